@@ -1,0 +1,228 @@
+//! A checked skill. Only the checker builds one, so the runtime can rely on every name and type in it.
+
+use std::{sync::Arc, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Expr, Frontmatter, Prose, Source, Span, Type};
+
+/// The id of the exit protocol, which no step may take.
+pub const EXIT_ID: &str = "exit";
+
+/// A position in [`Graph::steps`].
+pub type StepIndex = usize;
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Graph {
+    pub name: String,
+    pub description: String,
+    pub source: Source,
+    pub frontmatter: Frontmatter,
+    /// The file has no `skill`, `step` or `exit` block.
+    pub plain: bool,
+    /// All text outside the steps, shown with each of them.
+    pub shared: Prose,
+    pub inputs: Vec<Input>,
+    pub scope: Scope,
+    /// In the order written. Steps wait only for steps in this list, and never in a cycle.
+    pub steps: Vec<Step>,
+    /// The exit protocol, as a step that waits for all others. It has no checks if the skill wrote none.
+    pub exit: Step,
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Input {
+    pub name: String,
+    pub ty: Type,
+    pub default: Option<serde_json::Value>,
+    pub doc: Option<String>,
+    pub span: Span,
+}
+
+/// The statements that a skill and a step share.
+#[derive(Debug, Clone, Default)]
+pub struct Scope {
+    pub secrets: Vec<Secret>,
+    pub limits: Limits,
+    /// Each expression is a glob or a list of globs. Empty means that there is no `writes` line.
+    pub writes: Vec<Expr>,
+    pub protect: Vec<Expr>,
+    pub hooks: Vec<Hook>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Secret {
+    pub name: String,
+    pub optional: bool,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Limits {
+    /// US dollars.
+    pub cost: Option<f64>,
+    pub tokens: Option<u64>,
+    pub turns: Option<u64>,
+    pub time: Option<Duration>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Hook {
+    /// The name of an event that hooks can have, such as `PostToolUse`.
+    pub event: String,
+    pub matcher: Option<String>,
+    pub check: Check,
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Step {
+    pub id: String,
+    pub title: String,
+    /// The step's own text without its block. The title is not repeated, unless it is all there is.
+    pub prose: Prose,
+    /// The step's whole text in the source, block included.
+    pub span: Span,
+    /// False for a step that was only inferred; such a step may end `skipped`.
+    pub has_block: bool,
+    /// The steps that it waits for directly; it also waits for all that those wait for.
+    pub after: Vec<StepIndex>,
+    pub when: Option<Check>,
+    pub each: Option<Each>,
+    pub requires: Vec<Check>,
+    pub asks: Vec<Ask>,
+    pub approvals: Vec<Approval>,
+    pub work: Work,
+    /// Who works on a model step, or on the repair that `on fail fix` asks for.
+    pub worker: Worker,
+    pub outputs: Vec<Output>,
+    pub verifies: Vec<Check>,
+    /// None leaves the default: 2 for a model step that can write, else 0.
+    pub retry: Option<Retry>,
+    pub escalate: Option<String>,
+    pub on_fail: OnFail,
+    /// Each is a command, or a call that gives one.
+    pub undo: Vec<Action>,
+    pub endings: Vec<Ending>,
+    pub idempotent: bool,
+    pub scope: Scope,
+}
+
+#[derive(Debug, Clone)]
+pub enum Work {
+    Model,
+    Run(Vec<Action>),
+    Use(Use),
+    /// The step has only checks, questions and computed outputs.
+    None,
+}
+
+/// A `run` or `undo` line.
+#[derive(Debug, Clone)]
+pub struct Action {
+    /// The name of the result, in `run name = …`.
+    pub name: Option<String>,
+    /// Has the type of a command.
+    pub command: Expr,
+}
+
+#[derive(Debug, Clone)]
+pub struct Use {
+    pub skill: Arc<Graph>,
+    pub arguments: Vec<(String, Expr)>,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Worker {
+    pub model: Option<String>,
+    pub agent: Option<String>,
+    pub fresh_context: bool,
+    /// Permission rules as written, such as `Bash(git diff *)`. None leaves the skill's.
+    pub tools: Option<Vec<String>>,
+}
+
+/// A condition that is reported by its text: `when`, `require`, `verify`, or a hook's body.
+#[derive(Debug, Clone)]
+pub struct Check {
+    /// A bool or a command.
+    pub expr: Expr,
+    /// The expression as written.
+    pub text: String,
+    /// The string after `else`.
+    pub message: Option<Expr>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Each {
+    pub name: String,
+    pub list: Expr,
+    /// How many items may run at once; at least 1.
+    pub parallel: usize,
+}
+
+#[derive(Debug, Clone)]
+pub struct Ask {
+    pub name: String,
+    pub ty: Type,
+    pub prompt: Expr,
+}
+
+#[derive(Debug, Clone)]
+pub struct Approval {
+    pub prompt: Expr,
+    pub when: Option<Check>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Output {
+    pub name: String,
+    pub ty: Type,
+    pub doc: Option<String>,
+    /// None when the model must return it.
+    pub value: Option<Expr>,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Retry {
+    pub times: u32,
+    pub every: Option<Duration>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OnFail {
+    Stop,
+    Continue,
+    Undo,
+    Fix { max: u32 },
+    Goto { step: StepIndex, max: u32 },
+}
+
+#[derive(Debug, Clone)]
+pub struct Ending {
+    pub when: Check,
+    pub label: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum StepKind {
+    Model,
+    Run,
+    Use,
+    Check,
+}
+
+impl Step {
+    pub fn kind(&self) -> StepKind {
+        match self.work {
+            Work::Model => StepKind::Model,
+            Work::Run(_) => StepKind::Run,
+            Work::Use(_) => StepKind::Use,
+            Work::None => StepKind::Check,
+        }
+    }
+}
