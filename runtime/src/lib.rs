@@ -1,1 +1,9 @@
+//! Runs a checked skill and records what happens.
 
+pub mod config;
+
+pub mod host;
+
+pub mod model;
+
+pub mod tools;

@@ -1,0 +1,65 @@
+//! A conversation, in a form that every provider's API can be written from.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Messages are only ever added, so each request extends the one before.
+#[derive(Debug, Clone)]
+pub struct Conversation {
+    pub system: String,
+    pub tools: Arc<[ToolSpec]>,
+    pub messages: Vec<Message>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    pub input_schema: Value,
+}
+
+#[derive(Debug, Clone)]
+pub enum Message {
+    /// The results of the calls in the reply before, in their order, then any text.
+    User { results: Vec<ToolResult>, texts: Vec<String> },
+    Assistant(Vec<Block>),
+}
+
+#[derive(Debug, Clone)]
+pub enum Block {
+    Text(String),
+    Call(ToolCall),
+    /// Reasoning, or anything else that goes back to the provider exactly as it came.
+    Opaque(Value),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    pub input: Arguments,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Arguments {
+    Object(serde_json::Map<String, Value>),
+    /// Not a JSON object, or cut off. Such a call is never run.
+    Malformed(String),
+}
+
+#[derive(Debug, Clone)]
+pub struct ToolResult {
+    pub call_id: String,
+    pub text: String,
+    pub image: Option<Image>,
+    pub is_error: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Image {
+    pub media_type: &'static str,
+    pub base64: String,
+}

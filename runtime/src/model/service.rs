@@ -1,0 +1,100 @@
+//! What the runner needs from a model, whoever serves it.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use super::{Block, Conversation, Price, Usage};
+
+/// Turns the names that skills and users write into models.
+pub trait Models: Send + Sync {
+    /// None asks for the run's default. This makes no request.
+    fn resolve(&self, name: Option<&str>) -> Result<Arc<dyn Model>, NoModel>;
+}
+
+/// Says what is missing and how to supply it.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{0}")]
+pub struct NoModel(pub String);
+
+#[async_trait]
+pub trait Model: Send + Sync {
+    fn info(&self) -> &ModelInfo;
+
+    /// One whole reply, after any retries. Dropping the future abandons the request.
+    async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError>;
+}
+
+#[derive(Debug, Clone)]
+pub struct ModelInfo {
+    /// `provider/id`
+    pub name: String,
+    /// The context window, in tokens.
+    pub window: u64,
+    pub price: Option<Price>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub conversation: &'a Conversation,
+    pub effort: Option<&'a str>,
+    /// The step that the reply is for. Providers ignore it; scripted models go by it.
+    pub step: &'a str,
+    pub role: &'a Role,
+    /// Told of each wait before a retry.
+    pub on_retry: &'a (dyn Fn(Duration, &ModelError) + Send + Sync),
+}
+
+/// Why a model is being asked.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// It does a step's work.
+    Worker,
+    Subagent { name: String, id: String },
+    /// It decides a claim: for `judge()`, an unchecked step, a hook or `auto` mode.
+    Judge,
+    /// It summarises a conversation that has grown too long.
+    Summariser,
+}
+
+#[derive(Debug, Clone)]
+pub struct Reply {
+    pub blocks: Vec<Block>,
+    pub stop: Stop,
+    pub usage: Usage,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stop {
+    /// The model ended its turn, with or without calls.
+    Finished,
+    /// The reply hit the output limit. A call that was cut off is `Arguments::Malformed`.
+    Length,
+    /// The provider wants the turn sent back as it is, to go on.
+    Paused,
+    Refused,
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct ModelError {
+    pub kind: ModelErrorKind,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ModelErrorKind {
+    RateLimit,
+    Overloaded,
+    AuthenticationFailed,
+    BillingError,
+    InvalidRequest,
+    ModelNotFound,
+    ServerError,
+    /// The conversation no longer fits the window.
+    ContextOverflow,
+    Unknown,
+}
