@@ -2,6 +2,8 @@
 
 pub mod config;
 
+pub mod hooks;
+
 pub mod host;
 
 pub mod model;
