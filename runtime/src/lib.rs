@@ -8,4 +8,6 @@ pub mod host;
 
 pub mod model;
 
+pub mod plugin;
+
 pub mod tools;
