@@ -8,6 +8,10 @@ pub mod host;
 
 pub mod model;
 
+pub mod policy;
+
+pub mod settings;
+
 pub mod plugin;
 
 pub mod tools;

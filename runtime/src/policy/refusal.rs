@@ -1,0 +1,35 @@
+//! The answer to "may this call be made?"
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Decision {
+    Allow,
+    Deny(Refusal),
+    /// A person or a PermissionRequest hook may allow it. Otherwise it is refused with this.
+    Ask(Refusal),
+    /// In auto mode, a separate model decides.
+    Classify(Refusal),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Refusal {
+    /// Which rule or guard refused, and where it is written.
+    pub rule: String,
+    pub reason: String,
+    /// The value for `--allow` that would permit the call. It may hold several rules.
+    pub allow: Option<String>,
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Refused by {}: {}.", self.rule, self.reason.trim_end_matches('.'))?;
+        match &self.allow {
+            Some(rule) => write!(f, " The user can permit it with --allow '{}'", rule.replace('\'', r"'\''")),
+            None => Ok(()),
+        }
+    }
+}
