@@ -20,10 +20,17 @@ pub enum ExprKind {
     Record(Vec<(String, Expr)>),
     Var(Var),
     /// A field of a record or of JSON. A missing one is an error, unless `optional`.
-    Field { of: Box<Expr>, name: String, optional: bool },
+    Field {
+        of: Box<Expr>,
+        name: String,
+        optional: bool,
+    },
     Command(Command),
     /// Reads from a command, running it first unless it is the named result of a `run`.
-    Read { command: Box<Expr>, part: CommandPart },
+    Read {
+        command: Box<Expr>,
+        part: CommandPart,
+    },
     Builtin(Builtin, Vec<Expr>),
     /// One argument per parameter, in the order of [`Def::params`].
     Call(Arc<Def>, Vec<Expr>),
@@ -34,7 +41,10 @@ pub enum ExprKind {
     Coalesce(Box<Expr>, Box<Expr>),
     Compare(Comparison, Box<Expr>, Box<Expr>),
     /// The pattern is a string. The checker has tried it if it was a literal.
-    Matches { text: Box<Expr>, pattern: Box<Expr> },
+    Matches {
+        text: Box<Expr>,
+        pattern: Box<Expr>,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -43,7 +53,10 @@ pub enum Var {
     /// A value of the step itself: an output, an answer, the `for` item or a `run` result.
     Local(String),
     /// An output or answer of another step. Null if that step was skipped or tolerated.
-    Output { step: StepIndex, name: String },
+    Output {
+        step: StepIndex,
+        name: String,
+    },
     /// A parameter of the enclosing `def`, by position.
     Param(usize),
     /// The input of a hook.

@@ -1,1 +1,27 @@
+//! The skillrun language: Markdown in, a checked [`Graph`] or [`Diagnostic`]s out. No I/O and no async.
 
+mod compile;
+mod diagnostic;
+mod expr;
+mod frontmatter;
+mod graph;
+pub mod limits;
+mod prose;
+mod shell;
+mod source;
+mod types;
+mod value;
+mod walk;
+
+pub use self::{
+    compile::{Compiled, Options, Resolver, compile},
+    diagnostic::{Code, Diagnostic, nearest},
+    expr::*,
+    frontmatter::{Fields, Frontmatter, Phrase, Trigger, split_tools},
+    graph::*,
+    prose::{Fragment, Prose, RenderError},
+    shell::{Script, ShellPiece, UnsafeSlot, bind_shell},
+    source::{Source, Span},
+    types::Type,
+    value::{TypeMismatch, text_of},
+};

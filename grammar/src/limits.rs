@@ -1,0 +1,16 @@
+//! What the checker refuses as too big. Each is far above what people write.
+
+/// Bytes in a skill file.
+pub const FILE_BYTES: usize = 2 << 20;
+/// Bytes of frontmatter.
+pub const FRONTMATTER_BYTES: usize = 64 << 10;
+/// Steps in one skill.
+pub const STEPS: usize = 5_000;
+/// Levels of brackets, template blocks, `def` calls and `use` calls.
+pub const NESTING: usize = 32;
+/// Operators, calls and fields in one statement.
+pub const OPERATORS: usize = 128;
+/// Nodes in one expression, with its `def` calls written out.
+pub const EXPRESSION_NODES: usize = 10_000;
+/// Errors and warnings reported for one file.
+pub const DIAGNOSTICS: usize = 200;

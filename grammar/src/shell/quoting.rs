@@ -1,0 +1,216 @@
+//! Works out which quotes surround each hole in shell text.
+
+use std::collections::VecDeque;
+
+use crate::Quoting;
+
+/// A place where bash would not take a variable as plain data.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("a value cannot be passed safely {place}")]
+pub struct UnsafeSlot {
+    /// Which value, counted from 0.
+    pub index: usize,
+    pub place: &'static str,
+}
+
+/// Stands for a slot while scanning. No shell text can hold it.
+const SLOT: u8 = 0;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Context {
+    /// `( )` or `$( )`
+    Subshell,
+    Backticks,
+    Single,
+    Double,
+    /// `$' '`
+    Escaped,
+    /// `${ }`
+    Expansion,
+    /// `(( ))` or `$[ ]`, or a bracket inside one; it holds the byte that closes it.
+    Arithmetic(u8),
+}
+
+/// The quoting of the slot between each two `texts`.
+/// Quotes around nothing but a slot are removed, so that a list in them is still one argument an item.
+pub(crate) fn place_slots(texts: &mut [String]) -> Result<Vec<Quoting>, UnsafeSlot> {
+    if texts.len() < 2 {
+        return Ok(Vec::new());
+    }
+    let joined = texts.iter().map(|text| text.replace('\0', " ")).collect::<Vec<_>>().join("\0");
+    let mut scanner = Scanner { text: joined.as_bytes(), ..Scanner::default() };
+    scanner.scan()?;
+    let placed = scanner.slots.into_iter().enumerate().map(|(index, (quoting, alone))| {
+        if !alone {
+            return quoting;
+        }
+        texts[index].pop();
+        texts[index + 1].remove(0);
+        Quoting::Bare
+    });
+    Ok(placed.collect())
+}
+
+#[derive(Default)]
+struct Scanner<'a> {
+    text: &'a [u8],
+    at: usize,
+    /// Each with the offset just after its opening.
+    open: Vec<(Context, usize)>,
+    /// The delimiters of heredocs that start on the next line.
+    heredocs: VecDeque<Vec<u8>>,
+    /// Each slot's quoting, and whether it is alone in its quotes.
+    slots: Vec<(Quoting, bool)>,
+    /// Inside `[[ ]]`: how many slots came before it, and whether it compares numbers.
+    test: Option<(usize, bool)>,
+}
+
+impl Scanner<'_> {
+    fn scan(&mut self) -> Result<(), UnsafeSlot> {
+        while let Some(&byte) = self.text.get(self.at) {
+            let context = self.open.last().map(|(context, _)| *context);
+            match (context, byte) {
+                (_, SLOT) => self.slot()?,
+                (Some(Context::Single | Context::Escaped), b'\'')
+                | (Some(Context::Double), b'"')
+                | (Some(Context::Backticks), b'`')
+                | (Some(Context::Subshell), b')')
+                | (Some(Context::Expansion), b'}') => self.close(),
+                (Some(Context::Arithmetic(closer)), _) if byte == closer => self.close(),
+                (Some(Context::Single), _) => self.at += 1,
+                (_, b'\\') => self.skip(2, "after a backslash")?,
+                (Some(Context::Escaped), _) => self.at += 1,
+                (_, b'$') => self.dollar(context == Some(Context::Double))?,
+                (_, b'`') => self.enter(Context::Backticks, 1),
+                (Some(Context::Double), _) => self.at += 1,
+                (_, b'\'') => self.enter(Context::Single, 1),
+                (_, b'"') => self.enter(Context::Double, 1),
+                (Some(Context::Arithmetic(_)), b'(') => self.enter(Context::Arithmetic(b')'), 1),
+                (Some(Context::Arithmetic(_)), b'[') => self.enter(Context::Arithmetic(b']'), 1),
+                (Some(Context::Arithmetic(_) | Context::Expansion), _) => self.at += 1,
+                _ => self.unquoted()?,
+            }
+        }
+        Ok(())
+    }
+
+    fn unquoted(&mut self) -> Result<(), UnsafeSlot> {
+        let starts_word = self.at == 0 || b" \t\n;&|(".contains(&self.text[self.at - 1]);
+        match self.text[self.at..] {
+            [b'(', b'(', ..] => self.enter(Context::Arithmetic(b')'), 1),
+            [b'(', ..] => self.enter(Context::Subshell, 1),
+            [b'<', b'<', b'<', ..] => self.at += 3,
+            [b'<', b'<', ..] => self.heredoc_delimiter()?,
+            [b'\n', ..] => self.heredoc_bodies()?,
+            [b'#', ..] if starts_word => self.skip(self.line().len(), "in a comment")?,
+            _ => {
+                if starts_word {
+                    self.track_test()?;
+                }
+                self.at += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// `[[ $a -eq 1 ]]` evaluates `$a` as arithmetic, which can run commands.
+    fn track_test(&mut self) -> Result<(), UnsafeSlot> {
+        let rest = &self.text[self.at..];
+        let is_numeric =
+            [b"-eq ", b"-ne ", b"-lt ", b"-le ", b"-gt ", b"-ge "].iter().any(|op| rest.starts_with(*op));
+        match self.test {
+            None if rest.starts_with(b"[[") => self.test = Some((self.slots.len(), false)),
+            Some((first, _)) if is_numeric => self.test = Some((first, true)),
+            Some((index, true)) if rest.starts_with(b"]]") && self.slots.len() > index => {
+                return Err(UnsafeSlot { index, place: "in a `[[ ]]` that compares numbers" });
+            }
+            Some(_) if rest.starts_with(b"]]") => self.test = None,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn dollar(&mut self, quoted: bool) -> Result<(), UnsafeSlot> {
+        match self.text[self.at + 1..] {
+            [b'(', b'(', ..] => self.enter(Context::Arithmetic(b')'), 2),
+            [b'[', ..] => self.enter(Context::Arithmetic(b']'), 2),
+            [b'(', ..] => self.enter(Context::Subshell, 2),
+            [b'{', ..] => self.enter(Context::Expansion, 2),
+            [b'\'', ..] if !quoted => self.enter(Context::Escaped, 2),
+            [SLOT | b'$' | b'#', ..] => self.skip(2, "after `$`")?,
+            _ => self.at += 1,
+        }
+        Ok(())
+    }
+
+    fn slot(&mut self) -> Result<(), UnsafeSlot> {
+        for (context, _) in self.open.iter().rev() {
+            match context {
+                Context::Arithmetic(_) => return Err(self.refuse("in arithmetic")),
+                Context::Expansion => return Err(self.refuse("inside `${ }`")),
+                Context::Escaped => return Err(self.refuse("inside `$' '`")),
+                _ => {}
+            }
+        }
+        let next = self.text.get(self.at + 1).copied();
+        self.slots.push(match self.open.last() {
+            Some(&(Context::Single, start)) => (Quoting::Single, start == self.at && next == Some(b'\'')),
+            Some(&(Context::Double, start)) => (Quoting::Double, start == self.at && next == Some(b'"')),
+            _ => (Quoting::Bare, false),
+        });
+        self.at += 1;
+        Ok(())
+    }
+
+    fn heredoc_delimiter(&mut self) -> Result<(), UnsafeSlot> {
+        self.at += 2;
+        self.at += self.line().iter().take_while(|byte| b"- \t".contains(byte)).count();
+        let word: Vec<u8> =
+            self.line().iter().copied().take_while(|byte| !b" \t;&|<>()".contains(byte)).collect();
+        self.skip(word.len(), "in a heredoc")?;
+        self.heredocs.push_back(word.into_iter().filter(|byte| !b"'\"\\".contains(byte)).collect());
+        Ok(())
+    }
+
+    fn heredoc_bodies(&mut self) -> Result<(), UnsafeSlot> {
+        self.at += 1;
+        while let Some(delimiter) = self.heredocs.front().filter(|_| self.at < self.text.len()) {
+            let line = self.line();
+            let (length, ends) = (line.len(), line.trim_ascii_start() == delimiter);
+            self.skip(length + 1, "in a heredoc")?;
+            if ends {
+                self.heredocs.pop_front();
+            }
+        }
+        Ok(())
+    }
+
+    /// The rest of the current line.
+    fn line(&self) -> &[u8] {
+        self.text[self.at..].split(|&byte| byte == b'\n').next().unwrap_or_default()
+    }
+
+    /// Passes over text that must hold no slot.
+    fn skip(&mut self, length: usize, place: &'static str) -> Result<(), UnsafeSlot> {
+        let end = self.text.len().min(self.at + length);
+        if self.text[self.at..end].contains(&SLOT) {
+            return Err(self.refuse(place));
+        }
+        self.at = end;
+        Ok(())
+    }
+
+    fn enter(&mut self, context: Context, length: usize) {
+        self.at += length;
+        self.open.push((context, self.at));
+    }
+
+    fn close(&mut self) {
+        self.at += 1;
+        self.open.pop();
+    }
+
+    fn refuse(&self, place: &'static str) -> UnsafeSlot {
+        UnsafeSlot { index: self.slots.len(), place }
+    }
+}

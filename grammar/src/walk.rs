@@ -1,0 +1,83 @@
+//! Visiting every expression of a graph.
+
+use crate::{Check, Expr, ExprKind, Fragment, Graph, Scope, Step, Work};
+
+impl Expr {
+    /// Visits this expression and all inside it, the bodies of the `def`s that it calls too.
+    pub fn walk(&self, visit: &mut impl FnMut(&Expr)) {
+        visit(self);
+        match &self.kind {
+            ExprKind::Literal(_) | ExprKind::Var(_) | ExprKind::Passed(_) => {}
+            ExprKind::Text(items) | ExprKind::List(items) | ExprKind::Builtin(_, items) => {
+                items.iter().for_each(|item| item.walk(visit));
+            }
+            ExprKind::Record(fields) => fields.iter().for_each(|(_, value)| value.walk(visit)),
+            ExprKind::Command(command) => command.slots().for_each(|slot| slot.walk(visit)),
+            ExprKind::Call(def, arguments) => {
+                arguments.iter().chain([&def.body]).for_each(|inner| inner.walk(visit))
+            }
+            ExprKind::Field { of: inner, .. }
+            | ExprKind::Read { command: inner, .. }
+            | ExprKind::Not(inner) => {
+                inner.walk(visit);
+            }
+            ExprKind::And(left, right)
+            | ExprKind::Or(left, right)
+            | ExprKind::Coalesce(left, right)
+            | ExprKind::Compare(_, left, right)
+            | ExprKind::Matches { text: left, pattern: right } => {
+                left.walk(visit);
+                right.walk(visit);
+            }
+        }
+    }
+}
+
+impl Check {
+    fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        std::iter::once(&self.expr).chain(&self.message)
+    }
+}
+
+impl Scope {
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.writes.iter().chain(&self.protect).chain(self.hooks.iter().flat_map(|hook| hook.check.exprs()))
+    }
+}
+
+impl Step {
+    /// Every outermost expression of the step, but not those of a skill that it uses.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let (runs, arguments) = match &self.work {
+            Work::Run(actions) => (actions.as_slice(), [].as_slice()),
+            Work::Use(call) => ([].as_slice(), call.arguments.as_slice()),
+            Work::Model | Work::None => Default::default(),
+        };
+        let checks = (self.when.iter().chain(&self.requires).chain(&self.verifies))
+            .chain(self.approvals.iter().flat_map(|approval| &approval.when))
+            .chain(self.endings.iter().map(|ending| &ending.when));
+        (checks.flat_map(Check::exprs))
+            .chain(self.each.iter().map(|each| &each.list))
+            .chain(self.asks.iter().map(|ask| &ask.prompt))
+            .chain(self.approvals.iter().map(|approval| &approval.prompt))
+            .chain(runs.iter().chain(&self.undo).map(|action| &action.command))
+            .chain(arguments.iter().map(|(_, value)| value))
+            .chain(self.outputs.iter().flat_map(|output| &output.value))
+            .chain(self.scope.exprs())
+    }
+}
+
+impl Graph {
+    /// Every outermost expression of the skill, its steps and its exit protocol.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.scope.exprs().chain(self.steps.iter().chain([&self.exit]).flat_map(Step::exprs))
+    }
+
+    /// Whether the text places the arguments itself, with `$ARGUMENTS`, `$N` or `$name`.
+    pub fn uses_arguments(&self) -> bool {
+        let prose = std::iter::once(&self.shared).chain(self.steps.iter().map(|step| &step.prose));
+        prose
+            .flat_map(|prose| prose.placeholders())
+            .any(|fragment| matches!(fragment, Fragment::Arguments | Fragment::Argument { .. }))
+    }
+}
