@@ -1,1 +1,26 @@
+//! Tests through the real binary, one file a feature. `tests/kit` has the scratch project and the scripted model.
 
+use skillrun_testkit::Project;
+
+/// An empty scratch project that runs the binary under test.
+fn project() -> Project {
+    Project::new(env!("CARGO_BIN_EXE_skillrun"))
+}
+
+#[test]
+fn no_test_file_is_forgotten() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e");
+    for entry in std::fs::read_dir(folder).unwrap() {
+        let file = entry.unwrap().file_name().into_string().unwrap();
+        let Some(name) = file.strip_suffix(".rs").filter(|name| *name != "main") else { continue };
+        let line = format!("mod {name};");
+        assert!(
+            include_str!("main.rs").lines().any(|found| found == line),
+            "add `{line}` to tests/e2e/main.rs"
+        );
+    }
+}
+
+// In alphabetical order.
+
+mod isolation;

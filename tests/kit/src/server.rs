@@ -1,0 +1,187 @@
+//! The scripted model server.
+
+use std::{
+    collections::VecDeque,
+    io,
+    net::{SocketAddr, TcpListener, TcpStream},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread,
+    time::Duration,
+};
+
+use crate::{
+    Api, Request, Turn,
+    http::Connection,
+    status,
+    turn::Delivery,
+    wire::{Reply, Stream},
+};
+
+/// Speaks all three APIs on a loopback port, and records every request. It stops when dropped.
+pub struct ModelServer {
+    address: SocketAddr,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    queue: Mutex<VecDeque<Turn>>,
+    /// Answers once the queue is empty.
+    answer: Box<dyn Fn(&Request) -> Turn + Send + Sync>,
+    requests: Mutex<Vec<Arc<Request>>>,
+    stopped: AtomicBool,
+}
+
+impl ModelServer {
+    /// Gives these turns in order. A request past the last one gets HTTP 400.
+    pub fn script(turns: impl IntoIterator<Item = Turn>) -> Self {
+        let server = Self::always(status(400, "the scripted model has no more turns"));
+        server.push(turns);
+        server
+    }
+
+    pub fn always(turn: Turn) -> Self {
+        Self::with(move |_| turn.clone())
+    }
+
+    /// The closure runs on the connection's thread, so it may block without holding up other requests.
+    pub fn with(answer: impl Fn(&Request) -> Turn + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let shared = Arc::new(Shared {
+            queue: Mutex::default(),
+            answer: Box::new(answer),
+            requests: Mutex::default(),
+            stopped: AtomicBool::new(false),
+        });
+        let server = Self { address: listener.local_addr().unwrap(), shared: shared.clone() };
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten().take_while(|_| !shared.stopped.load(Ordering::SeqCst))
+            {
+                let shared = shared.clone();
+                thread::spawn(move || shared.serve(stream));
+            }
+        });
+        server
+    }
+
+    /// Queues turns. They are given before the closure is asked.
+    pub fn push(&self, turns: impl IntoIterator<Item = Turn>) {
+        self.shared.queue.lock().unwrap().extend(turns);
+    }
+
+    /// How many queued turns nobody has asked for.
+    pub fn unused(&self) -> usize {
+        self.shared.queue.lock().unwrap().len()
+    }
+
+    /// `http://127.0.0.1:PORT`
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    /// The URL as that API's clients want it.
+    pub fn base_url(&self, api: Api) -> String {
+        self.url() + if api == Api::Anthropic { "" } else { "/v1" }
+    }
+
+    pub fn requests(&self) -> Vec<Arc<Request>> {
+        self.shared.requests.lock().unwrap().clone()
+    }
+
+    pub fn count(&self) -> usize {
+        self.shared.requests.lock().unwrap().len()
+    }
+
+    /// Counts from 0.
+    #[track_caller]
+    pub fn request(&self, index: usize) -> Arc<Request> {
+        let requests = self.requests();
+        assert!(index < requests.len(), "no request {index}: the model got {}", requests.len());
+        requests[index].clone()
+    }
+
+    #[track_caller]
+    pub fn last(&self) -> Arc<Request> {
+        self.request(self.count().saturating_sub(1))
+    }
+
+    #[track_caller]
+    pub fn wait_for_requests(&self, count: usize) {
+        crate::wait_until("a model request", || self.count() >= count);
+    }
+}
+
+impl Drop for ModelServer {
+    fn drop(&mut self) {
+        self.shared.stopped.store(true, Ordering::SeqCst);
+        // Wakes the thread that is waiting for a connection.
+        let _ = TcpStream::connect(self.address);
+    }
+}
+
+impl Shared {
+    fn serve(&self, stream: TcpStream) -> io::Result<()> {
+        let mut connection = Connection::new(stream)?;
+        loop {
+            let incoming = connection.receive()?;
+            match Api::serving(&incoming.path).filter(|_| incoming.method == "POST") {
+                Some(api) => {
+                    let request = self.record(Request::read(api, incoming));
+                    let queued = self.queue.lock().unwrap().pop_front();
+                    let turn = queued.unwrap_or_else(|| (self.answer)(&request));
+                    deliver(&mut connection, &request, &turn)?;
+                }
+                None if incoming.path.contains("/count_tokens") => {
+                    connection.send_json(
+                        200,
+                        &[],
+                        &format!("{{\"input_tokens\":{}}}", incoming.body.len() / 4),
+                    )?;
+                }
+                None => connection.send_json(404, &[], "")?,
+            }
+        }
+    }
+
+    fn record(&self, request: Request) -> Arc<Request> {
+        let mut requests = self.requests.lock().unwrap();
+        let request = Arc::new(Request { index: requests.len(), ..request });
+        requests.push(request.clone());
+        request
+    }
+}
+
+fn deliver(connection: &mut Connection, request: &Request, turn: &Turn) -> io::Result<()> {
+    let (api, headers) = (request.api, &turn.headers);
+    let Stream { mut events, ending, whole } = api.stream(&Reply::new(request, turn));
+    match &turn.delivery {
+        Delivery::Whole if request.json["stream"] != true => {
+            connection.send_json(200, headers, &whole.to_string())
+        }
+        Delivery::Whole => connection.send_events(headers, &[events, ending].concat(), true),
+        Delivery::Status { code, message } => {
+            connection.send_json(*code, headers, &api.error(*code, message).to_string())
+        }
+        Delivery::Overflow => connection.send_json(400, headers, &api.overflow().to_string()),
+        Delivery::Raw(body) => connection.send_events(headers, std::slice::from_ref(body), true),
+        Delivery::Cut => connection.send_events(headers, &events, true),
+        Delivery::Error(message) => {
+            events.push(api.error_event(message));
+            connection.send_events(headers, &events, true)
+        }
+        Delivery::Silence => connection.wait_for_hangup(),
+        Delivery::Stall => {
+            connection.send_events(headers, &events, false)?;
+            connection.wait_for_hangup()
+        }
+        Delivery::Pings => {
+            connection.send_events(headers, &events, false)?;
+            loop {
+                connection.send_event(&api.ping())?;
+                thread::sleep(Duration::from_millis(20));
+            }
+        }
+    }
+}
