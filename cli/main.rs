@@ -1,1 +1,52 @@
-fn main(){}
+//! The `skillrun` command.
+
+mod commands;
+mod context;
+
+use std::{io, path::PathBuf, process::ExitCode};
+
+use clap::Parser;
+
+use crate::context::Context;
+
+/// Wrong usage or bad input: nothing ran.
+const EXIT_USAGE: u8 = 2;
+
+/// Runs written procedures with a language model, and checks every step itself.
+#[derive(Parser)]
+#[command(name = "skillrun", version, after_help = EXAMPLES)]
+struct Cli {
+    /// Work in this folder
+    #[arg(short = 'C', global = true, value_name = "DIR", default_value = ".", hide_default_value = true)]
+    directory: PathBuf,
+
+    /// Ignore the project's own skills, hooks and settings
+    #[arg(long, global = true)]
+    no_project_config: bool,
+
+    /// Use the plugin in this folder, without installing it
+    #[arg(long, global = true, value_name = "DIR")]
+    plugin_dir: Vec<PathBuf>,
+
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  skillrun list                       See the skills that you have
+  skillrun run deploy-staging         Run one
+  skillrun run /implement login       Run one with an argument
+  skillrun resume                     Go on after a failure or a pause";
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let context = Context::new(&cli.directory, !cli.no_project_config, &cli.plugin_dir);
+    context.and_then(|context| cli.command.run(&context)).unwrap_or_else(|error| {
+        // A reader such as `head` has seen enough.
+        if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+            eprintln!("{} {error}", console::style("error:").for_stderr().red().bold());
+        }
+        ExitCode::from(EXIT_USAGE)
+    })
+}
