@@ -18,6 +18,8 @@ pub struct Config {
     pub paths: BTreeMap<String, Vec<String>>,
 
     pub limits: LimitsConfig,
+
+    pub sandbox: crate::process::SandboxConfig,
 }
 
 /// Limits for every run. A skill's `limit` lines can only tighten the budgets.

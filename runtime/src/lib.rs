@@ -8,6 +8,8 @@ pub mod host;
 
 pub mod model;
 
+pub mod process;
+
 pub mod policy;
 
 pub mod settings;

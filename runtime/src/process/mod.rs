@@ -1,0 +1,26 @@
+//! The one module that starts processes: each in its own group, with a deadline, bounded output and
+//! secrets masked.
+
+mod capture;
+mod conceal;
+mod environment;
+mod git;
+mod group;
+mod job;
+mod mask;
+mod processes;
+mod running;
+mod sandbox;
+mod server;
+
+pub(crate) use capture::create_in as create_spill_file;
+pub use capture::{KEPT_BYTES, LONG_BYTES, SPILL_BYTES, clip};
+pub use conceal::conceal_environment;
+pub use environment::{find_program, is_credential};
+pub use git::git;
+pub use job::{Exit, Finished, Job, Program, Streams};
+pub use mask::Masker;
+pub use processes::Processes;
+pub use running::{Progress, Running};
+pub use sandbox::{Sandbox, SandboxConfig, Unavailable};
+pub use server::{Server, ServerHandle};
