@@ -11,8 +11,14 @@ pub enum Access {
     /// It reads or searches this absolute path. Links are not yet resolved.
     Read(PathBuf),
     /// It writes `text` into the file at this absolute path.
-    Write { path: PathBuf, text: String },
-    Shell { command: String, cwd: PathBuf },
+    Write {
+        path: PathBuf,
+        text: String,
+    },
+    Shell {
+        command: String,
+        cwd: PathBuf,
+    },
     Fetch(url::Url),
     /// Its effects are unknown, as with an MCP tool. Only a rule that names it allows it.
     Opaque,
