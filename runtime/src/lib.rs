@@ -17,3 +17,5 @@ pub mod settings;
 pub mod plugin;
 
 pub mod tools;
+
+pub mod workspace;

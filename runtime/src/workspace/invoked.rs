@@ -1,0 +1,143 @@
+//! The files whose text a command runs: scripts, make files and the `scripts` of package.json.
+
+use std::path::{Path, PathBuf};
+
+use super::defaults::Part;
+
+const MAX_NESTING: usize = 4;
+const SHELLS: [&str; 5] = ["sh", "bash", "dash", "zsh", "ksh"];
+const INTERPRETERS: [&str; 15] = [
+    "source", ".", "python", "pypy", "node", "deno", "bun", "tsx", "ts-node", "ruby", "perl", "php", "lua",
+    "Rscript", "pwsh",
+];
+/// After these, an interpreter takes its program from the command line or from a library.
+const INLINE_OPTIONS: [&str; 6] = ["-c", "-e", "-m", "-p", "--eval", "--print"];
+const OPTIONS_WITH_A_VALUE: [&str; 6] = ["-W", "-X", "-I", "-r", "--require", "--import"];
+/// With `run` or `exec`, these start the rest of the line.
+const LAUNCHERS: [&str; 6] = ["uv", "poetry", "pipenv", "pdm", "hatch", "bundle"];
+const ROOT_VARIABLES: [&str; 4] = ["$PWD/", "${PWD}/", "$CLAUDE_PROJECT_DIR/", "${CLAUDE_PROJECT_DIR}/"];
+
+/// The paths are from the workspace root, and need not exist.
+pub(super) fn files(command: &str) -> Vec<(PathBuf, Part)> {
+    let mut found = Found::default();
+    found.script(command, 0);
+    found.files
+}
+
+#[derive(Default)]
+struct Found {
+    files: Vec<(PathBuf, Part)>,
+    /// Where the last `cd` went.
+    dir: PathBuf,
+}
+
+impl Found {
+    fn script(&mut self, text: &str, nesting: usize) {
+        for words in shlex::split(text).into_iter() {
+            self.command(&words.iter().map(String::as_str).collect::<Vec<_>>(), nesting);
+        }
+    }
+
+    fn command(&mut self, words: &[&str], nesting: usize) {
+        let Some((&program, args)) = words.split_first().filter(|_| nesting <= MAX_NESTING) else { return };
+        if program.contains('/') {
+            self.add("", &[program], Part::Whole);
+        }
+        let name = program.rsplit('/').next().unwrap_or(program);
+        // `python3.12` is `python`.
+        let name =
+            if name == "." { name } else { name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') };
+        match (name, args) {
+            ("cd" | "pushd", [dir, ..]) => self.dir.push(dir),
+            ("make" | "gmake", _) => {
+                let dir = option(args, &["-C", "--directory"]).unwrap_or_default();
+                let file = option(args, &["-f", "--file", "--makefile"]);
+                self.add(
+                    dir,
+                    &file.map_or(vec!["GNUmakefile", "makefile", "Makefile"], |file| vec![file]),
+                    Part::Whole,
+                );
+            }
+            ("just", _) => {
+                let file = option(args, &["-f", "--justfile"]);
+                self.add(
+                    "",
+                    &file.map_or(vec!["justfile", "Justfile", ".justfile"], |file| vec![file]),
+                    Part::Whole,
+                );
+            }
+            ("npm" | "pnpm" | "yarn" | "bun", _) => {
+                let dir = option(args, &["--prefix", "-C", "--dir", "--cwd"]).unwrap_or_default();
+                self.add(dir, &["package.json"], Part::Scripts);
+                // It can name the shell that runs the scripts.
+                self.add(dir, &[".npmrc"], Part::Whole);
+            }
+            ("awk" | "gawk", _) => self.add("", option(args, &["-f"]).as_slice(), Part::Whole),
+            ("npx", _) => self.command(after_options(args), nesting + 1),
+            (_, ["run" | "exec", rest @ ..]) if LAUNCHERS.contains(&name) => match after_options(rest) {
+                [script, ..] if script.ends_with(".py") => self.add("", &[script], Part::Whole),
+                command => self.command(command, nesting + 1),
+            },
+            _ if SHELLS.contains(&name) => self.shell(args, nesting),
+            _ => {}
+        }
+        if INTERPRETERS.contains(&name) {
+            self.add("", interpreted(name, args).as_slice(), Part::Whole);
+        }
+    }
+
+    fn shell(&mut self, args: &[&str], nesting: usize) {
+        let is_short = |option: &str| option.starts_with(['-', '+']) && !option.starts_with("--");
+        match args {
+            [option, text, ..] if is_short(option) && option.contains('c') => self.script(text, nesting + 1),
+            // `-n` only checks the syntax.
+            [option, ..] if is_short(option) && option.contains('n') => {}
+            [option, _, rest @ ..] if is_short(option) && option.ends_with('o') => self.shell(rest, nesting),
+            [option, rest @ ..] if option.starts_with(['-', '+']) => self.shell(rest, nesting),
+            [script, ..] => self.add("", &[script], Part::Whole),
+            [] => {}
+        }
+    }
+
+    fn add(&mut self, dir: &str, names: &[&str], part: Part) {
+        for name in names {
+            let name = ROOT_VARIABLES.iter().find_map(|variable| name.strip_prefix(variable)).unwrap_or(name);
+            let path = Path::new(dir).join(name);
+            // The `cd` may have been in a subshell, so the file is taken to be in either place.
+            if self.dir.file_name().is_some() {
+                self.files.push((self.dir.join(&path), part));
+            }
+            self.files.push((path, part));
+        }
+    }
+}
+
+fn interpreted<'a>(interpreter: &str, args: &[&'a str]) -> Option<&'a str> {
+    let has_subcommands = matches!(interpreter, "deno" | "bun");
+    match args {
+        [option, ..] if INLINE_OPTIONS.contains(option) || matches!(*option, "-" | "--check" | "--test") => {
+            None
+        }
+        [option, _, rest @ ..] if OPTIONS_WITH_A_VALUE.contains(option) => interpreted(interpreter, rest),
+        [option, rest @ ..] if option.starts_with('-') || has_subcommands && *option == "run" => {
+            interpreted(interpreter, rest)
+        }
+        [script, ..] if !has_subcommands || script.contains('.') => Some(script),
+        _ => None,
+    }
+}
+
+fn after_options<'a, 'b>(args: &'a [&'b str]) -> &'a [&'b str] {
+    &args[args.iter().take_while(|arg| arg.starts_with('-')).count()..]
+}
+
+/// The value in `-f VALUE`, `-fVALUE` or `--file=VALUE`.
+fn option<'a>(args: &[&'a str], names: &[&str]) -> Option<&'a str> {
+    args.iter().enumerate().find_map(|(index, arg)| {
+        names.iter().find_map(|name| match arg.strip_prefix(name)? {
+            "" => args.get(index + 1).copied(),
+            joined if name.starts_with("--") => joined.strip_prefix('='),
+            joined => Some(joined),
+        })
+    })
+}

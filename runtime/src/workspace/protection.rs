@@ -1,0 +1,134 @@
+//! Which files a model may not change: `protect`, `writes`, and the defaults.
+
+use std::{
+    path::{Path, PathBuf},
+    slice,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    defaults::{self, Guard, Part, Reason},
+    error::Result,
+    globs::{Globs, lineage},
+};
+
+/// Everything that decides what is protected during one step.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ProtectionSpec {
+    pub protect: Vec<String>,
+    /// One list a scope. A path must be in each.
+    pub writes: Vec<Vec<String>>,
+    /// The shell text of checks, `run` and `undo`.
+    pub invoked: Vec<String>,
+    /// The patterns that `--allow` names.
+    pub allowed: Vec<String>,
+    /// The running skills' own files.
+    pub files: Vec<PathBuf>,
+}
+
+#[derive(Debug)]
+pub struct Protection {
+    root: PathBuf,
+    pub(super) spec: ProtectionSpec,
+    /// Worked out once, since the model could change what they were worked out from.
+    pub(super) guards: Vec<Guard>,
+    protect: Globs,
+    writes: Vec<Globs>,
+    /// Each pattern of `writes` and `--allow` alone, since one and the same must match a default and name it.
+    lifts: Vec<Globs>,
+}
+
+/// Why a path is protected.
+pub(super) enum Cover<'a> {
+    Protect(&'a str),
+    OutsideWrites(&'a [String]),
+    Guard(&'a Guard),
+}
+
+impl Protection {
+    pub fn new(root: &Path, spec: ProtectionSpec) -> Result<Self> {
+        let mut protection = Self::with_guards(root, spec, Vec::new())?;
+        protection.guards = defaults::guards(root, &protection.spec, protection.protect.bases());
+        Ok(protection)
+    }
+
+    pub(super) fn with_guards(root: &Path, spec: ProtectionSpec, guards: Vec<Guard>) -> Result<Self> {
+        let protect: Vec<_> = spec.protect.iter().map(|pattern| at_any_depth(pattern)).collect();
+        // `--allow` may also name paths outside the workspace, which lift nothing here.
+        let lifts = spec.writes.iter().flatten().chain(&spec.allowed);
+        Ok(Self {
+            root: root.to_owned(),
+            guards,
+            protect: Globs::new(&protect)?,
+            writes: spec.writes.iter().map(|scope| Globs::new(scope)).collect::<Result<_>>()?,
+            lifts: lifts.filter_map(|pattern| Globs::new(slice::from_ref(pattern)).ok()).collect(),
+            spec,
+        })
+    }
+
+    /// The same protection, for a copy of the workspace.
+    pub fn rooted(&self, root: &Path) -> Result<Self> {
+        Self::new(root, self.spec.clone())
+    }
+
+    /// Which line or default keeps file tools from writing this path, which is absolute and resolved.
+    pub fn refuses(&self, path: &Path) -> Option<String> {
+        let cover = match path.strip_prefix(&self.root) {
+            Ok(relative) => self.cover(relative)?,
+            Err(_) => Cover::Guard(self.guard(path)?),
+        };
+        match cover {
+            Cover::Protect(pattern) => Some(format!("`protect \"{pattern}\"`")),
+            Cover::OutsideWrites(scope) => {
+                Some(format!("`writes \"{}\"`, which leaves it out", scope.join("\", \"")))
+            }
+            // The rest of package.json is the model's to edit; the comparison afterwards looks at the scripts.
+            Cover::Guard(guard) if guard.part == Part::Scripts => None,
+            Cover::Guard(guard) => Some(guard.reason.to_string()),
+        }
+    }
+
+    pub(super) fn cover(&self, relative: &Path) -> Option<Cover<'_>> {
+        let outside =
+            || self.writes.iter().zip(&self.spec.writes).find(|(scope, _)| !scope.is_match(relative));
+        (self.protect.matching(relative).map(Cover::Protect))
+            .or_else(|| outside().map(|(_, scope)| Cover::OutsideWrites(scope)))
+            .or_else(|| self.guard(relative).map(Cover::Guard))
+    }
+
+    pub(super) fn guard(&self, path: &Path) -> Option<&Guard> {
+        let mut covering = self.guards.iter().filter(|guard| path.starts_with(&guard.path));
+        covering.find(|guard| !self.is_lifted(path, guard))
+    }
+
+    /// Whether `protect` or a default covers the path, and not just `writes` by leaving it out.
+    pub(super) fn singles_out(&self, relative: &Path) -> bool {
+        self.protect.is_match(relative) || self.guard(relative).is_some()
+    }
+
+    /// Whether an ignored file or folder is really named, so that it counts although it is ignored.
+    pub(super) fn names(&self, ignored: &Path) -> bool {
+        // An ignored program that a check invokes is a product of the build, and is meant to be rebuilt.
+        let mut guards = self.guards.iter().filter(|guard| guard.reason != Reason::Invoked);
+        self.protect.names(ignored) || guards.any(|guard| guard.path.starts_with(ignored))
+    }
+
+    /// `src/**` lifts the default from `src/main.py`, but `**/*.md` doesn't from `.claude/skills/x.md`.
+    fn is_lifted(&self, path: &Path, guard: &Guard) -> bool {
+        let names = |lift: &Globs| match guard.reason {
+            Reason::Linked => false,
+            Reason::Invoked => lineage(path).any(|name| lift.names(name)),
+            Reason::Configuration | Reason::Git => lineage(path).last().is_some_and(|top| lift.names(top)),
+        };
+        self.lifts.iter().any(|lift| lift.is_match(path) && names(lift))
+    }
+}
+
+/// In `protect`, `*.snap` and `.env*` apply in every folder, as they would in `.gitignore`: to read them as
+/// the root's alone would protect less than many authors expect.
+fn at_any_depth(pattern: &str) -> String {
+    let is_bare_name =
+        pattern.contains('*') && !pattern.contains('/') && !pattern.starts_with('!') && pattern != "**";
+    if is_bare_name { format!("**/{pattern}") } else { pattern.to_owned() }
+}
