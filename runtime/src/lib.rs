@@ -6,7 +6,11 @@ pub mod hooks;
 
 pub mod host;
 
+pub mod mcp;
+
 pub mod model;
+
+mod net;
 
 pub mod process;
 

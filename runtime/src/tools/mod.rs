@@ -1,10 +1,12 @@
 //! What a model can call. A tool does its job and nothing else: the gate decides whether it may.
 
 mod access;
+mod address;
 mod background;
 mod bash;
 mod context;
 mod edit;
+mod fetch;
 mod file_change;
 mod glob;
 mod grep;
@@ -20,6 +22,7 @@ use std::sync::Arc;
 pub use access::Access;
 pub use context::{ShellState, ToolContext};
 pub use input::{parse_input, spec};
+pub(crate) use read::image_from;
 pub use tool::{Tool, ToolOutput};
 
 /// The tools that are described in every request.
@@ -38,6 +41,7 @@ pub fn core() -> Vec<Arc<dyn Tool>> {
 pub fn extra() -> Vec<Arc<dyn Tool>> {
     vec![
         Arc::new(todo::TodoWrite::default()),
+        Arc::new(fetch::WebFetch),
         Arc::new(background::BashOutput),
         Arc::new(background::KillShell),
     ]

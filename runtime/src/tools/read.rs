@@ -85,9 +85,11 @@ fn read(input: &Input, cx: &ToolContext) -> Result<ToolOutput, Failure> {
             Err(format!("{} has {size} bytes, and an image may have {LARGEST_IMAGE}.", cx.show(path)).into())
         }
         Some(media_type) => {
-            let image = Image { media_type, base64: STANDARD.encode(fs_err::read(path)?) };
             let response = json!({"type": "image", "file": {"type": media_type, "originalSize": size}});
-            Ok(ToolOutput { image: Some(image), ..ToolOutput::with_response(cx.show(path), response) })
+            Ok(ToolOutput {
+                image: image_from(&fs_err::read(path)?),
+                ..ToolOutput::with_response(cx.show(path), response)
+            })
         }
         None if start.contains(&0) || start.starts_with(b"%PDF-") => {
             Err(format!("{} is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image.", cx.show(path)).into())
@@ -96,7 +98,13 @@ fn read(input: &Input, cx: &ToolContext) -> Result<ToolOutput, Failure> {
     }
 }
 
-pub(crate) fn image_type(start: &[u8]) -> Option<&'static str> {
+/// The image in `bytes`, if a model can be shown it.
+pub(crate) fn image_from(bytes: &[u8]) -> Option<Image> {
+    let media_type = image_type(bytes).filter(|_| bytes.len() as u64 <= LARGEST_IMAGE)?;
+    Some(Image { media_type, base64: STANDARD.encode(bytes) })
+}
+
+fn image_type(start: &[u8]) -> Option<&'static str> {
     match start {
         [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
         [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
