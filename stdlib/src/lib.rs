@@ -1,1 +1,5 @@
+//! The checks, guards, agents and prompts that ship with skillrun, as text.
 
+pub mod agents;
+
+pub mod libraries;
