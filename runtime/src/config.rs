@@ -17,6 +17,13 @@ pub struct Config {
     /// The project's globs by name, such as `tests`.
     pub paths: BTreeMap<String, Vec<String>>,
 
+    /// Plugins by name, each with its source. `skillrun plugin add` writes these.
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub plugins: BTreeMap<String, crate::plugin::Source>,
+    /// Marketplaces by name, each with its source. `skillrun plugin marketplace add` writes these.
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub marketplaces: BTreeMap<String, crate::plugin::Location>,
+
     pub limits: LimitsConfig,
 
     pub sandbox: crate::process::SandboxConfig,

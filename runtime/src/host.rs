@@ -58,6 +58,11 @@ impl Host {
         self.xdg("XDG_CACHE_HOME", ".cache")
     }
 
+    /// Holds what plugins keep from one version to the next.
+    pub fn data_dir(&self) -> PathBuf {
+        self.xdg("XDG_DATA_HOME", ".local/share")
+    }
+
     /// The user's Claude Code folder.
     pub fn claude_dir(&self) -> PathBuf {
         self.dir("CLAUDE_CONFIG_DIR").unwrap_or_else(|| self.home.join(".claude"))

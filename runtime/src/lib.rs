@@ -1,6 +1,10 @@
 //! Runs a checked skill and records what happens.
 
+pub mod catalog;
+
 pub mod config;
+
+pub mod context;
 
 pub mod hooks;
 

@@ -1,11 +1,35 @@
 //! Plugins: folders in Claude Code's layout that bring skills, agents, hooks, MCP servers and libraries.
 
+mod capabilities;
+mod content;
+mod enabled;
+mod error;
+mod fetch;
+mod installer;
+mod manifest;
+mod marketplace;
+mod registry;
+mod source;
+
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use serde_json::Value as Json;
+
+pub use self::{
+    capabilities::{Capabilities, CapabilityKind},
+    content::ContentHash,
+    enabled::{Status, enabled},
+    error::PluginError,
+    installer::{Installed, Installer, Proposal},
+    manifest::{Listing, MANIFEST, check_name, is_plugin},
+    marketplace::{Entry, MARKETPLACE, Marketplace},
+    registry::{LOCK_FILE, Pin, Registry, Scope},
+    source::{Base, Location, Source},
+};
 
 /// A plugin whose folder has been read. All its paths are absolute and inside `root`.
 #[derive(Debug, Clone, Default)]
@@ -29,6 +53,8 @@ pub struct Plugin {
     pub agents: Vec<PathBuf>,
     /// The manifest's `userConfig`, with the user's values.
     pub options: BTreeMap<String, PluginOption>,
+    /// None for a plugin that is used in place.
+    pub(crate) seal: Option<Arc<enabled::Seal>>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -68,6 +94,20 @@ impl Plugin {
     /// The folder that the plugin adds to `PATH`.
     pub fn bin(&self) -> Option<PathBuf> {
         Some(self.root.join("bin")).filter(|dir| dir.is_dir())
+    }
+
+    /// The name that skills call its library by.
+    pub fn namespace(&self) -> String {
+        self.name.replace(['-', '.'], "_")
+    }
+
+    pub(crate) fn library_files(&self) -> Vec<PathBuf> {
+        let files =
+            self.root.join("lib").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let mut files: Vec<_> =
+            files.filter(|path| path.extension().is_some_and(|extension| extension == "skill")).collect();
+        files.sort();
+        files
     }
 
     fn folders(&self) -> [(&'static str, &Path); 3] {

@@ -1,0 +1,132 @@
+//! Finding skills, agents and libraries by name. Nothing is read until it is asked for, and finding a skill
+//! by its name only probes paths, so the number of installed skills doesn't slow a run.
+
+mod agents;
+mod error;
+mod invocation;
+mod listing;
+mod places;
+mod resolver;
+mod skills;
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use skillrun_grammar::Source;
+
+pub(crate) use self::places::{markdown_files, read_source};
+pub use self::{
+    agents::Agent,
+    error::{CatalogError, Nearest},
+    invocation::{Invocation, split_arguments},
+    listing::Listed,
+};
+use crate::{
+    config::Config,
+    host::Host,
+    plugin::{self, Plugin},
+    settings::{Settings, SkillOverride},
+};
+
+#[derive(Debug, Clone, Default)]
+pub struct CatalogOptions {
+    /// The files that ship with the program, by their path under `skills/`.
+    pub shipped: Vec<(String, &'static str)>,
+    pub plugin_dirs: Vec<PathBuf>,
+    pub add_dirs: Vec<PathBuf>,
+}
+
+/// Where a skill or an agent comes from, strongest first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    /// Named by its path.
+    File,
+    Managed,
+    Project,
+    User,
+    Plugin,
+    Shipped,
+}
+
+#[derive(Debug, Clone)]
+pub struct SkillFile {
+    /// `plugin:name` for a plugin's skill.
+    pub name: String,
+    pub source: Source,
+    /// None for a shipped skill, as is `dir`.
+    pub path: Option<PathBuf>,
+    pub dir: Option<PathBuf>,
+    pub plugin: Option<Plugin>,
+    pub scope: Origin,
+    /// The settings turn its `!` commands off.
+    pub shell_disabled: bool,
+}
+
+#[derive(Clone)]
+pub struct Catalog {
+    host: Host,
+    shipped: Vec<(String, &'static str)>,
+    add_dirs: Vec<PathBuf>,
+    plugins: Vec<Plugin>,
+    /// The plugin whose skills and agents come before all others, because its own skill is asking.
+    own_plugin: Option<String>,
+    overrides: BTreeMap<String, SkillOverride>,
+    shell_disabled: bool,
+    agent_files: OnceLock<Vec<agents::AgentFile>>,
+    /// The skills that were handed out, by the name of their source.
+    opened: Arc<Mutex<HashMap<String, SkillFile>>>,
+}
+
+impl Catalog {
+    pub fn new(
+        host: &Host,
+        settings: &Settings,
+        config: &Config,
+        options: CatalogOptions,
+    ) -> Result<Self, CatalogError> {
+        let plugins = plugin::enabled(host, settings, config, &options.plugin_dirs)?;
+        Ok(Self { plugins, ..Self::without_plugins(host, settings, options) })
+    }
+
+    /// For the commands that must work while a plugin is missing or damaged.
+    pub fn without_plugins(host: &Host, settings: &Settings, options: CatalogOptions) -> Self {
+        Self {
+            host: host.clone(),
+            shipped: options.shipped,
+            add_dirs: options.add_dirs.iter().map(|dir| host.workspace.join(dir)).collect(),
+            plugins: Vec::new(),
+            own_plugin: None,
+            overrides: settings.layers.iter().flat_map(|layer| layer.skill_overrides.clone()).collect(),
+            shell_disabled: settings.strongest(|layer| layer.disable_skill_shell_execution) == Some(true),
+            agent_files: OnceLock::new(),
+            opened: Arc::default(),
+        }
+    }
+
+    pub fn plugins(&self) -> &[Plugin] {
+        &self.plugins
+    }
+
+    /// The catalog as this plugin's skills see it: with the plugin in it, and its own names first.
+    pub fn with_plugin(&self, plugin: Plugin) -> Self {
+        let mut catalog =
+            Self { own_plugin: Some(plugin.name.clone()), agent_files: OnceLock::new(), ..self.clone() };
+        catalog.plugins.retain(|other| other.name != plugin.name);
+        catalog.plugins.insert(0, plugin);
+        catalog
+    }
+
+    fn own_plugin(&self) -> Option<&Plugin> {
+        self.plugin(self.own_plugin.as_ref()?)
+    }
+
+    fn plugin(&self, name: &str) -> Option<&Plugin> {
+        self.plugins.iter().find(|plugin| plugin.name == name)
+    }
+}
