@@ -10,6 +10,8 @@ pub mod hooks;
 
 pub mod host;
 
+pub mod http;
+
 pub mod mcp;
 
 pub mod model;
