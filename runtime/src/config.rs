@@ -26,6 +26,15 @@ pub struct Config {
 
     pub limits: LimitsConfig,
 
+    /// The default model: `PROVIDER/ID`, a tier, or an alias such as `sonnet`.
+    pub model: Option<String>,
+    /// The models to turn to, in order, when a service fails.
+    pub fallback_models: Vec<String>,
+    /// Your own names for models, such as `fast = "haiku"`. A tier may take an alias's name.
+    pub tiers: BTreeMap<String, String>,
+    pub providers: BTreeMap<String, crate::model::ProviderConfig>,
+    pub requests: crate::model::RequestsConfig,
+
     pub sandbox: crate::process::SandboxConfig,
 }
 
@@ -78,9 +87,18 @@ pub enum ConfigError {
 impl Config {
     pub fn load(host: &Host) -> Result<Self, ConfigError> {
         let mut table = read(&host.config_dir().join(FILE_NAME))?;
+        let users = Self::from_table(table.clone())?;
         if host.project_config {
             overlay(&mut table, read(&host.workspace.join(FILE_NAME))?);
         }
+        let mut config = Self::from_table(table)?;
+        for (name, provider) in &mut config.providers {
+            provider.compare_with_users(users.providers.get(name));
+        }
+        Ok(config)
+    }
+
+    fn from_table(table: toml::Table) -> Result<Self, ConfigError> {
         table.try_into().map_err(|cause| ConfigError::Invalid { path: FILE_NAME.into(), cause: Box::new(cause) })
     }
 }

@@ -23,7 +23,10 @@ pub struct ToolSpec {
 #[derive(Debug, Clone)]
 pub enum Message {
     /// The results of the calls in the reply before, in their order, then any text.
-    User { results: Vec<ToolResult>, texts: Vec<String> },
+    User {
+        results: Vec<ToolResult>,
+        texts: Vec<String>,
+    },
     Assistant(Vec<Block>),
 }
 

@@ -11,6 +11,11 @@ use super::{Block, Conversation, Price, Usage};
 pub trait Models: Send + Sync {
     /// None asks for the run's default. This makes no request.
     fn resolve(&self, name: Option<&str>) -> Result<Arc<dyn Model>, NoModel>;
+
+    /// The models to turn to, in order, when a service fails.
+    fn fallbacks(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 /// Says what is missing and how to supply it.
@@ -52,7 +57,10 @@ pub struct Request<'a> {
 pub enum Role {
     /// It does a step's work.
     Worker,
-    Subagent { name: String, id: String },
+    Subagent {
+        name: String,
+        id: String,
+    },
     /// It decides a claim: for `judge()`, an unchecked step, a hook or `auto` mode.
     Judge,
     /// It summarises a conversation that has grown too long.

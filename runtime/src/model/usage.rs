@@ -16,7 +16,9 @@ pub struct Usage {
 
 impl Usage {
     pub fn prompt(&self) -> u64 {
-        self.input_tokens.saturating_add(self.cache_read_input_tokens).saturating_add(self.cache_creation_input_tokens)
+        self.input_tokens
+            .saturating_add(self.cache_read_input_tokens)
+            .saturating_add(self.cache_creation_input_tokens)
     }
 
     pub fn total(&self) -> u64 {
@@ -44,14 +46,40 @@ pub struct Price {
     pub cache_read: Option<f64>,
     /// The input price if left out.
     pub cache_write: Option<f64>,
+    /// Higher rates for a request with a long prompt.
+    pub long: Option<LongPrompts>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LongPrompts {
+    /// The prompt size, in tokens, past which the whole request costs more.
+    pub above: u64,
+    /// What the input and cache prices are multiplied by.
+    pub input: f64,
+    /// What the output price is multiplied by.
+    pub output: f64,
 }
 
 impl Price {
+    /// The cost of one reply.
     pub fn cost(&self, usage: &Usage) -> f64 {
-        (usage.input_tokens as f64 * self.input
-            + usage.output_tokens as f64 * self.output
+        let long = self.long.filter(|long| usage.prompt() > long.above);
+        let input = usage.input_tokens as f64 * self.input
             + usage.cache_read_input_tokens as f64 * self.cache_read.unwrap_or(self.input)
-            + usage.cache_creation_input_tokens as f64 * self.cache_write.unwrap_or(self.input))
-            / 1e6
+            + usage.cache_creation_input_tokens as f64 * self.cache_write.unwrap_or(self.input);
+        let output = usage.output_tokens as f64 * self.output;
+        long.map_or(input + output, |long| input * long.input + output * long.output) / 1e6
+    }
+
+    /// A negative price, or one that is no number, would keep a money limit from ever being reached.
+    pub(super) fn is_valid(&self) -> bool {
+        let factors = self.long.into_iter().flat_map(|long| [long.input, long.output]);
+        let mut all = [self.input, self.output]
+            .into_iter()
+            .chain(self.cache_read)
+            .chain(self.cache_write)
+            .chain(factors);
+        all.all(|figure| figure.is_finite() && figure >= 0.0)
     }
 }

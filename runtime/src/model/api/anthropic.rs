@@ -1,0 +1,279 @@
+//! Anthropic Messages.
+
+use std::{borrow::Cow, collections::BTreeMap};
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::{
+    Decoder, Draft, NO_REPLY, Progress, Target, append,
+    draft::{Call, Part},
+    result_text, text, wire_name,
+};
+use crate::model::{Arguments, Block, Message, Request, Stop, ToolResult, Usage, fault::Fault};
+
+/// Models that answer `effort` and adaptive thinking with an error.
+const WITHOUT_EFFORT: &[&str] = &["claude-3", "-4-0", "-4-1", "-4-5", "-4-2025"];
+
+#[derive(Serialize)]
+struct Body<'a> {
+    model: &'a str,
+    max_tokens: u64,
+    stream: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    thinking: Option<Thinking>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output_config: Option<OutputConfig<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    system: Vec<Marked<'a>>,
+    messages: Vec<Turn<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "adaptive")]
+struct Thinking {}
+
+#[derive(Serialize)]
+struct OutputConfig<'a> {
+    effort: &'a str,
+}
+
+#[derive(Serialize)]
+struct Tool<'a> {
+    name: Cow<'a, str>,
+    description: &'a str,
+    input_schema: &'a Value,
+}
+
+#[derive(Serialize)]
+struct Turn<'a> {
+    role: &'static str,
+    content: Vec<Marked<'a>>,
+}
+
+#[derive(Serialize)]
+struct Marked<'a> {
+    #[serde(flatten)]
+    content: Content<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cache_control: Option<CacheMark>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "ephemeral")]
+pub struct CacheMark {}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Content<'a> {
+    Text {
+        text: &'a str,
+    },
+    Image {
+        source: Base64<'a>,
+    },
+    ToolUse {
+        id: &'a str,
+        name: Cow<'a, str>,
+        input: Cow<'a, Map<String, Value>>,
+    },
+    ToolResult {
+        tool_use_id: &'a str,
+        content: Output<'a>,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        is_error: bool,
+    },
+    #[serde(untagged)]
+    Opaque(&'a Value),
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Output<'a> {
+    Text(&'a str),
+    Blocks(Vec<Content<'a>>),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "base64")]
+struct Base64<'a> {
+    media_type: &'a str,
+    data: &'a str,
+}
+
+pub fn body(target: &Target, Request { conversation, effort, .. }: Request) -> serde_json::Result<Vec<u8>> {
+    let mut messages: Vec<_> = conversation.messages.iter().map(turn).collect();
+    // The last mark writes the cache. The one before is where the previous request wrote it: a mark
+    // looks back only 20 blocks, and a reply with many calls adds more than that.
+    for turn in messages.iter_mut().rev().filter(|turn| turn.role == "user").take(2) {
+        if let Some(last) = turn.content.last_mut() {
+            last.cache_control = Some(CacheMark {});
+        }
+    }
+    let system =
+        words(&conversation.system).map(|content| Marked { content, cache_control: Some(CacheMark {}) });
+    let effort = effort.filter(|_| !WITHOUT_EFFORT.iter().any(|old| target.id.contains(old)));
+    let tools = conversation.tools.iter().map(|tool| Tool {
+        name: wire_name(&tool.name),
+        description: &tool.description,
+        input_schema: &tool.input_schema,
+    });
+    serde_json::to_vec(&Body {
+        model: &target.id,
+        // The conversation is compacted at four fifths of the window, so the last fifth is always free.
+        max_tokens: target.max_output.unwrap_or((target.window / 5).clamp(1, 32_000)),
+        stream: true,
+        thinking: effort.map(|_| Thinking {}),
+        output_config: effort.map(|effort| OutputConfig { effort }),
+        tools: tools.collect(),
+        system: system.into_iter().collect(),
+        messages,
+    })
+}
+
+fn turn(message: &Message) -> Turn<'_> {
+    let (role, mut content): (_, Vec<_>) = match message {
+        Message::User { results, texts } => {
+            ("user", results.iter().map(result).chain(texts.iter().filter_map(|text| words(text))).collect())
+        }
+        Message::Assistant(blocks) => ("assistant", blocks.iter().filter_map(block).collect()),
+    };
+    if content.is_empty() {
+        content.push(Content::Text { text: NO_REPLY });
+    }
+    Turn {
+        role,
+        content: content.into_iter().map(|content| Marked { content, cache_control: None }).collect(),
+    }
+}
+
+/// The API refuses a text block that is blank.
+fn words(text: &str) -> Option<Content<'_>> {
+    (!text.trim().is_empty()).then_some(Content::Text { text })
+}
+
+fn block(block: &Block) -> Option<Content<'_>> {
+    match block {
+        Block::Text(text) => words(text),
+        Block::Opaque(value) => Some(Content::Opaque(value)),
+        Block::Call(call) => Some(Content::ToolUse {
+            id: &call.id,
+            name: wire_name(&call.name),
+            input: match &call.input {
+                Arguments::Object(input) => Cow::Borrowed(input),
+                Arguments::Malformed(_) => Cow::default(),
+            },
+        }),
+    }
+}
+
+fn result(result: &ToolResult) -> Content<'_> {
+    let text = result_text(result);
+    let content = result.image.as_ref().map_or(Output::Text(text), |image| {
+        let source = Base64 { media_type: image.media_type, data: &image.base64 };
+        Output::Blocks(vec![Content::Text { text }, Content::Image { source }])
+    });
+    Content::ToolResult { tool_use_id: &result.call_id, content, is_error: result.is_error }
+}
+
+#[derive(Default)]
+pub struct Events {
+    /// Each block by its index, and the JSON text of its input.
+    blocks: BTreeMap<u64, (Map<String, Value>, String)>,
+    usage: Usage,
+    stop: Option<Stop>,
+    complete: bool,
+}
+
+impl Decoder for Events {
+    fn event(&mut self, event: Value) -> Result<Progress, Fault> {
+        let index = event["index"].as_u64().unwrap_or_default();
+        match text(&event["type"]) {
+            "message_start" => self.count(&event["message"]["usage"]),
+            "content_block_start" => {
+                self.blocks.entry(index).or_default().0 =
+                    event["content_block"].as_object().cloned().unwrap_or_default();
+            }
+            "content_block_delta" => return Ok(self.extend(index, &event["delta"])),
+            "message_delta" => {
+                self.count(&event["usage"]);
+                self.stop = event["delta"]["stop_reason"].as_str().map(stop).or(self.stop);
+            }
+            "message_stop" => {
+                self.complete = true;
+                return Ok(Progress::Complete);
+            }
+            _ => return Ok(Progress::None),
+        }
+        Ok(Progress::Some)
+    }
+
+    fn finish(self, _: bool) -> Option<Draft> {
+        let stop = self.stop.unwrap_or(Stop::Finished);
+        let parts = self.blocks.into_values().filter_map(|(block, input)| part(block, input, stop));
+        self.complete.then(|| Draft { parts: parts.collect(), stop, usage: self.usage })
+    }
+}
+
+impl Events {
+    fn extend(&mut self, index: u64, delta: &Value) -> Progress {
+        let (block, input) = self.blocks.entry(index).or_default();
+        let field = match text(&delta["type"]) {
+            "text_delta" => "text",
+            "thinking_delta" => "thinking",
+            "signature_delta" => "signature",
+            "input_json_delta" => "partial_json",
+            _ => return Progress::None,
+        };
+        let more = text(&delta[field]);
+        if field == "partial_json" {
+            input.push_str(more)
+        } else {
+            append(block, field, more)
+        }
+        // Thinking that is hidden from us still shows that the model is at work.
+        Progress::of(!more.is_empty() || field == "thinking")
+    }
+
+    /// The counts are totals so far, and each may be missing.
+    fn count(&mut self, usage: &Value) {
+        let update =
+            |count: &mut u64, name| *count = usage[name].as_u64().filter(|new| *new > 0).unwrap_or(*count);
+        update(&mut self.usage.input_tokens, "input_tokens");
+        update(&mut self.usage.output_tokens, "output_tokens");
+        update(&mut self.usage.cache_read_input_tokens, "cache_read_input_tokens");
+        update(&mut self.usage.cache_creation_input_tokens, "cache_creation_input_tokens");
+    }
+}
+
+fn stop(reason: &str) -> Stop {
+    match reason {
+        "max_tokens" | "model_context_window_exceeded" => Stop::Length,
+        "pause_turn" => Stop::Paused,
+        "refusal" => Stop::Refused,
+        _ => Stop::Finished,
+    }
+}
+
+fn part(block: Map<String, Value>, input: String, stop: Stop) -> Option<Part> {
+    let mut block = Value::Object(block);
+    Some(match text(&block["type"]) {
+        "text" | "" => Part::Text(text(&block["text"]).into()),
+        "tool_use" => {
+            // Some servers send the whole input at the start of the block.
+            let whole = block["input"].as_object().is_some_and(|whole| input.is_empty() && !whole.is_empty());
+            let arguments = if whole { block["input"].to_string() } else { input };
+            Part::Call(Call { id: text(&block["id"]).into(), name: text(&block["name"]).into(), arguments })
+        }
+        // Thinking that was cut off before its signature can't be sent back.
+        "thinking" if stop == Stop::Length && text(&block["signature"]).is_empty() => return None,
+        _ => {
+            if let Ok(input) = serde_json::from_str(&input) {
+                block["input"] = input;
+            }
+            Part::Opaque(block)
+        }
+    })
+}

@@ -1,0 +1,292 @@
+//! OpenAI Chat Completions, and the many servers that nearly follow it.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::{
+    Decoder, Draft, NO_REPLY, Progress, Target,
+    anthropic::CacheMark,
+    append, arguments_text, data_url,
+    draft::{Call, Part, openai_usage},
+    flagged_result_text, list, text, wire_name,
+};
+use crate::model::{Block, Message, Request, Stop, ToolResult, Usage, endpoint::is_at, fault::Fault};
+
+#[derive(Serialize)]
+struct Body<'a> {
+    model: &'a str,
+    stream: bool,
+    stream_options: StreamOptions,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_completion_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_effort: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cache_control: Option<CacheMark>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    tool_stream: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Function<'a, Definition<'a>>>,
+    messages: Vec<Turn<'a>>,
+}
+
+#[derive(Serialize)]
+struct StreamOptions {
+    include_usage: bool,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Function<'a, T> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<&'a str>,
+    function: T,
+}
+
+#[derive(Serialize)]
+struct Definition<'a> {
+    name: Cow<'a, str>,
+    description: &'a str,
+    parameters: &'a Value,
+}
+
+#[derive(Serialize)]
+struct Invocation<'a> {
+    name: Cow<'a, str>,
+    arguments: String,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "role", rename_all = "snake_case")]
+enum Turn<'a> {
+    System {
+        content: &'a str,
+    },
+    User {
+        content: String,
+    },
+    #[serde(rename = "user")]
+    Images {
+        content: Vec<ImagePart>,
+    },
+    Tool {
+        tool_call_id: &'a str,
+        content: Cow<'a, str>,
+    },
+    Assistant {
+        content: String,
+        /// The reasoning fields, under whatever names they came.
+        #[serde(flatten)]
+        reasoning: Option<Cow<'a, Value>>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        tool_calls: Vec<Function<'a, Invocation<'a>>>,
+    },
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "image_url")]
+struct ImagePart {
+    image_url: ImageUrl,
+}
+
+#[derive(Serialize)]
+struct ImageUrl {
+    url: String,
+}
+
+pub fn body(target: &Target, Request { conversation, effort, .. }: Request) -> serde_json::Result<Vec<u8>> {
+    let (id, url) = (target.id.as_str(), &target.endpoint.url);
+    let mut messages = vec![Turn::System { content: &conversation.system }];
+    for message in &conversation.messages {
+        match message {
+            Message::User { results, texts } => user(&mut messages, results, texts),
+            Message::Assistant(blocks) => messages.push(assistant(id, blocks)?),
+        }
+    }
+    let tools = conversation.tools.iter().map(|tool| Function {
+        id: None,
+        function: Definition {
+            name: wire_name(&tool.name),
+            description: &tool.description,
+            parameters: &tool.input_schema,
+        },
+    });
+    // OpenAI's newer models refuse `max_tokens`, and Ollama reads nothing else.
+    let is_openai = is_at(url, "api.openai.com") || id.starts_with("gpt-") && !id.starts_with("gpt-oss");
+    serde_json::to_vec(&Body {
+        model: id,
+        stream: true,
+        stream_options: StreamOptions { include_usage: true },
+        max_tokens: target.max_output.filter(|_| !is_openai),
+        max_completion_tokens: target.max_output.filter(|_| is_openai),
+        // Over this API, these models can reason or have tools, but not both.
+        reasoning_effort: match id {
+            _ if conversation.tools.is_empty() => effort,
+            _ if id.starts_with("gpt-5.6") => Some("none"),
+            _ if id.starts_with("gpt-5.4") || id.starts_with("gpt-5.5") => None,
+            _ => effort,
+        },
+        // Anthropic's models cache only on request.
+        cache_control: (is_at(url, "openrouter.ai") && id.starts_with("anthropic/")).then_some(CacheMark {}),
+        // GLM is otherwise silent for as long as it writes a call.
+        tool_stream: is_at(url, "z.ai"),
+        tools: tools.collect(),
+        messages,
+    })
+}
+
+fn user<'a>(messages: &mut Vec<Turn<'a>>, results: &'a [ToolResult], texts: &[String]) {
+    let result = |result: &'a ToolResult| Turn::Tool {
+        tool_call_id: &result.call_id,
+        content: flagged_result_text(result),
+    };
+    messages.extend(results.iter().map(result));
+    // A tool's message can hold only text.
+    let images = results.iter().filter_map(|result| result.image.as_ref());
+    let images: Vec<_> =
+        images.map(|image| ImagePart { image_url: ImageUrl { url: data_url(image) } }).collect();
+    messages.extend((!images.is_empty()).then_some(Turn::Images { content: images }));
+    messages.extend((!texts.is_empty()).then(|| Turn::User { content: texts.join("\n\n") }));
+}
+
+fn assistant<'a>(id: &str, blocks: &'a [Block]) -> serde_json::Result<Turn<'a>> {
+    let (mut content, mut reasoning, mut tool_calls) = (String::new(), None, Vec::new());
+    for block in blocks {
+        match block {
+            Block::Text(text) => content += text,
+            Block::Opaque(fields) => reasoning = Some(Cow::Borrowed(fields)),
+            Block::Call(call) => tool_calls.push(Function {
+                id: Some(&call.id),
+                function: Invocation { name: wire_name(&call.name), arguments: arguments_text(&call.input)? },
+            }),
+        }
+    }
+    if content.is_empty() && tool_calls.is_empty() {
+        content = NO_REPLY.into();
+    }
+    // DeepSeek refuses a history that lacks the field.
+    if reasoning.is_none() && id.contains("deepseek") {
+        reasoning = Some(Cow::Owned(serde_json::json!({"reasoning_content": ""})));
+    }
+    Ok(Turn::Assistant { content, reasoning, tool_calls })
+}
+
+#[derive(Default)]
+pub struct Chunks {
+    text: String,
+    reasoning: Map<String, Value>,
+    /// OpenRouter's signed reasoning blocks.
+    details: Vec<Map<String, Value>>,
+    calls: Vec<(Option<u64>, Call)>,
+    refused: bool,
+    stop: Option<Stop>,
+    usage: Usage,
+}
+
+impl Decoder for Chunks {
+    fn event(&mut self, chunk: Value) -> Result<Progress, Fault> {
+        if let usage @ Value::Object(_) = &chunk["usage"] {
+            self.usage = openai_usage(
+                &usage["prompt_tokens"],
+                &usage["prompt_tokens_details"],
+                &usage["completion_tokens"],
+            );
+        }
+        let choice = &chunk["choices"][0];
+        let delta = &choice["delta"];
+        let mut progress = false;
+        for field in ["content", "refusal", "reasoning_content", "reasoning"] {
+            let more = text(&delta[field]);
+            match field {
+                _ if more.is_empty() => continue,
+                "content" | "refusal" => self.text += more,
+                _ => append(&mut self.reasoning, field, more),
+            }
+            self.refused |= field == "refusal";
+            progress = true;
+        }
+        for detail in list(&delta["reasoning_details"]).iter().filter_map(Value::as_object) {
+            self.add_detail(detail);
+            progress = true;
+        }
+        for call in list(&delta["tool_calls"]) {
+            progress |= self.add_call(call);
+        }
+        self.stop = match text(&choice["finish_reason"]) {
+            "" => self.stop,
+            "length" | "model_context_window_exceeded" => Some(Stop::Length),
+            "content_filter" | "sensitive" => Some(Stop::Refused),
+            reason @ ("error" | "network_error" | "insufficient_system_resource" | "abort") => {
+                return Err(Fault::broken(format!("the reply broke off: {reason}")));
+            }
+            _ => Some(Stop::Finished),
+        };
+        Ok(Progress::of(progress))
+    }
+
+    fn finish(mut self, done: bool) -> Option<Draft> {
+        let has_content = !self.text.is_empty() || !self.calls.is_empty();
+        let stop = self.stop.or((done && has_content).then_some(Stop::Finished))?;
+        if !self.details.is_empty() {
+            self.reasoning.insert("reasoning_details".into(), self.details.into());
+        }
+        let reasoning = (!self.reasoning.is_empty()).then(|| Part::Opaque(self.reasoning.into()));
+        let calls = self.calls.into_iter().map(|(_, call)| Part::Call(call));
+        let parts = reasoning.into_iter().chain([Part::Text(self.text)]).chain(calls).collect();
+        Some(Draft { parts, stop: if self.refused { Stop::Refused } else { stop }, usage: self.usage })
+    }
+}
+
+impl Chunks {
+    /// Pieces belong together by index. Servers that give none, or always the same, start a call with a
+    /// new id, or with a name after arguments that are complete.
+    fn add_call(&mut self, piece: &Value) -> bool {
+        let (index, id, name) =
+            (piece["index"].as_u64(), text(&piece["id"]), text(&piece["function"]["name"]));
+        let arguments = match &piece["function"]["arguments"] {
+            whole @ Value::Object(_) => whole.to_string(),
+            other => text(other).to_owned(),
+        };
+        let starts_another = |call: &Call| match (id, call.id.as_str()) {
+            _ if name.is_empty() || call.name.is_empty() => false,
+            ("", _) | (_, "") => {
+                arguments.starts_with('{') && serde_json::from_str::<Value>(&call.arguments).is_ok()
+            }
+            (new, old) => new != old,
+        };
+        let progress = !arguments.is_empty();
+        match self.calls.iter_mut().rev().find(|(open, _)| index.is_none() || *open == index) {
+            Some((_, call)) if !starts_another(call) => {
+                for (field, value) in [(&mut call.id, id), (&mut call.name, name)] {
+                    if field.is_empty() {
+                        *field = value.into();
+                    }
+                }
+                call.arguments += &arguments;
+            }
+            _ => self.calls.push((index, Call { id: id.into(), name: name.into(), arguments })),
+        }
+        progress
+    }
+
+    /// A block's text comes in pieces and its signature last. It verifies only as a whole.
+    fn add_detail(&mut self, piece: &Map<String, Value>) {
+        let continues = |last: &&mut Map<_, _>| {
+            !piece.contains_key("data")
+                && ["type", "index"].iter().all(|field| last.get(*field) == piece.get(*field))
+        };
+        let Some(last) = self.details.last_mut().filter(continues) else {
+            return self.details.push(piece.clone());
+        };
+        for (field, value) in piece.iter().filter(|(_, value)| !value.is_null() && *value != "") {
+            match field.as_str() {
+                "text" | "summary" => append(last, field, text(value)),
+                _ => drop(last.insert(field.clone(), value.clone())),
+            }
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! OpenAI Responses, with nothing stored on the server.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{
+    Decoder, Draft, NO_REPLY, Progress, Target, arguments_text, data_url,
+    draft::{Call, Part, openai_usage, parse},
+    flagged_result_text, list, text, wire_name,
+};
+use crate::model::{Arguments, Block, Message, Request, Stop, ToolResult, Usage, fault::Fault};
+
+#[derive(Serialize)]
+struct Body<'a> {
+    model: &'a str,
+    stream: bool,
+    store: bool,
+    include: &'a [&'a str],
+    prompt_cache_key: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_output_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning: Option<Reasoning<'a>>,
+    tools: Vec<Tool<'a>>,
+    instructions: &'a str,
+    input: Vec<Item<'a>>,
+}
+
+#[derive(Serialize)]
+struct Reasoning<'a> {
+    effort: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Tool<'a> {
+    name: Cow<'a, str>,
+    description: &'a str,
+    parameters: &'a Value,
+    /// On by default here, which would make every optional field required.
+    strict: bool,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Item<'a> {
+    Message {
+        role: &'static str,
+        content: Vec<Content<'a>>,
+    },
+    FunctionCall {
+        call_id: &'a str,
+        name: Cow<'a, str>,
+        arguments: String,
+    },
+    FunctionCallOutput {
+        call_id: &'a str,
+        output: Cow<'a, str>,
+    },
+    #[serde(untagged)]
+    Opaque(&'a Value),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type")]
+enum Content<'a> {
+    #[serde(rename = "input_text")]
+    Text { text: &'a str },
+    #[serde(rename = "input_image")]
+    Image { image_url: String },
+    #[serde(rename = "output_text")]
+    Reply { text: &'a str },
+}
+
+pub fn body(target: &Target, Request { conversation, effort, .. }: Request) -> serde_json::Result<Vec<u8>> {
+    let mut input = Vec::new();
+    for message in &conversation.messages {
+        match message {
+            Message::User { results, texts } => user(&mut input, results, texts),
+            Message::Assistant(blocks) => assistant(&mut input, blocks)?,
+        }
+    }
+    let tools = conversation.tools.iter().map(|tool| Tool {
+        name: wire_name(&tool.name),
+        description: &tool.description,
+        parameters: &tool.input_schema,
+        strict: false,
+    });
+    let reasons = !target.id.starts_with("gpt-4");
+    serde_json::to_vec(&Body {
+        model: &target.id,
+        stream: true,
+        store: false,
+        include: if reasons { &["reasoning.encrypted_content"] } else { &[] },
+        // Requests with one key go to the machine that has their prefix.
+        prompt_cache_key: &blake3::hash(conversation.system.as_bytes()).to_hex()[..32],
+        max_output_tokens: target.max_output,
+        reasoning: effort.filter(|_| reasons).map(|effort| Reasoning { effort }),
+        tools: tools.collect(),
+        instructions: &conversation.system,
+        input,
+    })
+}
+
+fn user<'a>(input: &mut Vec<Item<'a>>, results: &'a [ToolResult], texts: &'a [String]) {
+    let result = |result: &'a ToolResult| Item::FunctionCallOutput {
+        call_id: &result.call_id,
+        output: flagged_result_text(result),
+    };
+    input.extend(results.iter().map(result));
+    let images = results.iter().filter_map(|result| result.image.as_ref());
+    let images = images.map(|image| Content::Image { image_url: data_url(image) });
+    let content: Vec<_> = images.chain(texts.iter().map(|text| Content::Text { text })).collect();
+    input.extend((!content.is_empty()).then_some(Item::Message { role: "user", content }));
+}
+
+/// A reasoning item is valid only beside the very items that followed it, so a reply that has its
+/// original items is written from those alone.
+fn assistant<'a>(input: &mut Vec<Item<'a>>, blocks: &'a [Block]) -> serde_json::Result<()> {
+    let said = |text| Item::Message { role: "assistant", content: vec![Content::Reply { text }] };
+    let has_originals = blocks.iter().any(|block| matches!(block, Block::Opaque(_)));
+    input.extend(blocks.is_empty().then(|| said(NO_REPLY)));
+    for block in blocks {
+        input.push(match block {
+            Block::Opaque(item) => Item::Opaque(item),
+            _ if has_originals => continue,
+            Block::Text(text) => said(text),
+            Block::Call(call) => Item::FunctionCall {
+                call_id: &call.id,
+                name: wire_name(&call.name),
+                arguments: arguments_text(&call.input)?,
+            },
+        });
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+pub struct Events {
+    items: Vec<Value>,
+    end: Option<(Stop, Usage)>,
+}
+
+impl Decoder for Events {
+    fn event(&mut self, mut event: Value) -> Result<Progress, Fault> {
+        let response = &event["response"];
+        let stop = match text(&event["type"]) {
+            "error" => return Err(Fault::in_stream(&event)),
+            "response.failed" => return Err(Fault::in_stream(&response["error"])),
+            "response.completed" => Stop::Finished,
+            "response.incomplete" if response["incomplete_details"]["reason"] == "content_filter" => {
+                Stop::Refused
+            }
+            "response.incomplete" => Stop::Length,
+            "response.output_item.done" => {
+                self.items.push(event["item"].take());
+                return Ok(Progress::Some);
+            }
+            "response.created" | "response.output_item.added" => return Ok(Progress::Some),
+            _ => return Ok(Progress::of(!text(&event["delta"]).is_empty())),
+        };
+        let usage = &response["usage"];
+        self.end = Some((
+            stop,
+            openai_usage(&usage["input_tokens"], &usage["input_tokens_details"], &usage["output_tokens"]),
+        ));
+        // Some servers list the items only here, and some only as they go.
+        if list(&response["output"]).len() > self.items.len() {
+            self.items = list(&response["output"]).to_vec();
+        }
+        Ok(Progress::Complete)
+    }
+
+    fn finish(self, _: bool) -> Option<Draft> {
+        let (mut stop, usage) = self.end?;
+        let mut parts = Vec::new();
+        let mut replayable =
+            stop == Stop::Finished && self.items.last().is_some_and(|item| item["type"] != "reasoning");
+        for item in &self.items {
+            if item["type"] == "function_call" {
+                let [id, name, arguments] =
+                    ["call_id", "name", "arguments"].map(|field| text(&item[field]).to_owned());
+                let is_repeat = parts.iter().any(|part| matches!(part, Part::Call(call) if call.id == id));
+                replayable &= !id.is_empty()
+                    && !is_repeat
+                    && matches!(parse(arguments.clone(), stop), Arguments::Object(_));
+                parts.push(Part::Call(Call { id, name, arguments }));
+            }
+            for content in list(&item["content"]).iter().filter(|_| item["type"] == "message") {
+                if content["type"] == "refusal" {
+                    stop = Stop::Refused;
+                }
+                parts.push(Part::Text([text(&content["text"]), text(&content["refusal"])].concat()));
+            }
+        }
+        if replayable {
+            parts.extend(self.items.into_iter().map(Part::Opaque));
+        }
+        Some(Draft { parts, stop, usage })
+    }
+}
