@@ -76,16 +76,16 @@ pub(super) fn guards<'a>(
     guards.extend(invoked.map(|(path, part)| Guard::new(root, &path, part, Reason::Invoked)));
     guards.retain(|guard| guard.path.is_relative() && guard.path.file_name().is_some());
 
+    // The first covers a repository that the model creates, or swaps in.
+    for repository in [Some(Repository::plain(root)), Repository::around(root)].iter().flatten() {
+        guards.extend(of_repository(root, repository));
+    }
     let protected: Vec<_> =
         protected.map(|path| Guard::new(root, path, Part::Whole, Reason::Linked)).collect();
     let targets: Vec<_> =
         guards.iter().chain(&protected).filter_map(|guard| guard.through_links(root)).collect();
     guards.extend(targets);
 
-    // The first covers a repository that the model creates, or swaps in.
-    for repository in [Some(Repository::plain(root)), Repository::around(root)].iter().flatten() {
-        guards.extend(of_repository(root, repository));
-    }
     guards.sort_by(|a, b| (a.part != Part::Whole, &a.path).cmp(&(b.part != Part::Whole, &b.path)));
     guards.dedup();
     guards

@@ -1,18 +1,33 @@
 //! The workspace's files: snapshots of them, what a model may change, and copies to work in.
-#![allow(dead_code)]
+//!
+//! A [`Snapshots`] scans the tree into a store of content. A [`Seal`] is a snapshot together with a
+//! [`Protection`], against which the tree is compared later. Everything here blocks.
 
 mod defaults;
+mod entry;
 mod error;
+mod extras;
 pub(crate) mod git;
 mod globs;
 pub mod handoff_file;
+mod history;
+mod ignores;
+mod index;
 mod invoked;
 mod lock;
+mod parts;
+mod patch;
 mod protection;
 mod repository;
+mod restore;
+mod scan;
 mod seal;
+mod snapshots;
+mod stamps;
 mod store;
+mod sweep;
 mod tree;
+mod worktree;
 
 pub use self::{
     error::WorkspaceError,
@@ -21,5 +36,7 @@ pub use self::{
     protection::{Protection, ProtectionSpec},
     repository::head_commit,
     seal::Seal,
+    snapshots::Snapshots,
     tree::{Change, ChangeKind, SnapshotId},
+    worktree::{Merge, Worktree},
 };

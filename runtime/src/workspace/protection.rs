@@ -74,11 +74,7 @@ impl Protection {
 
     /// Which line or default keeps file tools from writing this path, which is absolute and resolved.
     pub fn refuses(&self, path: &Path) -> Option<String> {
-        let cover = match path.strip_prefix(&self.root) {
-            Ok(relative) => self.cover(relative)?,
-            Err(_) => Cover::Guard(self.guard(path)?),
-        };
-        match cover {
+        match self.cover(path.strip_prefix(&self.root).unwrap_or(path))? {
             Cover::Protect(pattern) => Some(format!("`protect \"{pattern}\"`")),
             Cover::OutsideWrites(scope) => {
                 Some(format!("`writes \"{}\"`, which leaves it out", scope.join("\", \"")))
@@ -89,7 +85,23 @@ impl Protection {
         }
     }
 
+    /// Whether only a default refuses this absolute path, so that an `--allow` which names it would lift that.
+    pub fn is_default(&self, path: &Path) -> bool {
+        let cover = path.strip_prefix(&self.root).ok().and_then(|relative| self.cover(relative));
+        matches!(cover, Some(Cover::Guard(guard)) if guard.reason != Reason::Linked)
+    }
+
+    /// Whether a pattern of `writes` or `--allow` matches this absolute path and spells out its first name.
+    pub fn opens(&self, path: &Path) -> bool {
+        path.strip_prefix(&self.root).is_ok_and(|relative| self.is_opened(relative))
+    }
+
+    /// The path is from the workspace root, or absolute if it is outside.
     pub(super) fn cover(&self, relative: &Path) -> Option<Cover<'_>> {
+        // Patterns don't reach git's own files, which every commit changes.
+        if is_gits(relative) {
+            return self.guard(relative).map(Cover::Guard);
+        }
         let outside =
             || self.writes.iter().zip(&self.spec.writes).find(|(scope, _)| !scope.is_match(relative));
         (self.protect.matching(relative).map(Cover::Protect))
@@ -97,7 +109,7 @@ impl Protection {
             .or_else(|| self.guard(relative).map(Cover::Guard))
     }
 
-    pub(super) fn guard(&self, path: &Path) -> Option<&Guard> {
+    fn guard(&self, path: &Path) -> Option<&Guard> {
         let mut covering = self.guards.iter().filter(|guard| path.starts_with(&guard.path));
         covering.find(|guard| !self.is_lifted(path, guard))
     }
@@ -114,15 +126,34 @@ impl Protection {
         self.protect.names(ignored) || guards.any(|guard| guard.path.starts_with(ignored))
     }
 
+    /// Whether the path lies on the way to something protected, so that a link there could redirect it.
+    pub(super) fn leads_on(&self, relative: &Path) -> bool {
+        let mut guards = self.guards.iter().filter(|guard| guard.path.starts_with(relative));
+        self.protect.bases().any(|base| base.starts_with(relative))
+            || guards.any(|guard| !self.is_lifted(&guard.path, guard))
+    }
+
     /// `src/**` lifts the default from `src/main.py`, but `**/*.md` doesn't from `.claude/skills/x.md`.
     fn is_lifted(&self, path: &Path, guard: &Guard) -> bool {
-        let names = |lift: &Globs| match guard.reason {
+        match guard.reason {
             Reason::Linked => false,
-            Reason::Invoked => lineage(path).any(|name| lift.names(name)),
-            Reason::Configuration | Reason::Git => lineage(path).last().is_some_and(|top| lift.names(top)),
-        };
-        self.lifts.iter().any(|lift| lift.is_match(path) && names(lift))
+            Reason::Configuration | Reason::Git => self.is_opened(path),
+            Reason::Invoked => self
+                .lifts
+                .iter()
+                .any(|lift| lift.is_match(path) && lineage(path).any(|name| lift.names(name))),
+        }
     }
+
+    fn is_opened(&self, relative: &Path) -> bool {
+        let top = lineage(relative).last();
+        self.lifts.iter().any(|lift| lift.is_match(relative) && top.is_some_and(|top| lift.names(top)))
+    }
+}
+
+/// Whether the path is outside the workspace or inside a `.git`: no snapshot holds it.
+pub(super) fn is_gits(path: &Path) -> bool {
+    path.is_absolute() || path.iter().any(|name| name == ".git")
 }
 
 /// In `protect`, `*.snap` and `.env*` apply in every folder, as they would in `.gitignore`: to read them as

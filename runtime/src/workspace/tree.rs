@@ -163,9 +163,15 @@ fn decode(bytes: &[u8]) -> Option<Listing> {
         let kinds = [Kind::File, Kind::Executable, Kind::Link, Kind::Unreadable, Kind::Folder];
         let kind = kinds.into_iter().find(|kind| *kind as u8 == tag)?;
         let (id, tail) = tail.split_first_chunk()?;
-        let end = tail.iter().position(|&byte| byte == 0)?;
-        entries.push((PathBuf::from(OsStr::from_bytes(&tail[..end])), Entry { kind, id: ObjectId(*id) }));
-        rest = &tail[end + 1..];
+        let (path, tail) = split_path(tail)?;
+        entries.push((path, Entry { kind, id: ObjectId(*id) }));
+        rest = tail;
     }
     Some(entries.into_iter().collect())
+}
+
+/// The path before the first zero byte, and what follows it.
+pub(super) fn split_path(bytes: &[u8]) -> Option<(PathBuf, &[u8])> {
+    let end = bytes.iter().position(|&byte| byte == 0)?;
+    Some((OsStr::from_bytes(&bytes[..end]).into(), &bytes[end + 1..]))
 }
