@@ -10,8 +10,6 @@ pub mod hooks;
 
 pub mod host;
 
-pub mod http;
-
 pub mod mcp;
 
 pub mod model;

@@ -141,9 +141,8 @@ impl Opening<'_> {
                 Ok(unless_ended(Some(self.process.insert(handle)), connecting).await.ok_or("it ended")??)
             }
             Transport::Http { url, headers, headers_helper } => {
-                Url::parse(url).map_err(|cause| format!("its `url` is not valid: {cause}"))?;
-                // A redirect would hand the headers to whoever it names.
-                let http = net::client().redirect(reqwest::redirect::Policy::none());
+                let url = Url::parse(url).map_err(|cause| format!("its `url` is not valid: {cause}"))?;
+                let http = net::client(&url, |name| self.processes.var(name))?;
                 let headers = self.headers(headers, headers_helper.as_deref()).await?;
                 let config =
                     StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers);

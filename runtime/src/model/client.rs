@@ -20,7 +20,7 @@ use super::{
     api::{self, Draft, Target},
     fault::Fault,
 };
-use crate::{host::Host, http};
+use crate::{host::Host, net};
 
 const CONNECT_TIME: Duration = Duration::from_secs(30);
 const ERROR_BYTES: usize = 64 << 10;
@@ -82,7 +82,7 @@ impl Client {
         let idle = self.patience.idle;
         let response = timeout(idle, post.send()).await.map_err(|_| api::silent(idle))?.map_err(|error| {
             let address = self.target.endpoint.url.origin().ascii_serialization();
-            let cause = http::describe(&error.without_url());
+            let cause = net::root_cause(&error);
             Fault {
                 transient: !cause.contains("certificate"),
                 ..Fault::broken(format!("no answer from {address}: {cause}"))
@@ -99,12 +99,14 @@ impl Client {
     fn post(&self) -> Result<RequestBuilder, Fault> {
         let endpoint = &self.target.endpoint;
         let client = self.http.get_or_init(|| {
-            http::client_for(&self.host, &endpoint.url)?.connect_timeout(CONNECT_TIME).build()
+            net::client(&endpoint.url, |name| self.host.var(name).map(Into::into))?
+                .connect_timeout(CONNECT_TIME)
+                .build()
         });
         let client = client.as_ref().map_err(|error| {
             Fault::lasting(format!(
                 "check the proxy variables and the system's certificates: {}",
-                http::describe(error)
+                net::root_cause(error)
             ))
         })?;
         let mut post = client

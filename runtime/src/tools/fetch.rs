@@ -6,7 +6,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use reqwest::{Response, header, redirect};
+use reqwest::{Response, header};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use url::{Host as UrlHost, Url};
@@ -83,7 +83,7 @@ async fn fetch(input: &Json, cx: &ToolContext) -> Result<ToolOutput, Failure> {
 }
 
 async fn get(url: &Url, cx: &ToolContext) -> Result<Response, Failure> {
-    let mut client = net::client().redirect(redirect::Policy::none());
+    let mut client = net::client(url, |name| cx.processes.var(name))?;
     if !(cx.names_host)(url) {
         let name = url.host_str().unwrap_or_default();
         let addresses = resolve(url).await.map_err(|cause| format!("Can't find {name}: {cause}"))?;

@@ -24,7 +24,7 @@ use tokio::time::timeout;
 pub use draft::Draft;
 
 use super::{Api, Arguments, Image, Request, ToolResult, endpoint::Endpoint, fault::Fault};
-use crate::http;
+use crate::net;
 
 /// Several times what the longest reply of any model takes on the wire.
 const STREAM_BYTES: usize = 128 << 20;
@@ -108,7 +108,7 @@ async fn decode(
         let left = idle.checked_sub(last_progress.elapsed()).ok_or_else(|| silent(idle))?;
         let Some(event) = timeout(left, events.next()).await.map_err(|_| silent(idle))? else { break false };
         let event = event
-            .map_err(|error| Fault::broken(format!("the reply broke off: {}", http::describe(&error))))?;
+            .map_err(|error| Fault::broken(format!("the reply broke off: {}", net::root_cause(&error))))?;
         let progress = match event.data.as_deref().unwrap_or_default().trim() {
             "[DONE]" => break true,
             // Some gateways keep a connection alive with plain words.
