@@ -24,6 +24,8 @@ pub struct Config {
     #[schemars(with = "BTreeMap<String, String>")]
     pub marketplaces: BTreeMap<String, crate::plugin::Location>,
 
+    pub guards: crate::policy::GuardsConfig,
+
     pub limits: LimitsConfig,
 
     /// The default model: `PROVIDER/ID`, a tier, or an alias such as `sonnet`.

@@ -2,4 +2,6 @@
 
 pub mod agents;
 
+pub mod guards;
+
 pub mod libraries;

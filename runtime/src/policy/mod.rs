@@ -1,7 +1,28 @@
 //! Decides whether a tool call may be made. It starts no process and changes nothing.
+//!
+//! A call is taken apart into what it needs (`need`), which the lists and the mode must grant. Apart from
+//! that, deny rules, guards and protection can object to it (`objections`). The gravest objection is the answer.
 
+mod decide;
+mod guards;
+mod lint;
 mod mode;
+mod need;
+mod objections;
+mod paths;
 mod refusal;
+mod reserved;
+mod rights;
+mod rule;
+mod shell;
+#[cfg(test)]
+mod tests;
+mod wildcard;
 
+pub use guards::GuardsConfig;
+pub use lint::{DeadRule, dead_rules};
 pub use mode::{Mode, UnknownMode};
 pub use refusal::{Decision, Refusal};
+pub use rights::{PolicyOptions, Restriction, Rights};
+pub use rule::{Rule, RuleError};
+pub use shell::simple_commands;

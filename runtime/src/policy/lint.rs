@@ -1,0 +1,121 @@
+//! Rules in settings files that can never take effect.
+
+use std::path::PathBuf;
+
+use super::{
+    Rule,
+    paths::Anchor,
+    rule::{Family, Specifier, known_tools},
+    shell::simple_commands,
+};
+use crate::settings::Settings;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct DeadRule {
+    pub file: PathBuf,
+    pub rule: String,
+    pub problem: String,
+    pub fix: String,
+}
+
+pub fn dead_rules(settings: &Settings) -> Vec<DeadRule> {
+    let denied: Vec<_> = settings
+        .layers
+        .iter()
+        .flat_map(|layer| &layer.permissions.deny)
+        .filter_map(|text| Rule::parse(text).ok())
+        .collect();
+    let mut dead = Vec::new();
+    for layer in &settings.layers {
+        let permissions = &layer.permissions;
+        let restraining = permissions.deny.iter().chain(&permissions.ask).map(|text| (text, false));
+        for (text, grants) in restraining.chain(permissions.allow.iter().map(|text| (text, true))) {
+            let fault = match Rule::parse(text) {
+                Ok(rule) => misspelt(&rule).or_else(|| grants.then(|| idle_grant(&rule, &denied))?),
+                Err(_) => Some(("it is not a rule".into(), "write `Tool` or `Tool(pattern)`".into())),
+            };
+            dead.extend(fault.map(|(problem, fix)| DeadRule {
+                file: layer.path.clone(),
+                rule: text.clone(),
+                problem,
+                fix,
+            }));
+        }
+    }
+    dead
+}
+
+fn misspelt(rule: &Rule) -> Option<(String, String)> {
+    let tool = &rule.tool;
+    match &rule.specifier {
+        _ if Family::of(tool) == Family::Other
+            && !tool.contains('*')
+            && !known_tools().any(|known| known == tool) =>
+        {
+            let near = known_tools().find(|known| strsim::damerau_levenshtein(known, tool) <= 1)?;
+            Some((format!("there is no tool named `{tool}`"), format!("write `{near}`")))
+        }
+        Specifier::Path(pattern) if pattern.anchor == Anchor::Source => {
+            let top = pattern
+                .glob
+                .split('/')
+                .next()
+                .filter(|top| matches!(*top, "Users" | "etc" | "home" | "root" | "usr" | "var"))?;
+            let problem = format!(
+                "one leading `/` starts at the project or the settings folder, so this is not the system's /{top}"
+            );
+            Some((problem, format!("write `{tool}(//{})`", pattern.glob)))
+        }
+        Specifier::Domain(domain) if domain.contains('/') => {
+            Some(("`domain:` takes a host, not a URL".into(), "leave out the scheme and the path".into()))
+        }
+        Specifier::Other if tool == "WebFetch" && !rule.to_string().contains("(prompt:") => {
+            Some(("WebFetch rules match by host only".into(), "write `WebFetch(domain:example.com)`".into()))
+        }
+        _ => None,
+    }
+}
+
+fn idle_grant(rule: &Rule, denied: &[Rule]) -> Option<(String, String)> {
+    let overrules = |deny: &&Rule| match (&deny.specifier, &rule.specifier) {
+        (Specifier::Any, _) => deny.governs(&rule.tool),
+        (Specifier::Command(deny), Specifier::Command(allow)) if !allow.written.is_exact() => {
+            !deny.written.is_exact() && deny.written.matches(&format!("{}\0", allow.written.stem()))
+        }
+        (Specifier::Command(deny), Specifier::Command(allow)) => {
+            deny.written.matches_words(allow.written.stem())
+        }
+        _ => deny.to_string() == rule.to_string(),
+    };
+    if let Some(deny) = denied.iter().find(overrules) {
+        return Some((
+            format!("the deny rule `{deny}` always wins over it"),
+            "remove it, or narrow the deny rule".into(),
+        ));
+    }
+    let (problem, fix) = match &rule.specifier {
+        _ if !rule.can_grant() => {
+            ("a glob of tool names grants only after `mcp__server__`".into(), "name the tools".into())
+        }
+        Specifier::Path(_) if !rule.counts_in_settings() => {
+            let general = if Family::of(&rule.tool) == Family::Write { "Edit" } else { "Read" };
+            let text = rule.to_string();
+            (
+                format!("in settings, only `{general}` grants by path"),
+                format!("write `{general}{}`", &text[text.find('(')?..]),
+            )
+        }
+        Specifier::Other => {
+            ("this tool's allow rule takes no pattern".into(), format!("write `{}`", rule.tool))
+        }
+        Specifier::Command(pattern)
+            if !pattern.written.is_exact()
+                && pattern.written.stem().contains(['|', '&', ';'])
+                && simple_commands(&format!("{}x", pattern.written.stem()))?.len() > 1 =>
+        {
+            ("each command of a chain is matched on its own".into(), "write one rule for each command".into())
+        }
+        _ => return None,
+    };
+    Some((problem, fix))
+}

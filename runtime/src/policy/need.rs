@@ -1,0 +1,312 @@
+//! The parts of a call that each need a grant, and which rules give one.
+
+use std::path::Path;
+
+use serde_json::Value as Json;
+
+use super::{
+    Mode, Rights, Rule,
+    objections::{Gravity, Objection},
+    rights::{List, Rules},
+    rule::{CommandPattern, Family, Specifier},
+    shell::{Simple, joined},
+    wildcard::Wildcard,
+};
+use crate::tools::Access;
+
+/// Past this length a suggested rule names only the program.
+const LONG_COMMAND: usize = 200;
+
+#[derive(Clone, Copy)]
+pub(super) struct Call<'a> {
+    pub tool: &'a str,
+    pub input: &'a Json,
+    pub access: &'a Access,
+}
+
+impl Call<'_> {
+    pub fn command(&self) -> Option<&str> {
+        match self.access {
+            Access::Shell { command, .. } => Some(command.trim()),
+            _ => None,
+        }
+    }
+}
+
+pub(super) enum Need<'a> {
+    /// The call as a whole: a subagent, a fetch, an MCP tool.
+    Tool,
+    Read(&'a Path),
+    Write(&'a Path),
+    Command(Grantable),
+    /// A command whose parts don't show all that it does, so no pattern can vouch for it.
+    Unclear,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Effect {
+    /// It only looks, and only at what may be read.
+    None,
+    /// It only looks, but perhaps elsewhere.
+    Reads,
+    /// It moves, removes or edits files in the working folders.
+    Edits,
+    Unknown,
+}
+
+/// Who wrote a rule. The same words go further when they are the user's.
+#[derive(Clone, Copy, PartialEq)]
+enum Author {
+    User,
+    Skill,
+}
+
+impl Rights {
+    /// What stands between the call and this need.
+    pub(super) fn lacks(&self, call: Call, need: &Need) -> Option<Objection> {
+        if let Some(why) = self.read_only.as_ref().filter(|_| changes_something(call, need)) {
+            return Some(Objection::absolute(
+                why,
+                format!("{} could change something, and only reading is allowed", self.describe(call, need)),
+            ));
+        }
+        let free = self.is_free(call, need);
+        let flagged = || self.granted_by(&self.run.flags, Author::User, call, need);
+        let refusing: Vec<_> = self
+            .lists
+            .iter()
+            .filter(|list| !self.admits(list, call, need, free) && (list.exact || !flagged()))
+            .collect();
+        if let Some(list) = refusing.iter().find(|list| list.exact).or(refusing.first()) {
+            let listed: Vec<_> = list.rules.rules.iter().map(Rule::to_string).collect();
+            let listed = if listed.is_empty() { "no tools".into() } else { listed.join(", ") };
+            return Some(Objection {
+                gravity: Gravity::Deny,
+                rule: list.rules.source.clone(),
+                reason: format!("{} is not covered by what it lists ({listed})", self.describe(call, need)),
+                remedy: (!list.exact).then(|| self.remedy(call, need)),
+            });
+        }
+        let by_mode = match (self.run.mode, need) {
+            (Mode::AcceptEdits, Need::Write(path)) => self.works_in(path),
+            (Mode::AcceptEdits, Need::Command(command)) => command.effect == Effect::Edits,
+            (mode, _) => mode == Mode::BypassPermissions,
+        };
+        let granted = free
+            || by_mode
+            || self.vouched
+            || flagged()
+            || self
+                .lists
+                .iter()
+                .any(|list| list.grants && self.granted_by(&list.rules, Author::Skill, call, need))
+            || self.run.allow.iter().any(|rules| self.granted_by(rules, Author::User, call, need));
+        (!granted).then(|| Objection {
+            gravity: Gravity::Ungranted,
+            rule: format!("the permission mode `{}`", self.run.mode),
+            reason: format!("no rule allows {}", self.describe(call, need)),
+            remedy: Some(self.remedy(call, need)),
+        })
+    }
+
+    /// Whether a command may look at this path with no rule of its own.
+    pub(super) fn reads_freely(&self, path: &Path) -> bool {
+        let call = Call { tool: "Read", input: &Json::Null, access: &Access::Inert };
+        self.works_in(path) || self.opened(path) || self.lacks(call, &Need::Read(path)).is_none()
+    }
+
+    /// Whether `--allow` gives this very command, word for word.
+    pub(super) fn flagged_verbatim(&self, call: Call) -> bool {
+        self.run.flags.rules.iter().any(|rule| is_verbatim(rule, call))
+    }
+
+    fn is_free(&self, call: Call, need: &Need) -> bool {
+        match need {
+            Need::Tool => matches!(call.access, Access::Delegate(_)),
+            Need::Read(path) => self.works_in(path) || self.opened(path),
+            Need::Command(command) => command.effect == Effect::None,
+            Need::Write(_) | Need::Unclear => false,
+        }
+    }
+
+    fn admits(&self, list: &List, call: Call, need: &Need, free: bool) -> bool {
+        let mut rules = list.rules.rules.iter();
+        let has_shell = |rules: &Rules| rules.rules.iter().any(|rule| rule.names("Bash"));
+        let needs_no_entry = match call.access {
+            Access::Shell { .. } => has_shell(&list.rules) || !list.exact && has_shell(&self.run.flags),
+            _ => !list.exact,
+        };
+        // A step's or an agent's list only picks tools. Where they may go is for the grants to say.
+        let picks = |rule: &Rule| list.exact && rule.is_bare() && rule.names(call.tool);
+        free && needs_no_entry
+            || rules.any(|rule| picks(rule) || self.covers(&list.rules, rule, Author::Skill, call, need))
+    }
+
+    fn granted_by(&self, rules: &Rules, author: Author, call: Call, need: &Need) -> bool {
+        let counts = |rule: &Rule| rule.can_grant() && !(self.run.mode == Mode::Auto && rule.is_blanket());
+        rules.rules.iter().any(|rule| self.covers(rules, rule, author, call, need) && counts(rule))
+    }
+
+    fn covers(&self, rules: &Rules, rule: &Rule, author: Author, call: Call, need: &Need) -> bool {
+        // A redirection can be granted as the file tool's work too.
+        let in_shell = call.command().is_some();
+        let for_tool = |family| in_shell && Family::of(&rule.tool) == family || rule.names(call.tool);
+        match (&rule.specifier, need) {
+            (Specifier::Command(_), _) if is_verbatim(rule, call) => true,
+            (Specifier::Command(pattern), Need::Command(command)) => command.matches(pattern),
+            (Specifier::Path(pattern), Need::Read(path) | Need::Write(path)) => {
+                let fits = match need {
+                    Need::Read(_) => matches!(rule.tool.as_str(), "Read" | "Edit") || rule.names(call.tool),
+                    _ => rule.tool == "Edit" || for_tool(Family::Write),
+                };
+                fits && pattern.covers(self.base(rules, pattern, &self.root), path)
+            }
+            (Specifier::Any, Need::Read(path)) => {
+                let anywhere = in_shell && rule.names(call.tool) || author == Author::User;
+                (for_tool(Family::Read) || author == Author::User && rule.governs(call.tool))
+                    && (anywhere || self.is_free(call, &Need::Read(path)))
+            }
+            (Specifier::Any, Need::Write(path)) => {
+                (for_tool(Family::Write) || author == Author::User && rule.governs(call.tool))
+                    && self.works_in(path)
+            }
+            (_, Need::Read(_) | Need::Write(_)) => false,
+            _ => {
+                // `mcp__a` must not grant the tools of a server named `a__b`.
+                let other_server =
+                    rule.is_server() && !rule.tool.contains('*') && call.tool.matches("__").count() > 2;
+                rule.specifies(call.input, call.access) && rule.names(call.tool) && !other_server
+            }
+        }
+    }
+
+    fn describe(&self, call: Call, need: &Need) -> String {
+        match (need, call.access) {
+            (Need::Read(path), _) => format!("reading {} with {}", self.shown(path), call.tool),
+            (Need::Write(path), Access::Shell { .. }) => format!("redirecting into {}", self.shown(path)),
+            (Need::Write(path), _) => format!("changing {} with {}", self.shown(path), call.tool),
+            (Need::Command(command), _) => quoted(&command.written),
+            (Need::Unclear, _) => format!(
+                "{}, whose syntax doesn't show all that it runs or writes,",
+                quoted(call.command().unwrap_or_default())
+            ),
+            (_, Access::Fetch(url)) => format!("fetching from {}", url.host_str().unwrap_or(url.as_str())),
+            _ => format!("the tool {}", call.tool),
+        }
+    }
+
+    /// A rule that grants this need.
+    pub(super) fn remedy(&self, call: Call, need: &Need) -> String {
+        let long =
+            |text: &str| (text.len() > LONG_COMMAND || text.contains('\n')) && self.run.mode != Mode::Auto;
+        match (need, call.access) {
+            (Need::Read(path), _) => self.path_rule("Read", path),
+            (Need::Write(path), Access::Write { .. }) if self.works_in(path) => call.tool.into(),
+            (Need::Write(path), _) => self.path_rule("Edit", path),
+            (Need::Command(command), _) => {
+                let by_program =
+                    command.program.as_ref().map(|program| format!("{} *", Wildcard::escape(program)));
+                match by_program.filter(|pattern| {
+                    long(&command.written) && command.matches(&CommandPattern::new(pattern))
+                }) {
+                    Some(pattern) => format!("Bash({pattern})"),
+                    None if command.written.is_empty() => "Bash(true)".into(),
+                    None => verbatim_rule(&command.written),
+                }
+            }
+            (Need::Unclear, _) => verbatim_rule(call.command().unwrap_or_default()),
+            (_, Access::Fetch(url)) if call.tool == "WebFetch" && url.has_host() => {
+                format!("WebFetch(domain:{})", url.host_str().unwrap_or_default())
+            }
+            _ => call.tool.into(),
+        }
+    }
+
+    pub(super) fn path_rule(&self, tool: &str, path: &Path) -> String {
+        let (anchor, path) = match path.strip_prefix(&self.root) {
+            Ok(relative) if relative.components().count() > 1 && !relative.starts_with("~") => ("", relative),
+            Ok(relative) => ("./", relative),
+            Err(_) => ("/", path),
+        };
+        let special = ['?', '[', '{', '}'];
+        let glob = special
+            .into_iter()
+            .fold(Wildcard::escape(&path.to_string_lossy()), |glob, c| glob.replace(c, &format!("\\{c}")));
+        format!("{tool}({anchor}{glob})")
+    }
+
+    pub(super) fn shown(&self, path: &Path) -> String {
+        let relative = path.strip_prefix(&self.root).ok().filter(|relative| !relative.as_os_str().is_empty());
+        format!("`{}`", relative.unwrap_or(path).display())
+    }
+}
+
+fn changes_something(call: Call, need: &Need) -> bool {
+    match need {
+        Need::Tool => matches!(call.access, Access::Opaque),
+        Need::Read(_) => false,
+        Need::Command(command) => !matches!(command.effect, Effect::None | Effect::Reads),
+        Need::Write(_) | Need::Unclear => true,
+    }
+}
+
+fn is_verbatim(rule: &Rule, call: Call) -> bool {
+    matches!((&rule.specifier, call.command()), (Specifier::Command(pattern), Some(command)) if pattern.written.is_exact() && pattern.written.matches(command))
+}
+
+pub(super) fn verbatim_rule(command: &str) -> String {
+    format!("Bash({})", Wildcard::escape(command))
+}
+
+/// A command with the spellings that an allow rule may match, worked out once for all the rules.
+pub(super) struct Grantable {
+    written: String,
+    /// Without harmless variables and wrappers. Each says whether only an exact rule will do.
+    plain: Vec<(String, bool)>,
+    program: Option<String>,
+    needs_exact_rule: bool,
+    effect: Effect,
+}
+
+impl Grantable {
+    pub fn new(command: &Simple, effect: Effect) -> Self {
+        let (unwrapped, mut plain) = (command.unwrapped(), Vec::new());
+        for form in [command]
+            .into_iter()
+            .chain(&unwrapped)
+            .filter(|form| !form.words.is_empty() && form.assigns_harmlessly())
+        {
+            let raw: Vec<_> = form.words.iter().map(|word| word.raw.as_str()).collect();
+            plain.push((raw.join(" "), form.needs_exact_rule()));
+            // Without its quotes, a program named `npm test/x` would pass for `npm`.
+            if !form.words[0].text.contains(char::is_whitespace) {
+                plain.push((joined(&form.words), form.needs_exact_rule()));
+            }
+        }
+        let program = command.words.first().map(|word| word.raw.clone());
+        Self {
+            written: command.written(),
+            plain,
+            program,
+            needs_exact_rule: command.needs_exact_rule(),
+            effect,
+        }
+    }
+
+    pub fn matches(&self, pattern: &CommandPattern) -> bool {
+        let pattern = &pattern.written;
+        let with_variables = pattern.is_exact() || !self.needs_exact_rule && pattern.stem().contains('=');
+        with_variables && pattern.matches_words(&self.written)
+            || self
+                .plain
+                .iter()
+                .any(|(text, exact)| (!exact || pattern.is_exact()) && pattern.matches_words(text))
+    }
+}
+
+/// A command in backticks, cut short if it is long.
+pub(super) fn quoted(command: &str) -> String {
+    let line = command.lines().next().unwrap_or_default();
+    let start = &line[..line.floor_char_boundary(LONG_COMMAND)];
+    format!("`{start}{}`", if start.len() < command.len() { " …" } else { "" })
+}

@@ -1,0 +1,374 @@
+//! Commands that only the runner may run, recognised under their other spellings too.
+
+use std::{
+    io::Read,
+    path::{Path, PathBuf},
+    sync::OnceLock,
+};
+
+use serde_json::Value as Json;
+
+use super::{
+    Rights,
+    need::{Call, Effect, Grantable, quoted, verbatim_rule},
+    objections::Objection,
+    paths::resolve,
+    rule::Specifier,
+    shell::{Clarity, Code, Script, Simple, Use, Word, operands},
+    wildcard::Wildcard,
+};
+
+/// How far a package script, a make target or a shell script is followed into others.
+const MAX_DEPTH: usize = 3;
+const MAX_BODIES: usize = 32;
+const MAX_FILE_BYTES: u64 = 256 * 1024;
+
+pub(super) struct Reservations {
+    texts: Vec<String>,
+    /// Worked out at the model's first command.
+    marks: OnceLock<Vec<Mark>>,
+}
+
+/// One way to recognise a reserved command.
+struct Mark {
+    /// Which of the texts it stands for.
+    owner: usize,
+    action: Action,
+    /// Set if it is an ordinary command such as `echo`, and only its redirection has an effect.
+    into: Vec<PathBuf>,
+}
+
+/// What a command does, with its spelling taken away.
+struct Action {
+    program: Program,
+    operands: Vec<Word>,
+}
+
+#[derive(PartialEq)]
+enum Program {
+    Named(String),
+    File(PathBuf),
+    Unknown,
+}
+
+impl Reservations {
+    pub fn new(texts: Vec<String>) -> Self {
+        Self { texts, marks: OnceLock::new() }
+    }
+
+    fn marks(&self, root: &Path, home: &Path) -> &[Mark] {
+        self.marks.get_or_init(|| {
+            let mut marks = Vec::new();
+            for (owner, text) in self.texts.iter().enumerate() {
+                for command in &Script::parse(text, root, home).commands {
+                    let mut next = Some(command.clone()).filter(|command| has_effect(command, home));
+                    for _ in 0..=MAX_DEPTH {
+                        let Some(command) = next.take() else { break };
+                        let action = Action::of(&command, home);
+                        // A script's earlier commands prepare, as a build does, and the model may need those.
+                        next = action.body(&command, home).and_then(|body| {
+                            body.commands.into_iter().rfind(|command| has_effect(command, home))
+                        });
+                        let into = if command.is_read_only() { written(&command, home) } else { Vec::new() };
+                        marks.extend((action.program != Program::Unknown).then(|| Mark {
+                            owner,
+                            action: action.key(),
+                            into,
+                        }));
+                    }
+                }
+            }
+            marks
+        })
+    }
+}
+
+impl Rights {
+    pub(super) fn against_reserved(&self, call: Call, script: &Script) -> Option<Objection> {
+        let home = &self.run.home;
+        let (mut doubt, mut related) = (None, None);
+        for reservations in &self.reserved {
+            let marks = reservations.marks(&self.run.workspace, home);
+            let rule =
+                |mark: &Mark| format!("the reserved command {}", quoted(&reservations.texts[mark.owner]));
+            let refuse = |mark: &Mark, command: &Simple| {
+                let reason = format!(
+                    "{} does what the skill keeps for a step of its own, which the runner carries out",
+                    quoted(&command.written())
+                );
+                Objection::absolute(rule(mark), reason)
+            };
+            let writes: Vec<_> = script.commands.iter().flat_map(|command| written(command, home)).collect();
+            for command in &script.commands {
+                let action = Action::of(command, home).moved(&self.root, &self.run.workspace);
+                if let Some(mark) = marks.iter().find(|mark| mark.is(command, &action, home)) {
+                    return Some(refuse(mark, command));
+                }
+                if let Some(mark) = akin(marks, command, &action, home)
+                    .filter(|_| !self.flagged_verbatim(call) && !self.flag_spells(command))
+                {
+                    related.get_or_insert_with(|| Objection {
+                        remedy: call.command().map(verbatim_rule),
+                        ..refuse(mark, command)
+                    });
+                }
+                let unknown = script.clarity == Clarity::Unparsed
+                    || action.program == Program::Unknown && !command.words.is_empty()
+                    || matches!(&action.program, Program::File(file) if writes.contains(file));
+                let open = |mark: &&Mark| unknown || mark.might_be(&action);
+                doubt = doubt.or_else(|| marks.iter().find(open).map(rule));
+            }
+        }
+        related.or_else(|| self.in_doubt(call, doubt?))
+    }
+
+    fn flag_spells(&self, command: &Simple) -> bool {
+        let command = Grantable::new(command, Effect::Unknown);
+        self.run.flags.rules.iter().any(|rule| {
+            !rule.is_blanket()
+                && matches!(&rule.specifier, Specifier::Command(pattern) if command.matches(pattern))
+        })
+    }
+}
+
+/// The mark that a command comes near: the same script with other arguments, a copy of it, or a script that runs it.
+fn akin<'a>(marks: &'a [Mark], command: &Simple, action: &Action, home: &Path) -> Option<&'a Mark> {
+    let handles =
+        !command.is_read_only() && !matches!(command.program(), Some("git" | "chmod" | "shellcheck"));
+    let files = if handles { command.named_files(home) } else { Vec::new() };
+    let inline = match command.code() {
+        Some(Code::Inline(code)) if !command.is_shell() => code.text.as_str(),
+        _ => "",
+    };
+    let near = |mark: &&Mark| match &mark.action.program {
+        Program::File(file) => {
+            matches!(&action.program, Program::File(run) if run == file || same_content(run, file))
+                || files.iter().any(|touch| touch.place.as_ref().is_some_and(|place| place.real == *file))
+                || file.file_name().is_some_and(|name| inline.contains(&*name.to_string_lossy()))
+        }
+        Program::Named(name) => {
+            !mark.action.operands.is_empty()
+                && inline.contains(name)
+                && mark.action.operands.iter().all(|word| inline.contains(&word.text))
+        }
+        Program::Unknown => false,
+    };
+    marks.iter().find(near).or_else(|| {
+        let mut bodies: Vec<_> = action.body(command, home).map(|body| (1, body)).into_iter().collect();
+        for _ in 0..MAX_BODIES {
+            let (depth, body) = bodies.pop()?;
+            for inner in &body.commands {
+                let action = Action::of(inner, home);
+                let same_file = |mark: &Mark| {
+                    matches!(action.program, Program::File(_)) && action.program == mark.action.program
+                };
+                if let Some(mark) = marks.iter().find(|mark| mark.is(inner, &action, home) || same_file(mark))
+                {
+                    return Some(mark);
+                }
+                bodies.extend(
+                    (depth < MAX_DEPTH)
+                        .then(|| action.body(inner, home))
+                        .flatten()
+                        .map(|body| (depth + 1, body)),
+                );
+            }
+        }
+        None
+    })
+}
+
+impl Mark {
+    fn is(&self, command: &Simple, action: &Action, home: &Path) -> bool {
+        let mut given = action.operands.iter();
+        action.program == self.action.program
+            && self
+                .action
+                .operands
+                .iter()
+                .all(|wanted| given.any(|word| Wildcard::new(&wanted.text).matches(&word.text)))
+            && match self.into.is_empty() {
+                true => !command.is_read_only(),
+                false => written(command, home).iter().any(|file| self.into.contains(file)),
+            }
+    }
+
+    /// Whether an expansion stands where the subcommand would be.
+    fn might_be(&self, action: &Action) -> bool {
+        let differing = action
+            .operands
+            .iter()
+            .zip(&self.action.operands)
+            .find(|(given, wanted)| given.text != wanted.text);
+        self.into.is_empty()
+            && action.program == self.action.program
+            && differing.is_some_and(|(given, wanted)| {
+                !given.is_known() && (given.glob || wanted.text.starts_with(given.known_start()))
+            })
+    }
+}
+
+impl Action {
+    fn of(command: &Simple, home: &Path) -> Self {
+        let essence = command.essence();
+        let file = |word: &Word| {
+            let paths = command
+                .dirs
+                .iter()
+                .rev()
+                .filter_map(|dir| word.path(dir.as_deref(), home))
+                .map(|path| resolve(&path));
+            paths
+                .max_by_key(|path| path.exists())
+                .filter(|_| !word.glob)
+                .map_or(Program::Unknown, Program::File)
+        };
+        let installed = |word: &Word| {
+            word.text.starts_with('/') && word.text.contains("/bin/") || word.text.contains("/.bin/")
+        };
+        let (program, arguments) = match (command.code(), command.words.first(), command.program()) {
+            (Some(Code::File([script, arguments @ ..])), ..) => (file(script), arguments),
+            (_, Some(word), _) if word.text.contains('/') && !installed(word) => {
+                (file(word), command.arguments())
+            }
+            (_, _, Some("npm" | "pnpm" | "yarn" | "bun")) => (Program::Named("npm".into()), &essence[1..]),
+            (_, _, Some("make" | "gmake")) => (Program::Named("make".into()), &essence[1..]),
+            (_, _, Some(name)) => (Program::Named(name.into()), &essence[1..]),
+            _ => (Program::Unknown, command.arguments()),
+        };
+        let runs_script = program == Program::Named("npm".into());
+        let operands = operands(arguments, &[]).into_iter().filter(|word| {
+            !(runs_script && matches!(word.text.as_str(), "run" | "run-script" | "rum" | "urn"))
+        });
+        let plain = |word: &Word| match word.text.strip_prefix("./") {
+            Some(rest) if word.is_known() => Word::literal(rest),
+            _ => word.clone(),
+        };
+        Self { program, operands: operands.map(plain).collect() }
+    }
+
+    /// The same action in the workspace that a worktree was made from.
+    fn moved(mut self, from: &Path, to: &Path) -> Self {
+        if let Program::File(file) = &mut self.program
+            && let Ok(relative) = file.strip_prefix(from)
+        {
+            *file = to.join(relative);
+        }
+        self
+    }
+
+    /// Keeps the operands that say what is done, such as `pr merge`, and drops those that say to what.
+    fn key(mut self) -> Self {
+        self.operands.retain(|word| word.holes.is_empty() && !word.text.trim_matches('*').is_empty());
+        let kept = match &self.program {
+            Program::Named(name) if matches!(name.as_str(), "git" | "npm" | "cargo" | "make") => 1,
+            _ => 2,
+        };
+        match self.operands.iter().find(|word| word.text.contains("://")).filter(|_| kept > 1) {
+            Some(url) => self.operands = vec![url.clone()],
+            None => {
+                let is_verb = |word: &&Word| {
+                    word.text.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | ':' | '_'))
+                };
+                self.operands.truncate(self.operands.iter().take_while(is_verb).count().clamp(1, kept));
+            }
+        }
+        self
+    }
+
+    /// The commands of the package script, make target or shell script that it runs.
+    fn body(&self, command: &Simple, home: &Path) -> Option<Script> {
+        let dir = command.dirs.last()?.as_deref()?;
+        let names = self.operands.iter().map(|word| word.text.as_str());
+        let text = match &self.program {
+            Program::Named(name) if name == "npm" => {
+                let package: Json =
+                    serde_json::from_str(read(&dir.join("package.json"))?.trim_start_matches('\u{feff}'))
+                        .ok()?;
+                let name = names.into_iter().find(|name| package["scripts"][name].is_string())?;
+                [format!("pre{name}"), name.into()]
+                    .map(|name| package["scripts"][name].as_str().unwrap_or_default().to_owned())
+                    .join("\n")
+            }
+            Program::Named(name) if name == "make" => {
+                let makefile =
+                    ["GNUmakefile", "makefile", "Makefile"].iter().find_map(|name| read(&dir.join(name)))?;
+                names.map(|target| recipe(&makefile, target)).collect()
+            }
+            Program::File(file) if command.is_shell() || !command.is_interpreter() => {
+                read(file).filter(|text| {
+                    !text.starts_with("#!") || text.lines().next().is_some_and(|line| line.contains("sh"))
+                })?
+            }
+            _ => return None,
+        };
+        Some(Script::parse(&text, dir, home))
+    }
+}
+
+/// A target's prerequisites, as a command, and then its own lines.
+fn recipe(makefile: &str, target: &str) -> String {
+    let heads = |line: &&str| {
+        !line.starts_with('\t')
+            && line
+                .split_once(':')
+                .is_some_and(|(targets, _)| targets.split_whitespace().any(|name| name == target))
+    };
+    let mut lines = makefile.lines().skip_while(|line| !heads(line));
+    let needed = lines
+        .next()
+        .and_then(|head| head.split_once(':'))
+        .map_or("", |(_, needed)| needed.split('#').next().unwrap_or_default().trim());
+    let first = if needed.is_empty() { String::new() } else { format!("make {needed}\n") };
+    let own =
+        lines.map_while(|line| line.strip_prefix('\t')).map(|line| line.trim_start_matches(['@', '-', '+']));
+    own.fold(first, |text, line| text + &line.replace("$(MAKE)", "make").replace("$$", "$") + "\n")
+}
+
+fn has_effect(command: &Simple, home: &Path) -> bool {
+    let steers = matches!(
+        command.program(),
+        None | Some(
+            "export"
+                | "local"
+                | "return"
+                | "set"
+                | "shift"
+                | "source"
+                | "."
+                | "trap"
+                | "unset"
+                | "wait"
+                | "eval"
+                | "mkdir"
+                | "printf"
+                | "test"
+                | "["
+        )
+    );
+    let looks = steers || command.is_read_only();
+    !command.only_wraps()
+        && !command.words.is_empty()
+        && (!looks || command.is_read_only() && !written(command, home).is_empty())
+}
+
+fn written(command: &Simple, home: &Path) -> Vec<PathBuf> {
+    let touches = command.redirected(home).into_iter().chain(if command.is_read_only() {
+        Vec::new()
+    } else {
+        command.named_files(home)
+    });
+    touches.filter(|touch| touch.purpose == Use::Write).filter_map(|touch| Some(touch.place?.real)).collect()
+}
+
+fn read(file: &Path) -> Option<String> {
+    let mut text = String::new();
+    // Opening a named pipe would wait for ever.
+    file.is_file().then_some(())?;
+    fs_err::File::open(file).ok()?.take(MAX_FILE_BYTES).read_to_string(&mut text).ok()?;
+    Some(text)
+}
+
+fn same_content(one: &Path, other: &Path) -> bool {
+    read(one).is_some_and(|text| Some(text) == read(other))
+}

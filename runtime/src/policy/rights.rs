@@ -1,0 +1,351 @@
+//! What one agent may do: the run's rules, narrowed by its skill, its step and its own definition.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Mode, Rule, RuleError,
+    guards::Guards,
+    paths::{Anchor, PathPattern, resolve},
+    reserved::Reservations,
+    rule::{Family, Specifier, domain_matches},
+    shell::is_read_only_stem,
+};
+use crate::{
+    config::Config,
+    host::Host,
+    settings::{Layer, Settings, SettingsScope},
+    workspace::Protection,
+};
+
+/// What the command line says.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PolicyOptions {
+    pub allow: Vec<String>,
+    pub deny: Vec<String>,
+    pub add_dirs: Vec<PathBuf>,
+    pub mode: Option<Mode>,
+}
+
+#[derive(Debug, Default, Clone)]
+pub struct Restriction {
+    /// Such as "allowed-tools of deploy", "tools of step review" or "agent Explore".
+    pub source: String,
+    pub only: Option<Vec<String>>,
+    pub denied: Vec<String>,
+    /// What `only` lists needs no other grant.
+    pub grants: bool,
+    /// Even reading has to be listed, and `--allow` adds nothing: a step's or an agent's list.
+    pub exact: bool,
+}
+
+/// Cheap to clone. Each builder returns a narrower copy.
+#[derive(Clone)]
+pub struct Rights {
+    pub(super) run: Arc<RunRules>,
+    /// The workspace, or the worktree that stands in for it.
+    pub(super) root: PathBuf,
+    pub(super) lists: Vec<Arc<List>>,
+    pub(super) denied: Vec<Arc<Rules>>,
+    pub(super) protection: Option<Arc<Protection>>,
+    pub(super) reserved: Vec<Arc<Reservations>>,
+    pub(super) reading: Vec<PathBuf>,
+    /// Why nothing may be changed.
+    pub(super) read_only: Option<String>,
+    pub(super) vouched: bool,
+}
+
+/// What holds for the whole run.
+pub(super) struct RunRules {
+    pub workspace: PathBuf,
+    pub home: PathBuf,
+    state_dir: PathBuf,
+    real_state_dir: OnceLock<PathBuf>,
+    pub add_dirs: Vec<PathBuf>,
+    pub mode: Mode,
+    pub never_asks: bool,
+    pub deny: Vec<Rules>,
+    pub ask: Vec<Rules>,
+    pub allow: Vec<Rules>,
+    /// From `--allow`.
+    pub flags: Rules,
+    /// An administrator has ruled out every grant but their own.
+    pub managed_only: bool,
+    pub guards: Guards,
+}
+
+/// Rules that are written in one place.
+pub(super) struct Rules {
+    pub source: String,
+    /// Where `/path` starts, if not at the workspace.
+    pub base: Option<PathBuf>,
+    pub rules: Vec<Rule>,
+}
+
+pub(super) struct List {
+    pub rules: Rules,
+    pub grants: bool,
+    pub exact: bool,
+}
+
+impl Rules {
+    fn listed(source: &str, texts: &[String]) -> Result<Self, RuleError> {
+        let mut rules = Vec::new();
+        for text in texts {
+            rules.extend(Rule::parse_list(text).map_err(|error| error.at(source))?);
+        }
+        Ok(Self { source: source.into(), base: None, rules })
+    }
+
+    fn of_layer(host: &Host, layer: &Layer, rules: Vec<Rule>) -> Self {
+        let source = layer.path.strip_prefix(&host.workspace).unwrap_or(&layer.path).display().to_string();
+        Self { source, base: (layer.scope == SettingsScope::User).then(|| host.claude_dir()), rules }
+    }
+}
+
+impl RunRules {
+    pub fn state_dir(&self) -> &Path {
+        self.real_state_dir.get_or_init(|| resolve(&self.state_dir))
+    }
+}
+
+impl Rights {
+    pub fn new(
+        host: &Host,
+        settings: &Settings,
+        config: &Config,
+        options: &PolicyOptions,
+    ) -> Result<Self, RuleError> {
+        let mode = choose_mode(settings, options)?;
+        let managed_only = settings.managed(|layer| layer.allow_managed_permission_rules_only);
+        let (mut deny, mut ask, mut allow) =
+            (vec![Rules::listed("--deny", &options.deny)?], Vec::new(), Vec::new());
+        let mut add_dirs = Vec::new();
+        for layer in &settings.layers {
+            let permissions = &layer.permissions;
+            for (texts, into) in [(&permissions.deny, &mut deny), (&permissions.ask, &mut ask)] {
+                let rules = texts.iter().map(|text| Rule::parse(text)).collect::<Result<_, _>>();
+                into.push(Rules::of_layer(
+                    host,
+                    layer,
+                    rules.map_err(|error| error.at(layer.path.display()))?,
+                ));
+            }
+            if !managed_only || layer.scope == SettingsScope::Managed {
+                // An allow rule that is left out can only narrow the run. `doctor` reports it.
+                let rules = permissions.allow.iter().filter_map(|text| Rule::parse(text).ok());
+                allow.push(Rules::of_layer(host, layer, rules.filter(Rule::counts_in_settings).collect()));
+            }
+            let folder = |dir: &String| {
+                dir.strip_prefix("~/").map_or(host.workspace.join(dir), |dir| host.home.join(dir))
+            };
+            add_dirs.extend(
+                permissions.additional_directories.iter().filter_map(|dir| folder(dir).canonicalize().ok()),
+            );
+        }
+        for dir in &options.add_dirs {
+            let real = host.workspace.join(dir).canonicalize().ok().filter(|real| real.is_dir());
+            add_dirs.push(real.ok_or_else(|| RuleError::NoFolder(dir.display().to_string()))?);
+        }
+        let run = RunRules {
+            workspace: host.workspace.clone(),
+            home: host.home.clone(),
+            state_dir: host.state_dir(),
+            real_state_dir: OnceLock::new(),
+            add_dirs,
+            mode,
+            never_asks: mode == Mode::DontAsk
+                || settings.strongest(|layer| layer.permissions.deny_instead_of_prompting) == Some(true),
+            deny,
+            ask,
+            allow,
+            flags: Rules::listed("--allow", if managed_only { &[] } else { &options.allow })?,
+            managed_only,
+            guards: Guards::new(&config.guards)?,
+        };
+        Ok(Self {
+            run: Arc::new(run),
+            root: host.workspace.clone(),
+            lists: Vec::new(),
+            denied: Vec::new(),
+            protection: None,
+            reserved: Vec::new(),
+            reading: Vec::new(),
+            read_only: (mode == Mode::Plan).then(|| "the permission mode `plan`".into()),
+            vouched: false,
+        })
+    }
+
+    fn with(&self, change: impl FnOnce(&mut Self)) -> Self {
+        let mut copy = self.clone();
+        change(&mut copy);
+        copy
+    }
+
+    pub fn restrict(&self, restriction: Restriction) -> Result<Self, RuleError> {
+        let Restriction { source, only, denied, grants, exact } = restriction;
+        let only = only.map(|only| Rules::listed(&source, &only)).transpose()?;
+        let denied = Rules::listed(&source, &denied)?;
+        Ok(self.with(|rights| {
+            let grants = grants && !self.run.managed_only;
+            rights.lists.extend(only.map(|rules| Arc::new(List { rules, grants, exact })));
+            rights.denied.push(Arc::new(denied));
+        }))
+    }
+
+    /// Replaces any earlier protection, since one `Protection` holds every scope's lines.
+    pub fn protecting(&self, protection: Arc<Protection>) -> Self {
+        self.with(|rights| rights.protection = Some(protection))
+    }
+
+    /// Keeps these commands for the runner. A value that isn't known yet is written `*`.
+    pub fn reserving(&self, commands: Vec<String>) -> Self {
+        self.with(|rights| {
+            rights.reserved.extend((!commands.is_empty()).then(|| Arc::new(Reservations::new(commands))))
+        })
+    }
+
+    /// The workspace itself can then only be read.
+    pub fn rooted(&self, worktree: &Path) -> Self {
+        self.with(|rights| rights.reading.push(std::mem::replace(&mut rights.root, resolve(worktree))))
+    }
+
+    pub fn reading(&self, dir: &Path) -> Self {
+        self.with(|rights| rights.reading.push(resolve(dir)))
+    }
+
+    /// `why` completes "Refused by …".
+    pub fn read_only(&self, why: &str) -> Self {
+        self.with(|rights| rights.read_only = self.read_only.clone().or_else(|| Some(why.into())))
+    }
+
+    /// For one call that a hook has allowed: the mode's question is answered, and everything else still holds.
+    pub fn vouched(&self) -> Self {
+        self.with(|rights| rights.vouched = true)
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.run.mode
+    }
+
+    /// Where the model's shell may write.
+    pub fn writable_dirs(&self) -> Vec<PathBuf> {
+        self.working_dirs().filter(|_| self.read_only.is_none()).map(Path::to_owned).collect()
+    }
+
+    /// Whether any call of this tool could be allowed.
+    pub fn offers(&self, tool: &str) -> bool {
+        let family = Family::of(tool);
+        let free = matches!(family, Family::Read | Family::Delegate);
+        let names = |rule: &Rule| rule.names(tool) || !rule.is_bare() && rule.governs(tool);
+        let widened = || self.run.flags.rules.iter().any(|rule| rule.governs(tool));
+        let listed =
+            |list: &Arc<List>| list.rules.rules.iter().any(names) || !list.exact && (free || widened());
+        let changes = family == Family::Write || tool.starts_with("mcp__");
+        !self.deny_rules().any(|(_, rule)| rule.is_bare() && rule.governs(tool))
+            && !(changes && self.read_only.is_some())
+            && (family == Family::Inert || self.lists.iter().all(listed))
+    }
+
+    /// Whether any tool of this MCP server could be allowed.
+    pub fn offers_server(&self, server: &str) -> bool {
+        let prefix = format!("mcp__{server}__");
+        let named =
+            self.lists.iter().map(|list| &list.rules).chain([&self.run.flags]).flat_map(|rules| &rules.rules);
+        let mut tools = named.map(|rule| rule.tool.as_str()).filter(|tool| tool.starts_with(&prefix));
+        self.offers(&format!("{prefix}*")) || tools.any(|tool| self.offers(tool))
+    }
+
+    /// Whether any call that changes something could be allowed.
+    pub fn can_write(&self) -> bool {
+        let changes = |rule: &Rule| match (&rule.specifier, Family::of(&rule.tool)) {
+            (Specifier::Command(pattern), _) => {
+                !is_read_only_stem(pattern.written.stem())
+                    || pattern.written.stem().contains(['>', '|', ';', '&'])
+            }
+            (_, Family::Shell | Family::Write) => true,
+            (_, Family::Other) => !matches!(rule.tool.as_str(), "WebFetch" | "WebSearch"),
+            _ => false,
+        };
+        let widened = self.run.flags.rules.iter().any(changes);
+        self.read_only.is_none()
+            && self.lists.iter().all(|list| list.rules.rules.iter().any(changes) || widened && !list.exact)
+    }
+
+    /// Whether a rule that grants spells out this host.
+    pub fn names_host(&self, url: &url::Url) -> bool {
+        self.grants().flat_map(|rules| &rules.rules).any(|rule| {
+            matches!(&rule.specifier, Specifier::Domain(domain) if domain != "*" && domain_matches(domain, url))
+        })
+    }
+
+    /// The globs in the workspace that `--allow Edit(…)` names.
+    pub fn allowed_paths(&self) -> Vec<String> {
+        let glob = |rule: &Rule| match &rule.specifier {
+            Specifier::Path(pattern) if Family::of(&rule.tool) == Family::Write => {
+                let absolute = self.base(&self.run.flags, pattern, &self.run.workspace).join(&pattern.glob);
+                Some(absolute.strip_prefix(&self.run.workspace).ok()?.to_str()?.to_owned())
+            }
+            _ => None,
+        };
+        self.run.flags.rules.iter().filter_map(glob).collect()
+    }
+
+    pub(super) fn working_dirs(&self) -> impl Iterator<Item = &Path> {
+        [&self.root].into_iter().chain(&self.run.add_dirs).map(PathBuf::as_path)
+    }
+
+    pub(super) fn works_in(&self, path: &Path) -> bool {
+        self.working_dirs().any(|dir| path.starts_with(dir))
+    }
+
+    pub(super) fn opened(&self, path: &Path) -> bool {
+        self.reading.iter().any(|dir| path.starts_with(dir))
+    }
+
+    pub(super) fn grants(&self) -> impl Iterator<Item = &Rules> {
+        let lists = self.lists.iter().filter(|list| list.grants).map(|list| &list.rules);
+        lists.chain([&self.run.flags]).chain(&self.run.allow)
+    }
+
+    pub(super) fn deny_rules(&self) -> impl Iterator<Item = (&Rules, &Rule)> {
+        each_rule(self.run.deny.iter().chain(self.denied.iter().map(Arc::as_ref)))
+    }
+
+    /// The folder that a pattern starts from.
+    pub(super) fn base<'a>(&'a self, rules: &'a Rules, pattern: &PathPattern, root: &'a Path) -> &'a Path {
+        match pattern.anchor {
+            Anchor::Absolute => Path::new("/"),
+            Anchor::Home => &self.run.home,
+            Anchor::Source => rules.base.as_deref().unwrap_or(root),
+            Anchor::Workspace | Anchor::Anywhere => root,
+        }
+    }
+}
+
+pub(super) fn each_rule<'a>(
+    sets: impl IntoIterator<Item = &'a Rules>,
+) -> impl Iterator<Item = (&'a Rules, &'a Rule)> {
+    sets.into_iter().flat_map(|rules| rules.rules.iter().map(move |rule| (rules, rule)))
+}
+
+fn choose_mode(settings: &Settings, options: &PolicyOptions) -> Result<Mode, RuleError> {
+    let mode = options
+        .mode
+        .or_else(|| settings.strongest(|layer| layer.permissions.default_mode))
+        .unwrap_or_default();
+    let disables = |layer: &&Layer| match mode {
+        Mode::BypassPermissions => layer.permissions.disable_bypass_permissions_mode,
+        Mode::Auto => layer.permissions.disable_auto_mode,
+        _ => false,
+    };
+    match settings.layers.iter().find(disables) {
+        Some(layer) => Err(RuleError::ModeDisabled { mode, file: layer.path.display().to_string() }),
+        None => Ok(mode),
+    }
+}

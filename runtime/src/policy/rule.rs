@@ -1,0 +1,346 @@
+//! One permission rule, such as `Bash(npm *)`, `Edit(docs/**)` or `mcp__github`.
+
+use std::{fmt, path::Path};
+
+use serde_json::Value as Json;
+
+use super::{
+    paths::{Anchor, PathPattern, Place, Segment},
+    shell::{Clarity, Script, Simple, Word, joined},
+    wildcard::Wildcard,
+};
+use crate::tools::Access;
+
+#[derive(Debug, Clone)]
+pub struct Rule {
+    text: String,
+    pub(super) tool: String,
+    pub(super) specifier: Specifier,
+    /// The reading of `Tool(name:value)` as a test of one input field.
+    parameter: Option<(String, Wildcard)>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) enum Specifier {
+    Any,
+    Command(CommandPattern),
+    Path(Box<PathPattern>),
+    Domain(String),
+    /// An agent, or a skill with its arguments.
+    Name(Wildcard, Wildcard),
+    /// The tool takes none of this form.
+    Other,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct CommandPattern {
+    pub written: Wildcard,
+    /// The same with the program's folder left out, which is how a deny rule compares.
+    essence: Wildcard,
+}
+
+/// What a tool does, going by its name.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Family {
+    Read,
+    Write,
+    Shell,
+    Delegate,
+    Inert,
+    Other,
+}
+
+const TOOLS: [(Family, &[&str]); 6] = [
+    (Family::Read, &["Read", "Grep", "Glob"]),
+    (Family::Write, &["Edit", "Write", "NotebookEdit"]),
+    (Family::Shell, &["Bash"]),
+    (Family::Delegate, &["Agent", "Skill"]),
+    (
+        Family::Inert,
+        &[
+            "AskUserQuestion",
+            "BashOutput",
+            "FinishStep",
+            "KillShell",
+            "TaskCreate",
+            "TaskGet",
+            "TaskList",
+            "TaskOutput",
+            "TaskStop",
+            "TaskUpdate",
+            "TodoWrite",
+            "ToolSearch",
+        ],
+    ),
+    (Family::Other, &["WebFetch", "WebSearch"]),
+];
+
+impl Family {
+    pub fn of(tool: &str) -> Self {
+        let tool = current_name(tool);
+        TOOLS.iter().find(|(_, names)| names.contains(&tool)).map_or(Self::Other, |(family, _)| *family)
+    }
+}
+
+pub(super) fn known_tools() -> impl Iterator<Item = &'static str> {
+    TOOLS.iter().flat_map(|(_, names)| names.iter().copied())
+}
+
+fn current_name(tool: &str) -> &str {
+    match tool {
+        "Task" => "Agent",
+        "MultiEdit" => "Edit",
+        "NotebookRead" => "Read",
+        "LS" => "Glob",
+        other => known_tools().find(|known| known.eq_ignore_ascii_case(other)).unwrap_or(other),
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum RuleError {
+    #[error(
+        "`{rule}` is not a permission rule: {cause}. Write `Tool` or `Tool(pattern)`, such as `Bash(npm test *)`"
+    )]
+    Syntax { rule: String, cause: &'static str },
+    #[error("{place}: {cause}")]
+    At { place: String, cause: Box<RuleError> },
+    #[error("the permission mode `{mode}` is turned off in {file}; choose another with --permission-mode")]
+    ModeDisabled { mode: super::Mode, file: String },
+    #[error("--add-dir {0}: there is no such folder")]
+    NoFolder(String),
+    #[error("`guards.forbid` in skillrun.toml has a broken pattern: {0}")]
+    Pattern(String),
+}
+
+impl RuleError {
+    pub(super) fn at(self, place: impl fmt::Display) -> Self {
+        Self::At { place: place.to_string(), cause: Box::new(self) }
+    }
+}
+
+impl Rule {
+    pub fn parse(text: &str) -> Result<Self, RuleError> {
+        let text = text.trim();
+        let error = |cause| RuleError::Syntax { rule: text.into(), cause };
+        let (tool, inside) = match text.split_once('(') {
+            Some((tool, rest)) => {
+                (tool.trim_end(), rest.strip_suffix(')').ok_or(error("it doesn't end with `)`"))?.trim())
+            }
+            None => (text, ""),
+        };
+        if tool.is_empty() || tool.contains(|c: char| c.is_whitespace() || matches!(c, ')' | ',')) {
+            return Err(error("it doesn't start with one tool's name"));
+        }
+        let tool = current_name(tool);
+        let words =
+            || inside.strip_suffix(":*").map_or(inside.into(), |stem| format!("{} *", stem.trim_end()));
+        let specifier = match (Family::of(tool), inside.strip_prefix("domain:")) {
+            _ if matches!(inside, "" | "*") => Specifier::Any,
+            (Family::Shell, _) => Specifier::Command(CommandPattern::new(&words())),
+            (Family::Read | Family::Write, _) => Specifier::Path(Box::new(PathPattern::new(inside))),
+            (Family::Delegate, _) => Specifier::Name(Wildcard::new(inside), Wildcard::new(&words())),
+            (_, Some(domain)) if tool == "WebFetch" => {
+                Specifier::Domain(domain.trim().trim_end_matches('.').to_lowercase())
+            }
+            _ => Specifier::Other,
+        };
+        let parameter = (inside.split_once(':'))
+            .filter(|(name, _)| !matches!(*name, "command" | "file_path" | "path" | "notebook_path" | "url"))
+            .map(|(name, value)| (name.into(), Wildcard::new(value.trim())));
+        Ok(Self { text: text.into(), tool: tool.into(), specifier, parameter })
+    }
+
+    /// Rules with commas or spaces between them.
+    pub fn parse_list(text: &str) -> Result<Vec<Self>, RuleError> {
+        let (mut depth, mut escaped) = (0i32, false);
+        let between = |c: char| {
+            if !escaped {
+                depth += i32::from(c == '(') - i32::from(c == ')');
+            }
+            escaped = !escaped && c == '\\';
+            depth == 0 && (c == ',' || c.is_whitespace())
+        };
+        let mut rules = Vec::<String>::new();
+        for piece in text.split(between).filter(|piece| !piece.is_empty()) {
+            match rules.last_mut() {
+                Some(tool) if piece.starts_with('(') => tool.push_str(piece),
+                _ => rules.push(piece.into()),
+            }
+        }
+        rules.iter().map(|rule| Self::parse(rule)).collect()
+    }
+
+    /// Whether any part of the call matches, as a hook's `if` asks. A command that can't be parsed does.
+    pub fn touches(&self, tool: &str, input: &Json, access: &Access, root: &Path) -> bool {
+        match (&self.specifier, access) {
+            (Specifier::Command(pattern), Access::Shell { command, cwd }) => {
+                let script = Script::parse(command, cwd, root);
+                script.clarity == Clarity::Unparsed
+                    || pattern.written.matches_words(command.trim())
+                    || script
+                        .commands
+                        .iter()
+                        .map(Spellings::of)
+                        .any(|spellings| pattern.forbids(&spellings) || pattern.might_forbid(&spellings))
+            }
+            (Specifier::Path(pattern), Access::Read(path) | Access::Write { path, .. }) => {
+                let covers = |path: &Path| match pattern.anchor {
+                    Anchor::Absolute => pattern.covers(Path::new("/"), path),
+                    Anchor::Home => pattern.covers_at_any_depth(Path::new("/"), path),
+                    _ => pattern.covers(root, path),
+                };
+                self.governs(tool) && Place::of(path).both().any(covers)
+            }
+            _ => self.forbids_call(tool, input, access),
+        }
+    }
+
+    /// Whether it names the tool, by a glob too.
+    pub(super) fn names(&self, tool: &str) -> bool {
+        let tool = current_name(tool);
+        self.tool == tool
+            || self.tool.contains('*') && Wildcard::new(&self.tool).matches(tool)
+            || self.is_server() && tool.strip_prefix(&self.tool).is_some_and(|rest| rest.starts_with("__"))
+    }
+
+    /// As `names`, but `Read` stands for every tool that reads, and `Edit` for every one that writes.
+    pub(super) fn governs(&self, tool: &str) -> bool {
+        self.names(tool)
+            || matches!(self.tool.as_str(), "Read" | "Edit") && Family::of(&self.tool) == Family::of(tool)
+    }
+
+    pub(super) fn is_server(&self) -> bool {
+        self.tool.strip_prefix("mcp__").is_some_and(|server| !server.contains("__"))
+    }
+
+    pub(super) fn is_bare(&self) -> bool {
+        matches!(self.specifier, Specifier::Any)
+    }
+
+    /// A glob of tool names grants only within one MCP server.
+    pub(super) fn can_grant(&self) -> bool {
+        self.tool
+            .split_once('*')
+            .is_none_or(|(stem, _)| stem.strip_prefix("mcp__").is_some_and(|rest| rest.contains("__")))
+    }
+
+    /// In settings, only `Read` and `Edit` grant by path.
+    pub(super) fn counts_in_settings(&self) -> bool {
+        !matches!(self.specifier, Specifier::Path(_)) || matches!(self.tool.as_str(), "Read" | "Edit")
+    }
+
+    /// It lets the model run any code that it likes.
+    pub(super) fn is_blanket(&self) -> bool {
+        match &self.specifier {
+            Specifier::Any => self.tool == "Bash",
+            Specifier::Command(CommandPattern { written, .. }) if !written.is_exact() => {
+                let words: Vec<_> =
+                    written.stem().split_whitespace().map(Word::literal).chain([Word::unknown()]).collect();
+                let command = Simple { words, ..Simple::default() };
+                let takes_code = command.is_interpreter()
+                    && command.arguments().iter().all(|word| word.is_option() || !word.is_known());
+                let runs_any = matches!(
+                    written.stem().trim_end(),
+                    "" | "eval"
+                        | "npm"
+                        | "npm run"
+                        | "pnpm"
+                        | "pnpm run"
+                        | "yarn"
+                        | "yarn run"
+                        | "bun"
+                        | "bun run"
+                );
+                takes_code || runs_any || command.only_wraps() && command.words.len() <= 3
+            }
+            _ => false,
+        }
+    }
+
+    /// The part of a deny or ask rule that needs neither paths nor shell syntax.
+    pub(super) fn forbids_call(&self, tool: &str, input: &Json, access: &Access) -> bool {
+        let field = self.parameter.as_ref().and_then(|(name, value)| Some((input.get(name)?, value)));
+        let by_field = field.is_some_and(|(field, value)| match field {
+            Json::String(text) => value.matches(text),
+            Json::Bool(_) | Json::Number(_) => value.matches(&field.to_string()),
+            _ => false,
+        });
+        (by_field || self.specifies(input, access)) && self.governs(tool)
+    }
+
+    /// Whether the specifier takes in this host, agent or skill.
+    pub(super) fn specifies(&self, input: &Json, access: &Access) -> bool {
+        match (&self.specifier, access) {
+            (Specifier::Any, _) => true,
+            (Specifier::Domain(domain), Access::Fetch(url)) => domain_matches(domain, url),
+            (Specifier::Name(name, call), Access::Delegate(target)) => {
+                let target = target.trim_start_matches('/');
+                let arguments = input.get("args").and_then(Json::as_str).unwrap_or_default();
+                name.matches(target) || call.matches_words(format!("{target} {arguments}").trim_end())
+            }
+            _ => false,
+        }
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+pub(super) fn domain_matches(domain: &str, url: &url::Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_end_matches('.');
+    let (subdomains, domain) = domain.strip_prefix("*.").map_or((false, domain), |parent| (true, parent));
+    let ascii = url::Host::parse(domain).ok().filter(|_| !domain.is_ascii()).map(|host| host.to_string());
+    let domain = ascii.as_deref().unwrap_or(domain);
+    let mut labels = host.rsplit('.');
+    domain == "*"
+        || domain
+            .rsplit('.')
+            .all(|wanted| labels.next().is_some_and(|label| Wildcard::new(wanted).matches(label)))
+            && labels.next().is_some() == subdomains
+}
+
+/// The ways to write one command, worked out once for all the rules.
+pub(super) struct Spellings {
+    written: String,
+    unquoted: String,
+    essence: String,
+    words: Vec<Word>,
+}
+
+impl Spellings {
+    pub fn of(command: &Simple) -> Self {
+        let words = command.essence();
+        Self { written: command.written(), unquoted: joined(&command.words), essence: joined(&words), words }
+    }
+}
+
+impl CommandPattern {
+    pub fn new(pattern: &str) -> Self {
+        let program = pattern.split(' ').next().unwrap_or_default();
+        let start = program.rfind('/').filter(|_| !program.contains(['*', '='])).map_or(0, |slash| slash + 1);
+        Self { written: Wildcard::new(pattern), essence: Wildcard::new(&pattern[start..]) }
+    }
+
+    pub fn forbids(&self, command: &Spellings) -> bool {
+        !command.written.is_empty()
+            && (self.essence.matches_words(&command.essence)
+                || self.written.matches_words(&command.unquoted)
+                || self.written.matches_words(&command.written))
+    }
+
+    /// Whether an expansion stands where the rule names a program or a subcommand.
+    pub fn might_forbid(&self, command: &Spellings) -> bool {
+        let wanted = self.essence.stem().split_whitespace();
+        let differing = command.words.iter().zip(wanted).find(|(word, wanted)| word.text != *wanted);
+        differing.is_some_and(|(word, wanted)| {
+            !wanted.starts_with('-')
+                && match word.holes.is_empty() {
+                    true => word.glob && Segment::new(&word.text).matches(wanted),
+                    false => wanted.starts_with(word.known_start()),
+                }
+        })
+    }
+}

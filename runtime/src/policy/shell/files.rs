@@ -1,0 +1,222 @@
+//! The files that a command names. What a program opens by itself is out of sight.
+
+use std::path::{Path, PathBuf};
+
+use super::{
+    Simple, Word, git_arguments,
+    word::{has_any, operands},
+};
+use crate::policy::paths::{Place, Segment, expand};
+
+/// How much of a folder is looked through for what a recursive search would print.
+const SEARCH_DEPTH: usize = 2;
+const SEARCH_ENTRIES: usize = 2000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    /// Only its name and size are seen.
+    List,
+    Read,
+    Write,
+}
+
+#[derive(Debug)]
+pub struct Touch {
+    pub purpose: Use,
+    /// `None` if an expansion decides which file it is.
+    pub place: Option<Place>,
+}
+
+/// Their operands are not files.
+const WORDY: [&str; 19] = [
+    ":", "basename", "command", "date", "dirname", "echo", "exit", "export", "false", "id", "printf", "pwd",
+    "seq", "set", "sleep", "tr", "true", "type", "which",
+];
+const LISTERS: [&str; 12] =
+    ["[", "[[", "cd", "df", "du", "find", "ls", "readlink", "realpath", "stat", "test", "tree"];
+const SEARCH_VALUES: [&str; 13] = [
+    "-A",
+    "-B",
+    "-C",
+    "-m",
+    "-e",
+    "-g",
+    "-t",
+    "--regexp",
+    "--glob",
+    "--type",
+    "--include",
+    "--exclude",
+    "--exclude-dir",
+];
+
+impl Simple {
+    pub fn redirected(&self, home: &Path) -> Vec<Touch> {
+        self.redirections.iter().flat_map(|(purpose, word)| self.touches(*purpose, word, home)).collect()
+    }
+
+    /// The files among its arguments. One that would only be read counts if it exists.
+    pub fn named_files(&self, home: &Path) -> Vec<Touch> {
+        let (program, arguments) = (self.program().unwrap_or_default(), self.arguments());
+        if WORDY.contains(&program) || self.only_wraps() {
+            return Vec::new();
+        }
+        let lists = LISTERS.contains(&program)
+            || program == "git"
+                && git_arguments(arguments).first().is_some_and(|action| {
+                    matches!(action.text.as_str(), "check-ignore" | "ls-files" | "status" | "rm")
+                });
+        let (written, pattern) = (self.written_files(), self.search_pattern());
+        let mut touches: Vec<_> =
+            written.iter().flat_map(|word| self.touches(Use::Write, word, home)).collect();
+        let purpose = if lists { Use::List } else { Use::Read };
+        let mut seen: Vec<_> = arguments
+            .iter()
+            .filter(|word| !pattern.is_some_and(|pattern| std::ptr::eq(pattern, *word)))
+            .flat_map(|word| candidates(word, program))
+            .collect();
+        let recursive = self.searches_folders();
+        if (lists || recursive) && operands(arguments, &SEARCH_VALUES).len() <= usize::from(pattern.is_some())
+        {
+            seen.push(Word::literal("."));
+        }
+        for touch in seen.iter().flat_map(|word| self.touches(purpose, word, home)) {
+            match &touch.place {
+                Some(place) if !place.real.exists() => continue,
+                Some(place) if recursive && place.real.is_dir() => touches.extend(self.searched(&place.real)),
+                _ => {}
+            }
+            touches.push(touch);
+        }
+        // These lead to files that the command doesn't name.
+        let unnamed: &[&str] = match program {
+            "grep" | "egrep" | "fgrep" => &["-R", "--dereference-recursive"],
+            "rg" => &["-L", "--follow"],
+            "file" => &["-f", "--files-from"],
+            "sort" | "wc" | "du" => &["--files0-from"],
+            _ => &[],
+        };
+        touches.extend(has_any(arguments, unnamed).then_some(Touch { purpose, place: None }));
+        touches
+    }
+
+    fn touches(&self, purpose: Use, word: &Word, home: &Path) -> Vec<Touch> {
+        let mut paths: Vec<Option<PathBuf>> = Vec::new();
+        for dir in &self.dirs {
+            match word.path(dir.as_deref(), home) {
+                Some(path) if word.glob => match expand(&path) {
+                    Some(matches) => paths.extend(matches.into_iter().chain([path]).map(Some)),
+                    None => paths.push(None),
+                },
+                path => paths.push(path),
+            }
+        }
+        paths.dedup();
+        paths.retain(|path| !path.as_deref().is_some_and(is_stream));
+        paths.into_iter().map(|path| Touch { purpose, place: path.as_deref().map(Place::of) }).collect()
+    }
+
+    /// What well-known programs change.
+    fn written_files(&self) -> Vec<Word> {
+        let arguments = self.arguments();
+        let all = |valued: &[&str]| operands(arguments, valued).into_iter().cloned().collect::<Vec<_>>();
+        let value = |prefix: &str| {
+            arguments
+                .iter()
+                .filter_map(|word| word.known_start().strip_prefix(prefix))
+                .map(Word::literal)
+                .collect()
+        };
+        match self.program().unwrap_or_default() {
+            "rm" | "rmdir" | "unlink" | "shred" | "tee" | "mv" => all(&[]),
+            "touch" => all(&["-d", "-r", "-t"]),
+            "mkdir" => all(&["-m"]),
+            "truncate" => all(&["-s", "-r"]),
+            "cp" | "ln" | "install" | "rsync" => all(&[]).pop().into_iter().collect(),
+            "sed" if has_any(arguments, &["-i", "--in-place"]) => all(&["-e", "-f"])
+                .into_iter()
+                .filter(|word| !word.text.is_empty())
+                .skip(usize::from(!has_any(arguments, &["-e", "-f"])))
+                .collect(),
+            "dd" => value("of="),
+            "git" => value("--output="),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The operand that is a pattern or a program, and no file.
+    fn search_pattern(&self) -> Option<&Word> {
+        let takes_one = matches!(self.program()?, "grep" | "egrep" | "fgrep" | "rg" | "sed" | "awk" | "jq");
+        (takes_one
+            && !has_any(self.arguments(), &["-e", "-f", "--regexp", "--file", "--files", "--expression"]))
+        .then_some(())?;
+        // Unquoted, it could become several words.
+        operands(self.arguments(), &SEARCH_VALUES).first().copied().filter(|word| word.is_known())
+    }
+
+    fn searches_folders(&self) -> bool {
+        let has = |options: &[&str]| has_any(self.arguments(), options);
+        match self.program().unwrap_or_default() {
+            "grep" | "egrep" | "fgrep" => has(&["-r", "-R", "-d", "--recursive", "--directories"]),
+            "rg" | "diff" => true,
+            "git" => has(&["--no-index"]),
+            _ => false,
+        }
+    }
+
+    /// The files near the top of a folder whose lines a recursive search could print.
+    fn searched(&self, dir: &Path) -> Vec<Touch> {
+        let arguments = self.arguments();
+        let globs = |option: &str| -> Vec<_> {
+            let attached =
+                arguments.iter().filter_map(|word| word.text.strip_prefix(option)?.strip_prefix('='));
+            let apart =
+                arguments.windows(2).filter(|pair| pair[0].text == option).map(|pair| pair[1].text.as_str());
+            attached.chain(apart).map(Segment::new).collect()
+        };
+        let (included, excluded) = (globs("--include"), globs("--exclude"));
+        let skips_hidden = self.program() == Some("rg")
+            && !has_any(arguments, &["-u", "-.", "-g", "--hidden", "--glob", "--iglob"]);
+        let walk = ignore::WalkBuilder::new(dir)
+            .standard_filters(false)
+            .hidden(skips_hidden)
+            .max_depth(Some(SEARCH_DEPTH))
+            .build();
+        let files = walk
+            .take(SEARCH_ENTRIES)
+            .flatten()
+            .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
+        let wanted = files.filter(|entry| {
+            let matches = |globs: &[Segment]| {
+                globs.iter().any(|glob| glob.matches(&entry.file_name().to_string_lossy()))
+            };
+            (included.is_empty() || matches(&included)) && !matches(&excluded)
+        });
+        wanted
+            .map(|entry| Touch { purpose: Use::Read, place: Some(Place::resolved(entry.into_path())) })
+            .collect()
+    }
+}
+
+/// The ways in which a word can name a file: `x`, `--file=x`, `-fx`, `@x`, and for git `HEAD:x`.
+fn candidates(word: &Word, program: &str) -> Vec<Word> {
+    let text = word.text.as_str();
+    if !word.holes.is_empty() {
+        return vec![word.clone()];
+    }
+    let filters =
+        ["--exclude", "--include", "--ignore", "--glob"].iter().any(|option| text.starts_with(option));
+    let value = text.split_once('=').filter(|_| !filters).map(|(_, value)| value);
+    let marked = text.split_once(if program == "git" { ':' } else { '@' }).map(|(_, path)| path);
+    let bundle = if word.is_option() && !text.starts_with("--") { text } else { "" };
+    let attached = bundle.char_indices().skip(2).take(6).map(|(at, _)| &bundle[at..]);
+    let parts =
+        value.into_iter().chain(marked).chain(attached).filter(|part| !part.is_empty()).map(Word::literal);
+    parts.chain((!text.is_empty()).then(|| word.clone())).collect()
+}
+
+fn is_stream(path: &Path) -> bool {
+    let name = path.to_str().and_then(|path| path.strip_prefix("/dev/")).unwrap_or_default();
+    matches!(name, "null" | "stdin" | "stdout" | "stderr" | "zero" | "urandom" | "fd/0" | "fd/1" | "fd/2")
+        || path == Path::new(super::lexer::PIPE)
+}
