@@ -16,7 +16,13 @@ pub mod model;
 
 mod net;
 
+pub mod person;
+
 pub mod process;
+
+pub mod project;
+
+pub mod record;
 
 pub mod policy;
 

@@ -5,3 +5,8 @@ pub mod agents;
 pub mod guards;
 
 pub mod libraries;
+
+pub mod prompts;
+
+/// The commands and test files of each kind of repository, as TOML.
+pub const PROJECT_KINDS: &str = include_str!("../projects.toml");

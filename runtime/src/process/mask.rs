@@ -47,15 +47,17 @@ impl Masker {
         Cow::Owned(masked + &text[done..])
     }
 
+    pub fn mask_in_place(&self, text: &mut String) {
+        if let Cow::Owned(masked) = self.mask(text) {
+            *text = masked;
+        }
+    }
+
     /// Masks every string in `value`, keys included.
     pub fn mask_json(&self, value: &mut Value) {
         match value {
             _ if self.is_empty() => {}
-            Value::String(text) => {
-                if let Cow::Owned(masked) = self.mask(text) {
-                    *text = masked;
-                }
-            }
+            Value::String(text) => self.mask_in_place(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
             Value::Object(fields) => {
                 fields.values_mut().for_each(|field| self.mask_json(field));

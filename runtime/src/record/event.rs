@@ -1,0 +1,357 @@
+//! Everything that can happen in a run. These types are the journal's format.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use skillrun_grammar::Type;
+
+use super::{Failure, RunOptions, RunStatus, SkillOutline, StepKey, StepStatus};
+use crate::{
+    hooks::HookRun,
+    model::{Role, ToolCall, Usage},
+    policy::Refusal,
+    process::Finished,
+    workspace::{Change, Seal, SnapshotId},
+};
+
+/// Values by name: inputs, outputs or answers.
+pub type Values = serde_json::Map<String, Value>;
+
+/// One line of a journal.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Entry {
+    #[serde(flatten)]
+    pub event: Event,
+    pub at: Timestamp,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    RunStarted(Box<RunInfo>),
+    /// Steps that were under way, paused or failed become pending again, keeping their progress.
+    RunResumed {
+        skill: Box<SkillOutline>,
+        options: Box<RunOptions>,
+        workspace: PathBuf,
+    },
+    RunFinished(RunEnd),
+
+    StepStarted {
+        step: StepKey,
+    },
+    /// Its `when` held, and its `for` list is now fixed.
+    StepEntered {
+        step: StepKey,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        items: Option<Vec<Value>>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        snapshot: Option<SnapshotId>,
+    },
+    /// A `use` step's arguments are now fixed.
+    SkillCalled {
+        step: StepKey,
+        inputs: Values,
+    },
+    AttemptStarted {
+        step: StepKey,
+    },
+    AttemptFailed {
+        step: StepKey,
+        failure: Failure,
+    },
+    /// `on fail fix` gave the step to a model. With `rerun`, its commands start over.
+    RepairStarted {
+        step: StepKey,
+        rerun: bool,
+    },
+    StepFinished {
+        step: StepKey,
+        end: Box<StepEnd>,
+    },
+    /// `goto` or a rewind: these steps, with their items and called steps, start from nothing.
+    StepsReopened {
+        steps: Vec<StepKey>,
+        cause: Reopening,
+    },
+
+    /// The step needs a person's decision.
+    Asked {
+        step: StepKey,
+        pending: Box<Pending>,
+    },
+    /// No decision came, for this step or for one of its items or called steps.
+    StepPaused {
+        step: StepKey,
+    },
+    Decided {
+        step: StepKey,
+        decision: Decision,
+    },
+
+    /// `line` tells the step's `run` lines apart.
+    CommandStarted {
+        step: StepKey,
+        line: String,
+        command: String,
+    },
+    CommandFinished {
+        step: StepKey,
+        line: String,
+        result: Finished,
+    },
+    Checked {
+        step: StepKey,
+        check: CheckRun,
+    },
+
+    /// From here until `Unsealed`, the protected files must stay as they are.
+    Sealed {
+        step: StepKey,
+        seal: Box<Seal>,
+    },
+    Unsealed {
+        step: StepKey,
+    },
+
+    Prompted {
+        step: StepKey,
+        role: Role,
+        text: String,
+    },
+    Replied(Box<Replied>),
+    ModelRetried {
+        step: StepKey,
+        wait_ms: u64,
+        cause: String,
+    },
+    /// A conversation grew too long and went on as a new one.
+    Compacted {
+        step: StepKey,
+        tokens: u64,
+        summarised: bool,
+    },
+    /// `subject` is the command, path or name that the call is about.
+    ToolStarted {
+        step: StepKey,
+        role: Role,
+        id: String,
+        tool: String,
+        subject: String,
+    },
+    ToolFinished(Box<ToolRun>),
+    /// The model finished the step's work. Its checks come next.
+    Reported {
+        step: StepKey,
+        report: Report,
+    },
+    /// The model kept a note for later runs.
+    Noted {
+        step: StepKey,
+        text: String,
+    },
+    HookRan {
+        step: Option<StepKey>,
+        hook: HookRun,
+    },
+
+    /// The step's `undo` commands are about to run. The run can't be resumed after this.
+    UndoStarted {
+        step: StepKey,
+    },
+    UndoFinished {
+        step: StepKey,
+        failure: Option<Failure>,
+    },
+
+    /// Something that the user should know.
+    Notice {
+        text: String,
+    },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RunInfo {
+    /// The journal's format.
+    pub version: u32,
+    pub id: String,
+    pub skill: SkillOutline,
+    pub workspace: PathBuf,
+    pub inputs: Values,
+    /// The words after the skill's name.
+    pub arguments: Vec<String>,
+    pub options: RunOptions,
+    pub base_commit: Option<String>,
+    /// The workspace at the start, if this run takes snapshots.
+    pub snapshot: Option<SnapshotId>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RunEnd {
+    pub status: RunStatus,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+    /// The number of the signal that interrupted it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signal: Option<i32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot: Option<SnapshotId>,
+    /// The files changed since the start, if this run takes snapshots.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<Change>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StepEnd {
+    pub status: StepStatus,
+    /// A check held.
+    pub verified: bool,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub summary: String,
+    #[serde(skip_serializing_if = "Values::is_empty")]
+    pub outputs: Values,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+    /// The label of its `end when`, if that held.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ended: Option<String>,
+    /// The workspace as it left it, if `passed()` will ask.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seal: Option<Seal>,
+    /// How to take it back. For a step that did not pass, these are only shown.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub undo: Vec<UndoCommand>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct UndoCommand {
+    /// As a person would type it.
+    pub command: String,
+    pub script: String,
+    /// The names of the secrets that it gets.
+    pub secrets: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "by", rename_all = "snake_case")]
+pub enum Reopening {
+    /// `carried` tells the first reopened step what went wrong in `from`.
+    Goto { from: StepKey, carried: String },
+    /// `saved` holds the files as they were before.
+    Rewind { saved: SnapshotId },
+    /// The run came from a bundle, without the ignored files that these steps made.
+    Import,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Pending {
+    pub prompt: String,
+    #[serde(flatten)]
+    pub need: Need,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Need {
+    /// `digest` covers the prompt, the commands and the files, so an approval is for these alone.
+    Approval {
+        commands: Vec<String>,
+        changes: Vec<Change>,
+        digest: String,
+    },
+    Answer {
+        name: String,
+        ty: Type,
+    },
+    /// A command was cut off, and only a person can say whether it took effect.
+    UnknownOutcome {
+        command: String,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Decision {
+    Approved,
+    Rejected,
+    Answered { value: Value },
+    Redo,
+    AssumedDone,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CheckRun {
+    pub kind: CheckKind,
+    /// As written in the skill.
+    pub text: String,
+    pub line: usize,
+    pub outcome: CheckOutcome,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub output: String,
+    pub duration_ms: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckKind {
+    When,
+    Require,
+    Verify,
+    EndWhen,
+    /// A judge looked at a step that has no `verify`.
+    Judge,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckOutcome {
+    Held,
+    Failed,
+    Error,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Replied {
+    pub step: StepKey,
+    pub role: Role,
+    pub model: String,
+    pub text: String,
+    pub calls: Vec<ToolCall>,
+    pub usage: Usage,
+    /// US dollars; None if the model's price is unknown.
+    pub cost: Option<f64>,
+    pub duration_ms: u64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ToolRun {
+    pub step: StepKey,
+    pub role: Role,
+    pub id: String,
+    pub tool: String,
+    pub subject: String,
+    pub outcome: ToolOutcome,
+    /// What the model was told.
+    pub output: String,
+    pub duration_ms: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolOutcome {
+    Succeeded,
+    Failed,
+    Refused(Refusal),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub summary: String,
+    pub outputs: Values,
+    /// The model found that the step does not apply.
+    pub skipped: bool,
+}

@@ -1,0 +1,283 @@
+//! How each event changes the state. This is pure: a live run and a journal read back agree.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{
+    CommandOutcome, CommandRun, Decision, Entry, Event, Need, Progress, Reopening, Replied, RunEnd, RunInfo,
+    RunStatus, SkillOutline, Spent, State, StepKey, StepState, StepStatus, ToolRun,
+};
+use crate::process::{Exit, clip};
+
+/// How much of a call's output the state keeps, for judges and the handoff.
+const KEPT_CALL_OUTPUT: usize = 1200;
+
+impl State {
+    pub fn new(info: RunInfo, at: Timestamp) -> Self {
+        Self {
+            info,
+            started_at: at,
+            updated_at: at,
+            elapsed: Duration::ZERO,
+            end: None,
+            steps: Default::default(),
+            spent: Spent::default(),
+            undoing: false,
+            notices: Vec::new(),
+            notes: Vec::new(),
+            finishes: 0,
+        }
+    }
+
+    /// None unless the first entry starts a run.
+    pub fn from_entries<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Option<Self> {
+        let mut entries = entries.into_iter();
+        let Entry { event: Event::RunStarted(info), at } = entries.next()? else { return None };
+        let mut state = Self::new((**info).clone(), *at);
+        entries.for_each(|entry| state.apply(entry));
+        Some(state)
+    }
+
+    /// Ends a run whose process died before it could say so.
+    pub fn abandon(&mut self) {
+        if self.end.is_none() {
+            self.finish(RunEnd {
+                status: RunStatus::Interrupted,
+                failure: None,
+                signal: None,
+                snapshot: None,
+                changes: Vec::new(),
+            });
+        }
+    }
+
+    pub fn apply(&mut self, entry: &Entry) {
+        let at = entry.at;
+        if matches!(entry.event, Event::RunResumed { .. }) {
+            self.abandon();
+        } else if self.end.is_none() {
+            self.elapsed = self.elapsed.saturating_add(between(self.updated_at, at));
+        }
+        self.updated_at = at;
+
+        match &entry.event {
+            Event::RunResumed { skill, options, workspace } => {
+                self.resume(skill);
+                self.info.options = (**options).clone();
+                self.info.workspace = workspace.clone();
+            }
+            Event::RunFinished(end) => self.finish(end.clone()),
+            Event::StepStarted { step } => {
+                let step = self.step(step);
+                step.started_at.get_or_insert(at);
+                step.progress.pending = None;
+                step.set_status(StepStatus::Running, at);
+            }
+            Event::StepEntered { step, items, snapshot } => {
+                let step = self.step(step);
+                step.progress.entered = true;
+                step.progress.items = items.clone();
+                step.first_snapshot = step.first_snapshot.take().or(snapshot.clone());
+            }
+            Event::SkillCalled { step, inputs } => self.progress(step).callee_inputs = Some(inputs.clone()),
+            Event::AttemptStarted { step: key } => {
+                let step = self.step(key);
+                // An attempt that paused or was cut off goes on; it is not a new one.
+                step.attempts += u32::from(!step.progress.attempting);
+                step.progress.attempting = true;
+                step.progress.checks.clear();
+                if step.progress.callee_inputs.is_some() {
+                    self.within(key)
+                        .filter(|step| step.status == StepStatus::Failed)
+                        .for_each(StepState::reset);
+                }
+            }
+            Event::AttemptFailed { step, failure } => {
+                let progress = self.progress(step);
+                progress.attempting = false;
+                progress.tries += 1;
+                progress.last_failure = Some(failure.clone());
+            }
+            Event::RepairStarted { step, rerun } => {
+                let progress = self.progress(step);
+                progress.repairs += 1;
+                if *rerun {
+                    progress.commands.clear();
+                }
+            }
+            Event::StepFinished { step: key, end } => {
+                self.finishes += 1;
+                let order = self.finishes;
+                let step = self.step(key);
+                step.set_status(end.status, at);
+                step.finished_as = order;
+                step.progress.pending = None;
+                step.end = Some((**end).clone());
+            }
+            Event::StepsReopened { steps, cause } => self.reopen(steps, cause),
+            Event::Asked { step, pending } => self.progress(step).pending = Some((**pending).clone()),
+            Event::StepPaused { step } => self.step(step).set_status(StepStatus::Paused, at),
+            Event::Decided { step, decision } => self.progress(step).decide(decision),
+            Event::CommandStarted { step, line, command } => {
+                let run = CommandRun { command: command.clone(), outcome: CommandOutcome::Unknown };
+                self.progress(step).commands.insert(line.clone(), run);
+            }
+            Event::CommandFinished { step, line, result } => {
+                if let Some(run) = self.progress(step).commands.get_mut(line) {
+                    run.outcome = match result.exit {
+                        Exit::Code(0) => CommandOutcome::Succeeded(result.clone()),
+                        Exit::Code(_) => CommandOutcome::Failed(result.clone()),
+                        Exit::TimedOut => CommandOutcome::Unknown,
+                    };
+                }
+            }
+            Event::Checked { step, check } => self.progress(step).checks.push(check.clone()),
+            Event::Sealed { step, seal } => self.progress(step).seal = Some((**seal).clone()),
+            Event::Unsealed { step } => self.progress(step).seal = None,
+            Event::Replied(reply) => self.spend(reply),
+            Event::ToolFinished(run) => {
+                let output = clip(&run.output, KEPT_CALL_OUTPUT).into_owned();
+                self.progress(&run.step).calls.push(ToolRun { output, ..(**run).clone() });
+            }
+            Event::Reported { step, report } => self.progress(step).report = Some(report.clone()),
+            Event::Noted { text, .. } => self.notes.push(text.clone()),
+            Event::UndoStarted { .. } => self.undoing = true,
+            Event::UndoFinished { step, failure } => {
+                let step = self.step(step);
+                step.undo_failure = failure.clone();
+                if failure.is_none() {
+                    step.status = StepStatus::Undone;
+                }
+            }
+            Event::Notice { text } => self.notices.push(text.clone()),
+            Event::RunStarted(_)
+            | Event::Prompted { .. }
+            | Event::ModelRetried { .. }
+            | Event::Compacted { .. }
+            | Event::ToolStarted { .. }
+            | Event::HookRan { .. } => {}
+        }
+    }
+
+    fn step(&mut self, key: &StepKey) -> &mut StepState {
+        self.steps.entry(key.clone()).or_default()
+    }
+
+    fn progress(&mut self, key: &StepKey) -> &mut Progress {
+        &mut self.step(key).progress
+    }
+
+    fn within(&mut self, outer: &StepKey) -> impl Iterator<Item = &mut StepState> {
+        self.steps.iter_mut().filter(move |(key, _)| key.is_within(outer)).map(|(_, step)| step)
+    }
+
+    /// A step that still runs was cut off.
+    fn finish(&mut self, end: RunEnd) {
+        for step in self.steps.values_mut().filter(|step| step.status == StepStatus::Running) {
+            let status =
+                if step.progress.pending.is_some() { StepStatus::Paused } else { StepStatus::Failed };
+            step.set_status(status, self.updated_at);
+        }
+        self.end = Some(end);
+    }
+
+    fn resume(&mut self, skill: &SkillOutline) {
+        self.end = None;
+        let before = std::mem::replace(&mut self.info.skill, skill.clone());
+        let edited = before != *skill;
+        for (key, step) in &mut self.steps {
+            if matches!(step.status, StepStatus::Failed | StepStatus::Paused) {
+                step.reset();
+            }
+            let fingerprint = |skill: &SkillOutline| skill.step(key).map(|step| step.fingerprint.clone());
+            if edited && step.status == StepStatus::Pending && fingerprint(&before) != fingerprint(skill) {
+                step.progress.report = None;
+            }
+        }
+    }
+
+    fn reopen(&mut self, steps: &[StepKey], cause: &Reopening) {
+        for key in steps {
+            for step in self.within(key) {
+                *step = StepState {
+                    started_at: step.started_at,
+                    elapsed: step.elapsed,
+                    spent: step.spent,
+                    attempts: step.attempts,
+                    gotos: step.gotos,
+                    first_snapshot: step
+                        .first_snapshot
+                        .take()
+                        .filter(|_| !matches!(cause, Reopening::Rewind { .. })),
+                    ..StepState::default()
+                };
+            }
+        }
+        if let (Reopening::Goto { from, carried }, Some(target)) = (cause, steps.first()) {
+            self.step(from).gotos += 1;
+            self.progress(target).carried = Some(carried.clone());
+        }
+    }
+
+    fn spend(&mut self, reply: &Replied) {
+        let add = |spent: &mut Spent| {
+            spent.usage += reply.usage;
+            spent.turns += 1;
+            spent.known_cost += reply.cost.unwrap_or_default();
+            spent.unpriced_turns += u64::from(reply.cost.is_none());
+        };
+        add(&mut self.spent);
+        for key in std::iter::successors(Some(reply.step.clone()), StepKey::parent) {
+            add(&mut self.step(&key).spent);
+        }
+    }
+}
+
+impl StepState {
+    fn set_status(&mut self, status: StepStatus, at: Timestamp) {
+        if let Some(since) = self.running_since.take() {
+            self.elapsed = self.elapsed.saturating_add(between(since, at));
+            self.stopped_at = Some(at);
+        }
+        self.running_since = (status == StepStatus::Running).then_some(at);
+        self.status = status;
+    }
+
+    /// Gives a step that did not finish its retries back.
+    fn reset(&mut self) {
+        // A rejection that has failed the step is spent; one that has not yet been acted on still stands.
+        self.progress.rejected &= self.end.is_none();
+        self.status = StepStatus::Pending;
+        self.end = None;
+        self.progress.tries = 0;
+        self.progress.repairs = 0;
+    }
+}
+
+impl Progress {
+    fn decide(&mut self, decision: &Decision) {
+        let Some(pending) = self.pending.take() else { return };
+        match (pending.need, decision) {
+            (Need::Approval { digest, .. }, Decision::Approved) => self.approved.push(digest),
+            (Need::Answer { name, .. }, Decision::Answered { value }) => {
+                self.answers.insert(name, value.clone());
+                self.answered.push((pending.prompt, value.clone()));
+            }
+            (Need::UnknownOutcome { .. }, Decision::Redo) => {
+                self.commands.retain(|_, run| !matches!(run.outcome, CommandOutcome::Unknown));
+            }
+            (Need::UnknownOutcome { .. }, Decision::AssumedDone) => {
+                let cut_off =
+                    self.commands.values_mut().filter(|run| matches!(run.outcome, CommandOutcome::Unknown));
+                cut_off.for_each(|run| run.outcome = CommandOutcome::Assumed);
+            }
+            _ => self.rejected = true,
+        }
+    }
+}
+
+/// Zero if the clock was set back.
+fn between(earlier: Timestamp, later: Timestamp) -> Duration {
+    later.duration_since(earlier).try_into().unwrap_or_default()
+}

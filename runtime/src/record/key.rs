@@ -1,0 +1,70 @@
+//! Names for the steps of a run.
+
+use std::{borrow::Borrow, fmt, sync::Arc};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// `build`, the item `lint[2]` (counted from 1), or `release/tag` for a step of a called skill.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct StepKey(Arc<str>);
+
+impl StepKey {
+    /// The step `id` of the skill that `caller` uses, or of the run's own skill.
+    pub fn new(caller: Option<&StepKey>, id: &str) -> Self {
+        match caller {
+            Some(caller) => Self(format!("{caller}/{id}").into()),
+            None => Self(id.into()),
+        }
+    }
+
+    /// The item at this position of a `for` list.
+    pub fn item(&self, position: usize) -> Self {
+        Self(format!("{self}[{}]", position + 1).into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The `for` step of an item, or the `use` step of a called step.
+    pub fn parent(&self) -> Option<Self> {
+        self.0.rfind(['/', '[']).map(|end| Self(self.0[..end].into()))
+    }
+
+    /// The `use` step that runs this step's skill.
+    pub fn caller(&self) -> Option<Self> {
+        self.0.rsplit_once('/').map(|(caller, _)| caller.into())
+    }
+
+    /// Whether this is `other`, or one of its items or called steps at any depth.
+    pub fn is_within(&self, other: &StepKey) -> bool {
+        self.0
+            .strip_prefix(other.as_str())
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '[']))
+    }
+
+    /// The step ids from the outermost in, without item numbers.
+    pub fn ids(&self) -> impl Iterator<Item = &str> {
+        self.0.split('/').map(|part| part.split_once('[').map_or(part, |(id, _)| id))
+    }
+}
+
+impl From<&str> for StepKey {
+    fn from(text: &str) -> Self {
+        Self(text.into())
+    }
+}
+
+impl Borrow<str> for StepKey {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for StepKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}

@@ -1,0 +1,22 @@
+//! The record of a run: events, the journal that keeps them, and the state that they add up to.
+
+mod event;
+mod failure;
+mod fold;
+mod journal;
+mod key;
+mod options;
+mod outline;
+mod recorder;
+mod state;
+mod store;
+
+pub use event::*;
+pub use failure::{Failure, FailureKind};
+pub use journal::{FORMAT_VERSION, Journal, JournalError};
+pub use key::StepKey;
+pub use options::RunOptions;
+pub use outline::{SkillOutline, StepOutline};
+pub use recorder::{Observer, Recorder};
+pub use state::*;
+pub use store::{Store, StoreError};

@@ -1,0 +1,45 @@
+//! The choices that a run was started with. They stay in force when it resumes.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::policy::PolicyOptions;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunOptions {
+    pub model: Option<String>,
+    pub fallback_models: Vec<String>,
+    pub policy: PolicyOptions,
+    pub max_turns: Option<u64>,
+    pub max_budget_usd: Option<f64>,
+    pub plugin_dirs: Vec<PathBuf>,
+    /// Treat a plain skill as one step.
+    pub single_step: bool,
+    /// Ignore the workspace's own skills, hooks and settings.
+    pub no_project_config: bool,
+}
+
+impl RunOptions {
+    /// Lists grow, so a deny is never dropped by resuming. A single value is replaced if `later` has one.
+    pub fn merge(&mut self, later: RunOptions) {
+        fn add<T: PartialEq>(list: &mut Vec<T>, more: Vec<T>) {
+            for item in more {
+                if !list.contains(&item) {
+                    list.push(item);
+                }
+            }
+        }
+        self.model = later.model.or(self.model.take());
+        self.max_turns = later.max_turns.or(self.max_turns);
+        self.max_budget_usd = later.max_budget_usd.or(self.max_budget_usd);
+        self.policy.mode = later.policy.mode.or(self.policy.mode.take());
+        self.no_project_config |= later.no_project_config;
+        add(&mut self.fallback_models, later.fallback_models);
+        add(&mut self.policy.allow, later.policy.allow);
+        add(&mut self.policy.deny, later.policy.deny);
+        add(&mut self.policy.add_dirs, later.policy.add_dirs);
+        add(&mut self.plugin_dirs, later.plugin_dirs);
+    }
+}

@@ -1,0 +1,314 @@
+//! What a journal adds up to. The scheduler and every view read this and nothing else.
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use skillrun_grammar::EXIT_ID;
+
+use super::{
+    CheckRun, Failure, FailureKind, Need, Pending, Report, RunEnd, RunInfo, SkillOutline, StepEnd, StepKey,
+    StepOutline, ToolRun, Values,
+};
+use crate::{
+    model::Usage,
+    process::Finished,
+    workspace::{Seal, SnapshotId},
+};
+
+#[derive(Debug, Clone)]
+pub struct State {
+    pub info: RunInfo,
+    pub started_at: Timestamp,
+    /// The time of the latest event.
+    pub updated_at: Timestamp,
+    /// Time spent running, without the gaps before each resume.
+    pub elapsed: Duration,
+    /// None while the run is under way.
+    pub end: Option<RunEnd>,
+    /// The steps that have started, in the order that they first did.
+    pub steps: IndexMap<StepKey, StepState>,
+    pub spent: Spent,
+    /// An undo has started, so the run can't be resumed.
+    pub undoing: bool,
+    pub notices: Vec<String>,
+    /// What the model noted for later runs.
+    pub notes: Vec<String>,
+    /// How many times a step has finished.
+    pub(super) finishes: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RunStatus {
+    Running,
+    Passed,
+    Failed,
+    Paused,
+    Interrupted,
+}
+
+impl RunStatus {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Paused => "paused",
+            Self::Interrupted => "interrupted",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum StepStatus {
+    #[default]
+    Pending,
+    /// Only while the run is under way.
+    Running,
+    Passed,
+    Failed,
+    Tolerated,
+    Skipped,
+    Paused,
+    Undone,
+}
+
+impl StepStatus {
+    /// Whether the steps that wait for this one may start.
+    pub fn is_settled(self) -> bool {
+        matches!(self, Self::Passed | Self::Tolerated | Self::Skipped)
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct StepState {
+    pub status: StepStatus,
+    /// How it last finished. None while it is open.
+    pub end: Option<StepEnd>,
+    /// Its place in the order of finishing, from 1.
+    pub finished_as: u64,
+    pub started_at: Option<Timestamp>,
+    pub stopped_at: Option<Timestamp>,
+    /// Time spent running, up to its latest stop.
+    pub elapsed: Duration,
+    /// When it started or resumed, while it runs.
+    pub running_since: Option<Timestamp>,
+    /// Over the whole run, with its items and called steps.
+    pub spent: Spent,
+    /// Over the whole run.
+    pub attempts: u32,
+    /// How often its failure has sent the run back.
+    pub gotos: u32,
+    /// The workspace when it first started.
+    pub first_snapshot: Option<SnapshotId>,
+    pub undo_failure: Option<Failure>,
+    pub progress: Progress,
+}
+
+/// What a step has done so far. Resuming keeps this; reopening clears it.
+#[derive(Debug, Clone, Default)]
+pub struct Progress {
+    pub entered: bool,
+    pub items: Option<Vec<Value>>,
+    /// The inputs of the skill that it uses.
+    pub callee_inputs: Option<Values>,
+    /// Why a `goto` came back to it.
+    pub carried: Option<String>,
+    pub pending: Option<Pending>,
+    pub answers: Values,
+    /// The questions behind the answers, for a model that takes the step up again.
+    pub answered: Vec<(String, Value)>,
+    /// The digests of what was approved.
+    pub approved: Vec<String>,
+    pub rejected: bool,
+    /// By `run` line.
+    pub commands: IndexMap<String, CommandRun>,
+    /// Set while a model's work has not yet been compared with it.
+    pub seal: Option<Seal>,
+    /// The calls of models, with their output cut short.
+    pub calls: Vec<ToolRun>,
+    pub report: Option<Report>,
+    /// The checks of the latest attempt.
+    pub checks: Vec<CheckRun>,
+    pub attempting: bool,
+    /// Failed attempts since the step started or the run resumed.
+    pub tries: u32,
+    pub repairs: u32,
+    pub last_failure: Option<Failure>,
+}
+
+#[derive(Debug, Clone)]
+pub struct CommandRun {
+    pub command: String,
+    pub outcome: CommandOutcome,
+}
+
+#[derive(Debug, Clone)]
+pub enum CommandOutcome {
+    /// It is running, or it was cut off.
+    Unknown,
+    Succeeded(Finished),
+    Failed(Finished),
+    /// It was cut off, and a person said that it took effect.
+    Assumed,
+}
+
+impl Progress {
+    /// The question to put about a command that was cut off.
+    pub fn unknown_outcome(&self) -> Option<Pending> {
+        let command = self
+            .commands
+            .values()
+            .find(|run| matches!(run.outcome, CommandOutcome::Unknown))?
+            .command
+            .clone();
+        let prompt = format!("`{command}` was cut off, so its outcome is unknown. Did it take effect?");
+        Some(Pending { prompt, need: Need::UnknownOutcome { command } })
+    }
+}
+
+impl CommandRun {
+    pub fn is_done(&self) -> bool {
+        matches!(self.outcome, CommandOutcome::Succeeded(_) | CommandOutcome::Assumed)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Spent {
+    pub usage: Usage,
+    pub turns: u64,
+    /// US dollars, over the replies whose price is known.
+    pub known_cost: f64,
+    pub unpriced_turns: u64,
+}
+
+impl Spent {
+    /// None if any reply came from a model of unknown price.
+    pub fn cost(&self) -> Option<f64> {
+        (self.unpriced_turns == 0).then_some(self.known_cost)
+    }
+}
+
+/// A step as a view lists it.
+#[derive(Debug, Clone)]
+pub struct Row<'a> {
+    pub key: StepKey,
+    pub skill: &'a SkillOutline,
+    pub outline: &'a StepOutline,
+    /// None if it has not started.
+    pub state: Option<&'a StepState>,
+    /// How many `for` and `use` steps it is inside.
+    pub depth: usize,
+}
+
+impl Row<'_> {
+    pub fn status(&self) -> StepStatus {
+        self.state.map_or(StepStatus::Pending, |state| state.status)
+    }
+
+    pub fn end(&self) -> Option<&StepEnd> {
+        self.state?.end.as_ref()
+    }
+}
+
+impl State {
+    pub fn status(&self) -> RunStatus {
+        self.end.as_ref().map_or(RunStatus::Running, |end| end.status)
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        self.end.as_ref()?.failure.as_ref()
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        match self.status() {
+            RunStatus::Passed => 0,
+            RunStatus::Paused => 3,
+            RunStatus::Running | RunStatus::Interrupted => {
+                let signal = self.end.as_ref().and_then(|end| end.signal);
+                signal.and_then(|signal| u8::try_from(signal.saturating_add(128)).ok()).unwrap_or(1)
+            }
+            RunStatus::Failed => match self.failure().map(|failure| failure.kind) {
+                Some(FailureKind::Budget) => 4,
+                Some(FailureKind::Service) => 5,
+                _ => 1,
+            },
+        }
+    }
+
+    pub fn step_status(&self, key: &StepKey) -> StepStatus {
+        self.steps.get(key).map_or(StepStatus::Pending, |step| step.status)
+    }
+
+    pub fn step_end(&self, key: &StepKey) -> Option<&StepEnd> {
+        self.steps.get(key)?.end.as_ref()
+    }
+
+    /// The exit protocol of the run's own skill.
+    pub fn exit(&self) -> Option<&StepState> {
+        self.steps.get(EXIT_ID)
+    }
+
+    /// The skill's result, once its exit protocol has held.
+    pub fn outputs(&self) -> Option<&Values> {
+        let exit = self.exit().filter(|exit| exit.status == StepStatus::Passed)?;
+        exit.end.as_ref().map(|end| &end.outputs)
+    }
+
+    /// The label of the `end when` that ended the run.
+    pub fn ended(&self) -> Option<&str> {
+        self.info
+            .skill
+            .steps
+            .iter()
+            .find_map(|step| self.steps.get(step.id.as_str())?.end.as_ref()?.ended.as_deref())
+    }
+
+    /// What the run is waiting for.
+    pub fn pending(&self) -> impl Iterator<Item = (&StepKey, &Pending)> {
+        self.steps.iter().filter_map(|(key, step)| Some((key, step.progress.pending.as_ref()?)))
+    }
+
+    /// Every step in the order written, each followed by its items or called steps. Exit protocols are left out.
+    pub fn rows(&self) -> Vec<Row<'_>> {
+        let mut rows = Vec::new();
+        self.list_skill(&self.info.skill, None, 0, &mut rows);
+        rows
+    }
+
+    fn list_skill<'a>(
+        &'a self,
+        skill: &'a SkillOutline,
+        caller: Option<&StepKey>,
+        depth: usize,
+        rows: &mut Vec<Row<'a>>,
+    ) {
+        for outline in &skill.steps {
+            self.list_step(skill, outline, StepKey::new(caller, &outline.id), depth, rows);
+        }
+    }
+
+    fn list_step<'a>(
+        &'a self,
+        skill: &'a SkillOutline,
+        outline: &'a StepOutline,
+        key: StepKey,
+        depth: usize,
+        rows: &mut Vec<Row<'a>>,
+    ) {
+        let state = self.steps.get(&key);
+        rows.push(Row { key: key.clone(), skill, outline, state, depth });
+        let Some(progress) = state.map(|state| &state.progress) else { return };
+        for position in 0..progress.items.as_ref().map_or(0, Vec::len) {
+            self.list_step(skill, outline, key.item(position), depth + 1, rows);
+        }
+        if let (Some(callee), Some(_)) = (&outline.callee, &progress.callee_inputs) {
+            self.list_skill(callee, Some(&key), depth + 1, rows);
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! What the runner says to models.
+
+/// For the model that does the steps.
+pub const SYSTEM: &str = include_str!("../prompts/system.md");
+pub const JUDGE: &str = include_str!("../prompts/judge.md");
+/// For `prompt` and `agent` hooks.
+pub const HOOK: &str = include_str!("../prompts/hook.md");
+/// For the `auto` permission mode.
+pub const CLASSIFY: &str = include_str!("../prompts/classify.md");
+pub const SUMMARISE: &str = include_str!("../prompts/summarise.md");
+/// Follows a subagent's own prompt.
+pub const SUBAGENT: &str = include_str!("../prompts/subagent.md");
+/// For `run --pick`.
+pub const PICK: &str = include_str!("../prompts/pick.md");
