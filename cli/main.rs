@@ -2,6 +2,7 @@
 
 mod commands;
 mod context;
+mod report;
 
 use std::{io, path::PathBuf, process::ExitCode};
 

@@ -2,12 +2,21 @@
 
 mod completions;
 
+mod runs;
+mod show;
+
 use std::process::ExitCode;
 
 use crate::context::Context;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// List this workspace's runs
+    Runs(runs::Args),
+
+    /// Show what happened in a run
+    Show(show::Args),
+
     /// Print a shell's completion script
     Completions(completions::Args),
 }
@@ -15,6 +24,9 @@ pub enum Command {
 impl Command {
     pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Runs(args) => runs::run(args, context),
+            Self::Show(args) => show::run(args, context),
+
             Self::Completions(args) => completions::run(args, context),
         }
     }

@@ -33,3 +33,5 @@ pub mod plugin;
 pub mod tools;
 
 pub mod workspace;
+
+pub mod views;

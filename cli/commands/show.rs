@@ -1,0 +1,79 @@
+use std::process::ExitCode;
+
+use anyhow::ensure;
+use skillrun_runtime::{
+    host::Host,
+    record::{RunStatus, State, Store},
+    views::{self, RunResult},
+    workspace::handoff_file,
+};
+
+use crate::{
+    context::Context,
+    report::{
+        self, Format, ReportArgs, junit,
+        output::{self, Ink},
+        summary,
+    },
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  skillrun show                              The latest run
+  skillrun show 20270114-0930                The run whose id starts so
+  skillrun show --handoff                    Its handoff, rebuilt from the journal
+  skillrun show --format stream-json         Every event, then the result")]
+pub struct Args {
+    /// A run's id, or the start of one [default: the latest]
+    run: Option<String>,
+
+    /// Print the run's handoff. If the run was killed, also write HANDOFF.md
+    #[arg(long, conflicts_with = "format")]
+    handoff: bool,
+
+    #[command(flatten)]
+    report: ReportArgs,
+}
+
+pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
+    let store = Store::new(&context.host);
+    let id = store.find(args.run.as_deref())?;
+    let mut entries = Vec::new();
+    let wants_entries = args.report.format == Format::StreamJson;
+    let state = store.replay(&id, |entry| entries.extend(wants_entries.then_some(entry)))?;
+
+    if let Some(path) = &args.report.junit {
+        junit::write(&state, path)?;
+    }
+    match args.report.format {
+        _ if args.handoff => handoff(&state, &store, &context.host)?,
+        Format::Text => {
+            let ink = Ink::stdout();
+            let heading = summary::heading(&state, "run", ink);
+            let (steps, closing) =
+                (summary::steps(&state, ink), summary::closing(&state, &context.host, ink));
+            output::print(&format!("{heading}\n{steps}\n\n{closing}"))?;
+        }
+        Format::Json => output::print_json(&report::result(&state))?,
+        Format::StreamJson => {
+            entries.iter().try_for_each(output::print_json)?;
+            output::print_json(&report::result(&state))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn handoff(state: &State, store: &Store, host: &Host) -> anyhow::Result<()> {
+    let (id, skill) = (&state.info.id, &state.info.skill.name);
+    ensure!(RunResult::handoff_path(state).is_some(), "run {id} has no handoff: {}", views::headline(state));
+    let text = views::handoff(state);
+    let was_killed =
+        state.end.as_ref().is_some_and(|end| end.status == RunStatus::Interrupted && end.signal.is_none());
+    // The file tells of a skill's latest run only.
+    let is_same_skill = |other: &String| store.load(other).is_ok_and(|other| other.info.skill.name == *skill);
+    if was_killed && !store.ids()?.iter().take_while(|other| *other != id).any(is_same_skill) {
+        handoff_file::write(&host.workspace, skill, id, &text)?;
+    }
+    Ok(output::print(&text)?)
+}

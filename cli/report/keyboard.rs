@@ -1,0 +1,55 @@
+//! Reads a line from the terminal without blocking the run, so that a signal still interrupts it.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    os::fd::{AsFd, AsRawFd},
+    time::Duration,
+};
+
+const POLL: Duration = Duration::from_millis(30);
+
+/// After this long without an answer, nobody is taken to be there.
+const PATIENCE: Duration = Duration::from_secs(30 * 60);
+
+/// Stdin, with no buffer of ours to hide what is waiting in it.
+pub struct Keyboard(File);
+
+impl Keyboard {
+    /// Drops the lines typed so far: they were no answer to a question that had not been asked. None if input has ended.
+    pub fn open() -> Option<Self> {
+        let mut keyboard = Self(io::stdin().as_fd().try_clone_to_owned().ok()?.into());
+        while keyboard.has_input() {
+            keyboard.read()?;
+        }
+        Some(keyboard)
+    }
+
+    /// None for silence or the end of input.
+    pub async fn line(&mut self) -> Option<String> {
+        let typing = async {
+            let mut line = Vec::new();
+            while !line.ends_with(b"\n") {
+                match self.has_input() {
+                    true => line.extend(self.read()?),
+                    false => tokio::time::sleep(POLL).await,
+                }
+            }
+            Some(String::from_utf8_lossy(&line).trim().to_owned())
+        };
+        tokio::time::timeout(PATIENCE, typing).await.ok()?
+    }
+
+    fn has_input(&self) -> bool {
+        let mut request = libc::pollfd { fd: self.0.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+        // SAFETY: the pointer is to one `pollfd` that outlives the call.
+        unsafe { libc::poll(&mut request, 1, 0) > 0 }
+    }
+
+    /// A terminal gives at most one line a read.
+    fn read(&mut self) -> Option<Vec<u8>> {
+        let mut buffer = [0; 4096];
+        let length = self.0.read(&mut buffer).ok().filter(|&length| length > 0)?;
+        Some(buffer[..length].to_vec())
+    }
+}

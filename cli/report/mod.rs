@@ -1,0 +1,147 @@
+//! Shows a run: while it goes on, and when it ends.
+
+mod board;
+pub mod diagnostics;
+pub mod github;
+pub mod history;
+pub mod junit;
+mod keyboard;
+mod narration;
+pub mod output;
+mod progress;
+mod prompt;
+pub mod summary;
+pub mod table;
+
+use std::{
+    io::{self, IsTerminal},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use skillrun_grammar::text_of;
+use skillrun_runtime::{
+    host::Host,
+    person::Person,
+    policy::Refusal,
+    record::{Decision, Entry, Observer, Pending, RunStatus, State, StepKey},
+    views::{RunResult, text::printable},
+};
+
+use self::{output::Ink, progress::Progress, prompt::Prompts};
+
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct ReportArgs {
+    /// What to print on stdout
+    #[arg(long, visible_alias = "output-format", value_enum, default_value_t)]
+    pub format: Format,
+
+    /// Also write a JUnit report, with a case for each step and exit check
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+    StreamJson,
+}
+
+pub struct Reporter {
+    args: ReportArgs,
+    host: Host,
+    progress: Arc<Mutex<Progress>>,
+    prompts: Prompts,
+}
+
+impl Reporter {
+    pub fn new(args: &ReportArgs, host: &Host) -> Arc<Self> {
+        // Events on the same screen would tear the live display.
+        let streams_to_screen = args.format == Format::StreamJson && io::stdout().is_terminal();
+        let live =
+            is_attended(host) && host.var("TERM").is_some_and(|term| term != "dumb") && !streams_to_screen;
+        let progress = Arc::new(Mutex::new(Progress::new(live, github::is_active(host))));
+        Arc::new(Self {
+            args: args.clone(),
+            host: host.clone(),
+            prompts: Prompts::new(progress.clone()),
+            progress,
+        })
+    }
+
+    /// Whether a person is there to be asked.
+    pub fn interactive(&self) -> bool {
+        is_attended(&self.host) && io::stdin().is_terminal()
+    }
+
+    /// Says how the run ended. Every report is attempted, even if one of them can't be written.
+    pub fn finish(&self, state: &State) -> anyhow::Result<()> {
+        self.progress.lock().close();
+        let junit = self.args.junit.as_ref().map_or(Ok(()), |path| junit::write(state, path));
+        let github = if github::is_active(&self.host) { github::publish(state, &self.host) } else { Ok(()) };
+        let printed = match self.args.format {
+            Format::Text => output::print(&data(state)),
+            Format::Json | Format::StreamJson => output::print_json(&result(state)),
+        };
+        output::tell(&format!("\n{}", summary::closing(state, &self.host, Ink::stderr())));
+        // A reader such as `head` that has seen enough must not change the run's exit code.
+        let printed = printed
+            .or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) });
+        junit.and(github).and(Ok(printed?))
+    }
+}
+
+/// Some CI systems give a job a terminal that nobody watches.
+fn is_attended(host: &Host) -> bool {
+    io::stderr().is_terminal() && host.var("CI").is_none_or(|ci| matches!(ci, "false" | "0"))
+}
+
+pub fn result(state: &State) -> RunResult {
+    RunResult { handoff: handoff_path(state), ..RunResult::of(state) }
+}
+
+/// HANDOFF.md, if it is there and tells of this run.
+fn handoff_path(state: &State) -> Option<PathBuf> {
+    let tells = |path: &PathBuf| {
+        path.is_file()
+            && fs_err::read(path).is_ok_and(|text| String::from_utf8_lossy(&text).contains(&state.info.id))
+    };
+    RunResult::handoff_path(state).filter(tells)
+}
+
+/// What a passed run gives its caller as text: its outputs, or else the model's last summary.
+fn data(state: &State) -> String {
+    let text = match state.outputs().filter(|outputs| !outputs.is_empty()) {
+        _ if state.status() != RunStatus::Passed || state.undoing => String::new(),
+        Some(outputs) => {
+            outputs.iter().map(|(name, value)| format!("{name}: {}\n", text_of(value))).collect()
+        }
+        None => RunResult::last_summary(state).unwrap_or_default().to_owned(),
+    };
+    printable(&text).into_owned()
+}
+
+impl Observer for Reporter {
+    fn observe(&self, entry: &Entry, state: &State) {
+        if self.args.format == Format::StreamJson {
+            // The run goes on without its reader; `finish` reports a stdout that stays broken.
+            let _ = output::print_json(entry);
+        }
+        self.progress.lock().observe(&entry.event, state);
+    }
+}
+
+#[async_trait]
+impl Person for Reporter {
+    async fn decide(&self, step: &StepKey, pending: &Pending) -> Option<Decision> {
+        if self.interactive() { self.prompts.decide(step, pending).await } else { None }
+    }
+
+    async fn permit(&self, tool: &str, subject: &str, unless_permitted: &Refusal) -> bool {
+        self.interactive() && self.prompts.permit(tool, subject, unless_permitted).await
+    }
+}

@@ -1,0 +1,16 @@
+//! What a run's state says, as text and data. Nothing here prints or touches a file.
+
+mod effects;
+mod handoff;
+pub mod markdown;
+mod outcome;
+mod result;
+mod resume;
+pub mod text;
+
+pub use self::{
+    handoff::handoff,
+    outcome::{Fault, Place, RefusedCall, exit_row, headline, standing_refusals, tally, title, verdict},
+    result::RunResult,
+    resume::{Resumption, resume_command, resumptions},
+};
