@@ -2,6 +2,7 @@
 
 mod completions;
 
+mod insight;
 mod runs;
 mod show;
 
@@ -17,6 +18,9 @@ pub enum Command {
     /// Show what happened in a run
     Show(show::Args),
 
+    /// Sum up past runs: pass rates, retries, cost, recurring failures, hooks and guards
+    Insight(insight::Args),
+
     /// Print a shell's completion script
     Completions(completions::Args),
 }
@@ -26,6 +30,7 @@ impl Command {
         match self {
             Self::Runs(args) => runs::run(args, context),
             Self::Show(args) => show::run(args, context),
+            Self::Insight(args) => insight::run(args, context),
 
             Self::Completions(args) => completions::run(args, context),
         }

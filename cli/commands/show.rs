@@ -1,11 +1,14 @@
-use std::process::ExitCode;
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use anyhow::ensure;
 use skillrun_runtime::{
     host::Host,
-    record::{RunStatus, State, Store},
+    record::{Entry, RunStatus, State, Store},
     views::{self, RunResult},
-    workspace::handoff_file,
+    workspace::{Snapshots, handoff_file},
 };
 
 use crate::{
@@ -13,7 +16,7 @@ use crate::{
     report::{
         self, Format, ReportArgs, junit,
         output::{self, Ink},
-        summary,
+        page, summary,
     },
 };
 
@@ -23,6 +26,7 @@ Examples:
   skillrun show                              The latest run
   skillrun show 20270114-0930                The run whose id starts so
   skillrun show --handoff                    Its handoff, rebuilt from the journal
+  skillrun show --html run.html              One page with the graph, timeline, checks and diff
   skillrun show --format stream-json         Every event, then the result")]
 pub struct Args {
     /// A run's id, or the start of one [default: the latest]
@@ -32,6 +36,10 @@ pub struct Args {
     #[arg(long, conflicts_with = "format")]
     handoff: bool,
 
+    /// Write the run as one self-contained HTML page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+
     #[command(flatten)]
     report: ReportArgs,
 }
@@ -40,14 +48,18 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let store = Store::new(&context.host);
     let id = store.find(args.run.as_deref())?;
     let mut entries = Vec::new();
-    let wants_entries = args.report.format == Format::StreamJson;
+    let wants_entries = args.report.format == Format::StreamJson || args.html.is_some();
     let state = store.replay(&id, |entry| entries.extend(wants_entries.then_some(entry)))?;
 
     if let Some(path) = &args.report.junit {
         junit::write(&state, path)?;
     }
+    if let Some(path) = &args.html {
+        html(&state, &entries, &Snapshots::new(&context.host, &store.run_dir(&id)), path)?;
+    }
     match args.report.format {
         _ if args.handoff => handoff(&state, &store, &context.host)?,
+        Format::Text if args.html.is_some() => {}
         Format::Text => {
             let ink = Ink::stdout();
             let heading = summary::heading(&state, "run", ink);
@@ -62,6 +74,17 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn html(state: &State, entries: &[Entry], snapshots: &Snapshots, path: &Path) -> anyhow::Result<()> {
+    let ends = state.info.snapshot.as_ref().zip(state.end.as_ref().and_then(|end| end.snapshot.as_ref()));
+    let patch = ends.map(|(first, last)| snapshots.patch(first, last)).transpose().unwrap_or_else(|error| {
+        output::warn(&format!("the page has no diff: {error}"));
+        None
+    });
+    output::write_file(path, &page::render(state, entries, patch.as_deref())?)?;
+    output::tell(&format!("Wrote {}", path.display()));
+    Ok(())
 }
 
 fn handoff(state: &State, store: &Store, host: &Host) -> anyhow::Result<()> {

@@ -5,10 +5,9 @@ use std::io;
 use skillrun_runtime::{
     host::Host,
     record::{Journal, State, Store, StoreError},
-    views::text::one_line,
 };
 
-use super::output::{self, Ink};
+use super::output;
 
 pub const NONE: &str = "No runs to show. Start one with `skillrun run SKILL`.";
 
@@ -30,11 +29,7 @@ pub fn runs<'a, T>(
         let warn = |error: &StoreError| {
             // A process killed in its first instant leaves a folder with no run in it.
             if Journal::path(&store.run_dir(&id)).metadata().is_ok_and(|file| file.len() > 0) {
-                output::tell(&format!(
-                    "{} {}",
-                    Ink::stderr().warning("warning:"),
-                    one_line(&error.to_string(), 600)
-                ));
+                output::warn(&error.to_string());
             }
         };
         read(&store, &id).inspect_err(warn).ok()

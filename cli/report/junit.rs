@@ -15,8 +15,7 @@ use skillrun_runtime::{
 const OUTPUT_LINES: usize = 300;
 
 pub fn write(state: &State, path: &Path) -> anyhow::Result<()> {
-    path.parent().map_or(Ok(()), fs_err::create_dir_all)?;
-    Ok(fs_err::write(path, report(state).to_string()?)?)
+    Ok(super::output::write_file(path, &report(state).to_string()?)?)
 }
 
 fn report(state: &State) -> Report {

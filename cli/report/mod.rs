@@ -8,6 +8,7 @@ pub mod junit;
 mod keyboard;
 mod narration;
 pub mod output;
+pub mod page;
 mod progress;
 mod prompt;
 pub mod summary;

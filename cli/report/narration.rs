@@ -6,7 +6,7 @@ use skillrun_grammar::EXIT_ID;
 use skillrun_runtime::{
     hooks::HookOutcome,
     model::Role,
-    record::{CheckKind, CheckOutcome, Event, Reopening, State, StepKey, StepStatus, ToolOutcome},
+    record::{CheckKind, CheckOutcome, Event, Reopening, State, StepKey, StepState, StepStatus, ToolOutcome},
     views::{
         self,
         text::{self, count, duration, one_line},
@@ -89,7 +89,7 @@ pub fn keyword(kind: CheckKind) -> &'static str {
     }
 }
 
-fn by(role: &Role) -> String {
+pub fn by(role: &Role) -> String {
     match role {
         Role::Worker | Role::Summariser => String::new(),
         Role::Subagent { name, .. } => format!("{name}: "),
@@ -111,15 +111,17 @@ pub fn indent(key: &StepKey) -> String {
 /// `✓ Build  verified · 2 attempts · 1.2s`
 pub fn step_line(state: &State, key: &StepKey, ink: Ink) -> String {
     let step = state.steps.get(key);
-    let mut facts = vec![views::verdict(step).to_owned()];
-    if let Some(step) = step.filter(|step| !matches!(step.status, StepStatus::Skipped | StepStatus::Pending))
-    {
-        facts.extend((step.attempts > 1).then(|| count(step.attempts, "attempt")));
-        facts.push(duration(step.elapsed));
-        facts.extend(
-            (step.spent.turns > 0).then(|| format!("{} tokens", text::tokens(step.spent.usage.total()))),
-        );
-    }
+    let facts = [vec![views::verdict(step).to_owned()], step.map(step_facts).unwrap_or_default()].concat();
     let (mark, title) = (ink.mark(state.step_status(key)), views::title(state, key));
     format!("{}{mark} {title}  {}", indent(key), ink.dim(&facts.join(" · ")))
+}
+
+pub fn step_facts(step: &StepState) -> Vec<String> {
+    let has_worked = !matches!(step.status, StepStatus::Skipped | StepStatus::Pending);
+    let facts = [
+        (step.attempts > 1).then(|| count(step.attempts, "attempt")),
+        has_worked.then(|| duration(step.elapsed)),
+        (step.spent.turns > 0).then(|| format!("{} tokens", text::tokens(step.spent.usage.total()))),
+    ];
+    facts.into_iter().flatten().collect()
 }

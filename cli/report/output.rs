@@ -1,6 +1,9 @@
 //! The way out to stdout and stderr. What passes here can't be taken for a command by a CI runner.
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    path::Path,
+};
 
 use console::Style;
 use serde::Serialize;
@@ -17,6 +20,16 @@ pub fn print(text: &str) -> io::Result<()> {
 /// Prints lines of progress. A closed stderr must not stop a run.
 pub fn tell(text: &str) {
     tell_verbatim(&inert(text));
+}
+
+pub fn warn(text: &str) {
+    tell(&format!("{} {}", Ink::stderr().warning("warning:"), printable(text)));
+}
+
+/// Writes a report, making its folder if need be.
+pub fn write_file(path: &Path, text: &str) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs_err::create_dir_all)?;
+    fs_err::write(path, text)
 }
 
 pub(super) fn tell_verbatim(text: &str) {

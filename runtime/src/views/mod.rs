@@ -2,6 +2,7 @@
 
 mod effects;
 mod handoff;
+pub mod insight;
 pub mod markdown;
 mod outcome;
 mod result;

@@ -1,0 +1,152 @@
+//! Generates `docs/cli.md` and `docs/schemas/`, and fails when the files have drifted from the code.
+//!
+//! `UPDATE=1 cargo test --bin skillrun reference` rewrites them.
+
+use std::path::Path;
+
+use clap::{Arg, Command, CommandFactory};
+use schemars::{Schema, generate::SchemaSettings};
+use serde_json::Value;
+use skillrun_runtime::{config::Config, views::RunResult};
+
+use crate::Cli;
+
+const REGENERATE: &str = "UPDATE=1 cargo test --bin skillrun reference";
+
+const EXIT_CODES: &str = "\
+## Exit codes
+
+| Exit | `status` | Meaning |
+|---|---|---|
+| 0 | `passed` | No step failed but tolerated ones, and the exit protocol holds |
+| 1 | `failed` | A step, a check or the exit protocol failed, or the model gave up. From `check` and `test`: they found errors |
+| 2 | | Wrong usage, an unknown or invalid skill, or no model configured. Nothing ran |
+| 3 | `paused` | The run waits for an approval, an answer, or a decision about a command that was cut off |
+| 4 | `failed` | A budget ran out |
+| 5 | `failed` | The model service or an MCP server failed |
+| 130, 143 | `interrupted` | SIGINT or SIGTERM |
+";
+
+#[test]
+fn the_result_schema_is_current() {
+    keep_current("docs/schemas/result.schema.json", &format!("{:#}\n", result_schema().as_value()));
+}
+
+#[test]
+fn the_config_schema_is_current() {
+    let schema = SchemaSettings::draft07().into_generator().into_root_schema_for::<Config>();
+    keep_current("docs/schemas/skillrun.schema.json", &format!("{:#}\n", schema.as_value()));
+}
+
+#[test]
+fn the_command_reference_is_current() {
+    keep_current("docs/cli.md", &manual());
+}
+
+#[test]
+fn every_command_has_a_description_and_examples() {
+    for (name, command) in commands("skillrun", &Cli::command()) {
+        assert!(command.get_about().is_some(), "`{name}` has no description");
+        let shows_itself = examples(command).is_some_and(|examples| examples.contains(&name));
+        assert!(shows_itself, "`{name} --help` has no examples: give it an `after_help` that starts with `Examples:`");
+        for argument in command.get_arguments() {
+            assert!(argument.get_help().is_some(), "`{name}` does not describe `{}`", argument.get_id());
+        }
+    }
+}
+
+fn keep_current(path: &str, text: &str) {
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
+    if std::env::var_os("UPDATE").is_some() {
+        fs_err::write(&file, text).unwrap();
+    }
+    assert!(fs_err::read_to_string(file).unwrap() == text, "{path} is out of date; run `{REGENERATE}`");
+}
+
+fn result_schema() -> Schema {
+    SchemaSettings::draft07().for_serialize().into_generator().into_root_schema_for::<RunResult>()
+}
+
+/// Every visible command under `parent`, with its full name.
+fn commands<'a>(name: &str, parent: &'a Command) -> Vec<(String, &'a Command)> {
+    let with_children = |command: &'a Command| {
+        let name = format!("{name} {}", command.get_name());
+        let children = commands(&name, command);
+        std::iter::once((name, command)).chain(children)
+    };
+    parent.get_subcommands().filter(|command| !command.is_hide_set()).flat_map(with_children).collect()
+}
+
+fn examples(command: &Command) -> Option<String> {
+    let help = command.get_after_help()?.to_string();
+    let (_, examples) = help.split_once("Examples:\n")?;
+    Some(examples.lines().map(|line| line.strip_prefix("  ").unwrap_or(line)).collect::<Vec<_>>().join("\n"))
+}
+
+fn manual() -> String {
+    let cli = Cli::command();
+    let about = |command: &Command| cell(&command.get_about().map(ToString::to_string).unwrap_or_default());
+    let mut page = format!("# Command line\n\n<!-- Generated. To rewrite it: {REGENERATE} -->\n\n");
+    page += "Data goes to stdout and progress to stderr. `NO_COLOR` turns colours off.\n\n| Command | |\n|---|---|\n";
+    for command in cli.get_subcommands().filter(|command| !command.is_hide_set()) {
+        page += &format!("| [`{0}`](#skillrun-{0}) | {1} |\n", command.get_name(), about(command));
+    }
+    page += &format!("\nEvery command takes these:\n\n{}\n{EXIT_CODES}\n{}", arguments(&cli), result_fields());
+    for (name, command) in commands("skillrun", &cli) {
+        page += &format!("\n## {name}\n\n{}.\n", about(command).trim_end_matches('.'));
+        if command.get_arguments().next().is_some() {
+            page += &format!("\n{}", arguments(command));
+        }
+        page += &format!("\n```text\n{}\n```\n", examples(command).unwrap_or_default());
+    }
+    page
+}
+
+fn arguments(command: &Command) -> String {
+    let row = |argument: &Arg| {
+        let mut help = argument.get_help().map(ToString::to_string).unwrap_or_default();
+        let choices: Vec<_> = argument.get_possible_values().iter().map(|value| format!("`{}`", value.get_name())).collect();
+        if !choices.is_empty() && argument.get_action().takes_values() {
+            help += &format!(": {}", choices.join(", "));
+        }
+        if let Some(default) = argument.get_default_values().first().filter(|_| !argument.is_hide_default_value_set()) {
+            help += &format!(" [default: {}]", default.to_string_lossy());
+        }
+        format!("| `{}` | {} |\n", cell(&synopsis(argument)), cell(&help))
+    };
+    let rows: String = command.get_arguments().filter(|argument| !argument.is_hide_set()).map(row).collect();
+    format!("| Argument | |\n|---|---|\n{rows}")
+}
+
+fn synopsis(argument: &Arg) -> String {
+    let value = argument.get_value_names().and_then(<[_]>::first).map(ToString::to_string).unwrap_or_default();
+    if argument.is_positional() {
+        return if argument.is_required_set() { value } else { format!("[{value}]") };
+    }
+    let short = argument.get_short().map(|short| format!("-{short}"));
+    let long = argument.get_long_and_visible_aliases().into_iter().flatten().map(|long| format!("--{long}"));
+    let names = short.into_iter().chain(long).collect::<Vec<_>>().join(", ");
+    if argument.get_action().takes_values() { format!("{names} {value}") } else { names }
+}
+
+fn result_fields() -> String {
+    let schema = result_schema().to_value();
+    let mut section = "## The result\n\n\
+        With `--format json`, `run`, `resume` and `show` print this object on one line \
+        ([JSON Schema](schemas/result.schema.json)). `--format stream-json` first prints each \
+        [event of the journal](runs.md#the-record) on a line of its own.\n\n| Field | |\n|---|---|\n"
+        .to_owned();
+    let mut list = |prefix: &str, object: &Value| {
+        for (name, field) in object["properties"].as_object().unwrap() {
+            section += &format!("| `{prefix}{name}` | {} |\n", cell(field["description"].as_str().unwrap()));
+        }
+    };
+    list("", &schema);
+    list("steps[].", &schema["definitions"]["StepResult"]);
+    list("pending[].", &schema["definitions"]["PendingResult"]);
+    section
+}
+
+fn cell(text: &str) -> String {
+    text.replace('|', "\\|").replace('\n', " ")
+}
