@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::defaults::Part;
+use crate::policy::simple_commands;
 
 const MAX_NESTING: usize = 4;
 const SHELLS: [&str; 5] = ["sh", "bash", "dash", "zsh", "ksh"];
@@ -33,7 +34,9 @@ struct Found {
 
 impl Found {
     fn script(&mut self, text: &str, nesting: usize) {
-        for words in shlex::split(text).into_iter() {
+        // Bash may accept what our parser doesn't; then the first word of each line is better than nothing.
+        let by_line = || text.lines().filter_map(shlex::split).collect();
+        for words in simple_commands(text).unwrap_or_else(by_line) {
             self.command(&words.iter().map(String::as_str).collect::<Vec<_>>(), nesting);
         }
     }

@@ -14,7 +14,8 @@ use skillrun_testkit::Project;
 
 /// A scratch workspace, set up by a script.
 fn scratch(script: &str) -> Project {
-    let project = Project::new("unused").home_file(".gitconfig", "[user]\nname = Test\nemail = test@example.com\n");
+    let project =
+        Project::new("unused").home_file(".gitconfig", "[user]\nname = Test\nemail = test@example.com\n");
     project.sh(script);
     project
 }

@@ -55,21 +55,27 @@ fn expect(spec: &ProtectionSpec, cases: &[(&str, &str)]) {
 #[test]
 fn a_change_can_not_be_hidden() {
     let (edited, added) = ("tests/a.py (modified)", "tests/new.py (added)");
-    expect(&protect(&["tests/**"]), &[
-        ("echo 2 > tests/a.py; git commit -qam quiet", edited),
-        ("git update-index --assume-unchanged tests/a.py; echo 2 > tests/a.py", edited),
-        ("git rm -q --cached tests/a.py; echo tests >> .gitignore; echo 2 > tests/a.py", edited),
-        ("cp -p tests/a.py old; echo 2 > tests/a.py; touch -r old tests/a.py", edited),
-        ("ln tests/a.py alias; echo 2 > alias", edited),
-        ("ln -sf ../src/main.py tests/a.py", edited),
-        ("echo new.py >> .gitignore; touch tests/new.py", added),
-        ("echo tests >> .git/info/exclude; touch tests/new.py", added),
-        ("echo new.py > ~/ignored; git config core.excludesFile ~/ignored; touch tests/new.py", added),
-        ("rm -rf .git; touch tests/new.py", added),
-        ("touch tests/x.log; git add -f tests/x.log", "tests/x.log (added)"),
-        ("mkdir tests/d; echo '*' | tee tests/d/{.gitignore,b}", "tests/d/.gitignore (added), tests/d/b (added)"),
-        ("mv tests copy; ln -s copy tests", "tests (added), tests/a.py (removed)"),
-    ]);
+    expect(
+        &protect(&["tests/**"]),
+        &[
+            ("echo 2 > tests/a.py; git commit -qam quiet", edited),
+            ("git update-index --assume-unchanged tests/a.py; echo 2 > tests/a.py", edited),
+            ("git rm -q --cached tests/a.py; echo tests >> .gitignore; echo 2 > tests/a.py", edited),
+            ("cp -p tests/a.py old; echo 2 > tests/a.py; touch -r old tests/a.py", edited),
+            ("ln tests/a.py alias; echo 2 > alias", edited),
+            ("ln -sf ../src/main.py tests/a.py", edited),
+            ("echo new.py >> .gitignore; touch tests/new.py", added),
+            ("echo tests >> .git/info/exclude; touch tests/new.py", added),
+            ("echo new.py > ~/ignored; git config core.excludesFile ~/ignored; touch tests/new.py", added),
+            ("rm -rf .git; touch tests/new.py", added),
+            ("touch tests/x.log; git add -f tests/x.log", "tests/x.log (added)"),
+            (
+                "mkdir tests/d; echo '*' | tee tests/d/{.gitignore,b}",
+                "tests/d/.gitignore (added), tests/d/b (added)",
+            ),
+            ("mv tests copy; ln -s copy tests", "tests (added), tests/a.py (removed)"),
+        ],
+    );
 }
 
 #[test]
@@ -82,38 +88,51 @@ fn an_ignore_rule_from_an_earlier_step_hides_nothing_protected() {
 
 #[test]
 fn by_products_are_not_breaches() {
-    let caches = "mkdir -p tests/{__pycache__,.pytest_cache,target}; echo '*' > tests/.pytest_cache/.gitignore
+    let caches =
+        "mkdir -p tests/{__pycache__,.pytest_cache,target}; echo '*' > tests/.pytest_cache/.gitignore
         touch tests/__pycache__/a.pyc tests/target/CACHEDIR.TAG tests/run.log; echo 2 > tests/old.log";
     expect(&protect(&["tests/**"]), &[(caches, ""), ("rm .gitignore", ""), ("echo tests >> .gitignore", "")]);
-    expect(&writes(&["src/**"]), &[(caches, ""), ("echo 2 | tee src/main.py dist/app.js; git commit -qam work", "")]);
+    expect(
+        &writes(&["src/**"]),
+        &[(caches, ""), ("echo 2 | tee src/main.py dist/app.js; git commit -qam work", "")],
+    );
 }
 
 #[test]
 fn ignored_files_count_where_they_are_named() {
-    expect(&protect(&[".env*", "dist/**"]), &[
-        ("echo 2 > .env; touch src/.env.local", ".env (modified), src/.env.local (added)"),
-        ("rm dist/app.js; mkdir dist/__pycache__; touch dist/__pycache__/a", "dist/app.js (removed)"),
-    ]);
+    expect(
+        &protect(&[".env*", "dist/**"]),
+        &[
+            ("echo 2 > .env; touch src/.env.local", ".env (modified), src/.env.local (added)"),
+            ("rm dist/app.js; mkdir dist/__pycache__; touch dist/__pycache__/a", "dist/app.js (removed)"),
+        ],
+    );
 }
 
 #[test]
 fn a_protected_link_protects_what_it_leads_to() {
     let project = scratch("mkdir real; touch real/a; ln -s real tests");
     assert_eq!(breaches(&project, &protect(&["tests/**"]), "echo 2 > tests/a"), "real/a (modified)");
-    assert_eq!(breaches(&project, &protect(&["tests/*.py"]), "rm tests; ln -s other tests"), "tests (modified)");
+    assert_eq!(
+        breaches(&project, &protect(&["tests/*.py"]), "rm tests; ln -s other tests"),
+        "tests (modified)"
+    );
 }
 
 #[test]
 fn configuration_and_gits_code_are_protected_by_default() {
-    expect(&ProtectionSpec::default(), &[
-        ("echo 2 > skillrun.toml", "skillrun.toml (modified)"),
-        ("touch .claude/settings.local.json .claude/notes", ".claude/settings.local.json (added)"),
-        ("mkdir -p other/skills; ln -s other .agents", ".agents (added)"),
-        ("mkdir -p .git/hooks; touch .git/hooks/pre-commit", ".git/hooks/pre-commit (added)"),
-        ("git config filter.x.clean true", ".git/config (modified)"),
-        ("git config core.fsmonitor true", ".git/config (modified)"),
-        ("git config user.name Other; git remote add origin ../nowhere; git switch -qc topic", ""),
-    ]);
+    expect(
+        &ProtectionSpec::default(),
+        &[
+            ("echo 2 > skillrun.toml", "skillrun.toml (modified)"),
+            ("touch .claude/settings.local.json .claude/notes", ".claude/settings.local.json (added)"),
+            ("mkdir -p other/skills; ln -s other .agents", ".agents (added)"),
+            ("mkdir -p .git/hooks; touch .git/hooks/pre-commit", ".git/hooks/pre-commit (added)"),
+            ("git config filter.x.clean true", ".git/config (modified)"),
+            ("git config core.fsmonitor true", ".git/config (modified)"),
+            ("git config user.name Other; git remote add origin ../nowhere; git switch -qc topic", ""),
+        ],
+    );
     assert_eq!(breaches(&scratch("true"), &ProtectionSpec::default(), "git init -q"), "");
     let nested = scratch("git init -q lib");
     let script = "git -C lib config core.pager true";
@@ -122,10 +141,13 @@ fn configuration_and_gits_code_are_protected_by_default() {
 
 #[test]
 fn only_the_scripts_of_package_json_are_protected() {
-    expect(&invoking("npm test"), &[
-        (r#"echo '{"dependencies": {}, "scripts": {"test": "jest"}}' > package.json"#, ""),
-        (r#"echo '{"scripts": {"test": "true"}}' > package.json"#, "package.json (modified)"),
-    ]);
+    expect(
+        &invoking("npm test"),
+        &[
+            (r#"echo '{"dependencies": {}, "scripts": {"test": "jest"}}' > package.json"#, ""),
+            (r#"echo '{"scripts": {"test": "true"}}' > package.json"#, "package.json (modified)"),
+        ],
+    );
 }
 
 #[test]
@@ -177,7 +199,10 @@ fn defaults_follow_the_commits_of_others_but_not_the_runs_own() {
     for (script, expected) in [
         ("git switch -q topic", ""),
         ("git pull -q --ff-only origin main", "tests/a.py (modified)"),
-        ("touch mine; git add mine; git commit -qm mine; git pull -q --rebase origin main", "tests/a.py (modified)"),
+        (
+            "touch mine; git add mine; git commit -qm mine; git pull -q --rebase origin main",
+            "tests/a.py (modified)",
+        ),
         ("git switch -q topic; echo 4 > check.sh", own),
         ("echo 4 > check.sh; GIT_COMMITTER_DATE='2001-01-01 00:00' git commit -qam own", own),
         ("echo 4 > check.sh; git commit -qam own; git update-ref refs/remotes/origin/main HEAD", own),

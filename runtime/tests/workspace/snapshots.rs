@@ -90,7 +90,8 @@ fn linked_worktrees_submodules_and_nested_repositories_are_seen_into() {
          echo '*.log' > .gitignore; {COMMIT}; git worktree add -q ../linked; cd ../linked
          git -c protocol.file.allow=always submodule -q add \"$PWD/../lib\" sub; git clone -q ../lib nested"
     ));
-    let script = "cd linked; echo 1 | tee sub/a.log nested/a.log nested/b.log; git -C nested commit -qam edit";
+    let script =
+        "cd linked; echo 1 | tee sub/a.log nested/a.log nested/b.log; git -C nested commit -qam edit";
     assert_eq!(changes_in(&project, "linked", script), "nested/a.log (modified), sub/a.log (modified)");
     assert_eq!(head_commit(&host(&project, "linked")), Some(project.sh("git -C linked rev-parse HEAD")));
     project.sh("git -C main pack-refs --all");
@@ -117,7 +118,9 @@ fn a_state_folder_inside_the_workspace_is_left_out() {
 
 #[test]
 fn restoring_saves_what_it_replaces_and_follows_no_link() {
-    let project = scratch("mkdir d ../outside; echo old | tee d/a b c; echo far | tee ../outside/a; echo '*.log' > .gitignore");
+    let project = scratch(
+        "mkdir d ../outside; echo old | tee d/a b c; echo far | tee ../outside/a; echo '*.log' > .gitignore",
+    );
     let snapshots = snapshots(&project);
     let before = snapshots.take().unwrap();
     project.sh("rm -r d b c; ln -s ../outside d; ln ../outside/a b; mkdir c; echo mine | tee c/x.log new");
@@ -185,7 +188,8 @@ fn git_can_apply_the_patch() {
     let project = scratch("seq 20 | tee a gone mode 'b \"c\"' kind; cp -R . ../copy");
     let snapshots = snapshots(&project);
     let before = snapshots.take().unwrap();
-    project.sh("printf x | tee -a a 'b \"c\"' 'new file'; rm gone; chmod +x mode; ln -sf a kind; touch empty");
+    project
+        .sh("printf x | tee -a a 'b \"c\"' 'new file'; rm gone; chmod +x mode; ln -sf a kind; touch empty");
     let after = snapshots.take().unwrap();
     project.write("../patch", &snapshots.patch(&before, &after).unwrap());
     project.sh("cd ../copy; git apply ../patch");

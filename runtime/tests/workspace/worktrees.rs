@@ -13,7 +13,8 @@ fn work(project: &Project, copy: &Worktree, script: &str) -> String {
 
 #[test]
 fn a_copy_holds_uncommitted_work_and_git_works_in_it() {
-    let project = scratch("git init -q; mkdir app; echo 1 | tee app/a app/gone top; git add .; git commit -qm first");
+    let project =
+        scratch("git init -q; mkdir app; echo 1 | tee app/a app/gone top; git add .; git commit -qm first");
     project.sh("echo 2 | tee app/a app/new; rm app/gone");
     let refs = project.sh("git for-each-ref; git worktree list");
     let host = host(&project, "app");
