@@ -1,6 +1,12 @@
 //! The way in: from a file's text to a checked graph.
 
-use crate::{Diagnostic, Graph, Source};
+use crate::{
+    Code, Diagnostic, Frontmatter, Graph, Source, Span,
+    check::{Callees, Checker},
+    diagnostic::Report,
+    document::Document,
+    limits,
+};
 
 /// What a skill may refer to. It is asked only about names that the skill uses.
 pub trait Resolver {
@@ -29,9 +35,45 @@ pub struct Compiled {
     pub diagnostics: Vec<Diagnostic>,
 }
 
-pub fn compile(_name: &str, source: Source, _resolver: &dyn Resolver, _options: Options) -> Compiled {
-    Compiled {
-        graph: None,
-        diagnostics: crate::Frontmatter::read(&source).map_or_else(|error| vec![error], |read| read.warnings),
+/// Reports every problem in one pass, and executes nothing.
+pub fn compile(name: &str, source: Source, resolver: &dyn Resolver, options: Options) -> Compiled {
+    compile_within(name, source, resolver, options, &mut Callees::default())
+}
+
+pub(crate) fn compile_within(
+    name: &str,
+    source: Source,
+    resolver: &dyn Resolver,
+    options: Options,
+    callees: &mut Callees,
+) -> Compiled {
+    let mut report = Report::new(&source);
+    callees.open.push(source.name().to_owned());
+    let graph = read(name, &source, options, &mut report).and_then(|(frontmatter, document)| {
+        Checker::new(&document, &frontmatter, resolver, callees, &mut report).check(name)
+    });
+    callees.open.pop();
+    Compiled { graph: graph.filter(|_| !report.has_errors()), diagnostics: report.finish() }
+}
+
+pub(crate) fn read(
+    name: &str,
+    source: &Source,
+    options: Options,
+    report: &mut Report,
+) -> Option<(Frontmatter, Document)> {
+    if source.text().len() > limits::FILE_BYTES {
+        report.add(
+            Code::TooLarge,
+            Span::default(),
+            format!("a skill can have at most {} MiB", limits::FILE_BYTES >> 20),
+        );
+        return None;
     }
+    let frontmatter = Frontmatter::read(source)
+        .map_err(|error| report.push(error))
+        .ok()
+        .or_else(|| Frontmatter::skipped(source))?;
+    let document = Document::read(name, source, frontmatter.body_span(), options, report);
+    Some((frontmatter, document))
 }

@@ -1,7 +1,10 @@
 //! The skillrun language: Markdown in, a checked [`Graph`] or [`Diagnostic`]s out. No I/O and no async.
 
+mod braces;
+mod check;
 mod compile;
 mod diagnostic;
+mod document;
 mod expr;
 mod frontmatter;
 mod graph;
@@ -9,11 +12,13 @@ pub mod limits;
 mod prose;
 mod shell;
 mod source;
+mod syntax;
 mod types;
 mod value;
 mod walk;
 
 pub use self::{
+    check::HOOK_EVENTS,
     compile::{Compiled, Options, Resolver, compile},
     diagnostic::{Code, Diagnostic, nearest},
     expr::*,

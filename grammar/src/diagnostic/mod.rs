@@ -1,12 +1,14 @@
 //! Errors and warnings that point into a file.
 
 mod codes;
+mod report;
 
 use std::fmt;
 
 use miette::{LabeledSpan, Severity, SourceCode};
 
 pub use self::codes::Code;
+pub(crate) use self::report::Report;
 use crate::{Source, Span};
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -37,20 +39,8 @@ impl Diagnostic {
         self
     }
 
-    /// Hints at the nearest of `known`, if one is near enough to be what was meant.
-    pub fn suggesting<S: AsRef<str>>(self, written: &str, known: impl IntoIterator<Item = S>) -> Self {
-        match nearest(written, known) {
-            Some(name) => self.with_hint(format!("did you mean `{}`?", name.as_ref())),
-            None => self,
-        }
-    }
-
     pub fn is_error(&self) -> bool {
-        self.code.is_error()
-    }
-
-    pub fn source_file(&self) -> &Source {
-        &self.source_file
+        self.code.severity() == Severity::Error
     }
 
     /// Counted from 1.
@@ -78,7 +68,7 @@ impl miette::Diagnostic for Diagnostic {
     }
 
     fn severity(&self) -> Option<Severity> {
-        Some(if self.is_error() { Severity::Error } else { Severity::Warning })
+        Some(self.code.severity())
     }
 
     fn help(&self) -> Option<Box<dyn fmt::Display + '_>> {

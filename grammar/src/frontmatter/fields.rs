@@ -29,7 +29,7 @@ impl Fields {
     /// A file with no frontmatter has no fields.
     pub fn read(source: &Source) -> Result<Fields, Diagnostic> {
         let (yaml, body) = entries::locate(source)?;
-        let mut read = Fields { source: source.clone(), body, fields: IndexMap::new(), warnings: Vec::new() };
+        let mut read = Fields::none(source, body);
         if yaml.len() > limits::FRONTMATTER_BYTES || nests_too_deep(source.slice(yaml)) {
             let message = "the frontmatter is too long or too deeply nested";
             return Err(Diagnostic::new(Code::TooLarge, source, source.line_at(yaml.start), message));
@@ -85,6 +85,10 @@ impl Fields {
     /// What had to be guessed in reading.
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.warnings
+    }
+
+    pub(super) fn none(source: &Source, body: Span) -> Fields {
+        Fields { source: source.clone(), body, fields: IndexMap::new(), warnings: Vec::new() }
     }
 
     pub(super) fn body_span(&self) -> Span {

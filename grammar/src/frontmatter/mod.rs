@@ -7,6 +7,7 @@ mod trigger;
 
 use serde_json::Value;
 
+pub(crate) use self::tools::is_balanced;
 pub use self::{
     fields::Fields,
     tools::split_tools,
@@ -52,7 +53,15 @@ pub struct Frontmatter {
 impl Frontmatter {
     /// Reads no further than the closing `---`.
     pub fn read(source: &Source) -> Result<Frontmatter, Diagnostic> {
-        let fields = Fields::read(source)?;
+        Self::from_fields(Fields::read(source)?)
+    }
+
+    /// Stands in for frontmatter that has an error, so that the body is still checked.
+    pub(crate) fn skipped(source: &Source) -> Option<Frontmatter> {
+        Self::from_fields(Fields::none(source, entries::locate(source).ok()?.1)).ok()
+    }
+
+    fn from_fields(fields: Fields) -> Result<Frontmatter, Diagnostic> {
         check_spelling(&fields)?;
         let mut warnings = fields.warnings().to_vec();
         let hooks = fields.get("hooks").filter(|hooks| !hooks.is_null()).cloned();

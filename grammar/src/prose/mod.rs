@@ -1,12 +1,20 @@
 //! The text that a model reads, with its placeholders found ahead of time.
 
+mod draft;
+mod positional;
 mod render;
+mod scan;
 
 use std::sync::Arc;
 
 use serde_json::Value;
 
 pub use self::render::RenderError;
+pub(crate) use self::{
+    draft::Draft,
+    render::FRAGMENT_HELPER,
+    scan::{Scanner, dedent},
+};
 
 /// A piece of prose. Only the author's own text becomes anything but `Text`.
 #[derive(Debug, Clone, PartialEq)]
@@ -24,6 +32,7 @@ pub enum Fragment {
     /// A `{{name}}` inside a `Command`.
     Value(Value),
     /// `@path`, without the `@`. It is only a file if one of that name exists.
+    /// In `@docs/$1` it is the part before the placeholder, and the path goes on in the next fragments.
     File(String),
 }
 

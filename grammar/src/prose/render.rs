@@ -12,7 +12,7 @@ use super::Fragment;
 use crate::text_of;
 
 /// `{{__fragment N values…}}` gives the Nth fragment, with the values in its holes.
-pub(super) const FRAGMENT_HELPER: &str = "__fragment";
+pub(crate) const FRAGMENT_HELPER: &str = "__fragment";
 
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("the step's text cannot be filled in: {0}")]
@@ -27,7 +27,6 @@ pub(super) fn render(
     let mut sink = Sink { fragments, rendered: &rendered };
     let mut registry = Handlebars::new();
     registry.set_strict_mode(true);
-    registry.set_recursive_lookup(true);
     registry.register_escape_fn(handlebars::no_escape);
     registry.register_helper(FRAGMENT_HELPER, Box::new(sink));
     template

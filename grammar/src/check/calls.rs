@@ -1,0 +1,249 @@
+//! Calls of built-in functions and of `def`s.
+
+use serde_json::Value;
+
+use super::{
+    Checker,
+    expr::Typed,
+    names::{Env, Place, listed},
+};
+use crate::{
+    Builtin, Code, Expr, ExprKind, Span, Type,
+    syntax::{Argument, Name, Term, TermKind},
+};
+
+pub(crate) struct Native {
+    pub name: &'static str,
+    builtin: Builtin,
+    param: &'static str,
+    pub doc: &'static str,
+}
+
+const fn native(name: &'static str, param: &'static str, builtin: Builtin, doc: &'static str) -> Native {
+    Native { name, builtin, param, doc }
+}
+
+#[rustfmt::skip]
+pub(crate) const NATIVES: &[Native] = &[
+    native("len", "value", Builtin::Len, "The number of items in a list, or of characters in a string."),
+    native("exists", "glob", Builtin::Exists, "Whether any path matches the glob, or one of a list of globs."),
+    native("read", "path", Builtin::Read, "The text of a file."),
+    native("changed", "glob", Builtin::Changed, "Whether a matching file changed since the step first started; in `exit`, the run."),
+    native("judge", "claim", Builtin::Judge, "Whether a separate, read-only model finds the claim true."),
+    native("project.command", "name", Builtin::ProjectCommand, "The project's command of that name."),
+    native("project.has", "name", Builtin::ProjectHas, "Whether the project has a command of that name."),
+    native("project.paths", "name", Builtin::ProjectPaths, "The project's globs of that name."),
+    native("file.valid_json", "path", Builtin::ValidJson, "Whether the file is valid JSON."),
+    native("file.valid_yaml", "path", Builtin::ValidYaml, "Whether the file is valid YAML."),
+];
+
+pub(crate) const PASSED: &str = "passed";
+
+impl Native {
+    fn result(&self) -> Type {
+        match self.builtin {
+            Builtin::Len => Type::Int,
+            Builtin::Read => Type::String,
+            Builtin::ProjectCommand => Type::Command,
+            Builtin::ProjectPaths => Type::String.list(),
+            Builtin::Exists
+            | Builtin::Changed
+            | Builtin::Judge
+            | Builtin::ProjectHas
+            | Builtin::ValidJson
+            | Builtin::ValidYaml => Type::Bool,
+        }
+    }
+}
+
+/// A parameter's name, and whether a call may leave it out.
+pub(super) type Param<'a> = (&'a str, bool);
+
+impl Checker<'_> {
+    pub(super) fn call(
+        &mut self,
+        namespace: Option<&Name>,
+        name: &Name,
+        arguments: &[Argument],
+        span: Span,
+        env: &mut Env,
+    ) -> Typed {
+        let find_native = |full: &str| NATIVES.iter().find(|native| native.name == full);
+        let library = match (namespace, &env.place) {
+            (Some(namespace), _) => Some(namespace.text.clone()),
+            (None, _) if name.text == PASSED => return self.passed(arguments, span, env),
+            (None, Place::Def { library }) if find_native(&name.text).is_none() => library.clone(),
+            (None, _) => None,
+        };
+        let full =
+            library.as_ref().map_or_else(|| name.text.clone(), |library| format!("{library}.{}", name.text));
+        if let Some(native) = find_native(&full) {
+            return self.native(native, arguments, span, env);
+        }
+        let Some(def) = self.def(library.as_deref(), name) else {
+            self.unknown_function(namespace, library.as_deref(), name);
+            return None;
+        };
+        let def = def?;
+        let params = def.def.params.iter().zip(&def.defaults);
+        let wanted: Vec<Param> =
+            params.clone().map(|((name, _), default)| (name.as_str(), default.is_some())).collect();
+        let given = self.bind(&full, &wanted, arguments, span);
+        let values = params.zip(given).map(|(((_, ty), default), given)| match given {
+            Some(term) => self.expect(term, ty, env),
+            None => Expr { kind: ExprKind::Literal(default.clone().unwrap_or_default()), span },
+        });
+        Some((ExprKind::Call(def.def.clone(), values.collect()), def.result.clone()))
+    }
+
+    /// The argument for each parameter, by position or by name.
+    pub(super) fn bind<'t>(
+        &mut self,
+        callee: &str,
+        params: &[Param],
+        arguments: &'t [Argument],
+        span: Span,
+    ) -> Vec<Option<&'t Term>> {
+        let names = || params.iter().map(|(name, _)| *name);
+        let takes = || {
+            if params.is_empty() {
+                "it takes none".to_owned()
+            } else {
+                format!("it takes: {}", listed(names()))
+            }
+        };
+        let mut given = vec![None; params.len()];
+        let mut is_sound = true;
+        for (position, Argument { name, value }) in arguments.iter().enumerate() {
+            let index =
+                name.as_ref().map_or(Some(position), |name| names().position(|param| param == name.text));
+            let at = name.as_ref().map_or(value.span, |name| name.span);
+            let message = match (index.and_then(|index| given.get_mut(index)), name) {
+                (Some(place @ None), _) => {
+                    *place = Some(value);
+                    continue;
+                }
+                (Some(_), _) => "this argument is given twice".to_owned(),
+                (None, Some(name)) => format!("`{callee}` has no parameter `{}`", name.text),
+                (None, None) => format!("too many arguments for `{callee}`"),
+            };
+            is_sound = false;
+            self.report
+                .add(Code::WrongArguments, at, message)
+                .hint(takes())
+                .suggest(name.as_ref().map_or("", |name| &name.text), names().filter(|_| index.is_none()));
+        }
+        let missing: Vec<_> =
+            params.iter().zip(&given).filter(|((_, optional), given)| !optional && given.is_none()).collect();
+        if is_sound && !missing.is_empty() {
+            let missing = listed(missing.iter().map(|((name, _), _)| format!("`{name}`")));
+            self.report.add(Code::WrongArguments, span, format!("`{callee}` needs {missing}")).hint(takes());
+        }
+        given
+    }
+
+    fn native(&mut self, native: &Native, arguments: &[Argument], span: Span, env: &mut Env) -> Typed {
+        let given =
+            self.bind(native.name, &[(native.param, native.builtin == Builtin::Changed)], arguments, span);
+        let value = match (given[0], native.builtin) {
+            (None, _) => Expr { kind: ExprKind::Literal("**".into()), span },
+            (Some(term), Builtin::Exists | Builtin::Changed) => self.globs(term, env),
+            (Some(term), Builtin::Read | Builtin::ValidJson | Builtin::ValidYaml) => {
+                self.expect(term, &Type::Path, env)
+            }
+            (Some(term), Builtin::Len) => self.text_or_list(term, &Type::Json, env),
+            (Some(term), _) => self.expect(term, &Type::String, env),
+        };
+        Some((ExprKind::Builtin(native.builtin, vec![value]), native.result()))
+    }
+
+    /// A glob or a list of them.
+    pub(super) fn globs(&mut self, term: &Term, env: &mut Env) -> Expr {
+        let written = if let TermKind::List(items) = &term.kind {
+            items.as_slice()
+        } else {
+            std::slice::from_ref(term)
+        };
+        for term in written {
+            if let TermKind::Literal(Value::String(glob)) = &term.kind {
+                let problem = match glob.matches('{').count() {
+                    _ if glob.is_empty() => Some("it is empty".to_owned()),
+                    braces if braces > crate::limits::NESTING => Some("it has too many braces".to_owned()),
+                    _ => globset::Glob::new(glob).err().map(|error| error.kind().to_string()),
+                };
+                if let Some(problem) = problem {
+                    self.report.add(Code::InvalidValue, term.span, format!("this is not a glob: {problem}"));
+                }
+            }
+        }
+        self.text_or_list(term, &Type::String, env)
+    }
+
+    fn text_or_list(&mut self, term: &Term, item: &Type, env: &mut Env) -> Expr {
+        let (expr, ty) = self.infer(term, env);
+        let will_do = |ty: &Type| ty.fits(&Type::String) || ty.fits(&item.clone().list());
+        if !will_do(&ty) {
+            self.mismatch(term.span, &ty, "a string or a list", will_do(ty.required()));
+        }
+        expr
+    }
+
+    fn passed(&mut self, arguments: &[Argument], span: Span, env: &Env) -> Typed {
+        let term = self.bind(PASSED, &[("step", false)], arguments, span)[0]?;
+        let TermKind::Name(id) = &term.kind else {
+            self.report
+                .add(Code::WrongType, term.span, "`passed` takes the id of a step")
+                .hint("write the id without quotes");
+            return None;
+        };
+        let step = self.step_named(&Name { text: id.clone(), span: term.span })?;
+        if !self.heads[step].verifies {
+            self.report.add(Code::NothingToPass, term.span, format!("the step `{id}` has no `verify`"));
+        } else if self.check_has_finished(step, term.span, env)
+            && let Some(why) = self.why_not_run(step, env)
+        {
+            let hint = match self.heads[step].when {
+                Some(_) => "give this step the same `when`, or repeat that step's check here".to_owned(),
+                None => format!("write `ended != null or passed({id})`"),
+            };
+            self.report
+                .add(Code::MaybeMissing, term.span, format!("`{id}` need not have run: {why}"))
+                .hint(hint);
+        }
+        Some((ExprKind::Passed(step), Type::Bool))
+    }
+
+    fn unknown_function(&mut self, namespace: Option<&Name>, library: Option<&str>, name: &Name) {
+        if self.doubtful.contains(&name.text) {
+            return;
+        }
+        let known = self.function_names(library.unwrap_or_default());
+        if let Some(namespace) = namespace.filter(|_| known.is_empty()) {
+            let libraries = self.resolver.libraries();
+            self.report
+                .add(Code::UnknownName, namespace.span, format!("there is no library `{}`", namespace.text))
+                .hint(format!("the libraries are: {}", listed(&libraries)))
+                .suggest(&namespace.text, &libraries);
+            return;
+        }
+        let message = match library {
+            Some(library) => format!("`{library}` has no function `{}`", name.text),
+            None => format!("there is no function `{}`", name.text),
+        };
+        self.report
+            .add(Code::UnknownName, name.span, message)
+            .hint(format!("there are: {}", listed(&known)))
+            .suggest(&name.text, &known);
+    }
+
+    /// The functions of a library, or with `""` those that need no prefix.
+    pub(super) fn function_names(&mut self, library: &str) -> Vec<String> {
+        let natives = NATIVES
+            .iter()
+            .map(|native| native.name)
+            .chain([PASSED])
+            .map(|name| name.split_once('.').unwrap_or(("", name)));
+        let natives = natives.filter(|(namespace, _)| *namespace == library).map(|(_, name)| name.to_owned());
+        natives.chain(self.def_names(library)).collect()
+    }
+}

@@ -1,0 +1,135 @@
+//! What shows only in the steps together: dead ones, unsafe jumps, and work that nothing verifies.
+
+use serde_json::Value;
+
+use super::Checker;
+use crate::{Check, Code, ExprKind, Graph, OnFail, Span, Step, StepIndex, Work, syntax::Block};
+
+impl Checker<'_> {
+    /// Both lists end with the exit protocol.
+    pub(super) fn check_flow(&mut self, steps: &[Step], blocks: &[Block]) {
+        self.report_unreachable(&steps[..self.exit_index()]);
+        self.report_unverified(steps);
+        let unsafe_steps: Vec<_> =
+            (0..steps.len()).filter(|&index| has_lasting_commands(&steps[index])).collect();
+        for (index, (step, block)) in steps.iter().zip(blocks).enumerate() {
+            if let (OnFail::Goto { step: target, .. }, Some(span)) = (step.on_fail, block.find("on")) {
+                self.check_goto(steps, &unsafe_steps, index, target, span);
+            }
+        }
+    }
+
+    fn report_unreachable(&mut self, steps: &[Step]) {
+        let always_ends = |step: &Step| {
+            step.when.is_none()
+                && step.each.is_none()
+                && step.on_fail != OnFail::Continue
+                && step.endings.iter().any(|ending| is_always(&ending.when, true))
+        };
+        let ender = steps.iter().position(always_ends);
+        for (index, step) in steps.iter().enumerate() {
+            if let Some(when) = step.when.as_ref().filter(|when| is_always(when, false)) {
+                self.report.add(Code::Unreachable, when.expr.span, format!("`{}` never runs", step.id));
+            } else if let Some(ender) = ender.filter(|&ender| self.order.waits_for(index, ender)) {
+                let message =
+                    format!("`{}` never runs, since `{}` always ends the run", step.id, steps[ender].id);
+                self.report.add(Code::Unreachable, self.heads[index].span, message);
+            }
+        }
+    }
+
+    fn report_unverified(&mut self, steps: &[Step]) {
+        let mut is_verified: Vec<_> = self.heads.values().map(|head| head.verifies).collect();
+        for step in steps.iter().filter(|step| !step.verifies.is_empty() && !self.document.is_plain()) {
+            if matches!(step.work, Work::None) {
+                step.after.iter().for_each(|&before| is_verified[before] = true);
+            }
+            if let OnFail::Goto { step: target, .. } = step.on_fail {
+                is_verified[target] = true;
+            }
+        }
+        let mut unverified =
+            (0..steps.len()).filter(|&index| matches!(steps[index].work, Work::Model) && !is_verified[index]);
+        if !self.document.is_plain() {
+            for index in unverified {
+                let span = self.document.steps[index].label(&self.document.source);
+                self.report.add(
+                    Code::Unverified,
+                    span,
+                    format!("nothing verifies the step `{}`", steps[index].id),
+                );
+            }
+        } else if let Some(first) = unverified.next() {
+            self.report
+                .add(
+                    Code::Unverified,
+                    self.heads[first].span,
+                    "this skill is plain Markdown, so no check verifies its steps",
+                )
+                .hint("add a `step` block with `verify`, or have `skillrun harden` propose them");
+        }
+    }
+
+    fn check_goto(
+        &mut self,
+        steps: &[Step],
+        unsafe_steps: &[StepIndex],
+        from: StepIndex,
+        target: StepIndex,
+        span: Span,
+    ) {
+        let order = &self.order;
+        if !order.waits_for(from, target) {
+            let hint = if from == target {
+                "use `retry` to try a step again"
+            } else {
+                "name a step that this one waits for"
+            };
+            self.report
+                .add(Code::UnsafeGoto, span, format!("`{}` does not come before this step", steps[target].id))
+                .hint(hint);
+            return;
+        }
+        let is_reopened = |&&index: &&StepIndex| match index == from {
+            true => !fails_only_by_its_command(&steps[from]),
+            false => (index == target || order.waits_for(index, target)) && !order.waits_for(index, from),
+        };
+        if let Some(&repeated) = unsafe_steps.iter().find(is_reopened) {
+            let message = format!(
+                "going back to `{}` would run the commands of `{}` again",
+                steps[target].id, steps[repeated].id
+            );
+            self.report.add(Code::UnsafeGoto, span, message);
+        }
+    }
+}
+
+fn is_always(check: &Check, outcome: bool) -> bool {
+    matches!(check.expr.kind, ExprKind::Literal(Value::Bool(value)) if value == outcome)
+}
+
+/// Then going back repeats no command that succeeded, which is all that a retry promises too.
+fn fails_only_by_its_command(step: &Step) -> bool {
+    matches!(&step.work, Work::Run(actions) if actions.len() == 1)
+        && step.verifies.is_empty()
+        && step.outputs.is_empty()
+        && step.each.is_none()
+}
+
+/// Whether it runs commands that are not marked as safe to repeat, itself or through other skills.
+fn has_lasting_commands(step: &Step) -> bool {
+    let mut seen: Vec<*const Graph> = Vec::new();
+    let mut pending = vec![step];
+    while let Some(step) = pending.pop() {
+        match &step.work {
+            _ if step.idempotent => {}
+            Work::Run(_) => return true,
+            Work::Use(call) if !seen.contains(&std::sync::Arc::as_ptr(&call.skill)) => {
+                seen.push(std::sync::Arc::as_ptr(&call.skill));
+                pending.extend(&call.skill.steps);
+            }
+            _ => {}
+        }
+    }
+    false
+}

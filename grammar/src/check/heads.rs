@@ -1,0 +1,145 @@
+//! What other steps can know of a step: its id, its values and whether it is sure to run.
+
+use std::{collections::HashMap, sync::Arc};
+
+use indexmap::IndexMap;
+
+use super::{Checker, names::Slot};
+use crate::{
+    Code, EXIT_ID, Graph, Span,
+    document::slug,
+    syntax::{Block, Failure, Term, TermKind},
+};
+
+/// The most words of running text that go into an inferred step's id.
+const ID_WORDS: usize = 6;
+
+pub(super) struct Head {
+    pub title: String,
+    /// Its `id`, or else its title.
+    pub span: Span,
+    /// Outputs and answers, as the step itself sees them.
+    pub values: IndexMap<String, Slot>,
+    /// It has a `for`, so that others see each value as a list.
+    pub repeats: bool,
+    pub when: Option<When>,
+    pub tolerant: bool,
+    pub verifies: bool,
+    /// The labels of its `end when` lines.
+    pub endings: Vec<String>,
+    pub callee: Option<Arc<Graph>>,
+    /// It calls a skill that could not be checked, so any output may exist.
+    pub opaque: bool,
+}
+
+pub(super) struct When {
+    pub text: String,
+    /// It reads only values, so that it comes out the same wherever it is written.
+    pub is_stable: bool,
+}
+
+impl Checker<'_> {
+    pub(super) fn declare_steps(&mut self, blocks: &[Block]) {
+        for (index, (id, block)) in self.ids(blocks).into_iter().zip(blocks).enumerate() {
+            let head = self.head(index, block);
+            if let Some(input) = self.inputs.get(&id).filter(|_| !head.values.is_empty() && id != EXIT_ID) {
+                let line = self.document.source.line(input.span);
+                self.report
+                    .add(
+                        Code::Duplicate,
+                        head.span,
+                        format!("`{id}` names both this step and the input on line {line}"),
+                    )
+                    .hint("give the step another `id`");
+            }
+            self.heads.insert(id, head);
+        }
+    }
+
+    /// All different, even where that took an error.
+    fn ids(&mut self, blocks: &[Block]) -> Vec<String> {
+        let steps = &self.document.steps;
+        let mut ids = vec![String::new(); steps.len()];
+        // For each id that is taken, the last number put after it.
+        let mut taken = HashMap::from([(EXIT_ID.to_owned(), 1)]);
+        // Written ids choose first, and inferred steps last.
+        let mut turns: Vec<_> = (0..steps.len()).collect();
+        turns.sort_by_key(|&index| (blocks[index].id.is_none(), steps[index].block.is_none()));
+        for index in turns {
+            let (step, written) = (&steps[index], &blocks[index].id);
+            let words = if step.block.is_some() { usize::MAX } else { ID_WORDS };
+            let wanted = match (written, slug(&step.title, words)) {
+                (Some(id), _) => id.text.clone(),
+                (None, slug) if slug.is_empty() => format!("step_{}", index + 1),
+                (None, slug) if slug == EXIT_ID => format!("{slug}_step"),
+                (None, slug) => slug,
+            };
+            if let Some(id) = written {
+                self.check_not_reserved(id);
+            }
+            if taken.contains_key(&wanted) && step.block.is_some() {
+                let span = written.as_ref().map_or(step.label(&self.document.source), |id| id.span);
+                let other = if wanted == EXIT_ID { "the exit protocol" } else { "another step" };
+                self.report
+                    .add(Code::Duplicate, span, format!("{other} has the id `{wanted}`"))
+                    .hint("give this one its own, with `id name`");
+            }
+            let mut id = wanted.clone();
+            while taken.contains_key(&id) {
+                id = format!(
+                    "{wanted}_{}",
+                    taken.entry(wanted.clone()).and_modify(|last| *last += 1).or_insert(2)
+                );
+            }
+            taken.insert(id.clone(), 1);
+            ids[index] = id;
+        }
+        ids.push(EXIT_ID.to_owned());
+        ids
+    }
+
+    fn head(&mut self, index: usize, block: &Block) -> Head {
+        let section = self.document.steps.get(index);
+        let callee = block.call.as_ref().and_then(|(name, _)| self.callee(name));
+        let mut values = IndexMap::new();
+        if let Some((callee, (name, _))) = callee.as_ref().zip(block.call.as_ref()) {
+            for output in &callee.exit.outputs {
+                values.insert(
+                    output.name.clone(),
+                    Slot { ty: output.ty.clone(), span: name.span, doc: output.doc.clone() },
+                );
+            }
+        }
+        for declaration in block.asks.iter().chain(&block.outputs) {
+            values.entry(declaration.name.text.clone()).or_insert_with(|| Slot::of(declaration));
+        }
+        let label = section.map(|section| section.label(&self.document.source));
+        Head {
+            title: section.map_or("Exit protocol", |section| &section.title).to_owned(),
+            span: block.id.as_ref().map(|id| id.span).or(label).unwrap_or_default(),
+            values,
+            repeats: block.each.is_some(),
+            when: block
+                .when
+                .as_ref()
+                .map(|when| When { text: self.text(when.span).to_owned(), is_stable: is_stable(when) }),
+            tolerant: matches!(block.on_fail, Some(Failure::Continue)),
+            verifies: block.find("verify").is_some(),
+            endings: block.endings.iter().map(|(_, label)| label.text.clone()).collect(),
+            opaque: callee.is_none() && block.find("use").is_some(),
+            callee,
+        }
+    }
+}
+
+fn is_stable(term: &Term) -> bool {
+    match &term.kind {
+        TermKind::Literal(_) | TermKind::Name(_) => true,
+        TermKind::Field(inner, _) | TermKind::Not(inner) => is_stable(inner),
+        TermKind::Binary(_, left, right) => is_stable(left) && is_stable(right),
+        TermKind::Call { namespace: None, name, arguments } if name.text == "len" => {
+            arguments.iter().all(|argument| is_stable(&argument.value))
+        }
+        _ => term.constant().is_some(),
+    }
+}

@@ -1,0 +1,179 @@
+//! Looks up every name and type, and builds the [`Graph`].
+
+mod calls;
+mod defs;
+mod expr;
+mod fit;
+mod flow;
+mod frontmatter;
+mod heads;
+mod names;
+mod order;
+mod scope;
+mod step;
+mod template;
+mod tools;
+mod uses;
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+pub use self::scope::HOOK_EVENTS;
+pub(crate) use self::uses::Callees;
+use self::{
+    defs::Defs,
+    heads::Head,
+    names::{Env, Place, Slot},
+    order::Order,
+};
+use crate::{
+    Code, Frontmatter, Graph, Input, Resolver, Span,
+    diagnostic::Report,
+    document::{Document, Fence},
+    limits,
+    prose::Scanner,
+    syntax::{Block, BlockKind, Declaration, Name, parse_block},
+};
+
+pub(crate) struct Checker<'a> {
+    document: &'a Document,
+    frontmatter: &'a Frontmatter,
+    scanner: Scanner<'a>,
+    resolver: &'a dyn Resolver,
+    callees: &'a mut Callees,
+    report: &'a mut Report,
+    inputs: IndexMap<String, Slot>,
+    defs: Defs,
+    /// By id, one for each step and then one for the exit protocol.
+    heads: IndexMap<String, Head>,
+    order: Order,
+    /// Names from statements that could not be read.
+    doubtful: HashSet<String>,
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(
+        document: &'a Document,
+        frontmatter: &'a Frontmatter,
+        resolver: &'a dyn Resolver,
+        callees: &'a mut Callees,
+        report: &'a mut Report,
+    ) -> Self {
+        Self {
+            document,
+            frontmatter,
+            scanner: Scanner::new(document, frontmatter),
+            resolver,
+            callees,
+            report,
+            inputs: IndexMap::new(),
+            defs: Defs::default(),
+            heads: IndexMap::new(),
+            order: Order::default(),
+            doubtful: HashSet::new(),
+        }
+    }
+
+    /// The graph is only to be used if the report has no error.
+    pub fn check(&mut self, name: &str) -> Option<Graph> {
+        let document = self.document;
+        if let Some(extra) = document.steps.get(limits::STEPS) {
+            let message = format!("a skill can have at most {} steps", limits::STEPS);
+            self.report.add(Code::TooLarge, extra.label(&document.source), message);
+            return None;
+        }
+        let mut skill = self.parse(BlockKind::Skill, document.blocks.of(BlockKind::Skill));
+        let mut blocks: Vec<_> =
+            document.steps.iter().map(|step| self.parse(BlockKind::Step, &step.block)).collect();
+        blocks.push(self.parse(BlockKind::Exit, document.blocks.of(BlockKind::Exit)));
+
+        let inputs = skill.inputs.iter().filter_map(|input| self.input(input)).collect();
+        self.check_frontmatter(name);
+        self.declare_steps(&blocks);
+        self.order_steps(&blocks);
+        self.declare_defs(std::mem::take(&mut skill.defs));
+        let env = &mut Env::new(Place::Skill);
+        let scope = self.scope(&skill, env);
+        let shared = self.prose(&document.shared_text(), 0, env);
+        let mut steps: Vec<_> =
+            blocks.iter().enumerate().map(|(index, block)| self.step(index, block)).collect();
+        self.check_flow(&steps, &blocks);
+        let exit = steps.pop()?;
+        if steps.iter().all(|step| !step.has_block && step.prose.is_empty())
+            && exit.verifies.is_empty()
+            && exit.outputs.is_empty()
+            && !self.report.has_errors()
+        {
+            self.report.add(
+                Code::EmptySkill,
+                document.source.line_at(0),
+                "the skill has no text and no steps",
+            );
+        }
+        Some(Graph {
+            name: name.to_owned(),
+            description: self.frontmatter.summary(),
+            source: document.source.clone(),
+            frontmatter: self.frontmatter.clone(),
+            plain: document.is_plain(),
+            shared,
+            inputs,
+            scope,
+            steps,
+            exit,
+        })
+    }
+
+    fn parse<'f>(&mut self, kind: BlockKind, fences: impl IntoIterator<Item = &'f Fence>) -> Block {
+        let mut block = Block::default();
+        for fence in fences {
+            parse_block(&mut block, kind, fence.content, fence.indent, self.report);
+        }
+        self.doubtful.extend(block.doubtful.iter().cloned());
+        block
+    }
+
+    fn input(&mut self, input: &Declaration) -> Option<Input> {
+        let default = self.default_of(input);
+        if self.inputs.contains_key(&input.name.text) {
+            self.duplicate("input", &input.name);
+            return None;
+        }
+        self.check_not_reserved(&input.name);
+        self.inputs.insert(input.name.text.clone(), Slot::of(input));
+        let Declaration { name, ty, doc, .. } = input;
+        Some(Input { name: name.text.clone(), ty: ty.clone(), default, doc: doc.clone(), span: name.span })
+    }
+
+    fn default_of(&mut self, declaration: &Declaration) -> Option<Value> {
+        let term = declaration.value.as_ref()?;
+        let Some(value) = term.constant() else {
+            self.report
+                .add(Code::InvalidValue, term.span, "a default must be written out")
+                .hint("make the type optional, and use `??` where the value is read");
+            return Some(Value::Null);
+        };
+        Some(self.admit(value, &declaration.ty, term.span))
+    }
+
+    fn check_not_reserved(&mut self, name: &Name) {
+        let is_word = ["true", "false", "null", "not", "and", "or", "in", "matches", "else", "this"]
+            .contains(&name.text.as_str());
+        if is_word || name.text.bytes().all(|byte| byte.is_ascii_digit()) {
+            self.report
+                .add(Code::Duplicate, name.span, format!("`{}` has a meaning of its own", name.text))
+                .hint("choose another name");
+        }
+    }
+
+    fn duplicate(&mut self, what: &str, name: &Name) {
+        self.report.add(Code::Duplicate, name.span, format!("the {what} `{}` is declared twice", name.text));
+    }
+
+    /// The source text of something in the file being checked.
+    fn text(&self, span: Span) -> &str {
+        self.report.source.slice(span)
+    }
+}

@@ -1,0 +1,275 @@
+//! Checks one step, in the order in which it runs, so that each statement sees the values made before it.
+
+use super::{
+    Checker,
+    names::{Env, Place, Slot},
+};
+use crate::{
+    Action, Approval, Ask, Builtin, Check, Code, Each, Ending, Expr, ExprKind, OnFail, Output, Prose, Span,
+    Step, StepIndex, Type, Work, Worker,
+    document::{Form, Section},
+    syntax::{Block, Condition, Declaration, Failure, Loop, Name, Term},
+};
+
+impl Checker<'_> {
+    /// The index after the last step's is the exit protocol.
+    pub(super) fn step(&mut self, index: StepIndex, block: &Block) -> Step {
+        let section = self.document.steps.get(index);
+        let env = &mut Env::new(Place::Step(index));
+        let named =
+            block.each.iter().map(|each| &each.item).chain(block.runs.iter().flat_map(|(name, _)| name));
+        env.later = named.map(|name| &name.text).chain(self.heads[index].values.keys()).cloned().collect();
+
+        let when = block.when.as_ref().map(|test| self.gate(test, None, env));
+        let each = block.each.as_ref().map(|each| self.each(each, env));
+        let requires = self.gates(&block.requires, env);
+        let asks = block.asks.iter().filter_map(|ask| self.ask(ask, env)).collect();
+        let approvals =
+            block.approvals.iter().map(|(prompt, when)| self.approval(prompt, when.as_ref(), env)).collect();
+        let scope = self.scope(block, env);
+        let prose = section.map(|section| self.step_prose(section, env)).unwrap_or_default();
+        let work = self.work(index, block, env);
+        let outputs = self.outputs(&block.outputs, &work, section.is_none(), env);
+        // An undo may be wanted whatever the checks found.
+        let undo = block
+            .undo
+            .iter()
+            .map(|term| Action { name: None, command: self.expect(term, &Type::Command, env) })
+            .collect();
+        let mut verifies = self.gates(&block.verifies, env);
+        if section.is_none() && self.document.is_plain() {
+            verifies = self.success_criteria();
+        }
+        let ending = |(test, label): &(Term, Name)| Ending {
+            when: self.condition(test, None, env),
+            label: label.text.clone(),
+        };
+        let endings = block.endings.iter().map(ending).collect();
+        let on_fail = self.on_fail(index, block, &work);
+        let exit_span =
+            || self.document.blocks.of(crate::syntax::BlockKind::Exit).next().map(|fence| fence.span);
+        Step {
+            id: self.id(index).to_owned(),
+            title: self.heads[index].title.clone(),
+            prose,
+            span: section.map(|section| section.span).or_else(exit_span).unwrap_or_default(),
+            has_block: section.is_none_or(|section| section.block.is_some()),
+            after: self.order.after[index].clone(),
+            when,
+            each,
+            requires,
+            asks,
+            approvals,
+            worker: self.worker(block, &work, on_fail),
+            work,
+            outputs,
+            verifies,
+            retry: block.retry,
+            escalate: block.escalate.as_ref().map(|model| model.text.clone()),
+            on_fail,
+            undo,
+            endings,
+            idempotent: block.find("idempotent").is_some(),
+            scope,
+        }
+    }
+
+    /// A condition that the rest of the step can rely on.
+    fn gate(&mut self, test: &Term, message: Option<&Term>, env: &mut Env) -> Check {
+        let check = self.condition(test, message, env);
+        self.learn(test, true, env);
+        check
+    }
+
+    fn gates(&mut self, conditions: &[Condition], env: &mut Env) -> Vec<Check> {
+        conditions
+            .iter()
+            .map(|condition| self.gate(&condition.test, condition.message.as_ref(), env))
+            .collect()
+    }
+
+    fn declare(&mut self, name: &Name, slot: Slot, env: &mut Env) {
+        self.check_not_reserved(name);
+        if env.locals.insert(name.text.clone(), slot).is_some() {
+            self.duplicate("value", name);
+        }
+    }
+
+    fn each(&mut self, each: &Loop, env: &mut Env) -> Each {
+        let (list, ty) = self.infer(&each.list, env);
+        if ty.item().is_none() {
+            self.mismatch(each.list.span, &ty, "a list", ty.required().item().is_some());
+        }
+        self.declare(
+            &each.item,
+            Slot::named(&each.item, ty.required().item().cloned().unwrap_or(Type::Never)),
+            env,
+        );
+        Each { name: each.item.text.clone(), list, parallel: each.parallel }
+    }
+
+    fn ask(&mut self, ask: &Declaration, env: &mut Env) -> Option<Ask> {
+        let prompt = self.expect(ask.value.as_ref()?, &Type::String, env);
+        self.declare(&ask.name, Slot::of(ask), env);
+        Some(Ask { name: ask.name.text.clone(), ty: ask.ty.clone(), prompt })
+    }
+
+    fn approval(&mut self, prompt: &Term, test: Option<&Term>, env: &mut Env) -> Approval {
+        let text = |this: &mut Self, env: &mut Env| this.expect(prompt, &Type::String, env);
+        match test {
+            Some(test) => Approval {
+                when: Some(self.condition(test, None, env)),
+                prompt: self.assuming(test, true, env, text),
+            },
+            None => Approval { when: None, prompt: text(self, env) },
+        }
+    }
+
+    fn step_prose(&mut self, section: &Section, env: &Env) -> Prose {
+        let below = Span::new(section.head.end, section.span.end);
+        let indent = if let Form::Item { indent } = section.form { indent } else { 0 };
+        // The title is left out, unless it is running text, holds placeholders, or is all there is.
+        let is_running_text = section.block.is_none() && matches!(section.form, Form::Item { .. });
+        let keeps_title =
+            is_running_text || !self.document.has_words(below) || self.scanner.has_placeholders(section.head);
+        let range = if keeps_title { section.head.to(section.span) } else { below };
+        let prose = self.prose(&self.document.text_in(range), indent, env);
+        match &self.frontmatter.description {
+            Some(description) if prose.is_empty() && section.block.is_none() => Prose::literal(description),
+            _ => prose,
+        }
+    }
+
+    fn work(&mut self, index: StepIndex, block: &Block, env: &mut Env) -> Work {
+        if let (Some(_), Some(span)) = (block.find("run"), block.find("use")) {
+            self.report
+                .add(Code::Misplaced, span, "a step cannot have both `run` and `use`")
+                .hint("make it two steps");
+        }
+        let mut actions = Vec::new();
+        for (name, term) in &block.runs {
+            let command = self.expect(term, &Type::Command, env);
+            name.iter().for_each(|name| self.declare(name, Slot::named(name, Type::Command), env));
+            actions.push(Action { name: name.as_ref().map(|name| name.text.clone()), command });
+        }
+        if let Some((skill, (name, arguments))) = self.heads[index].callee.clone().zip(block.call.as_ref()) {
+            let call = self.use_of(skill, name, arguments, env);
+            for output in &call.skill.exit.outputs {
+                let slot = self.heads[index].values[&output.name].clone();
+                self.declare(&Name { text: output.name.clone(), span: name.span }, slot, env);
+            }
+            return Work::Use(call);
+        }
+        let needs_model = |section: &Section| {
+            section.block.is_none()
+                || block.outputs.iter().any(|output| output.value.is_none())
+                || self.document.has_words(Span::new(section.head.end, section.span.end))
+        };
+        if block.find("run").or(block.find("use")).is_some() {
+            Work::Run(actions)
+        } else if self.document.steps.get(index).is_some_and(needs_model) {
+            Work::Model
+        } else {
+            Work::None
+        }
+    }
+
+    fn outputs(
+        &mut self,
+        declared: &[Declaration],
+        work: &Work,
+        is_exit: bool,
+        env: &mut Env,
+    ) -> Vec<Output> {
+        for output in declared.iter().filter(|output| output.value.is_none()) {
+            if !matches!(work, Work::Model) {
+                let place = if is_exit { "the exit protocol" } else { "a step with `run` or `use`" };
+                self.report
+                    .add(
+                        Code::Misplaced,
+                        output.name.span,
+                        format!("no model returns `{}`: {place} has none", output.name.text),
+                    )
+                    .hint(format!("give it a value: `output {}: {} = …`", output.name.text, output.ty));
+            }
+            self.declare(&output.name, Slot::of(output), env);
+        }
+        let output = |output: &Declaration| {
+            let value = output.value.as_ref().map(|term| self.expect(term, &output.ty, env));
+            if value.is_some() {
+                self.declare(&output.name, Slot::of(output), env);
+            }
+            Output {
+                name: output.name.text.clone(),
+                ty: output.ty.clone(),
+                doc: output.doc.clone(),
+                value,
+                span: output.name.span,
+            }
+        };
+        declared.iter().map(output).collect()
+    }
+
+    fn on_fail(&mut self, index: StepIndex, block: &Block, work: &Work) -> OnFail {
+        let span = block.find("on").unwrap_or_default();
+        match &block.on_fail {
+            None | Some(Failure::Stop) => OnFail::Stop,
+            Some(Failure::Undo) => OnFail::Undo,
+            Some(Failure::Continue) => {
+                if index == self.exit_index() {
+                    self.report
+                        .add(Code::Misplaced, span, "a run passes only if its exit protocol holds")
+                        .hint("move checks that may fail to a step with `on fail continue`");
+                }
+                OnFail::Continue
+            }
+            Some(Failure::Fix { max }) => {
+                if matches!(work, Work::Model) {
+                    self.report
+                        .add(Code::Misplaced, span, "`on fail fix` is for a step that needs no model")
+                        .hint("use `retry`, or have the runner do the work with `run`");
+                }
+                OnFail::Fix { max: *max }
+            }
+            Some(Failure::Goto { step, max }) => {
+                self.step_named(step).map_or(OnFail::Stop, |step| OnFail::Goto { step, max: *max })
+            }
+        }
+    }
+
+    fn worker(&mut self, block: &Block, work: &Work, on_fail: OnFail) -> Worker {
+        if !matches!(work, Work::Model) && !matches!(on_fail, OnFail::Fix { .. }) {
+            for word in ["model", "agent", "context", "tools", "escalate"] {
+                if let Some(span) = block.find(word) {
+                    self.report.add(
+                        Code::NoEffect,
+                        span,
+                        format!("`{word}` has no effect, since no model works on this step"),
+                    );
+                }
+            }
+        }
+        block.agent.iter().for_each(|agent| self.check_agent(agent, Code::UnknownName));
+        self.check_tools(&block.tools);
+        Worker {
+            model: block.model.as_ref().map(|model| model.text.clone()),
+            agent: block.agent.as_ref().map(|agent| agent.text.clone()),
+            fresh_context: block.find("context").is_some(),
+            tools: block.find("tools").map(|_| block.tools.iter().map(|rule| rule.text.clone()).collect()),
+        }
+    }
+
+    fn success_criteria(&self) -> Vec<Check> {
+        let check = |heading: &crate::document::Heading| {
+            let span = Span::new(heading.span.end, heading.section.end);
+            let claim = format!(
+                "The run meets the skill's success criteria, as far as they apply to it:\n{}",
+                self.text(span).trim()
+            );
+            let claim = Expr { kind: ExprKind::Literal(claim.into()), span };
+            let expr = Expr { kind: ExprKind::Builtin(Builtin::Judge, vec![claim]), span: heading.span };
+            Check { expr, text: format!("judge(\"{}\")", heading.title), message: None }
+        };
+        self.document.success_criteria().into_iter().map(check).collect()
+    }
+}

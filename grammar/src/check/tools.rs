@@ -1,0 +1,54 @@
+//! Whether a step's `tools` stay within the skill's.
+
+use super::Checker;
+use crate::{Code, syntax::Name};
+
+/// These have no effect of their own, so a skill has them without listing them.
+const FREE: [&str; 9] =
+    ["Read", "Grep", "Glob", "AskUserQuestion", "Agent", "Task", "Skill", "TodoWrite", "ToolSearch"];
+
+impl Checker<'_> {
+    pub(super) fn check_tools(&mut self, rules: &[Name]) {
+        for rule in rules {
+            let is_covered = |by: &[String]| by.iter().any(|wide| covers(wide, &rule.text));
+            let allowed = self.frontmatter.allowed_tools.as_deref();
+            if is_covered(&self.frontmatter.disallowed_tools) {
+                let message = format!("`{}` is in the skill's `disallowed-tools`", rule.text);
+                self.report.add(Code::WiderTools, rule.span, message).hint("remove it from one of the two");
+            } else if let Some(allowed) =
+                allowed.filter(|allowed| !is_covered(allowed) && !FREE.contains(&parts(&rule.text).0))
+            {
+                let message = format!("`{}` is wider than the skill's `allowed-tools`", rule.text);
+                self.report.add(Code::WiderTools, rule.span, message).suggest(&rule.text, allowed);
+            }
+        }
+    }
+}
+
+/// Whether every call that `narrow` permits is one that `wide` permits.
+fn covers(wide: &str, narrow: &str) -> bool {
+    let ((wide_tool, wide_pattern), (tool, pattern)) = (parts(wide), parts(narrow));
+    let is_its_server = wide_tool.starts_with("mcp__")
+        && tool.strip_prefix(wide_tool).is_some_and(|rest| rest.starts_with("__"));
+    let is_same_tool = is_its_server || wildcard_covers(wide_tool, tool);
+    // `git *` permits a bare `git` too.
+    is_same_tool
+        && (wildcard_covers(&wide_pattern, &pattern) || wide_pattern.strip_suffix(" *") == Some(&pattern))
+}
+
+/// The tool, and the pattern in its brackets with `:*` as ` *`.
+fn parts(rule: &str) -> (&str, String) {
+    let Some((tool, pattern)) = rule.split_once('(') else { return (rule, "*".to_owned()) };
+    let pattern = pattern.strip_suffix(')').unwrap_or(pattern).trim();
+    (tool, pattern.strip_suffix(":*").map_or_else(|| pattern.to_owned(), |prefix| format!("{prefix} *")))
+}
+
+/// A `*` in `narrow` is only matched by one in `wide`.
+fn wildcard_covers(wide: &str, narrow: &str) -> bool {
+    let mut literals = wide.split('*');
+    let Some(rest) = literals.next().and_then(|first| narrow.strip_prefix(first)) else { return false };
+    let Some(last) = literals.next_back() else { return rest.is_empty() };
+    literals
+        .try_fold(rest, |rest, literal| Some(rest.split_once(literal)?.1))
+        .is_some_and(|rest| rest.ends_with(last))
+}

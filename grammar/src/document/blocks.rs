@@ -1,0 +1,116 @@
+//! Picks out the fences that hold statements, and refuses those that only nearly do.
+
+use super::{
+    outline::{Fence, List, Outline, holding, within},
+    section::Section,
+};
+use crate::{
+    Code, Source, Span,
+    diagnostic::Report,
+    nearest,
+    syntax::{BlockKind, starts_like_statement},
+};
+
+/// In the order of the text.
+pub(crate) struct Blocks(Vec<(BlockKind, Fence)>);
+
+impl Blocks {
+    pub(super) fn find(source: &Source, outline: &Outline, report: &mut Report) -> Blocks {
+        let mut blocks = Vec::new();
+        for fence in &outline.fences {
+            let info = source.slice(fence.info).trim();
+            let content = source.slice(fence.content);
+            match BlockKind::named(info) {
+                // Some authors quote a whole skill file in a fence called `skill`.
+                Some(BlockKind::Skill) if content.trim_start().starts_with("---") => {}
+                Some(kind) if fence.quoted => {
+                    report.add(
+                        Code::LostBlock,
+                        fence.info,
+                        format!("a `{kind}` block cannot be inside a quotation"),
+                    );
+                }
+                Some(kind) => {
+                    if !fence.closed {
+                        report
+                            .add(Code::LostBlock, fence.info, format!("this `{kind}` block is never closed"))
+                            .hint(
+                                "end it with three backticks, and indent all its lines as far as its first",
+                            );
+                    }
+                    blocks.push((kind, *fence));
+                }
+                None => {
+                    let word = info
+                        .split(|c: char| !c.is_alphabetic())
+                        .find(|word| !word.is_empty())
+                        .unwrap_or_default();
+                    if let Some(meant) =
+                        nearest(word, BlockKind::NAMES).filter(|_| starts_like_statement(content))
+                    {
+                        report
+                            .add(Code::LostBlock, fence.info, format!("`{info}` is not a kind of block"))
+                            .hint(format!("did you mean `{meant}`, with nothing after it?"));
+                    }
+                }
+            }
+        }
+        report_swallowed(source, outline, report);
+        Blocks(blocks)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn of(&self, kind: BlockKind) -> impl Iterator<Item = &Fence> {
+        self.0.iter().filter(move |(found, _)| *found == kind).map(|(_, fence)| fence)
+    }
+
+    pub fn within(&self, range: Span) -> impl Iterator<Item = &Fence> {
+        within(&self.0, range, |(_, fence)| fence.span).iter().map(|(_, fence)| fence)
+    }
+
+    pub fn at(&self, offset: usize) -> Option<(BlockKind, Fence)> {
+        holding(&self.0, offset, |(_, fence)| fence.span).map(|index| self.0[index])
+    }
+
+    /// A `step` block at the margin after a list's last item is that item's only if earlier items have theirs there too.
+    pub(super) fn list_sections(&self, source: &Source, outline: &Outline, list: &List) -> Vec<Section> {
+        let at_margin = self.within(list.span()).any(|block| block.indent == 0);
+        Section::of_list(source, outline, list, |fence| match self.at(fence.span.start) {
+            Some((kind, _)) => kind == BlockKind::Step && at_margin,
+            None => true,
+        })
+    }
+}
+
+/// Finds the opening of a block that Markdown took for text: indented too far, or after a fence left open.
+fn report_swallowed(source: &Source, outline: &Outline, report: &mut Report) {
+    let body = source.slice(outline.body);
+    let mut next_line = 0;
+    for (at, _) in body.match_indices("``").chain(body.match_indices("~~~")) {
+        let offset = outline.body.start + at;
+        let line = source.line_at(offset);
+        if std::mem::replace(&mut next_line, line.end + 1) == line.end + 1 {
+            continue;
+        }
+        let from_marker = source.slice(Span::new(offset, line.end));
+        let info = from_marker.trim_start_matches(['`', '~']);
+        let Some(kind) = BlockKind::named(info.trim()) else { continue };
+        let is_meant = match outline.fence_at(offset) {
+            Some(fence) => {
+                fence.content.contains(offset)
+                    && fence.width <= from_marker.len() - info.len()
+                    && source.slice(fence.span).trim_start().as_bytes().first()
+                        == from_marker.as_bytes().first()
+            }
+            None => holding(&outline.comments, offset, |span| *span).is_none(),
+        };
+        if is_meant && starts_like_statement(source.slice(Span::new(line.end, outline.body.end))) {
+            report
+                .add(Code::LostBlock, Span::new(offset, line.end), format!("Markdown does not read this as a `{kind}` block"))
+                .hint("start it on its own line with three backticks, indented like the text above, and close any fence before it");
+        }
+    }
+}
