@@ -238,3 +238,46 @@ fn disabled<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error
         other => Err(serde::de::Error::custom(format!("expected \"disable\", found {other}"))),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(files: &[(&str, &str)], project_config: bool) -> Result<Settings, SettingsError> {
+        let dir = tempfile::tempdir().unwrap();
+        for (path, text) in [("work/.claude/keep", "")].iter().chain(files) {
+            fs_err::create_dir_all(dir.path().join(path).parent().unwrap()).unwrap();
+            fs_err::write(dir.path().join(path), text).unwrap();
+        }
+        let mut host = Host::new(&dir.path().join("work"), [("HOME".into(), dir.path().into())]).unwrap();
+        host.project_config = project_config;
+        Settings::load(&host)
+    }
+
+    #[test]
+    fn stronger_layers_win_and_the_projects_can_be_left_out() {
+        let files = [
+            (".claude/settings.json", r#"{"model": "user", "env": {"A": 1, "B": "user"}}"#),
+            ("work/.claude/settings.json", "\u{feff}{\r\n\"model\": \"project\", \"theme\": []}"),
+            ("work/.claude/settings.local.json", r#"{"env": {"B": "local"}}"#),
+        ];
+        let settings = load(&files, true).unwrap();
+        assert_eq!(settings.model(), Some("project"));
+        assert_eq!(settings.env().into_values().collect::<Vec<_>>(), ["1", "local"]);
+        assert_eq!(load(&files, false).unwrap().model(), Some("user"));
+    }
+
+    #[test]
+    fn a_broken_file_is_an_error_with_its_line() {
+        for text in ["{\n\"permissions\": {,}}", "{\n\"permissions\": {\"deny\": \"Bash\"}}"] {
+            let error = load(&[("work/.claude/settings.json", text)], true).unwrap_err().to_string();
+            assert!(error.contains("settings.json") && error.contains("line 2"), "{error}");
+        }
+    }
+
+    #[test]
+    fn misplaced_rules_are_warned_of() {
+        let text = r#"{"deny": ["Bash"], "permissions": {"denied": ["Bash"]}}"#;
+        assert_eq!(load(&[("work/.claude/settings.json", text)], true).unwrap().warnings.len(), 2);
+    }
+}

@@ -128,8 +128,10 @@ impl Rights {
                 found.extend(self.lacks(call, &Need::Command(Grantable::new(command, effect))));
             }
         }
-        if !clear || script.commands.is_empty() {
+        if !clear {
             found.extend(self.lacks(call, &Need::Unclear));
+        } else if script.commands.is_empty() {
+            found.extend(self.lacks(call, &Need::Command(Grantable::new(&Simple::default(), Effect::None))));
         }
     }
 
