@@ -1,6 +1,14 @@
 //! What the journal keeps of each hook that ran.
 
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
 use serde::{Deserialize, Serialize};
+
+use super::{answer::Answer, hook::Hook};
+use crate::process::clip;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct HookRun {
@@ -24,4 +32,30 @@ pub enum HookOutcome {
     Blocked,
     /// It crashed, timed out or gave an answer that can't be read.
     Broken,
+}
+
+/// A hook with its answer.
+pub(super) struct Ran {
+    pub hook: Arc<Hook>,
+    pub answer: Answer,
+    pub duration: Duration,
+}
+
+impl Ran {
+    pub async fn timed(hook: Arc<Hook>, answer: impl Future<Output = Answer>) -> Self {
+        let started = Instant::now();
+        Self { hook, answer: answer.await, duration: started.elapsed() }
+    }
+
+    pub fn record(&self) -> HookRun {
+        let (outcome, message) = self.answer.summary();
+        HookRun {
+            event: self.hook.event.to_string(),
+            hook: self.hook.label(),
+            scope: self.hook.scope.to_string(),
+            outcome,
+            message: clip(&message, 4000).into_owned(),
+            duration_ms: self.duration.as_millis() as u64,
+        }
+    }
 }

@@ -10,6 +10,7 @@ mod outline;
 mod recorder;
 mod state;
 mod store;
+mod transcript;
 
 pub use event::*;
 pub use failure::{Failure, FailureKind};
@@ -20,3 +21,4 @@ pub use outline::{SkillOutline, StepOutline};
 pub use recorder::{Observer, Recorder};
 pub use state::*;
 pub use store::{Store, StoreError};
+pub use transcript::Transcript;
