@@ -12,6 +12,8 @@ mod processes;
 mod running;
 mod sandbox;
 mod server;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use capture::create_in as create_spill_file;
 pub use capture::{KEPT_BYTES, LONG_BYTES, SPILL_BYTES, clip};

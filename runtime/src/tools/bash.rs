@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     model::ToolSpec,
+    policy::simple_commands,
     process::{Exit, Job, Program, Streams},
 };
 
@@ -141,7 +142,7 @@ fn only_answers_no(command: &str) -> bool {
     let is = |words: &Vec<String>, names: &[&str]| {
         words.first().is_some_and(|name| names.contains(&name.as_str()))
     };
-    let commands = Vec::from_iter(shlex::split(command).filter(|_| !command.contains([';', '&', '|', '\n'])));
+    let commands = simple_commands(command).unwrap_or_default();
     commands.split_last().is_some_and(|(last, earlier)| {
         // After `make && grep …` or `set -e`, the status may be an earlier command's.
         let may_stop_early =
@@ -149,4 +150,21 @@ fn only_answers_no(command: &str) -> bool {
         let harmless = |words| answers(words) || is(words, &["cd", "echo"]);
         answers(last) && (!may_stop_early || earlier.iter().all(harmless))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::only_answers_no;
+
+    #[test]
+    fn status_one_is_an_answer_only_when_a_search_or_comparison_gave_it() {
+        for command in ["grep x f", "cat f | rg x", "cd src && grep x f", "git diff --quiet", "[ -f x ]"] {
+            assert!(only_answers_no(command), "{command}");
+        }
+        for command in
+            ["make", "make && grep x f", "grep x f; make", "set -e; make; grep x f", "git push", "grep '"]
+        {
+            assert!(!only_answers_no(command), "{command}");
+        }
+    }
 }

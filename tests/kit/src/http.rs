@@ -1,8 +1,13 @@
-//! As much of HTTP/1.1 as the scripted server needs.
+//! As much of HTTP/1.1 as the scripted servers need.
 
 use std::{
     io::{self, BufRead, BufReader, Read, Write},
-    net::TcpStream,
+    net::{SocketAddr, TcpListener, TcpStream},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread,
 };
 
 pub struct Incoming {
@@ -11,6 +16,45 @@ pub struct Incoming {
     /// Names are in lower case.
     pub headers: Vec<(String, String)>,
     pub body: Vec<u8>,
+}
+
+impl Incoming {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(found, _)| found == name).map(|(_, value)| value.as_str())
+    }
+}
+
+/// A loopback port that gives each connection a thread. It closes when dropped.
+pub struct Listener {
+    address: SocketAddr,
+    stopped: Arc<AtomicBool>,
+}
+
+impl Listener {
+    pub fn start(serve: impl Fn(Connection) -> io::Result<()> + Send + Sync + 'static) -> Self {
+        let socket = TcpListener::bind("127.0.0.1:0").unwrap();
+        let listener = Self { address: socket.local_addr().unwrap(), stopped: Arc::default() };
+        let (serve, stopped) = (Arc::new(serve), listener.stopped.clone());
+        thread::spawn(move || {
+            for stream in socket.incoming().flatten().take_while(|_| !stopped.load(Ordering::SeqCst)) {
+                let serve = serve.clone();
+                thread::spawn(move || serve(Connection::new(stream)?));
+            }
+        });
+        listener
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        self.stopped.store(true, Ordering::SeqCst);
+        // Wakes the thread that is waiting for a connection.
+        let _ = TcpStream::connect(self.address);
+    }
 }
 
 pub struct Connection(BufReader<TcpStream>);
@@ -52,7 +96,17 @@ impl Connection {
     }
 
     pub fn send_json(&mut self, code: u16, headers: &[(String, String)], body: &str) -> io::Result<()> {
-        let framing = format!("content-type: application/json\r\ncontent-length: {}", body.len());
+        self.send_as("application/json", code, headers, body)
+    }
+
+    pub fn send_as(
+        &mut self,
+        kind: &str,
+        code: u16,
+        headers: &[(String, String)],
+        body: &str,
+    ) -> io::Result<()> {
+        let framing = format!("content-type: {kind}\r\ncontent-length: {}", body.len());
         self.send(&(head(code, headers, &framing) + body))
     }
 

@@ -35,12 +35,15 @@ mod project;
 mod request;
 mod server;
 mod turn;
+mod web;
 mod wire;
 
+pub use http::Incoming;
 pub use output::{Output, Running, wait_until};
 pub use project::{API_KEY, Args, Project, dedent};
 pub use request::{Message, Request, ToolResult};
 pub use serde_json::{Value, json};
 pub use server::ModelServer;
 pub use turn::*;
+pub use web::{Page, WebServer};
 pub use wire::Api;

@@ -3,18 +3,14 @@
 use std::{
     collections::VecDeque,
     io,
-    net::{SocketAddr, TcpListener, TcpStream},
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, Mutex},
     thread,
     time::Duration,
 };
 
 use crate::{
     Api, Request, Turn,
-    http::Connection,
+    http::{Connection, Listener},
     status,
     turn::Delivery,
     wire::{Reply, Stream},
@@ -22,7 +18,7 @@ use crate::{
 
 /// Speaks all three APIs on a loopback port, and records every request. It stops when dropped.
 pub struct ModelServer {
-    address: SocketAddr,
+    listener: Listener,
     shared: Arc<Shared>,
 }
 
@@ -31,7 +27,6 @@ struct Shared {
     /// Answers once the queue is empty.
     answer: Box<dyn Fn(&Request) -> Turn + Send + Sync>,
     requests: Mutex<Vec<Arc<Request>>>,
-    stopped: AtomicBool,
 }
 
 impl ModelServer {
@@ -48,22 +43,13 @@ impl ModelServer {
 
     /// The closure runs on the connection's thread, so it may block without holding up other requests.
     pub fn with(answer: impl Fn(&Request) -> Turn + Send + Sync + 'static) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let shared = Arc::new(Shared {
             queue: Mutex::default(),
             answer: Box::new(answer),
             requests: Mutex::default(),
-            stopped: AtomicBool::new(false),
         });
-        let server = Self { address: listener.local_addr().unwrap(), shared: shared.clone() };
-        thread::spawn(move || {
-            for stream in listener.incoming().flatten().take_while(|_| !shared.stopped.load(Ordering::SeqCst))
-            {
-                let shared = shared.clone();
-                thread::spawn(move || shared.serve(stream));
-            }
-        });
-        server
+        let serving = shared.clone();
+        Self { listener: Listener::start(move |connection| serving.serve(connection)), shared }
     }
 
     /// Queues turns. They are given before the closure is asked.
@@ -78,7 +64,7 @@ impl ModelServer {
 
     /// `http://127.0.0.1:PORT`
     pub fn url(&self) -> String {
-        format!("http://{}", self.address)
+        self.listener.url()
     }
 
     /// The URL as that API's clients want it.
@@ -113,17 +99,8 @@ impl ModelServer {
     }
 }
 
-impl Drop for ModelServer {
-    fn drop(&mut self) {
-        self.shared.stopped.store(true, Ordering::SeqCst);
-        // Wakes the thread that is waiting for a connection.
-        let _ = TcpStream::connect(self.address);
-    }
-}
-
 impl Shared {
-    fn serve(&self, stream: TcpStream) -> io::Result<()> {
-        let mut connection = Connection::new(stream)?;
+    fn serve(&self, mut connection: Connection) -> io::Result<()> {
         loop {
             let incoming = connection.receive()?;
             match Api::serving(&incoming.path).filter(|_| incoming.method == "POST") {
