@@ -6,6 +6,8 @@ pub mod config;
 
 pub mod context;
 
+pub mod doctor;
+
 pub mod hooks;
 
 pub mod host;

@@ -78,6 +78,13 @@ pub(super) fn shell_text(command: &Command, scope: &Scope, workspace: &Path) -> 
     })
 }
 
+/// As `shell_text`, with the folders outside the workspace too.
+pub(super) fn full_text(command: &Command, scope: &Scope, workspace: &Path) -> String {
+    variables(scope, workspace).iter().fold(shell_text(command, scope, workspace), |text, (name, value)| {
+        text.replace(&format!("${{{name}}}"), value).replace(&format!("${name}"), value)
+    })
+}
+
 fn variables(scope: &Scope, workspace: &Path) -> Vec<(String, String)> {
     let mut folders = vec![("CLAUDE_PROJECT_DIR", workspace)];
     match scope {

@@ -25,6 +25,7 @@ pub trait HookCheck: Send + Sync {
 pub enum Owner {
     Skill { name: String, plugin_root: Option<PathBuf>, dir: Option<PathBuf> },
     Agent { name: String },
+    Guard { name: &'static str },
 }
 
 pub(super) enum Scope {
@@ -113,6 +114,9 @@ impl Hook {
     }
 
     pub fn label(&self) -> String {
+        if let Scope::Frontmatter(Owner::Guard { name }) = *self.scope {
+            return name.into();
+        }
         let label = match &self.action {
             Action::Check { label, .. } => label.clone(),
             Action::Handler(Handler::Command(Command { command, args, .. })) => {
@@ -134,6 +138,7 @@ impl fmt::Display for Scope {
             Self::Plugin(plugin) => write!(f, "plugin {}", plugin.name),
             Self::Frontmatter(Owner::Skill { name, .. }) => write!(f, "skill {name}"),
             Self::Frontmatter(Owner::Agent { name }) => write!(f, "agent {name}"),
+            Self::Frontmatter(Owner::Guard { .. }) => f.write_str("guard"),
             Self::Statement => f.write_str("hook statement"),
         }
     }

@@ -122,6 +122,17 @@ impl HookSet {
         self.hooks.iter().filter_map(text).collect()
     }
 
+    /// Each command hook's name, and its shell text with every folder filled in.
+    pub fn named_commands(&self, workspace: &Path) -> Vec<(String, String)> {
+        let named = |hook: &Arc<Hook>| match hook.handler()? {
+            Handler::Command(handler) => {
+                Some((hook.name(), command::full_text(handler, &hook.scope, workspace)))
+            }
+            _ => None,
+        };
+        self.hooks.iter().filter_map(named).collect()
+    }
+
     /// The hooks to run, in the order declared. Of two copies of a handler, the stricter is kept.
     pub(super) fn matching(&self, event: &HookEvent<'_>, root: &Path) -> Vec<&Arc<Hook>> {
         let name = event.name();

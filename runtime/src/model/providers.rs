@@ -90,6 +90,13 @@ impl Providers {
         Ok(name)
     }
 
+    /// The origin that a `PROVIDER/ID` sends its requests to, and the variable that holds its key.
+    pub fn destination(&self, name: &str) -> Result<(String, Option<String>), NoModel> {
+        let provider = self.provider(name.split('/').next().unwrap_or_default());
+        let endpoint = provider.ok_or_else(|| NoModel(format!("`{name}` names no provider")))?.endpoint()?;
+        Ok((endpoint.url.origin().ascii_serialization(), endpoint.key.map(|key| key.variable)))
+    }
+
     fn default_name(&self) -> Result<String, NoModel> {
         if let Some(name) = &self.chosen {
             return self.expand(name);

@@ -26,3 +26,4 @@ pub use refusal::{Decision, Refusal};
 pub use rights::{PolicyOptions, Restriction, Rights};
 pub use rule::{Rule, RuleError};
 pub use shell::simple_commands;
+pub(crate) use shell::{Clarity, Code, Script, Simple, Word};

@@ -54,7 +54,7 @@ impl GuardsConfig {
     pub fn hooks(&self) -> Option<Json> {
         let arguments =
             ["-c", text::VERIFY_AFTER_EDIT, "verify_after_edit", self.verify_after_edit.as_deref()?];
-        let handler = json!({"type": "command", "command": "bash", "args": arguments, "statusMessage": "verify_after_edit"});
+        let handler = json!({"type": "command", "command": "bash", "args": arguments});
         Some(json!({"PostToolUse": [{"matcher": "Edit|Write|NotebookEdit", "hooks": [handler]}]}))
     }
 }
