@@ -2,7 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use skillrun_runtime::host::Host;
+use include_dir::{Dir, DirEntry, include_dir};
+use skillrun_runtime::{catalog::CatalogOptions, engine::Runner, host::Host, project::Project};
+
+static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/skills");
 
 pub struct Context {
     pub host: Host,
@@ -14,9 +17,28 @@ impl Context {
     pub fn new(directory: &Path, project_config: bool, plugin_dirs: &[PathBuf]) -> anyhow::Result<Self> {
         let mut host = Host::new(directory, std::env::vars_os())?;
         host.project_config = project_config;
+        // A skill's commands can call this very program, wherever it is installed.
+        host.set_var("SKILLRUN", std::env::current_exe()?);
         std::env::set_current_dir(&host.workspace)?;
         let plugin_dirs = plugin_dirs.iter().map(fs_err::canonicalize).collect::<Result<_, _>>()?;
         Ok(Self { host, plugin_dirs })
+    }
+
+    pub fn project(&self) -> anyhow::Result<Project> {
+        Ok(Project::load(self.host.clone(), self.catalog_options())?)
+    }
+
+    pub fn catalog_options(&self) -> CatalogOptions {
+        CatalogOptions {
+            shipped: files(&SHIPPED),
+            plugin_dirs: self.plugin_dirs.clone(),
+            add_dirs: Vec::new(),
+        }
+    }
+
+    /// A runner that reports to nobody yet.
+    pub fn runner(&self) -> Runner {
+        Runner { shipped: files(&SHIPPED), ..Runner::new(self.host.clone()) }
     }
 
     /// One thread is enough: a run spends its time waiting for commands and models.
@@ -27,4 +49,14 @@ impl Context {
         runtime.shutdown_background();
         Ok(result)
     }
+}
+
+fn files(dir: &'static Dir) -> Vec<(String, &'static str)> {
+    let of_entry = |entry: &'static DirEntry| match entry {
+        DirEntry::Dir(dir) => files(dir),
+        DirEntry::File(file) => {
+            Vec::from_iter(file.contents_utf8().map(|text| (file.path().display().to_string(), text)))
+        }
+    };
+    dir.entries().iter().flat_map(of_entry).collect()
 }

@@ -2,11 +2,13 @@
 
 mod commands;
 mod context;
+mod drive;
 mod report;
 
 use std::{io, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
+use skillrun_runtime::{engine::StartError, views::text::printable};
 
 use crate::context::Context;
 
@@ -41,12 +43,22 @@ Examples:
   skillrun resume                     Go on after a failure or a pause";
 
 fn main() -> ExitCode {
+    // SAFETY: no other thread has started, and the environment is as it was given.
+    unsafe { skillrun_runtime::process::conceal_environment() };
     let cli = Cli::parse();
     let context = Context::new(&cli.directory, !cli.no_project_config, &cli.plugin_dir);
-    context.and_then(|context| cli.command.run(&context)).unwrap_or_else(|error| {
+    let run = |context: Context| {
+        cli.command.run(&context).inspect_err(|error| {
+            if let Some(StartError::Invalid { diagnostics, .. }) = error.downcast_ref() {
+                report::diagnostics::print(diagnostics, &context.host);
+            }
+        })
+    };
+    context.and_then(run).unwrap_or_else(|error| {
         // A reader such as `head` has seen enough.
         if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {
-            eprintln!("{} {error}", console::style("error:").for_stderr().red().bold());
+            let label = console::style("error:").for_stderr().red().bold();
+            report::output::tell(&format!("{label} {}", printable(&error.to_string())));
         }
         ExitCode::from(EXIT_USAGE)
     })

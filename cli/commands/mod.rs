@@ -3,8 +3,12 @@
 mod completions;
 
 mod insight;
+mod resume;
+mod rewind;
+mod run;
 mod runs;
 mod show;
+mod undo;
 
 use std::process::ExitCode;
 
@@ -12,6 +16,18 @@ use crate::context::Context;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Run a skill
+    Run(run::Args),
+
+    /// Go on with a run that failed, paused or was interrupted
+    Resume(resume::Args),
+
+    /// Take back a run's passed steps, with their `undo` commands
+    Undo(undo::Args),
+
+    /// Put the files and the run back to the start of a step
+    Rewind(rewind::Args),
+
     /// List this workspace's runs
     Runs(runs::Args),
 
@@ -28,6 +44,11 @@ pub enum Command {
 impl Command {
     pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Run(args) => run::run(args, context),
+            Self::Resume(args) => resume::run(args, context),
+            Self::Undo(args) => undo::run(args, context),
+            Self::Rewind(args) => rewind::run(args, context),
+
             Self::Runs(args) => runs::run(args, context),
             Self::Show(args) => show::run(args, context),
             Self::Insight(args) => insight::run(args, context),

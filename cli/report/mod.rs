@@ -2,6 +2,7 @@
 
 mod board;
 pub mod diagnostics;
+pub mod dry_run;
 pub mod github;
 pub mod history;
 pub mod junit;

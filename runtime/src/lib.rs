@@ -1,5 +1,7 @@
 //! Runs a checked skill and records what happens.
 
+mod agent;
+
 pub mod catalog;
 
 pub mod config;
@@ -7,6 +9,8 @@ pub mod config;
 pub mod context;
 
 pub mod doctor;
+
+pub mod engine;
 
 pub mod hooks;
 
@@ -27,6 +31,8 @@ pub mod project;
 pub mod record;
 
 pub mod policy;
+
+mod run;
 
 pub mod settings;
 

@@ -1,0 +1,77 @@
+use std::process::ExitCode;
+
+use skillrun_runtime::engine::{Breaches, Reply, Resumption};
+
+use crate::{
+    context::Context,
+    drive::{RunArgs, drive, pair},
+    report::ReportArgs,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  skillrun resume                            Go on with the latest run
+  skillrun resume --approve migrate          Approve the step that it waits at
+  skillrun resume --answer version=1.4.0     Answer its question
+  skillrun resume --assume-done deploy       Say that a command which was cut off took effect
+  skillrun resume --allow 'Bash(make *)'     Permit what was refused")]
+pub struct Args {
+    /// A run's id, or the start of one [default: the latest]
+    run: Option<String>,
+
+    /// Approve the step that waits for it, as it was shown
+    #[arg(long, value_name = "ID")]
+    approve: Vec<String>,
+
+    /// Reject the step that waits for approval
+    #[arg(long, value_name = "ID")]
+    reject: Vec<String>,
+
+    /// Answer a question
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
+    answer: Vec<(String, String)>,
+
+    /// Run a step's command that was cut off again
+    #[arg(long, value_name = "ID")]
+    redo: Vec<String>,
+
+    /// Take a step's command that was cut off as done. Its checks still run
+    #[arg(long, value_name = "ID")]
+    assume_done: Vec<String>,
+
+    /// Put back the protected files that changed, after saving them
+    #[arg(long, conflicts_with = "accept_changes")]
+    restore: bool,
+
+    /// Go on with the protected files as they are now
+    #[arg(long)]
+    accept_changes: bool,
+
+    #[command(flatten)]
+    options: RunArgs,
+
+    #[command(flatten)]
+    report: ReportArgs,
+}
+
+pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
+    let replies = (args.approve.into_iter().map(Reply::Approve))
+        .chain(args.reject.into_iter().map(Reply::Reject))
+        .chain(args.answer.into_iter().map(|(name, text)| Reply::Answer { name, text }))
+        .chain(args.redo.into_iter().map(Reply::Redo))
+        .chain(args.assume_done.into_iter().map(Reply::AssumeDone));
+    let breaches = match (args.restore, args.accept_changes) {
+        (true, _) => Breaches::Restore,
+        (_, true) => Breaches::Accept,
+        _ => Breaches::Refuse,
+    };
+    let resumption = Resumption {
+        run: args.run,
+        options: args.options.options(context)?,
+        replies: replies.collect(),
+        breaches,
+    };
+    drive(context, &args.report, async |runner| runner.resume(resumption).await)
+        .map(|state| state.exit_code().into())
+}

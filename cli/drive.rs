@@ -1,0 +1,115 @@
+//! What the commands that drive a run share: their flags, the reporter, and signals.
+
+use std::path::PathBuf;
+
+use skillrun_runtime::{
+    engine::{Interrupt, Runner, StartError},
+    policy::{Mode, PolicyOptions},
+    record::{RunOptions, State},
+};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::{
+    context::Context,
+    report::{ReportArgs, Reporter},
+};
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Model and permissions")]
+pub struct RunArgs {
+    /// anthropic/ID, openai/ID, ollama/ID, acp/AGENT, PROVIDER/ID, a tier, or sonnet, opus or haiku
+    #[arg(long)]
+    model: Option<String>,
+
+    /// The models to go on with if the service fails, in order
+    #[arg(long, value_name = "MODEL", value_delimiter = ',')]
+    fallback_model: Vec<String>,
+
+    /// Permit what a rule matches, such as 'Bash(npm test *)'
+    #[arg(long, value_name = "RULE")]
+    allow: Vec<String>,
+
+    /// Refuse what a rule matches
+    #[arg(long, value_name = "RULE")]
+    deny: Vec<String>,
+
+    /// Let the model work in this folder too
+    #[arg(long, value_name = "DIR")]
+    add_dir: Vec<PathBuf>,
+
+    /// default, acceptEdits, plan, auto, dontAsk or bypassPermissions
+    #[arg(long, value_name = "MODE")]
+    permission_mode: Option<Mode>,
+
+    /// Fail after this many model replies, counted across resumes
+    #[arg(long, value_name = "N")]
+    max_turns: Option<u64>,
+
+    /// Fail after spending this many US dollars, counted across resumes
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    max_budget_usd: Option<f64>,
+}
+
+impl RunArgs {
+    pub fn options(self, context: &Context) -> anyhow::Result<RunOptions> {
+        let add_dirs = self.add_dir.iter().map(fs_err::canonicalize).collect::<Result<_, _>>()?;
+        Ok(RunOptions {
+            model: self.model,
+            fallback_models: self.fallback_model,
+            policy: PolicyOptions {
+                allow: self.allow,
+                deny: self.deny,
+                add_dirs,
+                mode: self.permission_mode,
+            },
+            max_turns: self.max_turns,
+            max_budget_usd: self.max_budget_usd,
+            plugin_dirs: context.plugin_dirs.clone(),
+            no_project_config: !context.host.project_config,
+            ..RunOptions::default()
+        })
+    }
+}
+
+/// Does `work` with a runner that reports, asks at the terminal and stops on a signal.
+pub fn drive(
+    context: &Context,
+    report: &ReportArgs,
+    work: impl AsyncFnOnce(&Runner) -> Result<State, StartError>,
+) -> anyhow::Result<State> {
+    let reporter = Reporter::new(report, &context.host);
+    let mut runner = context.runner();
+    runner.observers.push(reporter.clone());
+    runner.person = reporter.interactive().then(|| reporter.clone() as _);
+    let state = context.block_on(async {
+        forward_signals(&runner.interrupt)?;
+        anyhow::Ok(work(&runner).await?)
+    })??;
+    reporter.finish(&state)?;
+    Ok(state)
+}
+
+/// Must be called inside the async runtime.
+pub fn forward_signals(interrupt: &Interrupt) -> std::io::Result<()> {
+    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+        let (mut signals, interrupt) = (signal(kind)?, interrupt.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            interrupt.raise(kind.as_raw_value());
+        });
+    }
+    Ok(())
+}
+
+pub fn pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=')
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .ok_or("write it as NAME=VALUE")
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|amount: &f64| amount.is_finite() && *amount >= 0.0)
+        .ok_or("write an amount such as 2.50")
+}

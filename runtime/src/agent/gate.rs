@@ -1,0 +1,231 @@
+//! The gate that every tool call passes: hooks, rules, execute, record.
+
+use std::{path::PathBuf, time::Instant};
+
+use serde_json::Value;
+
+use super::{
+    Actor,
+    toolbox::{Callable, addressee},
+};
+use crate::{
+    hooks::{Blocked, HookEvent, Permission, ToolUse},
+    model::{ToolCall, ToolResult},
+    policy::{Decision, Refusal, Rights},
+    record::{Event, Failure, ToolOutcome, ToolRun},
+    run::Outcome,
+    tools::{Access, ToolContext, ToolOutput},
+};
+
+pub(super) struct Called {
+    pub result: ToolResult,
+    /// It was a well-formed call of a real tool, whatever came of it.
+    pub was_work: bool,
+    /// What hooks had to add.
+    pub context: Vec<String>,
+    /// The file that it read or changed.
+    pub read: Option<PathBuf>,
+}
+
+/// A call whose input is valid.
+struct Prepared<'a> {
+    tool: Callable,
+    id: &'a str,
+    input: Value,
+    access: Access,
+    /// A hook wrote the input, not the model.
+    updated: bool,
+    context: Vec<String>,
+}
+
+impl Prepared<'_> {
+    fn for_hooks(&self) -> ToolUse<'_> {
+        ToolUse { name: self.tool.name(), id: self.id, input: &self.input, access: &self.access }
+    }
+
+    fn decide(&self, rights: &Rights) -> Decision {
+        rights.decide(self.tool.name(), &self.input, &self.access)
+    }
+
+    /// Takes the input that a hook put in its place, which is checked like the model's.
+    fn update(&mut self, input: Option<Value>, cx: &ToolContext) -> Result<(), Refusal> {
+        let Some(mut input) = input else { return Ok(()) };
+        let invalid = |reason| Refusal { rule: "a hook's updatedInput".into(), reason, allow: None };
+        self.access = self.tool.prepare(&mut input, cx).map_err(invalid)?;
+        (self.input, self.updated) = (input, true);
+        Ok(())
+    }
+
+    fn subject(&self, cx: &ToolContext) -> String {
+        match (&self.access, self.input["pattern"].as_str()) {
+            (Access::Read(_), Some(pattern)) => pattern.to_owned(),
+            (Access::Read(path) | Access::Write { path, .. }, _) => {
+                path.strip_prefix(&cx.root).unwrap_or(path).display().to_string()
+            }
+            (Access::Shell { command: text, .. } | Access::Delegate(text), _) => text.clone(),
+            (Access::Fetch(url), _) => url.to_string(),
+            (Access::Inert | Access::Opaque, _) => String::new(),
+        }
+    }
+}
+
+impl Actor {
+    pub(super) async fn call(&self, call: &ToolCall) -> Outcome<Called> {
+        let started = Instant::now();
+        let cx = self.tool_context();
+        let (name, input) = addressee(call);
+        let finish = |subject, outcome, output: ToolOutput| {
+            let is_error = outcome != ToolOutcome::Succeeded;
+            self.run.record(Event::ToolFinished(Box::new(ToolRun {
+                step: self.step.clone(),
+                role: self.role.clone(),
+                id: call.id.clone(),
+                tool: name.to_owned(),
+                subject,
+                outcome,
+                output: output.text.clone(),
+                duration_ms: started.elapsed().as_millis() as u64,
+            })));
+            ToolResult { call_id: call.id.clone(), text: output.text, image: output.image, is_error }
+        };
+
+        let prepared = input.and_then(|mut input| {
+            let tool = self.run.toolbox.find(name)?;
+            let access = tool.prepare(&mut input, &cx)?;
+            Ok(Prepared { tool, id: &call.id, input, access, updated: false, context: Vec::new() })
+        });
+        let mut prepared = match prepared {
+            Ok(prepared) => prepared,
+            Err(fault) => {
+                let result = finish(String::new(), ToolOutcome::Failed, ToolOutput::error(fault));
+                return Ok(Called { result, was_work: false, context: Vec::new(), read: None });
+            }
+        };
+
+        let (outcome, output) = match self.admit(&mut prepared, &cx).await? {
+            Err(refusal) => (ToolOutcome::Refused(refusal.clone()), ToolOutput::error(refusal.to_string())),
+            Ok(()) => {
+                let output = self.execute(&mut prepared, &cx).await?;
+                (if output.is_error { ToolOutcome::Failed } else { ToolOutcome::Succeeded }, output)
+            }
+        };
+        let result = finish(prepared.subject(&cx), outcome, output);
+        self.run.shared.classifier.within_limits()?;
+        self.mcp_is_healthy()?;
+        let read = match prepared.access {
+            Access::Read(path) | Access::Write { path, .. } if !result.is_error => Some(path),
+            _ => None,
+        };
+        Ok(Called { result, was_work: true, context: prepared.context, read })
+    }
+
+    async fn admit(&self, call: &mut Prepared<'_>, cx: &ToolContext) -> Result<Result<(), Refusal>, Failure> {
+        let verdict = self.fire(HookEvent::PreToolUse(call.for_hooks())).await?;
+        call.context.extend(verdict.context);
+        if let Some(block) = verdict.block {
+            return Ok(Err(block.into()));
+        }
+        if let Err(refusal) = call.update(verdict.updated_input, cx) {
+            return Ok(Err(refusal));
+        }
+        let decision = match verdict.permission {
+            Some(Permission::Allow) => call.decide(&self.scope.rights.vouched()),
+            _ => call.decide(&self.scope.rights),
+        };
+        let unless_permitted = match (decision, verdict.permission) {
+            (Decision::Deny(refusal), _) => return Ok(Err(refusal)),
+            (Decision::Ask(refusal), _) => refusal,
+            (_, Some(Permission::Ask)) => Refusal::hook_asks(),
+            (Decision::Allow, _) => return Ok(Ok(())),
+            (Decision::Classify(refusal), _) => {
+                let Some(refusal) = self.classify(call.tool.name(), &call.input, refusal).await? else {
+                    return Ok(Ok(()));
+                };
+                self.fire(HookEvent::PermissionDenied(call.for_hooks(), &refusal.reason)).await?;
+                return Ok(Err(refusal));
+            }
+        };
+        self.seek_consent(call, unless_permitted, cx).await
+    }
+
+    /// Nobody to ask means no.
+    async fn seek_consent(
+        &self,
+        call: &mut Prepared<'_>,
+        refusal: Refusal,
+        cx: &ToolContext,
+    ) -> Result<Result<(), Refusal>, Failure> {
+        let verdict = self.fire(HookEvent::PermissionRequest(call.for_hooks())).await?;
+        if let Some(block) = verdict.block {
+            return Ok(Err(block.into()));
+        }
+        if matches!(verdict.permission, Some(Permission::Allow)) {
+            return Ok(call.update(verdict.updated_input, cx).and_then(|()| {
+                match call.decide(&self.scope.rights) {
+                    Decision::Deny(refusal) => Err(refusal),
+                    _ => Ok(()),
+                }
+            }));
+        }
+        let subject = self.run.processes.masker().mask(&call.subject(cx)).into_owned();
+        Ok(match &self.run.person {
+            Some(person) if person.permit(call.tool.name(), &subject, &refusal).await => Ok(()),
+            _ => Err(refusal),
+        })
+    }
+
+    async fn execute(&self, call: &mut Prepared<'_>, cx: &ToolContext) -> Outcome<ToolOutput> {
+        self.run.record(Event::ToolStarted {
+            step: self.step.clone(),
+            role: self.role.clone(),
+            id: call.id.to_owned(),
+            tool: call.tool.name().to_owned(),
+            subject: call.subject(cx),
+        });
+        if matches!(call.access, Access::Write { .. } | Access::Shell { .. } | Access::Opaque) {
+            self.run.recorder.sync()?;
+        }
+        let mut output = match &call.tool {
+            Callable::Plain(tool) => tool.call(call.input.clone(), cx).await,
+            Callable::Own(tool) => {
+                // A hook may answer for the user. The model may not.
+                let answers = call.input.get("answers").filter(|_| call.updated);
+                self.call_own(*tool, &call.input, answers).await?
+            }
+        };
+
+        let event = match output.is_error {
+            true => HookEvent::PostToolUseFailure(call.for_hooks(), &output.text),
+            false => HookEvent::PostToolUse(call.for_hooks(), &output.response),
+        };
+        let verdict = self.fire(event).await?;
+        call.context.extend(verdict.context);
+        output.text = verdict.updated_output.unwrap_or(output.text);
+        if let Some(block) = verdict.block {
+            // The call has had its effect, but it counts as failed until the model has mended the fault.
+            output.text = format!(
+                "{}\n\nThe call ran, but the hook {} objects:\n{}",
+                output.text, block.hook, block.reason
+            );
+            output.is_error = true;
+        }
+        Ok(output)
+    }
+}
+
+impl From<Blocked> for Refusal {
+    fn from(block: Blocked) -> Self {
+        let kind = if block.broken { "broken hook" } else { "hook" };
+        Self { rule: format!("the {kind} {}", block.hook), reason: block.reason, allow: None }
+    }
+}
+
+impl Refusal {
+    pub(crate) fn hook_asks() -> Self {
+        Self {
+            rule: "a PreToolUse hook".into(),
+            reason: "it asks for a person's consent".into(),
+            allow: None,
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! A model at work: its conversation, its tools, and the gate that every call passes.
+//!
+//! Nothing here knows the order of steps, or runs a check.
+
+mod classifier;
+mod compact;
+mod delegate;
+mod gate;
+mod hooking;
+mod judge;
+mod own_tools;
+mod thread;
+mod toolbox;
+mod turn;
+mod worker;
+
+use std::sync::Arc;
+
+pub(crate) use self::{
+    classifier::Classifier,
+    compact::call_log,
+    hooking::heed,
+    thread::Thread,
+    toolbox::Toolbox,
+    worker::{Assignment, MAX_STOP_BLOCKS},
+};
+use crate::{
+    model::Role,
+    record::StepKey,
+    run::{Run, Scope},
+    tools::{ShellState, ToolContext},
+};
+
+/// Whoever acts: a step, a subagent or a judge, with the limits that hold for it.
+#[derive(Clone)]
+pub(crate) struct Actor {
+    pub run: Arc<Run>,
+    pub scope: Arc<Scope>,
+    pub step: StepKey,
+    role: Role,
+    /// How many subagents deep it is.
+    depth: usize,
+    /// It works for a hook, so the hooks that need a model don't fire for it.
+    for_hook: bool,
+    shell: Arc<ShellState>,
+}
+
+impl Actor {
+    pub fn new(run: Arc<Run>, scope: Arc<Scope>, step: StepKey) -> Self {
+        Self { run, scope, step, role: Role::Worker, depth: 0, for_hook: false, shell: Arc::default() }
+    }
+
+    /// Lets it find the background commands of the steps before it.
+    pub fn with_shell(self, shell: Arc<ShellState>) -> Self {
+        Self { shell, ..self }
+    }
+
+    /// Someone who works for this actor, in a shell of their own.
+    fn helper(&self, role: Role, scope: Scope) -> Self {
+        Self { role, scope: Arc::new(scope), shell: Arc::default(), ..self.clone() }
+    }
+
+    fn tool_context(&self) -> ToolContext {
+        let rights = &self.scope.rights;
+        let (readable, fetchable) = (rights.clone(), rights.clone());
+        ToolContext {
+            root: self.scope.root.clone(),
+            shell: self.shell.clone(),
+            processes: self.run.processes.clone(),
+            sandbox: self.run.sandbox(if rights.can_write() { rights.writable_dirs() } else { Vec::new() }),
+            spill: self.run.spill_dir(),
+            may_read: Arc::new(move |path| readable.may_read(path)),
+            names_host: Arc::new(move |url| fetchable.names_host(url)),
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! The tools that act on the run itself, and so need more than a tool's context.
+
+use futures_util::{FutureExt, future::BoxFuture};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+use skillrun_grammar::{Type, text_of};
+
+use super::{
+    Actor,
+    delegate::{self, AgentInput, SkillInput},
+};
+use crate::{
+    catalog::Catalog,
+    model::{Role, ToolSpec},
+    record::{Decision, Event, Need, Pending, Values},
+    run::Outcome,
+    tools::{Access, ToolOutput},
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum OwnTool {
+    Agent,
+    Skill,
+    AskUserQuestion,
+    Note,
+    ToolSearch,
+}
+
+#[derive(Deserialize)]
+struct SearchInput {
+    query: String,
+    max_results: Option<usize>,
+}
+
+#[derive(Deserialize)]
+struct NoteInput {
+    text: String,
+}
+
+#[derive(Deserialize)]
+struct AskInput {
+    questions: Vec<Question>,
+}
+
+#[derive(Deserialize)]
+struct Question {
+    question: String,
+    #[serde(default)]
+    options: Vec<Choice>,
+}
+
+#[derive(Deserialize)]
+struct Choice {
+    label: String,
+}
+
+impl OwnTool {
+    pub const DEFERRED: [Self; 4] = [Self::Agent, Self::Skill, Self::AskUserQuestion, Self::Note];
+
+    pub fn named(name: &str) -> Option<Self> {
+        let name = if name == "Task" { "Agent" } else { name };
+        Self::DEFERRED.into_iter().chain([Self::ToolSearch]).find(|tool| tool.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Agent => "Agent",
+            Self::Skill => "Skill",
+            Self::AskUserQuestion => "AskUserQuestion",
+            Self::Note => "Note",
+            Self::ToolSearch => "ToolSearch",
+        }
+    }
+
+    pub fn access(self, input: &Value) -> Result<Access, String> {
+        match self {
+            Self::Agent => read(input).map(|input: AgentInput| Access::Delegate(input.agent().to_owned())),
+            Self::Skill => read(input).map(|input: SkillInput| Access::Delegate(input.name().to_owned())),
+            Self::AskUserQuestion => read(input).map(|_: AskInput| Access::Inert),
+            Self::Note => read(input).map(|_: NoteInput| Access::Inert),
+            Self::ToolSearch => read(input).map(|_: SearchInput| Access::Inert),
+        }
+    }
+
+    pub fn spec(self, catalog: &Catalog) -> ToolSpec {
+        let text = || json!({"type": "string"});
+        match self {
+            Self::Agent => self.describe(
+                delegate::describe_agents(catalog),
+                json!({"description": text(), "prompt": text(), "subagent_type": text(), "model": text(), "isolation": {"enum": ["worktree"]}}),
+                "prompt",
+            ),
+            Self::Skill => self.describe(delegate::describe_skills(catalog), json!({"skill": text(), "args": text()}), "skill"),
+            Self::AskUserQuestion => {
+                let options = json!({"type": "array", "items": {"type": "object", "properties": {"label": text()}}});
+                let question = json!({"type": "object", "properties": {"question": text(), "options": options}, "required": ["question"]});
+                let description = "Ask the user what you can't find out or decide yourself. The run waits for the answer.";
+                self.describe(description.into(), json!({"questions": {"type": "array", "items": question}}), "questions")
+            }
+            Self::Note => {
+                let description = "Keep one short fact about this project that would have saved you time. Later runs of this skill see it.";
+                self.describe(description.into(), json!({"text": text()}), "text")
+            }
+            Self::ToolSearch => Self::search_spec(""),
+        }
+    }
+
+    pub fn search_spec(names: &str) -> ToolSpec {
+        let description = format!("Describe more tools, by name or keywords, to call with CallTool: {names}");
+        Self::ToolSearch.describe(description, json!({"query": {"type": "string"}}), "query")
+    }
+
+    fn describe(self, description: String, properties: Value, required: &str) -> ToolSpec {
+        let input_schema = json!({"type": "object", "properties": properties, "required": [required]});
+        ToolSpec { name: self.name().into(), description, input_schema }
+    }
+}
+
+impl Actor {
+    /// Boxed, since a subagent's calls come back through the gate.
+    pub(super) fn call_own<'a>(
+        &'a self,
+        tool: OwnTool,
+        input: &'a Value,
+        answers: Option<&'a Value>,
+    ) -> BoxFuture<'a, Outcome<ToolOutput>> {
+        async move {
+            let result = match tool {
+                OwnTool::Agent => self.delegate(read(input)).await?,
+                OwnTool::Skill => self.load_skill(read(input)).await?,
+                OwnTool::AskUserQuestion => self.ask_user(read(input), answers).await?,
+                OwnTool::Note => read(input).and_then(|input| self.note(input)),
+                OwnTool::ToolSearch => read(input).and_then(|input| self.search_tools(input)),
+            };
+            Ok(result.map_or_else(ToolOutput::error, ToolOutput::ok))
+        }
+        .boxed()
+    }
+
+    fn search_tools(&self, input: SearchInput) -> Result<String, String> {
+        let found = self.run.toolbox.search(&self.run, &input.query, input.max_results.unwrap_or(5));
+        if found.is_empty() {
+            return Ok("No tool matches.".into());
+        }
+        serde_json::to_string(&found).map_err(|error| error.to_string())
+    }
+
+    fn note(&self, input: NoteInput) -> Result<String, String> {
+        let skill = self.run.recorder.read(|state| state.info.skill.name.clone());
+        let text = self.run.processes.masker().mask(&input.text).into_owned();
+        self.run.memory.add_note(&skill, &text).map_err(|error| error.to_string())?;
+        self.run.record(Event::Noted { step: self.step.clone(), text });
+        Ok("Noted.".into())
+    }
+
+    /// `answers` are a hook's, by question.
+    async fn ask_user(
+        &self,
+        input: Result<AskInput, String>,
+        answers: Option<&Value>,
+    ) -> Outcome<Result<String, String>> {
+        let questions = match input {
+            Ok(input) if self.role == Role::Worker => input.questions,
+            Ok(_) => {
+                return Ok(Err(
+                    "Only the step itself can ask the user. Put the question in your conclusion.".into()
+                ));
+            }
+            Err(fault) => return Ok(Err(fault)),
+        };
+        if let Some(answers) = answers {
+            return Ok(Ok(format!("The user answered: {answers}")));
+        }
+        let word = |question: &Question| match question
+            .options
+            .iter()
+            .map(|choice| choice.label.as_str())
+            .collect::<Vec<_>>()
+        {
+            labels if labels.is_empty() => question.question.clone(),
+            labels => format!("{} ({})", question.question, labels.join(" / ")),
+        };
+        let prompt = questions.iter().map(word).collect::<Vec<_>>().join("\n");
+        let (known, asked) = self.run.progress(&self.step, |progress| {
+            let known = progress
+                .answered
+                .iter()
+                .find(|(asked, _)| *asked == prompt)
+                .map(|(_, answer)| answer.clone());
+            (known, progress.answered.len())
+        });
+        // The hyphen keeps it apart from the names of `ask` lines.
+        let need = Need::Answer { name: format!("question-{}", asked + 1), ty: Type::String };
+        let answer = match known {
+            Some(answer) => answer,
+            None => match self.run.ask(&self.step, Pending { prompt, need }).await? {
+                Decision::Answered { value } => value,
+                _ => return Ok(Err("The user declined to answer.".into())),
+            },
+        };
+        Ok(Ok(format!("The user answered: {}", text_of(&answer))))
+    }
+}
+
+fn read<T: DeserializeOwned>(input: &Value) -> Result<T, String> {
+    T::deserialize(input).map_err(|error| format!("The arguments are not valid: {error}."))
+}
+
+pub(super) fn parse<T: DeserializeOwned>(input: &Values) -> Result<T, String> {
+    read(&Value::Object(input.clone()))
+}

@@ -1,0 +1,118 @@
+//! Running checks, and asking whether a step that passed still does.
+
+use std::time::Instant;
+
+use futures_util::{FutureExt, future::BoxFuture};
+use skillrun_grammar::{Check, ExprKind, StepIndex};
+
+use super::site::Site;
+use crate::{
+    record::{CheckKind, CheckOutcome, CheckRun, Event, Failure, StepStatus, Values},
+    workspace::Seal,
+};
+
+impl Site {
+    /// Fails at the first check that does not hold.
+    pub async fn demand<'a>(
+        &self,
+        kind: CheckKind,
+        checks: impl IntoIterator<Item = &'a Check>,
+        locals: &Values,
+    ) -> Result<(), Failure> {
+        for check in checks.into_iter().collect::<Vec<_>>() {
+            self.check(kind, check, locals).await?.map_or(Ok(()), Err)?;
+        }
+        Ok(())
+    }
+
+    pub async fn holds(&self, kind: CheckKind, check: &Check, locals: &Values) -> Result<bool, Failure> {
+        Ok(self.check(kind, check, locals).await?.is_none())
+    }
+
+    async fn check(
+        &self,
+        kind: CheckKind,
+        check: &Check,
+        locals: &Values,
+    ) -> Result<Option<Failure>, Failure> {
+        let started = Instant::now();
+        let result = self.test(check, locals, None).await;
+        self.record_check(kind, check.text.clone(), self.line(check.expr.span), &result, started);
+        result
+    }
+
+    /// `result` is Ok(None) if the check held, Ok(Some) if it did not, and Err if it had no value.
+    pub fn record_check(
+        &self,
+        kind: CheckKind,
+        text: String,
+        line: usize,
+        result: &Result<Option<Failure>, Failure>,
+        started: Instant,
+    ) {
+        let (outcome, output) = match result {
+            Ok(None) => (CheckOutcome::Held, String::new()),
+            Ok(Some(unmet)) => (CheckOutcome::Failed, unmet.output.clone()),
+            Err(error) => (CheckOutcome::Error, error.full_text()),
+        };
+        let check =
+            CheckRun { kind, text, line, outcome, output, duration_ms: started.elapsed().as_millis() as u64 };
+        self.run().record(Event::Checked { step: self.key.clone(), check });
+    }
+
+    /// What `passed()` will compare the workspace with, if any expression names this step.
+    pub fn seal_for_passed(&self) -> Result<Option<Seal>, Failure> {
+        if self.step().verifies.is_empty() || !self.run().takes_snapshots {
+            return Ok(None);
+        }
+        let named = super::survey::uses(
+            self.frame.graph.exprs(),
+            |kind| matches!(kind, ExprKind::Passed(index) if *index == self.index),
+        );
+        named.then(|| Ok(self.run().snapshots.seal(&self.protection_outside_work()?)?)).transpose()
+    }
+
+    /// None if `passed(step)` holds, else why not. Boxed, since that step's checks may ask the same of another.
+    pub fn why_not_passed(&self, index: StepIndex) -> BoxFuture<'_, Result<Option<String>, Failure>> {
+        async move {
+            let other = self.at(index);
+            if other.end().is_none_or(|end| end.status != StepStatus::Passed) {
+                return Ok(Some(format!("`{}` has not passed", other.key)));
+            }
+            for unit in other.units() {
+                if let Some(reason) = unit.why_stale().await? {
+                    return Ok(Some(reason));
+                }
+            }
+            Ok(None)
+        }
+        .boxed()
+    }
+
+    async fn why_stale(&self) -> Result<Option<String>, Failure> {
+        let (snapshots, end) = (&self.run().snapshots, self.end().unwrap_or_default());
+        if let Some(seal) = &end.seal {
+            let breaches = snapshots.breaches(seal)?;
+            if !breaches.is_empty() {
+                let files = super::protect::list(&breaches);
+                return Ok(Some(format!(
+                    "files that `{}` protects have changed since it passed:\n{files}",
+                    self.key
+                )));
+            }
+            if snapshots.take()? == seal.snapshot {
+                return Ok(None);
+            }
+        }
+        for check in self.step().requires.iter().chain(&self.step().verifies) {
+            if let Some(unmet) = self.test(check, &end.outputs, None).await? {
+                return Ok(Some(format!(
+                    "files have changed since `{}` passed, and now: {}",
+                    self.key,
+                    unmet.full_text()
+                )));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,108 @@
+//! The functions that can't be written in the language.
+
+use std::path::Path;
+
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::Value;
+use skillrun_grammar::{Builtin, Script, text_of};
+
+use super::{Evaluation, Term, values};
+use crate::{
+    engine::site::Site,
+    record::Failure,
+    workspace::{Change, Globs},
+};
+
+const MAX_READ_BYTES: u64 = 16 << 20;
+
+impl Evaluation<'_> {
+    pub(super) async fn builtin(self, builtin: Builtin, arguments: Vec<Value>) -> Result<Term, Failure> {
+        let (site, argument) = (self.site, arguments.first().unwrap_or(&Value::Null));
+        let (text, commands) = (|| text_of(argument), &site.run().commands);
+        let globs = || {
+            Globs::new(&arguments.iter().flat_map(values::texts).collect::<Vec<_>>()).map_err(Failure::error)
+        };
+        let parses = |result: Result<(), String>| {
+            result.map_err(|fault| self.note(format!("{}: {fault}", text()))).is_ok()
+        };
+        Ok(Term::Data(match builtin {
+            Builtin::Len => {
+                self.note(format!("The value was {}", values::shown(argument)));
+                values::len(argument)?.into()
+            }
+            Builtin::Exists => {
+                let exists = globs()?.any_exists(&site.scope.root);
+                self.note(format!(
+                    "{} {argument}",
+                    if exists { "Something matches" } else { "Nothing matches" }
+                ));
+                exists.into()
+            }
+            Builtin::Read => read(&site.scope.root, &text())?.into(),
+            Builtin::Changed => {
+                let (globs, mut changes) =
+                    (globs()?, site.changes()?.ok_or_else(|| Failure::error("the run has no snapshot"))?);
+                changes.retain(|change| globs.is_match(Path::new(&change.path)));
+                self.note(match changes.as_slice() {
+                    [] => format!("Nothing changed that matches {argument}"),
+                    changes => crate::engine::protect::list(changes),
+                });
+                (!changes.is_empty()).into()
+            }
+            Builtin::Judge => {
+                let event = self.event.map(|event| format!("\n\nThe event: {event}")).unwrap_or_default();
+                let judgement = site.actor().judge_claim(&text(), &(site.facts()? + &event)).await?;
+                self.note(format!("The judge: {}", judgement.reason));
+                judgement.holds.into()
+            }
+            Builtin::ProjectCommand => {
+                let command = commands.command(&text()).map_err(Failure::error)?;
+                return Ok(Term::Command(Script { text: command.into(), shown: command.into() }));
+            }
+            Builtin::ProjectHas => commands.command(&text()).is_ok().into(),
+            Builtin::ProjectPaths => commands.paths(&text()).map_err(Failure::error)?.into(),
+            Builtin::ValidJson => {
+                let parsed = serde_json::from_str::<IgnoredAny>(&read(&site.scope.root, &text())?);
+                parses(parsed.map(drop).map_err(|fault| fault.to_string())).into()
+            }
+            Builtin::ValidYaml => {
+                let content = read(&site.scope.root, &text())?;
+                let parsed = serde_yaml::Deserializer::from_str(&content)
+                    .try_for_each(|part| IgnoredAny::deserialize(part).map(drop));
+                parses(parsed.map_err(|fault| fault.to_string())).into()
+            }
+        }))
+    }
+}
+
+impl Site {
+    /// The files changed since the step first started; in the exit protocol, since the skill did.
+    /// None if the run takes no snapshots.
+    pub fn changes(&self) -> Result<Option<Vec<Change>>, Failure> {
+        let run = self.run();
+        let start = run.recorder.read(|state| {
+            match if self.is_exit() { self.frame.caller.as_ref() } else { Some(&self.key) } {
+                Some(key) => {
+                    let first = std::iter::successors(Some(key.clone()), crate::record::StepKey::parent);
+                    // A `when` is asked before its step has a snapshot, and means the run so far.
+                    first
+                        .filter_map(|key| state.steps.get(&key)?.first_snapshot.clone())
+                        .next()
+                        .or(state.info.snapshot.clone())
+                }
+                None => state.info.snapshot.clone(),
+            }
+        });
+        start.map(|start| Ok(run.snapshots.changes(&start, &run.snapshots.take()?)?)).transpose()
+    }
+}
+
+fn read(root: &Path, path: &str) -> Result<String, Failure> {
+    let file = values::inside(root, path).map_err(Failure::error)?;
+    let metadata = fs_err::metadata(&file).map_err(Failure::error)?;
+    if !metadata.is_file() || metadata.len() > MAX_READ_BYTES {
+        return Err(Failure::error(format!("`{path}` is not a file of at most {} MB", MAX_READ_BYTES >> 20)));
+    }
+    let text = fs_err::read_to_string(file).map_err(Failure::error)?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}

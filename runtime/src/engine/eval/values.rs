@@ -1,0 +1,122 @@
+//! Operations on values. JSON from a command has no checked type, so each says what it can't do.
+
+use std::{cmp::Ordering, mem::discriminant, path::Path};
+
+use serde_json::Value;
+use skillrun_grammar::{Comparison, Type, text_of};
+
+use crate::{process::clip, record::Failure};
+
+/// The most items that a `for` takes.
+const MAX_ITEMS: usize = 100_000;
+
+pub fn field(record: Value, name: &str, optional: bool) -> Result<Value, Failure> {
+    match record.get(name) {
+        Some(value) => Ok(value.clone()),
+        None if optional => Ok(Value::Null),
+        None => Err(Failure::error(format!("there is no field `{name}` in {}", shown(&record)))),
+    }
+}
+
+pub fn compare(comparison: Comparison, left: &Value, right: &Value) -> Result<bool, Failure> {
+    let mismatch = || Failure::error(format!("{} can't be compared with {}", shown(left), shown(right)));
+    let order = || match (left, right) {
+        (Value::Number(a), Value::Number(b)) => match (a.as_i64(), b.as_i64()) {
+            (Some(a), Some(b)) => Some(a.cmp(&b)),
+            _ => a.as_f64()?.partial_cmp(&b.as_f64()?),
+        },
+        (Value::String(a), Value::String(b)) => Some(a.cmp(b)),
+        _ => None,
+    };
+    let equal = || match order() {
+        Some(order) => Ok(order.is_eq()),
+        // "3" against 3 is a mistake in the skill, and must not pass for "different".
+        None if left.is_null() || right.is_null() || discriminant(left) == discriminant(right) => {
+            Ok(left == right)
+        }
+        None => Err(mismatch()),
+    };
+    let ordered = |holds: fn(Ordering) -> bool| order().map(holds).ok_or_else(mismatch);
+    match (comparison, left, right) {
+        (Comparison::Equal, ..) => equal(),
+        (Comparison::NotEqual, ..) => equal().map(|equal| !equal),
+        (Comparison::Less, ..) => ordered(Ordering::is_lt),
+        (Comparison::LessOrEqual, ..) => ordered(Ordering::is_le),
+        (Comparison::Greater, ..) => ordered(Ordering::is_gt),
+        (Comparison::GreaterOrEqual, ..) => ordered(Ordering::is_ge),
+        (Comparison::In, Value::String(part), Value::String(text)) => Ok(text.contains(part)),
+        (Comparison::In, _, Value::Array(list)) => {
+            list.iter().try_fold(false, |found, item| Ok(found || compare(Comparison::Equal, left, item)?))
+        }
+        (Comparison::In, ..) => Err(mismatch()),
+    }
+}
+
+pub fn matches(text: &Value, pattern: &Value) -> Result<bool, Failure> {
+    let text = text.as_str().ok_or_else(|| Failure::error(format!("{} is not text", shown(text))))?;
+    Ok(regex::Regex::new(&text_of(pattern)).map_err(Failure::error)?.is_match(text))
+}
+
+pub fn len(value: &Value) -> Result<usize, Failure> {
+    match value {
+        Value::String(text) => Ok(text.chars().count()),
+        Value::Array(list) => Ok(list.len()),
+        Value::Object(record) => Ok(record.len()),
+        _ => Err(Failure::error(format!("{} has no length", shown(value)))),
+    }
+}
+
+pub fn items(list: Value) -> Result<Vec<Value>, Failure> {
+    match list {
+        Value::Array(items) if items.len() <= MAX_ITEMS => Ok(items),
+        Value::Array(items) => {
+            Err(Failure::error(format!("`for` takes at most {MAX_ITEMS} items, not {}", items.len())))
+        }
+        other => Err(Failure::error(format!("`for` needs a list, not {}", shown(&other)))),
+    }
+}
+
+/// A text, or the texts in a list at any depth.
+pub fn texts(value: &Value) -> Vec<String> {
+    match value {
+        Value::Array(list) => list.iter().flat_map(texts).collect(),
+        Value::Null => Vec::new(),
+        other => vec![text_of(other)],
+    }
+}
+
+/// Checks a value against its type, and that no `path` in it leaves the workspace through a link.
+pub fn admit(ty: &Type, value: Value, root: &Path) -> Result<Value, String> {
+    let value = ty.admit(value).map_err(|mismatch| mismatch.to_string())?;
+    stays_inside(ty, &value, root)?;
+    Ok(value)
+}
+
+fn stays_inside(ty: &Type, value: &Value, root: &Path) -> Result<(), String> {
+    match (ty, value) {
+        (Type::Path, Value::String(path)) => inside(root, path).map(drop),
+        (Type::Optional(inner), _) => stays_inside(inner, value, root),
+        (Type::List(item), Value::Array(list)) => {
+            list.iter().try_for_each(|value| stays_inside(item, value, root))
+        }
+        (Type::Record(fields), _) => {
+            fields.iter().try_for_each(|(name, ty)| stays_inside(ty, &value[name], root))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The path in the workspace, which need not exist yet.
+pub fn inside(root: &Path, path: &str) -> Result<std::path::PathBuf, String> {
+    let joined = root.join(path);
+    let existing = joined.ancestors().find_map(|part| part.canonicalize().ok());
+    if existing.is_some_and(|part| part.starts_with(root)) {
+        Ok(joined)
+    } else {
+        Err(format!("`{path}` is outside the workspace"))
+    }
+}
+
+pub fn shown(value: &Value) -> String {
+    clip(&value.to_string(), 2000).into_owned()
+}

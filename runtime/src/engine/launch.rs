@@ -1,0 +1,296 @@
+//! From a plan to a live run: everything that can be found wrong beforehand is found here.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use jiff::Timestamp;
+use serde_json::Value;
+use skillrun_grammar::{Builtin, Limits, Var};
+
+use super::{
+    Plan, Runner, StartError,
+    eval::Sketch,
+    frame::Frame,
+    site::Site,
+    sources::Sources,
+    survey::{self, Stop},
+};
+use crate::{
+    agent::Toolbox,
+    context::Memory,
+    hooks::{HookSet, Hooks, Owner, Session},
+    mcp::McpServers,
+    model::{ModelChoice, Models, Providers},
+    policy::Rights,
+    process::Processes,
+    project::{Project, ProjectCommands},
+    record::{
+        Entry, Event, FORMAT_VERSION, Journal, Recorder, RunInfo, SkillOutline, State, Store, Transcript,
+    },
+    run::{Budget, Run, Scope, Shared},
+    workspace::{Lock, ProtectionSpec, Snapshots, head_commit},
+};
+
+pub(super) struct Launch<'a> {
+    runner: &'a Runner,
+    plan: Plan,
+    /// What is in force outside the skill.
+    scope: Scope,
+    commands: ProjectCommands,
+    processes: Arc<Processes>,
+    models: Arc<dyn Models>,
+    mcp: McpServers,
+    /// The rights of each step that a model may work on.
+    workers: Vec<Rights>,
+    takes_snapshots: bool,
+}
+
+impl<'a> Launch<'a> {
+    /// Only the steps that `may_run` picks, by id, need their secrets, commands and models.
+    pub fn new(runner: &'a Runner, plan: Plan, may_run: impl Fn(&str) -> bool) -> Result<Self, StartError> {
+        let Project { host, config, settings, catalog } = &plan.project;
+        let mut scope = outermost_scope(&plan)?;
+        let stops = survey::stops(catalog, &scope, &plan.file, &plan.graph)?;
+        let ahead: Vec<_> = stops.iter().filter(|stop| may_run(&stop.top.id)).collect();
+
+        let choice =
+            ModelChoice { model: plan.options.model.clone(), fallback: plan.options.fallback_models.clone() };
+        let models =
+            runner.models.clone().unwrap_or_else(|| Arc::new(Providers::new(host, config, settings, choice)));
+        let commands = ProjectCommands::new(&host.workspace, config);
+        let processes = processes(&plan, &stops)?;
+        check_secrets(&plan, &ahead)?;
+        check_project_entries(&commands, &stops, &ahead)?;
+        check_models(&*models, &ahead)?;
+
+        let workers: Vec<_> = stops
+            .iter()
+            .filter(|stop| survey::has_worker(stop.step))
+            .map(|stop| stop.scope.rights.clone())
+            .collect();
+        let mcp = McpServers::load(host, settings, catalog.plugins())?;
+        if !workers.is_empty() {
+            check_state_is_out_of_reach(&plan)?;
+            guard_commands(&mut scope, &plan, &commands, &stops);
+        }
+        let takes_snapshots = stops.iter().any(Stop::needs_snapshots);
+        drop(stops);
+        Ok(Self { runner, plan, scope, commands, processes, models, mcp, workers, takes_snapshots })
+    }
+
+    /// Makes the record of a new run. The lock says that its process lives.
+    pub fn begin(self) -> Result<(Site, Lock), StartError> {
+        let (plan, store) = (&self.plan, Store::new(&self.plan.project.host));
+        let id = store.create_run()?;
+        let (dir, host) = (store.run_dir(&id), &plan.project.host);
+        let lock = Lock::acquire(&store.run_lock(&id), "this run")?;
+        Sources::save(&dir, &plan.file, &plan.graph)?;
+        crate::workspace::handoff_file::clear(&host.workspace, &plan.graph.name)?;
+        let snapshots = Snapshots::new(host, &dir);
+        let info = RunInfo {
+            version: FORMAT_VERSION,
+            id,
+            skill: SkillOutline::of(&plan.graph),
+            workspace: host.workspace.clone(),
+            inputs: plan.inputs.clone(),
+            arguments: plan.arguments.clone(),
+            options: plan.options.clone(),
+            base_commit: head_commit(host),
+            snapshot: self.takes_snapshots.then(|| snapshots.take()).transpose()?,
+        };
+        let (journal, state) = (Journal::create(&dir)?, State::new(info.clone(), Timestamp::now()));
+        let site = self.assemble(journal, state, snapshots)?;
+        site.run().record(Event::RunStarted(Box::new(info)));
+        Ok((site, lock))
+    }
+
+    pub fn assemble(self, journal: Journal, state: State, snapshots: Snapshots) -> Result<Site, StartError> {
+        let Self { runner, plan, mut scope, commands, processes, models, mcp, workers, takes_snapshots } =
+            self;
+        let Plan { graph, inputs, arguments, file, project, .. } = plan;
+        let id = state.info.id.clone();
+        let dir = Store::new(&project.host).run_dir(&id);
+        let session = Session {
+            id: id.clone(),
+            run_dir: dir.clone(),
+            workspace: project.host.workspace.clone(),
+            permission_mode: scope.rights.mode().to_string(),
+        };
+        let transcript = parking_lot::Mutex::new(Transcript::new(&dir));
+        // The journal is the record. A transcript that lacks a line is no reason to stop.
+        let mut observers =
+            vec![Arc::new(move |entry: &Entry, _: &State| drop(transcript.lock().append(entry))) as _];
+        observers.extend(runner.observers.iter().cloned());
+
+        let run = Run {
+            recorder: Recorder::new(journal, state, processes.clone(), observers),
+            hooks: Hooks::new(session, processes.clone()),
+            toolbox: Toolbox::new(runner.tools.clone(), workers),
+            person: runner.person.clone(),
+            memory: Memory::new(&project.host),
+            rights: scope.rights.clone(),
+            waits: runner.waits,
+            shared: Shared::default(),
+            id,
+            dir,
+            project,
+            processes,
+            models,
+            mcp,
+            snapshots,
+            takes_snapshots,
+            commands,
+        };
+        scope.rights = scope.rights.reading(&run.spill_dir()).reading(&Transcript::dir(&run.dir));
+        Ok(Site::of_skill(
+            Frame { arguments, ..Frame::new(Arc::new(run), graph, file, None, inputs) },
+            &scope,
+        )?)
+    }
+}
+
+fn outermost_scope(plan: &Plan) -> Result<Scope, StartError> {
+    let (Project { host, config, settings, catalog }, options) = (&plan.project, &plan.options);
+    let rights = Rights::new(host, settings, config, &options.policy)?;
+    let mut hooks = catalog
+        .plugins()
+        .iter()
+        .try_fold(HookSet::from_settings(settings)?, |hooks, plugin| hooks.with_plugin(plugin))?;
+    if let Some(guards) = config.guards.hooks() {
+        hooks = hooks.with_frontmatter(
+            Owner::Skill { name: "guards".into(), plugin_root: None, dir: None },
+            &guards,
+        )?;
+    }
+    let default_turns = plan.graph.scope.limits.turns.is_none().then_some(config.limits.turns);
+    let limits = Limits {
+        cost: options.max_budget_usd.or(config.limits.cost),
+        tokens: config.limits.tokens,
+        turns: options.max_turns.or(default_turns),
+        time: None,
+    };
+    Ok(Scope {
+        root: host.workspace.clone(),
+        protection: ProtectionSpec { allowed: rights.allowed_paths(), ..ProtectionSpec::default() },
+        rights,
+        hooks,
+        budgets: vec![Budget { step: None, limits }],
+        secrets: Vec::new(),
+        model: None,
+        model_is_chosen: options.model.is_some(),
+        effort: None,
+    })
+}
+
+/// Protects what the run's commands and hooks invoke, and keeps its gated commands from the model.
+fn guard_commands(scope: &mut Scope, plan: &Plan, commands: &ProjectCommands, stops: &[Stop]) {
+    let nothing = Sketch { commands, lookup: &|_| None, unknown: "*" };
+    let input = |var: &Var| if let Var::Input(name) = var { plan.inputs.get(name).cloned() } else { None };
+    let with_inputs = Sketch { lookup: &input, ..nothing };
+    let mut invoked = BTreeSet::new();
+    for stop in stops {
+        let sketch = if std::ptr::eq(stop.graph, &*plan.graph) { &with_inputs } else { &nothing };
+        invoked.extend(sketch.commands_in(stop.exprs().into_iter()));
+        if stop.is_exit() || stop.step.worker.agent.is_some() {
+            invoked.extend(stop.scope.hooks.commands(&scope.root));
+        }
+        if stop.is_exit() {
+            scope.protection.files.extend(survey::file_of(&plan.project.catalog, stop.graph).path);
+        }
+    }
+    scope.protection.files.extend(plan.file.path.clone());
+    scope.protection.invoked = invoked.into_iter().collect();
+    scope.rights = scope.rights.reserving(stops.iter().flat_map(|stop| stop.reserved(&nothing)).collect());
+}
+
+fn processes(plan: &Plan, stops: &[Stop]) -> Result<Arc<Processes>, StartError> {
+    let Project { host, config, settings, catalog } = &plan.project;
+    let mut hidden = Providers::key_variables(config);
+    hidden.extend(stops.iter().flat_map(Stop::secrets).map(|secret| secret.name.clone()));
+    let processes = Processes::new(host, &config.sandbox, &hidden);
+    for (name, value) in
+        settings.env().into_iter().filter(|(name, _)| !hidden.iter().any(|hidden| hidden == name))
+    {
+        processes.set_env(name, value);
+    }
+    let plugin_programs: Vec<_> = catalog.plugins().iter().filter_map(|plugin| plugin.bin()).collect();
+    if !plugin_programs.is_empty() {
+        let path = processes.var("PATH").unwrap_or_default();
+        let path = std::env::join_paths(std::env::split_paths(&path).chain(plugin_programs));
+        processes.set_env(
+            "PATH",
+            path.map_err(|error| {
+                StartError::Usage(format!("a plugin's bin folder can't go on PATH: {error}"))
+            })?,
+        );
+    }
+
+    let given = Value::from_iter([Value::Object(plan.inputs.clone()), plan.arguments.clone().into()]);
+    let mut masked = given.clone();
+    processes.masker().mask_json(&mut masked);
+    if masked != given {
+        let advice = "commands get a secret from its variable, so it need not be passed";
+        return Err(StartError::Usage(format!(
+            "an argument holds the value of a secret, which the run's record must not; {advice}"
+        )));
+    }
+    Ok(Arc::new(processes))
+}
+
+fn check_secrets(plan: &Plan, ahead: &[&Stop]) -> Result<(), StartError> {
+    let required = ahead.iter().flat_map(|stop| stop.secrets()).filter(|secret| !secret.optional);
+    let missing: BTreeSet<_> = required
+        .map(|secret| secret.name.as_str())
+        .filter(|name| plan.project.host.var(name).is_none())
+        .collect();
+    match Vec::from_iter(missing).join(", ") {
+        names if names.is_empty() => Ok(()),
+        names => Err(StartError::Usage(format!(
+            "`{}` needs these secrets; set them in the environment: {names}",
+            plan.graph.name
+        ))),
+    }
+}
+
+/// A command that is missing would otherwise be found only after the steps before it had run.
+fn check_project_entries(
+    commands: &ProjectCommands,
+    stops: &[Stop],
+    ahead: &[&Stop],
+) -> Result<(), StartError> {
+    let optional: BTreeSet<_> =
+        stops.iter().flat_map(|stop| stop.names_given_to(Builtin::ProjectHas)).collect();
+    for stop in ahead.iter().filter(|stop| stop.step.when.is_none() && stop.top.when.is_none()) {
+        stop.names_given_to(Builtin::ProjectCommand)
+            .difference(&optional)
+            .try_for_each(|name| commands.command(name).map(drop))?;
+        stop.names_given_to(Builtin::ProjectPaths)
+            .iter()
+            .try_for_each(|name| commands.paths(name).map(drop))?;
+    }
+    Ok(())
+}
+
+fn check_models(models: &dyn Models, ahead: &[&Stop]) -> Result<(), StartError> {
+    for stop in ahead.iter().filter(|stop| stop.needs_model() || stop.scope.hooks.needs_model()) {
+        let escalation = stop.step.escalate.as_deref().map(Some);
+        for name in [stop.scope.model.as_deref()].into_iter().chain(escalation) {
+            let model = models.resolve(name)?;
+            stop.scope.budgets.iter().try_for_each(|budget| budget.can_count(model.info()))?;
+        }
+    }
+    Ok(())
+}
+
+fn check_state_is_out_of_reach(plan: &Plan) -> Result<(), StartError> {
+    let host = &plan.project.host;
+    let state = host.state_dir();
+    let resolved = state.ancestors().find_map(|part| part.canonicalize().ok());
+    if resolved.is_some_and(|part| part.starts_with(&host.workspace)) {
+        let advice = "work in a project's folder, or set SKILLRUN_STATE_DIR to a folder outside this one";
+        return Err(StartError::Usage(format!(
+            "the state folder {} is inside the workspace, where a model could change the record; {advice}",
+            state.display()
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,39 @@
+//! Running a graph: the order of the steps, their checks, and what happens when one fails.
+//!
+//! A [`Runner`] plans, starts and resumes runs. Inside one, a `Frame` is a skill and a `Site` is a step of it.
+//! Each part of a step first asks the state whether it is already done, so a fresh run and a resumed one are
+//! the same code.
+
+mod attempt;
+mod checks;
+mod commands;
+mod error;
+mod eval;
+mod frame;
+mod gates;
+mod inputs;
+mod launch;
+mod lifecycle;
+mod model_work;
+mod pick;
+mod plan;
+mod prompt;
+mod protect;
+mod resume;
+mod rewind;
+mod runner;
+mod schedule;
+mod site;
+mod sources;
+mod step;
+mod survey;
+mod unchecked;
+mod undo;
+
+pub use self::{
+    error::StartError,
+    plan::{Plan, Request},
+    resume::{Breaches, Reply, Resumption},
+    runner::{Interrupt, Runner},
+    schedule::{Next, Schedule},
+};

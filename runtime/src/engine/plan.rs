@@ -1,0 +1,93 @@
+//! A skill that has been found and checked, with its inputs. Making a plan executes nothing.
+
+use std::sync::Arc;
+
+use skillrun_grammar::{Diagnostic, Graph, Options, Step, Var, Work};
+
+use super::{StartError, eval::Sketch, inputs};
+use crate::{
+    catalog::{Invocation, SkillFile},
+    project::{Project, ProjectCommands},
+    record::{RunOptions, Values},
+};
+
+#[derive(Debug, Clone, Default)]
+pub struct Request {
+    /// A skill's name or path and its arguments, or a trigger phrase.
+    pub words: Vec<String>,
+    /// Inputs by name, as typed.
+    pub inputs: Vec<(String, String)>,
+    pub options: RunOptions,
+}
+
+impl Request {
+    pub fn new(words: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { words: words.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+}
+
+pub struct Plan {
+    pub graph: Arc<Graph>,
+    pub inputs: Values,
+    pub warnings: Vec<Diagnostic>,
+    pub(super) arguments: Vec<String>,
+    pub(super) file: SkillFile,
+    pub(super) project: Project,
+    pub(super) options: RunOptions,
+}
+
+impl Plan {
+    pub(super) fn new(project: Project, request: Request) -> Result<Self, StartError> {
+        let Invocation { skill, mut arguments, mut slots } = project.catalog.invocation(&request.words)?;
+        let mut plan = Self::of_file(project, skill, request.options)?;
+        if plan.graph.inputs.is_empty() {
+            arguments.extend(slots.drain(..).map(|(_, value)| value));
+        }
+        slots.extend(request.inputs);
+        plan.inputs = inputs::bind(&plan.graph, &arguments, &slots, &plan.project.host.workspace)
+            .map_err(StartError::Usage)?;
+        plan.arguments = arguments;
+        Ok(plan)
+    }
+
+    /// A plan with no inputs yet.
+    pub(super) fn of_file(
+        mut project: Project,
+        file: SkillFile,
+        options: RunOptions,
+    ) -> Result<Self, StartError> {
+        if let Some(plugin) = &file.plugin {
+            project.catalog = project.catalog.with_plugin(plugin.clone());
+        }
+        let compiled = project.catalog.compile(&file, Options { single_step: options.single_step })?;
+        let Some(graph) = compiled.graph else {
+            return Err(StartError::Invalid { name: file.name, diagnostics: compiled.diagnostics });
+        };
+        let (graph, warnings) = (Arc::new(graph), compiled.diagnostics);
+        Ok(Self { graph, inputs: Values::new(), warnings, arguments: Vec::new(), file, project, options })
+    }
+
+    /// The commands that a step would run, as far as they can be told before the run.
+    pub fn commands(&self, step: &Step) -> Vec<String> {
+        let commands = ProjectCommands::new(&self.project.host.workspace, &self.project.config);
+        let lookup =
+            |var: &Var| if let Var::Input(name) = var { self.inputs.get(name).cloned() } else { None };
+        Sketch { commands: &commands, lookup: &lookup, unknown: "…" }.work(&step.work, &self.graph)
+    }
+
+    /// The model steps that no `verify` checks, those of used skills too.
+    pub fn unverified_steps(&self) -> Vec<String> {
+        fn list(graph: &Graph) -> Vec<String> {
+            let of_step = |step: &Step| match &step.work {
+                _ if !step.verifies.is_empty() => Vec::new(),
+                Work::Model => vec![step.id.clone()],
+                Work::Use(call) => {
+                    list(&call.skill).iter().map(|inner| format!("{}/{inner}", step.id)).collect()
+                }
+                Work::Run(_) | Work::None => Vec::new(),
+            };
+            graph.steps.iter().flat_map(of_step).collect()
+        }
+        list(&self.graph)
+    }
+}

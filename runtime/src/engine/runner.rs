@@ -1,0 +1,88 @@
+//! The way in, for the command line and for programs that embed the runtime.
+
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+use super::{Plan, Request, StartError, launch::Launch};
+use crate::{
+    catalog::CatalogOptions,
+    host::Host,
+    model::Models,
+    person::Person,
+    project::Project,
+    record::{Observer, RunOptions, State, Store},
+    tools::Tool,
+    workspace::Lock,
+};
+
+#[derive(Clone)]
+pub struct Runner {
+    pub host: Host,
+    /// The files of the skills that ship with the program, by their path under `skills/`.
+    pub shipped: Vec<(String, &'static str)>,
+    pub observers: Vec<Arc<dyn Observer>>,
+    pub person: Option<Arc<dyn Person>>,
+    /// Tools of the program's own. They pass the same gate as the built-in ones.
+    pub tools: Vec<Arc<dyn Tool>>,
+    /// Takes the place of the configured providers.
+    pub models: Option<Arc<dyn Models>>,
+    /// Whether `retry … every` really waits.
+    pub waits: bool,
+    pub interrupt: Interrupt,
+}
+
+/// Stops the runs of a [`Runner`] from outside.
+#[derive(Clone, Default)]
+pub struct Interrupt(watch::Sender<Option<i32>>);
+
+impl Interrupt {
+    /// The run stops its children, writes its handoff, and ends as interrupted by this signal.
+    pub fn raise(&self, signal: i32) {
+        self.0.send_replace(Some(signal));
+    }
+
+    pub async fn raised(&self) -> i32 {
+        let mut signals = self.0.subscribe();
+        signals.wait_for(Option::is_some).await.ok().and_then(|signal| *signal).unwrap_or_default()
+    }
+}
+
+impl Runner {
+    pub fn new(host: Host) -> Self {
+        let (shipped, observers, tools, interrupt) = Default::default();
+        Self { host, shipped, observers, person: None, tools, models: None, waits: true, interrupt }
+    }
+
+    /// Finds and checks a skill, and binds its inputs.
+    pub fn plan(&self, request: Request) -> Result<Plan, StartError> {
+        Plan::new(self.project(&request.options)?, request)
+    }
+
+    /// Runs a skill. A run that fails, pauses or is interrupted is Ok too: the state says how it ended.
+    pub async fn run(&self, request: Request) -> Result<State, StartError> {
+        self.start(self.plan(request)?).await
+    }
+
+    pub async fn start(&self, plan: Plan) -> Result<State, StartError> {
+        let launch = Launch::new(self, plan, |_| true)?;
+        let _workspace = self.lock_workspace()?;
+        let (site, _run) = launch.begin()?;
+        let state = site.live(&self.interrupt, "startup").await;
+        site.prune();
+        Ok(state)
+    }
+
+    pub(super) fn project(&self, options: &RunOptions) -> Result<Project, StartError> {
+        let mut host = self.host.clone();
+        host.project_config &= !options.no_project_config;
+        let (plugin_dirs, add_dirs) = (options.plugin_dirs.clone(), options.policy.add_dirs.clone());
+        Ok(Project::load(host, CatalogOptions { shipped: self.shipped.clone(), plugin_dirs, add_dirs })?)
+    }
+
+    pub(super) fn lock_workspace(&self) -> Result<Lock, StartError> {
+        let store = Store::new(&self.host);
+        store.prepare()?;
+        Ok(Lock::acquire(&store.dir().join("lock"), "this workspace")?)
+    }
+}

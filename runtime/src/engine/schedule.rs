@@ -1,0 +1,152 @@
+//! What runs next: a pure function of the graph and the state.
+
+use skillrun_grammar::{Graph, OnFail, Step, StepIndex};
+
+use crate::record::{Failure, State, StepKey, StepStatus};
+
+/// The steps of one skill in a run. The exit protocol is the last.
+pub struct Schedule<'a> {
+    graph: &'a Graph,
+    keys: Vec<StepKey>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Next {
+    Start(StepIndex),
+    /// An `end when` held before these started.
+    Skip(Vec<StepIndex>),
+    /// `reopen` starts with the target.
+    Goto {
+        from: StepIndex,
+        reopen: Vec<StepIndex>,
+    },
+    /// Nothing can start until a running step ends.
+    Wait,
+    Paused,
+    /// With `undo`, the passed steps are to be taken back first.
+    Failed {
+        step: StepIndex,
+        undo: bool,
+    },
+    Passed,
+}
+
+impl<'a> Schedule<'a> {
+    /// `caller` is the `use` step that runs this skill.
+    pub fn new(graph: &'a Graph, caller: Option<&StepKey>) -> Self {
+        Self { graph, keys: steps_and_exit(graph).map(|step| StepKey::new(caller, &step.id)).collect() }
+    }
+
+    pub fn key(&self, index: StepIndex) -> &StepKey {
+        &self.keys[index]
+    }
+
+    /// `alone` says which steps may not overlap with any other. It is asked only when two could.
+    pub fn next(&self, state: &State, alone: &dyn Fn(StepIndex) -> bool) -> Next {
+        let steps: Vec<_> = self.keys.iter().map(|key| state.steps.get(key)).collect();
+        let status = |index: StepIndex| steps[index].map_or(StepStatus::Pending, |step| step.status);
+        let those = |wanted: StepStatus| (0..steps.len()).filter(move |&index| status(index) == wanted);
+        let running: Vec<_> = those(StepStatus::Running).collect();
+        let exit = self.graph.steps.len();
+
+        let failed: Vec<_> = those(StepStatus::Failed).collect();
+        if !failed.is_empty() {
+            return if running.is_empty() { self.after_failure(&failed, state) } else { Next::Wait };
+        }
+        if steps.iter().flatten().any(|step| step.end.as_ref().is_some_and(|end| end.ended.is_some())) {
+            let untouched =
+                |&index: &StepIndex| index != exit && steps[index].is_none_or(|step| !step.progress.entered);
+            let rest: Vec<_> = those(StepStatus::Pending).filter(untouched).collect();
+            if !rest.is_empty() {
+                return Next::Skip(rest);
+            }
+        }
+
+        let is_ready = |&index: &StepIndex| match self.graph.steps.get(index) {
+            Some(step) => step.after.iter().all(|&earlier| status(earlier).is_settled()),
+            None => (0..exit).all(|earlier| status(earlier).is_settled()),
+        };
+        let fits =
+            |&index: &StepIndex| running.is_empty() || (!alone(index) && !running.iter().copied().any(alone));
+        match those(StepStatus::Pending).filter(is_ready).find(fits) {
+            Some(index) => Next::Start(index),
+            None if !running.is_empty() => Next::Wait,
+            None if status(exit) == StepStatus::Passed => Next::Passed,
+            None => Next::Paused,
+        }
+    }
+
+    /// Of several failures, the one that allows least decides.
+    fn after_failure(&self, failed: &[StepIndex], state: &State) -> Next {
+        let failure = |index: StepIndex| state.step_end(&self.keys[index])?.failure.as_ref();
+        let is_fatal = |failure: &Failure| !failure.kind.allows_on_fail();
+        if let Some(&step) = failed.iter().find(|&&index| failure(index).is_none_or(is_fatal)) {
+            return Next::Failed { step, undo: false };
+        }
+        let on_fail = |index: StepIndex| step_at(self.graph, index).on_fail;
+        if let Some(&step) = failed.iter().find(|&&index| on_fail(index) == OnFail::Undo) {
+            return Next::Failed { step, undo: true };
+        }
+        let target = |index: StepIndex| match on_fail(index) {
+            OnFail::Goto { step, max } if !state.undoing && state.steps[&self.keys[index]].gotos < max => {
+                Some(step)
+            }
+            _ => None,
+        };
+        match (failed.iter().find(|&&index| target(index).is_none()), target(failed[0])) {
+            (None, Some(target)) => {
+                let mut reopen = self.with_dependants(target);
+                if !reopen.contains(&failed[0]) {
+                    reopen.push(failed[0]);
+                }
+                Next::Goto { from: failed[0], reopen }
+            }
+            (stuck, _) => Next::Failed { step: *stuck.unwrap_or(&failed[0]), undo: false },
+        }
+    }
+
+    /// This step, then all that wait for it, however indirectly.
+    pub fn with_dependants(&self, index: StepIndex) -> Vec<StepIndex> {
+        let mut waiting = vec![Vec::new(); self.keys.len()];
+        for (later, step) in self.graph.steps.iter().enumerate() {
+            step.after.iter().for_each(|&earlier| waiting[earlier].push(later));
+            waiting[later].push(self.graph.steps.len());
+        }
+        reach(self.keys.len(), index, |index| waiting[index].clone())
+    }
+
+    /// This step, then all that it waits for, however indirectly.
+    pub fn with_prerequisites(&self, index: StepIndex) -> Vec<StepIndex> {
+        let steps = &self.graph.steps;
+        reach(self.keys.len(), index, |index| {
+            steps.get(index).map_or_else(|| (0..steps.len()).collect(), |step| step.after.clone())
+        })
+    }
+
+    /// Whether some other step neither waits for this one nor is waited for by it.
+    pub fn has_sibling(&self, index: StepIndex) -> bool {
+        self.with_dependants(index).len() + self.with_prerequisites(index).len() <= self.keys.len()
+    }
+}
+
+pub fn steps_and_exit(graph: &Graph) -> impl Iterator<Item = &Step> {
+    graph.steps.iter().chain([&graph.exit])
+}
+
+/// The exit protocol comes after the last step.
+pub fn step_at(graph: &Graph, index: StepIndex) -> &Step {
+    graph.steps.get(index).unwrap_or(&graph.exit)
+}
+
+fn reach(count: usize, start: StepIndex, neighbours: impl Fn(StepIndex) -> Vec<StepIndex>) -> Vec<StepIndex> {
+    let (mut found, mut seen) = (vec![start], vec![false; count]);
+    seen[start] = true;
+    let mut next = 0;
+    while let Some(&index) = found.get(next) {
+        found.extend(
+            neighbours(index).into_iter().filter(|&other| !std::mem::replace(&mut seen[other], true)),
+        );
+        next += 1;
+    }
+    found
+}

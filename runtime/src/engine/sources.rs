@@ -1,0 +1,72 @@
+//! The copy of its skills that a run keeps.
+
+use std::{io, path::Path};
+
+use serde::{Deserialize, Serialize};
+use skillrun_grammar::{Graph, Source, Work};
+
+use super::{StartError, survey::detached};
+use crate::catalog::{Catalog, Origin, SkillFile};
+
+const FILE_NAME: &str = "skills.json";
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Sources {
+    version: u32,
+    /// It was named by its path, not found by its name.
+    by_path: bool,
+    /// The run's own skill first, then those that it uses.
+    skills: Vec<Copy>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Copy {
+    name: String,
+    path: String,
+    text: String,
+}
+
+impl Sources {
+    pub fn save(run_dir: &Path, file: &SkillFile, graph: &Graph) -> io::Result<()> {
+        let mut sources = Self { version: VERSION, by_path: file.scope == Origin::File, skills: Vec::new() };
+        sources.add(&file.name, graph);
+        let (path, temporary) = (run_dir.join(FILE_NAME), run_dir.join("skills.new"));
+        fs_err::write(&temporary, serde_json::to_vec(&sources)?)?;
+        fs_err::rename(temporary, path)
+    }
+
+    /// The run's skill as it is now. If it is gone, or is a plugin's, or `as_started`, it is as the run last had it.
+    pub fn recall(run_dir: &Path, catalog: &Catalog, as_started: bool) -> Result<SkillFile, StartError> {
+        let path = run_dir.join(FILE_NAME);
+        let damaged =
+            || StartError::Usage(format!("{} is damaged, or from a newer skillrun", path.display()));
+        let sources = serde_json::from_slice(&fs_err::read(&path)?)
+            .ok()
+            .filter(|sources: &Self| sources.version == VERSION);
+        let sources = sources.ok_or_else(damaged)?;
+        let copy = sources.skills.first().ok_or_else(damaged)?;
+        let source = Source::new(&copy.path, &copy.text);
+        Ok(match catalog.find(if sources.by_path { &copy.path } else { &copy.name }) {
+            Ok(file) if as_started || file.plugin.is_some() => SkillFile { source, ..file },
+            Ok(file) => file,
+            Err(_) => detached(copy.name.clone(), source),
+        })
+    }
+
+    fn add(&mut self, name: &str, graph: &Graph) {
+        if self.skills.iter().any(|copy| copy.path == graph.source.name()) {
+            return;
+        }
+        self.skills.push(Copy {
+            name: name.into(),
+            path: graph.source.name().into(),
+            text: graph.source.text().into(),
+        });
+        for step in &graph.steps {
+            if let Work::Use(call) = &step.work {
+                self.add(&call.skill.name, &call.skill);
+            }
+        }
+    }
+}
