@@ -1,0 +1,4 @@
+set -eu
+
+grep Hello staging/current/index.html
+cmp dist/VERSION staging/current/VERSION
