@@ -2,6 +2,8 @@
 
 mod completions;
 
+mod doctor;
+
 mod insight;
 mod resume;
 mod rewind;
@@ -37,6 +39,9 @@ pub enum Command {
     /// Sum up past runs: pass rates, retries, cost, recurring failures, hooks and guards
     Insight(insight::Args),
 
+    /// Check the set-up: model, sandbox, rules, hooks and skills
+    Doctor(doctor::Args),
+
     /// Print a shell's completion script
     Completions(completions::Args),
 }
@@ -52,6 +57,8 @@ impl Command {
             Self::Runs(args) => runs::run(args, context),
             Self::Show(args) => show::run(args, context),
             Self::Insight(args) => insight::run(args, context),
+
+            Self::Doctor(args) => doctor::run(args, context),
 
             Self::Completions(args) => completions::run(args, context),
         }

@@ -23,4 +23,12 @@ fn no_test_file_is_forgotten() {
 
 // In alphabetical order.
 
+mod cheating;
+
+mod doctor;
+
+mod guards;
+
 mod isolation;
+
+mod permissions;
