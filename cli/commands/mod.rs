@@ -5,6 +5,9 @@ mod completions;
 mod doctor;
 
 mod insight;
+mod list;
+mod memory;
+mod plugin;
 mod resume;
 mod rewind;
 mod run;
@@ -30,6 +33,15 @@ pub enum Command {
     /// Put the files and the run back to the start of a step
     Rewind(rewind::Args),
 
+    /// List the skills that you have
+    List(list::Args),
+
+    /// Add, update and install plugins
+    Plugin(plugin::Args),
+
+    /// Show or remove the model's notes and the remembered failures
+    Memory(memory::Args),
+
     /// List this workspace's runs
     Runs(runs::Args),
 
@@ -53,6 +65,10 @@ impl Command {
             Self::Resume(args) => resume::run(args, context),
             Self::Undo(args) => undo::run(args, context),
             Self::Rewind(args) => rewind::run(args, context),
+
+            Self::List(args) => list::run(args, context),
+            Self::Plugin(args) => plugin::run(args, context),
+            Self::Memory(args) => memory::run(args, context),
 
             Self::Runs(args) => runs::run(args, context),
             Self::Show(args) => show::run(args, context),

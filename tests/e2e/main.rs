@@ -25,10 +25,28 @@ fn no_test_file_is_forgotten() {
 
 mod cheating;
 
+mod discovery;
+
 mod doctor;
 
 mod guards;
 
+mod instructions;
+
 mod isolation;
 
+mod marketplaces;
+
+mod memory;
+
 mod permissions;
+
+mod placeholders;
+
+mod plugins;
+
+mod skill_choice;
+
+mod skill_fields;
+
+mod subagents;

@@ -11,6 +11,7 @@ mod skills;
 
 use std::{
     collections::{BTreeMap, HashMap},
+    fmt,
     path::PathBuf,
     sync::{Arc, OnceLock},
 };
@@ -52,6 +53,12 @@ pub enum Origin {
     User,
     Plugin,
     Shipped,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 #[derive(Debug, Clone)]

@@ -10,9 +10,8 @@ const MAX_NAMES: usize = 200;
 
 /// The existing path that a mention names, with links resolved. The punctuation after it may be the sentence's.
 pub(super) fn resolve(mention: &str, base: &Path, home: Option<&Path>) -> Option<(PathBuf, PathBuf)> {
-    let is_wide_stop = |c| "，。；：、！？）」".contains(c);
-    let clause = mention.split(is_wide_stop).next().unwrap_or(mention);
-    let bare = clause.trim_end_matches(|c| ".,;:!?)]}\"'*_`>".contains(c));
+    let clause = mention.split(|c| ",;\"'`)>*|，。；：、！？）」".contains(c)).next().unwrap_or(mention);
+    let bare = clause.trim_end_matches(['.', ':', '!', '?', ']', '_']);
     let without_lines = bare.split('#').next().unwrap_or(bare);
     let mut forms =
         [mention, bare, without_lines].into_iter().filter(|form| form.contains(char::is_alphanumeric));

@@ -124,6 +124,16 @@ pub(super) fn find(
     Ok(found)
 }
 
+/// Why each of a plugin's servers that can't be started as written can't.
+pub fn faults_in(plugin: &Plugin, processes: &Processes) -> Vec<String> {
+    let fault = |(name, entry): (&String, &Json)| {
+        let server =
+            Configured { name: name.clone(), origin: String::new(), plugin: None, entry: entry.clone() };
+        server.launch(&plugin.workspace, processes).err().map(|cause| format!("the server `{name}`: {cause}"))
+    };
+    plugin.mcp_servers.iter().filter_map(Json::as_object).flatten().filter_map(fault).collect()
+}
+
 fn read<T: DeserializeOwned + Default>(path: &Path) -> Result<T, McpError> {
     let text = match std::fs::read_to_string(path) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(T::default()),

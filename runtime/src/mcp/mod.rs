@@ -5,4 +5,5 @@ mod connection;
 mod servers;
 mod tool;
 
+pub(crate) use config::faults_in;
 pub use servers::{McpError, McpServers};

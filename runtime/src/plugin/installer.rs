@@ -79,6 +79,8 @@ impl<'a> Installer<'a> {
         let plugin = Plugin::load(self.host, staged.path(), listing)
             .map_err(|error| error.within(staged.path(), source))?;
 
+        plugin.check_hooks().map_err(|error| error.within(staged.path(), source))?;
+
         let mut location = fetched.location.clone();
         let commit = match &mut location.base {
             Base::Git { reference, .. } => reference.take(),

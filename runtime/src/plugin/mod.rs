@@ -10,6 +10,7 @@ mod manifest;
 mod marketplace;
 mod registry;
 mod source;
+mod validate;
 
 use std::{
     collections::BTreeMap,
@@ -29,6 +30,7 @@ pub use self::{
     marketplace::{Entry, MARKETPLACE, Marketplace},
     registry::{LOCK_FILE, Pin, Registry, Scope},
     source::{Base, Location, Source},
+    validate::{Finding, Validation, validate},
 };
 
 /// A plugin whose folder has been read. All its paths are absolute and inside `root`.

@@ -1,0 +1,60 @@
+//! `skillrun list`
+
+use std::{path::Path, process::ExitCode};
+
+use skillrun_runtime::{catalog::Listed, host::Host, views::text::one_line};
+
+use crate::{
+    context::Context,
+    report::{
+        history::ListFormat,
+        output::{self, Ink},
+        table::table,
+    },
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  skillrun list
+  skillrun list --format json | jq -r '.[].name'")]
+pub struct Args {
+    #[arg(long, value_enum, default_value_t, alias = "output-format")]
+    format: ListFormat,
+}
+
+pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
+    let skills = context.project()?.catalog.all_skills();
+    match args.format {
+        ListFormat::Json => output::print_json(&skills)?,
+        ListFormat::Text if skills.is_empty() => {
+            output::tell("No skills yet. Write one with `skillrun new NAME`.")
+        }
+        ListFormat::Text => {
+            let row = |skill: &Listed| {
+                [skill.name.clone(), skill.scope.to_string(), about(skill, &context.host)]
+                    .map(|cell| one_line(&cell, 400))
+            };
+            output::print(&table(["SKILL", "FROM", "DESCRIPTION"], skills.iter().map(row), Ink::stdout()))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn about(skill: &Listed, host: &Host) -> String {
+    match (&skill.shadowed_by, &skill.error) {
+        (Some(winner), _) => format!("(shadowed by {})", short(winner, host)),
+        _ if skill.off => "(turned off by skillOverrides)".into(),
+        (_, Some(error)) => format!("(error: {error})"),
+        _ if !skill.user_invocable => format!("(only for models) {}", one_line(&skill.description, 62)),
+        _ => one_line(&skill.description, 80),
+    }
+}
+
+fn short(path: &Path, host: &Host) -> String {
+    match (path.strip_prefix(&host.workspace), path.strip_prefix(&host.home)) {
+        (Ok(inside), _) => inside.display().to_string(),
+        (_, Ok(inside)) => format!("~/{}", inside.display()),
+        _ => path.display().to_string(),
+    }
+}
