@@ -25,6 +25,10 @@ pub struct RunArgs {
     #[arg(long, value_name = "MODEL", value_delimiter = ',')]
     fallback_model: Vec<String>,
 
+    /// Run even if an outside agent (acp/…) can't be held to the skill's tool rules or budgets
+    #[arg(long)]
+    accept_unenforced: bool,
+
     /// Permit what a rule matches, such as 'Bash(npm test *)'
     #[arg(long, value_name = "RULE")]
     allow: Vec<String>,
@@ -56,6 +60,7 @@ impl RunArgs {
         Ok(RunOptions {
             model: self.model,
             fallback_models: self.fallback_model,
+            accept_unenforced: self.accept_unenforced,
             policy: PolicyOptions {
                 allow: self.allow,
                 deny: self.deny,

@@ -36,6 +36,8 @@ pub struct Config {
     pub tiers: BTreeMap<String, String>,
     pub providers: BTreeMap<String, crate::model::ProviderConfig>,
     pub requests: crate::model::RequestsConfig,
+    /// Outside agents, for `--model acp/NAME`.
+    pub acp: BTreeMap<String, crate::acp::AgentConfig>,
 
     pub sandbox: crate::process::SandboxConfig,
 }
@@ -97,11 +99,16 @@ impl Config {
         for (name, provider) in &mut config.providers {
             provider.compare_with_users(users.providers.get(name));
         }
+        for (name, agent) in &mut config.acp {
+            agent.from_project = users.acp.get(name) != Some(agent);
+        }
         Ok(config)
     }
 
     fn from_table(table: toml::Table) -> Result<Self, ConfigError> {
-        table.try_into().map_err(|cause| ConfigError::Invalid { path: FILE_NAME.into(), cause: Box::new(cause) })
+        table
+            .try_into()
+            .map_err(|cause| ConfigError::Invalid { path: FILE_NAME.into(), cause: Box::new(cause) })
     }
 }
 

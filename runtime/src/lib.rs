@@ -1,5 +1,7 @@
 //! Runs a checked skill and records what happens.
 
+pub mod acp;
+
 mod agent;
 
 pub mod catalog;

@@ -28,35 +28,48 @@ pub(super) struct Called {
 }
 
 /// A call whose input is valid.
-struct Prepared<'a> {
-    tool: Callable,
-    id: &'a str,
+pub(super) struct Prepared {
+    /// None for a call that an outside agent makes itself.
+    tool: Option<Callable>,
+    pub name: String,
+    pub id: String,
+    pub started: Instant,
     input: Value,
-    access: Access,
+    pub access: Access,
     /// A hook wrote the input, not the model.
     updated: bool,
-    context: Vec<String>,
+    pub context: Vec<String>,
 }
 
-impl Prepared<'_> {
-    fn for_hooks(&self) -> ToolUse<'_> {
-        ToolUse { name: self.tool.name(), id: self.id, input: &self.input, access: &self.access }
+impl Prepared {
+    pub fn new(name: String, id: &str, input: Value, access: Access) -> Self {
+        let (id, started) = (id.to_owned(), Instant::now());
+        Self { tool: None, name, id, started, input, access, updated: false, context: Vec::new() }
     }
 
-    fn decide(&self, rights: &Rights) -> Decision {
-        rights.decide(self.tool.name(), &self.input, &self.access)
+    fn for_hooks(&self) -> ToolUse<'_> {
+        ToolUse { name: &self.name, id: &self.id, input: &self.input, access: &self.access }
+    }
+
+    pub fn decide(&self, rights: &Rights) -> Decision {
+        rights.decide(&self.name, &self.input, &self.access)
     }
 
     /// Takes the input that a hook put in its place, which is checked like the model's.
     fn update(&mut self, input: Option<Value>, cx: &ToolContext) -> Result<(), Refusal> {
-        let Some(mut input) = input else { return Ok(()) };
+        let Some(mut input) = input.filter(|input| self.tool.is_some() || *input != self.input) else {
+            return Ok(());
+        };
         let invalid = |reason| Refusal { rule: "a hook's updatedInput".into(), reason, allow: None };
-        self.access = self.tool.prepare(&mut input, cx).map_err(invalid)?;
+        let tool = self.tool.as_ref().ok_or_else(|| {
+            invalid(format!("an outside agent's call can't be rewritten; make this one instead: {input}"))
+        })?;
+        self.access = tool.prepare(&mut input, cx).map_err(invalid)?;
         (self.input, self.updated) = (input, true);
         Ok(())
     }
 
-    fn subject(&self, cx: &ToolContext) -> String {
+    pub fn subject(&self, cx: &ToolContext) -> String {
         match (&self.access, self.input["pattern"].as_str()) {
             (Access::Read(_), Some(pattern)) => pattern.to_owned(),
             (Access::Read(path) | Access::Write { path, .. }, _) => {
@@ -76,25 +89,17 @@ impl Actor {
         let (name, input) = addressee(call);
         let finish = |subject, outcome, output: ToolOutput| {
             let is_error = outcome != ToolOutcome::Succeeded;
-            self.run.record(Event::ToolFinished(Box::new(ToolRun {
-                step: self.step.clone(),
-                role: self.role.clone(),
-                id: call.id.clone(),
-                tool: name.to_owned(),
-                subject,
-                outcome,
-                output: output.text.clone(),
-                duration_ms: started.elapsed().as_millis() as u64,
-            })));
+            self.record_call(&call.id, name, subject, outcome, &output, started);
             ToolResult { call_id: call.id.clone(), text: output.text, image: output.image, is_error }
         };
 
         let prepared = input.and_then(|mut input| {
             let tool = self.run.toolbox.find(name)?;
             let access = tool.prepare(&mut input, &cx)?;
-            Ok(Prepared { tool, id: &call.id, input, access, updated: false, context: Vec::new() })
+            let prepared = Prepared::new(tool.name().to_owned(), &call.id, input, access);
+            Ok((Prepared { tool: Some(tool.clone()), ..prepared }, tool))
         });
-        let mut prepared = match prepared {
+        let (mut prepared, tool) = match prepared {
             Ok(prepared) => prepared,
             Err(fault) => {
                 let result = finish(String::new(), ToolOutcome::Failed, ToolOutput::error(fault));
@@ -105,7 +110,7 @@ impl Actor {
         let (outcome, output) = match self.admit(&mut prepared, &cx).await? {
             Err(refusal) => (ToolOutcome::Refused(refusal.clone()), ToolOutput::error(refusal.to_string())),
             Ok(()) => {
-                let output = self.execute(&mut prepared, &cx).await?;
+                let output = self.execute(&tool, &mut prepared, &cx).await?;
                 (if output.is_error { ToolOutcome::Failed } else { ToolOutcome::Succeeded }, output)
             }
         };
@@ -119,7 +124,11 @@ impl Actor {
         Ok(Called { result, was_work: true, context: prepared.context, read })
     }
 
-    async fn admit(&self, call: &mut Prepared<'_>, cx: &ToolContext) -> Result<Result<(), Refusal>, Failure> {
+    pub(super) async fn admit(
+        &self,
+        call: &mut Prepared,
+        cx: &ToolContext,
+    ) -> Result<Result<(), Refusal>, Failure> {
         let verdict = self.fire(HookEvent::PreToolUse(call.for_hooks())).await?;
         call.context.extend(verdict.context);
         if let Some(block) = verdict.block {
@@ -138,7 +147,7 @@ impl Actor {
             (_, Some(Permission::Ask)) => Refusal::hook_asks(),
             (Decision::Allow, _) => return Ok(Ok(())),
             (Decision::Classify(refusal), _) => {
-                let Some(refusal) = self.classify(call.tool.name(), &call.input, refusal).await? else {
+                let Some(refusal) = self.classify(&call.name, &call.input, refusal).await? else {
                     return Ok(Ok(()));
                 };
                 self.fire(HookEvent::PermissionDenied(call.for_hooks(), &refusal.reason)).await?;
@@ -151,7 +160,7 @@ impl Actor {
     /// Nobody to ask means no.
     async fn seek_consent(
         &self,
-        call: &mut Prepared<'_>,
+        call: &mut Prepared,
         refusal: Refusal,
         cx: &ToolContext,
     ) -> Result<Result<(), Refusal>, Failure> {
@@ -169,23 +178,29 @@ impl Actor {
         }
         let subject = self.run.processes.masker().mask(&call.subject(cx)).into_owned();
         Ok(match &self.run.person {
-            Some(person) if person.permit(call.tool.name(), &subject, &refusal).await => Ok(()),
+            Some(person) if person.permit(&call.name, &subject, &refusal).await => Ok(()),
             _ => Err(refusal),
         })
     }
 
-    async fn execute(&self, call: &mut Prepared<'_>, cx: &ToolContext) -> Outcome<ToolOutput> {
+    /// Puts the call on record before it can have an effect.
+    pub(super) fn announce(&self, call: &Prepared, cx: &ToolContext) -> Result<(), Failure> {
         self.run.record(Event::ToolStarted {
             step: self.step.clone(),
             role: self.role.clone(),
-            id: call.id.to_owned(),
-            tool: call.tool.name().to_owned(),
+            id: call.id.clone(),
+            tool: call.name.clone(),
             subject: call.subject(cx),
         });
         if matches!(call.access, Access::Write { .. } | Access::Shell { .. } | Access::Opaque) {
             self.run.recorder.sync()?;
         }
-        let mut output = match &call.tool {
+        Ok(())
+    }
+
+    async fn execute(&self, tool: &Callable, call: &mut Prepared, cx: &ToolContext) -> Outcome<ToolOutput> {
+        self.announce(call, cx)?;
+        let output = match tool {
             Callable::Plain(tool) => tool.call(call.input.clone(), cx).await,
             Callable::Own(tool) => {
                 // A hook may answer for the user. The model may not.
@@ -193,7 +208,15 @@ impl Actor {
                 self.call_own(*tool, &call.input, answers).await?
             }
         };
+        Ok(self.review(call, output).await?)
+    }
 
+    /// Lets the hooks see what came of a call.
+    pub(super) async fn review(
+        &self,
+        call: &mut Prepared,
+        mut output: ToolOutput,
+    ) -> Result<ToolOutput, Failure> {
         let event = match output.is_error {
             true => HookEvent::PostToolUseFailure(call.for_hooks(), &output.text),
             false => HookEvent::PostToolUse(call.for_hooks(), &output.response),
@@ -210,6 +233,27 @@ impl Actor {
             output.is_error = true;
         }
         Ok(output)
+    }
+
+    pub(super) fn record_call(
+        &self,
+        id: &str,
+        tool: &str,
+        subject: String,
+        outcome: ToolOutcome,
+        output: &ToolOutput,
+        started: Instant,
+    ) {
+        self.run.record(Event::ToolFinished(Box::new(ToolRun {
+            step: self.step.clone(),
+            role: self.role.clone(),
+            id: id.to_owned(),
+            tool: tool.to_owned(),
+            subject,
+            outcome,
+            output: output.text.clone(),
+            duration_ms: started.elapsed().as_millis() as u64,
+        })));
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{
     run::{Halt, Scope},
 };
 
-const VERDICT: &str = "Verdict";
+pub(super) const VERDICT: &str = "Verdict";
 const TOOLS: [&str; 3] = ["Read", "Grep", "Glob"];
 
 #[derive(Debug, Deserialize)]

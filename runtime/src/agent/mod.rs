@@ -6,9 +6,12 @@ mod classifier;
 mod compact;
 mod delegate;
 mod gate;
+mod history;
 mod hooking;
 mod judge;
+mod outside;
 mod own_tools;
+mod request;
 mod thread;
 mod toolbox;
 mod turn;
@@ -18,7 +21,7 @@ use std::sync::Arc;
 
 pub(crate) use self::{
     classifier::Classifier,
-    compact::call_log,
+    history::call_log,
     hooking::heed,
     thread::Thread,
     toolbox::Toolbox,

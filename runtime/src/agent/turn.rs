@@ -1,18 +1,14 @@
 //! One reply from a model, and the calls in it.
 
-use std::{sync::Arc, time::Instant};
-
 use futures_util::future::try_join_all;
 use serde_json::json;
 
 use super::{Actor, Thread, gate::Called, heed, own_tools::OwnTool};
 use crate::{
     hooks::HookEvent,
-    model::{
-        Arguments, Block, Model, ModelError, ModelErrorKind, Reply, Request, Role, Stop, ToolCall, ToolResult,
-    },
-    record::{Event, Failure, FailureKind, Replied, State, Values},
-    run::{Budget, Outcome},
+    model::{Arguments, Role, Stop, ToolCall, ToolResult},
+    record::{Failure, FailureKind, Values},
+    run::Outcome,
 };
 
 /// Replies in a row with no work and no valid ending, before the attempt fails.
@@ -63,7 +59,7 @@ impl Actor {
         closer: Option<&Closer<'_, T>>,
     ) -> Outcome<Turn<T>> {
         let reply = self.next_reply(thread).await?;
-        let (text, calls, stop) = (text_of(&reply), calls_of(&reply), reply.stop);
+        let (text, calls, stop) = (reply.text(), Vec::from_iter(reply.calls().cloned()), reply.stop);
         thread.receive(reply);
         if stop == Stop::Refused {
             return Err(Failure::new(FailureKind::Blocked, "the model refused the request")
@@ -75,8 +71,10 @@ impl Actor {
         let work: Vec<_> = calls.iter().filter(|call| !closes(call)).collect();
         let called = self.call_all(&work).await?;
         self.after_batch(thread, &work, &called).await?;
-        let (worked, failed) =
-            (called.iter().any(|call| call.was_work), called.iter().any(|call| call.result.is_error));
+        let (worked, failed) = (
+            std::mem::take(&mut thread.worked_outside) || called.iter().any(|call| call.was_work),
+            called.iter().any(|call| call.result.is_error),
+        );
 
         let mut results = called.into_iter().map(|called| called.result);
         let mut closing = None;
@@ -144,118 +142,4 @@ impl Actor {
         thread.texts.extend(heed(verdict, FailureKind::Refused)?);
         Ok(())
     }
-
-    /// Makes room, or moves to a fallback model, if that is what it takes to get one.
-    async fn next_reply(&self, thread: &mut Thread) -> Result<Reply, Failure> {
-        self.compact_if_full(thread).await?;
-        let mut overflows = 0;
-        loop {
-            let error = match self.request(thread).await? {
-                Ok(reply) => return Ok(reply),
-                Err(error) => error,
-            };
-            if error.kind == ModelErrorKind::ContextOverflow && overflows < 2 {
-                self.compact(thread, overflows > 0).await?;
-                overflows += 1;
-            } else if let Some(model) = self.fallback(thread, &error) {
-                let (from, to) = (&thread.model.info().name, &model.info().name);
-                self.run.recorder.notice(format!("{from} failed ({error}), so {to} took over"));
-                thread.restart(model, super::compact::brief(thread));
-            } else {
-                return Err(self.service_failure(thread, &error).await);
-            }
-        }
-    }
-
-    /// The outer error is ours: a budget or the journal. The inner one is the provider's.
-    pub(super) async fn request(&self, thread: &mut Thread) -> Result<Result<Reply, ModelError>, Failure> {
-        self.run.recorder.healthy()?;
-        self.check_budgets(Budget::admit)?;
-        let masker = self.run.processes.masker();
-        for text in thread.results.iter_mut().map(|result| &mut result.text).chain(&mut thread.texts) {
-            masker.mask_in_place(text);
-        }
-        if thread.conversation.messages.is_empty() {
-            masker.mask_in_place(&mut thread.conversation.system);
-        }
-        if !thread.texts.is_empty() {
-            let text = thread.texts.join("\n\n");
-            self.run.record(Event::Prompted { step: self.step.clone(), role: self.role.clone(), text });
-        }
-        thread.send();
-
-        let on_retry = |wait: std::time::Duration, error: &ModelError| {
-            let (wait_ms, cause) = (wait.as_millis() as u64, error.to_string());
-            self.run.record(Event::ModelRetried { step: self.step.clone(), wait_ms, cause });
-        };
-        let request = Request {
-            conversation: &thread.conversation,
-            effort: self.scope.effort.as_deref(),
-            step: self.step.as_str(),
-            role: &self.role,
-            on_retry: &on_retry,
-        };
-        let started = Instant::now();
-        let reply = thread.model.reply(request).await;
-        if let Ok(reply) = &reply {
-            let info = thread.model.info();
-            self.run.record(Event::Replied(Box::new(Replied {
-                step: self.step.clone(),
-                role: self.role.clone(),
-                model: info.name.clone(),
-                text: text_of(reply),
-                calls: calls_of(reply),
-                usage: reply.usage,
-                cost: info.price.map(|price| price.cost(&reply.usage)),
-                duration_ms: started.elapsed().as_millis() as u64,
-            })));
-            self.check_budgets(Budget::settle)?;
-        }
-        Ok(reply)
-    }
-
-    /// A money limit can't hold for a model of unknown price.
-    pub fn model(&self, name: Option<&str>) -> Result<Arc<dyn Model>, Failure> {
-        let model =
-            self.run.models.resolve(name).map_err(|error| Failure::new(FailureKind::Service, error.0))?;
-        self.scope.budgets.iter().try_for_each(|budget| budget.can_count(model.info()))?;
-        Ok(model)
-    }
-
-    pub(super) async fn service_failure(&self, thread: &Thread, error: &ModelError) -> Failure {
-        // The run is failing for the service's reason, whatever the hook says.
-        self.fire(HookEvent::StopFailure(error)).await.ok();
-        Failure::new(FailureKind::Service, format!("{} failed: {error}", thread.model.info().name))
-    }
-
-    /// The fallback after the one in use.
-    fn fallback(&self, thread: &Thread, error: &ModelError) -> Option<Arc<dyn Model>> {
-        if matches!(error.kind, ModelErrorKind::InvalidRequest | ModelErrorKind::ContextOverflow) {
-            return None;
-        }
-        let models: Vec<_> =
-            self.run.models.fallbacks().iter().filter_map(|name| self.model(Some(name)).ok()).collect();
-        let in_use = models.iter().rposition(|model| model.info().name == thread.model.info().name);
-        models.into_iter().nth(in_use.map_or(0, |position| position + 1))
-    }
-
-    fn check_budgets(&self, check: fn(&Budget, &State) -> Result<(), Failure>) -> Result<(), Failure> {
-        self.run.recorder.read(|state| self.scope.budgets.iter().try_for_each(|budget| check(budget, state)))
-    }
-}
-
-pub(super) fn text_of(reply: &Reply) -> String {
-    let texts = reply
-        .blocks
-        .iter()
-        .filter_map(|block| if let Block::Text(text) = block { Some(text.as_str()) } else { None });
-    texts.collect::<Vec<_>>().join("\n")
-}
-
-fn calls_of(reply: &Reply) -> Vec<ToolCall> {
-    reply
-        .blocks
-        .iter()
-        .filter_map(|block| if let Block::Call(call) = block { Some(call.clone()) } else { None })
-        .collect()
 }

@@ -11,7 +11,7 @@ use crate::{
     run::Outcome,
 };
 
-const FINISH_STEP: &str = "FinishStep";
+pub(super) const FINISH_STEP: &str = "FinishStep";
 
 /// How often in a row a Stop hook may send a model back to work.
 pub(crate) const MAX_STOP_BLOCKS: u32 = 8;

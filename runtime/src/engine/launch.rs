@@ -10,6 +10,7 @@ use super::{
     Plan, Runner, StartError,
     eval::Sketch,
     frame::Frame,
+    model_checks::check_models,
     site::Site,
     sources::Sources,
     survey::{self, Stop},
@@ -42,6 +43,8 @@ pub(super) struct Launch<'a> {
     /// The rights of each step that a model may work on.
     workers: Vec<Rights>,
     takes_snapshots: bool,
+    /// What an outside agent can't be held to.
+    unenforced: Vec<String>,
 }
 
 impl<'a> Launch<'a> {
@@ -60,7 +63,8 @@ impl<'a> Launch<'a> {
         let processes = processes(&plan, &stops)?;
         check_secrets(&plan, &ahead)?;
         check_project_entries(&commands, &stops, &ahead)?;
-        check_models(&*models, &ahead)?;
+        let reserved = reserved_commands(&commands, &stops);
+        let unenforced = check_models(&*models, &ahead, &reserved, plan.options.accept_unenforced)?;
 
         let workers: Vec<_> = stops
             .iter()
@@ -71,10 +75,22 @@ impl<'a> Launch<'a> {
         if !workers.is_empty() {
             check_state_is_out_of_reach(&plan)?;
             guard_commands(&mut scope, &plan, &commands, &stops);
+            scope.rights = scope.rights.reserving(reserved);
         }
         let takes_snapshots = stops.iter().any(Stop::needs_snapshots);
         drop(stops);
-        Ok(Self { runner, plan, scope, commands, processes, models, mcp, workers, takes_snapshots })
+        Ok(Self {
+            runner,
+            plan,
+            scope,
+            commands,
+            processes,
+            models,
+            mcp,
+            workers,
+            takes_snapshots,
+            unenforced,
+        })
     }
 
     /// Makes the record of a new run. The lock says that its process lives.
@@ -104,8 +120,18 @@ impl<'a> Launch<'a> {
     }
 
     pub fn assemble(self, journal: Journal, state: State, snapshots: Snapshots) -> Result<Site, StartError> {
-        let Self { runner, plan, mut scope, commands, processes, models, mcp, workers, takes_snapshots } =
-            self;
+        let Self {
+            runner,
+            plan,
+            mut scope,
+            commands,
+            processes,
+            models,
+            mcp,
+            workers,
+            takes_snapshots,
+            unenforced,
+        } = self;
         let Plan { graph, inputs, arguments, file, project, .. } = plan;
         let id = state.info.id.clone();
         let dir = Store::new(&project.host).run_dir(&id);
@@ -140,6 +166,7 @@ impl<'a> Launch<'a> {
             takes_snapshots,
             commands,
         };
+        *run.shared.unenforced.lock() = unenforced;
         scope.rights = scope.rights.reading(&run.spill_dir()).reading(&Transcript::dir(&run.dir));
         Ok(Site::of_skill(
             Frame { arguments, ..Frame::new(Arc::new(run), graph, file, None, inputs) },
@@ -181,7 +208,7 @@ fn outermost_scope(plan: &Plan) -> Result<Scope, StartError> {
     })
 }
 
-/// Protects what the run's commands and hooks invoke, and keeps its gated commands from the model.
+/// Protects what the run's commands and hooks invoke.
 fn guard_commands(scope: &mut Scope, plan: &Plan, commands: &ProjectCommands, stops: &[Stop]) {
     let nothing = Sketch { commands, lookup: &|_| None, unknown: "*" };
     let input = |var: &Var| if let Var::Input(name) = var { plan.inputs.get(name).cloned() } else { None };
@@ -199,7 +226,12 @@ fn guard_commands(scope: &mut Scope, plan: &Plan, commands: &ProjectCommands, st
     }
     scope.protection.files.extend(plan.file.path.clone());
     scope.protection.invoked = invoked.into_iter().collect();
-    scope.rights = scope.rights.reserving(stops.iter().flat_map(|stop| stop.reserved(&nothing)).collect());
+}
+
+/// The gated commands, which are kept from the model.
+fn reserved_commands(commands: &ProjectCommands, stops: &[Stop]) -> Vec<String> {
+    let nothing = Sketch { commands, lookup: &|_| None, unknown: "*" };
+    stops.iter().flat_map(|stop| stop.reserved(&nothing)).collect()
 }
 
 fn processes(plan: &Plan, stops: &[Stop]) -> Result<Arc<Processes>, StartError> {
@@ -266,17 +298,6 @@ fn check_project_entries(
         stop.names_given_to(Builtin::ProjectPaths)
             .iter()
             .try_for_each(|name| commands.paths(name).map(drop))?;
-    }
-    Ok(())
-}
-
-fn check_models(models: &dyn Models, ahead: &[&Stop]) -> Result<(), StartError> {
-    for stop in ahead.iter().filter(|stop| stop.needs_model() || stop.scope.hooks.needs_model()) {
-        let escalation = stop.step.escalate.as_deref().map(Some);
-        for name in [stop.scope.model.as_deref()].into_iter().chain(escalation) {
-            let model = models.resolve(name)?;
-            stop.scope.budgets.iter().try_for_each(|budget| budget.can_count(model.info()))?;
-        }
     }
     Ok(())
 }

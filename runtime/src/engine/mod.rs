@@ -14,6 +14,7 @@ mod gates;
 mod inputs;
 mod launch;
 mod lifecycle;
+mod model_checks;
 mod model_work;
 mod pick;
 mod plan;

@@ -47,7 +47,7 @@ impl Runner {
         let reply = model
             .reply(asking)
             .await
-            .map_err(|error| StartError::Usage(format!("{} failed: {error}", model.info().name)))?;
+            .map_err(|error| StartError::Usage(format!("the model service failed: {error}")))?;
         let pick = reply.blocks.into_iter().find_map(|block| match block {
             Block::Call(model::ToolCall { name, input: Arguments::Object(input), .. }) if name == PICK => {
                 serde_json::from_value::<Pick>(Value::Object(input)).ok()

@@ -65,6 +65,10 @@ impl Variables {
         self.users.var(name).or_else(|| self.of_project(name))
     }
 
+    pub fn set_by_project(&self) -> impl Iterator<Item = &str> {
+        self.projects.keys().map(String::as_str)
+    }
+
     fn of_project(&self, name: &str) -> Option<&str> {
         self.projects.get(name).map(|(value, _)| value.as_str())
     }
@@ -126,7 +130,7 @@ impl Provider<'_> {
     }
 
     /// The key, unless a project's file would be choosing which of the user's variables goes where.
-    pub fn permitted_key(&self) -> Result<Option<Key>, NoModel> {
+    fn permitted_key(&self) -> Result<Option<Key>, NoModel> {
         let (base, projects_file) = self.base_url();
         let projects_file = projects_file.or(self.config.projects_key.then(|| FILE_NAME.to_owned()));
         let users = self.key(|name| self.variables.users.var(name));

@@ -13,6 +13,7 @@ use super::{
     presets::{ALIASES, ANTHROPIC, CUSTOM, OPENAI, PRESETS},
 };
 use crate::{
+    acp::{Agent, AgentConfig},
     config::{Config, FILE_NAME},
     host::Host,
     settings::Settings,
@@ -29,6 +30,7 @@ pub struct Providers {
     variables: Variables,
     /// Every provider, the presets included.
     providers: BTreeMap<String, ProviderConfig>,
+    agents: BTreeMap<String, AgentConfig>,
     tiers: BTreeMap<String, String>,
     requests: RequestsConfig,
     chosen: Option<String>,
@@ -58,6 +60,7 @@ impl Providers {
             } else {
                 choice.fallback
             },
+            agents: config.acp.clone(),
             tiers: config.tiers.clone(),
             requests: config.requests,
             clients: Mutex::default(),
@@ -156,6 +159,10 @@ impl Providers {
 
     fn client(&self, name: &str) -> Result<Arc<dyn Model>, NoModel> {
         let (provider, id) = name.split_once('/').unwrap_or((name, ""));
+        if provider == "acp" {
+            let Self { agents, variables, .. } = self;
+            return Ok(Arc::new(Agent::find(id, agents, &variables.users, variables.set_by_project())?));
+        }
         let provider = self.provider(provider).ok_or_else(|| {
             let known = self.providers.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
             NoModel(format!(

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use super::{Block, Conversation, Price, Usage};
+use super::{Block, Conversation, Price, ToolCall, Usage};
 
 /// Turns the names that skills and users write into models.
 pub trait Models: Send + Sync {
@@ -29,6 +29,11 @@ pub trait Model: Send + Sync {
 
     /// One whole reply, after any retries. Dropping the future abandons the request.
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError>;
+
+    /// An outside agent runs its own tools, and is driven rather than asked for replies.
+    fn outside(&self) -> Option<&crate::acp::Agent> {
+        None
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -72,6 +77,20 @@ pub struct Reply {
     pub blocks: Vec<Block>,
     pub stop: Stop,
     pub usage: Usage,
+}
+
+impl Reply {
+    pub fn text(&self) -> String {
+        let texts = self
+            .blocks
+            .iter()
+            .filter_map(|block| if let Block::Text(text) = block { Some(text.as_str()) } else { None });
+        texts.collect::<Vec<_>>().join("\n")
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.blocks.iter().filter_map(|block| if let Block::Call(call) = block { Some(call) } else { None })
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -229,6 +229,21 @@ impl Rights {
         self.with(|rights| rights.vouched = true)
     }
 
+    /// The limits that someone has written down, each by its source. The built-in guards are not among them.
+    pub fn limits(&self) -> Vec<String> {
+        let lists = self.lists.iter().map(|list| format!("the {}", list.rules.source));
+        let refusing =
+            self.run.deny.iter().chain(&self.run.ask).chain(self.denied.iter().map(|rules| &**rules));
+        let rules = refusing
+            .flat_map(|set| set.rules.iter().map(|rule| format!("the rule {rule} of {}", set.source)));
+        let plans = (self.run.mode == Mode::Plan).then(|| "plan mode".to_owned());
+        lists
+            .chain(rules)
+            .chain(self.read_only.iter().map(|why| format!("reading only, as {why}")))
+            .chain(plans)
+            .collect()
+    }
+
     pub fn mode(&self) -> Mode {
         self.run.mode
     }

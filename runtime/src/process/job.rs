@@ -14,6 +14,8 @@ pub struct Job {
     pub cwd: PathBuf,
     /// Set last, so this is how a declared secret reaches its command.
     pub env: Vec<(String, String)>,
+    /// Variables that it does not inherit.
+    pub unset: Vec<String>,
     /// The model wrote it, so it also loses the variables that are named like credentials.
     pub for_model: bool,
     /// With `None`, the input is empty.
@@ -31,6 +33,7 @@ impl Job {
             program,
             cwd: cwd.into(),
             env: Vec::new(),
+            unset: Vec::new(),
             for_model: false,
             stdin: None,
             timeout: Duration::from_secs(600),

@@ -121,6 +121,9 @@ impl Processes {
             }
         };
         self.environment.lock().apply(&mut command, job.for_model);
+        for name in &job.unset {
+            command.env_remove(name);
+        }
         command.env("PWD", &job.cwd).envs(job.env.iter().map(|(name, value)| (name, value)));
         command.current_dir(&job.cwd).stdin(stdin).stdout(stdout).stderr(stderr);
         Group::prepare(&mut command);

@@ -11,6 +11,8 @@ use crate::policy::PolicyOptions;
 pub struct RunOptions {
     pub model: Option<String>,
     pub fallback_models: Vec<String>,
+    /// Go on although an outside agent can't be held to all of the run's limits.
+    pub accept_unenforced: bool,
     pub policy: PolicyOptions,
     pub max_turns: Option<u64>,
     pub max_budget_usd: Option<f64>,
@@ -35,6 +37,7 @@ impl RunOptions {
         self.max_turns = later.max_turns.or(self.max_turns);
         self.max_budget_usd = later.max_budget_usd.or(self.max_budget_usd);
         self.policy.mode = later.policy.mode.or(self.policy.mode.take());
+        self.accept_unenforced |= later.accept_unenforced;
         self.no_project_config |= later.no_project_config;
         add(&mut self.fallback_models, later.fallback_models);
         add(&mut self.policy.allow, later.policy.allow);

@@ -32,9 +32,10 @@ impl Budget {
         if self.limits.cost.is_none() || model.price.is_some() {
             return Ok(());
         }
-        let name = &model.name;
-        let advice =
-            format!("give its `input` and `output` prices under [prices.\"{name}\"] in skillrun.toml");
+        let (name, (provider, id)) = (&model.name, model.name.split_once('/').unwrap_or_default());
+        let advice = format!(
+            "give `input` and `output`, in dollars for a million tokens, under [providers.{provider}.models.\"{id}\".price] in skillrun.toml"
+        );
         Err(Failure::new(
             FailureKind::Budget,
             format!("a cost limit can't hold, since the price of {name} is unknown; {advice}"),

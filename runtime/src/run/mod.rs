@@ -4,7 +4,7 @@ mod budget;
 mod scope;
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
@@ -57,6 +57,10 @@ pub(crate) struct Shared {
     /// What the hooks at the start of the run had to tell the model.
     pub opening_context: Mutex<Vec<String>>,
     pub classifier: Classifier,
+    /// The models whose service has failed, which a fallback stands in for from then on.
+    pub failed_models: Mutex<HashSet<String>>,
+    /// What the user is to be told before an outside agent first starts.
+    pub unenforced: Mutex<Vec<String>>,
     instructions: OnceLock<Instructions>,
     sandboxes: Mutex<HashMap<Vec<PathBuf>, Option<Arc<Sandbox>>>>,
 }

@@ -29,6 +29,7 @@
 //!   [`Turn::then_error`], [`raw_call`]. [`Project::impatient`] shortens the waits that follow them.
 //! - `for api in Api::ALL` with [`Project::model_over`] tests each wire format.
 
+mod agent;
 mod http;
 mod output;
 mod project;
@@ -38,6 +39,7 @@ mod turn;
 mod web;
 mod wire;
 
+pub use agent::{AgentTurn, ScriptedAgent};
 pub use http::Incoming;
 pub use output::{Output, Running, wait_until};
 pub use project::{API_KEY, Args, Project, dedent};

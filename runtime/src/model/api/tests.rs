@@ -86,8 +86,7 @@ fn reply(api: Api, events: &[Value]) -> Reply {
 }
 
 fn calls(reply: &Reply) -> Vec<Value> {
-    let call = |block: &Block| if let Block::Call(call) = block { Some(json!(call)) } else { None };
-    reply.blocks.iter().filter_map(call).collect()
+    reply.calls().map(|call| json!(call)).collect()
 }
 
 fn request(api: Api, id: &str, conversation: &Conversation, effort: Option<&str>) -> Value {

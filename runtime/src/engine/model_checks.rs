@@ -1,0 +1,79 @@
+//! Whether the models that a run may use exist, and can be held to its limits.
+
+use std::collections::BTreeSet;
+
+use skillrun_grammar::Hook;
+
+use super::{
+    StartError,
+    survey::{self, Stop},
+};
+use crate::{acp::Agent, hooks::EventName, model::Models};
+
+/// Returns what the user is to be told before an outside agent starts. `reserved` are the commands that no
+/// model may run, and `accepted` is `--accept-unenforced`.
+pub(super) fn check_models(
+    models: &dyn Models,
+    ahead: &[&Stop],
+    reserved: &[String],
+    accepted: bool,
+) -> Result<Vec<String>, StartError> {
+    let (mut notices, mut gaps) = (BTreeSet::new(), BTreeSet::new());
+    let fallbacks = models.fallbacks();
+    for stop in ahead {
+        let is_needed = stop.needs_model() || stop.scope.hooks.needs_model();
+        let own = stop.scope.model.as_deref();
+        if !(is_needed || survey::has_worker(stop.step) && models.resolve(own).is_ok()) {
+            continue;
+        }
+        for name in [own]
+            .into_iter()
+            .chain(stop.step.escalate.iter().chain(&fallbacks).map(|name| Some(name.as_str())))
+        {
+            let model = models.resolve(name)?;
+            let name = &model.info().name;
+            let Some(agent) = model.outside() else {
+                stop.scope.budgets.iter().try_for_each(|budget| budget.can_count(model.info()))?;
+                continue;
+            };
+            notices.insert(format!(
+                "{name} runs its own tools, outside skillrun's sandbox and its masking of secrets"
+            ));
+            gaps.extend(
+                unenforced(agent, stop, reserved).iter().map(|gap| format!("{name} can't be held to {gap}")),
+            );
+        }
+    }
+    if !gaps.is_empty() && !accepted {
+        let list: String = gaps.iter().map(|gap| format!("\n- {gap}")).collect();
+        return Err(StartError::Usage(format!(
+            "this run depends on limits that an outside agent would not meet:{list}\n\
+             Use another model, or pass --accept-unenforced; order, checks and protected files hold either way"
+        )));
+    }
+    Ok(notices.into_iter().chain(gaps).collect())
+}
+
+fn unenforced(agent: &Agent, stop: &Stop, reserved: &[String]) -> Vec<String> {
+    let limits = || stop.scope.budgets.iter().map(|budget| budget.limits);
+    let mut gaps = Vec::new();
+    if limits().any(|limits| limits.cost.is_some()) {
+        gaps.push("a cost limit, since its price is unknown".into());
+    }
+    if limits().any(|limits| limits.tokens.is_some()) {
+        gaps.push("a token limit, since it reports tokens only after its turn, if at all".into());
+    }
+    if agent.asks_first() || !survey::has_worker(stop.step) {
+        return gaps;
+    }
+    let mut unasked = stop.scope.rights.limits();
+    unasked.extend(reserved.iter().map(|command| format!("the gate before `{command}`")));
+    let mut statements = stop.graph.scope.hooks.iter().chain(&stop.step.scope.hooks);
+    if stop.scope.hooks.listens(EventName::PreToolUse)
+        || statements.any(|hook: &Hook| hook.event == "PreToolUse")
+    {
+        unasked.push("PreToolUse hooks".into());
+    }
+    gaps.extend(unasked.iter().map(|limit| format!("{limit}, since it doesn't ask before every call")));
+    gaps
+}
