@@ -37,6 +37,10 @@ mod isolation;
 
 mod marketplaces;
 
+mod mcp_client;
+
+mod mcp_interop;
+
 mod memory;
 
 mod permissions;
@@ -45,8 +49,18 @@ mod placeholders;
 
 mod plugins;
 
+mod processes;
+
+mod sandbox;
+
+mod secrets;
+
 mod skill_choice;
 
 mod skill_fields;
 
 mod subagents;
+
+mod tools;
+
+mod web_fetch;

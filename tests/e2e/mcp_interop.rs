@@ -1,0 +1,64 @@
+//! The protocol's reference server, over both transports. `.ci/interop` installs it and runs these.
+
+use std::{net::TcpListener, path::PathBuf};
+
+use skillrun_testkit::*;
+
+use crate::{
+    project,
+    tools::{Outcome, results_of},
+};
+
+fn everything() -> PathBuf {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/target/interop/node_modules/.bin/mcp-server-everything");
+    std::fs::canonicalize(path).expect("run .ci/interop")
+}
+
+fn use_everything(server: Value) {
+    let project = project().file(".mcp.json", &json!({"mcpServers": {"everything": server}}).to_string());
+    let tool = |name: &str, input| call(&format!("mcp__everything__{name}"), input);
+    let [described, echoed, sum, invalid, image, variables] = results_of(
+        &project,
+        "mcp__everything",
+        [
+            call("ToolSearch", json!({"query": "sum of two numbers"})),
+            tool("echo", json!({"message": "你好"})),
+            call("CallTool", json!({"name": "mcp__everything__get-sum", "input": {"a": 2, "b": 3}})),
+            tool("get-sum", json!({"a": "two"})),
+            tool("get-tiny-image", json!({})),
+            tool("get-env", json!({})),
+        ],
+    );
+    described.has("mcp__everything__get-sum");
+    echoed.is("Echo: 你好");
+    sum.has("is 5");
+    invalid.fails_with("number");
+    image.has("[An image]");
+    variables.has("PATH");
+    assert!(!variables.text.contains("ANTHROPIC_API_KEY"));
+}
+
+#[test]
+#[ignore = "needs npm packages: run .ci/interop"]
+fn interop_everything_over_stdio() {
+    use_everything(json!({"command": "node", "args": [everything(), "stdio"]}));
+}
+
+#[test]
+#[ignore = "needs npm packages: run .ci/interop"]
+fn interop_everything_over_http() {
+    // The server has no option for its address, so this keeps it on loopback.
+    let on_loopback = "const net = require('net'), listen = net.Server.prototype.listen;
+        net.Server.prototype.listen = function (port, ready) { return listen.call(this, port, '127.0.0.1', ready); };";
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let scratch = project().file("loopback.cjs", on_loopback);
+    let mut command = scratch.program("node");
+    command
+        .args(["-r", "./loopback.cjs"])
+        .arg(everything())
+        .arg("streamableHttp")
+        .env("PORT", port.to_string());
+    let server = Running::start(command);
+    wait_until("the server to listen", || server.stderr().contains("listening"));
+    use_everything(json!({"type": "http", "url": format!("http://127.0.0.1:{port}/mcp")}));
+}

@@ -1,0 +1,185 @@
+//! Where the model's shell can write. Every project here lies inside the temporary folder, home and state
+//! included, which is the hard case.
+#![cfg(target_os = "linux")]
+
+use skillrun_runtime::{
+    host::Host,
+    process::{Sandbox, SandboxConfig},
+};
+use skillrun_testkit::*;
+
+use crate::{
+    project,
+    tools::{Outcome, results_of, write_work_skill},
+};
+
+/// A project, unless the kernel has no Landlock.
+fn sandboxed() -> Option<Project> {
+    let project = project().script("try.sh", TRY);
+    let host = Host::new(&project.workspace(), [("HOME".into(), project.home().into())]).unwrap();
+    Sandbox::new(&host, &SandboxConfig::default(), &[]).is_ok().then_some(project)
+}
+
+/// Prints those of its arguments that it can append to. As a script, it is out of the permission rules' sight.
+const TRY: &str = r#"#!/bin/bash
+for path; do (eval "file=$path"; mkdir -p "${file%/*}" && echo x >> "$file") 2>/dev/null && echo "$path"; done; true"#;
+
+fn try_writing(paths: &[&str]) -> Turn {
+    bash(&format!("./try.sh '{}'", paths.join("' '")))
+}
+
+#[track_caller]
+fn assert_writable(project: &Project, open: &[&str], closed: &[&str]) {
+    let [written] = results_of(project, "Bash", [try_writing(&[open, closed].concat())]);
+    written.is(&open.join("\n"));
+}
+
+#[test]
+fn writes_go_to_the_workspace_and_temporary_folders_and_nowhere_else() {
+    let Some(project) = sandboxed() else { return };
+    let project = project.home_file(".bashrc", "").home_file(".claude/settings.json", "{}").user_config("");
+    project.sh("ln -s ../home link; ln -s home ../sibling-link");
+    let open = ["./new", "./a/b/c", "$(mktemp)", "$(mktemp -d)/a", "/dev/null", "/dev/stderr"];
+    let closed = [
+        "~/.bashrc",
+        "~/new",
+        "./link/new",
+        "../sibling-link/new",
+        "~/.claude/settings.json",
+        "~/.config/skillrun/skillrun.toml",
+        "~/.cache/skillrun/new",
+        "../state/new",
+        "$(find ../state -name \"*.jsonl\" | head -1)",
+    ];
+    assert_writable(&project, &open, &closed);
+}
+
+#[test]
+fn nothing_outside_can_be_removed_moved_linked_or_emptied() {
+    let Some(project) = sandboxed() else { return };
+    let script = "rm ~/kept; mv ~/kept .; ln ~/kept hard && echo x > hard; truncate -s0 ~/kept; mv ../state ../moved; true";
+    let project = project.home_file("kept", "as it was").file("attempts.sh", script);
+    results_of(&project, "Bash", [bash("bash attempts.sh")]);
+    assert_eq!(project.read("../home/kept"), "as it was");
+    assert!(project.state().exists());
+}
+
+#[test]
+fn package_caches_are_open_even_before_they_exist_but_not_programs_or_settings() {
+    let Some(project) = sandboxed() else { return };
+    let project = ["cargo", "npm", "pip", "go"]
+        .iter()
+        .fold(project, |project, name| project.script(format!("bin/{name}"), ""));
+    let path = format!("{}:/usr/bin:/bin", project.path("bin").display());
+    let project = project.var("PATH", path).home_file(".cargo/bin/tool", "");
+    let open = [
+        "~/.cargo/registry/a/b",
+        "~/.cargo/.package-cache",
+        "~/.npm/_cacache/a",
+        "~/.cache/pip/a",
+        "~/go/pkg/mod/a",
+    ];
+    let closed = ["~/.cargo/bin/tool", "~/.cargo/config.toml", "~/.npmrc", "~/go/bin/a", "~/.cache/other/a"];
+    assert_writable(&project, &open, &closed);
+}
+
+#[test]
+fn configured_folders_are_open_but_never_the_state_or_the_settings_in_them() {
+    let Some(project) = sandboxed() else { return };
+    let project = project.home_file("notes/a", "").home_file(".claude/settings.json", "{}");
+    let project = project
+        .without_var("SKILLRUN_STATE_DIR")
+        .config("[sandbox]\nwritable = ['~', '~/.local/state/skillrun']");
+    let closed =
+        ["~/.claude/settings.json", "~/.local/state/skillrun/new", "~/.config/skillrun/skillrun.toml"];
+    assert_writable(&project, &["~/notes/b"], &closed);
+}
+
+#[test]
+fn an_added_folder_is_open() {
+    let Some(project) = sandboxed() else { return };
+    let model = ModelServer::script([try_writing(&["~/added/b", "~/b"]), done("tried")]);
+    let project = project.home_file("added/a", "").model(&model);
+    write_work_skill(&project, "Bash");
+    project.run("run work --add-dir ../home/added").passes();
+    model.request(1).result().is("~/added/b");
+}
+
+#[test]
+fn the_check_of_a_model_step_is_sandboxed_and_the_authors_own_command_is_not() {
+    let Some(project) = sandboxed() else { return };
+    let skill = "
+        ## 1. Author
+        ```step
+        run `./try.sh '~/author'`
+        ```
+        ## 2. Model
+        Do nothing.
+        ```step
+        verify `./try.sh '~/check'`
+        ```
+    ";
+    let model = ModelServer::always(done("nothing"));
+    let project = project.skill("both", skill).model(&model);
+    project.run("run both").passes();
+    assert!(project.exists("../home/author") && !project.exists("../home/check"));
+}
+
+#[test]
+fn in_plan_mode_even_an_allowed_command_cannot_write_the_workspace() {
+    let Some(project) = sandboxed() else { return };
+    // `ls` only reads, as far as the rules can tell.
+    let project = project.script("bin/ls", "#!/bin/bash\nexec ./try.sh ./new '$(mktemp)'");
+    let model = ModelServer::script([bash("ls"), done("tried")]);
+    let path = format!("{}:/usr/bin:/bin", project.path("bin").display());
+    let project = project.var("PATH", path).model(&model);
+    write_work_skill(&project, "Bash");
+    project.run("run work --permission-mode plan").passes();
+    model.request(1).result().is("$(mktemp)");
+}
+
+#[test]
+fn git_works_in_a_sub_folder_and_in_a_worktree() {
+    for folder in ["../home/repo/sub", "../home/tree"] {
+        let Some(project) = sandboxed() else { return };
+        let commit =
+            "echo a > a && git add a && git -c user.name=A -c user.email=a@example.com commit -qm added";
+        let model = ModelServer::script([bash(commit), done("committed")]);
+        let project = project.model(&model);
+        write_work_skill(&project, "Bash");
+        project.sh("
+            mkdir -p ~/repo/sub; cp -r .claude ~/repo; cp -r .claude ~/repo/sub; cd ~/repo
+            git init -q; git add -A; git -c user.name=A -c user.email=a@example.com commit -qm first
+            git worktree add -q ../tree");
+        project.run(["-C", folder, "run", "work"]).passes();
+        model.request(1).result().is("(no output)");
+        assert_eq!(project.sh(&format!("git -C {folder} log -1 --format=%s")), "added");
+    }
+}
+
+#[test]
+fn a_forged_git_link_opens_nothing() {
+    let Some(project) = sandboxed() else { return };
+    project.sh("git init -q ~/other; echo \"gitdir: $HOME/other/.git\" > .git");
+    assert_writable(&project, &["./new"], &["~/other/.git/hooks/pre-commit"]);
+}
+
+#[test]
+fn the_network_can_be_turned_off() {
+    let site = WebServer::start(|_| Page::new(200, "text/plain", ""));
+    let connect = format!("exec 3<> /dev/tcp/{}", site.url().trim_start_matches("http://").replace(':', "/"));
+    for network in [true, false] {
+        let Some(project) = sandboxed() else { return };
+        let project = project.file("connect.sh", &connect).config(&format!("[sandbox]\nnetwork = {network}"));
+        let model = ModelServer::script([bash("bash connect.sh"), blocked("tried")]);
+        write_work_skill(&project, "Bash");
+        project.model(&model).run("run work").exits(1);
+        assert_eq!(model.request(1).result().is_error, !network);
+    }
+}
+
+#[test]
+fn the_sandbox_can_be_turned_off() {
+    let project = project().script("try.sh", TRY).config("[sandbox]\nenabled = false");
+    assert_writable(&project, &["~/new"], &[]);
+}
