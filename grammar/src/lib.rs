@@ -8,6 +8,7 @@ mod document;
 mod expr;
 mod frontmatter;
 mod graph;
+mod harden;
 pub mod limits;
 mod prose;
 mod shell;
@@ -18,12 +19,13 @@ mod value;
 mod walk;
 
 pub use self::{
-    check::HOOK_EVENTS,
+    check::{Analysis, Completion, CompletionKind, HOOK_EVENTS, Mention, Symbol, analyze, complete},
     compile::{Compiled, Options, Resolver, compile},
     diagnostic::{Code, Diagnostic, nearest},
     expr::*,
     frontmatter::{Fields, Frontmatter, Phrase, Trigger, split_tools},
     graph::*,
+    harden::{Addition, AdditionError, add_blocks},
     prose::{Fragment, Prose, RenderError},
     shell::{Script, ShellPiece, UnsafeSlot, bind_shell},
     source::{Source, Span},

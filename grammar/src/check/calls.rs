@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    Checker,
+    Checker, Mention,
     expr::Typed,
     names::{Env, Place, listed},
 };
@@ -12,7 +12,7 @@ use crate::{
     syntax::{Argument, Name, Term, TermKind},
 };
 
-pub(crate) struct Native {
+pub(super) struct Native {
     pub name: &'static str,
     builtin: Builtin,
     param: &'static str,
@@ -24,7 +24,7 @@ const fn native(name: &'static str, param: &'static str, builtin: Builtin, doc: 
 }
 
 #[rustfmt::skip]
-pub(crate) const NATIVES: &[Native] = &[
+pub(super) const NATIVES: &[Native] = &[
     native("len", "value", Builtin::Len, "The number of items in a list, or of characters in a string."),
     native("exists", "glob", Builtin::Exists, "Whether any path matches the glob, or one of a list of globs."),
     native("read", "path", Builtin::Read, "The text of a file."),
@@ -37,9 +37,15 @@ pub(crate) const NATIVES: &[Native] = &[
     native("file.valid_yaml", "path", Builtin::ValidYaml, "Whether the file is valid YAML."),
 ];
 
-pub(crate) const PASSED: &str = "passed";
+pub(super) const PASSED: &str = "passed";
+pub(super) const PASSED_DOC: &str =
+    "Whether the step passed, and its checks still hold for the files as they are now.";
 
 impl Native {
+    pub fn signature(&self) -> String {
+        format!("{}({}): {}", self.name, self.param, self.result())
+    }
+
     fn result(&self) -> Type {
         match self.builtin {
             Builtin::Len => Type::Int,
@@ -78,6 +84,12 @@ impl Checker<'_> {
         let full =
             library.as_ref().map_or_else(|| name.text.clone(), |library| format!("{library}.{}", name.text));
         if let Some(native) = find_native(&full) {
+            self.note(|_| Mention {
+                span: name.span,
+                signature: native.signature(),
+                doc: Some(native.doc.to_owned()),
+                definition: None,
+            });
             return self.native(native, arguments, span, env);
         }
         let Some(def) = self.def(library.as_deref(), name) else {
@@ -85,6 +97,12 @@ impl Checker<'_> {
             return None;
         };
         let def = def?;
+        self.note(|_| Mention {
+            span: name.span,
+            signature: def.signature(),
+            doc: def.def.doc.clone(),
+            definition: Some(def.place.clone()),
+        });
         let params = def.def.params.iter().zip(&def.defaults);
         let wanted: Vec<Param> =
             params.clone().map(|((name, _), default)| (name.as_str(), default.is_some())).collect();

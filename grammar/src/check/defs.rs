@@ -44,8 +44,20 @@ pub(super) struct Checked {
     /// One for each parameter.
     pub defaults: Vec<Option<Value>>,
     pub result: Type,
+    pub place: (Source, Span),
     /// The longest chain of calls that starts with it.
     height: usize,
+}
+
+impl Checked {
+    pub fn signature(&self) -> String {
+        let param = |((name, ty), default): (&(String, Type), &Option<Value>)| match default {
+            Some(default) => format!("{name}: {ty} = {default}"),
+            None => format!("{name}: {ty}"),
+        };
+        let params: Vec<_> = self.def.params.iter().zip(&self.defaults).map(param).collect();
+        format!("{}({}): {}", self.def.name, params.join(", "), self.result)
+    }
 }
 
 impl Defs {
@@ -126,7 +138,13 @@ impl Checker<'_> {
             body,
             doc: definition.doc.clone(),
         };
-        State::Checked(Rc::new(Checked { def: Arc::new(def), defaults, result, height }))
+        State::Checked(Rc::new(Checked {
+            def: Arc::new(def),
+            defaults,
+            result,
+            place: (self.report.source.clone(), definition.name.span),
+            height,
+        }))
     }
 
     fn too_large(&mut self, span: Span, state: State) -> State {

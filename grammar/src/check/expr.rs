@@ -4,24 +4,16 @@ use serde_json::Value;
 
 use super::{
     Checker,
-    names::{Env, Fact, listed},
+    names::{Env, Fact},
 };
 use crate::{
-    Check, Code, Command, CommandPart, Comparison, Expr, ExprKind, Piece, Span, Type,
+    Check, Code, Command, Expr, ExprKind, Piece, Span, Type,
     shell::place_slots,
-    syntax::{Interpolated, Name, Operator, Term, TermKind},
+    syntax::{Interpolated, Name, Term, TermKind},
 };
 
 /// An expression's form and type. None once it has been reported.
 pub(super) type Typed = Option<(ExprKind, Type)>;
-
-pub(crate) const COMMAND_PARTS: [(&str, CommandPart); 5] = [
-    ("stdout", CommandPart::Stdout),
-    ("lines", CommandPart::Lines),
-    ("json", CommandPart::Json),
-    ("status", CommandPart::Status),
-    ("output", CommandPart::Output),
-];
 
 impl Checker<'_> {
     pub(super) fn infer(&mut self, term: &Term, env: &mut Env) -> (Expr, Type) {
@@ -75,7 +67,7 @@ impl Checker<'_> {
     }
 
     /// A bool, or a command, which is true when it exits with 0.
-    fn truth(&mut self, term: &Term, env: &mut Env) -> Expr {
+    pub(super) fn truth(&mut self, term: &Term, env: &mut Env) -> Expr {
         let (expr, ty) = self.infer(term, env);
         if !ty.fits(&Type::Bool) && ty != Type::Command {
             self.mismatch(term.span, &ty, "a `bool` or a command", *ty.required() == Type::Bool);
@@ -89,53 +81,6 @@ impl Checker<'_> {
             self.assuming(test, false, env, |this, env| this.expect(message, &Type::String, env))
         });
         Check { expr, text: self.text(test.span).to_owned(), message }
-    }
-
-    /// Checks something that is evaluated only if `test` came out as `outcome`.
-    pub(super) fn assuming<T>(
-        &mut self,
-        test: &Term,
-        outcome: bool,
-        env: &mut Env,
-        check: impl FnOnce(&mut Self, &mut Env) -> T,
-    ) -> T {
-        let known = env.facts.len();
-        self.learn(test, outcome, env);
-        let checked = check(self, env);
-        env.facts.truncate(known);
-        checked
-    }
-
-    pub(super) fn learn(&self, test: &Term, outcome: bool, env: &mut Env) {
-        match (&test.kind, outcome) {
-            (TermKind::Not(inner), _) => self.learn(inner, !outcome, env),
-            (TermKind::Binary(Operator::And, left, right), true)
-            | (TermKind::Binary(Operator::Or, left, right), false) => {
-                self.learn(left, outcome, env);
-                self.learn(right, outcome, env);
-            }
-            (
-                TermKind::Binary(
-                    Operator::Compare(how @ (Comparison::Equal | Comparison::NotEqual)),
-                    left,
-                    right,
-                ),
-                _,
-            ) => {
-                let ((TermKind::Literal(value), _, subject, _) | (_, TermKind::Literal(value), _, subject)) =
-                    (&right.kind, &left.kind, left, right)
-                else {
-                    return;
-                };
-                let (subject, is_equal) = (self.text(subject.span), outcome == (*how == Comparison::Equal));
-                if is_equal != value.is_null() {
-                    env.facts.push(Fact::Present(subject.to_owned()));
-                } else if subject == "ended" {
-                    env.facts.push(Fact::NotEnded(value.as_str().map(str::to_owned)));
-                }
-            }
-            _ => {}
-        }
     }
 
     fn typed(&mut self, term: &Term, env: &mut Env) -> Typed {
@@ -169,7 +114,7 @@ impl Checker<'_> {
     }
 
     /// Anything but a command.
-    fn data(&mut self, term: &Term, env: &mut Env) -> (Expr, Type) {
+    pub(super) fn data(&mut self, term: &Term, env: &mut Env) -> (Expr, Type) {
         let (expr, ty) = self.infer(term, env);
         if ty == Type::Command {
             self.mismatch(term.span, &ty, "a value", false);
@@ -224,177 +169,5 @@ impl Checker<'_> {
             exprs.push(expr);
         }
         Some((ExprKind::List(exprs), common.list()))
-    }
-
-    fn field(&mut self, base: &Term, name: &Name, env: &mut Env) -> Typed {
-        if let TermKind::Name(id) = &base.kind {
-            if let Some(step) = self.step_before_dot(id, env) {
-                let (var, ty) = self.output(step, base.span, name, env)?;
-                return Some((ExprKind::Var(var), ty));
-            }
-            if self.find_value(id, env).is_none() && self.function_names(id).contains(&name.text) {
-                let call = format!("{id}.{}", name.text);
-                self.report
-                    .add(Code::WrongType, base.span.to(name.span), format!("`{call}` is a function"))
-                    .hint(format!("call it: `{call}()`"));
-                return None;
-            }
-        }
-        let (of, ty) = self.infer(base, env);
-        if ty == Type::Command {
-            let Some((_, part)) = COMMAND_PARTS.into_iter().find(|(known, _)| *known == name.text) else {
-                let parts = COMMAND_PARTS.map(|(known, _)| known);
-                self.report
-                    .add(Code::UnknownName, name.span, format!("a command has no `.{}`", name.text))
-                    .hint(format!("it has: {}", listed(parts)));
-                return None;
-            };
-            return Some((ExprKind::Read { command: Box::new(of), part }, part_type(part)));
-        }
-        let field = self.field_type(&ty, name)?;
-        Some((
-            ExprKind::Field { of: Box::new(of), name: name.text.clone(), optional: field.is_optional() },
-            field,
-        ))
-    }
-
-    pub(super) fn field_type(&mut self, base: &Type, name: &Name) -> Option<Type> {
-        let field = match base.required() {
-            Type::Never => return None,
-            Type::Json => Some(&Type::Json),
-            other => other.field(&name.text),
-        };
-        let Some(field) = field.cloned() else {
-            let hint = if matches!(name.text.as_str(), "len" | "length" | "size" | "count") {
-                "write `len(…)`"
-            } else {
-                "only records, JSON and commands have fields"
-            };
-            let fields = base.required().fields().iter().map(|(field, _)| field);
-            let hint = if fields.len() > 0 {
-                format!("it has: {}", listed(fields.clone()))
-            } else {
-                hint.to_owned()
-            };
-            self.report
-                .add(Code::UnknownName, name.span, format!("`{base}` has no field `{}`", name.text))
-                .hint(hint)
-                .suggest(&name.text, fields);
-            return None;
-        };
-        Some(if base.is_optional() { field.optional() } else { field })
-    }
-
-    fn binary(&mut self, operator: Operator, left: &Term, right: &Term, env: &mut Env) -> Typed {
-        let kind = match operator {
-            Operator::And | Operator::Or => {
-                let is_and = matches!(operator, Operator::And);
-                let first = Box::new(self.truth(left, env));
-                let second = Box::new(self.assuming(left, is_and, env, |this, env| this.truth(right, env)));
-                if is_and { ExprKind::And(first, second) } else { ExprKind::Or(first, second) }
-            }
-            Operator::Coalesce => {
-                let ((mut first, ty), (second, fallback)) = (self.data(left, env), self.data(right, env));
-                allow_missing(&mut first);
-                let Some(ty) = ty.required().either(&fallback) else {
-                    self.mismatch(right.span, &fallback, &format!("`{}`", ty.required()), false);
-                    return None;
-                };
-                return Some((ExprKind::Coalesce(Box::new(first), Box::new(second)), ty));
-            }
-            Operator::Matches => {
-                let (text, pattern) =
-                    (self.expect(left, &Type::String, env), self.expect(right, &Type::String, env));
-                if let ExprKind::Literal(Value::String(written)) = &pattern.kind
-                    && let Err(error) = regex_syntax::parse(written)
-                {
-                    let error = error.to_string();
-                    let cause = error.rsplit("error: ").next().unwrap_or_default();
-                    self.report.add(
-                        Code::InvalidValue,
-                        right.span,
-                        format!("this is not a regular expression: {cause}"),
-                    );
-                }
-                ExprKind::Matches { text: Box::new(text), pattern: Box::new(pattern) }
-            }
-            Operator::Compare(how) => self.compare(how, left, right, env),
-        };
-        Some((kind, Type::Bool))
-    }
-
-    fn compare(&mut self, how: Comparison, left: &Term, right: &Term, env: &mut Env) -> ExprKind {
-        let ((mut first, first_type), (mut second, second_type)) =
-            (self.data(left, env), self.data(right, env));
-        let is_equality = matches!(how, Comparison::Equal | Comparison::NotEqual);
-        let is_text = |ty: &Type| ty.fits(&Type::String);
-        let are_comparable = |a: &Type, b: &Type| match (how, b.item()) {
-            (Comparison::Equal | Comparison::NotEqual, _) => a.either(b).is_some(),
-            (Comparison::In, Some(item)) => a.either(item).is_some(),
-            (Comparison::In, None) => is_text(a) && is_text(b),
-            _ => a.fits(&Type::Number) && b.fits(&Type::Number),
-        };
-        if !are_comparable(first_type.required(), second_type.required()) {
-            let hint = match is_text(&first_type) != is_text(&second_type) && how != Comparison::In {
-                true => "read a number that a command prints with `.json`",
-                false => "`<` and `>` take numbers, and `in` takes a list or a string",
-            };
-            self.report
-                .add(
-                    Code::WrongType,
-                    left.span.to(right.span),
-                    format!("`{first_type}` cannot be compared so with `{second_type}`"),
-                )
-                .hint(hint);
-        } else if !are_comparable(&first_type, &second_type) {
-            let (span, ty) =
-                if second_type.is_optional() { (right.span, &second_type) } else { (left.span, &first_type) };
-            self.mismatch(span, ty, "a value", true);
-        }
-        for (expr, ty, other) in [(&mut first, &first_type, right), (&mut second, &second_type, left)] {
-            let written = match &other.kind {
-                TermKind::List(items) if how == Comparison::In => items.as_slice(),
-                _ if is_equality => std::slice::from_ref(other),
-                _ => &[],
-            };
-            for term in written {
-                match (&term.kind, ty.required()) {
-                    (TermKind::Literal(Value::Null), _) => allow_missing(expr),
-                    (TermKind::Literal(Value::String(choice)), Type::OneOf(choices))
-                        if !choices.contains(choice) =>
-                    {
-                        let message = format!("this value is never \"{choice}\"");
-                        let hint = if choices.is_empty() {
-                            "no step has an `end when`".to_owned()
-                        } else {
-                            format!("it is one of: {}", listed(choices))
-                        };
-                        self.report
-                            .add(Code::WrongType, term.span, message)
-                            .hint(hint)
-                            .suggest(choice, choices);
-                    }
-                    _ => {}
-                }
-            }
-        }
-        ExprKind::Compare(how, Box::new(first), Box::new(second))
-    }
-}
-
-pub(crate) fn part_type(part: CommandPart) -> Type {
-    match part {
-        CommandPart::Status => Type::Int,
-        CommandPart::Output | CommandPart::Stdout => Type::String,
-        CommandPart::Lines => Type::String.list(),
-        CommandPart::Json => Type::Json,
-    }
-}
-
-/// Before `??` and beside `null`, a field that JSON lacks is null and not an error.
-fn allow_missing(mut expr: &mut Expr) {
-    while let ExprKind::Field { of, optional, .. } = &mut expr.kind {
-        *optional = true;
-        expr = of;
     }
 }

@@ -1,13 +1,16 @@
 //! Looks up every name and type, and builds the [`Graph`].
 
+mod assist;
 mod calls;
 mod defs;
 mod expr;
+mod fields;
 mod fit;
 mod flow;
 mod frontmatter;
 mod heads;
 mod names;
+mod operators;
 mod order;
 mod scope;
 mod step;
@@ -20,13 +23,17 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-pub use self::scope::HOOK_EVENTS;
 pub(crate) use self::uses::Callees;
 use self::{
+    assist::Notes,
     defs::Defs,
     heads::Head,
     names::{Env, Place, Slot},
     order::Order,
+};
+pub use self::{
+    assist::{Analysis, Completion, CompletionKind, Mention, Symbol, analyze, complete},
+    scope::HOOK_EVENTS,
 };
 use crate::{
     Code, Frontmatter, Graph, Input, Resolver, Span,
@@ -51,6 +58,7 @@ pub(crate) struct Checker<'a> {
     order: Order,
     /// Names from statements that could not be read.
     doubtful: HashSet<String>,
+    notes: Option<Notes>,
 }
 
 impl<'a> Checker<'a> {
@@ -73,6 +81,7 @@ impl<'a> Checker<'a> {
             heads: IndexMap::new(),
             order: Order::default(),
             doubtful: HashSet::new(),
+            notes: None,
         }
     }
 
@@ -132,6 +141,14 @@ impl<'a> Checker<'a> {
             parse_block(&mut block, kind, fence.content, fence.indent, self.report);
         }
         self.doubtful.extend(block.doubtful.iter().cloned());
+        for &(keyword, span) in &block.keywords {
+            self.note(|_| Mention {
+                span,
+                signature: keyword.usage.to_owned(),
+                doc: Some(keyword.meaning.to_owned()),
+                definition: None,
+            });
+        }
         block
     }
 
@@ -142,6 +159,7 @@ impl<'a> Checker<'a> {
             return None;
         }
         self.check_not_reserved(&input.name);
+        self.note_value(input.name.span, &input.name.text, &Slot::of(input));
         self.inputs.insert(input.name.text.clone(), Slot::of(input));
         let Declaration { name, ty, doc, .. } = input;
         Some(Input { name: name.text.clone(), ty: ty.clone(), default, doc: doc.clone(), span: name.span })

@@ -77,6 +77,7 @@ impl Checker<'_> {
 
     pub(super) fn step_named(&mut self, name: &Name) -> Option<StepIndex> {
         let step = self.find_step(&name.text);
+        step.inspect(|&step| self.note_step(name.span, step));
         if step.is_none() && !self.doubtful.contains(&name.text) {
             let ids = || self.heads.keys().take(self.document.steps.len());
             self.report
@@ -117,6 +118,7 @@ impl Checker<'_> {
     pub(super) fn value(&mut self, name: &Name, env: &Env) -> Option<(Var, Type)> {
         let text = &name.text;
         if let Some((var, slot)) = self.find_value(text, env) {
+            self.note_value(name.span, text, &slot);
             return Some((var, slot.ty));
         }
         let owner = self.heads.iter().find(|(_, head)| head.values.contains_key(text));
@@ -199,6 +201,9 @@ impl Checker<'_> {
         if self.may_lack_outputs(step, env) {
             ty = ty.optional();
         }
+        let slot = Slot { ty: ty.clone(), ..slot.clone() };
+        self.note_value(name.span, &name.text, &slot);
+        self.note_step(at, step);
         self.check_has_finished(step, at, env).then(|| (Var::Output { step, name: name.text.clone() }, ty))
     }
 

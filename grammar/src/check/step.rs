@@ -7,8 +7,8 @@ use super::{
 use crate::{
     Action, Approval, Ask, Builtin, Check, Code, Each, Ending, Expr, ExprKind, OnFail, Output, Prose, Span,
     Step, StepIndex, Type, Work, Worker,
-    document::{Form, Section},
-    syntax::{Block, Condition, Declaration, Failure, Loop, Name, Term},
+    document::{Form, Heading, Section},
+    syntax::{Block, BlockKind, Condition, Declaration, Failure, Loop, Name, Term},
 };
 
 impl Checker<'_> {
@@ -46,8 +46,10 @@ impl Checker<'_> {
         };
         let endings = block.endings.iter().map(ending).collect();
         let on_fail = self.on_fail(index, block, &work);
-        let exit_span =
-            || self.document.blocks.of(crate::syntax::BlockKind::Exit).next().map(|fence| fence.span);
+        if let Some(notes) = &mut self.notes {
+            notes.locals.push(std::mem::take(&mut env.locals));
+        }
+        let exit_span = || self.document.blocks.of(BlockKind::Exit).next().map(|fence| fence.span);
         Step {
             id: self.id(index).to_owned(),
             title: self.heads[index].title.clone(),
@@ -90,6 +92,7 @@ impl Checker<'_> {
 
     fn declare(&mut self, name: &Name, slot: Slot, env: &mut Env) {
         self.check_not_reserved(name);
+        self.note_value(name.span, &name.text, &slot);
         if env.locals.insert(name.text.clone(), slot).is_some() {
             self.duplicate("value", name);
         }
@@ -260,7 +263,7 @@ impl Checker<'_> {
     }
 
     fn success_criteria(&self) -> Vec<Check> {
-        let check = |heading: &crate::document::Heading| {
+        let check = |heading: &Heading| {
             let span = Span::new(heading.span.end, heading.section.end);
             let claim = format!(
                 "The run meets the skill's success criteria, as far as they apply to it:\n{}",

@@ -5,7 +5,10 @@ use handlebars::{
     template::{BlockParam, HelperTemplate, Parameter, TemplateElement},
 };
 
-use super::{Checker, names::Env};
+use super::{
+    Checker,
+    names::{Env, Place},
+};
 use crate::{
     Code, Prose, Span, StepIndex, Type,
     prose::{Draft, FRAGMENT_HELPER},
@@ -170,13 +173,21 @@ impl Walk<'_, '_> {
     /// The path's type, and whether it names something outside the block that it is in.
     fn path(&mut self, written: &str, is_shown: bool) -> (Option<Type>, bool) {
         let span = self.locate(written);
+        let is_found = self.checker.text(span) == written;
         let relative = written.trim_start_matches("../");
         let up = (written.len() - relative.len()) / 3;
         let parts = relative
             .split(['.', '/'])
             .map(|part| part.trim_matches(['[', ']']))
             .filter(|part| !part.is_empty());
-        let names: Vec<_> = parts.map(|text| Name { text: text.to_owned(), span }).collect();
+        let mut searched = 0;
+        let name = |text: &str| {
+            let start = written[searched..].find(text).map_or(searched, |at| searched + at);
+            searched = start + text.len();
+            let part = Span::new(span.start + start, span.start + searched);
+            Name { text: text.to_owned(), span: if is_found { part } else { span } }
+        };
+        let names: Vec<_> = parts.map(name).collect();
         let frame = self.frames.len().checked_sub(up + 1).map(|index| self.frames[index].this.clone());
         let alias = |name: &Name| {
             self.frames.iter().rev().flat_map(|frame| &frame.aliases).find(|(alias, _)| *alias == name.text)
@@ -218,7 +229,7 @@ impl Walk<'_, '_> {
             let (_, ty) = self.checker.value(first, self.env)?;
             return self.fields(ty, rest);
         };
-        if self.env.place == super::names::Place::Step(step) {
+        if self.env.place == Place::Step(step) {
             let hint = format!("a step's own values have no prefix: `{}`", output.text);
             self.checker
                 .report
@@ -226,7 +237,7 @@ impl Walk<'_, '_> {
                 .hint(hint);
             return None;
         }
-        let (_, ty) = self.checker.output(step, span, output, self.env)?;
+        let (_, ty) = self.checker.output(step, first.span, output, self.env)?;
         if !is_shown {
             self.tested.push(step);
         } else if self.checker.may_lack_outputs(step, self.env) && !self.tested.contains(&step) {

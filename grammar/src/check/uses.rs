@@ -3,12 +3,12 @@
 use std::{collections::HashMap, sync::Arc};
 
 use super::{
-    Checker,
+    Checker, Mention,
     calls::Param,
     names::{Env, listed},
 };
 use crate::{
-    Code, Diagnostic, Graph, Options, Use,
+    Code, Diagnostic, Graph, Options, Span, Use,
     compile::compile_within,
     limits,
     syntax::{Argument, Name},
@@ -77,6 +77,17 @@ impl Checker<'_> {
             .iter()
             .map(|input| (input.name.as_str(), input.default.is_some() || input.ty.is_optional()))
             .collect();
+        self.note(|_| {
+            let inputs: Vec<_> =
+                skill.inputs.iter().map(|input| format!("{}: {}", input.name, input.ty)).collect();
+            let definition = Some((skill.source.clone(), Span::default()));
+            Mention {
+                span: name.span,
+                signature: format!("{}({})", name.text, inputs.join(", ")),
+                doc: Some(skill.description.clone()),
+                definition,
+            }
+        });
         let given = self.bind(&name.text, &params, arguments, name.span);
         let arguments = (skill.inputs.iter().zip(given))
             .filter_map(|(input, term)| Some((input.name.clone(), self.expect(term?, &input.ty, env))))

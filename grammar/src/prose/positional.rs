@@ -11,6 +11,9 @@ const AMOUNTS: &[&str] = &[
     "/year", "/h", "/user", "/seat", "/M",
 ];
 
+const MONEY: &[&str] =
+    &["cost", "costs", "price", "priced", "pricing", "spend", "spent", "revenue", "budget", "fee", "pay"];
+
 #[derive(Default)]
 pub(super) struct Positionals {
     /// Where each placeholder's `$` is, in order.
@@ -32,7 +35,7 @@ impl Positionals {
             };
             if !line.0.contains(offset) {
                 let span = source.line_at(offset);
-                line = (span, is_about_something_else(source.slice(span)));
+                line = (span, is_about_something_else(source.slice(span), expected));
             }
             let fence = outline.fence_at(offset).filter(|fence| source.slice(fence.info).trim() != "!");
             if !line.1 && !is_in_awk_program(&body[..at]) {
@@ -98,10 +101,12 @@ fn lone_digit(text: &str) -> Option<usize> {
     }
 }
 
-/// A line with an unmistakable price, or one that talks of awk without running it.
-fn is_about_something_else(line: &str) -> bool {
+/// A line about money, or one that talks of awk without running it.
+fn is_about_something_else(line: &str, expects_arguments: bool) -> bool {
     let is_price = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit()) && lone_digit(rest).is_none();
-    line.split('$').skip(1).any(is_price) || names_program(line, &["awk", "gawk"]) && !line.contains("!`")
+    let has_price = line.split('$').skip(1).any(|rest| is_price(rest) || rest.starts_with('['));
+    let has_money_word = !expects_arguments && has_word(line, MONEY) && !line.contains("`$");
+    has_price || (has_money_word || has_word(line, &["awk", "gawk"])) && !line.contains("!`")
 }
 
 /// Whether the text ends inside the single quotes of a program such as `awk '{ … }'`.
@@ -110,12 +115,12 @@ fn is_in_awk_program(before: &str) -> bool {
     let Some((command, _)) = near.rsplit_once('\'') else { return false };
     let command = command.rsplit(['\n', '|', '`']).next().unwrap_or_default();
     command.matches('\'').count() % 2 == 0
-        && names_program(command, &["awk", "gawk", "perl", "sh", "bash", "xargs"])
+        && has_word(command, &["awk", "gawk", "perl", "sh", "bash", "xargs"])
 }
 
-fn names_program(text: &str, programs: &[&str]) -> bool {
+fn has_word(text: &str, words: &[&str]) -> bool {
     text.split(|c: char| !c.is_ascii_alphanumeric())
-        .any(|word| programs.iter().any(|name| word.eq_ignore_ascii_case(name)))
+        .any(|word| words.iter().any(|name| word.eq_ignore_ascii_case(name)))
 }
 
 fn has_own_parameters(source: &Source, fence: &Fence) -> bool {

@@ -11,8 +11,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 pub(crate) use self::{
-    keywords::{BlockKind, Keyword, starts_like_statement},
+    keywords::{BlockKind, KEYWORDS, Keyword, starts_like_statement},
     parser::parse_block,
+    statement::TYPES,
 };
 use crate::{Comparison, Limits, Retry, Secret, Span, Type};
 

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{Code, Limits, Retry, Secret, Span, Type, frontmatter::is_balanced, nearest, split_tools};
 
-const TYPES: [(&str, Type); 7] = [
+pub(crate) const TYPES: [(&str, Type); 7] = [
     ("string", Type::String),
     ("int", Type::Int),
     ("number", Type::Number),

@@ -1,0 +1,143 @@
+//! What an editor asks about a skill, answered even while the skill has errors.
+
+mod complete;
+
+use indexmap::IndexMap;
+
+pub use self::complete::{Completion, CompletionKind, complete};
+use super::{Callees, Checker, names::Slot};
+use crate::{
+    Diagnostic, Options, Resolver, Source, Span, compile::read, diagnostic::Report, syntax::BlockKind,
+};
+
+#[derive(Debug, Clone, Default)]
+pub struct Analysis {
+    pub diagnostics: Vec<Diagnostic>,
+    /// The inputs, then the steps with their outputs.
+    pub outline: Vec<Symbol>,
+    mentions: Vec<Mention>,
+}
+
+/// A name or a keyword in the text, and what it stands for.
+#[derive(Debug, Clone)]
+pub struct Mention {
+    pub span: Span,
+    /// In the language, as in `version: string`.
+    pub signature: String,
+    pub doc: Option<String>,
+    pub definition: Option<(Source, Span)>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Symbol {
+    pub name: String,
+    pub detail: String,
+    pub is_step: bool,
+    pub span: Span,
+    /// The part of `span` that names it.
+    pub label: Span,
+    pub children: Vec<Symbol>,
+}
+
+/// What the checker notes only for an editor.
+#[derive(Default)]
+pub(super) struct Notes {
+    mentions: Vec<Mention>,
+    /// Each step's own values.
+    pub locals: Vec<IndexMap<String, Slot>>,
+}
+
+impl Analysis {
+    pub fn mention_at(&self, offset: usize) -> Option<&Mention> {
+        let touches = |mention: &&Mention| (mention.span.start..=mention.span.end).contains(&offset);
+        self.mentions
+            .iter()
+            .filter(touches)
+            .min_by_key(|mention| (mention.span.end == offset, mention.span.len()))
+    }
+}
+
+pub fn analyze(name: &str, source: &Source, resolver: &dyn Resolver) -> Analysis {
+    let (analysis, diagnostics) = after_checking(name, source, resolver, |checker| Analysis {
+        diagnostics: Vec::new(),
+        outline: checker.outline(),
+        mentions: checker.notes.take().unwrap_or_default().mentions,
+    });
+    Analysis { diagnostics, ..analysis }
+}
+
+fn after_checking<T: Default>(
+    name: &str,
+    source: &Source,
+    resolver: &dyn Resolver,
+    ask: impl FnOnce(&mut Checker) -> T,
+) -> (T, Vec<Diagnostic>) {
+    let mut report = Report::new(source);
+    let mut callees = Callees::default();
+    callees.open.push(source.name().to_owned());
+    let answer = read(name, source, Options::default(), &mut report).and_then(|(frontmatter, document)| {
+        let mut checker = Checker::new(&document, &frontmatter, resolver, &mut callees, &mut report);
+        checker.notes = Some(Notes::default());
+        checker.check(name)?;
+        Some(ask(&mut checker))
+    });
+    (answer.unwrap_or_default(), report.finish())
+}
+
+impl Checker<'_> {
+    /// `describe` runs only for an editor, and not inside a library.
+    pub(super) fn note(&mut self, describe: impl FnOnce(&Self) -> Mention) {
+        if self.notes.is_some() && self.report.source.name() == self.document.source.name() {
+            let mention = describe(self);
+            if let Some(notes) = &mut self.notes {
+                notes.mentions.push(mention);
+            }
+        }
+    }
+
+    pub(super) fn note_value(&mut self, span: Span, name: &str, slot: &Slot) {
+        self.note(|this| Mention {
+            span,
+            signature: format!("{name}: {}", slot.ty),
+            doc: slot.doc.clone(),
+            definition: (!slot.span.is_empty()).then(|| (this.document.source.clone(), slot.span)),
+        });
+    }
+
+    pub(super) fn note_step(&mut self, span: Span, step: usize) {
+        self.note(|this| Mention {
+            span,
+            signature: format!("id {}", this.id(step)),
+            doc: Some(this.heads[step].title.clone()),
+            definition: Some((this.document.source.clone(), this.heads[step].span)),
+        });
+    }
+
+    fn outline(&self) -> Vec<Symbol> {
+        let value = |(name, slot): (&String, &Slot)| Symbol {
+            name: name.clone(),
+            detail: slot.ty.to_string(),
+            is_step: false,
+            span: slot.span,
+            label: slot.span,
+            children: Vec::new(),
+        };
+        let source = &self.document.source;
+        let steps = self.document.steps.iter().map(|step| (step.span, step.label(source)));
+        let exit = self.document.blocks.of(BlockKind::Exit).next().map(|block| (block.span, block.info));
+        let steps = steps.chain(exit).zip(&self.heads).map(|((span, label), (id, head))| Symbol {
+            name: if head.title.is_empty() { id } else { &head.title }.clone(),
+            detail: id.clone(),
+            is_step: true,
+            span,
+            label,
+            children: head
+                .values
+                .iter()
+                .filter(|(_, slot)| span.contains(slot.span.start))
+                .map(value)
+                .collect(),
+        });
+        self.inputs.iter().map(value).chain(steps).collect()
+    }
+}

@@ -1,0 +1,166 @@
+//! Binary operators, and what their outcomes tell about the values in them.
+
+use serde_json::Value;
+
+use super::{
+    Checker,
+    expr::Typed,
+    names::{Env, Fact, listed},
+};
+use crate::{
+    Code, Comparison, Expr, ExprKind, Type,
+    syntax::{Operator, Term, TermKind},
+};
+
+impl Checker<'_> {
+    /// Checks something that is evaluated only if `test` came out as `outcome`.
+    pub(super) fn assuming<T>(
+        &mut self,
+        test: &Term,
+        outcome: bool,
+        env: &mut Env,
+        check: impl FnOnce(&mut Self, &mut Env) -> T,
+    ) -> T {
+        let known = env.facts.len();
+        self.learn(test, outcome, env);
+        let checked = check(self, env);
+        env.facts.truncate(known);
+        checked
+    }
+
+    pub(super) fn learn(&self, test: &Term, outcome: bool, env: &mut Env) {
+        match (&test.kind, outcome) {
+            (TermKind::Not(inner), _) => self.learn(inner, !outcome, env),
+            (TermKind::Binary(Operator::And, left, right), true)
+            | (TermKind::Binary(Operator::Or, left, right), false) => {
+                self.learn(left, outcome, env);
+                self.learn(right, outcome, env);
+            }
+            (
+                TermKind::Binary(
+                    Operator::Compare(how @ (Comparison::Equal | Comparison::NotEqual)),
+                    left,
+                    right,
+                ),
+                _,
+            ) => {
+                let ((TermKind::Literal(value), _, subject, _) | (_, TermKind::Literal(value), _, subject)) =
+                    (&right.kind, &left.kind, left, right)
+                else {
+                    return;
+                };
+                let (subject, is_equal) = (self.text(subject.span), outcome == (*how == Comparison::Equal));
+                if is_equal != value.is_null() {
+                    env.facts.push(Fact::Present(subject.to_owned()));
+                } else if subject == "ended" {
+                    env.facts.push(Fact::NotEnded(value.as_str().map(str::to_owned)));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn binary(&mut self, operator: Operator, left: &Term, right: &Term, env: &mut Env) -> Typed {
+        let kind = match operator {
+            Operator::And | Operator::Or => {
+                let is_and = matches!(operator, Operator::And);
+                let first = Box::new(self.truth(left, env));
+                let second = Box::new(self.assuming(left, is_and, env, |this, env| this.truth(right, env)));
+                if is_and { ExprKind::And(first, second) } else { ExprKind::Or(first, second) }
+            }
+            Operator::Coalesce => {
+                let ((mut first, ty), (second, fallback)) = (self.data(left, env), self.data(right, env));
+                allow_missing(&mut first);
+                let Some(ty) = ty.required().either(&fallback) else {
+                    self.mismatch(right.span, &fallback, &format!("`{}`", ty.required()), false);
+                    return None;
+                };
+                return Some((ExprKind::Coalesce(Box::new(first), Box::new(second)), ty));
+            }
+            Operator::Matches => {
+                let (text, pattern) =
+                    (self.expect(left, &Type::String, env), self.expect(right, &Type::String, env));
+                if let ExprKind::Literal(Value::String(written)) = &pattern.kind
+                    && let Err(error) = regex_syntax::parse(written)
+                {
+                    let error = error.to_string();
+                    let cause = error.rsplit("error: ").next().unwrap_or_default();
+                    self.report.add(
+                        Code::InvalidValue,
+                        right.span,
+                        format!("this is not a regular expression: {cause}"),
+                    );
+                }
+                ExprKind::Matches { text: Box::new(text), pattern: Box::new(pattern) }
+            }
+            Operator::Compare(how) => self.compare(how, left, right, env),
+        };
+        Some((kind, Type::Bool))
+    }
+
+    fn compare(&mut self, how: Comparison, left: &Term, right: &Term, env: &mut Env) -> ExprKind {
+        let ((mut first, first_type), (mut second, second_type)) =
+            (self.data(left, env), self.data(right, env));
+        let is_equality = matches!(how, Comparison::Equal | Comparison::NotEqual);
+        let is_text = |ty: &Type| ty.fits(&Type::String);
+        let are_comparable = |a: &Type, b: &Type| match (how, b.item()) {
+            (Comparison::Equal | Comparison::NotEqual, _) => a.either(b).is_some(),
+            (Comparison::In, Some(item)) => a.either(item).is_some(),
+            (Comparison::In, None) => is_text(a) && is_text(b),
+            _ => a.fits(&Type::Number) && b.fits(&Type::Number),
+        };
+        if !are_comparable(first_type.required(), second_type.required()) {
+            let hint = match is_text(&first_type) != is_text(&second_type) && how != Comparison::In {
+                true => "read a number that a command prints with `.json`",
+                false => "`<` and `>` take numbers, and `in` takes a list or a string",
+            };
+            self.report
+                .add(
+                    Code::WrongType,
+                    left.span.to(right.span),
+                    format!("`{first_type}` cannot be compared so with `{second_type}`"),
+                )
+                .hint(hint);
+        } else if !are_comparable(&first_type, &second_type) {
+            let (span, ty) =
+                if second_type.is_optional() { (right.span, &second_type) } else { (left.span, &first_type) };
+            self.mismatch(span, ty, "a value", true);
+        }
+        for (expr, ty, other) in [(&mut first, &first_type, right), (&mut second, &second_type, left)] {
+            let written = match &other.kind {
+                TermKind::List(items) if how == Comparison::In => items.as_slice(),
+                _ if is_equality => std::slice::from_ref(other),
+                _ => &[],
+            };
+            for term in written {
+                match (&term.kind, ty.required()) {
+                    (TermKind::Literal(Value::Null), _) => allow_missing(expr),
+                    (TermKind::Literal(Value::String(choice)), Type::OneOf(choices))
+                        if !choices.contains(choice) =>
+                    {
+                        let message = format!("this value is never \"{choice}\"");
+                        let hint = if choices.is_empty() {
+                            "no step has an `end when`".to_owned()
+                        } else {
+                            format!("it is one of: {}", listed(choices))
+                        };
+                        self.report
+                            .add(Code::WrongType, term.span, message)
+                            .hint(hint)
+                            .suggest(choice, choices);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        ExprKind::Compare(how, Box::new(first), Box::new(second))
+    }
+}
+
+/// Before `??` and beside `null`, a field that JSON lacks is null and not an error.
+fn allow_missing(mut expr: &mut Expr) {
+    while let ExprKind::Field { of, optional, .. } = &mut expr.kind {
+        *optional = true;
+        expr = of;
+    }
+}
