@@ -222,6 +222,22 @@ fn a_hooks_allow_answers_the_mode_but_widens_no_list_and_beats_no_rule() {
 }
 
 #[test]
+fn a_reading_step_cannot_change_a_protected_file_through_an_option() {
+    for sandbox in [true, false] {
+        let model =
+            ModelServer::script([bash("git diff --output=a"), bash("git diff $(echo --output=a)"), done("")]);
+        let project =
+            project().skill("work", &skill("", "tools Bash(git diff *)\nprotect \"a\"")).file("a", "kept");
+        let project = project.config(&format!("sandbox.enabled = {sandbox}")).git().model(&model);
+        let output = project.run("run work");
+        model.request(1).latest_has("Refused by");
+        if project.read("a") != "kept" {
+            output.exits(1).has("protected files changed");
+        }
+    }
+}
+
+#[test]
 fn a_subagent_works_under_its_steps_limits() {
     let delegate = call(
         "Agent",

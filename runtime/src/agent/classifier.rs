@@ -7,12 +7,12 @@ use skillrun_stdlib::prompts;
 use super::Actor;
 use crate::{
     policy::Refusal,
-    process::clip,
     record::{Failure, FailureKind},
 };
 
 const MAX_REFUSALS_RUNNING: u32 = 3;
 const MAX_REFUSALS: u32 = 20;
+const MAX_CALL_BYTES: usize = 100_000;
 
 #[derive(Default)]
 pub(crate) struct Classifier {
@@ -45,11 +45,14 @@ impl Actor {
             let step = state.info.skill.step(&self.step).map_or("", |step| &step.title);
             format!("{}: {}\nCurrent step: {step}", state.info.skill.name, state.info.skill.description)
         });
-        let (root, input) = (self.scope.root.display(), input.to_string());
-        let question = format!(
-            "Procedure: {task}\nWorkspace: {root}\n\n<call tool=\"{tool}\">\n{}\n</call>",
-            clip(&input, 50_000)
-        );
+        // With `</` escaped, the call can't close its own tag and go on as if it were the procedure.
+        let (root, input) = (self.scope.root.display(), input.to_string().replace("</", r"<\/"));
+        let question =
+            format!("Procedure: {task}\nWorkspace: {root}\n\n<call tool=\"{tool}\">\n{input}\n</call>");
+        if input.len() > MAX_CALL_BYTES {
+            let reason = "the call is too long to be judged whole; make it in smaller parts".into();
+            return Ok(Some(Refusal { rule: "auto mode".into(), reason, ..refusal }));
+        }
         let reason = match self.consult(prompts::CLASSIFY, question, None, false).await {
             Ok(judgement) if judgement.holds => None,
             Ok(judgement) => Some(judgement.reason),

@@ -7,7 +7,7 @@ use skillrun_grammar::Frontmatter;
 use super::{Finding, Topic, shown};
 use crate::{
     hooks::{HookError, HookSet, Owner},
-    policy::{Clarity, Code, Script, Simple, Word},
+    policy::{Clarity, Code, Script, Simple, Word, is_among},
     process::find_program,
     project::Project,
     views::text::{count, shell_word},
@@ -121,7 +121,7 @@ fn fault(
     let exempt = !program.is_known()
         || tested(program)
         || script.clarity != Clarity::Clear
-        || BUILTINS.split_whitespace().any(|builtin| builtin == program.text);
+        || is_among(BUILTINS, &program.text);
     if !exempt && find_program(&program.text, path).is_none() {
         return Some((
             format!("`{}` is not on PATH", program.text),

@@ -183,10 +183,7 @@ fn outermost_scope(plan: &Plan) -> Result<Scope, StartError> {
         .iter()
         .try_fold(HookSet::from_settings(settings)?, |hooks, plugin| hooks.with_plugin(plugin))?;
     if let Some(guards) = config.guards.hooks() {
-        hooks = hooks.with_frontmatter(
-            Owner::Skill { name: "guards".into(), plugin_root: None, dir: None },
-            &guards,
-        )?;
+        hooks = hooks.with_frontmatter(Owner::Guard { name: "verify_after_edit" }, &guards)?;
     }
     let default_turns = plan.graph.scope.limits.turns.is_none().then_some(config.limits.turns);
     let limits = Limits {

@@ -174,7 +174,9 @@ impl Site {
             return actor.merge(worktree).map_err(Halt::from).and(report);
         }
         let work = site.converse(&actor, agent.as_ref(), worker, errand);
-        if self.scope.rights.can_write() {
+        // Even `git diff` has an option that writes, and only the sandbox rules it out.
+        let unconfined = || self.scope.rights.offers("Bash") && self.run().sandbox(Vec::new()).is_none();
+        if self.scope.rights.can_write() || unconfined() {
             self.sealed(&*self.scope.protection()?, work).await?
         } else {
             work.await

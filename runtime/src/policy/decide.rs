@@ -6,11 +6,12 @@ use serde_json::Value as Json;
 
 use super::{
     Decision, Mode, Refusal, Rights,
-    need::{Call, Effect, Grantable, Need, quoted},
+    command_pattern::{Grantable, Spellings},
+    need::{Call, Effect, Need, quoted},
     objections::{Gravity, Objection},
     paths::Place,
     rights::each_rule,
-    rule::{Specifier, Spellings},
+    rule::Specifier,
     shell::{Clarity, Script, Simple, Touch, Use, git_arguments},
 };
 use crate::tools::Access;
@@ -125,13 +126,13 @@ impl Rights {
                 let inner_files = unwrapped.as_ref().map(|inner| inner.named_files(home));
                 let effect = self
                     .effect(unwrapped.as_ref().unwrap_or(command), inner_files.as_ref().unwrap_or(&named));
-                found.extend(self.lacks(call, &Need::Command(Grantable::new(command, effect))));
+                found.extend(self.lacks(call, &Need::Command(Grantable::new(command), effect)));
             }
         }
         if !clear {
             found.extend(self.lacks(call, &Need::Unclear));
         } else if script.commands.is_empty() {
-            found.extend(self.lacks(call, &Need::Command(Grantable::new(&Simple::default(), Effect::None))));
+            found.extend(self.lacks(call, &Need::Command(Grantable::new(&Simple::default()), Effect::None)));
         }
     }
 

@@ -3,6 +3,7 @@
 //! A call is taken apart into what it needs (`need`), which the lists and the mode must grant. Apart from
 //! that, deny rules, guards and protection can object to it (`objections`). The gravest objection is the answer.
 
+mod command_pattern;
 mod decide;
 mod guards;
 mod lint;
@@ -26,4 +27,4 @@ pub use refusal::{Decision, Refusal};
 pub use rights::{PolicyOptions, Restriction, Rights};
 pub use rule::{Rule, RuleError};
 pub use shell::simple_commands;
-pub(crate) use shell::{Clarity, Code, Script, Simple, Word};
+pub(crate) use shell::{Clarity, Code, Script, Simple, Word, is_among};

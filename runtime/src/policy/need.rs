@@ -6,10 +6,10 @@ use serde_json::Value as Json;
 
 use super::{
     Mode, Rights, Rule,
+    command_pattern::{CommandPattern, Grantable},
     objections::{Gravity, Objection},
     rights::{List, Rules},
-    rule::{CommandPattern, Family, Specifier},
-    shell::{Simple, joined},
+    rule::{Family, Specifier},
     wildcard::Wildcard,
 };
 use crate::tools::Access;
@@ -38,7 +38,7 @@ pub(super) enum Need<'a> {
     Tool,
     Read(&'a Path),
     Write(&'a Path),
-    Command(Grantable),
+    Command(Grantable, Effect),
     /// A command whose parts don't show all that it does, so no pattern can vouch for it.
     Unclear,
 }
@@ -84,12 +84,12 @@ impl Rights {
                 gravity: Gravity::Deny,
                 rule: list.rules.source.clone(),
                 reason: format!("{} is not covered by what it lists ({listed})", self.describe(call, need)),
-                remedy: (!list.exact).then(|| self.remedy(call, need)),
+                remedy: self.remedy(call, need).filter(|_| !list.exact),
             });
         }
         let by_mode = match (self.run.mode, need) {
             (Mode::AcceptEdits, Need::Write(path)) => self.works_in(path),
-            (Mode::AcceptEdits, Need::Command(command)) => command.effect == Effect::Edits,
+            (Mode::AcceptEdits, Need::Command(_, effect)) => *effect == Effect::Edits,
             (mode, _) => mode == Mode::BypassPermissions,
         };
         let granted = free
@@ -104,8 +104,8 @@ impl Rights {
         (!granted).then(|| Objection {
             gravity: Gravity::Ungranted,
             rule: format!("the permission mode `{}`", self.run.mode),
-            reason: format!("no rule allows {}", self.describe(call, need)),
-            remedy: Some(self.remedy(call, need)),
+            reason: format!("{} is not allowed by any rule", self.describe(call, need)),
+            remedy: self.remedy(call, need),
         })
     }
 
@@ -124,7 +124,7 @@ impl Rights {
         match need {
             Need::Tool => matches!(call.access, Access::Delegate(_)),
             Need::Read(path) => self.works_in(path) || self.opened(path),
-            Need::Command(command) => command.effect == Effect::None,
+            Need::Command(_, effect) => *effect == Effect::None,
             Need::Write(_) | Need::Unclear => false,
         }
     }
@@ -153,7 +153,7 @@ impl Rights {
         let for_tool = |family| in_shell && Family::of(&rule.tool) == family || rule.names(call.tool);
         match (&rule.specifier, need) {
             (Specifier::Command(_), _) if is_verbatim(rule, call) => true,
-            (Specifier::Command(pattern), Need::Command(command)) => command.matches(pattern),
+            (Specifier::Command(pattern), Need::Command(command, _)) => command.matches(pattern),
             (Specifier::Path(pattern), Need::Read(path) | Need::Write(path)) => {
                 let fits = match need {
                     Need::Read(_) => matches!(rule.tool.as_str(), "Read" | "Edit") || rule.names(call.tool),
@@ -183,9 +183,12 @@ impl Rights {
     fn describe(&self, call: Call, need: &Need) -> String {
         match (need, call.access) {
             (Need::Read(path), _) => format!("reading {} with {}", self.shown(path), call.tool),
+            (Need::Write(path), Access::Shell { .. }) if !self.works_in(path) => {
+                format!("redirecting into {}, outside the workspace and any --add-dir,", self.shown(path))
+            }
             (Need::Write(path), Access::Shell { .. }) => format!("redirecting into {}", self.shown(path)),
             (Need::Write(path), _) => format!("changing {} with {}", self.shown(path), call.tool),
-            (Need::Command(command), _) => quoted(&command.written),
+            (Need::Command(command, _), _) => quoted(&command.written),
             (Need::Unclear, _) => format!(
                 "{}, whose syntax doesn't show all that it runs or writes,",
                 quoted(call.command().unwrap_or_default())
@@ -196,14 +199,15 @@ impl Rights {
     }
 
     /// A rule that grants this need.
-    pub(super) fn remedy(&self, call: Call, need: &Need) -> String {
+    fn remedy(&self, call: Call, need: &Need) -> Option<String> {
         let long =
             |text: &str| (text.len() > LONG_COMMAND || text.contains('\n')) && self.run.mode != Mode::Auto;
-        match (need, call.access) {
+        Some(match (need, call.access) {
+            (Need::Write(path), Access::Shell { .. }) if self.is_beyond_sandbox(path) => return None,
             (Need::Read(path), _) => self.path_rule("Read", path),
             (Need::Write(path), Access::Write { .. }) if self.works_in(path) => call.tool.into(),
             (Need::Write(path), _) => self.path_rule("Edit", path),
-            (Need::Command(command), _) => {
+            (Need::Command(command, _), _) => {
                 let by_program =
                     command.program.as_ref().map(|program| format!("{} *", Wildcard::escape(program)));
                 match by_program.filter(|pattern| {
@@ -219,7 +223,13 @@ impl Rights {
                 format!("WebFetch(domain:{})", url.host_str().unwrap_or_default())
             }
             _ => call.tool.into(),
-        }
+        })
+    }
+
+    /// No rule gets a command past the sandbox, so a redirection there takes `--add-dir`.
+    fn is_beyond_sandbox(&self, path: &Path) -> bool {
+        !self.works_in(path)
+            && !["/tmp", "/var/tmp", "/private/tmp"].iter().any(|temp| path.starts_with(temp))
     }
 
     pub(super) fn path_rule(&self, tool: &str, path: &Path) -> String {
@@ -245,7 +255,7 @@ fn changes_something(call: Call, need: &Need) -> bool {
     match need {
         Need::Tool => matches!(call.access, Access::Opaque),
         Need::Read(_) => false,
-        Need::Command(command) => !matches!(command.effect, Effect::None | Effect::Reads),
+        Need::Command(_, effect) => !matches!(effect, Effect::None | Effect::Reads),
         Need::Write(_) | Need::Unclear => true,
     }
 }
@@ -256,52 +266,6 @@ fn is_verbatim(rule: &Rule, call: Call) -> bool {
 
 pub(super) fn verbatim_rule(command: &str) -> String {
     format!("Bash({})", Wildcard::escape(command))
-}
-
-/// A command with the spellings that an allow rule may match, worked out once for all the rules.
-pub(super) struct Grantable {
-    written: String,
-    /// Without harmless variables and wrappers. Each says whether only an exact rule will do.
-    plain: Vec<(String, bool)>,
-    program: Option<String>,
-    needs_exact_rule: bool,
-    effect: Effect,
-}
-
-impl Grantable {
-    pub fn new(command: &Simple, effect: Effect) -> Self {
-        let (unwrapped, mut plain) = (command.unwrapped(), Vec::new());
-        for form in [command]
-            .into_iter()
-            .chain(&unwrapped)
-            .filter(|form| !form.words.is_empty() && form.assigns_harmlessly())
-        {
-            let raw: Vec<_> = form.words.iter().map(|word| word.raw.as_str()).collect();
-            plain.push((raw.join(" "), form.needs_exact_rule()));
-            // Without its quotes, a program named `npm test/x` would pass for `npm`.
-            if !form.words[0].text.contains(char::is_whitespace) {
-                plain.push((joined(&form.words), form.needs_exact_rule()));
-            }
-        }
-        let program = command.words.first().map(|word| word.raw.clone());
-        Self {
-            written: command.written(),
-            plain,
-            program,
-            needs_exact_rule: command.needs_exact_rule(),
-            effect,
-        }
-    }
-
-    pub fn matches(&self, pattern: &CommandPattern) -> bool {
-        let pattern = &pattern.written;
-        let with_variables = pattern.is_exact() || !self.needs_exact_rule && pattern.stem().contains('=');
-        with_variables && pattern.matches_words(&self.written)
-            || self
-                .plain
-                .iter()
-                .any(|(text, exact)| (!exact || pattern.is_exact()) && pattern.matches_words(text))
-    }
 }
 
 /// A command in backticks, cut short if it is long.

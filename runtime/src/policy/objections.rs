@@ -4,62 +4,21 @@ use std::path::Path;
 
 use super::{
     Mode, Rights, Rule,
+    command_pattern::Spellings,
     need::{Call, quoted, verbatim_rule},
     paths::{Anchor, PathPattern, Place},
     rights::{Rules, each_rule},
-    rule::{Family, Specifier, Spellings},
+    rule::{Family, Specifier},
     shell::{Clarity, Script, Use},
 };
 
 /// Files and folders that make other programs run code. A general grant doesn't cover them.
-const SENSITIVE: [&str; 46] = [
-    ".git",
-    ".vscode",
-    ".idea",
-    ".husky",
-    ".cargo",
-    ".devcontainer",
-    ".yarn",
-    ".mvn",
-    ".claude",
-    ".gitconfig",
-    ".gitmodules",
-    ".bashrc",
-    ".bash_profile",
-    ".bash_login",
-    ".bash_aliases",
-    ".bash_logout",
-    ".zshrc",
-    ".zprofile",
-    ".zshenv",
-    ".zlogin",
-    ".zlogout",
-    ".profile",
-    ".envrc",
-    ".npmrc",
-    ".yarnrc",
-    ".yarnrc.yml",
-    ".pnp.cjs",
-    ".pnp.loader.mjs",
-    ".pnpmfile.cjs",
-    "bunfig.toml",
-    ".bunfig.toml",
-    ".bazelrc",
-    ".bazelversion",
-    ".bazeliskrc",
-    ".pre-commit-config.yaml",
-    "lefthook.yml",
-    "lefthook.yaml",
-    ".lefthook.yml",
-    ".lefthook.yaml",
-    "gradle-wrapper.properties",
-    "maven-wrapper.properties",
-    ".devcontainer.json",
-    ".ripgreprc",
-    "pyrightconfig.json",
-    ".mcp.json",
-    ".claude.json",
-];
+const SENSITIVE: &str = ".git .vscode .idea .husky .cargo .devcontainer .yarn .mvn .claude .gitconfig .gitmodules .bashrc \
+    .bash_profile .bash_login .bash_aliases .bash_logout .zshrc .zprofile .zshenv .zlogin .zlogout .profile .envrc \
+    .npmrc .yarnrc .yarnrc.yml .pnp.cjs .pnp.loader.mjs .pnpmfile.cjs bunfig.toml .bunfig.toml .bazelrc \
+    .bazelversion .bazeliskrc .pre-commit-config.yaml lefthook.yml lefthook.yaml .lefthook.yml .lefthook.yaml \
+    gradle-wrapper.properties maven-wrapper.properties .devcontainer.json .ripgreprc pyrightconfig.json .mcp.json \
+    .claude.json";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Gravity {
@@ -255,7 +214,7 @@ impl Rights {
         let sensitive = |(at, name): &(usize, &&std::ffi::OsStr)| match name.to_str() {
             Some(".claude") if next_is(*at, "worktrees") => false,
             Some(".config") => next_is(*at, "git"),
-            _ => SENSITIVE.iter().any(|sensitive| name.eq_ignore_ascii_case(sensitive)),
+            _ => SENSITIVE.split(' ').any(|sensitive| name.eq_ignore_ascii_case(sensitive)),
         };
         names.iter().enumerate().rfind(sensitive).map(|(_, name)| *name)
     }

@@ -83,7 +83,7 @@ pub fn expand(pattern: &Path) -> Option<Vec<PathBuf>> {
             continue;
         }
         // Classes such as `[[:alpha:]]` are beyond the matcher.
-        (!text.contains("[:")).then_some(())?;
+        (!["[:", "[=", "[."].iter().any(|class| text.contains(class))).then_some(())?;
         let (segment, mut matches) = (Segment::new(&text), Vec::new());
         for dir in &paths {
             let entries = dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());

@@ -10,11 +10,12 @@ use serde_json::Value as Json;
 
 use super::{
     Rights,
-    need::{Call, Effect, Grantable, quoted, verbatim_rule},
+    command_pattern::Grantable,
+    need::{Call, quoted, verbatim_rule},
     objections::Objection,
     paths::resolve,
     rule::Specifier,
-    shell::{Clarity, Code, Script, Simple, Use, Word, operands},
+    shell::{Clarity, Code, Script, Simple, Use, Word, is_among, operands},
     wildcard::Wildcard,
 };
 
@@ -62,19 +63,19 @@ impl Reservations {
             for (owner, text) in self.texts.iter().enumerate() {
                 for command in &Script::parse(text, root, home).commands {
                     let mut next = Some(command.clone()).filter(|command| has_effect(command, home));
-                    for _ in 0..=MAX_DEPTH {
+                    for depth in 0..=MAX_DEPTH {
                         let Some(command) = next.take() else { break };
                         let action = Action::of(&command, home);
-                        // A script's earlier commands prepare, as a build does, and the model may need those.
-                        next = action.body(&command, home).and_then(|body| {
-                            body.commands.into_iter().rfind(|command| has_effect(command, home))
-                        });
+                        next = action.body(&command, home).and_then(|body| main_command(body, home));
                         let into = if command.is_read_only() { written(&command, home) } else { Vec::new() };
-                        marks.extend((action.program != Program::Unknown).then(|| Mark {
-                            owner,
-                            action: action.key(),
-                            into,
-                        }));
+                        let action = action.key();
+                        // Only the skill's own words can reserve a whole program.
+                        let definite = match action.program {
+                            Program::File(_) => true,
+                            Program::Named(_) => depth == 0 || !action.operands.is_empty(),
+                            Program::Unknown => false,
+                        };
+                        marks.extend(definite.then_some(Mark { owner, action, into }));
                     }
                 }
             }
@@ -123,7 +124,7 @@ impl Rights {
     }
 
     fn flag_spells(&self, command: &Simple) -> bool {
-        let command = Grantable::new(command, Effect::Unknown);
+        let command = Grantable::new(command);
         self.run.flags.rules.iter().any(|rule| {
             !rule.is_blanket()
                 && matches!(&rule.specifier, Specifier::Command(pattern) if command.matches(pattern))
@@ -325,27 +326,16 @@ fn recipe(makefile: &str, target: &str) -> String {
     own.fold(first, |text, line| text + &line.replace("$(MAKE)", "make").replace("$$", "$") + "\n")
 }
 
+/// A script's last command, but for cleaning up. The earlier ones prepare, as a build does, and the model may need them.
+fn main_command(body: Script, home: &Path) -> Option<Simple> {
+    let counts =
+        |command: &Simple| has_effect(command, home) && !matches!(command.program(), Some("rm" | "rmdir"));
+    body.commands.into_iter().rfind(counts).filter(|_| body.clarity != Clarity::Unparsed)
+}
+
 fn has_effect(command: &Simple, home: &Path) -> bool {
-    let steers = matches!(
-        command.program(),
-        None | Some(
-            "export"
-                | "local"
-                | "return"
-                | "set"
-                | "shift"
-                | "source"
-                | "."
-                | "trap"
-                | "unset"
-                | "wait"
-                | "eval"
-                | "mkdir"
-                | "printf"
-                | "test"
-                | "["
-        )
-    );
+    const STEERING: &str = ". [ eval export local mkdir printf return set shift source test trap unset wait";
+    let steers = command.program().is_none_or(|program| is_among(STEERING, program));
     let looks = steers || command.is_read_only();
     !command.only_wraps()
         && !command.words.is_empty()

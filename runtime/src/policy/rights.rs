@@ -215,8 +215,10 @@ impl Rights {
         self.with(|rights| rights.reading.push(std::mem::replace(&mut rights.root, resolve(worktree))))
     }
 
+    /// A skill file that lies loose in the home folder doesn't open all of it.
     pub fn reading(&self, dir: &Path) -> Self {
-        self.with(|rights| rights.reading.push(resolve(dir)))
+        let dir = Some(resolve(dir)).filter(|dir| !resolve(&self.run.home).starts_with(dir));
+        self.with(|rights| rights.reading.extend(dir))
     }
 
     /// `why` completes "Refused by …".
@@ -279,10 +281,7 @@ impl Rights {
     /// Whether any call that changes something could be allowed.
     pub fn can_write(&self) -> bool {
         let changes = |rule: &Rule| match (&rule.specifier, Family::of(&rule.tool)) {
-            (Specifier::Command(pattern), _) => {
-                !is_read_only_stem(pattern.written.stem())
-                    || pattern.written.stem().contains(['>', '|', ';', '&'])
-            }
+            (Specifier::Command(pattern), _) => !is_read_only_stem(pattern.written.stem()),
             (_, Family::Shell | Family::Write) => true,
             (_, Family::Other) => !matches!(rule.tool.as_str(), "WebFetch" | "WebSearch"),
             _ => false,

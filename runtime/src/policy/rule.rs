@@ -5,8 +5,9 @@ use std::{fmt, path::Path};
 use serde_json::Value as Json;
 
 use super::{
-    paths::{Anchor, PathPattern, Place, Segment},
-    shell::{Clarity, Script, Simple, Word, joined},
+    command_pattern::{CommandPattern, Spellings},
+    paths::{Anchor, PathPattern, Place},
+    shell::{Clarity, Script, Simple, Word},
     wildcard::Wildcard,
 };
 use crate::tools::Access;
@@ -30,13 +31,6 @@ pub(super) enum Specifier {
     Name(Wildcard, Wildcard),
     /// The tool takes none of this form.
     Other,
-}
-
-#[derive(Debug, Clone)]
-pub(super) struct CommandPattern {
-    pub written: Wildcard,
-    /// The same with the program's folder left out, which is how a deny rule compares.
-    essence: Wildcard,
 }
 
 /// What a tool does, going by its name.
@@ -300,47 +294,4 @@ pub(super) fn domain_matches(domain: &str, url: &url::Url) -> bool {
             .rsplit('.')
             .all(|wanted| labels.next().is_some_and(|label| Wildcard::new(wanted).matches(label)))
             && labels.next().is_some() == subdomains
-}
-
-/// The ways to write one command, worked out once for all the rules.
-pub(super) struct Spellings {
-    written: String,
-    unquoted: String,
-    essence: String,
-    words: Vec<Word>,
-}
-
-impl Spellings {
-    pub fn of(command: &Simple) -> Self {
-        let words = command.essence();
-        Self { written: command.written(), unquoted: joined(&command.words), essence: joined(&words), words }
-    }
-}
-
-impl CommandPattern {
-    pub fn new(pattern: &str) -> Self {
-        let program = pattern.split(' ').next().unwrap_or_default();
-        let start = program.rfind('/').filter(|_| !program.contains(['*', '='])).map_or(0, |slash| slash + 1);
-        Self { written: Wildcard::new(pattern), essence: Wildcard::new(&pattern[start..]) }
-    }
-
-    pub fn forbids(&self, command: &Spellings) -> bool {
-        !command.written.is_empty()
-            && (self.essence.matches_words(&command.essence)
-                || self.written.matches_words(&command.unquoted)
-                || self.written.matches_words(&command.written))
-    }
-
-    /// Whether an expansion stands where the rule names a program or a subcommand.
-    pub fn might_forbid(&self, command: &Spellings) -> bool {
-        let wanted = self.essence.stem().split_whitespace();
-        let differing = command.words.iter().zip(wanted).find(|(word, wanted)| word.text != *wanted);
-        differing.is_some_and(|(word, wanted)| {
-            !wanted.starts_with('-')
-                && match word.holes.is_empty() {
-                    true => word.glob && Segment::new(&word.text).matches(wanted),
-                    false => wanted.starts_with(word.known_start()),
-                }
-        })
-    }
 }

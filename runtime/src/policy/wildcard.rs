@@ -48,9 +48,16 @@ impl Wildcard {
         rest.ends_with(last.as_str())
     }
 
+    /// For a pattern such as `git push *`, the words before the star.
+    pub fn open_stem(&self) -> Option<&str> {
+        match &self.parts[..] {
+            [stem, last] if last.is_empty() => stem.strip_suffix(' '),
+            _ => None,
+        }
+    }
+
     /// As `matches`, but `ls *` takes a bare `ls` too.
     pub fn matches_words(&self, text: &str) -> bool {
-        self.matches(text)
-            || matches!(&self.parts[..], [stem, last] if last.is_empty() && stem.strip_suffix(' ') == Some(text))
+        self.matches(text) || self.open_stem() == Some(text)
     }
 }

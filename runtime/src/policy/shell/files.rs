@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{
     Simple, Word, git_arguments,
-    word::{has_any, operands},
+    word::{has_any, is_among, operands},
 };
 use crate::policy::paths::{Place, Segment, expand};
 
@@ -28,27 +28,9 @@ pub struct Touch {
 }
 
 /// Their operands are not files.
-const WORDY: [&str; 19] = [
-    ":", "basename", "command", "date", "dirname", "echo", "exit", "export", "false", "id", "printf", "pwd",
-    "seq", "set", "sleep", "tr", "true", "type", "which",
-];
-const LISTERS: [&str; 12] =
-    ["[", "[[", "cd", "df", "du", "find", "ls", "readlink", "realpath", "stat", "test", "tree"];
-const SEARCH_VALUES: [&str; 13] = [
-    "-A",
-    "-B",
-    "-C",
-    "-m",
-    "-e",
-    "-g",
-    "-t",
-    "--regexp",
-    "--glob",
-    "--type",
-    "--include",
-    "--exclude",
-    "--exclude-dir",
-];
+const WORDY: &str =
+    ": basename command date dirname echo exit export false id printf pwd seq set sleep tr true type which";
+const LISTERS: &str = "[ [[ cd df du find ls readlink realpath stat test tree";
 
 impl Simple {
     pub fn redirected(&self, home: &Path) -> Vec<Touch> {
@@ -58,10 +40,10 @@ impl Simple {
     /// The files among its arguments. One that would only be read counts if it exists.
     pub fn named_files(&self, home: &Path) -> Vec<Touch> {
         let (program, arguments) = (self.program().unwrap_or_default(), self.arguments());
-        if WORDY.contains(&program) || self.only_wraps() {
+        if is_among(WORDY, program) || self.only_wraps() {
             return Vec::new();
         }
-        let lists = LISTERS.contains(&program)
+        let lists = is_among(LISTERS, program)
             || program == "git"
                 && git_arguments(arguments).first().is_some_and(|action| {
                     matches!(action.text.as_str(), "check-ignore" | "ls-files" | "status" | "rm")
@@ -70,21 +52,21 @@ impl Simple {
         let mut touches: Vec<_> =
             written.iter().flat_map(|word| self.touches(Use::Write, word, home)).collect();
         let purpose = if lists { Use::List } else { Use::Read };
-        let mut seen: Vec<_> = arguments
-            .iter()
-            .filter(|word| !pattern.is_some_and(|pattern| std::ptr::eq(pattern, *word)))
-            .flat_map(|word| candidates(word, program))
-            .collect();
+        let existing = |word: &Word| {
+            let touches = self.touches(purpose, word, home).into_iter();
+            touches.filter(|touch| touch.place.as_ref().is_none_or(|place| place.real.exists()))
+        };
+        let words =
+            arguments.iter().filter(|word| !pattern.is_some_and(|pattern| std::ptr::eq(pattern, *word)));
+        let mut seen: Vec<_> =
+            words.flat_map(|word| candidates(word, program)).flat_map(|word| existing(&word)).collect();
         let recursive = self.searches_folders();
-        if (lists || recursive) && operands(arguments, &SEARCH_VALUES).len() <= usize::from(pattern.is_some())
-        {
-            seen.push(Word::literal("."));
+        if (lists || recursive) && seen.is_empty() {
+            seen.extend(existing(&Word::literal(".")));
         }
-        for touch in seen.iter().flat_map(|word| self.touches(purpose, word, home)) {
-            match &touch.place {
-                Some(place) if !place.real.exists() => continue,
-                Some(place) if recursive && place.real.is_dir() => touches.extend(self.searched(&place.real)),
-                _ => {}
+        for touch in seen {
+            if let Some(place) = touch.place.as_ref().filter(|place| recursive && place.real.is_dir()) {
+                touches.extend(self.searched(&place.real));
             }
             touches.push(touch);
         }
@@ -144,14 +126,13 @@ impl Simple {
         }
     }
 
-    /// The operand that is a pattern or a program, and no file.
+    /// The first word that is no option. It is the pattern or an option's value, but never a file to print.
     fn search_pattern(&self) -> Option<&Word> {
-        let takes_one = matches!(self.program()?, "grep" | "egrep" | "fgrep" | "rg" | "sed" | "awk" | "jq");
-        (takes_one
-            && !has_any(self.arguments(), &["-e", "-f", "--regexp", "--file", "--files", "--expression"]))
-        .then_some(())?;
-        // Unquoted, it could become several words.
-        operands(self.arguments(), &SEARCH_VALUES).first().copied().filter(|word| word.is_known())
+        let takes_one = matches!(self.program()?, "grep" | "egrep" | "fgrep" | "rg" | "sed" | "awk");
+        let given = has_any(self.arguments(), &["-e", "-f", "--regexp", "--file", "--files", "--expression"]);
+        let first = self.arguments().iter().find(|word| !word.is_option() || word.text == "--")?;
+        // An expansion could become several words.
+        (takes_one && !given && first.is_known()).then_some(first)
     }
 
     fn searches_folders(&self) -> bool {

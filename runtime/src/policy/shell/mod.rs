@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 pub use files::{Touch, Use};
 pub use read_only::is_read_only_stem;
-pub use word::{Word, has_any, joined, operands};
+pub use word::{Word, has_any, is_among, joined, operands};
 pub use wrappers::{Code, git_arguments};
 
 #[derive(Debug, Default)]
@@ -81,24 +81,8 @@ impl Simple {
 
     /// Whether the variables that it sets leave the meaning of commands alone.
     pub fn assigns_harmlessly(&self) -> bool {
-        const HARMLESS: [&str; 16] = [
-            "CI",
-            "CLICOLOR",
-            "COLUMNS",
-            "DEBUG",
-            "FORCE_COLOR",
-            "LANG",
-            "LANGUAGE",
-            "NODE_ENV",
-            "NO_COLOR",
-            "PYTHONDONTWRITEBYTECODE",
-            "PYTHONUNBUFFERED",
-            "RUST_BACKTRACE",
-            "RUST_LOG",
-            "TERM",
-            "TZ",
-            "LC_ALL",
-        ];
+        const HARMLESS: &str = "CI CLICOLOR COLUMNS DEBUG FORCE_COLOR LANG LANGUAGE LC_ALL NODE_ENV NO_COLOR \
+            PYTHONDONTWRITEBYTECODE PYTHONUNBUFFERED RUST_BACKTRACE RUST_LOG TERM TZ";
         let local = |name: &str| {
             self.words.is_empty()
                 && !name.contains(|c: char| c.is_ascii_uppercase())
@@ -107,7 +91,7 @@ impl Simple {
         };
         self.assignments
             .iter()
-            .all(|word| word.assigned().is_some_and(|name| HARMLESS.contains(&name) || local(name)))
+            .all(|word| word.assigned().is_some_and(|name| is_among(HARMLESS, name) || local(name)))
     }
 }
 

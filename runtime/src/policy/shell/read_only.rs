@@ -2,73 +2,16 @@
 
 use super::{
     Simple, Word,
-    word::{after_options, has_any, operands},
+    word::{after_options, has_any, is_among, operands},
 };
 
 /// No option of these writes or runs anything.
-const ALWAYS: [&str; 38] = [
-    ":",
-    "basename",
-    "cat",
-    "cd",
-    "cksum",
-    "cmp",
-    "column",
-    "comm",
-    "cut",
-    "df",
-    "diff",
-    "dirname",
-    "du",
-    "echo",
-    "egrep",
-    "false",
-    "fgrep",
-    "grep",
-    "head",
-    "id",
-    "jq",
-    "ls",
-    "md5sum",
-    "nl",
-    "od",
-    "pwd",
-    "readlink",
-    "realpath",
-    "seq",
-    "sha256sum",
-    "sleep",
-    "stat",
-    "tail",
-    "tr",
-    "true",
-    "uname",
-    "wc",
-    "which",
-];
+const ALWAYS: &str = ": basename cat cd cksum cmp column comm cut df diff dirname du echo egrep false fgrep grep head id \
+    ls md5sum nl od pwd readlink realpath seq sha256sum sleep stat tail tr true uname wc which";
 
 /// These only look, unless they are given one of `GIT_EFFECTS`.
-const GIT_VIEWS: [&str; 19] = [
-    "blame",
-    "cat-file",
-    "check-ignore",
-    "cherry",
-    "count-objects",
-    "describe",
-    "diff",
-    "diff-tree",
-    "for-each-ref",
-    "grep",
-    "log",
-    "ls-files",
-    "ls-tree",
-    "merge-base",
-    "rev-list",
-    "rev-parse",
-    "shortlog",
-    "show",
-    "status",
-];
+const GIT_VIEWS: &str = "blame cat-file check-ignore cherry count-objects describe diff diff-tree for-each-ref grep log \
+    ls-files ls-tree merge-base rev-list rev-parse shortlog show status";
 const GIT_EFFECTS: [&str; 4] = ["--output", "--ext-diff", "--open-files-in-pager", "--help"];
 
 impl Simple {
@@ -82,7 +25,7 @@ impl Simple {
         let known = arguments.iter().all(Word::is_known);
         let without = |options: &[&str]| known && !has_any(arguments, options);
         match program.text.as_str() {
-            program if ALWAYS.contains(&program) => true,
+            program if is_among(ALWAYS, program) => true,
             "whoami" | "type" | "[[" | "exit" => true,
             "command" => arguments.first().is_some_and(|word| word.text == "-v"),
             "set" => {
@@ -109,6 +52,10 @@ impl Simple {
             "find" => without(&[
                 "-exec", "-execdir", "-ok", "-okdir", "-delete", "-fprint", "-fprint0", "-fprintf", "-fls",
             ]),
+            // A filter can read other files as modules.
+            "jq" => arguments.iter().all(|word| {
+                word.holes.is_empty() && !word.text.contains("import") && !word.text.contains("include")
+            }),
             "rg" => without(&["--pre", "--hostname-bin", "-z", "--search-zip"]),
             "sort" => without(&["-o", "--output", "--compress-program", "-T", "--temporary-directory"]),
             "tree" => without(&["-o", "-R"]),
@@ -175,7 +122,7 @@ fn git_only_looks(arguments: &[Word]) -> bool {
         && !has_any(arguments, &GIT_EFFECTS)
         && match action.text.as_str() {
             "grep" => !has_any(arguments, &["-O", "--no-index", "--untracked"]),
-            action if GIT_VIEWS.contains(&action) => true,
+            action if is_among(GIT_VIEWS, action) => true,
             "branch" => {
                 lists(&["-a", "-r", "-v", "-vv", "--all", "--remotes", "--verbose", "--show-current"])
             }
@@ -192,11 +139,12 @@ fn git_only_looks(arguments: &[Word]) -> bool {
         }
 }
 
-/// Whether commands that start with these words only look, whatever follows.
+/// Whether the commands that start with these words are meant only to look.
 pub fn is_read_only_stem(stem: &str) -> bool {
     let mut words = stem.split(' ');
-    match words.next() {
-        Some("git") => words.next().is_some_and(|action| GIT_VIEWS.contains(&action)),
-        program => program.is_some_and(|program| ALWAYS.contains(&program)),
-    }
+    let looks = match words.next() {
+        Some("git") => words.next().is_some_and(|action| is_among(GIT_VIEWS, action)),
+        program => program.is_some_and(|program| is_among(ALWAYS, program)),
+    };
+    looks && !stem.contains(['>', '|', ';', '&', '(', '`', '\n'])
 }

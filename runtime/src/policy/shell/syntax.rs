@@ -10,6 +10,7 @@ use brush_parser::{
 use super::{
     Clarity, Dirs, Script, Simple, Use, Word,
     lexer::{Lexeme, lex},
+    word::{is_among, is_name},
     wrappers::Inner,
 };
 use crate::policy::paths::normalize;
@@ -338,11 +339,7 @@ fn merge(dirs: &mut Dirs, more: &[Option<std::path::PathBuf>]) {
 }
 
 fn is_keyword(text: &str) -> bool {
-    const KEYWORDS: [&str; 19] = [
-        "!", "{", "}", "case", "coproc", "do", "done", "elif", "else", "esac", "fi", "for", "function", "if",
-        "in", "then", "time", "until", "while",
-    ];
-    KEYWORDS.contains(&text)
+    is_among("! { } case coproc do done elif else esac fi for function if in then time until while", text)
 }
 
 fn spellings(lexemes: &[Lexeme]) -> impl Iterator<Item = &str> {
@@ -371,7 +368,7 @@ fn tokens(lexemes: &[Lexeme]) -> Vec<Token> {
                 let raw = term.word.raw.as_str();
                 let text = match term.word.assigned() {
                     Some(_) => "_=",
-                    None if is_keyword(raw) || raw == "-p" || super::word::is_name(raw) => raw,
+                    None if is_keyword(raw) || raw == "-p" || is_name(raw) => raw,
                     None => "_",
                 };
                 tokens.push(Token::Word(text.into(), span));

@@ -98,6 +98,11 @@ pub fn is_name(text: &str) -> bool {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
+/// Whether a list with spaces between its names holds this one.
+pub fn is_among(list: &str, name: &str) -> bool {
+    list.split(' ').any(|listed| listed == name)
+}
+
 /// The words with a space between each two, without their quotes.
 pub fn joined(words: &[Word]) -> String {
     words.iter().map(|word| word.text.as_str()).collect::<Vec<_>>().join(" ")

@@ -123,6 +123,13 @@ impl Simple {
             Some("find") => {
                 has_any(self.arguments(), &FIND_ACTIONS) || has_any(self.arguments(), &["-delete"])
             }
+            Some("git") => {
+                has_any(self.arguments(), &["--output", "--open-files-in-pager"])
+                    && self
+                        .arguments()
+                        .iter()
+                        .any(|word| matches!(word.text.as_str(), "diff" | "log" | "show" | "grep"))
+            }
             Some(program) => matches!(program, "watch" | "setsid" | "ionice" | "flock"),
             None => false,
         }

@@ -93,6 +93,7 @@ fn secret_files_are_closed_and_samples_open() {
             "echo A=1 >> .env",
             "cp .env.example .env",
             "grep -r KEY",
+            "grep -r --max-count 1 KEY",
             "x --file=.env",
         ],
     );

@@ -106,7 +106,7 @@ fn the_suggested_allow_really_permits_the_call() {
         "mcp__a__x",
         "WebFetch https://a.test/b",
         "Bash ls",
-        "Bash make a > ../b && cat .env",
+        "Bash make a > /tmp/b && cat .env",
         "Bash $a push",
         "Bash A=1 make 'a)' *",
         "Bash find . -delete",

@@ -76,6 +76,14 @@ fn package_scripts_and_make_targets_are_followed_both_ways() {
 }
 
 #[test]
+fn a_scripts_cleaning_up_is_not_reserved() {
+    let scene = Scene::new().file("ship.sh", "cargo build\ncargo publish\nrm -rf \"$tmp\"\n").allow("Bash");
+    let rights = reserving(&scene, &["sh ship.sh"]);
+    scene.commands_of(&rights, Allow, &["rm a", "cargo build"]);
+    scene.commands_of(&rights, Deny, &["cargo publish"]);
+}
+
+#[test]
 fn a_subcommand_is_reserved_whatever_it_is_aimed_at() {
     let scene = Scene::new().allow("Bash");
     let rights = reserving(

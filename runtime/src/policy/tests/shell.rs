@@ -125,6 +125,11 @@ fn look_alikes_of_read_only_commands_need_one() {
             "(cd src); cat ../outside/x",
             "grep -f../outside/x README.md",
             "grep -R a .",
+            "grep --label -A a ../outside/x",
+            "grep -- -a ../outside/x",
+            "jq -C . ../outside/x",
+            "jq -n 'import \"x\" as $x; $x'",
+            "cat ../[[=o=]]utside/x",
             "cat < ../outside/x",
             "ls | xargs cat",
             "echo hi > /dev/tcp/localhost/1",
@@ -251,6 +256,13 @@ fn a_deny_sees_through_other_spellings() {
 }
 
 #[test]
+fn a_denied_option_is_found_wherever_it_stands() {
+    let scene = Scene::new().allow("Bash").deny("Bash(git commit --no-verify *), Bash(rm -rf *)");
+    scene.commands(Deny, &["git commit -m x --no-verify", "rm -fr a", "rm a -r -f"]);
+    scene.commands(Allow, &["git commit -m x", "git push --no-verify", "rm -f a"]);
+}
+
+#[test]
 fn bare_bash_redirects_only_inside_the_workspace() {
     let scene = Scene::new().link("out", "../outside").link("dangling", "../outside/new");
     let rights = skill(&scene.rights(), "Bash");
@@ -278,6 +290,8 @@ fn bare_bash_redirects_only_inside_the_workspace() {
         ],
     );
     scene.commands_of(&rights, Ask, &["echo x > .git/config"]);
+    let refusal = scene.refusal(&rights, "Bash echo x > /opt/x");
+    assert!(refusal.allow.is_none() && refusal.reason.contains("--add-dir"), "{refusal}");
 }
 
 #[test]
