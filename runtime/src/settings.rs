@@ -53,8 +53,6 @@ pub struct Layer {
     #[serde(deserialize_with = "variables")]
     pub env: BTreeMap<String, String>,
     pub model: Option<String>,
-    #[serde(deserialize_with = "model_list")]
-    pub fallback_model: Option<Vec<String>>,
 
     pub hooks: Option<Json>,
     pub disable_all_hooks: Option<bool>,
@@ -64,7 +62,6 @@ pub struct Layer {
     pub http_hook_allowed_env_vars: Option<Vec<String>>,
 
     pub skill_overrides: BTreeMap<String, SkillOverride>,
-    pub skill_listing_budget_fraction: Option<f64>,
     pub disable_skill_shell_execution: Option<bool>,
 
     pub claude_md_excludes: Vec<String>,
@@ -76,8 +73,7 @@ pub struct Layer {
     pub plugin_configs: BTreeMap<String, PluginConfig>,
     pub extra_known_marketplaces: BTreeMap<String, Json>,
 
-    pub enable_all_project_mcp_servers: Option<bool>,
-    pub enabled_mcpjson_servers: Vec<String>,
+    /// A project's other servers need no enabling, since the project is trusted.
     pub disabled_mcpjson_servers: Vec<String>,
 
     /// Rule lists one level too high, where they would do nothing.
@@ -215,19 +211,6 @@ fn variables<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<Stri
         _ => Err(serde::de::Error::custom(format!("`env.{name}` must be a string"))),
     };
     BTreeMap::<String, Json>::deserialize(deserializer)?.into_iter().map(variable).collect()
-}
-
-fn model_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "`fallbackModel` must be a model or a list of models")]
-    enum Models {
-        Joined(String),
-        List(Vec<String>),
-    }
-    Ok(Option::deserialize(deserializer)?.map(|models| match models {
-        Models::Joined(text) => text.split(',').map(|model| model.trim().to_owned()).collect(),
-        Models::List(list) => list,
-    }))
 }
 
 /// The documented value is the word "disable".

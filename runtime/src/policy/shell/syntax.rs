@@ -292,7 +292,8 @@ impl Walker<'_> {
     fn push(&mut self, simple: Simple) -> Option<()> {
         let At { inner, fed_by_download, .. } = self.at;
         let simple = Simple { dirs: self.dirs.clone(), inner, fed_by_download, ..simple };
-        let size = simple.words.iter().chain(&simple.input).map(|word| word.text.len() + 1).sum();
+        let targets = simple.redirections.iter().map(|(_, target)| target);
+        let size = simple.words.iter().chain(&simple.input).chain(targets).map(cost).sum();
         let (started, moved) = (simple.started(), self.destination(&simple));
         self.script.commands.push(simple);
         self.fuel = self.fuel.checked_sub(size)?;
@@ -327,6 +328,11 @@ impl Walker<'_> {
             _ => return None,
         })
     }
+}
+
+/// Judging a glob means reading folders, so a script may hold only a few hundred.
+fn cost(word: &Word) -> usize {
+    word.text.len() + if word.glob { 8192 } else { 1 }
 }
 
 fn merge(dirs: &mut Dirs, more: &[Option<std::path::PathBuf>]) {

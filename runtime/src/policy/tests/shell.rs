@@ -336,6 +336,10 @@ fn deep_and_long_commands_are_refused_without_harm() {
     }
     scene.commands(
         Ask,
-        &["echo 99999999999999999999>x ~99999999999999999999", &format!("echo {}", "a".repeat(300_000))],
+        &[
+            "echo 99999999999999999999>x ~99999999999999999999",
+            &format!("echo {}", "a".repeat(300_000)),
+            &format!("echo{}", " */*".repeat(300)),
+        ],
     );
 }
