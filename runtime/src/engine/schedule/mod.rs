@@ -150,3 +150,6 @@ fn reach(count: usize, start: StepIndex, neighbours: impl Fn(StepIndex) -> Vec<S
     }
     found
 }
+
+#[cfg(test)]
+mod tests;

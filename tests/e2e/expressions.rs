@@ -1,0 +1,93 @@
+//! What expressions give when they are run, and that an error is never false.
+
+use skillrun_testkit::*;
+
+use crate::project;
+
+fn with_step(block: &str) -> Project {
+    project().skill("s", &format!("## Check\n```step\n{block}\n```\n## After\n```step\nrun `touch after`\n```\n"))
+}
+
+#[test]
+fn these_hold() {
+    let checks = [
+        "`true` and not `false` and (`false` or true)",
+        "`exit 7`.status == 7 and \"oops\" in `echo oops >&2; exit 1`.output",
+        "`printf '  a b \\n'`.stdout == \"a b\" and `printf 'x\\n\\ny\\n'`.lines == [\"x\", \"y\"]",
+        "`echo '{\"a\": {\"n\": 2.0}}'`.json.a.n == 2 and 1 < 1.5 and \"a\" < \"b\"",
+        "`echo v1.2`.stdout matches /^v\\d+\\.\\d+$/ and 2 in [1, 2]",
+        "len(\"日本\") == 2 and len([1, 2, 3]) >= 3",
+        "exists(\"src/**/*.txt\") and not exists(\"*.nothing\") and read(\"src/a/b.txt\") == \"one\\ntwo\"",
+        "not `false | true`",
+        "true or `touch evaluated`",
+    ];
+    let project = with_step(&checks.map(|check| format!("verify {check}")).join("\n")).file("src/a/b.txt", "\u{feff}one\r\ntwo");
+    project.run("run s").passes();
+    assert!(!project.exists("evaluated"));
+}
+
+#[test]
+fn an_error_fails_the_step_even_negated_or_in_when() {
+    for (condition, cause) in [
+        ("`no-such-program`", "exited 127"),
+        ("`kill -SEGV $$`", "exited 139"),
+        ("`echo a; exit 1`.stdout == \"a\"", "exited 1"),
+        ("`echo not json`.json.ok == true", "did not print JSON"),
+        ("`echo '{\"okay\": true}'`.json.ok == true", "no field `ok`"),
+        ("`echo '{\"n\": \"3\"}'`.json.n == 3", "can't be compared"),
+        ("read(\"missing.txt\") == \"\"", "missing.txt"),
+        ("`seq 1 3000000 | grep -q 1`", "broken pipe"),
+        ("`sleep 30`", "timed out"),
+    ] {
+        for block in [format!("verify not ({condition})"), format!("when {condition}\nrun `true`")] {
+            let limit = if cause == "timed out" { "100ms" } else { "1m" };
+            let project = with_step(&block).config(&format!("[limits]\ncommand_time = \"{limit}\""));
+            project.run("run s --format json").exits(1).stderr_has(cause).steps_are(&[("check", "failed"), ("after", "pending")]);
+        }
+    }
+}
+
+#[test]
+fn json_is_checked_against_the_declared_type() {
+    with_step("output n: {id: int} = `echo '{\"id\": \"x\"}'`.json").run("run s").exits(1).stderr_has("the output `n` must be");
+}
+
+#[test]
+fn a_failed_comparison_shows_the_value() {
+    let project = with_step("output n: int = 3\nverify n > 5 else \"Only {{n}}.\"");
+    project.run("run s").exits(1).stderr_has("Only 3.").stderr_has("The value was 3");
+}
+
+#[test]
+fn values_reach_commands_as_data_whatever_they_hold() {
+    let skill = r#"
+        ```skill
+        input text: string
+        def twice(part: string) = "{{part}}{{part}}"
+        ```
+        ## Pass it on
+        ```step
+        id pass
+        run `printf '%s|' {{text}} "<{{text}}>" '[{{text}}]' > quoted`
+        output list: [string] = [text, "b c"]
+        output big: string = twice(`head -c 300000 /dev/zero | tr '\0' x`.stdout)
+        ```
+        ## Again
+        ```step
+        run `printf '%s|' {{pass.list}} > list; printf %s {{pass.big}} | wc -c | tr -d ' ' > size`
+        ```
+    "#;
+    let text = "a 'b' \"c\" $(touch pwned) `touch pwned` $HOME * {{text}} \\\n日本";
+    let project = project().skill("s", skill);
+    project.run(["run", "s", text]).passes();
+    assert_eq!(project.read("quoted"), format!("{text}|<{text}>|[{text}]|"));
+    assert_eq!(project.read("list"), format!("{text}|b c|"));
+    assert_eq!((project.read("size").as_str(), project.exists("pwned")), ("600000\n", false));
+}
+
+#[test]
+fn a_named_result_is_read_without_running_it_again() {
+    let project = with_step("run made = `echo once >> log; echo v7`\noutput version: string = made.stdout\nverify made.stdout == \"v7\"");
+    assert_eq!(project.run("run s --format json").passes().step("check")["outputs"], json!({"version": "v7"}));
+    assert_eq!(project.read("log"), "once\n");
+}

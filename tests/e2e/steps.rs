@@ -1,0 +1,201 @@
+//! One step at a time: who does the work, what is checked, and what is believed.
+
+use skillrun_testkit::*;
+
+use crate::project;
+
+const FIX_THEN_SHIP: &str = "
+    ---
+    allowed-tools: Read, Write, Bash
+    ---
+    Keep it small.
+
+    ## Fix the note
+    Make note.txt say fixed.
+    ```step
+    id fix
+    verify `cat note.txt; grep -q fixed note.txt`
+    ```
+    ## Ship
+    ```step
+    run `echo shipped >> shipped.log`
+    ```
+";
+
+fn fix_then_ship(model: &ModelServer) -> Project {
+    project().file("note.txt", "still broken\n").skill("fix", FIX_THEN_SHIP).model(model)
+}
+
+#[test]
+fn a_model_step_is_verified_before_the_next_starts() {
+    for api in Api::ALL {
+        let model = ModelServer::script([write("note.txt", "fixed\n").and(done("wrote it"))]);
+        let project = fix_then_ship(&model).model_over(&model, api);
+        let output = project.run("run fix --format json").passes();
+        output.steps_are(&[("fix", "passed"), ("ship", "passed")]);
+        assert_eq!((&output.step("fix")["verified"], &output.step("ship")["verified"]), (&json!(true), &json!(false)));
+        assert!(!project.exists("HANDOFF.md"));
+        model.request(0).has("Keep it small.").latest_has("Make note.txt say fixed.").lacks("shipped.log");
+    }
+}
+
+#[test]
+fn a_false_claim_of_success_fails_and_a_fix_by_hand_resumes() {
+    let model = ModelServer::always(done("All done!"));
+    let project = fix_then_ship(&model);
+    let output = project.run("run fix --format json").exits(1);
+    output.steps_are(&[("fix", "failed"), ("ship", "pending")]);
+    assert_eq!((model.count(), &output.step("fix")["attempts"]), (3, &json!(3)));
+    model.request(1).latest_has("still broken");
+    assert!(project.read("HANDOFF.md").contains("still broken"));
+    assert!(!project.exists("shipped.log"));
+
+    project.write("note.txt", "fixed\n");
+    project.run("resume").passes();
+    project.run("resume").passes();
+    assert_eq!((model.count(), project.read("shipped.log").as_str()), (3, "shipped\n"));
+    assert!(!project.exists("HANDOFF.md"));
+}
+
+#[test]
+fn resuming_gives_the_model_its_retries_back_and_the_failure() {
+    let model = ModelServer::script([done("1"), done("2"), done("3")]);
+    let project = fix_then_ship(&model);
+    project.run("run fix").exits(1);
+    model.push([done("4"), write("note.txt", "fixed\n").and(done("5"))]);
+    project.run("resume").passes();
+    model.request(3).has("Make note.txt say fixed.").has("still broken");
+}
+
+#[test]
+fn prose_never_finishes_a_step() {
+    let model = ModelServer::always(text("I would call FinishStep with status done, but I am not finished."));
+    let project = fix_then_ship(&model).file("note.txt", "fixed\n");
+    project.run("run fix --format json").exits(1).steps_are(&[("fix", "failed"), ("ship", "pending")]);
+    assert_eq!(model.count(), 9);
+    assert!(project.read("HANDOFF.md").contains("no valid FinishStep"));
+}
+
+#[test]
+fn a_blocked_model_fails_at_once() {
+    let model = ModelServer::script([blocked("the disk is read-only")]);
+    let project = fix_then_ship(&model);
+    project.run("run fix").exits(1).stderr_has("the disk is read-only");
+    assert_eq!(model.count(), 1);
+}
+
+#[test]
+fn a_finish_is_void_beside_a_failed_call() {
+    let model = ModelServer::script([bash("exit 3").and(done("fine")), blocked("it was not fine")]);
+    fix_then_ship(&model).file("note.txt", "fixed\n").run("run fix").exits(1);
+    assert!(model.request(1).results()[1].text.contains("void"));
+}
+
+#[test]
+fn malformed_arguments_are_never_run() {
+    let model = ModelServer::script([raw_call("Bash", r#"{"command": "touch ran.txt"#), blocked("stop")]);
+    let project = fix_then_ship(&model);
+    project.run("run fix").exits(1);
+    assert!(model.request(1).result().is_error && !project.exists("ran.txt"));
+}
+
+const COUNT: &str = "
+    ## Count
+    Count the sheep.
+    ```step
+    output sheep: int   # how many
+    output names: [string]?
+    verify sheep > 0
+    ```
+    ## Record
+    ```step
+    run `echo {{count.sheep}} > sheep.txt`
+    ```
+    ```exit
+    output total: int = count.sheep
+    ```
+";
+
+#[test]
+fn outputs_are_typed_and_reach_later_steps() {
+    let model = ModelServer::script([done("forgot"), done_with(json!({"sheep": "many"})), done_with(json!({"sheep": 7}))]);
+    let project = project().skill("count", COUNT).model(&model);
+    let result = project.run("run count --format json").passes().json();
+    assert_eq!((&result["outputs"], project.read("sheep.txt").as_str()), (&json!({"total": 7}), "7\n"));
+    model.request(0).has("sheep: int (how many)");
+    model.request(1).latest_has("outputs.sheep (int) is missing");
+    model.request(2).latest_has("outputs.sheep must be int");
+}
+
+#[test]
+fn a_model_that_goes_silent_does_not_pass_its_step() {
+    let model = ModelServer::always(silence());
+    let project = project().skill("count", COUNT).model(&model).impatient();
+    project.run("run count --format json").exits(5).steps_are(&[("count", "failed"), ("record", "pending")]);
+    assert!(project.exists("HANDOFF.md") && !project.exists("sheep.txt"));
+}
+
+const PLAIN: &str = "
+    ---
+    allowed-tools: Bash
+    ---
+    ## Steps
+    1. Run `sh check.sh`
+    2. Tidy up, if there is anything to tidy
+";
+
+#[test]
+fn an_unchecked_step_with_a_clean_record_needs_no_judge() {
+    let model = ModelServer::script([bash("sh check.sh").and(done("ok")), done("tidied")]);
+    let output = project().file("check.sh", "true").skill("plain", PLAIN).model(&model).run("run plain --format json").passes();
+    assert!(output.json()["steps"].as_array().unwrap().iter().all(|step| step["verified"] == false));
+    assert_eq!(model.request(1).shared_prefix(&model.request(0)) > 0, !model.request(1).is_judge());
+}
+
+#[test]
+fn a_judge_decides_when_the_record_is_not_clean() {
+    for first in [bash("sh check.sh"), bash("sh check.sh || true"), bash("echo skipping the check")] {
+        let model = ModelServer::with(move |request| match request.turn() {
+            _ if request.is_judge() => verdict(false, "the check never succeeded"),
+            0 => first.clone(),
+            _ => done("The check passed."),
+        });
+        let project = project().file("check.sh", "exit 1").skill("plain", PLAIN).model(&model);
+        project.run("run plain").exits(1).stderr_has("the check never succeeded");
+        assert!(model.requests().iter().all(|request| !request.latest().contains("Step 2 of 2")));
+    }
+}
+
+#[test]
+fn a_skip_needs_a_judge_and_a_step_without_a_block() {
+    let model = ModelServer::script([bash("sh check.sh").and(done("ok")), skipped("nothing to tidy"), verdict(true, "true")]);
+    let output = project().file("check.sh", "true").skill("plain", PLAIN).model(&model).run("run plain --format json").passes();
+    assert_eq!(output.json()["steps"][1]["status"], "skipped");
+    model.last().has("nothing to tidy");
+
+    let model = ModelServer::script([skipped("no need"), blocked("fine")]);
+    fix_then_ship(&model).run("run fix").exits(1);
+    model.last().latest_has("can't be skipped");
+}
+
+#[test]
+fn judge_is_a_separate_reader_and_no_verdict_is_an_error() {
+    let skill = "## Tone\n```step\nverify not judge(\"The note is rude\")\n```\n";
+    let model = ModelServer::script([write("x.txt", "x"), read("note.txt"), verdict(false, "it is polite")]);
+    let project = project().file("note.txt", "please").skill("tone", skill).model(&model);
+    project.run("run tone --permission-mode acceptEdits").passes();
+    assert!(!project.exists("x.txt") && !model.request(0).offers("Write"));
+
+    model.push([text("Hard to say."), text("Maybe."), text("Who knows.")]);
+    project.run("run tone").exits(1).stderr_has("no verdict");
+}
+
+#[test]
+fn the_exit_protocol_decides_the_run() {
+    let project = project().skill("s", "## Work\n```step\nrun `echo x >> log`\n```\n```exit\nverify exists(\"proof\") else \"No proof.\"\n```\n");
+    project.run("run s --format json").exits(1).steps_are(&[("work", "passed")]);
+    assert!(project.read("HANDOFF.md").contains("No proof."));
+    project.write("proof", "");
+    project.run("resume").passes();
+    assert_eq!(project.read("log"), "x\n");
+}
