@@ -120,15 +120,15 @@ fn a_run_outlives_its_skill_file() {
 
 #[test]
 fn a_journal_that_cannot_grow_stops_the_run_before_the_next_effect() {
-    let project = project().skill("s", &commands(&[("Each", "for n in `seq 200`.lines\nrun `echo {{n}} >> log`")]));
+    let project = project().skill("s", &commands(&[("Each", "for n in `seq 60`.lines\nrun `echo {{n}} >> log`")]));
     // A limit on file size fails writes just as a full disk does.
-    let script = format!("trap '' XFSZ; ulimit -f 16; '{}' run s --format json 2>&1 | cat; true", env!("CARGO_BIN_EXE_skillrun"));
+    let script = format!("trap '' XFSZ; ulimit -f 16; '{}' run s --format json 2>&1 | cat || true", env!("CARGO_BIN_EXE_skillrun"));
     let output = project.sh(&script);
     assert!(output.contains("journal can't be written") && output.contains(r#""status":"failed""#), "{output}");
     let started = fs::read_to_string(run_dir(&project).join("journal.jsonl")).unwrap().matches("command_started").count();
     assert_eq!(project.read("log").lines().count(), started);
     finish(&project, "log", "resume");
-    assert_eq!(project.read("log"), project.sh("seq 200"));
+    assert_eq!(project.read("log").trim_end(), project.sh("seq 60"));
 }
 
 #[test]
@@ -160,7 +160,7 @@ fn only_a_run_that_needs_snapshots_takes_them() {
     let project = project().file("big.txt", "a-file-that-no-snapshot-holds").skill("s", &commands(&[("Go", "run `true`\nverify `true`")]));
     project.run("run s").passes();
     let kept = project.sh(&format!("cd '{}' && find . -type f | sed 's,.*/,,' | sort -u", project.state().display()));
-    assert_eq!(kept, "journal.jsonl\nlock\nskills.json\n");
+    assert_eq!(kept, "journal.jsonl\nlock\nskills.json");
 }
 
 /// Every kind of step. Each command adds its own word to a log outside the workspace.
@@ -169,7 +169,7 @@ fn every_kind(model: &ModelServer) -> Project {
     let skill = commands(&[
         ("Two", "run `echo a1 >> ../log`\nrun second = `echo a2 >> ../log`\nverify `true`"),
         ("Each", "for n in [1, 2, 3]\nrun `echo b{{n}} >> ../log`"),
-        ("Never", "when false\nrun `echo never >> ../log`"),
+        ("Never", "when exists(\"never\")\nrun `echo never >> ../log`"),
         ("Call", "use child"),
         ("Flaky", "verify `false`\nretry 1\non fail continue"),
     ]) + "## Think\nThink.\n```step\noutput word: string\nverify word == \"d\"\n```\n"

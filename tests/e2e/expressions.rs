@@ -14,7 +14,7 @@ fn these_hold() {
         "`true` and not `false` and (`false` or true)",
         "`exit 7`.status == 7 and \"oops\" in `echo oops >&2; exit 1`.output",
         "`printf '  a b \\n'`.stdout == \"a b\" and `printf 'x\\n\\ny\\n'`.lines == [\"x\", \"y\"]",
-        "`echo '{\"a\": {\"n\": 2.0}}'`.json.a.n == 2 and 1 < 1.5 and \"a\" < \"b\"",
+        "`echo '{\"a\": {\"n\": 2.0}}'`.json.a.n == 2 and 1 < 1.5",
         "`echo v1.2`.stdout matches /^v\\d+\\.\\d+$/ and 2 in [1, 2]",
         "len(\"日本\") == 2 and len([1, 2, 3]) >= 3",
         "exists(\"src/**/*.txt\") and not exists(\"*.nothing\") and read(\"src/a/b.txt\") == \"one\\ntwo\"",

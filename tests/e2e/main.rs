@@ -29,6 +29,12 @@ mod discovery;
 
 mod doctor;
 
+mod durability;
+
+mod expressions;
+
+mod flow;
+
 mod guards;
 
 mod instructions;
@@ -43,6 +49,8 @@ mod mcp_interop;
 
 mod memory;
 
+mod people;
+
 mod permissions;
 
 mod placeholders;
@@ -51,6 +59,8 @@ mod plugins;
 
 mod processes;
 
+mod sample;
+
 mod sandbox;
 
 mod secrets;
@@ -58,6 +68,12 @@ mod secrets;
 mod skill_choice;
 
 mod skill_fields;
+
+mod starting;
+
+mod stdlib;
+
+mod steps;
 
 mod subagents;
 

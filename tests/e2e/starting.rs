@@ -1,7 +1,5 @@
 //! Starting a skill: by name, path or phrase, with inputs, and being refused before anything runs.
 
-use skillrun_testkit::*;
-
 use crate::project;
 
 const GREET: &str = r#"

@@ -130,7 +130,8 @@ fn outputs_are_typed_and_reach_later_steps() {
 #[test]
 fn a_model_that_goes_silent_does_not_pass_its_step() {
     let model = ModelServer::always(silence());
-    let project = project().skill("count", COUNT).model(&model).impatient();
+    let project = project().skill("count", COUNT).model(&model);
+    let project = project.user_config("[requests]\nretries = 0\nidle = \"200ms\"");
     project.run("run count --format json").exits(5).steps_are(&[("count", "failed"), ("record", "pending")]);
     assert!(project.exists("HANDOFF.md") && !project.exists("sheep.txt"));
 }

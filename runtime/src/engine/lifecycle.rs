@@ -87,9 +87,11 @@ impl Site {
                 Err(error) => run.recorder.notice(format!("the changed files can't be listed: {error}")),
             }
         }
-        let status = end.status;
+        let (status, was_healthy) = (end.status, run.recorder.healthy().is_ok());
         run.record(Event::RunFinished(end));
-        if let Err(failure) = run.recorder.sync() {
+        if let Err(failure) = run.recorder.sync()
+            && was_healthy
+        {
             run.recorder.notice(failure.message);
         }
         // The run has ended, so what these hooks answer changes nothing.

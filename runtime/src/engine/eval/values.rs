@@ -25,7 +25,6 @@ pub fn compare(comparison: Comparison, left: &Value, right: &Value) -> Result<bo
             (Some(a), Some(b)) => Some(a.cmp(&b)),
             _ => a.as_f64()?.partial_cmp(&b.as_f64()?),
         },
-        (Value::String(a), Value::String(b)) => Some(a.cmp(b)),
         _ => None,
     };
     let equal = || match order() {
