@@ -1,0 +1,35 @@
+//! Started by `benches/run`. Prints Markdown tables.
+
+mod library;
+mod measure;
+mod peers;
+mod race;
+mod scale;
+mod work;
+
+use std::path::{Path, PathBuf};
+
+use skillrun_testkit::Project;
+
+fn main() {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
+        ["scale", names @ ..] => scale::run(names),
+        ["race", programs, names @ ..] => race::run(&Path::new(programs).canonicalize().expect("the peers are installed"), names),
+        [measure::SUBCOMMAND, report, command @ ..] => measure::launch(Path::new(report), command),
+        _ => panic!("start this with benches/run"),
+    }
+}
+
+fn skillrun() -> PathBuf {
+    std::env::current_exe().unwrap().with_file_name("skillrun")
+}
+
+fn project() -> Project {
+    Project::new(skillrun())
+}
+
+/// With no names given, everything is wanted.
+fn is_wanted(title: &str, names: &[&str]) -> bool {
+    names.is_empty() || names.iter().any(|name| title.contains(name))
+}

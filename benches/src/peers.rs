@@ -1,0 +1,70 @@
+//! How each runner is pointed at the scripted model and started.
+
+use std::path::Path;
+
+use skillrun_testkit::*;
+
+use crate::{
+    measure::{Sample, sample},
+    work::Work,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Racer {
+    /// Each command in a bash of its own, with no runner at all.
+    Commands,
+    Skillrun,
+    Claude,
+    Codex,
+    Pi,
+}
+
+impl Racer {
+    pub const ALL: [Self; 5] = [Self::Commands, Self::Skillrun, Self::Claude, Self::Codex, Self::Pi];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Commands => "The commands alone",
+            Self::Skillrun => "skillrun",
+            Self::Claude => "Claude Code (`-p --bare`)",
+            Self::Codex => "Codex CLI",
+            Self::Pi => "pi",
+        }
+    }
+
+    /// skillrun keeps its defaults. The others get their quickest settings: no sandbox, no questions.
+    pub fn run(self, work: &Work, project: Project, model: &ModelServer, programs: &Path) -> (Project, Sample) {
+        let prompt = format!("Follow this procedure.\n\n{}", work.prompt());
+        let timed = |project: Project, program: &Path, arguments: &[&str]| {
+            let sample = sample(&project, program, arguments);
+            (project, sample)
+        };
+        match self {
+            Self::Commands => {
+                let script: String = work.commands().iter().map(|command| format!("bash -c '{command}'\n")).collect();
+                timed(project, Path::new("bash"), &["-c", &script])
+            }
+            Self::Skillrun => timed(project.model(model), &crate::skillrun(), &["run", "work"]),
+            Self::Claude => {
+                let project = project.model(model).var("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1").var("DISABLE_AUTOUPDATER", "1");
+                timed(project, &programs.join("claude"), &["-p", &prompt, "--bare", "--allowedTools", "Bash"])
+            }
+            Self::Codex => {
+                let url = model.base_url(Api::Responses);
+                let config = format!(
+                    "model = 'scripted'\nmodel_provider = 'scripted'\ncheck_for_update_on_startup = false\n[analytics]\nenabled = false\n\
+                     [model_providers.scripted]\nname = 'scripted'\nbase_url = '{url}'\nwire_api = 'responses'\nenv_key = 'SCRIPTED_KEY'\n"
+                );
+                let project = project.home_file(".codex/config.toml", &config).var("SCRIPTED_KEY", API_KEY);
+                timed(project, &programs.join("codex"), &["exec", "--dangerously-bypass-approvals-and-sandbox", &prompt])
+            }
+            Self::Pi => {
+                let models = [json!({"id": "scripted", "contextWindow": 1_000_000})];
+                let provider = json!({"baseUrl": model.url(), "api": "anthropic-messages", "apiKey": API_KEY, "models": models});
+                let config = json!({"providers": {"scripted": provider}}).to_string();
+                let project = project.home_file(".pi/agent/models.json", &config).var("PI_OFFLINE", "1");
+                timed(project, &programs.join("pi"), &["--provider", "scripted", "--model", "scripted", "-p", &prompt])
+            }
+        }
+    }
+}
