@@ -3,6 +3,7 @@
 mod commands;
 mod context;
 mod drive;
+mod lsp;
 mod report;
 
 use std::{io, path::PathBuf, process::ExitCode};

@@ -1,11 +1,15 @@
 //! One file for each command.
 
+mod check;
 mod completions;
 
 mod doctor;
 
+mod graph;
+mod harden;
 mod insight;
 mod list;
+mod lsp;
 mod memory;
 mod plugin;
 mod resume;
@@ -32,6 +36,22 @@ pub enum Command {
 
     /// Put the files and the run back to the start of a step
     Rewind(rewind::Args),
+
+    /// Find the errors in skills, agents and plugins, without running anything
+    Check(check::Args),
+
+    /// Show a skill's steps and what each waits for
+    Graph(graph::Args),
+
+    /// Have a model propose checks for a plain skill
+    Harden(harden::Args),
+
+    /// Add blocks to a skill, for `harden`
+    #[command(hide = true)]
+    AddBlocks(harden::EditArgs),
+
+    /// Serve an editor over the Language Server Protocol
+    Lsp(lsp::Args),
 
     /// List the skills that you have
     List(list::Args),
@@ -65,6 +85,12 @@ impl Command {
             Self::Resume(args) => resume::run(args, context),
             Self::Undo(args) => undo::run(args, context),
             Self::Rewind(args) => rewind::run(args, context),
+
+            Self::Check(args) => check::run(args, context),
+            Self::Graph(args) => graph::run(args, context),
+            Self::Harden(args) => harden::run(args, context),
+            Self::AddBlocks(args) => harden::edit(args, context),
+            Self::Lsp(args) => lsp::run(args, context),
 
             Self::List(args) => list::run(args, context),
             Self::Plugin(args) => plugin::run(args, context),

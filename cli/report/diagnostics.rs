@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use miette::{GraphicalReportHandler, GraphicalTheme};
+use miette::{GraphicalReportHandler, GraphicalTheme, Severity};
 use skillrun_grammar::Diagnostic;
 use skillrun_runtime::{
     host::Host,
@@ -20,7 +20,11 @@ pub fn print(diagnostics: &[Diagnostic], host: &Host) {
         output::tell(&render(diagnostic));
         let hint = diagnostic.hint.as_ref().map(|hint| format!("\n{hint}")).unwrap_or_default();
         let annotation = Annotation {
-            level: if diagnostic.is_error() { Level::Error } else { Level::Warning },
+            level: match diagnostic.code.severity() {
+                Severity::Error => Level::Error,
+                Severity::Warning => Level::Warning,
+                Severity::Advice => Level::Notice,
+            },
             place: Some(Place { path: Path::new(diagnostic.source_file.name()), line: diagnostic.line() }),
             title: &diagnostic.code.to_string(),
             message: &format!("{}{hint}", diagnostic.message),

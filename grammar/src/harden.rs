@@ -98,6 +98,9 @@ fn place(
         }
         None => {
             let opening = format!("```{kind}");
+            // A step's default id changes once it has a block, and other statements may name it.
+            let is_named = kind != BlockKind::Step || lines.iter().any(|line| line.starts_with("id "));
+            let opening = if is_named { opening } else { format!("{opening}\n{:indent$}id {target}", "") };
             let gap = if indent == 0 { "\n" } else { "" };
             (
                 end_of_text(range),

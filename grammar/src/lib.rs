@@ -19,7 +19,9 @@ mod value;
 mod walk;
 
 pub use self::{
-    check::{Analysis, Completion, CompletionKind, HOOK_EVENTS, Mention, Symbol, analyze, complete},
+    check::{
+        Analysis, Completion, CompletionKind, HOOK_EVENTS, Mention, Symbol, analyze, check_library, complete,
+    },
     compile::{Compiled, Options, Resolver, compile},
     diagnostic::{Code, Diagnostic, nearest},
     expr::*,

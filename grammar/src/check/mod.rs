@@ -32,7 +32,7 @@ use self::{
     order::Order,
 };
 pub use self::{
-    assist::{Analysis, Completion, CompletionKind, Mention, Symbol, analyze, complete},
+    assist::{Analysis, Completion, CompletionKind, Mention, Symbol, analyze, check_library, complete},
     scope::HOOK_EVENTS,
 };
 use crate::{

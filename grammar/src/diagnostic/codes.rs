@@ -191,7 +191,7 @@ codes! {
     BrokenCallee Error "broken-callee" "A skill that this one uses has errors"
     hint: "run `skillrun check` on that skill"
     why: "A skill is checked together with every skill that it calls."
-    example: "## Deploy\n```step\nuse broken\n```\n"
+    example: "## Deploy\n```step\nuse broken-skill\n```\n"
 
     LooseFrontmatter Warning "loose-frontmatter" "A value is not valid YAML, and was read as text"
     hint: "put the value in quotes, so that every agent reads it alike"

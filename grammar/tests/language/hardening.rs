@@ -15,7 +15,7 @@ fn blocks_go_under_their_steps_and_join_those_that_are_there() {
     let once = add("## Steps\n1. Pack\n2. Ship\n", &[("exit", "verify `c`"), ("ship", "run `b`")]).unwrap();
     assert_eq!(
         once,
-        "## Steps\n1. Pack\n2. Ship\n   ```step\n   run `b`\n   ```\n\n```exit\nverify `c`\n```\n"
+        "## Steps\n1. Pack\n2. Ship\n   ```step\n   id ship\n   run `b`\n   ```\n\n```exit\nverify `c`\n```\n"
     );
     assert_eq!(add(&once, &[("ship", "idempotent")]).unwrap(), once.replace("`b`\n", "`b`\n   idempotent\n"));
 }

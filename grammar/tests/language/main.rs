@@ -16,7 +16,7 @@ const GIT: &str = "# The current branch.\ndef branch() = `git branch --show-curr
                    def log(count: int = 1) = `git log -n {{count}}`\ndef on(name: string) = branch() == name\n";
 
 const SKILLS: [(&str, &str); 4] = [
-    ("broken", "## A\n```step\nverify nothing\n```\n"),
+    ("broken-skill", "## A\n```step\nverify nothing\n```\n"),
     ("loop", "## A\n```step\nuse example\n```\n"),
     ("example", "## A\n```step\nuse loop\n```\n"),
     (

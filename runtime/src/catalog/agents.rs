@@ -57,6 +57,11 @@ impl Catalog {
         self.plugin_agent_files(plugin).map(|file| self.load_agent(&file)).collect()
     }
 
+    /// None if the file is no agent.
+    pub(super) fn agent_at(&self, path: &Path) -> Option<Result<Agent, CatalogError>> {
+        self.identify(path, Origin::File).map(|file| self.load_agent(&file))
+    }
+
     pub(super) fn agent_names(&self) -> Vec<String> {
         let names: indexmap::IndexSet<_> = self.agent_files().iter().map(|file| file.name.clone()).collect();
         names.into_iter().collect()

@@ -2,6 +2,7 @@
 //! by its name only probes paths, so the number of installed skills doesn't slow a run.
 
 mod agents;
+mod check;
 mod error;
 mod invocation;
 mod listing;
@@ -23,9 +24,11 @@ use skillrun_grammar::Source;
 pub(crate) use self::places::{markdown_files, read_source};
 pub use self::{
     agents::Agent,
+    check::{Checked, CheckedFile, Role, looks_like_skill},
     error::{CatalogError, Nearest},
     invocation::{Invocation, split_arguments},
     listing::Listed,
+    places::key_of,
 };
 use crate::{
     config::Config,

@@ -199,7 +199,7 @@ fn is_plain_name(name: &str) -> bool {
     !name.is_empty() && !name.starts_with('.') && !name.contains('/')
 }
 
-fn is_document(path: &Path) -> bool {
+pub(super) fn is_document(path: &Path) -> bool {
     !path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("README.md")) && path.is_file()
 }
 
@@ -212,7 +212,7 @@ pub(super) fn is_skill_file(path: &Path) -> bool {
 }
 
 /// The name that a skill gets from its path.
-pub(super) fn key_of(file: &Path) -> String {
+pub fn key_of(file: &Path) -> String {
     let name = match file.parent() {
         Some(dir) if is_skill_file(file) => dir.file_name(),
         _ => file.file_stem(),

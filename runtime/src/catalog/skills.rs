@@ -113,7 +113,7 @@ impl Catalog {
         }
     }
 
-    fn open(&self, entry: &Entry<'_>) -> Result<SkillFile, CatalogError> {
+    pub(super) fn open(&self, entry: &Entry<'_>) -> Result<SkillFile, CatalogError> {
         entry.plugin.map_or(Ok(()), Plugin::verify)?;
         let source = self.read(entry)?;
         let skill = SkillFile {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use skillrun_grammar::{Diagnostic, Graph, Options, Step, Var, Work};
+use skillrun_grammar::{Compiled, Diagnostic, Graph, Options, Step, Var, Work};
 
 use super::{StartError, eval::Sketch, inputs};
 use crate::{
@@ -36,6 +36,21 @@ pub struct Plan {
     pub(super) options: RunOptions,
 }
 
+impl Project {
+    /// A skill's graph and its warnings. Its errors are a refusal to go on.
+    pub fn graph_of(
+        &self,
+        file: &SkillFile,
+        options: Options,
+    ) -> Result<(Graph, Vec<Diagnostic>), StartError> {
+        let Compiled { graph, diagnostics } = self.catalog.compile(file, options)?;
+        match graph {
+            Some(graph) => Ok((graph, diagnostics)),
+            None => Err(StartError::Invalid { name: file.name.clone(), diagnostics }),
+        }
+    }
+}
+
 impl Plan {
     pub(super) fn new(project: Project, request: Request) -> Result<Self, StartError> {
         let Invocation { skill, mut arguments, mut slots } = project.catalog.invocation(&request.words)?;
@@ -59,11 +74,8 @@ impl Plan {
         if let Some(plugin) = &file.plugin {
             project.catalog = project.catalog.with_plugin(plugin.clone());
         }
-        let compiled = project.catalog.compile(&file, Options { single_step: options.single_step })?;
-        let Some(graph) = compiled.graph else {
-            return Err(StartError::Invalid { name: file.name, diagnostics: compiled.diagnostics });
-        };
-        let (graph, warnings) = (Arc::new(graph), compiled.diagnostics);
+        let (graph, warnings) = project.graph_of(&file, Options { single_step: options.single_step })?;
+        let graph = Arc::new(graph);
         Ok(Self { graph, inputs: Values::new(), warnings, arguments: Vec::new(), file, project, options })
     }
 

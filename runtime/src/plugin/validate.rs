@@ -5,6 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use skillrun_grammar::check_library;
+
 use super::{
     Base, Listing, Location, MANIFEST, MARKETPLACE, Marketplace, Plugin, PluginError, content::Content,
     manifest::has_components,
@@ -130,6 +132,10 @@ impl Validator<'_> {
             self.catalog.with_plugin(plugin.clone()).agents_of(&plugin).into_iter().filter_map(Result::err)
         {
             self.report(dir, error, true);
+        }
+        for fault in check_library(&plugin.namespace(), &self.catalog.with_plugin(plugin.clone())) {
+            let message = format!("line {}: {fault}", fault.line());
+            self.report(Path::new(fault.source_file.name()), message, fault.is_error());
         }
         for skill in self.catalog.files_of(&plugin) {
             match skill {

@@ -152,7 +152,7 @@ impl Checker<'_> {
         [fields, if path.is_empty() { Vec::new() } else { self.functions(path) }].concat()
     }
 
-    fn functions(&mut self, library: &str) -> Vec<Completion> {
+    pub(super) fn functions(&mut self, library: &str) -> Vec<Completion> {
         let names = self.function_names(library);
         let library = Some(library).filter(|library| !library.is_empty());
         let function = |label: String| {

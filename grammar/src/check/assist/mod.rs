@@ -66,6 +66,14 @@ pub fn analyze(name: &str, source: &Source, resolver: &dyn Resolver) -> Analysis
     Analysis { diagnostics, ..analysis }
 }
 
+/// Checks every `def` of a library. A skill checks only those that it calls.
+pub fn check_library(namespace: &str, resolver: &dyn Resolver) -> Vec<Diagnostic> {
+    let caller = Source::new("", "");
+    let (_, mut diagnostics) = after_checking("", &caller, resolver, |checker| checker.functions(namespace));
+    diagnostics.retain(|found| found.source_file.name() != caller.name());
+    diagnostics
+}
+
 fn after_checking<T: Default>(
     name: &str,
     source: &Source,

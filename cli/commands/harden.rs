@@ -1,0 +1,116 @@
+//! `skillrun harden`, and the hidden command that its skill calls to change the file.
+
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::{Context as _, ensure};
+use similar::TextDiff;
+use skillrun_grammar::{Addition, Graph, Options, Source, Step, StepKind, add_blocks};
+use skillrun_runtime::{catalog::SkillFile, engine::Request, project::Project, views::text::printable};
+
+use crate::{
+    context::Context,
+    drive::{RunArgs, drive},
+    report::{ReportArgs, output},
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  skillrun harden release                    See the proposed blocks as a diff, and approve or reject it
+  skillrun harden ./runbook.md --model opus")]
+pub struct Args {
+    /// A skill's name or path
+    skill: String,
+
+    #[command(flatten)]
+    run: RunArgs,
+
+    #[command(flatten)]
+    report: ReportArgs,
+}
+
+pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
+    let (_, _, path) = open(&context.project()?, &args.skill)?;
+    let path = path
+        .strip_prefix(&context.host.workspace)
+        .map_or(path.clone(), |inside| PathBuf::from(".").join(inside));
+    let request =
+        Request { options: args.run.options(context)?, ..Request::new(["harden", &path.to_string_lossy()]) };
+    let plan = context.runner().plan(request)?;
+    drive(context, &args.report, async |runner| runner.start(plan).await)
+        .map(|state| state.exit_code().into())
+}
+
+#[derive(clap::Args)]
+pub struct EditArgs {
+    /// A skill's name or path
+    skill: String,
+
+    /// JSON objects with a `target` and `statements`
+    blocks: Vec<String>,
+
+    /// Print the steps and the text instead
+    #[arg(long)]
+    describe: bool,
+
+    /// Change the file; without this, only print the diff
+    #[arg(long)]
+    write: bool,
+}
+
+pub fn edit(args: EditArgs, context: &Context) -> anyhow::Result<ExitCode> {
+    let project = context.project()?;
+    let (file, before, path) = open(&project, &args.skill)?;
+    if args.describe {
+        let step = |step: &Step| {
+            format!("- `{}`, line {}: {}\n", step.id, before.source.line(step.span), step.title)
+        };
+        let steps: String = before.steps.iter().map(step).collect();
+        output::print(&format!("The steps, by id:\n{steps}\n<file>\n{}</file>", before.source.text()))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let additions =
+        args.blocks.iter().map(|block| serde_json::from_str(block)).collect::<Result<Vec<Addition>, _>>()?;
+    let text = add_blocks(&before, &additions)?;
+    let hardened = SkillFile { source: Source::new(file.source.name(), &text), ..file };
+    let (after, _) = project.graph_of(&hardened, Options::default())?;
+    ensure!(after.steps.len() == before.steps.len(), "these blocks would change the number of steps");
+    ensure!(text != before.source.text(), "no statement was proposed");
+    if args.write {
+        fs_err::write(&path, saved_like(&fs_err::read_to_string(&path)?, &text))?;
+    }
+    let name = before.source.name();
+    let diff =
+        TextDiff::from_lines(before.source.text(), &text).unified_diff().header(name, name).to_string();
+    output::print(&printable(&(diff + &consequences(&before, &after))))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn open(project: &Project, written: &str) -> anyhow::Result<(SkillFile, Graph, PathBuf)> {
+    let file = project.catalog.find(written)?;
+    let (graph, _) = project.graph_of(&file, Options::default())?;
+    let path = file.path.clone().filter(|_| file.plugin.is_none()).with_context(|| {
+        format!("`{}` comes with skillrun or a plugin; copy it into .claude/skills/ to change it", file.name)
+    })?;
+    Ok((file, graph, path))
+}
+
+/// What a reader of the diff could miss.
+fn consequences(before: &Graph, after: &Graph) -> String {
+    let lost_model =
+        |(old, new): &(&Step, &Step)| old.kind() == StepKind::Model && new.kind() != StepKind::Model;
+    let steps = before.steps.iter().zip(&after.steps).filter(lost_model);
+    let mut notes: String =
+        steps.map(|(_, step)| format!("\nNo model will work on \"{}\" any more.", step.title)).collect();
+    if before.plain && !before.exit.verifies.is_empty() {
+        notes += "\nThe success criteria will be judged only as far as the `exit` block says.";
+    }
+    notes
+}
+
+/// With the byte order mark and the line ends that the file had.
+fn saved_like(original: &str, text: &str) -> String {
+    let mark = if original.starts_with('\u{feff}') { "\u{feff}" } else { "" };
+    let line_end = if original.contains("\r\n") { "\r\n" } else { "\n" };
+    format!("{mark}{}", text.replace('\n', line_end))
+}
