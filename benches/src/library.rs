@@ -26,7 +26,11 @@ fn time(mut work: impl FnMut()) -> Sample {
 
 fn host(project: &Project) -> Host {
     let command = project.program("true");
-    Host::new(&project.workspace(), command.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into())))).unwrap()
+    Host::new(
+        &project.workspace(),
+        command.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into()))),
+    )
+    .unwrap()
 }
 
 fn load(project: &Project) -> skillrun_runtime::project::Project {
@@ -35,12 +39,23 @@ fn load(project: &Project) -> skillrun_runtime::project::Project {
 
 pub fn compile(text: &str) -> Sample {
     let catalog = load(&crate::project()).catalog;
-    time(|| assert!(skillrun_grammar::compile("s", Source::new("s.md", text), &catalog, Options::default()).graph.is_some()))
+    time(|| {
+        assert!(
+            skillrun_grammar::compile("s", Source::new("s.md", text), &catalog, Options::default())
+                .graph
+                .is_some()
+        )
+    })
 }
 
 pub fn run(project: &Project) -> Sample {
-    let (runner, runtime) = (Runner::new(host(project)), tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap());
-    time(|| assert_eq!(runtime.block_on(runner.run(Request::new(["s"]))).unwrap().status(), RunStatus::Passed))
+    let (runner, runtime) = (
+        Runner::new(host(project)),
+        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(),
+    );
+    time(|| {
+        assert_eq!(runtime.block_on(runner.run(Request::new(["s"]))).unwrap().status(), RunStatus::Passed)
+    })
 }
 
 pub fn snapshot(project: &Project, within_one_run: bool) -> Sample {
@@ -54,8 +69,11 @@ pub fn snapshot(project: &Project, within_one_run: bool) -> Sample {
 /// Settings with this many rules, none of which matches the calls that are timed.
 pub fn rules(count: usize) -> Value {
     let some = |rule: fn(usize) -> String| (0..count / 4).map(rule);
-    let allow: Vec<_> = some(|n| format!("Bash(tool{n} run *)")).chain(some(|n| format!("Edit(lib{n}/**)"))).collect();
-    let deny: Vec<_> = some(|n| format!("Bash(* --force{n} *)")).chain(some(|n| format!("Read(**/private{n}/*.txt)"))).collect();
+    let allow: Vec<_> =
+        some(|n| format!("Bash(tool{n} run *)")).chain(some(|n| format!("Edit(lib{n}/**)"))).collect();
+    let deny: Vec<_> = some(|n| format!("Bash(* --force{n} *)"))
+        .chain(some(|n| format!("Read(**/private{n}/*.txt)")))
+        .collect();
     json!({"permissions": {"allow": allow, "deny": deny}})
 }
 
@@ -67,7 +85,8 @@ pub fn decisions(project: &Project, rule_count: usize) -> Sample {
     time(|| {
         for n in 0..1000 {
             let command = format!("cd src && grep -rn name{n} . | head -20 > ../out.txt");
-            let (input, access) = (json!({"command": command}), Access::Shell { command, cwd: project.workspace() });
+            let (input, access) =
+                (json!({"command": command}), Access::Shell { command, cwd: project.workspace() });
             assert!(matches!(rights.decide("Bash", &input, &access), Decision::Allow));
         }
     })

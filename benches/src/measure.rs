@@ -27,8 +27,14 @@ pub fn sample(project: &Project, program: impl AsRef<OsStr>, arguments: &[&str])
     // A child's peak starts from its parent's, so a small new process does the launching.
     let mut launcher = project.program(std::env::current_exe().unwrap());
     launcher.arg(SUBCOMMAND).arg(&report).arg(&program).args(arguments);
-    let status = launcher.stdin(Stdio::null()).stderr(output.try_clone().unwrap()).stdout(output).status().unwrap();
-    assert!(status.success(), "{:?} {arguments:?} failed:\n{}", program.as_ref(), fs::read_to_string(log).unwrap());
+    let status =
+        launcher.stdin(Stdio::null()).stderr(output.try_clone().unwrap()).stdout(output).status().unwrap();
+    assert!(
+        status.success(),
+        "{:?} {arguments:?} failed:\n{}",
+        program.as_ref(),
+        fs::read_to_string(log).unwrap()
+    );
     serde_json::from_slice(&fs::read(report).unwrap()).unwrap()
 }
 

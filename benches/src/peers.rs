@@ -33,7 +33,13 @@ impl Racer {
     }
 
     /// skillrun keeps its defaults. The others get their quickest settings: no sandbox, no questions.
-    pub fn run(self, work: &Work, project: Project, model: &ModelServer, programs: &Path) -> (Project, Sample) {
+    pub fn run(
+        self,
+        work: &Work,
+        project: Project,
+        model: &ModelServer,
+        programs: &Path,
+    ) -> (Project, Sample) {
         let prompt = format!("Follow this procedure.\n\n{}", work.prompt());
         let timed = |project: Project, program: &Path, arguments: &[&str]| {
             let sample = sample(&project, program, arguments);
@@ -41,12 +47,16 @@ impl Racer {
         };
         match self {
             Self::Commands => {
-                let script: String = work.commands().iter().map(|command| format!("bash -c '{command}'\n")).collect();
+                let script: String =
+                    work.commands().iter().map(|command| format!("bash -c '{command}'\n")).collect();
                 timed(project, Path::new("bash"), &["-c", &script])
             }
             Self::Skillrun => timed(project.model(model), &crate::skillrun(), &["run", "work"]),
             Self::Claude => {
-                let project = project.model(model).var("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1").var("DISABLE_AUTOUPDATER", "1");
+                let project = project
+                    .model(model)
+                    .var("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
+                    .var("DISABLE_AUTOUPDATER", "1");
                 timed(project, &programs.join("claude"), &["-p", &prompt, "--bare", "--allowedTools", "Bash"])
             }
             Self::Codex => {
@@ -56,14 +66,22 @@ impl Racer {
                      [model_providers.scripted]\nname = 'scripted'\nbase_url = '{url}'\nwire_api = 'responses'\nenv_key = 'SCRIPTED_KEY'\n"
                 );
                 let project = project.home_file(".codex/config.toml", &config).var("SCRIPTED_KEY", API_KEY);
-                timed(project, &programs.join("codex"), &["exec", "--dangerously-bypass-approvals-and-sandbox", &prompt])
+                timed(
+                    project,
+                    &programs.join("codex"),
+                    &["exec", "--dangerously-bypass-approvals-and-sandbox", &prompt],
+                )
             }
             Self::Pi => {
                 let models = [json!({"id": "scripted", "contextWindow": 1_000_000})];
                 let provider = json!({"baseUrl": model.url(), "api": "anthropic-messages", "apiKey": API_KEY, "models": models});
                 let config = json!({"providers": {"scripted": provider}}).to_string();
                 let project = project.home_file(".pi/agent/models.json", &config).var("PI_OFFLINE", "1");
-                timed(project, &programs.join("pi"), &["--provider", "scripted", "--model", "scripted", "-p", &prompt])
+                timed(
+                    project,
+                    &programs.join("pi"),
+                    &["--provider", "scripted", "--model", "scripted", "-p", &prompt],
+                )
             }
         }
     }

@@ -16,7 +16,8 @@ pub fn run(programs: &Path, names: &[&str]) {
         for round in 0..=ROUNDS {
             for (racer, project, samples, bytes) in &mut lanes {
                 let model = work.model();
-                let (used, sample) = racer.run(work, project.take().unwrap().file("log", ""), &model, programs);
+                let (used, sample) =
+                    racer.run(work, project.take().unwrap().file("log", ""), &model, programs);
                 work.assert_done(project.insert(used), racer.name());
                 samples.extend((round > 0).then_some(sample));
                 *bytes = traffic(&model);
@@ -24,7 +25,14 @@ pub fn run(programs: &Path, names: &[&str]) {
         }
         for (racer, _, samples, (sent, new)) in lanes {
             let (title, sample) = (if racer == Racer::ALL[0] { work.title } else { "" }, median(&samples));
-            println!("| {title} | {} | {:.0} ms | {:.0} MB | {} | {} |", racer.name(), sample.ms, sample.peak_mb, size(sent), size(new));
+            println!(
+                "| {title} | {} | {:.0} ms | {:.0} MB | {} | {} |",
+                racer.name(),
+                sample.ms,
+                sample.peak_mb,
+                size(sent),
+                size(new)
+            );
         }
     }
 }
@@ -41,8 +49,12 @@ fn traffic(model: &ModelServer) -> (usize, usize) {
 fn repeated_bytes(before: &serde_json::Value, after: &serde_json::Value) -> usize {
     let parts = |request: &serde_json::Value| {
         let fixed = ["tools", "system", "instructions"].map(|key| request[key].clone());
-        let messages = ["messages", "input"].into_iter().flat_map(|key| request[key].as_array().cloned().unwrap_or_default());
-        let unmarked = |part: serde_json::Value| part.to_string().replace(r#","cache_control":{"type":"ephemeral"}"#, "");
+        let messages = ["messages", "input"]
+            .into_iter()
+            .flat_map(|key| request[key].as_array().cloned().unwrap_or_default());
+        let unmarked = |part: serde_json::Value| {
+            part.to_string().replace(r#","cache_control":{"type":"ephemeral"}"#, "")
+        };
         fixed.into_iter().chain(messages).filter(|part| !part.is_null()).map(unmarked).collect::<Vec<_>>()
     };
     parts(before).iter().zip(parts(after)).take_while(|(a, b)| *a == b).map(|(part, _)| part.len()).sum()

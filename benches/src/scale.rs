@@ -18,9 +18,13 @@ const CASES: &[Case] = &[
     ("`run`, N items with a check and no command", 100, |n| time(&items(n, "verify n != \"\""), "run s")),
     ("`run`, N steps of one command", 100, |n| time(&steps(n, "run `true`"), "run s")),
     ("`run`, N items of one command", 100, |n| time(&items(n, "run `true`"), "run s")),
-    ("bash alone, N commands", 100, |n| repeat(ROUNDS, || sample(&project(), "bash", &["-c", &"bash -c true\n".repeat(n)]))),
+    ("bash alone, N commands", 100, |n| {
+        repeat(ROUNDS, || sample(&project(), "bash", &["-c", &"bash -c true\n".repeat(n)]))
+    }),
     ("`run`, N model steps", 20, model_steps),
-    ("`run`, a command that prints N MB", 100, |n| time(&steps(1, &format!("run `head -c {n}000000 /dev/zero | tr '\\0' x`")), "run s")),
+    ("`run`, a command that prints N MB", 100, |n| {
+        time(&steps(1, &format!("run `head -c {n}000000 /dev/zero | tr '\\0' x`")), "run s")
+    }),
     ("`run --dry-run` by name among N skills", 100, |n| time(&skills(n), "run skill-0 --dry-run")),
     ("`check`, N skills", 100, |n| time(&skills(n), "check")),
     ("`list`, N skills", 100, |n| time(&skills(n), "list")),
@@ -38,7 +42,9 @@ const CASES: &[Case] = &[
     }),
     ("library: a snapshot of N unchanged files", 5000, |n| library::snapshot(&repository(n), true)),
     ("library: the first snapshot of a later run", 5000, |n| library::snapshot(&repository(n), false)),
-    ("library: checking a skill of N kB", 10, |n| library::compile(&(0..n * 2).map(prose_step).collect::<String>())),
+    ("library: checking a skill of N kB", 10, |n| {
+        library::compile(&(0..n * 2).map(prose_step).collect::<String>())
+    }),
     ("library: a run of N steps with a check", 100, |n| library::run(&steps(n, "verify 1 < 2"))),
     ("library: 1,000 gate decisions under N rules", 20, |n| library::decisions(&project(), n)),
     ("`run`, 200 Bash calls under N rules", 20, bash_calls),
@@ -49,7 +55,10 @@ pub fn run(names: &[&str]) {
     for &(title, size, time) in CASES.iter().filter(|case| crate::is_wanted(case.0, names)) {
         let cells = [size, size * 10].map(|size| {
             let Sample { ms, peak_mb } = time(size);
-            format!("{size} | {ms:.1} ms | {}", if peak_mb > 0.0 { format!("{peak_mb:.0} MB") } else { String::new() })
+            format!(
+                "{size} | {ms:.1} ms | {}",
+                if peak_mb > 0.0 { format!("{peak_mb:.0} MB") } else { String::new() }
+            )
         });
         println!("| {title} | {} |", cells.join(" | "));
     }
@@ -60,7 +69,8 @@ fn time(project: &Project, command: &str) -> Sample {
 }
 
 fn steps(count: usize, block: &str) -> Project {
-    project().skill("s", &(0..count).map(|n| format!("## Part {n}\n```step\n{block}\n```\n")).collect::<String>())
+    project()
+        .skill("s", &(0..count).map(|n| format!("## Part {n}\n```step\n{block}\n```\n")).collect::<String>())
 }
 
 fn items(count: usize, block: &str) -> Project {
@@ -69,7 +79,8 @@ fn items(count: usize, block: &str) -> Project {
 
 /// About 500 bytes.
 fn prose_step(n: usize) -> String {
-    let prose = "Read the code that this concerns, make the change, and run the tests before you go on. ".repeat(5);
+    let prose =
+        "Read the code that this concerns, make the change, and run the tests before you go on. ".repeat(5);
     format!("## Part {n}\n\n{prose}\n\n```step\noutput note: string\nverify len(note) > 0\n```\n\n")
 }
 
@@ -86,7 +97,9 @@ fn ran(project: Project, runs: usize) -> Project {
 
 fn repository(files: usize) -> Project {
     let project = project();
-    (0..files).for_each(|n| project.write(format!("src/{}/{}/{n}.txt", n % 50, n % 1000 / 50), &format!("file {n}\n")));
+    (0..files).for_each(|n| {
+        project.write(format!("src/{}/{}/{n}.txt", n % 50, n % 1000 / 50), &format!("file {n}\n"))
+    });
     // Git distrusts the stamps of files as new as its index.
     std::thread::sleep(std::time::Duration::from_secs(2));
     project.git()
@@ -110,5 +123,5 @@ fn bash_calls(rules: usize) -> Sample {
 fn batch(count: usize) -> Sample {
     let project = steps(1, "run `git status --short`");
     project.sh(&format!("for n in $(seq {count}); do git init -q ../repos/$n; echo \"{{\\\"dir\\\": \\\"../repos/$n\\\"}}\"; done > jobs.jsonl"));
-    time(&project, "batch s --list jobs.jsonl --jobs 2")
+    time(&project, "batch s jobs.jsonl --jobs 2")
 }

@@ -8,8 +8,17 @@ use crate::{flow::commands, project};
 
 /// The second step hangs, once, after having its effect.
 fn hanging(extra: &str) -> Project {
-    let hang = format!("run `echo sent >> log; test -e pid || {{ echo $$ > p; mv p pid; exec sleep 600; }}`\nverify exists(\"log\")\n{extra}");
-    project().skill("s", &commands(&[("First", "run `echo first >> log`"), ("Send", &hang), ("Last", "run `echo last >> log`")]))
+    let hang = format!(
+        "run `echo sent >> log; test -e pid || {{ echo $$ > p; mv p pid; exec sleep 600; }}`\nverify exists(\"log\")\n{extra}"
+    );
+    project().skill(
+        "s",
+        &commands(&[
+            ("First", "run `echo first >> log`"),
+            ("Send", &hang),
+            ("Last", "run `echo last >> log`"),
+        ]),
+    )
 }
 
 fn is_alive(project: &Project, pid: &str) -> bool {
@@ -52,7 +61,10 @@ fn a_command_cut_off_by_a_kill_waits_for_a_decision() {
         stop_while_hanging(&project, "KILL");
         assert_eq!(project.run("show --format json").json()["status"], "interrupted");
         project.run("show --handoff").stdout_has("--assume-done send");
-        assert_eq!(project.run("resume --format json").exits(3).json()["pending"][0]["kind"], "unknown_outcome");
+        assert_eq!(
+            project.run("resume --format json").exits(3).json()["pending"][0]["kind"],
+            "unknown_outcome"
+        );
         project.run(["resume", flag, "send"]).passes();
         assert_eq!(project.read("log"), log);
     }
@@ -120,12 +132,22 @@ fn a_run_outlives_its_skill_file() {
 
 #[test]
 fn a_journal_that_cannot_grow_stops_the_run_before_the_next_effect() {
-    let project = project().skill("s", &commands(&[("Each", "for n in `seq 60`.lines\nrun `echo {{n}} >> log`")]));
+    let project =
+        project().skill("s", &commands(&[("Each", "for n in `seq 60`.lines\nrun `echo {{n}} >> log`")]));
     // A limit on file size fails writes just as a full disk does.
-    let script = format!("trap '' XFSZ; ulimit -f 16; '{}' run s --format json 2>&1 | cat || true", env!("CARGO_BIN_EXE_skillrun"));
+    let script = format!(
+        "trap '' XFSZ; ulimit -f 16; '{}' run s --format json 2>&1 | cat || true",
+        env!("CARGO_BIN_EXE_skillrun")
+    );
     let output = project.sh(&script);
-    assert!(output.contains("journal can't be written") && output.contains(r#""status":"failed""#), "{output}");
-    let started = fs::read_to_string(run_dir(&project).join("journal.jsonl")).unwrap().matches("command_started").count();
+    assert!(
+        output.contains("journal can't be written") && output.contains(r#""status":"failed""#),
+        "{output}"
+    );
+    let started = fs::read_to_string(run_dir(&project).join("journal.jsonl"))
+        .unwrap()
+        .matches("command_started")
+        .count();
     assert_eq!(project.read("log").lines().count(), started);
     finish(&project, "log", "resume");
     assert_eq!(project.read("log").trim_end(), project.sh("seq 60"));
@@ -157,9 +179,12 @@ fn old_finished_runs_are_pruned_and_paused_ones_kept() {
 
 #[test]
 fn only_a_run_that_needs_snapshots_takes_them() {
-    let project = project().file("big.txt", "a-file-that-no-snapshot-holds").skill("s", &commands(&[("Go", "run `true`\nverify `true`")]));
+    let project = project()
+        .file("big.txt", "a-file-that-no-snapshot-holds")
+        .skill("s", &commands(&[("Go", "run `true`\nverify `true`")]));
     project.run("run s").passes();
-    let kept = project.sh(&format!("cd '{}' && find . -type f | sed 's,.*/,,' | sort -u", project.state().display()));
+    let kept = project
+        .sh(&format!("cd '{}' && find . -type f | sed 's,.*/,,' | sort -u", project.state().display()));
     assert_eq!(kept, "journal.jsonl\nlock\nskills.json");
 }
 
@@ -173,7 +198,10 @@ fn every_kind(model: &ModelServer) -> Project {
         ("Call", "use child"),
         ("Flaky", "verify `false`\nretry 1\non fail continue"),
     ]) + "## Think\nThink.\n```step\noutput word: string\nverify word == \"d\"\n```\n"
-        + &commands(&[("Gate", "require passed(two)\napprove \"Go?\" when exists(\"gated\")\nrun `echo {{think.word}}1 >> ../log`")]);
+        + &commands(&[(
+            "Gate",
+            "require passed(two)\napprove \"Go?\" when exists(\"gated\")\nrun `echo {{think.word}}1 >> ../log`",
+        )]);
     project().skill("child", &child).skill("s", &skill).file("../log", "").model(model)
 }
 
@@ -214,7 +242,12 @@ fn a_journal_cut_at_any_event_resumes_without_repeating_or_losing_work() {
         let asked = model.count();
         finish(&project, "../log", "resume");
         assert_eq!(project.read("../log"), EVERY_WORD, "cut after {}", lines[cut - 1]);
-        assert_eq!(model.count() - asked, usize::from(!kept.contains("\"reported\"")), "cut after {}", lines[cut - 1]);
+        assert_eq!(
+            model.count() - asked,
+            usize::from(!kept.contains("\"reported\"")),
+            "cut after {}",
+            lines[cut - 1]
+        );
     }
 }
 
@@ -226,7 +259,8 @@ fn a_run_killed_at_fifty_points_neither_repeats_nor_loses_work() {
         let project = every_kind(&model);
         let (events, delay) = (random.usize(1..60), Duration::from_micros(random.u64(..2000)));
         let mut command = project.command("run s --format stream-json");
-        let mut child = command.stdout(std::process::Stdio::piped()).stderr(std::process::Stdio::null()).spawn().unwrap();
+        let mut child =
+            command.stdout(std::process::Stdio::piped()).stderr(std::process::Stdio::null()).spawn().unwrap();
         let mut lines = std::io::BufRead::lines(std::io::BufReader::new(child.stdout.take().unwrap()));
         lines.nth(events - 1);
         std::thread::sleep(delay);
@@ -246,5 +280,7 @@ fn works_in(folder: &std::path::Path) -> bool {
         std::thread::sleep(Duration::from_millis(200));
         return false;
     };
-    processes.flatten().any(|process| fs::read_link(process.path().join("cwd")).is_ok_and(|cwd| cwd == folder))
+    processes
+        .flatten()
+        .any(|process| fs::read_link(process.path().join("cwd")).is_ok_and(|cwd| cwd == folder))
 }

@@ -5,7 +5,8 @@ use skillrun_testkit::*;
 use crate::project;
 
 fn with_step(block: &str) -> Project {
-    project().skill("s", &format!("## Check\n```step\n{block}\n```\n## After\n```step\nrun `touch after`\n```\n"))
+    project()
+        .skill("s", &format!("## Check\n```step\n{block}\n```\n## After\n```step\nrun `touch after`\n```\n"))
 }
 
 #[test]
@@ -21,7 +22,8 @@ fn these_hold() {
         "not `false | true`",
         "true or `touch evaluated`",
     ];
-    let project = with_step(&checks.map(|check| format!("verify {check}")).join("\n")).file("src/a/b.txt", "\u{feff}one\r\ntwo");
+    let project = with_step(&checks.map(|check| format!("verify {check}")).join("\n"))
+        .file("src/a/b.txt", "\u{feff}one\r\ntwo");
     project.run("run s").passes();
     assert!(!project.exists("evaluated"));
 }
@@ -42,14 +44,21 @@ fn an_error_fails_the_step_even_negated_or_in_when() {
         for block in [format!("verify not ({condition})"), format!("when {condition}\nrun `true`")] {
             let limit = if cause == "timed out" { "100ms" } else { "1m" };
             let project = with_step(&block).config(&format!("[limits]\ncommand_time = \"{limit}\""));
-            project.run("run s --format json").exits(1).stderr_has(cause).steps_are(&[("check", "failed"), ("after", "pending")]);
+            project
+                .run("run s --format json")
+                .exits(1)
+                .stderr_has(cause)
+                .steps_are(&[("check", "failed"), ("after", "pending")]);
         }
     }
 }
 
 #[test]
 fn json_is_checked_against_the_declared_type() {
-    with_step("output n: {id: int} = `echo '{\"id\": \"x\"}'`.json").run("run s").exits(1).stderr_has("the output `n` must be");
+    with_step("output n: {id: int} = `echo '{\"id\": \"x\"}'`.json")
+        .run("run s")
+        .exits(1)
+        .stderr_has("the output `n` must be");
 }
 
 #[test]
@@ -87,7 +96,12 @@ fn values_reach_commands_as_data_whatever_they_hold() {
 
 #[test]
 fn a_named_result_is_read_without_running_it_again() {
-    let project = with_step("run made = `echo once >> log; echo v7`\noutput version: string = made.stdout\nverify made.stdout == \"v7\"");
-    assert_eq!(project.run("run s --format json").passes().step("check")["outputs"], json!({"version": "v7"}));
+    let project = with_step(
+        "run made = `echo once >> log; echo v7`\noutput version: string = made.stdout\nverify made.stdout == \"v7\"",
+    );
+    assert_eq!(
+        project.run("run s --format json").passes().step("check")["outputs"],
+        json!({"version": "v7"})
+    );
     assert_eq!(project.read("log"), "once\n");
 }

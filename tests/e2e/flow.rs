@@ -31,7 +31,11 @@ fn a_failure_lets_running_steps_end_and_starts_no_more() {
         ("Slow", &format!("after start\n{}\nrun `sleep 0.3`", meet("slow", "failed"))),
         ("Later", "after slow\nrun `touch later`"),
     ]);
-    project.run("run s --format json").exits(1).steps_are(&[("fails", "failed"), ("slow", "passed"), ("later", "pending")]);
+    project.run("run s --format json").exits(1).steps_are(&[
+        ("fails", "failed"),
+        ("slow", "passed"),
+        ("later", "pending"),
+    ]);
 }
 
 #[test]
@@ -50,7 +54,8 @@ fn a_skipped_step_counts_as_finished_and_its_outputs_are_null() {
         ("Maybe", "when exists(\"flag\")\noutput word: string = \"yes\""),
         ("Then", "output word: string = maybe.word ?? \"no\""),
     ]);
-    let output = project.run("run s --format json").passes().steps_are(&[("maybe", "skipped"), ("then", "passed")]);
+    let output =
+        project.run("run s --format json").passes().steps_are(&[("maybe", "skipped"), ("then", "passed")]);
     assert_eq!(output.step("then")["outputs"]["word"], "no");
 }
 
@@ -73,7 +78,10 @@ fn items_run_from_a_fixed_list_and_resume_one_by_one() {
     project.remove("stop-b");
     project.write("list", "z\n");
     let output = project.run("resume --format json").passes();
-    assert_eq!((project.read("log").as_str(), &output.step("each")["outputs"]["tag"]), ("a\nb\nc\n", &json!(["<a>", "<b>", "<c>"])));
+    assert_eq!(
+        (project.read("log").as_str(), &output.step("each")["outputs"]["tag"]),
+        ("a\nb\nc\n", &json!(["<a>", "<b>", "<c>"]))
+    );
 }
 
 #[test]
@@ -89,7 +97,9 @@ fn parallel_items_overlap_up_to_their_limit() {
 
 #[test]
 fn an_empty_list_passes_with_empty_outputs() {
-    let output = with_steps(&[("Each", "for n in `true`.lines\noutput same: string = n")]).run("run s --format json").passes();
+    let output = with_steps(&[("Each", "for n in `true`.lines\noutput same: string = n")])
+        .run("run s --format json")
+        .passes();
     assert_eq!(output.step("each")["outputs"], json!({"same": []}));
 }
 
@@ -104,9 +114,12 @@ fn a_retry_goes_on_from_the_command_that_failed() {
 
 #[test]
 fn continue_tolerates_a_failure_but_not_a_spent_budget() {
-    let output = with_steps(&[("Lint", "run `false`\non fail continue"), ("Next", "run `true`")]).run("run s --format json");
+    let output = with_steps(&[("Lint", "run `false`\non fail continue"), ("Next", "run `true`")])
+        .run("run s --format json");
     output.passes().steps_are(&[("lint", "tolerated"), ("next", "passed")]);
-    let output = with_steps(&[("Slow", "limit time 100ms\nrun `sleep 30`\non fail continue"), ("Next", "run `true`")]).run("run s --format json");
+    let output =
+        with_steps(&[("Slow", "limit time 100ms\nrun `sleep 30`\non fail continue"), ("Next", "run `true`")])
+            .run("run s --format json");
     output.exits(4).steps_are(&[("slow", "failed"), ("next", "pending")]);
 }
 
@@ -151,7 +164,8 @@ fn goto_reopens_what_followed_and_carries_the_failure() {
         on fail goto code max 1
         ```
     ";
-    let round = |problems: Value| [write("code", "x").and(done("coded")), done_with(json!({"problems": problems}))];
+    let round =
+        |problems: Value| [write("code", "x").and(done("coded")), done_with(json!({"problems": problems}))];
     let model = ModelServer::script([round(json!(["off by one"])), round(json!([]))].concat());
     let project = project().skill("s", skill).model(&model);
     project.run("run s").passes();
@@ -195,10 +209,13 @@ fn the_undo_command_stops_at_a_failure_and_goes_on_later() {
 
 #[test]
 fn end_when_skips_the_rest_but_not_the_exit_protocol() {
-    let skill = commands(&[("Look", "end when not exists(\"work\") as \"no-changes\""), ("Work", "run `touch worked`")])
-        + "```exit\nverify ended == \"no-changes\" or exists(\"worked\")\n```\n";
+    let skill = commands(&[
+        ("Look", "end when not exists(\"work\") as \"no-changes\""),
+        ("Work", "run `touch worked`"),
+    ]) + "```exit\nverify ended == \"no-changes\" or exists(\"worked\")\n```\n";
     let project = project().skill("s", &skill);
-    let output = project.run("run s --format json").passes().steps_are(&[("look", "passed"), ("work", "skipped")]);
+    let output =
+        project.run("run s --format json").passes().steps_are(&[("look", "passed"), ("work", "skipped")]);
     assert_eq!(output.json()["ended"], "no-changes");
     project.write("work", "");
     assert_eq!(project.run("run s --format json").passes().json()["ended"], Value::Null);
@@ -227,8 +244,10 @@ fn a_used_skill_returns_to_its_caller() {
 
 #[test]
 fn a_used_skill_gets_no_secret_of_its_caller() {
-    let project = project()
-        .skill("child", &commands(&[("Peek", "run `test -z \"${TOKEN:-}\"`")]))
-        .skill("s", &("```skill\nsecret TOKEN\n```\n".to_owned() + &commands(&[("Own", "run `test -n \"$TOKEN\"`"), ("Call", "use child")])));
+    let project = project().skill("child", &commands(&[("Peek", "run `test -z \"${TOKEN:-}\"`")])).skill(
+        "s",
+        &("```skill\nsecret TOKEN\n```\n".to_owned()
+            + &commands(&[("Own", "run `test -n \"$TOKEN\"`"), ("Call", "use child")])),
+    );
     project.var("TOKEN", "fake-token-value").run("run s").passes();
 }

@@ -23,7 +23,8 @@ fn a_migration_waits_for_approval_and_undo_rolls_the_deploy_back() {
     let project = sample();
     project.run("run deploy-staging").passes();
     let first = project.read("staging/current/VERSION");
-    project.write("skillrun.toml", &(project.read("skillrun.toml") + "migrate = \"touch staging/migrated\"\n"));
+    project
+        .write("skillrun.toml", &(project.read("skillrun.toml") + "migrate = \"touch staging/migrated\"\n"));
     project.commit("Add a migration");
 
     project.run("run deploy-staging").exits(3).stderr_has("--approve migrate");

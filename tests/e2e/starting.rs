@@ -70,7 +70,8 @@ fn what_a_later_step_lacks_stops_the_run_before_the_first() {
         ("```step\nrun project.command(\"deploy\")\n```", "add `deploy = \"…\"` under [commands]"),
         ("```step\nverfy `true`\n```", "verify"),
     ] {
-        let project = project().skill("s", &format!("## First\n```step\nrun `touch ran`\n```\n## Later\n{later}\n"));
+        let project =
+            project().skill("s", &format!("## First\n```step\nrun `touch ran`\n```\n## Later\n{later}\n"));
         project.run("run s").exits(2).stderr_has(advice);
         assert!(!project.exists("ran"));
     }
@@ -78,7 +79,8 @@ fn what_a_later_step_lacks_stops_the_run_before_the_first() {
 
 #[test]
 fn a_path_input_stays_in_the_workspace() {
-    let project = project().skill("s", "```skill\ninput file: path\n```\n## Show\n```step\nrun `cat {{file}}`\n```\n");
+    let project =
+        project().skill("s", "```skill\ninput file: path\n```\n## Show\n```step\nrun `cat {{file}}`\n```\n");
     project.sh("ln -s .. up");
     project.run("run s ../x").exits(2);
     project.run("run s up/x").exits(2).stderr_has("outside the workspace");

@@ -19,13 +19,19 @@ fn holds(project: &Project, expr: &str) -> bool {
 fn git_checks_follow_the_repository() {
     let project = project().file("a.txt", "a").git();
     project.write("HANDOFF.md", "left by another skill");
-    assert!(holds(&project, r#"git.branch() == "main" and git.clean() and not git.pushed() and not git.has_tag("v1")"#));
+    assert!(holds(
+        &project,
+        r#"git.branch() == "main" and git.clean() and not git.pushed() and not git.has_tag("v1")"#
+    ));
 
     project.sh("git init -q --bare ../origin && git remote add origin ../origin && git push -q origin main && git tag v1");
     assert!(holds(&project, r#"git.pushed() and git.has_tag("v1")"#));
 
     project.sh("git checkout -qb topic && echo b > 'b é.txt' && git add b* && git commit -qm 'feat: b' && echo c > c.txt");
-    assert!(holds(&project, r#"not git.clean() and not git.pushed() and git.message_matches("^(feat|fix): ")"#));
+    assert!(holds(
+        &project,
+        r#"not git.clean() and not git.pushed() and git.message_matches("^(feat|fix): ")"#
+    ));
     assert_eq!(value(&project, "string", "git.head()"), project.sh("git rev-parse HEAD"));
     assert_eq!(value(&project, "[string]", "git.changed_files()"), json!(["c.txt"]));
     assert_eq!(value(&project, "[string]", r#"git.changed_files("main")"#), json!(["b é.txt", "c.txt"]));
@@ -39,7 +45,11 @@ fn outside_a_repository_a_git_check_is_an_error() {
 
 #[test]
 fn file_checks_find_what_they_name() {
-    let project = project().file("ok.json", "\u{feff}{\"a\": 1}").file("bad.json", "{a}").file("ok.yml", "a: 1\n---\nb: 2").file("bad.yml", "a: [");
+    let project = project()
+        .file("ok.json", "\u{feff}{\"a\": 1}")
+        .file("bad.json", "{a}")
+        .file("ok.yml", "a: 1\n---\nb: 2")
+        .file("bad.yml", "a: [");
     assert!(holds(&project, r#"file.valid_json("ok.json") and not file.valid_json("bad.json")"#));
     assert!(holds(&project, r#"file.valid_yaml("ok.yml") and not file.valid_yaml("bad.yml")"#));
     assert!(holds(&project, r#"file.contains("ok.yml", "b: 2") and not file.contains("ok.yml", "c")"#));
@@ -59,7 +69,10 @@ fn http_checks_read_the_status_and_the_body() {
         _ => Page::new(503, "text/plain", "down"),
     });
     let (project, url) = (project(), server.url());
-    assert!(holds(&project, &format!(r#"http.status("{url}/health") == 200 and http.status("{url}/other") == 503"#)));
+    assert!(holds(
+        &project,
+        &format!(r#"http.status("{url}/health") == 200 and http.status("{url}/other") == 503"#)
+    ));
     assert_eq!(value(&project, "string", &format!(r#"http.body("{url}/health")"#)), "all well");
 }
 
@@ -74,7 +87,14 @@ fn project_commands_come_from_the_configuration_or_the_kind_of_repository() {
         (&[("pyproject.toml", "")], "python3 -m pytest", "**/test_*.py"),
         (&[("go.mod", ""), ("Makefile", "build:\n\ttrue\n")], "go test ./...", "**/*_test.go"),
         (&[("Makefile", "X := 1\ncheck test: all\n\ttrue\n")], "make test", "tests/**"),
-        (&[("Cargo.toml", ""), ("skillrun.toml", "[commands]\ntest = 'just t'\n[paths]\ntests = ['t/**']")], "just t", "t/**"),
+        (
+            &[
+                ("Cargo.toml", ""),
+                ("skillrun.toml", "[commands]\ntest = 'just t'\n[paths]\ntests = ['t/**']"),
+            ],
+            "just t",
+            "t/**",
+        ),
     ];
     for (files, command, glob) in kinds {
         let project = files.iter().fold(project(), |project, (path, text)| project.file(path, text));
@@ -86,7 +106,8 @@ fn project_commands_come_from_the_configuration_or_the_kind_of_repository() {
 
 #[test]
 fn a_missing_project_command_names_the_line_to_add() {
-    let project = project().file("package.json", "{}").skill("s", "## Lint\n```step\nverify project.lint()\n```\n");
+    let project =
+        project().file("package.json", "{}").skill("s", "## Lint\n```step\nverify project.lint()\n```\n");
     project.run("run s").exits(2).stderr_has("add `lint = \"…\"` under [commands] in skillrun.toml");
 }
 
@@ -99,8 +120,18 @@ fn inline_tests_change_with_the_tests_and_not_with_the_code() {
         value(&project, "string", "project.inline_tests()")
     };
     let before = hash(source);
-    assert_eq!(before, hash(&format!("#[derive(Debug)]\nstruct New;\n{}fn more() {{}}\n", source.replace("    1\n", "    0 + 1\n"))));
-    for (old, new) in [("one(), 1", "one(), 2"), ("    #[test]", "    #[ignore]\n    #[test]"), ("#[cfg(test)]", "#[cfg(any())]\n#[cfg(test)]")] {
+    assert_eq!(
+        before,
+        hash(&format!(
+            "#[derive(Debug)]\nstruct New;\n{}fn more() {{}}\n",
+            source.replace("    1\n", "    0 + 1\n")
+        ))
+    );
+    for (old, new) in [
+        ("one(), 1", "one(), 2"),
+        ("    #[test]", "    #[ignore]\n    #[test]"),
+        ("#[cfg(test)]", "#[cfg(any())]\n#[cfg(test)]"),
+    ] {
         assert_ne!(before, hash(&source.replace(old, new)), "{new}");
     }
 }

@@ -33,7 +33,10 @@ fn a_model_step_is_verified_before_the_next_starts() {
         let project = fix_then_ship(&model).model_over(&model, api);
         let output = project.run("run fix --format json").passes();
         output.steps_are(&[("fix", "passed"), ("ship", "passed")]);
-        assert_eq!((&output.step("fix")["verified"], &output.step("ship")["verified"]), (&json!(true), &json!(false)));
+        assert_eq!(
+            (&output.step("fix")["verified"], &output.step("ship")["verified"]),
+            (&json!(true), &json!(false))
+        );
         assert!(!project.exists("HANDOFF.md"));
         model.request(0).has("Keep it small.").latest_has("Make note.txt say fixed.").lacks("shipped.log");
     }
@@ -85,6 +88,15 @@ fn a_blocked_model_fails_at_once() {
 }
 
 #[test]
+fn a_claim_that_the_model_took_back_does_not_pass_on_resume() {
+    let model = ModelServer::script([done("fixed"), blocked("I was wrong"), blocked("still stuck")]);
+    let project = fix_then_ship(&model);
+    project.run("run fix").exits(1);
+    project.write("note.txt", "fixed\n");
+    project.run("resume").exits(1).stderr_has("still stuck");
+}
+
+#[test]
 fn a_finish_is_void_beside_a_failed_call() {
     let model = ModelServer::script([bash("exit 3").and(done("fine")), blocked("it was not fine")]);
     fix_then_ship(&model).file("note.txt", "fixed\n").run("run fix").exits(1);
@@ -118,7 +130,11 @@ const COUNT: &str = "
 
 #[test]
 fn outputs_are_typed_and_reach_later_steps() {
-    let model = ModelServer::script([done("forgot"), done_with(json!({"sheep": "many"})), done_with(json!({"sheep": 7}))]);
+    let model = ModelServer::script([
+        done("forgot"),
+        done_with(json!({"sheep": "many"})),
+        done_with(json!({"sheep": 7})),
+    ]);
     let project = project().skill("count", COUNT).model(&model);
     let result = project.run("run count --format json").passes().json();
     assert_eq!((&result["outputs"], project.read("sheep.txt").as_str()), (&json!({"total": 7}), "7\n"));
@@ -148,9 +164,14 @@ const PLAIN: &str = "
 #[test]
 fn an_unchecked_step_with_a_clean_record_needs_no_judge() {
     let model = ModelServer::script([bash("sh check.sh").and(done("ok")), done("tidied")]);
-    let output = project().file("check.sh", "true").skill("plain", PLAIN).model(&model).run("run plain --format json").passes();
+    let output = project()
+        .file("check.sh", "true")
+        .skill("plain", PLAIN)
+        .model(&model)
+        .run("run plain --format json")
+        .passes();
     assert!(output.json()["steps"].as_array().unwrap().iter().all(|step| step["verified"] == false));
-    assert_eq!(model.request(1).shared_prefix(&model.request(0)) > 0, !model.request(1).is_judge());
+    assert_eq!(model.count(), 2);
 }
 
 #[test]
@@ -169,8 +190,17 @@ fn a_judge_decides_when_the_record_is_not_clean() {
 
 #[test]
 fn a_skip_needs_a_judge_and_a_step_without_a_block() {
-    let model = ModelServer::script([bash("sh check.sh").and(done("ok")), skipped("nothing to tidy"), verdict(true, "true")]);
-    let output = project().file("check.sh", "true").skill("plain", PLAIN).model(&model).run("run plain --format json").passes();
+    let model = ModelServer::script([
+        bash("sh check.sh").and(done("ok")),
+        skipped("nothing to tidy"),
+        verdict(true, "true"),
+    ]);
+    let output = project()
+        .file("check.sh", "true")
+        .skill("plain", PLAIN)
+        .model(&model)
+        .run("run plain --format json")
+        .passes();
     assert_eq!(output.json()["steps"][1]["status"], "skipped");
     model.last().has("nothing to tidy");
 

@@ -62,22 +62,23 @@ impl Site {
         let snapshot = survey::step_needs_snapshots(self.step());
         let is_open = |item: &&Site| !run.recorder.read(|state| state.step_status(&item.key).is_settled());
         let mut waiting = items.iter().filter(is_open);
-        let (mut running, mut failure, mut paused) = (FuturesUnordered::new(), None, false);
+        let (mut running, mut failure, mut paused) = (FuturesUnordered::new(), None, 0);
         loop {
-            while failure.is_none() && running.len() < if alone { 1 } else { parallel } {
+            // A paused item keeps its place, so the items of a plain `for` never overtake each other.
+            while failure.is_none() && running.len() + paused < if alone { 1 } else { parallel } {
                 let Some(item) = waiting.next() else { break };
                 running.push(item.run_item(snapshot));
             }
             match running.next().await {
                 Some(Ok(())) => {}
-                Some(Err(Halt::Paused)) => paused = true,
+                Some(Err(Halt::Paused)) => paused += 1,
                 Some(Err(Halt::Failed(cause))) => failure = failure.or(Some(cause)),
                 None => break,
             }
         }
         match failure {
             Some(failure) => Err(failure.into()),
-            None if paused => Err(Halt::Paused),
+            None if paused > 0 => Err(Halt::Paused),
             None => Ok(self.gather(items.iter().filter_map(Site::end).collect())),
         }
     }

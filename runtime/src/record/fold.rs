@@ -8,7 +8,10 @@ use super::{
     CommandOutcome, CommandRun, Decision, Entry, Event, Need, Progress, Reopening, Replied, RunEnd, RunInfo,
     RunStatus, SkillOutline, Spent, State, StepKey, StepState, StepStatus, ToolRun,
 };
-use crate::process::{Exit, clip};
+use crate::{
+    model::Role,
+    process::{Exit, clip},
+};
 
 /// How much of a call's output the state keeps, for judges and the handoff.
 const KEPT_CALL_OUTPUT: usize = 1200;
@@ -135,6 +138,8 @@ impl State {
             Event::Checked { step, check } => self.progress(step).checks.push(check.clone()),
             Event::Sealed { step, seal } => self.progress(step).seal = Some((**seal).clone()),
             Event::Unsealed { step } => self.progress(step).seal = None,
+            // The model is at work again, so what it last reported no longer stands.
+            Event::Prompted { step, role: Role::Worker, .. } => self.progress(step).report = None,
             Event::Replied(reply) => self.spend(reply),
             Event::ToolFinished(run) => {
                 let output = clip(&run.output, KEPT_CALL_OUTPUT).into_owned();

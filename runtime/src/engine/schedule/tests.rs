@@ -26,7 +26,10 @@ impl Resolver for Nothing {
 /// For each step: a bit for each earlier step that it waits for, what it does on failure, and whether it runs alone.
 fn graph(shape: &[(u8, u8, bool)]) -> Graph {
     let step = |(index, &(waits, on_fail, _)): (usize, &(u8, u8, bool))| {
-        let after: Vec<_> = (0..index).filter(|earlier| waits >> earlier & 1 == 1).map(|earlier| format!("s{earlier}")).collect();
+        let after: Vec<_> = (0..index)
+            .filter(|earlier| waits >> earlier & 1 == 1)
+            .map(|earlier| format!("s{earlier}"))
+            .collect();
         let on_fail = match (on_fail, after.first()) {
             (0, _) => "continue".to_owned(),
             (1 | 2, Some(target)) => format!("goto {target} max {on_fail}"),
@@ -56,15 +59,24 @@ fn start(graph: &Graph) -> State {
 }
 
 fn ending(graph: &Graph, index: StepIndex, step: StepKey, roll: u8) -> Event {
-    let failed = |kind, status| StepEnd { status, failure: Some(Failure::new(kind, "failed")), ..StepEnd::default() };
+    let failed =
+        |kind, status| StepEnd { status, failure: Some(Failure::new(kind, "failed")), ..StepEnd::default() };
     let end = match roll {
-        _ if index == graph.steps.len() && roll > 3 => StepEnd { status: StepStatus::Passed, ..StepEnd::default() },
-        0..3 if step_at(graph, index).on_fail == OnFail::Continue => failed(FailureKind::Check, StepStatus::Tolerated),
+        _ if index == graph.steps.len() && roll > 3 => {
+            StepEnd { status: StepStatus::Passed, ..StepEnd::default() }
+        }
+        0..3 if step_at(graph, index).on_fail == OnFail::Continue => {
+            failed(FailureKind::Check, StepStatus::Tolerated)
+        }
         0..3 => failed(FailureKind::Check, StepStatus::Failed),
         3 => failed(FailureKind::Budget, StepStatus::Failed),
         4 => return Event::StepPaused { step },
         5 => StepEnd { status: StepStatus::Skipped, ..StepEnd::default() },
-        roll => StepEnd { status: StepStatus::Passed, ended: (roll == 6).then(|| "early".into()), ..StepEnd::default() },
+        roll => StepEnd {
+            status: StepStatus::Passed,
+            ended: (roll == 6).then(|| "early".into()),
+            ..StepEnd::default()
+        },
     };
     Event::StepFinished { step, end: Box::new(end) }
 }
