@@ -91,7 +91,9 @@ fn skills(count: usize) -> Project {
 }
 
 fn ran(project: Project, runs: usize) -> Project {
-    (0..runs).for_each(|_| drop(sample(&project, skillrun(), &["run", "s"])));
+    for _ in 0..runs {
+        sample(&project, skillrun(), &["run", "s"]);
+    }
     project
 }
 
