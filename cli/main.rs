@@ -4,6 +4,8 @@ mod commands;
 mod context;
 mod drive;
 mod lsp;
+#[cfg(test)]
+mod reference;
 mod report;
 
 use std::{io, path::PathBuf, process::ExitCode};

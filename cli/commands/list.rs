@@ -19,6 +19,7 @@ Examples:
   skillrun list
   skillrun list --format json | jq -r '.[].name'")]
 pub struct Args {
+    /// What to print on stdout
     #[arg(long, value_enum, default_value_t, alias = "output-format")]
     format: ListFormat,
 }

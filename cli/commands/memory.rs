@@ -30,6 +30,7 @@ pub struct Args {
     #[arg(long, global = true, value_name = "NAME")]
     skill: Option<String>,
 
+    /// What to print on stdout
     #[arg(long, global = true, value_enum, default_value_t, alias = "output-format")]
     format: ListFormat,
 }
@@ -37,13 +38,16 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Show the model's notes and the remembered failures (the default)
+    #[command(after_help = "Examples:\n  skillrun memory list --skill fix")]
     List,
     /// Forget entries
+    #[command(after_help = "Examples:\n  skillrun memory remove 3fa9c01d")]
     Remove {
         #[arg(required = true, value_name = "ID")]
         ids: Vec<String>,
     },
     /// Forget all entries
+    #[command(after_help = "Examples:\n  skillrun memory clear --skill fix")]
     Clear,
 }
 

@@ -3,13 +3,12 @@
 //! Its size and the work for each event don't grow with the skill. Finished steps scroll away above it.
 
 use std::{
-    fmt::Write,
     sync::Arc,
+    thread,
     time::{Duration, Instant},
 };
 
 use console::{Term, truncate_str};
-use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use parking_lot::Mutex;
 use skillrun_runtime::{
     record::{Event, State, StepKey, StepStatus},
@@ -26,17 +25,17 @@ use super::{
 
 const TICK: Duration = Duration::from_millis(100);
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+const CLEAR_DOWN: &str = "\r\x1b[J";
 const UPCOMING: usize = 4;
 const BAR_CELLS: usize = 20;
 
 pub struct Board {
     scene: Arc<Mutex<Scene>>,
-    /// Draws the scene from its own thread, while it is shown.
-    drawing: Option<ProgressBar>,
 }
 
 #[derive(Default)]
 struct Scene {
+    is_shown: bool,
     active: Vec<Active>,
     upcoming: Vec<String>,
     done: usize,
@@ -55,7 +54,18 @@ struct Active {
 
 impl Board {
     pub fn new() -> Self {
-        Self { scene: Arc::default(), drawing: None }
+        let scene = Arc::<Mutex<Scene>>::default();
+        let watched = Arc::downgrade(&scene);
+        let animate = move || {
+            while let Some(scene) = watched.upgrade() {
+                scene.lock().repaint("");
+                drop(scene);
+                thread::sleep(TICK);
+            }
+        };
+        // Without the thread, the board still follows the steps.
+        thread::Builder::new().spawn(animate).ok();
+        Self { scene }
     }
 
     pub fn follow(&mut self, event: &Event, state: &State) {
@@ -86,6 +96,10 @@ impl Board {
             Event::Asked { step, .. } => scene.set_activity(step, "waiting for a person".to_owned()),
             Event::Decided { step, .. } => scene.set_activity(step, String::new()),
             Event::Prompted { step, .. } => scene.set_activity(step, "waiting for the model".to_owned()),
+            Event::ToolFinished(call) => {
+                let call_text = one_line(&format!("{} {}", call.tool, call.subject), 160);
+                scene.set_activity(&call.step, format!("waiting for the model, after {call_text}"));
+            }
             Event::Reported { step, .. } => scene.set_activity(step, "checking the work".to_owned()),
             Event::Replied(_) => scene.spending = spending(&state.spent),
             _ => {}
@@ -97,34 +111,38 @@ impl Board {
     }
 
     pub fn show(&mut self) {
-        if self.drawing.is_some() || self.scene.lock().active.is_empty() {
-            return;
-        }
-        let Ok(style) = ProgressStyle::with_template("{scene}") else { return };
-        let scene = self.scene.clone();
-        let draw = move |_: &ProgressState, screen: &mut dyn Write| {
-            let _ = screen.write_str(&scene.lock().draw(Term::stderr().size()));
-        };
-        let drawing = ProgressBar::new_spinner().with_style(style.with_key("scene", draw));
-        drawing.enable_steady_tick(TICK);
-        self.drawing = Some(drawing);
+        let mut scene = self.scene.lock();
+        scene.is_shown |= !scene.active.is_empty();
     }
 
     pub fn hide(&mut self) {
-        if let Some(drawing) = self.drawing.take() {
-            drawing.finish_and_clear();
+        if std::mem::take(&mut self.scene.lock().is_shown) {
+            output::tell_verbatim(CLEAR_DOWN);
         }
     }
 
     pub fn print_above(&self, line: &str) {
-        match &self.drawing {
-            Some(drawing) => drawing.suspend(|| output::tell(line)),
-            None => output::tell(line),
-        }
+        let scene = self.scene.lock();
+        if scene.is_shown { scene.repaint(&format!("{line}\n")) } else { output::tell(line) }
+    }
+}
+
+impl Drop for Board {
+    fn drop(&mut self) {
+        self.hide();
     }
 }
 
 impl Scene {
+    /// The cursor rests at the board's top, so an echoed `^C` or a resize can't strand a line of it.
+    fn repaint(&self, above: &str) {
+        if self.is_shown {
+            let lines = self.draw(Term::stderr().size());
+            let (board, height) = (lines.join("\n"), lines.len());
+            output::tell_verbatim(&format!("{CLEAR_DOWN}{above}{board}\n\x1b[{height}A"));
+        }
+    }
+
     fn begin(&mut self, key: &StepKey, title: String) {
         self.active.retain(|active| active.key != *key);
         let after_kin = key
@@ -147,7 +165,7 @@ impl Scene {
         }
     }
 
-    fn draw(&self, (rows, columns): (u16, u16)) -> String {
+    fn draw(&self, (rows, columns): (u16, u16)) -> Vec<String> {
         let ink = Ink::stderr();
         let elapsed = self.clock.map_or(Duration::ZERO, |(before, since)| before + since.elapsed());
         let spinner = SPINNER[(elapsed.as_millis() / TICK.as_millis()) as usize % SPINNER.len()];
@@ -177,7 +195,7 @@ impl Scene {
         lines.push(format!("{bar} {}", ink.dim(&totals.collect::<Vec<_>>().join(" · "))));
 
         let width = usize::from(columns).saturating_sub(1).max(2);
-        lines.iter().map(|line| truncate_str(line, width, "…")).collect::<Vec<_>>().join("\n")
+        lines.iter().map(|line| truncate_str(line, width, "…").into_owned()).collect()
     }
 }
 

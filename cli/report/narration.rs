@@ -33,6 +33,10 @@ pub fn remark<'a>(event: &'a Event, state: &State) -> Option<Remark<'a>> {
         Event::ToolStarted { step, role, tool, subject, .. } => {
             activity(step, format!("{}{tool} {subject}", by(role)))
         }
+        // The failed attempt that follows tells of it.
+        Event::Checked { check, .. } if check.outcome != CheckOutcome::Held && !is_condition(check.kind) => {
+            None
+        }
         Event::Checked { step, check } => {
             let outcome = match check.outcome {
                 CheckOutcome::Held => "holds",
@@ -77,6 +81,11 @@ pub fn remark<'a>(event: &'a Event, state: &State) -> Option<Remark<'a>> {
         }
         _ => None,
     }
+}
+
+/// Whether the check only chooses a path, so that not holding is no failure.
+pub fn is_condition(kind: CheckKind) -> bool {
+    matches!(kind, CheckKind::When | CheckKind::EndWhen)
 }
 
 pub fn keyword(kind: CheckKind) -> &'static str {

@@ -14,7 +14,7 @@ use skillrun_runtime::{
 
 use super::{narration::step_line, output::Ink};
 
-const OUTPUT_LINES: usize = 24;
+const OUTPUT_LINES: usize = 21;
 const LIST_ITEMS: usize = 10;
 const CHANGES: usize = 40;
 

@@ -33,9 +33,15 @@ mod durability;
 
 mod expressions;
 
+mod false_green;
+
 mod flow;
 
 mod guards;
+
+mod handoff;
+
+mod history;
 
 mod instructions;
 
@@ -49,6 +55,8 @@ mod mcp_interop;
 
 mod memory;
 
+mod page;
+
 mod people;
 
 mod permissions;
@@ -58,6 +66,8 @@ mod placeholders;
 mod plugins;
 
 mod processes;
+
+mod reports;
 
 mod sample;
 
@@ -76,6 +86,8 @@ mod stdlib;
 mod steps;
 
 mod subagents;
+
+mod terminal;
 
 mod tools;
 

@@ -15,13 +15,16 @@ use crate::report::{
 #[derive(clap::Subcommand)]
 pub enum Action {
     /// Add a marketplace under the name that it gives itself
+    #[command(after_help = "Examples:\n  skillrun plugin marketplace add acme/marketplace")]
     Add {
         /// A folder, a git URL or OWNER/REPO
         source: String,
     },
     /// Remove a marketplace
+    #[command(after_help = "Examples:\n  skillrun plugin marketplace remove acme")]
     Remove { name: String },
     /// Show the marketplaces, or the plugins of one
+    #[command(after_help = "Examples:\n  skillrun plugin marketplace list")]
     List { name: Option<String> },
 }
 

@@ -42,27 +42,34 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Add a plugin, and pin it in skillrun.lock
+    #[command(after_help = "Examples:\n  skillrun plugin add ./tools/ops\n  skillrun plugin add acme/ops#v2")]
     Add {
         /// A folder, a git URL, OWNER/REPO or NAME@MARKETPLACE. A repository may end in #REF or #REF:FOLDER
         source: String,
     },
     /// Remove a plugin
+    #[command(after_help = "Examples:\n  skillrun plugin remove ops")]
     Remove { name: String },
     /// Move plugins to what their sources hold now
+    #[command(after_help = "Examples:\n  skillrun plugin update\n  skillrun plugin update ops")]
     Update {
         /// [default: all]
         #[arg(value_name = "NAME")]
         names: Vec<String>,
     },
     /// Show the plugins that were added
+    #[command(after_help = "Examples:\n  skillrun plugin list --scope user")]
     List {
+        /// What to print on stdout
         #[arg(long, value_enum, default_value_t, alias = "output-format")]
         format: ListFormat,
     },
     /// Install exactly what skillrun.lock pins, without a prompt
+    #[command(after_help = "Examples:\n  skillrun plugin install")]
     Install,
     /// Add, remove and show marketplaces
     #[command(subcommand)]
+    #[command(after_help = "Examples:\n  skillrun plugin marketplace add acme/marketplace")]
     Marketplace(marketplace::Action),
 }
 

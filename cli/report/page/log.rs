@@ -6,15 +6,15 @@ use serde::Serialize;
 use skillrun_runtime::{
     hooks::{HookOutcome, HookRun},
     record::{
-        CheckKind, CheckOutcome, CheckRun, Decision, Entry, Event, Failure, Reopening, StepKey, StepStatus,
-        ToolOutcome, ToolRun,
+        CheckOutcome, CheckRun, Decision, Entry, Event, Failure, Reopening, StepKey, StepStatus, ToolOutcome,
+        ToolRun,
     },
     views::text::{self, duration, excerpt, one_line},
 };
 
 use super::OUTPUT_LINES;
 use crate::report::{
-    narration::{by, keyword},
+    narration::{by, is_condition, keyword},
     output::mark,
 };
 
@@ -170,10 +170,9 @@ fn failure(failure: &Failure) -> Item {
 }
 
 fn check(check: &CheckRun) -> Item {
-    let is_condition = matches!(check.kind, CheckKind::When | CheckKind::EndWhen);
     let class = match check.outcome {
         CheckOutcome::Held => StepStatus::Passed,
-        CheckOutcome::Failed if is_condition => StepStatus::Skipped,
+        CheckOutcome::Failed if is_condition(check.kind) => StepStatus::Skipped,
         CheckOutcome::Failed | CheckOutcome::Error => StepStatus::Failed,
     };
     let item = Item::new(class, keyword(check.kind), &check.text, &check.output);

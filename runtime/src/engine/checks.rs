@@ -7,9 +7,13 @@ use skillrun_grammar::{Check, ExprKind, StepIndex};
 
 use super::site::Site;
 use crate::{
+    process::clip,
     record::{CheckKind, CheckOutcome, CheckRun, Event, Failure, StepStatus, Values},
     workspace::Seal,
 };
+
+/// Little is kept of what a check printed if it held.
+const HELD_OUTPUT_BYTES: usize = 2000;
 
 impl Site {
     /// Fails at the first check that does not hold.
@@ -35,9 +39,10 @@ impl Site {
         check: &Check,
         locals: &Values,
     ) -> Result<Option<Failure>, Failure> {
-        let started = Instant::now();
-        let result = self.test(check, locals, None).await;
-        self.record_check(kind, check.text.clone(), self.line(check.expr.span), &result, started);
+        let (started, evidence) = (Instant::now(), Default::default());
+        let result = self.test_with_evidence(check, locals, None, &evidence).await;
+        let seen = evidence.into_inner().join("\n");
+        self.record_check(kind, check.text.clone(), self.line(check.expr.span), &result, &seen, started);
         result
     }
 
@@ -48,10 +53,11 @@ impl Site {
         text: String,
         line: usize,
         result: &Result<Option<Failure>, Failure>,
+        seen: &str,
         started: Instant,
     ) {
         let (outcome, output) = match result {
-            Ok(None) => (CheckOutcome::Held, String::new()),
+            Ok(None) => (CheckOutcome::Held, clip(seen, HELD_OUTPUT_BYTES).into_owned()),
             Ok(Some(unmet)) => (CheckOutcome::Failed, unmet.output.clone()),
             Err(error) => (CheckOutcome::Error, error.full_text()),
         };

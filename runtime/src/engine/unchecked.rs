@@ -33,13 +33,14 @@ impl Site {
             None => return Ok(()),
         };
         let (started, line) = (Instant::now(), self.line(step.span));
-        let result =
-            async { self.actor().judge_claim(&claim, &self.facts()?).await }.await.map(|judgement| {
-                let what = if report.skipped { "should not be skipped" } else { "is not done" };
-                let failure = Failure::new(FailureKind::Check, format!("a judge found that the step {what}"));
-                (!judgement.holds).then(|| failure.with_output(judgement.reason))
-            });
-        self.record_check(CheckKind::Judge, claim, line, &result, started);
+        let judgement = async { self.actor().judge_claim(&claim, &self.facts()?).await }.await;
+        let reason = judgement.as_ref().map(|judgement| judgement.reason.clone()).unwrap_or_default();
+        let result = judgement.map(|judgement| {
+            let what = if report.skipped { "should not be skipped" } else { "is not done" };
+            let failure = Failure::new(FailureKind::Check, format!("a judge found that the step {what}"));
+            (!judgement.holds).then(|| failure.with_output(judgement.reason))
+        });
+        self.record_check(CheckKind::Judge, claim, line, &result, &reason, started);
         result?.map_or(Ok(()), Err)
     }
 }

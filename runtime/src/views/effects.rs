@@ -4,6 +4,7 @@ use indexmap::IndexSet;
 
 use super::markdown::{code, prose};
 use crate::{
+    policy::only_reads,
     process::Exit,
     record::{CommandOutcome, State, StepStatus, ToolOutcome, ToolRun},
     workspace::Change,
@@ -51,7 +52,7 @@ pub fn commands(state: &State) -> Vec<String> {
 /// The calls whose effects may reach past the workspace's files.
 pub fn model_calls(state: &State) -> Vec<String> {
     distinct(successful_calls(state).filter_map(|call| match call.tool.as_str() {
-        "Bash" => Some(code(&call.subject)),
+        "Bash" if !only_reads(&call.subject) => Some(code(&call.subject)),
         tool if tool.starts_with("mcp__") => Some(code(&format!("{tool} {}", call.subject))),
         _ => None,
     }))

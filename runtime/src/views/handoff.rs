@@ -5,16 +5,22 @@ use super::{
     markdown::{block, code, prose},
     resume::cut_off_commands,
     resumptions, standing_refusals, tally,
-    text::{assignment, count, excerpt, one_line},
+    text::{assignment, excerpt, one_line},
     title, verdict,
 };
 use crate::record::{Failure, Need, Row, RunStatus, State, StepKey, StepStatus};
 
-const OUTPUT_LINES: usize = 60;
+const OUTPUT_LINES: usize = 40;
+const OTHER_FAILURES: usize = 4;
 const LIST_ITEMS: usize = 20;
 
 pub fn handoff(state: &State) -> String {
-    let rows: Vec<_> = state.rows().into_iter().chain(exit_row(state)).collect();
+    let is_summed_up = |row: &Row| {
+        let mut wholes = std::iter::successors(row.key.parent(), StepKey::parent);
+        wholes.any(|whole| state.step_status(&whole) == StepStatus::Passed)
+    };
+    let rows: Vec<_> =
+        state.rows().into_iter().filter(|row| !is_summed_up(row)).chain(exit_row(state)).collect();
     let (done, left): (Vec<_>, Vec<_>) =
         rows.iter().partition(|row| row.status().is_settled() || row.status() == StepStatus::Undone);
     let steps = |rows: Vec<&Row>| rows.into_iter().map(|row| step_item(state, row)).collect();
@@ -62,42 +68,16 @@ fn naming(state: &State, key: &StepKey, place: Option<Place>) -> String {
 }
 
 fn stuck(state: &State) -> Vec<String> {
-    let mut blocks = Vec::new();
-    if let Some(fault) = Fault::of(state) {
-        if let Some(key) = &fault.failure.step {
-            let tries = if fault.attempts > 1 {
-                format!(" after {}", count(fault.attempts, "attempt"))
-            } else {
-                String::new()
-            };
-            blocks.push(format!("{} failed{tries}:", naming(state, key, fault.place)));
-        }
-        blocks.extend(explain(fault.failure, fault.check.map(|check| check.text.as_str())));
-        let earlier =
-            fault.failure.step.as_ref().and_then(|key| state.steps.get(key)?.progress.last_failure.as_ref());
-        if let Some(earlier) = earlier.filter(|earlier| earlier.kind != fault.failure.kind) {
-            blocks.push("The attempt before that failed too:".to_owned());
-            blocks.extend(explain(earlier, None));
-        }
-    }
+    let mut blocks = Fault::of(state).map(|fault| cause(state, fault)).unwrap_or_default();
     if state.status() == RunStatus::Interrupted {
         blocks.push(match state.end.as_ref().and_then(|end| end.signal) {
             Some(signal) => format!("Signal {signal} stopped the run."),
             None => "The run's process died before it could finish.".to_owned(),
         });
     }
-    for (key, step) in &state.steps {
-        let Some(end) = step.end.as_ref().filter(|end| end.status == StepStatus::Failed) else { continue };
-        let is_told = |told: &StepKey| told.is_within(key);
-        let other =
-            end.failure.as_ref().filter(|failure| failure.step.as_ref().is_none_or(|step| step == key));
-        if let Some(failure) =
-            other.filter(|_| !state.failure().and_then(|told| told.step.as_ref()).is_some_and(is_told))
-            && blocks.len() < LIST_ITEMS
-        {
-            blocks.push(format!("{} failed:", naming(state, key, Place::of(state, key, failure.line))));
-            blocks.extend(explain(failure, None));
-        }
+    for (key, failure) in other_failures(state).take(OTHER_FAILURES) {
+        blocks.push(format!("{} failed:", naming(state, key, Place::of(state, key, failure.line))));
+        blocks.extend(explain(failure, None));
     }
     for (key, failure) in
         state.steps.iter().filter_map(|(key, step)| Some((key, step.undo_failure.as_ref()?)))
@@ -107,6 +87,34 @@ fn stuck(state: &State) -> Vec<String> {
         blocks.extend(explain(failure, None));
     }
     blocks
+}
+
+fn cause(state: &State, fault: Fault) -> Vec<String> {
+    let mut blocks = explain(fault.failure, fault.check.map(|check| check.text.as_str()));
+    let Some((key, step)) = fault.failure.step.as_ref().and_then(|key| state.steps.get_key_value(key)) else {
+        return blocks;
+    };
+    let tries = if step.attempts > 1 { format!(" after {} attempts", step.attempts) } else { String::new() };
+    blocks.insert(0, format!("{} failed{tries}:", naming(state, key, fault.place)));
+    if let Some(report) = step.progress.report.as_ref().filter(|report| !report.summary.trim().is_empty()) {
+        blocks.push(format!("The model had said: {}", prose(&report.summary)));
+    }
+    if let Some(earlier) =
+        step.progress.last_failure.as_ref().filter(|earlier| earlier.kind != fault.failure.kind)
+    {
+        blocks.push("An earlier attempt failed too:".to_owned());
+        blocks.extend(explain(earlier, None));
+    }
+    blocks
+}
+
+/// Parallel steps and items can fail beside the one that the run's failure names.
+fn other_failures(state: &State) -> impl Iterator<Item = (&StepKey, &Failure)> {
+    let told = state.failure().and_then(|failure| failure.step.as_ref());
+    let failed =
+        state.steps.iter().filter(move |(key, step)| step.status == StepStatus::Failed && told != Some(key));
+    let failures = failed.filter_map(|(key, step)| Some((key, step.end.as_ref()?.failure.as_ref()?)));
+    failures.filter(|(key, failure)| failure.step.as_ref() == Some(key))
 }
 
 fn explain(failure: &Failure, check: Option<&str>) -> Vec<String> {

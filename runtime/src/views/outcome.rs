@@ -139,7 +139,6 @@ pub struct Fault<'a> {
     pub place: Option<Place<'a>>,
     /// The check that did not hold, if the failure's message does not quote it.
     pub check: Option<&'a CheckRun>,
-    pub attempts: u32,
 }
 
 impl<'a> Fault<'a> {
@@ -158,7 +157,6 @@ impl<'a> Fault<'a> {
             failure,
             place: failure.step.as_ref().and_then(|key| Place::of(state, key, failure.line)),
             check: check.filter(|check| !failure.message.contains(&check.text)),
-            attempts: step.map_or(0, |step| step.attempts),
         })
     }
 }

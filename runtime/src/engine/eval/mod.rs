@@ -68,7 +68,18 @@ impl Site {
         locals: &Values,
         event: Option<&Value>,
     ) -> Result<Option<Failure>, Failure> {
-        let evaluation = Evaluation { site: self, locals, event, params: &[], evidence: &Mutex::default() };
+        self.test_with_evidence(check, locals, event, &Mutex::default()).await
+    }
+
+    /// As [`Site::test`], leaving what it saw in `evidence` even if the check holds.
+    pub async fn test_with_evidence(
+        &self,
+        check: &Check,
+        locals: &Values,
+        event: Option<&Value>,
+        evidence: &Mutex<Vec<String>>,
+    ) -> Result<Option<Failure>, Failure> {
+        let evaluation = Evaluation { site: self, locals, event, params: &[], evidence };
         let explain = |failure| self.explain(&check.expr, failure);
         if evaluation.truth(&check.expr).await.map_err(explain)? {
             return Ok(None);
