@@ -46,11 +46,12 @@ fn a_step_is_shown_its_own_few_recent_failures_in_later_runs() {
 
 #[test]
 fn a_secret_is_never_remembered() {
+    let model = ModelServer::always(done("ok"));
     let project = project()
         .skill("go", SKILL)
         .file("complaint.txt", "bad token tok-123456789")
         .var("TOKEN", "tok-123456789")
-        .model(&ModelServer::always(done("ok")));
+        .model(&model);
     project.run("run go").exits(1);
     project
         .run("memory")

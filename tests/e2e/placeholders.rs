@@ -38,6 +38,14 @@ fn arguments_that_the_text_does_not_place_are_appended() {
 }
 
 #[test]
+fn typed_text_keeps_its_quotes_and_line_breaks() {
+    let model = ModelServer::always(done("ok"));
+    let project = project().skill("go", "Fix <$ARGUMENTS>.").model(&model);
+    project.run(["run", "/go the \"Save\" button:\n  it hangs"]).passes();
+    model.request(0).has("Fix <the \"Save\" button:\n  it hangs>.");
+}
+
+#[test]
 fn a_triggers_slots_are_a_plain_skills_arguments() {
     let model = ModelServer::always(done("ok"));
     let project =
@@ -76,7 +84,7 @@ fn arguments_reach_a_command_as_data() {
         .request(0)
         .has(&format!("<{hostile}><two>"))
         .has(&format!("[{hostile} two]"))
-        .has(&format!("({hostile})(xtwo)\n"));
+        .has(&format!("({hostile})(xtwo)"));
     assert!(!project.exists("ran"));
 }
 
@@ -114,7 +122,8 @@ fn settings_can_turn_commands_off() {
 
 #[test]
 fn another_shell_is_refused_and_not_guessed() {
-    let project = project().skill("go", "---\nshell: powershell\n---\n!`ls`").model(&ModelServer::script([]));
+    let model = ModelServer::script([]);
+    let project = project().skill("go", "---\nshell: powershell\n---\n!`ls`").model(&model);
     project.run("run go").exits(1).stderr_has("shell: powershell");
 }
 

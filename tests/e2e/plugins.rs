@@ -263,6 +263,23 @@ fn a_run_keeps_the_version_that_it_started_with() {
 }
 
 #[test]
+fn a_paused_run_resumes_with_the_version_that_it_started_with() {
+    let skill = "## Stamp\n```step\napprove \"Go?\"\nrun `ops-word > stamp.txt`\n```\n";
+    let origin =
+        origin().file("skills/stamp/SKILL.md", skill).script("bin/ops-word", "#!/bin/sh\necho one\n");
+    origin.commit("Use a program");
+    let user = project();
+    user.run(["plugin", "add", &url(&origin), "--scope", "user", "--yes"]).passes();
+    user.run("run ops:stamp").exits(3);
+
+    origin.write("bin/ops-word", "#!/bin/sh\necho two\n");
+    origin.commit("Change the program");
+    user.run("plugin update --yes").passes();
+    user.run("resume --approve stamp").passes();
+    assert_eq!(user.read("stamp.txt"), "one\n");
+}
+
+#[test]
 fn a_reference_and_a_subfolder_can_be_named() {
     let origin = project().file("all/ops/skills/stamp/SKILL.md", &stamp_skill("one")).git();
     origin.sh("git tag -a v1 -m v1");

@@ -60,6 +60,19 @@ fn the_skill_tool_loads_text_with_its_arguments() {
 }
 
 #[test]
+fn a_loaded_skills_own_files_can_be_read() {
+    let project = project()
+        .skill("go", CALLER)
+        .home_file(".claude/skills/style/SKILL.md", "See guide.md.")
+        .home_file(".claude/skills/style/guide.md", "the guide");
+    let guide = project.home().join(".claude/skills/style/guide.md").display().to_string();
+    let model = ModelServer::script([read(&guide), load("style", ""), read(&guide), done("ok")]);
+    project.model(&model).run("run go").passes();
+    model.request(1).lacks("the guide");
+    model.request(3).latest_has("the guide");
+}
+
+#[test]
 fn a_loaded_skill_grants_nothing_that_its_caller_lacks() {
     let model = ModelServer::script([load("wide", ""), load("inline", ""), bash("touch ran"), done("ok")]);
     let project = project()
@@ -73,7 +86,7 @@ fn a_loaded_skill_grants_nothing_that_its_caller_lacks() {
 
 #[test]
 fn a_loaded_skills_limits_hold_while_it_works_and_end_with_it() {
-    for limit in ["allowed-tools: Read", "disallowed-tools: Write", "context: fork\nagent: Explore"] {
+    for limit in ["disallowed-tools: Write", "context: fork\nagent: Explore"] {
         let model = ModelServer::script([
             load("careful", ""),
             write("inside.txt", "x"),

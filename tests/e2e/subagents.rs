@@ -94,7 +94,7 @@ fn of_the_built_in_agents_only_the_general_one_writes() {
 fn an_unknown_or_broken_agent_is_an_error_for_the_caller() {
     let model = ModelServer::script([delegate("nobody", "x"), delegate("reviewer", "x"), done("ok")]);
     let project = caller("Read")
-        .file(".claude/agents/reviewer.md", "---\nname: reviewer\ntools: Bash(git diff\n---\nReview.")
+        .file(".claude/agents/reviewer.md", "---\nname: reviewer\nmaxTurns: few\n---\nReview.")
         .model(&model);
     project.run("run go").passes();
     model.request(1).latest_has("there is no agent `nobody`").latest_has("Explore");
@@ -114,6 +114,16 @@ fn an_agents_hooks_apply_to_it_alone() {
     let project = caller("Read").file(".claude/agents/scout.md", agent).file("a.txt", "x").model(&model);
     project.run("run go").passes();
     assert_eq!(project.read("trace"), "seen\n");
+}
+
+#[test]
+fn an_agent_written_for_another_product_runs_on_its_callers_model() {
+    let agent = "<!-- Adapted. -->\n\n---\nname: Nuxt Expert\nmodel: Their Model 4\ntools: ['edit/editFiles']\n---\nAdvise.";
+    let model = delegating("Nuxt Expert", [write("made.txt", "x")]);
+    let project = caller("Write").file(".claude/agents/nuxt.agent.md", agent).model(&model);
+    project.run("run go").passes().stderr_has("its caller's model");
+    assert_eq!(model.request(1).has("Advise.").model, model.request(0).model);
+    assert!(!project.exists("made.txt"));
 }
 
 #[test]
@@ -208,4 +218,18 @@ fn agents_that_share_the_workspace_never_write_at_once() {
     assert!(
         ["left\nleft\nright\nright\n", "right\nright\nleft\nleft\n"].contains(&project.read("log").as_str())
     );
+}
+
+#[test]
+fn one_file_is_never_written_by_two_agents() {
+    let model =
+        side_by_side(Value::Null, |side| write("one.txt", side).and(write(&format!("{side}.txt"), side)));
+    let project = caller("Write").model(&model);
+    project.run("run go").passes();
+    let requests = model.requests();
+    let refused: Vec<_> =
+        requests.iter().filter(|request| request.latest().contains("Another subagent")).collect();
+    assert_eq!(refused.len(), 1);
+    refused[0].lacks(&format!("You are {}.", project.read("one.txt")));
+    assert!(project.exists("left.txt") && project.exists("right.txt"));
 }

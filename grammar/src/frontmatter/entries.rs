@@ -15,11 +15,18 @@ pub(super) fn locate(source: &Source) -> Result<(Span, Span), Diagnostic> {
     let end = source.text().len();
     let none = (Span::default(), Span::new(0, end));
     let is_rule = |line: &str| line.trim_end().len() >= 3 && line.trim_end().bytes().all(|byte| byte == b'-');
-    let mut lines = source.lines(Span::new(0, end)).filter(|(_, line)| !line.trim().is_empty()).peekable();
+    // A licence notice is sometimes put above the frontmatter.
+    let after_notice = source.text().strip_prefix("<!--").and_then(|text| text.split_once("-->"));
+    let start = after_notice.map_or(0, |(_, rest)| end - rest.len());
+    let mut lines =
+        source.lines(Span::new(start, end)).filter(|(_, line)| !line.trim().is_empty()).peekable();
     let Some((open, _)) = lines.next().filter(|(_, line)| is_rule(line.trim_start())) else {
         return Ok(none);
     };
     let starts_with_key = lines.peek().is_some_and(|(_, line)| key_of(line.trim_start()).is_some());
+    if start > 0 && !starts_with_key {
+        return Ok(none);
+    }
     match lines.find(|(_, line)| is_rule(line) || line.trim_end() == "...") {
         Some((close, _)) => {
             Ok((Span::new(open.end + 1, close.start), Span::new(end.min(close.end + 1), end)))

@@ -8,7 +8,7 @@ use skillrun_stdlib::prompts;
 
 use super::{Actor, MAX_STOP_BLOCKS, Thread, heed, turn::Closer};
 use crate::{
-    catalog::{Agent, Catalog, SkillFile, split_arguments},
+    catalog::{Agent, Catalog, SkillFile, arguments_for},
     context::{Expansion, ExpansionServices},
     hooks::HookEvent,
     model::{Arguments, Role, ToolCall},
@@ -82,7 +82,7 @@ impl Actor {
             async {
                 let input = input.map_err(Failure::error)?;
                 let (file, graph) = self.find_skill(input.name())?;
-                let arguments = split_arguments(&input.args);
+                let arguments = arguments_for(&graph, &input.args);
                 let scope = self.scope.for_skill(&file, &graph, false)?;
                 let reader = self.helper(self.role.clone(), scope.clone());
                 let expansion = Expansion {
@@ -104,6 +104,7 @@ impl Actor {
                 // Hooks and limits end with their skill, which text in the caller's conversation never does.
                 let front = &graph.frontmatter;
                 if !front.fork && front.hooks.is_none() && front.disallowed_tools.is_empty() {
+                    self.run.shared.loaded_skill_dirs.lock().extend(file.folders().map(Into::into));
                     return Ok(text);
                 }
                 let agent = self.run.project.catalog.agent(front.agent.as_deref().unwrap_or(DEFAULT_AGENT));
@@ -134,12 +135,19 @@ impl Actor {
         let id = format!("{:08x}", fastrand::u32(..));
         let role = Role::Subagent { name: agent.name.clone(), id: id.clone() };
         let mut scope = outer.for_agent(agent)?;
+        // Agent files that were written for other products name models that mean nothing here.
+        if let Some(Err(unknown)) = agent.model.as_deref().map(|model| self.run.models.resolve(Some(model))) {
+            self.run.recorder.notice(format!("the agent {} uses its caller's model: {unknown}", agent.name));
+            scope.model = outer.model.clone();
+        }
         scope.hooks = scope.hooks.in_subagent(&id, &agent.name);
         let actor = Actor { depth: self.depth + 1, ..self.helper(role, scope) };
-        let worktree = agent.worktree.then(|| actor.isolate(&id)).transpose()?;
-        let Some((isolated, worktree)) = worktree else { return actor.conclude(agent, &id, task).await };
+        if !agent.worktree {
+            return actor.conclude(agent, &id, task).await;
+        }
+        let (isolated, worktree) = actor.alone(async { actor.isolate(&id) }).await?;
         let conclusion = isolated.conclude(agent, &id, task).await;
-        actor.merge(worktree).map_err(Halt::from).and(conclusion)
+        actor.alone(async { actor.merge(worktree) }).await.map_err(Halt::from).and(conclusion)
     }
 
     /// This actor, moved to a worktree of its own.
@@ -148,7 +156,8 @@ impl Actor {
             return Err(Failure::error("Work in a worktree can't start another worktree."));
         }
         let worktree = Worktree::create(&self.run.project.host, &self.run.snapshots, name)?;
-        Ok((self.helper(self.role.clone(), self.scope.moved_to(worktree.path().to_owned())?), worktree))
+        let moved = self.helper(self.role.clone(), self.scope.moved_to(worktree.path().to_owned())?);
+        Ok((Actor { seats: Vec::new(), ..moved }, worktree))
     }
 
     pub fn merge(&self, worktree: Worktree) -> Result<(), Failure> {

@@ -132,14 +132,15 @@ impl Actor {
         let verdict = self.fire(HookEvent::PreToolUse(call.for_hooks())).await?;
         call.context.extend(verdict.context);
         if let Some(block) = verdict.block {
+            self.remember_block(call, &block);
             return Ok(Err(block.into()));
         }
         if let Err(refusal) = call.update(verdict.updated_input, cx) {
             return Ok(Err(refusal));
         }
         let decision = match verdict.permission {
-            Some(Permission::Allow) => call.decide(&self.scope.rights.vouched()),
-            _ => call.decide(&self.scope.rights),
+            Some(Permission::Allow) => call.decide(&self.rights().vouched()),
+            _ => call.decide(&self.rights()),
         };
         let unless_permitted = match (decision, verdict.permission) {
             (Decision::Deny(refusal), _) => return Ok(Err(refusal)),
@@ -201,7 +202,9 @@ impl Actor {
     async fn execute(&self, tool: &Callable, call: &mut Prepared, cx: &ToolContext) -> Outcome<ToolOutput> {
         self.announce(call, cx)?;
         let output = match tool {
-            Callable::Plain(tool) => tool.call(call.input.clone(), cx).await,
+            Callable::Plain(tool) => {
+                self.in_turn((&call.name, &call.input, &call.access), tool.call(call.input.clone(), cx)).await
+            }
             Callable::Own(tool) => {
                 // A hook may answer for the user. The model may not.
                 let answers = call.input.get("answers").filter(|_| call.updated);
@@ -225,6 +228,7 @@ impl Actor {
         call.context.extend(verdict.context);
         output.text = verdict.updated_output.unwrap_or(output.text);
         if let Some(block) = verdict.block {
+            self.remember_block(call, &block);
             // The call has had its effect, but it counts as failed until the model has mended the fault.
             output.text = format!(
                 "{}\n\nThe call ran, but the hook {} objects:\n{}",
@@ -233,6 +237,13 @@ impl Actor {
             output.is_error = true;
         }
         Ok(output)
+    }
+
+    fn remember_block(&self, call: &Prepared, block: &Blocked) {
+        if !block.broken {
+            let subject = call.subject(&self.tool_context());
+            self.remember(&format!("A hook objected to {}({subject}): {}", call.name, block.reason));
+        }
     }
 
     pub(super) fn record_call(

@@ -4,6 +4,7 @@
 
 mod classifier;
 mod compact;
+mod crew;
 mod delegate;
 mod gate;
 mod history;
@@ -29,6 +30,7 @@ pub(crate) use self::{
 };
 use crate::{
     model::Role,
+    policy::Rights,
     record::StepKey,
     run::{Run, Scope},
     tools::{ShellState, ToolContext},
@@ -46,11 +48,14 @@ pub(crate) struct Actor {
     /// It works for a hook, so the hooks that need a model don't fire for it.
     for_hook: bool,
     shell: Arc<ShellState>,
+    /// Its places among subagents that work at once, outermost first.
+    seats: Vec<crew::Seat>,
 }
 
 impl Actor {
     pub fn new(run: Arc<Run>, scope: Arc<Scope>, step: StepKey) -> Self {
-        Self { run, scope, step, role: Role::Worker, depth: 0, for_hook: false, shell: Arc::default() }
+        let (shell, seats) = Default::default();
+        Self { run, scope, step, role: Role::Worker, depth: 0, for_hook: false, shell, seats }
     }
 
     /// Lets it find the background commands of the steps before it.
@@ -61,6 +66,21 @@ impl Actor {
     /// Someone who works for this actor, in a shell of their own.
     fn helper(&self, role: Role, scope: Scope) -> Self {
         Self { role, scope: Arc::new(scope), shell: Arc::default(), ..self.clone() }
+    }
+
+    /// Its scope's rights, and reading the folders of the skills that were loaded as text.
+    fn rights(&self) -> Rights {
+        let loaded = self.run.shared.loaded_skill_dirs.lock();
+        loaded.iter().fold(self.scope.rights.clone(), |rights, dir| rights.reading(dir))
+    }
+
+    /// Keeps what a check or a hook caught, to show the same step in later runs.
+    pub fn remember(&self, failure: &str) {
+        let (text, step) = (self.run.processes.masker().mask(failure), self.step.ids().last());
+        if let Err(error) = self.run.memory.record_failure(&self.scope.skill, step.unwrap_or_default(), &text)
+        {
+            self.run.recorder.notice(format!("a failure could not be remembered: {error}"));
+        }
     }
 
     fn tool_context(&self) -> ToolContext {

@@ -146,9 +146,8 @@ impl Actor {
     }
 
     fn note(&self, input: NoteInput) -> Result<String, String> {
-        let skill = self.run.recorder.read(|state| state.info.skill.name.clone());
         let text = self.run.processes.masker().mask(&input.text).into_owned();
-        self.run.memory.add_note(&skill, &text).map_err(|error| error.to_string())?;
+        self.run.memory.add_note(&self.scope.skill, &text).map_err(|error| error.to_string())?;
         self.run.record(Event::Noted { step: self.step.clone(), text });
         Ok("Noted.".into())
     }
@@ -163,7 +162,7 @@ impl Actor {
             Ok(input) if self.role == Role::Worker => input.questions,
             Ok(_) => {
                 return Ok(Err(
-                    "Only the step itself can ask the user. Put the question in your conclusion.".into()
+                    "Only the step itself can ask the user. Put the question in your conclusion.".into(),
                 ));
             }
             Err(fault) => return Ok(Err(fault)),

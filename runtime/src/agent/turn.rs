@@ -114,8 +114,16 @@ impl Actor {
             |call: &ToolCall| OwnTool::named(super::toolbox::addressee(call).0) == Some(OwnTool::Agent);
         let mut called = Vec::with_capacity(calls.len());
         for group in calls.chunk_by(|a, b| delegates(a) && delegates(b)) {
+            if let [call] = group {
+                called.push(self.call(call).await?);
+                continue;
+            }
             for batch in group.chunks(super::delegate::MAX_AT_ONCE) {
-                called.extend(try_join_all(batch.iter().map(|call| self.call(call))).await?);
+                let crew = std::sync::Arc::default();
+                let members: Vec<_> = (0..batch.len()).map(|number| self.seated(&crew, number)).collect();
+                called.extend(
+                    try_join_all(members.iter().zip(batch).map(|(member, call)| member.call(call))).await?,
+                );
             }
         }
         Ok(called)
@@ -130,7 +138,10 @@ impl Actor {
         for path in
             called.iter().filter_map(|called| called.read.as_deref()).filter(|_| self.role != Role::Judge)
         {
-            thread.texts.extend(self.run.instructions().for_path(path, &mut thread.seen_instructions));
+            // A worktree's files have the instructions of their places in the workspace.
+            let Ok(inside) = path.strip_prefix(&self.scope.root) else { continue };
+            let path = self.run.project.host.workspace.join(inside);
+            thread.texts.extend(self.run.instructions().for_path(&path, &mut thread.seen_instructions));
         }
         thread.texts.extend(called.iter().flat_map(|called| called.context.iter().cloned()));
         if calls.is_empty() || !self.scope.hooks.listens(crate::hooks::EventName::PostToolBatch) {

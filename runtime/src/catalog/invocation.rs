@@ -1,6 +1,6 @@
 //! From the words after `skillrun run` to a skill and its arguments.
 
-use skillrun_grammar::{Frontmatter, Trigger};
+use skillrun_grammar::{Fragment, Frontmatter, Graph, Trigger};
 
 use super::{Catalog, CatalogError, SkillFile, skills::only};
 
@@ -11,6 +11,8 @@ pub struct Invocation {
     pub arguments: Vec<String>,
     /// The slots of the trigger that matched, in its order.
     pub slots: Vec<(String, String)>,
+    /// The arguments as they were typed, if they came as one text.
+    pub text: Option<String>,
 }
 
 type Slots = Vec<(String, String)>;
@@ -38,7 +40,10 @@ impl Catalog {
             return Ok(invocation);
         }
         let (name, text) = first.split_once(char::is_whitespace).unwrap_or((first, ""));
-        Ok(with_arguments(self.find(name)?, [split_arguments(text), rest.to_vec()].concat(), &phrase))
+        let invocation =
+            with_arguments(self.find(name)?, [split_arguments(text), rest.to_vec()].concat(), &phrase);
+        let text = (rest.is_empty() && invocation.slots.is_empty()).then(|| text.to_owned());
+        Ok(Invocation { text, ..invocation })
     }
 
     /// The strongest scope wins, and within it the phrase with the most words of its own.
@@ -56,7 +61,7 @@ impl Catalog {
         let Some((_, entry, _, slots)) = only(phrase, matches, |(_, _, name, _)| name.to_string())? else {
             return Ok(None);
         };
-        Ok(Some(Invocation { skill: self.open_enabled(entry)?, arguments: Vec::new(), slots }))
+        Ok(Some(Invocation { skill: self.open_enabled(entry)?, arguments: Vec::new(), slots, text: None }))
     }
 }
 
@@ -64,8 +69,8 @@ impl Catalog {
 fn with_arguments(skill: SkillFile, arguments: Vec<String>, phrase: &str) -> Invocation {
     let triggers = Frontmatter::read(&skill.source).map(|front| front.triggers).unwrap_or_default();
     match best_match(&triggers, phrase).filter(|slots| length(slots) < arguments.join(" ").trim().len()) {
-        Some(slots) => Invocation { skill, arguments: Vec::new(), slots },
-        None => Invocation { skill, arguments, slots: Vec::new() },
+        Some(slots) => Invocation { skill, arguments: Vec::new(), slots, text: None },
+        None => Invocation { skill, arguments, slots: Vec::new(), text: None },
     }
 }
 
@@ -81,9 +86,25 @@ fn length(slots: &Slots) -> usize {
     slots.iter().map(|(_, value)| value.len()).sum()
 }
 
+/// A skill that never asks for a single word gets the text whole, with its quotes and line breaks.
+pub fn arguments_for(graph: &Graph, text: &str) -> Vec<String> {
+    let wants_words = |fragment: &Fragment| match fragment {
+        Fragment::Command(pieces) => pieces.contains(&Fragment::Arguments),
+        other => matches!(other, Fragment::Argument { .. }),
+    };
+    let prose = graph.steps.iter().map(|step| &step.prose).chain([&graph.shared]);
+    if graph.inputs.is_empty()
+        && !text.trim().is_empty()
+        && !prose.flat_map(|prose| prose.placeholders()).any(wants_words)
+    {
+        return vec![text.trim().to_owned()];
+    }
+    split_arguments(text)
+}
+
 /// Splits at white space, keeping a quoted part whole. This is typed prose and not shell text, so `#`, `\`
 /// and the apostrophe in `don't` mean nothing.
-pub fn split_arguments(text: &str) -> Vec<String> {
+fn split_arguments(text: &str) -> Vec<String> {
     let mut words = Vec::new();
     let mut rest = text.trim();
     while !rest.is_empty() {

@@ -13,7 +13,7 @@ mod skills;
 use std::{
     collections::{BTreeMap, HashMap},
     fmt,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
 
@@ -26,14 +26,14 @@ pub use self::{
     agents::Agent,
     check::{Checked, CheckedFile, Role, looks_like_skill},
     error::{CatalogError, Nearest},
-    invocation::{Invocation, split_arguments},
+    invocation::{Invocation, arguments_for},
     listing::Listed,
     places::key_of,
 };
 use crate::{
     config::Config,
     host::Host,
-    plugin::{self, Plugin},
+    plugin::{self, Pin, Plugin},
     settings::{Settings, SkillOverride},
 };
 
@@ -76,6 +76,13 @@ pub struct SkillFile {
     pub scope: Origin,
     /// The settings turn its `!` commands off.
     pub shell_disabled: bool,
+}
+
+impl SkillFile {
+    /// The folders that its text may point into.
+    pub fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.dir.iter().chain(self.plugin.iter().map(|plugin| &plugin.root)).map(PathBuf::as_path)
+    }
 }
 
 #[derive(Clone)]
@@ -130,6 +137,21 @@ impl Catalog {
         catalog.plugins.retain(|other| other.name != plugin.name);
         catalog.plugins.insert(0, plugin);
         catalog
+    }
+
+    /// The pins of the installed plugins, by name.
+    pub fn pins(&self) -> BTreeMap<String, Pin> {
+        self.plugins.iter().filter_map(|plugin| Some((plugin.name.clone(), plugin.pin()?.clone()))).collect()
+    }
+
+    /// Goes back to the versions that a run started with, for the plugins that were updated since.
+    pub fn keep_versions(&mut self, pins: &BTreeMap<String, Pin>) -> Result<(), CatalogError> {
+        for plugin in &mut self.plugins {
+            if let Some(pin) = pins.get(&plugin.name) {
+                plugin.go_back_to(pin, &self.host)?;
+            }
+        }
+        Ok(())
     }
 
     fn own_plugin(&self) -> Option<&Plugin> {

@@ -141,10 +141,8 @@ impl Expansion<'_> {
     }
 
     fn attachment(&self, path: &Path, real: &Path, services: &dyn ExpansionServices) -> String {
-        let own =
-            self.skill.plugin.as_ref().map(|plugin| plugin.root.as_path()).or(self.skill.dir.as_deref());
-        let contents = if !own.into_iter().chain([self.workspace]).any(|dir| attachment::is_inside(real, dir))
-        {
+        let mut folders = self.skill.folders().chain([self.workspace]);
+        let contents = if !folders.any(|dir| attachment::is_inside(real, dir)) {
             Err("it is outside the workspace and the skill's folder".to_owned())
         } else if !services.may_read(path) || !services.may_read(real) {
             Err("reading it is denied".to_owned())

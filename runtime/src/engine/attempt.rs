@@ -176,12 +176,8 @@ impl Site {
 
     /// Keeps what a check caught a model doing, to show the same step in later runs.
     fn remember(&self, failure: &Failure) {
-        let run = self.run();
         if failure.kind == FailureKind::Check && self.progress(|progress| progress.report.is_some()) {
-            let text = run.processes.masker().mask(&failure.full_text()).into_owned();
-            if let Err(error) = run.memory.record_failure(&self.frame.graph.name, &self.step().id, &text) {
-                run.recorder.notice(format!("a failure could not be remembered: {error}"));
-            }
+            self.actor().remember(&failure.full_text());
         }
     }
 }

@@ -99,7 +99,7 @@ impl<'a> Launch<'a> {
         let id = store.create_run()?;
         let (dir, host) = (store.run_dir(&id), &plan.project.host);
         let lock = Lock::acquire(&store.run_lock(&id), "this run")?;
-        Sources::save(&dir, &plan.file, &plan.graph)?;
+        Sources::save(&dir, &plan.file, &plan.graph, plan.project.catalog.pins())?;
         crate::workspace::handoff_file::clear(&host.workspace, &plan.graph.name)?;
         let snapshots = Snapshots::new(host, &dir);
         let info = RunInfo {
@@ -193,6 +193,7 @@ fn outermost_scope(plan: &Plan) -> Result<Scope, StartError> {
         time: None,
     };
     Ok(Scope {
+        skill: plan.graph.name.clone(),
         root: host.workspace.clone(),
         protection: ProtectionSpec { allowed: rights.allowed_paths(), ..ProtectionSpec::default() },
         rights,

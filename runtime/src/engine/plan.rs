@@ -6,7 +6,7 @@ use skillrun_grammar::{Compiled, Diagnostic, Graph, Options, Step, Var, Work};
 
 use super::{StartError, eval::Sketch, inputs};
 use crate::{
-    catalog::{Invocation, SkillFile},
+    catalog::{Invocation, SkillFile, arguments_for},
     project::{Project, ProjectCommands},
     record::{RunOptions, Values},
 };
@@ -53,9 +53,15 @@ impl Project {
 
 impl Plan {
     pub(super) fn new(project: Project, request: Request) -> Result<Self, StartError> {
-        let Invocation { skill, mut arguments, mut slots } = project.catalog.invocation(&request.words)?;
+        let Invocation { skill, mut arguments, mut slots, text } =
+            project.catalog.invocation(&request.words)?;
         let mut plan = Self::of_file(project, skill, request.options)?;
+        if let Some(text) = text {
+            arguments = arguments_for(&plan.graph, &text);
+        }
         if plan.graph.inputs.is_empty() {
+            let names = &plan.graph.frontmatter.arguments;
+            slots.sort_by_key(|(slot, _)| names.iter().position(|name| name == slot).unwrap_or(usize::MAX));
             arguments.extend(slots.drain(..).map(|(_, value)| value));
         }
         slots.extend(request.inputs);

@@ -109,8 +109,8 @@ impl Held {
     }
 
     pub fn plan(&self, runner: &Runner, options: RunOptions, as_started: bool) -> Result<Plan, StartError> {
-        let project = runner.project(&options)?;
-        let file = Sources::recall(&self.dir, &project.catalog, as_started)?;
+        let mut project = runner.project(&options)?;
+        let file = Sources::recall(&self.dir, &mut project.catalog, as_started)?;
         let mut plan = Plan::of_file(project, file, options)?;
         plan.inputs = inputs::complete(&plan.graph, self.state.info.inputs.clone(), &runner.host.workspace)
             .map_err(StartError::Usage)?;
@@ -183,9 +183,9 @@ impl Runner {
         let plan = held.plan(self, options.clone(), false)?;
         let skill = SkillOutline::of(&plan.graph);
         check_unedited(&held.state, &skill)?;
-        let (file, graph) = (plan.file.clone(), plan.graph.clone());
+        let (file, graph, pins) = (plan.file.clone(), plan.graph.clone(), plan.project.catalog.pins());
         let launch = Launch::new(self, plan, |id| !held.state.step_status(&id.into()).is_settled())?;
-        Sources::save(&held.dir, &file, &graph)?;
+        Sources::save(&held.dir, &file, &graph, pins)?;
         handoff_file::clear(&self.host.workspace, &skill.name)?;
 
         let (site, _locks) = held.into_site(launch)?;

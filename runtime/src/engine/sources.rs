@@ -1,12 +1,15 @@
 //! The copy of its skills that a run keeps.
 
-use std::{io, path::Path};
+use std::{collections::BTreeMap, io, path::Path};
 
 use serde::{Deserialize, Serialize};
 use skillrun_grammar::{Graph, Source, Work};
 
 use super::{StartError, survey::detached};
-use crate::catalog::{Catalog, Origin, SkillFile};
+use crate::{
+    catalog::{Catalog, CatalogError, Origin, SkillFile},
+    plugin::Pin,
+};
 
 const FILE_NAME: &str = "skills.json";
 const VERSION: u32 = 1;
@@ -18,6 +21,9 @@ pub(super) struct Sources {
     by_path: bool,
     /// The run's own skill first, then those that it uses.
     skills: Vec<Copy>,
+    /// The versions of the plugins that it started with.
+    #[serde(default)]
+    plugins: BTreeMap<String, Pin>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -28,8 +34,14 @@ struct Copy {
 }
 
 impl Sources {
-    pub fn save(run_dir: &Path, file: &SkillFile, graph: &Graph) -> io::Result<()> {
-        let mut sources = Self { version: VERSION, by_path: file.scope == Origin::File, skills: Vec::new() };
+    pub fn save(
+        run_dir: &Path,
+        file: &SkillFile,
+        graph: &Graph,
+        plugins: BTreeMap<String, Pin>,
+    ) -> io::Result<()> {
+        let mut sources =
+            Self { version: VERSION, by_path: file.scope == Origin::File, skills: Vec::new(), plugins };
         sources.add(&file.name, graph);
         let (path, temporary) = (run_dir.join(FILE_NAME), run_dir.join("skills.new"));
         fs_err::write(&temporary, serde_json::to_vec(&sources)?)?;
@@ -37,7 +49,7 @@ impl Sources {
     }
 
     /// The run's skill as it is now. If it is gone, or is a plugin's, or `as_started`, it is as the run last had it.
-    pub fn recall(run_dir: &Path, catalog: &Catalog, as_started: bool) -> Result<SkillFile, StartError> {
+    pub fn recall(run_dir: &Path, catalog: &mut Catalog, as_started: bool) -> Result<SkillFile, StartError> {
         let path = run_dir.join(FILE_NAME);
         let damaged =
             || StartError::Usage(format!("{} is damaged, or from a newer skillrun", path.display()));
@@ -46,10 +58,12 @@ impl Sources {
             .filter(|sources: &Self| sources.version == VERSION);
         let sources = sources.ok_or_else(damaged)?;
         let copy = sources.skills.first().ok_or_else(damaged)?;
+        catalog.keep_versions(&sources.plugins)?;
         let source = Source::new(&copy.path, &copy.text);
         Ok(match catalog.find(if sources.by_path { &copy.path } else { &copy.name }) {
             Ok(file) if as_started || file.plugin.is_some() => SkillFile { source, ..file },
             Ok(file) => file,
+            Err(altered @ CatalogError::Plugin(_)) => return Err(altered.into()),
             Err(_) => detached(copy.name.clone(), source),
         })
     }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    ContentHash, Listing, Pin, Plugin, PluginError, Registry, Source,
+    Listing, Pin, Plugin, PluginError, Registry, Source,
     manifest::{has_components, option_text},
 };
 use crate::{
@@ -15,10 +15,10 @@ use crate::{
     settings::{Settings, SettingsScope},
 };
 
-/// The hash that an installed plugin must have, and whether it does.
+/// An installed plugin's pin, and whether its files match.
 #[derive(Debug)]
 pub(crate) struct Seal {
-    hash: ContentHash,
+    pin: Pin,
     holds: OnceLock<bool>,
 }
 
@@ -26,11 +26,23 @@ impl Plugin {
     /// Refuses a plugin whose files differ from the lock file. Call it before using any of them.
     pub fn verify(&self) -> Result<(), PluginError> {
         match &self.seal {
-            Some(seal) if !seal.holds.get_or_init(|| seal.hash.matches(&self.root)) => {
+            Some(seal) if !seal.holds.get_or_init(|| seal.pin.hash.matches(&self.root)) => {
                 Err(PluginError::Altered { name: self.name.clone(), dir: self.root.clone() })
             }
             _ => Ok(()),
         }
+    }
+
+    pub(crate) fn pin(&self) -> Option<&Pin> {
+        self.seal.as_ref().map(|seal| &seal.pin)
+    }
+
+    /// Becomes an earlier version of itself, if that is still in the cache.
+    pub(crate) fn go_back_to(&mut self, pin: &Pin, host: &Host) -> Result<(), PluginError> {
+        if self.pin().is_some_and(|now| now != pin) && pin.hash.folder(host).is_dir() {
+            *self = Self { options: self.options.clone(), ..installed(host, &self.name, pin)? };
+        }
+        Ok(())
     }
 }
 
@@ -108,7 +120,7 @@ fn installed(host: &Host, name: &str, pin: &Pin) -> Result<Plugin, PluginError> 
         Err(_) if !pin.hash.matches(&dir) => return Err(PluginError::Altered { name: name.to_owned(), dir }),
         plugin => plugin?,
     };
-    plugin.seal = Some(Arc::new(Seal { hash: pin.hash, holds: OnceLock::new() }));
+    plugin.seal = Some(Arc::new(Seal { pin: pin.clone(), holds: OnceLock::new() }));
     // Hashing waits until a skill, an agent or a library is used, unless the plugin takes part in every run.
     let has_parts = !plugin.hooks.is_empty() || !plugin.mcp_servers.is_empty() || plugin.bin().is_some();
     if has_parts || pin.capabilities.affect_every_run() {

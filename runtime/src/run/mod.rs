@@ -61,6 +61,8 @@ pub(crate) struct Shared {
     pub failed_models: Mutex<HashSet<String>>,
     /// What the user is to be told before an outside agent first starts.
     pub unenforced: Mutex<Vec<String>>,
+    /// The folders of the skills that a model has loaded with the Skill tool.
+    pub loaded_skill_dirs: Mutex<HashSet<PathBuf>>,
     instructions: OnceLock<Instructions>,
     sandboxes: Mutex<HashMap<Vec<PathBuf>, Option<Arc<Sandbox>>>>,
 }

@@ -16,6 +16,8 @@ use crate::{
 
 #[derive(Clone)]
 pub(crate) struct Scope {
+    /// The name of the innermost skill.
+    pub skill: String,
     /// The workspace, or a worktree of it.
     pub root: PathBuf,
     pub rights: Rights,
@@ -47,7 +49,8 @@ impl Scope {
         };
         let mut scope = self.clone();
         scope.rights = scope.rights.restrict(restriction).map_err(Failure::error)?;
-        for dir in file.dir.iter().chain(file.plugin.iter().map(|plugin| &plugin.root)) {
+        scope.skill = graph.name.clone();
+        for dir in file.folders() {
             scope.rights = scope.rights.reading(dir);
         }
         scope.hooks = frontmatter_hooks(&scope.hooks, file, graph)?;
