@@ -51,6 +51,16 @@ fn having_no_model_is_only_a_warning() {
 }
 
 #[test]
+fn says_when_an_agent_is_unknown() {
+    expect(
+        &project().run("doctor --model acp/nobody --format json"),
+        "model",
+        "warning",
+        &["names no agent"],
+    );
+}
+
+#[test]
 fn tries_the_sandbox_or_says_why_not() {
     let output = project().run("doctor --format json").passes();
     let said = [found(&output, "sandbox", "ok"), found(&output, "sandbox", "warning")].concat().concat();

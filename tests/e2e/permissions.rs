@@ -140,6 +140,12 @@ fn bad_settings_and_flags_stop_the_run_before_it_starts() {
 }
 
 #[test]
+fn a_misspelt_deny_rule_is_warned_of() {
+    let project = project().skill("work", &skill("", "run `true`"));
+    project.run("run work --deny Bsah(rm)").passes().stderr_has("no tool named `Bsah`; write `Bash`");
+}
+
+#[test]
 fn add_dir_opens_a_folder_to_the_tools_and_the_shell() {
     let start = || project().skill("work", &skill("allowed-tools: Write, Bash", "")).file("../extra/x", "");
     let calls = || vec![read("../extra/x"), write("../extra/a", ""), bash("echo > ../extra/b")];

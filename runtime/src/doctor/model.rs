@@ -26,10 +26,10 @@ pub fn examine(project: &Project, choice: ModelChoice) -> Vec<Finding> {
 
 fn describe(providers: &Providers, name: Option<&str>) -> Result<Vec<Finding>, NoModel> {
     let name = providers.full_name(name)?;
+    let model = providers.resolve(Some(&name))?;
     if name.starts_with("acp/") {
         return Ok(vec![Topic::Model.ok(format!("{name}, an agent that uses its own login"))]);
     }
-    let model = providers.resolve(Some(&name))?;
     let (origin, key) = providers.destination(&name)?;
     let key = key.map_or("no key".into(), |variable| format!("the key in {variable}"));
     let mut findings = vec![Topic::Model.ok(format!("{name} at {origin}, with {key}"))];

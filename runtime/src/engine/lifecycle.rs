@@ -53,7 +53,7 @@ impl Site {
     async fn open(&self, source: &str) -> Result<(), Failure> {
         let (run, actor, frame) = (self.run(), self.actor(), &self.frame);
         let warnings = run.project.settings.warnings.iter().chain(self.scope.hooks.warnings());
-        warnings.for_each(|warning| run.recorder.notice(warning));
+        warnings.chain(&run.rights.warnings()).for_each(|warning| run.recorder.notice(warning));
 
         let (name, args) = (frame.graph.name.as_str(), frame.arguments.join(" "));
         let prompt = format!("/{name} {args}");

@@ -1,10 +1,11 @@
-//! Rules in settings files that can never take effect.
+//! Rules that can never take effect.
 
 use std::path::PathBuf;
 
 use super::{
-    Rule,
+    Rights, Rule,
     paths::Anchor,
+    rights::{Rules, each_rule},
     rule::{Family, Specifier, known_tools},
     shell::simple_commands,
 };
@@ -43,6 +44,18 @@ pub fn dead_rules(settings: &Settings) -> Vec<DeadRule> {
         }
     }
     dead
+}
+
+impl Rights {
+    /// A mistake in a deny or ask rule leaves open what it was meant to close, so a run speaks up about it.
+    pub fn warnings(&self) -> Vec<String> {
+        let written = each_rule(self.run.deny.iter().chain(&self.run.ask).chain([&self.run.flags]));
+        let warning = |(rules, rule): (&Rules, &Rule)| {
+            let (problem, fix) = misspelt(rule)?;
+            Some(format!("`{rule}` ({}) may never match: {problem}; {fix}", rules.source))
+        };
+        written.filter_map(warning).collect()
+    }
 }
 
 fn misspelt(rule: &Rule) -> Option<(String, String)> {
