@@ -1,4 +1,4 @@
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
 use skillrun_runtime::engine::{Breaches, Reply, Resumption};
 
@@ -15,10 +15,19 @@ Examples:
   skillrun resume --approve migrate          Approve the step that it waits at
   skillrun resume --answer version=1.4.0     Answer its question
   skillrun resume --assume-done deploy       Say that a command which was cut off took effect
-  skillrun resume --allow 'Bash(make *)'     Permit what was refused")]
+  skillrun resume --allow 'Bash(make *)'     Permit what was refused
+  skillrun resume --from run.bundle          Go on with a run from another machine")]
 pub struct Args {
     /// A run's id, or the start of one [default: the latest]
     run: Option<String>,
+
+    /// Take the run, its commits and its files from a bundle that `skillrun export` wrote
+    #[arg(long, value_name = "BUNDLE", conflicts_with = "run")]
+    from: Option<PathBuf>,
+
+    /// Approve each step that the bundle's run waits at
+    #[arg(long, requires = "from", conflicts_with_all = ["approve", "reject"])]
+    approve_pending: bool,
 
     /// Approve the step that waits for it, as it was shown
     #[arg(long, value_name = "ID")]
@@ -67,8 +76,9 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         _ => Breaches::Refuse,
     };
     let resumption = Resumption {
-        run: args.run,
         options: args.options.options(context)?,
+        run: args.from.map(|bundle| context.runner().import(&bundle)).transpose()?.or(args.run),
+        approves_pending: args.approve_pending,
         replies: replies.collect(),
         breaches,
     };

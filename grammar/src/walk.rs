@@ -1,6 +1,6 @@
 //! Visiting every expression of a graph.
 
-use crate::{Check, Expr, ExprKind, Fragment, Graph, Scope, Step, Work};
+use crate::{Check, Expr, ExprKind, Fragment, Graph, Scope, Secret, Step, Work};
 
 impl Expr {
     /// Visits this expression and all inside it, the bodies of the `def`s that it calls too.
@@ -68,6 +68,21 @@ impl Step {
 }
 
 impl Graph {
+    /// This skill, then each that it uses, once for every `use` line.
+    pub fn skills(&self) -> Vec<&Graph> {
+        let used = self.steps.iter().flat_map(|step| match &step.work {
+            Work::Use(call) => call.skill.skills(),
+            _ => Vec::new(),
+        });
+        std::iter::once(self).chain(used).collect()
+    }
+
+    /// The secrets of the skill and its steps, but not those of a skill that it uses.
+    pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
+        let steps = self.steps.iter().chain([&self.exit]).map(|step| &step.scope);
+        steps.chain([&self.scope]).flat_map(|scope| &scope.secrets)
+    }
+
     /// Every outermost expression of the skill, its steps and its exit protocol.
     pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
         self.scope.exprs().chain(self.steps.iter().chain([&self.exit]).flat_map(Step::exprs))

@@ -4,6 +4,8 @@ pub mod acp;
 
 mod agent;
 
+pub mod bundle;
+
 pub mod catalog;
 
 pub mod config;

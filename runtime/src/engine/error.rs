@@ -5,6 +5,7 @@ use std::io;
 use skillrun_grammar::Diagnostic;
 
 use crate::{
+    bundle::BundleError,
     catalog::CatalogError,
     hooks::HookError,
     mcp::McpError,
@@ -42,6 +43,8 @@ pub enum StartError {
     Journal(#[from] JournalError),
     #[error(transparent)]
     Workspace(#[from] WorkspaceError),
+    #[error(transparent)]
+    Bundle(#[from] BundleError),
     #[error(transparent)]
     Io(#[from] io::Error),
 }

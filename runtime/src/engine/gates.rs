@@ -14,6 +14,9 @@ impl Site {
         if self.progress(|progress| progress.rejected) {
             return Err(rejection().into());
         }
+        if self.progress(|progress| progress.rebuilding) {
+            return Ok(());
+        }
         if let Work::Run(actions) = &step.work {
             self.settle_unknown_outcome().await?;
             if self.all_done(actions) {

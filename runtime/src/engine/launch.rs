@@ -35,9 +35,9 @@ pub(super) struct Launch<'a> {
     runner: &'a Runner,
     plan: Plan,
     /// What is in force outside the skill.
-    scope: Scope,
+    pub scope: Scope,
     commands: ProjectCommands,
-    processes: Arc<Processes>,
+    pub processes: Arc<Processes>,
     models: Arc<dyn Models>,
     mcp: McpServers,
     /// The rights of each step that a model may work on.

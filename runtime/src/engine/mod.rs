@@ -28,6 +28,7 @@ mod site;
 mod sources;
 mod step;
 mod survey;
+mod transfer;
 mod unchecked;
 mod undo;
 
@@ -37,4 +38,5 @@ pub use self::{
     resume::{Breaches, Reply, Resumption},
     runner::{Interrupt, Runner},
     schedule::{Next, Schedule},
+    survey::may_use_model,
 };

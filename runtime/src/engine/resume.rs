@@ -25,6 +25,8 @@ pub struct Resumption {
     /// Added to the options that the run has.
     pub options: RunOptions,
     pub replies: Vec<Reply>,
+    /// Approve each step that waits for it.
+    pub approves_pending: bool,
     pub breaches: Breaches,
 }
 
@@ -166,11 +168,13 @@ impl Runner {
                 held.state.info.id
             )));
         }
-        let decisions = resumption
-            .replies
-            .iter()
-            .map(|reply| reply.decide(&held.state))
-            .collect::<Result<Vec<_>, _>>()?;
+        let is_approval = |pending: &Pending| matches!(pending.need, Need::Approval { .. });
+        let waiting =
+            held.state.pending().filter(|(_, pending)| resumption.approves_pending && is_approval(pending));
+        let decisions =
+            (resumption.replies.into_iter().chain(waiting.map(|(step, _)| Reply::Approve(step.to_string()))))
+                .map(|reply| reply.decide(&held.state))
+                .collect::<Result<Vec<_>, _>>()?;
         if held.state.status() == RunStatus::Passed {
             return Ok(held.state);
         }

@@ -66,8 +66,7 @@ impl Stop<'_> {
 
     /// A step that only `on fail fix` gives to a model can pass without one.
     pub fn needs_model(&self) -> bool {
-        matches!(self.step.work, Work::Model)
-            || uses(self.exprs(), |kind| matches!(kind, ExprKind::Builtin(Builtin::Judge, _)))
+        matches!(self.step.work, Work::Model) || uses(self.exprs(), is_judge)
     }
 
     pub fn needs_snapshots(&self) -> bool {
@@ -129,6 +128,18 @@ pub(super) fn agent_of(catalog: &Catalog, graph: &Graph, step: &Step) -> Result<
     let front = &graph.frontmatter;
     let name = step.worker.agent.as_ref().or(front.agent.as_ref().filter(|_| front.fork && has_worker(step)));
     name.map(|name| catalog.agent(name).map_err(Failure::error)).transpose()
+}
+
+/// Whether a step, a repair or a judge of this skill, or of one that it uses, may need a model.
+pub fn may_use_model(graph: &Graph) -> bool {
+    graph
+        .skills()
+        .into_iter()
+        .any(|graph| graph.steps.iter().any(has_worker) || uses(graph.exprs(), is_judge))
+}
+
+fn is_judge(kind: &ExprKind) -> bool {
+    matches!(kind, ExprKind::Builtin(Builtin::Judge, _))
 }
 
 pub(super) fn has_worker(step: &Step) -> bool {

@@ -162,7 +162,7 @@ impl Provider<'_> {
         }
     }
 
-    fn key_variables(&self) -> Vec<&str> {
+    pub fn key_variables(&self) -> Vec<&str> {
         self.config
             .key_variable
             .as_deref()

@@ -79,6 +79,12 @@ impl Providers {
         names
     }
 
+    /// The variable that usually holds the key for a model, if its provider takes one.
+    pub fn key_variable(&self, model: &str) -> Option<String> {
+        let name = self.expand(model).ok()?;
+        self.provider(name.split_once('/')?.0)?.key_variables().pop().map(Into::into)
+    }
+
     /// The `PROVIDER/ID` that a name stands for. None asks for the default.
     pub fn full_name(&self, name: Option<&str>) -> Result<String, NoModel> {
         let Some(written) = name.filter(|name| !means_default(name)) else { return self.default_name() };

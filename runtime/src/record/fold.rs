@@ -105,6 +105,7 @@ impl State {
             Event::RepairStarted { step, rerun } => {
                 let progress = self.progress(step);
                 progress.repairs += 1;
+                progress.rebuilding = false;
                 if *rerun {
                     progress.commands.clear();
                 }
@@ -117,6 +118,9 @@ impl State {
                 step.finished_as = order;
                 step.progress.pending = None;
                 step.end = Some((**end).clone());
+            }
+            Event::StepsReopened { steps, cause: Reopening::Import } => {
+                steps.iter().for_each(|step| self.step(step).rebuild());
             }
             Event::StepsReopened { steps, cause } => self.reopen(steps, cause),
             Event::Asked { step, pending } => self.progress(step).pending = Some((**pending).clone()),
@@ -247,6 +251,14 @@ impl StepState {
         }
         self.running_since = (status == StepStatus::Running).then_some(at);
         self.status = status;
+    }
+
+    /// Only its commands are forgotten. Its items and called steps are reopened on their own, if at all.
+    fn rebuild(&mut self) {
+        self.reset();
+        self.progress.commands.clear();
+        self.progress.attempting = false;
+        self.progress.rebuilding = true;
     }
 
     /// Gives a step that did not finish its retries back.

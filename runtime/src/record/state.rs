@@ -126,6 +126,8 @@ pub struct Progress {
     /// The digests of what was approved.
     pub approved: Vec<String>,
     pub rejected: bool,
+    /// It had passed, gates and all, and runs again because its products did not travel in a bundle.
+    pub rebuilding: bool,
     /// By `run` line.
     pub commands: IndexMap<String, CommandRun>,
     /// Set while a model's work has not yet been compared with it.

@@ -76,10 +76,8 @@ pub(super) fn guards<'a>(
     guards.extend(invoked.map(|(path, part)| Guard::new(root, &path, part, Reason::Invoked)));
     guards.retain(|guard| guard.path.is_relative() && guard.path.file_name().is_some());
 
-    // The first covers a repository that the model creates, or swaps in.
-    for repository in [Some(Repository::plain(root)), Repository::around(root)].iter().flatten() {
-        guards.extend(of_repository(root, repository));
-    }
+    guards.extend(of_workspace_git(root));
+
     let protected: Vec<_> =
         protected.map(|path| Guard::new(root, path, Part::Whole, Reason::Linked)).collect();
     let targets: Vec<_> =
@@ -89,6 +87,12 @@ pub(super) fn guards<'a>(
     guards.sort_by(|a, b| (a.part != Part::Whole, &a.path).cmp(&(b.part != Part::Whole, &b.path)));
     guards.dedup();
     guards
+}
+
+pub(super) fn of_workspace_git(root: &Path) -> Vec<Guard> {
+    // The first covers a repository that the model creates, or swaps in.
+    let repositories = [Some(Repository::plain(root)), Repository::around(root)];
+    repositories.iter().flatten().flat_map(|repository| of_repository(root, repository)).collect()
 }
 
 pub(super) fn of_repository(root: &Path, repository: &Repository) -> Vec<Guard> {

@@ -40,10 +40,10 @@ impl<'a> Visibility<'a> {
     }
 
     pub(super) fn extras(&self, scan: &Scan, guards: &[Guard]) -> Result<Listing> {
-        let mut extras = Listing::new();
+        let (mut extras, left_out) = (Listing::new(), self.snapshots.left_out());
         self.gather(&mut extras, scan.skipped.clone(), |path, is_dir| {
             !path.ends_with(".git")
-                && !self.snapshots.is_state_dir(path)
+                && !left_out.iter().any(|other| other == path)
                 && !self.hides(path, is_dir)
                 && (is_dir || self.protection.cover(path).is_some() || self.protection.leads_on(path))
         })?;

@@ -26,6 +26,7 @@ mod snapshots;
 mod stamps;
 mod store;
 mod sweep;
+mod transfer;
 mod tree;
 mod worktree;
 
@@ -39,4 +40,8 @@ pub use self::{
     snapshots::Snapshots,
     tree::{Change, ChangeKind, SnapshotId},
     worktree::{Merge, Worktree},
+};
+pub(crate) use self::{
+    store::ObjectId,
+    tree::{Edit, split_paths},
 };

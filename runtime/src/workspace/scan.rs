@@ -63,6 +63,7 @@ struct Scanner<'a> {
     root: &'a Path,
     start: SystemTime,
     known: &'a Stamps,
+    left_out: Vec<PathBuf>,
 }
 
 impl Snapshots {
@@ -71,7 +72,13 @@ impl Snapshots {
         let root = &self.host.workspace;
         let stamps_file = Stamps::file(&self.state, root);
         let known = Stamps::load(&stamps_file);
-        let scanner = Scanner { snapshots: self, root, start: SystemTime::now(), known: &known };
+        let scanner = Scanner {
+            snapshots: self,
+            root,
+            start: SystemTime::now(),
+            known: &known,
+            left_out: self.left_out(),
+        };
         let repository = Repository::around(root);
         let outer = repository.as_ref().map(|repository| self.compiler.outer_files(&self.host, repository));
         let mut ignore_files = IgnoreFiles { outer: outer.unwrap_or_default(), inner: Vec::new() };
@@ -163,7 +170,7 @@ impl Scanner<'_> {
             let path = here.path.join(&name);
             let is_dir = entry.file_type().is_ok_and(|kind| kind.is_dir());
             let is_ignored = here.is_ignored || here.rules.ignores(self.root, &path, is_dir).is_some();
-            if is_dir && self.snapshots.is_state_dir(&path) {
+            if self.left_out.contains(&path) {
                 continue;
             }
             if is_ignored && !here.tracked.as_ref().is_some_and(|tracked| tracked.holds(&entry.path())) {

@@ -23,13 +23,14 @@ use super::{
 };
 
 const VERSION: u32 = 1;
+pub(super) const ORIGIN_FILE: &str = "origin.json";
 
 /// Enough to check the protected files later, in any process.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Seal {
     pub snapshot: SnapshotId,
     /// Names the [`Terms`] in the run's folder, which would make the journal long.
-    pub(super) terms: ObjectId,
+    terms: ObjectId,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,10 +45,10 @@ pub(super) struct Terms {
 
 /// How things stood before the run's first model step. What a model does in one step can't help it in the next.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Origin {
-    pub ignore_files: IgnoreFiles,
+struct Origin {
+    ignore_files: IgnoreFiles,
     /// The commits that the run can't have made.
-    pub tips: Vec<String>,
+    tips: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -61,7 +62,7 @@ impl Snapshots {
     pub fn seal(&self, protection: &Protection) -> Result<Seal> {
         let _held = self.store.hold()?;
         let scan = self.scan()?;
-        let terms = encode(&self.terms(protection, &scan)?)?;
+        let terms = encode(&self.terms(protection, &scan, &scan.ignore_files)?)?;
         let seal = Seal { snapshot: scan.snapshot, terms: ObjectId::of(&terms) };
         if !self.terms_file(&seal).exists() {
             store::replace(&self.terms_file(&seal), &terms)?;
@@ -96,30 +97,29 @@ impl Snapshots {
             }
     }
 
-    pub(super) fn terms_file(&self, seal: &Seal) -> PathBuf {
+    fn terms_file(&self, seal: &Seal) -> PathBuf {
         Self::records_dir(&self.run_dir).join(format!("{}.json", seal.terms))
     }
 
-    pub(super) fn terms(&self, protection: &Protection, scan: &Scan) -> Result<Terms> {
+    pub(super) fn terms(
+        &self,
+        protection: &Protection,
+        scan: &Scan,
+        ignore_files: &IgnoreFiles,
+    ) -> Result<Terms> {
         let root = &self.host.workspace;
         let mut guards = protection.guards.clone();
         guards.extend(scan.nested.iter().flat_map(|repository| defaults::of_repository(root, repository)));
         let origin = self.origin(scan)?;
-        let visibility = Visibility::new(self, protection, &scan.ignore_files, &origin.ignore_files);
+        let visibility = Visibility::new(self, protection, ignore_files, &origin.ignore_files);
         let extras = self.store.put_listing(&visibility.extras(scan, &guards)?)?;
         self.keep(extras)?;
         let head = super::head_commit(&self.host);
-        Ok(Terms {
-            spec: protection.spec.clone(),
-            guards,
-            ignore_files: scan.ignore_files.clone(),
-            head,
-            extras,
-        })
+        Ok(Terms { spec: protection.spec.clone(), guards, ignore_files: ignore_files.clone(), head, extras })
     }
 
     fn origin(&self, scan: &Scan) -> Result<Origin> {
-        let file = Self::records_dir(&self.run_dir).join("origin.json");
+        let file = Self::records_dir(&self.run_dir).join(ORIGIN_FILE);
         if file.exists() {
             return read(&file);
         }
@@ -183,8 +183,12 @@ pub(super) fn encode(content: &impl Serialize) -> Result<Vec<u8>> {
     Ok(serde_json::to_vec(&Versioned { version: VERSION, content }).map_err(std::io::Error::from)?)
 }
 
-pub(super) fn read<T: DeserializeOwned>(file: &Path) -> Result<T> {
-    match serde_json::from_slice(&fs_err::read(file)?) {
+fn read<T: DeserializeOwned>(file: &Path) -> Result<T> {
+    decode(&fs_err::read(file)?, file)
+}
+
+pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8], file: &Path) -> Result<T> {
+    match serde_json::from_slice(bytes) {
         Ok(Versioned { version: VERSION, content }) => Ok(content),
         _ => Err(WorkspaceError::Damaged(file.to_owned())),
     }

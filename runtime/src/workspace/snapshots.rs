@@ -3,8 +3,8 @@
 use std::{
     collections::HashSet,
     io::Write,
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
-    sync::OnceLock,
 };
 
 use parking_lot::Mutex;
@@ -15,22 +15,23 @@ use super::{
     restore::Displaced,
     store::{ObjectId, Store},
     sweep,
-    tree::{Change, Edit, SnapshotId},
+    tree::{Change, Edit, SnapshotId, split_paths},
 };
 use crate::host::Host;
 
+const LEFT_OUT: &str = "left-out";
+
 /// Snapshots live in the state folder. They need no git, and never write to a repository.
 pub struct Snapshots {
-    pub(super) host: Host,
+    pub(crate) host: Host,
     pub(super) run_dir: PathBuf,
     /// The workspace's own folder inside the state folder.
     pub(super) state: PathBuf,
-    pub(super) store: Store,
+    pub(crate) store: Store,
     pub(super) compiler: Compiler,
     /// Held while files are put in place, so that two merges don't interleave.
     pub(super) writing: Mutex<()>,
     kept: Mutex<HashSet<ObjectId>>,
-    state_inside: OnceLock<Option<PathBuf>>,
 }
 
 impl Snapshots {
@@ -45,7 +46,6 @@ impl Snapshots {
             compiler: Compiler::default(),
             writing: Mutex::default(),
             kept: Mutex::default(),
-            state_inside: OnceLock::new(),
         }
     }
 
@@ -89,21 +89,30 @@ impl Snapshots {
     /// Tells sweeps that this run uses the listing, and all that it leads to.
     pub(crate) fn keep(&self, listing: ObjectId) -> Result<()> {
         if self.kept.lock().insert(listing) {
-            fs_err::create_dir_all(Self::records_dir(&self.run_dir))?;
-            let mut list =
-                fs_err::OpenOptions::new().create(true).append(true).open(sweep::kept_list(&self.run_dir))?;
             // The break comes first, so that a line torn by a crash doesn't spoil the next.
-            list.write_all(format!("\n{listing}").as_bytes())?;
+            self.append(sweep::KEPT, format!("\n{listing}").as_bytes())?;
         }
         Ok(())
     }
 
-    /// The state folder may be inside the workspace, as when that is the home folder.
-    pub(super) fn is_state_dir(&self, relative: &Path) -> bool {
-        let inside = self.state_inside.get_or_init(|| {
-            let state = self.host.state_dir().canonicalize().ok()?;
-            Some(state.strip_prefix(&self.host.workspace).ok()?.to_owned())
-        });
-        inside.as_deref() == Some(relative)
+    /// Keeps a file that the user had us write or read, such as a bundle, out of this run's later snapshots.
+    pub(crate) fn leave_out(&self, file: &Path) -> Result<()> {
+        let file = fs_err::canonicalize(file)?;
+        let Ok(relative) = file.strip_prefix(&self.host.workspace) else { return Ok(()) };
+        self.append(LEFT_OUT, &[relative.as_os_str().as_bytes(), b"\0"].concat())
+    }
+
+    /// What `leave_out` was given, and the state folder, which is inside the workspace if that is the home folder.
+    pub(super) fn left_out(&self) -> Vec<PathBuf> {
+        let listed = std::fs::read(Self::records_dir(&self.run_dir).join(LEFT_OUT)).unwrap_or_default();
+        let state = self.host.state_dir().canonicalize().unwrap_or_default();
+        let state = state.strip_prefix(&self.host.workspace).ok().map(Path::to_owned);
+        split_paths(&listed).chain(state).collect()
+    }
+
+    fn append(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        let dir = Self::records_dir(&self.run_dir);
+        fs_err::create_dir_all(&dir)?;
+        Ok(fs_err::OpenOptions::new().create(true).append(true).open(dir.join(name))?.write_all(bytes)?)
     }
 }

@@ -1,11 +1,6 @@
 //! Drops the content that no kept run uses.
 
-use std::{
-    collections::HashSet,
-    fs,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{collections::HashSet, fs, path::Path, time::Duration};
 
 use super::{
     error::Result,
@@ -19,12 +14,10 @@ use super::{
 const INTERVAL: Duration = Duration::from_secs(3600);
 
 /// The ids of the listings that a run uses, one a line.
-pub(super) fn kept_list(run_dir: &Path) -> PathBuf {
-    Snapshots::records_dir(run_dir).join("kept")
-}
+pub(super) const KEPT: &str = "kept";
 
 pub(super) fn kept_by(run_dir: &Path) -> Result<Vec<ObjectId>> {
-    let list = kept_list(run_dir);
+    let list = Snapshots::records_dir(run_dir).join(KEPT);
     if !list.exists() {
         return Ok(Vec::new());
     }
@@ -71,7 +64,7 @@ impl Snapshots {
 
 impl Store {
     /// The listings, and all that they lead to.
-    pub(super) fn reachable(&self, mut listings: Vec<ObjectId>) -> HashSet<ObjectId> {
+    fn reachable(&self, mut listings: Vec<ObjectId>) -> HashSet<ObjectId> {
         let (mut opened, mut files) = (HashSet::new(), HashSet::new());
         while let Some(id) = listings.pop() {
             if !opened.insert(id) {

@@ -175,3 +175,8 @@ pub(super) fn split_path(bytes: &[u8]) -> Option<(PathBuf, &[u8])> {
     let end = bytes.iter().position(|&byte| byte == 0)?;
     Some((OsStr::from_bytes(&bytes[..end]).into(), &bytes[end + 1..]))
 }
+
+/// Paths that each end in a zero byte.
+pub(crate) fn split_paths(bytes: &[u8]) -> impl Iterator<Item = PathBuf> {
+    bytes.split(|&byte| byte == 0).filter(|path| !path.is_empty()).map(|path| OsStr::from_bytes(path).into())
+}

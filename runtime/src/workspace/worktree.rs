@@ -69,7 +69,12 @@ impl Worktree {
     pub fn merge(mut self, snapshots: &Snapshots, protection: Option<&Protection>) -> Result<Merge> {
         self.is_settled = true;
         let (_held, _writing) = (snapshots.store.hold()?, snapshots.writing.lock());
-        let theirs = snapshots.store.edits(&self.base, &self.snapshots.take()?)?;
+        let mut theirs = snapshots.store.edits(&self.base, &self.snapshots.take()?)?;
+        for edit in theirs.iter_mut().filter(|edit| edit.to.is_none()) {
+            // A file that has only become ignored must not be removed from the workspace.
+            edit.to = snapshots.store.look(self.path(), &edit.path)?;
+        }
+        theirs.retain(|edit| edit.from != edit.to);
         let (mut edits, mut conflicts) = (Vec::new(), Vec::new());
         for edit in &theirs {
             let is_protected = protection.is_some_and(|protection| snapshots.is_breach(protection, edit));

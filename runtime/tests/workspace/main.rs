@@ -1,5 +1,6 @@
 //! Snapshots, protection and worktrees, on real folders and repositories.
 
+mod bundles;
 mod protection;
 mod snapshots;
 mod worktrees;

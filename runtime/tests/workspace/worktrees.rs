@@ -43,6 +43,15 @@ fn edits_to_different_lines_combine() {
 }
 
 #[test]
+fn a_file_that_the_copy_only_ignored_stays() {
+    let project = scratch("touch draft");
+    let copy = copy_of(&project);
+    work(&project, &copy, "echo draft > .gitignore");
+    copy.merge(&snapshots(&project), None).unwrap();
+    assert!(project.exists("draft") && project.exists(".gitignore"));
+}
+
+#[test]
 fn a_conflict_merges_nothing_and_keeps_the_work() {
     for (ours, theirs, path) in [
         ("echo ours > a", "echo theirs > a", "a"),

@@ -53,6 +53,12 @@ impl<'a> Schedule<'a> {
         if !failed.is_empty() {
             return if running.is_empty() { self.after_failure(&failed, state) } else { Next::Wait };
         }
+        // What a bundle left behind is made again before anything else, in the order that it first was.
+        let is_rebuilding = |&index: &StepIndex| steps[index].is_some_and(|step| step.progress.rebuilding);
+        let rebuilding = those(StepStatus::Pending).chain(running.iter().copied()).filter(is_rebuilding);
+        if let Some(first) = rebuilding.min_by_key(|&index| steps[index].map(|step| step.finished_as)) {
+            return if running.is_empty() { Next::Start(first) } else { Next::Wait };
+        }
         if steps.iter().flatten().any(|step| step.end.as_ref().is_some_and(|end| end.ended.is_some())) {
             let untouched =
                 |&index: &StepIndex| index != exit && steps[index].is_none_or(|step| !step.progress.entered);

@@ -1,0 +1,58 @@
+//! Sending a run to another machine, and taking one up from there.
+
+use std::path::Path;
+
+use skillrun_grammar::StepKind;
+
+use super::{Runner, StartError, launch::Launch, resume::Held};
+use crate::{
+    bundle::{Bundle, Screen},
+    record::{Event, Reopening, State, StepKey, StepStatus},
+};
+
+impl Runner {
+    /// Writes a run's bundle. Returns the run's id, and what the user should know about what stayed behind.
+    pub fn export(&self, run: Option<&str>, to: &Path) -> Result<(String, Vec<String>), StartError> {
+        let held = Held::open(self, run)?;
+        let plan = held.plan(self, held.state.info.options.clone(), true)?;
+        let secrets = plan
+            .graph
+            .skills()
+            .into_iter()
+            .flat_map(|graph| graph.secrets())
+            .filter(|secret| !secret.optional);
+        let mut unset: Vec<_> =
+            secrets.map(|secret| secret.name.clone()).filter(|name| self.host.var(name).is_none()).collect();
+        unset.sort();
+        unset.dedup();
+        let launch = Launch::new(self, plan, |_| false)?;
+        let may_read = |path: &Path| launch.scope.rights.may_read(path);
+        let screen = Screen { masker: launch.processes.masker(), may_read: &may_read, unset };
+        let (bundle, warnings) = Bundle::pack(&held.dir, &held.state, &held.snapshots, &screen)?;
+        bundle.write(to)?;
+        held.snapshots.leave_out(to)?;
+        Ok((held.state.info.id.clone(), warnings))
+    }
+
+    /// Puts a bundle's run and files into this workspace, and returns the id by which to resume it.
+    pub fn import(&self, from: &Path) -> Result<String, StartError> {
+        let bundle = Bundle::read(from)?;
+        let _workspace = self.lock_workspace()?;
+        Ok(bundle.install(&self.host, from, rebuilding)?)
+    }
+}
+
+/// Ignored files don't travel, so the passed commands that are safe to repeat make them again.
+fn rebuilding(state: &State) -> Vec<Event> {
+    let is_passed = |key: &StepKey| state.step_status(key) == StepStatus::Passed;
+    let is_repeatable = |key: &StepKey| {
+        state.info.skill.step(key).is_some_and(|step| step.kind == StepKind::Run && step.idempotent)
+    };
+    let repeated: Vec<_> = state.steps.keys().filter(|key| is_passed(key) && is_repeatable(key)).collect();
+    let around = |key: &&StepKey| is_passed(key) && repeated.iter().any(|inner| inner.is_within(key));
+    let steps: Vec<_> = state.steps.keys().filter(around).cloned().collect();
+    let has_ended = state.undoing || state.outputs().is_some();
+    Vec::from_iter(
+        (!steps.is_empty() && !has_ended).then_some(Event::StepsReopened { steps, cause: Reopening::Import }),
+    )
+}
