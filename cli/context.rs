@@ -3,7 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, DirEntry, include_dir};
-use skillrun_runtime::{catalog::CatalogOptions, engine::Runner, host::Host, project::Project};
+use skillrun_grammar::{Compiled, Graph, Options};
+use skillrun_runtime::{
+    catalog::{CatalogOptions, SkillFile},
+    engine::{Runner, StartError},
+    host::Host,
+    project::Project,
+};
 
 static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/skills");
 
@@ -26,6 +32,14 @@ impl Context {
 
     pub fn project(&self) -> anyhow::Result<Project> {
         Ok(Project::load(self.host.clone(), self.catalog_options())?)
+    }
+
+    /// Finds a skill and checks it, without binding its inputs.
+    pub fn checked_skill(&self, project: &Project, skill: &str) -> anyhow::Result<(SkillFile, Graph)> {
+        let file = project.catalog.find(skill)?;
+        let Compiled { graph, diagnostics } = project.catalog.compile(&file, Options::default())?;
+        let graph = graph.ok_or_else(|| StartError::Invalid { name: file.name.clone(), diagnostics })?;
+        Ok((file, graph))
     }
 
     pub fn catalog_options(&self) -> CatalogOptions {

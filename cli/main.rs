@@ -1,5 +1,7 @@
 //! The `skillrun` command.
 
+mod batch;
+mod ci;
 mod commands;
 mod context;
 mod drive;

@@ -1,12 +1,20 @@
 //! One file for each command.
 
 mod check;
+
+mod batch;
+
+mod ci;
+
 mod completions;
 
 mod doctor;
 
 mod graph;
 mod harden;
+
+mod export;
+
 mod insight;
 mod list;
 mod lsp;
@@ -62,6 +70,15 @@ pub enum Command {
     /// Show or remove the model's notes and the remembered failures
     Memory(memory::Args),
 
+    /// Pack a run into one file, to resume it on another machine
+    Export(export::Args),
+
+    /// Run one skill over a list of folders
+    Batch(batch::Args),
+
+    /// Set a skill up to run in CI
+    Ci(ci::Args),
+
     /// List this workspace's runs
     Runs(runs::Args),
 
@@ -95,6 +112,10 @@ impl Command {
             Self::List(args) => list::run(args, context),
             Self::Plugin(args) => plugin::run(args, context),
             Self::Memory(args) => memory::run(args, context),
+
+            Self::Export(args) => export::run(args, context),
+            Self::Batch(args) => batch::run(args, context),
+            Self::Ci(args) => ci::run(args, context),
 
             Self::Runs(args) => runs::run(args, context),
             Self::Show(args) => show::run(args, context),

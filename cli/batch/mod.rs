@@ -1,0 +1,140 @@
+//! One skill over many folders. Each run is printed and forgotten when it ends, so memory stays flat.
+
+pub mod list;
+mod tally;
+
+use std::{
+    collections::{HashSet, VecDeque},
+    path::PathBuf,
+    sync::Arc,
+    thread,
+};
+
+use futures_util::FutureExt;
+use parking_lot::{Condvar, Mutex};
+use skillrun_runtime::{
+    engine::{Request, Runner},
+    record::{Entry, Event, RunOptions, State},
+};
+use tokio::signal::unix::SignalKind;
+
+use self::list::Item;
+pub use self::tally::{Outcome, Tally};
+use crate::{context::Context, drive::forward_signals};
+
+/// As much as the main thread has, where a single run goes.
+const STACK_BYTES: usize = 8 << 20;
+
+pub struct Batch<'a> {
+    pub context: &'a Context,
+    pub runner: Runner,
+    /// The skill's name or absolute path.
+    pub skill: String,
+    /// Its `max_budget_usd` is for all the runs together.
+    pub options: RunOptions,
+    pub jobs: usize,
+    pub tally: Arc<Tally>,
+}
+
+/// Hands out items in order, but never two for one folder at once.
+struct Queue {
+    state: Mutex<(VecDeque<Item>, HashSet<PathBuf>)>,
+    freed: Condvar,
+}
+
+impl Batch<'_> {
+    pub fn run(&self, items: Vec<Item>) -> anyhow::Result<()> {
+        let jobs = self.jobs.min(items.len());
+        let queue = Queue { state: Mutex::new((items.into(), HashSet::new())), freed: Condvar::new() };
+        // Snapshots and journals block, so each job has a thread. This one listens for signals.
+        thread::scope(|scope| {
+            self.context.block_on(async {
+                forward_signals(&self.runner.interrupt)?;
+                let (working, mut all_done) = tokio::sync::mpsc::channel::<()>(1);
+                for _ in 0..jobs {
+                    let (working, queue) = (working.clone(), &queue);
+                    thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || {
+                        while queue.with_next(|item| self.tally.add(item, self.outcome(item))) {}
+                        drop(working);
+                    })?;
+                }
+                drop(working);
+                all_done.recv().await;
+                Ok(())
+            })?
+        })
+    }
+
+    /// The signal that stopped the batch, unless it was the budget.
+    pub fn signal(&self) -> Option<i32> {
+        self.runner.interrupt.raised().now_or_never().filter(|_| !self.is_spent())
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.remaining().is_some_and(|dollars| dollars <= 0.0)
+    }
+
+    fn remaining(&self) -> Option<f64> {
+        self.options.max_budget_usd.map(|budget| budget - self.tally.cost())
+    }
+
+    fn outcome(&self, item: &Item) -> Outcome {
+        if self.is_spent() {
+            return Outcome::NotRun("the batch's budget ran out");
+        }
+        if self.signal().is_some() || self.tally.is_unheard() {
+            return Outcome::NotRun("the batch was interrupted");
+        }
+        self.start(item)
+            .map_or_else(|error| Outcome::Unstarted(error.to_string()), |state| Outcome::Ran(Box::new(state)))
+    }
+
+    fn start(&self, item: &Item) -> anyhow::Result<State> {
+        let mut runner = Runner { host: self.runner.host.at(&item.dir)?, ..self.runner.clone() };
+        // A run alone stops at its own limit. Runs side by side can't know what the others spend.
+        let shared_budget = self.options.max_budget_usd.filter(|_| self.jobs > 1);
+        let (tally, interrupt) = (self.tally.clone(), runner.interrupt.clone());
+        runner.observers.push(Arc::new(move |entry: &Entry, _: &State| {
+            if let Event::Replied(reply) = &entry.event {
+                tally.spend(reply.cost.unwrap_or_default());
+                if shared_budget.is_some_and(|budget| tally.cost() >= budget) {
+                    interrupt.raise(SignalKind::terminate().as_raw_value());
+                }
+            }
+        }));
+        let inputs = item.inputs.iter().filter(|(_, value)| !value.is_null());
+        let request = Request {
+            words: std::iter::once(&self.skill).chain(&item.args).cloned().collect(),
+            inputs: inputs
+                .map(|(name, value)| {
+                    (name.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+                })
+                .collect(),
+            options: RunOptions { max_budget_usd: self.remaining(), ..self.options.clone() },
+        };
+        Ok(self.context.block_on(runner.run(request))??)
+    }
+}
+
+impl Queue {
+    /// Returns false if no item is left.
+    fn with_next(&self, work: impl FnOnce(&Item)) -> bool {
+        let folder = |item: &Item| item.dir.canonicalize().unwrap_or_else(|_| item.dir.clone());
+        let mut state = self.state.lock();
+        let item = loop {
+            let (waiting, busy) = &mut *state;
+            let free = waiting.iter().position(|item| busy.insert(folder(item)));
+            match free.and_then(|index| waiting.remove(index)) {
+                Some(item) => break item,
+                None if waiting.is_empty() => return false,
+                None => self.freed.wait(&mut state),
+            }
+        };
+        let taken = folder(&item);
+        drop(state);
+        work(&item);
+        self.state.lock().1.remove(&taken);
+        self.freed.notify_all();
+        true
+    }
+}

@@ -1,0 +1,75 @@
+use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode, sync::Arc};
+
+use anyhow::ensure;
+
+use crate::{
+    batch::{
+        Batch, Outcome, Tally,
+        list::{self, Settled, Shard},
+    },
+    context::Context,
+    drive::RunArgs,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Each line of the list is like {\"dir\": \"repos/a\", \"inputs\": {\"version\": \"2\"}}.
+
+Examples:
+  skillrun batch upgrade repos.jsonl --jobs 8 > results.jsonl
+  skillrun batch upgrade repos.jsonl --max-budget-usd 50          One budget for all the runs
+  skillrun batch upgrade repos.jsonl --failed results.jsonl       Only what did not pass
+  skillrun batch upgrade repos.jsonl --shard 2/10                 One machine's share")]
+pub struct Args {
+    /// A skill's name or path
+    skill: String,
+
+    /// A JSON Lines file of folders and inputs
+    list: PathBuf,
+
+    /// How many runs go at once
+    #[arg(short, long, value_name = "N", default_value = "1")]
+    jobs: NonZeroUsize,
+
+    /// Take every Nth item, starting with the Ith, and an Nth of the budget
+    #[arg(long, value_name = "I/N", default_value = "1/1")]
+    shard: Shard,
+
+    /// Run only the items that have not passed or paused in these earlier results
+    #[arg(long, value_name = "RESULTS")]
+    failed: Option<PathBuf>,
+
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
+    let mut items = list::items(&args.list, args.shard)?;
+    let mut settled = args.failed.as_deref().map(Settled::read).transpose()?.unwrap_or_default();
+    let (file, _) = context.checked_skill(&context.project()?, &args.skill)?;
+    // Each folder must get this very skill, whatever it calls its own.
+    let path = file.path.filter(|_| file.plugin.is_none());
+    let skill =
+        path.map_or(args.skill, |path| context.host.workspace.join(path).to_string_lossy().into_owned());
+
+    let mut options = args.run.options(context)?;
+    options.max_budget_usd = options.max_budget_usd.map(|budget| budget / args.shard.count as f64);
+    let mut runner = context.runner();
+    // A relative one would otherwise count from each folder.
+    runner.host.set_var("SKILLRUN_STATE_DIR", context.host.state_dir());
+    let tally = Arc::new(Tally::new(items.len()));
+    items.retain(|item| settled.take(item).map(|line| tally.add(item, Outcome::Earlier(line))).is_none());
+
+    let batch = Batch { context, runner, skill, options, jobs: args.jobs.get(), tally };
+    batch.run(items)?;
+    let counts = batch.tally.finish();
+    ensure!(!counts.is_unheard, "the batch stopped, since its results could not be written");
+    let code = match (batch.signal(), counts.failed + counts.not_run, counts.paused) {
+        (Some(signal), ..) => u8::try_from(128 + signal).unwrap_or(1),
+        (_, 0, 0) => 0,
+        (_, 0, _) => 3,
+        _ if batch.is_spent() => 4,
+        _ => 1,
+    };
+    Ok(code.into())
+}

@@ -1,0 +1,247 @@
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{bail, ensure};
+use skillrun_grammar::{Graph, Trigger};
+use skillrun_runtime::{
+    catalog::Origin,
+    engine,
+    model::{ModelChoice, Providers},
+    project::Project,
+    views::text::printable,
+};
+
+use crate::{
+    ci::{Batch, HEADER, Pipeline, github, gitlab, kubernetes},
+    context::Context,
+    drive::pair,
+    report::output,
+};
+
+const GITLAB_FILE: &str = ".gitlab-ci.yml";
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Write a CI file from a skill's triggers, secrets and approvals
+    Init(Init),
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  skillrun ci init                                          A workflow for each skill with a cron or on trigger
+  skillrun ci init deploy --target gitlab
+  skillrun ci init triage --event-input text=issue.body     Fill an input from the event
+  skillrun ci init upgrade --batch repos.jsonl --shards 10  A matrix of batch shards
+  skillrun ci init upgrade --batch repos.jsonl --target kubernetes --image IMAGE")]
+struct Init {
+    /// A skill's name or path [default: each with a `cron` or `on` trigger]
+    skill: Option<String>,
+
+    /// The system to write for
+    #[arg(long, value_enum, default_value_t)]
+    target: Target,
+
+    /// Install skillrun from this git URL or .tar.gz archive [default: the CI variable SKILLRUN_SOURCE]
+    #[arg(long, value_name = "URL", value_parser = literal)]
+    source: Option<String>,
+
+    /// Run the jobs in this container image
+    #[arg(long, value_parser = literal)]
+    image: Option<String>,
+
+    /// The model that the jobs use
+    #[arg(long, value_parser = literal)]
+    model: Option<String>,
+
+    /// Pass one more secret to the jobs, such as a hook's
+    #[arg(long, value_name = "NAME", value_parser = field)]
+    secret: Vec<String>,
+
+    /// Fill an input from a field of GitHub's event, or from a GitLab variable
+    #[arg(long, value_name = "NAME=FIELD", value_parser = event_input, requires = "skill")]
+    event_input: Vec<(String, String)>,
+
+    /// Run the skill over this JSON Lines list, as `skillrun batch` does
+    #[arg(long, value_name = "LIST", value_parser = literal, requires = "skill")]
+    batch: Option<String>,
+
+    /// How many jobs share the batch
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = 1..=200, requires = "batch")]
+    shards: i64,
+
+    /// Write to this file, or to stdout for -
+    #[arg(short, long, value_name = "FILE", requires = "skill")]
+    output: Option<PathBuf>,
+
+    /// Replace a file that is already there
+    #[arg(long)]
+    force: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Target {
+    #[default]
+    Github,
+    Gitlab,
+    Kubernetes,
+}
+
+pub fn run(Args { command: Command::Init(args) }: Args, context: &Context) -> anyhow::Result<ExitCode> {
+    let project = context.project()?;
+    let skills = args.skill.clone().map_or_else(|| triggered(&project), |skill| vec![skill]);
+    ensure!(
+        !skills.is_empty(),
+        "no skill here has a `cron` or `on` trigger; name one, as in `skillrun ci init deploy`"
+    );
+    let top = context.host.repository_root().unwrap_or(&context.host.workspace);
+    for skill in &skills {
+        let (file, graph) = context.checked_skill(&project, skill)?;
+        let path = file
+            .path
+            .as_ref()
+            .filter(|_| file.plugin.is_none())
+            .map(|path| context.host.workspace.join(path));
+        ensure!(
+            path.as_ref().is_none_or(|path| path.starts_with(top)),
+            "`{skill}` is outside this repository, where CI can't find it; copy it to .claude/skills/"
+        );
+        let relative = Path::new(skill)
+            .strip_prefix(&context.host.workspace)
+            .map(|path| format!("./{}", path.display()));
+        let skill = literal(&relative.unwrap_or_else(|_| skill.clone()))
+            .map_err(|why| anyhow::anyhow!("`{skill}`: {why}"))?;
+        if let Some((name, _)) =
+            args.event_input.iter().find(|(name, _)| graph.inputs.iter().all(|input| input.name != *name))
+        {
+            bail!("--event-input: `{}` has no input `{name}`", graph.name);
+        }
+        let pipeline = Pipeline {
+            graph: &graph,
+            skill: &skill,
+            dir: context.host.workspace.strip_prefix(top)?.to_owned(),
+            source: args.source.as_deref(),
+            image: args.image.as_deref(),
+            model: args.model.as_deref(),
+            secrets: args.secrets(&project, &graph),
+            event_inputs: &args.event_input,
+            has_plugins: context.host.workspace.join("skillrun.lock").exists(),
+            batch: args.batch.as_deref().map(|list| Batch { list, shards: args.shards as u32 }),
+        };
+        args.write(&pipeline, top, skills.len() == 1)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Init {
+    fn write(&self, pipeline: &Pipeline, top: &Path, is_alone: bool) -> anyhow::Result<()> {
+        let name = format!("{}.yml", pipeline.slug());
+        let (text, mut notes, place) = match self.target {
+            Target::Github => (
+                github::workflow(pipeline)?,
+                github::notes(pipeline),
+                Path::new(".github/workflows").join(name),
+            ),
+            Target::Gitlab => {
+                (gitlab::jobs(pipeline)?, gitlab::notes(pipeline), Path::new(".gitlab").join(name))
+            }
+            Target::Kubernetes => {
+                (kubernetes::job(pipeline)?, kubernetes::notes(pipeline), Path::new("kubernetes").join(name))
+            }
+        };
+        let mut path = self.output.clone().unwrap_or_else(|| top.join(&place));
+        if path == Path::new("-") {
+            return Ok(output::print(&text)?);
+        }
+        if self.target == Target::Gitlab && self.output.is_none() {
+            // GitLab reads one file. If that is someone's own, or another skill's, ours has to be included from it.
+            let is_ours = |main: String| {
+                main.starts_with(HEADER) && main.contains(&format!("\nskillrun:{}:\n", pipeline.slug()))
+            };
+            if is_alone
+                && fs_err::read_to_string(top.join(GITLAB_FILE))
+                    .map_or(!top.join(GITLAB_FILE).exists(), is_ours)
+            {
+                path = top.join(GITLAB_FILE);
+            } else {
+                notes.push(format!("Add `include: {}` to {GITLAB_FILE}.", place.display()));
+            }
+        }
+        let is_free = !path.exists() || fs_err::read(&path)? == text.as_bytes();
+        ensure!(
+            is_free || self.force,
+            "{} is already there and differs; pass --force to replace it",
+            path.display()
+        );
+        output::write_file(&path, &text)?;
+        output::tell(&printable(&format!("Wrote {}", path.strip_prefix(top).unwrap_or(&path).display())));
+        notes.iter().for_each(|note| output::tell(&format!("  {}", printable(note))));
+        if pipeline.graph.skills().iter().flat_map(|graph| &graph.steps).any(|step| !step.asks.is_empty()) {
+            output::warn(
+                "nobody can answer an `ask` in CI: the job will stop there, and leave a bundle to resume by hand",
+            );
+        }
+        Ok(())
+    }
+
+    /// Each variable that the jobs need, and whether they can do without it.
+    fn secrets(&self, project: &Project, graph: &Graph) -> BTreeMap<String, bool> {
+        let mut secrets: BTreeMap<_, _> = self.secret.iter().map(|name| (name.clone(), false)).collect();
+        if engine::may_use_model(graph) {
+            let providers =
+                Providers::new(&project.host, &project.config, &project.settings, ModelChoice::default());
+            let default = self.model.as_deref().or(project.config.model.as_deref());
+            let named = graph.skills().into_iter().flat_map(|graph| {
+                let steps = graph.steps.iter().flat_map(|step| [&step.worker.model, &step.escalate]);
+                steps.chain([&graph.frontmatter.model]).flatten().map(String::as_str)
+            });
+            let models = default.map_or(vec!["anthropic/any", "openai/any"], |model| vec![model]);
+            let models = models
+                .into_iter()
+                .chain(named)
+                .chain(project.config.fallback_models.iter().map(String::as_str));
+            secrets.extend(models.filter_map(|model| Some((providers.key_variable(model)?, true))));
+        }
+        for secret in graph.skills().into_iter().flat_map(Graph::secrets) {
+            *secrets.entry(secret.name.clone()).or_insert(true) &= secret.optional;
+        }
+        secrets
+    }
+}
+
+fn triggered(project: &Project) -> Vec<String> {
+    let is_for_ci = |trigger: &Trigger| matches!(trigger, Trigger::Cron(_) | Trigger::On(_));
+    let own = project.catalog.skills().into_iter().filter(|skill| skill.scope == Origin::Project);
+    own.filter(|skill| skill.triggers.iter().any(is_for_ci)).map(|skill| skill.name).collect()
+}
+
+/// CI systems expand `$` in places where no quoting helps.
+fn literal(text: &str) -> Result<String, &'static str> {
+    if text.contains(|c: char| c == '$' || c.is_control()) {
+        return Err("a CI file can't safely hold `$` or a control character here");
+    }
+    Ok(text.to_owned())
+}
+
+fn field(text: &str) -> Result<String, &'static str> {
+    let is_name =
+        |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    text.split('.')
+        .all(is_name)
+        .then(|| text.to_owned())
+        .ok_or("use letters, digits and `_`, with `.` between names")
+}
+
+fn event_input(text: &str) -> Result<(String, String), &'static str> {
+    let (name, path) = pair(text)?;
+    Ok((name, field(path.trim_start_matches("github.event."))?))
+}
