@@ -23,7 +23,13 @@ fn no_test_file_is_forgotten() {
 
 // In alphabetical order.
 
+mod batch;
+
+mod bundles;
+
 mod cheating;
+
+mod ci;
 
 mod discovery;
 
@@ -68,6 +74,7 @@ mod plugins;
 mod processes;
 
 mod reports;
+mod protection;
 
 mod sample;
 
@@ -92,3 +99,5 @@ mod terminal;
 mod tools;
 
 mod web_fetch;
+
+mod worktrees;
