@@ -30,10 +30,13 @@ mod bundles;
 mod cheating;
 
 mod ci;
+mod check;
 
 mod discovery;
 
 mod doctor;
+
+mod documented_skills;
 
 mod durability;
 
@@ -43,15 +46,20 @@ mod false_green;
 
 mod flow;
 
+mod graph;
+
 mod guards;
 
 mod handoff;
 
 mod history;
+mod harden;
 
 mod instructions;
 
 mod isolation;
+
+mod lsp;
 
 mod marketplaces;
 
