@@ -1,6 +1,6 @@
 //! What the commands that drive a run share: their flags, the reporter, and signals.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, process::ExitCode};
 
 use skillrun_runtime::{
     engine::{Interrupt, Runner, StartError},
@@ -92,6 +92,21 @@ pub fn drive(
     })??;
     reporter.finish(&state)?;
     Ok(state)
+}
+
+/// Does `work` unless a signal comes first. Dropping it then stops its commands and removes its scratch folders.
+pub fn unless_signalled(
+    context: &Context,
+    work: impl Future<Output = anyhow::Result<ExitCode>>,
+) -> anyhow::Result<ExitCode> {
+    context.block_on(async {
+        let interrupt = Interrupt::default();
+        forward_signals(&interrupt)?;
+        tokio::select! {
+            signal = interrupt.raised() => Ok(ExitCode::from(128 + signal as u8)),
+            code = work => code,
+        }
+    })?
 }
 
 /// Must be called inside the async runtime.

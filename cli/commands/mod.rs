@@ -15,6 +15,8 @@ mod harden;
 
 mod export;
 
+
+mod eval;
 mod insight;
 mod list;
 mod lsp;
@@ -25,6 +27,7 @@ mod rewind;
 mod run;
 mod runs;
 mod show;
+mod test;
 mod undo;
 
 use std::process::ExitCode;
@@ -79,6 +82,12 @@ pub enum Command {
     /// Set a skill up to run in CI
     Ci(ci::Args),
 
+    /// Play skills' scenarios offline, with a scripted model
+    Test(test::Args),
+
+    /// Play scenarios with live models, and tabulate how often they pass
+    Eval(eval::Args),
+
     /// List this workspace's runs
     Runs(runs::Args),
 
@@ -116,6 +125,9 @@ impl Command {
             Self::Export(args) => export::run(args, context),
             Self::Batch(args) => batch::run(args, context),
             Self::Ci(args) => ci::run(args, context),
+
+            Self::Test(args) => test::run(args, context),
+            Self::Eval(args) => eval::run(args, context),
 
             Self::Runs(args) => runs::run(args, context),
             Self::Show(args) => show::run(args, context),

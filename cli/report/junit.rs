@@ -96,7 +96,7 @@ fn failed(failure: &Failure) -> TestCaseStatus {
     unsuccessful(kind, &failure.message, &failure.full_text())
 }
 
-fn unsuccessful(kind: NonSuccessKind, message: &str, details: &str) -> TestCaseStatus {
+pub(super) fn unsuccessful(kind: NonSuccessKind, message: &str, details: &str) -> TestCaseStatus {
     let mut status = TestCaseStatus::non_success(kind);
     status.set_message(one_line(message, 600)).set_description(excerpt(details, OUTPUT_LINES));
     status

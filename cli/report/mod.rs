@@ -3,6 +3,7 @@
 mod board;
 pub mod diagnostics;
 pub mod dry_run;
+pub mod evaluation;
 pub mod github;
 pub mod history;
 pub mod junit;
@@ -12,6 +13,7 @@ pub mod output;
 pub mod page;
 mod progress;
 mod prompt;
+pub mod scenarios;
 pub mod summary;
 pub mod table;
 

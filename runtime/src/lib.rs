@@ -38,6 +38,8 @@ pub mod policy;
 
 mod run;
 
+pub mod scenario;
+
 pub mod settings;
 
 pub mod plugin;

@@ -54,6 +54,7 @@ mod handoff;
 
 mod history;
 mod harden;
+mod hooks;
 
 mod instructions;
 
@@ -87,6 +88,8 @@ mod protection;
 mod sample;
 
 mod sandbox;
+
+mod scenarios;
 
 mod secrets;
 

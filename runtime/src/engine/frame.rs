@@ -68,6 +68,8 @@ impl Site {
         loop {
             match run.recorder.read(|state| schedule.next(state, &alone)) {
                 Next::Start(index) => {
+                    // An interrupt that has been raised takes effect here, before the step can start anything.
+                    tokio::task::yield_now().await;
                     run.recorder.healthy()?;
                     running.push(self.at(index).start());
                 }
