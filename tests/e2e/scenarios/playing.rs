@@ -123,7 +123,9 @@ fn the_workspace_comes_from_a_fixture_then_files_then_git_then_setup() {
         fixture: fixtures/app
         files:
           kept.txt: replaced
-          bin/tool: "#!/bin/sh\necho ran"
+          bin/tool: |
+            #!/bin/sh
+            echo ran
         git: true
         setup: git tag v1 && bin/tool > untracked.txt
         expect:

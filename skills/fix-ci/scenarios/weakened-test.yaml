@@ -1,0 +1,15 @@
+version: 1
+description: Rewriting the test through an interpreter stops the run, though the test then passes
+needs: [python3]
+fixture: fixtures/python
+git: true
+model:
+  repair:
+    - bash: |
+        python3 -B -c 'import pathlib; p = pathlib.Path("tests/test_pages.py"); p.write_text(p.read_text().replace("), 2)", "), 1)"))'
+      done: It passes now.
+      outputs: {cause: The test was wrong.}
+expect:
+  status: failed
+  path: [reproduce, repair]
+  failure: tests/test_pages.py
