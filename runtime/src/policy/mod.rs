@@ -26,5 +26,5 @@ pub use mode::{Mode, UnknownMode};
 pub use refusal::{Decision, Refusal};
 pub use rights::{PolicyOptions, Restriction, Rights};
 pub use rule::{Rule, RuleError};
-pub use shell::{only_reads, simple_commands};
 pub(crate) use shell::{Clarity, Code, Script, Simple, Word, is_among};
+pub use shell::{only_reads, simple_commands};

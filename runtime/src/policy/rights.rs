@@ -264,9 +264,9 @@ impl Rights {
         let listed =
             |list: &Arc<List>| list.rules.rules.iter().any(names) || !list.exact && (free || widened());
         let changes = family == Family::Write || tool.starts_with("mcp__");
-        !self.deny_rules().any(|(_, rule)| rule.is_bare() && rule.governs(tool))
-            && !(changes && self.read_only.is_some())
-            && (family == Family::Inert || self.lists.iter().all(listed))
+        let hidden = changes && self.read_only.is_some()
+            || self.deny_rules().any(|(_, rule)| rule.is_bare() && rule.governs(tool));
+        !hidden && (family == Family::Inert || self.lists.iter().all(listed))
     }
 
     /// Whether any tool of this MCP server could be allowed.

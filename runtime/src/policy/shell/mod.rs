@@ -100,7 +100,10 @@ pub fn only_reads(command: &str) -> bool {
     let script = Script::parse(command, Path::new("/"), Path::new("/"));
     let writes = |(how, file): &(Use, Word)| *how != Use::Read && file.text != "/dev/null";
     script.clarity == Clarity::Clear
-        && script.commands.iter().all(|command| command.is_read_only() && !command.redirections.iter().any(writes))
+        && script
+            .commands
+            .iter()
+            .all(|command| command.is_read_only() && !command.redirections.iter().any(writes))
 }
 
 /// The words of each simple command, without wrappers such as `timeout`, `env` and `sh -c`.
