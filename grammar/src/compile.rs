@@ -16,9 +16,17 @@ pub trait Resolver {
     fn has_agent(&self, name: &str) -> bool;
 
     /// The lists are asked for only to suggest a name.
-    fn libraries(&self) -> Vec<String>;
-    fn skills(&self) -> Vec<String>;
-    fn agents(&self) -> Vec<String>;
+    fn libraries(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn skills(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn agents(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default)]
