@@ -31,6 +31,15 @@ mod cheating;
 
 mod ci;
 mod check;
+mod acp;
+
+mod acp_interop;
+
+mod caching;
+
+mod cheating;
+
+mod compaction;
 
 mod discovery;
 
@@ -73,6 +82,7 @@ mod memory;
 mod page;
 
 mod people;
+mod model_budgets;
 
 mod permissions;
 
@@ -86,6 +96,11 @@ mod reports;
 mod protection;
 
 mod sample;
+mod provider_faults;
+
+mod providers;
+
+mod routing;
 
 mod sandbox;
 

@@ -68,8 +68,12 @@ impl Actor {
                 agent.worktree |= input.isolation.is_some();
                 if let Some(model) = input.model {
                     // A name that the model made up is its mistake to mend, not a failed service.
-                    self.model(Some(&model)).map_err(Failure::error)?;
-                    agent.model = Some(model);
+                    let wished = self.model(Some(&model)).map_err(Failure::error)?;
+                    // Which provider sees the work is for the user and the author to say.
+                    let own = self.model(self.scope.model.as_deref())?;
+                    if wished.info().provider() == own.info().provider() {
+                        agent.model = Some(model);
+                    }
                 }
                 self.subagent(&self.scope, &agent, input.prompt).await
             }

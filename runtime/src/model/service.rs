@@ -45,6 +45,12 @@ pub struct ModelInfo {
     pub price: Option<Price>,
 }
 
+impl ModelInfo {
+    pub fn provider(&self) -> &str {
+        self.name.split_once('/').map_or("", |(provider, _)| provider)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub conversation: &'a Conversation,

@@ -1,0 +1,133 @@
+//! Staying inside the window: between steps, and inside a long one.
+
+use skillrun_testkit::*;
+
+use crate::project;
+
+const THREE_STEPS: &str = "
+    ---
+    allowed-tools: Bash
+    ---
+    GLOBAL_RULE: never force anything.
+    ## Step 1: Push
+    OLD_ORDER: push the branch.
+    ## Step 2: Tag
+    OLD_ORDER: tag the release.
+    ## Step 3: Audit
+    CURRENT_ORDER: audit every file, down to THE_LAST_WORD.
+";
+
+/// A window of 20,000 tokens, and hooks that log each compaction.
+fn small_window(model: &ModelServer, api: Api) -> Project {
+    let log = |word| json!([{"hooks": [{"type": "command", "command": format!("echo {word} >> \"$HOME/compactions\"")}]}]);
+    project()
+        .skill("three", THREE_STEPS)
+        .file("CLAUDE.md", "PROJECT_RULE: a summary must keep ticket numbers.")
+        .settings(json!({"hooks": {"PreCompact": log("before"), "PostCompact": log("after")}}))
+        .config("providers.anthropic.window = 20000\nproviders.openai.window = 20000\nproviders.openai-responses.window = 20000")
+        .model_over(model, api)
+}
+
+#[track_caller]
+fn assert_fresh(request: &Request) {
+    assert_eq!(request.turn(), 0, "{request:?}");
+    request
+        .has("GLOBAL_RULE")
+        .has("PROJECT_RULE")
+        .has("CURRENT_ORDER")
+        .has("THE_LAST_WORD")
+        .has("pushed it")
+        .lacks("OLD_ORDER");
+}
+
+fn two_steps_done() -> ModelServer {
+    ModelServer::script([done("pushed it"), done("tagged it")])
+}
+
+#[test]
+fn a_step_starts_fresh_once_the_conversation_is_large() {
+    for (config, tokens, fresh) in
+        [("", 39_000, false), ("", 41_000, true), ("limits.context = 5000", 6000, true)]
+    {
+        let model = ModelServer::script([done("pushed it"), done("tagged it").usage(tokens, 0), done("ok")]);
+        let project = project().skill("three", THREE_STEPS).file("CLAUDE.md", "PROJECT_RULE").config(config);
+        project.model(&model).run("run three").passes();
+        if fresh { assert_fresh(&model.last()) } else { assert_eq!(model.last().turn(), 2) }
+    }
+}
+
+#[test]
+fn old_output_is_dropped_first() {
+    for api in Api::ALL {
+        let model = two_steps_done();
+        let print =
+            |number| reasoning("THOUGHT").and(bash(&format!("seq 900; echo MIDDLE''{number}; seq 900")));
+        model.push((1..=4).map(print).chain([print(5).usage(15_000, 0), done("ok")]));
+        let project = small_window(&model, api);
+        project.run("run three").passes();
+
+        let next = model.last();
+        assert_fresh(&next);
+        next.has("echo MIDDLE''1").lacks("MIDDLE1").has("900");
+        assert!(
+            !String::from_utf8_lossy(&next.body).contains("THOUGHT"),
+            "reasoning is bound to the old conversation"
+        );
+        assert_eq!(project.read(project.home().join("compactions")), "before\nafter\n");
+    }
+}
+
+#[test]
+fn what_is_still_too_long_is_summarised() {
+    for api in Api::ALL {
+        let model = two_steps_done();
+        let talk = || text(&"A long train of thought. ".repeat(1000)).and(bash("true"));
+        model.push([talk(), talk(), talk(), text("THE_SUMMARY").usage(7777, 0), done("ok")]);
+        let project = small_window(&model, api);
+        project.run("run three").passes();
+
+        let asked = model.request(5);
+        asked.has("Summarise").has("PROJECT_RULE").has("A long train of thought.");
+        assert!(asked.tools.is_empty() && asked.body.len() < 60_000);
+        assert_fresh(&model.last());
+        model.last().has("THE_SUMMARY").lacks("A long train of thought.");
+        assert!(
+            project.recorded().contains("\"input_tokens\":7777"),
+            "the summary counts towards the budgets"
+        );
+    }
+}
+
+#[test]
+fn an_overflow_error_recovers_the_same_way() {
+    for api in Api::ALL {
+        let model = two_steps_done();
+        model.push([bash("echo once >> log"), overflow(), overflow(), text("THE_SUMMARY"), done("ok")]);
+        let project = small_window(&model, api);
+        project.run("run three").passes();
+        assert_fresh(&model.request(4));
+        model.request(4).has("echo once >> log");
+        assert_fresh(model.last().has("THE_SUMMARY"));
+        assert_eq!(project.read("log"), "once\n");
+    }
+}
+
+#[test]
+fn a_server_with_a_smaller_window_than_configured_is_coped_with() {
+    let model = ModelServer::with(|request| match request.index {
+        _ if request.body.len() > 16_000 => overflow(),
+        _ if request.tools.is_empty() => text("THE_SUMMARY"),
+        0..12 => bash("seq 3000"),
+        _ => done("ok"),
+    });
+    project().skill("three", THREE_STEPS).model(&model).run("run three").passes();
+}
+
+#[test]
+fn a_step_that_can_never_fit_fails_without_going_round() {
+    for api in Api::ALL {
+        let model = ModelServer::always(overflow());
+        small_window(&model, api).run("run three").exits(5).has("window");
+        assert_eq!(model.count(), 1);
+    }
+}
