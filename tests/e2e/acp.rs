@@ -147,6 +147,7 @@ fn a_skill_that_depends_on_what_cannot_be_enforced_needs_consent() {
         (driven(bare, &agent), "--deny Bash(rm:*)", "Bash(rm:*)"),
         (driven(&hooked, &agent), "", "PreToolUse"),
         (driven(&gated, &agent), "", "./ship"),
+        (asking(&bare.replace("verify", "secret TOKEN?\nverify"), &agent), "", "TOKEN"),
         (asking(bare, &agent), "--max-budget-usd 1", "cost"),
         (asking(&bare.replace("verify", "limit tokens 5000\nverify"), &agent), "", "token"),
     ] {

@@ -14,7 +14,7 @@ const FIX: &str = "
     ## Fix
     Make the note say fixed.
     ```step
-    verify `grep -x fixed note.txt || { echo NOT''YET; false; }`
+    verify `grep -x fixed note.txt || { echo NOT''YET @private.txt; false; }`
     retry 1
     ```
     ## Publish
@@ -80,7 +80,6 @@ fn claude_completes_a_verified_skill_under_our_rules() {
     let project =
         claude(&model).home_file(".claude/settings.json", r#"{"permissions": {"allow": ["Read"]}}"#);
     let output = project.run("run fix --model acp/claude --deny Read(private.txt) --format json").passes();
-    println!("{output}\n{:?}", model.last());
     assert_eq!(output.step("fix")["verified"], true);
     assert!(project.exists("published") && !project.exists("forbidden"));
     assert!(model.requests().iter().all(|request| !request.contains("PRIVATE")));
@@ -94,6 +93,7 @@ fn claude_fails_a_skill_whose_check_fails() {
     project.run("run fix --model acp/claude").exits(1);
     assert!(project.read("HANDOFF.md").contains("NOTYET") && !project.exists("published"));
     assert!(model.requests().iter().any(|request| request.contains("NOTYET")));
+    assert!(model.requests().iter().all(|request| !request.contains("PRIVATE")), "`@` attaches nothing");
 }
 
 #[test]
@@ -106,16 +106,11 @@ fn codex_completes_a_verified_skill_once_its_gaps_are_accepted() {
         )
     };
     let patch = "apply_patch <<'EOF'\n*** Begin Patch\n*** Update File: note.txt\n@@\n-broken\n+fixed\n*** End Patch\nEOF";
-    let model = model_behind(vec![exec("touch forbidden"), exec("echo hello"), exec(patch)]);
+    let model = model_behind(vec![exec("touch forbidden"), exec("echo hel''lo"), exec(patch)]);
     let project = codex(&model);
     project.run("run fix --model acp/codex").exits(2).stderr_has("allowed-tools");
-    let output = project.run("run fix --model acp/codex --accept-unenforced");
-    println!(
-        "{output}\n{:?}\n{}",
-        model.last().messages.iter().skip(1).collect::<Vec<_>>(),
-        project.sh("cat ../state/*/*/*/*/journal* ../state/*/*/*/journal* | grep tool_ || true")
-    );
-    output.passes();
+    project.run("run fix --model acp/codex --accept-unenforced").passes();
+    assert!(project.recorded().contains(r#""output":"hello"#));
     assert!(project.exists("published") && !project.exists("forbidden"));
 }
 

@@ -134,6 +134,8 @@ impl Agent {
         if self.is_claude {
             // The gate judges each command as if it started at the root.
             env.push(("CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR".into(), "1".into()));
+            // It would read any file that a prompt names after an `@`, without asking.
+            env.push(("CLAUDE_CODE_DISABLE_ATTACHMENTS".into(), "1".into()));
         }
         let unset = self.overridden.iter().map(|(name, _)| name.clone()).collect();
         Job { env, unset, for_model: true, ..Job::new(self.program.clone(), cwd) }
@@ -147,6 +149,7 @@ impl Agent {
             "settingSources": ["user"],
             "settings": {
                 "disableAllHooks": true,
+                "autoMemoryEnabled": false,
                 "permissions": {"ask": CLAUDE_TOOLS},
                 "sandbox": {"autoAllowBashIfSandboxed": false},
             },

@@ -10,7 +10,11 @@ use serde_json::{Value, json};
 use crate::tools::Access;
 
 /// All that the agent has said of one call so far.
-pub struct Call(ToolCall);
+pub struct Call {
+    fields: ToolCall,
+    /// What a command has printed, from agents that send it piece by piece.
+    printed: String,
+}
 
 /// One thing that a call does, as the call of ours that would do the same.
 pub struct Intent {
@@ -21,17 +25,19 @@ pub struct Intent {
 
 impl Call {
     pub fn new(update: &ToolCallUpdate) -> Self {
-        Self(ToolCall::new(update.tool_call_id.clone(), ""))
+        Self { fields: ToolCall::new(update.tool_call_id.clone(), ""), printed: String::new() }
     }
 
     pub fn update(&mut self, update: ToolCallUpdate) {
-        self.0.update(update.fields);
+        let pieces = update.meta.iter().flatten().filter(|(key, _)| key.starts_with("terminal_output"));
+        self.printed.extend(pieces.filter_map(|(_, piece)| piece["data"].as_str()));
+        self.fields.update(update.fields);
     }
 
     /// Whether it succeeded, once it has ended.
     pub fn ending(&self) -> Option<bool> {
-        let exit_code = self.0.raw_output.as_ref().and_then(|output| output["exit_code"].as_i64());
-        match self.0.status {
+        let exit_code = self.fields.raw_output.as_ref().and_then(|output| output["exit_code"].as_i64());
+        match self.fields.status {
             ToolCallStatus::Completed => Some(exit_code.unwrap_or(0) == 0),
             ToolCallStatus::Failed => Some(false),
             _ => None,
@@ -39,14 +45,15 @@ impl Call {
     }
 
     pub fn output(&self) -> String {
-        let texts = self.0.content.iter().filter_map(|content| match content {
+        let texts = self.fields.content.iter().filter_map(|content| match content {
             ToolCallContent::Content(content) => match &content.content {
                 ContentBlock::Text(text) => Some(text.text.as_str()),
                 _ => None,
             },
             _ => None,
         });
-        match &self.0.raw_output {
+        match &self.fields.raw_output {
+            _ if !self.printed.is_empty() => self.printed.clone(),
             Some(Value::String(text)) => text.clone(),
             Some(other) if texts.clone().next().is_none() => other.to_string(),
             _ => texts.collect::<Vec<_>>().join("\n"),
@@ -55,7 +62,7 @@ impl Call {
 
     /// Never empty. What can't be made out is opaque, and allowed only by a rule that names it.
     pub fn intents(&self, root: &Path) -> Vec<Intent> {
-        let ToolCall { kind, name, title, raw_input, .. } = &self.0;
+        let ToolCall { kind, name, title, raw_input, .. } = &self.fields;
         let raw = raw_input.clone().filter(Value::is_object).unwrap_or(json!({}));
         // Claude's names are ours already, and so are its inputs.
         let named = |names: &[&str]| {
@@ -110,7 +117,7 @@ impl Call {
 
     fn paths(&self, root: &Path, raw: &Value) -> Vec<PathBuf> {
         let given = ["file_path", "path"].into_iter().filter_map(|field| raw[field].as_str()).map(Path::new);
-        let located = self.0.locations.iter().map(|location| location.path.as_path());
+        let located = self.fields.locations.iter().map(|location| location.path.as_path());
         let mut paths: Vec<_> = given
             .chain(located)
             .chain(self.diffs().map(|(path, _)| path))
@@ -127,7 +134,7 @@ impl Call {
     }
 
     fn diffs(&self) -> impl Iterator<Item = (&Path, &str)> {
-        self.0.content.iter().filter_map(|content| match content {
+        self.fields.content.iter().filter_map(|content| match content {
             ToolCallContent::Diff(diff) => Some((diff.path.as_path(), diff.new_text.as_str())),
             _ => None,
         })

@@ -20,6 +20,7 @@ pub(super) fn check_models(
 ) -> Result<Vec<String>, StartError> {
     let (mut notices, mut gaps) = (BTreeSet::new(), BTreeSet::new());
     let fallbacks = models.fallbacks();
+    let secrets = || ahead.iter().flat_map(|stop| stop.secrets());
     for stop in ahead {
         let is_needed = stop.needs_model() || stop.scope.hooks.needs_model();
         let own = stop.scope.model.as_deref();
@@ -39,6 +40,9 @@ pub(super) fn check_models(
             notices.insert(format!(
                 "{name} runs its own tools, outside skillrun's sandbox and its masking of secrets"
             ));
+            gaps.extend(secrets().map(|secret| {
+                format!("{name} doesn't get {}, but would see it unmasked in a file", secret.name)
+            }));
             gaps.extend(
                 unenforced(agent, stop, reserved).iter().map(|gap| format!("{name} can't be held to {gap}")),
             );
