@@ -29,6 +29,8 @@ pub struct Graph {
     pub steps: Vec<Step>,
     /// The exit protocol, as a step that waits for all others. It has no checks if the skill wrote none.
     pub exit: Step,
+    /// The number of its steps, with those of the skills that it uses.
+    pub(crate) weight: usize,
 }
 
 #[derive(Debug, Clone)]

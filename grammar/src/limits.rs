@@ -4,7 +4,7 @@
 pub const FILE_BYTES: usize = 2 << 20;
 /// Bytes of frontmatter.
 pub const FRONTMATTER_BYTES: usize = 64 << 10;
-/// Steps in one skill.
+/// Steps in one skill, with those of the skills that it uses.
 pub const STEPS: usize = 5_000;
 /// Levels of brackets, template blocks, `def` calls and `use` calls.
 pub const NESTING: usize = 32;
@@ -12,5 +12,7 @@ pub const NESTING: usize = 32;
 pub const OPERATORS: usize = 128;
 /// Nodes in one expression, with its `def` calls written out.
 pub const EXPRESSION_NODES: usize = 10_000;
-/// Errors and warnings reported for one file.
+/// Levels in one expression, with its `def` calls written out.
+pub const EXPRESSION_DEPTH: usize = 256;
+/// Errors reported for one file, and as many warnings.
 pub const DIAGNOSTICS: usize = 200;

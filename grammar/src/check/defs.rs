@@ -23,8 +23,10 @@ pub(super) struct Defs {
     libraries: HashMap<String, Library>,
     /// How many are being checked, each for a call in the last.
     open: usize,
-    /// The longest chain of calls below the one being checked.
-    below: usize,
+    /// How many expressions enclose the one being checked, through calls too.
+    depth: usize,
+    /// The greatest depth reached in the `def` being checked.
+    deepest: usize,
 }
 
 struct Library {
@@ -45,7 +47,7 @@ pub(super) struct Checked {
     pub defaults: Vec<Option<Value>>,
     pub result: Type,
     pub place: (Source, Span),
-    /// The longest chain of calls that starts with it.
+    /// The depth of its body, with its calls written out.
     height: usize,
 }
 
@@ -100,9 +102,34 @@ impl Checker<'_> {
             known => known,
         };
         let checked = if let State::Checked(checked) = &state { Some(checked.clone()) } else { None };
-        self.defs.below = self.defs.below.max(checked.as_ref().map_or(0, |checked| checked.height));
+        let checked = checked.filter(|checked| self.can_descend(checked.height, name.span));
         self.library(key)?.defs.insert(name.text.clone(), state);
         Some(checked)
+    }
+
+    /// Checks one level further into an expression, unless that is too deep.
+    pub(super) fn descend<T>(&mut self, span: Span, check: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        if !self.can_descend(1, span) {
+            return None;
+        }
+        self.defs.depth += 1;
+        let checked = check(self);
+        self.defs.depth -= 1;
+        checked
+    }
+
+    fn can_descend(&mut self, levels: usize, span: Span) -> bool {
+        let depth = self.defs.depth + levels;
+        if depth > limits::EXPRESSION_DEPTH {
+            self.report.add(
+                Code::TooLarge,
+                span,
+                "this expression nests too deeply with its calls written out",
+            );
+            return false;
+        }
+        self.defs.deepest = self.defs.deepest.max(depth);
+        true
     }
 
     pub(super) fn def_names(&mut self, library: &str) -> Vec<String> {
@@ -119,12 +146,12 @@ impl Checker<'_> {
                 self.duplicate("parameter", &param.name);
             }
         }
-        let outside = std::mem::take(&mut self.defs.below);
+        let outside = std::mem::replace(&mut self.defs.deepest, self.defs.depth);
         self.defs.open += 1;
         let (body, result) = self.infer(&definition.body, env);
         self.defs.open -= 1;
-        let height = std::mem::replace(&mut self.defs.below, outside) + 1;
-        if height > limits::NESTING || size(&body) > limits::EXPRESSION_NODES {
+        let height = std::mem::replace(&mut self.defs.deepest, outside) - self.defs.depth;
+        if size(&body) > limits::EXPRESSION_NODES {
             return self.too_large(definition.name.span, State::Failed);
         }
         let name = &definition.name.text;

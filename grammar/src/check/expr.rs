@@ -17,7 +17,9 @@ pub(super) type Typed = Option<(ExprKind, Type)>;
 
 impl Checker<'_> {
     pub(super) fn infer(&mut self, term: &Term, env: &mut Env) -> (Expr, Type) {
-        let (kind, mut ty) = self.typed(term, env).unwrap_or((ExprKind::Literal(Value::Null), Type::Never));
+        let (kind, mut ty) = self
+            .descend(term.span, |this| this.typed(term, env))
+            .unwrap_or((ExprKind::Literal(Value::Null), Type::Never));
         if ty.is_optional() && env.facts.contains(&Fact::Present(self.text(term.span).to_owned())) {
             ty = ty.required().clone();
         }

@@ -3,13 +3,14 @@
 use serde_json::Value;
 
 use super::Checker;
-use crate::{Check, Code, ExprKind, Graph, OnFail, Span, Step, StepIndex, Work, syntax::Block};
+use crate::{Check, Code, ExprKind, OnFail, Span, Step, StepIndex, Work, syntax::Block};
 
 impl Checker<'_> {
     /// Both lists end with the exit protocol.
     pub(super) fn check_flow(&mut self, steps: &[Step], blocks: &[Block]) {
         self.report_unreachable(&steps[..self.exit_index()]);
         self.report_unverified(steps);
+        self.report_idle(steps, blocks);
         let unsafe_steps: Vec<_> =
             (0..steps.len()).filter(|&index| has_lasting_commands(&steps[index])).collect();
         for (index, (step, block)) in steps.iter().zip(blocks).enumerate() {
@@ -34,6 +35,21 @@ impl Checker<'_> {
                 let message =
                     format!("`{}` never runs, since `{}` always ends the run", step.id, steps[ender].id);
                 self.report.add(Code::Unreachable, self.heads[index].span, message);
+            }
+        }
+    }
+
+    /// A title alone is no instruction to a model, so such a step would pass with nothing done.
+    fn report_idle(&mut self, steps: &[Step], blocks: &[Block]) {
+        for ((section, step), block) in self.document.steps.iter().zip(steps).zip(blocks) {
+            let acts = ["require", "verify", "ask", "approve", "output", "end", "undo"]
+                .iter()
+                .any(|word| block.find(word).is_some());
+            if matches!(step.work, Work::None) && !acts && !self.report.has_errors() {
+                let message = format!("the step `{}` does nothing", step.id);
+                self.report
+                    .add(Code::NoEffect, section.label(&self.document.source), message)
+                    .hint("write below its title what the model should do, or add `run` or `verify`");
             }
         }
     }
@@ -118,18 +134,10 @@ fn fails_only_by_its_command(step: &Step) -> bool {
 
 /// Whether it runs commands that are not marked as safe to repeat, itself or through other skills.
 fn has_lasting_commands(step: &Step) -> bool {
-    let mut seen: Vec<*const Graph> = Vec::new();
-    let mut pending = vec![step];
-    while let Some(step) = pending.pop() {
-        match &step.work {
-            _ if step.idempotent => {}
-            Work::Run(_) => return true,
-            Work::Use(call) if !seen.contains(&std::sync::Arc::as_ptr(&call.skill)) => {
-                seen.push(std::sync::Arc::as_ptr(&call.skill));
-                pending.extend(&call.skill.steps);
-            }
-            _ => {}
-        }
+    match &step.work {
+        _ if step.idempotent => false,
+        Work::Run(_) => true,
+        Work::Use(call) => call.skill.steps.iter().any(has_lasting_commands),
+        Work::Model | Work::None => false,
     }
-    false
 }

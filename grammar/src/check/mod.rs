@@ -108,7 +108,10 @@ impl<'a> Checker<'a> {
         let shared = self.prose(&document.shared_text(), 0, env);
         let mut steps: Vec<_> =
             blocks.iter().enumerate().map(|(index, block)| self.step(index, block)).collect();
-        self.check_flow(&steps, &blocks);
+        let weight = self.weight();
+        if weight <= limits::STEPS {
+            self.check_flow(&steps, &blocks);
+        }
         let exit = steps.pop()?;
         if steps.iter().all(|step| !step.has_block && step.prose.is_empty())
             && exit.verifies.is_empty()
@@ -132,6 +135,7 @@ impl<'a> Checker<'a> {
             scope,
             steps,
             exit,
+            weight,
         })
     }
 

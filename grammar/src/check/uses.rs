@@ -65,6 +65,21 @@ impl Checker<'_> {
         None
     }
 
+    /// The number of steps, with those of the used skills.
+    pub(super) fn weight(&mut self) -> usize {
+        let mut weight = 0;
+        for head in self.heads.values().take(self.document.steps.len()) {
+            weight += 1 + head.callee.as_ref().map_or(0, |skill| skill.weight);
+            if weight > limits::STEPS {
+                let message =
+                    format!("with the skills that it uses, this one has over {} steps", limits::STEPS);
+                self.report.add(Code::TooLarge, head.span, message);
+                break;
+            }
+        }
+        weight
+    }
+
     pub(super) fn use_of(
         &mut self,
         skill: Arc<Graph>,

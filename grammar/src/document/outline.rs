@@ -1,9 +1,8 @@
 //! The parts of a Markdown body that matter here, from one pass of a CommonMark parser.
 
-use std::borrow::Cow;
-
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
+use super::disguise::disguise;
 use crate::{Source, Span};
 
 /// Every list is in the order of the text. Headings, paragraphs and lists are the outermost only.
@@ -58,7 +57,7 @@ impl List {
 impl Outline {
     pub fn read(source: &Source, body: Span) -> Outline {
         let mut outline = Outline { body, ..Outline::default() };
-        let text = without_html(source.slice(body));
+        let text = disguise(source.slice(body));
         let (mut depth, mut quotes, mut numbered) = (0_usize, 0_usize, false);
         for (event, range) in Parser::new(&text).into_offset_iter() {
             let span = Span::new(body.start + range.start, body.start + range.end);
@@ -179,25 +178,4 @@ pub(crate) fn within<T>(items: &[T], range: Span, span: impl Fn(&T) -> Span) -> 
 
 pub(super) fn plain_title(line: &str) -> String {
     line.replace("**", "").trim().trim_end_matches([':', '：']).trim_end().to_owned()
-}
-
-/// Prompts use tags such as `<task>`, after which CommonMark sees no lists or fences until a blank line.
-/// This hides the tags from it and leaves every offset as it was.
-fn without_html(text: &str) -> Cow<'_, str> {
-    let opens_tag = |line: &str| line.trim_start().starts_with('<') && !line.trim_start().starts_with("<!--");
-    if !text.lines().any(opens_tag) {
-        return Cow::Borrowed(text);
-    }
-    let hide = |line: &str| match line.trim() {
-        tag if tag.len() >= 3 && tag.find('>') == Some(tag.len() - 1) => {
-            line.replacen(tag, &"_".repeat(tag.len()), 1)
-        }
-        _ => line.replacen('<', "x", 1),
-    };
-    let lines = text.split_inclusive('\n');
-    Cow::Owned(
-        lines
-            .map(|line| if opens_tag(line) { Cow::Owned(hide(line)) } else { Cow::Borrowed(line) })
-            .collect(),
-    )
 }

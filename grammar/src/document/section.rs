@@ -1,6 +1,9 @@
 //! The stretch of Markdown that is one step.
 
-use super::outline::{Fence, Heading, List, Outline, plain_title, within};
+use super::{
+    disguise::NUMBER_MARKS,
+    outline::{Fence, Heading, List, Outline, plain_title, within},
+};
 use crate::{Source, Span};
 
 /// The most characters in a title that is cut from running text.
@@ -53,7 +56,7 @@ impl Section {
         let of_item = |&span: &Span| {
             let line = source.slice(span).lines().next().unwrap_or_default();
             let after_number = line.trim_start().trim_start_matches(|c: char| c.is_ascii_digit());
-            let marker = line.len() - after_number.trim_start_matches(['.', ')']).trim_start().len();
+            let marker = line.len() - after_number.trim_start_matches(NUMBER_MARKS).trim_start().len();
             let start = span.start + marker;
             Self::of_text(source, span, start, start - source.line_at(start).start)
         };

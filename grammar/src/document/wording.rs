@@ -148,8 +148,12 @@ pub(super) fn is_success_criteria(title: &str) -> bool {
     CRITERIA.contains(&title.to_lowercase().trim_matches(|c: char| !c.is_alphanumeric()))
 }
 
-/// A step's default id: its title in lower case, with underscores.
+/// A step's default id: its title in lower case, with underscores, and without a number such as `1.` before it.
 pub(crate) fn slug(title: &str, most_words: usize) -> String {
+    let after_digits = undecorated(title).trim_start_matches(|c: char| c.is_ascii_digit());
+    let is_numbered = after_digits.starts_with(['.', ')', ':', '、', '．', '）', '：']);
+    let title =
+        if is_numbered { after_digits.trim_start_matches(|c: char| !c.is_alphabetic()) } else { title };
     words(&title.to_lowercase().replace(['\'', '’'], "")).take(most_words).collect::<Vec<_>>().join("_")
 }
 

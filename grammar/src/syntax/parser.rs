@@ -65,6 +65,11 @@ fn keyword(
         } else {
             format!("`{word}` is not a statement")
         };
+        let is_continuation = matches!(word, "and" | "or" | "else");
+        let hint = match is_continuation {
+            true => "a statement goes on to the next line only inside brackets".to_owned(),
+            false => format!("a `{kind}` block takes: {}", here().collect::<Vec<_>>().join(", ")),
+        };
         let synonym = match word {
             "check" | "assert" | "expect" | "ensure" => "verify",
             "if" => "when",
@@ -78,8 +83,8 @@ fn keyword(
         };
         report
             .add(Code::UnknownStatement, span, message)
-            .hint(format!("a `{kind}` block takes: {}", here().collect::<Vec<_>>().join(", ")))
-            .suggest(synonym, here());
+            .hint(hint)
+            .suggest(synonym, here().filter(|_| !is_continuation));
         return None;
     };
     if !keyword.blocks.contains(&kind) {

@@ -39,6 +39,11 @@ fn completion_fits_the_place() {
 }
 
 #[test]
+fn a_sound_library_has_no_diagnostics() {
+    assert!(skillrun_grammar::check_library("git", &Fixtures).is_empty());
+}
+
+#[test]
 fn a_name_leads_to_its_type_and_its_definition() {
     for (block, signature, defined_in) in [
         ("verify e‸nv == nonsense", "env: string", Some("example.md")),

@@ -246,6 +246,14 @@ fn hints_name_what_was_meant() {
 }
 
 #[test]
+fn a_step_that_would_do_nothing_is_warned_of() {
+    let codes =
+        |blocks| compiled(&skill(blocks)).diagnostics.iter().map(|found| found.code).collect::<Vec<_>>();
+    assert_eq!(codes("retry 2"), [Code::NoEffect]);
+    assert_eq!(codes("approve \"Go?\""), []);
+}
+
+#[test]
 fn only_work_that_nothing_verifies_is_warned_of() {
     let warned = |blocks| {
         compiled(&skill(blocks)).diagnostics.iter().filter(|found| found.code == Code::Unverified).count()

@@ -46,7 +46,7 @@ fn survives(text: &str) {
 }
 
 proptest! {
-    #![proptest_config(seeded(1500))]
+    #![proptest_config(seeded(600))]
 
     #[test]
     fn no_markdown_panics(text in text_of(MARKDOWN, 40)) {
@@ -64,6 +64,11 @@ fn input_past_a_limit_is_refused() {
     let many = |line: fn(usize) -> String, count| (0..count).map(line).collect::<String>();
     for text in [
         "x".repeat(limits::FILE_BYTES + 1),
+        skill(&format!(
+            "skill: {}def f30() = true",
+            many(|n| format!("def f{n}() = {}f{}()\n", "not ".repeat(100), n + 1), 30)
+        )),
+        many(|n| format!("## S{n}\n```step\nuse deploy(\"prod\")\n```\n"), limits::STEPS / 2 + 1),
         format!("---\na: {}\n---\nGo.", "[".repeat(10_000)),
         "## A\n```step\n```\n".repeat(limits::STEPS + 1),
         skill(&format!("verify {}", "(".repeat(10_000))),

@@ -27,6 +27,8 @@ fn steps_are_inferred_from_the_usual_forms() {
             vec!["Pack it", "Ship it"],
         ),
         ("## 步骤\n1. 打包\n```sh\nmake\n```\n2. 上传\n", vec!["打包", "上传"]),
+        ("##步骤\n1、打包\n2.上传\n3.\u{a0}通知\n", vec!["打包", "上传", "通知"]),
+        ("##\u{a0}Step\u{a0}1\nA.\n##\u{3000}Step 2\nB.\n", vec!["Step\u{a0}1", "Step 2"]),
         ("## A\n## B\nFollow these steps:\n\n1. Pack\n2. Ship\n", vec!["Pack", "Ship"]),
         (
             "<task>\n1. Pack the code\n2. Sign the code\n3. Ship\n</task>\n",
@@ -116,7 +118,7 @@ fn ids_come_from_titles_and_never_clash() {
         .collect();
     assert_eq!(ids, ["run_it", "run_it_2", "exit_step", "step_4"]);
     graph(
-        "## 1. Don't build\n```step\noutput n: int = 1\n```\n## B\n```step\nverify 1_dont_build.n > 0\n```\n",
+        "## 1. Don't build\n```step\noutput n: int = 1\n```\n## B\n```step\nverify dont_build.n > 0\n```\n",
     );
     assert_eq!(errors(&format!("## A\n{CHECK}## A\n{CHECK}")), ["duplicate at «## A»"]);
 }
