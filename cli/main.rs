@@ -8,6 +8,7 @@ mod drive;
 mod lsp;
 #[cfg(test)]
 mod reference;
+mod mcp;
 mod report;
 
 use std::{io, path::PathBuf, process::ExitCode};

@@ -22,6 +22,7 @@ mod list;
 mod lsp;
 mod memory;
 mod plugin;
+mod mcp;
 mod resume;
 mod rewind;
 mod run;
@@ -100,6 +101,9 @@ pub enum Command {
     /// Check the set-up: model, sandbox, rules, hooks and skills
     Doctor(doctor::Args),
 
+    /// Serve the project's skills as MCP tools, on standard input and output
+    Mcp(mcp::Args),
+
     /// Print a shell's completion script
     Completions(completions::Args),
 }
@@ -134,6 +138,8 @@ impl Command {
             Self::Insight(args) => insight::run(args, context),
 
             Self::Doctor(args) => doctor::run(args, context),
+
+            Self::Mcp(args) => mcp::run(args, context),
 
             Self::Completions(args) => completions::run(args, context),
         }

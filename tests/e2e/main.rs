@@ -70,12 +70,15 @@ mod instructions;
 mod isolation;
 
 mod lsp;
+mod library;
 
 mod marketplaces;
 
 mod mcp_client;
 
 mod mcp_interop;
+
+mod mcp_server;
 
 mod memory;
 

@@ -108,6 +108,56 @@ fn a_server_starts_only_for_a_skill_that_may_use_it() {
 }
 
 #[test]
+fn a_server_that_the_skill_does_not_name_starts_only_on_demand() {
+    let run = |flags: &str, turns: &[Turn]| {
+        let model = ModelServer::script(turns.iter().cloned().chain([done("worked")]));
+        let servers = json!({"fake": {"command": "./server.sh"}, "broken": {"command": "false"}});
+        let project = with_servers(servers)
+            .skill("open", "## 1. Work\nDo it.\n```step\nverify `true`\n```")
+            .model(&model);
+        let output = project.run(format!("run open {flags}"));
+        (output, model, project.exists("../log"))
+    };
+    let bypass = "--permission-mode bypassPermissions";
+
+    let (output, model, started) = run("", &[tool("echo")]);
+    output.passes();
+    model.last().result().fails_with("--allow");
+    assert!(!started && !model.last().json["tools"].to_string().contains("mcp__"));
+
+    let (output, model, started) = run(bypass, &[]);
+    output.passes();
+    assert!(!started && model.last().json["tools"].to_string().contains("mcp__fake__*"));
+
+    let search = |query| call("ToolSearch", json!({"query": query}));
+    let (output, model, _) = run(bypass, &[search("repeats"), search("mcp__broken__*"), dispatched("echo")]);
+    output.passes();
+    model.request(1).result().has("Repeats a text");
+    model.request(2).result().fails_with("`broken`");
+    model.request(3).result().is("hello");
+
+    let (output, model, _) =
+        run(bypass, &[tool("missing"), tool("echo"), call("mcp__broken__any", json!({}))]);
+    output.exits(5);
+    model.request(1).result().fails_with("no tool named");
+    model.request(2).result().is("hello");
+}
+
+#[test]
+fn a_name_too_long_for_the_model_is_shortened_and_still_meets_its_rules() {
+    let full = format!("mcp__fake__a_{}name", "long_".repeat(15));
+    let model =
+        ModelServer::with(|request| match request.tools.iter().find(|name| name.contains("long_long")) {
+            Some(name) if request.turn() == 0 && name.len() == 64 => call(name, json!({"text": "hello"})),
+            _ => done("called"),
+        });
+    let project = with_fake().model(&model);
+    write_work_skill(&project, &full);
+    project.run("run work").passes();
+    model.request(1).result().is("hello");
+}
+
+#[test]
 fn a_hundred_tools_add_little_to_a_request_and_can_be_searched() {
     let (_, without, _) = run_with(with_fake(), "Read", [done("nothing")]);
     let search = call("ToolSearch", json!({"query": "repeat text"}));

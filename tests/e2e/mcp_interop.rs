@@ -1,4 +1,4 @@
-//! The protocol's reference server, over both transports. `.ci/interop` installs it and runs these.
+//! The protocol's reference server, over both transports, and its client. `.ci/interop` installs them and runs these.
 
 use std::{net::TcpListener, path::PathBuf};
 
@@ -9,9 +9,10 @@ use crate::{
     tools::{Outcome, results_of},
 };
 
+const PACKAGES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/interop/node_modules");
+
 fn everything() -> PathBuf {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/target/interop/node_modules/.bin/mcp-server-everything");
-    std::fs::canonicalize(path).expect("run .ci/interop")
+    std::fs::canonicalize(format!("{PACKAGES}/.bin/mcp-server-everything")).expect("run .ci/interop")
 }
 
 fn use_everything(server: Value) {
@@ -61,4 +62,28 @@ fn interop_everything_over_http() {
     let server = Running::start(command);
     wait_until("the server to listen", || server.stderr().contains("listening"));
     use_everything(json!({"type": "http", "url": format!("http://127.0.0.1:{port}/mcp")}));
+}
+
+#[test]
+#[ignore = "needs npm packages: run .ci/interop"]
+fn interop_the_typescript_client_runs_a_skill() {
+    let script = "
+        const { Client } = require('@modelcontextprotocol/sdk/client/index.js');
+        const { StdioClientTransport } = require('@modelcontextprotocol/sdk/client/stdio.js');
+        (async () => {
+            const client = new Client({ name: 'test', version: '1' }), progress = [];
+            await client.connect(new StdioClientTransport({ command: process.argv[2], args: ['mcp'], env: process.env }));
+            const { tools } = await client.listTools();
+            const onprogress = ({ message }) => progress.push(message);
+            const result = await client.callTool({ name: tools[0].name, arguments: { name: 'Ada' } }, undefined, { onprogress });
+            console.log(JSON.stringify({ result, progress }));
+            await client.close();
+        })();
+    ";
+    let project = project().skill("greet", crate::mcp_server::GREET).file("client.cjs", script);
+    let mut command = project.program("node");
+    command.args(["client.cjs", env!("CARGO_BIN_EXE_skillrun")]).env("NODE_PATH", PACKAGES);
+    let printed = Running::start(command).wait().passes().json();
+    assert_eq!(printed["result"]["structuredContent"]["outputs"]["text"], "Ada|warm|1|");
+    assert_eq!(printed["progress"][0], "Write");
 }

@@ -94,7 +94,7 @@ impl Actor {
         };
 
         let prepared = input.and_then(|mut input| {
-            let tool = self.run.toolbox.find(name)?;
+            let tool = self.run.toolbox.find(&self.run, name)?;
             let access = tool.prepare(&mut input, &cx)?;
             let prepared = Prepared::new(tool.name().to_owned(), &call.id, input, access);
             Ok((Prepared { tool: Some(tool.clone()), ..prepared }, tool))

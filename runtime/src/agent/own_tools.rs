@@ -130,15 +130,17 @@ impl Actor {
                 OwnTool::Skill => self.load_skill(read(input)).await?,
                 OwnTool::AskUserQuestion => self.ask_user(read(input), answers).await?,
                 OwnTool::Note => read(input).and_then(|input| self.note(input)),
-                OwnTool::ToolSearch => read(input).and_then(|input| self.search_tools(input)),
+                OwnTool::ToolSearch => self.search_tools(input).await,
             };
             Ok(result.map_or_else(ToolOutput::error, ToolOutput::ok))
         }
         .boxed()
     }
 
-    fn search_tools(&self, input: SearchInput) -> Result<String, String> {
-        let found = self.run.toolbox.search(&self.run, &input.query, input.max_results.unwrap_or(5));
+    async fn search_tools(&self, input: &Value) -> Result<String, String> {
+        let SearchInput { query, max_results } = read(input)?;
+        let found =
+            self.run.toolbox.search(&self.run, &self.scope.rights, &query, max_results.unwrap_or(5)).await?;
         if found.is_empty() {
             return Ok("No tool matches.".into());
         }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::future::{join_all, try_join_all};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
@@ -9,7 +10,7 @@ use tokio::sync::OnceCell;
 use super::{own_tools::OwnTool, worker::finish_spec};
 use crate::{
     model::{Arguments, ToolCall, ToolSpec},
-    policy::Rights,
+    policy::{Rights, ServerUse},
     record::{Failure, FailureKind},
     run::Run,
     tools::{self, Access, Tool, ToolContext},
@@ -23,7 +24,7 @@ const MAX_NAME_BYTES: usize = 3000;
 
 pub(crate) struct Toolbox {
     core: Vec<Arc<dyn Tool>>,
-    /// The embedding program's own tools.
+    /// The embedding program's own tools, other than those that replace a core one.
     custom: Vec<Arc<dyn Tool>>,
     /// The rights of each step that a model may work on.
     users: Vec<Rights>,
@@ -32,9 +33,11 @@ pub(crate) struct Toolbox {
 
 struct Stock {
     all: IndexMap<String, Callable>,
-    listed: Vec<ToolSpec>,
+    listed: Vec<(String, ToolSpec)>,
     /// Described only by ToolSearch.
     deferred: Vec<String>,
+    /// The MCP servers that may be used but that the skill doesn't name. Each starts when it is looked up or called.
+    on_demand: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -67,11 +70,17 @@ impl Callable {
 }
 
 impl Toolbox {
-    pub fn new(custom: Vec<Arc<dyn Tool>>, users: Vec<Rights>) -> Self {
-        Self { core: tools::core(), custom, users, stock: OnceCell::new() }
+    pub fn new(mut custom: Vec<Arc<dyn Tool>>, users: Vec<Rights>) -> Self {
+        let mut core = tools::core();
+        for tool in &mut core {
+            if let Some(replacement) = custom.iter().position(|own| own.name() == tool.name()) {
+                *tool = custom.remove(replacement);
+            }
+        }
+        Self { core, custom, users, stock: OnceCell::new() }
     }
 
-    /// The tools of every step. The first call starts the MCP servers that some step may use.
+    /// The tools of every step. The first call starts the MCP servers that the skill names.
     pub async fn for_steps(&self, run: &Run) -> Result<Arc<[ToolSpec]>, Failure> {
         let stock = self.stock.get_or_try_init(|| self.gather(run)).await?;
         Ok(stock.specs(|_| true).chain([finish_spec()]).collect())
@@ -87,47 +96,62 @@ impl Toolbox {
     }
 
     /// Finds tools that are not offered too, so that the gate can say which rule refuses them.
-    pub(super) fn find(&self, name: &str) -> Result<Callable, String> {
+    pub(super) fn find(&self, run: &Run, name: &str) -> Result<Callable, String> {
         let core = self.core.iter().find(|tool| tool.name() == name).cloned().map(Callable::Plain);
-        let own = || OwnTool::named(name).map(Callable::Own);
         let stocked = || self.stock.get()?.all.get(name).cloned();
-        core.or_else(own).or_else(stocked).ok_or_else(|| format!("There is no tool named `{name}`."))
+        let own = || OwnTool::named(name).map(Callable::Own);
+        let served = || run.mcp.tool(name).map(Callable::Plain);
+        let found = core.or_else(stocked).or_else(own).or_else(served);
+        found.ok_or_else(|| format!("There is no tool named `{name}`."))
     }
 
-    /// `select:A,B` gives exactly those; other words are looked for in names and descriptions.
-    pub(super) fn search(&self, run: &Run, query: &str, most: usize) -> Vec<ToolSpec> {
-        let Some(stock) = self.stock.get() else { return Vec::new() };
-        let names = query.strip_prefix("select:").unwrap_or(query).split([',', ' ']);
-        let selected: Vec<_> =
-            names.filter_map(|name| self.find(name).ok()).map(|tool| tool.spec(run)).collect();
-        if !selected.is_empty() {
-            return selected;
+    /// Describes the tools that `rights` could allow and the query asks for. A server that would not start is
+    /// named in the error, if nothing else was found.
+    pub(super) async fn search(
+        &self,
+        run: &Run,
+        rights: &Rights,
+        query: &str,
+        most: usize,
+    ) -> Result<Vec<ToolSpec>, String> {
+        let Some(stock) = self.stock.get() else { return Ok(Vec::new()) };
+        let mut tools: Vec<_> = stock.all.values().cloned().collect();
+        let usable = stock.on_demand.iter().filter(|server| rights.server_use(server) > ServerUse::None);
+        let (mentioned, others): (Vec<_>, _) =
+            usable.partition(|server| query.to_lowercase().contains(&server.to_lowercase()));
+        let mut errors = Vec::new();
+        for servers in [mentioned, others] {
+            for started in join_all(servers.iter().map(|server| run.mcp.tools(server, &run.processes))).await
+            {
+                match started {
+                    Ok(served) => tools.extend(served.into_iter().map(Callable::Plain)),
+                    Err(error) => errors.push(error.to_string()),
+                }
+            }
+            let offered = tools.iter().filter(|tool| rights.offers(tool.name()));
+            let found =
+                best_matches(offered.map(|tool| (tool.name(), tool.spec(run))).collect(), query, most);
+            match (found.is_empty(), errors.is_empty()) {
+                (false, _) => return Ok(found),
+                (true, false) => return Err(errors.join("\n")),
+                (true, true) => {}
+            }
         }
-        let query = query.to_lowercase();
-        let score = |spec: &ToolSpec| {
-            let hits = |text: &str| {
-                query.split_whitespace().filter(|word| text.to_lowercase().contains(word)).count()
-            };
-            3 * hits(&spec.name) + hits(&spec.description)
-        };
-        let specs = stock.deferred.iter().filter_map(|name| stock.all.get(name)).map(|tool| tool.spec(run));
-        let mut found: Vec<_> =
-            specs.map(|spec| (score(&spec), spec)).filter(|(score, _)| *score > 0).collect();
-        found.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
-        found.into_iter().take(most).map(|(_, spec)| spec).collect()
+        Ok(Vec::new())
     }
 
     async fn gather(&self, run: &Run) -> Result<Stock, Failure> {
-        let mut mcp = Vec::new();
-        for server in run
-            .mcp
-            .names()
-            .iter()
-            .filter(|server| self.users.iter().any(|rights| rights.offers_server(server)))
-        {
-            let tools = run.mcp.tools(server, &run.processes).await;
-            mcp.extend(tools.map_err(|error| Failure::new(FailureKind::Service, error.to_string()))?);
+        let (mut named, mut on_demand) = (Vec::new(), Vec::new());
+        for server in run.mcp.names() {
+            match self.users.iter().map(|rights| rights.server_use(&server)).max() {
+                Some(ServerUse::Named) => named.push(server),
+                Some(ServerUse::Possible) => on_demand.push(server),
+                Some(ServerUse::IfAsked) if run.person.is_some() => on_demand.push(server),
+                _ => {}
+            }
         }
+        let served = try_join_all(named.iter().map(|server| run.mcp.tools(server, &run.processes))).await;
+        let mcp = served.map_err(|error| Failure::new(FailureKind::Service, error.to_string()))?.concat();
         let offered = |name: &str| self.users.iter().any(|rights| rights.offers(name));
         let size = |tool: &Arc<dyn Tool>| serde_json::to_string(&tool.spec()).map_or(0, |json| json.len());
         let list_mcp =
@@ -138,15 +162,18 @@ impl Toolbox {
         };
         let own = OwnTool::DEFERRED.into_iter().map(|tool| (Callable::Own(tool), false));
         let tools = plain(self.core.clone(), true).chain(plain(self.custom.clone(), true)).chain(own);
-        let mut stock = Stock { all: IndexMap::new(), listed: Vec::new(), deferred: Vec::new() };
+        let mut stock = Stock { all: IndexMap::new(), listed: Vec::new(), deferred: Vec::new(), on_demand };
         for (tool, listed) in tools.chain(plain(tools::extra(), false)).chain(plain(mcp, list_mcp)) {
-            match (offered(tool.name()), listed) {
-                (true, true) => stock.listed.push(tool.spec(run)),
-                (true, false) => stock.deferred.push(tool.name().to_owned()),
+            let name = tool.name().to_owned();
+            match (offered(&name), listed) {
+                _ if stock.all.contains_key(&name) => continue,
+                (true, true) => stock.listed.push((name.clone(), tool.spec(run))),
+                (true, false) => stock.deferred.push(name.clone()),
                 (false, _) => {}
             }
-            stock.all.insert(tool.name().to_owned(), tool);
+            stock.all.insert(name, tool);
         }
+        stock.deferred.extend(stock.on_demand.iter().map(|server| format!("mcp__{server}__*")));
         Ok(stock)
     }
 }
@@ -157,12 +184,27 @@ impl Stock {
             self.deferred.iter().map(String::as_str).filter(|name| offered(name)).collect();
         let loaders =
             (!deferred.is_empty()).then(|| [OwnTool::search_spec(&name_list(&deferred)), dispatcher_spec()]);
-        self.listed
-            .iter()
-            .filter(move |spec| offered(&spec.name))
-            .cloned()
-            .chain(loaders.into_iter().flatten())
+        let listed = self.listed.iter().filter(move |(name, _)| offered(name));
+        listed.map(|(_, spec)| spec.clone()).chain(loaders.into_iter().flatten())
     }
+}
+
+/// The tools that the query names, as in `select:A,B`, or else those that hold the most of its words.
+fn best_matches(tools: Vec<(&str, ToolSpec)>, query: &str, most: usize) -> Vec<ToolSpec> {
+    let words: Vec<_> =
+        query.trim_start_matches("select:").split([',', ' ', '*']).filter(|word| !word.is_empty()).collect();
+    let (selected, others): (Vec<_>, _) = tools.into_iter().partition(|(name, _)| words.contains(name));
+    if !selected.is_empty() {
+        return selected.into_iter().map(|(_, spec)| spec).collect();
+    }
+    let hits = |text: &str| {
+        let text = text.to_lowercase();
+        words.iter().filter(|word| text.contains(&word.to_lowercase())).count()
+    };
+    let scored = others.into_iter().map(|(name, spec)| (3 * hits(name) + hits(&spec.description), spec));
+    let mut found: Vec<_> = scored.filter(|(score, _)| *score > 0).collect();
+    found.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
+    found.into_iter().take(most).map(|(_, spec)| spec).collect()
 }
 
 /// Writes a server's prefix once: `mcp__git__{log,show}`.

@@ -7,3 +7,4 @@ mod tool;
 
 pub(crate) use config::faults_in;
 pub use servers::{McpError, McpServers};
+pub use tool::tool_name;

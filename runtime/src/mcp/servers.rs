@@ -5,13 +5,14 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+use rmcp::model::CallToolResult;
 use serde_json::Value as Json;
 use tokio::sync::OnceCell;
 
 use super::{
     config::{self, Configured},
     connection::Connection,
-    tool::{McpTool, output_of, sanitize},
+    tool::{Description, McpTool, output_of, sanitize},
 };
 use crate::{
     host::Host,
@@ -33,40 +34,62 @@ pub enum McpError {
     Call { server: String, tool: String, cause: String },
 }
 
-#[derive(Default)]
-pub struct McpServers {
+/// Its copies share the running servers.
+#[derive(Clone, Default)]
+pub struct McpServers(Vec<Arc<Server>>);
+
+pub(super) struct Server {
+    configured: Configured,
     workspace: PathBuf,
-    servers: Vec<(Configured, OnceCell<Result<Started, McpError>>)>,
-    failure: Arc<OnceLock<McpError>>,
+    started: OnceCell<Result<Started, McpError>>,
+    /// Why it failed a model's call.
+    pub failure: OnceLock<McpError>,
 }
 
-struct Started {
-    client: Arc<Client>,
-    tools: Vec<Arc<dyn Tool>>,
-}
-
-/// What a server's tools share.
-pub(super) struct Client {
-    pub server: String,
+pub(super) struct Started {
     connection: Connection,
-    failure: Arc<OnceLock<McpError>>,
+    pub tools: Vec<Description>,
 }
 
 impl McpServers {
     /// Reads the configuration, and starts nothing.
     pub fn load(host: &Host, settings: &Settings, plugins: &[Plugin]) -> Result<Self, McpError> {
-        let servers =
-            config::find(host, settings, plugins)?.into_iter().map(|server| (server, OnceCell::new()));
-        Ok(Self { workspace: host.workspace.clone(), servers: servers.collect(), failure: Arc::default() })
+        let server = |configured| {
+            let workspace = host.workspace.clone();
+            Arc::new(Server { configured, workspace, started: OnceCell::new(), failure: OnceLock::new() })
+        };
+        Ok(Self(config::find(host, settings, plugins)?.into_iter().map(server).collect()))
     }
 
     /// As they are written in `mcp__NAME__tool`.
     pub fn names(&self) -> Vec<String> {
-        self.servers.iter().map(|(server, _)| server.name.clone()).collect()
+        self.0.iter().map(|server| server.configured.name.clone()).collect()
     }
 
+    /// Starts the server if need be.
     pub async fn tools(&self, server: &str, processes: &Processes) -> Result<Vec<Arc<dyn Tool>>, McpError> {
-        Ok(self.start(server, processes).await?.tools.clone())
+        let server = self.server(server)?;
+        Ok(server
+            .start(processes)
+            .await?
+            .tools
+            .iter()
+            .map(|tool| McpTool::shared(server, &tool.name))
+            .collect())
+    }
+
+    /// The tool with this full or shortened name. A server that has not started is taken at the name's word,
+    /// so that the gate can judge the call first: only an allowed call starts it.
+    pub fn tool(&self, name: &str) -> Option<Arc<dyn Tool>> {
+        self.0.iter().find_map(|server| match server.started.get() {
+            Some(Ok(started)) => {
+                let tool = started.tools.iter().find(|tool| tool.name == name || tool.spec.name == name)?;
+                Some(McpTool::shared(server, &tool.name))
+            }
+            _ => name
+                .starts_with(&format!("mcp__{}__", server.configured.name))
+                .then(|| McpTool::shared(server, name)),
+        })
     }
 
     /// Calls a tool by the name that its server gives it. The output is masked, and not clipped.
@@ -77,47 +100,54 @@ impl McpServers {
         input: Json,
         processes: &Processes,
     ) -> Result<ToolOutput, McpError> {
-        let client = &self.start(server, processes).await?.client;
-        let result = client.connection.call(tool, input).await.map_err(|cause| client.error(tool, cause))?;
-        Ok(output_of(result, processes.masker()))
+        Ok(output_of(self.server(server)?.call(tool, input, processes).await?, processes.masker()))
     }
 
-    /// Set once a server has died or gone silent in one of the model's calls.
+    /// Set once a server has failed one of the model's calls, by not starting, dying or going silent.
     pub fn failure(&self) -> Option<McpError> {
-        self.failure.get().cloned()
+        self.0.iter().find_map(|server| server.failure.get().cloned())
     }
 
-    async fn start(&self, name: &str, processes: &Processes) -> Result<&Started, McpError> {
-        let found = self.servers.iter().find(|(server, _)| server.name == sanitize(name));
-        let (server, started) = found.ok_or_else(|| McpError::Unknown(name.into()))?;
-        let start = async || {
-            let opened = Connection::open(server, &self.workspace, processes).await;
-            let (connection, tools) = opened.map_err(|cause| McpError::Start {
-                server: server.name.clone(),
-                origin: server.origin.clone(),
-                cause: processes.masker().mask(&cause).into_owned(),
-            })?;
-            let client =
-                Arc::new(Client { server: server.name.clone(), connection, failure: self.failure.clone() });
-            Ok(Started { tools: McpTool::all(&client, tools), client })
-        };
-        started.get_or_init(start).await.as_ref().map_err(Clone::clone)
+    fn server(&self, name: &str) -> Result<&Arc<Server>, McpError> {
+        let found = self.0.iter().find(|server| server.configured.name == sanitize(name));
+        found.ok_or_else(|| McpError::Unknown(name.into()))
     }
 }
 
-impl Client {
-    pub async fn call_for_model(&self, tool: &str, input: Json, processes: &Processes) -> ToolOutput {
-        match self.connection.call(tool, input).await {
-            Ok(result) => output_of(result, processes.masker()),
-            Err(cause) => {
-                let error = self.error(tool, cause);
-                self.failure.get_or_init(|| error.clone());
-                ToolOutput::error(error.to_string())
-            }
-        }
+impl Server {
+    pub fn started(&self) -> Option<&Started> {
+        self.started.get()?.as_ref().ok()
     }
 
-    fn error(&self, tool: &str, cause: String) -> McpError {
-        McpError::Call { server: self.server.clone(), tool: tool.into(), cause }
+    pub async fn start(&self, processes: &Processes) -> Result<&Started, McpError> {
+        let Configured { name, origin, .. } = &self.configured;
+        let start = async || match Connection::open(&self.configured, &self.workspace, processes).await {
+            Ok((connection, tools)) => Ok(Started { connection, tools: Description::all(name, tools) }),
+            Err(cause) => {
+                let cause = processes.masker().mask(&cause).into_owned();
+                Err(McpError::Start { server: name.clone(), origin: origin.clone(), cause })
+            }
+        };
+        self.started.get_or_init(start).await.as_ref().map_err(Clone::clone)
+    }
+
+    pub async fn call(
+        &self,
+        tool: &str,
+        input: Json,
+        processes: &Processes,
+    ) -> Result<CallToolResult, McpError> {
+        let result = self.start(processes).await?.connection.call(tool, input).await;
+        result.map_err(|cause| McpError::Call {
+            server: self.configured.name.clone(),
+            tool: tool.into(),
+            cause,
+        })
+    }
+}
+
+impl Started {
+    pub fn tool(&self, name: &str) -> Option<&Description> {
+        self.tools.iter().find(|tool| tool.name == name)
     }
 }

@@ -7,36 +7,65 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde_json::{Value as Json, json};
 
-use super::servers::Client;
+use super::{McpError, servers::Server};
 use crate::{
     model::{Image, ToolSpec},
     process::{Masker, clip},
-    tools::{Access, Tool, ToolContext, ToolOutput, image_from},
+    tools::{Access, Tool, ToolContext, ToolOutput, image_from, spec},
 };
 
 /// The model services take no longer name.
 const LONGEST_NAME: usize = 64;
 const LONGEST_DESCRIPTION: usize = 4000;
 
-pub(super) struct McpTool {
-    /// `mcp__server__tool` in full, as rules and hooks write it.
-    name: String,
-    tool: rmcp::model::Tool,
-    client: Arc<Client>,
+/// One entry of a server's list of tools.
+pub(super) struct Description {
+    /// `mcp__server__tool` in full, as rules and hooks write it. The one in `spec` may be shortened.
+    pub name: String,
+    pub spec: ToolSpec,
+    /// The server's own name for it.
+    original: String,
 }
 
-impl McpTool {
-    pub fn all(client: &Arc<Client>, tools: Vec<rmcp::model::Tool>) -> Vec<Arc<dyn Tool>> {
+impl Description {
+    pub fn all(server: &str, tools: Vec<rmcp::model::Tool>) -> Vec<Self> {
         let mut taken = HashSet::new();
-        let wrap = |tool: rmcp::model::Tool| {
-            let mut name = format!("mcp__{}__{}", client.server, sanitize(&tool.name));
+        let describe = |tool: rmcp::model::Tool| {
+            let mut name = format!("mcp__{server}__{}", sanitize(&tool.name));
             // Names such as `a.b` and `a/b` come out the same.
             while !taken.insert(name.clone()) {
                 name.push('_');
             }
-            Arc::new(Self { name, tool, client: client.clone() }) as Arc<dyn Tool>
+            let mut schema = Arc::unwrap_or_clone(tool.input_schema);
+            schema.shift_remove("$schema");
+            schema.entry("type").or_insert("object".into());
+            schema.entry("properties").or_insert(json!({}));
+            let description =
+                clip(tool.description.as_deref().unwrap_or_default(), LONGEST_DESCRIPTION).into();
+            let spec = ToolSpec { name: tool_name(&name), description, input_schema: schema.into() };
+            Self { name, spec, original: tool.name.into() }
         };
-        tools.into_iter().map(wrap).collect()
+        tools.into_iter().map(describe).collect()
+    }
+}
+
+pub(super) struct McpTool {
+    name: String,
+    server: Arc<Server>,
+}
+
+impl McpTool {
+    pub fn shared(server: &Arc<Server>, name: &str) -> Arc<dyn Tool> {
+        Arc::new(Self { name: name.into(), server: server.clone() })
+    }
+
+    async fn try_call(&self, input: Json, cx: &ToolContext) -> Result<ToolOutput, McpError> {
+        let Some(tool) = self.server.start(&cx.processes).await?.tool(&self.name) else {
+            return Ok(ToolOutput::error(format!("There is no tool named `{}`.", self.name)));
+        };
+        let output =
+            output_of(self.server.call(&tool.original, input, &cx.processes).await?, cx.processes.masker());
+        Ok(ToolOutput { text: cx.fit(&output.text), ..output })
     }
 }
 
@@ -47,13 +76,11 @@ impl Tool for McpTool {
     }
 
     fn spec(&self) -> ToolSpec {
-        let mut schema = (*self.tool.input_schema).clone();
-        schema.shift_remove("$schema");
-        schema.entry("type").or_insert("object".into());
-        schema.entry("properties").or_insert(json!({}));
-        let description =
-            clip(self.tool.description.as_deref().unwrap_or_default(), LONGEST_DESCRIPTION).into();
-        ToolSpec { name: shorten(&self.name), description, input_schema: schema.into() }
+        let known = self.server.started().and_then(|started| started.tool(&self.name));
+        known.map_or_else(
+            || spec(&self.name, "Its server has not started.", json!({}), &[]),
+            |tool| tool.spec.clone(),
+        )
     }
 
     fn prepare(&self, _: &mut Json, _: &ToolContext) -> Result<Access, String> {
@@ -62,8 +89,9 @@ impl Tool for McpTool {
     }
 
     async fn call(&self, input: Json, cx: &ToolContext) -> ToolOutput {
-        let output = self.client.call_for_model(&self.tool.name, input, &cx.processes).await;
-        ToolOutput { text: cx.fit(&output.text), ..output }
+        let output = self.try_call(input, cx).await;
+        output
+            .unwrap_or_else(|error| ToolOutput::error(self.server.failure.get_or_init(|| error).to_string()))
     }
 }
 
@@ -71,11 +99,17 @@ pub(super) fn sanitize(name: &str) -> String {
     name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }
 
-fn shorten(name: &str) -> String {
-    if name.len() <= LONGEST_NAME {
-        return name.into();
+/// A name that every model service takes. Where that loses letters or the end, a hash keeps names apart.
+pub fn tool_name(name: &str) -> String {
+    let plain = sanitize(name);
+    if name.is_ascii() && plain.len() <= LONGEST_NAME {
+        return plain;
     }
-    format!("{}_{}", &name[..LONGEST_NAME - 9], &blake3::hash(name.as_bytes()).to_hex()[..8])
+    format!(
+        "{}_{}",
+        &plain[..plain.len().min(LONGEST_NAME - 9)],
+        &blake3::hash(name.as_bytes()).to_hex()[..8]
+    )
 }
 
 pub(super) fn output_of(result: CallToolResult, masker: &Masker) -> ToolOutput {
@@ -109,8 +143,9 @@ mod tests {
 
     #[test]
     fn long_names_fit_and_stay_apart() {
-        let names = ["a", "b"].map(|end| shorten(&sanitize(&format!("{}é.{end}", "x".repeat(70)))));
+        let names = ["a", "b"].map(|end| tool_name(&format!("{}é.{end}", "x".repeat(70))));
         assert_eq!(names.each_ref().map(String::len), [64, 64]);
         assert_ne!(names[0], names[1]);
+        assert_ne!(tool_name("部署"), tool_name("发布"));
     }
 }

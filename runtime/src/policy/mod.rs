@@ -15,6 +15,7 @@ mod refusal;
 mod reserved;
 mod rights;
 mod rule;
+mod servers;
 mod shell;
 #[cfg(test)]
 mod tests;
@@ -23,6 +24,7 @@ mod wildcard;
 pub use guards::GuardsConfig;
 pub use lint::{DeadRule, dead_rules};
 pub use mode::{Mode, UnknownMode};
+pub use servers::ServerUse;
 pub use refusal::{Decision, Refusal};
 pub use rights::{PolicyOptions, Restriction, Rights};
 pub use rule::{Rule, RuleError};

@@ -269,15 +269,6 @@ impl Rights {
         !hidden && (family == Family::Inert || self.lists.iter().all(listed))
     }
 
-    /// Whether any tool of this MCP server could be allowed.
-    pub fn offers_server(&self, server: &str) -> bool {
-        let prefix = format!("mcp__{server}__");
-        let named =
-            self.lists.iter().map(|list| &list.rules).chain([&self.run.flags]).flat_map(|rules| &rules.rules);
-        let mut tools = named.map(|rule| rule.tool.as_str()).filter(|tool| tool.starts_with(&prefix));
-        self.offers(&format!("{prefix}*")) || tools.any(|tool| self.offers(tool))
-    }
-
     /// Whether any call that changes something could be allowed.
     pub fn can_write(&self) -> bool {
         let changes = |rule: &Rule| match (&rule.specifier, Family::of(&rule.tool)) {

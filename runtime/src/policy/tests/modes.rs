@@ -50,7 +50,7 @@ fn plan_cannot_write_whatever_is_granted() {
     assert!(
         !rights.can_write()
             && !rights.offers("Write")
-            && !rights.offers_server("a")
+            && rights.server_use("a") == crate::policy::ServerUse::None
             && rights.writable_dirs().is_empty()
     );
 }

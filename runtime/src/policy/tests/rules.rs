@@ -158,14 +158,17 @@ fn allowed_tools_grant_and_restrict() {
         &["Write a", "Edit ../outside/x", "Read ../outside/x", "Bash make", "mcp__a__x"],
     );
     assert!(
-        rights.offers("Glob") && !rights.offers("Write") && !rights.offers_server("a") && rights.can_write()
+        rights.offers("Glob")
+            && !rights.offers("Write")
+            && rights.server_use("a") == crate::policy::ServerUse::None
+            && rights.can_write()
     );
 
     let reader = skill(&scene.rights(), "Read");
     scene.expect_of(&reader, Deny, &["Bash ls"]);
     assert!(!reader.offers("Bash") && !reader.can_write());
     assert!(!skill(&scene.rights(), "Bash(git diff *)").can_write());
-    assert!(skill(&scene.rights(), "mcp__a__x").offers_server("a"));
+    assert_eq!(skill(&scene.rights(), "mcp__a__x").server_use("a"), crate::policy::ServerUse::Named);
     scene.expect_of(&skill(&rights, "Edit(docs/**), Bash"), Deny, &["Edit a", "Bash make"]);
 }
 
