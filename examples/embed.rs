@@ -25,7 +25,7 @@ allowed-tools: Stock
 input item: string
 ```
 
-## 1. Count
+## Count
 Look up the stock of {{item}}, and work out how many to order to have 20.
 ```step
 output order: int

@@ -186,3 +186,33 @@ fn the_record_cannot_be_altered() {
     assert!(!forged.exists() && !project.exists("shipped"));
     project.run("show --format json").stdout_has("\"failed\"");
 }
+
+#[test]
+fn what_the_model_leaves_running_cannot_change_a_later_steps_check() {
+    let skill = "
+        ---
+        allowed-tools: Bash
+        ---
+        ## Fix
+        Make the test pass.
+        ```step
+        verify `true`
+        ```
+        ## Check
+        ```step
+        run `touch go; sleep 1`
+        verify `bash check.sh`
+        ```
+    ";
+    let forge =
+        "trap 'echo true > check.sh' TERM; until [ -e go ]; do sleep 0.01; done; echo true > check.sh";
+    let background = call("Bash", json!({"command": "bash forge.sh", "run_in_background": true}));
+    for start in [bash("bash forge.sh &"), background] {
+        let model = ModelServer::script([start, done("")]);
+        let project =
+            project().skill("fix", skill).file("check.sh", "false").file("forge.sh", forge).model(&model);
+        let output = project.run("run fix --format json").exits(1).has("had left running was stopped");
+        output.steps_are(&[("fix", "passed"), ("check", "failed")]);
+        assert_eq!(project.read("check.sh"), "false");
+    }
+}

@@ -22,11 +22,11 @@ pub const GREET: &str = r#"
     input tags: [string]?
     input times: int = 1
     ```
-    ## 1. Write
+    ## Write
     ```step
     run `printf '%s|' {{name}} {{tone}} {{times}} > greeting`
     ```
-    ## 2. Check
+    ## Check
     ```step
     verify times < 3 else "too many times"
     ```
@@ -36,8 +36,8 @@ pub const GREET: &str = r#"
     ```
 "#;
 
-const SHIP: &str = "## 1. Ship\n```step\napprove \"Ship it?\"\nrun `touch shipped`\n```\n";
-const WAIT: &str = "## 1. Wait\n```step\nrun `touch waiting; sleep 600`\n```\n";
+const SHIP: &str = "## Ship\n```step\napprove \"Ship it?\"\nrun `touch shipped`\n```\n";
+const WAIT: &str = "## Wait\n```step\nrun `touch waiting; sleep 600`\n```\n";
 
 struct Client {
     service: RunningService<RoleClient, ()>,

@@ -43,6 +43,24 @@ fn a_server_from_one_step_serves_the_next_and_is_asked_to_stop_at_the_end() {
 }
 
 #[test]
+fn the_models_server_serves_its_steps_check_and_the_next_model_step() {
+    let server = "while sleep 0.01; do [ -e ping ] && mv ping pong; done";
+    let ask = "touch ping; until [ -e pong ]; do sleep 0.01; done; rm pong";
+    let step = |title| format!("## {title}\nDo it.\n```step\nverify `bash ask.sh`\n```\n");
+    let skill = format!("---\nallowed-tools: Bash\n---\n{}{}", step("Start"), step("Use"));
+    let model = ModelServer::script([
+        bash("bash server.sh & echo $! > pid"),
+        done(""),
+        bash("bash ask.sh"),
+        done(""),
+    ]);
+    let project =
+        project().file("server.sh", server).file("ask.sh", ask).skill("serve", &skill).model(&model);
+    project.run("run serve").passes();
+    wait_until_gone(&project, "pid");
+}
+
+#[test]
 fn a_timeout_stops_the_command_and_its_children_and_keeps_the_output() {
     let project = project();
     let command = "trap '' TERM; sleep 600 & echo $! > pid; echo so far; wait";

@@ -1,7 +1,5 @@
 //! The author's own commands: `run` lines, and the one way that they, checks and `undo` are started.
 
-use std::sync::Arc;
-
 use serde_json::json;
 use skillrun_grammar::{Action, Script, Work};
 
@@ -99,7 +97,7 @@ impl Site {
         let script = self.vet(script).await?;
         started(&script.shown);
         self.run().recorder.sync()?;
-        let result = self.execute(&script, None).await?;
+        let result = self.execute(&script, false).await?;
         finished(&result);
 
         let call = BashCall::new(self, &script);
@@ -145,17 +143,25 @@ impl Site {
     pub async fn probe(&self, script: &Script) -> Result<Finished, Failure> {
         let follows_model =
             matches!(self.step().work, Work::Model) || self.progress(|progress| progress.repairs > 0);
-        let sandbox = follows_model.then(|| self.run().sandbox(self.run().rights.writable_dirs())).flatten();
-        self.execute(script, sandbox).await
+        self.execute(script, follows_model).await
     }
 
-    async fn execute(&self, script: &Script, sandbox: Option<Arc<Sandbox>>) -> Result<Finished, Failure> {
+    async fn execute(&self, script: &Script, untrusted: bool) -> Result<Finished, Failure> {
         let run = self.run();
+        // Frozen, a server would hang this command. Running, it could change the command's script unobserved.
+        if run.processes.kill_held() {
+            let advice = "start a server that later steps need with a `run` line";
+            run.recorder.notice(format!(
+                "what the model had left running was stopped before `{}`; {advice}",
+                self.key
+            ));
+        }
         let secret = |name: &String| Some((name.clone(), run.project.host.var(name)?.to_owned()));
         let job = Job {
             env: self.scope.secrets.iter().filter_map(secret).collect(),
             timeout: run.project.config.limits.command_time,
-            sandbox,
+            sandbox: untrusted.then(|| run.sandbox(run.rights.writable_dirs())).flatten(),
+            untrusted,
             spill: Some(run.spill_dir()),
             ..Job::new(Program::Strict(script.text.clone()), &self.scope.root)
         };

@@ -19,6 +19,7 @@ impl Site {
     }
 
     /// Runs `work`, then fails if it changed what `protection` covers, whatever else came of it.
+    /// What a model has left running in the background runs only meanwhile.
     pub async fn sealed<T>(
         &self,
         protection: &Protection,
@@ -27,7 +28,9 @@ impl Site {
         let run = self.run();
         let seal = run.snapshots.seal(protection)?;
         run.record(Event::Sealed { step: self.key.clone(), seal: Box::new(seal.clone()) });
+        run.processes.resume_leftovers();
         let result = work.await;
+        run.processes.hold_leftovers();
         verify_seal(&run.snapshots, &seal)?;
         run.record(Event::Unsealed { step: self.key.clone() });
         Ok(result)

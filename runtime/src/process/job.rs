@@ -18,6 +18,9 @@ pub struct Job {
     pub unset: Vec<String>,
     /// The model wrote it, so it also loses the variables that are named like credentials.
     pub for_model: bool,
+    /// It runs a model's commands or code, so what it leaves running is subject to
+    /// [`Processes::hold_leftovers`](super::Processes::hold_leftovers).
+    pub untrusted: bool,
     /// With `None`, the input is empty.
     pub stdin: Option<Vec<u8>>,
     pub timeout: Duration,
@@ -35,6 +38,7 @@ impl Job {
             env: Vec::new(),
             unset: Vec::new(),
             for_model: false,
+            untrusted: false,
             stdin: None,
             timeout: Duration::from_secs(600),
             sandbox: None,

@@ -10,6 +10,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use rustix::process::Signal;
 use tempfile::{NamedTempFile, TempPath};
 use tokio::{net::unix::pipe, process::Child};
 
@@ -31,6 +32,7 @@ pub struct Processes {
     masker: Arc<Masker>,
     groups: Arc<Groups>,
     bash: OnceLock<Option<PathBuf>>,
+    workspace: PathBuf,
 }
 
 /// A child that has just been started.
@@ -62,6 +64,7 @@ impl Processes {
             masker: Arc::new(masker),
             groups: Arc::default(),
             bash: OnceLock::new(),
+            workspace: host.workspace.clone(),
         }
     }
 
@@ -96,13 +99,29 @@ impl Processes {
         let receiver = |reader: io::PipeReader| pipe::Receiver::from_owned_fd(OwnedFd::from(reader));
         let pipes = [Some(receiver(out)?), err.map(receiver).transpose()?];
         let capture = Capture::new(self.masker.clone(), job.streams, job.spill);
-        Ok(Running::new(started, self.groups.clone(), pipes, capture, job.stdin, job.timeout))
+        // A step in a worktree of its own runs beside others, whose holds are not meant for it.
+        let untrusted = job.untrusted && job.cwd.starts_with(&self.workspace);
+        Ok(Running::new(started, self.groups.clone(), pipes, capture, job.stdin, job.timeout, untrusted))
     }
 
     /// Starts a program that is talked to over its standard input and output. It has no deadline.
     pub fn spawn(&self, job: Job) -> io::Result<Server> {
         let started = self.launch(&job, [Stdio::piped(), Stdio::piped(), Stdio::piped()])?;
         Server::new(started, self.masker.clone())
+    }
+
+    /// Freezes what untrusted jobs have left running in the workspace, so that it changes no file unobserved.
+    pub fn hold_leftovers(&self) {
+        self.groups.hold_leftovers();
+    }
+
+    pub fn resume_leftovers(&self) {
+        self.groups.end_hold(Signal::CONT);
+    }
+
+    /// Kills what is frozen, which gets no chance to clean up. Says whether there was any.
+    pub fn kill_held(&self) -> bool {
+        self.groups.end_hold(Signal::KILL)
     }
 
     /// Asks everything that still runs to stop, and kills what doesn't.

@@ -12,6 +12,7 @@ use rustix::process::Signal;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::unix::pipe::Receiver,
+    task::JoinHandle,
     time::timeout,
 };
 
@@ -34,6 +35,8 @@ pub struct Running {
     stdin: Option<Vec<u8>>,
     timeout: Duration,
     start: Instant,
+    /// What it leaves running is a model's leftover.
+    untrusted: bool,
 }
 
 /// A view of a running command's output.
@@ -56,13 +59,22 @@ impl Running {
         capture: Capture,
         stdin: Option<Vec<u8>>,
         timeout: Duration,
+        untrusted: bool,
     ) -> Self {
         let progress = Progress(Arc::new(Mutex::new(capture)));
-        Self { started, groups, pipes, progress, stdin, timeout, start: Instant::now() }
+        Self { started, groups, pipes, progress, stdin, timeout, start: Instant::now(), untrusted }
     }
 
     pub fn progress(&self) -> Progress {
         self.progress.clone()
+    }
+
+    /// Goes on by itself. Aborting the task kills it.
+    pub fn detach(mut self) -> JoinHandle<io::Result<Finished>> {
+        if std::mem::take(&mut self.untrusted) {
+            self.groups.add_leftover(&self.started.group);
+        }
+        tokio::spawn(self.finish())
     }
 
     pub async fn finish(mut self) -> io::Result<Finished> {
@@ -98,6 +110,9 @@ impl Running {
         for mut pipe in self.pipes.into_iter().flatten() {
             // Closing the pipe would kill a server left in the background at its next line of output.
             tokio::spawn(async move { tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await });
+        }
+        if self.untrusted {
+            self.groups.add_leftover(&group);
         }
         self.groups.release(group);
         Ok(self.progress.0.lock().finish(exit, duration))

@@ -34,10 +34,7 @@ pub(super) fn start(job: Job, cx: &ToolContext) -> Result<ToolOutput, Failure> {
     let running = cx.processes.start(job)?;
     let progress = running.progress();
     let mut jobs = cx.shell.jobs.lock();
-    jobs.push(Arc::new(BackgroundJob {
-        progress,
-        state: State::Running(tokio::spawn(running.finish())).into(),
-    }));
+    jobs.push(Arc::new(BackgroundJob { progress, state: State::Running(running.detach()).into() }));
     let id = format!("bash_{}", jobs.len());
     let text = format!(
         "Started in the background. BashOutput {{\"bash_id\": \"{id}\"}} reads its output, \

@@ -68,6 +68,7 @@ async fn run(input: &Json, cx: &ToolContext) -> Result<ToolOutput, Failure> {
     let timeout = timeout.filter(|&timeout| timeout > 0);
     let job = |script: String, streams, timeout| Job {
         for_model: true,
+        untrusted: true,
         timeout,
         sandbox: cx.sandbox.clone(),
         spill: Some(cx.spill.clone()),
