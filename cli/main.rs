@@ -6,9 +6,9 @@ mod commands;
 mod context;
 mod drive;
 mod lsp;
+mod mcp;
 #[cfg(test)]
 mod reference;
-mod mcp;
 mod report;
 
 use std::{io, path::PathBuf, process::ExitCode};

@@ -4,7 +4,7 @@ use rmcp::model::{JsonObject, Tool};
 use serde_json::{Value, json};
 use skillrun_grammar::{Graph, Input, Options};
 use skillrun_runtime::{
-    catalog::{Catalog, Listed, Origin, split_arguments},
+    catalog::{Catalog, Listed, Origin, arguments_for},
     engine::Request,
     mcp::tool_name,
     record::RunOptions,
@@ -79,7 +79,7 @@ impl SkillTool {
     pub fn request(&self, mut given: JsonObject, options: RunOptions) -> Result<Request, String> {
         let mut words = vec![self.skill.clone()];
         match self.takes_arguments().then(|| given.remove(ARGUMENTS)).flatten() {
-            Some(Value::String(text)) => words.extend(split_arguments(&text)),
+            Some(Value::String(text)) => words.extend(arguments_for(&self.graph, &text)),
             None | Some(Value::Null) => {}
             Some(_) => return Err(format!("`{ARGUMENTS}` must be a string")),
         }

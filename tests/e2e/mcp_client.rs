@@ -10,6 +10,7 @@ use crate::{
 /// A stdio server with `$TOOLS` more tools. It notes its start and each call in `log`.
 const SERVER: &str = r#"#!/bin/bash
 echo "started $*" >> ../log
+echo "A banner, which is not JSON"
 tool() { printf '{"name":"%s","description":"%s","inputSchema":{"type":"object","properties":{"text":{"type":"string"}}}}' "$@"; }
 reply() { printf '{"jsonrpc":"2.0","id":%s,%s}\n' "$id" "$1"; }
 say() { reply '"result":{"content":[{"type":"text","text":"'"$1"'"}],"isError":'"${2-false}"'}'; }

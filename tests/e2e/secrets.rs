@@ -113,6 +113,15 @@ fn a_key_in_a_file_is_masked_by_every_tool_and_survives_a_rewrite() {
     assert_eq!(project.read("notes.txt"), format!("key {API_KEY}\nnew\n"));
 }
 
+#[test]
+fn a_model_key_kept_in_the_settings_is_withheld_and_masked_too() {
+    let settings = json!({"env": {"OPENAI_API_KEY": SECRET, "EDITOR": "vi"}});
+    let project =
+        project().home_file(".claude/settings.json", &settings.to_string()).file("copy.txt", SECRET);
+    let [seen] = results_of(&project, "Bash", [bash("echo ${OPENAI_API_KEY-unset} $EDITOR; cat copy.txt")]);
+    seen.is("unset vi\n[secret:OPENAI_API_KEY]");
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn the_runners_own_variables_cannot_be_read_through_proc() {

@@ -235,15 +235,11 @@ fn reserved_commands(commands: &ProjectCommands, stops: &[Stop]) -> Vec<String> 
 fn processes(plan: &Plan, stops: &[Stop]) -> Result<Arc<Processes>, StartError> {
     let Project { host, config, settings, catalog } = &plan.project;
     let mut hidden = Providers::key_variables(config);
-    // A key that a settings file holds is masked like one from the environment.
-    let mut host = host.clone();
-    for (name, key) in settings.layers.iter().flat_map(|layer| &layer.env) {
-        if hidden.contains(name) && host.var(name).is_none() {
-            host.set_var(name, key);
-        }
-    }
     hidden.extend(stops.iter().flat_map(Stop::secrets).map(|secret| secret.name.clone()));
-    let processes = Processes::new(&host, &config.sandbox, &hidden);
+    let in_settings =
+        settings.layers.iter().flat_map(|layer| &layer.env).filter(|(name, _)| hidden.contains(name));
+    let processes = Processes::new(host, &config.sandbox, &hidden)
+        .masking(in_settings.map(|(name, value)| (&**name, &**value)));
     for (name, value) in
         settings.env().into_iter().filter(|(name, _)| !hidden.iter().any(|hidden| hidden == name))
     {

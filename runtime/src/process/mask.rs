@@ -21,7 +21,11 @@ pub struct Masker {
 impl Masker {
     /// Takes pairs of name and value.
     pub fn new(secrets: impl IntoIterator<Item = (String, String)>) -> Self {
-        let mut forms = Vec::new();
+        Self::default().and(secrets)
+    }
+
+    pub(super) fn and(&self, secrets: impl IntoIterator<Item = (String, String)>) -> Self {
+        let mut forms = self.forms.clone();
         for (name, value) in secrets {
             let label = format!("[secret:{name}]");
             forms.extend(printed_forms(value.trim()).into_iter().map(|form| (form, label.clone())));

@@ -45,27 +45,25 @@ pub(super) struct Started {
 impl Processes {
     /// The variables named in `hidden` are taken from every child, and their values are masked.
     pub fn new(host: &Host, config: &SandboxConfig, hidden: &[String]) -> Self {
-        // Local model servers take a key such as "test" or "none". That is a common word, not a secret.
-        let placeholder = |name: &str, value: &str| {
-            value.len() < 8
-                && (name.ends_with("_API_KEY") || name.ends_with("_AUTH_TOKEN"))
-                && value.bytes().all(|byte| byte.is_ascii_alphabetic())
-        };
-        let secrets = hidden.iter().filter_map(|name| {
-            let value = host.var(name).filter(|value| !placeholder(name, value))?;
-            Some((name.clone(), value.to_owned()))
-        });
-        let masker = Masker::new(secrets);
-        if !masker.is_empty() {
-            conceal_memory();
-        }
+        let secrets = hidden.iter().filter_map(|name| Some((name.as_str(), host.var(name)?)));
         Self {
             environment: Mutex::new(Environment::new(host, hidden, &config.pass_env)),
-            masker: Arc::new(masker),
+            masker: Arc::default(),
             groups: Arc::default(),
             bash: OnceLock::new(),
             workspace: host.workspace.clone(),
         }
+        .masking(secrets)
+    }
+
+    /// Masks these names' values too, as for a key that is kept in a settings file.
+    pub fn masking<'a>(mut self, secrets: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let secrets = secrets.into_iter().filter(|(name, value)| !is_placeholder(name, value));
+        self.masker = Arc::new(self.masker.and(secrets.map(|(name, value)| (name.into(), value.into()))));
+        if !self.masker.is_empty() {
+            conceal_memory();
+        }
+        self
     }
 
     pub fn masker(&self) -> &Masker {
@@ -186,6 +184,12 @@ impl Processes {
         let own = job.env.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.clone());
         find_program(program, own.or_else(|| self.var("PATH"))).ok_or_else(|| not_found(program))
     }
+}
+
+/// Local model servers take a key such as "test" or "none". That is a common word, not a secret.
+fn is_placeholder(name: &str, value: &str) -> bool {
+    let is_short_word = value.len() < 8 && value.bytes().all(|byte| byte.is_ascii_alphabetic());
+    is_short_word && (name.ends_with("_API_KEY") || name.ends_with("_AUTH_TOKEN"))
 }
 
 fn not_found(program: &Path) -> io::Error {

@@ -124,9 +124,9 @@ fn current_dir(cx: &ToolContext) -> PathBuf {
 
 /// Returns a notice if the shell can't stay there.
 fn change_directory(dir: &Path, cx: &ToolContext) -> Option<String> {
-    let inside = dir.starts_with(&cx.root);
-    *cx.shell.cwd.lock() = inside.then(|| dir.to_owned());
-    (!inside).then(|| format!("The next command starts in {} again.", cx.root.display()))
+    let mut cwd = cx.shell.cwd.lock();
+    *cwd = dir.canonicalize().ok().filter(|dir| dir.starts_with(&cx.root));
+    cwd.is_none().then(|| format!("The next command starts in {} again.", cx.root.display()))
 }
 
 fn may_change_directory(command: &str) -> bool {
