@@ -68,7 +68,7 @@ impl SkillServer {
         let serve = async {
             match self.serve(rmcp::transport::stdio()).await {
                 Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-                started => anyhow::Ok(drop(started?.waiting().await?)),
+                started => anyhow::Ok(started?.waiting().await.map(drop)?),
             }
         };
         let code = tokio::select! {

@@ -8,7 +8,7 @@ use crate::{
     agent::heed,
     hooks::{HookEvent, Permission, ToolUse},
     policy::Refusal,
-    process::{Exit, Finished, Job, Program, Sandbox, clip},
+    process::{Exit, Finished, Job, Program, clip},
     record::{CommandOutcome, CommandRun, Event, Failure, FailureKind, Values},
     run::Outcome,
     tools::Access,
