@@ -1,4 +1,4 @@
-//! Generates `docs/cli.md` and `docs/schemas/`, and fails when the files have drifted from the code.
+//! Generates `docs/cli.md`, `docs/stdlib.md` and `docs/schemas/`, and fails when the files have drifted from the code.
 //!
 //! `UPDATE=1 cargo test --bin skillrun reference` rewrites them.
 
@@ -7,7 +7,8 @@ use std::path::Path;
 use clap::{Arg, Command, CommandFactory};
 use schemars::{Schema, generate::SchemaSettings};
 use serde_json::Value;
-use skillrun_runtime::{config::Config, views::RunResult};
+use skillrun_grammar::{Source, complete};
+use skillrun_runtime::{config::Config, host::Host, project::Project, views::RunResult};
 
 use crate::Cli;
 
@@ -41,6 +42,11 @@ fn the_config_schema_is_current() {
 #[test]
 fn the_command_reference_is_current() {
     keep_current("docs/cli.md", &manual());
+}
+
+#[test]
+fn the_library_reference_is_current() {
+    keep_current("docs/stdlib.md", &library());
 }
 
 #[test]
@@ -81,6 +87,27 @@ fn examples(command: &Command) -> Option<String> {
     let help = command.get_after_help()?.to_string();
     let (_, examples) = help.split_once("Examples:\n")?;
     Some(examples.lines().map(|line| line.strip_prefix("  ").unwrap_or(line)).collect::<Vec<_>>().join("\n"))
+}
+
+/// What an editor offers after each namespace, which is every function with its signature and its comment.
+fn library() -> String {
+    let empty = tempfile::tempdir().unwrap();
+    let host = Host::new(empty.path(), [("HOME".into(), empty.path().into())]).unwrap();
+    let catalog = Project::load(host, Default::default()).unwrap().catalog;
+    let mut page = format!("# Standard library\n\n<!-- Generated. To rewrite it: {REGENERATE} -->\n\n");
+    page += "Every skill can call these. Most are `def` lines in [`stdlib/lib`](../stdlib/lib). Where `project` finds its \
+        commands is under [shipped skills](shipped-skills.md#a-projects-commands).\n";
+    for (namespace, _) in skillrun_stdlib::libraries::ALL {
+        page += &format!("\n## {namespace}\n\n| Function | |\n|---|---|\n");
+        let typed = format!("## Step\n```step\nverify {namespace}.");
+        for function in
+            complete("reference", &Source::new("", &format!("{typed}\n```\n")), &catalog, typed.len())
+        {
+            let doc = function.doc.unwrap_or_else(|| panic!("{} has no comment", function.detail));
+            page += &format!("| `{}` | {} |\n", cell(&function.detail), cell(&doc));
+        }
+    }
+    page
 }
 
 fn manual() -> String {
