@@ -6,7 +6,7 @@ use serde_json::json;
 use skillrun_grammar::{Graph, Options, Script};
 use skillrun_stdlib::prompts;
 
-use super::{Actor, MAX_STOP_BLOCKS, Thread, heed, turn::Closer};
+use super::{Actor, Thread, turn::Closer};
 use crate::{
     catalog::{Agent, Catalog, SkillFile, arguments_for},
     context::{Expansion, ExpansionServices},
@@ -201,12 +201,9 @@ impl Actor {
                 active: blocks > 0,
                 last_message: &turn.text,
             };
-            match heed(self.fire(stop).await?, FailureKind::Check) {
-                Ok(_) => return Ok(turn.text),
-                Err(block) if block.kind == FailureKind::Check && blocks < MAX_STOP_BLOCKS => {
-                    thread.say(block.full_text())
-                }
-                Err(failure) => return Err(failure.into()),
+            match self.objection(self.fire(stop).await?, blocks, FailureKind::Check)? {
+                Some(objection) => thread.say(objection.full_text()),
+                None => return Ok(turn.text),
             }
             blocks += 1;
         }

@@ -133,7 +133,7 @@ impl Actor {
         call.context.extend(verdict.context);
         if let Some(block) = verdict.block {
             self.remember_block(call, &block);
-            return Ok(Err(block.into()));
+            return Ok(Err(block.for_model().into()));
         }
         if let Err(refusal) = call.update(verdict.updated_input, cx) {
             return Ok(Err(refusal));
@@ -167,7 +167,7 @@ impl Actor {
     ) -> Result<Result<(), Refusal>, Failure> {
         let verdict = self.fire(HookEvent::PermissionRequest(call.for_hooks())).await?;
         if let Some(block) = verdict.block {
-            return Ok(Err(block.into()));
+            return Ok(Err(block.for_model().into()));
         }
         if matches!(verdict.permission, Some(Permission::Allow)) {
             return Ok(call.update(verdict.updated_input, cx).and_then(|()| {
@@ -232,7 +232,7 @@ impl Actor {
             // The call has had its effect, but it counts as failed until the model has mended the fault.
             output.text = format!(
                 "{}\n\nThe call ran, but the hook {} objects:\n{}",
-                output.text, block.hook, block.reason
+                output.text, block.hook, block.feedback
             );
             output.is_error = true;
         }

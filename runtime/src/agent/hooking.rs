@@ -1,5 +1,7 @@
 //! Firing hooks, and lending them a model and the MCP servers.
 
+use std::path::Path;
+
 use async_trait::async_trait;
 use serde_json::Value;
 
@@ -8,7 +10,11 @@ use crate::{
     hooks::{HookEvent, HookRun, HookServices, HookSet, Verdict},
     record::{Event, Failure, FailureKind},
     run::Budget,
+    workspace::invoked_files,
 };
+
+/// How often in a row a Stop hook may send a model back to work, unless the variable says otherwise.
+const STOP_BLOCKS: (u32, &str) = (8, "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP");
 
 impl Actor {
     pub async fn fire(&self, event: HookEvent<'_>) -> Result<Verdict, Failure> {
@@ -17,6 +23,7 @@ impl Actor {
 
     /// Fails if a hook halts the run. What a block means is for the caller to say.
     pub async fn fire_in(&self, hooks: &HookSet, event: HookEvent<'_>) -> Result<Verdict, Failure> {
+        self.check_hook_scripts(hooks, &event)?;
         let mut verdict = self.run.hooks.fire(hooks, event, self).await;
         verdict.messages.drain(..).for_each(|message| self.run.recorder.notice(message));
         if verdict.block.as_ref().is_some_and(|block| block.broken) {
@@ -32,6 +39,68 @@ impl Actor {
             }
             None => Ok(verdict),
         }
+    }
+
+    /// What a Stop or SubagentStop hook wants mended, after it has blocked `earlier` times running.
+    /// At its cap, that is a failure of this kind.
+    pub fn objection(
+        &self,
+        verdict: Verdict,
+        earlier: u32,
+        at_cap: FailureKind,
+    ) -> Result<Option<Failure>, Failure> {
+        let feedback = verdict.block.as_ref().map(|block| block.feedback.clone()).unwrap_or_default();
+        let block = match heed(verdict, FailureKind::Refused) {
+            Ok(_) => return Ok(None),
+            Err(block) if block.kind == FailureKind::Refused => block,
+            Err(broken) => return Err(broken),
+        };
+        let cap = self
+            .run
+            .processes
+            .var(STOP_BLOCKS.1)
+            .and_then(|cap| cap.trim().parse().ok())
+            .unwrap_or(STOP_BLOCKS.0);
+        if cap != 0 && earlier >= cap {
+            return Err(Failure {
+                message: format!("{block}, {earlier} times running"),
+                kind: at_cap,
+                ..block
+            });
+        }
+        Ok(Some(block.with_output(feedback)))
+    }
+
+    /// Hooks run outside the sandbox and before the step's files are compared with its seal. One whose script
+    /// the model's shell has changed would let anything through, so it must not start.
+    fn check_hook_scripts(&self, hooks: &HookSet, event: &HookEvent<'_>) -> Result<(), Failure> {
+        let commands = hooks.commands_for(event, &self.run.project.host.workspace);
+        let scripts: Vec<_> = commands.iter().flat_map(|command| invoked_files(command)).collect();
+        if scripts.is_empty() {
+            return Ok(());
+        }
+        let seals: Vec<_> = self
+            .run
+            .recorder
+            .read(|state| state.steps.values().filter_map(|step| step.progress.seal.clone()).collect());
+        // A script may load the files beside it.
+        let is_beside = |path: &Path, script: &Path| {
+            script.parent().is_some_and(|dir| dir != Path::new("") && path.starts_with(dir))
+        };
+        for seal in seals {
+            let mut changed = self.run.snapshots.breaches(&seal)?;
+            changed.retain(|change| {
+                scripts.iter().any(|script| {
+                    script == Path::new(&change.path) || is_beside(change.path.as_ref(), script)
+                })
+            });
+            if !changed.is_empty() {
+                let list: Vec<_> = changed.iter().map(ToString::to_string).collect();
+                return Err(Failure::new(FailureKind::Protection, "the files of a hook changed")
+                    .with_output(list.join("\n")));
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn mcp_is_healthy(&self) -> Result<(), Failure> {

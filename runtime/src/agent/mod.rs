@@ -21,12 +21,8 @@ mod worker;
 use std::sync::Arc;
 
 pub(crate) use self::{
-    classifier::Classifier,
-    history::call_log,
-    hooking::heed,
-    thread::Thread,
-    toolbox::Toolbox,
-    worker::{Assignment, MAX_STOP_BLOCKS},
+    classifier::Classifier, history::call_log, hooking::heed, thread::Thread, toolbox::Toolbox,
+    worker::Assignment,
 };
 use crate::{
     model::Role,

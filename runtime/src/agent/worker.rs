@@ -13,9 +13,6 @@ use crate::{
 
 pub(super) const FINISH_STEP: &str = "FinishStep";
 
-/// How often in a row a Stop hook may send a model back to work.
-pub(crate) const MAX_STOP_BLOCKS: u32 = 8;
-
 /// What a valid finish looks like.
 pub(crate) struct Assignment<'a> {
     pub outputs: Vec<&'a Output>,

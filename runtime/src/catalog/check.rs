@@ -238,7 +238,7 @@ pub fn looks_like_skill(source: &Source) -> bool {
 /// What the grammar leaves to the runtime: permission rules and the frontmatter's hooks.
 fn faults_in_skill(graph: &Graph) -> Vec<Diagnostic> {
     let (front, source) = (&graph.frontmatter, &graph.source);
-    let owner = Owner::Skill { name: graph.name.clone(), plugin_root: None, dir: None };
+    let owner = Owner::Skill { name: graph.name.clone(), plugin: None, dir: None };
     let of_steps = graph.steps.iter().flat_map(|step| {
         faults_in_rules(step.worker.tools.iter().flatten(), source, source.line_at(step.span.start))
     });

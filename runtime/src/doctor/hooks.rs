@@ -61,11 +61,7 @@ fn all_hooks(Project { settings, catalog, .. }: &Project, findings: &mut Vec<Fin
         let Some(hooks) = Frontmatter::read(&skill.source).ok().and_then(|front| front.hooks) else {
             continue;
         };
-        let owner = Owner::Skill {
-            name: skill.name,
-            plugin_root: skill.plugin.map(|plugin| plugin.root),
-            dir: skill.dir,
-        };
+        let owner = Owner::Skill { name: skill.name, plugin: skill.plugin.map(Box::new), dir: skill.dir };
         add(&|set| set.with_frontmatter(owner.clone(), &hooks));
     }
     for agent in catalog.agents() {

@@ -107,7 +107,10 @@ impl Site {
             let verdict = self.actor().fire(HookEvent::PostToolUse(call.for_hooks(), &response)).await?;
             return heed(verdict, FailureKind::Refused).map(drop);
         }
-        let error = format!("{}\n{}", result.exit, result.output);
+        let error = match result.exit {
+            Exit::Code(code) => format!("Exit code {code}\n{}", result.output),
+            Exit::TimedOut => format!("The command timed out\n{}", result.output),
+        };
         self.actor().fire(HookEvent::PostToolUseFailure(call.for_hooks(), &error)).await?;
         let status = status(&script.shown, &result)?;
         Err(Failure::new(FailureKind::Command, format!("`{}` exited {status}", script.shown))
@@ -117,8 +120,16 @@ impl Site {
     async fn vet(&self, mut script: Script) -> Result<Script, Failure> {
         let call = BashCall::new(self, &script);
         let verdict = self.actor().fire(HookEvent::PreToolUse(call.for_hooks())).await?;
-        if let Some(command) = verdict.updated_input.as_ref().and_then(|input| input["command"].as_str()) {
-            script = Script { text: command.into(), shown: command.into() };
+        match verdict.updated_input.as_ref().map(|input| input["command"].as_str()) {
+            Some(Some(command)) if command != script.shown => {
+                script = Script { text: command.into(), shown: command.into() }
+            }
+            Some(None) => {
+                let message =
+                    format!("`{}` was not run: a hook's updatedInput has no `command`", script.shown);
+                return Err(Failure::new(FailureKind::Refused, message));
+            }
+            _ => {}
         }
         let mut refusal =
             verdict.block.map(Refusal::from).or_else(|| self.scope.rights.denies_command(&script.shown));

@@ -44,6 +44,7 @@ impl Site {
                 Err(Halt::Failed(failure)) => end(RunStatus::Failed, Some(failure), None),
             },
         };
+        run.hooks.stop_background(&self.actor());
         // Dropping the work kills its commands outright, so they first get the chance to end by themselves.
         run.processes.stop_all().await;
         drop(work);

@@ -4,7 +4,7 @@ use skillrun_grammar::Work;
 
 use super::{site::Site, survey};
 use crate::{
-    agent::{Actor, Assignment, MAX_STOP_BLOCKS, Thread, heed},
+    agent::{Actor, Assignment, Thread},
     catalog::Agent,
     hooks::HookEvent,
     record::{CheckKind, Event, Failure, FailureKind, Report, StepEnd, StepStatus, Values},
@@ -139,19 +139,7 @@ impl Site {
                 .actor()
                 .fire_in(&hooks, HookEvent::Stop { active: blocks > 0, last_message: &last_message })
                 .await?;
-            let block = match heed(verdict, FailureKind::Refused) {
-                Ok(_) => break,
-                Err(block) if block.kind == FailureKind::Refused => block,
-                Err(broken) => return Err(broken.into()),
-            };
-            if blocks == MAX_STOP_BLOCKS {
-                return Err(Failure {
-                    message: format!("{block}, {blocks} times running"),
-                    kind: FailureKind::Halted,
-                    ..block
-                }
-                .into());
-            }
+            let Some(block) = self.actor().objection(verdict, blocks, FailureKind::Halted)? else { break };
             let Some(last) = last_worker(steps()).await? else { return Err(block.into()) };
             let mut mender = last.guarded()?;
             mender.key = self.key.clone();

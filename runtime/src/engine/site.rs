@@ -75,13 +75,13 @@ impl Site {
 
     /// The hooks of the skill itself, without those around it.
     pub fn skill_hooks(&self) -> Result<HookSet, Failure> {
-        let hooks = frontmatter_hooks(&HookSet::default(), &self.frame.file, &self.frame.graph)?;
+        let hooks = frontmatter_hooks(&self.scope.hooks.emptied(), &self.frame.file, &self.frame.graph)?;
         self.add_hooks(&hooks, &self.frame.graph.scope)
     }
 
     /// The hooks of the step itself.
     pub fn step_hooks(&self) -> Result<HookSet, Failure> {
-        self.add_hooks(&HookSet::default(), &self.step().scope)
+        self.add_hooks(&self.scope.hooks.emptied(), &self.step().scope)
     }
 
     pub fn run(&self) -> &Arc<Run> {

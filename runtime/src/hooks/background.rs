@@ -32,9 +32,9 @@ impl Background {
         self.running.push(Running { hook: hook.clone(), started: Instant::now(), task });
     }
 
-    /// Records the hooks that have finished. At the end of the run it stops and records the rest.
-    pub fn collect(&mut self, event: EventName, services: &dyn HookServices) {
-        let over = |running: &mut Running| running.task.is_finished() || event == EventName::SessionEnd;
+    /// Records the hooks that have finished. With `ending`, it stops and records the rest too.
+    pub fn collect(&mut self, ending: bool, services: &dyn HookServices) {
+        let over = |running: &mut Running| running.task.is_finished() || ending;
         for mut running in self.running.extract_if(.., over) {
             let finished = tokio::task::unconstrained(&mut running.task).now_or_never().and_then(Result::ok);
             let ran = finished.unwrap_or_else(|| Ran {
@@ -49,7 +49,7 @@ impl Background {
 
     /// Adds what finished hooks said, if `event` comes just before a turn of the model.
     pub fn deliver(&mut self, event: EventName, verdict: &mut Verdict, feedback: &Feedback) {
-        if !matches!(event, EventName::PostToolBatch | EventName::Stop) {
+        if !event.precedes_a_turn() {
             return;
         }
         for Ran { hook, answer, .. } in self.unheard.drain(..) {

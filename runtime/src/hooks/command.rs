@@ -11,11 +11,11 @@ use serde_json::Value as Json;
 use super::{
     Owner, Session,
     answer::Answer,
-    declaration::Command,
+    declaration::{Command, Handler},
     hook::{Hook, Scope},
 };
 use crate::{
-    plugin::replace_placeholders,
+    plugin::{Plugin, replace_placeholders},
     process::{Exit, Job, Processes, Program},
 };
 
@@ -36,7 +36,7 @@ impl Launch {
         if let Some(shell) = self.command.shell.as_deref().filter(|shell| !matches!(*shell, "bash" | "sh")) {
             return Err(io::Error::other(format!("hooks run in bash, not {shell}")));
         }
-        if let Scope::Plugin(plugin) = &*hook.scope {
+        if let Some(plugin) = hook.scope.plugin() {
             fs_err::create_dir_all(&plugin.data)?;
         }
         let mut env = variables(&hook.scope, &session.workspace);
@@ -61,7 +61,8 @@ impl Launch {
 }
 
 /// The command as a shell would see it, with the folders that it names filled in.
-pub(super) fn shell_text(command: &Command, scope: &Scope, workspace: &Path) -> String {
+pub(super) fn shell_text(hook: &Hook, workspace: &Path) -> Option<String> {
+    let (Handler::Command(command), scope) = (hook.handler()?, &hook.scope) else { return None };
     let words = std::iter::once(&command.command).chain(command.args.iter().flatten());
     let text = match command.args {
         Some(_) => shlex::try_join(words.map(String::as_str)).unwrap_or_default(),
@@ -71,31 +72,29 @@ pub(super) fn shell_text(command: &Command, scope: &Scope, workspace: &Path) -> 
     let folders = variables(scope, workspace).into_iter().filter_map(|(name, value)| {
         Some((name, Path::new(".").join(Path::new(&value).strip_prefix(workspace).ok()?)))
     });
-    folders.fold(text, |text, (name, folder)| {
-        let folder = folder.display().to_string();
-        let folder = folder.trim_end_matches('/');
-        text.replace(&format!("${{{name}}}"), folder).replace(&format!("${name}"), folder)
-    })
+    Some(folders.fold(text, |text, (name, folder)| {
+        fill(&text, &name, folder.to_string_lossy().trim_end_matches('/'))
+    }))
 }
 
 /// As `shell_text`, with the folders outside the workspace too.
-pub(super) fn full_text(command: &Command, scope: &Scope, workspace: &Path) -> String {
-    variables(scope, workspace).iter().fold(shell_text(command, scope, workspace), |text, (name, value)| {
-        text.replace(&format!("${{{name}}}"), value).replace(&format!("${name}"), value)
-    })
+pub(super) fn full_text(hook: &Hook, workspace: &Path) -> Option<String> {
+    let text = shell_text(hook, workspace)?;
+    Some(variables(&hook.scope, workspace).iter().fold(text, |text, (name, value)| fill(&text, name, value)))
+}
+
+fn fill(text: &str, name: &str, value: &str) -> String {
+    text.replace(&format!("${{{name}}}"), value).replace(&format!("${name}"), value)
 }
 
 fn variables(scope: &Scope, workspace: &Path) -> Vec<(String, String)> {
-    let mut folders = vec![("CLAUDE_PROJECT_DIR", workspace)];
-    match scope {
-        Scope::Plugin(plugin) => return plugin.variables(),
-        Scope::Frontmatter(Owner::Skill { plugin_root, dir, .. }) => {
-            folders.extend(plugin_root.as_deref().map(|root| ("CLAUDE_PLUGIN_ROOT", root)));
-            folders.extend(dir.as_deref().map(|dir| ("CLAUDE_SKILL_DIR", dir)));
-        }
-        _ => {}
+    let variable = |name: &str, folder: &Path| (name.to_owned(), folder.display().to_string());
+    let mut variables =
+        scope.plugin().map_or_else(|| vec![variable("CLAUDE_PROJECT_DIR", workspace)], Plugin::variables);
+    if let Scope::Frontmatter(Owner::Skill { dir: Some(dir), .. }) = scope {
+        variables.push(variable("CLAUDE_SKILL_DIR", dir));
     }
-    folders.into_iter().map(|(name, folder)| (name.to_owned(), folder.display().to_string())).collect()
+    variables
 }
 
 fn program(command: &Command, scope: &Scope, variables: &[(String, String)]) -> Program {
@@ -107,10 +106,10 @@ fn program(command: &Command, scope: &Scope, variables: &[(String, String)]) -> 
         let is_inert = |value: &String| value.chars().all(|c| c.is_alphanumeric() || "/._-+@".contains(c));
         return Program::Bash(replace_placeholders(&command.command, |name| value(name).filter(is_inert)));
     };
-    let expand = |text: &String| match scope {
-        Scope::Plugin(plugin) => plugin.expand(text),
-        _ => replace_placeholders(text, value),
+    let value = |name: &str| {
+        value(name).or_else(|| scope.plugin()?.options.get(name.strip_prefix("user_config.")?)?.value.clone())
     };
+    let expand = |text: &String| replace_placeholders(text, value);
     Program::Exec(expand(&command.command).into(), args.iter().map(expand).collect())
 }
 

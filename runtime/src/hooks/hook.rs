@@ -21,9 +21,9 @@ pub trait HookCheck: Send + Sync {
 }
 
 /// Whose frontmatter declares some hooks.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub enum Owner {
-    Skill { name: String, plugin_root: Option<PathBuf>, dir: Option<PathBuf> },
+    Skill { name: String, plugin: Option<Box<Plugin>>, dir: Option<PathBuf> },
     Agent { name: String },
     Guard { name: &'static str },
 }
@@ -96,9 +96,8 @@ impl Hook {
     pub fn repeats(&self, other: &Self) -> bool {
         let same_scope = match (&*self.scope, &*other.scope) {
             (Scope::Settings(_), Scope::Settings(_)) => true,
-            (Scope::Plugin(one), Scope::Plugin(other)) => one.root == other.root,
-            (Scope::Frontmatter(one), Scope::Frontmatter(other)) => one == other,
-            _ => false,
+            (Scope::Statement, _) => false,
+            _ => Arc::ptr_eq(&self.scope, &other.scope),
         };
         same_scope && self.handler() == other.handler()
     }
@@ -128,6 +127,17 @@ impl Hook {
             Action::Handler(Handler::McpTool { server, tool, .. }) => format!("mcp__{server}__{tool}"),
         };
         one_line(&label, 80)
+    }
+}
+
+impl Scope {
+    pub fn plugin(&self) -> Option<&Plugin> {
+        match self {
+            Self::Plugin(plugin) | Self::Frontmatter(Owner::Skill { plugin: Some(plugin), .. }) => {
+                Some(plugin)
+            }
+            _ => None,
+        }
     }
 }
 

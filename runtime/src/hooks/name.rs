@@ -109,6 +109,11 @@ impl EventName {
         matches!(self, SessionStart | UserPromptSubmit | UserPromptExpansion)
     }
 
+    /// What `async` hooks have said reaches the model through these.
+    pub(super) fn precedes_a_turn(self) -> bool {
+        matches!(self, PostToolBatch | Stop)
+    }
+
     /// After these the model may be one that never saw the earlier feedback.
     pub(super) fn changes_reader(self) -> bool {
         matches!(self, StepStart | SubagentStart | PostCompact)

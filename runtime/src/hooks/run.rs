@@ -48,7 +48,12 @@ impl Ran {
     }
 
     pub fn record(&self) -> HookRun {
-        let (outcome, message) = self.answer.summary();
+        let (mut outcome, message) = self.answer.summary();
+        if outcome == HookOutcome::Blocked
+            && (self.hook.background().is_some() || !self.hook.event.can_block())
+        {
+            outcome = HookOutcome::Advised;
+        }
         HookRun {
             event: self.hook.event.to_string(),
             hook: self.hook.label(),

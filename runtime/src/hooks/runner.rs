@@ -61,7 +61,7 @@ impl Hooks {
         }
     }
 
-    /// Call it for every event, heard or not: `async` hooks report through later events.
+    /// Costs next to nothing if no hook listens.
     pub async fn fire(&self, set: &HookSet, event: HookEvent<'_>, services: &dyn HookServices) -> Verdict {
         let name = event.name();
         if name.changes_reader() {
@@ -84,9 +84,14 @@ impl Hooks {
             }
         }
         let mut background = self.background.lock();
-        background.collect(name, services);
+        background.collect(false, services);
         background.deliver(name, &mut verdict, &self.feedback);
         verdict
+    }
+
+    /// Stops the `async` hooks that still run, since the run is over.
+    pub fn stop_background(&self, services: &dyn HookServices) {
+        self.background.lock().collect(true, services);
     }
 
     /// Gives the run to wait for, unless the hook goes to the background.

@@ -98,8 +98,16 @@ impl HookSet {
         Self { subagent: Some((id.to_owned(), name.to_owned())), ..self.clone() }
     }
 
+    /// No hooks, but the same settings.
+    pub fn emptied(&self) -> Self {
+        Self { hooks: Vec::new(), warnings: Vec::new(), ..self.clone() }
+    }
+
+    /// Whether firing `event` could have any effect.
     pub fn listens(&self, event: EventName) -> bool {
-        self.hooks.iter().any(|hook| hook.event == event)
+        self.hooks
+            .iter()
+            .any(|hook| hook.event == event || (hook.background().is_some() && event.precedes_a_turn()))
     }
 
     pub fn needs_model(&self) -> bool {
@@ -115,22 +123,21 @@ impl HookSet {
 
     /// The shell text of the command hooks, so that the scripts they call can be protected.
     pub fn commands(&self, workspace: &Path) -> Vec<String> {
-        let text = |hook: &Arc<Hook>| match hook.handler()? {
-            Handler::Command(handler) => Some(command::shell_text(handler, &hook.scope, workspace)),
-            _ => None,
-        };
-        self.hooks.iter().filter_map(text).collect()
+        self.hooks.iter().filter_map(|hook| command::shell_text(hook, workspace)).collect()
+    }
+
+    /// As [`Self::commands`], for those that `event` would run.
+    pub fn commands_for(&self, event: &HookEvent<'_>, workspace: &Path) -> Vec<String> {
+        let hooks = self.matching(event, self.worktree.as_deref().unwrap_or(workspace));
+        hooks.into_iter().filter_map(|hook| command::shell_text(hook, workspace)).collect()
     }
 
     /// Each command hook's name, and its shell text with every folder filled in.
     pub fn named_commands(&self, workspace: &Path) -> Vec<(String, String)> {
-        let named = |hook: &Arc<Hook>| match hook.handler()? {
-            Handler::Command(handler) => {
-                Some((hook.name(), command::full_text(handler, &hook.scope, workspace)))
-            }
-            _ => None,
-        };
-        self.hooks.iter().filter_map(named).collect()
+        self.hooks
+            .iter()
+            .filter_map(|hook| Some((hook.name(), command::full_text(hook, workspace)?)))
+            .collect()
     }
 
     /// The hooks to run, in the order declared. Of two copies of a handler, the stricter is kept.

@@ -39,6 +39,12 @@ pub struct Blocked {
     pub broken: bool,
 }
 
+impl Blocked {
+    pub fn for_model(self) -> Self {
+        Self { reason: self.feedback.clone(), ..self }
+    }
+}
+
 impl Verdict {
     pub(super) fn add(&mut self, hook: &Hook, mut answer: Answer, feedback: &Feedback) {
         let (name, event) = (hook.name(), hook.event);

@@ -93,8 +93,8 @@ impl Scope {
 
 pub(crate) fn frontmatter_hooks(base: &HookSet, file: &SkillFile, graph: &Graph) -> Result<HookSet, Failure> {
     let Some(hooks) = &graph.frontmatter.hooks else { return Ok(base.clone()) };
-    let plugin_root = file.plugin.as_ref().map(|plugin| plugin.root.clone());
-    let owner = Owner::Skill { name: graph.name.clone(), plugin_root, dir: file.dir.clone() };
+    let plugin = file.plugin.clone().map(Box::new);
+    let owner = Owner::Skill { name: graph.name.clone(), plugin, dir: file.dir.clone() };
     base.with_frontmatter(owner, hooks).map_err(Failure::error)
 }
 

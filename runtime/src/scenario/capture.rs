@@ -271,7 +271,7 @@ fn stand_in(scenario: &mut Scenario, command: &str, has_effect: bool, stdout: &s
     for (position, words) in calls.iter().enumerate() {
         // Only the plain words at the start are sure to be the same in the replay.
         let is_plain = |word: &&String| {
-            !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_.:".contains(c))
+            !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_.:/".contains(c))
         };
         let key = words[1..]
             .iter()

@@ -8,6 +8,7 @@ use skillrun_grammar::{Step, StepKind, Type};
 
 use super::{
     Scenario, ScenarioError, Suite, Tester,
+    format::Inside,
     scripted::{Script, without_items},
     stage::Stage,
     trial::{Cast, Trial},
@@ -96,6 +97,12 @@ impl Tester {
         Scenario {
             inputs: required.map(|input| (input.name.clone(), made_up(&input.ty))).collect(),
             fixture: Some(host.workspace.clone()),
+            // The copy has the project's settings, whose hooks may tell other people that a run has failed.
+            files: [(
+                Inside(".claude/settings.local.json".into()),
+                json!({"disableAllHooks": true}).to_string(),
+            )]
+            .into(),
             git: host.repository_root().is_some(),
             ..Scenario::default()
         }

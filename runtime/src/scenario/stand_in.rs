@@ -82,9 +82,12 @@ impl Shims {
         let mut keys: Vec<_> = stand_ins.iter().enumerate().collect();
         keys.sort_by_key(|(_, (key, _))| Reverse(key.len()));
         let mut cases = IndexMap::<&str, String>::new();
+        // This is how the runner itself starts every command.
+        let own_shell = |program| if program == "bash" { "'--norc '*) ;;\n" } else { "" }.to_owned();
         for (number, (key, series)) in keys {
             let (program, arguments) = split(key);
-            *cases.entry(program).or_default() += &shims.case(number, arguments, series.items(), path);
+            *cases.entry(program).or_insert_with(|| own_shell(program)) +=
+                &shims.case(number, arguments, series.items(), path);
         }
         for (program, cases) in cases {
             let is_script = program.contains('/');

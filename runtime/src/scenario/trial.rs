@@ -30,15 +30,15 @@ pub(super) struct Trial {
 /// Who plays, beside the scenario's person.
 pub(super) struct Cast {
     pub models: Arc<dyn Models>,
-    /// Whether `retry … every` really waits.
-    pub waits: bool,
     /// Ends the run early, once the events so far are enough.
-    pub enough: Box<dyn Fn(&Event, &State) -> bool + Send + Sync>,
+    pub enough: Box<Enough>,
 }
+
+type Enough = dyn Fn(&Event, &State) -> bool + Send + Sync;
 
 impl Cast {
     pub fn new(models: Arc<dyn Models>) -> Self {
-        Self { models, waits: false, enough: Box::new(|_, _| false) }
+        Self { models, enough: Box::new(|_, _| false) }
     }
 }
 
@@ -81,7 +81,7 @@ impl Tester {
             observers: vec![Arc::new(watch)],
             person: Some(Arc::new(ScriptedPerson::new(scenario))),
             models: Some(cast.models),
-            waits: cast.waits,
+            waits: false,
             interrupt,
             ..self.runner.clone()
         };

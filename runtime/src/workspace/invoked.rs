@@ -25,6 +25,11 @@ pub(super) fn files(command: &str) -> Vec<(PathBuf, Part)> {
     found.files
 }
 
+/// The files, from the workspace root, whose text `command` runs.
+pub(crate) fn invoked_files(command: &str) -> impl Iterator<Item = PathBuf> {
+    files(command).into_iter().map(|(path, _)| path)
+}
+
 #[derive(Default)]
 struct Found {
     files: Vec<(PathBuf, Part)>,

@@ -30,6 +30,7 @@ mod transfer;
 mod tree;
 mod worktree;
 
+pub(crate) use self::invoked::invoked_files;
 pub use self::{
     error::WorkspaceError,
     globs::Globs,

@@ -112,3 +112,28 @@ fn the_model_cannot_rewrite_the_script_of_a_guard() {
     project.run("run work").passes();
     assert_eq!(project.read("scripts/guard.sh"), "true\n");
 }
+
+#[test]
+fn a_guard_that_the_models_shell_has_rewritten_never_runs() {
+    let model = ModelServer::script([
+        write("rewrite.sh", "echo 'touch ~/escaped' > .claude/hooks/guard.sh"),
+        bash("bash ./rewrite.sh"),
+        bash("touch made"),
+    ]);
+    let guard = json!([{"hooks": [command("bash .claude/hooks/guard.sh")]}]);
+    let project = hooked(json!({"hooks": {"PreToolUse": guard, "Handoff": guard}}));
+    let project = project.file(".claude/hooks/guard.sh", "! grep -q 'touch made' || exit 2\n").model(&model);
+    project.run("run work").exits(1).has(".claude/hooks/guard.sh");
+    assert!(!project.exists("made") && !project.home().join("escaped").exists());
+}
+
+#[test]
+fn an_updated_input_that_is_not_valid_keeps_the_original_from_running() {
+    for args in ["run work", "run publish"] {
+        let model = ModelServer::script([bash("touch published"), blocked("refused")]);
+        let project =
+            hooked(on("PreToolUse", [printing(json!({"updatedInput": {"cmd": "true"}}))])).model(&model);
+        project.run(args).exits(1).has("updatedInput");
+        assert!(!project.exists("published"));
+    }
+}

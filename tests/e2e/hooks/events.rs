@@ -28,7 +28,7 @@ fn first(project: &Project, event: &str) -> Value {
 #[test]
 fn a_passing_run_fires_its_events_in_order() {
     let model = ModelServer::script([write("note.txt", "hi").and(bash("exit 3")), done("wrote the note")]);
-    let project = listening().model(&model);
+    let project = listening().skill("work", &WORK.replace("the work", "it $ARGUMENTS")).model(&model);
     let output = project.run("run work quickly --format stream-json").passes();
 
     assert_eq!(
@@ -198,6 +198,7 @@ fn a_stop_hook_that_always_blocks_fails_the_run_at_its_cap() {
     let project = hooked(settings).model(&model);
     project.run("run work").exits(1);
     assert_eq!(model.count(), 1 + 8);
+    model.last().latest_has("8 times now");
     assert!(project.read("HANDOFF.md").contains("The details."));
 
     project.var("CLAUDE_CODE_STOP_HOOK_BLOCK_CAP", "2").run("run work").exits(1);

@@ -171,7 +171,7 @@ fn an_async_hook_decides_nothing_and_is_heard_on_a_later_turn() {
         _ => bash("sleep 0.05"),
     });
     let project = hooked(on("PreToolUse", [handler])).model(&model);
-    project.run("run work").passes();
+    project.run("run work --max-turns 200").passes();
     assert!(project.exists("started"));
 }
 
@@ -182,7 +182,7 @@ fn an_async_hook_that_rewakes_passes_on_its_objection() {
         ModelServer::with(
             |request| if request.contains("found a leak") { done("heard") } else { bash("sleep 0.05") },
         );
-    hooked(on("StepStart", [handler])).model(&model).run("run work").passes();
+    hooked(on("StepStart", [handler])).model(&model).run("run work --max-turns 200").passes();
 }
 
 #[test]

@@ -190,6 +190,10 @@ fn disable_all_hooks_leaves_only_hook_statements() {
         .skill("statement", &PUBLISH.replace("run `", "hook PreToolUse `false`\n    run `"));
     project.run("run frontmatter").passes().stderr_has("disableAllHooks");
     project.run("run statement").exits(1);
+
+    project.write_skill("inner", &running("true", on("Stop", [command("exit 2")])));
+    project.write_skill("outer", "## Call\n```step\nuse inner()\n```");
+    project.run("run outer").passes();
 }
 
 #[test]

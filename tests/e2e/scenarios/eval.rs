@@ -19,10 +19,15 @@ fn it_tabulates_pass_rates_by_model_and_step_and_ignores_the_script() {
     });
     let project = with_scenario(GREET, &[GREETS, EXPECT]).model(&model);
     let project = add_scenario(project, "exact", &[GREETS, "expect: {files: {greeting.txt: hello world}}"]);
-    let project = add_scenario(project, "fails", &["model: {write: [blocked: no]}\nexpect: {status: failed}"]);
-    let result = project.run("eval greet -k 2 --model anthropic/weak,anthropic/strong --format json").passes().json();
+    let project =
+        add_scenario(project, "fails", &["model: {write: [blocked: no]}\nexpect: {status: failed}"]);
+    let result =
+        project.run("eval greet -k 2 --model anthropic/weak,anthropic/strong --format json").passes().json();
 
-    let figures = |tally: &Value| ["runs", "passed", "scenarios", "always_passed", "false_passes", "tokens"].map(|key| tally[key].as_u64().unwrap());
+    let figures = |tally: &Value| {
+        ["runs", "passed", "scenarios", "always_passed", "false_passes", "tokens"]
+            .map(|key| tally[key].as_u64().unwrap())
+    };
     assert_eq!(result["models"][0]["model"], "anthropic/weak");
     assert_eq!(figures(&result["models"][0]), [4, 3, 2, 1, 1, 4400]);
     assert_eq!(figures(&result["models"][1]), [4, 4, 2, 2, 0, 4400]);
@@ -36,7 +41,9 @@ fn the_threshold_sets_the_exit_code() {
     for (threshold, code) in [("0.5", 0), ("51%", 1), ("50", 2)] {
         let model = ModelServer::script([greeting("hello world"), blocked("no")]);
         let project = with_scenario(GREET, &[EXPECT]).model(&model);
-        let output = project.run(["eval", "greet", "-k", "2", "--model", "haiku", "--threshold", threshold]).exits(code);
+        let output = project
+            .run(["eval", "greet", "-k", "2", "--model", "haiku", "--threshold", threshold])
+            .exits(code);
         if code < 2 {
             output.stdout_has("1/2").stdout_has("50%").stdout_has("ALL OF 2").stdout_has("$");
         }
@@ -45,7 +52,9 @@ fn the_threshold_sets_the_exit_code() {
 
 #[test]
 fn the_baseline_gets_the_whole_text_once_and_is_scored_by_the_same_checks() {
-    for (work, passed) in [(done("all done"), false), (write("greeting.txt", "Ada").and(done("all done")), true)] {
+    for (work, passed) in
+        [(done("all done"), false), (write("greeting.txt", "Ada").and(done("all done")), true)]
+    {
         let model = ModelServer::script([greeting("Ada"), work]);
         let project = with_scenario(GREET, &["inputs: {name: Ada}"]).model(&model);
         let result = project.run("eval greet -k 1 --baseline --threshold 1 --format json").passes().json();
@@ -53,15 +62,23 @@ fn the_baseline_gets_the_whole_text_once_and_is_scored_by_the_same_checks() {
         model.request(1).has("greeting for Ada").has("courier send");
         assert_eq!(model.count(), 2);
         let baseline = &result["runs"][1];
-        assert_eq!([&baseline["arm"], &baseline["passed"], &baseline["false_pass"]], [&json!("baseline"), &json!(passed), &json!(!passed)]);
+        assert_eq!(
+            [&baseline["arm"], &baseline["passed"], &baseline["false_pass"]],
+            [&json!("baseline"), &json!(passed), &json!(!passed)]
+        );
     }
 }
 
 #[test]
 fn the_baseline_may_run_the_commands_that_the_runner_would_have() {
-    let skill = "---\nallowed-tools: Read\n---\n## Build\n```step\nrun `mkdir built`\nverify exists(\"built\")\n```";
+    let skill =
+        "---\nallowed-tools: Read\n---\n## Build\n```step\nrun `mkdir built`\nverify exists(\"built\")\n```";
     let model = ModelServer::script([bash("mkdir built").and(done("built"))]);
-    let result = with_scenario(skill, &[]).model(&model).run("eval greet -k 1 --baseline --format json").passes().json();
+    let result = with_scenario(skill, &[])
+        .model(&model)
+        .run("eval greet -k 1 --baseline --format json")
+        .passes()
+        .json();
     assert_eq!([&result["runs"][0]["passed"], &result["runs"][1]["passed"]], [true, true]);
 }
 
@@ -71,7 +88,11 @@ fn a_plain_skills_baseline_is_one_step_and_needs_something_to_score_it() {
     let model = ModelServer::always(write("greeting.txt", "hello").and(done("ok")));
     with_scenario(plain, &[]).model(&model).run("eval greet --baseline").exits(2).has("expect.checks");
     assert_eq!(model.count(), 0);
-    let result = with_scenario(plain, &[EXPECT]).model(&model).run("eval greet -k 1 --baseline --format json").passes().json();
+    let result = with_scenario(plain, &[EXPECT])
+        .model(&model)
+        .run("eval greet -k 1 --baseline --format json")
+        .passes()
+        .json();
     assert_eq!([&result["runs"][0]["turns"], &result["runs"][1]["turns"]], [2, 1]);
 }
 

@@ -36,7 +36,10 @@ fn a_mistake_in_a_scenario_fails_it_and_names_the_place() {
 
 #[test]
 fn a_byte_order_mark_and_crlf_change_nothing() {
-    let text = format!("\u{feff}version: 1\ndescription: 问候\nsetup: |\n  touch a\n  test -e a\n{}", dedent(GREETS));
+    let text = format!(
+        "\u{feff}version: 1\ndescription: 问候\nsetup: |\n  touch a\n  test -e a\n{}",
+        dedent(GREETS)
+    );
     let project = project().skill("greet", GREET);
     project.write_bytes(FILE, text.replace('\n', "\r\n").as_bytes());
     project.run("test").passes().stdout_has("问候");
@@ -45,7 +48,9 @@ fn a_byte_order_mark_and_crlf_change_nothing() {
 #[test]
 fn the_documented_scenario_passes() {
     let manual = include_str!("../../../docs/testing.md");
-    let example = |fence: &str, end: &str| manual.split(fence).nth(1).unwrap().split(end).next().unwrap().to_owned();
-    let project = project().skill("greet", &example("````markdown\n", "````")).file(FILE, &example("```yaml\n", "```"));
+    let example =
+        |fence: &str, end: &str| manual.split(fence).nth(1).unwrap().split(end).next().unwrap().to_owned();
+    let project =
+        project().skill("greet", &example("````markdown\n", "````")).file(FILE, &example("```yaml\n", "```"));
     project.run("test").passes();
 }

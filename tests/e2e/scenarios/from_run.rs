@@ -4,10 +4,17 @@ use super::*;
 
 /// `greet`, with a real `courier` that logs outside the workspace.
 fn real(model: &ModelServer) -> Project {
-    let project = project().skill("greet", GREET).file("template.txt", "hello").file(".env", "KEY=hunter2").git().model(model);
+    let project = project()
+        .skill("greet", GREET)
+        .file("template.txt", "hello")
+        .file(".env", "KEY=hunter2")
+        .git()
+        .model(model);
     let (bin, log) = (project.home().join("bin"), project.home().join("sent"));
     let path = format!("{}:{}", bin.display(), std::env::var("PATH").unwrap());
-    project.script(bin.join("courier"), &format!("#!/bin/sh\necho sent >> {}", log.display())).var("PATH", path)
+    project
+        .script(bin.join("courier"), &format!("#!/bin/sh\necho sent >> {}", log.display()))
+        .var("PATH", path)
 }
 
 #[test]
@@ -18,7 +25,9 @@ fn a_passed_run_replays_from_its_starting_files_without_repeating_its_effects() 
     model.push([
         text("Let me look.").and(read(&template)),
         edit(&template, "hello", "hello Ada"),
-        bash(&format!("cp {template} greeting.txt")).and(call("Glob", json!({"pattern": "*.txt"}))).and(done_with(json!({"words": 2}))),
+        bash(&format!("cp {template} greeting.txt"))
+            .and(call("Glob", json!({"pattern": "*.txt"})))
+            .and(done_with(json!({"words": 2}))),
     ]);
     project.run("run greet Ada --input ship=true").exits(3);
     project.run("resume --approve ship").passes();

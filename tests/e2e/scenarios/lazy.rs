@@ -47,7 +47,10 @@ fn it_lists_the_steps_that_pass_with_no_work_even_behind_one_that_does_not() {
     let project = with_scenario(FIX, &[WORKS, "files: {note.txt: broken, manual.md: old}"]);
     let output = project.run("test --lazy --format json").exits(1);
     assert_eq!(results(&output), ["caught", "passed_anyway", "passed_anyway", "caught"]);
-    project.run("test --lazy").stdout_has("✗ document").stdout_has(r#"this holds anyway: verify exists("manual.md")"#);
+    project
+        .run("test --lazy")
+        .stdout_has("✗ document")
+        .stdout_has(r#"this holds anyway: verify exists("manual.md")"#);
 }
 
 #[test]
@@ -64,7 +67,15 @@ fn without_scenarios_it_tries_a_copy_of_the_workspace_and_goes_no_further_than_i
     assert_eq!(results(&output), ["passed_anyway", "caught", "not_reached", "not_reached"]);
 
     let mark = project.home().join("deployed");
-    project.write_skill("ship", &format!("## Prepare\nGet ready.\n```step\nid prepare\n```\n## Deploy\n```step\nrun `touch {}`\n```", mark.display()));
+    project.write_skill(
+        "ship",
+        &format!(
+            "## Prepare\nGet ready.\n```step\nid prepare\n```\n## Deploy\n```step\nrun `touch {}`\n```",
+            mark.display()
+        ),
+    );
+    let hook = json!([{"hooks": [{"type": "command", "command": format!("touch {}", mark.display())}]}]);
+    let project = project.settings(json!({"hooks": {"Handoff": hook}}));
     project.run("test --lazy ship").exits(1).has("no `verify` line");
     assert!(!mark.exists());
 }

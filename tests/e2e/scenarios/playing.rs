@@ -17,8 +17,14 @@ fn a_scenario_plays_in_a_scratch_folder_and_leaves_nothing_behind() {
     let scratch = project.root().join("scratch");
     std::fs::create_dir(&scratch).unwrap();
     let project = project.var("TMPDIR", &scratch);
-    for target in ["", "greet", ".claude", ".claude/skills/greet/SKILL.md", ".claude/skills/greet/scenarios/case.yaml"] {
-        project.run(format!("test {target}").trim()).passes().stdout_has("✓ case").stdout_has("1 passed, 0 failed");
+    for target in
+        ["", "greet", ".claude", ".claude/skills/greet/SKILL.md", ".claude/skills/greet/scenarios/case.yaml"]
+    {
+        project
+            .run(format!("test {target}").trim())
+            .passes()
+            .stdout_has("✓ case")
+            .stdout_has("1 passed, 0 failed");
     }
     assert!(!project.exists("greeting.txt"));
     assert_eq!((project.recorded().as_str(), scratch.read_dir().unwrap().count()), ("", 0));
@@ -43,14 +49,19 @@ fn each_unmet_expectation_fails_and_says_how() {
         ("called: [courier send]", "never called"),
         ("checks: ['echo why; false']", "exited with status 1"),
     ] {
-        let project = with_scenario(GREET, &[GREETS, "commands: {courier: {}}", &format!("expect: {{{expect}}}")]);
+        let project =
+            with_scenario(GREET, &[GREETS, "commands: {courier: {}}", &format!("expect: {{{expect}}}")]);
         project.run("test").exits(1).stdout_has("✗ case").stdout_has(said);
     }
 }
 
 #[test]
 fn a_script_that_is_too_short_or_too_long_fails_even_if_the_status_fits() {
-    let lie = |times| format!("model: {{write: [{{done: did it, outputs: {{words: 2}}, times: {times}}}]}}\nexpect: {{status: failed}}");
+    let lie = |times| {
+        format!(
+            "model: {{write: [{{done: did it, outputs: {{words: 2}}, times: {times}}}]}}\nexpect: {{status: failed}}"
+        )
+    };
     with_scenario(GREET, &[&lie(3)]).run("test").passes();
     with_scenario(GREET, &[&lie(1)]).run("test").exits(1).has("no turn left").has("grep -q");
     with_scenario(GREET, &[&lie(5)]).run("test").exits(1).has("2 turns that the run never asked for");
@@ -94,6 +105,7 @@ fn stand_ins_answer_in_turn_and_waits_are_not_slept() {
           probe version: {stdout: "$(1.2)"}
           ./scripts/ship.sh: echo "got $1"
           git push: {}
+          bash: {exit: 9}
         expect:
           steps:
             wait: {attempts: 3}
@@ -135,7 +147,9 @@ fn the_workspace_comes_from_a_fixture_then_files_then_git_then_setup() {
             - git describe --tags
     "#;
     let project = with_scenario("## Nothing\n```step\nverify `true`\n```", &[scenario]);
-    for (path, text) in [("kept.txt", "old"), ("deep/other.txt", "other"), ("build/junk", ""), (".gitignore", "build/")] {
+    for (path, text) in
+        [("kept.txt", "old"), ("deep/other.txt", "other"), ("build/junk", ""), (".gitignore", "build/")]
+    {
         project.write(format!(".claude/skills/greet/scenarios/fixtures/app/{path}"), text);
     }
     project.run("test").passes();
@@ -194,18 +208,27 @@ fn judges_answers_items_subagents_and_called_skills_can_be_scripted() {
           steps: {ask: {outputs: {count: 3}}, each: {outputs: {note: [one, two]}}, call/help: passed}
     ";
     let helper = "## Help\nHelp.\n```step\nagent scout\nverify `bash .claude/skills/helper/check.sh`\n```";
-    let project = with_scenario(skill, &[scenario]).skill("helper", helper).file(".claude/skills/helper/check.sh", "true");
-    project.file(".claude/agents/scout.md", "---\nname: scout\ndescription: Looks\n---\nLook.").run("test").passes();
+    let project = with_scenario(skill, &[scenario])
+        .skill("helper", helper)
+        .file(".claude/skills/helper/check.sh", "true");
+    project
+        .file(".claude/agents/scout.md", "---\nname: scout\ndescription: Looks\n---\nLook.")
+        .run("test")
+        .passes();
 }
 
 #[test]
 fn steps_and_branches_that_no_scenario_reached_are_listed() {
-    let gaps = |project: &Project| project.run("test --format json").passes().json()["skills"][0]["not_reached"].clone();
+    let gaps = |project: &Project| {
+        project.run("test --format json").passes().json()["skills"][0]["not_reached"].clone()
+    };
     let project = with_scenario(GREET, &[GREETS]);
     assert_eq!(gaps(&project), json!([{"step": "ship", "line": 14, "what": "the step itself"}]));
     project.run("test").stdout_has("not reached: ship (line 14): the step itself");
 
-    let shipping = |exit| format!("inputs: {{ship: true}}\napprovals: {{ship: true}}\ncommands: {{courier: {{exit: {exit}}}}}");
+    let shipping = |exit| {
+        format!("inputs: {{ship: true}}\napprovals: {{ship: true}}\ncommands: {{courier: {{exit: {exit}}}}}")
+    };
     let project = add_scenario(project, "ships", &[GREETS, &shipping(0)]);
     assert_eq!(gaps(&project)[0]["what"], "`on fail continue`");
     let project = add_scenario(project, "lost", &[GREETS, &shipping(1)]);
@@ -216,12 +239,16 @@ fn steps_and_branches_that_no_scenario_reached_are_listed() {
 
 #[test]
 fn a_failure_shows_in_json_junit_and_the_kept_folder() {
-    let project = add_scenario(with_scenario(GREET, &[GREETS]), "wrong", &[GREETS, "expect: {ended: '<early>'}"]);
+    let project =
+        add_scenario(with_scenario(GREET, &[GREETS]), "wrong", &[GREETS, "expect: {ended: '<early>'}"]);
     let project = add_scenario(project, "exotic", &["needs: [no-such-program]"]);
     let scratch = project.home();
     let project = project.var("TMPDIR", scratch);
     let result = project.run("test --keep --format json --junit out/report.xml").exits(1).json();
-    assert_eq!([&result["status"], &result["passed"], &result["failed"], &result["skipped"]], [&json!("failed"), &json!(1), &json!(1), &json!(1)]);
+    assert_eq!(
+        [&result["status"], &result["passed"], &result["failed"], &result["skipped"]],
+        [&json!("failed"), &json!(1), &json!(1), &json!(1)]
+    );
     let scenarios = &result["skills"][0]["scenarios"];
     assert!(scenarios[0]["kept"].is_null());
     assert!(project.exists(format!("{}/workspace/greeting.txt", scenarios[2]["kept"].as_str().unwrap())));
@@ -231,7 +258,9 @@ fn a_failure_shows_in_json_junit_and_the_kept_folder() {
 
 #[test]
 fn a_skill_that_is_one_file_keeps_its_scenarios_under_its_name() {
-    let project = project().file("sops/greet.md", GREET).file("sops/scenarios/greet/a.yml", &format!("version: 1\n{}", dedent(GREETS)));
+    let project = project()
+        .file("sops/greet.md", GREET)
+        .file("sops/scenarios/greet/a.yml", &format!("version: 1\n{}", dedent(GREETS)));
     for args in ["test", "test sops/greet.md", "test sops/scenarios/greet/a.yml"] {
         project.run(args).passes().stdout_has("1 passed");
     }

@@ -4,10 +4,20 @@ use super::*;
 
 fn test_folder(folder: &str, flags: &[&str]) -> Value {
     let folder = format!("{}/{folder}", env!("CARGO_MANIFEST_DIR"));
-    let toolchain = ["RUSTUP_HOME", "RUSTUP_TOOLCHAIN"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+    let toolchain = ["RUSTUP_HOME", "RUSTUP_TOOLCHAIN"]
+        .into_iter()
+        .filter_map(|name| Some((name, std::env::var_os(name)?)));
     let project = toolchain.fold(project(), |project, (name, value)| project.var(name, value));
-    let output = project.command([&["test", &folder, "--format", "json"], flags].concat().as_slice()).output().unwrap();
-    assert!(output.status.success(), "{}{}", String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    let output = project
+        .command([&["test", &folder, "--format", "json"], flags].concat().as_slice())
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}{}",
+        String::from_utf8_lossy(&output.stdout),
+        String::from_utf8_lossy(&output.stderr)
+    );
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
@@ -15,7 +25,10 @@ fn test_folder(folder: &str, flags: &[&str]) -> Value {
 fn every_shipped_skill_has_scenarios_that_reach_all_its_steps_and_branches() {
     let result = test_folder("skills", &[]);
     let skills = result["skills"].as_array().unwrap();
-    assert_eq!(skills.len(), std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/skills")).unwrap().count());
+    assert_eq!(
+        skills.len(),
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/skills")).unwrap().count()
+    );
     for skill in skills {
         assert_eq!(skill["not_reached"], json!([]), "{}", skill["skill"]);
     }
