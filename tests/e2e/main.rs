@@ -23,21 +23,21 @@ fn no_test_file_is_forgotten() {
 
 // In alphabetical order.
 
-mod batch;
-
-mod bundles;
-
-mod cheating;
-
-mod ci;
-mod check;
 mod acp;
 
 mod acp_interop;
 
+mod batch;
+
+mod bundles;
+
 mod caching;
 
 mod cheating;
+
+mod check;
+
+mod ci;
 
 mod compaction;
 
@@ -61,16 +61,19 @@ mod guards;
 
 mod handoff;
 
-mod history;
 mod harden;
+
+mod history;
+
 mod hooks;
 
 mod instructions;
 
 mod isolation;
 
-mod lsp;
 mod library;
+
+mod lsp;
 
 mod marketplaces;
 
@@ -82,10 +85,11 @@ mod mcp_server;
 
 mod memory;
 
+mod model_budgets;
+
 mod page;
 
 mod people;
-mod model_budgets;
 
 mod permissions;
 
@@ -95,15 +99,17 @@ mod plugins;
 
 mod processes;
 
-mod reports;
 mod protection;
 
-mod sample;
 mod provider_faults;
 
 mod providers;
 
+mod reports;
+
 mod routing;
+
+mod sample;
 
 mod sandbox;
 
