@@ -106,3 +106,26 @@ fn the_system_prompt_and_the_core_tools_are_under_five_kilobytes() {
         assert!(request.system.len() + request.json["tools"].to_string().len() < 5000, "{}", request.json);
     }
 }
+
+#[test]
+fn six_steps_of_twelve_long_outputs_stay_within_their_bytes() {
+    let step = |number| format!("## Step {number}: Part {number}\nWork.\n```step\nverify `true`\n```\n");
+    let skill = format!("---\nallowed-tools: Bash\n---\n{}", (1..=6).map(step).collect::<String>());
+    let model =
+        ModelServer::with(|request| if request.index % 13 == 12 { done("ok") } else { bash("cat output") });
+    let output = format!("{}\n", "x".repeat(79)).repeat(100);
+    project().skill("six", &skill).file("output", &output).model(&model).run("run six").passes();
+
+    let requests = model.requests();
+    let sent: usize = requests.iter().map(|request| request.body.len()).sum();
+    let bodies: Vec<_> = requests.iter().map(|request| unmarked(request)).collect();
+    let news = |pair: &[String]| {
+        pair[1].len() - pair[0].bytes().zip(pair[1].bytes()).take_while(|(a, b)| a == b).count()
+    };
+    let uncached = bodies[0].len() + bodies.windows(2).map(news).sum::<usize>();
+    println!(
+        "{} requests: {sent} bytes, of which {uncached} were not a prefix of the request before",
+        requests.len()
+    );
+    assert!(requests.len() == 78 && sent <= 8_800_000 && uncached <= 700_000);
+}

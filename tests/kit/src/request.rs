@@ -123,11 +123,6 @@ impl Request {
         assert!(self.latest().contains(text), "expected {text:?} in the last message\n{self:?}");
         self
     }
-
-    /// How many leading bytes of the body it shares with another request.
-    pub fn shared_prefix(&self, other: &Request) -> usize {
-        self.body.iter().zip(&other.body).take_while(|(ours, theirs)| ours == theirs).count()
-    }
 }
 
 impl Message {
