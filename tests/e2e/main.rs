@@ -113,7 +113,7 @@ mod sample;
 
 mod sandbox;
 
-mod scenarios;
+mod sandbox;
 
 mod secrets;
 
