@@ -113,8 +113,6 @@ mod sample;
 
 mod sandbox;
 
-mod sandbox;
-
 mod secrets;
 
 mod skill_choice;
