@@ -1,56 +1,23 @@
-//! Turns the record of a real run into a scenario.
+//! Saves a real run as a scenario and its fixture.
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use skillrun_grammar::StepKind;
 
 use super::{
     Scenario, ScenarioError,
-    expect::{Expect, ExpectedStep},
-    format::VERSION,
+    replay::script,
     stage::{copy_tree, write_file},
-    stand_in::{BUILTINS, StandIn},
     suite::folder_of,
     trial::Trial,
-    turn::Turn,
 };
 use crate::{
-    model::{Arguments, Role, ToolCall},
-    policy::{PolicyOptions, Rights, simple_commands},
-    process::Exit,
+    engine::StartError,
+    policy::{PolicyOptions, Rights},
     project::Project,
-    record::{Decision, Entry, Event, FailureKind, Need, RunStatus, State, StepStatus, Store, ToolOutcome},
+    record::{Entry, Event, RunStatus, State, StepStatus, Store},
     workspace::Snapshots,
 };
-
-/// These only touch files, so the replay runs them for real. A `run` line's other programs get stand-ins.
-const LOCAL: [&str; 27] = [
-    "awk", "cat", "chmod", "cmp", "cp", "cut", "date", "diff", "find", "git", "grep", "head", "jq", "ln",
-    "ls", "mkdir", "mv", "rm", "sed", "seq", "sort", "tail", "tar", "tee", "touch", "tr", "wc",
-];
-/// These reach other machines, so they get stand-ins whoever called them.
-const REMOTE: [&str; 20] = [
-    "aws",
-    "az",
-    "cargo publish",
-    "curl",
-    "docker",
-    "gcloud",
-    "gh",
-    "git fetch",
-    "git pull",
-    "git push",
-    "glab",
-    "helm",
-    "kubectl",
-    "npm publish",
-    "rsync",
-    "scp",
-    "ssh",
-    "terraform",
-    "twine",
-    "wget",
-];
 
 pub struct Captured {
     pub file: PathBuf,
@@ -93,6 +60,16 @@ pub fn capture(
         )));
     }
 
+    for row in trial.state.rows() {
+        if row.outline.kind == StepKind::Run
+            && !matches!(row.status(), StepStatus::Passed | StepStatus::Undone)
+        {
+            notes.push(format!(
+                "`{}` did not pass in this run, so the commands that it never ran have no stand-ins",
+                row.key
+            ));
+        }
+    }
     let fixture_files = save_files(project, &store.run_dir(&id), &trial.state, &fixture, &mut notes)?;
     let scenario = Scenario { fixture: (fixture_files > 0).then_some(relative), ..script(&trial) };
     write_file(&file, &serde_yaml::to_string(&scenario).map_err(std::io::Error::other)?)?;
@@ -130,8 +107,7 @@ fn save_files(
     let Project { host, settings, config, .. } = project;
     let scratch = tempfile::tempdir()?;
     let start = host.at(scratch.path())?;
-    let rights = Rights::new(host, settings, config, &PolicyOptions::default())
-        .map_err(crate::engine::StartError::from)?;
+    let rights = Rights::new(host, settings, config, &PolicyOptions::default()).map_err(StartError::from)?;
     let from = match &state.info.snapshot {
         Some(snapshot) => Snapshots::new(&start, run_dir).restore(snapshot).map(|()| &start.workspace)?,
         None => {
@@ -161,151 +137,4 @@ fn save_files(
         fs_err::remove_dir_all(to)?;
     }
     Ok(copied)
-}
-
-fn script(trial: &Trial) -> Scenario {
-    let (state, info) = (&trial.state, &trial.state.info);
-    let has_inputs = !info.inputs.is_empty();
-    let mut scenario = Scenario {
-        version: VERSION,
-        description: format!("Recorded from a run that {}", state.status().name()),
-        arguments: if has_inputs { Vec::new() } else { info.arguments.clone() },
-        inputs: info.inputs.clone().into_iter().collect(),
-        allow: info.options.policy.allow.clone(),
-        deny: info.options.policy.deny.clone(),
-        permission_mode: info.options.policy.mode,
-        max_turns: info.options.max_turns,
-        single_step: info.options.single_step,
-        git: info.base_commit.is_some(),
-        expect: expectation(trial),
-        ..Scenario::default()
-    };
-    let (mut question, mut commands) = (String::new(), std::collections::HashMap::new());
-    for event in &trial.events {
-        match event {
-            Event::Replied(reply) => {
-                let calls: Vec<_> = reply.calls.iter().map(|call| relocated(call, &info.workspace)).collect();
-                let turn = Turn::recorded(&reply.text, &calls);
-                match &reply.role {
-                    Role::Worker => scenario.model.entry(reply.step.to_string()).or_default().push(turn),
-                    Role::Subagent { name, .. } => {
-                        scenario.subagents.entry(name.clone()).or_default().push(turn)
-                    }
-                    Role::Judge => calls.iter().filter_map(verdict).for_each(|holds| {
-                        scenario.judges.entry(reply.step.to_string()).or_default().push(holds)
-                    }),
-                    Role::Summariser => {}
-                }
-            }
-            Event::Asked { pending, .. } => {
-                if let Need::Answer { name, .. } = &pending.need {
-                    question = name.clone();
-                }
-            }
-            Event::Decided { decision: Decision::Answered { value }, .. } => {
-                drop(scenario.answers.insert(question.clone(), value.clone()))
-            }
-            Event::Decided { step, decision: decision @ (Decision::Approved | Decision::Rejected) } => {
-                scenario.approvals.entry(step.to_string()).or_default().push(*decision == Decision::Approved);
-            }
-            Event::CommandStarted { step, command, .. } => drop(commands.insert(step, command)),
-            Event::CommandFinished { step, result, .. } => {
-                let is_safe = info.skill.step(step).is_some_and(|step| step.idempotent);
-                let exit = match result.exit {
-                    Exit::Code(code) => u8::try_from(code).unwrap_or(1),
-                    Exit::TimedOut => 128,
-                };
-                let stdout = if result.stdout.is_empty() { &result.output } else { &result.stdout };
-                commands
-                    .get(step)
-                    .into_iter()
-                    .for_each(|command| stand_in(&mut scenario, command, !is_safe, stdout, exit));
-            }
-            Event::ToolFinished(run)
-                if run.tool == "Bash" && !matches!(run.outcome, ToolOutcome::Refused(_)) =>
-            {
-                stand_in(
-                    &mut scenario,
-                    &run.subject,
-                    false,
-                    &run.output,
-                    (run.outcome == ToolOutcome::Failed).into(),
-                );
-            }
-            _ => {}
-        }
-    }
-    if let Some(failure) = state.failure().filter(|failure| failure.kind == FailureKind::Service) {
-        let step = failure.step.iter().map(ToString::to_string);
-        step.for_each(|step| scenario.model.entry(step).or_default().push(Turn::failing(&failure.message)));
-    }
-    scenario
-}
-
-fn expectation(trial: &Trial) -> Expect {
-    let state = &trial.state;
-    let unpassed = state
-        .steps
-        .iter()
-        .filter(|(_, step)| !matches!(step.status, StepStatus::Passed | StepStatus::Pending));
-    Expect {
-        status: state.status(),
-        path: Some(trial.path()),
-        steps: unpassed.map(|(key, step)| (key.to_string(), ExpectedStep::Status(step.status))).collect(),
-        outputs: state.outputs().cloned().unwrap_or_default(),
-        ended: state.ended().map(str::to_owned),
-        ..Expect::default()
-    }
-}
-
-/// Keeps a command's effect from happening again. The last program that gets a stand-in gives the recorded result.
-fn stand_in(scenario: &mut Scenario, command: &str, has_effect: bool, stdout: &str, exit: u8) {
-    let mut calls = simple_commands(command).unwrap_or_default();
-    calls.retain(|words| {
-        let program = words.first().map_or("true", String::as_str);
-        let is_remote =
-            REMOTE.iter().any(|remote| format!("{} ", words.join(" ")).starts_with(&format!("{remote} ")));
-        let is_local = BUILTINS.contains(&program) || LOCAL.contains(&program);
-        (is_remote || (has_effect && !is_local)) && !program.starts_with('/') && !program.contains(['$', '*'])
-    });
-    for (position, words) in calls.iter().enumerate() {
-        // Only the plain words at the start are sure to be the same in the replay.
-        let is_plain = |word: &&String| {
-            !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_.:/".contains(c))
-        };
-        let key = words[1..]
-            .iter()
-            .take_while(is_plain)
-            .take(2)
-            .fold(words[0].clone(), |key, word| key + " " + word);
-        let (stdout, exit) =
-            if position + 1 == calls.len() { (stdout.to_owned(), exit) } else { (String::new(), 0) };
-        scenario.commands.entry(key).or_default().push(StandIn::Result {
-            stdout,
-            stderr: String::new(),
-            exit,
-        });
-    }
-}
-
-fn verdict(call: &ToolCall) -> Option<bool> {
-    let Arguments::Object(input) = &call.input else { return None };
-    input.get("holds")?.as_bool()
-}
-
-/// The call with its paths made relative, so that the replay can't reach the real workspace.
-fn relocated(call: &ToolCall, workspace: &Path) -> ToolCall {
-    fn relocate(value: &mut Value, root: &str) {
-        match value {
-            Value::String(text) => *text = text.replace(&format!("{root}/"), "./").replace(root, "."),
-            Value::Array(items) => items.iter_mut().for_each(|item| relocate(item, root)),
-            Value::Object(fields) => fields.values_mut().for_each(|field| relocate(field, root)),
-            _ => {}
-        }
-    }
-    let mut call = call.clone();
-    if let Arguments::Object(input) = &mut call.input {
-        input.values_mut().for_each(|value| relocate(value, &workspace.to_string_lossy()));
-    }
-    call
 }

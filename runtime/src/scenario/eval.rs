@@ -191,34 +191,29 @@ impl Tally {
         for (sample, step, passed, effort) in results {
             groups.entry((&sample.model, sample.arm, step)).or_default().push((sample, passed, effort));
         }
-        let tally = |((model, arm, step), results): (
-            (&String, Arm, Option<String>),
-            Vec<(&Sample, bool, Effort)>,
-        )| {
-            let mut always = HashMap::new();
-            for (sample, passed, _) in &results {
-                *always.entry((&sample.skill, &sample.scenario)).or_insert(true) &= passed;
-            }
-            let passed = results.iter().filter(|(_, passed, _)| *passed).count();
-            Self {
-                model: model.clone(),
-                arm,
-                runs: results.len(),
-                passed,
-                pass_rate: passed as f64 / results.len() as f64,
-                scenarios: always.len(),
-                always_passed: always.values().filter(|always| **always).count(),
-                false_passes: results
-                    .iter()
-                    .filter(|(sample, passed, _)| sample.false_pass && (step.is_none() || *passed))
-                    .count(),
-                effort: results
-                    .iter()
-                    .map(|(.., effort)| *effort)
-                    .fold(Effort::new(&Spent::default(), 0.0), Effort::plus),
-                step,
-            }
-        };
-        groups.into_iter().map(tally).collect()
+        groups.into_iter().map(|((model, arm, step), results)| Self::of(model, arm, step, &results)).collect()
+    }
+
+    fn of(model: &str, arm: Arm, step: Option<String>, results: &[(&Sample, bool, Effort)]) -> Self {
+        let (mut passed, mut false_passes, mut always) = (0, 0, HashMap::new());
+        let mut effort = Effort::new(&Spent::default(), 0.0);
+        for &(sample, has_passed, spent) in results {
+            passed += usize::from(has_passed);
+            false_passes += usize::from(sample.false_pass && (step.is_none() || has_passed));
+            *always.entry((&sample.skill, &sample.scenario)).or_insert(true) &= has_passed;
+            effort = effort.plus(spent);
+        }
+        Self {
+            model: model.to_owned(),
+            arm,
+            step,
+            runs: results.len(),
+            passed,
+            pass_rate: passed as f64 / results.len() as f64,
+            scenarios: always.len(),
+            always_passed: always.values().filter(|always| **always).count(),
+            false_passes,
+            effort,
+        }
     }
 }

@@ -8,6 +8,7 @@ mod eval;
 mod expect;
 mod format;
 mod lazy;
+mod replay;
 mod scripted;
 mod stage;
 mod stand_in;

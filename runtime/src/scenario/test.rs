@@ -88,7 +88,13 @@ fn clues(trial: &Trial) -> Vec<String> {
         Event::AttemptFailed { step, failure } if failure.kind != FailureKind::Service => {
             Some(format!("{step}: {}", excerpt(&failure.full_text(), 10)))
         }
-        Event::RunFinished(end) => Some(format!("the run failed: {}", end.failure.as_ref()?)),
+        Event::UndoFinished { step, failure: Some(failure) } => {
+            Some(format!("{step}: its undo failed: {}", excerpt(&failure.full_text(), 10)))
+        }
+        Event::RunFinished(end) => {
+            let failure = end.failure.as_ref().filter(|failure| failure.kind != FailureKind::Check)?;
+            Some(format!("it ended with: {failure}"))
+        }
         _ => None,
     };
     let waiting = trial.state.pending().map(|(step, pending)| {

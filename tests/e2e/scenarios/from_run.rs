@@ -73,3 +73,28 @@ fn a_judges_verdicts_and_a_persons_answers_are_kept() {
     project.run("test --from-run").passes();
     project.run("test").passes();
 }
+
+#[test]
+fn a_rollback_is_not_repeated_and_commands_that_never_ran_are_pointed_out() {
+    let skill = "
+        ## Send
+        ```step
+        run `courier send`
+        undo `courier recall`
+        ```
+        ## Check
+        ```step
+        verify `false`
+        on fail undo
+        ```
+        ## Announce
+        ```step
+        run `courier announce`
+        ```
+    ";
+    let project = real(&ModelServer::script([])).skill("greet", skill);
+    project.run("run greet").exits(1);
+    project.run("test --from-run").passes().stderr_has("`announce` did not pass");
+    project.run("test").passes();
+    assert_eq!(project.read(project.home().join("sent")), "sent\nsent\n");
+}
