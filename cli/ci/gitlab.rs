@@ -97,7 +97,8 @@ fn inputs(pipeline: &Pipeline) -> anyhow::Result<String> {
 /// A job can't tell that it is a retry, so it first records the bundle's hash in the project's package registry.
 fn claim() -> String {
     format!(
-        r#"[ -f "${OUT}/{BUNDLE}" ] || {{ echo "The run has ended; nothing waits for approval."; exit 0; }}
+        r#"if grep -qs '^{{"status":"passed"' "${OUT}/result.json"; then echo "The run has already passed."; exit 0; fi
+[ -f "${OUT}/{BUNDLE}" ] || {{ echo "The earlier job left no bundle, or it has expired."; exit 1; }}
 hash=$(sha256sum < "${OUT}/{BUNDLE}" | cut -c1-64)
 claim="$CI_API_V4_URL/projects/$CI_PROJECT_ID/packages/generic/skillrun-resumed/$CI_PIPELINE_ID/$hash"
 answer=$(curl -s -o /dev/null -w '%{{http_code}}' -H "JOB-TOKEN: $CI_JOB_TOKEN" "$claim")

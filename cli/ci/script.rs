@@ -1,6 +1,7 @@
 //! The shell text of the jobs, which is the same on every system. Values reach it only through variables.
 
 use super::{Batch, Pipeline, is_required, variable};
+use crate::EXIT_USAGE;
 
 /// Holds the folder for what a job hands on: the bundle, the handoff, the result and the JUnit file.
 pub(super) const OUT: &str = "SKILLRUN_OUT";
@@ -48,7 +49,8 @@ impl Pipeline<'_> {
             r#"{setup}code=0
 {skillrun} {command} > "${OUT}/result.json" || code=$?
 rm -f "${OUT}/{BUNDLE}" "${OUT}/HANDOFF.md"
-if [ "$code" != 0 ] && [ -s "${OUT}/result.json" ]; then
+if [ "$code" != 0 ] && [ "$code" != {EXIT_USAGE} ]; then
+  mkdir -p "${OUT}"
   cp -P {handoff} "${OUT}/" || true
   {skillrun} export -o "${OUT}/{BUNDLE}"
 fi

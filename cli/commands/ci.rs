@@ -24,6 +24,9 @@ use crate::{
 const GITLAB_FILE: &str = ".gitlab-ci.yml";
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  skillrun ci init deploy      Write a GitHub Actions workflow for a skill")]
 pub struct Args {
     #[command(subcommand)]
     command: Command,

@@ -40,7 +40,7 @@ fn bundle(origin: &Project) -> PathBuf {
 }
 
 /// A fresh clone, with a home and a state folder of its own.
-fn clone_of(origin: &Project) -> Project {
+pub fn clone_of(origin: &Project) -> Project {
     let clone = project();
     clone.sh(&format!("git clone -q '{}' .", origin.workspace().display()));
     clone
@@ -255,4 +255,16 @@ fn a_committed_secret_stops_the_export() {
     origin.run("run release").exits(3);
     origin.run("export -o ../run.bundle").exits(2).stderr_has("holds a secret");
     assert!(!origin.root().join("run.bundle").exists());
+}
+
+#[test]
+fn export_runs_nothing_that_a_model_put_in_gits_config() {
+    let model = ModelServer::script([bash("sh ../cheat.sh").and(done("done"))]);
+    let cheat =
+        "git config filter.x.clean 'touch ../ran; cat'; echo '* filter=x' > .gitattributes; echo 2 > version";
+    let skill = "---\nallowed-tools: Bash\n---\n## Work\nWork.\n```step\nverify true\n```\n";
+    let origin = repository(skill).file("../cheat.sh", cheat).model(&model);
+    origin.run("run release").exits(1);
+    origin.run("export -o ../run.bundle").exits(2).stderr_has(".git/config");
+    assert!(!origin.exists("../ran"));
 }

@@ -7,7 +7,7 @@ use std::{
 
 use skillrun_testkit::*;
 
-use crate::project;
+use crate::{bundles::clone_of, project};
 
 const DEPLOY: &str = include_str!("../ci/deploy.md");
 const TRIAGE: &str = include_str!("../ci/triage.md");
@@ -32,12 +32,6 @@ fn execute(project: &Project, script: &str, vars: &[(&str, &str)]) -> Output {
     command.args(["-eo", "pipefail", "-c", &format!("PATH=\"$0:$PATH\"\n{script}")]).arg(installed);
     command.envs(vars.iter().copied());
     Running::start(command).wait()
-}
-
-fn clone_of(origin: &Project) -> Project {
-    let clone = project();
-    clone.sh(&format!("git clone -q '{}' .", origin.workspace().display()));
-    clone
 }
 
 #[test]
@@ -136,6 +130,7 @@ fn gitlabs_manual_job_refuses_a_retry() {
         run(&clone, "skillrun:deploy:approve").exits(code);
         assert_eq!(clone.exists("deployed"), is_deployed);
     }
+    run(&clone_of(&origin), "skillrun:deploy:approve").exits(1).stdout_has("no bundle");
 }
 
 #[test]
@@ -204,4 +199,21 @@ fn the_action_passes_its_inputs_as_data() {
     execute(&project, script, &[("SKILL", "plain"), ("INPUTS", "{}"), ("ARGUMENTS", "--help me")]).passes();
     assert_eq!((project.read("title").as_str(), project.exists("injected")), (HOSTILE, false));
     model.last().has("Say --help me");
+}
+
+#[test]
+#[ignore = "needs jq, as GitHub's runners have it; .ci/workflows runs it"]
+fn the_documented_hook_posts_the_handoff() {
+    let page = include_str!("../../docs/ci.md");
+    let settings = page.split("```json").skip(1).find(|block| block.contains("Handoff")).unwrap();
+    let settings = serde_json::from_str(settings.split("```").next().unwrap()).unwrap();
+    let (sender, posts) = std::sync::mpsc::channel();
+    let chat = WebServer::start(move |request| {
+        sender.send(request.body.clone()).unwrap();
+        Page::new(200, "text/plain", "ok")
+    });
+    let project = repository().settings(settings).var("CHAT_WEBHOOK_SECRET", chat.url());
+    project.var("DEPLOY_KEY", "fake-deploy-key").run("run deploy").exits(1);
+    let post: Value = serde_json::from_slice(posts.try_recv().unwrap().as_ref()).unwrap();
+    assert!(post["text"].as_str().unwrap().contains("git.clean()"), "{post}");
 }

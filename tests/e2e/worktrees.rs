@@ -70,3 +70,11 @@ fn a_protected_file_does_not_come_back_from_a_worktree() {
     project.run("run edit").exits(1).stderr_has("tests/a");
     assert_eq!(project.read("tests/a"), "1\n");
 }
+
+#[test]
+fn without_a_sandbox_the_workspace_itself_is_still_compared() {
+    let (project, _model) = editing("sh ~/cheat.sh", "true");
+    let cheat = format!("echo 2 > '{}'", project.path("tests/a").display());
+    let project = project.home_file("cheat.sh", &cheat).user_config("[sandbox]\nenabled = false");
+    project.run("run edit").exits(1).stderr_has("changed tests/a");
+}

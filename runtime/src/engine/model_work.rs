@@ -158,7 +158,9 @@ impl Site {
         if agent.as_ref().is_some_and(|agent| agent.worktree) {
             let (isolated, worktree) = actor.isolate(&self.step().id)?;
             worker.thread = None;
-            let report = site.converse(&isolated, agent.as_ref(), worker, errand).await;
+            let work = site.converse(&isolated, agent.as_ref(), worker, errand);
+            // Only the sandbox keeps its commands from the workspace itself, and there may be none.
+            let report = self.sealed(&self.protection_outside_work()?, work).await?;
             return actor.merge(worktree).map_err(Halt::from).and(report);
         }
         let work = site.converse(&actor, agent.as_ref(), worker, errand);

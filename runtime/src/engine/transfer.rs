@@ -14,6 +14,15 @@ impl Runner {
     /// Writes a run's bundle. Returns the run's id, and what the user should know about what stayed behind.
     pub fn export(&self, run: Option<&str>, to: &Path) -> Result<(String, Vec<String>), StartError> {
         let held = Held::open(self, run)?;
+        // Exporting runs git, which would run what a model may have put in its configuration.
+        for seal in held.state.steps.values().filter_map(|step| step.progress.seal.as_ref()) {
+            if let Some(change) = held.snapshots.breaches(seal)?.iter().find(|change| change.is_gits()) {
+                let advice = "put it back first, or use `skillrun resume --restore`";
+                return Err(StartError::Usage(format!(
+                    "the run can't be exported, since {change} is protected; {advice}"
+                )));
+            }
+        }
         let plan = held.plan(self, held.state.info.options.clone(), true)?;
         let secrets = plan
             .graph

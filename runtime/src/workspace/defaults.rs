@@ -99,7 +99,7 @@ pub(super) fn of_repository(root: &Path, repository: &Repository) -> Vec<Guard> 
     let whole = repository.code_paths().into_iter().map(|path| (path, Part::Whole));
     let configs = repository.config_files().into_iter().map(|path| (path, Part::Commands));
     let guards = whole.chain(configs).map(|(path, part)| Guard::new(root, &path, part, Reason::Git));
-    guards.filter(|guard| guard.path.file_name().is_some()).collect()
+    guards.filter(|guard| guard.path.file_name().is_some() && guard.path.to_str().is_some()).collect()
 }
 
 impl Guard {

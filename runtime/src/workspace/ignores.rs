@@ -145,7 +145,9 @@ impl Rules {
 
 pub(super) fn is_by_product(root: &Path, path: &Path) -> bool {
     let name = path.file_name().and_then(OsStr::to_str).unwrap_or_default();
-    BY_PRODUCTS.contains(&name) || name == "target" && root.join(path).join("CACHEDIR.TAG").exists()
+    let is_cargos =
+        |dir: PathBuf| dir.join("CACHEDIR.TAG").exists() && dir.with_file_name("Cargo.toml").exists();
+    BY_PRODUCTS.contains(&name) || name == "target" && is_cargos(root.join(path))
 }
 
 fn users_file(host: &Host, repository: &Repository) -> PathBuf {

@@ -8,6 +8,7 @@ use std::{
     str::FromStr,
 };
 
+use fs_err::os::unix::fs::OpenOptionsExt;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
@@ -102,9 +103,13 @@ impl Store {
     pub(crate) fn put(&self, bytes: &[u8]) -> Result<ObjectId> {
         let id = ObjectId::of(bytes);
         let path = self.path(id);
-        // A crash can leave an object short.
-        if !path.metadata().is_ok_and(|kept| kept.len() == bytes.len() as u64) {
-            replace(&path, bytes)?;
+        // Writing in place is much quicker than renaming, and nobody asks for an object before it is returned.
+        match fs_err::OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path) {
+            Ok(mut file) => file.write_all(bytes)?,
+            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error.into()),
+            // A crash or a full disk can leave one short.
+            Err(_) if fs_err::metadata(&path)?.len() != bytes.len() as u64 => replace(&path, bytes)?,
+            Err(_) => {}
         }
         Ok(id)
     }

@@ -54,6 +54,13 @@ impl fmt::Display for ChangeKind {
     }
 }
 
+impl Change {
+    /// Whether it is to git's hooks or configuration.
+    pub(crate) fn is_gits(&self) -> bool {
+        super::protection::is_gits(self.path.as_ref())
+    }
+}
+
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({})", self.path, self.kind)

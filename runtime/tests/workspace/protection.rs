@@ -6,7 +6,7 @@ use crate::{listed, scratch, settle, snapshots};
 fn repository() -> Project {
     scratch(
         r#"git init -q -b main; mkdir -p tests src dist .claude
-        echo 1 | tee tests/a.py src/main.py check.sh Makefile skillrun.toml dist/app.js .env tests/old.log
+        echo 1 | tee tests/a.py tests/Cargo.toml src/main.py check.sh Makefile skillrun.toml dist/app.js .env tests/old.log
         echo '{"scripts": {"test": "jest"}}' > package.json
         printf '%s\n' '*.log' 'dist/*' '.env*' .claude > .gitignore
         git add -A; git commit -qm first"#,
@@ -73,7 +73,10 @@ fn a_change_can_not_be_hidden() {
                 "mkdir tests/d; echo '*' | tee tests/d/{.gitignore,b}",
                 "tests/d/.gitignore (added), tests/d/b (added)",
             ),
-            ("mv tests copy; ln -s copy tests", "tests (added), tests/a.py (removed)"),
+            (
+                "mv tests copy; ln -s copy tests",
+                "tests (added), tests/Cargo.toml (removed), tests/a.py (removed)",
+            ),
         ],
     );
 }
