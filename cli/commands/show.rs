@@ -8,7 +8,7 @@ use skillrun_runtime::{
     host::Host,
     record::{Entry, RunStatus, State, Store},
     views::{self, RunResult},
-    workspace::{Snapshots, handoff_file},
+    workspace::handoff_file,
 };
 
 use crate::{
@@ -55,7 +55,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         junit::write(&state, path)?;
     }
     if let Some(path) = &args.html {
-        html(&state, &entries, &Snapshots::new(&context.host, &store.run_dir(&id)), path)?;
+        html(&state, &entries, context, path)?;
     }
     match args.report.format {
         _ if args.handoff => handoff(&state, &store, &context.host)?,
@@ -76,9 +76,8 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn html(state: &State, entries: &[Entry], snapshots: &Snapshots, path: &Path) -> anyhow::Result<()> {
-    let ends = state.info.snapshot.as_ref().zip(state.end.as_ref().and_then(|end| end.snapshot.as_ref()));
-    let patch = ends.map(|(first, last)| snapshots.patch(first, last)).transpose().unwrap_or_else(|error| {
+fn html(state: &State, entries: &[Entry], context: &Context, path: &Path) -> anyhow::Result<()> {
+    let patch = context.runner().patch(state).unwrap_or_else(|error| {
         output::warn(&format!("the page has no diff: {error}"));
         None
     });

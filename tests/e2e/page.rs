@@ -66,6 +66,39 @@ fn the_page_holds_the_run_and_nothing_from_outside() {
 }
 
 #[test]
+fn the_diff_leaves_out_what_may_hold_a_secret() {
+    let skill = "
+        ## Configure
+        ```step
+        secret DEPLOY_URL
+        run `echo \"$DEPLOY_URL\" > url.txt; printf 'KEY=%s-key' local > .env; printf 'plain %s' words > notes.txt`
+        verify changed(\"notes.txt\")
+        ```
+    ";
+    let project = project().skill("configure", skill).git().var("DEPLOY_URL", "hunter2-hunter2");
+    project.run("run configure").passes();
+    project.run("show --html ../run.html").passes();
+    let page = project.read("../run.html");
+    assert!(
+        page.contains("+plain words") && page.contains("url.txt</code><span class=\"note\">withheld"),
+        "{page}"
+    );
+    assert!(!page.contains("hunter2") && !page.contains("local-key"), "{page}");
+
+    let project = project.without_var("DEPLOY_URL");
+    project
+        .run("show --html ../run.html")
+        .passes()
+        .stderr_has("the page has no diff")
+        .stderr_has("DEPLOY_URL");
+    let page = project.read("../run.html");
+    assert!(
+        page.contains("url.txt</code>") && !page.contains("hunter2") && !page.contains("plain words"),
+        "{page}"
+    );
+}
+
+#[test]
 #[ignore = "needs Chromium; run .ci/interop"]
 fn interop_chromium_lays_the_page_out() {
     let project = failed_run();

@@ -38,9 +38,10 @@ pub fn files(state: &State, patch: Option<&str>) -> Vec<File> {
     let file = |part: &str| {
         let (header, hunks) = part.split_at(part.find("\n@@").unwrap_or(part.len()));
         let note = [
+            ("\nWithheld", "withheld: it may hold a secret"),
+            ("\nBinary", "binary"),
             ("\nnew file", "added"),
             ("\ndeleted file", "removed"),
-            ("\nBinary", "binary"),
             ("\nold mode", "mode changed"),
         ]
         .into_iter()

@@ -127,6 +127,16 @@ impl Bundle {
 }
 
 impl Screen<'_> {
+    /// The changes between two snapshots, without the text of any file that must not leave.
+    pub fn patch(&self, snapshots: &Snapshots, from: &SnapshotId, to: &SnapshotId) -> Result<String> {
+        self.check_complete()?;
+        let root = &snapshots.host.workspace;
+        let may_show = |path: &Path, text: &str| {
+            (self.may_read)(&root.join(path)) && !self.finds_secret(text.as_bytes())
+        };
+        Ok(snapshots.patch_showing(from, to, &may_show)?)
+    }
+
     fn finds_secret(&self, bytes: &[u8]) -> bool {
         !self.masker.is_empty() && {
             let text = String::from_utf8_lossy(bytes);

@@ -6,7 +6,7 @@ use skillrun_grammar::StepKind;
 
 use super::{Runner, StartError, launch::Launch, resume::Held};
 use crate::{
-    bundle::{Bundle, Screen},
+    bundle::{Bundle, BundleError, Screen},
     record::{Event, Reopening, State, StepKey, StepStatus},
 };
 
@@ -23,6 +23,28 @@ impl Runner {
                 )));
             }
         }
+        let (bundle, warnings) =
+            self.screening(&held, |screen| Bundle::pack(&held.dir, &held.state, &held.snapshots, screen))?;
+        bundle.write(to)?;
+        held.snapshots.leave_out(to)?;
+        Ok((held.state.info.id.clone(), warnings))
+    }
+
+    /// What a run changed, as a diff that is fit to publish. None if it changed nothing or took no snapshots.
+    pub fn patch(&self, state: &State) -> Result<Option<String>, StartError> {
+        let last =
+            state.end.as_ref().filter(|end| !end.changes.is_empty()).and_then(|end| end.snapshot.as_ref());
+        let Some((first, last)) = state.info.snapshot.as_ref().zip(last) else { return Ok(None) };
+        let held = Held::open(self, Some(&state.info.id))?;
+        self.screening(&held, |screen| screen.patch(&held.snapshots, first, last)).map(Some)
+    }
+
+    /// Gives `work` the run's secrets and reading rules.
+    fn screening<T>(
+        &self,
+        held: &Held,
+        work: impl FnOnce(&Screen) -> Result<T, BundleError>,
+    ) -> Result<T, StartError> {
         let plan = held.plan(self, held.state.info.options.clone(), true)?;
         let secrets = plan
             .graph
@@ -37,10 +59,7 @@ impl Runner {
         let launch = Launch::new(self, plan, |_| false)?;
         let may_read = |path: &Path| launch.scope.rights.may_read(path);
         let screen = Screen { masker: launch.processes.masker(), may_read: &may_read, unset };
-        let (bundle, warnings) = Bundle::pack(&held.dir, &held.state, &held.snapshots, &screen)?;
-        bundle.write(to)?;
-        held.snapshots.leave_out(to)?;
-        Ok((held.state.info.id.clone(), warnings))
+        Ok(work(&screen)?)
     }
 
     /// Puts a bundle's run and files into this workspace, and returns the id by which to resume it.

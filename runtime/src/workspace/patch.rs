@@ -14,23 +14,36 @@ const MAX_TEXT_BYTES: u64 = 4_000_000;
 /// After this, a file's diff is still right but no longer the shortest.
 const PATIENCE: Duration = Duration::from_secs(1);
 
+type MayShow<'a> = &'a dyn Fn(&Path, &str) -> bool;
+
 impl Snapshots {
     /// A file that isn't UTF-8 text, or is over 4 MB, is only said to differ.
     pub fn patch(&self, from: &SnapshotId, to: &SnapshotId) -> Result<String> {
+        self.patch_showing(from, to, &|_, _| true)
+    }
+
+    /// As [`Snapshots::patch`]. A file is only said to differ unless `may_show` accepts its text on both sides.
+    pub fn patch_showing(&self, from: &SnapshotId, to: &SnapshotId, may_show: MayShow) -> Result<String> {
         let mut patch = String::new();
         for edit in self.store.edits(from, to)? {
             match (edit.from, edit.to) {
                 (Some(from), Some(to)) if (from.kind == Kind::Link) != (to.kind == Kind::Link) => {
-                    patch += &self.file_patch(&edit.path, edit.from, None)?;
-                    patch += &self.file_patch(&edit.path, None, edit.to)?;
+                    patch += &self.file_patch(&edit.path, edit.from, None, may_show)?;
+                    patch += &self.file_patch(&edit.path, None, edit.to, may_show)?;
                 }
-                (from, to) => patch += &self.file_patch(&edit.path, from, to)?,
+                (from, to) => patch += &self.file_patch(&edit.path, from, to, may_show)?,
             }
         }
         Ok(patch)
     }
 
-    fn file_patch(&self, path: &Path, from: Option<Entry>, to: Option<Entry>) -> Result<String> {
+    fn file_patch(
+        &self,
+        path: &Path,
+        from: Option<Entry>,
+        to: Option<Entry>,
+        may_show: MayShow,
+    ) -> Result<String> {
         let (old_name, new_name) = (quoted("a/", path), quoted("b/", path));
         let modes = match (from.map(mode), to.map(mode)) {
             (None, Some(new)) => format!("new file mode {new}\n"),
@@ -45,6 +58,9 @@ impl Snapshots {
         let old_name = if from.is_some() { &old_name } else { "/dev/null" };
         let new_name = if to.is_some() { &new_name } else { "/dev/null" };
         let body = match (self.text(from)?, self.text(to)?) {
+            (Some(old), Some(new)) if !may_show(path, &old) || !may_show(path, &new) => {
+                format!("Withheld files {old_name} and {new_name} differ\n")
+            }
             (Some(old), Some(new)) => {
                 let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(&old, &new);
                 diff.unified_diff().header(old_name, new_name).to_string()
