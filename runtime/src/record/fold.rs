@@ -160,8 +160,9 @@ impl State {
                 }
             }
             Event::Notice { text } => self.notices.push(text.clone()),
-            Event::RunStarted(_)
-            | Event::Prompted { .. }
+            // A live state is made a moment before its first entry, where a journal's begins.
+            Event::RunStarted(_) => (self.started_at, self.elapsed) = (at, Duration::ZERO),
+            Event::Prompted { .. }
             | Event::ModelRetried { .. }
             | Event::Compacted { .. }
             | Event::ToolStarted { .. }
