@@ -97,7 +97,7 @@ impl Config {
         }
         let mut config = Self::from_table(table)?;
         for (name, provider) in &mut config.providers {
-            provider.compare_with_users(users.providers.get(name));
+            provider.defer_to(users.providers.get(name));
         }
         for (name, agent) in &mut config.acp {
             agent.from_project = users.acp.get(name) != Some(agent);

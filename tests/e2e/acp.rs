@@ -68,7 +68,8 @@ fn it_gets_one_step_at_a_time_and_our_checks_decide() {
     {
         assert!(prompt.contains(expected), "{expected}: {prompt}");
     }
-    assert!(!prompts[0].contains("SECOND_STEP") && !prompts[4].contains("SHARED_RULE"));
+    assert!(!prompts[0].contains("SECOND_STEP") && !prompts[3].contains("SHARED_RULE"));
+    assert_eq!(agent.requests("session/new").len(), 2, "one for each step");
 }
 
 #[test]

@@ -98,6 +98,20 @@ fn claude_fails_a_skill_whose_check_fails() {
 
 #[test]
 #[ignore = "needs the adapters from npm"]
+fn claudes_command_ends_with_an_interrupted_run() {
+    let model = model_behind(vec![bash("bash slow.sh")]);
+    let project = claude(&model).file("slow.sh", "echo $$ > ../id; touch started; exec sleep 200");
+    let running = project.spawn("run fix --model acp/claude --allow Bash");
+    project.wait_for("started");
+    running.signal("INT");
+    running.wait().exits(130);
+    wait_until("the command's end", || {
+        project.sh("ps -o stat= -p $(cat ../id) | grep -v Z || true").is_empty()
+    });
+}
+
+#[test]
+#[ignore = "needs the adapters from npm"]
 fn codex_completes_a_verified_skill_once_its_gaps_are_accepted() {
     let exec = |cmd| {
         call(

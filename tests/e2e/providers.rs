@@ -138,6 +138,9 @@ fn the_users_own_endpoint_and_key_outrank_the_projects() {
     project.run("run work").passes();
     assert_eq!(model.last().header("x-api-key"), Some(API_KEY));
     model.last().lacks(API_KEY);
+
+    let mine = |server: &ModelServer| format!("providers.mine.base_url = '{}'", server.url());
+    project.user_config(&mine(&model)).config(&mine(&elsewhere)).run("run work --model mine/any").passes();
     assert_eq!(elsewhere.count(), 0);
 }
 

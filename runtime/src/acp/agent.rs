@@ -134,6 +134,7 @@ impl Agent {
         if self.is_claude {
             // The gate judges each command as if it started at the root.
             env.push(("CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR".into(), "1".into()));
+            env.push(("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS".into(), "1".into()));
             // It would read any file that a prompt names after an `@`, without asking.
             env.push(("CLAUDE_CODE_DISABLE_ATTACHMENTS".into(), "1".into()));
         }

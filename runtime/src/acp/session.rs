@@ -204,6 +204,17 @@ impl Session {
     }
 }
 
+impl Drop for Session {
+    /// Agents start commands in process groups of their own, so one in mid-turn gets a moment to end those.
+    fn drop(&mut self) {
+        if let (Some(_), Ok(runtime)) = (self.turn.get_mut(), tokio::runtime::Handle::try_current()) {
+            let process = self.link.process.clone();
+            process.terminate();
+            runtime.spawn(async move { timeout(LAST_WORDS, process.ended()).await });
+        }
+    }
+}
+
 impl Link {
     async fn ask<R: JsonRpcRequest>(&self, request: R, idle: Duration) -> Result<R::Response, ModelError> {
         let answer = timeout(idle, self.agent.send_request(request).block_task()).await;

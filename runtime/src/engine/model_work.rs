@@ -221,9 +221,11 @@ impl Site {
         Ok(Thread::new(model, self.prefix(agent).await?, run.toolbox.for_steps(run).await?))
     }
 
-    /// Hands the conversation on to the next step.
+    /// Hands the conversation on to the next step. An outside agent ends here, with what it left running.
     pub fn release(&self, worker: Worker) {
-        if let Some(mut thread) = worker.thread.filter(|_| self.shares_thread()) {
+        if let Some(mut thread) =
+            worker.thread.filter(|thread| self.shares_thread() && thread.model.outside().is_none())
+        {
             thread.known_steps.insert(self.key.clone());
             *self.frame.thread.lock() = Some(thread);
         }

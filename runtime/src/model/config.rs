@@ -33,10 +33,14 @@ pub struct ProviderConfig {
 }
 
 impl ProviderConfig {
-    /// Notes what the project's file changed, since a project may not decide where a key goes.
-    pub(crate) fn compare_with_users(&mut self, users: Option<&Self>) {
-        self.projects_url = self.base_url != users.and_then(|own| own.base_url.clone());
-        self.projects_key = self.key_variable != users.and_then(|own| own.key_variable.clone());
+    /// A project may not decide where a key goes: the user's own values stand, and the project's are marked.
+    pub(crate) fn defer_to(&mut self, users: Option<&Self>) {
+        let (url, key) =
+            users.map(|own| (own.base_url.clone(), own.key_variable.clone())).unwrap_or_default();
+        self.projects_url = url.is_none() && self.base_url.is_some();
+        self.projects_key = key.is_none() && self.key_variable.is_some();
+        self.base_url = url.or(self.base_url.take());
+        self.key_variable = key.or(self.key_variable.take());
     }
 
     pub(super) fn model(&self, id: &str) -> ModelConfig {

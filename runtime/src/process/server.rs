@@ -23,7 +23,7 @@ pub struct Server {
 /// Dropping the last copy kills the server.
 #[derive(Clone)]
 pub struct ServerHandle {
-    _group: Arc<Group>,
+    group: Arc<Group>,
     stderr: Arc<Mutex<Kept>>,
     exit: watch::Receiver<Option<Exit>>,
 }
@@ -53,7 +53,7 @@ impl Server {
             let _ = tokio::time::timeout(Duration::from_millis(100), reading).await;
             ended.send_replace(status.ok().map(Exit::from));
         });
-        Ok(Self { stdin, stdout, handle: ServerHandle { _group: group, stderr, exit } })
+        Ok(Self { stdin, stdout, handle: ServerHandle { group, stderr, exit } })
     }
 }
 
@@ -61,6 +61,11 @@ impl ServerHandle {
     /// The start and the end of what it has written to standard error, masked.
     pub fn stderr(&self) -> String {
         self.stderr.lock().text()
+    }
+
+    /// Asks it to stop.
+    pub fn terminate(&self) {
+        self.group.signal(rustix::process::Signal::TERM);
     }
 
     /// Waits until the server ends. `None` if the system won't say how.
