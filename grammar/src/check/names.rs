@@ -121,10 +121,13 @@ impl Checker<'_> {
             self.note_value(name.span, text, &slot);
             return Some((var, slot.ty));
         }
+        let has_own_error =
+            self.doubtful.contains(text) || matches!(env.place, Place::Step(step) if self.heads[step].opaque);
+        if has_own_error || self.report.is_full() {
+            return None;
+        }
         let owner = self.heads.iter().find(|(_, head)| head.values.contains_key(text));
-        if self.doubtful.contains(text) || matches!(env.place, Place::Step(step) if self.heads[step].opaque) {
-            // Its declaration has an error of its own.
-        } else if env.later.contains(text) {
+        if env.later.contains(text) {
             self.report
                 .add(
                     Code::NotMadeYet,
