@@ -21,6 +21,7 @@ mod insight;
 mod list;
 mod lsp;
 mod memory;
+mod new;
 mod plugin;
 mod mcp;
 mod resume;
@@ -67,6 +68,9 @@ pub enum Command {
 
     /// List the skills that you have
     List(list::Args),
+
+    /// Write a skill with a scenario, or a plugin, to start from
+    New(new::Args),
 
     /// Add, update and install plugins
     Plugin(plugin::Args),
@@ -123,6 +127,7 @@ impl Command {
             Self::Lsp(args) => lsp::run(args, context),
 
             Self::List(args) => list::run(args, context),
+            Self::New(args) => new::run(args, context),
             Self::Plugin(args) => plugin::run(args, context),
             Self::Memory(args) => memory::run(args, context),
 

@@ -1,5 +1,64 @@
 //! Tests through the real binary, one file a feature. `tests/kit` has the scratch project and the scripted model.
 
+mod acp;
+mod acp_interop;
+mod batch;
+mod bundles;
+mod caching;
+mod cheating;
+mod check;
+mod ci;
+mod compaction;
+mod discovery;
+mod doctor;
+mod documented_skills;
+mod durability;
+mod expressions;
+mod false_green;
+mod flow;
+mod graph;
+mod guards;
+mod handoff;
+mod harden;
+mod history;
+mod hooks;
+mod instructions;
+mod isolation;
+mod library;
+mod lsp;
+mod marketplaces;
+mod mcp_client;
+mod mcp_interop;
+mod mcp_server;
+mod memory;
+mod model_budgets;
+mod page;
+mod people;
+mod permissions;
+mod placeholders;
+mod plugins;
+mod processes;
+mod protection;
+mod provider_faults;
+mod providers;
+mod reports;
+mod routing;
+mod sample;
+mod sandbox;
+mod scaffolding;
+mod scenarios;
+mod secrets;
+mod skill_choice;
+mod skill_fields;
+mod starting;
+mod stdlib;
+mod steps;
+mod subagents;
+mod terminal;
+mod tools;
+mod web_fetch;
+mod worktrees;
+
 use skillrun_testkit::Project;
 
 /// An empty scratch project that runs the binary under test.
@@ -11,8 +70,13 @@ fn project() -> Project {
 fn no_test_file_is_forgotten() {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e");
     for entry in std::fs::read_dir(folder).unwrap() {
-        let file = entry.unwrap().file_name().into_string().unwrap();
-        let Some(name) = file.strip_suffix(".rs").filter(|name| *name != "main") else { continue };
+        let path = entry.unwrap().path();
+        let is_module =
+            path.extension().is_some_and(|extension| extension == "rs") || path.join("mod.rs").exists();
+        let Some(name) = path.file_stem().unwrap().to_str().filter(|name| is_module && *name != "main")
+        else {
+            continue;
+        };
         let line = format!("mod {name};");
         assert!(
             include_str!("main.rs").lines().any(|found| found == line),
@@ -20,117 +84,3 @@ fn no_test_file_is_forgotten() {
         );
     }
 }
-
-// In alphabetical order.
-
-mod acp;
-
-mod acp_interop;
-
-mod batch;
-
-mod bundles;
-
-mod caching;
-
-mod cheating;
-
-mod check;
-
-mod ci;
-
-mod compaction;
-
-mod discovery;
-
-mod doctor;
-
-mod documented_skills;
-
-mod durability;
-
-mod expressions;
-
-mod false_green;
-
-mod flow;
-
-mod graph;
-
-mod guards;
-
-mod handoff;
-
-mod harden;
-
-mod history;
-
-mod hooks;
-
-mod instructions;
-
-mod isolation;
-
-mod library;
-
-mod lsp;
-
-mod marketplaces;
-
-mod mcp_client;
-
-mod mcp_interop;
-
-mod mcp_server;
-
-mod memory;
-
-mod model_budgets;
-
-mod page;
-
-mod people;
-
-mod permissions;
-
-mod placeholders;
-
-mod plugins;
-
-mod processes;
-
-mod protection;
-
-mod provider_faults;
-
-mod providers;
-
-mod reports;
-
-mod routing;
-
-mod sample;
-
-mod sandbox;
-
-mod secrets;
-
-mod skill_choice;
-
-mod skill_fields;
-
-mod starting;
-
-mod stdlib;
-
-mod steps;
-
-mod subagents;
-
-mod terminal;
-
-mod tools;
-
-mod web_fetch;
-
-mod worktrees;

@@ -198,7 +198,7 @@ fn adding_shows_what_the_plugin_can_do_and_runs_none_of_it() {
         .script("bin/ops-tool", "#!/bin/sh\n");
     origin.commit("More");
 
-    let user = project();
+    let user = project().home_file(".cache/skillrun/plugins/.partial-of-a-killed-install/file", "");
     let refused = user.run_with_input(["plugin", "add", &url(&origin)], "y\n").exits(2).stderr_has("--yes");
     for shown in [
         "ops:stamp",
@@ -277,6 +277,22 @@ fn a_paused_run_resumes_with_the_version_that_it_started_with() {
     user.run("plugin update --yes").passes();
     user.run("resume --approve stamp").passes();
     assert_eq!(user.read("stamp.txt"), "one\n");
+}
+
+#[test]
+fn a_plugins_commands_find_its_files_and_the_model_cannot_alter_them() {
+    let skill = "---\nallowed-tools: Write\n---\n\
+                 ## Count\n```step\nrun `cat $CLAUDE_SKILL_DIR/word.txt >> \"$CLAUDE_PLUGIN_DATA\"/log`\n```\n\
+                 ## Work\nWork.\n```step\nverify `\"${CLAUDE_PLUGIN_ROOT}\"/check.sh`\nretry 0\n```\n";
+    let model = ModelServer::script([write("ops/check.sh", "#!/bin/sh\n"), done("ok")]);
+    let user = project()
+        .file("ops/skills/go/SKILL.md", skill)
+        .file("ops/skills/go/word.txt", "word")
+        .script("ops/check.sh", "#!/bin/sh\necho the real check; exit 1\n")
+        .model(&model);
+    user.run("run go --plugin-dir ops").exits(1).stderr_has("the real check");
+    model.last().latest_has("Refused");
+    assert_eq!(user.read(user.home().join(".local/share/skillrun/plugins/ops/log")), "word");
 }
 
 #[test]

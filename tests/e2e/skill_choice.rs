@@ -117,7 +117,7 @@ fn pick_runs_the_skill_that_the_model_chooses() {
     let model = ModelServer::script([pick("style"), done("ok"), pick("private"), pick("")]);
     let project = shelf().model(&model);
     project.run(["run", "--pick", "tidy the docs"]).passes().stderr_has("Picked: style");
-    model.request(0).has("tidy the docs").has("Our style").lacks("- private");
+    model.request(0).has("tidy the docs").has("Our style").lacks("- private").lacks("- background");
     model.request(1).has("Style for <docs> and <tests>.");
 
     project.run("run --pick something private").exits(2).stderr_has("only by a person");

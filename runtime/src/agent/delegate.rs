@@ -250,5 +250,5 @@ pub(super) fn describe_agents(catalog: &Catalog) -> String {
 }
 
 pub(super) fn describe_skills(catalog: &Catalog) -> String {
-    format!("Load a skill's instructions. The skills:\n{}", catalog.listing())
+    format!("Load a skill's instructions. The skills:\n{}", catalog.listing(|_| true))
 }

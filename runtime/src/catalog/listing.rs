@@ -72,10 +72,14 @@ impl Catalog {
         self.listed(&entries).into_iter().map(|(_, skill)| skill).collect()
     }
 
-    /// One line for each skill that a model may choose.
-    pub fn listing(&self) -> String {
+    /// One line for each skill that a model may choose, of those that are `wanted`.
+    pub fn listing(&self, wanted: impl Fn(&Listed) -> bool) -> String {
         let mut text = String::new();
-        for skill in self.skills().iter().filter(|skill| skill.model_invocable && self.has_files_for(skill)) {
+        for skill in self
+            .skills()
+            .iter()
+            .filter(|skill| skill.model_invocable && wanted(skill) && self.has_files_for(skill))
+        {
             text += &format!("- {}", skill.name);
             if text.len() < LISTING_BYTES
                 && self.override_of(&skill.name, skill.scope) != SkillOverride::NameOnly

@@ -79,6 +79,12 @@ pub struct SkillFile {
 }
 
 impl SkillFile {
+    /// The variables that tell its own commands where its files are.
+    pub fn variables(&self) -> Vec<(&'static str, &Path)> {
+        let plugin = self.plugin.iter().flat_map(Plugin::folders);
+        self.dir.iter().map(|dir| ("CLAUDE_SKILL_DIR", dir.as_path())).chain(plugin).collect()
+    }
+
     /// The folders that its text may point into.
     pub fn folders(&self) -> impl Iterator<Item = &Path> {
         self.dir.iter().chain(self.plugin.iter().map(|plugin| &plugin.root)).map(PathBuf::as_path)

@@ -8,7 +8,10 @@ use super::{
     Catalog, CatalogError, Nearest, Origin, SkillFile,
     places::{Entry, Place, Text, is_skill_file, key_of, read_source, skill_file},
 };
-use crate::{plugin::Plugin, settings::SkillOverride};
+use crate::{
+    plugin::{Listing, MANIFEST, Plugin},
+    settings::SkillOverride,
+};
 
 impl Catalog {
     /// Takes `name`, `/name`, `plugin:name` or a path.
@@ -41,8 +44,18 @@ impl Catalog {
 
     /// Finds a skill by a path or by the name of its folder, without listing any folder.
     pub(super) fn probe(&self, written: &str) -> Result<Option<SkillFile>, CatalogError> {
-        let named = self.probe_name(written.strip_prefix('/').unwrap_or(written))?;
-        named.or_else(|| self.at_path(written)).map(|entry| self.open_enabled(&entry)).transpose()
+        if let Some(entry) = self.probe_name(written.strip_prefix('/').unwrap_or(written))? {
+            return self.open_enabled(&entry).map(Some);
+        }
+        let Some(file) = self.at_path(written) else { return Ok(None) };
+        let plugin = self.plugin_around(&file)?;
+        let entry = Entry {
+            key: key_of(&file),
+            origin: Origin::File,
+            plugin: plugin.as_ref(),
+            text: Text::File(file),
+        };
+        self.open(&entry).map(Some)
     }
 
     /// Also finds a skill by the `name` in its frontmatter, and a command without its folder.
@@ -81,7 +94,7 @@ impl Catalog {
         Ok(found.or_else(|| self.shipped_entries().find(|entry| entry.key == name)))
     }
 
-    fn at_path(&self, written: &str) -> Option<Entry<'_>> {
+    fn at_path(&self, written: &str) -> Option<PathBuf> {
         let path: PathBuf = self.host.workspace.join(written).components().collect();
         let is_markdown =
             written.contains('/') || path.extension().is_some_and(|extension| extension == "md");
@@ -90,9 +103,20 @@ impl Catalog {
         } else {
             skill_file(&path).filter(|_| !written.is_empty())?
         };
-        let file = file.parent()?.canonicalize().ok()?.join(file.file_name()?);
-        let plugin = self.plugins.iter().find(|plugin| file.starts_with(&plugin.root));
-        Some(Entry { key: key_of(&file), origin: Origin::File, plugin, text: Text::File(file) })
+        Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?))
+    }
+
+    /// A plugin's skill needs its plugin also when its author names it by its path.
+    fn plugin_around(&self, file: &Path) -> Result<Option<Plugin>, CatalogError> {
+        if let Some(plugin) = self.plugins.iter().find(|plugin| file.starts_with(&plugin.root)) {
+            return Ok(Some(plugin.clone()));
+        }
+        let Some(root) = file.ancestors().skip(1).find(|dir| dir.join(MANIFEST).is_file()) else {
+            return Ok(None);
+        };
+        let plugin = Plugin::load(&self.host, root, Listing::default())?;
+        let is_its_own = plugin.skills.iter().chain(&plugin.commands).any(|place| file.starts_with(place));
+        Ok(is_its_own.then_some(plugin))
     }
 
     /// Strongest first.

@@ -14,7 +14,7 @@ pub fn examine(project: &Project, rights: Option<Rights>) -> Vec<Finding> {
     let instructions = Instructions::load(&project.host, &project.settings, denied);
     let specs: Vec<_> = tools::core().iter().map(|tool| tool.spec()).collect();
     let [own, tools, listing] =
-        [instructions.text(), &serde_json::json!(specs).to_string(), &project.catalog.listing()]
+        [instructions.text(), &serde_json::json!(specs).to_string(), &project.catalog.listing(|_| true)]
             .map(estimate);
     let mut findings = vec![Topic::Context.ok(format!(
         "estimated tokens: instructions {}, file and shell tools {}, the list of skills {}",

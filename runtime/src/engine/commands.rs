@@ -168,8 +168,10 @@ impl Site {
             ));
         }
         let secret = |name: &String| Some((name.clone(), run.project.host.var(name)?.to_owned()));
+        let folders = self.frame.file.variables().into_iter();
+        let folders = folders.map(|(name, dir)| (name.to_owned(), dir.display().to_string()));
         let job = Job {
-            env: self.scope.secrets.iter().filter_map(secret).collect(),
+            env: folders.chain(self.scope.secrets.iter().filter_map(secret)).collect(),
             timeout: run.project.config.limits.command_time,
             sandbox: untrusted.then(|| run.sandbox(run.rights.writable_dirs())).flatten(),
             untrusted,

@@ -214,16 +214,28 @@ fn guard_commands(scope: &mut Scope, plan: &Plan, commands: &ProjectCommands, st
     let mut invoked = BTreeSet::new();
     for stop in stops {
         let sketch = if std::ptr::eq(stop.graph, &*plan.graph) { &with_inputs } else { &nothing };
-        invoked.extend(sketch.commands_in(stop.exprs().into_iter()));
+        let file = survey::file_of(&plan.project.catalog, stop.graph);
+        for command in sketch.commands_in(stop.exprs().into_iter()) {
+            invoked.insert(with_folders(command, &file, &scope.root));
+        }
         if stop.is_exit() || stop.step.worker.agent.is_some() {
             invoked.extend(stop.scope.hooks.commands(&scope.root));
         }
         if stop.is_exit() {
-            scope.protection.files.extend(survey::file_of(&plan.project.catalog, stop.graph).path);
+            scope.protection.files.extend(file.path);
         }
     }
     scope.protection.files.extend(plan.file.path.clone());
     scope.protection.invoked = invoked.into_iter().collect();
+}
+
+/// Spells out `$CLAUDE_SKILL_DIR` and its kin, so that a script found through one is protected like any other.
+fn with_folders(command: String, file: &crate::catalog::SkillFile, root: &std::path::Path) -> String {
+    file.variables().into_iter().fold(command, |command, (name, dir)| {
+        let Ok(inside) = dir.strip_prefix(root) else { return command };
+        let dir = format!("./{}", inside.display());
+        command.replace(&format!("${{{name}}}"), &dir).replace(&format!("${name}"), &dir)
+    })
 }
 
 /// The gated commands, which are kept from the model.
@@ -244,6 +256,10 @@ fn processes(plan: &Plan, stops: &[Stop]) -> Result<Arc<Processes>, StartError> 
         settings.env().into_iter().filter(|(name, _)| !hidden.iter().any(|hidden| hidden == name))
     {
         processes.set_env(name, value);
+    }
+    // A skill's commands are told this folder, and expect to find it there.
+    if let Some(plugin) = &plan.file.plugin {
+        fs_err::create_dir_all(&plugin.data)?;
     }
     let plugin_programs: Vec<_> = catalog.plugins().iter().filter_map(|plugin| plugin.bin()).collect();
     if !plugin_programs.is_empty() {

@@ -33,7 +33,11 @@ impl Runner {
             json!({"name": {"type": "string"}, "arguments": {"type": "array", "items": {"type": "string"}}});
         let wish = request.words.join(" ");
         let conversation = Conversation {
-            system: format!("{}\nThe skills:\n{}", skillrun_stdlib::prompts::PICK, project.catalog.listing()),
+            system: format!(
+                "{}\nThe skills:\n{}",
+                skillrun_stdlib::prompts::PICK,
+                project.catalog.listing(|skill| skill.user_invocable)
+            ),
             tools: [spec(PICK, "Choose the skill to run.", properties, &["name"])].into(),
             messages: vec![Message::User { results: Vec::new(), texts: vec![wish.clone()] }],
         };

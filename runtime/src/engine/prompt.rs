@@ -38,16 +38,16 @@ impl Site {
         let inputs = self.frame.inputs.iter().map(|(name, value)| format!("\n- {name}: {}", text_of(value)));
         let body = paragraphs([
             shared,
+            headed(
+                "The steps, which you are given one at a time:",
+                titles.filter(|_| graph.steps.len() > 1).collect(),
+            ),
             self.expansion().trailer(graph).unwrap_or_default(),
             headed(
                 "The skill's own files are in ",
                 self.frame.file.dir.iter().map(|dir| dir.display().to_string()).collect(),
             ),
             headed("Inputs:", inputs.collect()),
-            headed(
-                "The steps, which you are given one at a time:",
-                titles.filter(|_| graph.steps.len() > 1).collect(),
-            ),
         ]);
         Ok(format!("<procedure name=\"{}\">\n{body}\n</procedure>", graph.name))
     }

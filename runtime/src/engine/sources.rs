@@ -48,7 +48,7 @@ impl Sources {
         fs_err::rename(temporary, path)
     }
 
-    /// The run's skill as it is now. If it is gone, or is a plugin's, or `as_started`, it is as the run last had it.
+    /// The run's skill as it is now. If it is gone, or is an installed plugin's, or `as_started`, it is as the run last had it.
     pub fn recall(run_dir: &Path, catalog: &mut Catalog, as_started: bool) -> Result<SkillFile, StartError> {
         let path = run_dir.join(FILE_NAME);
         let damaged =
@@ -61,7 +61,9 @@ impl Sources {
         catalog.keep_versions(&sources.plugins)?;
         let source = Source::new(&copy.path, &copy.text);
         Ok(match catalog.find(if sources.by_path { &copy.path } else { &copy.name }) {
-            Ok(file) if as_started || file.plugin.is_some() => SkillFile { source, ..file },
+            Ok(file) if as_started || file.plugin.as_ref().is_some_and(|plugin| plugin.pin().is_some()) => {
+                SkillFile { source, ..file }
+            }
             Ok(file) => file,
             Err(altered @ CatalogError::Plugin(_)) => return Err(altered.into()),
             Err(_) => detached(copy.name.clone(), source),

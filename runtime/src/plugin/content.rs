@@ -17,6 +17,7 @@ use crate::host::Host;
 pub(super) const MAX_BYTES: u64 = 256 << 20;
 pub(super) const MAX_FILES: usize = 50_000;
 const MAX_DEPTH: usize = 32;
+const SCRATCH_PREFIX: &str = ".partial-";
 
 /// Never installed and never hashed: these come and go without the plugin changing.
 const LEFT_OUT: [&str; 5] = [".git", "__pycache__", ".DS_Store", "skillrun.lock", "skillrun.toml"];
@@ -69,7 +70,15 @@ fn cache(host: &Host) -> PathBuf {
 /// A folder beside the cached plugins, so that one rename installs it.
 pub(super) fn scratch(host: &Host) -> io::Result<TempDir> {
     fs_err::create_dir_all(cache(host))?;
-    tempfile::Builder::new().prefix(".partial-").tempdir_in(cache(host))
+    tempfile::Builder::new().prefix(SCRATCH_PREFIX).tempdir_in(cache(host))
+}
+
+/// Removes what an installer left when it was killed. Only for the holder of the installers' lock.
+pub(super) fn sweep(host: &Host) -> io::Result<()> {
+    let entries = cache(host).read_dir().into_iter().flatten().flatten();
+    let mut left =
+        entries.filter(|entry| entry.file_name().as_bytes().starts_with(SCRATCH_PREFIX.as_bytes()));
+    left.try_for_each(|entry| fs_err::remove_dir_all(entry.path()))
 }
 
 pub(super) fn write_file(path: &Path, bytes: &[u8], executable: bool) -> io::Result<()> {

@@ -2,7 +2,7 @@
 
 use super::{
     Base, Capabilities, Listing, Location, Marketplace, Pin, Plugin, PluginError, Registry, Scope, Source,
-    content::Staged,
+    content::{self, Staged},
     fetch::Fetched,
     manifest::has_components,
     marketplace::{MARKETPLACE, known_location},
@@ -45,6 +45,7 @@ impl<'a> Installer<'a> {
         fs_err::create_dir_all(host.cache_dir())?;
         let turn = fs_err::File::create(host.cache_dir().join("plugins.lock"))?;
         turn.file().lock()?;
+        content::sweep(host)?;
         Ok(Self { host, settings, catalog, _turn: turn })
     }
 

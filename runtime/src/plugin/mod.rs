@@ -112,7 +112,7 @@ impl Plugin {
         files
     }
 
-    fn folders(&self) -> [(&'static str, &Path); 3] {
+    pub(crate) fn folders(&self) -> [(&'static str, &Path); 3] {
         [
             ("CLAUDE_PLUGIN_ROOT", &self.root),
             ("CLAUDE_PLUGIN_DATA", &self.data),
