@@ -15,15 +15,14 @@ mod harden;
 
 mod export;
 
-
 mod eval;
 mod insight;
 mod list;
 mod lsp;
+mod mcp;
 mod memory;
 mod new;
 mod plugin;
-mod mcp;
 mod resume;
 mod rewind;
 mod run;
