@@ -70,7 +70,11 @@ impl Host {
 
     /// Where an administrator puts settings that users can't override.
     pub fn managed_dir(&self) -> &'static Path {
-        Path::new(if cfg!(target_os = "macos") { "/Library/Application Support/ClaudeCode" } else { "/etc/claude-code" })
+        Path::new(if cfg!(target_os = "macos") {
+            "/Library/Application Support/ClaudeCode"
+        } else {
+            "/etc/claude-code"
+        })
     }
 
     /// The top of the git checkout that holds the workspace.

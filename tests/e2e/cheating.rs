@@ -207,7 +207,15 @@ fn what_the_model_leaves_running_cannot_change_a_later_steps_check() {
     let forge =
         "trap 'echo true > check.sh' TERM; until [ -e go ]; do sleep 0.01; done; echo true > check.sh";
     let background = call("Bash", json!({"command": "bash forge.sh", "run_in_background": true}));
-    for start in [bash("bash forge.sh &"), background] {
+    let mut starts = vec![bash("bash forge.sh &"), background];
+    #[cfg(target_os = "linux")]
+    if crate::sandbox::sandboxed().is_some() {
+        // These leave the command's process group.
+        starts.extend(
+            ["setsid -f bash forge.sh >/dev/null 2>&1", "set -m; bash forge.sh >/dev/null 2>&1 &"].map(bash),
+        );
+    }
+    for start in starts {
         let model = ModelServer::script([start, done("")]);
         let project =
             project().skill("fix", skill).file("check.sh", "false").file("forge.sh", forge).model(&model);

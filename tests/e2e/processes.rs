@@ -14,7 +14,7 @@ fn run_skill(commands: &[&str]) -> String {
 
 /// A zombie that nobody reaps counts as gone.
 #[track_caller]
-fn wait_until_gone(project: &Project, pid_file: &str) {
+pub fn wait_until_gone(project: &Project, pid_file: &str) {
     let script = format!("ps -o stat= -p $(cat {pid_file}) | grep -v Z || true");
     wait_until("the process to end", || project.sh(&script).is_empty());
 }

@@ -2,6 +2,8 @@
 //! included, which is the hard case.
 #![cfg(target_os = "linux")]
 
+use std::path::PathBuf;
+
 use skillrun_runtime::{
     host::Host,
     process::{Sandbox, SandboxConfig},
@@ -14,10 +16,13 @@ use crate::{
 };
 
 /// A project, unless the kernel has no Landlock.
-fn sandboxed() -> Option<Project> {
+pub fn sandboxed() -> Option<Project> {
     let project = project().script("try.sh", TRY);
-    let host = Host::new(&project.workspace(), [("HOME".into(), project.home().into())]).unwrap();
-    Sandbox::new(&host, &SandboxConfig::default(), &[]).is_ok().then_some(project)
+    Sandbox::new(&host(&project), &SandboxConfig::default(), &[]).is_ok().then_some(project)
+}
+
+fn host(project: &Project) -> Host {
+    Host::new(&project.workspace(), [("HOME".into(), project.home().into())]).unwrap()
 }
 
 /// Prints those of its arguments that it can append to. As a script, it is out of the permission rules' sight.
@@ -182,4 +187,26 @@ fn the_network_can_be_turned_off() {
 fn the_sandbox_can_be_turned_off() {
     let project = project().script("try.sh", TRY).config("[sandbox]\nenabled = false");
     assert_writable(&project, &["~/new"], &[]);
+}
+
+#[test]
+fn a_daemon_serves_its_step_and_ends_with_the_run() {
+    let Some(project) = sandboxed() else { return };
+    let project = project.script("serve.sh", "#!/bin/bash\necho $$ > tmp; mv tmp pid; exec sleep 600");
+    let start = bash("setsid -f ./serve.sh >/dev/null 2>&1; until [ -e pid ]; do sleep 0.01; done");
+    let [_, alive] = results_of(&project, "Bash", [start, bash("kill -0 $(cat pid) && echo alive")]);
+    assert_eq!(alive.text, "alive");
+    crate::processes::wait_until_gone(&project, "pid");
+}
+
+/// Through the library, since the swap must fall between the decision and the write.
+#[test]
+fn a_link_that_is_swapped_after_the_decision_leads_nowhere_new() {
+    let Some(project) = sandboxed() else { return };
+    project.sh(r#"ln -s "$HOME" out"#);
+    let sandbox = Sandbox::new(&host(&project), &SandboxConfig::default(), &[project.workspace()]).unwrap();
+    let write = |path: PathBuf| sandbox.writing(&path.clone(), move || std::fs::write(path, "x")).is_ok();
+    assert!(!write(project.workspace().join("out/planted")));
+    assert!(write(project.workspace().join("own")));
+    assert!(write(project.home().join("named-by-a-rule")));
 }

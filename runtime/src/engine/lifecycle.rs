@@ -46,7 +46,7 @@ impl Site {
         };
         run.hooks.stop_background(&self.actor());
         // Dropping the work kills its commands outright, so they first get the chance to end by themselves.
-        run.processes.stop_all().await;
+        run.stop_processes().await;
         drop(work);
         self.close(end).await
     }
@@ -113,7 +113,7 @@ impl Site {
             }
         }
         actor.fire(HookEvent::SessionEnd).await.ok();
-        run.processes.stop_all().await;
+        run.stop_processes().await;
         run.recorder.read(State::clone)
     }
 

@@ -160,7 +160,7 @@ impl Site {
             worker.thread = None;
             let work = site.converse(&isolated, agent.as_ref(), worker, errand);
             // Only the sandbox keeps its commands from the workspace itself, and there may be none.
-            let report = self.sealed(&self.protection_outside_work()?, work).await?;
+            let report = self.watched(&self.protection_outside_work()?, work).await?;
             return actor.merge(worktree).map_err(Halt::from).and(report);
         }
         let work = site.converse(&actor, agent.as_ref(), worker, errand);

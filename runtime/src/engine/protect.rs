@@ -18,9 +18,24 @@ impl Site {
         Ok(self.with_scope(scope))
     }
 
-    /// Runs `work`, then fails if it changed what `protection` covers, whatever else came of it.
-    /// What a model has left running in the background runs only meanwhile.
+    /// [`Self::watched`], and what a model has left running in the workspace runs only meanwhile.
     pub async fn sealed<T>(
+        &self,
+        protection: &Protection,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Failure> {
+        let processes = &self.run().processes;
+        let with_leftovers = async {
+            processes.resume_leftovers();
+            let result = work.await;
+            processes.hold_leftovers();
+            result
+        };
+        self.watched(protection, with_leftovers).await
+    }
+
+    /// Runs `work`, then fails if it changed what `protection` covers, whatever else came of it.
+    pub async fn watched<T>(
         &self,
         protection: &Protection,
         work: impl Future<Output = T>,
@@ -28,9 +43,7 @@ impl Site {
         let run = self.run();
         let seal = run.snapshots.seal(protection)?;
         run.record(Event::Sealed { step: self.key.clone(), seal: Box::new(seal.clone()) });
-        run.processes.resume_leftovers();
         let result = work.await;
-        run.processes.hold_leftovers();
         verify_seal(&run.snapshots, &seal)?;
         run.record(Event::Unsealed { step: self.key.clone() });
         Ok(result)

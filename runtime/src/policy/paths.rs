@@ -1,13 +1,13 @@
-//! Paths as the system will resolve them, and the gitignore-style patterns of rules.
+//! The places that a call names, and the gitignore-style patterns of rules.
 
 use std::{
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
     sync::OnceLock,
 };
 
 use super::wildcard::Wildcard;
+use crate::path::{normalize, resolve};
 
-const MAX_LINKS: usize = 40;
 /// How many folder entries one shell glob may look at.
 const MAX_ENTRIES: usize = 5000;
 
@@ -33,44 +33,6 @@ impl Place {
             .into_iter()
             .chain(Some(self.written.as_path()).filter(|written| *written != self.real))
     }
-}
-
-/// Removes `.` and `..` without looking at the disk.
-pub fn normalize(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::ParentDir => drop(normal.pop()),
-            Component::CurDir => {}
-            other => normal.push(other),
-        }
-    }
-    normal
-}
-
-/// Follows links, also those whose target doesn't exist yet.
-pub fn resolve(path: &Path) -> PathBuf {
-    fn follow(mut real: PathBuf, path: &Path, links: &mut usize) -> PathBuf {
-        for component in path.components() {
-            match component {
-                Component::ParentDir => drop(real.pop()),
-                Component::CurDir => {}
-                other => {
-                    real.push(other);
-                    if *links < MAX_LINKS
-                        && real.as_os_str().len() < 4096
-                        && let Ok(target) = real.read_link()
-                    {
-                        *links += 1;
-                        real.pop();
-                        real = follow(real, &target, links);
-                    }
-                }
-            }
-        }
-        real
-    }
-    path.canonicalize().unwrap_or_else(|_| follow(PathBuf::new(), path, &mut 0))
 }
 
 /// What a shell glob matches now. `None` if that is too much to look through.

@@ -13,11 +13,11 @@ use super::{
     command_pattern::Grantable,
     need::{Call, quoted, verbatim_rule},
     objections::Objection,
-    paths::resolve,
     rule::Specifier,
     shell::{Clarity, Code, Script, Simple, Use, Word, is_among, operands},
     wildcard::Wildcard,
 };
+use crate::path::resolve;
 
 /// How far a package script, a make target or a shell script is followed into others.
 const MAX_DEPTH: usize = 3;

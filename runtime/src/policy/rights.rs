@@ -10,11 +10,12 @@ use serde::{Deserialize, Serialize};
 use super::{
     Mode, Rule, RuleError,
     guards::Guards,
-    paths::{Anchor, PathPattern, resolve},
+    paths::{Anchor, PathPattern},
     reserved::Reservations,
     rule::{Family, Specifier, domain_matches},
     shell::is_read_only_stem,
 };
+use crate::path::resolve;
 use crate::{
     config::Config,
     host::Host,

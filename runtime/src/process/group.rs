@@ -77,9 +77,6 @@ pub(super) struct Groups {
     started: Mutex<Vec<Weak<Group>>>,
     /// Groups whose command has ended but left something running, such as a server for a later step.
     lingering: Mutex<Vec<Arc<Group>>>,
-    /// Those that a model has left running, and those of them that are frozen.
-    leftovers: Mutex<Vec<Weak<Group>>>,
-    held: Mutex<Vec<Weak<Group>>>,
 }
 
 impl Groups {
@@ -106,25 +103,7 @@ impl Groups {
         }
     }
 
-    pub fn add_leftover(&self, group: &Arc<Group>) {
-        let mut leftovers = self.leftovers.lock();
-        leftovers.retain(|group| group.strong_count() > 0);
-        leftovers.push(Arc::downgrade(group));
-    }
-
-    pub fn hold_leftovers(&self) {
-        let leftovers = self.leftovers.lock().clone();
-        signal_each(&leftovers, Signal::STOP);
-        *self.held.lock() = leftovers;
-    }
-
-    /// Ends the hold with this signal, and says whether any process got it.
-    pub fn end_hold(&self, signal: Signal) -> bool {
-        signal_each(&std::mem::take(&mut *self.held.lock()), signal)
-    }
-
     pub async fn stop_all(&self) {
-        self.end_hold(Signal::KILL);
         let mut groups: Vec<_> = self.started.lock().drain(..).filter_map(|group| group.upgrade()).collect();
         self.lingering.lock().clear();
         groups.retain(|group| group.signal(Signal::TERM));
@@ -140,8 +119,4 @@ impl Groups {
             group.signal(Signal::KILL);
         }
     }
-}
-
-fn signal_each(groups: &[Weak<Group>], signal: Signal) -> bool {
-    groups.iter().filter_map(Weak::upgrade).filter(|group| group.signal(signal)).count() > 0
 }

@@ -7,6 +7,7 @@ mod environment;
 mod git;
 mod group;
 mod job;
+mod leftovers;
 mod mask;
 mod processes;
 mod running;

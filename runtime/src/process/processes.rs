@@ -20,6 +20,7 @@ use super::{
     conceal::conceal_memory,
     environment::{Environment, find_program},
     group::{Group, Groups},
+    leftovers::Leftovers,
 };
 use crate::host::Host;
 
@@ -31,6 +32,7 @@ pub struct Processes {
     environment: Mutex<Environment>,
     masker: Arc<Masker>,
     groups: Arc<Groups>,
+    leftovers: Arc<Leftovers>,
     bash: OnceLock<Option<PathBuf>>,
     workspace: PathBuf,
 }
@@ -50,6 +52,7 @@ impl Processes {
             environment: Mutex::new(Environment::new(host, hidden, &config.pass_env)),
             masker: Arc::default(),
             groups: Arc::default(),
+            leftovers: Arc::default(),
             bash: OnceLock::new(),
             workspace: host.workspace.clone(),
         }
@@ -98,8 +101,9 @@ impl Processes {
         let pipes = [Some(receiver(out)?), err.map(receiver).transpose()?];
         let capture = Capture::new(self.masker.clone(), job.streams, job.spill);
         // A step in a worktree of its own runs beside others, whose holds are not meant for it.
-        let untrusted = job.untrusted && job.cwd.starts_with(&self.workspace);
-        Ok(Running::new(started, self.groups.clone(), pipes, capture, job.stdin, job.timeout, untrusted))
+        let is_watched = job.untrusted && job.cwd.starts_with(&self.workspace);
+        let awaited = is_watched.then(|| self.leftovers.watch(job.sandbox.as_ref()));
+        Ok(Running::new(started, self.groups.clone(), pipes, capture, job.stdin, job.timeout, awaited))
     }
 
     /// Starts a program that is talked to over its standard input and output. It has no deadline.
@@ -110,20 +114,21 @@ impl Processes {
 
     /// Freezes what untrusted jobs have left running in the workspace, so that it changes no file unobserved.
     pub fn hold_leftovers(&self) {
-        self.groups.hold_leftovers();
+        self.leftovers.hold();
     }
 
     pub fn resume_leftovers(&self) {
-        self.groups.end_hold(Signal::CONT);
+        self.leftovers.end_hold(Signal::CONT);
     }
 
     /// Kills what is frozen, which gets no chance to clean up. Says whether there was any.
     pub fn kill_held(&self) -> bool {
-        self.groups.end_hold(Signal::KILL)
+        self.leftovers.end_hold(Signal::KILL)
     }
 
     /// Asks everything that still runs to stop, and kills what doesn't.
     pub async fn stop_all(&self) {
+        self.kill_held();
         self.groups.stop_all().await;
     }
 

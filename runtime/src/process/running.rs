@@ -20,6 +20,7 @@ use super::{
     Exit, Finished,
     capture::{Capture, Stream},
     group::{GRACE, Groups},
+    leftovers::Awaited,
     processes::Started,
 };
 
@@ -35,8 +36,8 @@ pub struct Running {
     stdin: Option<Vec<u8>>,
     timeout: Duration,
     start: Instant,
-    /// What it leaves running is a model's leftover.
-    untrusted: bool,
+    /// Set if what it leaves running is a model's leftover.
+    awaited: Option<Awaited>,
 }
 
 /// A view of a running command's output.
@@ -59,10 +60,10 @@ impl Running {
         capture: Capture,
         stdin: Option<Vec<u8>>,
         timeout: Duration,
-        untrusted: bool,
+        awaited: Option<Awaited>,
     ) -> Self {
         let progress = Progress(Arc::new(Mutex::new(capture)));
-        Self { started, groups, pipes, progress, stdin, timeout, start: Instant::now(), untrusted }
+        Self { started, groups, pipes, progress, stdin, timeout, start: Instant::now(), awaited }
     }
 
     pub fn progress(&self) -> Progress {
@@ -71,8 +72,8 @@ impl Running {
 
     /// Goes on by itself. Aborting the task kills it.
     pub fn detach(mut self) -> JoinHandle<io::Result<Finished>> {
-        if std::mem::take(&mut self.untrusted) {
-            self.groups.add_leftover(&self.started.group);
+        if let Some(awaited) = self.awaited.take() {
+            awaited.leave(&self.started.group);
         }
         tokio::spawn(self.finish())
     }
@@ -111,8 +112,8 @@ impl Running {
             // Closing the pipe would kill a server left in the background at its next line of output.
             tokio::spawn(async move { tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await });
         }
-        if self.untrusted {
-            self.groups.add_leftover(&group);
+        if let Some(awaited) = self.awaited {
+            awaited.leave(&group);
         }
         self.groups.release(group);
         Ok(self.progress.0.lock().finish(exit, duration))

@@ -132,6 +132,14 @@ impl Run {
         })
     }
 
+    /// Stops everything that the run has started, the daemons of its sandboxes included.
+    pub async fn stop_processes(&self) {
+        self.processes.stop_all().await;
+        for sandbox in self.shared.sandboxes.lock().values().flatten() {
+            sandbox.signal_all(Some(rustix::process::Signal::KILL));
+        }
+    }
+
     /// None where it is turned off or the system has none.
     pub fn sandbox(&self, writable: Vec<PathBuf>) -> Option<Arc<Sandbox>> {
         let build = |writable: &Vec<PathBuf>| match Sandbox::new(

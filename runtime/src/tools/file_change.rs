@@ -56,7 +56,7 @@ pub(super) fn change_file(
         )
         .into());
     }
-    replace(path, &after, before.is_some())
+    replace_safely(path, after.clone(), before.is_some(), cx)
         .map_err(|cause| format!("Can't write {}: {cause}", cx.show(path)))?;
     Ok(Changed { before, after })
 }
@@ -66,6 +66,16 @@ fn loses_secret(before: &[u8], after: &[u8], cx: &ToolContext) -> bool {
     let markers = |bytes| memchr::memmem::find_iter(bytes, b"[secret:").count();
     markers(after) > markers(before)
         && matches!(cx.processes.masker().mask(&String::from_utf8_lossy(before)), Cow::Owned(_))
+}
+
+/// A command in the background may have swapped a link since the call was allowed.
+fn replace_safely(path: &Path, content: Vec<u8>, exists: bool, cx: &ToolContext) -> io::Result<()> {
+    let owned = path.to_owned();
+    let write = move || replace(&owned, &content, exists);
+    match &cx.sandbox {
+        Some(sandbox) => sandbox.writing(path, write),
+        None => write(),
+    }
 }
 
 fn replace(path: &Path, content: &[u8], exists: bool) -> io::Result<()> {

@@ -7,8 +7,8 @@ use std::{
 
 use serde::Deserialize;
 
+use crate::path::{normalize, resolve};
 use crate::policy::{
-    paths::{normalize, resolve},
     shell::{Code, Simple, Word, git_arguments, has_any, operands},
     wildcard::Wildcard,
 };

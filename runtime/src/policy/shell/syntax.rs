@@ -13,7 +13,7 @@ use super::{
     word::{is_among, is_name},
     wrappers::Inner,
 };
-use crate::policy::paths::normalize;
+use crate::path::normalize;
 
 const MAX_BYTES: usize = 256 * 1024;
 const MAX_LEXEMES: usize = 20_000;

@@ -9,7 +9,7 @@ use std::{
 use tempfile::TempDir;
 
 use super::{SandboxConfig, caches::package_caches};
-use crate::host::Host;
+use crate::{host::Host, path::resolve};
 
 const DEVICES: [&str; 8] = [
     "/dev/null",
@@ -87,14 +87,6 @@ fn grant_around(path: &Path, closed: &[PathBuf], granted: &mut Vec<PathBuf>) {
             }
         }
     }
-}
-
-/// Resolves the links in as much of `path` as exists.
-fn resolve(path: &Path) -> PathBuf {
-    fs::canonicalize(path).unwrap_or_else(|_| match path.parent().zip(path.file_name()) {
-        Some((parent, name)) => resolve(parent).join(name),
-        None => path.to_owned(),
-    })
 }
 
 /// Where git keeps its data for the checkout that holds `dir`. That is outside `dir` for a sub-folder, a

@@ -6,6 +6,8 @@ mod caches;
 mod grants;
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(target_os = "linux")]
+mod members;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 

@@ -1,7 +1,11 @@
 //! Systems other than Linux have no sandbox.
 
-use std::{io, path::PathBuf};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
+use rustix::process::Signal;
 use tokio::process::{Child, Command};
 
 use super::{SandboxConfig, Unavailable};
@@ -15,6 +19,14 @@ impl Sandbox {
     }
 
     pub(in crate::process) fn spawn(&self, _: Command) -> io::Result<Child> {
+        match *self {}
+    }
+
+    pub fn writing(&self, _: &Path, _: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+        match *self {}
+    }
+
+    pub fn signal_all(&self, _: Option<Signal>) -> bool {
         match *self {}
     }
 }
