@@ -12,6 +12,7 @@ mod providers;
 mod service;
 mod usage;
 
+pub use api::read_stream;
 pub use config::*;
 pub use conversation::*;
 pub use providers::*;

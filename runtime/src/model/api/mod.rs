@@ -23,7 +23,7 @@ use tokio::time::timeout;
 
 pub use draft::Draft;
 
-use super::{Api, Arguments, Image, Request, ToolResult, endpoint::Endpoint, fault::Fault};
+use super::{Api, Arguments, Conversation, Image, Reply, Request, ToolResult, endpoint::Endpoint, fault::Fault};
 use crate::net;
 
 /// Several times what the longest reply of any model takes on the wire.
@@ -82,6 +82,14 @@ pub async fn read(
         Api::Chat => decode(chat::Chunks::default(), body, idle).await,
         Api::Responses => decode(responses::Events::default(), body, idle).await,
     }
+}
+
+/// The reply in a stream that is already at hand, if it holds a whole one. It is public for the fuzzer.
+#[doc(hidden)]
+pub async fn read_stream(api: Api, bytes: &[u8]) -> Option<Reply> {
+    let draft = read(api, futures_util::stream::iter([Ok(bytes)]), Duration::from_secs(60)).await.ok()?;
+    let conversation = Conversation { system: String::new(), tools: [].into(), messages: Vec::new() };
+    Some(draft.into_reply(&conversation, 0))
 }
 
 pub fn silent(idle: Duration) -> Fault {
