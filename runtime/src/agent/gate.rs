@@ -230,8 +230,9 @@ impl Actor {
         if let Some(block) = verdict.block {
             self.remember_block(call, &block);
             // The call has had its effect, but it counts as failed until the model has mended the fault.
+            let verb = if block.broken { "is broken" } else { "objects" };
             output.text = format!(
-                "{}\n\nThe call ran, but the hook {} objects:\n{}",
+                "{}\n\nThe call ran, but the hook {} {verb}:\n{}",
                 output.text, block.hook, block.feedback
             );
             output.is_error = true;

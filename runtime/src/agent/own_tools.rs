@@ -191,7 +191,8 @@ impl Actor {
             (known, progress.answered.len())
         });
         // The hyphen keeps it apart from the names of `ask` lines.
-        let need = Need::Answer { name: format!("question-{}", asked + 1), ty: Type::String };
+        let need =
+            Need::Answer { name: format!("question-{}", asked + 1), ty: Type::String, later: Vec::new() };
         let answer = match known {
             Some(answer) => answer,
             None => match self.run.ask(&self.step, Pending { prompt, need }).await? {

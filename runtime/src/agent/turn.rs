@@ -1,12 +1,12 @@
 //! One reply from a model, and the calls in it.
 
 use futures_util::future::try_join_all;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Actor, Thread, gate::Called, heed, own_tools::OwnTool};
+use super::{Actor, Thread, gate::Called, heed, own_tools::OwnTool, toolbox::addressee};
 use crate::{
     hooks::HookEvent,
-    model::{Arguments, Role, Stop, ToolCall, ToolResult},
+    model::{Role, Stop, ToolCall, ToolResult},
     record::{Failure, FailureKind, Values},
     run::Outcome,
 };
@@ -67,7 +67,7 @@ impl Actor {
                 .into());
         }
 
-        let closes = |call: &ToolCall| closer.is_some_and(|closer| call.name == closer.tool);
+        let closes = |call: &ToolCall| closer.is_some_and(|closer| addressee(call).0 == closer.tool);
         let work: Vec<_> = calls.iter().filter(|call| !closes(call)).collect();
         let called = self.call_all(&work).await?;
         self.after_batch(thread, &work, &called).await?;
@@ -83,15 +83,13 @@ impl Actor {
                 thread.results.extend(results.next());
                 continue;
             };
-            let read = match &call.input {
-                Arguments::Malformed(_) => {
-                    Err("The arguments were cut off or are not a JSON object.".to_owned())
-                }
+            let read = match addressee(call).1.ok().as_ref().and_then(Value::as_object) {
+                None => Err("The arguments were cut off or are not a JSON object.".to_owned()),
                 _ if failed => Err("This is void, because another call in the same reply failed.".to_owned()),
                 _ if calls.iter().filter(|call| closes(call)).count() > 1 => {
                     Err("Call it once, not twice.".to_owned())
                 }
-                Arguments::Object(input) => (closer.read)(input),
+                Some(input) => (closer.read)(input),
             };
             let text = read.as_ref().err().cloned().unwrap_or_else(|| "Recorded.".to_owned());
             thread.results.push(ToolResult {
@@ -110,8 +108,7 @@ impl Actor {
 
     /// In order, except that subagents started side by side work at once.
     async fn call_all(&self, calls: &[&ToolCall]) -> Outcome<Vec<Called>> {
-        let delegates =
-            |call: &ToolCall| OwnTool::named(super::toolbox::addressee(call).0) == Some(OwnTool::Agent);
+        let delegates = |call: &ToolCall| OwnTool::named(addressee(call).0) == Some(OwnTool::Agent);
         let mut called = Vec::with_capacity(calls.len());
         for group in calls.chunk_by(|a, b| delegates(a) && delegates(b)) {
             if let [call] = group {

@@ -41,7 +41,7 @@ impl Actor {
         let closer = Closer {
             tool: FINISH_STEP,
             read: &|input| assignment.accept(parse(input)?),
-            reminder: "The step is still open. Use the tools to do it, then call FinishStep.",
+            reminder: "The step is still open. If its work is done, call FinishStep now; if not, use the tools to do it.",
         };
         let Finish { status, summary, outputs } = self.converse(thread, &closer).await?;
         if status == Status::Blocked {

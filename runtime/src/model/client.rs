@@ -2,7 +2,10 @@
 
 use std::{
     io,
-    sync::OnceLock,
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -31,6 +34,8 @@ pub struct Client {
     patience: RequestsConfig,
     host: Host,
     http: OnceLock<reqwest::Result<reqwest::Client>>,
+    /// The last request was answered, so the next may reuse its connection.
+    has_connection: AtomicBool,
 }
 
 #[async_trait]
@@ -68,7 +73,7 @@ impl Model for Client {
 
 impl Client {
     pub fn new(info: ModelInfo, target: Target, patience: RequestsConfig, host: Host) -> Self {
-        Self { info, target, patience, host, http: OnceLock::new() }
+        Self { info, target, patience, host, http: OnceLock::new(), has_connection: AtomicBool::new(false) }
     }
 
     async fn attempt(&self, request: Request<'_>) -> Result<Reply, Fault> {
@@ -80,7 +85,15 @@ impl Client {
 
     async fn exchange(&self, post: RequestBuilder) -> Result<Draft, Fault> {
         let idle = self.patience.idle;
-        let response = timeout(idle, post.send()).await.map_err(|_| api::silent(idle))?.map_err(|error| {
+        let again = post.try_clone().filter(|_| self.has_connection.swap(false, Ordering::Relaxed));
+        let send = async {
+            match (post.send().await, again) {
+                // A server may close a kept connection just as it is used again, which is no failure of the service.
+                (Err(error), Some(again)) if !error.is_connect() => again.send().await,
+                (outcome, _) => outcome,
+            }
+        };
+        let response = timeout(idle, send).await.map_err(|_| api::silent(idle))?.map_err(|error| {
             let address = self.target.endpoint.url.origin().ascii_serialization();
             let cause = net::root_cause(&error);
             Fault {
@@ -88,6 +101,7 @@ impl Client {
                 ..Fault::broken(format!("no answer from {address}: {cause}"))
             }
         })?;
+        self.has_connection.store(true, Ordering::Relaxed);
         let media =
             response.headers().get(CONTENT_TYPE).and_then(|media| media.to_str().ok()).unwrap_or_default();
         if !response.status().is_success() || media.contains("json") || media.contains("html") {

@@ -22,6 +22,11 @@ const OVERFLOW: &[&str] = &[
     "exceed context limit",
     "context size has been exceeded",
     "prompt exceeds max length",
+    "exceeds the maximum number of tokens",
+    "maximum prompt length",
+    "reduce the length of the messages",
+    "exceeded model token limit",
+    "context window exceeds limit",
 ];
 
 const BILLING: &[&str] = &["billing_error", "insufficient_quota", "credit balance", "insufficient balance"];
@@ -43,6 +48,11 @@ impl Fault {
 
     pub fn lasting(message: impl Into<String>) -> Self {
         Self { kind: Unknown, transient: false, ..Self::broken(message) }
+    }
+
+    /// A reply stopped at the end of the window, which is then smaller than was thought.
+    pub fn window_filled() -> Self {
+        Self { kind: ContextOverflow, ..Self::lasting("the reply reached the end of the context window") }
     }
 
     /// An error inside a stream that began with HTTP 200.

@@ -115,6 +115,8 @@ pub fn body(target: &Target, Request { conversation, effort, .. }: Request) -> s
     let system =
         words(&conversation.system).map(|content| Marked { content, cache_control: Some(CacheMark {}) });
     let effort = effort.filter(|_| !WITHOUT_EFFORT.iter().any(|old| target.id.contains(old)));
+    let effort =
+        effort.map(|level| if level == "xhigh" && target.id.contains("-4-6") { "high" } else { level });
     let tools = conversation.tools.iter().map(|tool| Tool {
         name: wire_name(&tool.name),
         description: &tool.description,
@@ -199,6 +201,9 @@ impl Decoder for Events {
             "content_block_delta" => return Ok(self.extend(index, &event["delta"])),
             "message_delta" => {
                 self.count(&event["usage"]);
+                if event["delta"]["stop_reason"] == "model_context_window_exceeded" {
+                    return Err(Fault::window_filled());
+                }
                 self.stop = event["delta"]["stop_reason"].as_str().map(stop).or(self.stop);
             }
             "message_stop" => {
@@ -250,7 +255,7 @@ impl Events {
 
 fn stop(reason: &str) -> Stop {
     match reason {
-        "max_tokens" | "model_context_window_exceeded" => Stop::Length,
+        "max_tokens" => Stop::Length,
         "pause_turn" => Stop::Paused,
         "refusal" => Stop::Refused,
         _ => Stop::Finished,

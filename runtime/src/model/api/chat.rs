@@ -14,6 +14,9 @@ use super::{
 };
 use crate::model::{Block, Message, Request, Stop, ToolResult, Usage, endpoint::is_at, fault::Fault};
 
+/// Where Gemini signs the reasoning behind a call. It is kept as a block just before that call.
+const EXTRA: &str = "extra_content";
+
 #[derive(Serialize)]
 struct Body<'a> {
     model: &'a str,
@@ -29,9 +32,17 @@ struct Body<'a> {
     cache_control: Option<CacheMark>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     tool_stream: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    thinking: Option<KeptThinking>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Function<'a, Definition<'a>>>,
     messages: Vec<Turn<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "enabled")]
+struct KeptThinking {
+    clear_thinking: bool,
 }
 
 #[derive(Serialize)]
@@ -45,6 +56,8 @@ struct Function<'a, T> {
     #[serde(skip_serializing_if = "Option::is_none")]
     id: Option<&'a str>,
     function: T,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extra_content: Option<&'a Value>,
 }
 
 #[derive(Serialize)]
@@ -109,6 +122,7 @@ pub fn body(target: &Target, Request { conversation, effort, .. }: Request) -> s
     }
     let tools = conversation.tools.iter().map(|tool| Function {
         id: None,
+        extra_content: None,
         function: Definition {
             name: wire_name(&tool.name),
             description: &tool.description,
@@ -123,8 +137,9 @@ pub fn body(target: &Target, Request { conversation, effort, .. }: Request) -> s
         stream_options: StreamOptions { include_usage: true },
         max_tokens: target.max_output.filter(|_| !is_openai),
         max_completion_tokens: target.max_output.filter(|_| is_openai),
-        // Over this API, these models can reason or have tools, but not both.
+        // Over this API, old models can't reason, and some can reason or have tools but not both.
         reasoning_effort: match id {
+            _ if id.starts_with("gpt-4") || id.starts_with("gpt-3") => None,
             _ if conversation.tools.is_empty() => effort,
             _ if id.starts_with("gpt-5.6") => Some("none"),
             _ if id.starts_with("gpt-5.4") || id.starts_with("gpt-5.5") => None,
@@ -134,6 +149,8 @@ pub fn body(target: &Target, Request { conversation, effort, .. }: Request) -> s
         cache_control: (is_at(url, "openrouter.ai") && id.starts_with("anthropic/")).then_some(CacheMark {}),
         // GLM is otherwise silent for as long as it writes a call.
         tool_stream: is_at(url, "z.ai"),
+        // It also discards the reasoning that is sent back.
+        thinking: is_at(url, "z.ai").then_some(KeptThinking { clear_thinking: false }),
         tools: tools.collect(),
         messages,
     })
@@ -155,12 +172,15 @@ fn user<'a>(messages: &mut Vec<Turn<'a>>, results: &'a [ToolResult], texts: &[St
 
 fn assistant<'a>(id: &str, blocks: &'a [Block]) -> serde_json::Result<Turn<'a>> {
     let (mut content, mut reasoning, mut tool_calls) = (String::new(), None, Vec::new());
+    let mut extra_content = None;
     for block in blocks {
         match block {
             Block::Text(text) => content += text,
+            Block::Opaque(fields) if fields.get(EXTRA).is_some() => extra_content = fields.get(EXTRA),
             Block::Opaque(fields) => reasoning = Some(Cow::Borrowed(fields)),
             Block::Call(call) => tool_calls.push(Function {
                 id: Some(&call.id),
+                extra_content: extra_content.take(),
                 function: Invocation { name: wire_name(&call.name), arguments: arguments_text(&call.input)? },
             }),
         }
@@ -181,10 +201,16 @@ pub struct Chunks {
     reasoning: Map<String, Value>,
     /// OpenRouter's signed reasoning blocks.
     details: Vec<Map<String, Value>>,
-    calls: Vec<(Option<u64>, Call)>,
+    calls: Vec<OpenCall>,
     refused: bool,
     stop: Option<Stop>,
     usage: Usage,
+}
+
+struct OpenCall {
+    index: Option<u64>,
+    call: Call,
+    extra: Option<Value>,
 }
 
 impl Decoder for Chunks {
@@ -218,7 +244,8 @@ impl Decoder for Chunks {
         }
         self.stop = match text(&choice["finish_reason"]) {
             "" => self.stop,
-            "length" | "model_context_window_exceeded" => Some(Stop::Length),
+            "length" => Some(Stop::Length),
+            "model_context_window_exceeded" => return Err(Fault::window_filled()),
             "content_filter" | "sensitive" => Some(Stop::Refused),
             reason @ ("error" | "network_error" | "insufficient_system_resource" | "abort") => {
                 return Err(Fault::broken(format!("the reply broke off: {reason}")));
@@ -235,7 +262,12 @@ impl Decoder for Chunks {
             self.reasoning.insert("reasoning_details".into(), self.details.into());
         }
         let reasoning = (!self.reasoning.is_empty()).then(|| Part::Opaque(self.reasoning.into()));
-        let calls = self.calls.into_iter().map(|(_, call)| Part::Call(call));
+        let calls = self.calls.into_iter().flat_map(|OpenCall { call, extra, .. }| {
+            extra
+                .map(|extra| Part::Opaque(serde_json::json!({EXTRA: extra})))
+                .into_iter()
+                .chain([Part::Call(call)])
+        });
         let parts = reasoning.into_iter().chain([Part::Text(self.text)]).chain(calls).collect();
         Some(Draft { parts, stop: if self.refused { Stop::Refused } else { stop }, usage: self.usage })
     }
@@ -259,8 +291,10 @@ impl Chunks {
             (new, old) => new != old,
         };
         let progress = !arguments.is_empty();
-        match self.calls.iter_mut().rev().find(|(open, _)| index.is_none() || *open == index) {
-            Some((_, call)) if !starts_another(call) => {
+        let extra = piece.get(EXTRA).filter(|extra| !extra.is_null()).cloned();
+        match self.calls.iter_mut().rev().find(|open| index.is_none() || open.index == index) {
+            Some(OpenCall { call, extra: known, .. }) if !starts_another(call) => {
+                *known = extra.or(known.take());
                 for (field, value) in [(&mut call.id, id), (&mut call.name, name)] {
                     if field.is_empty() {
                         *field = value.into();
@@ -268,7 +302,11 @@ impl Chunks {
                 }
                 call.arguments += &arguments;
             }
-            _ => self.calls.push((index, Call { id: id.into(), name: name.into(), arguments })),
+            _ => self.calls.push(OpenCall {
+                index,
+                call: Call { id: id.into(), name: name.into(), arguments },
+                extra,
+            }),
         }
         progress
     }

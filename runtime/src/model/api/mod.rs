@@ -23,7 +23,9 @@ use tokio::time::timeout;
 
 pub use draft::Draft;
 
-use super::{Api, Arguments, Conversation, Image, Reply, Request, ToolResult, endpoint::Endpoint, fault::Fault};
+use super::{
+    Api, Arguments, Conversation, Image, Reply, Request, ToolResult, endpoint::Endpoint, fault::Fault,
+};
 use crate::net;
 
 /// Several times what the longest reply of any model takes on the wire.

@@ -165,6 +165,33 @@ fn signed_reasoning_details_are_joined() {
 }
 
 #[test]
+fn a_signature_on_a_call_goes_back_with_that_call() {
+    let extra = json!({"google": {"thought_signature": "sealed"}});
+    let function = json!({"name": "Bash", "arguments": "{}"});
+    let events = [
+        call_chunk(json!({"index": 0, "id": "a", "function": function, "extra_content": extra})),
+        call_chunk(json!({"index": 1, "id": "b", "function": function})),
+    ];
+    let history =
+        conversation("Bash", vec![said("Go"), Message::Assistant(reply(Api::Chat, &events).blocks)]);
+    let sent = &request(Api::Chat, "gemini", &history, None)["messages"][2];
+    assert_eq!([0, 1].map(|index| sent["tool_calls"][index].get("extra_content")), [Some(&extra), None]);
+    assert!(sent.get("extra_content").is_none());
+}
+
+#[test]
+fn a_reply_that_fills_the_window_is_an_overflow() {
+    let reason = "model_context_window_exceeded";
+    for (api, event) in [
+        (Api::Anthropic, json!({"type": "message_delta", "delta": {"stop_reason": reason}})),
+        (Api::Chat, json!({"choices": [{"finish_reason": reason}]})),
+    ] {
+        let fault = draft(api, [&wire(&[event])[..]]).unwrap_err();
+        assert_eq!(fault.kind, crate::model::ModelErrorKind::ContextOverflow);
+    }
+}
+
+#[test]
 fn a_call_cut_off_before_its_arguments_is_malformed() {
     let start = call_chunk(json!({"id": "c1", "function": {"name": "Bash"}}));
     let reply = reply(Api::Chat, &[start, json!({"choices": [{"finish_reason": "length"}]})]);
