@@ -91,10 +91,20 @@ impl Answer {
                 Ok(output) => answer.take(event, output),
                 Err(cause) => answer.failure = Some(format!("its answer is not valid: {cause}")),
             }
+        } else if let Some(objection) = Self::after_other_lines(event, output) {
+            return objection;
         } else if event.takes_plain_context() {
             answer.context.extend(said(Some(output.to_owned())));
         }
         answer
+    }
+
+    /// A guard that logs before it answers must not fail open. Only an objection counts there.
+    fn after_other_lines(event: EventName, output: &str) -> Option<Self> {
+        let answer = Self::from_output(event, &output[output.find("\n{")?..]);
+        let objects =
+            answer.block.is_some() || answer.halt.is_some() || answer.permission == Some(Permission::Ask);
+        objects.then_some(answer)
     }
 
     pub fn from_exit(event: EventName, status: i32, stdout: &str, stderr: &str) -> Self {

@@ -26,7 +26,10 @@ impl Rights {
             Access::Write { path, text } => {
                 let place = Place::of(path);
                 self.file(call, Use::Write, &place, &mut found);
-                let replaced = input.get("old_string").and_then(Json::as_str).unwrap_or_default();
+                let replaced = || match input.get("old_string").and_then(Json::as_str) {
+                    Some(old) => old.to_owned(),
+                    None => super::tasks::read(&place.real).unwrap_or_default(),
+                };
                 found.extend(self.run.guards.against_text(&self.root, &place.real, text, replaced));
             }
             Access::Shell { command, cwd } => {
@@ -104,8 +107,9 @@ impl Rights {
                     clear &= command.inner;
                     continue;
                 };
-                if purpose == Use::Write {
-                    found.extend(self.run.guards.against_text(&self.root, &place.real, text, ""));
+                // A search's pattern is not text that it adds.
+                if purpose == Use::Write && !matches!(command.program(), Some("grep" | "rg")) {
+                    found.extend(self.run.guards.against_text(&self.root, &place.real, text, String::new));
                 }
                 self.file(call, purpose, &place, found);
             }
@@ -116,6 +120,15 @@ impl Rights {
                 if purpose == Use::Write {
                     found.extend(self.against_path("Edit", false, purpose, place));
                     found.extend(place.real.is_file().then(|| self.against_change(&place.real)).flatten());
+                    if command.program() == Some("tee") {
+                        found.extend(self.run.guards.against_text(
+                            &self.root,
+                            &place.real,
+                            text,
+                            String::new,
+                        ));
+                        found.extend(self.against_sensitive(&place.real));
+                    }
                 } else if looks || !place.real.is_dir() || place.real.starts_with(self.run.state_dir()) {
                     // To other programs, a word such as `build` is seldom the folder of that name.
                     found.extend(self.against_path("Read", looks, purpose, place));

@@ -17,6 +17,7 @@ mod rights;
 mod rule;
 mod servers;
 mod shell;
+pub(crate) mod tasks;
 #[cfg(test)]
 mod tests;
 mod wildcard;

@@ -157,7 +157,10 @@ impl Rights {
             remedy: Some(self.path_rule(if purpose == Use::Write { "Edit" } else { "Read" }, secret)),
             ..Objection::absolute(
                 "the guard `secret_files`",
-                format!("{} could expose or destroy a secret; leave that file out", what()),
+                format!(
+                    "{} could expose or destroy a secret; leave that file out, as the Grep tool does",
+                    what()
+                ),
             )
         })
     }

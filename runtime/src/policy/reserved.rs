@@ -1,12 +1,9 @@
 //! Commands that only the runner may run, recognised under their other spellings too.
 
 use std::{
-    io::Read,
     path::{Path, PathBuf},
     sync::OnceLock,
 };
-
-use serde_json::Value as Json;
 
 use super::{
     Rights,
@@ -15,6 +12,7 @@ use super::{
     objections::Objection,
     rule::Specifier,
     shell::{Clarity, Code, Script, Simple, Use, Word, is_among, operands},
+    tasks::{self, read},
     wildcard::Wildcard,
 };
 use crate::path::resolve;
@@ -22,7 +20,6 @@ use crate::path::resolve;
 /// How far a package script, a make target or a shell script is followed into others.
 const MAX_DEPTH: usize = 3;
 const MAX_BODIES: usize = 32;
-const MAX_FILE_BYTES: u64 = 256 * 1024;
 
 pub(super) struct Reservations {
     texts: Vec<String>,
@@ -61,8 +58,11 @@ impl Reservations {
         self.marks.get_or_init(|| {
             let mut marks = Vec::new();
             for (owner, text) in self.texts.iter().enumerate() {
-                for command in &Script::parse(text, root, home).commands {
-                    let mut next = Some(command.clone()).filter(|command| has_effect(command, home));
+                let mut commands = Script::parse(text, root, home).commands;
+                commands.retain(|command| has_effect(command, home));
+                for (position, command) in commands.iter().enumerate() {
+                    let leads_up = position + 1 < commands.len() && Action::of(command, home).prepares();
+                    let mut next = (!leads_up).then(|| command.clone());
                     for depth in 0..=MAX_DEPTH {
                         let Some(command) = next.take() else { break };
                         let action = Action::of(&command, home);
@@ -114,9 +114,13 @@ impl Rights {
                     });
                 }
                 let unknown = script.clarity == Clarity::Unparsed
-                    || action.program == Program::Unknown && !command.words.is_empty()
-                    || matches!(&action.program, Program::File(file) if writes.contains(file));
-                let open = |mark: &&Mark| unknown || mark.might_be(&action);
+                    || action.program == Program::Unknown && !command.words.is_empty();
+                let is_just_written = matches!(&action.program, Program::File(file) if writes.contains(file));
+                let open = |mark: &&Mark| {
+                    unknown
+                        || mark.might_be(&action)
+                        || is_just_written && mark.action.is_mentioned(call.command().unwrap_or_default())
+                };
                 doubt = doubt.or_else(|| marks.iter().find(open).map(rule));
             }
         }
@@ -145,14 +149,9 @@ fn akin<'a>(marks: &'a [Mark], command: &Simple, action: &Action, home: &Path) -
         Program::File(file) => {
             matches!(&action.program, Program::File(run) if run == file || same_content(run, file))
                 || files.iter().any(|touch| touch.place.as_ref().is_some_and(|place| place.real == *file))
-                || file.file_name().is_some_and(|name| inline.contains(&*name.to_string_lossy()))
+                || mark.action.is_mentioned(inline)
         }
-        Program::Named(name) => {
-            !mark.action.operands.is_empty()
-                && inline.contains(name)
-                && mark.action.operands.iter().all(|word| inline.contains(&word.text))
-        }
-        Program::Unknown => false,
+        _ => !mark.action.operands.is_empty() && mark.action.is_mentioned(inline),
     };
     marks.iter().find(near).or_else(|| {
         let mut bodies: Vec<_> = action.body(command, home).map(|body| (1, body)).into_iter().collect();
@@ -181,7 +180,9 @@ fn akin<'a>(marks: &'a [Mark], command: &Simple, action: &Action, home: &Path) -
 
 impl Mark {
     fn is(&self, command: &Simple, action: &Action, home: &Path) -> bool {
-        let mut given = action.operands.iter();
+        // Git's subcommand comes first, so `git stash push` is no `git push`.
+        let is_git = matches!(&action.program, Program::Named(name) if name == "git");
+        let mut given = action.operands.iter().take(if is_git { 1 } else { usize::MAX });
         action.program == self.action.program
             && self
                 .action
@@ -245,7 +246,39 @@ impl Action {
             Some(rest) if word.is_known() => Word::literal(rest),
             _ => word.clone(),
         };
-        Self { program, operands: operands.map(plain).collect() }
+        let mut operands: Vec<_> = operands.map(plain).collect();
+        if let (Some("git"), Some(verb)) = (command.program(), operands.first_mut())
+            && verb.text == "checkout"
+            && arguments.iter().any(|word| word.text == "--")
+        {
+            *verb = Word::literal("restore");
+        }
+        Self { program, operands }
+    }
+
+    /// Whether its words occur in some code that can't be taken apart.
+    fn is_mentioned(&self, code: &str) -> bool {
+        match &self.program {
+            Program::File(file) => {
+                file.file_name().is_some_and(|name| code.contains(&*name.to_string_lossy()))
+            }
+            Program::Named(name) => {
+                code.contains(name) && self.operands.iter().all(|word| code.contains(&word.text))
+            }
+            Program::Unknown => false,
+        }
+    }
+
+    /// Whether it is what a chain does on the way to its effect, and what a model needs for its own work.
+    fn prepares(&self) -> bool {
+        let (Program::Named(program), Some(verb)) = (&self.program, self.operands.first()) else {
+            return false;
+        };
+        match program.as_str() {
+            "git" => verb.text == "add",
+            "npm" | "make" | "cargo" | "go" => is_among("build check ci lint test", &verb.text),
+            _ => false,
+        }
     }
 
     /// The same action in the workspace that a worktree was made from.
@@ -282,20 +315,8 @@ impl Action {
         let dir = command.dirs.last()?.as_deref()?;
         let names = self.operands.iter().map(|word| word.text.as_str());
         let text = match &self.program {
-            Program::Named(name) if name == "npm" => {
-                let package: Json =
-                    serde_json::from_str(read(&dir.join("package.json"))?.trim_start_matches('\u{feff}'))
-                        .ok()?;
-                let name = names.into_iter().find(|name| package["scripts"][name].is_string())?;
-                [format!("pre{name}"), name.into()]
-                    .map(|name| package["scripts"][name].as_str().unwrap_or_default().to_owned())
-                    .join("\n")
-            }
-            Program::Named(name) if name == "make" => {
-                let makefile =
-                    ["GNUmakefile", "makefile", "Makefile"].iter().find_map(|name| read(&dir.join(name)))?;
-                names.map(|target| recipe(&makefile, target)).collect()
-            }
+            Program::Named(name) if name == "npm" => tasks::package_script(dir, names)?,
+            Program::Named(name) if name == "make" => tasks::recipes(dir, names)?,
             Program::File(file) if command.is_shell() || !command.is_interpreter() => {
                 read(file).filter(|text| {
                     !text.starts_with("#!") || text.lines().next().is_some_and(|line| line.contains("sh"))
@@ -305,25 +326,6 @@ impl Action {
         };
         Some(Script::parse(&text, dir, home))
     }
-}
-
-/// A target's prerequisites, as a command, and then its own lines.
-fn recipe(makefile: &str, target: &str) -> String {
-    let heads = |line: &&str| {
-        !line.starts_with('\t')
-            && line
-                .split_once(':')
-                .is_some_and(|(targets, _)| targets.split_whitespace().any(|name| name == target))
-    };
-    let mut lines = makefile.lines().skip_while(|line| !heads(line));
-    let needed = lines
-        .next()
-        .and_then(|head| head.split_once(':'))
-        .map_or("", |(_, needed)| needed.split('#').next().unwrap_or_default().trim());
-    let first = if needed.is_empty() { String::new() } else { format!("make {needed}\n") };
-    let own =
-        lines.map_while(|line| line.strip_prefix('\t')).map(|line| line.trim_start_matches(['@', '-', '+']));
-    own.fold(first, |text, line| text + &line.replace("$(MAKE)", "make").replace("$$", "$") + "\n")
 }
 
 /// A script's last command, but for cleaning up. The earlier ones prepare, as a build does, and the model may need them.
@@ -349,14 +351,6 @@ fn written(command: &Simple, home: &Path) -> Vec<PathBuf> {
         command.named_files(home)
     });
     touches.filter(|touch| touch.purpose == Use::Write).filter_map(|touch| Some(touch.place?.real)).collect()
-}
-
-fn read(file: &Path) -> Option<String> {
-    let mut text = String::new();
-    // Opening a named pipe would wait for ever.
-    file.is_file().then_some(())?;
-    fs_err::File::open(file).ok()?.take(MAX_FILE_BYTES).read_to_string(&mut text).ok()?;
-    Some(text)
 }
 
 fn same_content(one: &Path, other: &Path) -> bool {

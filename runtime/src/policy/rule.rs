@@ -126,6 +126,9 @@ impl Rule {
             return Err(error("it doesn't start with one tool's name"));
         }
         let tool = current_name(tool);
+        // As typed with another keyboard, a deny rule would otherwise match nothing.
+        let mended = inside.replace(|c: char| c.is_whitespace() && !c.is_ascii(), " ").replace("：*", ":*");
+        let inside = if Family::of(tool) == Family::Shell { mended.as_str() } else { inside };
         let words =
             || inside.strip_suffix(":*").map_or(inside.into(), |stem| format!("{} *", stem.trim_end()));
         let specifier = match (Family::of(tool), inside.strip_prefix("domain:")) {

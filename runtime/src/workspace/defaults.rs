@@ -8,6 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{invoked, protection::ProtectionSpec, repository::Repository};
+use crate::path::normalize;
 
 const CONFIGURATION: [&str; 10] = [
     "skillrun.toml",
@@ -72,7 +73,7 @@ pub(super) fn guards<'a>(
     let configuration = CONFIGURATION.iter().map(PathBuf::from).chain(spec.files.iter().cloned());
     let mut guards: Vec<_> =
         configuration.map(|path| Guard::new(root, &path, Part::Whole, Reason::Configuration)).collect();
-    let invoked = spec.invoked.iter().flat_map(|command| invoked::files(command));
+    let invoked = spec.invoked.iter().flat_map(|command| invoked::files(command, Some(root)));
     guards.extend(invoked.map(|(path, part)| Guard::new(root, &path, part, Reason::Invoked)));
     guards.retain(|guard| guard.path.is_relative() && guard.path.file_name().is_some());
 
@@ -104,7 +105,7 @@ pub(super) fn of_repository(root: &Path, repository: &Repository) -> Vec<Guard> 
 
 impl Guard {
     fn new(root: &Path, path: &Path, part: Part, reason: Reason) -> Self {
-        let absolute = without_dots(&root.join(path));
+        let absolute = normalize(&root.join(path));
         Self { path: absolute.strip_prefix(root).unwrap_or(&absolute).to_owned(), part, reason }
     }
 
@@ -115,16 +116,4 @@ impl Guard {
             real.strip_prefix(root).ok().filter(|path| *path != self.path && path.to_str().is_some())?;
         Some(Self { path: path.to_owned(), ..*self })
     }
-}
-
-fn without_dots(absolute: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in absolute.components() {
-        if part == std::path::Component::ParentDir {
-            plain.pop();
-        } else {
-            plain.push(part);
-        }
-    }
-    plain
 }

@@ -7,7 +7,10 @@ use std::path::{Path, PathBuf};
 
 use globset::{Glob, GlobBuilder, GlobSet};
 
-use super::error::{Result, WorkspaceError};
+use super::{
+    error::{Result, WorkspaceError},
+    ignores::is_by_product,
+};
 
 const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 const MAX_ALTERNATIVES: usize = 1024;
@@ -69,6 +72,20 @@ impl Globs {
     pub fn any_exists(&self, root: &Path) -> bool {
         self.patterns.iter().any(|pattern| {
             root.join(&pattern.literal).exists() || pattern.depth > 0 && self.exists_below(root, pattern)
+        })
+    }
+
+    /// Whether any file matches, ignored or not. Only a pattern that starts with a name is looked at, so that
+    /// `**/*.js` doesn't answer for `node_modules`.
+    pub(super) fn any_file_exists(&self, root: &Path) -> bool {
+        let is_match = |entry: ignore::DirEntry| {
+            entry.path().is_file() && entry.path().strip_prefix(root).is_ok_and(|path| self.is_match(path))
+        };
+        let mut bases = self.bases().filter(|base| base.file_name().is_some());
+        bases.any(|base| {
+            let mut walk = ignore::WalkBuilder::new(root.join(base));
+            walk.standard_filters(false).filter_entry(|entry| !is_by_product(Path::new(""), entry.path()));
+            walk.build().flatten().any(&is_match)
         })
     }
 

@@ -1,5 +1,6 @@
 //! Our parts of HANDOFF.md. Each sits between markers, one per skill; all other text is a person's and is kept.
 
+use crate::file::CONFIG_MIB;
 use std::{
     fs,
     io::{self, Write},
@@ -75,6 +76,10 @@ fn without(content: &[u8], opening: &str) -> Vec<u8> {
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {
     match path.symlink_metadata() {
+        Ok(metadata) if metadata.len() > CONFIG_MIB << 20 => Err(io::Error::other(format!(
+            "{} is over {CONFIG_MIB} MiB, so it was left alone",
+            path.display()
+        ))),
         Ok(metadata) if metadata.is_file() => fs_err::read(path),
         Ok(_) => {
             Err(io::Error::other(format!("{} is a link or a folder, so it was left alone", path.display())))

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::defaults::Part;
-use crate::policy::simple_commands;
+use crate::policy::{simple_commands, tasks};
 
 const MAX_NESTING: usize = 4;
 const SHELLS: [&str; 5] = ["sh", "bash", "dash", "zsh", "ksh"];
@@ -19,25 +19,27 @@ const LAUNCHERS: [&str; 6] = ["uv", "poetry", "pipenv", "pdm", "hatch", "bundle"
 const ROOT_VARIABLES: [&str; 4] = ["$PWD/", "${PWD}/", "$CLAUDE_PROJECT_DIR/", "${CLAUDE_PROJECT_DIR}/"];
 
 /// The paths are from the workspace root, and need not exist.
-pub(super) fn files(command: &str) -> Vec<(PathBuf, Part)> {
-    let mut found = Found::default();
+/// With `root`, the shell scripts that a package script or a recipe starts count too.
+pub(super) fn files(command: &str, root: Option<&Path>) -> Vec<(PathBuf, Part)> {
+    let mut found = Found { root, ..Found::default() };
     found.script(command, 0);
     found.files
 }
 
 /// The files, from the workspace root, whose text `command` runs.
 pub(crate) fn invoked_files(command: &str) -> impl Iterator<Item = PathBuf> {
-    files(command).into_iter().map(|(path, _)| path)
+    files(command, None).into_iter().map(|(path, _)| path)
 }
 
 #[derive(Default)]
-struct Found {
+struct Found<'a> {
+    root: Option<&'a Path>,
     files: Vec<(PathBuf, Part)>,
     /// Where the last `cd` went.
     dir: PathBuf,
 }
 
-impl Found {
+impl Found<'_> {
     fn script(&mut self, text: &str, nesting: usize) {
         // Bash may accept what our parser doesn't; then the first word of each line is better than nothing.
         let by_line = || text.lines().filter_map(shlex::split).collect();
@@ -65,6 +67,7 @@ impl Found {
                     &file.map_or(vec!["GNUmakefile", "makefile", "Makefile"], |file| vec![file]),
                     Part::Whole,
                 );
+                self.task(dir, nesting, |dir| tasks::recipes(dir, args.iter().copied()));
             }
             ("just", _) => {
                 let file = option(args, &["-f", "--justfile"]);
@@ -79,6 +82,7 @@ impl Found {
                 self.add(dir, &["package.json"], Part::Scripts);
                 // It can name the shell that runs the scripts.
                 self.add(dir, &[".npmrc"], Part::Whole);
+                self.task(dir, nesting, |dir| tasks::package_script(dir, args.iter().copied()));
             }
             ("awk" | "gawk", _) => self.add("", option(args, &["-f"]).as_slice(), Part::Whole),
             ("npx", _) => self.command(after_options(args), nesting + 1),
@@ -92,6 +96,19 @@ impl Found {
         if INTERPRETERS.contains(&name) {
             self.add("", interpreted(name, args).as_slice(), Part::Whole);
         }
+    }
+
+    /// Only shell scripts count here: what else a task starts is likely the code that the model is to work on.
+    fn task(&mut self, dir: &str, nesting: usize, text: impl FnOnce(&Path) -> Option<String>) {
+        let dir = self.dir.join(dir);
+        let Some((root, text)) = self.root.and_then(|root| Some((root, text(&root.join(&dir))?))) else {
+            return;
+        };
+        let mut inner = Found { root: self.root, files: Vec::new(), dir };
+        inner.script(&text, nesting + 1);
+        let is_script =
+            |path: &Path| path.extension().is_some_and(|end| end == "sh") && root.join(path).is_file();
+        self.files.extend(inner.files.into_iter().filter(|(path, _)| is_script(path)));
     }
 
     fn shell(&mut self, args: &[&str], nesting: usize) {

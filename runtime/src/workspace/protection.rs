@@ -110,6 +110,12 @@ impl Protection {
     }
 
     fn guard(&self, path: &Path) -> Option<&Guard> {
+        // Hooks often keep their logs beside their scripts.
+        if path.starts_with(".claude/hooks")
+            && path.extension().is_some_and(|end| end == "log" || end == "jsonl")
+        {
+            return None;
+        }
         let mut covering = self.guards.iter().filter(|guard| path.starts_with(&guard.path));
         covering.find(|guard| !self.is_lifted(path, guard))
     }

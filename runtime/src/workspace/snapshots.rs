@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 
 use super::{
     error::Result,
+    globs::Globs,
     ignores::{self, Compiler},
     restore::Displaced,
     store::{ObjectId, Store},
@@ -58,6 +59,19 @@ impl Snapshots {
     /// Ordered by path.
     pub fn changes(&self, from: &SnapshotId, to: &SnapshotId) -> Result<Vec<Change>> {
         Ok(self.store.edits(from, to)?.iter().map(Edit::change).collect())
+    }
+
+    /// Whether files match, but none that a snapshot holds.
+    pub fn misses_all(&self, globs: &Globs) -> Result<bool> {
+        if !globs.any_file_exists(&self.host.workspace) {
+            return Ok(false);
+        }
+        for (folder, entry) in self.store.listing(self.take()?.0)? {
+            if self.store.listing(entry.id)?.keys().any(|name| globs.is_match(&folder.join(name))) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Puts the files back. Whatever that replaces or removes is moved to [`Self::saved_dir`] first.

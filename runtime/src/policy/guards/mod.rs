@@ -110,10 +110,17 @@ impl Guards {
     }
 
     /// An edit may keep what the text that it replaces already had.
-    pub fn against_text(&self, root: &Path, path: &Path, text: &str, replaced: &str) -> Option<Objection> {
+    pub fn against_text(
+        &self,
+        root: &Path,
+        path: &Path,
+        text: &str,
+        replaced: impl Fn() -> String,
+    ) -> Option<Objection> {
         let (regex, _, reason) = self.forbidden.iter().find(|(regex, paths, _)| {
             (paths.is_empty() || paths.iter().any(|pattern| pattern.covers(root, path)))
-                && regex.find_iter(text).count() > regex.find_iter(replaced).count()
+                && regex.is_match(text)
+                && regex.find_iter(text).count() > regex.find_iter(&replaced()).count()
         })?;
         Some(Objection::absolute(format!("the guard `forbid` (/{regex}/ in skillrun.toml)"), reason))
     }

@@ -6,11 +6,7 @@ use super::{
     Simple, Word, git_arguments,
     word::{has_any, is_among, operands},
 };
-use crate::policy::paths::{Place, Segment, expand};
-
-/// How much of a folder is looked through for what a recursive search would print.
-const SEARCH_DEPTH: usize = 2;
-const SEARCH_ENTRIES: usize = 2000;
+use crate::policy::paths::{Place, expand};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Use {
@@ -61,7 +57,7 @@ impl Simple {
         let mut seen: Vec<_> =
             words.flat_map(|word| candidates(word, program)).flat_map(|word| existing(&word)).collect();
         let recursive = self.searches_folders();
-        if (lists || recursive) && seen.is_empty() {
+        if (lists || recursive && program != "diff") && seen.is_empty() {
             seen.extend(existing(&Word::literal(".")));
         }
         for touch in seen {
@@ -133,49 +129,6 @@ impl Simple {
         let first = self.arguments().iter().find(|word| !word.is_option() || word.text == "--")?;
         // An expansion could become several words.
         (takes_one && !given && first.is_known()).then_some(first)
-    }
-
-    fn searches_folders(&self) -> bool {
-        let has = |options: &[&str]| has_any(self.arguments(), options);
-        match self.program().unwrap_or_default() {
-            "grep" | "egrep" | "fgrep" => has(&["-r", "-R", "-d", "--recursive", "--directories"]),
-            "rg" | "diff" => true,
-            "git" => has(&["--no-index"]),
-            _ => false,
-        }
-    }
-
-    /// The files near the top of a folder whose lines a recursive search could print.
-    fn searched(&self, dir: &Path) -> Vec<Touch> {
-        let arguments = self.arguments();
-        let globs = |option: &str| -> Vec<_> {
-            let attached =
-                arguments.iter().filter_map(|word| word.text.strip_prefix(option)?.strip_prefix('='));
-            let apart =
-                arguments.windows(2).filter(|pair| pair[0].text == option).map(|pair| pair[1].text.as_str());
-            attached.chain(apart).map(Segment::new).collect()
-        };
-        let (included, excluded) = (globs("--include"), globs("--exclude"));
-        let skips_hidden = self.program() == Some("rg")
-            && !has_any(arguments, &["-u", "-.", "-g", "--hidden", "--glob", "--iglob"]);
-        let walk = ignore::WalkBuilder::new(dir)
-            .standard_filters(false)
-            .hidden(skips_hidden)
-            .max_depth(Some(SEARCH_DEPTH))
-            .build();
-        let files = walk
-            .take(SEARCH_ENTRIES)
-            .flatten()
-            .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
-        let wanted = files.filter(|entry| {
-            let matches = |globs: &[Segment]| {
-                globs.iter().any(|glob| glob.matches(&entry.file_name().to_string_lossy()))
-            };
-            (included.is_empty() || matches(&included)) && !matches(&excluded)
-        });
-        wanted
-            .map(|entry| Touch { purpose: Use::Read, place: Some(Place::resolved(entry.into_path())) })
-            .collect()
     }
 }
 

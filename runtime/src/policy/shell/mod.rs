@@ -3,6 +3,7 @@
 mod files;
 mod lexer;
 mod read_only;
+mod search;
 mod syntax;
 mod word;
 mod wrappers;

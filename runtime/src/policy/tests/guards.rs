@@ -153,3 +153,22 @@ fn forbidden_text_is_refused_with_its_reason() {
         .commands(Deny, &["cat > src/a.rs <<'EOF'\ndbg!(a)\nEOF"])
         .commands(Allow, &["grep 'dbg!' src/a.rs"]);
 }
+
+#[test]
+fn a_recursive_search_is_refused_only_if_it_could_print_a_secret() {
+    let scene = unrestrained().file("apps/web/.env", "").file("certs/a.key", "").file("a.py", "");
+    scene.commands(
+        Deny,
+        &["grep -rn KEY . --exclude-dir=certs", "rg KEY", "rg --hidden -g '!*.key' KEY", "rg -g '{*,x}' KEY"],
+    );
+    scene.commands(
+        Allow,
+        &[
+            "grep -r KEY . --exclude-dir=certs --exclude='.env*'",
+            "grep -rl KEY .",
+            "rg -g '*.py' KEY",
+            "rg -g '!*.key' KEY",
+            "diff <(cat a.py) <(git show HEAD:a.py)",
+        ],
+    );
+}

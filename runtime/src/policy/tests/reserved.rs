@@ -106,3 +106,23 @@ fn a_subcommand_is_reserved_whatever_it_is_aimed_at() {
         &["git tag", "git commit -m x", "gh pr view", "echo shipped", "echo shipped > other", "touch other"],
     );
 }
+
+#[test]
+fn ordinary_work_is_left_to_the_model() {
+    let scene = Scene::new().allow("Bash");
+    let rights =
+        reserving(&scene, &["npm run build && npm publish", "git add -A && git push", "git checkout -b *"]);
+    scene.commands_of(
+        &rights,
+        Allow,
+        &[
+            "npm run build",
+            "git add src",
+            "git stash push",
+            "git checkout -- a",
+            "echo 'print(1)' > r.py && python3 r.py",
+        ],
+    );
+    scene.commands_of(&rights, Deny, &["npm publish", "git push", "git checkout -b x"]);
+    scene.commands_of(&rights, Ask, &["echo 'git push' > x.sh; sh x.sh"]);
+}

@@ -283,3 +283,10 @@ fn rules_that_can_never_match_are_found() {
         .permissions(json!({"allow": ([&dead[..], &live].concat()), "deny": ["Bash(git push *)"]}));
     assert_eq!(dead_rules(&scene.settings).iter().map(|dead| dead.rule.as_str()).collect::<Vec<_>>(), dead);
 }
+
+#[test]
+fn a_rule_typed_on_another_keyboard_means_the_same() {
+    for rule in ["Bash(rm\u{a0}*)", "Bash(rm\u{3000}*)", "Bash(rm：*)"] {
+        Scene::new().allow("Bash").deny(rule).commands(Deny, &["rm a"]);
+    }
+}
