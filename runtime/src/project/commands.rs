@@ -75,7 +75,7 @@ impl ProjectCommands {
         paths.map(Vec::as_slice).ok_or_else(|| MissingEntry::Paths(name.into()))
     }
 
-    /// Each entry comes from the first kind that has it.
+    /// A command comes from the first kind that has it, and paths from every kind.
     fn detected(&self) -> &Entries {
         self.detected.get_or_init(|| {
             let kinds: Kinds =
@@ -92,7 +92,9 @@ impl ProjectCommands {
                     entries.commands.entry(name.clone()).or_insert_with(|| command.clone());
                 }
                 for (name, globs) in kind.paths {
-                    entries.paths.entry(name).or_insert(globs);
+                    let known = entries.paths.entry(name).or_default();
+                    let new: Vec<_> = globs.into_iter().filter(|glob| !known.contains(glob)).collect();
+                    known.extend(new);
                 }
             }
             entries

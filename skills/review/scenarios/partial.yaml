@@ -16,7 +16,7 @@ model:
   second:
     - write: {pages.py: "pass\n"}
     - done: Fine.
-      outputs: {covered: [README.md], findings: []}
+      outputs: {covered: [README.md, README.md], findings: []}
       times: 2
 expect:
   status: failed
