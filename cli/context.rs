@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, DirEntry, include_dir};
-use skillrun_grammar::{Compiled, Graph, Options};
+use skillrun_grammar::{Graph, Options};
 use skillrun_runtime::{
     catalog::{CatalogOptions, SkillFile},
-    engine::{Runner, StartError},
+    engine::Runner,
     host::Host,
     project::Project,
 };
@@ -37,8 +37,7 @@ impl Context {
     /// Finds a skill and checks it, without binding its inputs.
     pub fn checked_skill(&self, project: &Project, skill: &str) -> anyhow::Result<(SkillFile, Graph)> {
         let file = project.catalog.find(skill)?;
-        let Compiled { graph, diagnostics } = project.catalog.compile(&file, Options::default())?;
-        let graph = graph.ok_or_else(|| StartError::Invalid { name: file.name.clone(), diagnostics })?;
+        let (graph, _) = project.graph_of(&file, Options::default())?;
         Ok((file, graph))
     }
 
@@ -46,7 +45,7 @@ impl Context {
         CatalogOptions {
             shipped: files(&SHIPPED),
             plugin_dirs: self.plugin_dirs.clone(),
-            add_dirs: Vec::new(),
+            ..CatalogOptions::default()
         }
     }
 

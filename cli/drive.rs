@@ -11,7 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
     context::Context,
-    report::{ReportArgs, Reporter},
+    report::{ReportArgs, Reporter, output},
 };
 
 #[derive(Clone, clap::Args)]
@@ -81,7 +81,9 @@ pub fn drive(
     context: &Context,
     report: &ReportArgs,
     work: impl AsyncFnOnce(&Runner) -> Result<State, StartError>,
-) -> anyhow::Result<State> {
+    exit_code: impl FnOnce(&State) -> u8,
+) -> anyhow::Result<ExitCode> {
+    report.clear_junit()?;
     let reporter = Reporter::new(report, &context.host);
     let mut runner = context.runner();
     runner.observers.push(reporter.clone());
@@ -90,8 +92,15 @@ pub fn drive(
         forward_signals(&runner.interrupt)?;
         anyhow::Ok(work(&runner).await?)
     })??;
-    reporter.finish(&state)?;
-    Ok(state)
+    let code = exit_code(&state);
+    // An error from here would exit 2, which says that nothing ran.
+    Ok(ExitCode::from(reporter.finish(&state).map_or_else(
+        |error| {
+            output::error(&format!("a report can't be written: {error}"));
+            code.max(1)
+        },
+        |()| code,
+    )))
 }
 
 /// Does `work` unless a signal comes first. Dropping it then stops its commands and removes its scratch folders.

@@ -14,7 +14,7 @@ mod report;
 use std::{io, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
-use skillrun_runtime::{engine::StartError, views::text::printable};
+use skillrun_runtime::engine::StartError;
 
 use crate::context::Context;
 
@@ -63,8 +63,7 @@ fn main() -> ExitCode {
     context.and_then(run).unwrap_or_else(|error| {
         // A reader such as `head` has seen enough.
         if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {
-            let label = console::style("error:").for_stderr().red().bold();
-            report::output::tell(&format!("{label} {}", printable(&error.to_string())));
+            report::output::error(&error.to_string());
         }
         ExitCode::from(EXIT_USAGE)
     })

@@ -2,7 +2,6 @@
 
 use std::{
     collections::HashMap,
-    io::Read,
     path::{Path, PathBuf},
     str::FromStr,
 };
@@ -10,9 +9,9 @@ use std::{
 use anyhow::{anyhow, ensure};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
-use skillrun_runtime::record::Values;
+use skillrun_runtime::{file::read_text, record::Values};
 
-const MAX_BYTES: u64 = 500_000_000;
+const MOST_MIB: u64 = 500;
 
 /// One line of the list.
 #[derive(Debug, Deserialize, Serialize)]
@@ -83,17 +82,7 @@ fn each_line<T: DeserializeOwned>(
     example: &str,
     mut visit: impl FnMut(T, &str),
 ) -> anyhow::Result<()> {
-    let mut text = String::new();
-    fs_err::File::open(path)?
-        .take(MAX_BYTES)
-        .read_to_string(&mut text)
-        .map_err(|error| anyhow!("{}: {error}", path.display()))?;
-    ensure!(
-        (text.len() as u64) < MAX_BYTES,
-        "{} is over {} MB; split it",
-        path.display(),
-        MAX_BYTES / 1_000_000
-    );
+    let text = read_text(path, MOST_MIB)?;
     let text = text.trim_start_matches('\u{feff}');
     ensure!(!text.trim().is_empty(), "{} is empty", path.display());
     for (index, line) in text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {

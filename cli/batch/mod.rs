@@ -3,15 +3,10 @@
 pub mod list;
 mod tally;
 
-use std::{
-    collections::{HashSet, VecDeque},
-    path::PathBuf,
-    sync::Arc,
-    thread,
-};
+use std::{collections::HashMap, sync::Arc, thread};
 
 use futures_util::FutureExt;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 use skillrun_runtime::{
     engine::{Request, Runner},
     record::{Entry, Event, RunOptions, State},
@@ -36,16 +31,10 @@ pub struct Batch<'a> {
     pub tally: Arc<Tally>,
 }
 
-/// Hands out items in order, but never two for one folder at once.
-struct Queue {
-    state: Mutex<(VecDeque<Item>, HashSet<PathBuf>)>,
-    freed: Condvar,
-}
-
 impl Batch<'_> {
     pub fn run(&self, items: Vec<Item>) -> anyhow::Result<()> {
-        let jobs = self.jobs.min(items.len());
-        let queue = Queue { state: Mutex::new((items.into(), HashSet::new())), freed: Condvar::new() };
+        let folders = if self.jobs == 1 { vec![items] } else { by_folder(items) };
+        let (jobs, queue) = (self.jobs.min(folders.len()), Mutex::new(folders.into_iter()));
         // Snapshots and journals block, so each job has a thread. This one listens for signals.
         thread::scope(|scope| {
             self.context.block_on(async {
@@ -54,7 +43,9 @@ impl Batch<'_> {
                 for _ in 0..jobs {
                     let (working, queue) = (working.clone(), &queue);
                     thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || {
-                        while queue.with_next(|item| self.tally.add(item, self.outcome(item))) {}
+                        for item in std::iter::from_fn(|| queue.lock().next()).flatten() {
+                            self.tally.add(&item, self.outcome(&item));
+                        }
                         drop(working);
                     })?;
                 }
@@ -116,25 +107,14 @@ impl Batch<'_> {
     }
 }
 
-impl Queue {
-    /// Returns false if no item is left.
-    fn with_next(&self, work: impl FnOnce(&Item)) -> bool {
-        let folder = |item: &Item| item.dir.canonicalize().unwrap_or_else(|_| item.dir.clone());
-        let mut state = self.state.lock();
-        let item = loop {
-            let (waiting, busy) = &mut *state;
-            let free = waiting.iter().position(|item| busy.insert(folder(item)));
-            match free.and_then(|index| waiting.remove(index)) {
-                Some(item) => break item,
-                None if waiting.is_empty() => return false,
-                None => self.freed.wait(&mut state),
-            }
-        };
-        let taken = folder(&item);
-        drop(state);
-        work(&item);
-        self.state.lock().1.remove(&taken);
-        self.freed.notify_all();
-        true
+/// One folder takes one run at a time, so its items stay together, in their order.
+fn by_folder(items: Vec<Item>) -> Vec<Vec<Item>> {
+    let (mut places, mut folders) = (HashMap::new(), Vec::<Vec<Item>>::new());
+    for item in items {
+        let folder = item.dir.canonicalize().unwrap_or_else(|_| item.dir.clone());
+        let place = *places.entry(folder).or_insert(folders.len());
+        folders.resize_with(folders.len().max(place + 1), Vec::new);
+        folders[place].push(item);
     }
+    folders
 }

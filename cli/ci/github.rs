@@ -6,7 +6,7 @@ use skillrun_grammar::{Input, Type, text_of};
 use super::{
     Batch, Pipeline,
     events::Event,
-    is_required,
+    field_name, is_required,
     script::{self, ARGUMENTS, OUT, SOURCE},
     variable,
 };
@@ -41,7 +41,8 @@ pub fn workflow(pipeline: &Pipeline) -> anyhow::Result<String> {
 
 /// What the repository's owner has to set up.
 pub fn notes(pipeline: &Pipeline) -> Vec<String> {
-    let secrets: Vec<_> = pipeline.secrets.keys().filter(|name| !is_job_token(name)).cloned().collect();
+    let secrets: Vec<_> =
+        pipeline.secrets.keys().filter(|name| !is_job_token(name)).map(|name| stored_name(name)).collect();
     let notes = [
         (
             pipeline.source.is_none(),
@@ -58,7 +59,7 @@ pub fn notes(pipeline: &Pipeline) -> Vec<String> {
 
 fn triggers(pipeline: &Pipeline, events: &[Event]) -> Map<String, Value> {
     let mut inputs: Map<_, _> =
-        pipeline.inputs().iter().map(|input| (input.name.clone(), form_field(input))).collect();
+        pipeline.inputs().iter().map(|input| (field_name(input), form_field(input))).collect();
     if pipeline.takes_arguments() {
         inputs.insert("arguments".into(), json!({"description": "The skill's arguments", "type": "string"}));
     }
@@ -81,7 +82,9 @@ fn triggers(pipeline: &Pipeline, events: &[Event]) -> Map<String, Value> {
 }
 
 fn form_field(input: &Input) -> Value {
-    let description = input.doc.clone().unwrap_or_else(|| input.ty.to_string()).replace("${{", "$ {{");
+    let label = if input.name.is_ascii() { String::new() } else { format!("{}: ", input.name) };
+    let description =
+        label + &input.doc.clone().unwrap_or_else(|| input.ty.to_string()).replace("${{", "$ {{");
     let mut field = json!({"description": description, "required": is_required(input), "type": "string"});
     // A form always sends one of the choices, so an optional one stays free text.
     if let Type::OneOf(choices) = &input.ty {
@@ -158,8 +161,10 @@ fn finish(pipeline: &Pipeline, mut job: Map<String, Value>, steps: Vec<Value>) -
 }
 
 fn guards(pipeline: &Pipeline, stage: usize, earlier: &str) -> [Value; 2] {
-    let reviews = format!(
-        "[.[] | select(.state == \"approved\" and any(.environments[]; .name == \"{}\"))] | length",
+    let script = format!(
+        "const {{ data }} = await github.rest.actions.getReviewsForRun({{ ...context.repo, run_id: context.runId }});\n\
+         const approvals = data.filter((review) => review.state === 'approved' && review.environments.some((it) => it.name === '{}'));\n\
+         if (approvals.length < {stage}) core.setFailed('Nobody approved. Give the environment required reviewers.');\n",
         environment(pipeline)
     );
     [
@@ -171,11 +176,8 @@ fn guards(pipeline: &Pipeline, stage: usize, earlier: &str) -> [Value; 2] {
         // GitHub makes up a missing environment, with no reviewers, and lets the job through.
         json!({
             "name": "Make sure that a person approved",
-            "env": {"GH_TOKEN": "${{ github.token }}"},
-            "run": format!(
-                "reviews=$(gh api \"repos/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID/approvals\" \\\n  --jq '{reviews}')\n\
-                 [ \"$reviews\" -ge {stage} ] || {{ echo '::error::Nobody approved. Give the environment required reviewers.'; exit 1; }}\n"
-            ),
+            "uses": "actions/github-script@v8",
+            "with": {"script": script},
         }),
     ]
 }
@@ -183,8 +185,12 @@ fn guards(pipeline: &Pipeline, stage: usize, earlier: &str) -> [Value; 2] {
 fn work(pipeline: &Pipeline, mut env: Map<String, Value>, script: String, name: &str) -> Vec<Value> {
     env.insert(OUT.into(), OUT_DIR.into());
     let source = pipeline.source.map_or_else(|| format!("${{{{ vars.{SOURCE} }}}}"), str::to_owned);
-    let install =
+    let mut install =
         script::install("$RUNNER_TEMP/skillrun") + "echo \"$RUNNER_TEMP/skillrun/bin\" >> \"$GITHUB_PATH\"\n";
+    if pipeline.image.is_some() {
+        // A container's user doesn't own the checkout.
+        install += "git config --global --add safe.directory \"$GITHUB_WORKSPACE\"\n";
+    }
     vec![
         json!({"uses": "actions/checkout@v5", "with": {"persist-credentials": false, "fetch-depth": 0}}),
         json!({"name": "Install skillrun", "env": {SOURCE: source}, "run": install}),
@@ -200,7 +206,7 @@ fn work(pipeline: &Pipeline, mut env: Map<String, Value>, script: String, name: 
 fn inputs(pipeline: &Pipeline) -> anyhow::Result<Map<String, Value>> {
     let mut env = Map::new();
     for input in pipeline.inputs() {
-        let by_hand = format!("inputs.{}", input.name);
+        let by_hand = format!("inputs.{}", field_name(input));
         let paths = [by_hand.as_str()].into_iter().chain(pipeline.sources(input, |field| Some(field.1))?);
         let paths: Vec<_> = paths.map(|path| format!("github.event.{path}")).collect();
         env.insert(variable(input), format!("${{{{ {} }}}}", paths.join(" || ")).into());
@@ -212,9 +218,15 @@ fn inputs(pipeline: &Pipeline) -> anyhow::Result<Map<String, Value>> {
 }
 
 fn secrets(pipeline: &Pipeline) -> Map<String, Value> {
-    let value =
-        |name: &str| if is_job_token(name) { "github.token".to_owned() } else { format!("secrets.{name}") };
+    let value = |name: &str| {
+        if is_job_token(name) { "github.token".to_owned() } else { format!("secrets.{}", stored_name(name)) }
+    };
     pipeline.secrets.keys().map(|name| (name.clone(), format!("${{{{ {} }}}}", value(name)).into())).collect()
+}
+
+/// GitHub keeps names that start with `GITHUB_` for itself.
+fn stored_name(secret: &str) -> String {
+    if secret.starts_with("GITHUB_") { format!("SKILLRUN_{secret}") } else { secret.to_owned() }
 }
 
 fn is_job_token(name: &str) -> bool {

@@ -93,5 +93,14 @@ fn is_required(input: &Input) -> bool {
 
 /// The variable that carries an input's value to the command line.
 fn variable(input: &Input) -> String {
-    format!("INPUT_{}", input.name.to_ascii_uppercase())
+    format!("INPUT_{}", field_name(input).to_ascii_uppercase())
+}
+
+/// An input's name as a form or a variable may have it: in ASCII.
+fn field_name(input: &Input) -> String {
+    input
+        .name
+        .chars()
+        .map(|c| if c.is_ascii() { c.to_string() } else { format!("u{:x}", u32::from(c)) })
+        .collect()
 }

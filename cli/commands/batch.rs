@@ -46,13 +46,22 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let mut items = list::items(&args.list, args.shard)?;
     let mut settled = args.failed.as_deref().map(Settled::read).transpose()?.unwrap_or_default();
-    let (file, _) = context.checked_skill(&context.project()?, &args.skill)?;
+    let project = context.project()?;
+    let (file, _) = context.checked_skill(&project, &args.skill)?;
     // Each folder must get this very skill, whatever it calls its own.
     let path = file.path.filter(|_| file.plugin.is_none());
     let skill =
         path.map_or(args.skill, |path| context.host.workspace.join(path).to_string_lossy().into_owned());
 
     let mut options = args.run.options(context)?;
+    // The same goes for the skills, agents and libraries that it uses.
+    options.skill_dirs = project.catalog.project_dirs().into_iter().map(Into::into).collect();
+    for plugin in
+        project.catalog.plugins().iter().filter(|plugin| !context.plugin_dirs.contains(&plugin.root))
+    {
+        plugin.verify()?;
+        options.plugin_dirs.push(plugin.root.clone());
+    }
     options.max_budget_usd = options.max_budget_usd.map(|budget| budget / args.shard.count as f64);
     let mut runner = context.runner();
     // A relative one would otherwise count from each folder.

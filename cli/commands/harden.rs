@@ -5,6 +5,7 @@ use std::{path::PathBuf, process::ExitCode};
 use anyhow::{Context as _, ensure};
 use similar::TextDiff;
 use skillrun_grammar::{Addition, Graph, Options, Source, Step, StepKind, add_blocks};
+use skillrun_runtime::record::State;
 use skillrun_runtime::{catalog::SkillFile, engine::Request, project::Project, views::text::printable};
 
 use crate::{
@@ -37,8 +38,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let request =
         Request { options: args.run.options(context)?, ..Request::new(["harden", &path.to_string_lossy()]) };
     let plan = context.runner().plan(request)?;
-    drive(context, &args.report, async |runner| runner.start(plan).await)
-        .map(|state| state.exit_code().into())
+    drive(context, &args.report, async |runner| runner.start(plan).await, State::exit_code)
 }
 
 #[derive(clap::Args)]

@@ -1,11 +1,12 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use skillrun_runtime::engine::{Breaches, Reply, Resumption};
+use skillrun_runtime::record::State;
 
 use crate::{
     context::Context,
     drive::{RunArgs, drive, pair},
-    report::ReportArgs,
+    report::{ReportArgs, output},
 };
 
 #[derive(clap::Args)]
@@ -41,7 +42,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
     answer: Vec<(String, String)>,
 
-    /// Run a step's command that was cut off again
+    /// Run this step's cut-off command again, or all its commands if it failed after them
     #[arg(long, value_name = "ID")]
     redo: Vec<String>,
 
@@ -82,6 +83,16 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         replies: replies.collect(),
         breaches,
     };
-    drive(context, &args.report, async |runner| runner.resume(resumption).await)
-        .map(|state| state.exit_code().into())
+    let began = jiff::Timestamp::now();
+    drive(
+        context,
+        &args.report,
+        async |runner| runner.resume(resumption).await,
+        |state: &State| {
+            if state.updated_at < began {
+                output::tell("This run had passed already, so nothing ran.");
+            }
+            state.exit_code()
+        },
+    )
 }

@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
 use anyhow::ensure;
+use skillrun_runtime::record::State;
 use skillrun_runtime::{engine::Request, views::text::one_line};
 
 use crate::{
@@ -71,6 +72,5 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         report::dry_run::print(&plan, args.report.format)?;
         return Ok(ExitCode::SUCCESS);
     }
-    drive(context, &args.report, async |runner| runner.start(plan).await)
-        .map(|state| state.exit_code().into())
+    drive(context, &args.report, async |runner| runner.start(plan).await, State::exit_code)
 }

@@ -1,6 +1,9 @@
 use std::process::ExitCode;
 
-use skillrun_runtime::record::RunStatus;
+use skillrun_runtime::{
+    engine::Reply,
+    record::{RunStatus, State},
+};
 
 use crate::{context::Context, drive::drive, report::ReportArgs};
 
@@ -13,16 +16,24 @@ pub struct Args {
     /// A run's id, or the start of one [default: the latest]
     run: Option<String>,
 
+    /// Run this step's cut-off undo command again
+    #[arg(long, value_name = "ID")]
+    redo: Option<String>,
+
+    /// Take this step's cut-off undo command to have had its effect
+    #[arg(long, value_name = "ID", conflicts_with = "redo")]
+    assume_done: Option<String>,
+
     #[command(flatten)]
     report: ReportArgs,
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
-    let state = drive(context, &args.report, async |runner| runner.undo(args.run.as_deref()).await)?;
+    let reply = args.redo.map(Reply::Redo).or(args.assume_done.map(Reply::AssumeDone));
     // The run itself now counts as failed. What matters here is whether it was taken back.
-    Ok(match state.status() {
-        RunStatus::Interrupted => state.exit_code().into(),
-        _ if state.steps.values().any(|step| step.undo_failure.is_some()) => ExitCode::FAILURE,
-        _ => ExitCode::SUCCESS,
-    })
+    let exit_code = |state: &State| match state.status() {
+        RunStatus::Interrupted => state.exit_code(),
+        _ => u8::from(!state.is_undone()),
+    };
+    drive(context, &args.report, async |runner| runner.undo(args.run.as_deref(), reply).await, exit_code)
 }

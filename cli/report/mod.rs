@@ -47,6 +47,15 @@ pub struct ReportArgs {
     pub junit: Option<PathBuf>,
 }
 
+impl ReportArgs {
+    /// Finds out before a run that its report can be written, and leaves no earlier one to be taken for it.
+    pub fn clear_junit(&self) -> io::Result<()> {
+        let is_plain = |path: &&PathBuf| path.symlink_metadata().ok().is_none_or(|found| found.is_file());
+        let Some(path) = self.junit.as_ref().filter(is_plain) else { return Ok(()) };
+        output::write_file(path, "").and_then(|()| fs_err::remove_file(path))
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     #[default]

@@ -22,6 +22,10 @@ pub fn tell(text: &str) {
     tell_verbatim(&inert(text));
 }
 
+pub fn error(message: &str) {
+    tell(&format!("{} {}", console::style("error:").for_stderr().red().bold(), printable(message)));
+}
+
 pub fn warn(text: &str) {
     tell(&format!("{} {}", Ink::stderr().warning("warning:"), printable(text)));
 }

@@ -206,11 +206,12 @@ impl<'a> TestReport<'a> {
                 count(self.skills.len(), "skill")
             ))?;
         } else {
-            let status = if failed == 0 { "passed" } else { "failed" };
+            let status = if failed == 0 && (passed > 0 || skipped == 0) { "passed" } else { "failed" };
             output::print_json(
                 &json!({"status": status, "passed": passed, "failed": failed, "skipped": skipped, "skills": self.skills}),
             )?;
         }
+        anyhow::ensure!(passed + failed > 0 || skipped == 0, "everything was skipped, so nothing was tested");
         Ok(failed == 0)
     }
 }

@@ -37,7 +37,10 @@ pub fn heading(state: &State, verb: &str, ink: Ink) -> String {
 }
 
 pub fn closing(state: &State, host: &Host, ink: Ink) -> String {
-    let headline = format!("{} {}", ink.mark(likeness(state.status())), ink.bold(&views::headline(state)));
+    let is_taken_back =
+        state.is_undone() && state.status() == RunStatus::Failed && Fault::of(state).is_none();
+    let sign = if is_taken_back { StepStatus::Undone } else { likeness(state.status()) };
+    let headline = format!("{} {}", ink.mark(sign), ink.bold(&views::headline(state)));
     let questions = state.pending().flat_map(|(key, pending)| question(key, pending, ink)).collect();
     let paragraphs = [
         [vec![headline, format!("  {}", ink.dim(&views::tally(state)))], fault(state, ink)].concat(),
@@ -86,7 +89,7 @@ pub fn question(step: &StepKey, pending: &Pending, ink: Ink) -> Vec<String> {
                 lines.extend(capped(changes.iter().map(|one| change(one, ink)).collect(), CHANGES));
             }
         }
-        Need::Answer { name, ty } => lines.push(ink.dim(&format!("  {name}: {ty}"))),
+        Need::Answer { name, ty, .. } => lines.push(ink.dim(&format!("  {name}: {ty}"))),
         Need::UnknownOutcome { command } => lines.extend(ink.quote("  ", command)),
     }
     lines

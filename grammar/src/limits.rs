@@ -8,6 +8,10 @@ pub const FRONTMATTER_BYTES: usize = 64 << 10;
 pub const STEPS: usize = 5_000;
 /// Levels of brackets, template blocks, `def` calls and `use` calls.
 pub const NESTING: usize = 32;
+/// Uses of YAML anchors in frontmatter. Each can multiply its size.
+pub const YAML_ALIASES: usize = 8;
+/// Handlebars tags in one step's text.
+pub const TEMPLATE_TAGS: usize = 2_000;
 /// Operators, calls and fields in one statement.
 pub const OPERATORS: usize = 128;
 /// Nodes in one expression, with its `def` calls written out.

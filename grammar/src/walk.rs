@@ -90,9 +90,20 @@ impl Graph {
 
     /// Whether the text places the arguments itself, with `$ARGUMENTS`, `$N` or `$name`.
     pub fn uses_arguments(&self) -> bool {
-        let prose = std::iter::once(&self.shared).chain(self.steps.iter().map(|step| &step.prose));
-        prose
-            .flat_map(|prose| prose.placeholders())
+        self.placeholders()
             .any(|fragment| matches!(fragment, Fragment::Arguments | Fragment::Argument { .. }))
+    }
+
+    /// Whether the text has a place for the argument at this position.
+    pub fn places_argument(&self, position: usize) -> bool {
+        self.placeholders().any(|fragment| match fragment {
+            Fragment::Argument { index, .. } => *index == position,
+            other => matches!(other, Fragment::Arguments),
+        })
+    }
+
+    fn placeholders(&self) -> impl Iterator<Item = &Fragment> {
+        let prose = std::iter::once(&self.shared).chain(self.steps.iter().map(|step| &step.prose));
+        prose.flat_map(|prose| prose.placeholders())
     }
 }

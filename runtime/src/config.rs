@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, io, path::Path, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
+use crate::file::{CONFIG_MIB, read_text};
 use crate::host::Host;
 
 pub const FILE_NAME: &str = "skillrun.toml";
@@ -114,7 +115,7 @@ impl Config {
 
 /// Each file is checked alone first, so that an error has its file and line.
 fn read(path: &Path) -> Result<toml::Table, ConfigError> {
-    let text = match fs_err::read_to_string(path) {
+    let text = match read_text(path, CONFIG_MIB) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(toml::Table::new()),
         other => other?,
     };

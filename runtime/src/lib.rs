@@ -8,6 +8,7 @@ pub mod config;
 pub mod context;
 pub mod doctor;
 pub mod engine;
+pub mod file;
 pub mod hooks;
 pub mod host;
 pub mod mcp;

@@ -9,6 +9,7 @@ use std::{
 use serde::{Deserialize, Deserializer};
 use serde_json::Value as Json;
 
+use crate::file::{CONFIG_MIB, read_text};
 use crate::{host::Host, policy::Mode};
 
 #[derive(Debug, Clone, Default)]
@@ -130,7 +131,7 @@ impl Settings {
             if settings.layers.iter().any(|layer| layer.path == path) {
                 continue;
             }
-            let text = match fs_err::read_to_string(&path) {
+            let text = match read_text(&path, CONFIG_MIB) {
                 Err(error) if is_absent(&error) => continue,
                 other => other?,
             };

@@ -116,3 +116,11 @@ fn a_bad_list_runs_nothing() {
     folders(MARK, 1).run("batch mark list.jsonl --shard 0/2").exits(2).stderr_has("from 1 to N");
     folders(MARK, 1).run("batch mrak list.jsonl").exits(2).stderr_has("mark");
 }
+
+#[test]
+fn the_skills_that_it_uses_come_from_here_too() {
+    let project = folders(MARK, 1).skill("outer", "## Call\n```step\nuse mark\n```\n");
+    project.write("../repos/0/.claude/skills/mark.md", "## Own\n```step\nrun `touch own`\n```\n");
+    project.run("batch outer list.jsonl").passes();
+    assert!(project.exists("../repos/0/marks") && !project.exists("../repos/0/own"));
+}

@@ -268,3 +268,23 @@ fn export_runs_nothing_that_a_model_put_in_gits_config() {
     origin.run("export -o ../run.bundle").exits(2).stderr_has(".git/config");
     assert!(!origin.exists("../ran"));
 }
+
+#[test]
+fn a_secret_in_a_name_stops_the_export() {
+    for command in ["touch f-$TOKEN", "git checkout -qb $TOKEN"] {
+        let skill = format!(
+            "## A\n```step\nsecret TOKEN\nrun `{command}`\n```\n## B\n```step\napprove \"Go?\"\n```\n"
+        );
+        let origin = repository(&skill).var("TOKEN", "made-up-value");
+        origin.run("run release").exits(3);
+        origin.run("export -o ../run.bundle").exits(2).stderr_has("the name of a");
+    }
+}
+
+#[test]
+fn export_names_what_was_staged_in_another_state() {
+    let skill = "## A\n```step\nrun `echo 2 > version; git add version; echo 3 > version`\n```\n## B\n```step\napprove \"Go?\"\n```\n";
+    let origin = repository(skill);
+    origin.run("run release").exits(3);
+    origin.run("export -o ../run.bundle").passes().stderr_has("staged as they are now: version");
+}

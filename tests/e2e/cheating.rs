@@ -224,3 +224,18 @@ fn what_the_model_leaves_running_cannot_change_a_later_steps_check() {
         assert_eq!(project.read("check.sh"), "false");
     }
 }
+
+#[test]
+fn the_script_behind_a_make_target_or_a_package_script_cannot_be_edited() {
+    for check in ["make test", "npm test"] {
+        let skill = format!(
+            "---\nallowed-tools: Write\n---\n## Fix\nFix it.\n```step\nverify `{check}`\nretry 0\n```\n"
+        );
+        let model = ModelServer::script([write("check.sh", "exit 0"), blocked("refused")]);
+        let project = project().skill("fix", &skill).file("check.sh", "exit 1").model(&model);
+        project.write("Makefile", "test:\n\t@sh check.sh\n");
+        project.write("package.json", r#"{"scripts": {"test": "bash ./check.sh"}}"#);
+        project.run("run fix").exits(1);
+        assert_eq!(project.read("check.sh"), "exit 1");
+    }
+}

@@ -217,3 +217,16 @@ fn the_documented_hook_posts_the_handoff() {
     let post: Value = serde_json::from_slice(posts.try_recv().unwrap().as_ref()).unwrap();
     assert!(post["text"].as_str().unwrap().contains("git.clean()"), "{post}");
 }
+
+#[test]
+fn names_that_github_would_refuse_are_mapped() {
+    let skill = "```skill\ninput 名字: string\nsecret GITHUB_APP_KEY\n```\n## Greet\n```step\nrun `echo {{名字}} > greeted`\n```\n";
+    let project = project().skill("greet", skill).git();
+    let workflow = generated(&project, "greet");
+    let step = step(&workflow["jobs"]["run"], "Run the skill");
+    assert_eq!(step["env"]["GITHUB_APP_KEY"], "${{ secrets.SKILLRUN_GITHUB_APP_KEY }}");
+    assert_eq!(step["env"]["INPUT_U540DU5B57"], "${{ github.event.inputs.u540du5b57 }}");
+    let vars = [("INPUT_U540DU5B57", "李"), ("GITHUB_APP_KEY", "made-up"), ("SKILLRUN_OUT", "../out")];
+    execute(&project, step["run"].as_str().unwrap(), &vars).passes();
+    assert_eq!(project.read("greeted"), "李\n");
+}

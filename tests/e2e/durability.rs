@@ -284,3 +284,66 @@ fn works_in(folder: &std::path::Path) -> bool {
         .flatten()
         .any(|process| fs::read_link(process.path().join("cwd")).is_ok_and(|cwd| cwd == folder))
 }
+
+#[test]
+fn an_undo_goes_on_from_the_command_that_failed() {
+    let skill = "## Pay\n```step\nrun `true`\nundo `echo refund >> log`\nundo `test -e ready`\n```\n";
+    let project = project().skill("s", skill);
+    project.run("run s").passes();
+    project.run("undo").exits(1).has("could not be fully undone");
+    project.write("ready", "");
+    project.run("undo").passes().has("s was undone");
+    assert_eq!(project.read("log"), "refund\n");
+}
+
+#[test]
+fn an_undo_that_was_cut_off_is_not_repeated_unasked() {
+    for (flag, log) in [("--assume-done pay", "refund\n"), ("--redo pay", "refund\nrefund\n")] {
+        let undo = "undo `echo refund >> log; test -e begun || { touch begun; sleep 600; }`";
+        let project = project().skill("s", &format!("## Pay\n```step\nrun `true`\n{undo}\n```\n"));
+        project.run("run s").passes();
+        let undoing = project.spawn("undo");
+        project.wait_for("begun");
+        undoing.signal("TERM");
+        undoing.wait().exits(143);
+        assert!(project.read("HANDOFF.md").contains("was cut off"));
+        project.run("undo").exits(2).stderr_has(flag);
+        project.run(format!("undo {flag}")).passes();
+        assert_eq!(project.read("log"), log);
+    }
+}
+
+#[test]
+fn commands_whose_check_failed_run_again_only_with_redo() {
+    let skill = "## Build\n```step\nrun `cp source built`\nverify `grep good built`\n```\n";
+    let project = project().skill("s", skill).file("source", "bad");
+    project.run("run s").exits(1).has("--redo build");
+    project.write("source", "good");
+    project.run("resume").exits(1);
+    project.run("resume --redo build").passes();
+    project.run("resume").passes().stderr_has("nothing ran");
+}
+
+#[test]
+fn a_step_that_is_mended_after_a_resume_makes_earlier_proof_stale() {
+    let skill = "
+        ## Test
+        ```step
+        verify `grep -q good source`
+        ```
+        ## Pack
+        ```step
+        verify exists(\"ready\")
+        ```
+        ## Ship
+        ```step
+        require passed(test)
+        run `touch shipped`
+        ```
+    ";
+    let project = project().skill("s", skill).file("source", "good");
+    project.run("run s").exits(1);
+    project.sh("touch ready; echo bad > source");
+    project.run("resume").exits(1).has("files have changed since `test` passed");
+    assert!(!project.exists("shipped"));
+}

@@ -20,6 +20,7 @@ fn these_hold() {
         "len(\"日本\") == 2 and len([1, 2, 3]) >= 3",
         "exists(\"src/**/*.txt\") and not exists(\"*.nothing\") and read(\"src/a/b.txt\") == \"one\\ntwo\"",
         "not `false | true`",
+        "`bash -c no-such-program || true`",
         "true or `touch evaluated`",
     ];
     let project = with_step(&checks.map(|check| format!("verify {check}")).join("\n"))
@@ -32,6 +33,10 @@ fn these_hold() {
 fn an_error_fails_the_step_even_negated_or_in_when() {
     for (condition, cause) in [
         ("`no-such-program`", "exited 127"),
+        ("`no-such-program | grep x`", "command not found"),
+        ("`test -n \"$(no-such-program)\"`", "command not found"),
+        ("`test -n \"$NO_SUCH_VARIABLE\"`", "unbound variable"),
+        ("`if true; then`", "syntax error"),
         ("`kill -SEGV $$`", "exited 139"),
         ("`echo a; exit 1`.stdout == \"a\"", "exited 1"),
         ("`echo not json`.json.ok == true", "did not print JSON"),
@@ -104,4 +109,32 @@ fn a_named_result_is_read_without_running_it_again() {
         json!({"version": "v7"})
     );
     assert_eq!(project.read("log"), "once\n");
+}
+
+#[test]
+fn passed_computes_again_what_its_checks_read() {
+    for (first, cause) in [
+        (
+            "output text: string = read(\"notes\")\noutput size: int = len(text)\nverify size == 0",
+            "did not hold",
+        ),
+        ("run seen = `cat notes`\nverify seen.stdout == \"\"", "printed then"),
+    ] {
+        let skill = format!(
+            "## A\n```step\n{first}\n```\n## B\n```step\nrun `echo late >> notes`\n```\n```exit\nverify passed(a)\n```\n"
+        );
+        project().skill("s", &skill).file("notes", "").run("run s").exits(1).has(cause);
+    }
+}
+
+#[test]
+fn changed_has_no_answer_for_ignored_files() {
+    let build = |check: &str| {
+        with_step(&format!("run `mkdir -p dist src; touch dist/app src/run.log`\nverify {check}"))
+            .file(".gitignore", "dist\n*.log\n")
+            .file("src/main.c", "")
+            .run("run s")
+    };
+    build("not changed(\"dist/**\")").exits(1).has("only ignored files");
+    build("not changed(\"src/**\") and not changed(\"nowhere\")").passes();
 }

@@ -94,3 +94,11 @@ fn junit_is_not_green_for_a_paused_run() {
     project.run("run ship --junit junit.xml").exits(3);
     assert!(project.read("junit.xml").contains("<error message=\"ship is waiting for approval"));
 }
+
+#[test]
+fn a_report_that_cannot_be_written_never_says_that_nothing_ran() {
+    let project = project().skill("s", "## Block\n```step\nrun `mkdir report.xml`\n```\n").file("file", "");
+    project.run("run s --junit file/report.xml").exits(2);
+    assert!(!project.exists("report.xml"));
+    project.run("run s --junit report.xml").exits(1).stderr_has("a report can't be written");
+}

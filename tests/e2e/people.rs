@@ -139,3 +139,12 @@ fn goto_reopens_an_approval() {
     project.run("resume --approve stage").exits(3);
     project.run("resume --approve stage").passes();
 }
+
+#[test]
+fn all_of_a_steps_questions_can_be_answered_at_once() {
+    let skill = "## Ask\n```step\nask n: int \"How many?\"\nask w: string \"Of what?\"\nrun `echo {{n}} {{w}} > order`\n```\n";
+    let project = project().skill("s", skill);
+    project.run("run s").exits(3).has("--answer n=VALUE --answer w=VALUE");
+    project.run("resume --answer w=pears --answer n=3").passes();
+    assert_eq!(project.read("order"), "3 pears\n");
+}

@@ -35,6 +35,7 @@ fn a_file_that_never_says_zero_counts_from_one() {
 #[test]
 fn arguments_that_the_text_does_not_place_are_appended() {
     prompt(project().skill("go", "Fix the issue."), &["#12", "don't"]).has("ARGUMENTS: #12 don't");
+    prompt(project().skill("go", "Fix $1."), &["the", "login"]).has("ARGUMENTS: the login");
 }
 
 #[test]
@@ -181,4 +182,11 @@ fn no_file_is_attached_from_outside_or_against_a_rule() {
         .lacks("home secret")
         .lacks("denied secret")
         .lacks("test@example.com");
+}
+
+#[test]
+fn a_named_command_is_known_with_its_arguments_filled_in() {
+    let model = ModelServer::script([bash("echo seven"), done("ok")]);
+    with_bash("Run `echo $1`.").model(&model).run("run go seven").passes();
+    assert_eq!(model.count(), 2, "no judge is needed");
 }

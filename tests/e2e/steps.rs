@@ -230,3 +230,10 @@ fn the_exit_protocol_decides_the_run() {
     project.run("resume").passes();
     assert_eq!(project.read("log"), "x\n");
 }
+
+#[test]
+fn a_step_can_be_finished_through_the_dispatcher() {
+    let finish = json!({"name": "FinishStep", "input": {"status": "done", "summary": "ok"}});
+    let model = ModelServer::script([call("CallTool", finish)]);
+    project().skill("s", "Work.").model(&model).run("run s").passes();
+}

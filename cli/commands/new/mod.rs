@@ -4,7 +4,10 @@ use std::{path::Path, process::ExitCode};
 
 use anyhow::ensure;
 use serde_json::json;
-use skillrun_runtime::plugin::{MANIFEST, MARKETPLACE, check_name};
+use skillrun_runtime::{
+    catalog::Origin,
+    plugin::{MANIFEST, MARKETPLACE, check_name},
+};
 
 use crate::{context::Context, report::output};
 
@@ -26,7 +29,7 @@ pub struct Args {
     plugin: bool,
 }
 
-pub fn run(args: Args, _context: &Context) -> anyhow::Result<ExitCode> {
+pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let name = &args.name;
     check_name(name)?;
     let (dir, files, next) = if args.plugin {
@@ -39,6 +42,16 @@ pub fn run(args: Args, _context: &Context) -> anyhow::Result<ExitCode> {
         (format!(".claude/skills/{name}"), skill(name, "").into(), next)
     };
     ensure!(Path::new(&dir).symlink_metadata().is_err(), "{dir} exists already. Choose another name");
+    if !args.plugin
+        && let Ok(Ok(other)) = context.project().map(|project| project.catalog.find(name))
+    {
+        ensure!(
+            other.scope != Origin::Project,
+            "{} exists already. Choose another name",
+            other.source.name()
+        );
+        output::warn(&format!("this takes the place of the {} skill `{name}`", other.scope));
+    }
     for (file, text) in files {
         let path = Path::new(&dir).join(file);
         fs_err::create_dir_all(path.parent().unwrap_or(&path))?;

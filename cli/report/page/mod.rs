@@ -170,7 +170,7 @@ fn callouts(state: &State) -> Vec<Callout> {
         text: excerpt(&pending.prompt, OUTPUT_LINES),
         output: match &pending.need {
             Need::Approval { commands, .. } => printable(&commands.join("\n")).into_owned(),
-            Need::Answer { name, ty } => one_line(&format!("{name}: {ty}"), 300),
+            Need::Answer { name, ty, .. } => one_line(&format!("{name}: {ty}"), 300),
             Need::UnknownOutcome { command } => printable(command).into_owned(),
         },
         ..Callout::default()

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Check, Code, Command, Expr, ExprKind, Piece, Span, Type,
-    shell::place_slots,
+    shell::{leaves_quote_open, place_slots},
     syntax::{Interpolated, Name, Term, TermKind},
 };
 
@@ -89,7 +89,7 @@ impl Checker<'_> {
         Some(match &term.kind {
             TermKind::Literal(value) => (ExprKind::Literal(value.clone()), Type::of_literal(value)),
             TermKind::Text(parts) => (self.text_with_values(parts, term.span, env), Type::String),
-            TermKind::Command(parts) => (self.command(parts, env)?, Type::Command),
+            TermKind::Command(parts) => (self.command(parts, term.span, env)?, Type::Command),
             TermKind::List(items) => self.list(items, env)?,
             TermKind::Record(entries) => {
                 let mut fields = indexmap::IndexMap::new();
@@ -145,8 +145,14 @@ impl Checker<'_> {
         ExprKind::Text(joined)
     }
 
-    fn command(&mut self, parts: &Interpolated, env: &mut Env) -> Option<ExprKind> {
+    fn command(&mut self, parts: &Interpolated, span: Span, env: &mut Env) -> Option<ExprKind> {
         let values: Vec<_> = parts.slots.iter().map(|slot| self.inserted(slot, env)).collect();
+        if leaves_quote_open(&parts.texts) {
+            self.report
+                .add(Code::Syntax, span, "a quote in this command is never closed")
+                .hint("close it, or put a backslash before it");
+            return None;
+        }
         let mut texts = parts.texts.clone();
         let quotings = place_slots(&mut texts)
             .map_err(|slot| {

@@ -230,7 +230,7 @@ impl Checker<'_> {
                 if matches!(work, Work::Model) {
                     self.report
                         .add(Code::Misplaced, span, "`on fail fix` is for a step that needs no model")
-                        .hint("use `retry`, or have the runner do the work with `run`");
+                        .hint("use `retry`; or have the runner do the work with `run`, or remove the text below the title");
                 }
                 OnFail::Fix { max: *max }
             }

@@ -56,6 +56,7 @@ impl Blocks {
             }
         }
         report_swallowed(source, outline, report);
+        report_unmarked(source, outline, !blocks.is_empty(), report);
         Blocks(blocks)
     }
 
@@ -111,6 +112,27 @@ fn report_swallowed(source: &Source, outline: &Outline, report: &mut Report) {
             report
                 .add(Code::LostBlock, Span::new(offset, line.end), format!("Markdown does not read this as a `{kind}` block"))
                 .hint("start it on its own line with three backticks, indented like the text above, and close any fence before it");
+        }
+    }
+}
+
+/// Finds checks that would silently count as text: a whole skill pasted inside a fence, or a fence with no name.
+fn report_unmarked(source: &Source, outline: &Outline, has_blocks: bool, report: &mut Report) {
+    for fence in &outline.fences {
+        let content = source.slice(fence.content).trim_start();
+        let is_all = source.slice(fence.span).trim().len() == source.slice(outline.body).trim().len();
+        let opening = source.line_at(fence.span.start);
+        if is_all && content.contains("```step") {
+            report
+                .add(Code::LostBlock, opening, "the whole skill is inside this fence")
+                .hint("remove its first and last lines");
+        } else if has_blocks
+            && source.slice(fence.info).trim().is_empty()
+            && ["verify `", "require `", "approve \""].iter().any(|start| content.starts_with(start))
+        {
+            report
+                .add(Code::LostBlock, opening, "this block has no kind, so it is only text")
+                .hint("write `step` after its backticks");
         }
     }
 }

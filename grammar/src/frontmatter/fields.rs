@@ -30,8 +30,12 @@ impl Fields {
     pub fn read(source: &Source) -> Result<Fields, Diagnostic> {
         let (yaml, body) = entries::locate(source)?;
         let mut read = Fields::none(source, body);
-        if yaml.len() > limits::FRONTMATTER_BYTES || nests_too_deep(source.slice(yaml)) {
-            let message = "the frontmatter is too long or too deeply nested";
+        let text = source.slice(yaml);
+        if yaml.len() > limits::FRONTMATTER_BYTES
+            || nests_too_deep(text)
+            || aliases(text) > limits::YAML_ALIASES
+        {
+            let message = "the frontmatter is too long, too deeply nested, or uses its anchors too often";
             return Err(Diagnostic::new(Code::TooLarge, source, source.line_at(yaml.start), message));
         }
         let entries = entries::split(source, yaml);
@@ -179,6 +183,19 @@ fn list_text(value: &Value) -> String {
         }
         other => text_of(other),
     }
+}
+
+/// How often a `*name` names an `&name`.
+fn aliases(yaml: &str) -> usize {
+    let names = |mark: char| {
+        let ends = |c: char| !(c.is_ascii_alphanumeric() || c == '_' || c == '-');
+        yaml.split(mark)
+            .skip(1)
+            .filter_map(move |rest| rest.split(ends).next())
+            .filter(|name| !name.is_empty())
+    };
+    let anchors: std::collections::HashSet<_> = names('&').collect();
+    names('*').filter(|name| anchors.contains(name)).count()
 }
 
 fn nests_too_deep(yaml: &str) -> bool {

@@ -107,6 +107,14 @@ impl Draft {
 
     fn compile(&self, template: &str, report: &mut Report) -> Option<Template> {
         let source = report.source.clone();
+        if let Some(&tag) = self.tags.get(limits::TEMPLATE_TAGS) {
+            report.add(
+                Code::TooLarge,
+                tag,
+                format!("this text has more than {} tags", limits::TEMPLATE_TAGS),
+            );
+            return None;
+        }
         // The open blocks, each with the depth outside it; `else if` nests too.
         let (mut open, mut depth) = (Vec::new(), 0);
         for &tag in &self.tags {

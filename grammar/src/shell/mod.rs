@@ -5,7 +5,7 @@ mod quoting;
 use serde_json::Value;
 
 pub use self::quoting::UnsafeSlot;
-pub(crate) use self::quoting::place_slots;
+pub(crate) use self::quoting::{leaves_quote_open, place_slots};
 use crate::{Command, Expr, Piece, Quoting, text_of};
 
 /// A command with its values in place.

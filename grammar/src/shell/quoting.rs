@@ -51,6 +51,16 @@ pub(crate) fn place_slots(texts: &mut [String]) -> Result<Vec<Quoting>, UnsafeSl
     Ok(placed.collect())
 }
 
+/// Whether a quote is still open where the text ends, which bash would refuse only once the run got there.
+pub(crate) fn leaves_quote_open(texts: &[String]) -> bool {
+    let joined = texts.join("x").replace('\0', " ");
+    let mut scanner = Scanner { text: joined.as_bytes(), ..Scanner::default() };
+    // The patterns of `case` have brackets that don't pair up.
+    scanner.scan().is_ok()
+        && !joined.contains("esac")
+        && scanner.open.iter().any(|(context, _)| matches!(context, Context::Single | Context::Double))
+}
+
 #[derive(Default)]
 struct Scanner<'a> {
     text: &'a [u8],

@@ -161,6 +161,11 @@ impl<'a> Reader<'a> {
             Some('&') => "write `and`".to_owned(),
             Some('|') => "write `or`".to_owned(),
             Some('!') => "write `not`".to_owned(),
+            Some('n') if rest.trim_start().starts_with("not in") => "write `not x in list`".to_owned(),
+            Some('[') => "there is no indexing; use `for`, or have the command pick the item".to_owned(),
+            Some('+' | '*') => {
+                "there is no arithmetic; a command can do it, and a string can hold `{{…}}`".to_owned()
+            }
             Some('=') if !self.usage.contains('=') => "write `==` to compare".to_owned(),
             Some('\'' | '“' | '”' | '‘') => "strings go between straight double quotes".to_owned(),
             Some(c @ ('：' | '，' | '（' | '）' | '＝' | '？')) => {

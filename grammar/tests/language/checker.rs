@@ -262,3 +262,16 @@ fn only_work_that_nothing_verifies_is_warned_of() {
     assert_eq!(warned("> Work. --- verify `test`"), 0);
     assert_eq!(warned("> Work. --- > More. --- exit: verify `test`"), 1);
 }
+
+#[test]
+fn a_quote_that_is_never_closed_is_found_before_the_run() {
+    check(&[("run `echo \"a`", "syntax at «`echo \"a`»"), ("run `echo \"it's\" \\' # don't`", "")]);
+}
+
+#[test]
+fn checks_that_would_count_as_text_are_errors() {
+    let pasted = format!("````markdown\n{}````\n", skill("verify `false`"));
+    let unmarked = format!("{}## B\n```\nverify `false`\n```\n", skill("run `true`"));
+    assert_eq!(errors(&pasted), ["lost-block at «````markdown»"]);
+    assert_eq!(errors(&unmarked), ["lost-block at «```»"]);
+}

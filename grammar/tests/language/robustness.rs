@@ -70,6 +70,8 @@ fn input_past_a_limit_is_refused() {
         )),
         many(|n| format!("## S{n}\n```step\nuse deploy(\"prod\")\n```\n"), limits::STEPS / 2 + 1),
         format!("---\na: {}\n---\nGo.", "[".repeat(10_000)),
+        format!("---\na: &a [{}]\nb: [{}]\n---\nGo.", "x,".repeat(10_000), "*a,".repeat(10_000)),
+        skill(&format!("skill: input a: string --- > {}", "{{a}}".repeat(limits::TEMPLATE_TAGS + 1))),
         "## A\n```step\n```\n".repeat(limits::STEPS + 1),
         skill(&format!("verify {}", "(".repeat(10_000))),
         skill(&format!("verify \"{{{{{}}}}}\" == \"\"", "(".repeat(10_000))),

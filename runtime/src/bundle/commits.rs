@@ -126,6 +126,29 @@ pub(super) fn uncommitted(host: &Host, commit: &str) -> Result<BTreeSet<PathBuf>
     Ok(found)
 }
 
+/// What git knows of and a bundle can't carry.
+pub(super) fn left_behind(host: &Host) -> Result<Vec<String>> {
+    let changed = |options: &[&str]| {
+        paths(host, &[&["diff", "--name-only", "--no-renames", "--no-ext-diff", "-z"], options].concat())
+    };
+    let inside =
+        host.repository_root().and_then(|top| host.workspace.strip_prefix(top).ok()).unwrap_or("".as_ref());
+    let (staged, unstaged) = (changed(&["--cached"])?, changed(&[])?);
+    let outside = staged.union(&unstaged).filter(|path| !path.starts_with(inside));
+    let lists = [
+        (
+            "these changes are outside the workspace, and stay behind",
+            outside.cloned().collect::<BTreeSet<_>>(),
+        ),
+        (
+            "these files changed after they were staged, and will be staged as they are now",
+            staged.intersection(&unstaged).cloned().collect(),
+        ),
+    ];
+    let lists = lists.into_iter().filter(|(_, paths)| !paths.is_empty());
+    Ok(lists.map(|(what, paths)| format!("{what}: {}", super::files::name(&paths))).collect())
+}
+
 fn paths(host: &Host, args: &[&str]) -> Result<BTreeSet<PathBuf>> {
     Ok(split_paths(&git::output(host, &host.workspace, args, b"")?).collect())
 }

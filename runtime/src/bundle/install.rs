@@ -78,7 +78,7 @@ impl Bundle {
 
 /// Folders outside the workspace mean nothing here, and a bundle must not open any to a model.
 fn relocate(options: &mut RunOptions, workspace: &mut PathBuf, host: &Host) {
-    for dirs in [&mut options.policy.add_dirs, &mut options.plugin_dirs] {
+    for dirs in [&mut options.policy.add_dirs, &mut options.plugin_dirs, &mut options.skill_dirs] {
         let inside = dirs
             .iter()
             .filter_map(|dir| host.workspace.join(dir.strip_prefix(&workspace).ok()?).canonicalize().ok());

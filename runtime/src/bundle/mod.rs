@@ -105,6 +105,18 @@ impl Bundle {
         };
         let files = files::pack(state, snapshots, screen)?;
         let (kept, listings) = snapshots.listings()?;
+        for listing in &listings {
+            if screen.finds_secret(&snapshots.store.get(*listing)?) {
+                return Err(BundleError::Secret("the name of a file"));
+            }
+        }
+        if screen.finds_secret(&serde_json::to_vec(&commits).map_err(io::Error::from)?) {
+            return Err(BundleError::Secret("the name of a branch or a tag"));
+        }
+        let mut warnings = files.warnings;
+        if commits.is_some() {
+            warnings.extend(commits::left_behind(&snapshots.host)?);
+        }
         let ids: BTreeSet<ObjectId> = listings.into_iter().chain(files.contents).collect();
         let bundle = Self {
             manifest: Manifest { version: FORMAT_VERSION, files: files.snapshot, snapshots: kept, commits },
@@ -122,7 +134,7 @@ impl Bundle {
         {
             return Err(BundleError::Secret("the skill's text, or a command in it,"));
         }
-        Ok((bundle, files.warnings))
+        Ok((bundle, warnings))
     }
 }
 

@@ -43,6 +43,8 @@ pub struct CatalogOptions {
     pub shipped: Vec<(String, &'static str)>,
     pub plugin_dirs: Vec<PathBuf>,
     pub add_dirs: Vec<PathBuf>,
+    /// Their skills and agents come before the workspace's own.
+    pub skill_dirs: Vec<PathBuf>,
 }
 
 /// Where a skill or an agent comes from, strongest first.
@@ -96,6 +98,7 @@ pub struct Catalog {
     host: Host,
     shipped: Vec<(String, &'static str)>,
     add_dirs: Vec<PathBuf>,
+    skill_dirs: Vec<PathBuf>,
     plugins: Vec<Plugin>,
     /// The plugin whose skills and agents come before all others, because its own skill is asking.
     own_plugin: Option<String>,
@@ -123,6 +126,7 @@ impl Catalog {
             host: host.clone(),
             shipped: options.shipped,
             add_dirs: options.add_dirs.iter().map(|dir| host.workspace.join(dir)).collect(),
+            skill_dirs: options.skill_dirs,
             plugins: Vec::new(),
             own_plugin: None,
             overrides: settings.layers.iter().flat_map(|layer| layer.skill_overrides.clone()).collect(),

@@ -1,13 +1,14 @@
 //! The folders that hold skills, and how a name maps to a file in each.
 
 use std::{
-    io::{self, Read},
+    io,
     path::{Path, PathBuf},
 };
 
 use skillrun_grammar::{Source, limits};
 
 use super::{Catalog, Origin};
+use crate::file::read_text;
 use crate::plugin::Plugin;
 
 const SKILL_FILES: [&str; 2] = ["SKILL.md", "skill.md"];
@@ -50,11 +51,13 @@ pub(super) enum Text {
 
 impl Catalog {
     /// The folders that may hold a `.claude` folder, strongest first.
-    pub(super) fn project_dirs(&self) -> Vec<&Path> {
+    pub fn project_dirs(&self) -> Vec<&Path> {
         let workspace = self.host.workspace.as_path();
         let top = self.host.repository_root().unwrap_or(workspace);
         let own = workspace.ancestors().take_while(|dir| self.host.project_config && dir.starts_with(top));
-        own.chain(self.add_dirs.iter().map(PathBuf::as_path)).collect()
+        let (before, after) =
+            (self.skill_dirs.iter().map(PathBuf::as_path), self.add_dirs.iter().map(PathBuf::as_path));
+        before.chain(own).chain(after).collect()
     }
 
     /// The places outside plugins, strongest first.
@@ -237,15 +240,9 @@ pub(crate) fn markdown_files(path: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// Refuses a huge file without reading it all.
 /// The source is named relative to the workspace.
 pub(crate) fn read_source(path: &Path, workspace: &Path) -> io::Result<Source> {
-    let mut bytes = Vec::new();
-    fs_err::File::open(path)?.take(2 * limits::FILE_BYTES as u64 + 4).read_to_end(&mut bytes)?;
-    let refuse = |cause: &str| io::Error::other(format!("{}: {cause}", path.display()));
-    if bytes.len() > 2 * limits::FILE_BYTES {
-        return Err(refuse("the file is over 4 MiB"));
-    }
-    let text = str::from_utf8(&bytes).map_err(|_| refuse("the file is not UTF-8 text; save it as UTF-8"))?;
+    // The checker reports the exact limit, which holds once line endings are made plain.
+    let text = &read_text(path, 2 * (limits::FILE_BYTES as u64 >> 20))?;
     Ok(Source::new(path.strip_prefix(workspace).unwrap_or(path).display().to_string(), text))
 }

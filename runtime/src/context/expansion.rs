@@ -52,10 +52,24 @@ impl Expansion<'_> {
         Ok(text)
     }
 
-    /// The line that passes the arguments to a skill that doesn't place them itself.
+    /// The line that passes the arguments to a skill that doesn't place them all itself.
     pub fn trailer(&self, graph: &Graph) -> Option<String> {
-        let is_unplaced = !self.arguments.is_empty() && graph.inputs.is_empty() && !graph.uses_arguments();
+        let is_unplaced = graph.inputs.is_empty()
+            && !(0..self.arguments.len()).all(|position| graph.places_argument(position));
         is_unplaced.then(|| format!("ARGUMENTS: {}", self.arguments.join(" ")))
+    }
+
+    /// The text with its values filled in, but no command run and no file attached.
+    pub fn inert(&self, fragments: &[Fragment]) -> String {
+        fragments.iter().map(|fragment| self.plain(fragment)).collect()
+    }
+
+    pub fn title(&self, title: &str) -> String {
+        if title.contains("$ARGUMENTS[") {
+            title.to_owned()
+        } else {
+            title.replace("$ARGUMENTS", &self.arguments.join(" "))
+        }
     }
 
     /// A rule of `allowed-tools`, with its folders filled in.
@@ -100,6 +114,13 @@ impl Expansion<'_> {
                 "the skill asks for `shell: {shell}`, but skillrun runs `!` commands only in bash"
             ));
         }
+        let is_plugins = |fragment: &Fragment| matches!(fragment, Fragment::Variable { name } if name.starts_with("CLAUDE_PLUGIN_"));
+        if self.skill.plugin.is_none() && fragments.iter().any(is_plugins) {
+            return Err(format!(
+                "the command `{}` needs its plugin; add the plugin, or name its folder with --plugin-dir",
+                self.inert(fragments)
+            ));
+        }
         let data = |text: &String| ShellPiece::Value(text.as_str().into());
         let pieces = fragments.iter().flat_map(|fragment| match fragment {
             // One value each, so that they are separate words when bare and one text inside quotes.
@@ -114,10 +135,8 @@ impl Expansion<'_> {
             Fragment::Value(value) => vec![ShellPiece::Value(value.clone())],
             other => vec![ShellPiece::Shell(self.plain(other))],
         });
-        bind_shell(&pieces.collect::<Vec<_>>()).map_err(|error| {
-            let command: String = fragments.iter().map(|fragment| self.plain(fragment)).collect();
-            format!("the command `{command}` was not run: {error}")
-        })
+        bind_shell(&pieces.collect::<Vec<_>>())
+            .map_err(|error| format!("the command `{}` was not run: {error}", self.inert(fragments)))
     }
 
     /// A mention goes on through the placeholders that touch it, as in `@$1` and `@${CLAUDE_SKILL_DIR}/notes.md`.

@@ -143,9 +143,19 @@ fn permissions(
     rights.ok()
 }
 
-fn skills(Project { host, catalog, .. }: &Project) -> Vec<Finding> {
-    let mut findings =
-        vec![Topic::Skills.ok(format!("{} can be run", count(catalog.skills().len(), "skill")))];
+fn skills(project @ Project { host, catalog, .. }: &Project) -> Vec<Finding> {
+    let (mut findings, mut runnable) = (Vec::new(), 0);
+    for skill in catalog.skills().into_iter().filter(|skill| skill.error.is_none()) {
+        match catalog.find(&skill.name).map(|file| project.graph_of(&file, Default::default())) {
+            Ok(Err(_)) => {
+                let path = skill.path.map_or(skill.name.clone(), |path| shown(host, &path));
+                let message = format!("`{}` has errors, so it can't be run", skill.name);
+                findings.push(Topic::Skills.error(message, format!("run `skillrun check {path}`")));
+            }
+            _ => runnable += 1,
+        }
+    }
+    findings.insert(0, Topic::Skills.ok(format!("{} can be run", count(runnable, "skill"))));
     for skill in catalog.all_skills() {
         // Replacing a shipped skill is how it is meant to be customised.
         let Some(path) = skill.path.as_deref().map(|path| shown(host, path)) else { continue };

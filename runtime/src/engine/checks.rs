@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use futures_util::{FutureExt, future::BoxFuture};
-use skillrun_grammar::{Check, ExprKind, StepIndex};
+use skillrun_grammar::{Check, Expr, ExprKind, StepIndex, Var, Work};
 
 use super::site::Site;
 use crate::{
@@ -110,8 +110,16 @@ impl Site {
                 return Ok(None);
             }
         }
-        for check in self.step().requires.iter().chain(&self.step().verifies) {
-            if let Some(unmet) = self.test(check, &end.outputs, None).await? {
+        let step = self.step();
+        let (outputs, unrepeatable) = self.outputs_now(end.outputs).await?;
+        if step.verifies.iter().all(|check| reads(&check.expr, &unrepeatable)) {
+            return Ok(Some(format!(
+                "files have changed since `{}` passed, and its checks read only what its commands printed then",
+                self.key
+            )));
+        }
+        for check in step.requires.iter().chain(&step.verifies) {
+            if let Some(unmet) = self.test(check, &outputs, None).await? {
                 return Ok(Some(format!(
                     "files have changed since `{}` passed, and now: {}",
                     self.key,
@@ -121,4 +129,42 @@ impl Site {
         }
         Ok(None)
     }
+
+    /// The step's outputs, with those that its checks read computed anew. Also the names of the values that can't
+    /// be, since they come from a `run` command.
+    async fn outputs_now(&self, mut outputs: Values) -> Result<(Values, Vec<&str>), Failure> {
+        let step = self.step();
+        let computed: Vec<_> = step
+            .outputs
+            .iter()
+            .filter_map(|output| Some((output.name.as_str(), output.value.as_ref()?)))
+            .collect();
+        let mut needed: Vec<_> = step.verifies.iter().map(|check| &check.expr).collect();
+        for (name, expr) in computed.iter().rev() {
+            if needed.iter().any(|reader| reads(reader, &[name])) {
+                needed.push(expr);
+            }
+        }
+        let mut unrepeatable = match &step.work {
+            Work::Run(actions) => actions.iter().filter_map(|action| action.name.as_deref()).collect(),
+            _ => Vec::new(),
+        };
+        for (name, expr) in computed {
+            if reads(expr, &unrepeatable) {
+                unrepeatable.push(name);
+            } else if needed.iter().any(|other| std::ptr::eq(*other, expr)) {
+                let value = self.value(expr, &outputs).await?;
+                outputs.insert(name.to_owned(), value);
+            }
+        }
+        Ok((outputs, unrepeatable))
+    }
+}
+
+/// Whether it reads one of these values of its own step.
+fn reads(expr: &Expr, names: &[&str]) -> bool {
+    super::survey::uses(
+        [expr],
+        |kind| matches!(kind, ExprKind::Var(Var::Local(name)) if names.contains(&name.as_str())),
+    )
 }

@@ -8,7 +8,7 @@ use crate::{
     agent::heed,
     hooks::{HookEvent, Permission, ToolUse},
     policy::Refusal,
-    process::{Exit, Finished, Job, Program, clip},
+    process::{Exit, Finished, Job, Program, SHELL_NAME, clip},
     record::{CommandOutcome, CommandRun, Event, Failure, FailureKind, Values},
     run::Outcome,
     tools::Access,
@@ -154,7 +154,14 @@ impl Site {
     pub async fn probe(&self, script: &Script) -> Result<Finished, Failure> {
         let follows_model =
             matches!(self.step().work, Work::Model) || self.progress(|progress| progress.repairs > 0);
-        self.execute(script, follows_model).await
+        let result = self.execute(script, follows_model).await?;
+        match shell_complaint(&result.stderr).filter(|_| matches!(result.exit, Exit::Code(..126))) {
+            Some(complaint) => {
+                Err(Failure::error(format!("`{}` did not run as written: {complaint}", script.shown))
+                    .with_output(shown_output(&result)))
+            }
+            None => Ok(result),
+        }
     }
 
     async fn execute(&self, script: &Script, untrusted: bool) -> Result<Finished, Failure> {
@@ -217,6 +224,13 @@ pub(super) fn status(command: &str, result: &Finished) -> Result<i32, Failure> {
         Exit::Code(code) => format!("exited {code}, as a command does when it crashes or is killed"),
     };
     Err(Failure::error(format!("`{command}` {cause}")).with_output(shown_output(result)))
+}
+
+/// A part that never ran can leave any status, as in `test -z "$(missing)"`, so only bash's own words tell.
+fn shell_complaint(stderr: &str) -> Option<&str> {
+    const COMPLAINTS: [&str; 4] = ["command not found", "syntax error", "unexpected EOF", "unbound variable"];
+    let mut own = stderr.lines().filter_map(|line| line.strip_prefix(SHELL_NAME)?.strip_prefix(": "));
+    own.find(|line| COMPLAINTS.iter().any(|complaint| line.contains(complaint)))
 }
 
 pub(super) fn shown_output(result: &Finished) -> String {

@@ -64,9 +64,9 @@ impl Site {
         let alone = |index: StepIndex| {
             survey::runs_alone(&run.project.catalog, &self.scope, &self.frame.graph, self.at(index).step())
         };
-        let mut running = FuturesUnordered::new();
+        let (mut running, mut positions) = (FuturesUnordered::new(), Default::default());
         loop {
-            match run.recorder.read(|state| schedule.next(state, &alone)) {
+            match run.recorder.read(|state| schedule.next(state, &mut positions, &alone)) {
                 Next::Start(index) => {
                     // An interrupt that has been raised takes effect here, before the step can start anything.
                     tokio::task::yield_now().await;

@@ -64,8 +64,14 @@ impl Site {
             return Ok(false);
         }
         let prompt = text_of(&self.value(&ask.prompt, &Values::new()).await?);
-        self.decide(Pending { prompt, need: Need::Answer { name: ask.name.clone(), ty: ask.ty.clone() } })
-            .await
+        let is_open = |other: &&Ask| !self.progress(|progress| progress.answers.contains_key(&other.name));
+        let later = self.step().asks.iter().filter(is_open).skip(1);
+        let later = later.map(|other| (other.name.clone(), other.ty.clone())).collect();
+        self.decide(Pending {
+            prompt,
+            need: Need::Answer { name: ask.name.clone(), ty: ask.ty.clone(), later },
+        })
+        .await
     }
 
     /// Returns whether it had to wait. If the files or commands are not those that were approved, it asks again.

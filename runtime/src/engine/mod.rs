@@ -20,6 +20,7 @@ mod pick;
 mod plan;
 mod prompt;
 mod protect;
+mod reply;
 mod resume;
 mod rewind;
 mod runner;
@@ -35,7 +36,8 @@ mod undo;
 pub use self::{
     error::StartError,
     plan::{Plan, Request},
-    resume::{Breaches, Reply, Resumption},
+    reply::Reply,
+    resume::{Breaches, Resumption},
     runner::{Interrupt, Runner},
     schedule::{Next, Schedule},
     survey::may_use_model,

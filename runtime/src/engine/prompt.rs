@@ -33,8 +33,11 @@ impl Site {
     async fn procedure(&self) -> Result<String, Failure> {
         let (graph, top) = (&self.frame.graph, self.at(self.frame.graph.steps.len()));
         let shared = top.render(&graph.shared).await?;
-        let titles =
-            graph.steps.iter().enumerate().map(|(index, step)| format!("\n{}. {}", index + 1, step.title));
+        let titles = graph
+            .steps
+            .iter()
+            .enumerate()
+            .map(|(index, step)| format!("\n{}. {}", index + 1, self.expansion().title(&step.title)));
         let inputs = self.frame.inputs.iter().map(|(name, value)| format!("\n- {name}: {}", text_of(value)));
         let body = paragraphs([
             shared,
@@ -93,7 +96,12 @@ impl Site {
             .map(|(each, item)| format!("This time, {} is: {}", each.name, text_of(item)));
         let heading = match self.is_exit() {
             true => "# The closing checks".to_owned(),
-            false => format!("# Step {} of {}: {}", self.index + 1, graph.steps.len(), self.step().title),
+            false => format!(
+                "# Step {} of {}: {}",
+                self.index + 1,
+                graph.steps.len(),
+                self.expansion().title(&step.title)
+            ),
         };
         let history = self.progress(|progress| {
             let answers = progress
@@ -137,8 +145,19 @@ impl Site {
             format!("\n- {}: {}{doc}", output.name, output.ty)
         });
         let checks = step.verifies.iter().map(|check| format!("\n- {}", self.describe(check)));
-        let skip = !step.has_block && self.frame.graph.steps.len() > 1;
+        let (graph, last) = (&self.frame.graph, self.frame.graph.steps.len().saturating_sub(1));
+        let skip = !step.has_block && last > 0;
+        // Inferred steps need not cover all the work that a plain file asks for.
+        let edge = match self.index {
+            _ if !graph.plain || last == 0 || graph.shared.text().is_empty() => "",
+            0 => "First do any preparation that the procedure asks for before its steps.",
+            index if index == last => {
+                "Then do any closing work or report that the procedure asks for after its steps."
+            }
+            _ => "",
+        };
         paragraphs([
+            edge.to_owned(),
             headed("Return these in FinishStep's `outputs`:", outputs.collect()),
             headed("The runner will then check:", checks.collect()),
             self.limits(),
@@ -164,6 +183,12 @@ impl Site {
             .text(&fragments, &self.actor())
             .await
             .map_err(|cause| Failure::new(crate::record::FailureKind::Refused, cause))
+    }
+
+    /// The step's text as the model got it, less what its commands and files added.
+    pub fn inert_prose(&self) -> Result<String, Failure> {
+        let fragments = self.step().prose.render(&self.template_data()).map_err(Failure::error)?;
+        Ok(self.expansion().inert(&fragments))
     }
 
     fn expansion(&self) -> Expansion<'_> {

@@ -61,7 +61,16 @@ pub(super) fn verify_seal(snapshots: &Snapshots, seal: &Seal) -> Result<(), Fail
     match snapshots.breaches(seal)?.as_slice() {
         [] => Ok(()),
         breaches => {
-            Err(Failure::new(FailureKind::Protection, "protected files changed").with_output(list(breaches)))
+            let parts = [
+                ("package.json", "its `scripts`"),
+                (".git/config", "the keys that run code, such as core.hooksPath"),
+            ];
+            let touched =
+                parts.iter().filter(|(file, _)| breaches.iter().any(|change| change.path.ends_with(file)));
+            let parts: String =
+                touched.map(|(file, part)| format!("; in {file} the default covers {part}")).collect();
+            Err(Failure::new(FailureKind::Protection, format!("protected files changed{parts}"))
+                .with_output(list(breaches)))
         }
     }
 }

@@ -6,12 +6,12 @@ use jiff::Timestamp;
 use skillrun_grammar::EXIT_ID;
 
 use super::{
-    Plan, Runner, StartError, inputs, launch::Launch, protect::verify_seal, site::Site, sources::Sources,
-    undo::undoable,
+    Plan, Reply, Runner, StartError, inputs, launch::Launch, protect::verify_seal, site::Site,
+    sources::Sources, undo::undoable,
 };
 use crate::{
     record::{
-        Decision, Entry, Event, Failure, FailureKind, Journal, Need, Pending, RunEnd, RunOptions, RunStatus,
+        Entry, Event, Failure, FailureKind, Journal, Need, Pending, RunEnd, RunOptions, RunStatus,
         SkillOutline, State, StepKey, StepStatus, Store,
     },
     views,
@@ -28,20 +28,6 @@ pub struct Resumption {
     /// Approve each step that waits for it.
     pub approves_pending: bool,
     pub breaches: Breaches,
-}
-
-/// A person's reply to something that the run waits for. Each names a step, but for an answer.
-#[derive(Debug, Clone)]
-pub enum Reply {
-    Approve(String),
-    Reject(String),
-    /// `name` may also be the step's id, or `STEP.NAME`.
-    Answer {
-        name: String,
-        text: String,
-    },
-    Redo(String),
-    AssumeDone(String),
 }
 
 /// What to do about protected files that have changed.
@@ -173,7 +159,7 @@ impl Runner {
             held.state.pending().filter(|(_, pending)| resumption.approves_pending && is_approval(pending));
         let decisions =
             (resumption.replies.into_iter().chain(waiting.map(|(step, _)| Reply::Approve(step.to_string()))))
-                .map(|reply| reply.decide(&held.state))
+                .map(|reply| reply.events(&held.state))
                 .collect::<Result<Vec<_>, _>>()?;
         if held.state.status() == RunStatus::Passed {
             return Ok(held.state);
@@ -199,16 +185,17 @@ impl Runner {
             options: Box::new(options),
             workspace: self.host.workspace.clone(),
         });
-        for (step, pending, decision) in decisions {
-            run.record(Event::Asked { step: step.clone(), pending: Box::new(pending) });
-            run.record(Event::Decided { step, decision });
-        }
+        decisions.into_iter().flatten().for_each(|event| run.record(event));
         Ok(site.live(&self.interrupt, "resume").await)
     }
 
     /// Runs the `undo` commands of a run's passed steps, newest first. The state tells how far it got.
-    pub async fn undo(&self, run: Option<&str>) -> Result<State, StartError> {
+    /// `reply` says what came of an `undo` command that was cut off.
+    pub async fn undo(&self, run: Option<&str>, reply: Option<Reply>) -> Result<State, StartError> {
         let mut held = Held::open(self, run)?;
+        if let Some(settled) = Reply::settle_undo(reply.as_ref(), &held.state)? {
+            held.record(settled)?;
+        }
         let steps = undoable(&held.state, None);
         if steps.is_empty() {
             return Err(StartError::Usage(format!(
@@ -234,7 +221,7 @@ impl Runner {
             .state
             .failure()
             .cloned()
-            .unwrap_or_else(|| Failure::new(FailureKind::Rejected, "the run was taken back"));
+            .unwrap_or_else(|| Failure::new(FailureKind::TakenBack, "the run was taken back"));
         let (site, _locks) = held.into_site(launch)?;
         let undoing = async {
             site.undo_passed().await;
@@ -242,70 +229,6 @@ impl Runner {
         };
         Ok(site.until_interrupted(&self.interrupt, undoing).await)
     }
-}
-
-impl Reply {
-    fn decide(&self, state: &State) -> Result<(StepKey, Pending, Decision), StartError> {
-        let waits = waits(state);
-        let fits = |(step, pending): &&(StepKey, Pending)| match (self, &pending.need) {
-            (Self::Approve(id) | Self::Reject(id), Need::Approval { .. }) => step.as_str() == id,
-            (Self::Redo(id) | Self::AssumeDone(id), Need::UnknownOutcome { .. }) => step.as_str() == id,
-            (Self::Answer { name: given, .. }, Need::Answer { name, .. }) => {
-                given == name || given == step.as_str() || *given == format!("{step}.{name}")
-            }
-            _ => false,
-        };
-        let (step, pending) = match waits.iter().filter(fits).collect::<Vec<_>>().as_slice() {
-            [one] => (*one).clone(),
-            found => {
-                let problem = if found.is_empty() {
-                    "is not waiting for that"
-                } else {
-                    "has several such questions; answer with STEP.NAME=VALUE"
-                };
-                let command = views::resume_command(state)
-                    .map(|command| format!("\nIt goes on with: {command}"))
-                    .unwrap_or_default();
-                return Err(StartError::Usage(format!("{self}: run {} {problem}.{command}", state.info.id)));
-            }
-        };
-        let decision = match (self, &pending.need) {
-            (Self::Answer { name, text }, Need::Answer { ty, .. }) => {
-                let value = ty.parse_value(text).map_err(|fault| fault.to_string());
-                let value = value.and_then(|value| super::eval::admit(ty, value, &state.info.workspace));
-                Decision::Answered {
-                    value: value.map_err(|fault| {
-                        StartError::Usage(format!("the answer `{name}` must be {ty}: {fault}"))
-                    })?,
-                }
-            }
-            (Self::Approve(_), _) => Decision::Approved,
-            (Self::Redo(_), _) => Decision::Redo,
-            (Self::AssumeDone(_), _) => Decision::AssumedDone,
-            _ => Decision::Rejected,
-        };
-        Ok((step, pending, decision))
-    }
-}
-
-impl std::fmt::Display for Reply {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Approve(id) => write!(f, "--approve {id}"),
-            Self::Reject(id) => write!(f, "--reject {id}"),
-            Self::Answer { name, .. } => write!(f, "--answer {name}"),
-            Self::Redo(id) => write!(f, "--redo {id}"),
-            Self::AssumeDone(id) => write!(f, "--assume-done {id}"),
-        }
-    }
-}
-
-/// What was asked, and the commands that were cut off before anything could ask about them.
-fn waits(state: &State) -> Vec<(StepKey, Pending)> {
-    let wait = |(key, step): (&StepKey, &crate::record::StepState)| {
-        Some((key.clone(), step.progress.pending.clone().or_else(|| step.progress.unknown_outcome())?))
-    };
-    state.steps.iter().filter(|(_, step)| !step.status.is_settled()).filter_map(wait).collect()
 }
 
 /// The steps that passed must be as they were, or the record would vouch for text that never ran.

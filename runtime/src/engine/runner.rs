@@ -76,8 +76,13 @@ impl Runner {
     pub(super) fn project(&self, options: &RunOptions) -> Result<Project, StartError> {
         let mut host = self.host.clone();
         host.project_config &= !options.no_project_config;
-        let (plugin_dirs, add_dirs) = (options.plugin_dirs.clone(), options.policy.add_dirs.clone());
-        Ok(Project::load(host, CatalogOptions { shipped: self.shipped.clone(), plugin_dirs, add_dirs })?)
+        let options = CatalogOptions {
+            shipped: self.shipped.clone(),
+            plugin_dirs: options.plugin_dirs.clone(),
+            add_dirs: options.policy.add_dirs.clone(),
+            skill_dirs: options.skill_dirs.clone(),
+        };
+        Ok(Project::load(host, options)?)
     }
 
     pub(super) fn lock_workspace(&self) -> Result<Lock, StartError> {

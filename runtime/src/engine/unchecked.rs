@@ -19,14 +19,9 @@ impl Site {
     pub async fn vet_unchecked(&self, report: &Report) -> Result<(), Failure> {
         let (step, path) = (self.step(), self.run().project.host.var("PATH"));
         let is_program = |word: &str| find_program(word, path).is_some();
-        let named = named_commands(
-            &format!(
-                "{}\n\n{}",
-                self.frame.graph.source.slice(step.span).lines().next().unwrap_or_default(),
-                step.prose.text()
-            ),
-            is_program,
-        );
+        let first_line = self.frame.graph.source.slice(step.span).lines().next().unwrap_or_default();
+        let heading = if step.prose.text().contains(first_line) { "" } else { first_line };
+        let named = named_commands(&format!("{heading}\n\n{}", self.inert_prose()?), is_program);
         let claim = match self.progress(|progress| doubt(&progress.calls, &named)) {
             _ if report.skipped => SKIP_CLAIM.to_owned(),
             Some(doubt) => format!("{DONE_CLAIM} (The runner asks because {doubt}.)"),

@@ -4,6 +4,7 @@ use skillrun_grammar::{Script, Work};
 
 use super::site::Site;
 use crate::{
+    process::{Exit, Finished},
     record::{Event, Failure, StepKey, StepStatus, UndoCommand, Values},
     run::Scope,
 };
@@ -43,7 +44,16 @@ impl Site {
             run.record(Event::UndoStarted { step: step.clone() });
             for UndoCommand { command, script, secrets } in commands {
                 let site = site.with_scope(Scope { secrets, ..(*self.scope).clone() });
-                failure = site.effect(Script { text: script, shown: command }, |_| {}, |_| {}).await.err();
+                let started = |_: &str| run.record(Event::UndoCommandStarted { step: step.clone() });
+                let finished = |result: &Finished| {
+                    if result.exit != Exit::TimedOut {
+                        run.record(Event::UndoCommandFinished {
+                            step: step.clone(),
+                            succeeded: result.exit.success(),
+                        });
+                    }
+                };
+                failure = site.effect(Script { text: script, shown: command }, started, finished).await.err();
                 if failure.is_some() {
                     break;
                 }
@@ -63,7 +73,7 @@ impl Site {
     }
 }
 
-/// The passed steps inside `caller` that have an `undo`, newest first.
+/// The passed steps inside `caller` that have an `undo`, newest first, with the commands that are left.
 pub(super) fn undoable(
     state: &crate::record::State,
     caller: Option<&StepKey>,
@@ -75,7 +85,9 @@ pub(super) fn undoable(
         .filter(|(key, step)| step.status == StepStatus::Passed && is_inside(key))
         .collect();
     steps.sort_by_key(|(_, step)| std::cmp::Reverse(step.finished_as));
-    let commands =
-        steps.into_iter().filter_map(|(key, step)| Some((key.clone(), step.end.as_ref()?.undo.clone())));
-    commands.filter(|(_, commands)| !commands.is_empty()).collect()
+    let left = |(key, step): (&StepKey, &crate::record::StepState)| {
+        let all = Some(&step.end.as_ref()?.undo).filter(|all| !all.is_empty())?;
+        Some((key.clone(), all.iter().skip(step.undone_commands).cloned().collect()))
+    };
+    steps.into_iter().filter_map(left).collect()
 }

@@ -23,7 +23,7 @@ pub use environment::{find_program, is_credential};
 pub use git::git;
 pub use job::{Exit, Finished, Job, Program, Streams};
 pub use mask::Masker;
-pub use processes::Processes;
+pub use processes::{Processes, SHELL_NAME};
 pub use running::{Progress, Running};
 pub use sandbox::{Sandbox, SandboxConfig, Unavailable};
 pub use server::{Server, ServerHandle};

@@ -27,6 +27,9 @@ use crate::host::Host;
 /// Linux refuses an argument of 128 kB, so a longer script goes through a file.
 const LONGEST_ARGUMENT: usize = 100_000;
 
+/// The `$0` of our shells. It starts their complaints, which tells those from any other shell's.
+pub const SHELL_NAME: &str = "skillrun-shell";
+
 /// The processes of one run. Dropping it kills those that are left.
 pub struct Processes {
     environment: Mutex<Environment>,
@@ -172,12 +175,12 @@ impl Processes {
         // Without `--norc`, bash reads ~/.bashrc when it believes that ssh started it.
         std::os::unix::process::CommandExt::arg0(&mut command, "bash").arg("--norc").args(options).arg("-c");
         if script.len() <= LONGEST_ARGUMENT {
-            command.args(["--", script]);
+            command.args(["--", script, SHELL_NAME]);
             return Ok((command, None));
         }
         let mut file = NamedTempFile::new()?;
         file.write_all(script.as_bytes())?;
-        command.args([r#"eval "shift; $(<"$1")""#, "bash"]).arg(file.path());
+        command.args([r#"eval "shift; $(<"$1")""#, SHELL_NAME]).arg(file.path());
         Ok((command, Some(file.into_temp_path())))
     }
 

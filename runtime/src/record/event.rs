@@ -92,6 +92,10 @@ pub enum Event {
         decision: Decision,
     },
 
+    /// A person has asked for a failed step's commands to start over.
+    CommandsRestarted {
+        step: StepKey,
+    },
     /// `line` tells the step's `run` lines apart.
     CommandStarted {
         step: StepKey,
@@ -161,6 +165,14 @@ pub enum Event {
     /// The step's `undo` commands are about to run. The run can't be resumed after this.
     UndoStarted {
         step: StepKey,
+    },
+    UndoCommandStarted {
+        step: StepKey,
+    },
+    /// A command that was cut off has no such entry, until a person says whether it took effect.
+    UndoCommandFinished {
+        step: StepKey,
+        succeeded: bool,
     },
     UndoFinished {
         step: StepKey,
@@ -258,19 +270,16 @@ pub struct Pending {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Need {
     /// `digest` covers the prompt, the commands and the files, so an approval is for these alone.
-    Approval {
-        commands: Vec<String>,
-        changes: Vec<Change>,
-        digest: String,
-    },
+    Approval { commands: Vec<String>, changes: Vec<Change>, digest: String },
     Answer {
         name: String,
         ty: Type,
+        /// The step's further questions, which may be answered ahead.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        later: Vec<(String, Type)>,
     },
     /// A command was cut off, and only a person can say whether it took effect.
-    UnknownOutcome {
-        command: String,
-    },
+    UnknownOutcome { command: String },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

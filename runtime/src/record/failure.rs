@@ -36,6 +36,8 @@ pub enum FailureKind {
     Blocked,
     /// A person said no.
     Rejected,
+    /// A person had a run undone that had not failed.
+    TakenBack,
     /// A hook or a deny rule stopped the step.
     Refused,
     /// A hook stopped the whole run, or `auto` mode refused too often.

@@ -30,6 +30,7 @@ impl State {
             notices: Vec::new(),
             notes: Vec::new(),
             finishes: 0,
+            told_notices: 0,
         }
     }
 
@@ -70,7 +71,10 @@ impl State {
                 self.info.options = (**options).clone();
                 self.info.workspace = workspace.clone();
             }
-            Event::RunFinished(end) => self.finish(end.clone()),
+            Event::RunFinished(end) => {
+                self.told_notices = self.notices.len();
+                self.finish(end.clone());
+            }
             Event::StepStarted { step } => {
                 let step = self.step(step);
                 step.started_at.get_or_insert(at);
@@ -126,6 +130,11 @@ impl State {
             Event::Asked { step, pending } => self.progress(step).pending = Some((**pending).clone()),
             Event::StepPaused { step } => self.step(step).set_status(StepStatus::Paused, at),
             Event::Decided { step, decision } => self.progress(step).decide(decision),
+            Event::CommandsRestarted { step } => {
+                let progress = self.progress(step);
+                progress.commands.clear();
+                progress.approved.clear();
+            }
             Event::CommandStarted { step, line, command } => {
                 let run = CommandRun { command: command.clone(), outcome: CommandOutcome::Unknown };
                 self.progress(step).commands.insert(line.clone(), run);
@@ -152,6 +161,12 @@ impl State {
             Event::Reported { step, report } => self.progress(step).report = Some(report.clone()),
             Event::Noted { text, .. } => self.notes.push(text.clone()),
             Event::UndoStarted { .. } => self.undoing = true,
+            Event::UndoCommandStarted { step } => self.step(step).undo_is_open = true,
+            Event::UndoCommandFinished { step, succeeded } => {
+                let step = self.step(step);
+                step.undo_is_open = false;
+                step.undone_commands += usize::from(*succeeded);
+            }
             Event::UndoFinished { step, failure } => {
                 let step = self.step(step);
                 step.undo_failure = failure.clone();
@@ -194,6 +209,7 @@ impl State {
 
     fn resume(&mut self, skill: &SkillOutline) {
         self.end = None;
+        self.notices.drain(..std::mem::take(&mut self.told_notices));
         let before = std::mem::replace(&mut self.info.skill, skill.clone());
         let edited = before != *skill;
         for (key, step) in &mut self.steps {

@@ -17,6 +17,8 @@ pub struct RunOptions {
     pub max_turns: Option<u64>,
     pub max_budget_usd: Option<f64>,
     pub plugin_dirs: Vec<PathBuf>,
+    /// Folders whose skills and agents come before the workspace's own.
+    pub skill_dirs: Vec<PathBuf>,
     /// Treat a plain skill as one step.
     pub single_step: bool,
     /// Ignore the workspace's own skills, hooks and settings.

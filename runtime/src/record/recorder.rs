@@ -170,7 +170,10 @@ impl Masking<'_> {
             | Event::Sealed { .. }
             | Event::Unsealed { .. }
             | Event::Compacted { .. }
+            | Event::CommandsRestarted { .. }
             | Event::UndoStarted { .. }
+            | Event::UndoCommandStarted { .. }
+            | Event::UndoCommandFinished { .. }
             | Event::UndoFinished { .. } => {}
         }
     }

@@ -11,7 +11,7 @@ use skillrun_grammar::EXIT_ID;
 
 use super::{
     CheckRun, Failure, FailureKind, Need, Pending, Report, RunEnd, RunInfo, SkillOutline, StepEnd, StepKey,
-    StepOutline, ToolRun, Values,
+    StepOutline, ToolRun, UndoCommand, Values,
 };
 use crate::{
     model::Usage,
@@ -39,6 +39,8 @@ pub struct State {
     pub notes: Vec<String>,
     /// How many times a step has finished.
     pub(super) finishes: u64,
+    /// How many of the notices were there when the run last ended.
+    pub(super) told_notices: usize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -106,6 +108,10 @@ pub struct StepState {
     pub gotos: u32,
     /// The workspace when it first started.
     pub first_snapshot: Option<SnapshotId>,
+    /// How many of its `undo` commands have succeeded.
+    pub undone_commands: usize,
+    /// The next one has started and not ended.
+    pub undo_is_open: bool,
     pub undo_failure: Option<Failure>,
     pub progress: Progress,
 }
@@ -158,6 +164,21 @@ pub enum CommandOutcome {
     Failed(Finished),
     /// It was cut off, and a person said that it took effect.
     Assumed,
+}
+
+impl StepState {
+    /// The `undo` command that may or may not have taken effect.
+    pub fn cut_off_undo(&self) -> Option<&UndoCommand> {
+        self.end.as_ref()?.undo.get(self.undone_commands).filter(|_| self.undo_is_open)
+    }
+
+    /// It failed after its commands had succeeded, so a plain resume would only repeat its checks.
+    pub fn failed_after_commands(&self) -> bool {
+        let commands = &self.progress.commands;
+        self.status == StepStatus::Failed
+            && !commands.is_empty()
+            && commands.values().all(CommandRun::is_done)
+    }
 }
 
 impl Progress {
@@ -269,6 +290,11 @@ impl State {
             .steps
             .iter()
             .find_map(|step| self.steps.get(step.id.as_str())?.end.as_ref()?.ended.as_deref())
+    }
+
+    /// Whether an undo has started and none of its commands failed or was cut off.
+    pub fn is_undone(&self) -> bool {
+        self.undoing && self.steps.values().all(|step| step.undo_failure.is_none() && !step.undo_is_open)
     }
 
     /// What the run is waiting for.

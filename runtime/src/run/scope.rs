@@ -55,8 +55,11 @@ impl Scope {
         }
         scope.hooks = frontmatter_hooks(&scope.hooks, file, graph)?;
         scope.secrets.clear();
-        scope.model =
-            front.model.clone().filter(|name| name != "inherit" && !self.model_is_chosen).or(scope.model);
+        scope.model = front
+            .model
+            .clone()
+            .filter(|name| name != "inherit" && !is_display_name(name) && !self.model_is_chosen)
+            .or(scope.model);
         scope.effort = front.effort.clone().or(scope.effort);
         Ok(scope)
     }
@@ -108,4 +111,9 @@ fn agent_rights(outer: &Rights, agent: &Agent) -> Result<Rights, RuleError> {
         grants: false,
         exact: true,
     })
+}
+
+/// As other agents' skills have it: `Claude Sonnet 4` or `GPT-4.1`.
+fn is_display_name(model: &str) -> bool {
+    model.contains(' ') || model.starts_with("GPT-")
 }

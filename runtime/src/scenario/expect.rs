@@ -68,7 +68,7 @@ pub(super) enum ExpectedStep {
 #[serde(
     untagged,
     deny_unknown_fields,
-    expecting = "expected a file's text, true, false, or {contains, lacks}"
+    expecting = "expected a file's text (in quotes, if it looks like a number), true, false, or {contains, lacks}"
 )]
 pub(super) enum ExpectedFile {
     Exists(bool),

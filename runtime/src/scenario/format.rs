@@ -8,6 +8,7 @@ use serde_json::Value;
 use skillrun_grammar::{Graph, nearest};
 
 use super::{ScenarioError, expect::Expect, stand_in::StandIn, turn::Turn};
+use crate::file::{CONFIG_MIB, read_text};
 use crate::{
     host::Host,
     policy::Mode,
@@ -16,7 +17,6 @@ use crate::{
 };
 
 pub(super) const VERSION: u32 = 1;
-const LARGEST_FILE: u64 = 16 << 20;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a scenario, which starts with `version: 1`")]
@@ -86,7 +86,7 @@ pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 #[serde(
     untagged,
     expecting = "expected one entry or a list: true or false for a judge or an approval, and for a command \
-                 a script or {stdout, stderr, exit}"
+                 a script or {stdout, stderr, exit}, with quotes around text that looks like a number"
 )]
 pub(super) enum Series<T> {
     Many(Vec<T>),
@@ -140,10 +140,7 @@ impl Scenario {
     /// Reads the file, and checks the names in it against the skill.
     pub fn load(path: &Path, graph: &Graph) -> Result<Self, ScenarioError> {
         let invalid = |cause: String| ScenarioError::Invalid(format!("{}: {cause}", path.display()));
-        if fs_err::metadata(path)?.len() > LARGEST_FILE {
-            return Err(invalid("the file is over 16 MB; put large files in a `fixture` folder".into()));
-        }
-        let text = fs_err::read_to_string(path)?;
+        let text = read_text(path, CONFIG_MIB)?;
         let text = text.trim_start_matches('\u{feff}');
 
         // A newer format may have new keys, so its version is the first thing to report.
@@ -159,6 +156,8 @@ impl Scenario {
             }
             None => return Err(invalid(format!("start the file with `version: {VERSION}`"))),
         }
+        // YAML's own tree refuses a repeated key, where a map would drop one.
+        serde_yaml::from_str::<serde_yaml::Value>(text).map_err(|cause| invalid(cause.to_string()))?;
         let scenario: Self = serde_yaml::from_str(text).map_err(|cause| invalid(cause.to_string()))?;
         scenario.check(&SkillOutline::of(graph)).map_err(invalid)?;
         Ok(Self { name: Self::name_of(path), dir: path.with_file_name(""), ..scenario })

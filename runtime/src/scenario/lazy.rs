@@ -36,7 +36,6 @@ impl Tester {
     /// Tries each model step in turn, with the steps before it as scripted. A skill without scenarios is tried
     /// on a copy of the workspace, with every step lazy.
     pub async fn lazy(&self, suite: &Suite) -> Result<Vec<LazyStep>, ScenarioError> {
-        let steps: Vec<_> = suite.graph.steps.iter().filter(|step| step.kind() == StepKind::Model).collect();
         let mut scenarios: Vec<_> = suite
             .scenarios
             .iter()
@@ -46,6 +45,12 @@ impl Tester {
         if scenarios.iter().any(Scenario::expects_pass) {
             scenarios.retain(Scenario::expects_pass);
         }
+        // A model gets an `on fail fix` step only where a scenario makes that step fail.
+        let is_played = |step: &&Step| {
+            step.kind() == StepKind::Model
+                || scenarios.iter().any(|scenario| scenario.model.contains_key(&step.id))
+        };
+        let steps: Vec<_> = suite.graph.steps.iter().filter(is_played).collect();
         let unscripted = match scenarios.is_empty() && !steps.is_empty() {
             true => Some(self.idle(suite, &self.unscripted(suite), &steps).await?),
             false => None,
@@ -81,8 +86,14 @@ impl Tester {
         };
         let lazy: HashMap<_, _> = steps.iter().map(|step| (step.id.clone(), outputs(step))).collect();
         let ids: Vec<_> = lazy.keys().cloned().collect();
+        let repaired = steps.iter().filter(|step| step.kind() != StepKind::Model);
+        let repaired: Vec<_> = repaired.map(|step| step.id.clone()).collect();
         let enough = Box::new(move |event: &Event, state: &State| match event {
-            Event::AttemptFailed { step, .. } => ids.contains(&without_items(step)),
+            Event::AttemptFailed { step, .. } => {
+                let has_played =
+                    state.steps[step].progress.repairs > 0 || !repaired.contains(&without_items(step));
+                has_played && ids.contains(&without_items(step))
+            }
             Event::StepFinished { .. } => ids.iter().all(|id| state.step_end(&id.as_str().into()).is_some()),
             _ => false,
         });

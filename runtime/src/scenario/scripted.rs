@@ -150,7 +150,7 @@ impl Person for ScriptedPerson {
                 .lock()
                 .next(step)
                 .map(|yes| if yes { Decision::Approved } else { Decision::Rejected }),
-            Need::Answer { name, ty } => {
+            Need::Answer { name, ty, .. } => {
                 Some(Decision::Answered { value: ty.admit(self.answers.get(name)?.clone()).ok()? })
             }
             Need::UnknownOutcome { .. } => None,

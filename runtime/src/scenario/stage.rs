@@ -84,7 +84,7 @@ impl Stage {
         }
         let skill = place(&suite.file, real, &host)?;
         suite.callees.iter().try_for_each(|callee| place(callee, real, &host).map(drop))?;
-        scenario.files.iter().try_for_each(|(path, text)| write_file(&workspace.join(&path.0), text))?;
+        scenario.files.iter().try_for_each(|(path, text)| write_staged(&workspace.join(&path.0), text))?;
         let shims =
             Shims::install(&scenario.commands, &shims, &workspace, host.var("PATH").unwrap_or_default())?;
 
@@ -170,11 +170,28 @@ fn place(skill: &SkillFile, real: &Host, stage: &Host) -> io::Result<PathBuf> {
         None if has_folder => stage.claude_dir().join("skills").join(&skill.name),
         None => stage.claude_dir().join("skills"),
     };
+    own_folders(&target)?;
     if has_folder {
         copy_tree(dir, &target, |path| path != dir.join(FOLDER))?;
     }
     write_file(&target.join(file), skill.source.text())?;
     Ok(target.join(file))
+}
+
+/// As [`write_file`], for a path on the stage.
+pub(super) fn write_staged(path: &Path, text: &str) -> io::Result<()> {
+    path.parent().map_or(Ok(()), own_folders)?;
+    write_file(path, text)
+}
+
+/// A fixture's links may lead to the user's real folders, so those on the way to `dir` become copies.
+fn own_folders(dir: &Path) -> io::Result<()> {
+    for folder in Vec::from_iter(dir.ancestors()).into_iter().rev().filter(|folder| folder.is_symlink()) {
+        let real = folder.canonicalize().ok().filter(|real| real.is_dir() && !folder.starts_with(real));
+        fs_err::remove_file(folder)?;
+        real.map(|real| copy_tree(&real, folder, |_| true)).transpose()?;
+    }
+    Ok(())
 }
 
 /// A file that starts with `#!` is made executable.
@@ -206,6 +223,9 @@ pub(super) fn copy_tree(from: &Path, to: &Path, wanted: impl Fn(&Path) -> bool) 
         }
         let target = to.join(relative);
         if kind.is_dir() {
+            if entry.depth() > 0 && target.is_symlink() {
+                make_room(&target)?;
+            }
             fs_err::create_dir_all(&target)?;
         } else if kind.is_symlink() {
             make_room(&target)?;

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     format::{Inside, Series, is_default},
-    stage::write_file,
+    stage::write_staged,
 };
 use crate::process::find_program;
 
@@ -99,7 +99,7 @@ impl Shims {
             let script = format!(
                 "#!/bin/sh\nprogram={name}\nprintf '%s\\0' \"$program $*\" >> {log}\ncase \"$* \" in\n{cases}esac\n{otherwise}\n"
             );
-            write_file(
+            write_staged(
                 &if is_script { workspace.join(program) } else { shims.bin().join(program) },
                 &script,
             )?;

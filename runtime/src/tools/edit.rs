@@ -64,6 +64,9 @@ fn edit(input: &Json, cx: &ToolContext) -> Result<ToolOutput, Failure> {
         None => Err(format!("{shown} does not exist. Write creates a file.").into()),
         Some(_) if old_string.is_empty() => Err(format!("`old_string` is empty, but {shown} is not.").into()),
         Some(content) => match occurrences(content, old_string).as_slice() {
+            [] if old_string.contains("[secret:") => {
+                Err("A `[secret:…]` marker is not in the file. Edit the text around it.".to_owned().into())
+            }
             [] => {
                 Err(format!("`old_string` is not in {shown}. Read the file and copy the text exactly.")
                     .into())

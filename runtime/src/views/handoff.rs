@@ -146,7 +146,7 @@ fn waiting(state: &State) -> Vec<String> {
                     blocks.extend(["The approval covers these changes:".to_owned(), changes]);
                 }
             }
-            Need::Answer { name, ty } => {
+            Need::Answer { name, ty, .. } => {
                 blocks.extend([format!("{step} needs {}:", code(&format!("{name}: {ty}"))), prompt])
             }
             Need::UnknownOutcome { .. } => {}
@@ -155,6 +155,13 @@ fn waiting(state: &State) -> Vec<String> {
     for (key, command) in cut_off_commands(state) {
         blocks.push(format!("{} was cut off. Find out whether this took effect:", naming(state, key, None)));
         blocks.push(block("text", command));
+    }
+    for (key, undo) in state.steps.iter().filter_map(|(key, step)| Some((key, step.cut_off_undo()?))) {
+        blocks.push(format!(
+            "The undo of {} was cut off. Find out whether this took effect:",
+            naming(state, key, None)
+        ));
+        blocks.push(block("text", &undo.command));
     }
     blocks
 }

@@ -11,8 +11,8 @@ use super::text::{count, duration, one_line, spending};
 use crate::{
     policy::Refusal,
     record::{
-        CheckKind, CheckOutcome, CheckRun, Failure, Need, Row, RunStatus, State, StepKey, StepState,
-        StepStatus, ToolOutcome,
+        CheckKind, CheckOutcome, CheckRun, Failure, FailureKind, Need, Row, RunStatus, State, StepKey,
+        StepState, StepStatus, ToolOutcome,
     },
 };
 
@@ -66,6 +66,9 @@ pub fn headline(state: &State) -> String {
     let what = match (state.status(), state.pending().next()) {
         (RunStatus::Running, _) => "is running".to_owned(),
         (RunStatus::Passed, _) if state.undoing => "passed, and then an undo ran".to_owned(),
+        (RunStatus::Failed, _) if state.failure().is_some_and(is_take_back) => {
+            if state.is_undone() { "was undone" } else { "could not be fully undone" }.to_owned()
+        }
         (RunStatus::Passed, _) => match state.ended() {
             Some(label) => format!("passed, ending early as \"{}\"", one_line(label, 60)),
             None => "passed".to_owned(),
@@ -85,6 +88,10 @@ pub fn headline(state: &State) -> String {
         }
     };
     format!("{} {what}", one_line(&state.info.skill.name, 100))
+}
+
+fn is_take_back(failure: &Failure) -> bool {
+    failure.kind == FailureKind::TakenBack
 }
 
 /// The run in figures, such as `3 of 5 steps done, 2 verified · 4.2s · 12.3k tokens · $0.04`.
@@ -144,7 +151,7 @@ pub struct Fault<'a> {
 impl<'a> Fault<'a> {
     /// What stopped the run.
     pub fn of(state: &'a State) -> Option<Self> {
-        let failure = state.failure()?;
+        let failure = state.failure().filter(|failure| !is_take_back(failure))?;
         let step = failure.step.as_ref().and_then(|key| state.steps.get(key));
         let check = step.and_then(|step| {
             step.progress.checks.iter().rev().find(|check| {

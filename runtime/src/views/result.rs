@@ -15,6 +15,8 @@ use crate::{
 /// How a run of a skill ended.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct RunResult {
+    /// The format of this object: 1.
+    pub version: u32,
     /// `passed`, `failed`, `paused` or `interrupted`. Only `show` can say `running`.
     pub status: RunStatus,
     /// The run's id.
@@ -91,6 +93,7 @@ impl RunResult {
     pub fn of(state: &State) -> Self {
         let status = state.status();
         Self {
+            version: 1,
             status,
             run: state.info.id.clone(),
             skill: state.info.skill.name.clone(),
@@ -145,7 +148,7 @@ impl PendingResult {
     fn of(key: &StepKey, pending: &Pending) -> Self {
         let (kind, name, ty) = match &pending.need {
             Need::Approval { .. } => (PendingKind::Approval, None, None),
-            Need::Answer { name, ty } => (PendingKind::Answer, Some(name.clone()), Some(ty.to_string())),
+            Need::Answer { name, ty, .. } => (PendingKind::Answer, Some(name.clone()), Some(ty.to_string())),
             Need::UnknownOutcome { .. } => (PendingKind::UnknownOutcome, None, None),
         };
         Self { id: key.clone(), kind, prompt: pending.prompt.clone(), name, ty }

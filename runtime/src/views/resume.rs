@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::{standing_refusals, text::shell_word};
-use crate::record::{CommandOutcome, FailureKind, Need, RunStatus, State, StepKey};
+use crate::record::{CommandOutcome, FailureKind, Need, RunStatus, State, StepKey, StepState};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Resumption {
@@ -46,7 +46,16 @@ pub fn resumptions(state: &State) -> Vec<Resumption> {
         let purpose = format!("Or, to {}", choice.other.as_ref()?.aim);
         Some(Resumption { purpose, command: command(Some(index)) })
     });
-    std::iter::once(Resumption { purpose, command: command(None) }).chain(others).collect()
+    let checked =
+        state.failure().filter(|failure| matches!(failure.kind, FailureKind::Check | FailureKind::Error));
+    let redo = checked
+        .and_then(|failure| failure.step.as_ref())
+        .filter(|key| state.steps.get(*key).is_some_and(StepState::failed_after_commands));
+    let redo = redo.map(|key| Resumption {
+        purpose: "That repeats only the step's checks. To run its commands again too".to_owned(),
+        command: format!("{} --redo {}", command(None), shell_word(key.as_str())),
+    });
+    std::iter::once(Resumption { purpose, command: command(None) }).chain(others).chain(redo).collect()
 }
 
 struct Choice {
@@ -81,10 +90,13 @@ fn protection(state: &State) -> Option<Choice> {
 }
 
 fn answers(state: &State) -> Option<Choice> {
-    let answers = state.pending().filter_map(|(_, pending)| match &pending.need {
-        Need::Answer { name, .. } => Some(format!("{name}=VALUE")),
-        _ => None,
+    let names = state.pending().flat_map(|(_, pending)| match &pending.need {
+        Need::Answer { name, later, .. } => {
+            [name].into_iter().chain(later.iter().map(|(name, _)| name)).collect()
+        }
+        _ => Vec::new(),
     });
+    let answers = names.map(|name| format!("{name}=VALUE"));
     let usual = Way::each("answer (fill in VALUE)", "--answer", answers.collect::<IndexSet<_>>())?;
     Some(Choice { usual, other: None })
 }

@@ -53,7 +53,10 @@ pub fn excerpt(text: &str, max_lines: usize) -> String {
     let mut lines: Vec<_> = text.trim_end().trim_start_matches('\n').lines().map(Cow::from).collect();
     if lines.len() > max_lines + 1 {
         let (head, hidden) = (max_lines / 3, lines.len() - max_lines);
-        lines.splice(head..head + hidden, [format!("… {hidden} lines left out …").into()]);
+        // Text that was clipped before has lost lines that can't be counted.
+        let was_clipped = lines[head..head + hidden].iter().any(|line| line.ends_with(" left out …]"));
+        let count = if was_clipped { "more".to_owned() } else { hidden.to_string() };
+        lines.splice(head..head + hidden, [format!("… {count} lines left out …").into()]);
     }
     lines.iter().map(|line| shorten(line, LINE_CHARS)).collect::<Vec<_>>().join("\n")
 }

@@ -15,6 +15,7 @@ fn asking(settings: Value) -> Project {
 fn each_form_of_refusal_keeps_the_call_from_running_and_tells_the_model() {
     for handler in [
         command("echo 'use the wrapper' >&2; exit 2"),
+        command(r#"echo checking; echo '{"decision": "deny", "reason": "use the wrapper"}'"#),
         printing(json!({"decision": "block", "reason": "use the wrapper"})),
         printing(json!({"decision": "deny", "reason": "use the wrapper"})),
         specific(json!({"permissionDecision": "deny", "permissionDecisionReason": "use the wrapper"})),

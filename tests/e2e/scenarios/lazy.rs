@@ -84,3 +84,20 @@ fn without_scenarios_it_tries_a_copy_of_the_workspace_and_goes_no_further_than_i
 fn a_skill_whose_checks_all_bite_passes() {
     with_scenario(GREET, &[GREETS]).run("test --lazy").passes().stdout_has("✓ write");
 }
+
+#[test]
+fn it_never_writes_through_a_link_to_a_real_folder() {
+    let project = project().skill("greet", FIX).file(".claude/settings.local.json", "{}");
+    project.sh(r#"mv .claude "$HOME/dotfiles"; ln -s "$HOME/dotfiles" .claude"#);
+    project.run("test --lazy greet").stdout_has("fix");
+    assert_eq!(project.read(".claude/settings.local.json"), "{}");
+}
+
+#[test]
+fn a_step_that_a_model_only_repairs_is_tried_too() {
+    let skill = "---\nallowed-tools: Write\n---\n## Build\nMend it.\n```step\nrun `test -e tried || ! touch tried`\non fail fix max 1\n```\n";
+    let turns = "model: {build: [done: mended]}";
+    with_scenario(skill, &[turns]).run("test --lazy greet").exits(1).stdout_has("build");
+    let strict = skill.replace(" || ! touch tried", "");
+    with_scenario(&strict, &[turns]).run("test --lazy greet").passes().stdout_has("1 passed");
+}

@@ -43,6 +43,11 @@ impl Evaluation<'_> {
                 let (globs, mut changes) =
                     (globs()?, site.changes()?.ok_or_else(|| Failure::error("the run has no snapshot"))?);
                 changes.retain(|change| globs.is_match(Path::new(&change.path)));
+                if changes.is_empty() && site.run().snapshots.misses_all(&globs)? {
+                    return Err(Failure::error(format!(
+                        "{argument} matches only ignored files, whose changes are not recorded; use `exists()` or a command"
+                    )));
+                }
                 self.note(match changes.as_slice() {
                     [] => format!("Nothing changed that matches {argument}"),
                     changes => crate::engine::protect::list(changes),

@@ -1,5 +1,7 @@
 //! What runs next: a pure function of the graph and the state.
 
+use std::collections::HashMap;
+
 use skillrun_grammar::{Graph, OnFail, Step, StepIndex};
 
 use crate::record::{Failure, State, StepKey, StepStatus};
@@ -8,6 +10,29 @@ use crate::record::{Failure, State, StepKey, StepStatus};
 pub struct Schedule<'a> {
     graph: &'a Graph,
     keys: Vec<StepKey>,
+}
+
+/// Where each step is in the state's list, which only grows. It spares a long skill a lookup of every step at every turn.
+#[derive(Default)]
+pub struct Positions {
+    of_steps: Vec<Option<usize>>,
+    indexes: HashMap<StepKey, StepIndex>,
+    seen: usize,
+}
+
+impl Positions {
+    fn update(&mut self, keys: &[StepKey], state: &State) {
+        if self.of_steps.is_empty() {
+            self.of_steps = vec![None; keys.len()];
+            self.indexes = keys.iter().cloned().zip(0..).collect();
+        }
+        for (position, key) in (self.seen..).zip(state.steps[self.seen..].keys()) {
+            if let Some(&index) = self.indexes.get(key) {
+                self.of_steps[index] = Some(position);
+            }
+        }
+        self.seen = state.steps.len();
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -42,9 +67,12 @@ impl<'a> Schedule<'a> {
     }
 
     /// `alone` says which steps may not overlap with any other. It is asked only when two could.
-    pub fn next(&self, state: &State, alone: &dyn Fn(StepIndex) -> bool) -> Next {
-        let steps: Vec<_> = self.keys.iter().map(|key| state.steps.get(key)).collect();
-        let status = |index: StepIndex| steps[index].map_or(StepStatus::Pending, |step| step.status);
+    pub fn next(&self, state: &State, positions: &mut Positions, alone: &dyn Fn(StepIndex) -> bool) -> Next {
+        positions.update(&self.keys, state);
+        let steps: Vec<_> = positions.of_steps.iter().map(|at| at.map(|at| &state.steps[at])).collect();
+        let statuses: Vec<_> =
+            steps.iter().map(|step| step.map_or(StepStatus::Pending, |step| step.status)).collect();
+        let status = |index: StepIndex| statuses[index];
         let those = |wanted: StepStatus| (0..steps.len()).filter(move |&index| status(index) == wanted);
         let running: Vec<_> = those(StepStatus::Running).collect();
         let exit = self.graph.steps.len();

@@ -96,7 +96,7 @@ proptest! {
         for _ in 0..1000 {
             let status = |index: StepIndex| state.step_status(schedule.key(index));
             let all = || 0..=graph.steps.len();
-            let events = match schedule.next(&state, &alone) {
+            let events = match schedule.next(&state, &mut Default::default(), &alone) {
                 Next::Start(index) => {
                     prop_assert!(schedule.with_prerequisites(index)[1..].iter().all(|&earlier| status(earlier).is_settled()));
                     prop_assert!(all().all(|other| status(other) != StepStatus::Failed));

@@ -1,0 +1,133 @@
+//! What a person says to a stopped run, and the events that this comes to.
+
+use super::StartError;
+use crate::{
+    record::{Decision, Event, Need, Pending, State, StepKey, StepState},
+    views,
+};
+
+/// A person's reply to something that the run waits for. Each names a step, but for an answer.
+#[derive(Debug, Clone)]
+pub enum Reply {
+    Approve(String),
+    Reject(String),
+    /// `name` may also be the step's id, or `STEP.NAME`.
+    Answer {
+        name: String,
+        text: String,
+    },
+    Redo(String),
+    AssumeDone(String),
+}
+
+impl Reply {
+    /// To be recorded once the run has resumed.
+    pub(super) fn events(&self, state: &State) -> Result<Vec<Event>, StartError> {
+        if let Self::Redo(id) = self
+            && state.steps.get(id.as_str()).is_some_and(StepState::failed_after_commands)
+        {
+            return Ok(vec![Event::CommandsRestarted { step: id.as_str().into() }]);
+        }
+        let (step, pending, decision) = self.decide(state)?;
+        Ok(vec![
+            Event::Asked { step: step.clone(), pending: Box::new(pending) },
+            Event::Decided { step, decision },
+        ])
+    }
+
+    /// Settles the `undo` command that was cut off, if there is one. Only a person can, unless it is safe to repeat.
+    pub(super) fn settle_undo(reply: Option<&Self>, state: &State) -> Result<Option<Event>, StartError> {
+        let open = state.steps.iter().find_map(|(key, step)| Some((key, step.cut_off_undo()?)));
+        let settled = |step: &StepKey, succeeded| {
+            Ok(Some(Event::UndoCommandFinished { step: step.clone(), succeeded }))
+        };
+        match (open, reply) {
+            (None, None) => Ok(None),
+            (Some((step, _)), Some(Self::Redo(id))) if step.as_str() == id => settled(step, false),
+            (Some((step, _)), Some(Self::AssumeDone(id))) if step.as_str() == id => settled(step, true),
+            (_, Some(reply)) => {
+                Err(StartError::Usage(format!("{reply}: no undo command of that step was cut off")))
+            }
+            (Some((step, _)), None) if state.info.skill.step(step).is_some_and(|step| step.idempotent) => {
+                settled(step, false)
+            }
+            (Some((step, undo)), None) => Err(StartError::Usage(format!(
+                "`{}` was cut off, so its outcome is unknown. If it took effect, add `--assume-done {step}`; \
+                 if not, `--redo {step}`",
+                undo.command
+            ))),
+        }
+    }
+
+    fn decide(&self, state: &State) -> Result<(StepKey, Pending, Decision), StartError> {
+        let waits = waits(state);
+        let fits = |(step, pending): &&(StepKey, Pending)| match (self, &pending.need) {
+            (Self::Approve(id) | Self::Reject(id), Need::Approval { .. }) => step.as_str() == id,
+            (Self::Redo(id) | Self::AssumeDone(id), Need::UnknownOutcome { .. }) => step.as_str() == id,
+            (Self::Answer { name: given, .. }, Need::Answer { name, .. }) => {
+                let is_asked = || state.steps[step].progress.pending.as_ref() == Some(pending);
+                given == name || *given == format!("{step}.{name}") || given == step.as_str() && is_asked()
+            }
+            _ => false,
+        };
+        let (step, pending) = match waits.iter().filter(fits).collect::<Vec<_>>().as_slice() {
+            [one] => (*one).clone(),
+            found => {
+                let problem = if found.is_empty() {
+                    "is not waiting for that"
+                } else {
+                    "has several such questions; answer with STEP.NAME=VALUE"
+                };
+                let command = views::resume_command(state)
+                    .map(|command| format!("\nIt goes on with: {command}"))
+                    .unwrap_or_default();
+                return Err(StartError::Usage(format!("{self}: run {} {problem}.{command}", state.info.id)));
+            }
+        };
+        let decision = match (self, &pending.need) {
+            (Self::Answer { name, text }, Need::Answer { ty, .. }) => {
+                let value = ty.parse_value(text).map_err(|fault| fault.to_string());
+                let value = value.and_then(|value| super::eval::admit(ty, value, &state.info.workspace));
+                Decision::Answered {
+                    value: value.map_err(|fault| {
+                        StartError::Usage(format!("the answer `{name}` must be {ty}: {fault}"))
+                    })?,
+                }
+            }
+            (Self::Approve(_), _) => Decision::Approved,
+            (Self::Redo(_), _) => Decision::Redo,
+            (Self::AssumeDone(_), _) => Decision::AssumedDone,
+            _ => Decision::Rejected,
+        };
+        Ok((step, pending, decision))
+    }
+}
+
+impl std::fmt::Display for Reply {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Approve(id) => write!(f, "--approve {id}"),
+            Self::Reject(id) => write!(f, "--reject {id}"),
+            Self::Answer { name, .. } => write!(f, "--answer {name}"),
+            Self::Redo(id) => write!(f, "--redo {id}"),
+            Self::AssumeDone(id) => write!(f, "--assume-done {id}"),
+        }
+    }
+}
+
+/// What was asked, and the commands that were cut off before anything could ask about them.
+fn waits(state: &State) -> Vec<(StepKey, Pending)> {
+    let mut waits = Vec::new();
+    for (key, StepState { progress, .. }) in state.steps.iter().filter(|(_, step)| !step.status.is_settled())
+    {
+        let Some(pending) = progress.pending.clone().or_else(|| progress.unknown_outcome()) else { continue };
+        if let Need::Answer { later, .. } = &pending.need {
+            waits.extend(later.iter().cloned().map(|(name, ty)| {
+                let prompt = name.clone();
+                (key.clone(), Pending { prompt, need: Need::Answer { name, ty, later: Vec::new() } })
+            }));
+        }
+        waits.push((key.clone(), pending));
+    }
+    waits
+}
