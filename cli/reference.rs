@@ -61,6 +61,30 @@ fn every_command_has_a_description_and_examples() {
     }
 }
 
+#[test]
+fn every_command_line_in_the_manual_parses() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let pages = fs_err::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let mut parsed = 0;
+    for page in pages.filter(|path| path.is_file()).chain([root.join("README.md")]) {
+        for line in
+            fs_err::read_to_string(&page).unwrap().split("```").skip(1).step_by(2).flat_map(str::lines)
+        {
+            // A comment follows two spaces.
+            let command = line.trim_start_matches("$ ").split("  ").next().unwrap_or_default();
+            let Some(words) = shlex::split(command).filter(|_| command.starts_with("skillrun ")) else {
+                continue;
+            };
+            let words = words.into_iter().take_while(|word| ![">", "|"].contains(&word.as_str()));
+            if let Err(error) = Cli::command().try_get_matches_from(words) {
+                panic!("{}: {line}\n{error}", page.display());
+            }
+            parsed += 1;
+        }
+    }
+    assert!(parsed > 50);
+}
+
 fn keep_current(path: &str, text: &str) {
     let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
     if std::env::var_os("UPDATE").is_some() {
