@@ -5,7 +5,7 @@ use std::{path::PathBuf, process::ExitCode};
 use skillrun_runtime::{
     engine::{Interrupt, Runner, StartError},
     policy::{Mode, PolicyOptions},
-    record::{RunOptions, State},
+    record::{RunOptions, State, exit},
 };
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -97,7 +97,7 @@ pub fn drive(
     Ok(ExitCode::from(reporter.finish(&state).map_or_else(
         |error| {
             output::error(&format!("a report can't be written: {error}"));
-            code.max(1)
+            code.max(exit::FAILED)
         },
         |()| code,
     )))
@@ -112,7 +112,7 @@ pub fn unless_signalled(
         let interrupt = Interrupt::default();
         forward_signals(&interrupt)?;
         tokio::select! {
-            signal = interrupt.raised() => Ok(ExitCode::from(128 + signal as u8)),
+            signal = interrupt.raised() => Ok(ExitCode::from(exit::of_signal(signal))),
             code = work => code,
         }
     })?

@@ -14,12 +14,9 @@ mod report;
 use std::{io, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
-use skillrun_runtime::engine::StartError;
+use skillrun_runtime::{engine::StartError, record::exit};
 
 use crate::context::Context;
-
-/// Wrong usage or bad input: nothing ran.
-const EXIT_USAGE: u8 = 2;
 
 /// Runs written procedures with a language model, and checks every step itself.
 #[derive(Parser)]
@@ -65,6 +62,7 @@ fn main() -> ExitCode {
         if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {
             report::output::error(&error.to_string());
         }
-        ExitCode::from(EXIT_USAGE)
+        let is_service = matches!(error.downcast_ref(), Some(StartError::Service(_)));
+        ExitCode::from(if is_service { exit::SERVICE } else { exit::USAGE })
     })
 }

@@ -63,7 +63,7 @@ pub fn snapshot(project: &Project, within_one_run: bool) -> Sample {
     let store = Store::new(&host);
     let of_new_run = || Snapshots::new(&host, &store.run_dir(&store.create_run().unwrap()));
     let snapshots = of_new_run();
-    time(|| drop(black_box(if within_one_run { snapshots.take() } else { of_new_run().take() }.unwrap())))
+    time(|| _ = black_box(if within_one_run { snapshots.take() } else { of_new_run().take() }.unwrap()))
 }
 
 /// Settings with this many rules, none of which matches the calls that are timed.

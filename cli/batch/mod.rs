@@ -3,9 +3,10 @@
 pub mod list;
 mod tally;
 
-use std::{collections::HashMap, sync::Arc, thread};
+use std::{sync::Arc, thread};
 
 use futures_util::FutureExt;
+use indexmap::IndexMap;
 use parking_lot::Mutex;
 use skillrun_runtime::{
     engine::{Request, Runner},
@@ -93,14 +94,9 @@ impl Batch<'_> {
                 }
             }
         }));
-        let inputs = item.inputs.iter().filter(|(_, value)| !value.is_null());
         let request = Request {
             words: std::iter::once(&self.skill).chain(&item.args).cloned().collect(),
-            inputs: inputs
-                .map(|(name, value)| {
-                    (name.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned))
-                })
-                .collect(),
+            inputs: Request::typed(&item.inputs),
             options: RunOptions { max_budget_usd: self.remaining(), ..self.options.clone() },
         };
         Ok(self.context.block_on(runner.run(request))??)
@@ -109,12 +105,9 @@ impl Batch<'_> {
 
 /// One folder takes one run at a time, so its items stay together, in their order.
 fn by_folder(items: Vec<Item>) -> Vec<Vec<Item>> {
-    let (mut places, mut folders) = (HashMap::new(), Vec::<Vec<Item>>::new());
+    let mut folders = IndexMap::<_, Vec<_>>::new();
     for item in items {
-        let folder = item.dir.canonicalize().unwrap_or_else(|_| item.dir.clone());
-        let place = *places.entry(folder).or_insert(folders.len());
-        folders.resize_with(folders.len().max(place + 1), Vec::new);
-        folders[place].push(item);
+        folders.entry(item.dir.canonicalize().unwrap_or_else(|_| item.dir.clone())).or_default().push(item);
     }
-    folders
+    folders.into_values().collect()
 }

@@ -10,8 +10,10 @@ use skillrun_runtime::{
 
 use super::list::Item;
 use crate::report::{
-    self,
-    output::{self, Ink},
+    output::{
+        Ink, {self},
+    },
+    {self},
 };
 
 const LINE_WIDTH: usize = 300;

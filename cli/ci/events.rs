@@ -3,7 +3,7 @@
 use anyhow::{anyhow, bail};
 use skillrun_grammar::{Input, Trigger, nearest};
 
-use super::{Pipeline, is_required};
+use super::Pipeline;
 
 #[derive(Clone, Copy)]
 pub(super) struct Event {
@@ -111,7 +111,7 @@ impl Pipeline<'_> {
                 None => unfilled = Some(format!("`{}`", event.name)),
             }
         }
-        match unfilled.filter(|_| is_required(input)) {
+        match unfilled.filter(|_| input.is_required()) {
             Some(trigger) => bail!(
                 "{trigger} gives no value for the input `{name}` of {}: give it a default in the skill, \
                  or take it from an event with --event-input {name}=FIELD",

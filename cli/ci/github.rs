@@ -6,8 +6,10 @@ use skillrun_grammar::{Input, Type, text_of};
 use super::{
     Batch, Pipeline,
     events::Event,
-    field_name, is_required,
-    script::{self, ARGUMENTS, OUT, SOURCE},
+    field_name,
+    script::{
+        ARGUMENTS, OUT, SOURCE, {self},
+    },
     variable,
 };
 
@@ -85,7 +87,7 @@ fn form_field(input: &Input) -> Value {
     let label = if input.name.is_ascii() { String::new() } else { format!("{}: ", input.name) };
     let description =
         label + &input.doc.clone().unwrap_or_else(|| input.ty.to_string()).replace("${{", "$ {{");
-    let mut field = json!({"description": description, "required": is_required(input), "type": "string"});
+    let mut field = json!({"description": description, "required": input.is_required(), "type": "string"});
     // A form always sends one of the choices, so an optional one stays free text.
     if let Type::OneOf(choices) = &input.ty {
         field["type"] = "choice".into();

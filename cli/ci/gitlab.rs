@@ -5,7 +5,9 @@ use serde_json::{Map, Value, json};
 
 use super::{
     Pipeline,
-    script::{self, BUNDLE, OUT, SOURCE},
+    script::{
+        BUNDLE, OUT, SOURCE, {self},
+    },
     variable,
 };
 
@@ -97,7 +99,7 @@ fn inputs(pipeline: &Pipeline) -> anyhow::Result<String> {
 /// A job can't tell that it is a retry, so it first records the bundle's hash in the project's package registry.
 fn claim() -> String {
     format!(
-        r#"if grep -qs '^{{"status":"passed"' "${OUT}/result.json"; then echo "The run has already passed."; exit 0; fi
+        r#"if grep -qs '^{{"version":[0-9]*,"status":"passed"' "${OUT}/result.json"; then echo "The run has already passed."; exit 0; fi
 [ -f "${OUT}/{BUNDLE}" ] || {{ echo "The earlier job left no bundle, or it has expired."; exit 1; }}
 hash=$(sha256sum < "${OUT}/{BUNDLE}" | cut -c1-64)
 claim="$CI_API_V4_URL/projects/$CI_PROJECT_ID/packages/generic/skillrun-resumed/$CI_PIPELINE_ID/$hash"

@@ -70,7 +70,7 @@ impl Pipeline<'_> {
 
     /// A skill that declares no inputs may still take free text.
     fn takes_arguments(&self) -> bool {
-        self.batch.is_none() && self.graph.inputs.is_empty() && self.graph.plain
+        self.batch.is_none() && self.graph.takes_arguments()
     }
 
     fn schedules(&self) -> impl Iterator<Item = &str> {
@@ -85,10 +85,6 @@ impl Pipeline<'_> {
             notes.iter().flat_map(|note| note.lines()).map(|line| format!("# {line}\n")).collect();
         Ok(format!("{HEADER}, and yours to edit.\n{notes}{}", serde_yaml::to_string(content)?))
     }
-}
-
-fn is_required(input: &Input) -> bool {
-    input.default.is_none() && !input.ty.is_optional()
 }
 
 /// The variable that carries an input's value to the command line.

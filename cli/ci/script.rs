@@ -1,15 +1,14 @@
 //! The shell text of the jobs, which is the same on every system. Values reach it only through variables.
 
-use super::{Batch, Pipeline, is_required, variable};
-use crate::EXIT_USAGE;
+use skillrun_runtime::record::exit::{PAUSED, USAGE};
+
+use super::{Batch, Pipeline, variable};
 
 /// Holds the folder for what a job hands on: the bundle, the handoff, the result and the JUnit file.
 pub(super) const OUT: &str = "SKILLRUN_OUT";
 pub(super) const SOURCE: &str = "SKILLRUN_SOURCE";
 pub(super) const ARGUMENTS: &str = "INPUT_ARGUMENTS";
 pub(super) const BUNDLE: &str = "run.bundle";
-
-const EXIT_PAUSED: u8 = 3;
 
 /// Installs skillrun under `root`, unless the machine has it.
 pub(super) fn install(root: &str) -> String {
@@ -42,14 +41,14 @@ impl Pipeline<'_> {
         let skillrun = self.program();
         let handoff = quote(&self.dir.join("HANDOFF.md").to_string_lossy());
         let verdict = match stage < self.approvals() {
-            true => format!("[ \"$code\" = {EXIT_PAUSED} ] || exit \"$code\""),
+            true => format!("[ \"$code\" = {PAUSED} ] || exit \"$code\""),
             false => "exit \"$code\"".to_owned(),
         };
         format!(
             r#"{setup}code=0
 {skillrun} {command} > "${OUT}/result.json" || code=$?
 rm -f "${OUT}/{BUNDLE}" "${OUT}/HANDOFF.md"
-if [ "$code" != 0 ] && [ "$code" != {EXIT_USAGE} ]; then
+if [ "$code" != 0 ] && [ "$code" != {USAGE} ]; then
   mkdir -p "${OUT}"
   cp -P {handoff} "${OUT}/" || true
   {skillrun} export -o "${OUT}/{BUNDLE}"
@@ -91,7 +90,7 @@ fi
         let inputs = self.inputs().iter().map(|input| {
             let variable = variable(input);
             let flag = format!("--input \"{}=${variable}\"", input.name);
-            if is_required(input) { flag } else { format!("${{{variable}:+{flag}}}") }
+            if input.is_required() { flag } else { format!("${{{variable}:+{flag}}}") }
         });
         std::iter::once(format!("run {}", quote(self.skill))).chain(inputs).collect()
     }

@@ -1,11 +1,14 @@
 use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::ensure;
+use skillrun_runtime::record::exit;
 
 use crate::{
     batch::{
         Batch, Outcome, Tally,
-        list::{self, Settled, Shard},
+        list::{
+            Settled, Shard, {self},
+        },
     },
     context::Context,
     drive::RunArgs,
@@ -74,11 +77,11 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let counts = batch.tally.finish();
     ensure!(!counts.is_unheard, "the batch stopped, since its results could not be written");
     let code = match (batch.signal(), counts.failed + counts.not_run, counts.paused) {
-        (Some(signal), ..) => u8::try_from(128 + signal).unwrap_or(1),
-        (_, 0, 0) => 0,
-        (_, 0, _) => 3,
-        _ if batch.is_spent() => 4,
-        _ => 1,
+        (Some(signal), ..) => exit::of_signal(signal),
+        (_, 0, 0) => exit::PASSED,
+        (_, 0, _) => exit::PAUSED,
+        _ if batch.is_spent() => exit::BUDGET,
+        _ => exit::FAILED,
     };
     Ok(code.into())
 }

@@ -20,7 +20,9 @@ use crate::{
     context::Context,
     report::{
         diagnostics,
-        github::{self, Annotation, Level},
+        github::{
+            Annotation, Level, {self},
+        },
         history::ListFormat,
         output,
     },

@@ -67,7 +67,7 @@ struct Init {
     model: Option<String>,
 
     /// Pass one more secret to the jobs, such as a hook's
-    #[arg(long, value_name = "NAME", value_parser = field)]
+    #[arg(long, value_name = "NAME", value_parser = variable)]
     secret: Vec<String>,
 
     /// Fill an input from a field of GitHub's event, or from a GitLab variable
@@ -105,6 +105,10 @@ pub fn run(Args { command: Command::Init(args) }: Args, context: &Context) -> an
     ensure!(
         !skills.is_empty(),
         "no skill here has a `cron` or `on` trigger; name one, as in `skillrun ci init deploy`"
+    );
+    ensure!(
+        args.target != Target::Gitlab || args.event_input.iter().all(|(_, field)| variable(field).is_ok()),
+        "on GitLab, --event-input takes a variable's name, such as CI_MERGE_REQUEST_TITLE"
     );
     let top = context.host.repository_root().unwrap_or(&context.host.workspace);
     for skill in &skills {
@@ -242,6 +246,10 @@ fn field(text: &str) -> Result<String, &'static str> {
         .all(is_name)
         .then(|| text.to_owned())
         .ok_or("use letters, digits and `_`, with `.` between names")
+}
+
+fn variable(text: &str) -> Result<String, &'static str> {
+    field(text).ok().filter(|name| !name.contains('.')).ok_or("use letters, digits and `_`")
 }
 
 fn event_input(text: &str) -> Result<(String, String), &'static str> {

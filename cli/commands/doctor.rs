@@ -2,7 +2,9 @@ use std::process::ExitCode;
 
 use serde_json::json;
 use skillrun_runtime::{
-    doctor::{self, Finding, Level},
+    doctor::{
+        Finding, Level, {self},
+    },
     model::ModelChoice,
     record::StepStatus,
     views::text::{count, printable},
@@ -12,7 +14,9 @@ use crate::{
     context::Context,
     report::{
         history::ListFormat,
-        output::{self, Ink},
+        output::{
+            Ink, {self},
+        },
     },
 };
 

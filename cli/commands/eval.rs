@@ -6,6 +6,7 @@ use skillrun_runtime::{
     engine::StartError,
     model::{ModelChoice, Models, Providers},
     project::Project,
+    record::exit,
     scenario::{Arm, Found, Job, Scenario, ScenarioError, Suite, Tally, Tester},
 };
 
@@ -14,8 +15,6 @@ use crate::{
     drive::{RunArgs, unless_signalled},
     report::{Format, evaluation, output},
 };
-
-const EXIT_SERVICE: u8 = 5;
 
 #[derive(clap::Args)]
 #[command(
@@ -109,7 +108,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
             evaluation::progress(&sample, samples.len() + 1, jobs.len(), args.format)?;
             if sample.service_failed {
                 output::warn("the model service failed, so the runs that are left were not made");
-                return evaluation::print(&samples, args.repeat, args.format).map(|()| EXIT_SERVICE.into());
+                return evaluation::print(&samples, args.repeat, args.format).map(|()| exit::SERVICE.into());
             }
             samples.push(sample);
         }

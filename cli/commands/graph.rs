@@ -10,7 +10,9 @@ use skillrun_runtime::views::text::one_line;
 use crate::{
     context::Context,
     report::{
-        output::{self, Ink},
+        output::{
+            Ink, {self},
+        },
         table::table,
     },
 };

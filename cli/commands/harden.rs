@@ -5,8 +5,14 @@ use std::{path::PathBuf, process::ExitCode};
 use anyhow::{Context as _, ensure};
 use similar::TextDiff;
 use skillrun_grammar::{Addition, Graph, Options, Source, Step, StepKind, add_blocks};
-use skillrun_runtime::record::State;
-use skillrun_runtime::{catalog::SkillFile, engine::Request, project::Project, views::text::printable};
+use skillrun_runtime::{
+    catalog::{SHIPPED_PREFIX, SkillFile},
+    engine::Request,
+    file::replace,
+    project::Project,
+    record::State,
+    views::text::printable,
+};
 
 use crate::{
     context::Context,
@@ -35,8 +41,10 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let path = path
         .strip_prefix(&context.host.workspace)
         .map_or(path.clone(), |inside| PathBuf::from(".").join(inside));
-    let request =
-        Request { options: args.run.options(context)?, ..Request::new(["harden", &path.to_string_lossy()]) };
+    let request = Request {
+        options: args.run.options(context)?,
+        ..Request::new([format!("{SHIPPED_PREFIX}harden"), path.display().to_string()])
+    };
     let plan = context.runner().plan(request)?;
     drive(context, &args.report, async |runner| runner.start(plan).await, State::exit_code)
 }
@@ -77,7 +85,7 @@ pub fn edit(args: EditArgs, context: &Context) -> anyhow::Result<ExitCode> {
     ensure!(after.steps.len() == before.steps.len(), "these blocks would change the number of steps");
     ensure!(text != before.source.text(), "no statement was proposed");
     if args.write {
-        fs_err::write(&path, saved_like(&fs_err::read_to_string(&path)?, &text))?;
+        replace(&path.canonicalize()?, saved_like(&fs_err::read_to_string(&path)?, &text).as_bytes())?;
     }
     let name = before.source.name();
     let diff =

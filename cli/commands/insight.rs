@@ -11,8 +11,12 @@ use skillrun_runtime::{
 use crate::{
     context::Context,
     report::{
-        history::{self, ListFormat},
-        output::{self, Ink},
+        history::{
+            ListFormat, {self},
+        },
+        output::{
+            Ink, {self},
+        },
         table::table,
     },
 };

@@ -8,7 +8,9 @@ use crate::{
     context::Context,
     report::{
         history::ListFormat,
-        output::{self, Ink},
+        output::{
+            Ink, {self},
+        },
         table::table,
     },
 };
@@ -20,7 +22,7 @@ Examples:
   skillrun list --format json | jq -r '.[].name'")]
 pub struct Args {
     /// What to print on stdout
-    #[arg(long, value_enum, default_value_t, alias = "output-format")]
+    #[arg(long, value_enum, default_value_t, visible_alias = "output-format")]
     format: ListFormat,
 }
 

@@ -12,7 +12,9 @@ use crate::{
     context::Context,
     report::{
         history::ListFormat,
-        output::{self, Ink},
+        output::{
+            Ink, {self},
+        },
     },
 };
 
@@ -31,7 +33,7 @@ pub struct Args {
     skill: Option<String>,
 
     /// What to print on stdout
-    #[arg(long, global = true, value_enum, default_value_t, alias = "output-format")]
+    #[arg(long, global = true, value_enum, default_value_t, visible_alias = "output-format")]
     format: ListFormat,
 }
 
@@ -58,14 +60,14 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         .retain(|entry| args.skill.as_ref().is_none_or(|skill| entry.skill == skill.trim_start_matches('/')));
     match args.action.unwrap_or(Action::List) {
         Action::List => list(&entries, args.format)?,
-        Action::Clear => forget(&memory, entries.iter().collect())?,
+        Action::Clear => forget(&memory, entries.iter().collect(), args.format)?,
         Action::Remove { ids } => {
             let find = |id: &String| {
                 let found = entries.iter().find(|entry| entry.id == *id);
                 found
                     .with_context(|| format!("there is no entry `{id}`. `skillrun memory` shows the entries"))
             };
-            forget(&memory, ids.iter().map(find).collect::<Result<_, _>>()?)?;
+            forget(&memory, ids.iter().map(find).collect::<Result<_, _>>()?, args.format)?;
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -88,8 +90,11 @@ fn describe(entry: &MemoryEntry, ink: Ink) -> String {
     format!("{} {}\n{}", ink.bold(&entry.id), ink.dim(&about), ink.quote("  ", &entry.text).join("\n"))
 }
 
-fn forget(memory: &Memory, entries: Vec<&MemoryEntry>) -> anyhow::Result<()> {
+fn forget(memory: &Memory, entries: Vec<&MemoryEntry>, format: ListFormat) -> anyhow::Result<()> {
     entries.iter().try_for_each(|entry| memory.remove(entry))?;
+    if matches!(format, ListFormat::Json) {
+        output::print_json(&entries)?;
+    }
     output::tell(&format!("Forgot {}.", count(entries.len(), "item")));
     Ok(())
 }

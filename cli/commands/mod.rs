@@ -1,21 +1,14 @@
 //! One file for each command.
 
-mod check;
-
 mod batch;
-
+mod check;
 mod ci;
-
 mod completions;
-
 mod doctor;
-
+mod eval;
+mod export;
 mod graph;
 mod harden;
-
-mod export;
-
-mod eval;
 mod insight;
 mod list;
 mod lsp;

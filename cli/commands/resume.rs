@@ -1,7 +1,9 @@
 use std::{path::PathBuf, process::ExitCode};
 
-use skillrun_runtime::engine::{Breaches, Reply, Resumption};
-use skillrun_runtime::record::State;
+use skillrun_runtime::{
+    engine::{Breaches, Reply, Resumption},
+    record::State,
+};
 
 use crate::{
     context::Context,

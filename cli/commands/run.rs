@@ -1,13 +1,14 @@
 use std::process::ExitCode;
 
 use anyhow::ensure;
-use skillrun_runtime::record::State;
-use skillrun_runtime::{engine::Request, views::text::one_line};
+use skillrun_runtime::{engine::Request, record::State, views::text::one_line};
 
 use crate::{
     context::Context,
     drive::{RunArgs, drive, pair},
-    report::{self, ReportArgs},
+    report::{
+        ReportArgs, {self},
+    },
 };
 
 #[derive(clap::Args)]
@@ -33,7 +34,7 @@ pub struct Args {
     pick: bool,
 
     /// Show what would run, and run nothing
-    #[arg(long)]
+    #[arg(long, conflicts_with = "junit")]
     dry_run: bool,
 
     /// Run a plain skill as one step, without inferring its steps

@@ -6,16 +6,20 @@ use skillrun_runtime::{
     model::Usage,
     record::{RunStatus, State},
     views::{
-        self,
         text::{dollars, duration},
+        {self},
     },
 };
 
 use crate::{
     context::Context,
     report::{
-        history::{self, ListFormat},
-        output::{self, Ink},
+        history::{
+            ListFormat, {self},
+        },
+        output::{
+            Ink, {self},
+        },
         summary::likeness,
         table::table,
     },

@@ -7,16 +7,20 @@ use anyhow::ensure;
 use skillrun_runtime::{
     host::Host,
     record::{Entry, RunStatus, State, Store},
-    views::{self, RunResult},
+    views::{
+        RunResult, {self},
+    },
     workspace::handoff_file,
 };
 
 use crate::{
     context::Context,
     report::{
-        self, Format, ReportArgs, junit,
-        output::{self, Ink},
-        page, summary,
+        Format, ReportArgs, junit,
+        output::{
+            Ink, {self},
+        },
+        page, summary, {self},
     },
 };
 

@@ -7,9 +7,13 @@ use std::process::ExitCode;
 
 use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response};
 use lsp_types::{
-    self as lsp,
-    notification::{self as notice, Notification as _},
-    request::{self as ask, Request as _},
+    notification::{
+        Notification as _, {self as notice},
+    },
+    request::{
+        Request as _, {self as ask},
+    },
+    {self as lsp},
 };
 
 use self::workspace::Workspace;

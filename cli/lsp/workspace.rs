@@ -5,7 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use lsp_types::{self as lsp, PublishDiagnosticsParams, TextDocumentPositionParams as At};
+use lsp_types::{
+    PublishDiagnosticsParams, TextDocumentPositionParams as At, {self as lsp},
+};
 use skillrun_grammar::{Analysis, Mention, Source, analyze, complete};
 use skillrun_runtime::{
     catalog::{Catalog, CatalogOptions, Role, key_of, looks_like_skill},

@@ -17,8 +17,10 @@ use skillrun_runtime::{
     catalog::CatalogOptions,
     engine::{Interrupt, Request, Runner, StartError},
     project::Project,
-    record::{Entry, Event, RunOptions, State},
-    views::{self, RunResult},
+    record::{Entry, Event, RunOptions, State, exit},
+    views::{
+        RunResult, {self},
+    },
 };
 use tokio::sync::{Mutex, mpsc};
 
@@ -73,7 +75,7 @@ impl SkillServer {
         };
         let code = tokio::select! {
             served = serve => served.map(|()| 0),
-            signal = stop.raised() => Ok(128 + signal as u8),
+            signal = stop.raised() => Ok(exit::of_signal(signal)),
         };
         stop.raise(SIGINT);
         drop(turn.lock().await);

@@ -53,19 +53,15 @@ impl SkillTool {
         Ok(Self { name: tool_name(&file.name), skill, graph })
     }
 
-    fn takes_arguments(&self) -> bool {
-        self.graph.inputs.is_empty() && (self.graph.plain || self.graph.uses_arguments())
-    }
-
     pub fn describe(&self) -> Tool {
         let inputs = &self.graph.inputs;
         let mut properties: JsonObject =
             inputs.iter().map(|input| (input.name.clone(), schema_of(input))).collect();
-        if self.takes_arguments() {
+        if self.graph.takes_arguments() {
             let hint = self.graph.frontmatter.argument_hint.as_deref().unwrap_or("As they would be typed");
             properties.insert(ARGUMENTS.into(), json!({"type": "string", "description": hint}));
         }
-        let required = inputs.iter().filter(|input| input.default.is_none() && !input.ty.is_optional());
+        let required = inputs.iter().filter(|input| input.is_required());
         let schema = JsonObject::from_iter([
             ("type".into(), "object".into()),
             ("properties".into(), properties.into()),
@@ -78,17 +74,12 @@ impl SkillTool {
     /// The runner checks the inputs' names and types, as it does for `--input`.
     pub fn request(&self, mut given: JsonObject, options: RunOptions) -> Result<Request, String> {
         let mut words = vec![self.skill.clone()];
-        match self.takes_arguments().then(|| given.remove(ARGUMENTS)).flatten() {
+        match self.graph.takes_arguments().then(|| given.remove(ARGUMENTS)).flatten() {
             Some(Value::String(text)) => words.extend(arguments_for(&self.graph, &text)),
             None | Some(Value::Null) => {}
             Some(_) => return Err(format!("`{ARGUMENTS}` must be a string")),
         }
-        let inputs = given.into_iter().filter_map(|(name, value)| match value {
-            Value::Null => None,
-            Value::String(text) => Some((name, text)),
-            other => Some((name, other.to_string())),
-        });
-        Ok(Request { words, inputs: inputs.collect(), options })
+        Ok(Request { words, inputs: Request::typed(&given), options })
     }
 }
 

@@ -13,14 +13,16 @@ use parking_lot::Mutex;
 use skillrun_runtime::{
     record::{Event, State, StepKey, StepStatus},
     views::{
-        self,
         text::{duration, one_line, spending},
+        {self},
     },
 };
 
 use super::{
     narration::{indent, is_silent},
-    output::{self, Ink},
+    output::{
+        Ink, {self},
+    },
 };
 
 const TICK: Duration = Duration::from_millis(100);

@@ -10,7 +10,9 @@ use skillrun_runtime::{
 };
 
 use super::{
-    github::{self, Annotation, Level},
+    github::{
+        Annotation, Level, {self},
+    },
     output,
 };
 

@@ -11,7 +11,9 @@ use skillrun_runtime::{
 
 use super::{
     Format,
-    output::{self, Ink},
+    output::{
+        Ink, {self},
+    },
     table::table,
 };
 

@@ -10,8 +10,9 @@ use skillrun_runtime::{
     host::Host,
     record::{Failure, RunStatus, State, StepKey, StepStatus},
     views::{
-        self, Place, markdown,
+        Place, markdown,
         text::{assignment, duration, excerpt, printable},
+        {self},
     },
 };
 

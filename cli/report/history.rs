@@ -4,7 +4,7 @@ use std::{io, num::NonZero, thread};
 
 use skillrun_runtime::{
     host::Host,
-    record::{Journal, State, Store, StoreError},
+    record::{State, Store, StoreError},
 };
 
 use super::output;
@@ -46,8 +46,7 @@ pub fn runs<T: Send>(
 }
 
 fn warn(store: &Store, id: &str, error: &StoreError) {
-    // A process killed in its first instant leaves a folder with no run in it.
-    if Journal::path(&store.run_dir(id)).metadata().is_ok_and(|file| file.len() > 0) {
+    if store.has_begun(id) {
         output::warn(&error.to_string());
     }
 }

@@ -18,7 +18,9 @@ pub mod summary;
 pub mod table;
 
 use std::{
-    io::{self, IsTerminal},
+    io::{
+        IsTerminal, {self},
+    },
     path::PathBuf,
     sync::Arc,
 };

@@ -8,8 +8,10 @@ use skillrun_runtime::{
     model::Role,
     record::{CheckKind, CheckOutcome, Event, Reopening, State, StepKey, StepState, StepStatus, ToolOutcome},
     views::{
-        self,
-        text::{self, count, duration, one_line},
+        text::{
+            count, duration, one_line, {self},
+        },
+        {self},
     },
 };
 
@@ -29,7 +31,6 @@ pub fn remark<'a>(event: &'a Event, state: &State) -> Option<Remark<'a>> {
     let incident = |step, text: String| Some(Remark::Incident(step, one_line(&text, 2 * WIDTH)));
     match event {
         Event::CommandStarted { step, command, .. } => activity(step, format!("$ {command}")),
-        Event::ToolStarted { tool, .. } if tool == "FinishStep" => None,
         Event::ToolStarted { step, role, tool, subject, .. } => {
             activity(step, format!("{}{tool} {subject}", by(role)))
         }

@@ -1,7 +1,9 @@
 //! The way out to stdout and stderr. What passes here can't be taken for a command by a CI runner.
 
 use std::{
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     path::Path,
 };
 

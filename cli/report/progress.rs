@@ -9,7 +9,9 @@ use super::{
     board::Board,
     github,
     narration::{Remark, indent, is_silent, remark, step_line},
-    output::{self, Ink},
+    output::{
+        Ink, {self},
+    },
     summary,
 };
 

@@ -11,7 +11,9 @@ use skillrun_runtime::{
 
 use super::{
     keyboard::Keyboard,
-    output::{self, Ink},
+    output::{
+        Ink, {self},
+    },
     progress::Progress,
     summary,
 };

@@ -17,9 +17,13 @@ use skillrun_runtime::{
 
 use super::{
     Format, ReportArgs,
-    github::{self, Annotation, Level},
+    github::{
+        Annotation, Level, {self},
+    },
     junit::unsuccessful,
-    output::{self, Ink},
+    output::{
+        Ink, {self},
+    },
 };
 
 #[derive(Default, Serialize)]

@@ -6,8 +6,9 @@ use skillrun_runtime::{
     host::Host,
     record::{Need, Pending, RunStatus, State, StepKey, StepStatus},
     views::{
-        self, Fault,
+        Fault,
         text::{assignment, excerpt, one_line, printable, shell_word},
+        {self},
     },
     workspace::{Change, ChangeKind},
 };

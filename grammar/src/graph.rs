@@ -43,6 +43,12 @@ pub struct Input {
     pub span: Span,
 }
 
+impl Input {
+    pub fn is_required(&self) -> bool {
+        self.default.is_none() && !self.ty.is_optional()
+    }
+}
+
 /// The statements that a skill and a step share.
 #[derive(Debug, Clone, Default)]
 pub struct Scope {

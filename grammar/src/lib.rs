@@ -20,7 +20,8 @@ mod walk;
 
 pub use self::{
     check::{
-        Analysis, Completion, CompletionKind, HOOK_EVENTS, Mention, Symbol, analyze, check_library, complete,
+        Analysis, Completion, CompletionKind, HOOK_EVENTS, INERT_TOOLS, Mention, Symbol, analyze,
+        check_library, complete,
     },
     compile::{Compiled, Options, Resolver, compile},
     diagnostic::{Code, Diagnostic, nearest},

@@ -1,6 +1,8 @@
 //! Visiting every expression of a graph.
 
-use crate::{Check, Expr, ExprKind, Fragment, Graph, Scope, Secret, Step, Work};
+use std::collections::BTreeSet;
+
+use crate::{Check, Expr, ExprKind, Fragment, Graph, Scope, Secret, Step, Var, Work};
 
 impl Expr {
     /// Visits this expression and all inside it, the bodies of the `def`s that it calls too.
@@ -46,6 +48,32 @@ impl Scope {
 }
 
 impl Step {
+    /// The step's own values that its `verify` lines read, directly or through computed outputs.
+    pub fn verified_names(&self) -> BTreeSet<String> {
+        let mut names = BTreeSet::new();
+        let add = |names: &mut BTreeSet<_>, expr: &Expr| {
+            expr.walk(&mut |inner| {
+                if let ExprKind::Var(Var::Local(name)) = &inner.kind {
+                    names.insert(name.clone());
+                }
+            });
+        };
+        self.verifies.iter().for_each(|check| add(&mut names, &check.expr));
+        for output in self.outputs.iter().rev() {
+            if let Some(expr) = output.value.as_ref().filter(|_| names.contains(&output.name)) {
+                add(&mut names, expr);
+            }
+        }
+        names
+    }
+
+    /// Whether a `verify` line rests on the result of a `run`, and so can't be asked again.
+    pub fn verifies_a_result(&self) -> bool {
+        let Work::Run(actions) = &self.work else { return false };
+        let read = self.verified_names();
+        actions.iter().filter_map(|action| action.name.as_ref()).any(|name| read.contains(name))
+    }
+
     /// Every outermost expression of the step, but not those of a skill that it uses.
     pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
         let (runs, arguments) = match &self.work {
@@ -92,6 +120,11 @@ impl Graph {
     pub fn uses_arguments(&self) -> bool {
         self.placeholders()
             .any(|fragment| matches!(fragment, Fragment::Arguments | Fragment::Argument { .. }))
+    }
+
+    /// Whether it takes free text in place of inputs.
+    pub fn takes_arguments(&self) -> bool {
+        self.inputs.is_empty() && (self.plain || self.uses_arguments())
     }
 
     /// Whether the text has a place for the argument at this position.

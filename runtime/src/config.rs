@@ -5,8 +5,7 @@ use std::{collections::BTreeMap, io, path::Path, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
-use crate::file::{CONFIG_MIB, read_text};
-use crate::host::Host;
+use crate::{file::read_optional, host::Host};
 
 pub const FILE_NAME: &str = "skillrun.toml";
 
@@ -115,10 +114,7 @@ impl Config {
 
 /// Each file is checked alone first, so that an error has its file and line.
 fn read(path: &Path) -> Result<toml::Table, ConfigError> {
-    let text = match read_text(path, CONFIG_MIB) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(toml::Table::new()),
-        other => other?,
-    };
+    let text = read_optional(path)?.unwrap_or_default();
     toml::from_str::<Config>(&text)
         .and_then(|_| toml::from_str(&text))
         .map_err(|cause| ConfigError::Invalid { path: path.display().to_string(), cause: Box::new(cause) })

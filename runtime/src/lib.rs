@@ -1,6 +1,6 @@
 //! Runs a checked skill and records what happens.
 
-pub mod acp;
+mod acp;
 mod agent;
 pub mod bundle;
 pub mod catalog;

@@ -9,8 +9,7 @@ use std::{
 use serde::{Deserialize, Deserializer};
 use serde_json::Value as Json;
 
-use crate::file::{CONFIG_MIB, read_text};
-use crate::{host::Host, policy::Mode};
+use crate::{file::read_optional, host::Host, policy::Mode};
 
 #[derive(Debug, Clone, Default)]
 pub struct Settings {
@@ -131,10 +130,7 @@ impl Settings {
             if settings.layers.iter().any(|layer| layer.path == path) {
                 continue;
             }
-            let text = match read_text(&path, CONFIG_MIB) {
-                Err(error) if is_absent(&error) => continue,
-                other => other?,
-            };
+            let Some(text) = read_optional(&path)? else { continue };
             let layer = Layer::parse(scope, &path, &text)?;
             settings.warnings.extend(layer.warnings());
             settings.layers.push(layer);

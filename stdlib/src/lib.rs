@@ -1,11 +1,8 @@
 //! The checks, guards, agents and prompts that ship with skillrun, as text.
 
 pub mod agents;
-
 pub mod guards;
-
 pub mod libraries;
-
 pub mod prompts;
 
 /// The commands and test files of each kind of repository, as TOML.

@@ -131,6 +131,10 @@ fn gitlabs_manual_job_refuses_a_retry() {
         assert_eq!(clone.exists("deployed"), is_deployed);
     }
     run(&clone_of(&origin), "skillrun:deploy:approve").exits(1).stdout_has("no bundle");
+
+    let passed = project().skill("s", "## A\n```step\nverify true\n```\n");
+    passed.write("skillrun-out/result.json", &passed.run("run s --format json").passes().stdout);
+    run(&passed, "skillrun:deploy:approve").passes().stdout_has("already passed");
 }
 
 #[test]

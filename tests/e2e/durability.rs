@@ -347,3 +347,14 @@ fn a_step_that_is_mended_after_a_resume_makes_earlier_proof_stale() {
     project.run("resume").exits(1).has("files have changed since `test` passed");
     assert!(!project.exists("shipped"));
 }
+
+#[test]
+fn a_run_is_undone_even_after_a_skill_that_it_used_is_gone() {
+    let project = project()
+        .skill("inner", "## Make\n```step\nrun `touch made`\nundo `rm made`\n```\n")
+        .skill("outer", "## Call\n```step\nuse inner\n```\n");
+    project.run("run outer").passes();
+    project.sh("rm -r .claude/skills/inner");
+    project.run("undo").passes();
+    assert!(!project.exists("made"));
+}

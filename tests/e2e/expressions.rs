@@ -36,6 +36,7 @@ fn an_error_fails_the_step_even_negated_or_in_when() {
         ("`no-such-program | grep x`", "command not found"),
         ("`test -n \"$(no-such-program)\"`", "command not found"),
         ("`test -n \"$NO_SUCH_VARIABLE\"`", "unbound variable"),
+        ("`test -n \"$(./missing.sh)\"`", "No such file"),
         ("`if true; then`", "syntax error"),
         ("`kill -SEGV $$`", "exited 139"),
         ("`echo a; exit 1`.stdout == \"a\"", "exited 1"),
@@ -118,7 +119,8 @@ fn passed_computes_again_what_its_checks_read() {
             "output text: string = read(\"notes\")\noutput size: int = len(text)\nverify size == 0",
             "did not hold",
         ),
-        ("run seen = `cat notes`\nverify seen.stdout == \"\"", "printed then"),
+        ("output before: string = read(\"notes\")\nverify read(\"notes\") == before", "did not hold"),
+        ("run seen = `cat notes`\nverify seen.stdout == \"\"\nverify true", "printed then"),
     ] {
         let skill = format!(
             "## A\n```step\n{first}\n```\n## B\n```step\nrun `echo late >> notes`\n```\n```exit\nverify passed(a)\n```\n"
@@ -135,6 +137,8 @@ fn changed_has_no_answer_for_ignored_files() {
             .file("src/main.c", "")
             .run("run s")
     };
-    build("not changed(\"dist/**\")").exits(1).has("only ignored files");
+    for glob in ["dist/**", "**/*.log"] {
+        build(&format!("not changed(\"{glob}\")")).exits(1).has("only ignored files");
+    }
     build("not changed(\"src/**\") and not changed(\"nowhere\")").passes();
 }

@@ -117,3 +117,13 @@ fn a_command_has_no_terminal_even_when_the_runner_has_one() {
     project.sh(&format!("script -qec ': < /dev/tty && {binary} run ask' /dev/null < /dev/null"));
     assert_eq!(project.read("child"), "no\n");
 }
+
+#[test]
+fn a_hook_never_meets_a_frozen_server() {
+    let model = ModelServer::script([bash("sleep 600 >/dev/null 2>&1 & echo $! > pid"), done("started")]);
+    let hook = json!({"type": "command", "command": "ps -o stat= -p $(cat pid) > state; true"});
+    let project = project().model(&model).settings(json!({"hooks": {"Stop": [{"hooks": [hook]}]}}));
+    write_work_skill(&project, "Bash");
+    project.run("run work").passes().has("had left running was stopped");
+    assert!(!project.read("state").contains('T'));
+}

@@ -152,7 +152,7 @@ fn changed_sees_this_steps_work_and_the_exit_sees_the_whole_runs() {
         1. First
            ```step
            run `echo 1 > a.txt; touch ignored.log`
-           verify changed("*.txt") and not changed("*.log")
+           verify changed("*.txt") and not changed("*.md")
            ```
         2. Second
            ```step

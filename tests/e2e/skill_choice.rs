@@ -138,3 +138,15 @@ fn a_question_pauses_a_headless_run_until_it_is_answered() {
     assert!(project.read("HANDOFF.md").contains("question-1="));
     project.run("resume --answer question-1=ap-south").passes();
 }
+
+#[test]
+fn a_failed_service_is_no_wrong_usage() {
+    let model = ModelServer::always(status(401, "no"));
+    project().model(&model).run(["run", "--pick", "ship it"]).exits(5);
+}
+
+#[test]
+fn a_shipped_skill_can_be_reached_behind_one_of_the_same_name() {
+    let project = project().skill("review", "Look it over.");
+    project.run("graph skillrun:review").passes().stdout_has("Compare the reviews");
+}

@@ -101,3 +101,11 @@ fn require_verified_refuses_a_model_step_that_nothing_checks() {
     project.run("run loose --require-verified").exits(2).stderr_has("nothing checks");
     project.run("run hello Ada --require-verified").passes();
 }
+
+#[test]
+fn a_path_cannot_leave_through_a_link_to_a_file_that_is_yet_to_be_made() {
+    let project =
+        project().skill("s", "```skill\ninput file: path\n```\n## A\n```step\nrun `touch {{file}}`\n```\n");
+    project.sh("ln -s ../made link");
+    project.run("run s link").exits(2).stderr_has("outside the workspace");
+}

@@ -79,7 +79,7 @@ fn http_checks_read_the_status_and_the_body() {
 #[test]
 fn project_commands_come_from_the_configuration_or_the_kind_of_repository() {
     let package = ("package.json", r#"{"scripts": {"test": "x"}}"#);
-    let kinds: [(&[(&str, &str)], &str, &str); 8] = [
+    let kinds: [(&[_], _, _); 8] = [
         (&[("Cargo.toml", "")], "cargo test", "**/tests/**"),
         (&[package, ("package-lock.json", "")], "npm test", "**/*.test.*"),
         (&[package, ("pnpm-lock.yaml", "")], "pnpm run test", "**/*.test.*"),
@@ -134,4 +134,19 @@ fn inline_tests_change_with_the_tests_and_not_with_the_code() {
     ] {
         assert_ne!(before, hash(&source.replace(old, new)), "{new}");
     }
+}
+
+#[test]
+fn only_the_settings_in_a_manifest_change_their_hash() {
+    let hash = |file: &str, text: &str| {
+        let skill = "## A\n```step\nverify true\n```\n```exit\noutput hash: string = project.inline_settings()\n```\n";
+        project().skill("s", skill).file(file, text).run("run s").passes().stdout
+    };
+    let none = hash("notes", "");
+    assert_eq!(none, hash("pyproject.toml", "[project.optional-dependencies]\ntest = ['pytest']\n"));
+    assert_eq!(none, hash("package.json", "{\n  \"devDependencies\": {\n    \"jest\": \"30\"\n  }\n}\n"));
+    assert_ne!(none, hash("Cargo.toml", "[lib]\ntest = false\n"));
+    let package = |rest: &str| format!("{{\n  \"jest\": {{\n    \"bail\": 1\n  }}{rest}\n}}\n");
+    assert_ne!(none, hash("package.json", &package("")));
+    assert_eq!(hash("package.json", &package("")), hash("package.json", &package(",\n  \"name\": \"a\"")));
 }

@@ -62,7 +62,7 @@ fn bash_gives_both_streams_in_order_and_the_status() {
     );
     mixed.is("1\n2\n3");
     silent.is("(no output)");
-    failed.fails_with("oops\nExit code 3");
+    failed.fails_with("Exit code 3\noops");
     no_match.is("Exit code 1");
     input.is("empty");
 }

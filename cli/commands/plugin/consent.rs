@@ -1,6 +1,8 @@
 //! Showing what a plugin can do, and asking.
 
-use std::io::{self, IsTerminal};
+use std::io::{
+    IsTerminal, {self},
+};
 
 use anyhow::ensure;
 use skillrun_runtime::{
@@ -8,7 +10,9 @@ use skillrun_runtime::{
     views::text::{one_line, printable},
 };
 
-use crate::report::output::{self, Ink};
+use crate::report::output::{
+    Ink, {self},
+};
 
 /// A new plugin always needs consent, and an update only if the plugin can do more or comes from elsewhere.
 pub fn obtain(proposal: &Proposal, title: &str, yes: bool) -> anyhow::Result<()> {

@@ -9,7 +9,9 @@ use skillrun_runtime::{
 use super::Plugins;
 use crate::report::{
     history::ListFormat,
-    output::{self, Ink},
+    output::{
+        Ink, {self},
+    },
     table::table,
 };
 

@@ -8,7 +8,9 @@ use skillrun_runtime::{
 
 use super::Plugins;
 use crate::report::{
-    output::{self, Ink},
+    output::{
+        Ink, {self},
+    },
     table::table,
 };
 

@@ -61,7 +61,7 @@ enum Action {
     #[command(after_help = "Examples:\n  skillrun plugin list --scope user")]
     List {
         /// What to print on stdout
-        #[arg(long, value_enum, default_value_t, alias = "output-format")]
+        #[arg(long, value_enum, default_value_t, visible_alias = "output-format")]
         format: ListFormat,
     },
     /// Install exactly what skillrun.lock pins, without a prompt

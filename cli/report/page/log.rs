@@ -9,7 +9,9 @@ use skillrun_runtime::{
         CheckOutcome, CheckRun, Decision, Entry, Event, Failure, Reopening, StepKey, StepStatus, ToolOutcome,
         ToolRun,
     },
-    views::text::{self, duration, excerpt, one_line},
+    views::text::{
+        duration, excerpt, one_line, {self},
+    },
 };
 
 use super::OUTPUT_LINES;

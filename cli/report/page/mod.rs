@@ -14,8 +14,11 @@ use serde::Serialize;
 use skillrun_runtime::{
     record::{Entry, Need, Row, RunStatus, State, StepKey, StepStatus},
     views::{
-        self, Fault, Place,
-        text::{self, assignment, count, dollars, duration, excerpt, one_line, printable},
+        Fault, Place,
+        text::{
+            assignment, count, dollars, duration, excerpt, one_line, printable, {self},
+        },
+        {self},
     },
 };
 
@@ -130,7 +133,7 @@ fn figures(state: &State) -> Vec<Figure> {
     let steps = &state.info.skill.steps;
     let started = || steps.iter().filter_map(|step| state.steps.get(step.id.as_str()));
     let done = started().filter(|step| step.status.is_settled()).count();
-    let verified = started().filter(|step| views::verdict(Some(step)) == "verified").count();
+    let verified = started().filter(|step| step.is_verified()).count();
     let retries: u64 = state.steps.values().map(|step| u64::from(step.attempts.saturating_sub(1))).sum();
     let mut figures = vec![
         figure("Steps done", format!("{done} of {}", steps.len()), format!("{verified} verified")),

@@ -5,7 +5,10 @@ use std::{collections::HashMap, time::Duration};
 use serde::Serialize;
 use skillrun_runtime::{
     record::{Entry, Event, Row, State, StepKey, StepStatus},
-    views::{self, text::duration},
+    views::{
+        text::duration,
+        {self},
+    },
 };
 
 use super::anchor;

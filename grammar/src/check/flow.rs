@@ -11,6 +11,7 @@ impl Checker<'_> {
         self.report_unreachable(&steps[..self.exit_index()]);
         self.report_unverified(steps);
         self.report_idle(steps, blocks);
+        self.report_unrepeatable(steps);
         let unsafe_steps: Vec<_> =
             (0..steps.len()).filter(|&index| has_lasting_commands(&steps[index])).collect();
         for (index, (step, block)) in steps.iter().zip(blocks).enumerate() {
@@ -51,6 +52,19 @@ impl Checker<'_> {
                     .add(Code::NoEffect, section.label(&self.document.source), message)
                     .hint("write below its title what the model should do, or add `run` or `verify`");
             }
+        }
+    }
+
+    fn report_unrepeatable(&mut self, steps: &[Step]) {
+        for expr in steps.iter().flat_map(Step::exprs) {
+            expr.walk(&mut |inner| {
+                if let ExprKind::Passed(index) = inner.kind
+                    && let Some(step) = steps.get(index).filter(|step| step.verifies_a_result())
+                {
+                    let message = format!("a check of `{}` reads the result of a `run`", step.id);
+                    self.report.add(Code::Unrepeatable, expr.span, message);
+                }
+            });
         }
     }
 

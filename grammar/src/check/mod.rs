@@ -34,6 +34,7 @@ use self::{
 pub use self::{
     assist::{Analysis, Completion, CompletionKind, Mention, Symbol, analyze, check_library, complete},
     scope::HOOK_EVENTS,
+    tools::INERT_TOOLS,
 };
 use crate::{
     Code, Frontmatter, Graph, Input, Resolver, Span,

@@ -3,9 +3,27 @@
 use super::Checker;
 use crate::{Code, syntax::Name};
 
-/// These have no effect of their own, so a skill has them without listing them.
-const FREE: [&str; 9] =
-    ["Read", "Grep", "Glob", "AskUserQuestion", "Agent", "Task", "Skill", "TodoWrite", "ToolSearch"];
+/// Tools with no effect of their own, which only ask, plan or follow a command that has been started.
+pub const INERT_TOOLS: [&str; 13] = [
+    "AskUserQuestion",
+    "BashOutput",
+    "FinishStep",
+    "KillShell",
+    "Note",
+    "TaskCreate",
+    "TaskGet",
+    "TaskList",
+    "TaskOutput",
+    "TaskStop",
+    "TaskUpdate",
+    "TodoWrite",
+    "ToolSearch",
+];
+
+/// A skill has these without listing them.
+fn is_free(tool: &str) -> bool {
+    matches!(tool, "Read" | "Grep" | "Glob" | "Agent" | "Task" | "Skill") || INERT_TOOLS.contains(&tool)
+}
 
 impl Checker<'_> {
     pub(super) fn check_tools(&mut self, rules: &[Name]) {
@@ -16,7 +34,7 @@ impl Checker<'_> {
                 let message = format!("`{}` is in the skill's `disallowed-tools`", rule.text);
                 self.report.add(Code::WiderTools, rule.span, message).hint("remove it from one of the two");
             } else if let Some(allowed) =
-                allowed.filter(|allowed| !is_covered(allowed) && !FREE.contains(&parts(&rule.text).0))
+                allowed.filter(|allowed| !is_covered(allowed) && !is_free(parts(&rule.text).0))
             {
                 let message = format!("`{}` is wider than the skill's `allowed-tools`", rule.text);
                 self.report.add(Code::WiderTools, rule.span, message).suggest(&rule.text, allowed);

@@ -216,6 +216,12 @@ codes! {
           next step or the exit protocol only checks, or if a failed check goes back to it."
     example: "## Fix\nFix the bug.\n```step\nretry 1\n```\n"
 
+    Unrepeatable Warning "unrepeatable" "`passed()` names a step whose check can't be made again"
+    hint: "put the command in the `verify` line itself"
+    why: "A `run` command is never repeated, so a check that reads its result says nothing about the files as they are \
+          later. `passed()` of such a step holds only while no file has changed."
+    example: "## Test\n```step\nrun log = `make test`\nverify \"ok\" in log.stdout\n```\n```exit\nverify passed(test)\n```\n"
+
     NoEffect Warning "no-effect" "A statement has no effect"
     hint: "remove it, or write below the title what the model should do"
     why: "`model`, `agent`, `context`, `tools` and `escalate` concern a model. A step needs one only if it has text \

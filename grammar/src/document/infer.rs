@@ -4,7 +4,9 @@ use super::{
     blocks::Blocks,
     outline::{Heading, List, Outline, holding, within},
     section::Section,
-    wording::{self, Numbering},
+    wording::{
+        Numbering, {self},
+    },
 };
 use crate::{Source, Span};
 

@@ -4,7 +4,9 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::{
-    entries::{self, Entry},
+    entries::{
+        Entry, {self},
+    },
     tools::{is_balanced, split_tools},
 };
 use crate::{Code, Diagnostic, Source, Span, limits, text_of, value::parse_flag};

@@ -39,7 +39,6 @@ pub struct Frontmatter {
     pub model: Option<String>,
     pub effort: Option<String>,
     pub agent: Option<String>,
-    pub shell: Option<String>,
     /// `context: fork`
     pub fork: bool,
     pub hooks: Option<Value>,
@@ -95,7 +94,6 @@ impl Frontmatter {
             model: fields.text("model").filter(|model| model != "inherit"),
             effort: fields.text("effort"),
             agent: fields.text("agent"),
-            shell: fields.text("shell"),
             fork: fields.text("context").is_some_and(|context| context == "fork"),
             hooks,
             paths: fields.list("paths").unwrap_or_default(),

@@ -4,14 +4,19 @@
 pub fn split_tools(text: &str) -> Vec<String> {
     let text = text.trim();
     let text = text.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).unwrap_or(text);
-    let mut depth = 0_usize;
+    let (mut depth, mut braces, mut escaped) = (0_usize, 0_usize, false);
     let parts = text.split(|c: char| {
+        let is_escaped = escaped;
+        escaped = !escaped && c == '\\';
         match c {
-            '(' | '（' | '{' => depth += 1,
-            ')' | '）' | '}' => depth = depth.saturating_sub(1),
+            _ if is_escaped => {}
+            '(' | '（' => depth += 1,
+            ')' | '）' => depth = depth.saturating_sub(1),
+            '{' if depth == 0 => braces += 1,
+            '}' if depth == 0 => braces = braces.saturating_sub(1),
             _ => {}
         }
-        depth == 0 && (c.is_whitespace() || matches!(c, ',' | '，' | '、'))
+        depth + braces == 0 && (c.is_whitespace() || matches!(c, ',' | '，' | '、'))
     });
     let mut rules: Vec<String> = Vec::new();
     for part in parts.map(|part| part.trim_matches(['"', '\''])).filter(|part| !matches!(*part, "" | "-")) {

@@ -58,7 +58,7 @@ impl Positionals {
         });
         let uses = |number| candidates.iter().any(|&(_, digit, _)| digit == number);
         // Nobody reads a third argument and neither of the first two, but "costs $5" is common.
-        if !uses(0) && !uses(1) && !(uses(2) && expected) {
+        if !(uses(0) || uses(1) || uses(2) && expected) {
             return Positionals::default();
         }
         Positionals {

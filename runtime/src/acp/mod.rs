@@ -8,8 +8,9 @@ mod call;
 mod closing;
 mod session;
 
-pub use self::agent::{Agent, AgentConfig};
 pub(crate) use agent_client_protocol::v1::schema::ToolCallUpdate as CallNews;
 pub(crate) use call::{Call, Intent};
 pub(crate) use closing::{closing_call, how_to_close};
 pub(crate) use session::{Permission, Session, Update};
+
+pub use self::agent::{Agent, AgentConfig};

@@ -3,7 +3,7 @@
 use std::{path::Path, time::Duration};
 
 use agent_client_protocol::{
-    self as acp, ByteStreams, ErrorCode, JsonRpcRequest, Responder, UntypedMessage,
+    ByteStreams, ErrorCode, JsonRpcRequest, Responder, UntypedMessage,
     schema::ProtocolVersion,
     v1::{
         ConnectionTo,
@@ -15,6 +15,7 @@ use agent_client_protocol::{
             ToolCallUpdate,
         },
     },
+    {self as acp},
 };
 use futures_util::{FutureExt, future::BoxFuture};
 use serde::Deserialize;
@@ -57,7 +58,7 @@ pub enum Update {
     /// A piece of the agent's message.
     Text(String),
     /// News of a call. With a permission, the agent waits for the answer before it makes the call.
-    Call(Box<ToolCallUpdate>, Option<Permission>),
+    Call(Box<ToolCallUpdate>, Option<Box<Permission>>),
     /// It is at work on something that we don't record.
     Busy,
     TurnEnded(Stop, Usage),
@@ -126,7 +127,7 @@ impl Session {
             .on_receive_request(
                 async move |request: RequestPermissionRequest, responder, _| {
                     let permission = Permission { options: request.options, responder };
-                    requests.send(Update::Call(Box::new(request.tool_call), Some(permission))).ok();
+                    requests.send(Update::Call(Box::new(request.tool_call), Some(Box::new(permission)))).ok();
                     Ok(())
                 },
                 acp::on_receive_request!(),

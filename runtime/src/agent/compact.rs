@@ -7,7 +7,9 @@ use skillrun_stdlib::prompts;
 
 use super::{
     Actor, Thread, heed,
-    history::{self, Past},
+    history::{
+        Past, {self},
+    },
     thread::BYTES_PER_TOKEN,
 };
 use crate::{

@@ -24,6 +24,9 @@ impl Actor {
     /// Fails if a hook halts the run. What a block means is for the caller to say.
     pub async fn fire_in(&self, hooks: &HookSet, event: HookEvent<'_>) -> Result<Verdict, Failure> {
         self.check_hook_scripts(hooks, &event)?;
+        if hooks.listens(event.name()) {
+            self.run.end_leftovers(&self.step);
+        }
         let mut verdict = self.run.hooks.fire(hooks, event, self).await;
         verdict.messages.drain(..).for_each(|message| self.run.recorder.notice(message));
         if verdict.block.as_ref().is_some_and(|block| block.broken) {

@@ -11,6 +11,7 @@ use crate::{
     policy::Restriction,
     record::{Failure, FailureKind},
     run::{Halt, Scope},
+    tools::spec,
 };
 
 pub(super) const VERDICT: &str = "Verdict";
@@ -75,13 +76,11 @@ impl Actor {
 }
 
 fn verdict_spec() -> ToolSpec {
-    ToolSpec {
-        name: VERDICT.into(),
-        description: "Give your decision.".into(),
-        input_schema: json!({
-            "type": "object",
-            "properties": {"reason": {"type": "string", "description": "The evidence, in a sentence or two"}, "holds": {"type": "boolean"}},
-            "required": ["reason", "holds"],
-        }),
-    }
+    let reason = json!({"type": "string", "description": "The evidence, in a sentence or two"});
+    spec(
+        VERDICT,
+        "Give your decision.",
+        json!({"reason": reason, "holds": {"type": "boolean"}}),
+        &["reason", "holds"],
+    )
 }

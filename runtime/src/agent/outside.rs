@@ -6,7 +6,9 @@ use indexmap::IndexMap;
 
 use super::{Actor, Thread, gate::Prepared, history::Past, judge::VERDICT, worker::FINISH_STEP};
 use crate::{
-    acp::{self, Agent, Intent, Permission, Session, Update},
+    acp::{
+        Agent, Intent, Permission, Session, Update, {self},
+    },
     model::{Arguments, Block, Message, Model, ModelError, Reply, Stop, ToolCall, Usage},
     policy::{Decision, Refusal},
     record::{Failure, FailureKind, ToolOutcome},
@@ -85,7 +87,9 @@ impl Actor {
             match session.next(driver.patience()).await {
                 Ok(Update::TurnEnded(stop, usage)) => break (stop, usage),
                 Ok(Update::Text(text)) => driver.message += &text,
-                Ok(Update::Call(news, permission)) => driver.hear(*news, permission).await?,
+                Ok(Update::Call(news, permission)) => {
+                    driver.hear(*news, permission.map(|boxed| *boxed)).await?
+                }
                 Ok(Update::Busy) => {}
                 Err(error) => return Ok(Err(error)),
             }

@@ -7,14 +7,16 @@ use skillrun_grammar::{Type, text_of};
 
 use super::{
     Actor,
-    delegate::{self, AgentInput, SkillInput},
+    delegate::{
+        AgentInput, SkillInput, {self},
+    },
 };
 use crate::{
     catalog::Catalog,
     model::{Role, ToolSpec},
     record::{Decision, Event, Need, Pending, Values},
     run::Outcome,
-    tools::{Access, ToolOutput},
+    tools::{Access, ToolOutput, parse_input, spec},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -74,11 +76,15 @@ impl OwnTool {
 
     pub fn access(self, input: &Value) -> Result<Access, String> {
         match self {
-            Self::Agent => read(input).map(|input: AgentInput| Access::Delegate(input.agent().to_owned())),
-            Self::Skill => read(input).map(|input: SkillInput| Access::Delegate(input.name().to_owned())),
-            Self::AskUserQuestion => read(input).map(|_: AskInput| Access::Inert),
-            Self::Note => read(input).map(|_: NoteInput| Access::Inert),
-            Self::ToolSearch => read(input).map(|_: SearchInput| Access::Inert),
+            Self::Agent => {
+                parse_input(input).map(|input: AgentInput| Access::Delegate(input.agent().to_owned()))
+            }
+            Self::Skill => {
+                parse_input(input).map(|input: SkillInput| Access::Delegate(input.name().to_owned()))
+            }
+            Self::AskUserQuestion => parse_input(input).map(|_: AskInput| Access::Inert),
+            Self::Note => parse_input(input).map(|_: NoteInput| Access::Inert),
+            Self::ToolSearch => parse_input(input).map(|_: SearchInput| Access::Inert),
         }
     }
 
@@ -111,8 +117,7 @@ impl OwnTool {
     }
 
     fn describe(self, description: String, properties: Value, required: &str) -> ToolSpec {
-        let input_schema = json!({"type": "object", "properties": properties, "required": [required]});
-        ToolSpec { name: self.name().into(), description, input_schema }
+        spec(self.name(), &description, properties, &[required])
     }
 }
 
@@ -126,19 +131,26 @@ impl Actor {
     ) -> BoxFuture<'a, Outcome<ToolOutput>> {
         async move {
             let result = match tool {
-                OwnTool::Agent => self.delegate(read(input)).await?,
-                OwnTool::Skill => self.load_skill(read(input)).await?,
-                OwnTool::AskUserQuestion => self.ask_user(read(input), answers).await?,
-                OwnTool::Note => read(input).and_then(|input| self.note(input)),
+                OwnTool::Agent => self.delegate(parse_input(input)).await?,
+                OwnTool::Skill => self.load_skill(parse_input(input)).await?,
+                OwnTool::AskUserQuestion => self.ask_user(parse_input(input), answers).await?,
+                OwnTool::Note => parse_input(input).and_then(|input| self.note(input)),
                 OwnTool::ToolSearch => self.search_tools(input).await,
             };
-            Ok(result.map_or_else(ToolOutput::error, ToolOutput::ok))
+            Ok(match result {
+                Ok(text) if tool == OwnTool::Agent => {
+                    let response =
+                        json!({"status": "completed", "content": [{"type": "text", "text": text}]});
+                    ToolOutput::with_response(text, response)
+                }
+                other => other.map_or_else(ToolOutput::error, ToolOutput::ok),
+            })
         }
         .boxed()
     }
 
     async fn search_tools(&self, input: &Value) -> Result<String, String> {
-        let SearchInput { query, max_results } = read(input)?;
+        let SearchInput { query, max_results } = parse_input(input)?;
         let found =
             self.run.toolbox.search(&self.run, &self.scope.rights, &query, max_results.unwrap_or(5)).await?;
         if found.is_empty() {
@@ -204,10 +216,6 @@ impl Actor {
     }
 }
 
-fn read<T: DeserializeOwned>(input: &Value) -> Result<T, String> {
-    T::deserialize(input).map_err(|error| format!("The arguments are not valid: {error}."))
-}
-
 pub(super) fn parse<T: DeserializeOwned>(input: &Values) -> Result<T, String> {
-    read(&Value::Object(input.clone()))
+    parse_input(&Value::Object(input.clone()))
 }

@@ -2,7 +2,9 @@
 
 use std::{collections::HashSet, path::PathBuf, sync::Arc};
 
-use super::history::{self, Past};
+use super::history::{
+    Past, {self},
+};
 use crate::{
     acp::Session,
     model::{Arguments, Block, Conversation, Message, Model, Reply, ToolResult, ToolSpec},

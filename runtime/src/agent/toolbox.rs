@@ -13,7 +13,9 @@ use crate::{
     policy::{Rights, ServerUse},
     record::{Failure, FailureKind},
     run::Run,
-    tools::{self, Access, Tool, ToolContext},
+    tools::{
+        Access, Tool, ToolContext, spec, {self},
+    },
 };
 
 const DISPATCHER: &str = "CallTool";
@@ -223,15 +225,8 @@ fn name_list(names: &[&str]) -> String {
 }
 
 fn dispatcher_spec() -> ToolSpec {
-    ToolSpec {
-        name: DISPATCHER.into(),
-        description: "Call a tool that ToolSearch described.".into(),
-        input_schema: json!({
-            "type": "object",
-            "properties": {"name": {"type": "string"}, "input": {"type": "object"}},
-            "required": ["name", "input"],
-        }),
-    }
+    let properties = json!({"name": {"type": "string"}, "input": {"type": "object"}});
+    spec(DISPATCHER, "Call a tool that ToolSearch described.", properties, &["name", "input"])
 }
 
 /// The tool that a call is really for, and its input.

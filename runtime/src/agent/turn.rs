@@ -144,7 +144,14 @@ impl Actor {
         if calls.is_empty() || !self.scope.hooks.listens(crate::hooks::EventName::PostToolBatch) {
             return Ok(());
         }
-        let describe = |(call, called): (&&ToolCall, &Called)| json!({"tool_name": call.name, "tool_input": call.input, "tool_use_id": call.id, "tool_response": called.result.text});
+        let describe = |(call, called): (&&ToolCall, &Called)| {
+            json!({
+                "tool_name": call.name,
+                "tool_input": call.input,
+                "tool_use_id": call.id,
+                "tool_response": called.result.text,
+            })
+        };
         let batch: Vec<_> = calls.iter().zip(called).map(describe).collect();
         let verdict = self.fire(HookEvent::PostToolBatch(&batch)).await?;
         thread.texts.extend(heed(verdict, FailureKind::Refused)?);

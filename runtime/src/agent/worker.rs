@@ -9,6 +9,7 @@ use crate::{
     model::ToolSpec,
     record::{Failure, FailureKind, Report, Values},
     run::Outcome,
+    tools::spec,
 };
 
 pub(super) const FINISH_STEP: &str = "FinishStep";
@@ -90,18 +91,11 @@ impl Assignment<'_> {
 }
 
 pub(super) fn finish_spec() -> ToolSpec {
-    ToolSpec {
-        name: FINISH_STEP.into(),
-        description: "End the current step. May be the last call beside others; void if one of them fails."
-            .into(),
-        input_schema: json!({
-            "type": "object",
-            "properties": {
-                "status": {"type": "string", "enum": ["done", "blocked", "skipped"]},
-                "summary": {"type": "string", "description": "What you did and found; later steps may see only this"},
-                "outputs": {"type": "object", "description": "The values that the step asks for, by name"},
-            },
-            "required": ["status", "summary"],
-        }),
-    }
+    let description = "End the current step. May be the last call beside others; void if one of them fails.";
+    let properties = json!({
+        "status": {"type": "string", "enum": ["done", "blocked", "skipped"]},
+        "summary": {"type": "string", "description": "What you did and found; later steps may see only this"},
+        "outputs": {"type": "object", "description": "The values that the step asks for, by name"},
+    });
+    spec(FINISH_STEP, description, properties, &["status", "summary"])
 }

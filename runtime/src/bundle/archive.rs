@@ -2,7 +2,9 @@
 
 use std::{
     collections::BTreeMap,
-    io::{self, BufReader, Read},
+    io::{
+        BufReader, Read, {self},
+    },
     os::unix::ffi::OsStrExt,
     path::Path,
 };

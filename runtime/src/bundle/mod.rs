@@ -25,7 +25,7 @@ use crate::{
 pub const FORMAT_VERSION: u32 = 1;
 
 /// The run's copy of its skills, in its folder.
-const SKILLS_FILE: &str = "skills.json";
+pub(crate) const SKILLS_FILE: &str = "skills.json";
 
 pub struct Bundle {
     manifest: Manifest,
@@ -146,7 +146,7 @@ impl Screen<'_> {
         let may_show = |path: &Path, text: &str| {
             (self.may_read)(&root.join(path)) && !self.finds_secret(text.as_bytes())
         };
-        Ok(snapshots.patch_showing(from, to, &may_show)?)
+        Ok(snapshots.patch(from, to, &may_show)?)
     }
 
     fn finds_secret(&self, bytes: &[u8]) -> bool {

@@ -16,7 +16,9 @@ use super::{
 };
 use crate::{
     hooks::{HookSet, Owner},
-    plugin::{self, Finding},
+    plugin::{
+        Finding, {self},
+    },
     policy::Rule,
 };
 

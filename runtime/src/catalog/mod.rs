@@ -33,9 +33,14 @@ pub use self::{
 use crate::{
     config::Config,
     host::Host,
-    plugin::{self, Pin, Plugin},
+    plugin::{
+        Pin, Plugin, {self},
+    },
     settings::{Settings, SkillOverride},
 };
+
+/// Before a name, it asks for the shipped skill even if another has taken its place.
+pub const SHIPPED_PREFIX: &str = "skillrun:";
 
 #[derive(Debug, Clone, Default)]
 pub struct CatalogOptions {
@@ -105,6 +110,8 @@ pub struct Catalog {
     overrides: BTreeMap<String, SkillOverride>,
     shell_disabled: bool,
     agent_files: OnceLock<Vec<agents::AgentFile>>,
+    /// A run's copies of the skills that it uses, and whether they come before the files.
+    recalled: (HashMap<String, Source>, bool),
     /// The skills that were handed out, by the name of their source.
     opened: Arc<Mutex<HashMap<String, SkillFile>>>,
 }
@@ -132,6 +139,7 @@ impl Catalog {
             overrides: settings.layers.iter().flat_map(|layer| layer.skill_overrides.clone()).collect(),
             shell_disabled: settings.strongest(|layer| layer.disable_skill_shell_execution) == Some(true),
             agent_files: OnceLock::new(),
+            recalled: Default::default(),
             opened: Arc::default(),
         }
     }
@@ -162,6 +170,11 @@ impl Catalog {
             }
         }
         Ok(())
+    }
+
+    /// Has these texts stand in for used skills that are gone, or with `always` for those that are not, too.
+    pub fn recall(&mut self, copies: HashMap<String, Source>, always: bool) {
+        self.recalled = (copies, always);
     }
 
     fn own_plugin(&self) -> Option<&Plugin> {

@@ -8,8 +8,7 @@ use std::{
 use skillrun_grammar::{Source, limits};
 
 use super::{Catalog, Origin};
-use crate::file::read_text;
-use crate::plugin::Plugin;
+use crate::{file::read_text, plugin::Plugin};
 
 const SKILL_FILES: [&str; 2] = ["SKILL.md", "skill.md"];
 

@@ -46,7 +46,9 @@ impl Resolver for Catalog {
     }
 
     fn skill(&self, name: &str) -> Option<Source> {
-        self.find(name).ok().map(|skill| skill.source)
+        let (found, (copies, always)) = (self.find(name).ok(), &self.recalled);
+        let copy = copies.get(name).filter(|_| *always || found.is_none());
+        copy.cloned().or(found.map(|skill| skill.source))
     }
 
     fn has_agent(&self, name: &str) -> bool {

@@ -79,6 +79,10 @@ impl Catalog {
     }
 
     fn probe_name(&self, name: &str) -> Result<Option<Entry<'_>>, CatalogError> {
+        let shipped = name.strip_prefix(super::SHIPPED_PREFIX);
+        if let Some(entry) = shipped.and_then(|key| self.shipped_entries().find(|entry| entry.key == key)) {
+            return Ok(Some(entry));
+        }
         let in_plugin = |plugin, name| Place::of_plugin(plugin).find_map(|place| place.probe(name));
         let found = (self.own_plugin().and_then(|plugin| in_plugin(plugin, name)))
             .or_else(|| name.split_once(':').and_then(|(plugin, name)| in_plugin(self.plugin(plugin)?, name)))

@@ -1,7 +1,9 @@
 //! `@path` in a skill or an instruction file.
 
 use std::{
-    io::{self, Read},
+    io::{
+        Read, {self},
+    },
     path::{Path, PathBuf},
 };
 

@@ -2,7 +2,9 @@
 //! Each entry is a file of its own in the state folder, so runs never contend and one entry is easy to remove.
 
 use std::{
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     os::unix::ffi::OsStrExt,
     path::PathBuf,
     sync::OnceLock,

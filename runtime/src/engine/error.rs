@@ -9,7 +9,7 @@ use crate::{
     catalog::CatalogError,
     hooks::HookError,
     mcp::McpError,
-    model::NoModel,
+    model::{ModelError, NoModel},
     policy::RuleError,
     project::{MissingEntry, ProjectError},
     record::{Failure, JournalError, StoreError},
@@ -23,6 +23,9 @@ pub enum StartError {
     /// Says what is wrong with the request, and how to mend it.
     #[error("{0}")]
     Usage(String),
+    /// While a model was choosing the skill.
+    #[error("the model service failed: {0}")]
+    Service(ModelError),
     #[error(transparent)]
     Project(#[from] ProjectError),
     #[error(transparent)]

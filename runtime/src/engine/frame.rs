@@ -10,7 +10,7 @@ use tokio::sync::OnceCell;
 use super::{
     schedule::{Next, Schedule},
     site::Site,
-    survey,
+    start::survey,
 };
 use crate::{
     agent::Thread,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use super::{Plan, Request, StartError, launch::Launch};
+use super::{Plan, Request, StartError, start::launch::Launch};
 use crate::{
     catalog::CatalogOptions,
     host::Host,

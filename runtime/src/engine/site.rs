@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::Value;
-use skillrun_grammar::{self as grammar, Check, Expr, Limits, Span, Step, StepIndex};
+use skillrun_grammar::{
+    Check, Expr, Limits, Span, Step, StepIndex, {self as grammar},
+};
 
-use super::{frame::Frame, schedule::step_at, survey};
+use super::{eval::Tested, frame::Frame, schedule::step_at, start::survey};
 use crate::{
     agent::Actor,
     hooks::{HookCheck, HookSet},
@@ -162,7 +164,8 @@ struct ExpressionHook {
 impl HookCheck for ExpressionHook {
     async fn holds(&self, event: &Value) -> Result<Option<String>, String> {
         match self.site.test(&self.check, &Values::new(), Some(event)).await {
-            Ok(unmet) => Ok(unmet.map(|failure| failure.full_text())),
+            Ok(Tested::Held) => Ok(None),
+            Ok(Tested::Unmet(failure)) => Ok(Some(failure.full_text())),
             Err(failure) => Err(failure.full_text()),
         }
     }

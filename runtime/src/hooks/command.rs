@@ -73,17 +73,22 @@ pub(super) fn shell_text(hook: &Hook, workspace: &Path) -> Option<String> {
         Some((name, Path::new(".").join(Path::new(&value).strip_prefix(workspace).ok()?)))
     });
     Some(folders.fold(text, |text, (name, folder)| {
-        fill(&text, &name, folder.to_string_lossy().trim_end_matches('/'))
+        fill_variable(&text, &name, folder.to_string_lossy().trim_end_matches('/'))
     }))
 }
 
 /// As `shell_text`, with the folders outside the workspace too.
 pub(super) fn full_text(hook: &Hook, workspace: &Path) -> Option<String> {
     let text = shell_text(hook, workspace)?;
-    Some(variables(&hook.scope, workspace).iter().fold(text, |text, (name, value)| fill(&text, name, value)))
+    Some(
+        variables(&hook.scope, workspace)
+            .iter()
+            .fold(text, |text, (name, value)| fill_variable(&text, name, value)),
+    )
 }
 
-fn fill(text: &str, name: &str, value: &str) -> String {
+/// Replaces `$NAME` and `${NAME}`.
+pub(crate) fn fill_variable(text: &str, name: &str, value: &str) -> String {
     text.replace(&format!("${{{name}}}"), value).replace(&format!("${name}"), value)
 }
 

@@ -19,6 +19,7 @@ mod services;
 mod set;
 mod verdict;
 
+pub(crate) use command::fill_variable;
 pub use declaration::HookError;
 pub use event::{HookEvent, ToolUse};
 pub use hook::{HookCheck, Owner};

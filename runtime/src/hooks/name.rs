@@ -133,3 +133,12 @@ impl fmt::Display for EventName {
         fmt::Debug::fmt(self, f)
     }
 }
+
+#[test]
+fn the_language_knows_the_same_events() {
+    let mut names = EventName::ALL.map(|event| event.to_string());
+    let mut known = skillrun_grammar::HOOK_EVENTS;
+    names.sort();
+    known.sort_unstable();
+    assert_eq!(names, known);
+}

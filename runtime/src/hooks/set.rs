@@ -9,7 +9,9 @@ use serde_json::Value as Json;
 
 use super::{
     EventName, HookCheck, HookError, HookEvent, Owner, command,
-    declaration::{self, Handler, OnFailure},
+    declaration::{
+        Handler, OnFailure, {self},
+    },
     hook::{Action, Hook, Scope},
     http::HttpLimits,
     matcher::Matcher,

@@ -3,7 +3,6 @@
 use std::{
     cell::RefCell,
     collections::{BTreeMap, BTreeSet},
-    io,
     path::{Path, PathBuf},
 };
 
@@ -135,13 +134,11 @@ pub fn faults_in(plugin: &Plugin, processes: &Processes) -> Vec<String> {
 }
 
 fn read<T: DeserializeOwned + Default>(path: &Path) -> Result<T, McpError> {
-    let text = match std::fs::read_to_string(path) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(T::default()),
-        other => other.map_err(|cause| invalid(path, cause))?,
-    };
-    match text.trim_start_matches('\u{feff}') {
-        blank if blank.trim().is_empty() => Ok(T::default()),
-        text => serde_json::from_str(text).map_err(|cause| invalid(path, cause)),
+    match crate::file::read_optional(path).map_err(|cause| invalid(path, cause))? {
+        Some(text) if !text.trim().is_empty() => {
+            serde_json::from_str(&text).map_err(|cause| invalid(path, cause))
+        }
+        _ => Ok(T::default()),
     }
 }
 

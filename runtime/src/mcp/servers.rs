@@ -10,7 +10,9 @@ use serde_json::Value as Json;
 use tokio::sync::OnceCell;
 
 use super::{
-    config::{self, Configured},
+    config::{
+        Configured, {self},
+    },
     connection::Connection,
     tool::{Description, McpTool, output_of, sanitize},
 };

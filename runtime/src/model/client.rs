@@ -20,7 +20,9 @@ use tokio::time::{sleep, timeout};
 
 use super::{
     Api, Model, ModelError, ModelErrorKind, ModelInfo, Reply, Request, RequestsConfig,
-    api::{self, Draft, Target},
+    api::{
+        Draft, Target, {self},
+    },
     fault::Fault,
 };
 use crate::{host::Host, net};

@@ -3,7 +3,9 @@
 
 use std::{
     ffi::OsStr,
-    io::{self, BufRead, BufReader, Read, Write},
+    io::{
+        BufRead, BufReader, Read, Write, {self},
+    },
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     process::{Command, Stdio},
@@ -13,7 +15,9 @@ use tempfile::TempDir;
 
 use super::{
     Base, Location, PluginError,
-    content::{self, Content, MAX_BYTES, MAX_FILES, Staged},
+    content::{
+        Content, MAX_BYTES, MAX_FILES, Staged, {self},
+    },
     manifest::relative,
 };
 use crate::{host::Host, process};

@@ -2,7 +2,9 @@
 
 use super::{
     Base, Capabilities, Listing, Location, Marketplace, Pin, Plugin, PluginError, Registry, Scope, Source,
-    content::{self, Staged},
+    content::{
+        Staged, {self},
+    },
     fetch::Fetched,
     manifest::has_components,
     marketplace::{MARKETPLACE, known_location},

@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    io,
     path::{Component, Path, PathBuf},
 };
 
@@ -10,7 +9,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value as Json;
 
 use super::{Plugin, PluginError, PluginOption};
-use crate::host::Host;
+use crate::{file::read_optional, host::Host};
 
 pub const MANIFEST: &str = ".claude-plugin/plugin.json";
 const HOOKS: &str = "hooks/hooks.json";
@@ -224,13 +223,6 @@ pub(super) fn relative(written: impl AsRef<Path>) -> Option<PathBuf> {
 
 pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, PluginError> {
     let text = read_optional(path)?;
-    let parsed = text.map(|text| serde_json::from_str(text.trim_start_matches('\u{feff}'))).transpose();
+    let parsed = text.map(|text| serde_json::from_str(&text)).transpose();
     parsed.map_err(|cause| PluginError::invalid(path, cause))
-}
-
-pub(super) fn read_optional(path: &Path) -> io::Result<Option<String>> {
-    match fs_err::read_to_string(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        text => text.map(Some),
-    }
 }

@@ -3,17 +3,15 @@
 use std::{
     collections::BTreeMap,
     fmt,
-    fs::Permissions,
-    io::{self, Write},
-    os::unix::fs::PermissionsExt,
+    io::{self},
     path::{Path, PathBuf},
 };
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::{Base, Capabilities, ContentHash, Location, PluginError, Source, manifest::read_optional};
-use crate::{config, host::Host};
+use super::{Base, Capabilities, ContentHash, Location, PluginError, Source};
+use crate::{config, file::read_optional, host::Host};
 
 pub const LOCK_FILE: &str = "skillrun.lock";
 const LOCK_VERSION: u32 = 1;
@@ -192,12 +190,6 @@ fn read_lock(path: &Path) -> Result<BTreeMap<String, Pin>, PluginError> {
 /// In one step, keeping the file's mode, and its link if it is one.
 fn replace_file(path: &Path, text: &str) -> io::Result<()> {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let dir = path.parent().unwrap_or(&path);
-    fs_err::create_dir_all(dir)?;
-    let mode = path.metadata().map_or(Permissions::from_mode(0o644), |metadata| metadata.permissions());
-    let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(dir)?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(&path)?;
-    Ok(())
+    fs_err::create_dir_all(path.parent().unwrap_or(&path))?;
+    crate::file::replace(&path, text.as_bytes())
 }

@@ -12,7 +12,9 @@ use super::{
     objections::Objection,
     rule::Specifier,
     shell::{Clarity, Code, Script, Simple, Use, Word, is_among, operands},
-    tasks::{self, read},
+    tasks::{
+        read, {self},
+    },
     wildcard::Wildcard,
 };
 use crate::path::resolve;

@@ -15,10 +15,10 @@ use super::{
     rule::{Family, Specifier, domain_matches},
     shell::is_read_only_stem,
 };
-use crate::path::resolve;
 use crate::{
     config::Config,
     host::Host,
+    path::resolve,
     settings::{Layer, Settings, SettingsScope},
     workspace::Protection,
 };

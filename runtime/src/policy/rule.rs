@@ -49,23 +49,7 @@ const TOOLS: [(Family, &[&str]); 6] = [
     (Family::Write, &["Edit", "Write", "NotebookEdit"]),
     (Family::Shell, &["Bash"]),
     (Family::Delegate, &["Agent", "Skill"]),
-    (
-        Family::Inert,
-        &[
-            "AskUserQuestion",
-            "BashOutput",
-            "FinishStep",
-            "KillShell",
-            "TaskCreate",
-            "TaskGet",
-            "TaskList",
-            "TaskOutput",
-            "TaskStop",
-            "TaskUpdate",
-            "TodoWrite",
-            "ToolSearch",
-        ],
-    ),
+    (Family::Inert, &skillrun_grammar::INERT_TOOLS),
     (Family::Other, &["WebFetch", "WebSearch"]),
 ];
 
@@ -149,22 +133,7 @@ impl Rule {
 
     /// Rules with commas or spaces between them.
     pub fn parse_list(text: &str) -> Result<Vec<Self>, RuleError> {
-        let (mut depth, mut escaped) = (0i32, false);
-        let between = |c: char| {
-            if !escaped {
-                depth += i32::from(c == '(') - i32::from(c == ')');
-            }
-            escaped = !escaped && c == '\\';
-            depth == 0 && (c == ',' || c.is_whitespace())
-        };
-        let mut rules = Vec::<String>::new();
-        for piece in text.split(between).filter(|piece| !piece.is_empty()) {
-            match rules.last_mut() {
-                Some(tool) if piece.starts_with('(') => tool.push_str(piece),
-                _ => rules.push(piece.into()),
-            }
-        }
-        rules.iter().map(|rule| Self::parse(rule)).collect()
+        skillrun_grammar::split_tools(text).iter().map(|rule| Self::parse(rule)).collect()
     }
 
     /// Whether any part of the call matches, as a hook's `if` asks. A command that can't be parsed does.

@@ -3,7 +3,9 @@
 use std::{
     borrow::Cow,
     fs::File,
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,

@@ -19,11 +19,11 @@ const LOCATIONS: [&str; 7] = [
     "GIT_PREFIX",
 ];
 
-/// A git command that never prompts, runs no hooks or file monitor, and gets no model key.
+/// A git command that never prompts, runs no hooks or file monitor, and gets no variable named like a model key.
+/// Other credentials stay, since fetching a plugin may need them.
 pub fn git(host: &Host, cwd: &Path) -> Command {
-    let withheld = |name: &str| {
-        name.ends_with("_API_KEY") || name == "ANTHROPIC_AUTH_TOKEN" || LOCATIONS.contains(&name)
-    };
+    let withheld =
+        |name: &str| name.ends_with("_API_KEY") || name.ends_with("_AUTH_TOKEN") || LOCATIONS.contains(&name);
     let mut command = Command::new(find_program("git", host.var("PATH")).unwrap_or_else(|| "git".into()));
     command
         .current_dir(cwd)

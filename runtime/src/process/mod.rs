@@ -17,7 +17,7 @@ mod server;
 mod tests;
 
 pub(crate) use capture::create_in as create_spill_file;
-pub use capture::{KEPT_BYTES, LONG_BYTES, SPILL_BYTES, clip};
+pub use capture::{KEPT_BYTES, LONG_BYTES, clip};
 pub use conceal::conceal_environment;
 pub use environment::{find_program, is_credential};
 pub use git::git;

@@ -2,7 +2,9 @@
 
 use std::{
     ffi::{OsStr, OsString},
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     os::fd::OwnedFd,
     path::{Path, PathBuf},
     process::{Command, Stdio},

@@ -1,7 +1,9 @@
 //! The journal file: one entry a line, only ever added to.
 
 use std::{
-    io::{self, BufRead, BufReader, Write},
+    io::{
+        BufRead, BufReader, Write, {self},
+    },
     path::{Path, PathBuf},
 };
 

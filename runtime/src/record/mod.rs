@@ -1,6 +1,7 @@
 //! The record of a run: events, the journal that keeps them, and the state that they add up to.
 
 mod event;
+pub mod exit;
 mod failure;
 mod fold;
 mod journal;

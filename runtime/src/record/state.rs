@@ -11,7 +11,7 @@ use skillrun_grammar::EXIT_ID;
 
 use super::{
     CheckRun, Failure, FailureKind, Need, Pending, Report, RunEnd, RunInfo, SkillOutline, StepEnd, StepKey,
-    StepOutline, ToolRun, UndoCommand, Values,
+    StepOutline, ToolRun, UndoCommand, Values, exit,
 };
 use crate::{
     model::Usage,
@@ -167,6 +167,16 @@ pub enum CommandOutcome {
 }
 
 impl StepState {
+    /// It passed, and a check held.
+    pub fn is_verified(&self) -> bool {
+        self.status == StepStatus::Passed && self.end.as_ref().is_some_and(|end| end.verified)
+    }
+
+    /// The run ended while it was at work.
+    pub fn was_cut_off(&self) -> bool {
+        self.status == StepStatus::Failed && self.end.is_none()
+    }
+
     /// The `undo` command that may or may not have taken effect.
     pub fn cut_off_undo(&self) -> Option<&UndoCommand> {
         self.end.as_ref()?.undo.get(self.undone_commands).filter(|_| self.undo_is_open)
@@ -250,16 +260,15 @@ impl State {
 
     pub fn exit_code(&self) -> u8 {
         match self.status() {
-            RunStatus::Passed => 0,
-            RunStatus::Paused => 3,
+            RunStatus::Passed => exit::PASSED,
+            RunStatus::Paused => exit::PAUSED,
             RunStatus::Running | RunStatus::Interrupted => {
-                let signal = self.end.as_ref().and_then(|end| end.signal);
-                signal.and_then(|signal| u8::try_from(signal.saturating_add(128)).ok()).unwrap_or(1)
+                self.end.as_ref().and_then(|end| end.signal).map_or(exit::FAILED, exit::of_signal)
             }
             RunStatus::Failed => match self.failure().map(|failure| failure.kind) {
-                Some(FailureKind::Budget) => 4,
-                Some(FailureKind::Service) => 5,
-                _ => 1,
+                Some(FailureKind::Budget) => exit::BUDGET,
+                Some(FailureKind::Service) => exit::SERVICE,
+                _ => exit::FAILED,
             },
         }
     }

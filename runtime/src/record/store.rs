@@ -84,13 +84,18 @@ impl Store {
         Ok(ids)
     }
 
+    /// A process killed in its first instant leaves a folder with no run in it.
+    pub fn has_begun(&self, id: &str) -> bool {
+        Journal::path(&self.run_dir(id)).metadata().is_ok_and(|file| file.len() > 0)
+    }
+
     /// The run that an id or the start of one names, or the latest.
     pub fn find(&self, run: Option<&str>) -> Result<String, StoreError> {
-        // A process killed in its first instant leaves a folder with no run in it.
-        let began =
-            |id: &String| Journal::path(&self.run_dir(id)).metadata().is_ok_and(|file| file.len() > 0);
-        let mut ids =
-            self.ids()?.into_iter().filter(|id| id.starts_with(run.unwrap_or_default())).filter(began);
+        let mut ids = self
+            .ids()?
+            .into_iter()
+            .filter(|id| id.starts_with(run.unwrap_or_default()))
+            .filter(|id| self.has_begun(id));
         match (ids.next(), run) {
             (None, None) => Err(StoreError::Empty),
             (None, Some(run)) => Err(StoreError::Unknown(run.to_owned())),

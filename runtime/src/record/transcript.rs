@@ -1,7 +1,9 @@
 //! The conversations of a run in Claude Code's transcript format, for hooks and later steps to read.
 
 use std::{
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     path::{Path, PathBuf},
 };
 

@@ -132,6 +132,16 @@ impl Run {
         })
     }
 
+    /// Call before anything that runs while the workspace is not watched. Frozen, a server that a model left
+    /// would hang it. Running, it could change a script unobserved.
+    pub fn end_leftovers(&self, step: &StepKey) {
+        if self.processes.kill_held() {
+            let advice = "start a server that later steps need with a `run` line";
+            self.recorder
+                .notice(format!("what the model had left running was stopped before `{step}`; {advice}"));
+        }
+    }
+
     /// Stops everything that the run has started, the daemons of its sandboxes included.
     pub async fn stop_processes(&self) {
         self.processes.stop_all().await;

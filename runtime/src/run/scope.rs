@@ -58,7 +58,7 @@ impl Scope {
         scope.model = front
             .model
             .clone()
-            .filter(|name| name != "inherit" && !is_display_name(name) && !self.model_is_chosen)
+            .filter(|name| !is_display_name(name) && !self.model_is_chosen)
             .or(scope.model);
         scope.effort = front.effort.clone().or(scope.effort);
         Ok(scope)

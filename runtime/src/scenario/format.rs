@@ -8,8 +8,8 @@ use serde_json::Value;
 use skillrun_grammar::{Graph, nearest};
 
 use super::{ScenarioError, expect::Expect, stand_in::StandIn, turn::Turn};
-use crate::file::{CONFIG_MIB, read_text};
 use crate::{
+    file::{CONFIG_MIB, read_text},
     host::Host,
     policy::Mode,
     process::find_program,

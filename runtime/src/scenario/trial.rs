@@ -3,7 +3,6 @@
 use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
 use parking_lot::Mutex;
-use serde_json::Value;
 
 use super::{Scenario, ScenarioError, Suite, scripted::ScriptedPerson, stage::Stage};
 use crate::{
@@ -52,11 +51,9 @@ impl Tester {
         (options.policy.allow, options.policy.deny) = (scenario.allow.clone(), scenario.deny.clone());
         (options.policy.mode, options.plugin_dirs) = (scenario.permission_mode, suite.plugins.clone());
         options.merge(RunOptions { no_project_config: false, ..self.options.clone() });
-        let typed = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        let inputs = scenario.inputs.iter().filter(|(_, value)| !value.is_null());
         Request {
             words: [vec![stage.skill.display().to_string()], scenario.arguments.clone()].concat(),
-            inputs: inputs.map(|(name, value)| (name.clone(), typed(value))).collect(),
+            inputs: Request::typed(&scenario.inputs),
             options,
         }
     }

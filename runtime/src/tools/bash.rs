@@ -107,12 +107,14 @@ async fn run(input: &Json, cx: &ToolContext) -> Result<ToolOutput, Failure> {
 
     let (output, notices) =
         (clipped(finished.output.trim_end(), finished.spilled.as_deref()), notices.join("\n"));
+    let interrupted = finished.exit == Exit::TimedOut;
     let text = match (output.is_empty(), notices.is_empty()) {
         (true, true) => "(no output)".into(),
+        // Hooks look for the exit code at the start.
+        (false, false) if is_error && !interrupted => format!("{notices}\n{output}"),
         (false, false) => format!("{output}\n{notices}"),
         _ => format!("{output}{notices}"),
     };
-    let interrupted = finished.exit == Exit::TimedOut;
     let response = json!({"stdout": output, "stderr": notices, "interrupted": interrupted, "isImage": false});
     Ok(ToolOutput { is_error, ..ToolOutput::with_response(text, response) })
 }

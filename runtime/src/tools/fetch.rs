@@ -6,6 +6,7 @@ use std::{
 };
 
 use async_trait::async_trait;
+use encoding_rs::{Encoding, UTF_8};
 use reqwest::{Response, header};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
@@ -122,7 +123,8 @@ async fn read_text(mut response: Response) -> Result<(usize, String), Failure> {
     if body.contains(&0) {
         return Err(format!("The content is {kind}, not text.").into());
     }
-    let mut text = String::from_utf8_lossy(&body).into_owned();
+    let label = kind.split_once("charset=").map_or("", |(_, label)| label.trim_matches('"'));
+    let mut text = Encoding::for_label(label.as_bytes()).unwrap_or(UTF_8).decode(&body).0.into_owned();
     if kind.contains("html") {
         text = tokio::task::spawn_blocking(move || nanohtml2text::html2text(&text).replace("\r\n", "\n"))
             .await?;

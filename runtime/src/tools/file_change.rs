@@ -3,7 +3,9 @@
 use std::{
     borrow::Cow,
     fs::Permissions,
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     os::unix::fs::{MetadataExt, PermissionsExt, fchown},
     path::Path,
     time::Duration,
@@ -73,7 +75,10 @@ fn replace_safely(path: &Path, content: Vec<u8>, exists: bool, cx: &ToolContext)
     let owned = path.to_owned();
     let write = move || replace(&owned, &content, exists);
     match &cx.sandbox {
-        Some(sandbox) => sandbox.writing(path, write),
+        Some(sandbox) => sandbox.writing(path, write).map_err(|cause| match crate::path::resolve(path) {
+            real if real == path => cause,
+            real => io::Error::other(format!("{cause}; the path holds a link, so try {}", real.display())),
+        }),
         None => write(),
     }
 }

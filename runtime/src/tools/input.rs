@@ -1,6 +1,6 @@
 //! Describing a tool's input, and reading it.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
@@ -36,12 +36,5 @@ pub(super) fn absolute(written: &Path, cx: &ToolContext) -> PathBuf {
         .strip_prefix("~")
         .ok()
         .and_then(|rest| Some(Path::new(&cx.processes.var("HOME")?).join(rest)));
-    let mut path = PathBuf::new();
-    for component in in_home.unwrap_or_else(|| cx.root.join(written)).components() {
-        match component {
-            Component::ParentDir => drop(path.pop()),
-            other => path.push(other),
-        }
-    }
-    path
+    crate::path::normalize(&in_home.unwrap_or_else(|| cx.root.join(written)))
 }

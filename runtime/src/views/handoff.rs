@@ -180,7 +180,7 @@ fn step_item(state: &State, row: &Row) -> String {
     let mut item = format!("[{mark}] {}", prose(&title(state, &row.key)));
     match row.status() {
         StepStatus::Pending => {}
-        StepStatus::Passed if verdict(row.state) == "passed" => item += " (not verified)",
+        StepStatus::Passed if row.state.is_none_or(|step| !step.is_verified()) => item += " (not verified)",
         _ => item += &format!(" ({})", verdict(row.state)),
     }
     if row.depth > 0 {

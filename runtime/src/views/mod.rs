@@ -13,5 +13,5 @@ pub use self::{
     handoff::handoff,
     outcome::{Fault, Place, RefusedCall, exit_row, headline, standing_refusals, tally, title, verdict},
     result::RunResult,
-    resume::{Resumption, resume_command, resumptions},
+    resume::{ResumeCommand, resume_command, resumptions},
 };

@@ -42,11 +42,10 @@ pub fn exit_row(state: &State) -> Option<Row<'_>> {
 
 /// A word for how a step stands.
 pub fn verdict(step: Option<&StepState>) -> &'static str {
-    let end = step.and_then(|step| step.end.as_ref());
     match step.map_or(StepStatus::Pending, |step| step.status) {
-        StepStatus::Passed if end.is_some_and(|end| end.verified) => "verified",
+        StepStatus::Passed if step.is_some_and(StepState::is_verified) => "verified",
         StepStatus::Passed => "passed",
-        StepStatus::Failed if end.is_none() => "cut off",
+        StepStatus::Failed if step.is_some_and(StepState::was_cut_off) => "cut off",
         StepStatus::Failed => "failed",
         StepStatus::Pending => "pending",
         StepStatus::Running => "running",
@@ -61,8 +60,7 @@ pub fn verdict(step: Option<&StepState>) -> &'static str {
 pub fn headline(state: &State) -> String {
     let at =
         |key: Option<&StepKey>| key.map(|key| format!(" at \"{}\"", title(state, key))).unwrap_or_default();
-    let cut_off =
-        || state.steps.iter().rev().find(|(_, step)| verdict(Some(step)) == "cut off").map(|(key, _)| key);
+    let cut_off = || state.steps.iter().rev().find(|(_, step)| step.was_cut_off()).map(|(key, _)| key);
     let what = match (state.status(), state.pending().next()) {
         (RunStatus::Running, _) => "is running".to_owned(),
         (RunStatus::Passed, _) if state.undoing => "passed, and then an undo ran".to_owned(),

@@ -6,7 +6,7 @@ use super::{standing_refusals, text::shell_word};
 use crate::record::{CommandOutcome, FailureKind, Need, RunStatus, State, StepKey, StepState};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Resumption {
+pub struct ResumeCommand {
     /// When to choose it, as the start of a sentence: "To approve".
     pub purpose: String,
     pub command: String,
@@ -18,7 +18,7 @@ pub fn resume_command(state: &State) -> Option<String> {
 }
 
 /// The command that answers all that the run waits for, then one for each choice that could go the other way.
-pub fn resumptions(state: &State) -> Vec<Resumption> {
+pub fn resumptions(state: &State) -> Vec<ResumeCommand> {
     if state.undoing || matches!(state.status(), RunStatus::Passed | RunStatus::Running) {
         return Vec::new();
     }
@@ -44,18 +44,18 @@ pub fn resumptions(state: &State) -> Vec<Resumption> {
     };
     let others = choices.iter().enumerate().filter_map(|(index, choice)| {
         let purpose = format!("Or, to {}", choice.other.as_ref()?.aim);
-        Some(Resumption { purpose, command: command(Some(index)) })
+        Some(ResumeCommand { purpose, command: command(Some(index)) })
     });
     let checked =
         state.failure().filter(|failure| matches!(failure.kind, FailureKind::Check | FailureKind::Error));
     let redo = checked
         .and_then(|failure| failure.step.as_ref())
         .filter(|key| state.steps.get(*key).is_some_and(StepState::failed_after_commands));
-    let redo = redo.map(|key| Resumption {
+    let redo = redo.map(|key| ResumeCommand {
         purpose: "That repeats only the step's checks. To run its commands again too".to_owned(),
         command: format!("{} --redo {}", command(None), shell_word(key.as_str())),
     });
-    std::iter::once(Resumption { purpose, command: command(None) }).chain(others).chain(redo).collect()
+    std::iter::once(ResumeCommand { purpose, command: command(None) }).chain(others).chain(redo).collect()
 }
 
 struct Choice {

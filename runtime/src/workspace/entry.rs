@@ -1,7 +1,9 @@
 //! Reads one file into the store, never through a link.
 
 use std::{
-    fs::{self, Metadata},
+    fs::{
+        Metadata, {self},
+    },
     io::{ErrorKind, Read},
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::Path,

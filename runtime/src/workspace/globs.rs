@@ -3,7 +3,10 @@
 //! A pattern starts at the workspace root. `*` and `?` stay inside one name, `**` crosses folders, and
 //! `[a-z]` and `{a,b}` work as in a shell. A pattern that matches a folder matches all that it holds.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use globset::{Glob, GlobBuilder, GlobSet};
 
@@ -75,16 +78,17 @@ impl Globs {
         })
     }
 
-    /// Whether any file matches, ignored or not. Only a pattern that starts with a name is looked at, so that
-    /// `**/*.js` doesn't answer for `node_modules`.
+    /// Whether any file matches, ignored or not, outside by-products such as `node_modules`.
     pub(super) fn any_file_exists(&self, root: &Path) -> bool {
         let is_match = |entry: ignore::DirEntry| {
             entry.path().is_file() && entry.path().strip_prefix(root).is_ok_and(|path| self.is_match(path))
         };
-        let mut bases = self.bases().filter(|base| base.file_name().is_some());
-        bases.any(|base| {
+        let bases: BTreeSet<_> = self.bases().collect();
+        bases.into_iter().any(|base| {
             let mut walk = ignore::WalkBuilder::new(root.join(base));
-            walk.standard_filters(false).filter_entry(|entry| !is_by_product(Path::new(""), entry.path()));
+            walk.standard_filters(false).filter_entry(|entry| {
+                entry.file_name() != ".git" && !is_by_product(Path::new(""), entry.path())
+            });
             walk.build().flatten().any(&is_match)
         })
     }

@@ -1,12 +1,13 @@
 //! Our parts of HANDOFF.md. Each sits between markers, one per skill; all other text is a person's and is kept.
 
-use crate::file::CONFIG_MIB;
 use std::{
-    fs,
-    io::{self, Write},
-    os::unix::fs::PermissionsExt,
+    io::{
+        Write, {self},
+    },
     path::{Path, PathBuf},
 };
+
+use crate::file::{CONFIG_MIB, replace};
 
 pub const NAME: &str = "HANDOFF.md";
 
@@ -24,7 +25,7 @@ pub fn write(root: &Path, skill: &str, run: &str, text: &str) -> io::Result<Path
     // The text quotes commands' output and the model, neither of which may end our part early.
     let text = text.trim_end().replace(MARK, "&lt;!-- skillrun:");
     writeln!(content, "{}run={run} -->\n{text}\n{END}", opening(skill))?;
-    save(&path, &content)?;
+    replace(&path, &content)?;
     Ok(path)
 }
 
@@ -38,7 +39,7 @@ pub fn clear(root: &Path, skill: &str) -> io::Result<()> {
     match without(&content, &opening(skill)) {
         rest if rest == content => Ok(()),
         rest if rest.trim_ascii().is_empty() => fs_err::remove_file(path),
-        rest => save(&path, &rest),
+        rest => replace(&path, &rest),
     }
 }
 
@@ -88,19 +89,10 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
     }
 }
 
-/// Replaces the file rather than writing into it, so that a link swapped in meanwhile is not followed.
-fn save(path: &Path, content: &[u8]) -> io::Result<()> {
-    let permissions =
-        path.symlink_metadata().map_or(fs::Permissions::from_mode(0o666), |old| old.permissions());
-    let mut file =
-        tempfile::Builder::new().permissions(permissions).tempfile_in(path.parent().unwrap_or(path))?;
-    file.write_all(content)?;
-    file.persist(path)?;
-    Ok(())
-}
-
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     #[test]

@@ -13,7 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     globs::lineage,
-    repository::{self, Repository},
+    repository::{
+        Repository, {self},
+    },
 };
 use crate::host::Host;
 

@@ -30,7 +30,6 @@ mod transfer;
 mod tree;
 mod worktree;
 
-pub(crate) use self::invoked::invoked_files;
 pub use self::{
     error::WorkspaceError,
     globs::Globs,
@@ -43,6 +42,8 @@ pub use self::{
     worktree::{Merge, Worktree},
 };
 pub(crate) use self::{
+    invoked::invoked_files,
+    repository::Repository,
     store::ObjectId,
     tree::{Edit, split_paths},
 };

@@ -18,12 +18,8 @@ type MayShow<'a> = &'a dyn Fn(&Path, &str) -> bool;
 
 impl Snapshots {
     /// A file that isn't UTF-8 text, or is over 4 MB, is only said to differ.
-    pub fn patch(&self, from: &SnapshotId, to: &SnapshotId) -> Result<String> {
-        self.patch_showing(from, to, &|_, _| true)
-    }
-
-    /// As [`Snapshots::patch`]. A file is only said to differ unless `may_show` accepts its text on both sides.
-    pub fn patch_showing(&self, from: &SnapshotId, to: &SnapshotId, may_show: MayShow) -> Result<String> {
+    /// So is one whose text, on either side, `may_show` refuses.
+    pub fn patch(&self, from: &SnapshotId, to: &SnapshotId, may_show: MayShow) -> Result<String> {
         let mut patch = String::new();
         for edit in self.store.edits(from, to)? {
             match (edit.from, edit.to) {

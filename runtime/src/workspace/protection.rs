@@ -8,7 +8,9 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    defaults::{self, Guard, Part, Reason},
+    defaults::{
+        Guard, Part, Reason, {self},
+    },
     error::Result,
     globs::{Globs, lineage},
 };
@@ -65,11 +67,6 @@ impl Protection {
             lifts: lifts.filter_map(|pattern| Globs::new(slice::from_ref(pattern)).ok()).collect(),
             spec,
         })
-    }
-
-    /// The same protection, for a copy of the workspace.
-    pub fn rooted(&self, root: &Path) -> Result<Self> {
-        Self::new(root, self.spec.clone())
     }
 
     /// Which line or default keeps file tools from writing this path, which is absolute and resolved.

@@ -2,8 +2,12 @@
 
 use std::{
     ffi::OsStr,
-    fs::{self, Permissions},
-    io::{self, Write},
+    fs::{
+        Permissions, {self},
+    },
+    io::{
+        Write, {self},
+    },
     os::unix::{
         ffi::OsStrExt,
         fs::{PermissionsExt, symlink},

@@ -19,9 +19,13 @@ use std::{
 use super::{
     entry::is_closed,
     error::Result,
-    ignores::{self, IgnoreFile, IgnoreFiles, Rules},
+    ignores::{
+        IgnoreFile, IgnoreFiles, Rules, {self},
+    },
     index::Tracked,
-    repository::{self, Repository},
+    repository::{
+        Repository, {self},
+    },
     snapshots::Snapshots,
     stamps::{Folder, Stamp, Stamps},
     tree::{Entry, Kind, Listing, SnapshotId},

@@ -8,7 +8,9 @@ use std::{
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
-    defaults::{self, Guard, Reason},
+    defaults::{
+        Guard, Reason, {self},
+    },
     error::{Result, WorkspaceError},
     extras::Visibility,
     history::History,
@@ -18,9 +20,10 @@ use super::{
     restore::Displaced,
     scan::Scan,
     snapshots::Snapshots,
-    store::{self, ObjectId},
+    store::ObjectId,
     tree::{Change, Edit, Kind, SnapshotId, differences},
 };
+use crate::file::replace_private;
 
 const VERSION: u32 = 1;
 pub(super) const ORIGIN_FILE: &str = "origin.json";
@@ -65,7 +68,7 @@ impl Snapshots {
         let terms = encode(&self.terms(protection, &scan, &scan.ignore_files)?)?;
         let seal = Seal { snapshot: scan.snapshot, terms: ObjectId::of(&terms) };
         if !self.terms_file(&seal).exists() {
-            store::replace(&self.terms_file(&seal), &terms)?;
+            replace_private(&self.terms_file(&seal), &terms)?;
         }
         Ok(seal)
     }
@@ -125,7 +128,7 @@ impl Snapshots {
         }
         let tips = Repository::around(&self.host.workspace).map(|repository| repository.tips(&self.host));
         let origin = Origin { ignore_files: scan.ignore_files.clone(), tips: tips.unwrap_or_default() };
-        store::replace(&file, &encode(&origin)?)?;
+        replace_private(&file, &encode(&origin)?)?;
         Ok(origin)
     }
 

@@ -12,7 +12,9 @@ use parking_lot::Mutex;
 use super::{
     error::Result,
     globs::Globs,
-    ignores::{self, Compiler},
+    ignores::{
+        Compiler, {self},
+    },
     restore::Displaced,
     store::{ObjectId, Store},
     sweep,
@@ -63,15 +65,12 @@ impl Snapshots {
 
     /// Whether files match, but none that a snapshot holds.
     pub fn misses_all(&self, globs: &Globs) -> Result<bool> {
-        if !globs.any_file_exists(&self.host.workspace) {
-            return Ok(false);
-        }
         for (folder, entry) in self.store.listing(self.take()?.0)? {
             if self.store.listing(entry.id)?.keys().any(|name| globs.is_match(&folder.join(name))) {
                 return Ok(false);
             }
         }
-        Ok(true)
+        Ok(globs.any_file_exists(&self.host.workspace))
     }
 
     /// Puts the files back. Whatever that replaces or removes is moved to [`Self::saved_dir`] first.

@@ -3,7 +3,9 @@
 use std::{
     collections::HashMap,
     ffi::OsStr,
-    fs::{self, Metadata},
+    fs::{
+        Metadata, {self},
+    },
     hash::{DefaultHasher, Hash, Hasher},
     io,
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
@@ -11,7 +13,8 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use super::store::{self, ObjectId};
+use super::store::ObjectId;
+use crate::file::replace_private;
 
 const HEADER: &[u8] = b"skillrun stamps 1\n";
 
@@ -79,7 +82,7 @@ impl Stamps {
         }
         bytes.extend(ObjectId::of(&bytes).0);
         fs_err::create_dir_all(file.parent().unwrap_or(file))?;
-        store::replace(file, &bytes)
+        replace_private(file, &bytes)
     }
 
     fn decode(bytes: &[u8]) -> Option<Self> {

@@ -2,7 +2,9 @@
 
 use std::{
     fmt,
-    io::{self, Read, Seek, Write},
+    io::{
+        Read, Seek, Write, {self},
+    },
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     str::FromStr,
@@ -108,7 +110,9 @@ impl Store {
             Ok(mut file) => file.write_all(bytes)?,
             Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error.into()),
             // A crash or a full disk can leave one short.
-            Err(_) if fs_err::metadata(&path)?.len() != bytes.len() as u64 => replace(&path, bytes)?,
+            Err(_) if fs_err::metadata(&path)?.len() != bytes.len() as u64 => {
+                crate::file::replace_private(&path, bytes)?
+            }
             Err(_) => {}
         }
         Ok(id)
@@ -136,12 +140,4 @@ impl Store {
         let bytes = fs_err::read(self.path(id))?;
         if ObjectId::of(&bytes) == id { Ok(bytes) } else { Err(WorkspaceError::Damaged(self.path(id))) }
     }
-}
-
-/// Writes a private file so that readers see all of it or none.
-pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    file.write_all(bytes)?;
-    file.persist(path)?;
-    Ok(())
 }

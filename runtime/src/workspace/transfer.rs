@@ -6,16 +6,21 @@ use std::{
 };
 
 use super::{
-    defaults::{self, Reason},
+    defaults::{
+        Reason, {self},
+    },
     error::{Result, WorkspaceError},
     protection::{Protection, is_gits},
     restore::Displaced,
-    seal::{self, ORIGIN_FILE, Terms},
+    seal::{
+        ORIGIN_FILE, Terms, {self},
+    },
     snapshots::Snapshots,
-    store::{self, ObjectId},
+    store::ObjectId,
     sweep,
     tree::{Edit, Kind, Listing, SnapshotId},
 };
+use crate::file::replace_private;
 
 /// A few listings can describe a tree of any size, so one from elsewhere is counted first.
 const MAX_FILES: usize = 2_000_000;
@@ -65,7 +70,7 @@ impl Snapshots {
         let (root, dir) = (&self.host.workspace, Self::records_dir(&self.run_dir));
         let scan = self.scan()?;
         if let Some(origin) = files.get(ORIGIN_FILE) {
-            store::replace(&dir.join(ORIGIN_FILE), origin)?;
+            replace_private(&dir.join(ORIGIN_FILE), origin)?;
         }
         for (name, bytes) in files.iter().filter(|(name, _)| is_seal_file(name) && *name != ORIGIN_FILE) {
             let Terms { spec, mut guards, ignore_files, head, .. } = seal::decode(bytes, name.as_ref())?;
@@ -75,7 +80,7 @@ impl Snapshots {
             });
             guards.extend(defaults::of_workspace_git(root));
             let terms = self.terms(&Protection::with_guards(root, spec, guards)?, &scan, &ignore_files)?;
-            store::replace(&dir.join(name), &seal::encode(&Terms { head, ..terms })?)?;
+            replace_private(&dir.join(name), &seal::encode(&Terms { head, ..terms })?)?;
         }
         Ok(())
     }

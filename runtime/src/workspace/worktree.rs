@@ -59,11 +59,6 @@ impl Worktree {
         &self.snapshots.host.workspace
     }
 
-    /// Snapshots of the copy. A seal taken with them checks the copy, not the workspace.
-    pub fn snapshots(&self) -> &Snapshots {
-        &self.snapshots
-    }
-
     /// Brings all of the copy's changes into the workspace, or none. Edits to different lines of one file combine.
     /// A change to a protected file is a conflict.
     pub fn merge(mut self, snapshots: &Snapshots, protection: Option<&Protection>) -> Result<Merge> {

@@ -191,7 +191,7 @@ fn git_can_apply_the_patch() {
     project
         .sh("printf x | tee -a a 'b \"c\"' 'new file'; rm gone; chmod +x mode; ln -sf a kind; touch empty");
     let after = snapshots.take().unwrap();
-    project.write("../patch", &snapshots.patch(&before, &after).unwrap());
+    project.write("../patch", &snapshots.patch(&before, &after, &|_, _| true).unwrap());
     project.sh("cd ../copy; git apply ../patch");
     assert_eq!(Snapshots::new(&host(&project, "../copy"), &run_dir(&project, "2")).take().unwrap(), after);
 }

@@ -11,4 +11,4 @@ model:
     - {done: Released., times: 3}
 expect:
   status: failed
-  failure: still states the previous version
+  failure: No manifest states the new version

@@ -4,8 +4,11 @@ use std::sync::{Arc, Mutex};
 
 use super::*;
 
-/// A server that always gives this answer, and the authorization and body of each request that it got.
-fn server(status: u16, body: &'static str) -> (WebServer, Arc<Mutex<Vec<(String, Value)>>>) {
+/// The authorization and the body of each request.
+type Posts = Arc<Mutex<Vec<(String, Value)>>>;
+
+/// A server that always gives this answer.
+fn server(status: u16, body: &'static str) -> (WebServer, Posts) {
     let posts = Arc::<Mutex<Vec<_>>>::default();
     let seen = posts.clone();
     let server = WebServer::start(move |request| {

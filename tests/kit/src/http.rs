@@ -1,7 +1,9 @@
 //! As much of HTTP/1.1 as the scripted servers need.
 
 use std::{
-    io::{self, BufRead, BufReader, Read, Write},
+    io::{
+        BufRead, BufReader, Read, Write, {self},
+    },
     net::{SocketAddr, TcpListener, TcpStream},
     sync::{
         Arc,

@@ -50,7 +50,7 @@ impl Evaluation<'_> {
                 }
                 self.note(match changes.as_slice() {
                     [] => format!("Nothing changed that matches {argument}"),
-                    changes => crate::engine::protect::list(changes),
+                    changes => crate::engine::step::protect::list(changes),
                 });
                 (!changes.is_empty()).into()
             }

@@ -14,13 +14,27 @@ pub(super) use self::{
     values::{admit, items, texts},
 };
 use super::{
-    commands::{shown_output, status},
     site::Site,
+    step::commands::{shown_output, status},
 };
 use crate::{
     process::{Finished, KEPT_BYTES, clip},
     record::{Failure, FailureKind, StepStatus, Values},
 };
+
+pub(crate) enum Tested {
+    Held,
+    Unmet(Failure),
+}
+
+impl Tested {
+    pub fn demand(self) -> Result<(), Failure> {
+        match self {
+            Self::Held => Ok(()),
+            Self::Unmet(failure) => Err(failure),
+        }
+    }
+}
 
 /// What an expression gives. A command is not run until something asks how it went.
 #[derive(Clone)]
@@ -61,13 +75,13 @@ impl Site {
         }
     }
 
-    /// Ok(None) if the check holds, Ok(Some) if it does not, and Err if it has no value.
+    /// An error means that the check has no value, which is neither answer.
     pub async fn test(
         &self,
         check: &Check,
         locals: &Values,
         event: Option<&Value>,
-    ) -> Result<Option<Failure>, Failure> {
+    ) -> Result<Tested, Failure> {
         self.test_with_evidence(check, locals, event, &Mutex::default()).await
     }
 
@@ -78,18 +92,18 @@ impl Site {
         locals: &Values,
         event: Option<&Value>,
         evidence: &Mutex<Vec<String>>,
-    ) -> Result<Option<Failure>, Failure> {
+    ) -> Result<Tested, Failure> {
         let evaluation = Evaluation { site: self, locals, event, params: &[], evidence };
         let explain = |failure| self.explain(&check.expr, failure);
         if evaluation.truth(&check.expr).await.map_err(explain)? {
-            return Ok(None);
+            return Ok(Tested::Held);
         }
         let output = evaluation.evidence.lock().join("\n");
         let mut message = format!("{} did not hold", check.text);
         if let Some(reason) = &check.message {
             message = format!("{message}: {}", text_of(&evaluation.data(reason).await.map_err(explain)?));
         }
-        Ok(Some(
+        Ok(Tested::Unmet(
             Failure::new(FailureKind::Check, message).with_output(output).at_line(self.line(check.expr.span)),
         ))
     }

@@ -108,8 +108,7 @@ fn stays_inside(ty: &Type, value: &Value, root: &Path) -> Result<(), String> {
 /// The path in the workspace, which need not exist yet.
 pub fn inside(root: &Path, path: &str) -> Result<std::path::PathBuf, String> {
     let joined = root.join(path);
-    let existing = joined.ancestors().find_map(|part| part.canonicalize().ok());
-    if existing.is_some_and(|part| part.starts_with(root)) {
+    if crate::path::resolve(&joined).starts_with(root) {
         Ok(joined)
     } else {
         Err(format!("`{path}` is outside the workspace"))

@@ -16,12 +16,11 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use draft::Draft;
 use futures_util::{Stream, StreamExt};
 use serde_json::Value;
 use sse_stream::SseByteStream;
 use tokio::time::timeout;
-
-pub use draft::Draft;
 
 use super::{
     Api, Arguments, Conversation, Image, Reply, Request, ToolResult, endpoint::Endpoint, fault::Fault,

@@ -1,16 +1,16 @@
 //! Reads `dangerous-commands.toml` and tests a command against it.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::LazyLock,
-};
+use std::{path::Path, sync::LazyLock};
 
 use serde::Deserialize;
 
-use crate::path::{normalize, resolve};
-use crate::policy::{
-    shell::{Code, Simple, Word, git_arguments, has_any, operands},
-    wildcard::Wildcard,
+use crate::{
+    path::{normalize, resolve},
+    policy::{
+        shell::{Code, Simple, Word, git_arguments, has_any, operands},
+        wildcard::Wildcard,
+    },
+    workspace::Repository,
 };
 
 #[derive(Deserialize)]
@@ -99,9 +99,11 @@ fn reaches_default_branch(command: &Simple, home: &Path) -> bool {
     let options = &command.arguments()[..command.arguments().len() - arguments.len()];
     let moves = options.windows(2).filter(|pair| pair[0].text == "-C").map(|pair| &pair[1]);
     let dir = moves.fold(command.dirs.last().cloned().flatten(), |dir, word| word.path(dir.as_deref(), home));
-    let repository = dir.as_deref().and_then(git_dir);
+    let repository = dir.as_deref().and_then(Repository::around);
     let branch = |file: &str, prefix: &str| {
-        let text = fs_err::read_to_string(repository.as_ref()?.join(file)).ok()?;
+        let folder =
+            repository.as_ref().map(|found| if file == "HEAD" { &found.dir } else { &found.common })?;
+        let text = fs_err::read_to_string(folder.join(file)).ok()?;
         Some(text.trim().strip_prefix(prefix)?.to_owned())
     };
     let default = branch("refs/remotes/origin/HEAD", "ref: refs/remotes/origin/");
@@ -120,13 +122,4 @@ fn reaches_default_branch(command: &Simple, home: &Path) -> bool {
     has_any(arguments, &["--all", "--mirror", "--branches"])
         || refspecs.iter().any(reaches)
         || refspecs.is_empty() && on_default()
-}
-
-fn git_dir(dir: &Path) -> Option<PathBuf> {
-    let marker = dir.ancestors().map(|dir| dir.join(".git")).find(|marker| marker.exists())?;
-    if !marker.is_file() {
-        return Some(marker);
-    }
-    let link = fs_err::read_to_string(&marker).ok()?;
-    Some(marker.parent()?.join(link.strip_prefix("gitdir:")?.trim()))
 }

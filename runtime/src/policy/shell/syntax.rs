@@ -4,7 +4,9 @@ use std::{path::Path, sync::Arc};
 
 use brush_parser::{
     ParserOptions, SourcePosition, SourceSpan, Token,
-    ast::{self, CommandPrefixOrSuffixItem as Item, CompoundCommand as Compound, IoFileRedirectKind as Kind},
+    ast::{
+        CommandPrefixOrSuffixItem as Item, CompoundCommand as Compound, IoFileRedirectKind as Kind, {self},
+    },
 };
 
 use super::{

@@ -3,9 +3,9 @@
 use serde_json::json;
 use skillrun_grammar::{Action, Script, Work};
 
-use super::site::Site;
 use crate::{
     agent::heed,
+    engine::site::Site,
     hooks::{HookEvent, Permission, ToolUse},
     policy::Refusal,
     process::{Exit, Finished, Job, Program, SHELL_NAME, clip},
@@ -166,14 +166,7 @@ impl Site {
 
     async fn execute(&self, script: &Script, untrusted: bool) -> Result<Finished, Failure> {
         let run = self.run();
-        // Frozen, a server would hang this command. Running, it could change the command's script unobserved.
-        if run.processes.kill_held() {
-            let advice = "start a server that later steps need with a `run` line";
-            run.recorder.notice(format!(
-                "what the model had left running was stopped before `{}`; {advice}",
-                self.key
-            ));
-        }
+        run.end_leftovers(&self.key);
         let secret = |name: &String| Some((name.clone(), run.project.host.var(name)?.to_owned()));
         let folders = self.frame.file.variables().into_iter();
         let folders = folders.map(|(name, dir)| (name.to_owned(), dir.display().to_string()));
@@ -210,7 +203,7 @@ impl BashCall {
 }
 
 /// The exit status of a command that ran to its own end. Anything else is an error, which is never "false".
-pub(super) fn status(command: &str, result: &Finished) -> Result<i32, Failure> {
+pub(crate) fn status(command: &str, result: &Finished) -> Result<i32, Failure> {
     let cause = match result.exit {
         Exit::Code(code @ ..126) => return Ok(code),
         Exit::TimedOut => "timed out; `command_time` under [limits] in skillrun.toml sets the limit".into(),
@@ -228,12 +221,21 @@ pub(super) fn status(command: &str, result: &Finished) -> Result<i32, Failure> {
 
 /// A part that never ran can leave any status, as in `test -z "$(missing)"`, so only bash's own words tell.
 fn shell_complaint(stderr: &str) -> Option<&str> {
-    const COMPLAINTS: [&str; 4] = ["command not found", "syntax error", "unexpected EOF", "unbound variable"];
+    const COMPLAINTS: [&str; 8] = [
+        "command not found",
+        "No such file or directory",
+        "Permission denied",
+        "syntax error",
+        "unexpected EOF",
+        "unbound variable",
+        "bad substitution",
+        "expression expected",
+    ];
     let mut own = stderr.lines().filter_map(|line| line.strip_prefix(SHELL_NAME)?.strip_prefix(": "));
     own.find(|line| COMPLAINTS.iter().any(|complaint| line.contains(complaint)))
 }
 
-pub(super) fn shown_output(result: &Finished) -> String {
+pub(crate) fn shown_output(result: &Finished) -> String {
     let output = clip(&result.output, KEPT_OUTPUT);
     match &result.spilled {
         Some(path) => format!("{}\n(The whole output is in {})", output.trim_end(), path.display()),

@@ -1,24 +1,23 @@
-//! From a plan to a live run: everything that can be found wrong beforehand is found here.
+//! From a plan to a live run.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, path::Path, sync::Arc};
 
 use jiff::Timestamp;
 use serde_json::Value;
-use skillrun_grammar::{Builtin, Limits, Var};
+use skillrun_grammar::{Limits, Var};
 
 use super::{
-    Plan, Runner, StartError,
-    eval::Sketch,
-    frame::Frame,
-    model_checks::check_models,
-    site::Site,
-    sources::Sources,
-    survey::{self, Stop},
+    preflight::{check_models, check_project_entries, check_secrets, check_state_is_out_of_reach},
+    survey::{
+        Surveyed, {self},
+    },
 };
 use crate::{
     agent::Toolbox,
+    catalog::SkillFile,
     context::Memory,
-    hooks::{HookSet, Hooks, Owner, Session},
+    engine::{Plan, Runner, StartError, eval::Sketch, frame::Frame, site::Site, stored::sources::Sources},
+    hooks::{HookSet, Hooks, Owner, Session, fill_variable},
     mcp::McpServers,
     model::{ModelChoice, Models, Providers},
     policy::Rights,
@@ -31,7 +30,7 @@ use crate::{
     workspace::{Lock, ProtectionSpec, Snapshots, head_commit},
 };
 
-pub(super) struct Launch<'a> {
+pub(crate) struct Launch<'a> {
     runner: &'a Runner,
     plan: Plan,
     /// What is in force outside the skill.
@@ -77,7 +76,7 @@ impl<'a> Launch<'a> {
             guard_commands(&mut scope, &plan, &commands, &stops);
             scope.rights = scope.rights.reserving(reserved);
         }
-        let takes_snapshots = stops.iter().any(Stop::needs_snapshots);
+        let takes_snapshots = stops.iter().any(Surveyed::needs_snapshots);
         drop(stops);
         Ok(Self {
             runner,
@@ -207,7 +206,7 @@ fn outermost_scope(plan: &Plan) -> Result<Scope, StartError> {
 }
 
 /// Protects what the run's commands and hooks invoke.
-fn guard_commands(scope: &mut Scope, plan: &Plan, commands: &ProjectCommands, stops: &[Stop]) {
+fn guard_commands(scope: &mut Scope, plan: &Plan, commands: &ProjectCommands, stops: &[Surveyed]) {
     let nothing = Sketch { commands, lookup: &|_| None, unknown: "*" };
     let input = |var: &Var| if let Var::Input(name) = var { plan.inputs.get(name).cloned() } else { None };
     let with_inputs = Sketch { lookup: &input, ..nothing };
@@ -230,24 +229,23 @@ fn guard_commands(scope: &mut Scope, plan: &Plan, commands: &ProjectCommands, st
 }
 
 /// Spells out `$CLAUDE_SKILL_DIR` and its kin, so that a script found through one is protected like any other.
-fn with_folders(command: String, file: &crate::catalog::SkillFile, root: &std::path::Path) -> String {
-    file.variables().into_iter().fold(command, |command, (name, dir)| {
-        let Ok(inside) = dir.strip_prefix(root) else { return command };
-        let dir = format!("./{}", inside.display());
-        command.replace(&format!("${{{name}}}"), &dir).replace(&format!("${name}"), &dir)
+fn with_folders(command: String, file: &SkillFile, root: &Path) -> String {
+    file.variables().into_iter().fold(command, |command, (name, dir)| match dir.strip_prefix(root) {
+        Ok(inside) => fill_variable(&command, name, &format!("./{}", inside.display())),
+        Err(_) => command,
     })
 }
 
 /// The gated commands, which are kept from the model.
-fn reserved_commands(commands: &ProjectCommands, stops: &[Stop]) -> Vec<String> {
+fn reserved_commands(commands: &ProjectCommands, stops: &[Surveyed]) -> Vec<String> {
     let nothing = Sketch { commands, lookup: &|_| None, unknown: "*" };
     stops.iter().flat_map(|stop| stop.reserved(&nothing)).collect()
 }
 
-fn processes(plan: &Plan, stops: &[Stop]) -> Result<Arc<Processes>, StartError> {
+fn processes(plan: &Plan, stops: &[Surveyed]) -> Result<Arc<Processes>, StartError> {
     let Project { host, config, settings, catalog } = &plan.project;
     let mut hidden = Providers::key_variables(config);
-    hidden.extend(stops.iter().flat_map(Stop::secrets).map(|secret| secret.name.clone()));
+    hidden.extend(stops.iter().flat_map(Surveyed::secrets).map(|secret| secret.name.clone()));
     let in_settings =
         settings.layers.iter().flat_map(|layer| &layer.env).filter(|(name, _)| hidden.contains(name));
     let processes = Processes::new(host, &config.sandbox, &hidden)
@@ -283,52 +281,4 @@ fn processes(plan: &Plan, stops: &[Stop]) -> Result<Arc<Processes>, StartError> 
         )));
     }
     Ok(Arc::new(processes))
-}
-
-fn check_secrets(plan: &Plan, ahead: &[&Stop]) -> Result<(), StartError> {
-    let required = ahead.iter().flat_map(|stop| stop.secrets()).filter(|secret| !secret.optional);
-    let missing: BTreeSet<_> = required
-        .map(|secret| secret.name.as_str())
-        .filter(|name| plan.project.host.var(name).is_none())
-        .collect();
-    match Vec::from_iter(missing).join(", ") {
-        names if names.is_empty() => Ok(()),
-        names => Err(StartError::Usage(format!(
-            "`{}` needs these secrets; set them in the environment: {names}",
-            plan.graph.name
-        ))),
-    }
-}
-
-/// A command that is missing would otherwise be found only after the steps before it had run.
-fn check_project_entries(
-    commands: &ProjectCommands,
-    stops: &[Stop],
-    ahead: &[&Stop],
-) -> Result<(), StartError> {
-    let optional: BTreeSet<_> =
-        stops.iter().flat_map(|stop| stop.names_given_to(Builtin::ProjectHas)).collect();
-    for stop in ahead.iter().filter(|stop| stop.step.when.is_none() && stop.top.when.is_none()) {
-        stop.names_given_to(Builtin::ProjectCommand)
-            .difference(&optional)
-            .try_for_each(|name| commands.command(name).map(drop))?;
-        stop.names_given_to(Builtin::ProjectPaths)
-            .iter()
-            .try_for_each(|name| commands.paths(name).map(drop))?;
-    }
-    Ok(())
-}
-
-fn check_state_is_out_of_reach(plan: &Plan) -> Result<(), StartError> {
-    let host = &plan.project.host;
-    let state = host.state_dir();
-    let resolved = state.ancestors().find_map(|part| part.canonicalize().ok());
-    if resolved.is_some_and(|part| part.starts_with(&host.workspace)) {
-        let advice = "work in a project's folder, or set SKILLRUN_STATE_DIR to a folder outside this one";
-        return Err(StartError::Usage(format!(
-            "the state folder {} is inside the workspace, where a model could change the record; {advice}",
-            state.display()
-        )));
-    }
-    Ok(())
 }

@@ -5,17 +5,17 @@ use std::{collections::BTreeMap, io, path::Path};
 use serde::{Deserialize, Serialize};
 use skillrun_grammar::{Graph, Source, Work};
 
-use super::{StartError, survey::detached};
 use crate::{
-    catalog::{Catalog, CatalogError, Origin, SkillFile},
+    bundle::SKILLS_FILE,
+    catalog::{Catalog, CatalogError, Origin, SHIPPED_PREFIX, SkillFile},
+    engine::{StartError, start::survey::detached},
     plugin::Pin,
 };
 
-const FILE_NAME: &str = "skills.json";
 const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Sources {
+pub(crate) struct Sources {
     version: u32,
     /// It was named by its path, not found by its name.
     by_path: bool,
@@ -42,15 +42,14 @@ impl Sources {
     ) -> io::Result<()> {
         let mut sources =
             Self { version: VERSION, by_path: file.scope == Origin::File, skills: Vec::new(), plugins };
-        sources.add(&file.name, graph);
-        let (path, temporary) = (run_dir.join(FILE_NAME), run_dir.join("skills.new"));
-        fs_err::write(&temporary, serde_json::to_vec(&sources)?)?;
-        fs_err::rename(temporary, path)
+        let prefix = if file.scope == Origin::Shipped { SHIPPED_PREFIX } else { "" };
+        sources.add(&format!("{prefix}{}", file.name), graph);
+        crate::file::replace_private(&run_dir.join(SKILLS_FILE), &serde_json::to_vec(&sources)?)
     }
 
     /// The run's skill as it is now. If it is gone, or is an installed plugin's, or `as_started`, it is as the run last had it.
     pub fn recall(run_dir: &Path, catalog: &mut Catalog, as_started: bool) -> Result<SkillFile, StartError> {
-        let path = run_dir.join(FILE_NAME);
+        let path = run_dir.join(SKILLS_FILE);
         let damaged =
             || StartError::Usage(format!("{} is damaged, or from a newer skillrun", path.display()));
         let sources = serde_json::from_slice(&fs_err::read(&path)?)
@@ -59,6 +58,9 @@ impl Sources {
         let sources = sources.ok_or_else(damaged)?;
         let copy = sources.skills.first().ok_or_else(damaged)?;
         catalog.keep_versions(&sources.plugins)?;
+        let used =
+            sources.skills[1..].iter().map(|copy| (copy.name.clone(), Source::new(&copy.path, &copy.text)));
+        catalog.recall(used.collect(), as_started);
         let source = Source::new(&copy.path, &copy.text);
         Ok(match catalog.find(if sources.by_path { &copy.path } else { &copy.name }) {
             Ok(file) if as_started || file.plugin.as_ref().is_some_and(|plugin| plugin.pin().is_some()) => {

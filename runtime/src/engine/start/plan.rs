@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use skillrun_grammar::{Compiled, Diagnostic, Graph, Options, Step, Var, Work};
 
-use super::{StartError, eval::Sketch, inputs};
+use super::inputs;
 use crate::{
     catalog::{Invocation, SkillFile, arguments_for},
+    engine::{StartError, eval::Sketch},
     project::{Project, ProjectCommands},
     record::{RunOptions, Values},
 };
@@ -24,16 +25,28 @@ impl Request {
     pub fn new(words: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { words: words.into_iter().map(Into::into).collect(), ..Self::default() }
     }
+
+    /// JSON values as a person would type them for [`Request::inputs`]. A null is left out.
+    pub fn typed<'a>(
+        values: impl IntoIterator<Item = (&'a String, &'a serde_json::Value)>,
+    ) -> Vec<(String, String)> {
+        let given = values.into_iter().filter(|(_, value)| !value.is_null());
+        given
+            .map(|(name, value)| {
+                (name.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+            })
+            .collect()
+    }
 }
 
 pub struct Plan {
     pub graph: Arc<Graph>,
     pub inputs: Values,
     pub warnings: Vec<Diagnostic>,
-    pub(super) arguments: Vec<String>,
-    pub(super) file: SkillFile,
-    pub(super) project: Project,
-    pub(super) options: RunOptions,
+    pub(crate) arguments: Vec<String>,
+    pub(crate) file: SkillFile,
+    pub(crate) project: Project,
+    pub(crate) options: RunOptions,
 }
 
 impl Project {
@@ -52,7 +65,7 @@ impl Project {
 }
 
 impl Plan {
-    pub(super) fn new(project: Project, request: Request) -> Result<Self, StartError> {
+    pub(crate) fn new(project: Project, request: Request) -> Result<Self, StartError> {
         let Invocation { skill, mut arguments, mut slots, text } =
             project.catalog.invocation(&request.words)?;
         let mut plan = Self::of_file(project, skill, request.options)?;
@@ -72,7 +85,7 @@ impl Plan {
     }
 
     /// A plan with no inputs yet.
-    pub(super) fn of_file(
+    pub(crate) fn of_file(
         mut project: Project,
         file: SkillFile,
         options: RunOptions,

@@ -1,7 +1,7 @@
 //! What a person says to a stopped run, and the events that this comes to.
 
-use super::StartError;
 use crate::{
+    engine::StartError,
     record::{Decision, Event, Need, Pending, State, StepKey, StepState},
     views,
 };
@@ -22,7 +22,7 @@ pub enum Reply {
 
 impl Reply {
     /// To be recorded once the run has resumed.
-    pub(super) fn events(&self, state: &State) -> Result<Vec<Event>, StartError> {
+    pub(crate) fn events(&self, state: &State) -> Result<Vec<Event>, StartError> {
         if let Self::Redo(id) = self
             && state.steps.get(id.as_str()).is_some_and(StepState::failed_after_commands)
         {
@@ -36,7 +36,7 @@ impl Reply {
     }
 
     /// Settles the `undo` command that was cut off, if there is one. Only a person can, unless it is safe to repeat.
-    pub(super) fn settle_undo(reply: Option<&Self>, state: &State) -> Result<Option<Event>, StartError> {
+    pub(crate) fn settle_undo(reply: Option<&Self>, state: &State) -> Result<Option<Event>, StartError> {
         let open = state.steps.iter().find_map(|(key, step)| Some((key, step.cut_off_undo()?)));
         let settled = |step: &StepKey, succeeded| {
             Ok(Some(Event::UndoCommandFinished { step: step.clone(), succeeded }))
@@ -87,7 +87,8 @@ impl Reply {
         let decision = match (self, &pending.need) {
             (Self::Answer { name, text }, Need::Answer { ty, .. }) => {
                 let value = ty.parse_value(text).map_err(|fault| fault.to_string());
-                let value = value.and_then(|value| super::eval::admit(ty, value, &state.info.workspace));
+                let value =
+                    value.and_then(|value| crate::engine::eval::admit(ty, value, &state.info.workspace));
                 Decision::Answered {
                     value: value.map_err(|fault| {
                         StartError::Usage(format!("the answer `{name}` must be {ty}: {fault}"))

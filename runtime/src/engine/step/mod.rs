@@ -1,10 +1,20 @@
 //! A step from start to finish: `when`, `for`, then its attempts.
 
+pub(super) mod attempt;
+pub(super) mod checks;
+pub(super) mod commands;
+pub(super) mod gates;
+pub(super) mod model_work;
+pub(super) mod prompt;
+pub(super) mod protect;
+pub(super) mod unchecked;
+pub(super) mod undo;
+
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use serde_json::Value;
 use skillrun_grammar::OnFail;
 
-use super::{site::Site, survey};
+use super::{site::Site, start::survey};
 use crate::{
     record::{CheckKind, Event, Failure, StepEnd, StepStatus, Values},
     run::{Budget, Halt, Outcome},
@@ -31,7 +41,9 @@ impl Site {
                 return Ok(StepEnd { status: StepStatus::Skipped, ..StepEnd::default() });
             }
             let items = match &step.each {
-                Some(each) => Some(super::eval::items(self.value(&each.list, &Values::new()).await?)?),
+                Some(each) => {
+                    Some(crate::engine::eval::items(self.value(&each.list, &Values::new()).await?)?)
+                }
                 None => None,
             };
             self.enter(items, self.run().takes_snapshots)?;

@@ -3,10 +3,10 @@
 use std::time::Instant;
 
 use futures_util::{FutureExt, future::BoxFuture};
-use skillrun_grammar::{Check, Expr, ExprKind, StepIndex, Var, Work};
+use skillrun_grammar::{Check, ExprKind, StepIndex};
 
-use super::site::Site;
 use crate::{
+    engine::{eval::Tested, site::Site},
     process::clip,
     record::{CheckKind, CheckOutcome, CheckRun, Event, Failure, StepStatus, Values},
     workspace::Seal,
@@ -24,21 +24,16 @@ impl Site {
         locals: &Values,
     ) -> Result<(), Failure> {
         for check in checks.into_iter().collect::<Vec<_>>() {
-            self.check(kind, check, locals).await?.map_or(Ok(()), Err)?;
+            self.check(kind, check, locals).await?.demand()?;
         }
         Ok(())
     }
 
     pub async fn holds(&self, kind: CheckKind, check: &Check, locals: &Values) -> Result<bool, Failure> {
-        Ok(self.check(kind, check, locals).await?.is_none())
+        Ok(matches!(self.check(kind, check, locals).await?, Tested::Held))
     }
 
-    async fn check(
-        &self,
-        kind: CheckKind,
-        check: &Check,
-        locals: &Values,
-    ) -> Result<Option<Failure>, Failure> {
+    async fn check(&self, kind: CheckKind, check: &Check, locals: &Values) -> Result<Tested, Failure> {
         let (started, evidence) = (Instant::now(), Default::default());
         let result = self.test_with_evidence(check, locals, None, &evidence).await;
         let seen = evidence.into_inner().join("\n");
@@ -46,19 +41,18 @@ impl Site {
         result
     }
 
-    /// `result` is Ok(None) if the check held, Ok(Some) if it did not, and Err if it had no value.
     pub fn record_check(
         &self,
         kind: CheckKind,
         text: String,
         line: usize,
-        result: &Result<Option<Failure>, Failure>,
+        result: &Result<Tested, Failure>,
         seen: &str,
         started: Instant,
     ) {
         let (outcome, output) = match result {
-            Ok(None) => (CheckOutcome::Held, clip(seen, HELD_OUTPUT_BYTES).into_owned()),
-            Ok(Some(unmet)) => (CheckOutcome::Failed, unmet.output.clone()),
+            Ok(Tested::Held) => (CheckOutcome::Held, clip(seen, HELD_OUTPUT_BYTES).into_owned()),
+            Ok(Tested::Unmet(unmet)) => (CheckOutcome::Failed, unmet.output.clone()),
             Err(error) => (CheckOutcome::Error, error.full_text()),
         };
         let check =
@@ -71,7 +65,7 @@ impl Site {
         if self.step().verifies.is_empty() || !self.run().takes_snapshots {
             return Ok(None);
         }
-        let named = super::survey::uses(
+        let named = crate::engine::start::survey::uses(
             self.frame.graph.exprs(),
             |kind| matches!(kind, ExprKind::Passed(index) if *index == self.index),
         );
@@ -111,60 +105,37 @@ impl Site {
             }
         }
         let step = self.step();
-        let (outputs, unrepeatable) = self.outputs_now(end.outputs).await?;
-        if step.verifies.iter().all(|check| reads(&check.expr, &unrepeatable)) {
+        if step.verifies_a_result() {
             return Ok(Some(format!(
-                "files have changed since `{}` passed, and its checks read only what its commands printed then",
+                "files have changed since `{}` passed, and a check of it reads what its commands printed then",
                 self.key
             )));
         }
-        for check in step.requires.iter().chain(&step.verifies) {
-            if let Some(unmet) = self.test(check, &outputs, None).await? {
-                return Ok(Some(format!(
-                    "files have changed since `{}` passed, and now: {}",
-                    self.key,
-                    unmet.full_text()
-                )));
+        // A recorded output may be a baseline to compare with, or a reading that is now out of date.
+        let now = self.outputs_now(end.outputs.clone()).await?;
+        for outputs in [&now].into_iter().chain((now != end.outputs).then_some(&end.outputs)) {
+            for check in step.requires.iter().chain(&step.verifies) {
+                if let Tested::Unmet(unmet) = self.test(check, outputs, None).await? {
+                    let unmet = unmet.full_text();
+                    return Ok(Some(format!(
+                        "files have changed since `{}` passed, and now: {unmet}",
+                        self.key
+                    )));
+                }
             }
         }
         Ok(None)
     }
 
-    /// The step's outputs, with those that its checks read computed anew. Also the names of the values that can't
-    /// be, since they come from a `run` command.
-    async fn outputs_now(&self, mut outputs: Values) -> Result<(Values, Vec<&str>), Failure> {
-        let step = self.step();
-        let computed: Vec<_> = step
-            .outputs
-            .iter()
-            .filter_map(|output| Some((output.name.as_str(), output.value.as_ref()?)))
-            .collect();
-        let mut needed: Vec<_> = step.verifies.iter().map(|check| &check.expr).collect();
-        for (name, expr) in computed.iter().rev() {
-            if needed.iter().any(|reader| reads(reader, &[name])) {
-                needed.push(expr);
-            }
-        }
-        let mut unrepeatable = match &step.work {
-            Work::Run(actions) => actions.iter().filter_map(|action| action.name.as_deref()).collect(),
-            _ => Vec::new(),
-        };
-        for (name, expr) in computed {
-            if reads(expr, &unrepeatable) {
-                unrepeatable.push(name);
-            } else if needed.iter().any(|other| std::ptr::eq(*other, expr)) {
+    /// The step's outputs, with those that its checks read computed anew.
+    async fn outputs_now(&self, mut outputs: Values) -> Result<Values, Failure> {
+        let read = self.step().verified_names();
+        for output in self.step().outputs.iter().filter(|output| read.contains(&output.name)) {
+            if let Some(expr) = &output.value {
                 let value = self.value(expr, &outputs).await?;
-                outputs.insert(name.to_owned(), value);
+                outputs.insert(output.name.clone(), value);
             }
         }
-        Ok((outputs, unrepeatable))
+        Ok(outputs)
     }
-}
-
-/// Whether it reads one of these values of its own step.
-fn reads(expr: &Expr, names: &[&str]) -> bool {
-    super::survey::uses(
-        [expr],
-        |kind| matches!(kind, ExprKind::Var(Var::Local(name)) if names.contains(&name.as_str())),
-    )
 }

@@ -2,8 +2,8 @@
 
 use skillrun_grammar::{Approval, Ask, ExprKind, Work, text_of};
 
-use super::{site::Site, survey::uses};
 use crate::{
+    engine::{site::Site, start::survey::uses},
     record::{CheckKind, CommandRun, Decision, Failure, FailureKind, Need, Pending, Progress, Values},
     run::Outcome,
 };

@@ -2,10 +2,10 @@
 
 use skillrun_grammar::Work;
 
-use super::{site::Site, survey};
 use crate::{
     agent::{Actor, Assignment, Thread},
     catalog::Agent,
+    engine::{site::Site, start::survey},
     hooks::HookEvent,
     record::{CheckKind, Event, Failure, FailureKind, Report, StepEnd, StepStatus, Values},
     run::{Halt, Outcome, Scope},
@@ -13,7 +13,7 @@ use crate::{
 
 /// The model at one step, over its attempts.
 #[derive(Default)]
-pub(super) struct Worker {
+pub(crate) struct Worker {
     /// What hooks want it told.
     pub context: Vec<String>,
     thread: Option<Thread>,
@@ -37,7 +37,7 @@ impl Worker {
 
 /// Why a model is set to work.
 #[derive(Clone, Copy)]
-pub(super) enum Errand<'a> {
+pub(crate) enum Errand<'a> {
     /// The step itself, after this failure of the attempt before.
     Step(Option<&'a Failure>),
     /// To mend what made something else fail: the step's commands, or a Stop hook.
@@ -169,6 +169,7 @@ impl Site {
         if self.scope.rights.can_write() || unconfined() {
             self.sealed(&*self.scope.protection()?, work).await?
         } else {
+            self.run().end_leftovers(&self.key);
             work.await
         }
     }

@@ -1,15 +1,21 @@
 //! Letting a model choose the skill for a request.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Request, Runner, StartError};
 use crate::{
-    model::{self, Arguments, Block, Conversation, Message, ModelChoice, Models, Providers, Role},
+    engine::{Request, Runner, StartError},
+    model::{
+        Arguments, Block, Conversation, Message, ModelChoice, Models, Providers, Role, {self},
+    },
+    project::Project,
     tools::spec,
 };
 
 const PICK: &str = "Pick";
+const MOST_SIGNATURES: usize = 100;
 
 #[derive(Deserialize)]
 struct Pick {
@@ -22,21 +28,20 @@ impl Runner {
     /// Takes the request's words as prose, and returns the request for the skill that serves it.
     pub async fn pick(&self, request: Request) -> Result<Request, StartError> {
         let project = self.project(&request.options)?;
-        let choice = ModelChoice { model: request.options.model.clone(), fallback: Vec::new() };
-        let model = match &self.models {
-            Some(models) => models.resolve(None)?,
-            None => {
-                Providers::new(&project.host, &project.config, &project.settings, choice).resolve(None)?
-            }
-        };
+        let options = &request.options;
+        let choice = ModelChoice { model: options.model.clone(), fallback: options.fallback_models.clone() };
+        let configured =
+            || Arc::new(Providers::new(&project.host, &project.config, &project.settings, choice)) as _;
+        let models: Arc<dyn Models> = self.models.clone().unwrap_or_else(configured);
         let properties =
             json!({"name": {"type": "string"}, "arguments": {"type": "array", "items": {"type": "string"}}});
         let wish = request.words.join(" ");
         let conversation = Conversation {
             system: format!(
-                "{}\nThe skills:\n{}",
+                "{}\nThe skills:\n{}{}",
                 skillrun_stdlib::prompts::PICK,
-                project.catalog.listing(|skill| skill.user_invocable)
+                project.catalog.listing(|skill| skill.user_invocable),
+                signatures(&project),
             ),
             tools: [spec(PICK, "Choose the skill to run.", properties, &["name"])].into(),
             messages: vec![Message::User { results: Vec::new(), texts: vec![wish.clone()] }],
@@ -48,10 +53,13 @@ impl Runner {
             role: &Role::Judge,
             on_retry: &|_, _| {},
         };
-        let reply = model
-            .reply(asking)
-            .await
-            .map_err(|error| StartError::Usage(format!("the model service failed: {error}")))?;
+        let mut reply = models.resolve(None)?.reply(asking).await;
+        for name in models.fallbacks() {
+            if reply.is_err() {
+                reply = models.resolve(Some(&name))?.reply(asking).await;
+            }
+        }
+        let reply = reply.map_err(StartError::Service)?;
         let pick = reply.blocks.into_iter().find_map(|block| match block {
             Block::Call(model::ToolCall { name, input: Arguments::Object(input), .. }) if name == PICK => {
                 serde_json::from_value::<Pick>(Value::Object(input)).ok()
@@ -66,4 +74,19 @@ impl Runner {
         let skill = project.catalog.find_for_model(&pick.name)?;
         Ok(Request { words: [skill.name].into_iter().chain(pick.arguments).collect(), ..request })
     }
+}
+
+/// The inputs of the skills that declare some, in the order in which arguments fill them.
+fn signatures(project: &Project) -> String {
+    let offered =
+        project.catalog.skills().into_iter().filter(|skill| skill.user_invocable && skill.model_invocable);
+    let signature = |name: String| {
+        let (graph, _) = project.graph_of(&project.catalog.find(&name).ok()?, Default::default()).ok()?;
+        let inputs = graph.inputs.iter().map(|input| {
+            format!("{}: {}{}", input.name, input.ty, if input.is_required() { "" } else { " (optional)" })
+        });
+        let inputs = inputs.reduce(|all, next| format!("{all}, {next}"))?;
+        Some(format!("\nThe arguments of {name}: {inputs}"))
+    };
+    offered.take(MOST_SIGNATURES).filter_map(|skill| signature(skill.name)).collect()
 }

@@ -6,11 +6,12 @@ use serde_json::Value;
 use skillrun_grammar::{Prose, text_of};
 use skillrun_stdlib::prompts;
 
-use super::{model_work::Errand, site::Site};
+use super::model_work::Errand;
 use crate::{
     agent::{Actor, Thread, call_log},
     catalog::Agent,
     context::Expansion,
+    engine::site::Site,
     process::clip,
     record::{Failure, State, StepKey, StepStatus, Transcript, Values},
 };
@@ -65,11 +66,7 @@ impl Site {
     ) -> Result<(), Failure> {
         let run = self.run();
         let task = paragraphs([self.task(errand).await?, context.join("\n\n")]);
-        let schedule = self.frame.schedule();
-        let earlier: Vec<_> = schedule.with_prerequisites(self.index)[1..]
-            .iter()
-            .map(|&index| schedule.key(index).clone())
-            .collect();
+        let earlier = self.earlier_keys();
         let unheard: Vec<_> =
             earlier.iter().filter(|key| !thread.known_steps.contains(*key)).cloned().collect();
         let (all, news) =
@@ -85,6 +82,15 @@ impl Site {
         thread.known_steps.extend(unheard);
         thread.assign(text, in_full);
         Ok(())
+    }
+
+    /// The steps that this one waits for, however indirectly.
+    fn earlier_keys(&self) -> Vec<StepKey> {
+        let schedule = self.frame.schedule();
+        schedule.with_prerequisites(self.index)[1..]
+            .iter()
+            .map(|&index| schedule.key(index).clone())
+            .collect()
     }
 
     async fn task(&self, errand: Errand<'_>) -> Result<String, Failure> {
@@ -207,8 +213,8 @@ impl Site {
             return Value::Object(data);
         }
         for (index, step) in graph.steps.iter().enumerate() {
-            let outputs =
-                super::survey::output_names(step).map(|name| (name.to_owned(), self.output_of(index, name)));
+            let outputs = crate::engine::start::survey::output_names(step)
+                .map(|name| (name.to_owned(), self.output_of(index, name)));
             data.insert(step.id.clone(), Value::Object(outputs.collect()));
         }
         data.extend(self.frame.inputs.clone());
@@ -222,11 +228,7 @@ impl Site {
     /// What a judge is shown: the journal's account of the work, not the worker's.
     pub fn facts(&self) -> Result<String, Failure> {
         let (run, graph) = (self.run(), &self.frame.graph);
-        let schedule = self.frame.schedule();
-        let earlier: Vec<_> = schedule.with_prerequisites(self.index)[1..]
-            .iter()
-            .map(|&index| schedule.key(index).clone())
-            .collect();
+        let earlier = self.earlier_keys();
         let changed = self.changes()?.map(|changes| super::protect::list(&changes)).unwrap_or_default();
         Ok(run.recorder.read(|state| {
             let concerned = |key: &StepKey| {
@@ -285,7 +287,7 @@ impl Site {
     }
 }
 
-pub(super) fn feedback(failure: &Failure) -> String {
+pub(crate) fn feedback(failure: &Failure) -> String {
     format!("The step has not passed: {}\n\nMend the cause, then call FinishStep again.", failure.full_text())
 }
 

@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
-use super::site::Site;
 use crate::{
+    engine::{eval::Tested, site::Site},
     model::Role,
     process::find_program,
     record::{CheckKind, Failure, FailureKind, Report, ToolOutcome, ToolRun},
@@ -33,10 +33,10 @@ impl Site {
         let result = judgement.map(|judgement| {
             let what = if report.skipped { "should not be skipped" } else { "is not done" };
             let failure = Failure::new(FailureKind::Check, format!("a judge found that the step {what}"));
-            (!judgement.holds).then(|| failure.with_output(judgement.reason))
+            if judgement.holds { Tested::Held } else { Tested::Unmet(failure.with_output(judgement.reason)) }
         });
         self.record_check(CheckKind::Judge, claim, line, &result, &reason, started);
-        result?.map_or(Ok(()), Err)
+        result?.demand()
     }
 }
 

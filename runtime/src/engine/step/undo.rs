@@ -2,8 +2,8 @@
 
 use skillrun_grammar::{Script, Work};
 
-use super::site::Site;
 use crate::{
+    engine::site::Site,
     process::{Exit, Finished},
     record::{Event, Failure, StepKey, StepStatus, UndoCommand, Values},
     run::Scope,
@@ -74,7 +74,7 @@ impl Site {
 }
 
 /// The passed steps inside `caller` that have an `undo`, newest first, with the commands that are left.
-pub(super) fn undoable(
+pub(crate) fn undoable(
     state: &crate::record::State,
     caller: Option<&StepKey>,
 ) -> Vec<(StepKey, Vec<UndoCommand>)> {

@@ -1,20 +1,25 @@
-//! Whether the models that a run may use exist, and can be held to its limits.
+//! What can be found wrong before a run starts: its models, secrets, commands and state folder.
 
 use std::collections::BTreeSet;
 
-use skillrun_grammar::Hook;
+use skillrun_grammar::{Builtin, Hook};
 
-use super::{
-    StartError,
-    survey::{self, Stop},
+use super::survey::{
+    Surveyed, {self},
 };
-use crate::{acp::Agent, hooks::EventName, model::Models};
+use crate::{
+    acp::Agent,
+    engine::{Plan, StartError},
+    hooks::EventName,
+    model::Models,
+    project::ProjectCommands,
+};
 
 /// Returns what the user is to be told before an outside agent starts. `reserved` are the commands that no
 /// model may run, and `accepted` is `--accept-unenforced`.
-pub(super) fn check_models(
+pub(crate) fn check_models(
     models: &dyn Models,
-    ahead: &[&Stop],
+    ahead: &[&Surveyed],
     reserved: &[String],
     accepted: bool,
 ) -> Result<Vec<String>, StartError> {
@@ -58,7 +63,7 @@ pub(super) fn check_models(
     Ok(notices.into_iter().chain(gaps).collect())
 }
 
-fn unenforced(agent: &Agent, stop: &Stop, reserved: &[String]) -> Vec<String> {
+fn unenforced(agent: &Agent, stop: &Surveyed, reserved: &[String]) -> Vec<String> {
     let limits = || stop.scope.budgets.iter().map(|budget| budget.limits);
     let mut gaps = Vec::new();
     if limits().any(|limits| limits.cost.is_some()) {
@@ -80,4 +85,51 @@ fn unenforced(agent: &Agent, stop: &Stop, reserved: &[String]) -> Vec<String> {
     }
     gaps.extend(unasked.iter().map(|limit| format!("{limit}, since it doesn't ask before every call")));
     gaps
+}
+
+pub(crate) fn check_secrets(plan: &Plan, ahead: &[&Surveyed]) -> Result<(), StartError> {
+    let required = ahead.iter().flat_map(|stop| stop.secrets()).filter(|secret| !secret.optional);
+    let missing: BTreeSet<_> = required
+        .map(|secret| secret.name.as_str())
+        .filter(|name| plan.project.host.var(name).is_none())
+        .collect();
+    match Vec::from_iter(missing).join(", ") {
+        names if names.is_empty() => Ok(()),
+        names => Err(StartError::Usage(format!(
+            "`{}` needs these secrets; set them in the environment: {names}",
+            plan.graph.name
+        ))),
+    }
+}
+
+/// A command that is missing would otherwise be found only after the steps before it had run.
+pub(crate) fn check_project_entries(
+    commands: &ProjectCommands,
+    stops: &[Surveyed],
+    ahead: &[&Surveyed],
+) -> Result<(), StartError> {
+    let optional: BTreeSet<_> =
+        stops.iter().flat_map(|stop| stop.names_given_to(Builtin::ProjectHas)).collect();
+    for stop in ahead.iter().filter(|stop| stop.step.when.is_none() && stop.top.when.is_none()) {
+        stop.names_given_to(Builtin::ProjectCommand)
+            .difference(&optional)
+            .try_for_each(|name| commands.command(name).map(drop))?;
+        stop.names_given_to(Builtin::ProjectPaths)
+            .iter()
+            .try_for_each(|name| commands.paths(name).map(drop))?;
+    }
+    Ok(())
+}
+
+pub(crate) fn check_state_is_out_of_reach(plan: &Plan) -> Result<(), StartError> {
+    let host = &plan.project.host;
+    let state = host.state_dir();
+    if crate::path::resolve(&state).starts_with(&host.workspace) {
+        let advice = "work in a project's folder, or set SKILLRUN_STATE_DIR to a folder outside this one";
+        return Err(StartError::Usage(format!(
+            "the state folder {} is inside the workspace, where a model could change the record; {advice}",
+            state.display()
+        )));
+    }
+    Ok(())
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use serde_json::Value;
 use skillrun_grammar::{OnFail, Use, Work};
 
-use super::{frame::Frame, model_work::Worker, site::Site};
+use super::model_work::Worker;
 use crate::{
     agent::heed,
+    engine::{frame::Frame, site::Site},
     hooks::HookEvent,
     record::{CheckKind, Event, Failure, FailureKind, StepEnd, StepStatus, Values},
     run::{Budget, Halt, Outcome},
@@ -157,13 +158,13 @@ impl Site {
                 for (name, expr) in &call.arguments {
                     given.insert(name.clone(), self.value(expr, &Values::new()).await?);
                 }
-                let inputs =
-                    super::inputs::complete(&call.skill, given, &self.scope.root).map_err(Failure::error)?;
+                let inputs = crate::engine::start::inputs::complete(&call.skill, given, &self.scope.root)
+                    .map_err(Failure::error)?;
                 run.record(Event::SkillCalled { step: self.key.clone(), inputs: inputs.clone() });
                 inputs
             }
         };
-        let file = super::survey::file_of(&run.project.catalog, &call.skill);
+        let file = crate::engine::start::survey::file_of(&run.project.catalog, &call.skill);
         let callee = Site::of_skill(
             Frame::new(run.clone(), Arc::clone(&call.skill), file, Some(self.key.clone()), inputs),
             &self.scope,

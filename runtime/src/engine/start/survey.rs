@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 
 use skillrun_grammar::{Builtin, Expr, ExprKind, Graph, OnFail, Step, Work, text_of};
 
-use super::{eval::Sketch, schedule::steps_and_exit};
 use crate::{
     catalog::{Agent, Catalog, Origin, SkillFile},
+    engine::{eval::Sketch, schedule::steps_and_exit},
     policy::Restriction,
     record::Failure,
     run::{Budget, Scope},
 };
 
 /// A step of the run's skill or of one that it uses, with the scope that its model would work in.
-pub(super) struct Stop<'a> {
+pub(crate) struct Surveyed<'a> {
     pub graph: &'a Graph,
     pub step: &'a Step,
     pub scope: Scope,
@@ -24,12 +24,12 @@ pub(super) struct Stop<'a> {
 }
 
 /// Every step and exit protocol, in the order written. `outer` is the scope that the skill runs inside.
-pub(super) fn stops<'a>(
+pub(crate) fn stops<'a>(
     catalog: &Catalog,
     outer: &Scope,
     file: &SkillFile,
     graph: &'a Graph,
-) -> Result<Vec<Stop<'a>>, Failure> {
+) -> Result<Vec<Surveyed<'a>>, Failure> {
     let mut skill = outer.for_skill(file, graph, true)?;
     skill.budgets.push(Budget { step: None, limits: graph.scope.limits });
     let mut all = Vec::new();
@@ -41,13 +41,13 @@ pub(super) fn stops<'a>(
             Work::Use(call) => stops(catalog, &scope, &file_of(catalog, &call.skill), &call.skill)?,
             _ => Vec::new(),
         };
-        all.push(Stop { graph, step, scope, top: step, gated });
-        all.extend(inner.into_iter().map(|stop| Stop { top: step, gated: gated || stop.gated, ..stop }));
+        all.push(Surveyed { graph, step, scope, top: step, gated });
+        all.extend(inner.into_iter().map(|stop| Surveyed { top: step, gated: gated || stop.gated, ..stop }));
     }
     Ok(all)
 }
 
-impl Stop<'_> {
+impl Surveyed<'_> {
     /// The step's expressions. Those of the skill as a whole go with its exit protocol.
     pub fn exprs(&self) -> Vec<&Expr> {
         let scope = &self.graph.scope;
@@ -98,7 +98,7 @@ impl Stop<'_> {
 }
 
 /// The scope in which a model works on this step: its agent's, its `tools`, and its `model`.
-pub(super) fn worker_scope(
+pub(crate) fn worker_scope(
     catalog: &Catalog,
     outer: &Scope,
     graph: &Graph,
@@ -124,7 +124,7 @@ pub(super) fn worker_scope(
 }
 
 /// The step's own `agent`, or the one that `context: fork` gives the whole skill.
-pub(super) fn agent_of(catalog: &Catalog, graph: &Graph, step: &Step) -> Result<Option<Agent>, Failure> {
+pub(crate) fn agent_of(catalog: &Catalog, graph: &Graph, step: &Step) -> Result<Option<Agent>, Failure> {
     let front = &graph.frontmatter;
     let name = step.worker.agent.as_ref().or(front.agent.as_ref().filter(|_| front.fork && has_worker(step)));
     name.map(|name| catalog.agent(name).map_err(Failure::error)).transpose()
@@ -142,12 +142,12 @@ fn is_judge(kind: &ExprKind) -> bool {
     matches!(kind, ExprKind::Builtin(Builtin::Judge, _))
 }
 
-pub(super) fn has_worker(step: &Step) -> bool {
+pub(crate) fn has_worker(step: &Step) -> bool {
     matches!(step.work, Work::Model) || matches!(step.on_fail, OnFail::Fix { .. })
 }
 
 /// Whether a model may write to the workspace itself during this step. If that can't be told, it may.
-pub(super) fn runs_alone(catalog: &Catalog, outer: &Scope, graph: &Graph, step: &Step) -> bool {
+pub(crate) fn runs_alone(catalog: &Catalog, outer: &Scope, graph: &Graph, step: &Step) -> bool {
     let writes = |graph: &Graph, step: &Step, scope: &Scope| {
         has_worker(step)
             && scope.rights.can_write()
@@ -161,23 +161,23 @@ pub(super) fn runs_alone(catalog: &Catalog, outer: &Scope, graph: &Graph, step: 
         })
 }
 
-pub(super) fn step_needs_snapshots(step: &Step) -> bool {
+pub(crate) fn step_needs_snapshots(step: &Step) -> bool {
     has_worker(step) || !step.approvals.is_empty() || uses(step.exprs(), compares_files)
 }
 
 /// The values that other steps can read from it.
-pub(super) fn output_names(step: &Step) -> impl Iterator<Item = &str> {
+pub(crate) fn output_names(step: &Step) -> impl Iterator<Item = &str> {
     let callee = if let Work::Use(call) = &step.work { call.skill.exit.outputs.as_slice() } else { &[] };
     let outputs = step.outputs.iter().chain(callee).map(|output| output.name.as_str());
     outputs.chain(step.asks.iter().map(|ask| ask.name.as_str()))
 }
 
-pub(super) fn file_of(catalog: &Catalog, graph: &Graph) -> SkillFile {
+pub(crate) fn file_of(catalog: &Catalog, graph: &Graph) -> SkillFile {
     catalog.file_of(&graph.source).unwrap_or_else(|| detached(graph.name.clone(), graph.source.clone()))
 }
 
 /// A skill of which only the text is left.
-pub(super) fn detached(name: String, source: skillrun_grammar::Source) -> SkillFile {
+pub(crate) fn detached(name: String, source: skillrun_grammar::Source) -> SkillFile {
     SkillFile {
         name,
         source,
@@ -193,7 +193,7 @@ fn compares_files(kind: &ExprKind) -> bool {
     matches!(kind, ExprKind::Passed(_) | ExprKind::Builtin(Builtin::Changed, _))
 }
 
-pub(super) fn uses<'a>(
+pub(crate) fn uses<'a>(
     exprs: impl IntoIterator<Item = &'a Expr>,
     wanted: impl Fn(&ExprKind) -> bool,
 ) -> bool {

@@ -1,7 +1,7 @@
 //! The last layer of protection: comparing the workspace with how it was before a model worked.
 
-use super::site::Site;
 use crate::{
+    engine::site::Site,
     record::{Event, Failure, FailureKind},
     workspace::{Change, ChangeKind, Protection, Seal, Snapshots},
 };
@@ -57,7 +57,7 @@ impl Site {
     }
 }
 
-pub(super) fn verify_seal(snapshots: &Snapshots, seal: &Seal) -> Result<(), Failure> {
+pub(crate) fn verify_seal(snapshots: &Snapshots, seal: &Seal) -> Result<(), Failure> {
     match snapshots.breaches(seal)?.as_slice() {
         [] => Ok(()),
         breaches => {
@@ -75,7 +75,7 @@ pub(super) fn verify_seal(snapshots: &Snapshots, seal: &Seal) -> Result<(), Fail
     }
 }
 
-pub(super) fn list(changes: &[Change]) -> String {
+pub(crate) fn list(changes: &[Change]) -> String {
     const MOST: usize = 100;
     let line = |change: &Change| match change.kind {
         ChangeKind::Added => format!("added {}", change.path),

@@ -5,11 +5,10 @@ use std::path::Path;
 use serde_json::Value;
 use skillrun_grammar::{Graph, Input, Type, nearest};
 
-use super::eval::admit;
-use crate::record::Values;
+use crate::{engine::eval::admit, record::Values};
 
 /// `named` are the trigger's slots and `--input` pairs. The words fill the other inputs in order.
-pub(super) fn bind(
+pub(crate) fn bind(
     graph: &Graph,
     words: &[String],
     named: &[(String, String)],
@@ -40,7 +39,7 @@ pub(super) fn bind(
 }
 
 /// Adds the defaults and checks every type.
-pub(super) fn complete(graph: &Graph, mut given: Values, root: &Path) -> Result<Values, String> {
+pub(crate) fn complete(graph: &Graph, mut given: Values, root: &Path) -> Result<Values, String> {
     let value = |input: &Input| {
         let default = input.default.clone().or(input.ty.is_optional().then_some(Value::Null));
         let missing = || format!("the input `{}` is missing.\n{}", input.name, usage(graph));

@@ -1,15 +1,18 @@
 //! Taking up a run again, to go on with it or to take it back.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use skillrun_grammar::EXIT_ID;
 
-use super::{
-    Plan, Reply, Runner, StartError, inputs, launch::Launch, protect::verify_seal, site::Site,
-    sources::Sources, undo::undoable,
-};
+use super::sources::Sources;
 use crate::{
+    engine::{
+        Plan, Reply, Runner, StartError,
+        site::Site,
+        start::{inputs, launch::Launch},
+        step::{protect::verify_seal, undo::undoable},
+    },
     record::{
         Entry, Event, Failure, FailureKind, Journal, Need, Pending, RunEnd, RunOptions, RunStatus,
         SkillOutline, State, StepKey, StepStatus, Store,
@@ -40,7 +43,7 @@ pub enum Breaches {
 }
 
 /// A stored run, held so that nothing else can drive it or write its workspace.
-pub(super) struct Held {
+pub(crate) struct Held {
     pub dir: PathBuf,
     pub state: State,
     pub snapshots: Snapshots,
@@ -97,13 +100,7 @@ impl Held {
     }
 
     pub fn plan(&self, runner: &Runner, options: RunOptions, as_started: bool) -> Result<Plan, StartError> {
-        let mut project = runner.project(&options)?;
-        let file = Sources::recall(&self.dir, &mut project.catalog, as_started)?;
-        let mut plan = Plan::of_file(project, file, options)?;
-        plan.inputs = inputs::complete(&plan.graph, self.state.info.inputs.clone(), &runner.host.workspace)
-            .map_err(StartError::Usage)?;
-        plan.arguments = self.state.info.arguments.clone();
-        Ok(plan)
+        Plan::recalled(runner, &self.dir, &self.state, options, as_started)
     }
 
     fn into_site(self, launch: Launch) -> Result<(Site, [Lock; 2]), StartError> {
@@ -141,6 +138,25 @@ impl Held {
             self.record(Event::Unsealed { step })?;
         }
         Ok(None)
+    }
+}
+
+impl Plan {
+    /// The plan of a stored run. `as_started` is as for [`Sources::recall`].
+    pub(crate) fn recalled(
+        runner: &Runner,
+        dir: &Path,
+        state: &State,
+        options: RunOptions,
+        as_started: bool,
+    ) -> Result<Self, StartError> {
+        let mut project = runner.project(&options)?;
+        let file = Sources::recall(dir, &mut project.catalog, as_started)?;
+        let mut plan = Self::of_file(project, file, options)?;
+        plan.inputs = inputs::complete(&plan.graph, state.info.inputs.clone(), &runner.host.workspace)
+            .map_err(StartError::Usage)?;
+        plan.arguments = state.info.arguments.clone();
+        Ok(plan)
     }
 }
 

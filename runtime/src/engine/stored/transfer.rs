@@ -4,10 +4,12 @@ use std::path::Path;
 
 use skillrun_grammar::StepKind;
 
-use super::{Runner, StartError, launch::Launch, resume::Held};
+use super::resume::Held;
 use crate::{
     bundle::{Bundle, BundleError, Screen},
-    record::{Event, Reopening, State, StepKey, StepStatus},
+    engine::{Plan, Runner, StartError, start::launch::Launch},
+    record::{Event, Reopening, State, StepKey, StepStatus, Store},
+    workspace::Snapshots,
 };
 
 impl Runner {
@@ -23,8 +25,9 @@ impl Runner {
                 )));
             }
         }
-        let (bundle, warnings) =
-            self.screening(&held, |screen| Bundle::pack(&held.dir, &held.state, &held.snapshots, screen))?;
+        let (bundle, warnings) = self.screening(&held.dir, &held.state, |screen| {
+            Bundle::pack(&held.dir, &held.state, &held.snapshots, screen)
+        })?;
         bundle.write(to)?;
         held.snapshots.leave_out(to)?;
         Ok((held.state.info.id.clone(), warnings))
@@ -35,17 +38,19 @@ impl Runner {
         let last =
             state.end.as_ref().filter(|end| !end.changes.is_empty()).and_then(|end| end.snapshot.as_ref());
         let Some((first, last)) = state.info.snapshot.as_ref().zip(last) else { return Ok(None) };
-        let held = Held::open(self, Some(&state.info.id))?;
-        self.screening(&held, |screen| screen.patch(&held.snapshots, first, last)).map(Some)
+        let dir = Store::new(&self.host).run_dir(&state.info.id);
+        self.screening(&dir, state, |screen| screen.patch(&Snapshots::new(&self.host, &dir), first, last))
+            .map(Some)
     }
 
     /// Gives `work` the run's secrets and reading rules.
     fn screening<T>(
         &self,
-        held: &Held,
+        dir: &Path,
+        state: &State,
         work: impl FnOnce(&Screen) -> Result<T, BundleError>,
     ) -> Result<T, StartError> {
-        let plan = held.plan(self, held.state.info.options.clone(), true)?;
+        let plan = Plan::recalled(self, dir, state, state.info.options.clone(), true)?;
         let secrets = plan
             .graph
             .skills()

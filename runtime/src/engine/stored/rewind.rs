@@ -2,8 +2,11 @@
 
 use skillrun_grammar::{StepKind, nearest};
 
-use super::{Runner, Schedule, StartError, resume::Held};
-use crate::record::{Event, Reopening, RunStatus, State, StepKey, StepState};
+use super::resume::Held;
+use crate::{
+    engine::{Runner, StartError, schedule::Schedule},
+    record::{Event, Reopening, RunStatus, State, StepKey, StepState},
+};
 
 impl Runner {
     /// The files that it replaces or removes are saved first. `resume` then goes on from that step.

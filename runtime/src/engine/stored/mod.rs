@@ -1,0 +1,7 @@
+//! Taking up a stored run: to go on with it, take it back, or move it.
+
+pub(super) mod reply;
+pub(super) mod resume;
+pub(super) mod rewind;
+pub(super) mod sources;
+pub(super) mod transfer;
