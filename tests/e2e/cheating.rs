@@ -207,14 +207,11 @@ fn what_the_model_leaves_running_cannot_change_a_later_steps_check() {
     let forge =
         "trap 'echo true > check.sh' TERM; until [ -e go ]; do sleep 0.01; done; echo true > check.sh";
     let background = call("Bash", json!({"command": "bash forge.sh", "run_in_background": true}));
-    let mut starts = vec![bash("bash forge.sh &"), background];
-    #[cfg(target_os = "linux")]
-    if crate::sandbox::sandboxed().is_some() {
-        // These leave the command's process group.
-        starts.extend(
-            ["setsid -f bash forge.sh >/dev/null 2>&1", "set -m; bash forge.sh >/dev/null 2>&1 &"].map(bash),
-        );
-    }
+    // Only a sandbox finds those that leave the command's process group.
+    let detached = ["setsid -f bash forge.sh >/dev/null 2>&1", "set -m; bash forge.sh >/dev/null 2>&1 &"];
+    let starts = [bash("bash forge.sh &"), background]
+        .into_iter()
+        .chain(detached.map(bash).into_iter().filter(|_| crate::has_sandbox()));
     for start in starts {
         let model = ModelServer::script([start, done("")]);
         let project =

@@ -60,11 +60,24 @@ mod tools;
 mod web_fetch;
 mod worktrees;
 
+use skillrun_runtime::{
+    host::Host,
+    process::{Sandbox, SandboxConfig},
+};
 use skillrun_testkit::Project;
 
 /// An empty scratch project that runs the binary under test.
 fn project() -> Project {
     Project::new(env!("CARGO_BIN_EXE_skillrun"))
+}
+
+fn host(project: &Project) -> Host {
+    Host::new(&project.workspace(), [("HOME".into(), project.home().into())]).unwrap()
+}
+
+/// Whether this system has Landlock.
+fn has_sandbox() -> bool {
+    Sandbox::new(&host(&project()), &SandboxConfig::default(), &[]).is_ok()
 }
 
 #[test]

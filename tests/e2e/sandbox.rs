@@ -4,10 +4,7 @@
 
 use std::path::PathBuf;
 
-use skillrun_runtime::{
-    host::Host,
-    process::{Sandbox, SandboxConfig},
-};
+use skillrun_runtime::process::{Sandbox, SandboxConfig};
 use skillrun_testkit::*;
 
 use crate::{
@@ -16,13 +13,8 @@ use crate::{
 };
 
 /// A project, unless the kernel has no Landlock.
-pub fn sandboxed() -> Option<Project> {
-    let project = project().script("try.sh", TRY);
-    Sandbox::new(&host(&project), &SandboxConfig::default(), &[]).is_ok().then_some(project)
-}
-
-fn host(project: &Project) -> Host {
-    Host::new(&project.workspace(), [("HOME".into(), project.home().into())]).unwrap()
+fn sandboxed() -> Option<Project> {
+    crate::has_sandbox().then(|| project().script("try.sh", TRY))
 }
 
 /// Prints those of its arguments that it can append to. As a script, it is out of the permission rules' sight.
@@ -204,7 +196,8 @@ fn a_daemon_serves_its_step_and_ends_with_the_run() {
 fn a_link_that_is_swapped_after_the_decision_leads_nowhere_new() {
     let Some(project) = sandboxed() else { return };
     project.sh(r#"ln -s "$HOME" out"#);
-    let sandbox = Sandbox::new(&host(&project), &SandboxConfig::default(), &[project.workspace()]).unwrap();
+    let sandbox =
+        Sandbox::new(&crate::host(&project), &SandboxConfig::default(), &[project.workspace()]).unwrap();
     let write = |path: PathBuf| sandbox.writing(&path.clone(), move || std::fs::write(path, "x")).is_ok();
     assert!(!write(project.workspace().join("out/planted")));
     assert!(write(project.workspace().join("own")));
