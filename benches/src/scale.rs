@@ -47,7 +47,7 @@ const CASES: &[Case] = &[
     }),
     ("library: a run of N steps with a check", 100, |n| library::run(&steps(n, "verify 1 < 2"))),
     ("library: 1,000 gate decisions under N rules", 20, |n| library::decisions(&project(), n)),
-    ("`run`, 200 Bash calls under N rules", 20, bash_calls),
+    ("`test`, 200 sandboxed Bash calls under N rules", 20, bash_calls),
 ];
 
 pub fn run(names: &[&str]) {
@@ -113,13 +113,18 @@ fn model_steps(count: usize) -> Sample {
     time(&project().skill("s", &skill).git().model(&model), "run s")
 }
 
+/// As a scenario, whose model is in the process, so that no server's time hides the gate's.
 fn bash_calls(rules: usize) -> Sample {
-    let model = ModelServer::script([]);
-    let project = project().skill("s", "Work.").settings(library::rules(rules)).model(&model);
-    repeat(ROUNDS, || {
-        model.push((0..200).map(|_| bash("echo x >> log")).chain([done("ok")]));
-        sample(&project, skillrun(), &["run", "s", "--allow", "Bash"])
-    })
+    let scenario = json!({
+        "version": 1,
+        "allow": ["Bash"],
+        "files": {".claude/settings.json": library::rules(rules).to_string()},
+        "model": {"s": [{"bash": "echo x >> log", "times": 200}, {"done": "ok"}]},
+    });
+    time(
+        &project().skill("s", "Work.").file(".claude/skills/s/scenarios/calls.yaml", &scenario.to_string()),
+        "test s",
+    )
 }
 
 fn batch(count: usize) -> Sample {
