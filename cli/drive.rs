@@ -93,14 +93,12 @@ pub fn drive(
         anyhow::Ok(work(&runner).await?)
     })??;
     let code = exit_code(&state);
-    // An error from here would exit 2, which says that nothing ran.
-    Ok(ExitCode::from(reporter.finish(&state).map_or_else(
-        |error| {
-            output::error(&format!("a report can't be written: {error}"));
-            code.max(exit::FAILED)
-        },
-        |()| code,
-    )))
+    // Passed up, this error would exit 2, which says that nothing ran.
+    if let Err(error) = reporter.finish(&state) {
+        output::error(&format!("a report can't be written: {error}"));
+        return Ok(code.max(exit::FAILED).into());
+    }
+    Ok(code.into())
 }
 
 /// Does `work` unless a signal comes first. Dropping it then stops its commands and removes its scratch folders.

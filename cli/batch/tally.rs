@@ -10,10 +10,8 @@ use skillrun_runtime::{
 
 use super::list::Item;
 use crate::report::{
-    output::{
-        Ink, {self},
-    },
-    {self},
+    self,
+    output::{self, Ink},
 };
 
 const LINE_WIDTH: usize = 300;

@@ -7,9 +7,7 @@ use super::{
     Batch, Pipeline,
     events::Event,
     field_name,
-    script::{
-        ARGUMENTS, OUT, SOURCE, {self},
-    },
+    script::{self, ARGUMENTS, OUT, SOURCE},
     variable,
 };
 

@@ -5,9 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     Pipeline,
-    script::{
-        BUNDLE, OUT, SOURCE, {self},
-    },
+    script::{self, BUNDLE, OUT, SOURCE},
     variable,
 };
 

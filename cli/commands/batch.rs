@@ -6,9 +6,7 @@ use skillrun_runtime::record::exit;
 use crate::{
     batch::{
         Batch, Outcome, Tally,
-        list::{
-            Settled, Shard, {self},
-        },
+        list::{self, Settled, Shard},
     },
     context::Context,
     drive::RunArgs,

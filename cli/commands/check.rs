@@ -20,9 +20,7 @@ use crate::{
     context::Context,
     report::{
         diagnostics,
-        github::{
-            Annotation, Level, {self},
-        },
+        github::{self, Annotation, Level},
         history::ListFormat,
         output,
     },

@@ -2,9 +2,7 @@ use std::process::ExitCode;
 
 use serde_json::json;
 use skillrun_runtime::{
-    doctor::{
-        Finding, Level, {self},
-    },
+    doctor::{self, Finding, Level},
     model::ModelChoice,
     record::StepStatus,
     views::text::{count, printable},
@@ -14,9 +12,7 @@ use crate::{
     context::Context,
     report::{
         history::ListFormat,
-        output::{
-            Ink, {self},
-        },
+        output::{self, Ink},
     },
 };
 

@@ -10,9 +10,7 @@ use skillrun_runtime::views::text::one_line;
 use crate::{
     context::Context,
     report::{
-        output::{
-            Ink, {self},
-        },
+        output::{self, Ink},
         table::table,
     },
 };

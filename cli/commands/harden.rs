@@ -37,7 +37,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
-    let (_, _, path) = open(&context.project()?, &args.skill)?;
+    let (_, _, path) = open(context, &context.project()?, &args.skill)?;
     let path = path
         .strip_prefix(&context.host.workspace)
         .map_or(path.clone(), |inside| PathBuf::from(".").join(inside));
@@ -68,7 +68,7 @@ pub struct EditArgs {
 
 pub fn edit(args: EditArgs, context: &Context) -> anyhow::Result<ExitCode> {
     let project = context.project()?;
-    let (file, before, path) = open(&project, &args.skill)?;
+    let (file, before, path) = open(context, &project, &args.skill)?;
     if args.describe {
         let step = |step: &Step| {
             format!("- `{}`, line {}: {}\n", step.id, before.source.line(step.span), step.title)
@@ -94,9 +94,8 @@ pub fn edit(args: EditArgs, context: &Context) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn open(project: &Project, written: &str) -> anyhow::Result<(SkillFile, Graph, PathBuf)> {
-    let file = project.catalog.find(written)?;
-    let (graph, _) = project.graph_of(&file, Options::default())?;
+fn open(context: &Context, project: &Project, written: &str) -> anyhow::Result<(SkillFile, Graph, PathBuf)> {
+    let (file, graph) = context.checked_skill(project, written)?;
     let path = file.path.clone().filter(|_| file.plugin.is_none()).with_context(|| {
         format!("`{}` comes with skillrun or a plugin; copy it into .claude/skills/ to change it", file.name)
     })?;

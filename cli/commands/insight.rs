@@ -11,12 +11,8 @@ use skillrun_runtime::{
 use crate::{
     context::Context,
     report::{
-        history::{
-            ListFormat, {self},
-        },
-        output::{
-            Ink, {self},
-        },
+        history::{self, ListFormat},
+        output::{self, Ink},
         table::table,
     },
 };

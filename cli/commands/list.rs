@@ -8,9 +8,7 @@ use crate::{
     context::Context,
     report::{
         history::ListFormat,
-        output::{
-            Ink, {self},
-        },
+        output::{self, Ink},
         table::table,
     },
 };

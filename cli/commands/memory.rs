@@ -12,9 +12,7 @@ use crate::{
     context::Context,
     report::{
         history::ListFormat,
-        output::{
-            Ink, {self},
-        },
+        output::{self, Ink},
     },
 };
 

@@ -6,9 +6,7 @@ use skillrun_runtime::{engine::Request, record::State, views::text::one_line};
 use crate::{
     context::Context,
     drive::{RunArgs, drive, pair},
-    report::{
-        ReportArgs, {self},
-    },
+    report::{self, ReportArgs},
 };
 
 #[derive(clap::Args)]

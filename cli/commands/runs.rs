@@ -6,20 +6,16 @@ use skillrun_runtime::{
     model::Usage,
     record::{RunStatus, State},
     views::{
+        self,
         text::{dollars, duration},
-        {self},
     },
 };
 
 use crate::{
     context::Context,
     report::{
-        history::{
-            ListFormat, {self},
-        },
-        output::{
-            Ink, {self},
-        },
+        history::{self, ListFormat},
+        output::{self, Ink},
         summary::likeness,
         table::table,
     },

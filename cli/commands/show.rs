@@ -7,20 +7,16 @@ use anyhow::ensure;
 use skillrun_runtime::{
     host::Host,
     record::{Entry, RunStatus, State, Store},
-    views::{
-        RunResult, {self},
-    },
+    views::{self, RunResult},
     workspace::handoff_file,
 };
 
 use crate::{
     context::Context,
     report::{
-        Format, ReportArgs, junit,
-        output::{
-            Ink, {self},
-        },
-        page, summary, {self},
+        self, Format, ReportArgs, junit,
+        output::{self, Ink},
+        page, summary,
     },
 };
 

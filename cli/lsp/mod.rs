@@ -7,13 +7,9 @@ use std::process::ExitCode;
 
 use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response};
 use lsp_types::{
-    notification::{
-        Notification as _, {self as notice},
-    },
-    request::{
-        Request as _, {self as ask},
-    },
-    {self as lsp},
+    self as lsp,
+    notification::{self as notice, Notification as _},
+    request::{self as ask, Request as _},
 };
 
 use self::workspace::Workspace;

@@ -5,9 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use lsp_types::{
-    PublishDiagnosticsParams, TextDocumentPositionParams as At, {self as lsp},
-};
+use lsp_types::{self as lsp, PublishDiagnosticsParams, TextDocumentPositionParams as At};
 use skillrun_grammar::{Analysis, Mention, Source, analyze, complete};
 use skillrun_runtime::{
     catalog::{Catalog, CatalogOptions, Role, key_of, looks_like_skill},

@@ -18,9 +18,7 @@ use skillrun_runtime::{
     engine::{Interrupt, Request, Runner, StartError},
     project::Project,
     record::{Entry, Event, RunOptions, State, exit},
-    views::{
-        RunResult, {self},
-    },
+    views::{self, RunResult},
 };
 use tokio::sync::{Mutex, mpsc};
 

@@ -13,16 +13,14 @@ use parking_lot::Mutex;
 use skillrun_runtime::{
     record::{Event, State, StepKey, StepStatus},
     views::{
+        self,
         text::{duration, one_line, spending},
-        {self},
     },
 };
 
 use super::{
     narration::{indent, is_silent},
-    output::{
-        Ink, {self},
-    },
+    output::{self, Ink},
 };
 
 const TICK: Duration = Duration::from_millis(100);

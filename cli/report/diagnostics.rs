@@ -10,9 +10,7 @@ use skillrun_runtime::{
 };
 
 use super::{
-    github::{
-        Annotation, Level, {self},
-    },
+    github::{self, Annotation, Level},
     output,
 };
 

@@ -11,9 +11,7 @@ use skillrun_runtime::{
 
 use super::{
     Format,
-    output::{
-        Ink, {self},
-    },
+    output::{self, Ink},
     table::table,
 };
 

@@ -10,9 +10,8 @@ use skillrun_runtime::{
     host::Host,
     record::{Failure, RunStatus, State, StepKey, StepStatus},
     views::{
-        Place, markdown,
+        self, Place, markdown,
         text::{assignment, duration, excerpt, printable},
-        {self},
     },
 };
 

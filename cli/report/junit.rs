@@ -7,8 +7,8 @@ use skillrun_grammar::EXIT_ID;
 use skillrun_runtime::{
     record::{CheckKind, CheckOutcome, Failure, FailureKind, Row, RunStatus, State, StepStatus},
     views::{
+        self,
         text::{excerpt, one_line},
-        {self},
     },
 };
 

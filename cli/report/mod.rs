@@ -18,9 +18,7 @@ pub mod summary;
 pub mod table;
 
 use std::{
-    io::{
-        IsTerminal, {self},
-    },
+    io::{self, IsTerminal},
     path::PathBuf,
     sync::Arc,
 };

@@ -8,10 +8,8 @@ use skillrun_runtime::{
     model::Role,
     record::{CheckKind, CheckOutcome, Event, Reopening, State, StepKey, StepState, StepStatus, ToolOutcome},
     views::{
-        text::{
-            count, duration, one_line, {self},
-        },
-        {self},
+        self,
+        text::{self, count, duration, one_line},
     },
 };
 

@@ -1,9 +1,7 @@
 //! The way out to stdout and stderr. What passes here can't be taken for a command by a CI runner.
 
 use std::{
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     path::Path,
 };
 

@@ -9,9 +9,7 @@ use super::{
     board::Board,
     github,
     narration::{Remark, indent, is_silent, remark, step_line},
-    output::{
-        Ink, {self},
-    },
+    output::{self, Ink},
     summary,
 };
 

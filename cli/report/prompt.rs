@@ -11,9 +11,7 @@ use skillrun_runtime::{
 
 use super::{
     keyboard::Keyboard,
-    output::{
-        Ink, {self},
-    },
+    output::{self, Ink},
     progress::Progress,
     summary,
 };

@@ -17,13 +17,9 @@ use skillrun_runtime::{
 
 use super::{
     Format, ReportArgs,
-    github::{
-        Annotation, Level, {self},
-    },
+    github::{self, Annotation, Level},
     junit::unsuccessful,
-    output::{
-        Ink, {self},
-    },
+    output::{self, Ink},
 };
 
 #[derive(Default, Serialize)]
@@ -198,6 +194,7 @@ impl<'a> TestReport<'a> {
         let number = |status| cases.iter().filter(|case| case.status == status).count();
         let [passed, failed, skipped] =
             [StepStatus::Passed, StepStatus::Failed, StepStatus::Skipped].map(number);
+        let all_skipped = skipped > 0 && passed + failed == 0;
         if let Some(path) = &self.args.junit {
             let mut report = Report::new("skillrun test");
             report.add_test_suites(self.skills.iter().map(SkillReport::junit));
@@ -210,12 +207,12 @@ impl<'a> TestReport<'a> {
                 count(self.skills.len(), "skill")
             ))?;
         } else {
-            let status = if failed == 0 && (passed > 0 || skipped == 0) { "passed" } else { "failed" };
+            let status = if failed == 0 && !all_skipped { "passed" } else { "failed" };
             output::print_json(
                 &json!({"status": status, "passed": passed, "failed": failed, "skipped": skipped, "skills": self.skills}),
             )?;
         }
-        anyhow::ensure!(passed + failed > 0 || skipped == 0, "everything was skipped, so nothing was tested");
+        anyhow::ensure!(!all_skipped, "everything was skipped, so nothing was tested");
         Ok(failed == 0)
     }
 }

@@ -6,9 +6,8 @@ use skillrun_runtime::{
     host::Host,
     record::{Need, Pending, RunStatus, State, StepKey, StepStatus},
     views::{
-        Fault,
+        self, Fault,
         text::{assignment, excerpt, one_line, printable, shell_word},
-        {self},
     },
     workspace::{Change, ChangeKind},
 };

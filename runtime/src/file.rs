@@ -2,9 +2,7 @@
 
 use std::{
     fs::Permissions,
-    io::{
-        Read, Write, {self},
-    },
+    io::{self, Read, Write},
     os::unix::fs::PermissionsExt,
     path::Path,
 };

@@ -1,8 +1,6 @@
 //! Showing what a plugin can do, and asking.
 
-use std::io::{
-    IsTerminal, {self},
-};
+use std::io::{self, IsTerminal};
 
 use anyhow::ensure;
 use skillrun_runtime::{
@@ -10,9 +8,7 @@ use skillrun_runtime::{
     views::text::{one_line, printable},
 };
 
-use crate::report::output::{
-    Ink, {self},
-};
+use crate::report::output::{self, Ink};
 
 /// A new plugin always needs consent, and an update only if the plugin can do more or comes from elsewhere.
 pub fn obtain(proposal: &Proposal, title: &str, yes: bool) -> anyhow::Result<()> {

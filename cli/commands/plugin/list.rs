@@ -9,9 +9,7 @@ use skillrun_runtime::{
 use super::Plugins;
 use crate::report::{
     history::ListFormat,
-    output::{
-        Ink, {self},
-    },
+    output::{self, Ink},
     table::table,
 };
 

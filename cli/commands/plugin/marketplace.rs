@@ -8,9 +8,7 @@ use skillrun_runtime::{
 
 use super::Plugins;
 use crate::report::{
-    output::{
-        Ink, {self},
-    },
+    output::{self, Ink},
     table::table,
 };
 

@@ -9,9 +9,7 @@ use skillrun_runtime::{
         CheckOutcome, CheckRun, Decision, Entry, Event, Failure, Reopening, StepKey, StepStatus, ToolOutcome,
         ToolRun,
     },
-    views::text::{
-        duration, excerpt, one_line, {self},
-    },
+    views::text::{self, duration, excerpt, one_line},
 };
 
 use super::OUTPUT_LINES;

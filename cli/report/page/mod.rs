@@ -14,11 +14,8 @@ use serde::Serialize;
 use skillrun_runtime::{
     record::{Entry, Need, Row, RunStatus, State, StepKey, StepStatus},
     views::{
-        Fault, Place,
-        text::{
-            assignment, count, dollars, duration, excerpt, one_line, printable, {self},
-        },
-        {self},
+        self, Fault, Place,
+        text::{self, assignment, count, dollars, duration, excerpt, one_line, printable},
     },
 };
 

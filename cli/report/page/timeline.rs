@@ -5,10 +5,7 @@ use std::{collections::HashMap, time::Duration};
 use serde::Serialize;
 use skillrun_runtime::{
     record::{Entry, Event, Row, State, StepKey, StepStatus},
-    views::{
-        text::duration,
-        {self},
-    },
+    views::{self, text::duration},
 };
 
 use super::anchor;

@@ -118,9 +118,10 @@ fn report_swallowed(source: &Source, outline: &Outline, report: &mut Report) {
 
 /// Finds checks that would silently count as text: a whole skill pasted inside a fence, or a fence with no name.
 fn report_unmarked(source: &Source, outline: &Outline, has_blocks: bool, report: &mut Report) {
+    let body_length = source.slice(outline.body).trim().len();
     for fence in &outline.fences {
         let content = source.slice(fence.content).trim_start();
-        let is_all = source.slice(fence.span).trim().len() == source.slice(outline.body).trim().len();
+        let is_all = source.slice(fence.span).trim().len() == body_length;
         let opening = source.line_at(fence.span.start);
         if is_all && content.contains("```step") {
             report

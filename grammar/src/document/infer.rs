@@ -4,9 +4,7 @@ use super::{
     blocks::Blocks,
     outline::{Heading, List, Outline, holding, within},
     section::Section,
-    wording::{
-        Numbering, {self},
-    },
+    wording::{self, Numbering},
 };
 use crate::{Source, Span};
 

@@ -4,9 +4,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::{
-    entries::{
-        Entry, {self},
-    },
+    entries::{self, Entry},
     tools::{is_balanced, split_tools},
 };
 use crate::{Code, Diagnostic, Source, Span, limits, text_of, value::parse_flag};

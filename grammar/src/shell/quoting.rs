@@ -56,9 +56,9 @@ pub(crate) fn leaves_quote_open(texts: &[String]) -> bool {
     let joined = texts.join("x").replace('\0', " ");
     let mut scanner = Scanner { text: joined.as_bytes(), ..Scanner::default() };
     // The scanner is not exact about comments, backticks and the lone brackets of `case`.
-    scanner.scan().is_ok()
-        && !joined.contains(['#', '`'])
+    !joined.contains(['#', '`'])
         && !joined.contains("esac")
+        && scanner.scan().is_ok()
         && scanner.open.iter().any(|(context, _)| matches!(context, Context::Single | Context::Double))
 }
 

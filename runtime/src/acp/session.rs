@@ -3,7 +3,7 @@
 use std::{path::Path, time::Duration};
 
 use agent_client_protocol::{
-    ByteStreams, ErrorCode, JsonRpcRequest, Responder, UntypedMessage,
+    self as acp, ByteStreams, ErrorCode, JsonRpcRequest, Responder, UntypedMessage,
     schema::ProtocolVersion,
     v1::{
         ConnectionTo,
@@ -15,7 +15,6 @@ use agent_client_protocol::{
             ToolCallUpdate,
         },
     },
-    {self as acp},
 };
 use futures_util::{FutureExt, future::BoxFuture};
 use serde::Deserialize;

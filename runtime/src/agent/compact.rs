@@ -7,9 +7,7 @@ use skillrun_stdlib::prompts;
 
 use super::{
     Actor, Thread, heed,
-    history::{
-        Past, {self},
-    },
+    history::{self, Past},
     thread::BYTES_PER_TOKEN,
 };
 use crate::{

@@ -6,9 +6,7 @@ use indexmap::IndexMap;
 
 use super::{Actor, Thread, gate::Prepared, history::Past, judge::VERDICT, worker::FINISH_STEP};
 use crate::{
-    acp::{
-        Agent, Intent, Permission, Session, Update, {self},
-    },
+    acp::{self, Agent, Intent, Permission, Session, Update},
     model::{Arguments, Block, Message, Model, ModelError, Reply, Stop, ToolCall, Usage},
     policy::{Decision, Refusal},
     record::{Failure, FailureKind, ToolOutcome},

@@ -7,9 +7,7 @@ use skillrun_grammar::{Type, text_of};
 
 use super::{
     Actor,
-    delegate::{
-        AgentInput, SkillInput, {self},
-    },
+    delegate::{self, AgentInput, SkillInput},
 };
 use crate::{
     catalog::Catalog,

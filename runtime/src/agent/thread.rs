@@ -2,9 +2,7 @@
 
 use std::{collections::HashSet, path::PathBuf, sync::Arc};
 
-use super::history::{
-    Past, {self},
-};
+use super::history::{self, Past};
 use crate::{
     acp::Session,
     model::{Arguments, Block, Conversation, Message, Model, Reply, ToolResult, ToolSpec},

@@ -13,9 +13,7 @@ use crate::{
     policy::{Rights, ServerUse},
     record::{Failure, FailureKind},
     run::Run,
-    tools::{
-        Access, Tool, ToolContext, spec, {self},
-    },
+    tools::{self, Access, Tool, ToolContext, spec},
 };
 
 const DISPATCHER: &str = "CallTool";

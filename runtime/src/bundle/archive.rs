@@ -2,9 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    io::{
-        BufReader, Read, {self},
-    },
+    io::{self, BufReader, Read},
     os::unix::ffi::OsStrExt,
     path::Path,
 };

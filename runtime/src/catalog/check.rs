@@ -16,9 +16,7 @@ use super::{
 };
 use crate::{
     hooks::{HookSet, Owner},
-    plugin::{
-        Finding, {self},
-    },
+    plugin::{self, Finding},
     policy::Rule,
 };
 

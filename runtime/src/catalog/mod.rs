@@ -33,9 +33,7 @@ pub use self::{
 use crate::{
     config::Config,
     host::Host,
-    plugin::{
-        Pin, Plugin, {self},
-    },
+    plugin::{self, Pin, Plugin},
     settings::{Settings, SkillOverride},
 };
 

@@ -1,9 +1,7 @@
 //! `@path` in a skill or an instruction file.
 
 use std::{
-    io::{
-        Read, {self},
-    },
+    io::{self, Read},
     path::{Path, PathBuf},
 };
 

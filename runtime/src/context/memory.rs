@@ -2,9 +2,7 @@
 //! Each entry is a file of its own in the state folder, so runs never contend and one entry is easy to remove.
 
 use std::{
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     os::unix::ffi::OsStrExt,
     path::PathBuf,
     sync::OnceLock,

@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::Value;
-use skillrun_grammar::{
-    Check, Expr, Limits, Span, Step, StepIndex, {self as grammar},
-};
+use skillrun_grammar::{self as grammar, Check, Expr, Limits, Span, Step, StepIndex};
 
 use super::{eval::Tested, frame::Frame, schedule::step_at, start::survey};
 use crate::{

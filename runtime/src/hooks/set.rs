@@ -9,9 +9,7 @@ use serde_json::Value as Json;
 
 use super::{
     EventName, HookCheck, HookError, HookEvent, Owner, command,
-    declaration::{
-        Handler, OnFailure, {self},
-    },
+    declaration::{self, Handler, OnFailure},
     hook::{Action, Hook, Scope},
     http::HttpLimits,
     matcher::Matcher,

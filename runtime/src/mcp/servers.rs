@@ -10,9 +10,7 @@ use serde_json::Value as Json;
 use tokio::sync::OnceCell;
 
 use super::{
-    config::{
-        Configured, {self},
-    },
+    config::{self, Configured},
     connection::Connection,
     tool::{Description, McpTool, output_of, sanitize},
 };

@@ -20,9 +20,7 @@ use tokio::time::{sleep, timeout};
 
 use super::{
     Api, Model, ModelError, ModelErrorKind, ModelInfo, Reply, Request, RequestsConfig,
-    api::{
-        Draft, Target, {self},
-    },
+    api::{self, Draft, Target},
     fault::Fault,
 };
 use crate::{host::Host, net};

@@ -6,9 +6,7 @@ use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use super::ModelErrorKind::{
-    *, {self},
-};
+use super::ModelErrorKind::{self, *};
 
 const MESSAGE_CHARS: usize = 600;
 

@@ -3,9 +3,7 @@
 
 use std::{
     ffi::OsStr,
-    io::{
-        BufRead, BufReader, Read, Write, {self},
-    },
+    io::{self, BufRead, BufReader, Read, Write},
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     process::{Command, Stdio},
@@ -15,9 +13,7 @@ use tempfile::TempDir;
 
 use super::{
     Base, Location, PluginError,
-    content::{
-        Content, MAX_BYTES, MAX_FILES, Staged, {self},
-    },
+    content::{self, Content, MAX_BYTES, MAX_FILES, Staged},
     manifest::relative,
 };
 use crate::{host::Host, process};

@@ -2,9 +2,7 @@
 
 use super::{
     Base, Capabilities, Listing, Location, Marketplace, Pin, Plugin, PluginError, Registry, Scope, Source,
-    content::{
-        Staged, {self},
-    },
+    content::{self, Staged},
     fetch::Fetched,
     manifest::has_components,
     marketplace::{MARKETPLACE, known_location},

@@ -2,8 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    fmt,
-    io::{self},
+    fmt, io,
     path::{Path, PathBuf},
 };
 

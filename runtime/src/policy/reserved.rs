@@ -12,9 +12,7 @@ use super::{
     objections::Objection,
     rule::Specifier,
     shell::{Clarity, Code, Script, Simple, Use, Word, is_among, operands},
-    tasks::{
-        read, {self},
-    },
+    tasks::{self, read},
     wildcard::Wildcard,
 };
 use crate::path::resolve;

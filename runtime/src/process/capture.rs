@@ -3,9 +3,7 @@
 use std::{
     borrow::Cow,
     fs::File,
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,

@@ -2,9 +2,7 @@
 
 use std::{
     ffi::{OsStr, OsString},
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     os::fd::OwnedFd,
     path::{Path, PathBuf},
     process::{Command, Stdio},

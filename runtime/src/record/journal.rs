@@ -1,9 +1,7 @@
 //! The journal file: one entry a line, only ever added to.
 
 use std::{
-    io::{
-        BufRead, BufReader, Write, {self},
-    },
+    io::{self, BufRead, BufReader, Write},
     path::{Path, PathBuf},
 };
 

@@ -1,9 +1,7 @@
 //! The conversations of a run in Claude Code's transcript format, for hooks and later steps to read.
 
 use std::{
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 

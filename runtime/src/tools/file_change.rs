@@ -3,9 +3,7 @@
 use std::{
     borrow::Cow,
     fs::Permissions,
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     os::unix::fs::{MetadataExt, PermissionsExt, fchown},
     path::Path,
     time::Duration,

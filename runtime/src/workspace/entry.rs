@@ -1,9 +1,7 @@
 //! Reads one file into the store, never through a link.
 
 use std::{
-    fs::{
-        Metadata, {self},
-    },
+    fs::{self, Metadata},
     io::{ErrorKind, Read},
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::Path,

@@ -1,9 +1,7 @@
 //! Our parts of HANDOFF.md. Each sits between markers, one per skill; all other text is a person's and is kept.
 
 use std::{
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 

@@ -13,9 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     globs::lineage,
-    repository::{
-        Repository, {self},
-    },
+    repository::{self, Repository},
 };
 use crate::host::Host;
 

@@ -8,9 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    defaults::{
-        Guard, Part, Reason, {self},
-    },
+    defaults::{self, Guard, Part, Reason},
     error::Result,
     globs::{Globs, lineage},
 };

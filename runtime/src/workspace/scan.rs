@@ -19,13 +19,9 @@ use std::{
 use super::{
     entry::is_closed,
     error::Result,
-    ignores::{
-        IgnoreFile, IgnoreFiles, Rules, {self},
-    },
+    ignores::{self, IgnoreFile, IgnoreFiles, Rules},
     index::Tracked,
-    repository::{
-        Repository, {self},
-    },
+    repository::{self, Repository},
     snapshots::Snapshots,
     stamps::{Folder, Stamp, Stamps},
     tree::{Entry, Kind, Listing, SnapshotId},

@@ -8,9 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
-    defaults::{
-        Guard, Reason, {self},
-    },
+    defaults::{self, Guard, Reason},
     error::{Result, WorkspaceError},
     extras::Visibility,
     history::History,

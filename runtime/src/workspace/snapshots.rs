@@ -12,9 +12,7 @@ use parking_lot::Mutex;
 use super::{
     error::Result,
     globs::Globs,
-    ignores::{
-        Compiler, {self},
-    },
+    ignores::{self, Compiler},
     restore::Displaced,
     store::{ObjectId, Store},
     sweep,

@@ -3,9 +3,7 @@
 use std::{
     collections::HashMap,
     ffi::OsStr,
-    fs::{
-        Metadata, {self},
-    },
+    fs::{self, Metadata},
     hash::{DefaultHasher, Hash, Hasher},
     io,
     os::unix::{ffi::OsStrExt, fs::MetadataExt},

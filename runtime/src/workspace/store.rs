@@ -2,9 +2,7 @@
 
 use std::{
     fmt,
-    io::{
-        Read, Seek, Write, {self},
-    },
+    io::{self, Read, Seek, Write},
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     str::FromStr,

@@ -6,15 +6,11 @@ use std::{
 };
 
 use super::{
-    defaults::{
-        Reason, {self},
-    },
+    defaults::{self, Reason},
     error::{Result, WorkspaceError},
     protection::{Protection, is_gits},
     restore::Displaced,
-    seal::{
-        ORIGIN_FILE, Terms, {self},
-    },
+    seal::{self, ORIGIN_FILE, Terms},
     snapshots::Snapshots,
     store::ObjectId,
     sweep,

@@ -1,9 +1,7 @@
 //! As much of HTTP/1.1 as the scripted servers need.
 
 use std::{
-    io::{
-        BufRead, BufReader, Read, Write, {self},
-    },
+    io::{self, BufRead, BufReader, Read, Write},
     net::{SocketAddr, TcpListener, TcpStream},
     sync::{
         Arc,

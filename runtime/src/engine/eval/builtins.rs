@@ -8,7 +8,7 @@ use skillrun_grammar::{Builtin, Script, text_of};
 
 use super::{Evaluation, Term, values};
 use crate::{
-    engine::site::Site,
+    engine::{site::Site, step::protect},
     record::Failure,
     workspace::{Change, Globs},
 };
@@ -50,7 +50,7 @@ impl Evaluation<'_> {
                 }
                 self.note(match changes.as_slice() {
                     [] => format!("Nothing changed that matches {argument}"),
-                    changes => crate::engine::step::protect::list(changes),
+                    changes => protect::list(changes),
                 });
                 (!changes.is_empty()).into()
             }

@@ -93,10 +93,11 @@ proptest! {
         let (schedule, mut state) = (Schedule::new(&graph, None), start(&graph));
         let (mut rolls, mut running) = (rolls.into_iter().cycle(), Vec::new());
         let alone = |index: StepIndex| shape.get(index).is_some_and(|step| step.2);
+        let mut positions = Default::default();
         for _ in 0..1000 {
             let status = |index: StepIndex| state.step_status(schedule.key(index));
             let all = || 0..=graph.steps.len();
-            let events = match schedule.next(&state, &mut Default::default(), &alone) {
+            let events = match schedule.next(&state, &mut positions, &alone) {
                 Next::Start(index) => {
                     prop_assert!(schedule.with_prerequisites(index)[1..].iter().all(|&earlier| status(earlier).is_settled()));
                     prop_assert!(all().all(|other| status(other) != StepStatus::Failed));

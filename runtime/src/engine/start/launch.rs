@@ -8,9 +8,7 @@ use skillrun_grammar::{Limits, Var};
 
 use super::{
     preflight::{check_models, check_project_entries, check_secrets, check_state_is_out_of_reach},
-    survey::{
-        Surveyed, {self},
-    },
+    survey::{self, Surveyed},
 };
 use crate::{
     agent::Toolbox,

@@ -7,9 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     engine::{Request, Runner, StartError},
-    model::{
-        Arguments, Block, Conversation, Message, ModelChoice, Models, Providers, Role, {self},
-    },
+    model::{self, Arguments, Block, Conversation, Message, ModelChoice, Models, Providers, Role},
     project::Project,
     tools::spec,
 };

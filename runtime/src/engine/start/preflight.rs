@@ -4,9 +4,7 @@ use std::collections::BTreeSet;
 
 use skillrun_grammar::{Builtin, Hook};
 
-use super::survey::{
-    Surveyed, {self},
-};
+use super::survey::{self, Surveyed};
 use crate::{
     acp::Agent,
     engine::{Plan, StartError},

@@ -8,7 +8,11 @@ use skillrun_grammar::{OnFail, Use, Work};
 use super::model_work::Worker;
 use crate::{
     agent::heed,
-    engine::{frame::Frame, site::Site},
+    engine::{
+        frame::Frame,
+        site::Site,
+        start::{inputs, survey},
+    },
     hooks::HookEvent,
     record::{CheckKind, Event, Failure, FailureKind, StepEnd, StepStatus, Values},
     run::{Budget, Halt, Outcome},
@@ -158,13 +162,13 @@ impl Site {
                 for (name, expr) in &call.arguments {
                     given.insert(name.clone(), self.value(expr, &Values::new()).await?);
                 }
-                let inputs = crate::engine::start::inputs::complete(&call.skill, given, &self.scope.root)
-                    .map_err(Failure::error)?;
+                let inputs =
+                    inputs::complete(&call.skill, given, &self.scope.root).map_err(Failure::error)?;
                 run.record(Event::SkillCalled { step: self.key.clone(), inputs: inputs.clone() });
                 inputs
             }
         };
-        let file = crate::engine::start::survey::file_of(&run.project.catalog, &call.skill);
+        let file = survey::file_of(&run.project.catalog, &call.skill);
         let callee = Site::of_skill(
             Frame::new(run.clone(), Arc::clone(&call.skill), file, Some(self.key.clone()), inputs),
             &self.scope,

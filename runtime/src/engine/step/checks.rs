@@ -6,7 +6,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 use skillrun_grammar::{Check, ExprKind, StepIndex};
 
 use crate::{
-    engine::{eval::Tested, site::Site},
+    engine::{eval::Tested, site::Site, start::survey},
     process::clip,
     record::{CheckKind, CheckOutcome, CheckRun, Event, Failure, StepStatus, Values},
     workspace::Seal,
@@ -65,7 +65,7 @@ impl Site {
         if self.step().verifies.is_empty() || !self.run().takes_snapshots {
             return Ok(None);
         }
-        let named = crate::engine::start::survey::uses(
+        let named = survey::uses(
             self.frame.graph.exprs(),
             |kind| matches!(kind, ExprKind::Passed(index) if *index == self.index),
         );

@@ -14,7 +14,7 @@ use futures_util::{StreamExt, stream::FuturesUnordered};
 use serde_json::Value;
 use skillrun_grammar::OnFail;
 
-use super::{site::Site, start::survey};
+use super::{eval, site::Site, start::survey};
 use crate::{
     record::{CheckKind, Event, Failure, StepEnd, StepStatus, Values},
     run::{Budget, Halt, Outcome},
@@ -41,9 +41,7 @@ impl Site {
                 return Ok(StepEnd { status: StepStatus::Skipped, ..StepEnd::default() });
             }
             let items = match &step.each {
-                Some(each) => {
-                    Some(crate::engine::eval::items(self.value(&each.list, &Values::new()).await?)?)
-                }
+                Some(each) => Some(eval::items(self.value(&each.list, &Values::new()).await?)?),
                 None => None,
             };
             self.enter(items, self.run().takes_snapshots)?;

@@ -11,7 +11,7 @@ use crate::{
     agent::{Actor, Thread, call_log},
     catalog::Agent,
     context::Expansion,
-    engine::site::Site,
+    engine::{site::Site, start::survey},
     process::clip,
     record::{Failure, State, StepKey, StepStatus, Transcript, Values},
 };
@@ -213,8 +213,8 @@ impl Site {
             return Value::Object(data);
         }
         for (index, step) in graph.steps.iter().enumerate() {
-            let outputs = crate::engine::start::survey::output_names(step)
-                .map(|name| (name.to_owned(), self.output_of(index, name)));
+            let outputs =
+                survey::output_names(step).map(|name| (name.to_owned(), self.output_of(index, name)));
             data.insert(step.id.clone(), Value::Object(outputs.collect()));
         }
         data.extend(self.frame.inputs.clone());

@@ -1,7 +1,7 @@
 //! What a person says to a stopped run, and the events that this comes to.
 
 use crate::{
-    engine::StartError,
+    engine::{StartError, eval},
     record::{Decision, Event, Need, Pending, State, StepKey, StepState},
     views,
 };
@@ -87,8 +87,7 @@ impl Reply {
         let decision = match (self, &pending.need) {
             (Self::Answer { name, text }, Need::Answer { ty, .. }) => {
                 let value = ty.parse_value(text).map_err(|fault| fault.to_string());
-                let value =
-                    value.and_then(|value| crate::engine::eval::admit(ty, value, &state.info.workspace));
+                let value = value.and_then(|value| eval::admit(ty, value, &state.info.workspace));
                 Decision::Answered {
                     value: value.map_err(|fault| {
                         StartError::Usage(format!("the answer `{name}` must be {ty}: {fault}"))

@@ -4,9 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use brush_parser::{
     ParserOptions, SourcePosition, SourceSpan, Token,
-    ast::{
-        CommandPrefixOrSuffixItem as Item, CompoundCommand as Compound, IoFileRedirectKind as Kind, {self},
-    },
+    ast::{self, CommandPrefixOrSuffixItem as Item, CompoundCommand as Compound, IoFileRedirectKind as Kind},
 };
 
 use super::{

@@ -28,8 +28,11 @@ impl Members {
 
     /// Sends each the signal, if there is one, and says whether any of them was running.
     pub fn signal(&mut self, signal: Option<Signal>) -> bool {
+        if !self.may_have_any {
+            return false;
+        }
         let (mut seen, mut any_running) = (HashSet::new(), false);
-        for _ in 0..if self.may_have_any { MOST_ROUNDS } else { 0 } {
+        for _ in 0..MOST_ROUNDS {
             let new: Vec<_> = all_others().filter(|&id| self.contains(id) && seen.insert(id)).collect();
             if new.is_empty() {
                 break;
