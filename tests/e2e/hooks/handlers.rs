@@ -81,7 +81,7 @@ fn the_documented_handoff_hook_posts_to_a_chat_without_showing_its_address() {
         let project = project.var("CHAT_WEBHOOK", format!("{}/services/T0/unguessable", server.url()));
         project.run("run publish").passes();
         let output = project.run("run fails").exits(1).lacks("unguessable");
-        assert_eq!(output.stderr.contains("500"), status == 500);
+        assert_eq!(output.stderr.contains("the server answered 500"), status == 500);
         assert_eq!(server.paths(), ["/services/T0/unguessable"]);
         assert!(posts.lock().unwrap()[0].1["text"].as_str().unwrap().contains("disk full"));
         assert!(!project.recorded().contains("unguessable"));
