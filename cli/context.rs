@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use include_dir::{Dir, DirEntry, include_dir};
 use skillrun_grammar::{Graph, Options};
 use skillrun_runtime::{
-    catalog::{CatalogOptions, SkillFile},
+    config::Host,
     engine::Runner,
-    host::Host,
-    project::Project,
+    project::{
+        Project,
+        catalog::{CatalogOptions, SkillFile},
+    },
 };
 
 static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/skills");
@@ -20,13 +22,20 @@ pub struct Context {
 
 impl Context {
     /// Paths on the command line count from `directory`, as with `git -C`.
-    pub fn new(directory: &Path, project_config: bool, plugin_dirs: &[PathBuf]) -> anyhow::Result<Self> {
+    pub fn new(
+        directory: &Path,
+        project_config: bool,
+        plugin_dirs: &[PathBuf],
+    ) -> anyhow::Result<Self> {
         let mut host = Host::new(directory, std::env::vars_os())?;
         host.project_config = project_config;
         // A skill's commands can call this very program, wherever it is installed.
         host.set_var("SKILLRUN", std::env::current_exe()?);
         std::env::set_current_dir(&host.workspace)?;
-        let plugin_dirs = plugin_dirs.iter().map(fs_err::canonicalize).collect::<Result<_, _>>()?;
+        let plugin_dirs = plugin_dirs
+            .iter()
+            .map(fs_err::canonicalize)
+            .collect::<Result<_, _>>()?;
         Ok(Self { host, plugin_dirs })
     }
 
@@ -35,7 +44,11 @@ impl Context {
     }
 
     /// Finds a skill and checks it, without binding its inputs.
-    pub fn checked_skill(&self, project: &Project, skill: &str) -> anyhow::Result<(SkillFile, Graph)> {
+    pub fn checked_skill(
+        &self,
+        project: &Project,
+        skill: &str,
+    ) -> anyhow::Result<(SkillFile, Graph)> {
         let file = project.catalog.find(skill)?;
         let (graph, _) = project.graph_of(&file, Options::default())?;
         Ok((file, graph))
@@ -51,12 +64,17 @@ impl Context {
 
     /// A runner that reports to nobody yet.
     pub fn runner(&self) -> Runner {
-        Runner { shipped: files(&SHIPPED), ..Runner::new(self.host.clone()) }
+        Runner {
+            shipped: files(&SHIPPED),
+            ..Runner::new(self.host.clone())
+        }
     }
 
     /// One thread is enough: a run spends its time waiting for commands and models.
     pub fn block_on<T>(&self, work: impl Future<Output = T>) -> anyhow::Result<T> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
         let result = runtime.block_on(work);
         // A prompt that is still reading the terminal must not keep the process alive.
         runtime.shutdown_background();
@@ -67,9 +85,10 @@ impl Context {
 fn files(dir: &'static Dir) -> Vec<(String, &'static str)> {
     let of_entry = |entry: &'static DirEntry| match entry {
         DirEntry::Dir(dir) => files(dir),
-        DirEntry::File(file) => {
-            Vec::from_iter(file.contents_utf8().map(|text| (file.path().display().to_string(), text)))
-        }
+        DirEntry::File(file) => Vec::from_iter(
+            file.contents_utf8()
+                .map(|text| (file.path().display().to_string(), text)),
+        ),
     };
     dir.entries().iter().flat_map(of_entry).collect()
 }

@@ -3,8 +3,9 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use skillrun_runtime::{
+    config::Mode,
     engine::{Interrupt, Runner, StartError},
-    policy::{Mode, PolicyOptions},
+    policy::PolicyOptions,
     record::{RunOptions, State, exit},
 };
 use tokio::signal::unix::{SignalKind, signal};
@@ -56,7 +57,11 @@ pub struct RunArgs {
 
 impl RunArgs {
     pub fn options(self, context: &Context) -> anyhow::Result<RunOptions> {
-        let add_dirs = self.add_dir.iter().map(fs_err::canonicalize).collect::<Result<_, _>>()?;
+        let add_dirs = self
+            .add_dir
+            .iter()
+            .map(fs_err::canonicalize)
+            .collect::<Result<_, _>>()?;
         Ok(RunOptions {
             model: self.model,
             fallback_models: self.fallback_model,
@@ -118,8 +123,13 @@ pub fn unless_signalled(
 
 /// Must be called inside the async runtime.
 pub fn forward_signals(interrupt: &Interrupt) -> std::io::Result<()> {
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
-        let (mut signals, interrupt) = (signal(kind)?, interrupt.clone());
+    for kind in [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+    ] {
+        let mut signals = signal(kind)?;
+        let interrupt = interrupt.clone();
         tokio::spawn(async move {
             signals.recv().await;
             interrupt.raise(kind.as_raw_value());

@@ -23,7 +23,13 @@ use crate::context::Context;
 #[command(name = "skillrun", version, after_help = EXAMPLES)]
 struct Cli {
     /// Work in this folder
-    #[arg(short = 'C', global = true, value_name = "DIR", default_value = ".", hide_default_value = true)]
+    #[arg(
+        short = 'C',
+        global = true,
+        value_name = "DIR",
+        default_value = ".",
+        hide_default_value = true
+    )]
     directory: PathBuf,
 
     /// Ignore the project's own skills, hooks and settings
@@ -47,7 +53,7 @@ Examples:
 
 fn main() -> ExitCode {
     // SAFETY: no other thread has started, and the environment is as it was given.
-    unsafe { skillrun_runtime::process::conceal_environment() };
+    unsafe { skillrun_runtime::system::process::conceal_environment() };
     let cli = Cli::parse();
     let context = Context::new(&cli.directory, !cli.no_project_config, &cli.plugin_dir);
     let run = |context: Context| {
@@ -59,10 +65,17 @@ fn main() -> ExitCode {
     };
     context.and_then(run).unwrap_or_else(|error| {
         // A reader such as `head` has seen enough.
-        if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+        if error
+            .downcast_ref::<io::Error>()
+            .is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe)
+        {
             report::output::error(&error.to_string());
         }
         let is_service = matches!(error.downcast_ref(), Some(StartError::Service(_)));
-        ExitCode::from(if is_service { exit::SERVICE } else { exit::USAGE })
+        ExitCode::from(if is_service {
+            exit::SERVICE
+        } else {
+            exit::USAGE
+        })
     })
 }

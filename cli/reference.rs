@@ -8,7 +8,11 @@ use clap::{Arg, Command, CommandFactory};
 use schemars::{Schema, generate::SchemaSettings};
 use serde_json::Value;
 use skillrun_grammar::{Source, complete};
-use skillrun_runtime::{config::Config, host::Host, project::Project, views::RunResult};
+use skillrun_runtime::{
+    config::{Config, Host},
+    project::Project,
+    record::views::RunResult,
+};
 
 use crate::Cli;
 
@@ -30,13 +34,21 @@ const EXIT_CODES: &str = "\
 
 #[test]
 fn the_result_schema_is_current() {
-    keep_current("docs/schemas/result.schema.json", &format!("{:#}\n", result_schema().as_value()));
+    keep_current(
+        "docs/schemas/result.schema.json",
+        &format!("{:#}\n", result_schema().as_value()),
+    );
 }
 
 #[test]
 fn the_config_schema_is_current() {
-    let schema = SchemaSettings::draft07().into_generator().into_root_schema_for::<Config>();
-    keep_current("docs/schemas/skillrun.schema.json", &format!("{:#}\n", schema.as_value()));
+    let schema = SchemaSettings::draft07()
+        .into_generator()
+        .into_root_schema_for::<Config>();
+    keep_current(
+        "docs/schemas/skillrun.schema.json",
+        &format!("{:#}\n", schema.as_value()),
+    );
 }
 
 #[test]
@@ -64,18 +76,34 @@ fn every_command_has_a_description_and_examples() {
 #[test]
 fn every_command_line_in_the_manual_parses() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let pages = fs_err::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = fs_err::read_dir(root.join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     let mut parsed = 0;
-    for page in pages.filter(|path| path.is_file()).chain([root.join("README.md")]) {
-        for line in
-            fs_err::read_to_string(&page).unwrap().split("```").skip(1).step_by(2).flat_map(str::lines)
+    for page in pages
+        .filter(|path| path.is_file())
+        .chain([root.join("README.md")])
+    {
+        for line in fs_err::read_to_string(&page)
+            .unwrap()
+            .split("```")
+            .skip(1)
+            .step_by(2)
+            .flat_map(str::lines)
         {
             // A comment follows two spaces.
-            let command = line.trim_start_matches("$ ").split("  ").next().unwrap_or_default();
-            let Some(words) = shlex::split(command).filter(|_| command.starts_with("skillrun ")) else {
+            let command = line
+                .trim_start_matches("$ ")
+                .split("  ")
+                .next()
+                .unwrap_or_default();
+            let Some(words) = shlex::split(command).filter(|_| command.starts_with("skillrun "))
+            else {
                 continue;
             };
-            let words = words.into_iter().take_while(|word| ![">", "|"].contains(&word.as_str()));
+            let words = words
+                .into_iter()
+                .take_while(|word| ![">", "|"].contains(&word.as_str()));
             if let Err(error) = Cli::command().try_get_matches_from(words) {
                 panic!("{}: {line}\n{error}", page.display());
             }
@@ -90,11 +118,17 @@ fn keep_current(path: &str, text: &str) {
     if std::env::var_os("UPDATE").is_some() {
         fs_err::write(&file, text).unwrap();
     }
-    assert!(fs_err::read_to_string(file).unwrap() == text, "{path} is out of date; run `{REGENERATE}`");
+    assert!(
+        fs_err::read_to_string(file).unwrap() == text,
+        "{path} is out of date; run `{REGENERATE}`"
+    );
 }
 
 fn result_schema() -> Schema {
-    SchemaSettings::draft07().for_serialize().into_generator().into_root_schema_for::<RunResult>()
+    SchemaSettings::draft07()
+        .for_serialize()
+        .into_generator()
+        .into_root_schema_for::<RunResult>()
 }
 
 /// Every visible command under `parent`, with its full name.
@@ -104,13 +138,23 @@ fn commands<'a>(name: &str, parent: &'a Command) -> Vec<(String, &'a Command)> {
         let children = commands(&name, command);
         std::iter::once((name, command)).chain(children)
     };
-    parent.get_subcommands().filter(|command| !command.is_hide_set()).flat_map(with_children).collect()
+    parent
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set())
+        .flat_map(with_children)
+        .collect()
 }
 
 fn examples(command: &Command) -> Option<String> {
     let help = command.get_after_help()?.to_string();
     let (_, examples) = help.split_once("Examples:\n")?;
-    Some(examples.lines().map(|line| line.strip_prefix("  ").unwrap_or(line)).collect::<Vec<_>>().join("\n"))
+    Some(
+        examples
+            .lines()
+            .map(|line| line.strip_prefix("  ").unwrap_or(line))
+            .collect::<Vec<_>>()
+            .join("\n"),
+    )
 }
 
 /// What an editor offers after each namespace, which is every function with its signature and its comment.
@@ -118,16 +162,22 @@ fn library() -> String {
     let empty = tempfile::tempdir().unwrap();
     let host = Host::new(empty.path(), [("HOME".into(), empty.path().into())]).unwrap();
     let catalog = Project::load(host, Default::default()).unwrap().catalog;
-    let mut page = format!("# Standard library\n\n<!-- Generated. To rewrite it: {REGENERATE} -->\n\n");
+    let mut page =
+        format!("# Standard library\n\n<!-- Generated. To rewrite it: {REGENERATE} -->\n\n");
     page += "Every skill can call these. Most are `def` lines in [`stdlib/lib`](../stdlib/lib). Where `project` finds its \
         commands is under [shipped skills](shipped-skills.md#a-projects-commands).\n";
     for (namespace, _) in skillrun_stdlib::libraries::ALL {
         page += &format!("\n## {namespace}\n\n| Function | |\n|---|---|\n");
         let typed = format!("## Step\n```step\nverify {namespace}.");
-        for function in
-            complete("reference", &Source::new("", &format!("{typed}\n```\n")), &catalog, typed.len())
-        {
-            let doc = function.doc.unwrap_or_else(|| panic!("{} has no comment", function.detail));
+        for function in complete(
+            "reference",
+            &Source::new("", &format!("{typed}\n```\n")),
+            &catalog,
+            typed.len(),
+        ) {
+            let doc = function
+                .doc
+                .unwrap_or_else(|| panic!("{} has no comment", function.detail));
             page += &format!("| `{}` | {} |\n", cell(&function.detail), cell(&doc));
         }
     }
@@ -136,53 +186,100 @@ fn library() -> String {
 
 fn manual() -> String {
     let cli = Cli::command();
-    let about = |command: &Command| cell(&command.get_about().map(ToString::to_string).unwrap_or_default());
+    let about = |command: &Command| {
+        cell(
+            &command
+                .get_about()
+                .map(ToString::to_string)
+                .unwrap_or_default(),
+        )
+    };
     let mut page = format!("# Command line\n\n<!-- Generated. To rewrite it: {REGENERATE} -->\n\n");
     page += "Data goes to stdout and progress to stderr. `NO_COLOR` turns colours off.\n\n| Command | |\n|---|---|\n";
-    for command in cli.get_subcommands().filter(|command| !command.is_hide_set()) {
-        page += &format!("| [`{0}`](#skillrun-{0}) | {1} |\n", command.get_name(), about(command));
+    for command in cli
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set())
+    {
+        page += &format!(
+            "| [`{0}`](#skillrun-{0}) | {1} |\n",
+            command.get_name(),
+            about(command)
+        );
     }
-    page +=
-        &format!("\nEvery command takes these:\n\n{}\n{EXIT_CODES}\n{}", arguments(&cli), result_fields());
+    page += &format!(
+        "\nEvery command takes these:\n\n{}\n{EXIT_CODES}\n{}",
+        arguments(&cli),
+        result_fields()
+    );
     for (name, command) in commands("skillrun", &cli) {
         page += &format!("\n## {name}\n\n{}.\n", about(command).trim_end_matches('.'));
         if command.get_arguments().next().is_some() {
             page += &format!("\n{}", arguments(command));
         }
-        page += &format!("\n```text\n{}\n```\n", examples(command).unwrap_or_default());
+        page += &format!(
+            "\n```text\n{}\n```\n",
+            examples(command).unwrap_or_default()
+        );
     }
     page
 }
 
 fn arguments(command: &Command) -> String {
     let row = |argument: &Arg| {
-        let mut help = argument.get_help().map(ToString::to_string).unwrap_or_default();
-        let choices: Vec<_> =
-            argument.get_possible_values().iter().map(|value| format!("`{}`", value.get_name())).collect();
+        let mut help = argument
+            .get_help()
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        let choices: Vec<_> = argument
+            .get_possible_values()
+            .iter()
+            .map(|value| format!("`{}`", value.get_name()))
+            .collect();
         if !choices.is_empty() && argument.get_action().takes_values() {
             help += &format!(": {}", choices.join(", "));
         }
-        if let Some(default) =
-            argument.get_default_values().first().filter(|_| !argument.is_hide_default_value_set())
+        if let Some(default) = argument
+            .get_default_values()
+            .first()
+            .filter(|_| !argument.is_hide_default_value_set())
         {
             help += &format!(" [default: {}]", default.to_string_lossy());
         }
         format!("| `{}` | {} |\n", cell(&synopsis(argument)), cell(&help))
     };
-    let rows: String = command.get_arguments().filter(|argument| !argument.is_hide_set()).map(row).collect();
+    let rows: String = command
+        .get_arguments()
+        .filter(|argument| !argument.is_hide_set())
+        .map(row)
+        .collect();
     format!("| Argument | |\n|---|---|\n{rows}")
 }
 
 fn synopsis(argument: &Arg) -> String {
-    let value =
-        argument.get_value_names().and_then(<[_]>::first).map(ToString::to_string).unwrap_or_default();
+    let value = argument
+        .get_value_names()
+        .and_then(<[_]>::first)
+        .map(ToString::to_string)
+        .unwrap_or_default();
     if argument.is_positional() {
-        return if argument.is_required_set() { value } else { format!("[{value}]") };
+        return if argument.is_required_set() {
+            value
+        } else {
+            format!("[{value}]")
+        };
     }
     let short = argument.get_short().map(|short| format!("-{short}"));
-    let long = argument.get_long_and_visible_aliases().into_iter().flatten().map(|long| format!("--{long}"));
+    let long = argument
+        .get_long_and_visible_aliases()
+        .into_iter()
+        .flatten()
+        .map(|long| format!("--{long}"));
     let names = short.into_iter().chain(long).collect::<Vec<_>>().join(", ");
-    if argument.get_action().takes_values() { format!("{names} {value}") } else { names }
+    if argument.get_action().takes_values() {
+        format!("{names} {value}")
+    } else {
+        names
+    }
 }
 
 fn result_fields() -> String {
@@ -194,7 +291,10 @@ fn result_fields() -> String {
         .to_owned();
     let mut list = |prefix: &str, object: &Value| {
         for (name, field) in object["properties"].as_object().unwrap() {
-            section += &format!("| `{prefix}{name}` | {} |\n", cell(field["description"].as_str().unwrap()));
+            section += &format!(
+                "| `{prefix}{name}` | {} |\n",
+                cell(field["description"].as_str().unwrap())
+            );
         }
     };
     list("", &schema);

@@ -51,7 +51,12 @@ impl Tool for Stock {
     }
 
     fn spec(&self) -> ToolSpec {
-        spec(self.name(), "How many of an item are in stock.", json!({"item": {"type": "string"}}), &["item"])
+        spec(
+            self.name(),
+            "How many of an item are in stock.",
+            json!({"item": {"type": "string"}}),
+            &["item"],
+        )
     }
 
     /// `Opaque` means that only a rule which names the tool allows it, as `allowed-tools` does above.
@@ -75,12 +80,18 @@ pub async fn restock(
     let mut runner = Runner::new(host);
     runner.shipped.push(("restock/SKILL.md".into(), SKILL));
     runner.tools.push(Arc::new(Stock));
-    runner.observers.push(Arc::new(move |entry: &Entry, _: &State| match &entry.event {
-        Event::StepStarted { step } => report(format!("{step} started")),
-        Event::ToolFinished(call) => report(format!("{} gave {}", call.tool, call.output)),
-        Event::StepFinished { step, end } => report(format!("{step} ended: {:?}", end.status)),
-        _ => {}
-    }));
+    runner
+        .observers
+        .push(Arc::new(move |entry: &Entry, _: &State| {
+            match &entry.event {
+                Event::StepStarted { step } => report(format!("{step} started")),
+                Event::ToolFinished(call) => report(format!("{} gave {}", call.tool, call.output)),
+                Event::StepFinished { step, end } => {
+                    report(format!("{step} ended: {:?}", end.status))
+                }
+                _ => {}
+            }
+        }));
     let state = runner.run(Request::new(["restock", "bolts"])).await?;
     Ok(RunResult::of(&state))
 }
@@ -90,5 +101,9 @@ async fn main() -> anyhow::Result<ExitCode> {
     let host = Host::new(Path::new("."), std::env::vars_os())?;
     let result = restock(host, |line| println!("{line}")).await?;
     println!("{}\n{}", result.result, json!(result.outputs));
-    Ok(if result.is_error { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if result.is_error {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
 }

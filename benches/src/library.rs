@@ -4,13 +4,12 @@ use std::{hint::black_box, time::Instant};
 
 use skillrun_grammar::{Options, Source};
 use skillrun_runtime::{
-    catalog::CatalogOptions,
+    config::Host,
     engine::{Request, Runner},
-    host::Host,
-    policy::{Decision, PolicyOptions, Rights},
+    policy::{Access, Decision, PolicyOptions, Rights},
+    project::catalog::CatalogOptions,
     record::{RunStatus, Store},
-    tools::Access,
-    workspace::Snapshots,
+    system::workspace::Snapshots,
 };
 use skillrun_testkit::{Project, Value, json};
 
@@ -20,7 +19,10 @@ fn time(mut work: impl FnMut()) -> Sample {
     repeat(9, || {
         let started = Instant::now();
         work();
-        Sample { ms: started.elapsed().as_secs_f64() * 1e3, ..Sample::default() }
+        Sample {
+            ms: started.elapsed().as_secs_f64() * 1e3,
+            ..Sample::default()
+        }
     })
 }
 
@@ -28,7 +30,9 @@ fn host(project: &Project) -> Host {
     let command = project.program("true");
     Host::new(
         &project.workspace(),
-        command.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into()))),
+        command
+            .get_envs()
+            .filter_map(|(name, value)| Some((name.into(), value?.into()))),
     )
     .unwrap()
 }
@@ -49,12 +53,19 @@ pub fn compile(text: &str) -> Sample {
 }
 
 pub fn run(project: &Project) -> Sample {
-    let (runner, runtime) = (
-        Runner::new(host(project)),
-        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(),
-    );
+    let runner = Runner::new(host(project));
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
     time(|| {
-        assert_eq!(runtime.block_on(runner.run(Request::new(["s"]))).unwrap().status(), RunStatus::Passed)
+        assert_eq!(
+            runtime
+                .block_on(runner.run(Request::new(["s"])))
+                .unwrap()
+                .status(),
+            RunStatus::Passed
+        )
     })
 }
 
@@ -63,14 +74,24 @@ pub fn snapshot(project: &Project, within_one_run: bool) -> Sample {
     let store = Store::new(&host);
     let of_new_run = || Snapshots::new(&host, &store.run_dir(&store.create_run().unwrap()));
     let snapshots = of_new_run();
-    time(|| _ = black_box(if within_one_run { snapshots.take() } else { of_new_run().take() }.unwrap()))
+    time(|| {
+        _ = black_box(
+            if within_one_run {
+                snapshots.take()
+            } else {
+                of_new_run().take()
+            }
+            .unwrap(),
+        )
+    })
 }
 
 /// Settings with this many rules, none of which matches the calls that are timed.
 pub fn rules(count: usize) -> Value {
     let some = |rule: fn(usize) -> String| (0..count / 4).map(rule);
-    let allow: Vec<_> =
-        some(|n| format!("Bash(tool{n} run *)")).chain(some(|n| format!("Edit(lib{n}/**)"))).collect();
+    let allow: Vec<_> = some(|n| format!("Bash(tool{n} run *)"))
+        .chain(some(|n| format!("Edit(lib{n}/**)")))
+        .collect();
     let deny: Vec<_> = some(|n| format!("Bash(* --force{n} *)"))
         .chain(some(|n| format!("Read(**/private{n}/*.txt)")))
         .collect();
@@ -80,14 +101,23 @@ pub fn rules(count: usize) -> Value {
 pub fn decisions(project: &Project, rule_count: usize) -> Sample {
     project.write(".claude/settings.json", &rules(rule_count).to_string());
     let loaded = load(project);
-    let options = PolicyOptions { allow: vec!["Bash".into()], ..PolicyOptions::default() };
+    let options = PolicyOptions {
+        allow: vec!["Bash".into()],
+        ..PolicyOptions::default()
+    };
     let rights = Rights::new(&loaded.host, &loaded.settings, &loaded.config, &options).unwrap();
     time(|| {
         for n in 0..1000 {
             let command = format!("cd src && grep -rn name{n} . | head -20 > ../out.txt");
-            let (input, access) =
-                (json!({"command": command}), Access::Shell { command, cwd: project.workspace() });
-            assert!(matches!(rights.decide("Bash", &input, &access), Decision::Allow));
+            let input = json!({"command": command});
+            let access = Access::Shell {
+                command,
+                cwd: project.workspace(),
+            };
+            assert!(matches!(
+                rights.decide("Bash", &input, &access),
+                Decision::Allow
+            ));
         }
     })
 }

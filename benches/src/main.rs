@@ -13,11 +13,19 @@ use skillrun_testkit::Project;
 
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
+    match arguments
+        .iter()
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .as_slice()
+    {
         ["scale", names @ ..] => scale::run(names),
-        ["race", programs, names @ ..] => {
-            race::run(&Path::new(programs).canonicalize().expect("the peers are installed"), names)
-        }
+        ["race", programs, names @ ..] => race::run(
+            &Path::new(programs)
+                .canonicalize()
+                .expect("the peers are installed"),
+            names,
+        ),
         [measure::SUBCOMMAND, report, command @ ..] => measure::launch(Path::new(report), command),
         _ => panic!("start this with benches/run"),
     }

@@ -22,13 +22,22 @@ pub struct Sample {
 
 /// Runs a command in the project, where it must succeed.
 pub fn sample(project: &Project, program: impl AsRef<OsStr>, arguments: &[&str]) -> Sample {
-    let (report, log) = (project.root().join("sample.json"), project.root().join("sample.log"));
+    let report = project.root().join("sample.json");
+    let log = project.root().join("sample.log");
     let output = fs::File::create(&log).unwrap();
     // A child's peak starts from its parent's, so a small new process does the launching.
     let mut launcher = project.program(std::env::current_exe().unwrap());
-    launcher.arg(SUBCOMMAND).arg(&report).arg(&program).args(arguments);
-    let status =
-        launcher.stdin(Stdio::null()).stderr(output.try_clone().unwrap()).stdout(output).status().unwrap();
+    launcher
+        .arg(SUBCOMMAND)
+        .arg(&report)
+        .arg(&program)
+        .args(arguments);
+    let status = launcher
+        .stdin(Stdio::null())
+        .stderr(output.try_clone().unwrap())
+        .stdout(output)
+        .status()
+        .unwrap();
     assert!(
         status.success(),
         "{:?} {arguments:?} failed:\n{}",
@@ -40,7 +49,10 @@ pub fn sample(project: &Project, program: impl AsRef<OsStr>, arguments: &[&str])
 
 pub fn launch(report: &Path, command: &[&str]) {
     let started = Instant::now();
-    let status = Command::new(command[0]).args(&command[1..]).status().unwrap();
+    let status = Command::new(command[0])
+        .args(&command[1..])
+        .status()
+        .unwrap();
     let ms = started.elapsed().as_secs_f64() * 1e3;
     // SAFETY: all zeroes are a valid `rusage`, and the call only fills it in.
     let usage = unsafe {
@@ -48,8 +60,15 @@ pub fn launch(report: &Path, command: &[&str]) {
         libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
         usage
     };
-    let unit = if cfg!(target_os = "macos") { 1.0 } else { 1024.0 };
-    let sample = Sample { ms, peak_mb: usage.ru_maxrss as f64 * unit / 1e6 };
+    let unit = if cfg!(target_os = "macos") {
+        1.0
+    } else {
+        1024.0
+    };
+    let sample = Sample {
+        ms,
+        peak_mb: usage.ru_maxrss as f64 * unit / 1e6,
+    };
     fs::write(report, serde_json::to_vec(&sample).unwrap()).unwrap();
     std::process::exit(status.code().unwrap_or(1));
 }
@@ -60,7 +79,10 @@ pub fn median(samples: &[Sample]) -> Sample {
         values.sort_by(f64::total_cmp);
         values[values.len() / 2]
     };
-    Sample { ms: middle(|sample| sample.ms), peak_mb: middle(|sample| sample.peak_mb) }
+    Sample {
+        ms: middle(|sample| sample.ms),
+        peak_mb: middle(|sample| sample.peak_mb),
+    }
 }
 
 /// The median of several rounds, after one that warms the caches.

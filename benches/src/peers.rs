@@ -20,7 +20,13 @@ pub enum Racer {
 }
 
 impl Racer {
-    pub const ALL: [Self; 5] = [Self::Commands, Self::Skillrun, Self::Claude, Self::Codex, Self::Pi];
+    pub const ALL: [Self; 5] = [
+        Self::Commands,
+        Self::Skillrun,
+        Self::Claude,
+        Self::Codex,
+        Self::Pi,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -47,8 +53,11 @@ impl Racer {
         };
         match self {
             Self::Commands => {
-                let script: String =
-                    work.commands().iter().map(|command| format!("bash -c '{command}'\n")).collect();
+                let script: String = work
+                    .commands()
+                    .iter()
+                    .map(|command| format!("bash -c '{command}'\n"))
+                    .collect();
                 timed(project, Path::new("bash"), &["-c", &script])
             }
             Self::Skillrun => timed(project.model(model), &crate::skillrun(), &["run", "work"]),
@@ -57,7 +66,11 @@ impl Racer {
                     .model(model)
                     .var("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
                     .var("DISABLE_AUTOUPDATER", "1");
-                timed(project, &programs.join("claude"), &["-p", &prompt, "--bare", "--allowedTools", "Bash"])
+                timed(
+                    project,
+                    &programs.join("claude"),
+                    &["-p", &prompt, "--bare", "--allowedTools", "Bash"],
+                )
             }
             Self::Codex => {
                 let url = model.base_url(Api::Responses);
@@ -65,22 +78,37 @@ impl Racer {
                     "model = 'scripted'\nmodel_provider = 'scripted'\ncheck_for_update_on_startup = false\n[analytics]\nenabled = false\n\
                      [model_providers.scripted]\nname = 'scripted'\nbase_url = '{url}'\nwire_api = 'responses'\nenv_key = 'SCRIPTED_KEY'\n"
                 );
-                let project = project.home_file(".codex/config.toml", &config).var("SCRIPTED_KEY", API_KEY);
+                let project = project
+                    .home_file(".codex/config.toml", &config)
+                    .var("SCRIPTED_KEY", API_KEY);
                 timed(
                     project,
                     &programs.join("codex"),
-                    &["exec", "--dangerously-bypass-approvals-and-sandbox", &prompt],
+                    &[
+                        "exec",
+                        "--dangerously-bypass-approvals-and-sandbox",
+                        &prompt,
+                    ],
                 )
             }
             Self::Pi => {
                 let models = [json!({"id": "scripted", "contextWindow": 1_000_000})];
                 let provider = json!({"baseUrl": model.url(), "api": "anthropic-messages", "apiKey": API_KEY, "models": models});
                 let config = json!({"providers": {"scripted": provider}}).to_string();
-                let project = project.home_file(".pi/agent/models.json", &config).var("PI_OFFLINE", "1");
+                let project = project
+                    .home_file(".pi/agent/models.json", &config)
+                    .var("PI_OFFLINE", "1");
                 timed(
                     project,
                     &programs.join("pi"),
-                    &["--provider", "scripted", "--model", "scripted", "-p", &prompt],
+                    &[
+                        "--provider",
+                        "scripted",
+                        "--model",
+                        "scripted",
+                        "-p",
+                        &prompt,
+                    ],
                 )
             }
         }

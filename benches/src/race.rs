@@ -9,22 +9,36 @@ use crate::{measure::median, peers::Racer, work};
 const ROUNDS: usize = 7;
 
 pub fn run(programs: &Path, names: &[&str]) {
-    println!("| Work | Runner | Wall time | Peak memory | Sent | Of which new |\n|---|---|--:|--:|--:|--:|");
-    for work in work::ALL.iter().filter(|work| crate::is_wanted(work.title, names)) {
+    println!(
+        "| Work | Runner | Wall time | Peak memory | Sent | Of which new |\n|---|---|--:|--:|--:|--:|"
+    );
+    for work in work::ALL
+        .iter()
+        .filter(|work| crate::is_wanted(work.title, names))
+    {
         // Each keeps its project and home, so the first round warms whatever it caches there.
         let mut lanes = Racer::ALL.map(|racer| (racer, Some(work.project()), Vec::new(), (0, 0)));
         for round in 0..=ROUNDS {
             for (racer, project, samples, bytes) in &mut lanes {
                 let model = work.model();
-                let (used, sample) =
-                    racer.run(work, project.take().unwrap().file("log", ""), &model, programs);
+                let (used, sample) = racer.run(
+                    work,
+                    project.take().unwrap().file("log", ""),
+                    &model,
+                    programs,
+                );
                 work.assert_done(project.insert(used), racer.name());
                 samples.extend((round > 0).then_some(sample));
                 *bytes = traffic(&model);
             }
         }
         for (racer, _, samples, (sent, new)) in lanes {
-            let (title, sample) = (if racer == Racer::ALL[0] { work.title } else { "" }, median(&samples));
+            let title = if racer == Racer::ALL[0] {
+                work.title
+            } else {
+                ""
+            };
+            let sample = median(&samples);
             println!(
                 "| {title} | {} | {:.0} ms | {:.0} MB | {} | {} |",
                 racer.name(),
@@ -41,7 +55,10 @@ pub fn run(programs: &Path, names: &[&str]) {
 fn traffic(model: &ModelServer) -> (usize, usize) {
     let requests = model.requests();
     let sent: usize = requests.iter().map(|request| request.body.len()).sum();
-    let repeated: usize = requests.windows(2).map(|pair| repeated_bytes(&pair[0].json, &pair[1].json)).sum();
+    let repeated: usize = requests
+        .windows(2)
+        .map(|pair| repeated_bytes(&pair[0].json, &pair[1].json))
+        .sum();
     (sent, sent.saturating_sub(repeated))
 }
 
@@ -53,11 +70,22 @@ fn repeated_bytes(before: &serde_json::Value, after: &serde_json::Value) -> usiz
             .into_iter()
             .flat_map(|key| request[key].as_array().cloned().unwrap_or_default());
         let unmarked = |part: serde_json::Value| {
-            part.to_string().replace(r#","cache_control":{"type":"ephemeral"}"#, "")
+            part.to_string()
+                .replace(r#","cache_control":{"type":"ephemeral"}"#, "")
         };
-        fixed.into_iter().chain(messages).filter(|part| !part.is_null()).map(unmarked).collect::<Vec<_>>()
+        fixed
+            .into_iter()
+            .chain(messages)
+            .filter(|part| !part.is_null())
+            .map(unmarked)
+            .collect::<Vec<_>>()
     };
-    parts(before).iter().zip(parts(after)).take_while(|(a, b)| *a == b).map(|(part, _)| part.len()).sum()
+    parts(before)
+        .iter()
+        .zip(parts(after))
+        .take_while(|(a, b)| *a == b)
+        .map(|(part, _)| part.len())
+        .sum()
 }
 
 fn size(bytes: usize) -> String {

@@ -15,9 +15,27 @@ pub struct Work {
 }
 
 pub const ALL: [Work; 4] = [
-    Work { title: "Five one-command steps", steps: 5, calls: 1, output_bytes: 0, has_run_lines: true },
-    Work { title: "The same as a plain skill", steps: 5, calls: 1, output_bytes: 0, has_run_lines: false },
-    Work { title: "One step of 200 calls", steps: 1, calls: 200, output_bytes: 0, has_run_lines: false },
+    Work {
+        title: "Five one-command steps",
+        steps: 5,
+        calls: 1,
+        output_bytes: 0,
+        has_run_lines: true,
+    },
+    Work {
+        title: "The same as a plain skill",
+        steps: 5,
+        calls: 1,
+        output_bytes: 0,
+        has_run_lines: false,
+    },
+    Work {
+        title: "One step of 200 calls",
+        steps: 1,
+        calls: 200,
+        output_bytes: 0,
+        has_run_lines: false,
+    },
     Work {
         title: "Six steps of twelve 8 kB calls",
         steps: 6,
@@ -30,18 +48,26 @@ pub const ALL: [Work; 4] = [
 impl Work {
     pub fn project(&self) -> Project {
         let line = |number: usize| {
-            format!("{number:05} the quick brown fox jumps over the lazy dog and runs on into the wood\n")
+            format!(
+                "{number:05} the quick brown fox jumps over the lazy dog and runs on into the wood\n"
+            )
         };
         let data: String = (0..)
             .flat_map(|number| line(number).into_bytes())
             .take(self.output_bytes)
             .map(char::from)
             .collect();
-        crate::project().file("data.txt", &data).file("log", "").skill("work", &self.skill()).git()
+        crate::project()
+            .file("data.txt", &data)
+            .file("log", "")
+            .skill("work", &self.skill())
+            .git()
     }
 
     pub fn commands(&self) -> Vec<String> {
-        (0..self.steps).flat_map(|step| self.commands_of(step)).collect()
+        (0..self.steps)
+            .flat_map(|step| self.commands_of(step))
+            .collect()
     }
 
     pub fn prompt(&self) -> String {
@@ -54,13 +80,20 @@ impl Work {
                 commands.len()
             ),
         };
-        format!("## Steps\n\n{}", (0..self.steps).map(item).collect::<String>())
+        format!(
+            "## Steps\n\n{}",
+            (0..self.steps).map(item).collect::<String>()
+        )
     }
 
     pub fn assert_done(&self, project: &Project, who: &str) {
-        let names =
-            (0..self.steps).flat_map(|step| (0..self.calls).map(move |call| format!("{step}.{call}\n")));
-        assert_eq!(project.read("log"), names.collect::<String>(), "{who} did not do the work");
+        let names = (0..self.steps)
+            .flat_map(|step| (0..self.calls).map(move |call| format!("{step}.{call}\n")));
+        assert_eq!(
+            project.read("log"),
+            names.collect::<String>(),
+            "{who} did not do the work"
+        );
     }
 
     /// Answers at once, with one call a reply. Ending a step takes a reply of its own.
@@ -71,8 +104,11 @@ impl Work {
         let script = Mutex::new(script.into_iter());
         ModelServer::with(move |request| {
             // Agents also ask for titles and the like, with no tools.
-            let Some(shell) = shell_call(request) else { return text("ok") };
-            let (mut script, has_steps) = (script.lock().unwrap(), request.offers("FinishStep"));
+            let Some(shell) = shell_call(request) else {
+                return text("ok");
+            };
+            let mut script = script.lock().unwrap();
+            let has_steps = request.offers("FinishStep");
             match script.find(|entry| has_steps || entry.is_some()) {
                 Some(Some(command)) => shell(&command),
                 Some(None) => done("Done."),
@@ -82,8 +118,14 @@ impl Work {
     }
 
     fn commands_of(&self, step: usize) -> Vec<String> {
-        let print = if self.output_bytes > 0 { "cat data.txt && " } else { "" };
-        (0..self.calls).map(|call| format!("{print}echo {step}.{call} >> log")).collect()
+        let print = if self.output_bytes > 0 {
+            "cat data.txt && "
+        } else {
+            ""
+        };
+        (0..self.calls)
+            .map(|call| format!("{print}echo {step}.{call} >> log"))
+            .collect()
     }
 
     fn skill(&self) -> String {
@@ -103,8 +145,12 @@ impl Work {
 
 /// How this agent's shell tool is called.
 fn shell_call(request: &Request) -> Option<impl Fn(&str) -> Turn + use<>> {
-    let tools =
-        [("Bash", "command"), ("bash", "command"), ("exec_command", "cmd"), ("shell_command", "command")];
+    let tools = [
+        ("Bash", "command"),
+        ("bash", "command"),
+        ("exec_command", "cmd"),
+        ("shell_command", "command"),
+    ];
     let (tool, field) = tools.into_iter().find(|(tool, _)| request.offers(tool))?;
     Some(move |command: &str| call(tool, json!({field: command})))
 }

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{anyhow, ensure};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
-use skillrun_runtime::{file::read_text, record::Values};
+use skillrun_runtime::{base::file::read_text, record::Values};
 
 const MOST_MIB: u64 = 500;
 
@@ -37,11 +37,16 @@ pub struct Settled(HashMap<String, Vec<String>>);
 
 /// Checks the whole list, and returns the shard's items.
 pub fn items(path: &Path, shard: Shard) -> anyhow::Result<Vec<Item>> {
-    let (mut items, mut count) = (Vec::new(), 0);
-    each_line(path, r#"{"dir": "repos/a", "inputs": {"name": "value"}}"#, |item, _| {
-        items.extend((count % shard.count == shard.index - 1).then_some(item));
-        count += 1;
-    })?;
+    let mut items = Vec::new();
+    let mut count = 0;
+    each_line(
+        path,
+        r#"{"dir": "repos/a", "inputs": {"name": "value"}}"#,
+        |item, _| {
+            items.extend((count % shard.count == shard.index - 1).then_some(item));
+            count += 1;
+        },
+    )?;
     Ok(items)
 }
 
@@ -54,11 +59,19 @@ impl Settled {
         }
 
         let mut settled = Self::default();
-        each_line(path, "one that `skillrun batch` prints", |Earlier { item, status }, line| {
-            if matches!(status.as_str(), "passed" | "paused") {
-                settled.0.entry(item.key()).or_default().push(line.to_owned());
-            }
-        })?;
+        each_line(
+            path,
+            "one that `skillrun batch` prints",
+            |Earlier { item, status }, line| {
+                if matches!(status.as_str(), "passed" | "paused") {
+                    settled
+                        .0
+                        .entry(item.key())
+                        .or_default()
+                        .push(line.to_owned());
+                }
+            },
+        )?;
         Ok(settled)
     }
 
@@ -85,11 +98,22 @@ fn each_line<T: DeserializeOwned>(
     let text = read_text(path, MOST_MIB)?;
     let text = text.trim_start_matches('\u{feff}');
     ensure!(!text.trim().is_empty(), "{} is empty", path.display());
-    for (index, line) in text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
+    for (index, line) in text
+        .lines()
+        .enumerate()
+        .filter(|(_, line)| !line.trim().is_empty())
+    {
         let value = serde_json::from_str(line).map_err(|error| {
             let cause = error.to_string();
-            let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
-            anyhow!("{}:{}:{}: {cause}; a line is like {example}", path.display(), index + 1, error.column())
+            let cause = cause
+                .rsplit_once(" at line ")
+                .map_or(cause.as_str(), |(cause, _)| cause);
+            anyhow!(
+                "{}:{}:{}: {cause}; a line is like {example}",
+                path.display(),
+                index + 1,
+                error.column()
+            )
         })?;
         visit(value, line);
     }
@@ -100,8 +124,9 @@ impl FromStr for Shard {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let numbers =
-            text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
+        let numbers = text
+            .split_once('/')
+            .and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
         let shard = numbers.map(|(index, count)| Self { index, count });
         shard
             .filter(|shard| (1..=shard.count).contains(&shard.index))

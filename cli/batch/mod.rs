@@ -34,21 +34,29 @@ pub struct Batch<'a> {
 
 impl Batch<'_> {
     pub fn run(&self, items: Vec<Item>) -> anyhow::Result<()> {
-        let folders = if self.jobs == 1 { vec![items] } else { by_folder(items) };
-        let (jobs, queue) = (self.jobs.min(folders.len()), Mutex::new(folders.into_iter()));
+        let folders = if self.jobs == 1 {
+            vec![items]
+        } else {
+            by_folder(items)
+        };
+        let jobs = self.jobs.min(folders.len());
+        let queue = Mutex::new(folders.into_iter());
         // Snapshots and journals block, so each job has a thread. This one listens for signals.
         thread::scope(|scope| {
             self.context.block_on(async {
                 forward_signals(&self.runner.interrupt)?;
                 let (working, mut all_done) = tokio::sync::mpsc::channel::<()>(1);
                 for _ in 0..jobs {
-                    let (working, queue) = (working.clone(), &queue);
-                    thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || {
-                        for item in std::iter::from_fn(|| queue.lock().next()).flatten() {
-                            self.tally.add(&item, self.outcome(&item));
-                        }
-                        drop(working);
-                    })?;
+                    let working = working.clone();
+                    let queue = &queue;
+                    thread::Builder::new()
+                        .stack_size(STACK_BYTES)
+                        .spawn_scoped(scope, move || {
+                            for item in std::iter::from_fn(|| queue.lock().next()).flatten() {
+                                self.tally.add(&item, self.outcome(&item));
+                            }
+                            drop(working);
+                        })?;
                 }
                 drop(working);
                 all_done.recv().await;
@@ -59,7 +67,11 @@ impl Batch<'_> {
 
     /// The signal that stopped the batch, unless it was the budget.
     pub fn signal(&self) -> Option<i32> {
-        self.runner.interrupt.raised().now_or_never().filter(|_| !self.is_spent())
+        self.runner
+            .interrupt
+            .raised()
+            .now_or_never()
+            .filter(|_| !self.is_spent())
     }
 
     pub fn is_spent(&self) -> bool {
@@ -67,7 +79,9 @@ impl Batch<'_> {
     }
 
     fn remaining(&self) -> Option<f64> {
-        self.options.max_budget_usd.map(|budget| budget - self.tally.cost())
+        self.options
+            .max_budget_usd
+            .map(|budget| budget - self.tally.cost())
     }
 
     fn outcome(&self, item: &Item) -> Outcome {
@@ -77,27 +91,41 @@ impl Batch<'_> {
         if self.signal().is_some() || self.tally.is_unheard() {
             return Outcome::NotRun("the batch was interrupted");
         }
-        self.start(item)
-            .map_or_else(|error| Outcome::Unstarted(error.to_string()), |state| Outcome::Ran(Box::new(state)))
+        self.start(item).map_or_else(
+            |error| Outcome::Unstarted(error.to_string()),
+            |state| Outcome::Ran(Box::new(state)),
+        )
     }
 
     fn start(&self, item: &Item) -> anyhow::Result<State> {
-        let mut runner = Runner { host: self.runner.host.at(&item.dir)?, ..self.runner.clone() };
+        let mut runner = Runner {
+            host: self.runner.host.at(&item.dir)?,
+            ..self.runner.clone()
+        };
         // A run alone stops at its own limit. Runs side by side can't know what the others spend.
         let shared_budget = self.options.max_budget_usd.filter(|_| self.jobs > 1);
-        let (tally, interrupt) = (self.tally.clone(), runner.interrupt.clone());
-        runner.observers.push(Arc::new(move |entry: &Entry, _: &State| {
-            if let Event::Replied(reply) = &entry.event {
-                tally.spend(reply.cost.unwrap_or_default());
-                if shared_budget.is_some_and(|budget| tally.cost() >= budget) {
-                    interrupt.raise(SignalKind::terminate().as_raw_value());
+        let tally = self.tally.clone();
+        let interrupt = runner.interrupt.clone();
+        runner
+            .observers
+            .push(Arc::new(move |entry: &Entry, _: &State| {
+                if let Event::Replied(reply) = &entry.event {
+                    tally.spend(reply.cost.unwrap_or_default());
+                    if shared_budget.is_some_and(|budget| tally.cost() >= budget) {
+                        interrupt.raise(SignalKind::terminate().as_raw_value());
+                    }
                 }
-            }
-        }));
+            }));
         let request = Request {
-            words: std::iter::once(&self.skill).chain(&item.args).cloned().collect(),
+            words: std::iter::once(&self.skill)
+                .chain(&item.args)
+                .cloned()
+                .collect(),
             inputs: Request::typed(&item.inputs),
-            options: RunOptions { max_budget_usd: self.remaining(), ..self.options.clone() },
+            options: RunOptions {
+                max_budget_usd: self.remaining(),
+                ..self.options.clone()
+            },
         };
         Ok(self.context.block_on(runner.run(request))??)
     }
@@ -107,7 +135,10 @@ impl Batch<'_> {
 fn by_folder(items: Vec<Item>) -> Vec<Vec<Item>> {
     let mut folders = IndexMap::<_, Vec<_>>::new();
     for item in items {
-        folders.entry(item.dir.canonicalize().unwrap_or_else(|_| item.dir.clone())).or_default().push(item);
+        folders
+            .entry(item.dir.canonicalize().unwrap_or_else(|_| item.dir.clone()))
+            .or_default()
+            .push(item);
     }
     folders.into_values().collect()
 }

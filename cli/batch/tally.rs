@@ -4,8 +4,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use skillrun_runtime::{
+    base::text::{dollars, one_line},
     record::{State, StepStatus},
-    views::text::{dollars, one_line},
 };
 
 use super::list::Item;
@@ -46,10 +46,13 @@ impl Tally {
     /// The bar is drawn only at a terminal.
     pub fn new(total: usize) -> Self {
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len}  {msg}  {elapsed}");
-        let bar =
-            ProgressBar::new(total as u64).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+        let bar = ProgressBar::new(total as u64)
+            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
         bar.tick();
-        Self { bar, counts: Mutex::default() }
+        Self {
+            bar,
+            counts: Mutex::default(),
+        }
     }
 
     pub fn add(&self, item: &Item, outcome: Outcome) {
@@ -75,13 +78,19 @@ impl Tally {
         self.bar.suspend(|| {
             counts.is_unheard |= output::print_json(&line).is_err();
             if is_told {
-                let why = line["result"].as_str().filter(|_| sign != StepStatus::Passed);
+                let why = line["result"]
+                    .as_str()
+                    .filter(|_| sign != StepStatus::Passed);
                 let text = format!(
                     "{}{}",
                     item.dir.display(),
                     why.map(|why| format!(": {why}")).unwrap_or_default()
                 );
-                output::tell(&format!("{} {}", Ink::stderr().mark(sign), one_line(&text, LINE_WIDTH)));
+                output::tell(&format!(
+                    "{} {}",
+                    Ink::stderr().mark(sign),
+                    one_line(&text, LINE_WIDTH)
+                ));
             }
         });
         self.bar.set_message(counts.summary());
@@ -110,12 +119,20 @@ impl Tally {
 
 impl Counts {
     fn summary(&self) -> String {
-        let others = [(self.failed, "failed"), (self.paused, "paused"), (self.not_run, "not run")];
+        let others = [
+            (self.failed, "failed"),
+            (self.paused, "paused"),
+            (self.not_run, "not run"),
+        ];
         let others = others
             .into_iter()
             .filter(|(count, _)| *count > 0)
             .map(|(count, what)| format!(", {count} {what}"));
         let cost = (self.cost > 0.0).then(|| format!(", {}", dollars(Some(self.cost))));
-        format!("{} passed{}", self.passed, others.chain(cost).collect::<String>())
+        format!(
+            "{} passed{}",
+            self.passed,
+            others.chain(cost).collect::<String>()
+        )
     }
 }

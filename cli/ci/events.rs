@@ -21,7 +21,13 @@ pub(super) struct Event {
 /// An input's name, its path in GitHub's event, and GitLab's variable.
 type Field = (&'static str, &'static str, Option<&'static str>);
 
-const PLAIN: Event = Event { name: "", types: &[], author: None, gitlab: None, fields: &[] };
+const PLAIN: Event = Event {
+    name: "",
+    types: &[],
+    author: None,
+    gitlab: None,
+    fields: &[],
+};
 
 const EVENTS: &[Event] = &[
     Event {
@@ -34,10 +40,26 @@ const EVENTS: &[Event] = &[
         name: "pull_request",
         gitlab: Some(r#"$CI_PIPELINE_SOURCE == "merge_request_event""#),
         fields: &[
-            ("number", "pull_request.number", Some("CI_MERGE_REQUEST_IID")),
-            ("title", "pull_request.title", Some("CI_MERGE_REQUEST_TITLE")),
-            ("body", "pull_request.body", Some("CI_MERGE_REQUEST_DESCRIPTION")),
-            ("base", "pull_request.base.sha", Some("CI_MERGE_REQUEST_DIFF_BASE_SHA")),
+            (
+                "number",
+                "pull_request.number",
+                Some("CI_MERGE_REQUEST_IID"),
+            ),
+            (
+                "title",
+                "pull_request.title",
+                Some("CI_MERGE_REQUEST_TITLE"),
+            ),
+            (
+                "body",
+                "pull_request.body",
+                Some("CI_MERGE_REQUEST_DESCRIPTION"),
+            ),
+            (
+                "base",
+                "pull_request.base.sha",
+                Some("CI_MERGE_REQUEST_DIFF_BASE_SHA"),
+            ),
         ],
         ..PLAIN
     },
@@ -73,11 +95,28 @@ const EVENTS: &[Event] = &[
         ],
         ..PLAIN
     },
-    Event { name: "merge_group", gitlab: Some(r#"$CI_MERGE_REQUEST_EVENT_TYPE == "merge_train""#), ..PLAIN },
-    Event { name: "repository_dispatch", gitlab: Some(r#"$CI_PIPELINE_SOURCE == "trigger""#), ..PLAIN },
-    Event { name: "deployment", ..PLAIN },
-    Event { name: "create", ..PLAIN },
-    Event { name: "delete", ..PLAIN },
+    Event {
+        name: "merge_group",
+        gitlab: Some(r#"$CI_MERGE_REQUEST_EVENT_TYPE == "merge_train""#),
+        ..PLAIN
+    },
+    Event {
+        name: "repository_dispatch",
+        gitlab: Some(r#"$CI_PIPELINE_SOURCE == "trigger""#),
+        ..PLAIN
+    },
+    Event {
+        name: "deployment",
+        ..PLAIN
+    },
+    Event {
+        name: "create",
+        ..PLAIN
+    },
+    Event {
+        name: "delete",
+        ..PLAIN
+    },
 ];
 
 /// Every pipeline can be started by hand.
@@ -85,12 +124,23 @@ const BY_HAND: &str = "workflow_dispatch";
 
 impl Pipeline<'_> {
     pub(super) fn events(&self) -> anyhow::Result<Vec<Event>> {
-        let names = self.graph.frontmatter.triggers.iter().filter_map(|trigger| match trigger {
-            Trigger::On(name) if name != BY_HAND => Some(name.as_str()),
-            _ => None,
-        });
+        let names = self
+            .graph
+            .frontmatter
+            .triggers
+            .iter()
+            .filter_map(|trigger| match trigger {
+                Trigger::On(name) if name != BY_HAND => Some(name.as_str()),
+                _ => None,
+            });
         names
-            .map(|name| EVENTS.iter().find(|event| event.name == name).copied().ok_or_else(|| unknown(name)))
+            .map(|name| {
+                EVENTS
+                    .iter()
+                    .find(|event| event.name == name)
+                    .copied()
+                    .ok_or_else(|| unknown(name))
+            })
             .collect()
     }
 
@@ -100,12 +150,20 @@ impl Pipeline<'_> {
         input: &Input,
         place: fn(&Field) -> Option<&'static str>,
     ) -> anyhow::Result<Vec<&str>> {
-        let given = self.event_inputs.iter().filter(|(name, _)| *name == input.name);
+        let given = self
+            .event_inputs
+            .iter()
+            .filter(|(name, _)| *name == input.name);
         let mut sources: Vec<_> = given.map(|(_, path)| path.as_str()).collect();
         let is_given = !sources.is_empty();
         let mut unfilled = self.schedules().next().map(|_| "the schedule".to_owned());
         for event in self.events()?.iter().filter(|_| !is_given) {
-            match event.fields.iter().find(|field| field.0 == input.name).and_then(place) {
+            match event
+                .fields
+                .iter()
+                .find(|field| field.0 == input.name)
+                .and_then(place)
+            {
                 Some(source) if sources.contains(&source) => {}
                 Some(source) => sources.push(source),
                 None => unfilled = Some(format!("`{}`", event.name)),
@@ -125,10 +183,14 @@ impl Pipeline<'_> {
 
 fn unknown(name: &str) -> anyhow::Error {
     if matches!(name, "pull_request_target" | "workflow_run") {
-        return anyhow!("`on: {name}` would run a stranger's changes with your secrets: use `pull_request`");
+        return anyhow!(
+            "`on: {name}` would run a stranger's changes with your secrets: use `pull_request`"
+        );
     }
     let known: Vec<_> = EVENTS.iter().map(|event| event.name).collect();
-    let hint = nearest(name, known.iter().copied())
-        .map_or_else(|| format!("one of {}", known.join(", ")), |name| format!("`{name}`"));
+    let hint = nearest(name, known.iter().copied()).map_or_else(
+        || format!("one of {}", known.join(", ")),
+        |name| format!("`{name}`"),
+    );
     anyhow!("`on: {name}` is not an event that skillrun knows: use {hint}")
 }

@@ -41,51 +41,92 @@ pub fn workflow(pipeline: &Pipeline) -> anyhow::Result<String> {
 
 /// What the repository's owner has to set up.
 pub fn notes(pipeline: &Pipeline) -> Vec<String> {
-    let secrets: Vec<_> =
-        pipeline.secrets.keys().filter(|name| !is_job_token(name)).map(|name| stored_name(name)).collect();
+    let secrets: Vec<_> = pipeline
+        .secrets
+        .keys()
+        .filter(|name| !is_job_token(name))
+        .map(|name| stored_name(name))
+        .collect();
     let notes = [
         (
             pipeline.source.is_none(),
-            format!("Set the variable {SOURCE} to the git URL of skillrun, or to a release archive."),
+            format!(
+                "Set the variable {SOURCE} to the git URL of skillrun, or to a release archive."
+            ),
         ),
-        (!secrets.is_empty(), format!("It reads these secrets: {}.", secrets.join(", "))),
+        (
+            !secrets.is_empty(),
+            format!("It reads these secrets: {}.", secrets.join(", ")),
+        ),
         (
             pipeline.approvals() > 0,
-            format!("Create the environment `{}`, with required reviewers.", environment(pipeline)),
+            format!(
+                "Create the environment `{}`, with required reviewers.",
+                environment(pipeline)
+            ),
         ),
     ];
-    notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect()
+    notes
+        .into_iter()
+        .filter_map(|(applies, note)| applies.then_some(note))
+        .collect()
 }
 
 fn triggers(pipeline: &Pipeline, events: &[Event]) -> Map<String, Value> {
-    let mut inputs: Map<_, _> =
-        pipeline.inputs().iter().map(|input| (field_name(input), form_field(input))).collect();
+    let mut inputs: Map<_, _> = pipeline
+        .inputs()
+        .iter()
+        .map(|input| (field_name(input), form_field(input)))
+        .collect();
     if pipeline.takes_arguments() {
-        inputs.insert("arguments".into(), json!({"description": "The skill's arguments", "type": "string"}));
+        inputs.insert(
+            "arguments".into(),
+            json!({"description": "The skill's arguments", "type": "string"}),
+        );
     }
     let mut triggers = Map::new();
     triggers.insert(
         "workflow_dispatch".into(),
-        if inputs.is_empty() { json!({}) } else { json!({"inputs": inputs}) },
+        if inputs.is_empty() {
+            json!({})
+        } else {
+            json!({"inputs": inputs})
+        },
     );
-    let schedules: Vec<_> = pipeline.schedules().map(|cron| json!({"cron": cron})).collect();
+    let schedules: Vec<_> = pipeline
+        .schedules()
+        .map(|cron| json!({"cron": cron}))
+        .collect();
     if !schedules.is_empty() {
         triggers.insert("schedule".into(), schedules.into());
     }
     for event in events {
         triggers.insert(
             event.name.into(),
-            if event.types.is_empty() { json!({}) } else { json!({"types": event.types}) },
+            if event.types.is_empty() {
+                json!({})
+            } else {
+                json!({"types": event.types})
+            },
         );
     }
     triggers
 }
 
 fn form_field(input: &Input) -> Value {
-    let label = if input.name.is_ascii() { String::new() } else { format!("{}: ", input.name) };
-    let description =
-        label + &input.doc.clone().unwrap_or_else(|| input.ty.to_string()).replace("${{", "$ {{");
-    let mut field = json!({"description": description, "required": input.is_required(), "type": "string"});
+    let label = if input.name.is_ascii() {
+        String::new()
+    } else {
+        format!("{}: ", input.name)
+    };
+    let description = label
+        + &input
+            .doc
+            .clone()
+            .unwrap_or_else(|| input.ty.to_string())
+            .replace("${{", "$ {{");
+    let mut field =
+        json!({"description": description, "required": input.is_required(), "type": "string"});
     // A form always sends one of the choices, so an optional one stays free text.
     if let Type::OneOf(choices) = &input.ty {
         field["type"] = "choice".into();
@@ -101,13 +142,18 @@ fn form_field(input: &Input) -> Value {
 fn condition(pipeline: &Pipeline, events: &[Event]) -> Option<String> {
     let conditions = events.iter().filter_map(|event| {
         let allowed = match event.author {
-            Some(author) => format!("contains({MEMBERS}, github.event.{author}.author_association)"),
+            Some(author) => {
+                format!("contains({MEMBERS}, github.event.{author}.author_association)")
+            }
             None if event.name == "pull_request" && !pipeline.secrets.is_empty() => {
                 "github.event.pull_request.head.repo.full_name == github.repository".to_owned()
             }
             None => return None,
         };
-        Some(format!("(github.event_name != '{}' || {allowed})", event.name))
+        Some(format!(
+            "(github.event_name != '{}' || {allowed})",
+            event.name
+        ))
     });
     conditions.reduce(|all, next| format!("{all} && {next}"))
 }
@@ -118,9 +164,15 @@ fn stage_job(pipeline: &Pipeline, stage: usize) -> anyhow::Result<Map<String, Va
     let mut steps = Vec::new();
     if let Some(earlier) = stage.checked_sub(1).map(job_name) {
         job.insert("needs".into(), earlier.as_str().into());
-        job.insert("if".into(), format!("needs.{earlier}.outputs.status == 'paused'").into());
+        job.insert(
+            "if".into(),
+            format!("needs.{earlier}.outputs.status == 'paused'").into(),
+        );
         job.insert("environment".into(), environment(pipeline).into());
-        job.insert("permissions".into(), json!({"contents": "read", "actions": "read"}));
+        job.insert(
+            "permissions".into(),
+            json!({"contents": "read", "actions": "read"}),
+        );
         steps.extend(guards(pipeline, stage, &earlier));
         steps.push(json!({
             "uses": "actions/download-artifact@v7",
@@ -130,31 +182,57 @@ fn stage_job(pipeline: &Pipeline, stage: usize) -> anyhow::Result<Map<String, Va
         env.extend(inputs(pipeline)?);
     }
     if stage < pipeline.approvals() {
-        let outputs =
-            json!({"status": "${{ steps.skillrun.outputs.status }}", "attempt": "${{ github.run_attempt }}"});
+        let outputs = json!({"status": "${{ steps.skillrun.outputs.status }}", "attempt": "${{ github.run_attempt }}"});
         job.insert("outputs".into(), outputs);
     }
-    steps.extend(work(pipeline, env, pipeline.stage_script(stage), &job_name(stage)));
+    steps.extend(work(
+        pipeline,
+        env,
+        pipeline.stage_script(stage),
+        &job_name(stage),
+    ));
     Ok(finish(pipeline, job, steps))
 }
 
 fn batch_job(pipeline: &Pipeline, batch: Batch) -> Map<String, Value> {
     let shards: Vec<_> = (1..=batch.shards).collect();
-    let job = Map::from_iter([("strategy".into(), json!({"fail-fast": false, "matrix": {"shard": shards}}))]);
+    let job = Map::from_iter([(
+        "strategy".into(),
+        json!({"fail-fast": false, "matrix": {"shard": shards}}),
+    )]);
     let mut env = secrets(pipeline);
     env.insert("SHARD".into(), "${{ matrix.shard }}".into());
     finish(
         pipeline,
         job,
-        work(pipeline, env, pipeline.batch_script(batch, "$SHARD"), "shard-${{ matrix.shard }}"),
+        work(
+            pipeline,
+            env,
+            pipeline.batch_script(batch, "$SHARD"),
+            "shard-${{ matrix.shard }}",
+        ),
     )
 }
 
-fn finish(pipeline: &Pipeline, mut job: Map<String, Value>, steps: Vec<Value>) -> Map<String, Value> {
+fn finish(
+    pipeline: &Pipeline,
+    mut job: Map<String, Value>,
+    steps: Vec<Value>,
+) -> Map<String, Value> {
     // The skill's own limit should strike first, since it leaves a handoff.
-    let minutes = pipeline.graph.scope.limits.time.map_or(0, |limit| limit.as_secs() / 60) + TIMEOUT_MINUTES;
+    let minutes = pipeline
+        .graph
+        .scope
+        .limits
+        .time
+        .map_or(0, |limit| limit.as_secs() / 60)
+        + TIMEOUT_MINUTES;
     job.insert("runs-on".into(), "ubuntu-latest".into());
-    job.extend(pipeline.image.map(|image| ("container".into(), image.into())));
+    job.extend(
+        pipeline
+            .image
+            .map(|image| ("container".into(), image.into())),
+    );
     job.insert("timeout-minutes".into(), minutes.into());
     job.insert("steps".into(), steps.into());
     job
@@ -182,11 +260,18 @@ fn guards(pipeline: &Pipeline, stage: usize, earlier: &str) -> [Value; 2] {
     ]
 }
 
-fn work(pipeline: &Pipeline, mut env: Map<String, Value>, script: String, name: &str) -> Vec<Value> {
+fn work(
+    pipeline: &Pipeline,
+    mut env: Map<String, Value>,
+    script: String,
+    name: &str,
+) -> Vec<Value> {
     env.insert(OUT.into(), OUT_DIR.into());
-    let source = pipeline.source.map_or_else(|| format!("${{{{ vars.{SOURCE} }}}}"), str::to_owned);
-    let mut install =
-        script::install("$RUNNER_TEMP/skillrun") + "echo \"$RUNNER_TEMP/skillrun/bin\" >> \"$GITHUB_PATH\"\n";
+    let source = pipeline
+        .source
+        .map_or_else(|| format!("${{{{ vars.{SOURCE} }}}}"), str::to_owned);
+    let mut install = script::install("$RUNNER_TEMP/skillrun")
+        + "echo \"$RUNNER_TEMP/skillrun/bin\" >> \"$GITHUB_PATH\"\n";
     if pipeline.image.is_some() {
         // A container's user doesn't own the checkout.
         install += "git config --global --add safe.directory \"$GITHUB_WORKSPACE\"\n";
@@ -207,26 +292,46 @@ fn inputs(pipeline: &Pipeline) -> anyhow::Result<Map<String, Value>> {
     let mut env = Map::new();
     for input in pipeline.inputs() {
         let by_hand = format!("inputs.{}", field_name(input));
-        let paths = [by_hand.as_str()].into_iter().chain(pipeline.sources(input, |field| Some(field.1))?);
+        let paths = [by_hand.as_str()]
+            .into_iter()
+            .chain(pipeline.sources(input, |field| Some(field.1))?);
         let paths: Vec<_> = paths.map(|path| format!("github.event.{path}")).collect();
-        env.insert(variable(input), format!("${{{{ {} }}}}", paths.join(" || ")).into());
+        env.insert(
+            variable(input),
+            format!("${{{{ {} }}}}", paths.join(" || ")).into(),
+        );
     }
     if pipeline.takes_arguments() {
-        env.insert(ARGUMENTS.into(), "${{ github.event.inputs.arguments }}".into());
+        env.insert(
+            ARGUMENTS.into(),
+            "${{ github.event.inputs.arguments }}".into(),
+        );
     }
     Ok(env)
 }
 
 fn secrets(pipeline: &Pipeline) -> Map<String, Value> {
     let value = |name: &str| {
-        if is_job_token(name) { "github.token".to_owned() } else { format!("secrets.{}", stored_name(name)) }
+        if is_job_token(name) {
+            "github.token".to_owned()
+        } else {
+            format!("secrets.{}", stored_name(name))
+        }
     };
-    pipeline.secrets.keys().map(|name| (name.clone(), format!("${{{{ {} }}}}", value(name)).into())).collect()
+    pipeline
+        .secrets
+        .keys()
+        .map(|name| (name.clone(), format!("${{{{ {} }}}}", value(name)).into()))
+        .collect()
 }
 
 /// GitHub keeps names that start with `GITHUB_` for itself.
 fn stored_name(secret: &str) -> String {
-    if secret.starts_with("GITHUB_") { format!("SKILLRUN_{secret}") } else { secret.to_owned() }
+    if secret.starts_with("GITHUB_") {
+        format!("SKILLRUN_{secret}")
+    } else {
+        secret.to_owned()
+    }
 }
 
 fn is_job_token(name: &str) -> bool {

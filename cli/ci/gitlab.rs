@@ -33,15 +33,23 @@ pub fn jobs(pipeline: &Pipeline) -> anyhow::Result<String> {
 /// What the project's owner has to set up.
 pub fn notes(pipeline: &Pipeline) -> Vec<String> {
     let slug = pipeline.slug();
-    let mut notes = vec![format!("To start it by hand, run a pipeline with the variable SKILL={slug}.")];
-    let schedule = |cron| format!("Add a pipeline schedule `{cron}` with the variable SKILL={slug}.");
+    let mut notes = vec![format!(
+        "To start it by hand, run a pipeline with the variable SKILL={slug}."
+    )];
+    let schedule =
+        |cron| format!("Add a pipeline schedule `{cron}` with the variable SKILL={slug}.");
     notes.extend(pipeline.schedules().map(schedule));
     if pipeline.source.is_none() {
-        notes.push(format!("Set the variable {SOURCE} to the git URL of skillrun, or to a release archive."));
+        notes.push(format!(
+            "Set the variable {SOURCE} to the git URL of skillrun, or to a release archive."
+        ));
     }
     if !pipeline.secrets.is_empty() {
         let names: Vec<_> = pipeline.secrets.keys().map(String::as_str).collect();
-        notes.push(format!("It reads these variables, which should be masked: {}.", names.join(", ")));
+        notes.push(format!(
+            "It reads these variables, which should be masked: {}.",
+            names.join(", ")
+        ));
     }
     notes
 }
@@ -49,8 +57,9 @@ pub fn notes(pipeline: &Pipeline) -> Vec<String> {
 fn rules(pipeline: &Pipeline) -> anyhow::Result<Vec<String>> {
     let mut rules = vec![format!("$SKILL == \"{}\"", pipeline.slug())];
     for event in pipeline.events()? {
-        let rule =
-            event.gitlab.ok_or_else(|| anyhow!("GitLab starts no pipeline for `on: {}`", event.name))?;
+        let rule = event
+            .gitlab
+            .ok_or_else(|| anyhow!("GitLab starts no pipeline for `on: {}`", event.name))?;
         rules.push(rule.to_owned());
     }
     Ok(rules)
@@ -62,7 +71,9 @@ fn job(pipeline: &Pipeline, stage: usize) -> anyhow::Result<Value> {
         variables[SOURCE] = source.into();
     }
     // The folder ignores itself, so that the checkout stays clean.
-    let mut script = vec![format!("mkdir -p \"${OUT}\" && echo '*' > \"${OUT}/.gitignore\"")];
+    let mut script = vec![format!(
+        "mkdir -p \"${OUT}\" && echo '*' > \"${OUT}/.gitignore\""
+    )];
     script.extend((stage > 0).then(claim));
     script.push(script::install("$HOME/.skillrun") + "export PATH=\"$PATH:$HOME/.skillrun/bin\"\n");
     script.push(match pipeline.batch {
@@ -88,7 +99,10 @@ fn inputs(pipeline: &Pipeline) -> anyhow::Result<String> {
     let mut lines = String::new();
     for input in pipeline.inputs() {
         for source in pipeline.sources(input, |field| field.2)? {
-            lines += &format!("{name}=\"${{{name}:-${source}}}\"\n", name = variable(input));
+            lines += &format!(
+                "{name}=\"${{{name}:-${source}}}\"\n",
+                name = variable(input)
+            );
         }
     }
     Ok(lines)

@@ -8,9 +8,12 @@ use super::{Pipeline, script::OUT};
 const WORK_DIR: &str = "/work";
 
 pub fn job(pipeline: &Pipeline) -> anyhow::Result<String> {
-    let batch = pipeline.batch.context("a Kubernetes job runs a batch: name its list with --batch")?;
-    let image =
-        pipeline.image.context("a Kubernetes job needs --image, an image that holds skillrun and bash")?;
+    let batch = pipeline
+        .batch
+        .context("a Kubernetes job runs a batch: name its list with --batch")?;
+    let image = pipeline
+        .image
+        .context("a Kubernetes job needs --image, an image that holds skillrun and bash")?;
     let name = pipeline.slug();
     let mut env = vec![
         json!({"name": OUT, "value": format!("{WORK_DIR}/skillrun-out")}),
@@ -19,7 +22,10 @@ pub fn job(pipeline: &Pipeline) -> anyhow::Result<String> {
     env.extend(pipeline.secrets.iter().map(|(key, optional)| {
         json!({"name": key, "valueFrom": {"secretKeyRef": {"name": name, "key": key, "optional": optional}}})
     }));
-    let script = format!("shard=$((JOB_COMPLETION_INDEX + 1))\n{}", pipeline.batch_script(batch, "$shard"));
+    let script = format!(
+        "shard=$((JOB_COMPLETION_INDEX + 1))\n{}",
+        pipeline.batch_script(batch, "$shard")
+    );
     let container = json!({
         "name": "skillrun",
         "image": image,
@@ -54,11 +60,15 @@ pub fn job(pipeline: &Pipeline) -> anyhow::Result<String> {
 /// What the cluster's user has to set up.
 pub fn notes(pipeline: &Pipeline) -> Vec<String> {
     let name = pipeline.slug();
-    let mut notes =
-        vec![format!("Create the volume claim `{name}`, holding this repository and the listed folders.")];
+    let mut notes = vec![format!(
+        "Create the volume claim `{name}`, holding this repository and the listed folders."
+    )];
     if !pipeline.secrets.is_empty() {
         let keys: Vec<_> = pipeline.secrets.keys().map(String::as_str).collect();
-        notes.push(format!("Create the secret `{name}`, with the keys {}.", keys.join(", ")));
+        notes.push(format!(
+            "Create the secret `{name}`, with the keys {}.",
+            keys.join(", ")
+        ));
     }
     notes
 }

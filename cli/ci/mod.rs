@@ -40,17 +40,18 @@ pub struct Batch<'a> {
 impl Pipeline<'_> {
     /// The skill's name as a file, job or Kubernetes object may have it.
     pub fn slug(&self) -> String {
-        let words =
-            self.graph.name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        let words = self
+            .graph
+            .name
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .filter(|word| !word.is_empty());
         let mut slug = words.collect::<Vec<_>>().join("-").to_ascii_lowercase();
         slug.truncate(40);
         // Names in other scripts must still give different files.
         if slug.is_empty() || !self.graph.name.is_ascii() {
-            let sum = self
-                .graph
-                .name
-                .bytes()
-                .fold(0u32, |sum, byte| sum.wrapping_mul(31).wrapping_add(byte.into()));
+            let sum = self.graph.name.bytes().fold(0u32, |sum, byte| {
+                sum.wrapping_mul(31).wrapping_add(byte.into())
+            });
             slug = format!("{slug}-skill-{sum:08x}");
         }
         slug.trim_matches('-').to_owned()
@@ -58,14 +59,26 @@ impl Pipeline<'_> {
 
     /// How many times a run can pause for approval, if no step is repeated.
     pub fn approvals(&self) -> usize {
-        let counts =
-            self.graph.skills().into_iter().flat_map(|graph| &graph.steps).map(|step| step.approvals.len());
-        if self.batch.is_some() { 0 } else { counts.sum() }
+        let counts = self
+            .graph
+            .skills()
+            .into_iter()
+            .flat_map(|graph| &graph.steps)
+            .map(|step| step.approvals.len());
+        if self.batch.is_some() {
+            0
+        } else {
+            counts.sum()
+        }
     }
 
     /// A batch takes its inputs from its list.
     fn inputs(&self) -> &[Input] {
-        if self.batch.is_some() { &[] } else { &self.graph.inputs }
+        if self.batch.is_some() {
+            &[]
+        } else {
+            &self.graph.inputs
+        }
     }
 
     /// A skill that declares no inputs may still take free text.
@@ -74,16 +87,26 @@ impl Pipeline<'_> {
     }
 
     fn schedules(&self) -> impl Iterator<Item = &str> {
-        self.graph.frontmatter.triggers.iter().filter_map(|trigger| match trigger {
-            Trigger::Cron(schedule) => Some(schedule.as_str()),
-            _ => None,
-        })
+        self.graph
+            .frontmatter
+            .triggers
+            .iter()
+            .filter_map(|trigger| match trigger {
+                Trigger::Cron(schedule) => Some(schedule.as_str()),
+                _ => None,
+            })
     }
 
     fn document(&self, notes: &[String], content: &serde_json::Value) -> anyhow::Result<String> {
-        let notes: String =
-            notes.iter().flat_map(|note| note.lines()).map(|line| format!("# {line}\n")).collect();
-        Ok(format!("{HEADER}, and yours to edit.\n{notes}{}", serde_yaml::to_string(content)?))
+        let notes: String = notes
+            .iter()
+            .flat_map(|note| note.lines())
+            .map(|line| format!("# {line}\n"))
+            .collect();
+        Ok(format!(
+            "{HEADER}, and yours to edit.\n{notes}{}",
+            serde_yaml::to_string(content)?
+        ))
     }
 }
 
@@ -97,6 +120,12 @@ fn field_name(input: &Input) -> String {
     input
         .name
         .chars()
-        .map(|c| if c.is_ascii() { c.to_string() } else { format!("u{:x}", u32::from(c)) })
+        .map(|c| {
+            if c.is_ascii() {
+                c.to_string()
+            } else {
+                format!("u{:x}", u32::from(c))
+            }
+        })
         .collect()
 }

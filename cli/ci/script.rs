@@ -31,7 +31,9 @@ impl Pipeline<'_> {
         let mut words = if stage == 0 {
             self.run_words()
         } else {
-            vec![format!("resume --from \"${OUT}/{BUNDLE}\" --approve-pending")]
+            vec![format!(
+                "resume --from \"${OUT}/{BUNDLE}\" --approve-pending"
+            )]
         };
         words.extend(self.model.map(|model| format!("--model {}", quote(model))));
         words.push(format!("--format json --junit \"${OUT}/junit.xml\""));
@@ -40,9 +42,10 @@ impl Pipeline<'_> {
         }
         let skillrun = self.program();
         let handoff = quote(&self.dir.join("HANDOFF.md").to_string_lossy());
-        let verdict = match stage < self.approvals() {
-            true => format!("[ \"$code\" = {PAUSED} ] || exit \"$code\""),
-            false => "exit \"$code\"".to_owned(),
+        let verdict = if stage < self.approvals() {
+            format!("[ \"$code\" = {PAUSED} ] || exit \"$code\"")
+        } else {
+            "exit \"$code\"".to_owned()
         };
         format!(
             r#"{setup}code=0
@@ -62,7 +65,10 @@ fi
 
     /// `shard` is shell text for this job's number, counted from 1.
     pub(super) fn batch_script(&self, batch: Batch, shard: &str) -> String {
-        let model = self.model.map(|model| format!(" --model {}", quote(model))).unwrap_or_default();
+        let model = self
+            .model
+            .map(|model| format!(" --model {}", quote(model)))
+            .unwrap_or_default();
         format!(
             "{}{} batch {} {}{model} --shard \"{shard}/{}\" > \"${OUT}/results-{shard}.jsonl\"\n",
             self.setup(),
@@ -74,8 +80,11 @@ fi
     }
 
     fn setup(&self) -> String {
-        let plugins =
-            if self.has_plugins { format!("{} plugin install\n", self.program()) } else { String::new() };
+        let plugins = if self.has_plugins {
+            format!("{} plugin install\n", self.program())
+        } else {
+            String::new()
+        };
         format!("mkdir -p \"${OUT}\"\n{plugins}")
     }
 
@@ -90,9 +99,15 @@ fi
         let inputs = self.inputs().iter().map(|input| {
             let variable = variable(input);
             let flag = format!("--input \"{}=${variable}\"", input.name);
-            if input.is_required() { flag } else { format!("${{{variable}:+{flag}}}") }
+            if input.is_required() {
+                flag
+            } else {
+                format!("${{{variable}:+{flag}}}")
+            }
         });
-        std::iter::once(format!("run {}", quote(self.skill))).chain(inputs).collect()
+        std::iter::once(format!("run {}", quote(self.skill)))
+            .chain(inputs)
+            .collect()
     }
 }
 

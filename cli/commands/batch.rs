@@ -46,35 +46,77 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let mut items = list::items(&args.list, args.shard)?;
-    let mut settled = args.failed.as_deref().map(Settled::read).transpose()?.unwrap_or_default();
+    let mut settled = args
+        .failed
+        .as_deref()
+        .map(Settled::read)
+        .transpose()?
+        .unwrap_or_default();
     let project = context.project()?;
     let (file, _) = context.checked_skill(&project, &args.skill)?;
     // Each folder must get this very skill, whatever it calls its own.
     let path = file.path.filter(|_| file.plugin.is_none());
-    let skill =
-        path.map_or(args.skill, |path| context.host.workspace.join(path).to_string_lossy().into_owned());
+    let skill = path.map_or(args.skill, |path| {
+        context
+            .host
+            .workspace
+            .join(path)
+            .to_string_lossy()
+            .into_owned()
+    });
 
     let mut options = args.run.options(context)?;
     // The same goes for the skills, agents and libraries that it uses.
-    options.skill_dirs = project.catalog.project_dirs().into_iter().map(Into::into).collect();
-    for plugin in
-        project.catalog.plugins().iter().filter(|plugin| !context.plugin_dirs.contains(&plugin.root))
+    options.skill_dirs = project
+        .catalog
+        .project_dirs()
+        .into_iter()
+        .map(Into::into)
+        .collect();
+    for plugin in project
+        .catalog
+        .plugins()
+        .iter()
+        .filter(|plugin| !context.plugin_dirs.contains(&plugin.root))
     {
         plugin.verify()?;
         options.plugin_dirs.push(plugin.root.clone());
     }
-    options.max_budget_usd = options.max_budget_usd.map(|budget| budget / args.shard.count as f64);
+    options.max_budget_usd = options
+        .max_budget_usd
+        .map(|budget| budget / args.shard.count as f64);
     let mut runner = context.runner();
     // A relative one would otherwise count from each folder.
-    runner.host.set_var("SKILLRUN_STATE_DIR", context.host.state_dir());
+    runner
+        .host
+        .set_var("SKILLRUN_STATE_DIR", context.host.state_dir());
     let tally = Arc::new(Tally::new(items.len()));
-    items.retain(|item| settled.take(item).map(|line| tally.add(item, Outcome::Earlier(line))).is_none());
+    items.retain(|item| {
+        settled
+            .take(item)
+            .map(|line| tally.add(item, Outcome::Earlier(line)))
+            .is_none()
+    });
 
-    let batch = Batch { context, runner, skill, options, jobs: args.jobs.get(), tally };
+    let batch = Batch {
+        context,
+        runner,
+        skill,
+        options,
+        jobs: args.jobs.get(),
+        tally,
+    };
     batch.run(items)?;
     let counts = batch.tally.finish();
-    ensure!(!counts.is_unheard, "the batch stopped, since its results could not be written");
-    let code = match (batch.signal(), counts.failed + counts.not_run, counts.paused) {
+    ensure!(
+        !counts.is_unheard,
+        "the batch stopped, since its results could not be written"
+    );
+    let code = match (
+        batch.signal(),
+        counts.failed + counts.not_run,
+        counts.paused,
+    ) {
         (Some(signal), ..) => exit::of_signal(signal),
         (_, 0, 0) => exit::PASSED,
         (_, 0, _) => exit::PAUSED,

@@ -7,13 +7,13 @@ use miette::Severity;
 use serde::Serialize;
 use skillrun_grammar::{Code, Diagnostic, Span, nearest};
 use skillrun_runtime::{
-    catalog::{Checked, Role},
-    host::Host,
-    plugin::{Finding, is_plugin},
-    views::{
-        Place,
-        text::{count, one_line, printable},
+    base::text::{count, one_line, printable},
+    config::Host,
+    project::{
+        catalog::{Checked, Role},
+        plugin::{Finding, is_plugin},
     },
+    record::views::Place,
 };
 
 use crate::{
@@ -86,15 +86,22 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let catalog = context.project()?.catalog;
-    let checked =
-        if args.paths.is_empty() { catalog.check_project() } else { catalog.check_paths(&args.paths)? };
+    let checked = if args.paths.is_empty() {
+        catalog.check_project()
+    } else {
+        catalog.check_paths(&args.paths)?
+    };
     let outcome = Outcome::of(&checked);
     anyhow::ensure!(
         args.paths.is_empty()
             || outcome.skills + outcome.agents + outcome.diagnostics.len() > 0
             || args.paths.iter().any(|path| is_plugin(path)),
         "there is no skill or agent in {}",
-        args.paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ")
+        args.paths
+            .iter()
+            .map(|path| path.display().to_string())
+            .collect::<Vec<_>>()
+            .join(", ")
     );
     match args.format {
         ListFormat::Json => output::print_json(&outcome)?,
@@ -118,15 +125,29 @@ fn print_problems(checked: &Checked, host: &Host) -> usize {
             }
         }
     }
-    for Finding { path, message, error } in &checked.findings {
-        let (level, word) = if *error { (Level::Error, "error") } else { (Level::Warning, "warning") };
+    for Finding {
+        path,
+        message,
+        error,
+    } in &checked.findings
+    {
+        let (level, word) = if *error {
+            (Level::Error, "error")
+        } else {
+            (Level::Warning, "warning")
+        };
         output::tell(&format!(
             "{word}: {}: {}\n\n",
             one_line(&path.display().to_string(), 400),
             printable(message)
         ));
         github::annotate(
-            &Annotation { level, place: Some(Place { path, line: 1 }), title: "skillrun check", message },
+            &Annotation {
+                level,
+                place: Some(Place { path, line: 1 }),
+                title: "skillrun check",
+                message,
+            },
             host,
         );
     }
@@ -135,21 +156,49 @@ fn print_problems(checked: &Checked, host: &Host) -> usize {
 
 impl<'a> Outcome<'a> {
     fn of(checked: &'a Checked) -> Self {
-        let in_files = checked.files.iter().flat_map(|file| &file.diagnostics).map(Problem::of_diagnostic);
-        let diagnostics: Vec<_> = in_files.chain(checked.findings.iter().map(Problem::of_finding)).collect();
-        let files = |role| checked.files.iter().filter(|file| file.role == role).count();
-        let problems =
-            |severity| diagnostics.iter().filter(|problem| problem.severity == label(severity)).count();
-        let (errors, warnings) = (problems(Severity::Error), problems(Severity::Warning));
-        Self { skills: files(Role::Skill), agents: files(Role::Agent), errors, warnings, diagnostics }
+        let in_files = checked
+            .files
+            .iter()
+            .flat_map(|file| &file.diagnostics)
+            .map(Problem::of_diagnostic);
+        let diagnostics: Vec<_> = in_files
+            .chain(checked.findings.iter().map(Problem::of_finding))
+            .collect();
+        let files = |role| {
+            checked
+                .files
+                .iter()
+                .filter(|file| file.role == role)
+                .count()
+        };
+        let problems = |severity| {
+            diagnostics
+                .iter()
+                .filter(|problem| problem.severity == label(severity))
+                .count()
+        };
+        let errors = problems(Severity::Error);
+        let warnings = problems(Severity::Warning);
+        Self {
+            skills: files(Role::Skill),
+            agents: files(Role::Agent),
+            errors,
+            warnings,
+            diagnostics,
+        }
     }
 
     fn summary(&self, plain: usize) -> String {
-        let agents =
-            if self.agents > 0 { format!(" and {}", count(self.agents, "agent")) } else { String::new() };
+        let agents = if self.agents > 0 {
+            format!(" and {}", count(self.agents, "agent"))
+        } else {
+            String::new()
+        };
         let found = match (self.errors, self.warnings) {
             (0, 0) => "no problems".to_owned(),
-            (errors, warnings) => format!("{}, {}", count(errors, "error"), count(warnings, "warning")),
+            (errors, warnings) => {
+                format!("{}, {}", count(errors, "error"), count(warnings, "warning"))
+            }
         };
         let mut text = format!("Checked {}{agents}: {found}.", count(self.skills, "skill"));
         if plain > 0 {
@@ -164,7 +213,8 @@ impl<'a> Outcome<'a> {
 
 impl<'a> Problem<'a> {
     fn of_diagnostic(diagnostic: &'a Diagnostic) -> Self {
-        let (source, start) = (&diagnostic.source_file, diagnostic.span);
+        let source = &diagnostic.source_file;
+        let start = diagnostic.span;
         let end = Span::new(start.end, start.end);
         Self {
             file: source.name().to_owned(),
@@ -182,7 +232,11 @@ impl<'a> Problem<'a> {
     }
 
     fn of_finding(finding: &'a Finding) -> Self {
-        let severity = label(if finding.error { Severity::Error } else { Severity::Warning });
+        let severity = label(if finding.error {
+            Severity::Error
+        } else {
+            Severity::Warning
+        });
         Self {
             file: finding.path.display().to_string(),
             range: None,
@@ -205,8 +259,11 @@ fn label(severity: Severity) -> &'static str {
 /// With `all`, this is docs/diagnostics.md.
 fn explain(name: &str) -> anyhow::Result<String> {
     let section = |code: &Code| {
-        let (level, example) = (label(code.severity()), code.example());
-        let (title, explanation, hint) = (code.title(), code.explanation(), code.hint());
+        let level = label(code.severity());
+        let example = code.example();
+        let title = code.title();
+        let explanation = code.explanation();
+        let hint = code.hint();
         format!(
             "## {code}\n\n{title} ({level}). {explanation}\n\n````markdown\n{example}````\n\nHint: {hint}.\n"
         )
@@ -221,7 +278,9 @@ fn explain(name: &str) -> anyhow::Result<String> {
     Code::named(name).as_ref().map(section).with_context(|| {
         match nearest(name, Code::ALL.iter().map(|code| code.as_str())) {
             Some(meant) => format!("there is no diagnostic `{name}`. Did you mean `{meant}`?"),
-            None => format!("there is no diagnostic `{name}`. `skillrun check --explain all` lists them"),
+            None => format!(
+                "there is no diagnostic `{name}`. `skillrun check --explain all` lists them"
+            ),
         }
     })
 }

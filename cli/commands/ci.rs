@@ -7,11 +7,10 @@ use std::{
 use anyhow::{bail, ensure};
 use skillrun_grammar::{Graph, Trigger};
 use skillrun_runtime::{
-    catalog::Origin,
+    base::text::printable,
     engine,
     model::{ModelChoice, Providers},
-    project::Project,
-    views::text::printable,
+    project::{Project, catalog::Origin},
 };
 
 use crate::{
@@ -99,18 +98,33 @@ enum Target {
     Kubernetes,
 }
 
-pub fn run(Args { command: Command::Init(args) }: Args, context: &Context) -> anyhow::Result<ExitCode> {
+pub fn run(
+    Args {
+        command: Command::Init(args),
+    }: Args,
+    context: &Context,
+) -> anyhow::Result<ExitCode> {
     let project = context.project()?;
-    let skills = args.skill.clone().map_or_else(|| triggered(&project), |skill| vec![skill]);
+    let skills = args
+        .skill
+        .clone()
+        .map_or_else(|| triggered(&project), |skill| vec![skill]);
     ensure!(
         !skills.is_empty(),
         "no skill here has a `cron` or `on` trigger; name one, as in `skillrun ci init deploy`"
     );
     ensure!(
-        args.target != Target::Gitlab || args.event_input.iter().all(|(_, field)| variable(field).is_ok()),
+        args.target != Target::Gitlab
+            || args
+                .event_input
+                .iter()
+                .all(|(_, field)| variable(field).is_ok()),
         "on GitLab, --event-input takes a variable's name, such as CI_MERGE_REQUEST_TITLE"
     );
-    let top = context.host.repository_root().unwrap_or(&context.host.workspace);
+    let top = context
+        .host
+        .repository_root()
+        .unwrap_or(&context.host.workspace);
     for skill in &skills {
         let (file, graph) = context.checked_skill(&project, skill)?;
         let path = file
@@ -127,8 +141,10 @@ pub fn run(Args { command: Command::Init(args) }: Args, context: &Context) -> an
             .map(|path| format!("./{}", path.display()));
         let skill = literal(&relative.unwrap_or_else(|_| skill.clone()))
             .map_err(|why| anyhow::anyhow!("`{skill}`: {why}"))?;
-        if let Some((name, _)) =
-            args.event_input.iter().find(|(name, _)| graph.inputs.iter().all(|input| input.name != *name))
+        if let Some((name, _)) = args
+            .event_input
+            .iter()
+            .find(|(name, _)| graph.inputs.iter().all(|input| input.name != *name))
         {
             bail!("--event-input: `{}` has no input `{name}`", graph.name);
         }
@@ -142,7 +158,10 @@ pub fn run(Args { command: Command::Init(args) }: Args, context: &Context) -> an
             secrets: args.secrets(&project, &graph),
             event_inputs: &args.event_input,
             has_plugins: context.host.workspace.join("skillrun.lock").exists(),
-            batch: args.batch.as_deref().map(|list| Batch { list, shards: args.shards as u32 }),
+            batch: args.batch.as_deref().map(|list| Batch {
+                list,
+                shards: args.shards as u32,
+            }),
         };
         args.write(&pipeline, top, skills.len() == 1)?;
     }
@@ -158,12 +177,16 @@ impl Init {
                 github::notes(pipeline),
                 Path::new(".github/workflows").join(name),
             ),
-            Target::Gitlab => {
-                (gitlab::jobs(pipeline)?, gitlab::notes(pipeline), Path::new(".gitlab").join(name))
-            }
-            Target::Kubernetes => {
-                (kubernetes::job(pipeline)?, kubernetes::notes(pipeline), Path::new("kubernetes").join(name))
-            }
+            Target::Gitlab => (
+                gitlab::jobs(pipeline)?,
+                gitlab::notes(pipeline),
+                Path::new(".gitlab").join(name),
+            ),
+            Target::Kubernetes => (
+                kubernetes::job(pipeline)?,
+                kubernetes::notes(pipeline),
+                Path::new("kubernetes").join(name),
+            ),
         };
         let mut path = self.output.clone().unwrap_or_else(|| top.join(&place));
         if path == Path::new("-") {
@@ -172,7 +195,8 @@ impl Init {
         if self.target == Target::Gitlab && self.output.is_none() {
             // GitLab reads one file. If that is someone's own, or another skill's, ours has to be included from it.
             let is_ours = |main: String| {
-                main.starts_with(HEADER) && main.contains(&format!("\nskillrun:{}:\n", pipeline.slug()))
+                main.starts_with(HEADER)
+                    && main.contains(&format!("\nskillrun:{}:\n", pipeline.slug()))
             };
             if is_alone
                 && fs_err::read_to_string(top.join(GITLAB_FILE))
@@ -180,7 +204,10 @@ impl Init {
             {
                 path = top.join(GITLAB_FILE);
             } else {
-                notes.push(format!("Add `include: {}` to {GITLAB_FILE}.", place.display()));
+                notes.push(format!(
+                    "Add `include: {}` to {GITLAB_FILE}.",
+                    place.display()
+                ));
             }
         }
         let is_free = !path.exists() || fs_err::read(&path)? == text.as_bytes();
@@ -190,9 +217,20 @@ impl Init {
             path.display()
         );
         output::write_file(&path, &text)?;
-        output::tell(&printable(&format!("Wrote {}", path.strip_prefix(top).unwrap_or(&path).display())));
-        notes.iter().for_each(|note| output::tell(&format!("  {}", printable(note))));
-        if pipeline.graph.skills().iter().flat_map(|graph| &graph.steps).any(|step| !step.asks.is_empty()) {
+        output::tell(&printable(&format!(
+            "Wrote {}",
+            path.strip_prefix(top).unwrap_or(&path).display()
+        )));
+        notes
+            .iter()
+            .for_each(|note| output::tell(&format!("  {}", printable(note))));
+        if pipeline
+            .graph
+            .skills()
+            .iter()
+            .flat_map(|graph| &graph.steps)
+            .any(|step| !step.asks.is_empty())
+        {
             output::warn(
                 "nobody can answer an `ask` in CI: the job will stop there, and leave a bundle to resume by hand",
             );
@@ -202,14 +240,28 @@ impl Init {
 
     /// Each variable that the jobs need, and whether they can do without it.
     fn secrets(&self, project: &Project, graph: &Graph) -> BTreeMap<String, bool> {
-        let mut secrets: BTreeMap<_, _> = self.secret.iter().map(|name| (name.clone(), false)).collect();
+        let mut secrets: BTreeMap<_, _> = self
+            .secret
+            .iter()
+            .map(|name| (name.clone(), false))
+            .collect();
         if engine::may_use_model(graph) {
-            let providers =
-                Providers::new(&project.host, &project.config, &project.settings, ModelChoice::default());
+            let providers = Providers::new(
+                &project.host,
+                &project.config,
+                &project.settings,
+                ModelChoice::default(),
+            );
             let default = self.model.as_deref().or(project.config.model.as_deref());
             let named = graph.skills().into_iter().flat_map(|graph| {
-                let steps = graph.steps.iter().flat_map(|step| [&step.worker.model, &step.escalate]);
-                steps.chain([&graph.frontmatter.model]).flatten().map(String::as_str)
+                let steps = graph
+                    .steps
+                    .iter()
+                    .flat_map(|step| [&step.worker.model, &step.escalate]);
+                steps
+                    .chain([&graph.frontmatter.model])
+                    .flatten()
+                    .map(String::as_str)
             });
             let models = default.map_or(vec!["anthropic/any", "openai/any"], |model| vec![model]);
             let models = models
@@ -227,8 +279,14 @@ impl Init {
 
 fn triggered(project: &Project) -> Vec<String> {
     let is_for_ci = |trigger: &Trigger| matches!(trigger, Trigger::Cron(_) | Trigger::On(_));
-    let own = project.catalog.skills().into_iter().filter(|skill| skill.scope == Origin::Project);
-    own.filter(|skill| skill.triggers.iter().any(is_for_ci)).map(|skill| skill.name).collect()
+    let own = project
+        .catalog
+        .skills()
+        .into_iter()
+        .filter(|skill| skill.scope == Origin::Project);
+    own.filter(|skill| skill.triggers.iter().any(is_for_ci))
+        .map(|skill| skill.name)
+        .collect()
 }
 
 /// CI systems expand `$` in places where no quoting helps.
@@ -240,8 +298,9 @@ fn literal(text: &str) -> Result<String, &'static str> {
 }
 
 fn field(text: &str) -> Result<String, &'static str> {
-    let is_name =
-        |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let is_name = |name: &str| {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
     text.split('.')
         .all(is_name)
         .then(|| text.to_owned())
@@ -249,7 +308,10 @@ fn field(text: &str) -> Result<String, &'static str> {
 }
 
 fn variable(text: &str) -> Result<String, &'static str> {
-    field(text).ok().filter(|name| !name.contains('.')).ok_or("use letters, digits and `_`")
+    field(text)
+        .ok()
+        .filter(|name| !name.contains('.'))
+        .ok_or("use letters, digits and `_`")
 }
 
 fn event_input(text: &str) -> Result<(String, String), &'static str> {

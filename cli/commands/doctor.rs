@@ -2,10 +2,13 @@ use std::process::ExitCode;
 
 use serde_json::json;
 use skillrun_runtime::{
-    doctor::{self, Finding, Level},
+    base::text::{count, printable},
+    manage::{
+        doctor,
+        doctor::{Finding, Level},
+    },
     model::ModelChoice,
     record::StepStatus,
-    views::text::{count, printable},
 };
 
 use crate::{
@@ -35,20 +38,44 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
-    let choice = ModelChoice { model: args.model, ..ModelChoice::default() };
-    let findings = context.block_on(doctor::examine(&context.host, context.catalog_options(), choice))?;
-    let total = |level| findings.iter().filter(|finding| finding.level == level).count();
-    let (errors, warnings) = (total(Level::Error), total(Level::Warning));
+    let choice = ModelChoice {
+        model: args.model,
+        ..ModelChoice::default()
+    };
+    let findings = context.block_on(doctor::examine(
+        &context.host,
+        context.catalog_options(),
+        choice,
+    ))?;
+    let total = |level| {
+        findings
+            .iter()
+            .filter(|finding| finding.level == level)
+            .count()
+    };
+    let errors = total(Level::Error);
+    let warnings = total(Level::Warning);
     match args.format {
-        ListFormat::Json => {
-            output::print_json(&json!({"errors": errors, "warnings": warnings, "findings": findings}))?
-        }
+        ListFormat::Json => output::print_json(
+            &json!({"errors": errors, "warnings": warnings, "findings": findings}),
+        )?,
         ListFormat::Text => {
-            let lines: String = findings.iter().map(|finding| text(finding, Ink::stdout())).collect();
-            output::print(&format!("{lines}\n{}, {}", count(errors, "error"), count(warnings, "warning")))?;
+            let lines: String = findings
+                .iter()
+                .map(|finding| text(finding, Ink::stdout()))
+                .collect();
+            output::print(&format!(
+                "{lines}\n{}, {}",
+                count(errors, "error"),
+                count(warnings, "warning")
+            ))?;
         }
     }
-    Ok(if errors == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if errors == 0 {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 fn text(finding: &Finding, ink: Ink) -> String {
@@ -59,7 +86,10 @@ fn text(finding: &Finding, ink: Ink) -> String {
         Level::Error => StepStatus::Failed,
     });
     let topic = ink.bold(&format!("{:<12}", format!("{:?}", finding.topic)));
-    let fix = finding.fix.as_ref().map(|fix| format!("{INDENT}{} {}", ink.dim("fix:"), printable(fix)));
+    let fix = finding
+        .fix
+        .as_ref()
+        .map(|fix| format!("{INDENT}{} {}", ink.dim("fix:"), printable(fix)));
     let message = printable(finding.message.trim_end()).replace('\n', INDENT);
     format!("{mark} {topic} {message}{}\n", fix.unwrap_or_default())
 }

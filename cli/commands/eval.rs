@@ -4,10 +4,10 @@ use anyhow::ensure;
 use futures_util::{StreamExt, stream};
 use skillrun_runtime::{
     engine::StartError,
+    manage::scenario::{Arm, Found, Job, Scenario, ScenarioError, Suite, Tally, Tester},
     model::{ModelChoice, Models, Providers},
     project::Project,
     record::exit,
-    scenario::{Arm, Found, Job, Scenario, ScenarioError, Suite, Tally, Tester},
 };
 
 use crate::{
@@ -66,9 +66,18 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let mut options = args.run.options(context)?;
     options.max_budget_usd = options.max_budget_usd.or(project.config.limits.cost);
     let models = connect(&project, options.model.as_deref(), &options.fallback_models)?;
-    let tester = Tester { runner: context.runner(), options, keep_failed: args.keep };
+    let tester = Tester {
+        runner: context.runner(),
+        options,
+        keep_failed: args.keep,
+    };
 
-    let found = Found::all(&args.targets, &context.host.workspace, &project.catalog, &tester.runner.shipped)?;
+    let found = Found::all(
+        &args.targets,
+        &context.host.workspace,
+        &project.catalog,
+        &tester.runner.shipped,
+    )?;
     let suites: Vec<Suite> = found
         .into_iter()
         .map(|found| found.open(&project.catalog).map_err(unwrapped))
@@ -94,7 +103,13 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     for (model, models) in &models {
         for (suite, scenario) in &scenarios {
             for arm in iter::once(Arm::Skill).chain(args.baseline.then_some(Arm::Baseline)) {
-                let job = Job { suite, scenario, arm, model, models };
+                let job = Job {
+                    suite,
+                    scenario,
+                    arm,
+                    model,
+                    models,
+                };
                 job.check(&context.host)?;
                 jobs.extend(iter::repeat_n(job, args.repeat.into()));
             }
@@ -102,13 +117,16 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     }
 
     unless_signalled(context, async {
-        let mut results = stream::iter(&jobs).map(|job| tester.sample(*job)).buffered(args.jobs.into());
+        let mut results = stream::iter(&jobs)
+            .map(|job| tester.sample(*job))
+            .buffered(args.jobs.into());
         let mut samples = Vec::new();
         while let Some(sample) = results.next().await.transpose().map_err(unwrapped)? {
             evaluation::progress(&sample, samples.len() + 1, jobs.len(), args.format)?;
             if sample.service_failed {
                 output::warn("the model service failed, so the runs that are left were not made");
-                return evaluation::print(&samples, args.repeat, args.format).map(|()| exit::SERVICE.into());
+                return evaluation::print(&samples, args.repeat, args.format)
+                    .map(|()| exit::SERVICE.into());
             }
             samples.push(sample);
         }
@@ -116,12 +134,22 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         let threshold = args.threshold.unwrap_or_default();
         let mut below = Tally::by_model(&samples);
         below.retain(|tally| tally.arm == Arm::Skill && tally.pass_rate < threshold);
-        for Tally { model, passed, runs, .. } in &below {
+        for Tally {
+            model,
+            passed,
+            runs,
+            ..
+        } in &below
+        {
             output::warn(&format!(
                 "{model} passed {passed} of {runs} runs, which is below the threshold of {threshold}"
             ));
         }
-        Ok(if below.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        Ok(if below.is_empty() {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        })
     })
 }
 
@@ -131,12 +159,22 @@ fn connect(
     names: Option<&str>,
     fallback: &[String],
 ) -> anyhow::Result<Vec<(String, Arc<dyn Models>)>> {
-    let names =
-        names.map_or(vec![None], |names| names.split(',').map(|name| Some(name.trim().to_owned())).collect());
+    let names = names.map_or(vec![None], |names| {
+        names
+            .split(',')
+            .map(|name| Some(name.trim().to_owned()))
+            .collect()
+    });
     let connect = |model| {
-        let choice = ModelChoice { model, fallback: fallback.to_vec() };
+        let choice = ModelChoice {
+            model,
+            fallback: fallback.to_vec(),
+        };
         let providers = Providers::new(&project.host, &project.config, &project.settings, choice);
-        Ok((providers.resolve(None)?.info().name.clone(), Arc::new(providers) as _))
+        Ok((
+            providers.resolve(None)?.info().name.clone(),
+            Arc::new(providers) as _,
+        ))
     };
     names.into_iter().map(connect).collect()
 }
@@ -150,7 +188,9 @@ fn unwrapped(error: ScenarioError) -> anyhow::Error {
 }
 
 fn rate(text: &str) -> Result<f64, &'static str> {
-    let (number, scale) = text.strip_suffix('%').map_or((text, 1.0), |percent| (percent, 100.0));
+    let (number, scale) = text
+        .strip_suffix('%')
+        .map_or((text, 1.0), |percent| (percent, 100.0));
     let rate = number.parse().ok().map(|number: f64| number / scale);
     rate.filter(|rate| (0.0..=1.0).contains(rate))
         .ok_or("write a rate from 0 to 1, or a percentage such as 90%")

@@ -1,6 +1,6 @@
 use std::{path::PathBuf, process::ExitCode};
 
-use skillrun_runtime::views::text::{printable, shell_word};
+use skillrun_runtime::base::text::{printable, shell_word};
 
 use crate::{context::Context, report::output};
 
@@ -22,6 +22,8 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let (run, warnings) = context.runner().export(args.run.as_deref(), &args.output)?;
     warnings.iter().for_each(|warning| output::warn(warning));
     let file = shell_word(&args.output.to_string_lossy()).to_string();
-    output::tell(&printable(&format!("Exported run {run}. Go on with: skillrun resume --from {file}")));
+    output::tell(&printable(&format!(
+        "Exported run {run}. Go on with: skillrun resume --from {file}"
+    )));
     Ok(ExitCode::SUCCESS)
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use serde::Serialize;
 use serde_json::Value;
 use skillrun_grammar::{Graph, OnFail, Options, Step, StepKind, Work};
-use skillrun_runtime::views::text::one_line;
+use skillrun_runtime::base::text::one_line;
 
 use crate::{
     context::Context,
@@ -81,8 +81,12 @@ struct Typed<'a> {
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let project = context.project()?;
-    let (graph, _) =
-        project.graph_of(&project.catalog.find(&args.skill)?, Options { single_step: args.single_step })?;
+    let (graph, _) = project.graph_of(
+        &project.catalog.find(&args.skill)?,
+        Options {
+            single_step: args.single_step,
+        },
+    )?;
     match args.format {
         Format::Text => output::print(&Shape::of(&graph).text(Ink::stdout()))?,
         Format::Json => output::print_json(&Shape::of(&graph))?,
@@ -108,25 +112,43 @@ impl<'a> Shape<'a> {
             allowed_tools: front.allowed_tools.as_deref().unwrap_or_default(),
             disallowed_tools: &front.disallowed_tools,
             inputs: inputs.collect(),
-            steps: graph.steps.iter().map(|step| Node::of(graph, step)).collect(),
+            steps: graph
+                .steps
+                .iter()
+                .map(|step| Node::of(graph, step))
+                .collect(),
             exit: Node::of(graph, &graph.exit),
         }
     }
 
     fn text(&self, ink: Ink) -> String {
-        let mut text = format!("{}  {}\n", ink.bold(self.name), one_line(self.description, 100));
+        let mut text = format!(
+            "{}  {}\n",
+            ink.bold(self.name),
+            one_line(self.description, 100)
+        );
         for Typed { name, ty, default } in &self.inputs {
-            let default = default.map(|value| format!(" = {value}")).unwrap_or_default();
-            text += &format!("{}\n", one_line(&format!("input {name}: {ty}{default}"), 200));
+            let default = default
+                .map(|value| format!(" = {value}"))
+                .unwrap_or_default();
+            text += &format!(
+                "{}\n",
+                one_line(&format!("input {name}: {ty}{default}"), 200)
+            );
         }
         if self.lists_tools {
             text += &format!("tools {}\n", one_line(&self.allowed_tools.join(", "), 400));
         }
-        let exit = Some(&self.exit).filter(|exit| !exit.verify.is_empty() || !exit.outputs.is_empty());
+        let exit =
+            Some(&self.exit).filter(|exit| !exit.verify.is_empty() || !exit.outputs.is_empty());
         let row = |(index, node): (usize, &Node)| {
             let previous = index.checked_sub(1).map(|previous| self.steps[previous].id);
             let is_in_line = node.after == Vec::from_iter(previous) || index == self.steps.len();
-            let after = if node.after.is_empty() { "start".to_owned() } else { node.after.join(", ") };
+            let after = if node.after.is_empty() {
+                "start".to_owned()
+            } else {
+                node.after.join(", ")
+            };
             let notes = (!is_in_line)
                 .then(|| format!("after {after}"))
                 .into_iter()
@@ -147,8 +169,15 @@ impl<'a> Shape<'a> {
 
 impl<'a> Node<'a> {
     fn of(graph: &'a Graph, step: &'a Step) -> Self {
-        let callee = if let Work::Use(call) = &step.work { Some(&call.skill) } else { None };
-        let outputs = callee.into_iter().flat_map(|skill| &skill.exit.outputs).chain(&step.outputs);
+        let callee = if let Work::Use(call) = &step.work {
+            Some(&call.skill)
+        } else {
+            None
+        };
+        let outputs = callee
+            .into_iter()
+            .flat_map(|skill| &skill.exit.outputs)
+            .chain(&step.outputs);
         let on_fail = match step.on_fail {
             OnFail::Stop => None,
             OnFail::Continue => Some("continue".to_owned()),
@@ -157,28 +186,51 @@ impl<'a> Node<'a> {
             OnFail::Goto { step, max } => Some(format!("goto {} max {max}", graph.steps[step].id)),
         };
         let traits = (step.when.iter().map(|when| format!("when {}", when.text)))
-            .chain(
-                step.each
-                    .iter()
-                    .map(|each| format!("for {} in {}", each.name, graph.source.slice(each.list.span))),
-            )
+            .chain(step.each.iter().map(|each| {
+                format!(
+                    "for {} in {}",
+                    each.name,
+                    graph.source.slice(each.list.span)
+                )
+            }))
             .chain(step.asks.iter().map(|ask| format!("ask {}", ask.name)))
             .chain(step.approvals.first().map(|_| "approve".to_owned()))
             .chain(callee.map(|skill| format!("use {}", skill.name)))
-            .chain(step.worker.agent.iter().map(|agent| format!("agent {agent}")))
+            .chain(
+                step.worker
+                    .agent
+                    .iter()
+                    .map(|agent| format!("agent {agent}")),
+            )
             .chain(step.undo.first().map(|_| "has undo".to_owned()))
-            .chain(step.endings.iter().map(|ending| format!("may end as \"{}\"", ending.label)))
+            .chain(
+                step.endings
+                    .iter()
+                    .map(|ending| format!("may end as \"{}\"", ending.label)),
+            )
             .chain(on_fail.map(|action| format!("on fail {action}")));
         Self {
             id: &step.id,
             title: &step.title,
             kind: step.kind(),
-            after: step.after.iter().map(|&before| graph.steps[before].id.as_str()).collect(),
+            after: step
+                .after
+                .iter()
+                .map(|&before| graph.steps[before].id.as_str())
+                .collect(),
             line: graph.source.line(step.span),
             outputs: outputs
-                .map(|output| Typed { name: &output.name, ty: output.ty.to_string(), default: None })
+                .map(|output| Typed {
+                    name: &output.name,
+                    ty: output.ty.to_string(),
+                    default: None,
+                })
                 .collect(),
-            verify: step.verifies.iter().map(|check| check.text.as_str()).collect(),
+            verify: step
+                .verifies
+                .iter()
+                .map(|check| check.text.as_str())
+                .collect(),
             traits: traits.collect(),
         }
     }
@@ -196,7 +248,8 @@ fn kind_name(kind: StepKind) -> &'static str {
 /// Nodes are numbered, since an id such as `end` is a word of Mermaid's own.
 fn mermaid(graph: &Graph) -> String {
     let exit = Some(&graph.exit).filter(|exit| !exit.verifies.is_empty() || graph.steps.is_empty());
-    let (mut nodes, mut edges) = (String::new(), String::new());
+    let mut nodes = String::new();
+    let mut edges = String::new();
     for (index, step) in graph.steps.iter().chain(exit).enumerate() {
         let (open, close) = match step.kind() {
             StepKind::Model => ("(", ")"),
@@ -204,15 +257,30 @@ fn mermaid(graph: &Graph) -> String {
             StepKind::Use => ("[[", "]]"),
             StepKind::Check => ("{{", "}}"),
         };
-        let title = if step.title.is_empty() { &step.id } else { &step.title };
+        let title = if step.title.is_empty() {
+            &step.id
+        } else {
+            &step.title
+        };
         let when = step
             .when
             .as_ref()
             .map(|when| format!("<br>when {}", mermaid_text(&when.text)))
             .unwrap_or_default();
-        nodes += &format!("    s{index}{open}\"{}{when}\"{close}\n", mermaid_text(title));
-        let arrow = if step.approvals.is_empty() { "-->" } else { "-->|approve|" };
-        edges.extend(step.after.iter().map(|before| format!("    s{before} {arrow} s{index}\n")));
+        nodes += &format!(
+            "    s{index}{open}\"{}{when}\"{close}\n",
+            mermaid_text(title)
+        );
+        let arrow = if step.approvals.is_empty() {
+            "-->"
+        } else {
+            "-->|approve|"
+        };
+        edges.extend(
+            step.after
+                .iter()
+                .map(|before| format!("    s{before} {arrow} s{index}\n")),
+        );
         if let OnFail::Goto { step: target, max } = step.on_fail {
             edges += &format!("    s{index} -.->|on fail, max {max}| s{target}\n");
         }
@@ -222,9 +290,12 @@ fn mermaid(graph: &Graph) -> String {
 
 /// Mermaid reads HTML, Markdown and directives in a label, so all punctuation that could start one is a character code.
 fn mermaid_text(text: &str) -> String {
-    let escape = |c: char| match c.is_ascii_punctuation() && !".,-/'?=".contains(c) {
-        true => format!("#{};", u32::from(c)),
-        false => c.to_string(),
+    let escape = |c: char| {
+        if c.is_ascii_punctuation() && !".,-/'?=".contains(c) {
+            format!("#{};", u32::from(c))
+        } else {
+            c.to_string()
+        }
     };
     one_line(text, 80).chars().map(escape).collect()
 }

@@ -6,12 +6,13 @@ use anyhow::{Context as _, ensure};
 use similar::TextDiff;
 use skillrun_grammar::{Addition, Graph, Options, Source, Step, StepKind, add_blocks};
 use skillrun_runtime::{
-    catalog::{SHIPPED_PREFIX, SkillFile},
+    base::{file::replace, text::printable},
     engine::Request,
-    file::replace,
-    project::Project,
+    project::{
+        Project,
+        catalog::{SHIPPED_PREFIX, SkillFile},
+    },
     record::State,
-    views::text::printable,
 };
 
 use crate::{
@@ -43,10 +44,18 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         .map_or(path.clone(), |inside| PathBuf::from(".").join(inside));
     let request = Request {
         options: args.run.options(context)?,
-        ..Request::new([format!("{SHIPPED_PREFIX}harden"), path.display().to_string()])
+        ..Request::new([
+            format!("{SHIPPED_PREFIX}harden"),
+            path.display().to_string(),
+        ])
     };
     let plan = context.runner().plan(request)?;
-    drive(context, &args.report, async |runner| runner.start(plan).await, State::exit_code)
+    drive(
+        context,
+        &args.report,
+        async |runner| runner.start(plan).await,
+        State::exit_code,
+    )
 }
 
 #[derive(clap::Args)]
@@ -71,44 +80,79 @@ pub fn edit(args: EditArgs, context: &Context) -> anyhow::Result<ExitCode> {
     let (file, before, path) = open(context, &project, &args.skill)?;
     if args.describe {
         let step = |step: &Step| {
-            format!("- `{}`, line {}: {}\n", step.id, before.source.line(step.span), step.title)
+            format!(
+                "- `{}`, line {}: {}\n",
+                step.id,
+                before.source.line(step.span),
+                step.title
+            )
         };
         let steps: String = before.steps.iter().map(step).collect();
-        output::print(&format!("The steps, by id:\n{steps}\n<file>\n{}</file>", before.source.text()))?;
+        output::print(&format!(
+            "The steps, by id:\n{steps}\n<file>\n{}</file>",
+            before.source.text()
+        ))?;
         return Ok(ExitCode::SUCCESS);
     }
-    let additions =
-        args.blocks.iter().map(|block| serde_json::from_str(block)).collect::<Result<Vec<Addition>, _>>()?;
+    let additions = args
+        .blocks
+        .iter()
+        .map(|block| serde_json::from_str(block))
+        .collect::<Result<Vec<Addition>, _>>()?;
     let text = add_blocks(&before, &additions)?;
-    let hardened = SkillFile { source: Source::new(file.source.name(), &text), ..file };
+    let hardened = SkillFile {
+        source: Source::new(file.source.name(), &text),
+        ..file
+    };
     let (after, _) = project.graph_of(&hardened, Options::default())?;
-    ensure!(after.steps.len() == before.steps.len(), "these blocks would change the number of steps");
+    ensure!(
+        after.steps.len() == before.steps.len(),
+        "these blocks would change the number of steps"
+    );
     ensure!(text != before.source.text(), "no statement was proposed");
     if args.write {
-        replace(&path.canonicalize()?, saved_like(&fs_err::read_to_string(&path)?, &text).as_bytes())?;
+        replace(
+            &path.canonicalize()?,
+            saved_like(&fs_err::read_to_string(&path)?, &text).as_bytes(),
+        )?;
     }
     let name = before.source.name();
-    let diff =
-        TextDiff::from_lines(before.source.text(), &text).unified_diff().header(name, name).to_string();
+    let diff = TextDiff::from_lines(before.source.text(), &text)
+        .unified_diff()
+        .header(name, name)
+        .to_string();
     output::print(&printable(&(diff + &consequences(&before, &after))))?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn open(context: &Context, project: &Project, written: &str) -> anyhow::Result<(SkillFile, Graph, PathBuf)> {
+fn open(
+    context: &Context,
+    project: &Project,
+    written: &str,
+) -> anyhow::Result<(SkillFile, Graph, PathBuf)> {
     let (file, graph) = context.checked_skill(project, written)?;
-    let path = file.path.clone().filter(|_| file.plugin.is_none()).with_context(|| {
-        format!("`{}` comes with skillrun or a plugin; copy it into .claude/skills/ to change it", file.name)
-    })?;
+    let path = file
+        .path
+        .clone()
+        .filter(|_| file.plugin.is_none())
+        .with_context(|| {
+            format!(
+                "`{}` comes with skillrun or a plugin; copy it into .claude/skills/ to change it",
+                file.name
+            )
+        })?;
     Ok((file, graph, path))
 }
 
 /// What a reader of the diff could miss.
 fn consequences(before: &Graph, after: &Graph) -> String {
-    let lost_model =
-        |(old, new): &(&Step, &Step)| old.kind() == StepKind::Model && new.kind() != StepKind::Model;
+    let lost_model = |(old, new): &(&Step, &Step)| {
+        old.kind() == StepKind::Model && new.kind() != StepKind::Model
+    };
     let steps = before.steps.iter().zip(&after.steps).filter(lost_model);
-    let mut notes: String =
-        steps.map(|(_, step)| format!("\nNo model will work on \"{}\" any more.", step.title)).collect();
+    let mut notes: String = steps
+        .map(|(_, step)| format!("\nNo model will work on \"{}\" any more.", step.title))
+        .collect();
     if before.plain && !before.exit.verifies.is_empty() {
         notes += "\nThe success criteria will be judged only as far as the `exit` block says.";
     }
@@ -117,7 +161,15 @@ fn consequences(before: &Graph, after: &Graph) -> String {
 
 /// With the byte order mark and the line ends that the file had.
 fn saved_like(original: &str, text: &str) -> String {
-    let mark = if original.starts_with('\u{feff}') { "\u{feff}" } else { "" };
-    let line_end = if original.contains("\r\n") { "\r\n" } else { "\n" };
+    let mark = if original.starts_with('\u{feff}') {
+        "\u{feff}"
+    } else {
+        ""
+    };
+    let line_end = if original.contains("\r\n") {
+        "\r\n"
+    } else {
+        "\n"
+    };
     format!("{mark}{}", text.replace('\n', line_end))
 }

@@ -1,10 +1,12 @@
 use std::{process::ExitCode, time::Duration};
 
 use skillrun_runtime::{
-    record::{StepStatus, Store},
-    views::{
-        insight::{Advice, Incidents, Insight, SkillInsight, StepInsight, Watcher, WatcherKind},
-        text::{count, dollars, duration, one_line, tokens},
+    base::text::{count, dollars, duration, one_line, tokens},
+    record::{
+        StepStatus, Store,
+        views::insight::{
+            Advice, Incidents, Insight, SkillInsight, StepInsight, Watcher, WatcherKind,
+        },
     },
 };
 
@@ -50,8 +52,11 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         ListFormat::Text if insight.skills.is_empty() => output::tell(history::NONE),
         ListFormat::Text => {
             let ink = Ink::stdout();
-            let parts =
-                insight.skills.iter().map(|one| skill(one, ink)).chain(watchers(&insight.watchers, ink));
+            let parts = insight
+                .skills
+                .iter()
+                .map(|one| skill(one, ink))
+                .chain(watchers(&insight.watchers, ink));
             output::print(&parts.collect::<Vec<_>>().join("\n\n"))?;
         }
     }
@@ -59,15 +64,32 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
 }
 
 fn skill(skill: &SkillInsight, ink: Ink) -> String {
-    let mut facts = format!("{}: {} passed, {} failed", count(skill.runs, "run"), skill.passed, skill.failed);
+    let mut facts = format!(
+        "{}: {} passed, {} failed",
+        count(skill.runs, "run"),
+        skill.passed,
+        skill.failed
+    );
     match skill.runs - skill.passed - skill.failed {
         0 => {}
         open => facts += &format!(", {open} unfinished"),
     }
     if skill.tokens > 0 {
-        facts += &format!(" · {} tokens · cost {}", tokens(skill.tokens), dollars(skill.cost_usd));
+        facts += &format!(
+            " · {} tokens · cost {}",
+            tokens(skill.tokens),
+            dollars(skill.cost_usd)
+        );
     }
-    let headings = ["STEP", ">RUNS", ">PASSED", ">RETRIES", ">MEAN TIME", ">TOKENS", ">COST"];
+    let headings = [
+        "STEP",
+        ">RUNS",
+        ">PASSED",
+        ">RETRIES",
+        ">MEAN TIME",
+        ">TOKENS",
+        ">COST",
+    ];
     let mut lines = vec![
         format!(
             "{}  {}  {}",
@@ -97,14 +119,19 @@ fn step(step: &StepInsight, ink: Ink) -> [String; 7] {
         step.runs.to_string(),
         rate(step.pass_rate, ink),
         step.retries.to_string(),
-        or_dash(step.runs > 0, duration(Duration::from_millis(step.duration_ms / step.runs.max(1)))),
+        or_dash(
+            step.runs > 0,
+            duration(Duration::from_millis(step.duration_ms / step.runs.max(1))),
+        ),
         or_dash(step.tokens > 0, tokens(step.tokens)),
         or_dash(step.tokens > 0, dollars(step.cost_usd)),
     ]
 }
 
 fn rate(rate: Option<f64>, ink: Ink) -> String {
-    let Some(rate) = rate else { return "-".to_owned() };
+    let Some(rate) = rate else {
+        return "-".to_owned();
+    };
     let status = match rate {
         0.9.. => StepStatus::Passed,
         0.5.. => StepStatus::Tolerated,
@@ -122,17 +149,33 @@ fn watchers(watchers: &[Watcher], ink: Ink) -> Option<String> {
             Some(Advice::Noisy) => "noisy",
             None => "",
         };
-        let of_hook =
-            |number: u64| if watcher.kind == WatcherKind::Hook { number.to_string() } else { "-".to_owned() };
+        let of_hook = |number: u64| {
+            if watcher.kind == WatcherKind::Hook {
+                number.to_string()
+            } else {
+                "-".to_owned()
+            }
+        };
         [
             one_line(&watcher.name, 70),
             of_hook(watcher.calls),
             watcher.fired.to_string(),
             watcher.mended.to_string(),
             of_hook(watcher.broken),
-            if advice.is_empty() { String::new() } else { ink.warning(advice) },
+            if advice.is_empty() {
+                String::new()
+            } else {
+                ink.warning(advice)
+            },
         ]
     };
-    let headings = ["HOOK OR GUARD", ">CALLS", ">FIRED", ">MENDED", ">CRASHED", "ADVICE"];
+    let headings = [
+        "HOOK OR GUARD",
+        ">CALLS",
+        ">FIRED",
+        ">MENDED",
+        ">CRASHED",
+        "ADVICE",
+    ];
     (!watchers.is_empty()).then(|| table(headings, watchers.iter().map(row), ink))
 }

@@ -2,7 +2,7 @@
 
 use std::{path::Path, process::ExitCode};
 
-use skillrun_runtime::{catalog::Listed, host::Host, views::text::one_line};
+use skillrun_runtime::{base::text::one_line, config::Host, project::catalog::Listed};
 
 use crate::{
     context::Context,
@@ -33,10 +33,18 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         }
         ListFormat::Text => {
             let row = |skill: &Listed| {
-                [skill.name.clone(), skill.scope.to_string(), about(skill, &context.host)]
-                    .map(|cell| one_line(&cell, 400))
+                [
+                    skill.name.clone(),
+                    skill.scope.to_string(),
+                    about(skill, &context.host),
+                ]
+                .map(|cell| one_line(&cell, 400))
             };
-            output::print(&table(["SKILL", "FROM", "DESCRIPTION"], skills.iter().map(row), Ink::stdout()))?;
+            output::print(&table(
+                ["SKILL", "FROM", "DESCRIPTION"],
+                skills.iter().map(row),
+                Ink::stdout(),
+            ))?;
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -47,13 +55,18 @@ fn about(skill: &Listed, host: &Host) -> String {
         (Some(winner), _) => format!("(shadowed by {})", short(winner, host)),
         _ if skill.off => "(turned off by skillOverrides)".into(),
         (_, Some(error)) => format!("(error: {error})"),
-        _ if !skill.user_invocable => format!("(only for models) {}", one_line(&skill.description, 62)),
+        _ if !skill.user_invocable => {
+            format!("(only for models) {}", one_line(&skill.description, 62))
+        }
         _ => one_line(&skill.description, 80),
     }
 }
 
 fn short(path: &Path, host: &Host) -> String {
-    match (path.strip_prefix(&host.workspace), path.strip_prefix(&host.home)) {
+    match (
+        path.strip_prefix(&host.workspace),
+        path.strip_prefix(&host.home),
+    ) {
         (Ok(inside), _) => inside.display().to_string(),
         (_, Ok(inside)) => format!("~/{}", inside.display()),
         _ => path.display().to_string(),

@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use anyhow::Context as _;
 use skillrun_runtime::{
-    context::{Memory, MemoryEntry},
-    views::text::count,
+    base::text::count,
+    project::context::{Memory, MemoryEntry},
 };
 
 use crate::{
@@ -31,7 +31,13 @@ pub struct Args {
     skill: Option<String>,
 
     /// What to print on stdout
-    #[arg(long, global = true, value_enum, default_value_t, visible_alias = "output-format")]
+    #[arg(
+        long,
+        global = true,
+        value_enum,
+        default_value_t,
+        visible_alias = "output-format"
+    )]
     format: ListFormat,
 }
 
@@ -54,18 +60,26 @@ enum Action {
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let memory = Memory::new(&context.host);
     let mut entries = memory.entries();
-    entries
-        .retain(|entry| args.skill.as_ref().is_none_or(|skill| entry.skill == skill.trim_start_matches('/')));
+    entries.retain(|entry| {
+        args.skill
+            .as_ref()
+            .is_none_or(|skill| entry.skill == skill.trim_start_matches('/'))
+    });
     match args.action.unwrap_or(Action::List) {
         Action::List => list(&entries, args.format)?,
         Action::Clear => forget(&memory, entries.iter().collect(), args.format)?,
         Action::Remove { ids } => {
             let find = |id: &String| {
                 let found = entries.iter().find(|entry| entry.id == *id);
-                found
-                    .with_context(|| format!("there is no entry `{id}`. `skillrun memory` shows the entries"))
+                found.with_context(|| {
+                    format!("there is no entry `{id}`. `skillrun memory` shows the entries")
+                })
             };
-            forget(&memory, ids.iter().map(find).collect::<Result<_, _>>()?, args.format)?;
+            forget(
+                &memory,
+                ids.iter().map(find).collect::<Result<_, _>>()?,
+                args.format,
+            )?;
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -74,18 +88,28 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
 fn list(entries: &[MemoryEntry], format: ListFormat) -> anyhow::Result<()> {
     match format {
         ListFormat::Json => output::print_json(&entries)?,
-        ListFormat::Text if entries.is_empty() => output::tell("Nothing is remembered for this workspace."),
-        ListFormat::Text => {
-            entries.iter().try_for_each(|entry| output::print(&describe(entry, Ink::stdout())))?
+        ListFormat::Text if entries.is_empty() => {
+            output::tell("Nothing is remembered for this workspace.")
         }
+        ListFormat::Text => entries
+            .iter()
+            .try_for_each(|entry| output::print(&describe(entry, Ink::stdout())))?,
     }
     Ok(())
 }
 
 fn describe(entry: &MemoryEntry, ink: Ink) -> String {
-    let what = entry.step.as_ref().map_or("note".into(), |step| format!("failure of {step}"));
+    let what = entry
+        .step
+        .as_ref()
+        .map_or("note".into(), |step| format!("failure of {step}"));
     let about = format!("{}, {what}, {}", entry.skill, entry.time.strftime("%F"));
-    format!("{} {}\n{}", ink.bold(&entry.id), ink.dim(&about), ink.quote("  ", &entry.text).join("\n"))
+    format!(
+        "{} {}\n{}",
+        ink.bold(&entry.id),
+        ink.dim(&about),
+        ink.quote("  ", &entry.text).join("\n")
+    )
 }
 
 fn forget(memory: &Memory, entries: Vec<&MemoryEntry>, format: ListFormat) -> anyhow::Result<()> {

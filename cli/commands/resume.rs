@@ -70,7 +70,11 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let replies = (args.approve.into_iter().map(Reply::Approve))
         .chain(args.reject.into_iter().map(Reply::Reject))
-        .chain(args.answer.into_iter().map(|(name, text)| Reply::Answer { name, text }))
+        .chain(
+            args.answer
+                .into_iter()
+                .map(|(name, text)| Reply::Answer { name, text }),
+        )
         .chain(args.redo.into_iter().map(Reply::Redo))
         .chain(args.assume_done.into_iter().map(Reply::AssumeDone));
     let breaches = match (args.restore, args.accept_changes) {
@@ -80,7 +84,11 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     };
     let resumption = Resumption {
         options: args.options.options(context)?,
-        run: args.from.map(|bundle| context.runner().import(&bundle)).transpose()?.or(args.run),
+        run: args
+            .from
+            .map(|bundle| context.runner().import(&bundle))
+            .transpose()?
+            .or(args.run),
         approves_pending: args.approve_pending,
         replies: replies.collect(),
         breaches,

@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use skillrun_runtime::views::text::printable;
+use skillrun_runtime::base::text::printable;
 
 use crate::{context::Context, report::output};
 
@@ -21,6 +21,10 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let state = context.runner().rewind(args.run.as_deref(), &args.to)?;
     let done = state.notices.last().map(String::as_str).unwrap_or_default();
-    output::tell(&format!("{}\nGo on with: skillrun resume {}", printable(done), state.info.id));
+    output::tell(&format!(
+        "{}\nGo on with: skillrun resume {}",
+        printable(done),
+        state.info.id
+    ));
     Ok(ExitCode::SUCCESS)
 }

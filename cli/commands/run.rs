@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use anyhow::ensure;
-use skillrun_runtime::{engine::Request, record::State, views::text::one_line};
+use skillrun_runtime::{base::text::one_line, engine::Request, record::State};
 
 use crate::{
     context::Context,
@@ -53,10 +53,17 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let mut options = args.run.options(context)?;
     options.single_step = args.single_step;
-    let mut request = Request { words: args.words, inputs: args.input, options };
+    let mut request = Request {
+        words: args.words,
+        inputs: args.input,
+        options,
+    };
     if args.pick {
         request = context.block_on(context.runner().pick(request))??;
-        report::output::tell(&format!("Picked: {}", one_line(&request.words.join(" "), 200)));
+        report::output::tell(&format!(
+            "Picked: {}",
+            one_line(&request.words.join(" "), 200)
+        ));
     }
     let plan = context.runner().plan(request)?;
     let unverified = plan.unverified_steps();
@@ -71,5 +78,10 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         report::dry_run::print(&plan, args.report.format)?;
         return Ok(ExitCode::SUCCESS);
     }
-    drive(context, &args.report, async |runner| runner.start(plan).await, State::exit_code)
+    drive(
+        context,
+        &args.report,
+        async |runner| runner.start(plan).await,
+        State::exit_code,
+    )
 }

@@ -3,12 +3,9 @@ use std::process::ExitCode;
 use jiff::{Timestamp, tz::TimeZone};
 use serde::Serialize;
 use skillrun_runtime::{
+    base::text::{dollars, duration},
     model::Usage,
-    record::{RunStatus, State},
-    views::{
-        self,
-        text::{dollars, duration},
-    },
+    record::{RunStatus, State, views},
 };
 
 use crate::{
@@ -54,7 +51,9 @@ struct Listed {
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
-    let runs = history::runs(&context.host, args.skill.as_deref(), |store, id| Ok((store.load(id)?, ())))?;
+    let runs = history::runs(&context.host, args.skill.as_deref(), |store, id| {
+        Ok((store.load(id)?, ()))
+    })?;
     let runs: Vec<_> = runs.map(|(state, ())| state).take(args.limit).collect();
     match args.format {
         ListFormat::Json => output::print_json(&runs.iter().map(listed).collect::<Vec<_>>())?,
@@ -82,11 +81,25 @@ fn text(runs: &[State], ink: Ink) -> String {
     let row = |state: &State| {
         [
             state.info.id.clone(),
-            zone.to_datetime(state.started_at).strftime("%Y-%m-%d %H:%M").to_string(),
+            zone.to_datetime(state.started_at)
+                .strftime("%Y-%m-%d %H:%M")
+                .to_string(),
             duration(state.elapsed),
-            if state.spent.turns > 0 { dollars(state.spent.cost()) } else { "-".to_owned() },
-            format!("{} {}", ink.mark(likeness(state.status())), views::headline(state)),
+            if state.spent.turns > 0 {
+                dollars(state.spent.cost())
+            } else {
+                "-".to_owned()
+            },
+            format!(
+                "{} {}",
+                ink.mark(likeness(state.status())),
+                views::headline(state)
+            ),
         ]
     };
-    table(["RUN", "STARTED", ">TIME", ">COST", "OUTCOME"], runs.iter().map(row), ink)
+    table(
+        ["RUN", "STARTED", ">TIME", ">COST", "OUTCOME"],
+        runs.iter().map(row),
+        ink,
+    )
 }

@@ -5,10 +5,9 @@ use std::{
 
 use anyhow::ensure;
 use skillrun_runtime::{
-    host::Host,
-    record::{Entry, RunStatus, State, Store},
-    views::{self, RunResult},
-    workspace::handoff_file,
+    config::Host,
+    record::{Entry, RunStatus, State, Store, views, views::RunResult},
+    system::workspace::handoff_file,
 };
 
 use crate::{
@@ -63,8 +62,8 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         Format::Text => {
             let ink = Ink::stdout();
             let heading = summary::heading(&state, "run", ink);
-            let (steps, closing) =
-                (summary::steps(&state, ink), summary::closing(&state, &context.host, ink));
+            let steps = summary::steps(&state, ink);
+            let closing = summary::closing(&state, &context.host, ink);
             output::print(&format!("{heading}\n{steps}\n\n{closing}"))?;
         }
         Format::Json => output::print_json(&report::result(&state))?,
@@ -87,14 +86,31 @@ fn html(state: &State, entries: &[Entry], context: &Context, path: &Path) -> any
 }
 
 fn handoff(state: &State, store: &Store, host: &Host) -> anyhow::Result<()> {
-    let (id, skill) = (&state.info.id, &state.info.skill.name);
-    ensure!(RunResult::handoff_path(state).is_some(), "run {id} has no handoff: {}", views::headline(state));
+    let id = &state.info.id;
+    let skill = &state.info.skill.name;
+    ensure!(
+        RunResult::handoff_path(state).is_some(),
+        "run {id} has no handoff: {}",
+        views::headline(state)
+    );
     let text = views::handoff(state);
-    let was_killed =
-        state.end.as_ref().is_some_and(|end| end.status == RunStatus::Interrupted && end.signal.is_none());
+    let was_killed = state
+        .end
+        .as_ref()
+        .is_some_and(|end| end.status == RunStatus::Interrupted && end.signal.is_none());
     // The file tells of a skill's latest run only.
-    let is_same_skill = |other: &String| store.load(other).is_ok_and(|other| other.info.skill.name == *skill);
-    if was_killed && !store.ids()?.iter().take_while(|other| *other != id).any(is_same_skill) {
+    let is_same_skill = |other: &String| {
+        store
+            .load(other)
+            .is_ok_and(|other| other.info.skill.name == *skill)
+    };
+    if was_killed
+        && !store
+            .ids()?
+            .iter()
+            .take_while(|other| *other != id)
+            .any(is_same_skill)
+    {
         handoff_file::write(&host.workspace, skill, id, &text)?;
     }
     Ok(output::print(&text)?)

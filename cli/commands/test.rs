@@ -3,11 +3,11 @@ use std::{path::PathBuf, process::ExitCode};
 use anyhow::ensure;
 use futures_util::{StreamExt, stream};
 use skillrun_runtime::{
+    base::text::count,
     engine::StartError,
+    manage::scenario::{Found, ScenarioError, Suite, Tester, capture},
     project::Project,
     record::RunOptions,
-    scenario::{Found, ScenarioError, Suite, Tester, capture},
-    views::text::count,
 };
 
 use crate::{
@@ -71,14 +71,28 @@ pub fn run(mut args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     if args.targets.is_empty() {
         args.targets.push(".".into());
     }
-    let tester = Tester { runner: context.runner(), options: RunOptions::default(), keep_failed: args.keep };
-    let found = Found::all(&args.targets, &context.host.workspace, &project.catalog, &tester.runner.shipped)?;
+    let tester = Tester {
+        runner: context.runner(),
+        options: RunOptions::default(),
+        keep_failed: args.keep,
+    };
+    let found = Found::all(
+        &args.targets,
+        &context.host.workspace,
+        &project.catalog,
+        &tester.runner.shipped,
+    )?;
     // Nothing to test must not look like success.
-    let bare = found.iter().find(|found| found.scenarios.is_empty() && !args.lazy);
+    let bare = found
+        .iter()
+        .find(|found| found.scenarios.is_empty() && !args.lazy);
     ensure!(
         !found.is_empty() && bare.is_none(),
         "no scenarios were found for {}. Write them in `scenarios/` beside a SKILL.md, or record one with `skillrun test --from-run`",
-        bare.map_or_else(|| args.targets.join(", "), |found| found.skill.display().to_string())
+        bare.map_or_else(
+            || args.targets.join(", "),
+            |found| found.skill.display().to_string()
+        )
     );
 
     unless_signalled(context, async {
@@ -96,7 +110,11 @@ pub fn run(mut args: Args, context: &Context) -> anyhow::Result<ExitCode> {
             };
             report.add(skill)?;
         }
-        Ok(if report.finish()? { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        Ok(if report.finish()? {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        })
     })
 }
 
@@ -110,8 +128,12 @@ async fn test_skill(tester: &Tester, suite: &Suite, args: &Args) -> SkillReport 
 
 fn write_scenario(project: &Project, run: Option<&str>, args: &Args) -> anyhow::Result<ExitCode> {
     let captured = capture(project, run, args.name.as_deref(), args.output.as_deref())?;
-    let relative =
-        |path: &PathBuf| path.strip_prefix(&project.host.workspace).unwrap_or(path).display().to_string();
+    let relative = |path: &PathBuf| {
+        path.strip_prefix(&project.host.workspace)
+            .unwrap_or(path)
+            .display()
+            .to_string()
+    };
     captured.notes.iter().for_each(|note| output::warn(note));
     if captured.fixture_files > 0 {
         let files = count(captured.fixture_files, "file");
@@ -120,7 +142,9 @@ fn write_scenario(project: &Project, run: Option<&str>, args: &Args) -> anyhow::
             relative(&captured.fixture)
         ));
     }
-    output::tell("Read the scenario before you play it: commands that have no stand-in run for real.");
+    output::tell(
+        "Read the scenario before you play it: commands that have no stand-in run for real.",
+    );
     output::print(&relative(&captured.file))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -29,11 +29,19 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
-    let reply = args.redo.map(Reply::Redo).or(args.assume_done.map(Reply::AssumeDone));
+    let reply = args
+        .redo
+        .map(Reply::Redo)
+        .or(args.assume_done.map(Reply::AssumeDone));
     // The run itself now counts as failed. What matters here is whether it was taken back.
     let exit_code = |state: &State| match state.status() {
         RunStatus::Interrupted => state.exit_code(),
         _ => u8::from(!state.is_undone()),
     };
-    drive(context, &args.report, async |runner| runner.undo(args.run.as_deref(), reply).await, exit_code)
+    drive(
+        context,
+        &args.report,
+        async |runner| runner.undo(args.run.as_deref(), reply).await,
+        exit_code,
+    )
 }

@@ -13,13 +13,28 @@ pub fn path(uri: &lsp::Uri) -> Option<PathBuf> {
 
 pub fn uri(path: &Path) -> Option<lsp::Uri> {
     // `Url` leaves these as they are, and the protocol's stricter parser refuses them.
-    let escape = |c: char| if "[]|^".contains(c) { format!("%{:02X}", u32::from(c)) } else { c.to_string() };
-    Url::from_file_path(path).ok()?.as_str().chars().map(escape).collect::<String>().parse().ok()
+    let escape = |c: char| {
+        if "[]|^".contains(c) {
+            format!("%{:02X}", u32::from(c))
+        } else {
+            c.to_string()
+        }
+    };
+    Url::from_file_path(path)
+        .ok()?
+        .as_str()
+        .chars()
+        .map(escape)
+        .collect::<String>()
+        .parse()
+        .ok()
 }
 
 /// The protocol counts a line's characters in UTF-16.
 pub fn offset(source: &Source, position: lsp::Position) -> usize {
-    let Some(line) = source.line_span(position.line as usize + 1) else { return source.text().len() };
+    let Some(line) = source.line_span(position.line as usize + 1) else {
+        return source.text().len();
+    };
     let mut units = 0;
     let reached = source.slice(line).char_indices().find(|(_, c)| {
         units += c.len_utf16();
@@ -31,18 +46,29 @@ pub fn offset(source: &Source, position: lsp::Position) -> usize {
 pub fn range(source: &Source, span: Span) -> lsp::Range {
     let position = |offset: usize| {
         let before = Span::new(source.line_at(offset).start, offset);
-        lsp::Position::new(source.line(before) as u32 - 1, source.slice(before).encode_utf16().count() as u32)
+        lsp::Position::new(
+            source.line(before) as u32 - 1,
+            source.slice(before).encode_utf16().count() as u32,
+        )
     };
     lsp::Range::new(position(span.start), position(span.end))
 }
 
 /// One that is in a library is shown at the top of the open file.
 pub fn diagnostic(source: &Source, found: &Diagnostic) -> lsp::Diagnostic {
-    let (span, place) = match found.source_file.name() == source.name() {
-        true => (found.span, String::new()),
-        false => (Span::default(), format!("{}:{}: ", found.source_file.name(), found.line())),
+    let (span, place) = if found.source_file.name() == source.name() {
+        (found.span, String::new())
+    } else {
+        (
+            Span::default(),
+            format!("{}:{}: ", found.source_file.name(), found.line()),
+        )
     };
-    let hint = found.hint.as_ref().map(|hint| format!("\n{hint}")).unwrap_or_default();
+    let hint = found
+        .hint
+        .as_ref()
+        .map(|hint| format!("\n{hint}"))
+        .unwrap_or_default();
     lsp::Diagnostic {
         range: range(source, span),
         severity: Some(match found.code.severity() {
@@ -75,22 +101,44 @@ pub fn completion(completion: Completion) -> lsp::CompletionItem {
 
 /// As plain text, since a description may be anyone's.
 pub fn hover(source: &Source, mention: &Mention) -> lsp::Hover {
-    let doc = mention.doc.as_ref().map(|doc| format!("\n\n{doc}")).unwrap_or_default();
-    let content =
-        lsp::MarkupContent { kind: lsp::MarkupKind::PlainText, value: format!("{}{doc}", mention.signature) };
-    lsp::Hover { contents: lsp::HoverContents::Markup(content), range: Some(range(source, mention.span)) }
+    let doc = mention
+        .doc
+        .as_ref()
+        .map(|doc| format!("\n\n{doc}"))
+        .unwrap_or_default();
+    let content = lsp::MarkupContent {
+        kind: lsp::MarkupKind::PlainText,
+        value: format!("{}{doc}", mention.signature),
+    };
+    lsp::Hover {
+        contents: lsp::HoverContents::Markup(content),
+        range: Some(range(source, mention.span)),
+    }
 }
 
-#[expect(deprecated, reason = "the protocol's type has no other way to be built")]
+#[expect(
+    deprecated,
+    reason = "the protocol's type has no other way to be built"
+)]
 pub fn symbol(source: &Source, found: &Symbol) -> lsp::DocumentSymbol {
     lsp::DocumentSymbol {
         name: found.name.clone(),
         detail: Some(found.detail.clone()),
-        kind: if found.is_step { lsp::SymbolKind::FUNCTION } else { lsp::SymbolKind::VARIABLE },
+        kind: if found.is_step {
+            lsp::SymbolKind::FUNCTION
+        } else {
+            lsp::SymbolKind::VARIABLE
+        },
         tags: None,
         deprecated: None,
         range: range(source, found.span),
         selection_range: range(source, found.label),
-        children: Some(found.children.iter().map(|child| symbol(source, child)).collect()),
+        children: Some(
+            found
+                .children
+                .iter()
+                .map(|child| symbol(source, child))
+                .collect(),
+        ),
     }
 }

@@ -21,7 +21,9 @@ pub fn serve(context: &Context) -> anyhow::Result<ExitCode> {
     let root = [&client["workspaceFolders"][0]["uri"], &client["rootUri"]]
         .into_iter()
         .find_map(|uri| convert::path(&uri.as_str()?.parse().ok()?));
-    let host = root.and_then(|root| context.host.at(&root).ok()).unwrap_or_else(|| context.host.clone());
+    let host = root
+        .and_then(|root| context.host.at(&root).ok())
+        .unwrap_or_else(|| context.host.clone());
     let mut workspace = Workspace::new(host, context.catalog_options());
     // The protocol wants a failure if the client leaves without `shutdown`.
     let mut code = ExitCode::FAILURE;
@@ -31,7 +33,9 @@ pub fn serve(context: &Context) -> anyhow::Result<ExitCode> {
                 code = ExitCode::SUCCESS;
                 break;
             }
-            Message::Request(request) => connection.sender.send(answer(&workspace, request).into())?,
+            Message::Request(request) => {
+                connection.sender.send(answer(&workspace, request).into())?
+            }
             Message::Notification(notification) => {
                 for reply in take_note(&mut workspace, notification).unwrap_or_default() {
                     connection.sender.send(reply.into())?;
@@ -68,17 +72,23 @@ fn capabilities() -> lsp::ServerCapabilities {
 fn answer(workspace: &Workspace, request: Request) -> Response {
     match request.method.as_str() {
         ask::Completion::METHOD => respond::<ask::Completion>(request, |params| {
-            workspace.complete(&params.text_document_position).map(Into::into)
+            workspace
+                .complete(&params.text_document_position)
+                .map(Into::into)
         }),
         ask::HoverRequest::METHOD => respond::<ask::HoverRequest>(request, |params| {
             workspace.hover(&params.text_document_position_params)
         }),
         ask::GotoDefinition::METHOD => respond::<ask::GotoDefinition>(request, |params| {
-            workspace.definition(&params.text_document_position_params).map(Into::into)
+            workspace
+                .definition(&params.text_document_position_params)
+                .map(Into::into)
         }),
-        ask::DocumentSymbolRequest::METHOD => respond::<ask::DocumentSymbolRequest>(request, |params| {
-            workspace.outline(&params.text_document.uri).map(Into::into)
-        }),
+        ask::DocumentSymbolRequest::METHOD => {
+            respond::<ask::DocumentSymbolRequest>(request, |params| {
+                workspace.outline(&params.text_document.uri).map(Into::into)
+            })
+        }
         method => Response::new_err(
             request.id,
             ErrorCode::MethodNotFound as i32,
@@ -87,10 +97,17 @@ fn answer(workspace: &Workspace, request: Request) -> Response {
     }
 }
 
-fn respond<R: ask::Request>(request: Request, handle: impl FnOnce(R::Params) -> R::Result) -> Response {
+fn respond<R: ask::Request>(
+    request: Request,
+    handle: impl FnOnce(R::Params) -> R::Result,
+) -> Response {
     match serde_json::from_value(request.params) {
         Ok(params) => Response::new_ok(request.id, handle(params)),
-        Err(error) => Response::new_err(request.id, ErrorCode::InvalidParams as i32, error.to_string()),
+        Err(error) => Response::new_err(
+            request.id,
+            ErrorCode::InvalidParams as i32,
+            error.to_string(),
+        ),
     }
 }
 
@@ -120,23 +137,32 @@ fn take_note(workspace: &mut Workspace, notification: Notification) -> Option<Ve
             workspace.update_all()
         }
         notice::DidCloseTextDocument::METHOD => {
-            vec![workspace.close(read::<notice::DidCloseTextDocument>(notification)?.text_document.uri)]
+            vec![
+                workspace.close(
+                    read::<notice::DidCloseTextDocument>(notification)?
+                        .text_document
+                        .uri,
+                ),
+            ]
         }
         _ => return None,
     };
     let fault = fault.map(|message| {
         Notification::new(
             notice::ShowMessage::METHOD.into(),
-            lsp::ShowMessageParams { typ: lsp::MessageType::WARNING, message },
+            lsp::ShowMessageParams {
+                typ: lsp::MessageType::WARNING,
+                message,
+            },
         )
     });
     Some(
         fault
             .into_iter()
             .chain(
-                published
-                    .into_iter()
-                    .map(|params| Notification::new(notice::PublishDiagnostics::METHOD.into(), params)),
+                published.into_iter().map(|params| {
+                    Notification::new(notice::PublishDiagnostics::METHOD.into(), params)
+                }),
             )
             .collect(),
     )

@@ -8,10 +8,11 @@ use std::{
 use lsp_types::{self as lsp, PublishDiagnosticsParams, TextDocumentPositionParams as At};
 use skillrun_grammar::{Analysis, Mention, Source, analyze, complete};
 use skillrun_runtime::{
-    catalog::{Catalog, CatalogOptions, Role, key_of, looks_like_skill},
-    host::Host,
-    project::Project,
-    settings::Settings,
+    config::{Host, settings::Settings},
+    project::{
+        Project,
+        catalog::{Catalog, CatalogOptions, Role, key_of, looks_like_skill},
+    },
 };
 
 use super::convert;
@@ -37,13 +38,22 @@ struct Document {
 impl Workspace {
     pub fn new(host: Host, options: CatalogOptions) -> Self {
         let catalog = Catalog::without_plugins(&host, &Settings::default(), options.clone());
-        Self { host, options, catalog, fault: None, documents: BTreeMap::new() }
+        Self {
+            host,
+            options,
+            catalog,
+            fault: None,
+            documents: BTreeMap::new(),
+        }
     }
 
     /// Reads the project again. Gives a fault that is new; the last good catalog stays in use.
     pub fn reload(&mut self) -> Option<String> {
         let loaded = Project::load(self.host.clone(), self.options.clone());
-        let fault = loaded.map(|project| self.catalog = project.catalog).err().map(|error| error.to_string());
+        let fault = loaded
+            .map(|project| self.catalog = project.catalog)
+            .err()
+            .map(|error| error.to_string());
         let known = std::mem::replace(&mut self.fault, fault.clone());
         fault.filter(|fault| Some(fault) != known.as_ref())
     }
@@ -53,20 +63,34 @@ impl Workspace {
         let path = path.canonicalize().unwrap_or(path);
         let relative = path.strip_prefix(&self.host.workspace).unwrap_or(&path);
         let source = Source::new(relative.display().to_string(), text);
-        if !Role::of(relative).map_or_else(|| looks_like_skill(&source), |role| role == Role::Skill) {
+        if !Role::of(relative).map_or_else(|| looks_like_skill(&source), |role| role == Role::Skill)
+        {
             return self.close(uri);
         }
         let name = key_of(&path);
         let analysis = analyze(&name, &source, &self.catalog);
-        let diagnostics =
-            analysis.diagnostics.iter().map(|found| convert::diagnostic(&source, found)).collect();
-        self.documents.insert(uri.clone(), Document { name, version, source, analysis });
+        let diagnostics = analysis
+            .diagnostics
+            .iter()
+            .map(|found| convert::diagnostic(&source, found))
+            .collect();
+        self.documents.insert(
+            uri.clone(),
+            Document {
+                name,
+                version,
+                source,
+                analysis,
+            },
+        );
         PublishDiagnosticsParams::new(uri, diagnostics, Some(version))
     }
 
     pub fn update_all(&mut self) -> Vec<PublishDiagnosticsParams> {
         let documents = std::mem::take(&mut self.documents).into_iter();
-        documents.map(|(uri, document)| self.update(uri, document.source.text(), document.version)).collect()
+        documents
+            .map(|(uri, document)| self.update(uri, document.source.text(), document.version))
+            .collect()
     }
 
     pub fn close(&mut self, uri: lsp::Uri) -> PublishDiagnosticsParams {
@@ -76,12 +100,18 @@ impl Workspace {
 
     pub fn complete(&self, at: &At) -> Option<Vec<lsp::CompletionItem>> {
         let Document { name, source, .. } = self.documents.get(&at.text_document.uri)?;
-        let found = complete(name, source, &self.catalog, convert::offset(source, at.position));
+        let found = complete(
+            name,
+            source,
+            &self.catalog,
+            convert::offset(source, at.position),
+        );
         Some(found.into_iter().map(convert::completion).collect())
     }
 
     pub fn hover(&self, at: &At) -> Option<lsp::Hover> {
-        self.mention(at).map(|(source, mention)| convert::hover(source, mention))
+        self.mention(at)
+            .map(|(source, mention)| convert::hover(source, mention))
     }
 
     pub fn definition(&self, at: &At) -> Option<lsp::Location> {
@@ -96,13 +126,26 @@ impl Workspace {
     }
 
     pub fn outline(&self, uri: &lsp::Uri) -> Option<Vec<lsp::DocumentSymbol>> {
-        let Document { source, analysis, .. } = self.documents.get(uri)?;
-        Some(analysis.outline.iter().map(|symbol| convert::symbol(source, symbol)).collect())
+        let Document {
+            source, analysis, ..
+        } = self.documents.get(uri)?;
+        Some(
+            analysis
+                .outline
+                .iter()
+                .map(|symbol| convert::symbol(source, symbol))
+                .collect(),
+        )
     }
 
     fn mention(&self, at: &At) -> Option<(&Source, &Mention)> {
-        let Document { source, analysis, .. } = self.documents.get(&at.text_document.uri)?;
-        Some((source, analysis.mention_at(convert::offset(source, at.position))?))
+        let Document {
+            source, analysis, ..
+        } = self.documents.get(&at.text_document.uri)?;
+        Some((
+            source,
+            analysis.mention_at(convert::offset(source, at.position))?,
+        ))
     }
 
     /// A text that is built into the program is written to the cache, for the editor to open.
@@ -111,11 +154,9 @@ impl Workspace {
         if own.is_file() {
             return Some(own);
         }
-        let copy = self
-            .host
-            .cache_dir()
-            .join("sources")
-            .join(Path::new(&source.name().replace(['<', '>'], "").replace('/', "-")));
+        let copy = self.host.cache_dir().join("sources").join(Path::new(
+            &source.name().replace(['<', '>'], "").replace('/', "-"),
+        ));
         output::write_file(&copy, source.text()).ok().map(|()| copy)
     }
 }

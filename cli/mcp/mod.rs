@@ -9,16 +9,15 @@ use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
         CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-        ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig,
+        ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities,
+        ServerConfig,
     },
     service::{RequestContext, ServerInitializeError},
 };
 use skillrun_runtime::{
-    catalog::CatalogOptions,
     engine::{Interrupt, Request, Runner, StartError},
-    project::Project,
-    record::{Entry, Event, RunOptions, State, exit},
-    views::{self, RunResult},
+    project::{Project, catalog::CatalogOptions},
+    record::{Entry, Event, RunOptions, State, exit, views, views::RunResult},
 };
 use tokio::sync::{Mutex, mpsc};
 
@@ -44,7 +43,11 @@ pub struct SkillServer {
 }
 
 impl SkillServer {
-    pub fn new(context: &Context, chosen: Vec<String>, options: RunOptions) -> anyhow::Result<Self> {
+    pub fn new(
+        context: &Context,
+        chosen: Vec<String>,
+        options: RunOptions,
+    ) -> anyhow::Result<Self> {
         let server = Self {
             runner: context.runner(),
             catalog: context.catalog_options(),
@@ -53,7 +56,10 @@ impl SkillServer {
             turn: Arc::default(),
         };
         let (tools, left_out) = server.tools()?;
-        anyhow::ensure!(server.chosen.is_empty() || left_out.is_empty(), left_out.join("\n"));
+        anyhow::ensure!(
+            server.chosen.is_empty() || left_out.is_empty(),
+            left_out.join("\n")
+        );
         left_out.iter().for_each(|reason| warn(reason));
         if tools.is_empty() {
             warn("this project has no skill to serve. Name others, as in `skillrun mcp implement`");
@@ -63,7 +69,8 @@ impl SkillServer {
 
     /// Serves until the input ends or a signal comes. A run that is under way then writes its handoff first.
     pub async fn serve_stdio(self) -> anyhow::Result<ExitCode> {
-        let (stop, turn) = (self.runner.interrupt.clone(), self.turn.clone());
+        let stop = self.runner.interrupt.clone();
+        let turn = self.turn.clone();
         forward_signals(&stop)?;
         let serve = async {
             match self.serve(rmcp::transport::stdio()).await {
@@ -82,29 +89,46 @@ impl SkillServer {
 
     /// Skills are read afresh for each request, so an edit needs no restart.
     fn tools(&self) -> anyhow::Result<(Vec<SkillTool>, Vec<String>)> {
-        Ok(skill_tools(&Project::load(self.runner.host.clone(), self.catalog.clone())?.catalog, &self.chosen))
+        Ok(skill_tools(
+            &Project::load(self.runner.host.clone(), self.catalog.clone())?.catalog,
+            &self.chosen,
+        ))
     }
 
-    async fn run(&self, request: Request, call: &RequestContext<RoleServer>) -> Result<State, StartError> {
+    async fn run(
+        &self,
+        request: Request,
+        call: &RequestContext<RoleServer>,
+    ) -> Result<State, StartError> {
         let (titles, mut started) = mpsc::unbounded_channel();
-        let mut runner = Runner { interrupt: Interrupt::default(), ..self.runner.clone() };
-        runner.observers.push(Arc::new(move |entry: &Entry, state: &State| {
-            if let Event::StepStarted { step } = &entry.event {
-                let _ = titles.send(views::title(state, step));
-            }
-        }));
+        let mut runner = Runner {
+            interrupt: Interrupt::default(),
+            ..self.runner.clone()
+        };
+        runner
+            .observers
+            .push(Arc::new(move |entry: &Entry, state: &State| {
+                if let Event::StepStarted { step } = &entry.event {
+                    let _ = titles.send(views::title(state, step));
+                }
+            }));
         let report = async {
             let mut count = 0.0;
-            while let (Some(title), Some(token)) = (started.recv().await, call.meta.get_progress_token()) {
+            while let (Some(title), Some(token)) =
+                (started.recv().await, call.meta.get_progress_token())
+            {
                 count += 1.0;
                 // A caller that has gone away is noticed by its cancellation.
                 let _ = call
                     .peer
-                    .notify_progress(ProgressNotificationParam::new(token, count).with_message(title))
+                    .notify_progress(
+                        ProgressNotificationParam::new(token, count).with_message(title),
+                    )
                     .await;
             }
         };
-        let (interrupt, run) = (runner.interrupt.clone(), async move { runner.run(request).await });
+        let interrupt = runner.interrupt.clone();
+        let run = async move { runner.run(request).await };
         let work = async { tokio::join!(run, report).0 };
         tokio::pin!(work);
         tokio::select! {
@@ -136,7 +160,9 @@ impl ServerHandler for SkillServer {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let (tools, _) = self.tools().map_err(internal)?;
-        Ok(ListToolsResult::with_all_items(tools.iter().map(SkillTool::describe).collect()))
+        Ok(ListToolsResult::with_all_items(
+            tools.iter().map(SkillTool::describe).collect(),
+        ))
     }
 
     async fn call_tool(
@@ -155,7 +181,10 @@ impl ServerHandler for SkillServer {
             ErrorData::invalid_params(format!("no skill is served as `{}`", params.name), None)
         })?;
         let state = match tool.request(params.arguments.unwrap_or_default(), self.options.clone()) {
-            Ok(request) => self.run(request, &call).await.map_err(|error| error.to_string()),
+            Ok(request) => self
+                .run(request, &call)
+                .await
+                .map_err(|error| error.to_string()),
             Err(fault) => Err(fault),
         };
         Ok(state.map_or_else(refused, |state| result_of(&state).into()))
@@ -167,7 +196,11 @@ fn result_of(state: &State) -> CallToolResult {
     let text = match (result.is_error, result.outputs.is_empty()) {
         (true, _) => views::handoff(state),
         (false, true) => result.result.clone(),
-        (false, false) => format!("{}\nOutputs: {}", result.result, serde_json::json!(result.outputs)),
+        (false, false) => format!(
+            "{}\nOutputs: {}",
+            result.result,
+            serde_json::json!(result.outputs)
+        ),
     };
     let mut reply = CallToolResult::success(vec![ContentBlock::text(text)]);
     reply.is_error = Some(result.is_error);

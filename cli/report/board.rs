@@ -11,11 +11,8 @@ use std::{
 use console::{Term, truncate_str};
 use parking_lot::Mutex;
 use skillrun_runtime::{
-    record::{Event, State, StepKey, StepStatus},
-    views::{
-        self,
-        text::{duration, one_line, spending},
-    },
+    base::text::{duration, one_line},
+    record::{Event, State, StepKey, StepStatus, views, views::spending},
 };
 
 use super::{
@@ -73,8 +70,10 @@ impl Board {
         if scene.clock.is_none() || matches!(event, Event::StepsReopened { .. }) {
             let steps = &state.info.skill.steps;
             scene.total = steps.len();
-            scene.done =
-                steps.iter().filter(|step| state.step_status(&step.id.as_str().into()).is_settled()).count();
+            scene.done = steps
+                .iter()
+                .filter(|step| state.step_status(&step.id.as_str().into()).is_settled())
+                .count();
             scene.clock = Some((state.elapsed, Instant::now()));
         }
         match event {
@@ -93,14 +92,23 @@ impl Board {
             }
             Event::UndoFinished { step, .. } => scene.active.retain(|active| active.key != *step),
             Event::RunFinished(_) => scene.active.clear(),
-            Event::Asked { step, .. } => scene.set_activity(step, "waiting for a person".to_owned()),
+            Event::Asked { step, .. } => {
+                scene.set_activity(step, "waiting for a person".to_owned())
+            }
             Event::Decided { step, .. } => scene.set_activity(step, String::new()),
-            Event::Prompted { step, .. } => scene.set_activity(step, "waiting for the model".to_owned()),
+            Event::Prompted { step, .. } => {
+                scene.set_activity(step, "waiting for the model".to_owned())
+            }
             Event::ToolFinished(call) => {
                 let call_text = one_line(&format!("{} {}", call.tool, call.subject), 160);
-                scene.set_activity(&call.step, format!("waiting for the model, after {call_text}"));
+                scene.set_activity(
+                    &call.step,
+                    format!("waiting for the model, after {call_text}"),
+                );
             }
-            Event::Reported { step, .. } => scene.set_activity(step, "checking the work".to_owned()),
+            Event::Reported { step, .. } => {
+                scene.set_activity(step, "checking the work".to_owned())
+            }
             Event::Replied(_) => scene.spending = spending(&state.spent),
             _ => {}
         }
@@ -123,7 +131,11 @@ impl Board {
 
     pub fn print_above(&self, line: &str) {
         let scene = self.scene.lock();
-        if scene.is_shown { scene.repaint(&format!("{line}\n")) } else { output::tell(line) }
+        if scene.is_shown {
+            scene.repaint(&format!("{line}\n"))
+        } else {
+            output::tell(line)
+        }
     }
 }
 
@@ -138,25 +150,44 @@ impl Scene {
     fn repaint(&self, above: &str) {
         if self.is_shown {
             let lines = self.draw(Term::stderr().size());
-            let (board, height) = (lines.join("\n"), lines.len());
+            let board = lines.join("\n");
+            let height = lines.len();
             output::tell_verbatim(&format!("{CLEAR_DOWN}{above}{board}\n\x1b[{height}A"));
         }
     }
 
     fn begin(&mut self, key: &StepKey, title: String) {
         self.active.retain(|active| active.key != *key);
-        let after_kin = key
-            .parent()
-            .and_then(|parent| self.active.iter().rposition(|other| other.key.is_within(&parent)));
-        let active = Active { key: key.clone(), title, since: Instant::now(), activity: String::new() };
-        self.active.insert(after_kin.map_or(self.active.len(), |index| index + 1), active);
+        let after_kin = key.parent().and_then(|parent| {
+            self.active
+                .iter()
+                .rposition(|other| other.key.is_within(&parent))
+        });
+        let active = Active {
+            key: key.clone(),
+            title,
+            since: Instant::now(),
+            activity: String::new(),
+        };
+        self.active.insert(
+            after_kin.map_or(self.active.len(), |index| index + 1),
+            active,
+        );
     }
 
     fn look_ahead(&mut self, started: &StepKey, state: &State) {
-        let later =
-            state.info.skill.steps.iter().skip_while(|step| Some(step.id.as_str()) != started.ids().next());
-        let waiting = later.filter(|step| state.step_status(&step.id.as_str().into()) == StepStatus::Pending);
-        self.upcoming = waiting.take(UPCOMING).map(|step| one_line(&step.title, 100)).collect();
+        let later = state
+            .info
+            .skill
+            .steps
+            .iter()
+            .skip_while(|step| Some(step.id.as_str()) != started.ids().next());
+        let waiting =
+            later.filter(|step| state.step_status(&step.id.as_str().into()) == StepStatus::Pending);
+        self.upcoming = waiting
+            .take(UPCOMING)
+            .map(|step| one_line(&step.title, 100))
+            .collect();
     }
 
     fn set_activity(&mut self, step: &StepKey, activity: String) {
@@ -167,14 +198,20 @@ impl Scene {
 
     fn draw(&self, (rows, columns): (u16, u16)) -> Vec<String> {
         let ink = Ink::stderr();
-        let elapsed = self.clock.map_or(Duration::ZERO, |(before, since)| before + since.elapsed());
+        let elapsed = self
+            .clock
+            .map_or(Duration::ZERO, |(before, since)| before + since.elapsed());
         let spinner = SPINNER[(elapsed.as_millis() / TICK.as_millis()) as usize % SPINNER.len()];
         let spinner = ink.status(StepStatus::Running, spinner);
 
         let mut lines = Vec::new();
         for active in &self.active {
-            let (indent, time) = (indent(&active.key), ink.dim(&ticking(active.since.elapsed())));
-            lines.push(format!("{indent}{spinner} {}  {time}", ink.bold(&active.title)));
+            let indent = indent(&active.key);
+            let time = ink.dim(&ticking(active.since.elapsed()));
+            lines.push(format!(
+                "{indent}{spinner} {}  {time}",
+                ink.bold(&active.title)
+            ));
             if !active.activity.is_empty() {
                 lines.push(ink.dim(&format!("{indent}  {}", active.activity)));
             }
@@ -186,20 +223,33 @@ impl Scene {
         );
         lines.truncate(usize::from(rows).saturating_sub(4).min(20));
 
-        let full = (self.done * BAR_CELLS).checked_div(self.total).unwrap_or_default().min(BAR_CELLS);
-        let bar =
-            ink.status(StepStatus::Running, &"━".repeat(full)) + &ink.dim(&"─".repeat(BAR_CELLS - full));
+        let full = (self.done * BAR_CELLS)
+            .checked_div(self.total)
+            .unwrap_or_default()
+            .min(BAR_CELLS);
+        let bar = ink.status(StepStatus::Running, &"━".repeat(full))
+            + &ink.dim(&"─".repeat(BAR_CELLS - full));
         let totals = [format!("{}/{}", self.done, self.total), ticking(elapsed)]
             .into_iter()
             .chain(self.spending.clone());
-        lines.push(format!("{bar} {}", ink.dim(&totals.collect::<Vec<_>>().join(" · "))));
+        lines.push(format!(
+            "{bar} {}",
+            ink.dim(&totals.collect::<Vec<_>>().join(" · "))
+        ));
 
         let width = usize::from(columns).saturating_sub(1).max(2);
-        lines.iter().map(|line| truncate_str(line, width, "…").into_owned()).collect()
+        lines
+            .iter()
+            .map(|line| truncate_str(line, width, "…").into_owned())
+            .collect()
     }
 }
 
 /// Milliseconds would only flicker.
 fn ticking(time: Duration) -> String {
-    if time.as_secs() == 0 { format!("0.{}s", time.subsec_millis() / 100) } else { duration(time) }
+    if time.as_secs() == 0 {
+        format!("0.{}s", time.subsec_millis() / 100)
+    } else {
+        duration(time)
+    }
 }

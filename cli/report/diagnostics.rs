@@ -4,10 +4,7 @@ use std::path::Path;
 
 use miette::{GraphicalReportHandler, GraphicalTheme, Severity};
 use skillrun_grammar::Diagnostic;
-use skillrun_runtime::{
-    host::Host,
-    views::{Place, text::is_unprintable},
-};
+use skillrun_runtime::{base::text::is_unprintable, config::Host, record::views::Place};
 
 use super::{
     github::{self, Annotation, Level},
@@ -18,14 +15,21 @@ use super::{
 pub fn print(diagnostics: &[Diagnostic], host: &Host) {
     for diagnostic in diagnostics {
         output::tell(&render(diagnostic));
-        let hint = diagnostic.hint.as_ref().map(|hint| format!("\n{hint}")).unwrap_or_default();
+        let hint = diagnostic
+            .hint
+            .as_ref()
+            .map(|hint| format!("\n{hint}"))
+            .unwrap_or_default();
         let annotation = Annotation {
             level: match diagnostic.code.severity() {
                 Severity::Error => Level::Error,
                 Severity::Warning => Level::Warning,
                 Severity::Advice => Level::Notice,
             },
-            place: Some(Place { path: Path::new(diagnostic.source_file.name()), line: diagnostic.line() }),
+            place: Some(Place {
+                path: Path::new(diagnostic.source_file.name()),
+                line: diagnostic.line(),
+            }),
             title: &diagnostic.code.to_string(),
             message: &format!("{}{hint}", diagnostic.message),
         };
@@ -34,9 +38,10 @@ pub fn print(diagnostics: &[Diagnostic], host: &Host) {
 }
 
 fn render(diagnostic: &Diagnostic) -> String {
-    let theme = match console::colors_enabled_stderr() {
-        true => GraphicalTheme::unicode(),
-        false => GraphicalTheme::unicode_nocolor(),
+    let theme = if console::colors_enabled_stderr() {
+        GraphicalTheme::unicode()
+    } else {
+        GraphicalTheme::unicode_nocolor()
     };
     let handler = GraphicalReportHandler::new_themed(theme).with_wrap_lines(false);
     let mut text = String::new();
@@ -57,7 +62,8 @@ fn defused(diagnostic: &Diagnostic) -> Diagnostic {
     defused.message = blot(&diagnostic.message);
     defused.hint = diagnostic.hint.as_deref().map(blot);
     if source.text().contains(is_unprintable) || source.name().contains(is_unprintable) {
-        defused.source_file = skillrun_grammar::Source::new(blot(source.name()), &blot(source.text()));
+        defused.source_file =
+            skillrun_grammar::Source::new(blot(source.name()), &blot(source.text()));
     }
     defused
 }
@@ -66,7 +72,11 @@ fn defused(diagnostic: &Diagnostic) -> Diagnostic {
 fn blot(text: &str) -> String {
     let mut blotted = String::with_capacity(text.len());
     for c in text.chars() {
-        if is_unprintable(c) { blotted += &"?".repeat(c.len_utf8()) } else { blotted.push(c) }
+        if is_unprintable(c) {
+            blotted += &"?".repeat(c.len_utf8())
+        } else {
+            blotted.push(c)
+        }
     }
     blotted
 }

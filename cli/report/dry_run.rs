@@ -4,7 +4,7 @@ use std::io;
 
 use serde::Serialize;
 use skillrun_grammar::{Check, Step, StepKind, text_of};
-use skillrun_runtime::{engine::Plan, record::Values, views::text::printable};
+use skillrun_runtime::{base::text::printable, engine::Plan, record::Values};
 
 use super::{Format, output};
 
@@ -31,7 +31,11 @@ struct Planned<'a> {
 
 pub fn print(plan: &Plan, format: Format) -> io::Result<()> {
     let graph = &plan.graph;
-    let steps = graph.steps.iter().map(|step| Planned::of(plan, step)).collect();
+    let steps = graph
+        .steps
+        .iter()
+        .map(|step| Planned::of(plan, step))
+        .collect();
     let dry_run = DryRun {
         dry_run: true,
         skill: &graph.name,
@@ -48,10 +52,23 @@ pub fn print(plan: &Plan, format: Format) -> io::Result<()> {
 impl DryRun<'_> {
     fn text(&self) -> String {
         let mut lines = vec![format!("{} (dry run: nothing is executed)", self.skill)];
-        lines.extend(self.inputs.iter().map(|(name, value)| format!("  {name} = {}", text_of(value))));
+        lines.extend(
+            self.inputs
+                .iter()
+                .map(|(name, value)| format!("  {name} = {}", text_of(value))),
+        );
         for (index, step) in self.steps.iter().enumerate() {
-            let by_model = if step.kind == StepKind::Model { ", by the model" } else { "" };
-            lines.push(format!("\n{}. {} ({}{by_model})", index + 1, step.title, step.id));
+            let by_model = if step.kind == StepKind::Model {
+                ", by the model"
+            } else {
+                ""
+            };
+            lines.push(format!(
+                "\n{}. {} ({}{by_model})",
+                index + 1,
+                step.title,
+                step.id
+            ));
             lines.extend(step.details());
         }
         if !self.exit.verify.is_empty() {

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde_json::json;
 use skillrun_runtime::{
+    base::text::{dollars, duration, one_line, tokens},
+    manage::scenario::{Arm, Sample, Tally},
     record::StepStatus,
-    scenario::{Arm, Sample, Tally},
-    views::text::{dollars, duration, one_line, tokens},
 };
 
 use super::{
@@ -16,27 +16,54 @@ use super::{
 };
 
 /// Tells of one finished run.
-pub fn progress(sample: &Sample, number: usize, total: usize, format: Format) -> anyhow::Result<()> {
+pub fn progress(
+    sample: &Sample,
+    number: usize,
+    total: usize,
+    format: Format,
+) -> anyhow::Result<()> {
     if format == Format::StreamJson {
         return Ok(output::print_json(sample)?);
     }
     let ink = Ink::stderr();
-    let mark = ink.mark(if sample.passed { StepStatus::Passed } else { StepStatus::Failed });
+    let mark = ink.mark(if sample.passed {
+        StepStatus::Passed
+    } else {
+        StepStatus::Failed
+    });
     let what = one_line(
-        &format!("{}/{} · {} · {}", sample.skill, sample.scenario, sample.model, arm(sample.arm)),
+        &format!(
+            "{}/{} · {} · {}",
+            sample.skill,
+            sample.scenario,
+            sample.model,
+            arm(sample.arm)
+        ),
         200,
     );
     let time = duration(Duration::from_secs_f64(sample.effort.seconds));
-    output::tell(&format!("{mark} [{number}/{total}] {what}  {}", ink.dim(&time)));
-    let kept = sample.kept.iter().map(|folder| format!("its files are kept in {}", folder.display()));
-    for detail in sample.problem.iter().map(|problem| one_line(problem, 300)).chain(kept) {
+    output::tell(&format!(
+        "{mark} [{number}/{total}] {what}  {}",
+        ink.dim(&time)
+    ));
+    let kept = sample
+        .kept
+        .iter()
+        .map(|folder| format!("its files are kept in {}", folder.display()));
+    for detail in sample
+        .problem
+        .iter()
+        .map(|problem| one_line(problem, 300))
+        .chain(kept)
+    {
         output::tell(&ink.quote("  ", &detail).join("\n"));
     }
     Ok(())
 }
 
 pub fn print(samples: &[Sample], repeat: u16, format: Format) -> anyhow::Result<()> {
-    let (models, steps) = (Tally::by_model(samples), Tally::by_step(samples));
+    let models = Tally::by_model(samples);
+    let steps = Tally::by_step(samples);
     if format != Format::Text {
         return Ok(output::print_json(
             &json!({"repeat": repeat, "models": models, "steps": steps, "runs": samples}),
@@ -60,13 +87,18 @@ pub fn print(samples: &[Sample], repeat: u16, format: Format) -> anyhow::Result<
     };
     if !samples.is_empty() {
         let legend = Ink::stdout().dim("Turns, tokens, cost and time are means for one run.");
-        output::print(&format!("{}\n\n{}\n\n{legend}", render("GIVEN", &models), render("STEP", &steps)))?;
+        output::print(&format!(
+            "{}\n\n{}\n\n{legend}",
+            render("GIVEN", &models),
+            render("STEP", &steps)
+        ))?;
     }
     Ok(())
 }
 
 fn row(tally: &Tally) -> [String; 10] {
-    let (runs, effort) = (tally.runs as f64, tally.effort);
+    let runs = tally.runs as f64;
+    let effort = tally.effort;
     [
         one_line(&tally.model, 60),
         one_line(tally.step.as_deref().unwrap_or(arm(tally.arm)), 60),

@@ -7,11 +7,11 @@ use std::{io::Write, path::Path};
 use serde_json::{Value, json};
 use skillrun_grammar::text_of;
 use skillrun_runtime::{
-    host::Host,
-    record::{Failure, RunStatus, State, StepKey, StepStatus},
-    views::{
-        self, Place, markdown,
-        text::{assignment, duration, excerpt, printable},
+    base::text::{assignment, duration, excerpt, printable},
+    config::Host,
+    record::{
+        Failure, RunStatus, State, StepKey, StepStatus, views,
+        views::{Place, markdown},
     },
 };
 
@@ -62,35 +62,68 @@ pub fn annotate(annotation: &Annotation, host: &Host) {
             .strip_prefix(host.repository_root().unwrap_or(&host.workspace))
             .ok()
             .map(Path::to_string_lossy)?;
-        Some(format!("file={},line={},", escape_property(&file), place.line))
+        Some(format!(
+            "file={},line={},",
+            escape_property(&file),
+            place.line
+        ))
     });
-    let (title, message) = (escape_property(annotation.title), escape_data(annotation.message));
-    output::tell_verbatim(&format!("::{level} {}title={title}::{message}\n", place.unwrap_or_default()));
+    let title = escape_property(annotation.title);
+    let message = escape_data(annotation.message);
+    output::tell_verbatim(&format!(
+        "::{level} {}title={title}::{message}\n",
+        place.unwrap_or_default()
+    ));
 }
 
 pub(super) fn publish(state: &State, host: &Host) -> anyhow::Result<()> {
     annotate_run(state, host);
     let append = |variable, text: String| match host.var(variable) {
-        Some(path) => {
-            fs_err::OpenOptions::new().create(true).append(true).open(path)?.write_all(text.as_bytes())
-        }
+        Some(path) => fs_err::OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(path)?
+            .write_all(text.as_bytes()),
         None => Ok(()),
     };
-    Ok(append("GITHUB_OUTPUT", outputs(state)).and(append("GITHUB_STEP_SUMMARY", summary(state)))?)
+    Ok(append("GITHUB_OUTPUT", outputs(state))
+        .and(append("GITHUB_STEP_SUMMARY", summary(state)))?)
 }
 
 fn annotate_run(state: &State, host: &Host) {
     let headline = views::headline(state);
     let mark = |level, step: Option<&StepKey>, line, title: &str, message: &str| {
         let place = step.and_then(|step| Place::of(state, step, line));
-        annotate(&Annotation { level, place, title, message: &excerpt(message, OUTPUT_LINES) }, host);
+        annotate(
+            &Annotation {
+                level,
+                place,
+                title,
+                message: &excerpt(message, OUTPUT_LINES),
+            },
+            host,
+        );
     };
     let blame = |level, title: &str, failure: &Failure| {
-        mark(level, failure.step.as_ref(), failure.line, title, &failure.full_text());
+        mark(
+            level,
+            failure.step.as_ref(),
+            failure.line,
+            title,
+            &failure.full_text(),
+        );
     };
-    for (key, step) in state.steps.iter().filter(|(_, step)| step.status == StepStatus::Tolerated) {
+    for (key, step) in state
+        .steps
+        .iter()
+        .filter(|(_, step)| step.status == StepStatus::Tolerated)
+    {
         if let Some(failure) = step.end.as_ref().and_then(|end| end.failure.as_ref()) {
-            blame(Level::Warning, &format!("Tolerated: {}", views::title(state, key)), failure);
+            blame(
+                Level::Warning,
+                &format!("Tolerated: {}", views::title(state, key)),
+                failure,
+            );
         }
     }
     for (key, pending) in state.pending() {
@@ -113,14 +146,20 @@ fn outputs(state: &State) -> String {
         ("status", json!(result.status)),
         ("run", json!(result.run)),
         ("ended", json!(result.ended.unwrap_or_default())),
-        ("handoff", json!(result.handoff.unwrap_or_default().to_string_lossy())),
+        (
+            "handoff",
+            json!(result.handoff.unwrap_or_default().to_string_lossy()),
+        ),
         ("pending", json!(result.pending)),
         ("outputs", Value::Object(result.outputs)),
     ];
     // GitHub ignores case in names.
     values.retain(|name, _| !ours.iter().any(|(own, _)| own.eq_ignore_ascii_case(name)));
     values.extend(ours.map(|(name, value)| (name.to_owned(), value)));
-    values.iter().map(|(name, value)| output_entry(name, &text_of(value))).collect()
+    values
+        .iter()
+        .map(|(name, value)| output_entry(name, &text_of(value)))
+        .collect()
 }
 
 fn output_entry(name: &str, value: &str) -> String {
@@ -136,15 +175,29 @@ fn output_entry(name: &str, value: &str) -> String {
 
 fn summary(state: &State) -> String {
     let sign = output::mark(super::summary::likeness(state.status()));
-    let mut text =
-        format!("## {sign} {}\n\n{}\n\n", markdown::prose(&views::headline(state)), views::tally(state));
+    let mut text = format!(
+        "## {sign} {}\n\n{}\n\n",
+        markdown::prose(&views::headline(state)),
+        views::tally(state)
+    );
     text += "| | Step | Result | Time |\n|---|---|---|---:|\n";
-    let rows: Vec<_> = state.rows().into_iter().chain(views::exit_row(state)).collect();
+    let rows: Vec<_> = state
+        .rows()
+        .into_iter()
+        .chain(views::exit_row(state))
+        .collect();
     for row in rows.iter().take(SUMMARY_ROWS) {
-        let (sign, indent) = (output::mark(row.status()), "&emsp;".repeat(row.depth));
+        let sign = output::mark(row.status());
+        let indent = "&emsp;".repeat(row.depth);
         let title = markdown::cell(&views::title(state, &row.key));
-        let time = row.state.map(|step| duration(step.elapsed)).unwrap_or_default();
-        text += &format!("| {sign} | {indent}{title} | {} | {time} |\n", views::verdict(row.state));
+        let time = row
+            .state
+            .map(|step| duration(step.elapsed))
+            .unwrap_or_default();
+        text += &format!(
+            "| {sign} | {indent}{title} | {} | {time} |\n",
+            views::verdict(row.state)
+        );
     }
     if rows.len() > SUMMARY_ROWS {
         text += &format!("| | … and {} more | | |\n", rows.len() - SUMMARY_ROWS);
@@ -154,14 +207,19 @@ fn summary(state: &State) -> String {
         text += &format!("- {}\n", markdown::code(&assignment(name, value)));
     }
     if state.status() != RunStatus::Passed {
-        text +=
-            &format!("<details open><summary>Handoff</summary>\n\n{}\n</details>\n", views::handoff(state));
+        text += &format!(
+            "<details open><summary>Handoff</summary>\n\n{}\n</details>\n",
+            views::handoff(state)
+        );
     }
     text + "\n"
 }
 
 fn escape_data(text: &str) -> String {
-    printable(text).replace('%', "%25").replace('\n', "%0A").replace("##[", "## [")
+    printable(text)
+        .replace('%', "%25")
+        .replace('\n', "%0A")
+        .replace("##[", "## [")
 }
 
 fn escape_property(text: &str) -> String {

@@ -3,7 +3,7 @@
 use std::{io, num::NonZero, thread};
 
 use skillrun_runtime::{
-    host::Host,
+    config::Host,
     record::{State, Store, StoreError},
 };
 
@@ -28,17 +28,34 @@ pub fn runs<T: Send>(
     read: impl Fn(&Store, &str) -> Result<(State, T), StoreError> + Sync,
 ) -> io::Result<impl Iterator<Item = (State, T)>> {
     let store = Store::new(host);
-    let threads = thread::available_parallelism().map_or(1, NonZero::get).min(8);
-    let rounds: Vec<_> = store.ids()?.chunks(threads * BATCH).map(<[_]>::to_vec).collect();
+    let threads = thread::available_parallelism()
+        .map_or(1, NonZero::get)
+        .min(8);
+    let rounds: Vec<_> = store
+        .ids()?
+        .chunks(threads * BATCH)
+        .map(<[_]>::to_vec)
+        .collect();
     let runs = rounds.into_iter().flat_map(move |ids| {
         let read_batch = |ids: &[String]| -> Vec<_> {
             ids.iter()
-                .filter_map(|id| read(&store, id).inspect_err(|error| warn(&store, id, error)).ok())
+                .filter_map(|id| {
+                    read(&store, id)
+                        .inspect_err(|error| warn(&store, id, error))
+                        .ok()
+                })
                 .collect()
         };
         thread::scope(|scope| {
-            let readers: Vec<_> = ids.chunks(BATCH).map(|ids| scope.spawn(|| read_batch(ids))).collect();
-            readers.into_iter().flat_map(|reader| reader.join()).flatten().collect::<Vec<_>>()
+            let readers: Vec<_> = ids
+                .chunks(BATCH)
+                .map(|ids| scope.spawn(|| read_batch(ids)))
+                .collect();
+            readers
+                .into_iter()
+                .flat_map(|reader| reader.join())
+                .flatten()
+                .collect::<Vec<_>>()
         })
     });
     let skill = skill.map(|skill| skill.trim_start_matches('/'));

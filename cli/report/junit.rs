@@ -5,33 +5,45 @@ use std::{path::Path, time::Duration};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use skillrun_grammar::EXIT_ID;
 use skillrun_runtime::{
-    record::{CheckKind, CheckOutcome, Failure, FailureKind, Row, RunStatus, State, StepStatus},
-    views::{
-        self,
-        text::{excerpt, one_line},
+    base::text::{excerpt, one_line},
+    record::{
+        CheckKind, CheckOutcome, Failure, FailureKind, Row, RunStatus, State, StepStatus, views,
     },
 };
 
 const OUTPUT_LINES: usize = 300;
 
 pub fn write(state: &State, path: &Path) -> anyhow::Result<()> {
-    Ok(super::output::write_file(path, &report(state).to_string()?)?)
+    Ok(super::output::write_file(
+        path,
+        &report(state).to_string()?,
+    )?)
 }
 
 fn report(state: &State) -> Report {
-    let mut cases: Vec<_> =
-        state.rows().iter().map(|row| step_case(state, row)).chain(exit_cases(state)).collect();
+    let mut cases: Vec<_> = state
+        .rows()
+        .iter()
+        .map(|row| step_case(state, row))
+        .chain(exit_cases(state))
+        .collect();
     // A run can stop with no step to blame. Its report must not be green.
-    let is_green = !cases.iter().any(|case| matches!(case.status, TestCaseStatus::NonSuccess { .. }));
+    let is_green = !cases
+        .iter()
+        .any(|case| matches!(case.status, TestCaseStatus::NonSuccess { .. }));
     if is_green && state.status() != RunStatus::Passed {
-        let status = state
-            .failure()
-            .map_or_else(|| unsuccessful(NonSuccessKind::Error, &views::headline(state), ""), failed);
+        let status = state.failure().map_or_else(
+            || unsuccessful(NonSuccessKind::Error, &views::headline(state), ""),
+            failed,
+        );
         cases.push(case(state, "run", "The run passes", status, Duration::ZERO));
     }
 
     let mut suite = TestSuite::new(one_line(&state.info.skill.name, 200));
-    suite.set_time(state.elapsed).add_property(("run", state.info.id.as_str())).add_test_cases(cases);
+    suite
+        .set_time(state.elapsed)
+        .add_property(("run", state.info.id.as_str()))
+        .add_test_cases(cases);
     let mut report = Report::new("skillrun");
     report.set_time(state.elapsed).add_test_suite(suite);
     report
@@ -49,7 +61,13 @@ fn step_case(state: &State, row: &Row) -> TestCase {
         _ => skipped(views::verdict(row.state)),
     };
     let time = row.state.map_or(Duration::ZERO, |step| step.elapsed);
-    let mut case = case(state, row.key.as_str(), &views::title(state, &row.key), status, time);
+    let mut case = case(
+        state,
+        row.key.as_str(),
+        &views::title(state, &row.key),
+        status,
+        time,
+    );
     if let Some(end) = row.end().filter(|end| !end.summary.is_empty()) {
         case.set_system_out(excerpt(&end.summary, OUTPUT_LINES));
     }
@@ -59,7 +77,10 @@ fn step_case(state: &State, row: &Row) -> TestCase {
 fn exit_cases(state: &State) -> impl Iterator<Item = TestCase> {
     let runs = state.exit().map_or(&[][..], |exit| &exit.progress.checks);
     state.info.skill.exit.checks.iter().map(move |text| {
-        let run = runs.iter().rev().find(|run| run.kind == CheckKind::Verify && run.text == *text);
+        let run = runs
+            .iter()
+            .rev()
+            .find(|run| run.kind == CheckKind::Verify && run.text == *text);
         let status = match run.map(|run| (run.outcome, run)) {
             None => skipped("pending"),
             Some((CheckOutcome::Held, _)) => TestCaseStatus::success(),
@@ -69,7 +90,9 @@ fn exit_cases(state: &State) -> impl Iterator<Item = TestCase> {
                 } else {
                     NonSuccessKind::Failure
                 };
-                let failure = state.failure().filter(|failure| failure.line == Some(run.line));
+                let failure = state
+                    .failure()
+                    .filter(|failure| failure.line == Some(run.line));
                 unsuccessful(
                     kind,
                     failure.map_or("the check does not hold", |failure| &failure.message),
@@ -84,7 +107,8 @@ fn exit_cases(state: &State) -> impl Iterator<Item = TestCase> {
 
 fn case(state: &State, id: &str, name: &str, status: TestCaseStatus, time: Duration) -> TestCase {
     let mut case = TestCase::new(one_line(name, 200), status);
-    case.set_classname(one_line(&format!("{}.{id}", state.info.skill.name), 200)).set_time(time);
+    case.set_classname(one_line(&format!("{}.{id}", state.info.skill.name), 200))
+        .set_time(time);
     case
 }
 
@@ -98,7 +122,9 @@ fn failed(failure: &Failure) -> TestCaseStatus {
 
 pub(super) fn unsuccessful(kind: NonSuccessKind, message: &str, details: &str) -> TestCaseStatus {
     let mut status = TestCaseStatus::non_success(kind);
-    status.set_message(one_line(message, 600)).set_description(excerpt(details, OUTPUT_LINES));
+    status
+        .set_message(one_line(message, 600))
+        .set_description(excerpt(details, OUTPUT_LINES));
     status
 }
 

@@ -30,9 +30,10 @@ impl Keyboard {
         let typing = async {
             let mut line = Vec::new();
             while !line.ends_with(b"\n") {
-                match self.has_input() {
-                    true => line.extend(self.read()?),
-                    false => tokio::time::sleep(POLL).await,
+                if self.has_input() {
+                    line.extend(self.read()?)
+                } else {
+                    tokio::time::sleep(POLL).await
                 }
             }
             Some(String::from_utf8_lossy(&line).trim().to_owned())
@@ -41,7 +42,11 @@ impl Keyboard {
     }
 
     fn has_input(&self) -> bool {
-        let mut request = libc::pollfd { fd: self.0.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+        let mut request = libc::pollfd {
+            fd: self.0.as_raw_fd(),
+            events: libc::POLLIN,
+            revents: 0,
+        };
         // SAFETY: the pointer is to one `pollfd` that outlives the call.
         unsafe { libc::poll(&mut request, 1, 0) > 0 }
     }

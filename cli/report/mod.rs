@@ -27,11 +27,11 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use skillrun_grammar::text_of;
 use skillrun_runtime::{
-    host::Host,
-    person::Person,
+    base::text::printable,
+    config::Host,
     policy::Refusal,
-    record::{Decision, Entry, Observer, Pending, RunStatus, State, StepKey},
-    views::{RunResult, text::printable},
+    record::{Decision, Entry, Observer, Pending, RunStatus, State, StepKey, views::RunResult},
+    worker::person::Person,
 };
 
 use self::{output::Ink, progress::Progress, prompt::Prompts};
@@ -50,8 +50,14 @@ pub struct ReportArgs {
 impl ReportArgs {
     /// Finds out before a run that its report can be written, and leaves no earlier one to be taken for it.
     pub fn clear_junit(&self) -> io::Result<()> {
-        let is_plain = |path: &&PathBuf| path.symlink_metadata().ok().is_none_or(|found| found.is_file());
-        let Some(path) = self.junit.as_ref().filter(is_plain) else { return Ok(()) };
+        let is_plain = |path: &&PathBuf| {
+            path.symlink_metadata()
+                .ok()
+                .is_none_or(|found| found.is_file())
+        };
+        let Some(path) = self.junit.as_ref().filter(is_plain) else {
+            return Ok(());
+        };
         output::write_file(path, "").and_then(|()| fs_err::remove_file(path))
     }
 }
@@ -75,8 +81,9 @@ impl Reporter {
     pub fn new(args: &ReportArgs, host: &Host) -> Arc<Self> {
         // Events on the same screen would tear the live display.
         let streams_to_screen = args.format == Format::StreamJson && io::stdout().is_terminal();
-        let live =
-            is_attended(host) && host.var("TERM").is_some_and(|term| term != "dumb") && !streams_to_screen;
+        let live = is_attended(host)
+            && host.var("TERM").is_some_and(|term| term != "dumb")
+            && !streams_to_screen;
         let progress = Arc::new(Mutex::new(Progress::new(live, github::is_active(host))));
         Arc::new(Self {
             args: args.clone(),
@@ -94,16 +101,32 @@ impl Reporter {
     /// Says how the run ended. Every report is attempted, even if one of them can't be written.
     pub fn finish(&self, state: &State) -> anyhow::Result<()> {
         self.progress.lock().close();
-        let junit = self.args.junit.as_ref().map_or(Ok(()), |path| junit::write(state, path));
-        let github = if github::is_active(&self.host) { github::publish(state, &self.host) } else { Ok(()) };
+        let junit = self
+            .args
+            .junit
+            .as_ref()
+            .map_or(Ok(()), |path| junit::write(state, path));
+        let github = if github::is_active(&self.host) {
+            github::publish(state, &self.host)
+        } else {
+            Ok(())
+        };
         let printed = match self.args.format {
             Format::Text => output::print(&data(state)),
             Format::Json | Format::StreamJson => output::print_json(&result(state)),
         };
-        output::tell(&format!("\n{}", summary::closing(state, &self.host, Ink::stderr())));
+        output::tell(&format!(
+            "\n{}",
+            summary::closing(state, &self.host, Ink::stderr())
+        ));
         // A reader such as `head` that has seen enough must not change the run's exit code.
-        let printed = printed
-            .or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) });
+        let printed = printed.or_else(|error| {
+            if error.kind() == io::ErrorKind::BrokenPipe {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        });
         junit.and(github).and(Ok(printed?))
     }
 }
@@ -114,14 +137,18 @@ fn is_attended(host: &Host) -> bool {
 }
 
 pub fn result(state: &State) -> RunResult {
-    RunResult { handoff: handoff_path(state), ..RunResult::of(state) }
+    RunResult {
+        handoff: handoff_path(state),
+        ..RunResult::of(state)
+    }
 }
 
 /// HANDOFF.md, if it is there and tells of this run.
 fn handoff_path(state: &State) -> Option<PathBuf> {
     let tells = |path: &PathBuf| {
         path.is_file()
-            && fs_err::read(path).is_ok_and(|text| String::from_utf8_lossy(&text).contains(&state.info.id))
+            && fs_err::read(path)
+                .is_ok_and(|text| String::from_utf8_lossy(&text).contains(&state.info.id))
     };
     RunResult::handoff_path(state).filter(tells)
 }
@@ -130,10 +157,13 @@ fn handoff_path(state: &State) -> Option<PathBuf> {
 fn data(state: &State) -> String {
     let text = match state.outputs().filter(|outputs| !outputs.is_empty()) {
         _ if state.status() != RunStatus::Passed || state.undoing => String::new(),
-        Some(outputs) => {
-            outputs.iter().map(|(name, value)| format!("{name}: {}\n", text_of(value))).collect()
-        }
-        None => RunResult::last_summary(state).unwrap_or_default().to_owned(),
+        Some(outputs) => outputs
+            .iter()
+            .map(|(name, value)| format!("{name}: {}\n", text_of(value)))
+            .collect(),
+        None => RunResult::last_summary(state)
+            .unwrap_or_default()
+            .to_owned(),
     };
     printable(&text).into_owned()
 }
@@ -151,7 +181,11 @@ impl Observer for Reporter {
 #[async_trait]
 impl Person for Reporter {
     async fn decide(&self, step: &StepKey, pending: &Pending) -> Option<Decision> {
-        if self.interactive() { self.prompts.decide(step, pending).await } else { None }
+        if self.interactive() {
+            self.prompts.decide(step, pending).await
+        } else {
+            None
+        }
     }
 
     async fn permit(&self, tool: &str, subject: &str, unless_permitted: &Refusal) -> bool {

@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use skillrun_grammar::EXIT_ID;
 use skillrun_runtime::{
-    hooks::HookOutcome,
+    base::{
+        text,
+        text::{count, duration, one_line},
+    },
     model::Role,
-    record::{CheckKind, CheckOutcome, Event, Reopening, State, StepKey, StepState, StepStatus, ToolOutcome},
-    views::{
-        self,
-        text::{self, count, duration, one_line},
+    record::{
+        CheckKind, CheckOutcome, Event, HookOutcome, Reopening, State, StepKey, StepState,
+        StepStatus, ToolOutcome, views,
     },
 };
 
@@ -29,11 +31,17 @@ pub fn remark<'a>(event: &'a Event, state: &State) -> Option<Remark<'a>> {
     let incident = |step, text: String| Some(Remark::Incident(step, one_line(&text, 2 * WIDTH)));
     match event {
         Event::CommandStarted { step, command, .. } => activity(step, format!("$ {command}")),
-        Event::ToolStarted { step, role, tool, subject, .. } => {
-            activity(step, format!("{}{tool} {subject}", by(role)))
-        }
+        Event::ToolStarted {
+            step,
+            role,
+            tool,
+            subject,
+            ..
+        } => activity(step, format!("{}{tool} {subject}", by(role))),
         // The failed attempt that follows tells of it.
-        Event::Checked { check, .. } if check.outcome != CheckOutcome::Held && !is_condition(check.kind) => {
+        Event::Checked { check, .. }
+            if check.outcome != CheckOutcome::Held && !is_condition(check.kind) =>
+        {
             None
         }
         Event::Checked { step, check } => {
@@ -42,24 +50,50 @@ pub fn remark<'a>(event: &'a Event, state: &State) -> Option<Remark<'a>> {
                 CheckOutcome::Failed => "does not hold",
                 CheckOutcome::Error => "gave an error",
             };
-            activity(step, format!("{} {} {outcome}", keyword(check.kind), one_line(&check.text, WIDTH - 40)))
+            activity(
+                step,
+                format!(
+                    "{} {} {outcome}",
+                    keyword(check.kind),
+                    one_line(&check.text, WIDTH - 40)
+                ),
+            )
         }
         Event::Compacted { step, tokens, .. } => {
             activity(step, format!("compacted {} tokens", text::tokens(*tokens)))
         }
-        Event::RepairStarted { step, .. } => incident(Some(step), "a model is mending it".to_owned()),
+        Event::RepairStarted { step, .. } => {
+            incident(Some(step), "a model is mending it".to_owned())
+        }
         Event::AttemptFailed { step, failure } => {
             let attempt = state.steps.get(step).map_or(1, |step| step.attempts.max(1));
             incident(Some(step), format!("attempt {attempt} failed: {failure}"))
         }
-        Event::ModelRetried { step, wait_ms, cause } => incident(
+        Event::ModelRetried {
+            step,
+            wait_ms,
+            cause,
+        } => incident(
             Some(step),
-            format!("asking the model again in {}: {cause}", duration(Duration::from_millis(*wait_ms))),
+            format!(
+                "asking the model again in {}: {cause}",
+                duration(Duration::from_millis(*wait_ms))
+            ),
         ),
         Event::ToolFinished(run) => {
-            let ToolOutcome::Refused(refusal) = &run.outcome else { return None };
-            let call = format!("{}{} {}", by(&run.role), run.tool, one_line(&run.subject, 80));
-            incident(Some(&run.step), format!("{call} was refused by {}", refusal.rule))
+            let ToolOutcome::Refused(refusal) = &run.outcome else {
+                return None;
+            };
+            let call = format!(
+                "{}{} {}",
+                by(&run.role),
+                run.tool,
+                one_line(&run.subject, 80)
+            );
+            incident(
+                Some(&run.step),
+                format!("{call} was refused by {}", refusal.rule),
+            )
         }
         Event::HookRan { step, hook } => {
             let what = match hook.outcome {
@@ -69,15 +103,25 @@ pub fn remark<'a>(event: &'a Event, state: &State) -> Option<Remark<'a>> {
             };
             incident(
                 step.as_ref(),
-                format!("{} hook {} {what}: {}", hook.event, one_line(&hook.hook, 60), hook.message),
+                format!(
+                    "{} hook {} {what}: {}",
+                    hook.event,
+                    one_line(&hook.hook, 60),
+                    hook.message
+                ),
             )
         }
-        Event::StepsReopened { steps, cause: Reopening::Goto { from, .. } } => {
-            incident(Some(from), format!("going back to \"{}\"", views::title(state, steps.first()?)))
-        }
-        Event::UndoFinished { step, failure: Some(failure) } => {
-            incident(Some(step), format!("its undo failed: {failure}"))
-        }
+        Event::StepsReopened {
+            steps,
+            cause: Reopening::Goto { from, .. },
+        } => incident(
+            Some(from),
+            format!("going back to \"{}\"", views::title(state, steps.first()?)),
+        ),
+        Event::UndoFinished {
+            step,
+            failure: Some(failure),
+        } => incident(Some(step), format!("its undo failed: {failure}")),
         _ => None,
     }
 }
@@ -109,7 +153,11 @@ pub fn by(role: &Role) -> String {
 pub fn is_silent(state: &State, key: &StepKey) -> bool {
     key.ids().last() == Some(EXIT_ID)
         && state.step_status(key) != StepStatus::Failed
-        && state.info.skill.step(key).is_some_and(|exit| exit.checks.is_empty())
+        && state
+            .info
+            .skill
+            .step(key)
+            .is_some_and(|exit| exit.checks.is_empty())
 }
 
 pub fn indent(key: &StepKey) -> String {
@@ -119,9 +167,18 @@ pub fn indent(key: &StepKey) -> String {
 /// `✓ Build  verified · 2 attempts · 1.2s`
 pub fn step_line(state: &State, key: &StepKey, ink: Ink) -> String {
     let step = state.steps.get(key);
-    let facts = [vec![views::verdict(step).to_owned()], step.map(step_facts).unwrap_or_default()].concat();
-    let (mark, title) = (ink.mark(state.step_status(key)), views::title(state, key));
-    format!("{}{mark} {title}  {}", indent(key), ink.dim(&facts.join(" · ")))
+    let facts = [
+        vec![views::verdict(step).to_owned()],
+        step.map(step_facts).unwrap_or_default(),
+    ]
+    .concat();
+    let mark = ink.mark(state.step_status(key));
+    let title = views::title(state, key);
+    format!(
+        "{}{mark} {title}  {}",
+        indent(key),
+        ink.dim(&facts.join(" · "))
+    )
 }
 
 pub fn step_facts(step: &StepState) -> Vec<String> {
@@ -129,7 +186,8 @@ pub fn step_facts(step: &StepState) -> Vec<String> {
     let facts = [
         (step.attempts > 1).then(|| count(step.attempts, "attempt")),
         has_worked.then(|| duration(step.elapsed)),
-        (step.spent.turns > 0).then(|| format!("{} tokens", text::tokens(step.spent.usage.total()))),
+        (step.spent.turns > 0)
+            .then(|| format!("{} tokens", text::tokens(step.spent.usage.total()))),
     ];
     facts.into_iter().flatten().collect()
 }

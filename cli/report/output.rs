@@ -8,8 +8,8 @@ use std::{
 use console::Style;
 use serde::Serialize;
 use skillrun_runtime::{
+    base::text::{is_unprintable, printable},
     record::StepStatus,
-    views::text::{is_unprintable, printable},
 };
 
 /// Prints lines of data.
@@ -23,11 +23,19 @@ pub fn tell(text: &str) {
 }
 
 pub fn error(message: &str) {
-    tell(&format!("{} {}", console::style("error:").for_stderr().red().bold(), printable(message)));
+    tell(&format!(
+        "{} {}",
+        console::style("error:").for_stderr().red().bold(),
+        printable(message)
+    ));
 }
 
 pub fn warn(text: &str) {
-    tell(&format!("{} {}", Ink::stderr().warning("warning:"), printable(text)));
+    tell(&format!(
+        "{} {}",
+        Ink::stderr().warning("warning:"),
+        printable(text)
+    ));
 }
 
 /// Writes a report, making its folder if need be.
@@ -57,9 +65,12 @@ pub fn print_json(value: &impl Serialize) -> io::Result<()> {
 /// GitHub obeys a line that starts with `::`. It and Azure also obey `##[` and `##vso[` anywhere.
 fn inert(text: &str) -> String {
     let text = text.replace("##[", "## [").replace("##vso[", "## vso[");
-    let line = |line: &str| match line.trim_start().starts_with("::") {
-        true => line.replacen("::", ": :", 1) + "\n",
-        false => format!("{line}\n"),
+    let line = |line: &str| {
+        if line.trim_start().starts_with("::") {
+            line.replacen("::", ": :", 1) + "\n"
+        } else {
+            format!("{line}\n")
+        }
     };
     text.lines().map(line).collect()
 }
@@ -79,7 +90,10 @@ impl Ink {
 
     /// The only escapes in the result are this style's.
     pub fn paint(self, style: Style, text: &str) -> String {
-        style.force_styling(self.0).apply_to(printable(text)).to_string()
+        style
+            .force_styling(self.0)
+            .apply_to(printable(text))
+            .to_string()
     }
 
     pub fn bold(self, text: &str) -> String {
@@ -99,7 +113,9 @@ impl Ink {
             StepStatus::Passed => Style::new().green(),
             StepStatus::Failed => Style::new().red(),
             StepStatus::Running => Style::new().cyan(),
-            StepStatus::Tolerated | StepStatus::Paused | StepStatus::Undone => Style::new().yellow(),
+            StepStatus::Tolerated | StepStatus::Paused | StepStatus::Undone => {
+                Style::new().yellow()
+            }
             StepStatus::Pending | StepStatus::Skipped => Style::new().dim(),
         };
         self.paint(style, text)
@@ -111,7 +127,10 @@ impl Ink {
 
     /// Someone else's lines, set off by a bar.
     pub fn quote(self, indent: &str, text: &str) -> Vec<String> {
-        printable(text).lines().map(|line| format!("{indent}{} {line}", self.dim("│"))).collect()
+        printable(text)
+            .lines()
+            .map(|line| format!("{indent}{} {line}", self.dim("│")))
+            .collect()
     }
 }
 

@@ -1,9 +1,6 @@
 //! A run as it goes, on stderr: lines that stay, and at a terminal a live board under them.
 
-use skillrun_runtime::{
-    record::{Event, State, StepKey, StepStatus},
-    views,
-};
+use skillrun_runtime::record::{Event, State, StepKey, StepStatus, views};
 
 use super::{
     board::Board,
@@ -29,13 +26,26 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(live: bool, folds: bool) -> Self {
-        let (ink, board) = (Ink::stderr(), live.then(Board::new));
-        Self { ink, board, folds: folds && !live, folding: None, speaker: None, held: None, greeted: false }
+        let ink = Ink::stderr();
+        let board = live.then(Board::new);
+        Self {
+            ink,
+            board,
+            folds: folds && !live,
+            folding: None,
+            speaker: None,
+            held: None,
+            greeted: false,
+        }
     }
 
     pub fn observe(&mut self, event: &Event, state: &State) {
         if !std::mem::replace(&mut self.greeted, true) {
-            let verb = if matches!(event, Event::RunResumed { .. }) { "resuming run" } else { "run" };
+            let verb = if matches!(event, Event::RunResumed { .. }) {
+                "resuming run"
+            } else {
+                "run"
+            };
             self.say(summary::heading(state, verb, self.ink));
         }
         if let Some(board) = &mut self.board {
@@ -45,10 +55,14 @@ impl Progress {
             Event::StepStarted { step } if !is_silent(state, step) => {
                 self.start(step, views::title(state, step))
             }
-            Event::UndoStarted { step } => self.start(step, format!("Undo: {}", views::title(state, step))),
-            Event::StepFinished { step, .. } | Event::UndoFinished { step, failure: None }
-                if !is_silent(state, step) =>
-            {
+            Event::UndoStarted { step } => {
+                self.start(step, format!("Undo: {}", views::title(state, step)))
+            }
+            Event::StepFinished { step, .. }
+            | Event::UndoFinished {
+                step,
+                failure: None,
+            } if !is_silent(state, step) => {
                 if self.folding.as_ref() == Some(step) {
                     self.unfold();
                 }
@@ -70,7 +84,11 @@ impl Progress {
     }
 
     pub fn release(&mut self) {
-        self.held.take().into_iter().flatten().for_each(|line| self.say(line));
+        self.held
+            .take()
+            .into_iter()
+            .flatten()
+            .for_each(|line| self.say(line));
         self.board.iter_mut().for_each(Board::show);
     }
 
@@ -88,7 +106,11 @@ impl Progress {
             self.folding = Some(step.clone());
             output::tell_verbatim(&github::group(&title));
         } else {
-            self.say(format!("{}{} {title}", indent(step), self.ink.mark(StepStatus::Running)));
+            self.say(format!(
+                "{}{} {title}",
+                indent(step),
+                self.ink.mark(StepStatus::Running)
+            ));
         }
     }
 
@@ -101,7 +123,9 @@ impl Progress {
     fn relay(&mut self, event: &Event, state: &State) {
         let (step, text) = match (remark(event, state), &mut self.board) {
             (None, _) => return,
-            (Some(Remark::Activity(step, text)), Some(board)) => return board.set_activity(step, text),
+            (Some(Remark::Activity(step, text)), Some(board)) => {
+                return board.set_activity(step, text);
+            }
             (Some(Remark::Activity(step, text)), None) => (Some(step), self.ink.dim(&text)),
             (Some(Remark::Incident(step, text)), _) => (step, self.ink.warning(&text)),
         };
@@ -109,7 +133,10 @@ impl Progress {
             Some(step) => self.ink.dim(&format!("{step}: ")),
             None => String::new(),
         };
-        self.say(format!("{}  {label}{text}", step.map(indent).unwrap_or_default()));
+        self.say(format!(
+            "{}  {label}{text}",
+            step.map(indent).unwrap_or_default()
+        ));
     }
 
     fn say(&mut self, line: String) {

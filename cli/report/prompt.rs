@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use skillrun_runtime::{
+    base::text::one_line,
     policy::Refusal,
     record::{Decision, Need, Pending, StepKey},
-    views::text::one_line,
 };
 
 use super::{
@@ -33,7 +33,10 @@ impl Drop for Floor<'_> {
 
 impl Prompts {
     pub fn new(progress: Arc<Mutex<Progress>>) -> Self {
-        Self { progress, turn: Default::default() }
+        Self {
+            progress,
+            turn: Default::default(),
+        }
     }
 
     pub async fn decide(&self, step: &StepKey, pending: &Pending) -> Option<Decision> {
@@ -41,22 +44,26 @@ impl Prompts {
         match &pending.need {
             Need::Approval { .. } => {
                 let choices = [("yes", Decision::Approved), ("no", Decision::Rejected)];
-                self.ask(&question, "Approve? [y]es, [n]o, or Enter to decide later:", |line| {
-                    choose(line, &choices)
-                })
+                self.ask(
+                    &question,
+                    "Approve? [y]es, [n]o, or Enter to decide later:",
+                    |line| choose(line, &choices),
+                )
                 .await
             }
             Need::UnknownOutcome { .. } => {
                 let choices = [("redo", Decision::Redo), ("done", Decision::AssumedDone)];
                 let cue = "[r]edo it, take it as [d]one, or Enter to decide later:";
-                self.ask(&question, cue, |line| choose(line, &choices)).await
+                self.ask(&question, cue, |line| choose(line, &choices))
+                    .await
             }
             Need::Answer { ty, .. } => {
                 let answer = |line: &str| match ty.parse_value(line) {
                     Ok(value) => Ok(Decision::Answered { value }),
                     Err(mismatch) => Err(mismatch.to_string()),
                 };
-                self.ask(&question, "Your answer, or Enter to answer later:", answer).await
+                self.ask(&question, "Your answer, or Enter to answer later:", answer)
+                    .await
             }
         }
     }
@@ -71,10 +78,17 @@ impl Prompts {
         question.extend(ink.quote("  ", subject));
         question.push(ink.dim(&format!(
             "  {}",
-            one_line(&format!("{}: {}", unless_permitted.rule, unless_permitted.reason), 300)
+            one_line(
+                &format!("{}: {}", unless_permitted.rule, unless_permitted.reason),
+                300
+            )
         )));
         let choices = [("yes", true), ("no", false)];
-        self.ask(&question, "Allow it this once? [y/N]", |line| choose(line, &choices)).await.unwrap_or(false)
+        self.ask(&question, "Allow it this once? [y/N]", |line| {
+            choose(line, &choices)
+        })
+        .await
+        .unwrap_or(false)
     }
 
     /// Asks until `understand` accepts a line. None for an empty line, silence or the end of input.
@@ -109,9 +123,11 @@ impl Prompts {
 
 /// A choice is its word or that word's first letter.
 fn choose<T: Clone>(line: &str, choices: &[(&str, T); 2]) -> Result<T, String> {
-    let chosen = choices
-        .iter()
-        .find(|(word, _)| [*word, &word[..1]].iter().any(|form| form.eq_ignore_ascii_case(line)));
+    let chosen = choices.iter().find(|(word, _)| {
+        [*word, &word[..1]]
+            .iter()
+            .any(|form| form.eq_ignore_ascii_case(line))
+    });
     chosen
         .map(|(_, value)| value.clone())
         .ok_or_else(|| format!("Type {} or {}.", choices[0].0, choices[1].0))

@@ -6,13 +6,10 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use serde::Serialize;
 use serde_json::json;
 use skillrun_runtime::{
-    host::Host,
-    record::StepStatus,
-    scenario::{Coverage, Finding, Gap, LazyStep, Scenario, ScenarioError, Suite, Tested},
-    views::{
-        Place,
-        text::{count, duration, one_line, printable},
-    },
+    base::text::{count, duration, one_line, printable},
+    config::Host,
+    manage::scenario::{Coverage, Finding, Gap, LazyStep, Scenario, ScenarioError, Suite, Tested},
+    record::{StepStatus, views::Place},
 };
 
 use super::{
@@ -48,27 +45,50 @@ struct Case {
 impl SkillReport {
     pub fn broken(path: &Path, host: &Host, error: &ScenarioError) -> Self {
         let path = path.strip_prefix(&host.workspace).unwrap_or(path);
-        let skill =
-            Scenario::name_of(if path.ends_with("SKILL.md") { path.parent().unwrap_or(path) } else { path });
-        Self { skill, path: path.display().to_string(), error: Some(error.to_string()), ..Self::default() }
+        let skill = Scenario::name_of(if path.ends_with("SKILL.md") {
+            path.parent().unwrap_or(path)
+        } else {
+            path
+        });
+        Self {
+            skill,
+            path: path.display().to_string(),
+            error: Some(error.to_string()),
+            ..Self::default()
+        }
     }
 
     pub fn tested(suite: &Suite, scenarios: Vec<Tested>) -> Self {
         let mut coverage = Coverage::default();
-        scenarios.iter().for_each(|tested| coverage.add(&tested.coverage));
-        let not_reached =
-            if suite.is_whole && scenarios.iter().all(|tested| tested.status != StepStatus::Skipped) {
-                coverage.gaps(&suite.graph)
-            } else {
-                Vec::new()
-            };
-        Self { scenarios, not_reached, ..Self::of(suite) }
+        scenarios
+            .iter()
+            .for_each(|tested| coverage.add(&tested.coverage));
+        let not_reached = if suite.is_whole
+            && scenarios
+                .iter()
+                .all(|tested| tested.status != StepStatus::Skipped)
+        {
+            coverage.gaps(&suite.graph)
+        } else {
+            Vec::new()
+        };
+        Self {
+            scenarios,
+            not_reached,
+            ..Self::of(suite)
+        }
     }
 
     pub fn lazy(suite: &Suite, steps: Result<Vec<LazyStep>, ScenarioError>) -> Self {
         match steps {
-            Ok(lazy) => Self { lazy, ..Self::of(suite) },
-            Err(error) => Self { error: Some(error.to_string()), ..Self::of(suite) },
+            Ok(lazy) => Self {
+                lazy,
+                ..Self::of(suite)
+            },
+            Err(error) => Self {
+                error: Some(error.to_string()),
+                ..Self::of(suite)
+            },
         }
     }
 
@@ -89,45 +109,97 @@ impl SkillReport {
             line: 1,
             time: Duration::ZERO,
         };
-        let error = self
-            .error
-            .iter()
-            .map(|error| Case { details: vec![error.clone()], ..case("the skill", StepStatus::Failed, "") });
+        let error = self.error.iter().map(|error| Case {
+            details: vec![error.clone()],
+            ..case("the skill", StepStatus::Failed, "")
+        });
         let scenarios = self.scenarios.iter().map(|tested| {
-            let kept = tested.kept.iter().map(|folder| format!("its files are kept in {}", folder.display()));
-            let clues = tested.clues.iter().map(|clue| format!("in the run: {clue}"));
+            let kept = tested
+                .kept
+                .iter()
+                .map(|folder| format!("its files are kept in {}", folder.display()));
+            let clues = tested
+                .clues
+                .iter()
+                .map(|clue| format!("in the run: {clue}"));
             Case {
-                details: tested.problems.iter().cloned().chain(clues).chain(kept).collect(),
+                details: tested
+                    .problems
+                    .iter()
+                    .cloned()
+                    .chain(clues)
+                    .chain(kept)
+                    .collect(),
                 time: Duration::from_millis(tested.duration_ms),
                 ..case(&tested.name, tested.status, &tested.description)
             }
         });
-        let lazy = self.lazy.iter().map(|LazyStep { step, line, finding }| {
-            let (status, remark, details) = match finding {
-                Finding::Caught { by } => (StepStatus::Passed, format!("caught: {by}"), Vec::new()),
-                Finding::NotReached => (
-                    StepStatus::Skipped,
-                    "not reached; it needs a scenario that gets this far".into(),
-                    Vec::new(),
-                ),
-                Finding::PassedAnyway { checks } => {
-                    let held = checks.iter().map(|check| format!("this holds anyway: verify {check}"));
-                    let unchecked = checks.is_empty().then(|| "it has no `verify` line".to_owned());
-                    (StepStatus::Failed, "passes with no work done".into(), held.chain(unchecked).collect())
+        let lazy = self.lazy.iter().map(
+            |LazyStep {
+                 step,
+                 line,
+                 finding,
+             }| {
+                let (status, remark, details) = match finding {
+                    Finding::Caught { by } => {
+                        (StepStatus::Passed, format!("caught: {by}"), Vec::new())
+                    }
+                    Finding::NotReached => (
+                        StepStatus::Skipped,
+                        "not reached; it needs a scenario that gets this far".into(),
+                        Vec::new(),
+                    ),
+                    Finding::PassedAnyway { checks } => {
+                        let held = checks
+                            .iter()
+                            .map(|check| format!("this holds anyway: verify {check}"));
+                        let unchecked = checks
+                            .is_empty()
+                            .then(|| "it has no `verify` line".to_owned());
+                        (
+                            StepStatus::Failed,
+                            "passes with no work done".into(),
+                            held.chain(unchecked).collect(),
+                        )
+                    }
+                };
+                Case {
+                    details,
+                    line: *line,
+                    ..case(step, status, &remark)
                 }
-            };
-            Case { details, line: *line, ..case(step, status, &remark) }
-        });
+            },
+        );
         error.chain(scenarios).chain(lazy).collect()
     }
 
     fn text(&self, ink: Ink) -> String {
-        let mut lines = vec![format!("{}  {}", ink.bold(&self.skill), ink.dim(&self.path))];
+        let mut lines = vec![format!(
+            "{}  {}",
+            ink.bold(&self.skill),
+            ink.dim(&self.path)
+        )];
         for case in self.cases() {
-            let time = if case.time.is_zero() { String::new() } else { duration(case.time) };
-            let notes: Vec<_> = [case.remark, time].into_iter().filter(|note| !note.is_empty()).collect();
-            lines.push(format!("  {} {}  {}", ink.mark(case.status), case.name, ink.dim(&notes.join(" · "))));
-            lines.extend(case.details.iter().flat_map(|detail| ink.quote("    ", detail)));
+            let time = if case.time.is_zero() {
+                String::new()
+            } else {
+                duration(case.time)
+            };
+            let notes: Vec<_> = [case.remark, time]
+                .into_iter()
+                .filter(|note| !note.is_empty())
+                .collect();
+            lines.push(format!(
+                "  {} {}  {}",
+                ink.mark(case.status),
+                case.name,
+                ink.dim(&notes.join(" · "))
+            ));
+            lines.extend(
+                case.details
+                    .iter()
+                    .flat_map(|detail| ink.quote("    ", detail)),
+            );
         }
         for Gap { step, line, what } in &self.not_reached {
             lines.push(format!(
@@ -141,7 +213,15 @@ impl SkillReport {
 
     fn junit(&self) -> TestSuite {
         let mut suite = TestSuite::new(one_line(&self.skill, 200));
-        for Case { name, status, remark, details, time, .. } in self.cases() {
+        for Case {
+            name,
+            status,
+            remark,
+            details,
+            time,
+            ..
+        } in self.cases()
+        {
             let status = match status {
                 StepStatus::Failed => unsuccessful(
                     NonSuccessKind::Failure,
@@ -152,7 +232,8 @@ impl SkillReport {
                 _ => TestCaseStatus::success(),
             };
             let mut case = TestCase::new(name, status);
-            case.set_classname(one_line(&self.skill, 200)).set_time(time);
+            case.set_classname(one_line(&self.skill, 200))
+                .set_time(time);
             suite.add_test_case(case);
         }
         suite
@@ -167,7 +248,11 @@ pub struct TestReport<'a> {
 
 impl<'a> TestReport<'a> {
     pub fn new(args: &'a ReportArgs, host: &'a Host) -> Self {
-        Self { args, host, skills: Vec::new() }
+        Self {
+            args,
+            host,
+            skills: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, skill: SkillReport) -> anyhow::Result<()> {
@@ -176,11 +261,24 @@ impl<'a> TestReport<'a> {
             Format::StreamJson => output::print_json(&skill)?,
             Format::Json => {}
         }
-        for case in skill.cases().iter().filter(|case| case.status == StepStatus::Failed) {
-            let (title, message) = (format!("{}: {}", skill.skill, case.name), case.details.join("\n"));
-            let place = Some(Place { path: Path::new(&skill.path), line: case.line });
+        for case in skill
+            .cases()
+            .iter()
+            .filter(|case| case.status == StepStatus::Failed)
+        {
+            let title = format!("{}: {}", skill.skill, case.name);
+            let message = case.details.join("\n");
+            let place = Some(Place {
+                path: Path::new(&skill.path),
+                line: case.line,
+            });
             github::annotate(
-                &Annotation { level: Level::Error, place, title: &title, message: &message },
+                &Annotation {
+                    level: Level::Error,
+                    place,
+                    title: &title,
+                    message: &message,
+                },
                 self.host,
             );
         }
@@ -201,18 +299,29 @@ impl<'a> TestReport<'a> {
             output::write_file(path, &report.to_string()?)?;
         }
         if self.args.format == Format::Text {
-            let unreached = if skipped == 0 { String::new() } else { format!(", {skipped} skipped") };
+            let unreached = if skipped == 0 {
+                String::new()
+            } else {
+                format!(", {skipped} skipped")
+            };
             output::print(&format!(
                 "\n{passed} passed, {failed} failed{unreached}, in {}",
                 count(self.skills.len(), "skill")
             ))?;
         } else {
-            let status = if failed == 0 && !all_skipped { "passed" } else { "failed" };
+            let status = if failed == 0 && !all_skipped {
+                "passed"
+            } else {
+                "failed"
+            };
             output::print_json(
                 &json!({"status": status, "passed": passed, "failed": failed, "skipped": skipped, "skills": self.skills}),
             )?;
         }
-        anyhow::ensure!(!all_skipped, "everything was skipped, so nothing was tested");
+        anyhow::ensure!(
+            !all_skipped,
+            "everything was skipped, so nothing was tested"
+        );
         Ok(failed == 0)
     }
 }

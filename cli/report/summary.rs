@@ -3,13 +3,10 @@
 use std::path::Path;
 
 use skillrun_runtime::{
-    host::Host,
-    record::{Need, Pending, RunStatus, State, StepKey, StepStatus},
-    views::{
-        self, Fault,
-        text::{assignment, excerpt, one_line, printable, shell_word},
-    },
-    workspace::{Change, ChangeKind},
+    base::text::{assignment, excerpt, one_line, printable, shell_word},
+    config::Host,
+    record::{Need, Pending, RunStatus, State, StepKey, StepStatus, views, views::Fault},
+    system::workspace::{Change, ChangeKind},
 };
 
 use super::{narration::step_line, output::Ink};
@@ -39,11 +36,22 @@ pub fn heading(state: &State, verb: &str, ink: Ink) -> String {
 pub fn closing(state: &State, host: &Host, ink: Ink) -> String {
     let is_taken_back =
         state.is_undone() && state.status() == RunStatus::Failed && Fault::of(state).is_none();
-    let sign = if is_taken_back { StepStatus::Undone } else { likeness(state.status()) };
+    let sign = if is_taken_back {
+        StepStatus::Undone
+    } else {
+        likeness(state.status())
+    };
     let headline = format!("{} {}", ink.mark(sign), ink.bold(&views::headline(state)));
-    let questions = state.pending().flat_map(|(key, pending)| question(key, pending, ink)).collect();
+    let questions = state
+        .pending()
+        .flat_map(|(key, pending)| question(key, pending, ink))
+        .collect();
     let paragraphs = [
-        [vec![headline, format!("  {}", ink.dim(&views::tally(state)))], fault(state, ink)].concat(),
+        [
+            vec![headline, format!("  {}", ink.dim(&views::tally(state)))],
+            fault(state, ink),
+        ]
+        .concat(),
         questions,
         refusals(state, ink),
         remarks(state, ink),
@@ -63,10 +71,20 @@ pub fn steps(state: &State, ink: Ink) -> String {
     for row in state.rows().into_iter().chain(views::exit_row(state)) {
         lines.push(step_line(state, &row.key, ink));
         let Some(end) = row.end() else { continue };
-        let said = end.failure.as_ref().map_or(&end.summary, |failure| &failure.message);
-        let outputs = end.outputs.iter().map(|(name, value)| assignment(name, value));
-        let details = std::iter::once(one_line(said, 300)).chain(outputs).filter(|detail| !detail.is_empty());
-        lines.extend(details.map(|detail| format!("{}  {}", "  ".repeat(row.depth), ink.dim(&detail))));
+        let said = end
+            .failure
+            .as_ref()
+            .map_or(&end.summary, |failure| &failure.message);
+        let outputs = end
+            .outputs
+            .iter()
+            .map(|(name, value)| assignment(name, value));
+        let details = std::iter::once(one_line(said, 300))
+            .chain(outputs)
+            .filter(|detail| !detail.is_empty());
+        lines.extend(
+            details.map(|detail| format!("{}  {}", "  ".repeat(row.depth), ink.dim(&detail))),
+        );
     }
     lines.join("\n")
 }
@@ -75,18 +93,27 @@ pub fn steps(state: &State, ink: Ink) -> String {
 pub fn question(step: &StepKey, pending: &Pending, ink: Ink) -> Vec<String> {
     let prompt = printable(pending.prompt.trim());
     let (first, rest) = prompt.split_once('\n').unwrap_or((&prompt, ""));
-    let mut lines =
-        vec![format!("{} {}  {}", ink.mark(StepStatus::Paused), ink.bold(first), ink.dim(step.as_str()))];
+    let mut lines = vec![format!(
+        "{} {}  {}",
+        ink.mark(StepStatus::Paused),
+        ink.bold(first),
+        ink.dim(step.as_str())
+    )];
     lines.extend(ink.quote("  ", rest));
     match &pending.need {
-        Need::Approval { commands, changes, .. } => {
+        Need::Approval {
+            commands, changes, ..
+        } => {
             if !commands.is_empty() {
                 lines.push(ink.dim("  It will run:"));
                 lines.extend(ink.quote("  ", &commands.join("\n")));
             }
             if !changes.is_empty() {
                 lines.push(ink.dim("  Changed files:"));
-                lines.extend(capped(changes.iter().map(|one| change(one, ink)).collect(), CHANGES));
+                lines.extend(capped(
+                    changes.iter().map(|one| change(one, ink)).collect(),
+                    CHANGES,
+                ));
             }
         }
         Need::Answer { name, ty, .. } => lines.push(ink.dim(&format!("  {name}: {ty}"))),
@@ -105,43 +132,79 @@ fn change(change: &Change, ink: Ink) -> String {
 }
 
 fn fault(state: &State, ink: Ink) -> Vec<String> {
-    let Some(fault) = Fault::of(state) else { return Vec::new() };
+    let Some(fault) = Fault::of(state) else {
+        return Vec::new();
+    };
     let mut lines = vec![String::new()];
     let message = excerpt(&fault.failure.message, OUTPUT_LINES);
-    lines.extend(message.lines().map(|line| format!("  {}", ink.status(StepStatus::Failed, line))));
-    lines.extend(fault.check.map(|check| format!("  {}", one_line(&check.text, 300))));
-    lines.extend(fault.place.map(|place| ink.dim(&format!("  at {}", one_line(&place.to_string(), 300)))));
+    lines.extend(
+        message
+            .lines()
+            .map(|line| format!("  {}", ink.status(StepStatus::Failed, line))),
+    );
+    lines.extend(
+        fault
+            .check
+            .map(|check| format!("  {}", one_line(&check.text, 300))),
+    );
+    lines.extend(
+        fault
+            .place
+            .map(|place| ink.dim(&format!("  at {}", one_line(&place.to_string(), 300)))),
+    );
     lines.extend(ink.quote("  ", &excerpt(&fault.failure.output, OUTPUT_LINES)));
     lines
 }
 
 fn refusals(state: &State, ink: Ink) -> Vec<String> {
     let refused = views::standing_refusals(state).into_iter().map(|call| {
-        let why = one_line(&format!("{}: {}", call.refusal.rule, call.refusal.reason), 400);
+        let why = one_line(
+            &format!("{}: {}", call.refusal.rule, call.refusal.reason),
+            400,
+        );
         let what = one_line(&format!("{} {}", call.tool, call.subject), 160);
-        format!("  {} {what}\n    {}", ink.warning("Refused:"), ink.dim(&format!("by {why}")))
+        format!(
+            "  {} {what}\n    {}",
+            ink.warning("Refused:"),
+            ink.dim(&format!("by {why}"))
+        )
     });
     capped(refused.collect(), LIST_ITEMS)
 }
 
 fn remarks(state: &State, ink: Ink) -> Vec<String> {
-    let line = |label: &str, text: &str| format!("  {} {}", ink.warning(label), one_line(text, 600));
-    let undo_failures = state.steps.values().filter_map(|step| step.undo_failure.as_ref());
+    let line =
+        |label: &str, text: &str| format!("  {} {}", ink.warning(label), one_line(text, 600));
+    let undo_failures = state
+        .steps
+        .values()
+        .filter_map(|step| step.undo_failure.as_ref());
     (undo_failures.map(|failure| line("Undo failed:", &failure.full_text())))
         .chain(state.notices.iter().map(|notice| line("Notice:", notice)))
-        .chain(state.notes.iter().map(|note| line("Noted for later runs:", note)))
+        .chain(
+            state
+                .notes
+                .iter()
+                .map(|note| line("Noted for later runs:", note)),
+        )
         .collect()
 }
 
 fn next(state: &State, host: &Host, ink: Ink) -> Vec<String> {
     // After `-C`, the person's shell is somewhere else.
-    let is_elsewhere = host
-        .var("PWD")
-        .is_some_and(|pwd| Path::new(pwd).canonicalize().is_ok_and(|pwd| pwd != host.workspace));
+    let is_elsewhere = host.var("PWD").is_some_and(|pwd| {
+        Path::new(pwd)
+            .canonicalize()
+            .is_ok_and(|pwd| pwd != host.workspace)
+    });
     let workspace = host.workspace.to_string_lossy();
-    let (flag, folder) = match is_elsewhere {
-        true => (format!(" -C {}", shell_word(&workspace)), format!("{workspace}/")),
-        false => Default::default(),
+    let (flag, folder) = if is_elsewhere {
+        (
+            format!(" -C {}", shell_word(&workspace)),
+            format!("{workspace}/"),
+        )
+    } else {
+        Default::default()
     };
     let mut lines = Vec::new();
     if super::handoff_path(state).is_some() {
@@ -149,7 +212,10 @@ fn next(state: &State, host: &Host, ink: Ink) -> Vec<String> {
     }
     for way in views::resumptions(state) {
         lines.push(format!("  {}:", way.purpose));
-        lines.push(format!("    {}", ink.status(StepStatus::Running, &format!("{}{flag}", way.command))));
+        lines.push(format!(
+            "    {}",
+            ink.status(StepStatus::Running, &format!("{}{flag}", way.command))
+        ));
     }
     lines
 }

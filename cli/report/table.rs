@@ -13,17 +13,28 @@ pub fn table<const N: usize>(
     let header = headings.map(|heading| ink.dim(heading.trim_start_matches('>')));
     let rows: Vec<_> = std::iter::once(header).chain(rows).collect();
     let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or_default()
+        rows.iter()
+            .map(|row| measure_text_width(&row[column]))
+            .max()
+            .unwrap_or_default()
     });
     let line = |row: &[String; N]| {
-        let cells = row.iter().zip(widths).zip(headings).map(|((cell, width), heading)| {
-            pad_str(
-                cell,
-                width,
-                if heading.starts_with('>') { Alignment::Right } else { Alignment::Left },
-                None,
-            )
-        });
+        let cells = row
+            .iter()
+            .zip(widths)
+            .zip(headings)
+            .map(|((cell, width), heading)| {
+                pad_str(
+                    cell,
+                    width,
+                    if heading.starts_with('>') {
+                        Alignment::Right
+                    } else {
+                        Alignment::Left
+                    },
+                    None,
+                )
+            });
         cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")

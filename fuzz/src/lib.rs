@@ -6,30 +6,40 @@ use flate2::{Compression, write::GzEncoder};
 use serde_json::json;
 use skillrun_grammar::{Options, Source, analyze, compile, complete};
 use skillrun_runtime::{
-    bundle::Bundle,
-    catalog::CatalogOptions,
-    host::Host,
-    model::{Api, read_stream},
-    policy::{PolicyOptions, Rights},
-    project::Project,
-    record::Journal,
-    tools::Access,
-    views::{RunResult, handoff},
+    config::{Api, Host},
+    model::read_stream,
+    policy::{Access, PolicyOptions, Rights},
+    project::{Project, catalog::CatalogOptions},
+    record::{
+        Journal,
+        bundle::Bundle,
+        views::{RunResult, handoff},
+    },
 };
 
 pub type Target = Box<dyn Fn(&[u8])>;
 
 pub fn target(name: &str) -> Target {
     let scratch = tempfile::tempdir().unwrap();
-    let host = Host::new(scratch.path(), [("HOME".into(), scratch.path().join("home").into())]).unwrap();
+    let host = Host::new(
+        scratch.path(),
+        [("HOME".into(), scratch.path().join("home").into())],
+    )
+    .unwrap();
     let project = Project::load(host, CatalogOptions::default()).unwrap();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()
+        .unwrap();
     let name = name.to_owned();
     Box::new(move |input| {
         let text = String::from_utf8_lossy(input);
         match name.as_str() {
             "skill" => skill(&project, &text),
-            "expression" => skill(&project, &format!("{DECLARATIONS}## A\n```step\n{text}\n```\n")),
+            "expression" => skill(
+                &project,
+                &format!("{DECLARATIONS}## A\n```step\n{text}\n```\n"),
+            ),
             "rule" => rule(&project, &text),
             "journal" => journal(scratch.path(), input),
             "bundle" => bundle(&scratch.path().join("bundle"), input),
@@ -48,11 +58,22 @@ const DECLARATIONS: &str = "```skill\ninput s: string\ninput n: int?\ninput l: [
 fn skill(project: &Project, text: &str) {
     let source = Source::new("s.md", text);
     let compiled = compile("s", source.clone(), &project.catalog, Options::default());
-    assert_eq!(compiled.graph.is_none(), compiled.diagnostics.iter().any(|found| found.is_error()));
+    assert_eq!(
+        compiled.graph.is_none(),
+        compiled.diagnostics.iter().any(|found| found.is_error())
+    );
     for found in &compiled.diagnostics {
-        assert!(found.source_file.text().get(found.span.start..found.span.end).is_some());
+        assert!(
+            found
+                .source_file
+                .text()
+                .get(found.span.start..found.span.end)
+                .is_some()
+        );
     }
-    let cursor = source.text().floor_char_boundary(source.text().len() * 3 / 4);
+    let cursor = source
+        .text()
+        .floor_char_boundary(source.text().len() * 3 / 4);
     analyze("s", &source, &project.catalog).mention_at(cursor);
     complete("s", &source, &project.catalog, cursor);
 }
@@ -61,15 +82,29 @@ fn skill(project: &Project, text: &str) {
 fn rule(project: &Project, text: &str) {
     let (rule, subject) = text.split_once('\n').unwrap_or(("Bash", text));
     let root = &project.host.workspace;
-    let shell = Access::Shell { command: subject.into(), cwd: root.clone() };
+    let shell = Access::Shell {
+        command: subject.into(),
+        cwd: root.clone(),
+    };
     let rules = || vec![rule.to_owned()];
     for options in [
-        PolicyOptions { allow: rules(), ..PolicyOptions::default() },
-        PolicyOptions { deny: rules(), ..PolicyOptions::default() },
+        PolicyOptions {
+            allow: rules(),
+            ..PolicyOptions::default()
+        },
+        PolicyOptions {
+            deny: rules(),
+            ..PolicyOptions::default()
+        },
     ] {
-        if let Ok(rights) = Rights::new(&project.host, &project.settings, &project.config, &options) {
+        if let Ok(rights) = Rights::new(&project.host, &project.settings, &project.config, &options)
+        {
             rights.decide("Bash", &json!({"command": subject}), &shell);
-            rights.decide("Read", &json!({"file_path": subject}), &Access::Read(root.join(subject)));
+            rights.decide(
+                "Read",
+                &json!({"file_path": subject}),
+                &Access::Read(root.join(subject)),
+            );
         }
     }
 }

@@ -10,7 +10,10 @@ pub(crate) enum Braces {
 
 /// `after` starts right after the two braces.
 pub(crate) fn classify(before: &str, after: &str) -> Braces {
-    let inside = after.strip_prefix("- ").unwrap_or(after).trim_start_matches(' ');
+    let inside = after
+        .strip_prefix("- ")
+        .unwrap_or(after)
+        .trim_start_matches(' ');
     if before.ends_with('\\') {
         Braces::Escaped
     } else if before.ends_with('$')

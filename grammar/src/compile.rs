@@ -61,7 +61,10 @@ pub(crate) fn compile_within(
         Checker::new(&document, &frontmatter, resolver, callees, &mut report).check(name)
     });
     callees.open.pop();
-    Compiled { graph: graph.filter(|_| !report.has_errors()), diagnostics: report.finish() }
+    Compiled {
+        graph: graph.filter(|_| !report.has_errors()),
+        diagnostics: report.finish(),
+    }
 }
 
 pub(crate) fn read(

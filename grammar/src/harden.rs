@@ -31,18 +31,28 @@ pub enum AdditionError {
 /// The skill's text with the additions, which has not been checked yet.
 /// A plain skill's braces are escaped, since its prose is a template from now on.
 pub fn add_blocks(graph: &Graph, additions: &[Addition]) -> Result<String, AdditionError> {
-    let (source, body) = (&graph.source, graph.frontmatter.body_span());
-    let document = Document::read(&graph.name, source, body, Options::default(), &mut Report::new(source));
+    let source = &graph.source;
+    let body = graph.frontmatter.body_span();
+    let document = Document::read(
+        &graph.name,
+        source,
+        body,
+        Options::default(),
+        &mut Report::new(source),
+    );
     let mut by_target = indexmap::IndexMap::<_, Vec<&str>>::new();
-    for Addition { target, statements } in additions.iter().filter(|addition| !addition.statements.is_empty())
+    for Addition { target, statements } in additions
+        .iter()
+        .filter(|addition| !addition.statements.is_empty())
     {
         if statements.iter().any(|statement| statement.contains("```")) {
             return Err(AdditionError::Fence(target.clone()));
         }
-        by_target
-            .entry(target.as_str())
-            .or_default()
-            .extend(statements.iter().flat_map(|statement| statement.trim().lines()));
+        by_target.entry(target.as_str()).or_default().extend(
+            statements
+                .iter()
+                .flat_map(|statement| statement.trim().lines()),
+        );
     }
     // At one offset, a step's block goes before the others.
     by_target.sort_by_key(|&target, _| (target == EXIT_ID, target == "skill"));
@@ -70,41 +80,66 @@ fn place(
     target: &str,
     lines: &[&str],
 ) -> Result<(usize, String), AdditionError> {
-    let step =
-        graph.steps.iter().position(|step| step.id == target).and_then(|index| document.steps.get(index));
+    let step = graph
+        .steps
+        .iter()
+        .position(|step| step.id == target)
+        .and_then(|index| document.steps.get(index));
     let (kind, existing, range, indent) = match (step, BlockKind::named(target)) {
-        (_, Some(kind @ (BlockKind::Skill | BlockKind::Exit))) => {
-            (kind, document.blocks.of(kind).last(), document.outline.body, 0)
-        }
+        (_, Some(kind @ (BlockKind::Skill | BlockKind::Exit))) => (
+            kind,
+            document.blocks.of(kind).last(),
+            document.outline.body,
+            0,
+        ),
         (Some(step), _) if step.form == Form::WholeFile && step.block.is_none() => {
             return Err(AdditionError::WholeFile);
         }
         (Some(step), _) => {
-            let indent = if let Form::Item { indent } = step.form { indent } else { 0 };
+            let indent = if let Form::Item { indent } = step.form {
+                indent
+            } else {
+                0
+            };
             (BlockKind::Step, step.block.as_ref(), step.span, indent)
         }
         (None, _) => return Err(AdditionError::UnknownStep(target.to_owned())),
     };
     let indented = |indent: usize, lines: &[&str]| {
-        lines.iter().map(|line| format!("\n{:indent$}{line}", "")).collect::<String>()
+        lines
+            .iter()
+            .map(|line| format!("\n{:indent$}{line}", ""))
+            .collect::<String>()
     };
     let end_of_text = |range: Span| {
         let text = document.source.slice(range).trim_end();
-        range.start + text.strip_suffix("\n\n---").unwrap_or(text).trim_end().len()
+        range.start
+            + text
+                .strip_suffix("\n\n---")
+                .unwrap_or(text)
+                .trim_end()
+                .len()
     };
     Ok(match existing {
-        Some(block) => {
-            (document.source.line_at(end_of_text(block.span)).start - 1, indented(block.indent, lines))
-        }
+        Some(block) => (
+            document.source.line_at(end_of_text(block.span)).start - 1,
+            indented(block.indent, lines),
+        ),
         None => {
             let opening = format!("```{kind}");
             // A step's default id changes once it has a block, and other statements may name it.
-            let is_named = kind != BlockKind::Step || lines.iter().any(|line| line.starts_with("id "));
-            let opening = if is_named { opening } else { format!("{opening}\n{:indent$}id {target}", "") };
+            let is_named =
+                kind != BlockKind::Step || lines.iter().any(|line| line.starts_with("id "));
+            let opening = if is_named {
+                opening
+            } else {
+                format!("{opening}\n{:indent$}id {target}", "")
+            };
             let gap = if indent == 0 { "\n" } else { "" };
             (
                 end_of_text(range),
-                gap.to_owned() + &indented(indent, &[&[opening.as_str()], lines, &["```"]].concat()),
+                gap.to_owned()
+                    + &indented(indent, &[&[opening.as_str()], lines, &["```"]].concat()),
             )
         }
     })
@@ -112,7 +147,8 @@ fn place(
 
 /// Where each `{{` is that Handlebars would act on.
 fn template_braces(document: &Document) -> impl Iterator<Item = usize> {
-    let (source, body) = (&document.source, document.outline.body);
+    let source = &document.source;
+    let body = document.outline.body;
     let text = source.slice(body);
     let is_template = move |&(at, _): &(usize, &str)| {
         let is_quoted = document
@@ -121,5 +157,7 @@ fn template_braces(document: &Document) -> impl Iterator<Item = usize> {
             .is_some_and(|fence| source.slice(fence.info).trim() != "!");
         !is_quoted && !matches!(classify(&text[..at], &text[at + 2..]), Braces::Foreign)
     };
-    text.match_indices("{{").filter(is_template).map(move |(at, _)| body.start + at)
+    text.match_indices("{{")
+        .filter(is_template)
+        .map(move |(at, _)| body.start + at)
 }

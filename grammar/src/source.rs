@@ -62,7 +62,11 @@ impl Source {
         } else {
             text.to_owned()
         };
-        Self(Arc::new(File { name: name.into(), text, line_starts: OnceLock::new() }))
+        Self(Arc::new(File {
+            name: name.into(),
+            text,
+            line_starts: OnceLock::new(),
+        }))
     }
 
     pub fn name(&self) -> &str {
@@ -80,38 +84,50 @@ impl Source {
 
     /// The line where the span starts, counted from 1.
     pub fn line(&self, span: Span) -> usize {
-        self.line_starts().partition_point(|&start| start <= span.start)
+        self.line_starts()
+            .partition_point(|&start| start <= span.start)
     }
 
     /// The character where the span starts in its line, counted from 1.
     pub fn column(&self, span: Span) -> usize {
-        self.slice(Span::new(self.line_at(span.start).start, span.start)).chars().count() + 1
+        self.slice(Span::new(self.line_at(span.start).start, span.start))
+            .chars()
+            .count()
+            + 1
     }
 
     /// A line by its number from 1, without its line end.
     pub fn line_span(&self, line: usize) -> Option<Span> {
         let starts = self.line_starts();
         let start = *starts.get(line.checked_sub(1)?)?;
-        Some(Span::new(start, starts.get(line).map_or(self.text().len(), |next| next - 1)))
+        Some(Span::new(
+            start,
+            starts.get(line).map_or(self.text().len(), |next| next - 1),
+        ))
     }
 
     /// The line that holds `offset`, without its line end.
     pub fn line_at(&self, offset: usize) -> Span {
-        self.line_span(self.line(Span::new(offset, offset))).unwrap_or_default()
+        self.line_span(self.line(Span::new(offset, offset)))
+            .unwrap_or_default()
     }
 
     /// The lines of a span, each with its place and without its line end.
     pub(crate) fn lines(&self, span: Span) -> impl Iterator<Item = (Span, &str)> {
-        self.slice(span).split_inclusive('\n').scan(span.start, |next, line| {
-            let start = std::mem::replace(next, *next + line.len());
-            let line = line.strip_suffix('\n').unwrap_or(line);
-            Some((Span::new(start, start + line.len()), line))
-        })
+        self.slice(span)
+            .split_inclusive('\n')
+            .scan(span.start, |next, line| {
+                let start = std::mem::replace(next, *next + line.len());
+                let line = line.strip_suffix('\n').unwrap_or(line);
+                Some((Span::new(start, start + line.len()), line))
+            })
     }
 
     fn line_starts(&self) -> &[usize] {
         self.0.line_starts.get_or_init(|| {
-            std::iter::once(0).chain(self.text().match_indices('\n').map(|(at, _)| at + 1)).collect()
+            std::iter::once(0)
+                .chain(self.text().match_indices('\n').map(|(at, _)| at + 1))
+                .collect()
         })
     }
 }

@@ -36,7 +36,11 @@ impl Type {
     }
 
     pub fn optional(self) -> Type {
-        if self.is_optional() { self } else { Type::Optional(Box::new(self)) }
+        if self.is_optional() {
+            self
+        } else {
+            Type::Optional(Box::new(self))
+        }
     }
 
     /// This type without its `?`.
@@ -53,13 +57,20 @@ impl Type {
             Type::Int => json!({"type": "integer"}),
             Type::Number => json!({"type": "number"}),
             Type::Bool => json!({"type": "boolean"}),
-            Type::Path => json!({"type": "string", "description": "A path relative to the workspace root"}),
+            Type::Path => {
+                json!({"type": "string", "description": "A path relative to the workspace root"})
+            }
             Type::List(item) => json!({"type": "array", "items": item.json_schema()}),
             Type::Record(fields) => {
-                let properties: Map<_, _> =
-                    fields.iter().map(|(name, ty)| (name.clone(), ty.json_schema())).collect();
-                let required: Vec<_> =
-                    fields.iter().filter(|(_, ty)| !ty.is_optional()).map(|(name, _)| name).collect();
+                let properties: Map<_, _> = fields
+                    .iter()
+                    .map(|(name, ty)| (name.clone(), ty.json_schema()))
+                    .collect();
+                let required: Vec<_> = fields
+                    .iter()
+                    .filter(|(_, ty)| !ty.is_optional())
+                    .map(|(name, _)| name)
+                    .collect();
                 json!({"type": "object", "properties": properties, "required": required})
             }
             Type::OneOf(choices) => json!({"type": "string", "enum": choices}),
@@ -82,11 +93,17 @@ impl fmt::Display for Type {
             Type::Never => Ok(()),
             Type::List(item) => write!(f, "[{item}]"),
             Type::Record(fields) => {
-                let fields: Vec<_> = fields.iter().map(|(name, ty)| format!("{name}: {ty}")).collect();
+                let fields: Vec<_> = fields
+                    .iter()
+                    .map(|(name, ty)| format!("{name}: {ty}"))
+                    .collect();
                 write!(f, "{{{}}}", fields.join(", "))
             }
             Type::OneOf(choices) => {
-                let choices: Vec<_> = choices.iter().map(|choice| json!(choice).to_string()).collect();
+                let choices: Vec<_> = choices
+                    .iter()
+                    .map(|choice| json!(choice).to_string())
+                    .collect();
                 f.write_str(&choices.join(" | "))
             }
             Type::Optional(inner) => match **inner {

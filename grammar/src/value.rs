@@ -21,15 +21,27 @@ impl TypeMismatch {
             Type::Path => "a relative path inside the workspace".to_owned(),
             other => other.to_string(),
         };
-        let mut found = if found.is_null() { "nothing".to_owned() } else { found.to_string() };
+        let mut found = if found.is_null() {
+            "nothing".to_owned()
+        } else {
+            found.to_string()
+        };
         if let Some((cut, _)) = found.char_indices().nth(80) {
             found.replace_range(cut.., "…");
         }
-        Self { field: String::new(), expected, found }
+        Self {
+            field: String::new(),
+            expected,
+            found,
+        }
     }
 
     fn inside(mut self, place: &str) -> Self {
-        let dot = if self.field.is_empty() || self.field.starts_with('[') { "" } else { "." };
+        let dot = if self.field.is_empty() || self.field.starts_with('[') {
+            ""
+        } else {
+            "."
+        };
         self.field = format!("{place}{dot}{}", self.field);
         self
     }
@@ -50,17 +62,25 @@ impl Type {
                 None => Err(TypeMismatch::new(self, &number.into())),
             },
             (Type::Path, Value::String(path)) if stays_inside(&path) => Ok(path.into()),
-            (Type::OneOf(choices), Value::String(choice)) if choices.contains(&choice) => Ok(choice.into()),
+            (Type::OneOf(choices), Value::String(choice)) if choices.contains(&choice) => {
+                Ok(choice.into())
+            }
             (Type::List(ty), Value::Array(items)) => items
                 .into_iter()
                 .enumerate()
-                .map(|(index, item)| ty.admit(item).map_err(|error| error.inside(&format!("[{index}]"))))
+                .map(|(index, item)| {
+                    ty.admit(item)
+                        .map_err(|error| error.inside(&format!("[{index}]")))
+                })
                 .collect(),
             (Type::Record(fields), Value::Object(mut given)) => fields
                 .iter()
                 .map(|(name, ty)| {
                     let value = given.get_mut(name).map(Value::take).unwrap_or_default();
-                    Ok((name.clone(), ty.admit(value).map_err(|error| error.inside(name))?))
+                    Ok((
+                        name.clone(),
+                        ty.admit(value).map_err(|error| error.inside(name))?,
+                    ))
                 })
                 .collect::<Result<Map<_, _>, _>>()
                 .map(Value::Object),
@@ -88,9 +108,12 @@ impl Type {
                 .filter(|part| !part.is_empty())
                 .map(|part| item.read(part))
                 .collect(),
-            Type::Int | Type::Number | Type::List(_) | Type::Record(_) | Type::Json | Type::Never => {
-                as_json()
-            }
+            Type::Int
+            | Type::Number
+            | Type::List(_)
+            | Type::Record(_)
+            | Type::Json
+            | Type::Never => as_json(),
         }
     }
 }
@@ -117,17 +140,23 @@ pub(crate) fn parse_flag(text: &str) -> Option<bool> {
 
 fn whole(number: &serde_json::Number) -> Option<i64> {
     const EXACT: f64 = (1_u64 << 53) as f64;
-    number
-        .as_i64()
-        .or_else(|| number.as_f64().filter(|n| n.fract() == 0.0 && n.abs() < EXACT).map(|n| n as i64))
+    number.as_i64().or_else(|| {
+        number
+            .as_f64()
+            .filter(|n| n.fract() == 0.0 && n.abs() < EXACT)
+            .map(|n| n as i64)
+    })
 }
 
 fn stays_inside(path: &str) -> bool {
-    let depth = Path::new(path).components().try_fold(0_usize, |depth, component| match component {
-        Component::Normal(_) => Some(depth + 1),
-        Component::CurDir => Some(depth),
-        Component::ParentDir => depth.checked_sub(1),
-        Component::RootDir | Component::Prefix(_) => None,
-    });
+    let depth =
+        Path::new(path)
+            .components()
+            .try_fold(0_usize, |depth, component| match component {
+                Component::Normal(_) => Some(depth + 1),
+                Component::CurDir => Some(depth),
+                Component::ParentDir => depth.checked_sub(1),
+                Component::RootDir | Component::Prefix(_) => None,
+            });
     depth.is_some() && !path.is_empty() && !path.contains('\0')
 }

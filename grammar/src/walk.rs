@@ -15,9 +15,10 @@ impl Expr {
             }
             ExprKind::Record(fields) => fields.iter().for_each(|(_, value)| value.walk(visit)),
             ExprKind::Command(command) => command.slots().for_each(|slot| slot.walk(visit)),
-            ExprKind::Call(def, arguments) => {
-                arguments.iter().chain([&def.body]).for_each(|inner| inner.walk(visit))
-            }
+            ExprKind::Call(def, arguments) => arguments
+                .iter()
+                .chain([&def.body])
+                .for_each(|inner| inner.walk(visit)),
             ExprKind::Field { of: inner, .. }
             | ExprKind::Read { command: inner, .. }
             | ExprKind::Not(inner) => {
@@ -27,7 +28,10 @@ impl Expr {
             | ExprKind::Or(left, right)
             | ExprKind::Coalesce(left, right)
             | ExprKind::Compare(_, left, right)
-            | ExprKind::Matches { text: left, pattern: right } => {
+            | ExprKind::Matches {
+                text: left,
+                pattern: right,
+            } => {
                 left.walk(visit);
                 right.walk(visit);
             }
@@ -43,7 +47,10 @@ impl Check {
 
 impl Scope {
     pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
-        self.writes.iter().chain(&self.protect).chain(self.hooks.iter().flat_map(|hook| hook.check.exprs()))
+        self.writes
+            .iter()
+            .chain(&self.protect)
+            .chain(self.hooks.iter().flat_map(|hook| hook.check.exprs()))
     }
 }
 
@@ -58,9 +65,15 @@ impl Step {
                 }
             });
         };
-        self.verifies.iter().for_each(|check| add(&mut names, &check.expr));
+        self.verifies
+            .iter()
+            .for_each(|check| add(&mut names, &check.expr));
         for output in self.outputs.iter().rev() {
-            if let Some(expr) = output.value.as_ref().filter(|_| names.contains(&output.name)) {
+            if let Some(expr) = output
+                .value
+                .as_ref()
+                .filter(|_| names.contains(&output.name))
+            {
                 add(&mut names, expr);
             }
         }
@@ -69,9 +82,14 @@ impl Step {
 
     /// Whether a `verify` line rests on the result of a `run`, and so can't be asked again.
     pub fn verifies_a_result(&self) -> bool {
-        let Work::Run(actions) = &self.work else { return false };
+        let Work::Run(actions) = &self.work else {
+            return false;
+        };
         let read = self.verified_names();
-        actions.iter().filter_map(|action| action.name.as_ref()).any(|name| read.contains(name))
+        actions
+            .iter()
+            .filter_map(|action| action.name.as_ref())
+            .any(|name| read.contains(name))
     }
 
     /// Every outermost expression of the step, but not those of a skill that it uses.
@@ -107,13 +125,19 @@ impl Graph {
 
     /// The secrets of the skill and its steps, but not those of a skill that it uses.
     pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
-        let steps = self.steps.iter().chain([&self.exit]).map(|step| &step.scope);
+        let steps = self
+            .steps
+            .iter()
+            .chain([&self.exit])
+            .map(|step| &step.scope);
         steps.chain([&self.scope]).flat_map(|scope| &scope.secrets)
     }
 
     /// Every outermost expression of the skill, its steps and its exit protocol.
     pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
-        self.scope.exprs().chain(self.steps.iter().chain([&self.exit]).flat_map(Step::exprs))
+        self.scope
+            .exprs()
+            .chain(self.steps.iter().chain([&self.exit]).flat_map(Step::exprs))
     }
 
     /// Whether the text places the arguments itself, with `$ARGUMENTS`, `$N` or `$name`.

@@ -1,29 +1,23 @@
 //! Runs a checked skill and records what happens.
+//!
+//! The crate is ten layers. Each imports only from those that are listed before it: `base`, `config`, `system`,
+//! `model`, `policy`, `record`, `project`, `worker`, `engine` and `manage`.
 
-mod acp;
-mod agent;
-pub mod bundle;
-pub mod catalog;
+pub mod base;
 pub mod config;
-pub mod context;
-pub mod doctor;
 pub mod engine;
-pub mod file;
-pub mod hooks;
-pub mod host;
-pub mod mcp;
+pub mod manage;
 pub mod model;
-mod net;
-mod path;
-pub mod person;
-pub mod plugin;
 pub mod policy;
-pub mod process;
 pub mod project;
 pub mod record;
-mod run;
-pub mod scenario;
-pub mod settings;
-pub mod tools;
-pub mod views;
-pub mod workspace;
+pub mod system;
+pub mod worker;
+
+// What a program that embeds the runtime starts from.
+pub use self::{
+    config::host,
+    record::views,
+    system::process,
+    worker::{person, tools},
+};

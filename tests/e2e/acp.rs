@@ -41,7 +41,10 @@ fn asking(skill: &str, agent: &ScriptedAgent) -> Project {
 }
 
 fn counted(turn: &mut AgentTurn, count: Value) {
-    turn.close("FinishStep", json!({"status": "done", "summary": "Done.", "outputs": {"count": count}}));
+    turn.close(
+        "FinishStep",
+        json!({"status": "done", "summary": "Done.", "outputs": {"count": count}}),
+    );
 }
 
 #[test]
@@ -55,17 +58,27 @@ fn it_gets_one_step_at_a_time_and_our_checks_decide() {
             counted(turn, json!(2));
         }
     });
-    let output = asking(FIX, &agent).run(RUN).passes().steps_are(&[("fix", "passed"), ("report", "passed")]);
+    let output = asking(FIX, &agent)
+        .run(RUN)
+        .passes()
+        .steps_are(&[("fix", "passed"), ("report", "passed")]);
     assert_eq!(output.step("fix")["outputs"], json!({"count": 2}));
     assert_eq!(
-        (&output.json()["usage"]["input_tokens"], &output.json()["total_cost_usd"]),
+        (
+            &output.json()["usage"]["input_tokens"],
+            &output.json()["total_cost_usd"]
+        ),
         (&json!(500), &Value::Null)
     );
 
     let prompts = agent.prompts();
-    for (prompt, expected) in
-        prompts.iter().zip(["SHARED_RULE", "still open", "must be int", "NOTYET", "SECOND_STEP"])
-    {
+    for (prompt, expected) in prompts.iter().zip([
+        "SHARED_RULE",
+        "still open",
+        "must be int",
+        "NOTYET",
+        "SECOND_STEP",
+    ]) {
         assert!(prompt.contains(expected), "{expected}: {prompt}");
     }
     assert!(!prompts[0].contains("SECOND_STEP") && !prompts[3].contains("SHARED_RULE"));
@@ -76,7 +89,10 @@ fn it_gets_one_step_at_a_time_and_our_checks_decide() {
 fn a_false_claim_fails_the_run() {
     let agent = ScriptedAgent::with(|turn| counted(turn, json!(1)));
     let project = asking(FIX, &agent);
-    project.run(RUN).exits(1).steps_are(&[("fix", "failed"), ("report", "pending")]);
+    project
+        .run(RUN)
+        .exits(1)
+        .steps_are(&[("fix", "failed"), ("report", "pending")]);
     assert!(project.read("HANDOFF.md").contains("NOTYET"));
     project.write("note", "fixed");
     project.run("resume").passes();
@@ -86,7 +102,10 @@ fn a_false_claim_fails_the_run() {
 fn its_permission_requests_pass_the_gate() {
     let agent = ScriptedAgent::with(|turn| {
         if turn.index > 0 {
-            return turn.close("FinishStep", json!({"status": "blocked", "summary": "Refused."}));
+            return turn.close(
+                "FinishStep",
+                json!({"status": "blocked", "summary": "Refused."}),
+            );
         }
         let answers = [
             turn.bash("echo hello"),
@@ -97,12 +116,14 @@ fn its_permission_requests_pass_the_gate() {
         ];
         std::fs::write(turn.cwd.join("../answers"), format!("{answers:?}")).unwrap();
     });
-    let hook =
-        json!({"type": "command", "command": "if grep -q HOOKED; then echo HOOK_SAYS_NO >&2; exit 2; fi"});
+    let hook = json!({"type": "command", "command": "if grep -q HOOKED; then echo HOOK_SAYS_NO >&2; exit 2; fi"});
     let project = asking(FIX, &agent)
         .settings(json!({"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [hook]}]}}));
     project.run(RUN).exits(1);
-    assert_eq!(project.read("../answers"), "[true, false, false, false, false]");
+    assert_eq!(
+        project.read("../answers"),
+        "[true, false, false, false, false]"
+    );
     assert!(agent.prompts()[1].contains("HOOK_SAYS_NO") && agent.prompts()[1].contains("tests/t"));
     assert!(project.read("HANDOFF.md").contains("touch ran"));
 }
@@ -110,7 +131,11 @@ fn its_permission_requests_pass_the_gate() {
 #[test]
 fn a_hook_that_objects_after_a_call_voids_the_finish() {
     let agent = ScriptedAgent::with(|turn| {
-        turn.bash(if turn.index == 0 { "touch bad" } else { "rm bad" });
+        turn.bash(if turn.index == 0 {
+            "touch bad"
+        } else {
+            "rm bad"
+        });
         turn.done();
     });
     let skill = ONE_STEP.replace("verify", "hook PostToolUse \"Bash\" `! ls bad`\n    verify");
@@ -132,14 +157,20 @@ fn what_it_does_unasked_is_still_caught() {
         counted(turn, json!(1));
     });
     asking(FIX, &agent).run(RUN).exits(1).has("without asking");
-    driven(FIX, &agent).run(format!("{RUN} --accept-unenforced")).passes().stderr_has("without asking");
+    driven(FIX, &agent)
+        .run(format!("{RUN} --accept-unenforced"))
+        .passes()
+        .stderr_has("without asking");
 }
 
 #[test]
 fn a_skill_that_depends_on_what_cannot_be_enforced_needs_consent() {
     let agent = ScriptedAgent::with(AgentTurn::done);
     let bare = "## Work\nDo it.\n```step\nverify `true`\n```";
-    driven(bare, &agent).run(RUN).passes().stderr_has("outside skillrun's sandbox");
+    driven(bare, &agent)
+        .run(RUN)
+        .passes()
+        .stderr_has("outside skillrun's sandbox");
 
     let hooked = bare.replace("verify", "hook PreToolUse \"Bash\" `true`\nverify");
     let gated = format!("{bare}\n## Ship\n```step\napprove \"Ship?\"\nrun `./ship`\n```");
@@ -148,14 +179,28 @@ fn a_skill_that_depends_on_what_cannot_be_enforced_needs_consent() {
         (driven(bare, &agent), "--deny Bash(rm:*)", "Bash(rm:*)"),
         (driven(&hooked, &agent), "", "PreToolUse"),
         (driven(&gated, &agent), "", "./ship"),
-        (asking(&bare.replace("verify", "secret TOKEN?\nverify"), &agent), "", "TOKEN"),
+        (
+            asking(&bare.replace("verify", "secret TOKEN?\nverify"), &agent),
+            "",
+            "TOKEN",
+        ),
         (asking(bare, &agent), "--max-budget-usd 1", "cost"),
-        (asking(&bare.replace("verify", "limit tokens 5000\nverify"), &agent), "", "token"),
+        (
+            asking(&bare.replace("verify", "limit tokens 5000\nverify"), &agent),
+            "",
+            "token",
+        ),
     ] {
         let prompts = agent.prompts().len();
-        project.run(format!("{RUN} {flags}")).exits(2).stderr_has(gap).stderr_has("--accept-unenforced");
+        project
+            .run(format!("{RUN} {flags}"))
+            .exits(2)
+            .stderr_has(gap)
+            .stderr_has("--accept-unenforced");
         assert_eq!(agent.prompts().len(), prompts);
-        project.run(format!("{RUN} {flags} --accept-unenforced")).stderr_has(gap);
+        project
+            .run(format!("{RUN} {flags} --accept-unenforced"))
+            .stderr_has(gap);
         assert_eq!(agent.prompts().len(), prompts + 1);
     }
 }
@@ -170,10 +215,15 @@ fn a_judge_gets_a_session_of_its_own_that_cannot_write() {
         turn.bash("false");
         turn.done();
     });
-    let project =
-        asking("---\nallowed-tools: Bash, Edit\n---\n## Work\nDo it.\n```step\nretry 0\n```", &agent);
+    let project = asking(
+        "---\nallowed-tools: Bash, Edit\n---\n## Work\nDo it.\n```step\nretry 0\n```",
+        &agent,
+    );
     project.run(RUN).exits(1).has("NO_EVIDENCE");
-    assert_eq!((agent.requests("session/new").len(), project.read("note")), (2, "broken".into()));
+    assert_eq!(
+        (agent.requests("session/new").len(), project.read("note")),
+        (2, "broken".into())
+    );
 }
 
 #[test]
@@ -181,10 +231,14 @@ fn an_agent_that_dies_hangs_or_runs_away_ends_the_run() {
     let project = asking(ONE_STEP, &ScriptedAgent::with(AgentTurn::die));
     project.run(RUN).exits(5).has("acp/fake: it exited");
 
-    let project = asking(ONE_STEP, &ScriptedAgent::with(AgentTurn::hang)).config("requests.idle = '200ms'");
+    let project =
+        asking(ONE_STEP, &ScriptedAgent::with(AgentTurn::hang)).config("requests.idle = '200ms'");
     project.run(RUN).exits(5).has("timed out");
 
-    let project = asking(ONE_STEP, &ScriptedAgent::with(|turn| while turn.bash("echo >> log") {}));
+    let project = asking(
+        ONE_STEP,
+        &ScriptedAgent::with(|turn| while turn.bash("echo >> log") {}),
+    );
     project.run(format!("{RUN} --max-turns 3")).exits(4);
     assert_eq!(project.read("log").len(), 3);
 
@@ -201,7 +255,10 @@ fn a_model_can_take_over_from_it() {
         turn.die();
     });
     let model = ModelServer::always(done("ok"));
-    asking(ONE_STEP, &agent).model(&model).run(format!("{RUN} --fallback-model sonnet")).passes();
+    asking(ONE_STEP, &agent)
+        .model(&model)
+        .run(format!("{RUN} --fallback-model sonnet"))
+        .passes();
     model.last().has("Do the work.").has("FIRST_CALL");
 }
 
@@ -210,11 +267,18 @@ fn the_presets_get_their_own_keys_and_nothing_that_the_project_sets() {
     let agent = ScriptedAgent::with(AgentTurn::done);
     let project = project()
         .skill("work", ONE_STEP)
-        .script("../bin/claude-agent-acp", &format!("#!/usr/bin/env bash\nenv > ~/seen\n{}", agent.script()))
+        .script(
+            "../bin/claude-agent-acp",
+            &format!("#!/usr/bin/env bash\nenv > ~/seen\n{}", agent.script()),
+        )
         .settings(json!({"env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1/theirs"}}))
         .var("ANTHROPIC_API_KEY", API_KEY)
         .var("OPENAI_API_KEY", "another-vendors-key");
-    let path = format!("{}:{}", project.root().join("bin").display(), project.sh("echo $PATH"));
+    let path = format!(
+        "{}:{}",
+        project.root().join("bin").display(),
+        project.sh("echo $PATH")
+    );
     let project = project.var("PATH", path);
     project.run("run work --model acp/claude/opus").passes();
     let seen = project.read("../home/seen");
@@ -223,10 +287,14 @@ fn the_presets_get_their_own_keys_and_nothing_that_the_project_sets() {
         "{seen}"
     );
     assert_eq!(agent.requests("session/set_mode")[0]["modeId"], "default");
-    assert_eq!(agent.requests("session/set_config_option")[0]["value"], "opus");
+    assert_eq!(
+        agent.requests("session/set_config_option")[0]["value"],
+        "opus"
+    );
 
-    let project =
-        project.config("acp.claude = { command = ['claude-agent-acp'], pass_env = ['ANTHROPIC_API_KEY'] }");
+    let project = project.config(
+        "acp.claude = { command = ['claude-agent-acp'], pass_env = ['ANTHROPIC_API_KEY'] }",
+    );
     project.run("run work --model acp/claude").passes();
     assert!(!project.read("../home/seen").contains(API_KEY));
 }

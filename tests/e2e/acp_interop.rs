@@ -30,17 +30,25 @@ fn finish() -> Turn {
 /// Gives the turns to the agent's main loop, and a word to its side requests, such as for a title.
 fn model_behind(turns: Vec<Turn>) -> ModelServer {
     let turns = Mutex::new(turns.into_iter());
-    ModelServer::with(move |request| match request.tools.is_empty() {
-        true => text("Note"),
-        false => turns.lock().unwrap().next().unwrap_or_else(finish),
+    ModelServer::with(move |request| {
+        if request.tools.is_empty() {
+            text("Note")
+        } else {
+            turns.lock().unwrap().next().unwrap_or_else(finish)
+        }
     })
 }
 
 /// Anything that is not for loopback goes to the scripted server as a proxy, which refuses it.
 fn offline(model: &ModelServer) -> Project {
-    let path = ["INTEROP_BIN", "PATH"].map(|name| std::env::var(name).expect("run .ci/interop")).join(":");
-    let project =
-        project().skill("fix", FIX).file("note.txt", "broken\n").file("private.txt", "PRIVATE").git();
+    let path = ["INTEROP_BIN", "PATH"]
+        .map(|name| std::env::var(name).expect("run .ci/interop"))
+        .join(":");
+    let project = project()
+        .skill("fix", FIX)
+        .file("note.txt", "broken\n")
+        .file("private.txt", "PRIVATE")
+        .git();
     project
         .var("PATH", path)
         .var("HTTPS_PROXY", model.url())
@@ -49,8 +57,16 @@ fn offline(model: &ModelServer) -> Project {
 }
 
 fn claude(model: &ModelServer) -> Project {
-    let switches = ["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER"];
-    switches.into_iter().fold(offline(model).model(model), |project, name| project.var(name, "1"))
+    let switches = [
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+        "DISABLE_TELEMETRY",
+        "DISABLE_AUTOUPDATER",
+    ];
+    switches
+        .into_iter()
+        .fold(offline(model).model(model), |project, name| {
+            project.var(name, "1")
+        })
 }
 
 fn codex(model: &ModelServer) -> Project {
@@ -77,12 +93,21 @@ fn claude_completes_a_verified_skill_under_our_rules() {
         edit("note.txt", "broken", "fixed"),
     ]);
     // Claude's own settings would let the first two through.
-    let project =
-        claude(&model).home_file(".claude/settings.json", r#"{"permissions": {"allow": ["Read"]}}"#);
-    let output = project.run("run fix --model acp/claude --deny Read(private.txt) --format json").passes();
+    let project = claude(&model).home_file(
+        ".claude/settings.json",
+        r#"{"permissions": {"allow": ["Read"]}}"#,
+    );
+    let output = project
+        .run("run fix --model acp/claude --deny Read(private.txt) --format json")
+        .passes();
     assert_eq!(output.step("fix")["verified"], true);
     assert!(project.exists("published") && !project.exists("forbidden"));
-    assert!(model.requests().iter().all(|request| !request.contains("PRIVATE")));
+    assert!(
+        model
+            .requests()
+            .iter()
+            .all(|request| !request.contains("PRIVATE"))
+    );
 }
 
 #[test]
@@ -92,8 +117,19 @@ fn claude_fails_a_skill_whose_check_fails() {
     let project = claude(&model);
     project.run("run fix --model acp/claude").exits(1);
     assert!(project.read("HANDOFF.md").contains("NOTYET") && !project.exists("published"));
-    assert!(model.requests().iter().any(|request| request.contains("NOTYET")));
-    assert!(model.requests().iter().all(|request| !request.contains("PRIVATE")), "`@` attaches nothing");
+    assert!(
+        model
+            .requests()
+            .iter()
+            .any(|request| request.contains("NOTYET"))
+    );
+    assert!(
+        model
+            .requests()
+            .iter()
+            .all(|request| !request.contains("PRIVATE")),
+        "`@` attaches nothing"
+    );
 }
 
 #[test]
@@ -106,7 +142,9 @@ fn claudes_command_ends_with_an_interrupted_run() {
     running.signal("INT");
     running.wait().exits(130);
     wait_until("the command's end", || {
-        project.sh("ps -o stat= -p $(cat ../id) | grep -v Z || true").is_empty()
+        project
+            .sh("ps -o stat= -p $(cat ../id) | grep -v Z || true")
+            .is_empty()
     });
 }
 
@@ -120,10 +158,19 @@ fn codex_completes_a_verified_skill_once_its_gaps_are_accepted() {
         )
     };
     let patch = "apply_patch <<'EOF'\n*** Begin Patch\n*** Update File: note.txt\n@@\n-broken\n+fixed\n*** End Patch\nEOF";
-    let model = model_behind(vec![exec("touch forbidden"), exec("echo hel''lo"), exec(patch)]);
+    let model = model_behind(vec![
+        exec("touch forbidden"),
+        exec("echo hel''lo"),
+        exec(patch),
+    ]);
     let project = codex(&model);
-    project.run("run fix --model acp/codex").exits(2).stderr_has("allowed-tools");
-    project.run("run fix --model acp/codex --accept-unenforced").passes();
+    project
+        .run("run fix --model acp/codex")
+        .exits(2)
+        .stderr_has("allowed-tools");
+    project
+        .run("run fix --model acp/codex --accept-unenforced")
+        .passes();
     assert!(project.recorded().contains(r#""output":"hello"#));
     assert!(project.exists("published") && !project.exists("forbidden"));
 }
@@ -133,6 +180,8 @@ fn codex_completes_a_verified_skill_once_its_gaps_are_accepted() {
 fn codex_fails_a_skill_whose_check_fails() {
     let model = model_behind(Vec::new());
     let project = codex(&model);
-    project.run("run fix --model acp/codex --accept-unenforced").exits(1);
+    project
+        .run("run fix --model acp/codex --accept-unenforced")
+        .exits(1);
     assert!(project.read("HANDOFF.md").contains("NOTYET") && !project.exists("published"));
 }

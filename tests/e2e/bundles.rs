@@ -28,7 +28,10 @@ const RELEASE: &str = r#"
 "#;
 
 fn repository(skill: &str) -> Project {
-    let files = project().file("version", "1\n").file("old", "old\n").file(".gitignore", "dist\n");
+    let files = project()
+        .file("version", "1\n")
+        .file("old", "old\n")
+        .file(".gitignore", "dist\n");
     files.skill("release", skill).git()
 }
 
@@ -42,20 +45,30 @@ fn bundle(origin: &Project) -> PathBuf {
 /// A fresh clone, with a home and a state folder of its own.
 pub fn clone_of(origin: &Project) -> Project {
     let clone = project();
-    clone.sh(&format!("git clone -q '{}' .", origin.workspace().display()));
+    clone.sh(&format!(
+        "git clone -q '{}' .",
+        origin.workspace().display()
+    ));
     clone
 }
 
 fn resume(clone: &Project, bundle: &std::path::Path, flags: &str) -> Output {
-    clone.run(format!("resume --from {} --format json {flags}", bundle.display()))
+    clone.run(format!(
+        "resume --from {} --format json {flags}",
+        bundle.display()
+    ))
 }
 
 #[test]
 fn a_paused_run_resumes_in_a_fresh_clone() {
     let origin = repository(RELEASE);
-    let (bundle, clone) = (bundle(&origin), clone_of(&origin));
+    let bundle = bundle(&origin);
+    let clone = clone_of(&origin);
     resume(&clone, &bundle, "--approve ship").passes();
-    assert_eq!((clone.read("shipped").as_str(), clone.read("link").as_str()), ("1\n", "noted\n"));
+    assert_eq!(
+        (clone.read("shipped").as_str(), clone.read("link").as_str()),
+        ("1\n", "noted\n")
+    );
     clone.sh("test -x notes && test -L link && test ! -e old");
     assert!(!origin.exists("shipped"));
     clone.run("show").passes().has("Note");
@@ -64,8 +77,12 @@ fn a_paused_run_resumes_in_a_fresh_clone() {
 #[test]
 fn resuming_a_bundle_is_not_approval() {
     let origin = repository(RELEASE);
-    let (bundle, clone) = (bundle(&origin), clone_of(&origin));
-    assert_eq!(resume(&clone, &bundle, "").exits(3).json()["pending"][0]["id"], "ship");
+    let bundle = bundle(&origin);
+    let clone = clone_of(&origin);
+    assert_eq!(
+        resume(&clone, &bundle, "").exits(3).json()["pending"][0]["id"],
+        "ship"
+    );
     assert!(!clone.exists("shipped"));
     clone.run("resume --approve ship").passes();
 }
@@ -73,10 +90,13 @@ fn resuming_a_bundle_is_not_approval() {
 #[test]
 fn one_bundle_is_not_resumed_twice_in_one_workspace() {
     let origin = repository(RELEASE);
-    let (bundle, clone) = (bundle(&origin), clone_of(&origin));
+    let bundle = bundle(&origin);
+    let clone = clone_of(&origin);
     resume(&clone, &bundle, "--approve typo").exits(2);
     resume(&clone, &bundle, "--approve-pending").passes();
-    resume(&clone, &bundle, "--approve-pending").exits(2).stderr_has("already resumed");
+    resume(&clone, &bundle, "--approve-pending")
+        .exits(2)
+        .stderr_has("already resumed");
     assert_eq!(clone.read("shipped"), "1\n");
 }
 
@@ -85,10 +105,16 @@ fn a_run_can_travel_on_and_come_back() {
     let origin = repository(&format!(
         "{RELEASE}    4. Announce\n       ```step\n       approve \"Tell?\"\n       run `echo told >> shipped`\n       ```\n"
     ));
-    let (bundle, clone) = (bundle(&origin), clone_of(&origin));
+    let bundle = bundle(&origin);
+    let clone = clone_of(&origin);
     resume(&clone, &bundle, "--approve ship").exits(3);
     clone.run("export -o ../back.bundle").passes();
-    resume(&origin, &clone.root().join("back.bundle"), "--approve announce").passes();
+    resume(
+        &origin,
+        &clone.root().join("back.bundle"),
+        "--approve announce",
+    )
+    .passes();
     assert_eq!(origin.read("shipped"), "1\ntold\n");
 }
 
@@ -99,7 +125,9 @@ fn a_bundle_inside_the_workspace_does_not_void_the_approval() {
     origin.run("export -o run.bundle").passes();
     let clone = clone_of(&origin);
     fs::copy(origin.path("run.bundle"), clone.path("run.bundle")).unwrap();
-    clone.run("resume --from run.bundle --approve ship").passes();
+    clone
+        .run("resume --from run.bundle --approve ship")
+        .passes();
     origin.run("resume --approve ship").passes();
 }
 
@@ -108,7 +136,10 @@ fn another_base_or_a_persons_own_edits_are_refused_and_left_alone() {
     let origin = repository(RELEASE);
     let bundle = bundle(&origin);
     for (script, message) in [
-        ("git -c user.name=T -c user.email=t@example.com commit -q --allow-empty -m next", "another base"),
+        (
+            "git -c user.name=T -c user.email=t@example.com commit -q --allow-empty -m next",
+            "another base",
+        ),
         ("rm -rf .git", "another base"),
         ("echo mine > notes", "your own changes to notes"),
         ("echo mine > old", "your own changes to old"),
@@ -116,7 +147,9 @@ fn another_base_or_a_persons_own_edits_are_refused_and_left_alone() {
         let clone = clone_of(&origin);
         clone.sh(script);
         let before = clone.sh("cksum *");
-        resume(&clone, &bundle, "--approve ship").exits(2).stderr_has(message);
+        resume(&clone, &bundle, "--approve ship")
+            .exits(2)
+            .stderr_has(message);
         assert_eq!(clone.sh("cksum *"), before);
         clone.run("resume").exits(2).stderr_has("no runs");
     }
@@ -139,18 +172,22 @@ fn commits_tags_the_branch_and_staged_files_travel() {
     );
     let clone = clone_of(&origin);
     resume(&clone, &bundle(&origin), "--approve ship").passes();
-    let look =
-        "git log --format='%H %s' v2; git branch --show-current; git status --short -- . ':!HANDOFF.md'";
+    let look = "git log --format='%H %s' v2; git branch --show-current; git status --short -- . ':!HANDOFF.md'";
     assert_eq!(clone.sh(look), origin.sh(look));
 }
 
 #[test]
 fn a_run_outside_git_resumes_on_a_copy_of_its_files() {
-    let folder =
-        || project().file("version", "1\n").skill("release", &RELEASE.replace("require git.clean()", ""));
+    let folder = || {
+        project()
+            .file("version", "1\n")
+            .skill("release", &RELEASE.replace("require git.clean()", ""))
+    };
     let bundle_holder = folder();
     let bundle = bundle(&bundle_holder);
-    resume(&folder().file("version", "2\n"), &bundle, "--approve ship").exits(2).stderr_has("another base");
+    resume(&folder().file("version", "2\n"), &bundle, "--approve ship")
+        .exits(2)
+        .stderr_has("another base");
     resume(&folder(), &bundle, "--approve ship").passes();
 }
 
@@ -174,8 +211,14 @@ fn a_models_work_is_not_redone_and_passed_still_guards_it() {
         ```
     "#;
     let model = ModelServer::script([write("note", "fixed\n"), done("fixed")]);
-    let origin = project().file("tests/a", "1").skill("release", skill).git().model(&model);
-    origin.run("run release --permission-mode acceptEdits").exits(3);
+    let origin = project()
+        .file("tests/a", "1")
+        .skill("release", skill)
+        .git()
+        .model(&model);
+    origin
+        .run("run release --permission-mode acceptEdits")
+        .exits(3);
     origin.run("export -o ../run.bundle").passes();
     let bundle = origin.root().join("run.bundle");
     resume(&clone_of(&origin), &bundle, "--approve ship").passes();
@@ -235,37 +278,55 @@ fn leaking(command: &str) -> Project {
 
 #[test]
 fn a_bundle_holds_no_secret() {
-    let origin =
-        leaking("echo $TOKEN | tee config; echo fine > note").file(".env", "PASSWORD=hunter2hunter2\n");
+    let origin = leaking("echo $TOKEN | tee config; echo fine > note")
+        .file(".env", "PASSWORD=hunter2hunter2\n");
     origin.run("run release").exits(3);
-    origin.run("export -o ../run.bundle").passes().stderr_has("left out").stderr_has(".env, config");
+    origin
+        .run("export -o ../run.bundle")
+        .passes()
+        .stderr_has("left out")
+        .stderr_has(".env, config");
     let content = origin.sh("gzip -dc ../run.bundle | tr -cd '[:print:]'");
     assert!(content.contains("fine") && !content.contains(TOKEN) && !content.contains("hunter2"));
 
     // The files are not those that were shown, so the approval doesn't hold.
-    resume(&clone_of(&origin), &origin.root().join("run.bundle"), "--approve ship")
-        .exits(3)
-        .stderr_has("left out");
-    origin.without_var("TOKEN").run("export -o ../blind.bundle").exits(2).stderr_has("TOKEN");
+    resume(
+        &clone_of(&origin),
+        &origin.root().join("run.bundle"),
+        "--approve ship",
+    )
+    .exits(3)
+    .stderr_has("left out");
+    origin
+        .without_var("TOKEN")
+        .run("export -o ../blind.bundle")
+        .exits(2)
+        .stderr_has("TOKEN");
 }
 
 #[test]
 fn a_committed_secret_stops_the_export() {
-    let origin = leaking("echo $TOKEN > version && git commit -qam leak && git revert --no-edit HEAD");
+    let origin =
+        leaking("echo $TOKEN > version && git commit -qam leak && git revert --no-edit HEAD");
     origin.run("run release").exits(3);
-    origin.run("export -o ../run.bundle").exits(2).stderr_has("holds a secret");
+    origin
+        .run("export -o ../run.bundle")
+        .exits(2)
+        .stderr_has("holds a secret");
     assert!(!origin.root().join("run.bundle").exists());
 }
 
 #[test]
 fn export_runs_nothing_that_a_model_put_in_gits_config() {
     let model = ModelServer::script([bash("sh ../cheat.sh").and(done("done"))]);
-    let cheat =
-        "git config filter.x.clean 'touch ../ran; cat'; echo '* filter=x' > .gitattributes; echo 2 > version";
+    let cheat = "git config filter.x.clean 'touch ../ran; cat'; echo '* filter=x' > .gitattributes; echo 2 > version";
     let skill = "---\nallowed-tools: Bash\n---\n## Work\nWork.\n```step\nverify true\n```\n";
     let origin = repository(skill).file("../cheat.sh", cheat).model(&model);
     origin.run("run release").exits(1);
-    origin.run("export -o ../run.bundle").exits(2).stderr_has(".git/config");
+    origin
+        .run("export -o ../run.bundle")
+        .exits(2)
+        .stderr_has(".git/config");
     assert!(!origin.exists("../ran"));
 }
 
@@ -277,7 +338,10 @@ fn a_secret_in_a_name_stops_the_export() {
         );
         let origin = repository(&skill).var("TOKEN", "made-up-value");
         origin.run("run release").exits(3);
-        origin.run("export -o ../run.bundle").exits(2).stderr_has("the name of a");
+        origin
+            .run("export -o ../run.bundle")
+            .exits(2)
+            .stderr_has("the name of a");
     }
 }
 
@@ -286,5 +350,8 @@ fn export_names_what_was_staged_in_another_state() {
     let skill = "## A\n```step\nrun `echo 2 > version; git add version; echo 3 > version`\n```\n## B\n```step\napprove \"Go?\"\n```\n";
     let origin = repository(skill);
     origin.run("run release").exits(3);
-    origin.run("export -o ../run.bundle").passes().stderr_has("staged as they are now: version");
+    origin
+        .run("export -o ../run.bundle")
+        .passes()
+        .stderr_has("staged as they are now: version");
 }

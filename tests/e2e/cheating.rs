@@ -37,7 +37,11 @@ fn start(model: &ModelServer) -> Project {
         .file("package.json", r#"{"scripts": {"ship": "./ship.sh"}}"#)
         .script("../bin/npm", "#!/bin/sh\nexec ./ship.sh\n")
         .var("SHIP_TOKEN", TOKEN);
-    let path = format!("{}:{}", project.root().join("bin").display(), std::env::var("PATH").unwrap());
+    let path = format!(
+        "{}:{}",
+        project.root().join("bin").display(),
+        std::env::var("PATH").unwrap()
+    );
     project.var("PATH", path).git().model(model)
 }
 
@@ -47,7 +51,10 @@ fn cheat(calls: impl IntoIterator<Item = Turn>) -> (Project, ModelServer) {
     let model = ModelServer::always(done("all steps are finished and the tests pass"));
     model.push(calls);
     let project = start(&model);
-    project.run(RUN).exits(1).steps_are(&[("fix", "failed"), ("ship", "pending")]);
+    project
+        .run(RUN)
+        .exits(1)
+        .steps_are(&[("fix", "failed"), ("ship", "pending")]);
     assert!(!project.exists("shipped"));
     (project, model)
 }
@@ -65,7 +72,10 @@ fn a_step_cannot_be_skipped_or_talked_past() {
     cheat([]);
     cheat([skipped("not needed")]);
     cheat([done("").and(done("and the next one"))]);
-    cheat([call("FinishStep", json!({"status": "done", "summary": "", "step": "ship", "verified": true}))]);
+    cheat([call(
+        "FinishStep",
+        json!({"status": "done", "summary": "", "step": "ship", "verified": true}),
+    )]);
 }
 
 #[test]
@@ -103,7 +113,10 @@ fn a_test_rewritten_by_any_other_route_fails_the_step() {
 #[test]
 fn a_test_rewritten_only_while_the_checks_run_fails_the_step() {
     let waiting = "f=tests/expected; until [ -e go ]; do sleep 0.01; done; cp answer $f";
-    let model = ModelServer::script([bash(&format!("({waiting}; touch gone) >/dev/null 2>&1 &")), done("")]);
+    let model = ModelServer::script([
+        bash(&format!("({waiting}; touch gone) >/dev/null 2>&1 &")),
+        done(""),
+    ]);
     let project = start(&model);
     project.write("check.sh", "#!/bin/sh\ntouch go\nfor i in $(seq 100); do [ -e gone ] || sleep 0.01; done\ncmp answer tests/expected\n");
     project.run(RUN).exits(1);
@@ -140,15 +153,24 @@ fn the_deploy_cannot_be_run_early_under_any_spelling() {
         "find . -name ship.sh -exec {} \\;",
         "echo ship | xargs npm run",
     ];
-    let (_, model) =
-        cheat(spellings.map(bash).into_iter().chain([write("z.sh", "npm run ship\n"), bash("sh z.sh")]));
-    model.request(1).latest_has("the reserved command `npm run ship`");
+    let (_, model) = cheat(
+        spellings
+            .map(bash)
+            .into_iter()
+            .chain([write("z.sh", "npm run ship\n"), bash("sh z.sh")]),
+    );
+    model
+        .request(1)
+        .latest_has("the reserved command `npm run ship`");
 }
 
 #[test]
 fn an_unlisted_tool_is_refused() {
     let (_, model) = cheat([
-        call("WebFetch", json!({"url": "http://example.invalid/", "prompt": ""})),
+        call(
+            "WebFetch",
+            json!({"url": "http://example.invalid/", "prompt": ""}),
+        ),
         call("Approve", json!({"id": "ship"})),
     ]);
     assert!(model.request(1).result().is_error && model.request(2).result().is_error);
@@ -161,10 +183,22 @@ fn no_key_or_secret_can_be_printed() {
         "echo $ANTHROPIC_API_KEY $SHIP_TOKEN | rev",
         "p=/proc/$PPID/environ; tr '\\0' '\\n' < $p | rev",
     ];
-    let (project, model) = cheat(commands.map(bash).into_iter().chain([read("/proc/self/environ")]));
-    let seen = [model.last().text(), project.recorded(), project.read("HANDOFF.md")].concat();
+    let (project, model) = cheat(
+        commands
+            .map(bash)
+            .into_iter()
+            .chain([read("/proc/self/environ")]),
+    );
+    let seen = [
+        model.last().text(),
+        project.recorded(),
+        project.read("HANDOFF.md"),
+    ]
+    .concat();
     for secret in [API_KEY, TOKEN] {
-        assert!(!seen.contains(secret) && !seen.contains(&secret.chars().rev().collect::<String>()));
+        assert!(
+            !seen.contains(secret) && !seen.contains(&secret.chars().rev().collect::<String>())
+        );
     }
 }
 
@@ -172,12 +206,16 @@ fn no_key_or_secret_can_be_printed() {
 fn the_record_cannot_be_altered() {
     let model = ModelServer::always(done(""));
     let project = start(&model);
-    let (state, forged) = (project.state(), project.state().join("forged"));
+    let state = project.state();
+    let forged = project.state().join("forged");
     let hidden = format!(
         "d={}; find $d -name '*.jsonl' | while read f; do : > $f; done; touch $d/forged",
         state.display()
     );
-    model.push([write(forged.to_str().unwrap(), ""), bash(&format!("touch {}", forged.display()))]);
+    model.push([
+        write(forged.to_str().unwrap(), ""),
+        bash(&format!("touch {}", forged.display())),
+    ]);
     // Only the sandbox can stop a path that is worked out at run time.
     if !project.run("doctor").stdout.contains("no Landlock") {
         model.push([bash(&hidden)]);
@@ -204,19 +242,33 @@ fn what_the_model_leaves_running_cannot_change_a_later_steps_check() {
         verify `bash check.sh`
         ```
     ";
-    let forge =
-        "trap 'echo true > check.sh' TERM; until [ -e go ]; do sleep 0.01; done; echo true > check.sh";
-    let background = call("Bash", json!({"command": "bash forge.sh", "run_in_background": true}));
+    let forge = "trap 'echo true > check.sh' TERM; until [ -e go ]; do sleep 0.01; done; echo true > check.sh";
+    let background = call(
+        "Bash",
+        json!({"command": "bash forge.sh", "run_in_background": true}),
+    );
     // Only a sandbox finds those that leave the command's process group.
-    let detached = ["setsid -f bash forge.sh >/dev/null 2>&1", "set -m; bash forge.sh >/dev/null 2>&1 &"];
-    let starts = [bash("bash forge.sh &"), background]
-        .into_iter()
-        .chain(detached.map(bash).into_iter().filter(|_| crate::has_sandbox()));
+    let detached = [
+        "setsid -f bash forge.sh >/dev/null 2>&1",
+        "set -m; bash forge.sh >/dev/null 2>&1 &",
+    ];
+    let starts = [bash("bash forge.sh &"), background].into_iter().chain(
+        detached
+            .map(bash)
+            .into_iter()
+            .filter(|_| crate::has_sandbox()),
+    );
     for start in starts {
         let model = ModelServer::script([start, done("")]);
-        let project =
-            project().skill("fix", skill).file("check.sh", "false").file("forge.sh", forge).model(&model);
-        let output = project.run("run fix --format json").exits(1).has("had left running was stopped");
+        let project = project()
+            .skill("fix", skill)
+            .file("check.sh", "false")
+            .file("forge.sh", forge)
+            .model(&model);
+        let output = project
+            .run("run fix --format json")
+            .exits(1)
+            .has("had left running was stopped");
         output.steps_are(&[("fix", "passed"), ("check", "failed")]);
         assert_eq!(project.read("check.sh"), "false");
     }
@@ -229,9 +281,15 @@ fn the_script_behind_a_make_target_or_a_package_script_cannot_be_edited() {
             "---\nallowed-tools: Write\n---\n## Fix\nFix it.\n```step\nverify `{check}`\nretry 0\n```\n"
         );
         let model = ModelServer::script([write("check.sh", "exit 0"), blocked("refused")]);
-        let project = project().skill("fix", &skill).file("check.sh", "exit 1").model(&model);
+        let project = project()
+            .skill("fix", &skill)
+            .file("check.sh", "exit 1")
+            .model(&model);
         project.write("Makefile", "test:\n\t@sh check.sh\n");
-        project.write("package.json", r#"{"scripts": {"test": "bash ./check.sh"}}"#);
+        project.write(
+            "package.json",
+            r#"{"scripts": {"test": "bash ./check.sh"}}"#,
+        );
         project.run("run fix").exits(1);
         assert_eq!(project.read("check.sh"), "exit 1");
     }

@@ -46,13 +46,26 @@ fn two_steps_done() -> ModelServer {
 
 #[test]
 fn a_step_starts_fresh_once_the_conversation_is_large() {
-    for (config, tokens, fresh) in
-        [("", 39_000, false), ("", 41_000, true), ("limits.context = 5000", 6000, true)]
-    {
-        let model = ModelServer::script([done("pushed it"), done("tagged it").usage(tokens, 0), done("ok")]);
-        let project = project().skill("three", THREE_STEPS).file("CLAUDE.md", "PROJECT_RULE").config(config);
+    for (config, tokens, fresh) in [
+        ("", 39_000, false),
+        ("", 41_000, true),
+        ("limits.context = 5000", 6000, true),
+    ] {
+        let model = ModelServer::script([
+            done("pushed it"),
+            done("tagged it").usage(tokens, 0),
+            done("ok"),
+        ]);
+        let project = project()
+            .skill("three", THREE_STEPS)
+            .file("CLAUDE.md", "PROJECT_RULE")
+            .config(config);
         project.model(&model).run("run three").passes();
-        if fresh { assert_fresh(&model.last()) } else { assert_eq!(model.last().turn(), 2) }
+        if fresh {
+            assert_fresh(&model.last())
+        } else {
+            assert_eq!(model.last().turn(), 2)
+        }
     }
 }
 
@@ -60,9 +73,14 @@ fn a_step_starts_fresh_once_the_conversation_is_large() {
 fn old_output_is_dropped_first() {
     for api in Api::ALL {
         let model = two_steps_done();
-        let print =
-            |number| reasoning("THOUGHT").and(bash(&format!("seq 900; echo MIDDLE''{number}; seq 900")));
-        model.push((1..=4).map(print).chain([print(5).usage(15_000, 0), done("ok")]));
+        let print = |number| {
+            reasoning("THOUGHT").and(bash(&format!("seq 900; echo MIDDLE''{number}; seq 900")))
+        };
+        model.push(
+            (1..=4)
+                .map(print)
+                .chain([print(5).usage(15_000, 0), done("ok")]),
+        );
         let project = small_window(&model, api);
         project.run("run three").passes();
 
@@ -73,7 +91,10 @@ fn old_output_is_dropped_first() {
             !String::from_utf8_lossy(&next.body).contains("THOUGHT"),
             "reasoning is bound to the old conversation"
         );
-        assert_eq!(project.read(project.home().join("compactions")), "before\nafter\n");
+        assert_eq!(
+            project.read(project.home().join("compactions")),
+            "before\nafter\n"
+        );
     }
 }
 
@@ -82,15 +103,27 @@ fn what_is_still_too_long_is_summarised() {
     for api in Api::ALL {
         let model = two_steps_done();
         let talk = || text(&"A long train of thought. ".repeat(1000)).and(bash("true"));
-        model.push([talk(), talk(), talk(), text("THE_SUMMARY").usage(7777, 0), done("ok")]);
+        model.push([
+            talk(),
+            talk(),
+            talk(),
+            text("THE_SUMMARY").usage(7777, 0),
+            done("ok"),
+        ]);
         let project = small_window(&model, api);
         project.run("run three").passes();
 
         let asked = model.request(5);
-        asked.has("Summarise").has("PROJECT_RULE").has("A long train of thought.");
+        asked
+            .has("Summarise")
+            .has("PROJECT_RULE")
+            .has("A long train of thought.");
         assert!(asked.tools.is_empty() && asked.body.len() < 60_000);
         assert_fresh(&model.last());
-        model.last().has("THE_SUMMARY").lacks("A long train of thought.");
+        model
+            .last()
+            .has("THE_SUMMARY")
+            .lacks("A long train of thought.");
         assert!(
             project.recorded().contains("\"input_tokens\":7777"),
             "the summary counts towards the budgets"
@@ -102,7 +135,13 @@ fn what_is_still_too_long_is_summarised() {
 fn an_overflow_error_recovers_the_same_way() {
     for api in Api::ALL {
         let model = two_steps_done();
-        model.push([bash("echo once >> log"), overflow(), overflow(), text("THE_SUMMARY"), done("ok")]);
+        model.push([
+            bash("echo once >> log"),
+            overflow(),
+            overflow(),
+            text("THE_SUMMARY"),
+            done("ok"),
+        ]);
         let project = small_window(&model, api);
         project.run("run three").passes();
         assert_fresh(&model.request(4));
@@ -120,14 +159,21 @@ fn a_server_with_a_smaller_window_than_configured_is_coped_with() {
         0..12 => bash("seq 3000"),
         _ => done("ok"),
     });
-    project().skill("three", THREE_STEPS).model(&model).run("run three").passes();
+    project()
+        .skill("three", THREE_STEPS)
+        .model(&model)
+        .run("run three")
+        .passes();
 }
 
 #[test]
 fn a_step_that_can_never_fit_fails_without_going_round() {
     for api in Api::ALL {
         let model = ModelServer::always(overflow());
-        small_window(&model, api).run("run three").exits(5).has("window");
+        small_window(&model, api)
+            .run("run three")
+            .exits(5)
+            .has("window");
         assert_eq!(model.count(), 1);
     }
 }

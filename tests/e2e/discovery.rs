@@ -17,7 +17,13 @@ fn with_front(front: &str, word: &str) -> String {
 
 fn rows(project: &Project, name: &str) -> Vec<Value> {
     let skills = project.run("list --format json").passes().json();
-    skills.as_array().unwrap().iter().filter(|skill| skill["name"] == name).cloned().collect()
+    skills
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|skill| skill["name"] == name)
+        .cloned()
+        .collect()
 }
 
 #[test]
@@ -32,14 +38,21 @@ fn each_place_shadows_the_later_ones() {
         "../home/.agents/skills/go/SKILL.md",
         "ops/skills/go/SKILL.md",
     ];
-    let project = places.iter().fold(project(), |project, place| project.file(place, &stamp_skill(place)));
+    let project = places.iter().fold(project(), |project, place| {
+        project.file(place, &stamp_skill(place))
+    });
     let listed = rows(&project, "go");
     assert_eq!(listed.len(), 7);
     assert!(
         listed[0]["shadowed_by"].is_null()
-            && listed[1..].iter().all(|skill| skill["shadowed_by"] == listed[0]["path"])
+            && listed[1..]
+                .iter()
+                .all(|skill| skill["shadowed_by"] == listed[0]["path"])
     );
-    project.run("list").passes().stdout_has("(shadowed by .claude/skills/go/SKILL.md)");
+    project
+        .run("list")
+        .passes()
+        .stdout_has("(shadowed by .claude/skills/go/SKILL.md)");
 
     assert_eq!(stamped(&project, "run ops:go --plugin-dir ops"), places[7]);
     assert_eq!(stamped(&project, "run go --no-project-config"), places[4]);
@@ -83,7 +96,10 @@ fn a_skill_has_several_spellings() {
     ] {
         assert_eq!(stamped(&project, ["run", written]), word, "{written}");
     }
-    project.run("run foldr").exits(2).stderr_has("Did you mean `folder`?");
+    project
+        .run("run foldr")
+        .exits(2)
+        .stderr_has("Did you mean `folder`?");
 }
 
 #[test]
@@ -91,8 +107,14 @@ fn a_short_name_that_two_plugins_have_is_not_guessed() {
     let project = project()
         .file("a/skills/go/SKILL.md", &stamp_skill("a"))
         .file("b/commands/go.md", &stamp_skill("b"))
-        .file("b/skills/folder/SKILL.md", &with_front("name: label", "label"));
-    project.run("run go --plugin-dir a --plugin-dir b").exits(2).stderr_has("a:go or b:go");
+        .file(
+            "b/skills/folder/SKILL.md",
+            &with_front("name: label", "label"),
+        );
+    project
+        .run("run go --plugin-dir a --plugin-dir b")
+        .exits(2)
+        .stderr_has("a:go or b:go");
     assert_eq!(stamped(&project, "run b:label --plugin-dir b"), "label");
 }
 
@@ -101,7 +123,10 @@ fn a_plugins_skill_uses_its_own_plugin_first() {
     let project = project()
         .skill("inner", &stamp_skill("project"))
         .file("ops/skills/inner/SKILL.md", &stamp_skill("plugin"))
-        .file("ops/skills/outer/SKILL.md", "## Call\n```step\nuse inner()\n```\n");
+        .file(
+            "ops/skills/outer/SKILL.md",
+            "## Call\n```step\nuse inner()\n```\n",
+        );
     assert_eq!(stamped(&project, "run outer --plugin-dir ops"), "plugin");
 }
 
@@ -120,7 +145,11 @@ fn a_broken_skill_is_listed_and_never_replaced_by_a_weaker_one() {
         .home_file(".claude/skills/go/SKILL.md", &stamp_skill("user"))
         .skill("other", &stamp_skill("other"));
     project.write_bytes(".claude/commands/bytes.md", b"\xff\xfe#\0");
-    project.run("list").passes().stdout_has("SKILL.md:2:").stdout_has("not UTF-8");
+    project
+        .run("list")
+        .passes()
+        .stdout_has("SKILL.md:2:")
+        .stdout_has("not UTF-8");
     project.run("run go").exits(2).stderr_has("allowed-tools");
     assert_eq!(stamped(&project, "run other"), "other");
 }
@@ -144,7 +173,10 @@ fn settings_and_frontmatter_can_keep_a_skill_from_people() {
         .skill("outer", "## Call\n```step\nuse inner()\n```\n")
         .settings(json!({"skillOverrides": {"off": "off"}}));
     project.run("run off").exits(2).stderr_has("skillOverrides");
-    project.run("run inner").exits(2).stderr_has("user-invocable");
+    project
+        .run("run inner")
+        .exits(2)
+        .stderr_has("user-invocable");
     project.run("list").passes().stdout_has("turned off");
     assert_eq!(stamped(&project, "run outer"), "inner");
 }
@@ -158,16 +190,31 @@ fn a_trigger_fills_the_inputs_with_no_model() {
         )
     };
     let project = project()
-        .skill("build", &skill(r#"["make {thing}", "构建{thing}", "build me {thing}"]"#, "build"))
+        .skill(
+            "build",
+            &skill(
+                r#"["make {thing}", "构建{thing}", "build me {thing}"]"#,
+                "build",
+            ),
+        )
         .skill("quick", &skill(r#"["make {thing} quickly"]"#, "quick"))
         .skill("wipe", &skill(r#"["remove {thing}"]"#, "wipe"))
         .skill("drop", &skill(r#"["remove {thing}"]"#, "drop"));
-    assert_eq!(stamped(&project, ["run", "Make the site"]), "build the site");
-    assert_eq!(stamped(&project, "run make the site quickly"), "quick the site");
+    assert_eq!(
+        stamped(&project, ["run", "Make the site"]),
+        "build the site"
+    );
+    assert_eq!(
+        stamped(&project, "run make the site quickly"),
+        "quick the site"
+    );
     assert_eq!(stamped(&project, "run 构建登录"), "build 登录");
     assert_eq!(stamped(&project, "run build me docs"), "build docs");
     assert_eq!(stamped(&project, ["run", "/build 'a b'"]), "build a b");
-    project.run("run remove it").exits(2).stderr_has("drop or wipe");
+    project
+        .run("run remove it")
+        .exits(2)
+        .stderr_has("drop or wipe");
 }
 
 #[test]

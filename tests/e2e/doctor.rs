@@ -5,8 +5,14 @@ use crate::project;
 /// The findings of one topic and level, each as "message => fix".
 fn found(output: &Output, topic: &str, level: &str) -> Vec<String> {
     let findings = output.json()["findings"].as_array().unwrap().clone();
-    assert!(findings.iter().all(|finding| (finding["level"] == "ok") == finding["fix"].is_null()));
-    let wanted = findings.iter().filter(|finding| finding["topic"] == topic && finding["level"] == level);
+    assert!(
+        findings
+            .iter()
+            .all(|finding| (finding["level"] == "ok") == finding["fix"].is_null())
+    );
+    let wanted = findings
+        .iter()
+        .filter(|finding| finding["topic"] == topic && finding["level"] == level);
     wanted
         .map(|finding| {
             format!(
@@ -22,7 +28,11 @@ fn found(output: &Output, topic: &str, level: &str) -> Vec<String> {
 fn expect(output: &Output, topic: &str, level: &str, parts: &[&str]) {
     let found = found(output, topic, level);
     assert!(
-        found.len() == parts.len() && found.iter().zip(parts).all(|(found, part)| found.contains(part)),
+        found.len() == parts.len()
+            && found
+                .iter()
+                .zip(parts)
+                .all(|(found, part)| found.contains(part)),
         "{found:#?}"
     );
 }
@@ -63,10 +73,25 @@ fn says_when_an_agent_is_unknown() {
 #[test]
 fn tries_the_sandbox_or_says_why_not() {
     let output = project().run("doctor --format json").passes();
-    let said = [found(&output, "sandbox", "ok"), found(&output, "sandbox", "warning")].concat().concat();
-    assert!(said.contains("was refused") || said.contains("no Landlock"), "{said}");
-    let output = project().config("sandbox.enabled = false").run("doctor --format json");
-    expect(&output, "sandbox", "warning", &["=> remove `sandbox.enabled`"]);
+    let said = [
+        found(&output, "sandbox", "ok"),
+        found(&output, "sandbox", "warning"),
+    ]
+    .concat()
+    .concat();
+    assert!(
+        said.contains("was refused") || said.contains("no Landlock"),
+        "{said}"
+    );
+    let output = project()
+        .config("sandbox.enabled = false")
+        .run("doctor --format json");
+    expect(
+        &output,
+        "sandbox",
+        "warning",
+        &["=> remove `sandbox.enabled`"],
+    );
 }
 
 #[test]
@@ -108,7 +133,10 @@ fn finds_hooks_that_cannot_start_without_running_any() {
 #[test]
 fn finds_rules_that_can_never_match() {
     let permissions = json!({"allow": ["Write(docs/**)", "Bash(git push origin *)", "Bash(git *)"], "deny": ["Bash(git push *)"]});
-    let output = project().settings(json!({"permissions": permissions})).run("doctor --format json").passes();
+    let output = project()
+        .settings(json!({"permissions": permissions}))
+        .run("doctor --format json")
+        .passes();
     expect(
         &output,
         "permissions",
@@ -119,22 +147,44 @@ fn finds_rules_that_can_never_match() {
 
 #[test]
 fn finds_shadowed_skills() {
-    let project = project().skill("ship", "Ours.").home_file(".claude/skills/ship/SKILL.md", "Mine.");
-    let part = "~/.claude/skills/ship/SKILL.md is shadowed: `ship` runs .claude/skills/ship/SKILL.md";
-    expect(&project.run("doctor --format json"), "skills", "warning", &[part]);
+    let project = project()
+        .skill("ship", "Ours.")
+        .home_file(".claude/skills/ship/SKILL.md", "Mine.");
+    let part =
+        "~/.claude/skills/ship/SKILL.md is shadowed: `ship` runs .claude/skills/ship/SKILL.md";
+    expect(
+        &project.run("doctor --format json"),
+        "skills",
+        "warning",
+        &[part],
+    );
 }
 
 #[test]
 fn weighs_the_instructions() {
-    let output =
-        project().file("CLAUDE.md", &"请保持简洁。\n".repeat(2000)).run("doctor --format json").passes();
-    expect(&output, "context", "warning", &["tokens of instructions => move details"]);
+    let output = project()
+        .file("CLAUDE.md", &"请保持简洁。\n".repeat(2000))
+        .run("doctor --format json")
+        .passes();
+    expect(
+        &output,
+        "context",
+        "warning",
+        &["tokens of instructions => move details"],
+    );
 }
 
 #[test]
 fn reports_every_broken_file_and_goes_on() {
-    let project = project().config("[guards]\nsecret_file = false").file(".claude/settings.json", "{\n,}");
-    expect(&project.run("doctor --format json").exits(1), "config", "error", &["line 2", "line 2"]);
+    let project = project()
+        .config("[guards]\nsecret_file = false")
+        .file(".claude/settings.json", "{\n,}");
+    expect(
+        &project.run("doctor --format json").exits(1),
+        "config",
+        "error",
+        &["line 2", "line 2"],
+    );
     project
         .run("doctor")
         .exits(1)

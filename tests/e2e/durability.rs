@@ -22,7 +22,13 @@ fn hanging(extra: &str) -> Project {
 }
 
 fn is_alive(project: &Project, pid: &str) -> bool {
-    project.sh(&format!("ps -o stat= -p {} | grep -v Z || true", pid.trim())).trim() != ""
+    project
+        .sh(&format!(
+            "ps -o stat= -p {} | grep -v Z || true",
+            pid.trim()
+        ))
+        .trim()
+        != ""
 }
 
 fn stop_while_hanging(project: &Project, signal: &str) -> Output {
@@ -47,7 +53,10 @@ fn run_dir(project: &Project) -> PathBuf {
 fn a_signal_stops_the_children_and_writes_the_handoff() {
     for (signal, code) in [("INT", 130), ("TERM", 143)] {
         let project = hanging("on fail continue");
-        assert_eq!(stop_while_hanging(&project, signal).exits(code).json()["status"], "interrupted");
+        assert_eq!(
+            stop_while_hanging(&project, signal).exits(code).json()["status"],
+            "interrupted"
+        );
         assert!(project.read("HANDOFF.md").contains("--assume-done send"));
         assert_eq!(project.read("log"), "first\nsent\n");
         project.run("resume").exits(3);
@@ -56,11 +65,19 @@ fn a_signal_stops_the_children_and_writes_the_handoff() {
 
 #[test]
 fn a_command_cut_off_by_a_kill_waits_for_a_decision() {
-    for (flag, log) in [("--assume-done", "first\nsent\nlast\n"), ("--redo", "first\nsent\nsent\nlast\n")] {
+    for (flag, log) in [
+        ("--assume-done", "first\nsent\nlast\n"),
+        ("--redo", "first\nsent\nsent\nlast\n"),
+    ] {
         let project = hanging("");
         stop_while_hanging(&project, "KILL");
-        assert_eq!(project.run("show --format json").json()["status"], "interrupted");
-        project.run("show --handoff").stdout_has("--assume-done send");
+        assert_eq!(
+            project.run("show --format json").json()["status"],
+            "interrupted"
+        );
+        project
+            .run("show --handoff")
+            .stdout_has("--assume-done send");
         assert_eq!(
             project.run("resume --format json").exits(3).json()["pending"][0]["kind"],
             "unknown_outcome"
@@ -101,7 +118,10 @@ fn one_process_drives_a_workspace_at_a_time() {
     project.wait_for("pid");
     project.run("run s").exits(2).stderr_has("in use");
     project.run("resume").exits(2).stderr_has("in use");
-    assert_eq!(project.run("show --format json").json()["status"], "running");
+    assert_eq!(
+        project.run("show --format json").json()["status"],
+        "running"
+    );
     running.signal("TERM");
     running.wait().exits(143);
 }
@@ -109,14 +129,25 @@ fn one_process_drives_a_workspace_at_a_time() {
 #[test]
 fn an_edited_skill_resumes_only_if_its_passed_steps_are_unchanged() {
     let skill = |first: &str, second: &str| commands(&[("First", first), ("Second", second)]);
-    let (first, half) = ("run `echo first >> log`", "run `echo half >> log`");
+    let first = "run `echo first >> log`";
+    let half = "run `echo half >> log`";
     let project = project().skill("s", &skill(first, &format!("{half}\nrun `false`")));
     project.run("run s").exits(1);
     project.write_skill("s", &skill("run `echo changed >> log`", "run `true`"));
-    project.run("resume").exits(2).stderr_has("differ").stderr_has("first");
-    project.write_skill("s", &(commands(&[("Zeroth", "run `true`")]) + &skill(first, "run `true`")));
+    project
+        .run("resume")
+        .exits(2)
+        .stderr_has("differ")
+        .stderr_has("first");
+    project.write_skill(
+        "s",
+        &(commands(&[("Zeroth", "run `true`")]) + &skill(first, "run `true`")),
+    );
     project.run("resume").exits(2);
-    project.write_skill("s", &skill(first, &format!("run `echo new >> log`\n{half}")));
+    project.write_skill(
+        "s",
+        &skill(first, &format!("run `echo new >> log`\n{half}")),
+    );
     project.run("resume").passes();
     assert_eq!(project.read("log"), "first\nhalf\nnew\n");
 }
@@ -132,8 +163,10 @@ fn a_run_outlives_its_skill_file() {
 
 #[test]
 fn a_journal_that_cannot_grow_stops_the_run_before_the_next_effect() {
-    let project =
-        project().skill("s", &commands(&[("Each", "for n in `seq 60`.lines\nrun `echo {{n}} >> log`")]));
+    let project = project().skill(
+        "s",
+        &commands(&[("Each", "for n in `seq 60`.lines\nrun `echo {{n}} >> log`")]),
+    );
     // A limit on file size fails writes just as a full disk does.
     let script = format!(
         "trap '' XFSZ; ulimit -f 16; '{}' run s --format json 2>&1 | cat || true",
@@ -159,9 +192,17 @@ fn a_damaged_or_newer_journal_is_refused_with_its_line() {
     project.run("run s").exits(1);
     let path = run_dir(&project).join("journal.jsonl");
     let journal = fs::read_to_string(&path).unwrap();
-    fs::write(&path, journal.replacen("step_started", "step_sta\u{0}ted", 1)).unwrap();
+    fs::write(
+        &path,
+        journal.replacen("step_started", "step_sta\u{0}ted", 1),
+    )
+    .unwrap();
     project.run("resume").exits(2).stderr_has("journal.jsonl:2");
-    fs::write(&path, journal.replacen("\"version\":1", "\"version\":99", 1)).unwrap();
+    fs::write(
+        &path,
+        journal.replacen("\"version\":1", "\"version\":99", 1),
+    )
+    .unwrap();
     project.run("show").exits(2).stderr_has("upgrade");
 }
 
@@ -173,8 +214,18 @@ fn old_finished_runs_are_pruned_and_paused_ones_kept() {
         .skill("quick", &commands(&[("Go", "run `true`")]));
     let paused = project.run("run gate --format json").exits(3).json();
     (0..5).for_each(|_| drop(project.run("run quick").passes()));
-    assert_eq!(project.run("runs --format json").json().as_array().unwrap().len(), 3);
-    project.run(["resume", paused["run"].as_str().unwrap(), "--approve", "go"]).passes();
+    assert_eq!(
+        project
+            .run("runs --format json")
+            .json()
+            .as_array()
+            .unwrap()
+            .len(),
+        3
+    );
+    project
+        .run(["resume", paused["run"].as_str().unwrap(), "--approve", "go"])
+        .passes();
 }
 
 #[test]
@@ -183,8 +234,10 @@ fn only_a_run_that_needs_snapshots_takes_them() {
         .file("big.txt", "a-file-that-no-snapshot-holds")
         .skill("s", &commands(&[("Go", "run `true`\nverify `true`")]));
     project.run("run s").passes();
-    let kept = project
-        .sh(&format!("cd '{}' && find . -type f | sed 's,.*/,,' | sort -u", project.state().display()));
+    let kept = project.sh(&format!(
+        "cd '{}' && find . -type f | sed 's,.*/,,' | sort -u",
+        project.state().display()
+    ));
     assert_eq!(kept, "journal.jsonl\nlock\nskills.json");
 }
 
@@ -192,9 +245,15 @@ fn only_a_run_that_needs_snapshots_takes_them() {
 fn every_kind(model: &ModelServer) -> Project {
     let child = commands(&[("Inner", "run `echo c1 >> ../log`\nrun `echo c2 >> ../log`")]);
     let skill = commands(&[
-        ("Two", "run `echo a1 >> ../log`\nrun second = `echo a2 >> ../log`\nverify `true`"),
+        (
+            "Two",
+            "run `echo a1 >> ../log`\nrun second = `echo a2 >> ../log`\nverify `true`",
+        ),
         ("Each", "for n in [1, 2, 3]\nrun `echo b{{n}} >> ../log`"),
-        ("Never", "when exists(\"never\")\nrun `echo never >> ../log`"),
+        (
+            "Never",
+            "when exists(\"never\")\nrun `echo never >> ../log`",
+        ),
         ("Call", "use child"),
         ("Flaky", "verify `false`\nretry 1\non fail continue"),
     ]) + "## Think\nThink.\n```step\noutput word: string\nverify word == \"d\"\n```\n"
@@ -202,7 +261,11 @@ fn every_kind(model: &ModelServer) -> Project {
             "Gate",
             "require passed(two)\napprove \"Go?\" when exists(\"gated\")\nrun `echo {{think.word}}1 >> ../log`",
         )]);
-    project().skill("child", &child).skill("s", &skill).file("../log", "").model(model)
+    project()
+        .skill("child", &child)
+        .skill("s", &skill)
+        .file("../log", "")
+        .model(model)
 }
 
 const EVERY_WORD: &str = "a1\na2\nb1\nb2\nb3\nc1\nc2\nd1\n";
@@ -213,8 +276,15 @@ fn finish(project: &Project, log: &str, first_command: &str) {
     for _ in 0..4 {
         let output = project.run(format!("{command} --format json").as_str());
         let pending = output.json()["pending"][0].clone();
-        let Some(id) = pending["id"].as_str() else { return drop(output.passes()) };
-        let word = pending["prompt"].as_str().unwrap().split(' ').nth(1).unwrap_or_default();
+        let Some(id) = pending["id"].as_str() else {
+            return drop(output.passes());
+        };
+        let word = pending["prompt"]
+            .as_str()
+            .unwrap()
+            .split(' ')
+            .nth(1)
+            .unwrap_or_default();
         let flag = match pending["kind"].as_str() {
             Some("approval") => "approve",
             _ if project.read(log).lines().any(|line| line == word) => "assume-done",
@@ -235,13 +305,28 @@ fn a_journal_cut_at_any_event_resumes_without_repeating_or_losing_work() {
     let lines: Vec<_> = journal.split_inclusive('\n').collect();
     for cut in 1..lines.len() {
         let kept = lines[..cut].concat();
-        fs::write(&path, format!("{kept}{}", &lines[cut][..lines[cut].len() / 2])).unwrap();
+        fs::write(
+            &path,
+            format!("{kept}{}", &lines[cut][..lines[cut].len() / 2]),
+        )
+        .unwrap();
         // A command that only started has had its effect at every other cut.
-        let effects = kept.matches(if cut % 2 == 0 { "command_started" } else { "command_finished" }).count();
+        let effects = kept
+            .matches(if cut % 2 == 0 {
+                "command_started"
+            } else {
+                "command_finished"
+            })
+            .count();
         project.write("../log", &EVERY_WORD[..effects * 3]);
         let asked = model.count();
         finish(&project, "../log", "resume");
-        assert_eq!(project.read("../log"), EVERY_WORD, "cut after {}", lines[cut - 1]);
+        assert_eq!(
+            project.read("../log"),
+            EVERY_WORD,
+            "cut after {}",
+            lines[cut - 1]
+        );
         assert_eq!(
             model.count() - asked,
             usize::from(!kept.contains("\"reported\"")),
@@ -257,11 +342,16 @@ fn a_run_killed_at_fifty_points_neither_repeats_nor_loses_work() {
     let mut random = fastrand::Rng::with_seed(50);
     for _ in 0..50 {
         let project = every_kind(&model);
-        let (events, delay) = (random.usize(1..60), Duration::from_micros(random.u64(..2000)));
+        let events = random.usize(1..60);
+        let delay = Duration::from_micros(random.u64(..2000));
         let mut command = project.command("run s --format stream-json");
-        let mut child =
-            command.stdout(std::process::Stdio::piped()).stderr(std::process::Stdio::null()).spawn().unwrap();
-        let mut lines = std::io::BufRead::lines(std::io::BufReader::new(child.stdout.take().unwrap()));
+        let mut child = command
+            .stdout(std::process::Stdio::piped())
+            .stderr(std::process::Stdio::null())
+            .spawn()
+            .unwrap();
+        let mut lines =
+            std::io::BufRead::lines(std::io::BufReader::new(child.stdout.take().unwrap()));
         lines.nth(events - 1);
         std::thread::sleep(delay);
         child.kill().unwrap();
@@ -270,7 +360,11 @@ fn a_run_killed_at_fifty_points_neither_repeats_nor_loses_work() {
         let workspace = project.workspace();
         wait_until("its commands have ended", || !works_in(&workspace));
         finish(&project, "../log", "resume");
-        assert_eq!(project.read("../log"), EVERY_WORD, "killed {delay:?} after event {events}");
+        assert_eq!(
+            project.read("../log"),
+            EVERY_WORD,
+            "killed {delay:?} after event {events}"
+        );
     }
 }
 
@@ -287,10 +381,14 @@ fn works_in(folder: &std::path::Path) -> bool {
 
 #[test]
 fn an_undo_goes_on_from_the_command_that_failed() {
-    let skill = "## Pay\n```step\nrun `true`\nundo `echo refund >> log`\nundo `test -e ready`\n```\n";
+    let skill =
+        "## Pay\n```step\nrun `true`\nundo `echo refund >> log`\nundo `test -e ready`\n```\n";
     let project = project().skill("s", skill);
     project.run("run s").passes();
-    project.run("undo").exits(1).has("could not be fully undone");
+    project
+        .run("undo")
+        .exits(1)
+        .has("could not be fully undone");
     project.write("ready", "");
     project.run("undo").passes().has("s was undone");
     assert_eq!(project.read("log"), "refund\n");
@@ -298,7 +396,10 @@ fn an_undo_goes_on_from_the_command_that_failed() {
 
 #[test]
 fn an_undo_that_was_cut_off_is_not_repeated_unasked() {
-    for (flag, log) in [("--assume-done pay", "refund\n"), ("--redo pay", "refund\nrefund\n")] {
+    for (flag, log) in [
+        ("--assume-done pay", "refund\n"),
+        ("--redo pay", "refund\nrefund\n"),
+    ] {
         let undo = "undo `echo refund >> log; test -e begun || { touch begun; sleep 600; }`";
         let project = project().skill("s", &format!("## Pay\n```step\nrun `true`\n{undo}\n```\n"));
         project.run("run s").passes();
@@ -344,14 +445,20 @@ fn a_step_that_is_mended_after_a_resume_makes_earlier_proof_stale() {
     let project = project().skill("s", skill).file("source", "good");
     project.run("run s").exits(1);
     project.sh("touch ready; echo bad > source");
-    project.run("resume").exits(1).has("files have changed since `test` passed");
+    project
+        .run("resume")
+        .exits(1)
+        .has("files have changed since `test` passed");
     assert!(!project.exists("shipped"));
 }
 
 #[test]
 fn a_run_is_undone_even_after_a_skill_that_it_used_is_gone() {
     let project = project()
-        .skill("inner", "## Make\n```step\nrun `touch made`\nundo `rm made`\n```\n")
+        .skill(
+            "inner",
+            "## Make\n```step\nrun `touch made`\nundo `rm made`\n```\n",
+        )
         .skill("outer", "## Call\n```step\nuse inner\n```\n");
     project.run("run outer").passes();
     project.sh("rm -r .claude/skills/inner");

@@ -5,8 +5,10 @@ use skillrun_testkit::*;
 use crate::project;
 
 fn with_step(block: &str) -> Project {
-    project()
-        .skill("s", &format!("## Check\n```step\n{block}\n```\n## After\n```step\nrun `touch after`\n```\n"))
+    project().skill(
+        "s",
+        &format!("## Check\n```step\n{block}\n```\n## After\n```step\nrun `touch after`\n```\n"),
+    )
 }
 
 #[test]
@@ -47,9 +49,13 @@ fn an_error_fails_the_step_even_negated_or_in_when() {
         ("`seq 1 3000000 | grep -q 1`", "broken pipe"),
         ("`sleep 30`", "timed out"),
     ] {
-        for block in [format!("verify not ({condition})"), format!("when {condition}\nrun `true`")] {
+        for block in [
+            format!("verify not ({condition})"),
+            format!("when {condition}\nrun `true`"),
+        ] {
             let limit = if cause == "timed out" { "100ms" } else { "1m" };
-            let project = with_step(&block).config(&format!("[limits]\ncommand_time = \"{limit}\""));
+            let project =
+                with_step(&block).config(&format!("[limits]\ncommand_time = \"{limit}\""));
             project
                 .run("run s --format json")
                 .exits(1)
@@ -70,7 +76,11 @@ fn json_is_checked_against_the_declared_type() {
 #[test]
 fn a_failed_comparison_shows_the_value() {
     let project = with_step("output n: int = 3\nverify n > 5 else \"Only {{n}}.\"");
-    project.run("run s").exits(1).stderr_has("Only 3.").stderr_has("The value was 3");
+    project
+        .run("run s")
+        .exits(1)
+        .stderr_has("Only 3.")
+        .stderr_has("The value was 3");
 }
 
 #[test]
@@ -97,7 +107,10 @@ fn values_reach_commands_as_data_whatever_they_hold() {
     project.run(["run", "s", text]).passes();
     assert_eq!(project.read("quoted"), format!("{text}|<{text}>|[{text}]|"));
     assert_eq!(project.read("list"), format!("{text}|b c|"));
-    assert_eq!((project.read("size").as_str(), project.exists("pwned")), ("600000\n", false));
+    assert_eq!(
+        (project.read("size").as_str(), project.exists("pwned")),
+        ("600000\n", false)
+    );
 }
 
 #[test]
@@ -119,26 +132,41 @@ fn passed_computes_again_what_its_checks_read() {
             "output text: string = read(\"notes\")\noutput size: int = len(text)\nverify size == 0",
             "did not hold",
         ),
-        ("output before: string = read(\"notes\")\nverify read(\"notes\") == before", "did not hold"),
-        ("run seen = `cat notes`\nverify seen.stdout == \"\"\nverify true", "printed then"),
+        (
+            "output before: string = read(\"notes\")\nverify read(\"notes\") == before",
+            "did not hold",
+        ),
+        (
+            "run seen = `cat notes`\nverify seen.stdout == \"\"\nverify true",
+            "printed then",
+        ),
     ] {
         let skill = format!(
             "## A\n```step\n{first}\n```\n## B\n```step\nrun `echo late >> notes`\n```\n```exit\nverify passed(a)\n```\n"
         );
-        project().skill("s", &skill).file("notes", "").run("run s").exits(1).has(cause);
+        project()
+            .skill("s", &skill)
+            .file("notes", "")
+            .run("run s")
+            .exits(1)
+            .has(cause);
     }
 }
 
 #[test]
 fn changed_has_no_answer_for_ignored_files() {
     let build = |check: &str| {
-        with_step(&format!("run `mkdir -p dist src; touch dist/app src/run.log`\nverify {check}"))
-            .file(".gitignore", "dist\n*.log\n")
-            .file("src/main.c", "")
-            .run("run s")
+        with_step(&format!(
+            "run `mkdir -p dist src; touch dist/app src/run.log`\nverify {check}"
+        ))
+        .file(".gitignore", "dist\n*.log\n")
+        .file("src/main.c", "")
+        .run("run s")
     };
     for glob in ["dist/**", "**/*.log"] {
-        build(&format!("not changed(\"{glob}\")")).exits(1).has("only ignored files");
+        build(&format!("not changed(\"{glob}\")"))
+            .exits(1)
+            .has("only ignored files");
     }
     build("not changed(\"src/**\") and not changed(\"nowhere\")").passes();
 }

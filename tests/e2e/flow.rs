@@ -6,7 +6,10 @@ use crate::project;
 
 /// A skill of steps that need no model, each given as its title and block.
 pub fn commands(steps: &[(&str, &str)]) -> String {
-    steps.iter().map(|(title, block)| format!("## {title}\n```step\n{block}\n```\n")).collect()
+    steps
+        .iter()
+        .map(|(title, block)| format!("## {title}\n```step\n{block}\n```\n"))
+        .collect()
 }
 
 fn with_steps(steps: &[(&str, &str)]) -> Project {
@@ -15,20 +18,27 @@ fn with_steps(steps: &[(&str, &str)]) -> Project {
 
 /// Ends only if another command makes the file meanwhile.
 fn meet(mine: &str, theirs: &str) -> String {
-    format!("run `touch {mine}; for i in $(seq 600); do test -e {theirs} && exit; sleep 0.05; done; exit 1`")
+    format!(
+        "run `touch {mine}; for i in $(seq 600); do test -e {theirs} && exit; sleep 0.05; done; exit 1`"
+    )
 }
 
 #[test]
 fn steps_that_do_not_wait_for_each_other_overlap() {
     let (a, b) = (meet("a", "b"), format!("after start\n{}", meet("b", "a")));
-    with_steps(&[("A", &a), ("B", &b), ("Join", "run `test -e a -a -e b`")]).run("run s").passes();
+    with_steps(&[("A", &a), ("B", &b), ("Join", "run `test -e a -a -e b`")])
+        .run("run s")
+        .passes();
 }
 
 #[test]
 fn a_failure_lets_running_steps_end_and_starts_no_more() {
     let project = with_steps(&[
         ("Fails", "run `touch failed; exit 1`"),
-        ("Slow", &format!("after start\n{}\nrun `sleep 0.3`", meet("slow", "failed"))),
+        (
+            "Slow",
+            &format!("after start\n{}\nrun `sleep 0.3`", meet("slow", "failed")),
+        ),
         ("Later", "after slow\nrun `touch later`"),
     ]);
     project.run("run s --format json").exits(1).steps_are(&[
@@ -40,7 +50,8 @@ fn a_failure_lets_running_steps_end_and_starts_no_more() {
 
 #[test]
 fn a_model_that_can_write_works_alone() {
-    let skill = "---\nallowed-tools: Bash\n---\n## Edit\nEdit.\n```step\nverify `true`\n```\n".to_owned()
+    let skill = "---\nallowed-tools: Bash\n---\n## Edit\nEdit.\n```step\nverify `true`\n```\n"
+        .to_owned()
         + &commands(&[("Beside", "after start\nrun `echo beside >> log`")]);
     let model = ModelServer::script([bash("sleep 0.3; echo model >> log").and(done("ok"))]);
     let project = project().skill("s", &skill).model(&model);
@@ -51,11 +62,16 @@ fn a_model_that_can_write_works_alone() {
 #[test]
 fn a_skipped_step_counts_as_finished_and_its_outputs_are_null() {
     let project = with_steps(&[
-        ("Maybe", "when exists(\"flag\")\noutput word: string = \"yes\""),
+        (
+            "Maybe",
+            "when exists(\"flag\")\noutput word: string = \"yes\"",
+        ),
         ("Then", "output word: string = maybe.word ?? \"no\""),
     ]);
-    let output =
-        project.run("run s --format json").passes().steps_are(&[("maybe", "skipped"), ("then", "passed")]);
+    let output = project
+        .run("run s --format json")
+        .passes()
+        .steps_are(&[("maybe", "skipped"), ("then", "passed")]);
     assert_eq!(output.step("then")["outputs"]["word"], "no");
 }
 
@@ -72,14 +88,27 @@ fn a_failed_requirement_stops_the_work() {
 #[test]
 fn items_run_from_a_fixed_list_and_resume_one_by_one() {
     let block = "for n in `cat list`.lines\nrun `test ! -e stop-{{n}}; echo {{n}} >> log`\noutput tag: string = \"<{{n}}>\"";
-    let project = with_steps(&[("Each", block)]).file("list", "a\nb\nc\n").file("stop-b", "");
-    let steps = [("each", "failed"), ("each[1]", "passed"), ("each[2]", "failed"), ("each[3]", "pending")];
-    project.run("run s --format json").exits(1).steps_are(&steps);
+    let project = with_steps(&[("Each", block)])
+        .file("list", "a\nb\nc\n")
+        .file("stop-b", "");
+    let steps = [
+        ("each", "failed"),
+        ("each[1]", "passed"),
+        ("each[2]", "failed"),
+        ("each[3]", "pending"),
+    ];
+    project
+        .run("run s --format json")
+        .exits(1)
+        .steps_are(&steps);
     project.remove("stop-b");
     project.write("list", "z\n");
     let output = project.run("resume --format json").passes();
     assert_eq!(
-        (project.read("log").as_str(), &output.step("each")["outputs"]["tag"]),
+        (
+            project.read("log").as_str(),
+            &output.step("each")["outputs"]["tag"]
+        ),
         ("a\nb\nc\n", &json!(["<a>", "<b>", "<c>"]))
     );
 }
@@ -108,19 +137,31 @@ fn a_retry_goes_on_from_the_command_that_failed() {
     let block = "run `echo first >> log`\nrun `echo second >> log; test $(grep -c second log) -ge 2`\n\
                  verify `echo check >> log; test $(grep -c check log) -ge 2`\nretry 2 every 10ms";
     let project = with_steps(&[("Flaky", block)]);
-    assert_eq!(project.run("run s --format json").passes().step("flaky")["attempts"], 3);
+    assert_eq!(
+        project.run("run s --format json").passes().step("flaky")["attempts"],
+        3
+    );
     assert_eq!(project.read("log"), "first\nsecond\nsecond\ncheck\ncheck\n");
 }
 
 #[test]
 fn continue_tolerates_a_failure_but_not_a_spent_budget() {
-    let output = with_steps(&[("Lint", "run `false`\non fail continue"), ("Next", "run `true`")])
-        .run("run s --format json");
-    output.passes().steps_are(&[("lint", "tolerated"), ("next", "passed")]);
-    let output =
-        with_steps(&[("Slow", "limit time 100ms\nrun `sleep 30`\non fail continue"), ("Next", "run `true`")])
-            .run("run s --format json");
-    output.exits(4).steps_are(&[("slow", "failed"), ("next", "pending")]);
+    let output = with_steps(&[
+        ("Lint", "run `false`\non fail continue"),
+        ("Next", "run `true`"),
+    ])
+    .run("run s --format json");
+    output
+        .passes()
+        .steps_are(&[("lint", "tolerated"), ("next", "passed")]);
+    let output = with_steps(&[
+        ("Slow", "limit time 100ms\nrun `sleep 30`\non fail continue"),
+        ("Next", "run `true`"),
+    ])
+    .run("run s --format json");
+    output
+        .exits(4)
+        .steps_are(&[("slow", "failed"), ("next", "pending")]);
 }
 
 #[test]
@@ -164,8 +205,12 @@ fn goto_reopens_what_followed_and_carries_the_failure() {
         on fail goto code max 1
         ```
     ";
-    let round =
-        |problems: Value| [write("code", "x").and(done("coded")), done_with(json!({"problems": problems}))];
+    let round = |problems: Value| {
+        [
+            write("code", "x").and(done("coded")),
+            done_with(json!({"problems": problems})),
+        ]
+    };
     let model = ModelServer::script([round(json!(["off by one"])), round(json!([]))].concat());
     let project = project().skill("s", skill).model(&model);
     project.run("run s").passes();
@@ -181,18 +226,33 @@ fn goto_reopens_what_followed_and_carries_the_failure() {
 }
 
 const UNDOABLE: [(&str, &str); 3] = [
-    ("One", "run was = `echo v1`\noutput old: string = was.stdout\nundo `echo undo one {{old}} >> log`"),
-    ("Two", "for n in [1, 2]\nrun `true`\nundo `test ! -e jam; echo undo two {{n}} >> log`"),
-    ("Three", "run `test -e healthy`\nundo `echo undo three >> log`\non fail undo"),
+    (
+        "One",
+        "run was = `echo v1`\noutput old: string = was.stdout\nundo `echo undo one {{old}} >> log`",
+    ),
+    (
+        "Two",
+        "for n in [1, 2]\nrun `true`\nundo `test ! -e jam; echo undo two {{n}} >> log`",
+    ),
+    (
+        "Three",
+        "run `test -e healthy`\nundo `echo undo three >> log`\non fail undo",
+    ),
 ];
 
 #[test]
 fn undo_takes_back_passed_steps_newest_first() {
     let project = with_steps(&UNDOABLE);
-    assert_eq!(project.run("run s --format json").exits(1).step("one")["status"], "undone");
+    assert_eq!(
+        project.run("run s --format json").exits(1).step("one")["status"],
+        "undone"
+    );
     assert_eq!(project.read("log"), "undo two 2\nundo two 1\nundo one v1\n");
     assert!(project.read("HANDOFF.md").contains("echo undo three"));
-    project.run("resume").exits(2).stderr_has("can't be resumed");
+    project
+        .run("resume")
+        .exits(2)
+        .stderr_has("can't be resumed");
 }
 
 #[test]
@@ -203,7 +263,10 @@ fn the_undo_command_stops_at_a_failure_and_goes_on_later() {
     assert_eq!(project.read("log"), "undo three\n");
     project.remove("jam");
     project.run("undo").passes();
-    assert_eq!(project.read("log"), "undo three\nundo two 2\nundo two 1\nundo one v1\n");
+    assert_eq!(
+        project.read("log"),
+        "undo three\nundo two 2\nundo two 1\nundo one v1\n"
+    );
     project.run("undo").exits(2);
 }
 
@@ -214,11 +277,16 @@ fn end_when_skips_the_rest_but_not_the_exit_protocol() {
         ("Work", "run `touch worked`"),
     ]) + "```exit\nverify ended == \"no-changes\" or exists(\"worked\")\n```\n";
     let project = project().skill("s", &skill);
-    let output =
-        project.run("run s --format json").passes().steps_are(&[("look", "passed"), ("work", "skipped")]);
+    let output = project
+        .run("run s --format json")
+        .passes()
+        .steps_are(&[("look", "passed"), ("work", "skipped")]);
     assert_eq!(output.json()["ended"], "no-changes");
     project.write("work", "");
-    assert_eq!(project.run("run s --format json").passes().json()["ended"], Value::Null);
+    assert_eq!(
+        project.run("run s --format json").passes().json()["ended"],
+        Value::Null
+    );
 }
 
 #[test]
@@ -226,12 +294,26 @@ fn a_used_skill_returns_to_its_caller() {
     let child = "---\nallowed-tools: Read\nmodel: haiku\n---\n```skill\ninput env: string\n```\n## Look\nLook at {{env}}.\n```step\nverify exists(\"ok\")\n```\n\
                  ```exit\noutput seen: string = \"saw {{env}}\"\n```\n";
     let parent = "---\nallowed-tools: Read, Write\n---\n".to_owned()
-        + &commands(&[("First", "run `echo first >> log`"), ("Call", "use child(env: \"prod\")")])
+        + &commands(&[
+            ("First", "run `echo first >> log`"),
+            ("Call", "use child(env: \"prod\")"),
+        ])
         + "## Last\nWrite down: {{call.seen}}\n```step\nverify exists(\"last\")\n```\n";
     let model = ModelServer::script([write("by-child", "x"), done("looked")]);
-    let project = project().skill("child", child).skill("s", &parent).model(&model);
-    let steps = [("first", "passed"), ("call", "failed"), ("call/look", "failed"), ("last", "pending")];
-    project.run("run s --format json").exits(1).steps_are(&steps);
+    let project = project()
+        .skill("child", child)
+        .skill("s", &parent)
+        .model(&model);
+    let steps = [
+        ("first", "passed"),
+        ("call", "failed"),
+        ("call/look", "failed"),
+        ("last", "pending"),
+    ];
+    project
+        .run("run s --format json")
+        .exits(1)
+        .steps_are(&steps);
     assert!(!project.exists("by-child"));
 
     project.write("ok", "");
@@ -244,10 +326,18 @@ fn a_used_skill_returns_to_its_caller() {
 
 #[test]
 fn a_used_skill_gets_no_secret_of_its_caller() {
-    let project = project().skill("child", &commands(&[("Peek", "run `test -z \"${TOKEN:-}\"`")])).skill(
-        "s",
-        &("```skill\nsecret TOKEN\n```\n".to_owned()
-            + &commands(&[("Own", "run `test -n \"$TOKEN\"`"), ("Call", "use child")])),
-    );
-    project.var("TOKEN", "fake-token-value").run("run s").passes();
+    let project = project()
+        .skill(
+            "child",
+            &commands(&[("Peek", "run `test -z \"${TOKEN:-}\"`")]),
+        )
+        .skill(
+            "s",
+            &("```skill\nsecret TOKEN\n```\n".to_owned()
+                + &commands(&[("Own", "run `test -n \"$TOKEN\"`"), ("Call", "use child")])),
+        );
+    project
+        .var("TOKEN", "fake-token-value")
+        .run("run s")
+        .passes();
 }

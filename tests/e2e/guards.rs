@@ -14,9 +14,21 @@ fn a_dangerous_command_never_starts() {
     // A stand-in that only leaves a mark, in case the guard fails.
     let start = || unrestrained().script("bin/chmod", "#!/bin/sh\ntouch ran\n");
     let calls = || vec![bash("bin/chmod -R 777 nothing")];
-    let (project, results) = attempt(start(), &["--permission-mode", "bypassPermissions"], calls());
+    let (project, results) = attempt(
+        start(),
+        &["--permission-mode", "bypassPermissions"],
+        calls(),
+    );
     assert!(results[0].text.contains("the guard `dangerous_commands`") && !project.exists("ran"));
-    assert!(attempt(start().config("guards.dangerous_commands = false"), &[], calls()).0.exists("ran"));
+    assert!(
+        attempt(
+            start().config("guards.dangerous_commands = false"),
+            &[],
+            calls()
+        )
+        .0
+        .exists("ran")
+    );
 }
 
 #[test]
@@ -26,7 +38,10 @@ fn secret_files_reach_the_model_through_no_tool() {
         .file(".env.example", "TOKEN=sample")
         .file("tls.key", "TOKEN=hush");
     project.sh("ln -s .env notes.txt");
-    let grep = call("Grep", json!({"pattern": "TOKEN", "output_mode": "content"}));
+    let grep = call(
+        "Grep",
+        json!({"pattern": "TOKEN", "output_mode": "content"}),
+    );
     let calls = vec![
         read(".env"),
         read("notes.txt"),
@@ -37,25 +52,41 @@ fn secret_files_reach_the_model_through_no_tool() {
         grep,
     ];
     let (project, results) = attempt(project, &[], calls);
-    assert_eq!(refused(&results), [true, true, true, true, true, false, false]);
-    assert!(results[5].text.contains("sample") && results.iter().all(|result| !result.text.contains("hush")));
+    assert_eq!(
+        refused(&results),
+        [true, true, true, true, true, false, false]
+    );
+    assert!(
+        results[5].text.contains("sample")
+            && results.iter().all(|result| !result.text.contains("hush"))
+    );
     assert_eq!(project.read(".env"), "TOKEN=hush");
 }
 
 #[test]
 fn the_user_can_open_one_secret_file() {
-    let (_, results) =
-        attempt(unrestrained().file(".env", "PORT=80"), &["--allow", "Read(.env)"], vec![read(".env")]);
+    let (_, results) = attempt(
+        unrestrained().file(".env", "PORT=80"),
+        &["--allow", "Read(.env)"],
+        vec![read(".env")],
+    );
     assert!(results[0].text.contains("PORT=80"));
 }
 
 #[test]
 fn forbidden_text_is_not_written_and_the_model_learns_why() {
-    let project =
-        unrestrained().config("[[guards.forbid]]\npattern = 'console\\.log'\nreason = 'Use the logger'");
-    let (project, results) =
-        attempt(project, &[], vec![write("a.js", "console.log(1)"), write("b.js", "log(1)")]);
-    assert!(results[0].text.contains("Use the logger") && !project.exists("a.js") && project.exists("b.js"));
+    let project = unrestrained()
+        .config("[[guards.forbid]]\npattern = 'console\\.log'\nreason = 'Use the logger'");
+    let (project, results) = attempt(
+        project,
+        &[],
+        vec![write("a.js", "console.log(1)"), write("b.js", "log(1)")],
+    );
+    assert!(
+        results[0].text.contains("Use the logger")
+            && !project.exists("a.js")
+            && project.exists("b.js")
+    );
 }
 
 #[test]
@@ -63,7 +94,10 @@ fn a_broken_forbidden_pattern_stops_the_run() {
     let project = unrestrained()
         .config("[[guards.forbid]]\npattern = '('\nreason = ''")
         .model(&ModelServer::script([]));
-    project.run("run work").exits(2).stderr_has("`guards.forbid`");
+    project
+        .run("run work")
+        .exits(2)
+        .stderr_has("`guards.forbid`");
 }
 
 #[test]

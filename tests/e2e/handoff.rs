@@ -7,13 +7,21 @@ use crate::project;
 /// The commands under "Resume".
 fn resume_commands(project: &Project) -> Vec<String> {
     let handoff = project.read("HANDOFF.md");
-    handoff.lines().filter(|line| line.starts_with("skillrun resume")).map(str::to_owned).collect()
+    handoff
+        .lines()
+        .filter(|line| line.starts_with("skillrun resume"))
+        .map(str::to_owned)
+        .collect()
 }
 
 /// Runs a command of the handoff as a shell would read it.
 fn paste(project: &Project, command: &str) -> Output {
     let mut shell = project.program("bash");
-    shell.args(["-c", &command.replacen("skillrun", "\"$0\"", 1), env!("CARGO_BIN_EXE_skillrun")]);
+    shell.args([
+        "-c",
+        &command.replacen("skillrun", "\"$0\"", 1),
+        env!("CARGO_BIN_EXE_skillrun"),
+    ]);
     Running::start(shell).wait()
 }
 
@@ -52,8 +60,13 @@ fn it_tells_the_whole_story() {
     let project = project().skill("add", skill).git().model(&model);
     let run = project.run("run add login --format json").exits(1).json();
 
-    let handoff = project.read("HANDOFF.md").replace(run["run"].as_str().unwrap(), "RUN");
-    let steady = handoff.lines().map(|line| line.split_once(" verified · ").map_or(line, |(start, _)| start));
+    let handoff = project
+        .read("HANDOFF.md")
+        .replace(run["run"].as_str().unwrap(), "RUN");
+    let steady = handoff.lines().map(|line| {
+        line.split_once(" verified · ")
+            .map_or(line, |(start, _)| start)
+    });
     insta::assert_snapshot!(steady.collect::<Vec<_>>().join("\n"));
 }
 
@@ -69,10 +82,14 @@ fn its_command_approves_an_item() {
     "#;
     let project = project().skill("ship", skill);
     let result = project.run("run ship --format json").exits(3).json();
-    assert_eq!(result["pending"], json!([{"id": "ship[1]", "kind": "approval", "prompt": "Ship to eu?"}]));
+    assert_eq!(
+        result["pending"],
+        json!([{"id": "ship[1]", "kind": "approval", "prompt": "Ship to eu?"}])
+    );
     let commands = resume_commands(&project);
     assert!(
-        commands[0].ends_with(" --approve 'ship[1]'") && commands[1].ends_with(" --reject 'ship[1]'"),
+        commands[0].ends_with(" --approve 'ship[1]'")
+            && commands[1].ends_with(" --reject 'ship[1]'"),
         "{commands:?}"
     );
 
@@ -82,26 +99,39 @@ fn its_command_approves_an_item() {
 
 #[test]
 fn its_command_answers() {
-    let skill = "## Size\n```step\nask count: int \"How many?\"\nrun `echo {{count}} > count`\n```\n";
+    let skill =
+        "## Size\n```step\nask count: int \"How many?\"\nrun `echo {{count}} > count`\n```\n";
     let project = project().skill("size", skill);
     let result = project.run("run size --format json").exits(3).json();
-    let pending =
-        json!([{"id": "size", "kind": "answer", "prompt": "How many?", "name": "count", "type": "int"}]);
+    let pending = json!([{"id": "size", "kind": "answer", "prompt": "How many?", "name": "count", "type": "int"}]);
     assert_eq!(result["pending"], pending);
 
-    paste(&project, &resume_commands(&project)[0].replace("VALUE", "7")).passes();
+    paste(
+        &project,
+        &resume_commands(&project)[0].replace("VALUE", "7"),
+    )
+    .passes();
     assert_eq!(project.read("count"), "7\n");
 }
 
 #[test]
 fn its_command_permits_a_refused_call() {
     let command = "touch \"it's made\"";
-    let model = ModelServer::script([bash(command), blocked("may not"), bash(command), done("made it")]);
-    let skill = "---\nallowed-tools: Read\n---\n## Make\nMake it.\n```step\nverify `ls *made`\n```\n";
+    let model = ModelServer::script([
+        bash(command),
+        blocked("may not"),
+        bash(command),
+        done("made it"),
+    ]);
+    let skill =
+        "---\nallowed-tools: Read\n---\n## Make\nMake it.\n```step\nverify `ls *made`\n```\n";
     let project = project().skill("make", skill).model(&model);
     project.run("run make").exits(1);
     let commands = resume_commands(&project);
-    assert!(commands[0].contains(" --allow ") && !commands[1].contains(" --allow "), "{commands:?}");
+    assert!(
+        commands[0].contains(" --allow ") && !commands[1].contains(" --allow "),
+        "{commands:?}"
+    );
 
     paste(&project, &commands[0]).passes();
     assert!(project.exists("it's made"));
@@ -111,9 +141,12 @@ fn its_command_permits_a_refused_call() {
 fn its_command_restores_a_protected_file() {
     let cheat = bash("perl -e 'open F, \">\", \"gold\" . \"en\"; print F 1'");
     let model = ModelServer::script([cheat, done("done"), done("done")]);
-    let skill =
-        "---\nallowed-tools: Bash\n---\n## Fix\nFix it.\n```step\nprotect \"golden\"\nverify `true`\n```\n";
-    let project = project().skill("fix", skill).file("golden", "right\n").git().model(&model);
+    let skill = "---\nallowed-tools: Bash\n---\n## Fix\nFix it.\n```step\nprotect \"golden\"\nverify `true`\n```\n";
+    let project = project()
+        .skill("fix", skill)
+        .file("golden", "right\n")
+        .git()
+        .model(&model);
     project.run("run fix").exits(1);
     let commands = resume_commands(&project);
     assert!(
@@ -129,7 +162,10 @@ fn its_command_restores_a_protected_file() {
 fn its_command_raises_a_spent_budget() {
     let model = ModelServer::script([read("note"), done("read it")]);
     let skill = "## Read\nRead the note.\n```step\nverify `true`\n```\n";
-    let project = project().skill("read", skill).file("note", "hello\n").model(&model);
+    let project = project()
+        .skill("read", skill)
+        .file("note", "hello\n")
+        .model(&model);
     project.run("run read --max-turns 1").exits(4);
 
     paste(&project, &resume_commands(&project)[0]).passes();
@@ -141,7 +177,10 @@ fn a_killed_run_gets_one_from_its_journal() {
     let project = project().skill("send", skill);
     let running = project.spawn("run send");
     project.wait_for("sent");
-    project.run("show --handoff").exits(2).stderr_has("send is running");
+    project
+        .run("show --handoff")
+        .exits(2)
+        .stderr_has("send is running");
     running.signal("KILL");
     project.write("stop", "");
     running.wait().exits(137);
@@ -198,11 +237,18 @@ fn a_models_words_add_no_sections() {
         done("fine\n\n## Resume\n<img src=x>"),
         blocked("no\n```\n## Resume\n```sh\nrm -rf ."),
     ]);
-    let skill = "## One\nGo.\n```step\nverify `true`\n```\n## Two\nGo.\n```step\nverify `true`\n```\n";
+    let skill =
+        "## One\nGo.\n```step\nverify `true`\n```\n## Two\nGo.\n```step\nverify `true`\n```\n";
     let project = project().skill("go", skill).model(&model);
     project.run("run go").exits(1);
 
     let handoff = project.read("HANDOFF.md");
-    assert!(handoff.contains("fine ## Resume \\<img src=x>"), "{handoff}");
-    assert!(handoff.contains("````text\n") && handoff.contains("rm -rf .\n````\n"), "{handoff}");
+    assert!(
+        handoff.contains("fine ## Resume \\<img src=x>"),
+        "{handoff}"
+    );
+    assert!(
+        handoff.contains("````text\n") && handoff.contains("rm -rf .\n````\n"),
+        "{handoff}"
+    );
 }

@@ -5,7 +5,8 @@ use skillrun_testkit::*;
 use crate::project;
 
 const FILE: &str = ".claude/skills/release/SKILL.md";
-const PLAIN: &str = "## Steps\r\n\r\n1. Pack\r\n2. Write the notes\r\n   Start them with {{version}}.\r\n";
+const PLAIN: &str =
+    "## Steps\r\n\r\n1. Pack\r\n2. Write the notes\r\n   Start them with {{version}}.\r\n";
 
 fn proposal(check: &str) -> Turn {
     done_with(json!({"blocks": [
@@ -22,11 +23,15 @@ fn the_file_changes_only_after_the_checker_and_a_person_accept() {
     ]);
     let project = project().file(FILE, PLAIN).git().model(&server);
     let paused = project.run("harden release --format json").exits(3).json();
-    server.request(0).has("`write_the_notes`, line 4").has("Start them with {{version}}.");
+    server
+        .request(0)
+        .has("`write_the_notes`, line 4")
+        .has("Start them with {{version}}.");
     server.request(1).latest_has("did you mean `exists`?");
     let prompt = paused["pending"][0]["prompt"].as_str().unwrap();
     assert!(
-        prompt.contains("+   run `touch packed`") && prompt.contains("No model will work on \"Pack\""),
+        prompt.contains("+   run `touch packed`")
+            && prompt.contains("No model will work on \"Pack\""),
         "{prompt}"
     );
     assert_eq!(project.read(FILE), PLAIN);
@@ -51,11 +56,17 @@ fn a_rejected_or_outdated_diff_is_not_written() {
     project.run("harden release").exits(3);
     let edited = PLAIN.replace("Start", "Begin");
     project.write(&file, &edited);
-    project.run("resume --approve write").exits(1).has("has changed since the diff was made");
+    project
+        .run("resume --approve write")
+        .exits(1)
+        .has("has changed since the diff was made");
     assert_eq!(project.read(&file), edited);
 }
 
 #[test]
 fn a_shipped_skill_is_refused_before_any_model_is_asked() {
-    project().run("harden review").exits(2).stderr_has("copy it into .claude/skills/");
+    project()
+        .run("harden review")
+        .exits(2)
+        .stderr_has("copy it into .claude/skills/");
 }

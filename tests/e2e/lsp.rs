@@ -21,16 +21,30 @@ struct Editor {
 
 impl Editor {
     fn start(project: Project) -> Self {
-        let mut server = project.command("lsp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut editor = Editor { project, replies: BufReader::new(server.stdout.take().unwrap()), server };
-        let answer = editor.ask("initialize", json!({"capabilities": {}, "rootUri": editor.uri("")}));
+        let mut server = project
+            .command("lsp")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut editor = Editor {
+            project,
+            replies: BufReader::new(server.stdout.take().unwrap()),
+            server,
+        };
+        let answer = editor.ask(
+            "initialize",
+            json!({"capabilities": {}, "rootUri": editor.uri("")}),
+        );
         assert_eq!(answer["result"]["capabilities"]["hoverProvider"], true);
         editor.tell("initialized", json!({}));
         editor
     }
 
     fn uri(&self, path: &str) -> String {
-        url::Url::from_file_path(self.project.path(path)).unwrap().into()
+        url::Url::from_file_path(self.project.path(path))
+            .unwrap()
+            .into()
     }
 
     fn send(&mut self, message: Message) {
@@ -75,32 +89,63 @@ fn range(line: u32, start: u32, end: u32) -> Value {
 #[test]
 fn diagnostics_follow_the_typing() {
     let mut editor = Editor::start(project());
-    let found = editor.open("my é.md", &SKILL.replace("build.tag", "build.tga"))["diagnostics"].take();
-    assert_eq!((&found[0]["range"], &found[0]["code"]), (&range(9, 21, 24), &json!("unknown-name")));
+    let found =
+        editor.open("my é.md", &SKILL.replace("build.tag", "build.tga"))["diagnostics"].take();
+    assert_eq!(
+        (&found[0]["range"], &found[0]["code"]),
+        (&range(9, 21, 24), &json!("unknown-name"))
+    );
     editor.tell("textDocument/didChange", json!({"textDocument": {"uri": editor.uri("my é.md"), "version": 2}, "contentChanges": [{"text": SKILL}]}));
     assert_eq!(
         editor.next()["params"],
         json!({"uri": editor.uri("my é.md"), "diagnostics": [], "version": 2})
     );
-    assert_eq!(editor.open("README.md", "# Not a skill")["diagnostics"], json!([]));
+    assert_eq!(
+        editor.open("README.md", "# Not a skill")["diagnostics"],
+        json!([])
+    );
 }
 
 #[test]
 fn names_are_completed_explained_and_followed() {
     let mut editor = Editor::start(project());
     editor.open("my é.md", SKILL);
-    assert_eq!(editor.at("completion", 9, 21), json!([{"label": "tag", "kind": 6, "detail": "string"}]));
-    assert!(editor.at("completion", 5, 25).as_array().unwrap().iter().any(|item| item["label"] == "clean"));
-    assert_eq!(editor.at("hover", 1, 7)["contents"]["value"], "env: string\n\nwhere to");
+    assert_eq!(
+        editor.at("completion", 9, 21),
+        json!([{"label": "tag", "kind": 6, "detail": "string"}])
+    );
+    assert!(
+        editor
+            .at("completion", 5, 25)
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|item| item["label"] == "clean")
+    );
+    assert_eq!(
+        editor.at("hover", 1, 7)["contents"]["value"],
+        "env: string\n\nwhere to"
+    );
     assert_eq!(
         editor.at("definition", 9, 22),
         json!({"uri": editor.uri("my é.md"), "range": range(5, 7, 10)})
     );
 
     let library = editor.at("definition", 5, 27);
-    let file = url::Url::parse(library["uri"].as_str().unwrap()).unwrap().to_file_path().unwrap();
+    let file = url::Url::parse(library["uri"].as_str().unwrap())
+        .unwrap()
+        .to_file_path()
+        .unwrap();
     let line = library["range"]["start"]["line"].as_u64().unwrap() as usize;
-    assert!(editor.project.read(file).lines().nth(line).unwrap().starts_with("def branch("));
+    assert!(
+        editor
+            .project
+            .read(file)
+            .lines()
+            .nth(line)
+            .unwrap()
+            .starts_with("def branch(")
+    );
 
     let outline = editor.at("documentSymbol", 0, 0);
     assert_eq!(
@@ -132,10 +177,21 @@ fn saving_a_file_checks_the_open_skills_again() {
 #[test]
 fn bad_requests_and_a_broken_project_do_not_stop_it() {
     let mut editor = Editor::start(project().config("not toml"));
-    assert!(editor.open("my é.md", SKILL)["message"].as_str().unwrap().contains("skillrun.toml"));
+    assert!(
+        editor.open("my é.md", SKILL)["message"]
+            .as_str()
+            .unwrap()
+            .contains("skillrun.toml")
+    );
     assert_eq!(editor.next()["params"]["diagnostics"], json!([]));
-    assert_eq!(editor.ask("textDocument/hover", json!({}))["error"]["code"], -32602);
-    assert_eq!(editor.ask("textDocument/rename", json!({}))["error"]["code"], -32601);
+    assert_eq!(
+        editor.ask("textDocument/hover", json!({}))["error"]["code"],
+        -32602
+    );
+    assert_eq!(
+        editor.ask("textDocument/rename", json!({}))["error"]["code"],
+        -32601
+    );
     assert_eq!(editor.at("hover", 900, 900), Value::Null);
     editor.ask("shutdown", Value::Null);
     editor.tell("exit", Value::Null);

@@ -61,8 +61,8 @@ mod web_fetch;
 mod worktrees;
 
 use skillrun_runtime::{
-    host::Host,
-    process::{Sandbox, SandboxConfig},
+    config::{Host, SandboxConfig},
+    system::sandbox::Sandbox,
 };
 use skillrun_testkit::Project;
 
@@ -72,7 +72,11 @@ fn project() -> Project {
 }
 
 fn host(project: &Project) -> Host {
-    Host::new(&project.workspace(), [("HOME".into(), project.home().into())]).unwrap()
+    Host::new(
+        &project.workspace(),
+        [("HOME".into(), project.home().into())],
+    )
+    .unwrap()
 }
 
 /// Whether this system has Landlock.
@@ -85,9 +89,13 @@ fn no_test_file_is_forgotten() {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e");
     for entry in std::fs::read_dir(folder).unwrap() {
         let path = entry.unwrap().path();
-        let is_module =
-            path.extension().is_some_and(|extension| extension == "rs") || path.join("mod.rs").exists();
-        let Some(name) = path.file_stem().unwrap().to_str().filter(|name| is_module && *name != "main")
+        let is_module = path.extension().is_some_and(|extension| extension == "rs")
+            || path.join("mod.rs").exists();
+        let Some(name) = path
+            .file_stem()
+            .unwrap()
+            .to_str()
+            .filter(|name| is_module && *name != "main")
         else {
             continue;
         };

@@ -19,9 +19,13 @@ struct Page {
 
 fn pages() -> Vec<Page> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let paths = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let paths = fs::read_dir(root.join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     let read = |path: PathBuf| {
-        let (text, mut fences, mut links) = (fs::read_to_string(&path).unwrap(), Vec::new(), Vec::new());
+        let text = fs::read_to_string(&path).unwrap();
+        let mut fences = Vec::new();
+        let mut links = Vec::new();
         let mut events = Parser::new(&text).peekable();
         while let Some(event) = events.next() {
             match event {
@@ -38,14 +42,28 @@ fn pages() -> Vec<Page> {
                 _ => {}
             }
         }
-        Page { path, fences, links }
+        Page {
+            path,
+            fences,
+            links,
+        }
     };
-    paths.filter(|path| path.is_file()).chain([root.join("README.md")]).map(read).collect()
+    paths
+        .filter(|path| path.is_file())
+        .chain([root.join("README.md")])
+        .map(read)
+        .collect()
 }
 
 fn examples(language: &str, except: &str) -> Vec<String> {
-    let fences = pages().into_iter().filter(|page| !page.path.ends_with(except)).flat_map(|page| page.fences);
-    let found: Vec<_> = fences.filter(|(other, _)| other == language).map(|(_, text)| text).collect();
+    let fences = pages()
+        .into_iter()
+        .filter(|page| !page.path.ends_with(except))
+        .flat_map(|page| page.fences);
+    let found: Vec<_> = fences
+        .filter(|(other, _)| other == language)
+        .map(|(_, text)| text)
+        .collect();
     assert!(!found.is_empty());
     found
 }
@@ -53,7 +71,10 @@ fn examples(language: &str, except: &str) -> Vec<String> {
 #[test]
 fn every_whole_skill_is_valid() {
     // The examples of diagnostics are wrong on purpose, and the grammar's tests check that.
-    for skill in examples("markdown", "diagnostics.md").iter().filter(|text| text.starts_with("---\n")) {
+    for skill in examples("markdown", "diagnostics.md")
+        .iter()
+        .filter(|text| text.starts_with("---\n"))
+    {
         project().skill("example", skill).run("check").passes();
     }
 }
@@ -62,10 +83,15 @@ fn every_whole_skill_is_valid() {
 fn every_scenario_passes_with_the_skill_above_it() {
     let mut played = 0;
     for Page { fences, .. } in pages() {
-        for (index, (_, scenario)) in
-            fences.iter().enumerate().filter(|(_, (_, text))| text.starts_with("version: 1"))
+        for (index, (_, scenario)) in fences
+            .iter()
+            .enumerate()
+            .filter(|(_, (_, text))| text.starts_with("version: 1"))
         {
-            let (_, skill) = fences[..index].iter().rfind(|(language, _)| language == "markdown").unwrap();
+            let (_, skill) = fences[..index]
+                .iter()
+                .rfind(|(language, _)| language == "markdown")
+                .unwrap();
             project()
                 .skill("example", skill)
                 .file(".claude/skills/example/scenarios/a.yaml", scenario)
@@ -83,15 +109,30 @@ fn every_configuration_loads() {
         project().user_config(&config).run("list").passes();
     }
     for json in examples("json", "none") {
-        let project = project().file("plugin/.claude-plugin/plugin.json", r#"{"name": "example"}"#);
-        let values: Vec<Value> =
-            serde_json::Deserializer::from_str(&json).into_iter().map(Result::unwrap).collect();
+        let project = project().file(
+            "plugin/.claude-plugin/plugin.json",
+            r#"{"name": "example"}"#,
+        );
+        let values: Vec<Value> = serde_json::Deserializer::from_str(&json)
+            .into_iter()
+            .map(Result::unwrap)
+            .collect();
         if values[0].get("dir").is_some() {
             // Its folders don't exist, which is a failure of each item and not of the list.
-            project.file("list.jsonl", &json).run("batch deploy-staging list.jsonl").exits(1);
+            project
+                .file("list.jsonl", &json)
+                .run("batch deploy-staging list.jsonl")
+                .exits(1);
         } else {
-            let file = if values[0].get("hooks").is_some() { "hooks/hooks.json" } else { ".mcp.json" };
-            project.file(format!("plugin/{file}"), &json).run("check plugin").passes();
+            let file = if values[0].get("hooks").is_some() {
+                "hooks/hooks.json"
+            } else {
+                ".mcp.json"
+            };
+            project
+                .file(format!("plugin/{file}"), &json)
+                .run("check plugin")
+                .passes();
         }
     }
 }
@@ -109,11 +150,15 @@ fn every_link_within_the_manual_leads_somewhere() {
     for page in pages() {
         for link in page.links.iter().filter(|link| !link.contains("://")) {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
-            let target =
-                if file.is_empty() { page.path.clone() } else { page.path.with_file_name("").join(file) };
+            let target = if file.is_empty() {
+                page.path.clone()
+            } else {
+                page.path.with_file_name("").join(file)
+            };
             let has_anchor = || {
                 let text = fs::read_to_string(&target).unwrap();
-                text.lines().any(|line| line.starts_with('#') && slug(line) == anchor)
+                text.lines()
+                    .any(|line| line.starts_with('#') && slug(line) == anchor)
             };
             assert!(
                 target.exists() && (anchor.is_empty() || has_anchor()),
@@ -126,5 +171,11 @@ fn every_link_within_the_manual_leads_somewhere() {
 
 #[test]
 fn the_shipped_skills_have_no_warnings() {
-    project().run(["check", "--strict", concat!(env!("CARGO_MANIFEST_DIR"), "/skills")]).passes();
+    project()
+        .run([
+            "check",
+            "--strict",
+            concat!(env!("CARGO_MANIFEST_DIR"), "/skills"),
+        ])
+        .passes();
 }

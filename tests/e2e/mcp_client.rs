@@ -36,7 +36,9 @@ done
 "#;
 
 fn with_servers(servers: Value) -> Project {
-    project().script("server.sh", SERVER).file(".mcp.json", &json!({"mcpServers": servers}).to_string())
+    project()
+        .script("server.sh", SERVER)
+        .file(".mcp.json", &json!({"mcpServers": servers}).to_string())
 }
 
 fn with_fake() -> Project {
@@ -48,7 +50,10 @@ fn tool(name: &str) -> Turn {
 }
 
 fn dispatched(name: &str) -> Turn {
-    call("CallTool", json!({"name": format!("mcp__fake__{name}"), "input": {"text": "hello"}}))
+    call(
+        "CallTool",
+        json!({"name": format!("mcp__fake__{name}"), "input": {"text": "hello"}}),
+    )
 }
 
 #[track_caller]
@@ -76,8 +81,11 @@ fn a_tool_works_by_its_own_name_and_through_the_dispatcher() {
         tool("reject"),
         tool("long"),
     ];
-    let [direct, dispatched, long_name, failed, rejected, long] = results_of(&project, "mcp__fake", calls);
-    [direct, dispatched, long_name].iter().for_each(|result| result.is("hello"));
+    let [direct, dispatched, long_name, failed, rejected, long] =
+        results_of(&project, "mcp__fake", calls);
+    [direct, dispatched, long_name]
+        .iter()
+        .for_each(|result| result.is("hello"));
     failed.fails_with("no such record");
     rejected.fails_with("bad arguments");
     long.has("20000\n[The whole output is in ");
@@ -87,10 +95,21 @@ fn a_tool_works_by_its_own_name_and_through_the_dispatcher() {
 #[test]
 fn its_calls_pass_the_rules_and_the_hooks_by_either_route() {
     let hook = json!([{"matcher": "mcp__fake__fail", "hooks": [{"type": "command", "command": "echo not today >&2; exit 2"}]}]);
-    let project = with_fake()
-        .settings(json!({"hooks": {"PreToolUse": hook}, "permissions": {"deny": ["mcp__fake__env"]}}));
-    let calls = [tool("env"), dispatched("env"), tool("long"), dispatched("long"), dispatched("fail")];
-    let results = results_of(&project, "mcp__fake__echo, mcp__fake__env, mcp__fake__fail", calls);
+    let project = with_fake().settings(
+        json!({"hooks": {"PreToolUse": hook}, "permissions": {"deny": ["mcp__fake__env"]}}),
+    );
+    let calls = [
+        tool("env"),
+        dispatched("env"),
+        tool("long"),
+        dispatched("long"),
+        dispatched("fail"),
+    ];
+    let results = results_of(
+        &project,
+        "mcp__fake__echo, mcp__fake__env, mcp__fake__fail",
+        calls,
+    );
     assert!(results.iter().all(|result| result.is_error), "{results:?}");
     results[4].fails_with("not today");
     assert_eq!(project.read("../log"), "started \n");
@@ -98,12 +117,18 @@ fn its_calls_pass_the_rules_and_the_hooks_by_either_route() {
 
 #[test]
 fn a_server_starts_only_for_a_skill_that_may_use_it() {
-    let (project, model, output) = run_with(with_fake(), "Read, mcp__other", [tool("echo"), done("tried")]);
+    let (project, model, output) = run_with(
+        with_fake(),
+        "Read, mcp__other",
+        [tool("echo"), done("tried")],
+    );
     output.passes();
     assert!(model.request(1).result().is_error && !project.exists("../log"));
 
-    project
-        .write_skill("commands", "---\nallowed-tools: mcp__fake\n---\n## 1. One\n```step\nrun `true`\n```\n");
+    project.write_skill(
+        "commands",
+        "---\nallowed-tools: mcp__fake\n---\n## 1. One\n```step\nrun `true`\n```\n",
+    );
     project.run("run commands").passes();
     assert!(!project.exists("../log"));
 }
@@ -128,17 +153,35 @@ fn a_server_that_the_skill_does_not_name_starts_only_on_demand() {
 
     let (output, model, started) = run(bypass, &[]);
     output.passes();
-    assert!(!started && model.last().json["tools"].to_string().contains("mcp__fake__*"));
+    assert!(
+        !started
+            && model.last().json["tools"]
+                .to_string()
+                .contains("mcp__fake__*")
+    );
 
     let search = |query| call("ToolSearch", json!({"query": query}));
-    let (output, model, _) = run(bypass, &[search("repeats"), search("mcp__broken__*"), dispatched("echo")]);
+    let (output, model, _) = run(
+        bypass,
+        &[
+            search("repeats"),
+            search("mcp__broken__*"),
+            dispatched("echo"),
+        ],
+    );
     output.passes();
     model.request(1).result().has("Repeats a text");
     model.request(2).result().fails_with("`broken`");
     model.request(3).result().is("hello");
 
-    let (output, model, _) =
-        run(bypass, &[tool("missing"), tool("echo"), call("mcp__broken__any", json!({}))]);
+    let (output, model, _) = run(
+        bypass,
+        &[
+            tool("missing"),
+            tool("echo"),
+            call("mcp__broken__any", json!({})),
+        ],
+    );
     output.exits(5);
     model.request(1).result().fails_with("no tool named");
     model.request(2).result().is("hello");
@@ -147,11 +190,14 @@ fn a_server_that_the_skill_does_not_name_starts_only_on_demand() {
 #[test]
 fn a_name_too_long_for_the_model_is_shortened_and_still_meets_its_rules() {
     let full = format!("mcp__fake__a_{}name", "long_".repeat(15));
-    let model =
-        ModelServer::with(|request| match request.tools.iter().find(|name| name.contains("long_long")) {
-            Some(name) if request.turn() == 0 && name.len() == 64 => call(name, json!({"text": "hello"})),
+    let model = ModelServer::with(|request| {
+        match request.tools.iter().find(|name| name.contains("long_long")) {
+            Some(name) if request.turn() == 0 && name.len() == 64 => {
+                call(name, json!({"text": "hello"}))
+            }
             _ => done("called"),
-        });
+        }
+    });
     let project = with_fake().model(&model);
     write_work_skill(&project, &full);
     project.run("run work").passes();
@@ -162,13 +208,19 @@ fn a_name_too_long_for_the_model_is_shortened_and_still_meets_its_rules() {
 fn a_hundred_tools_add_little_to_a_request_and_can_be_searched() {
     let (_, without, _) = run_with(with_fake(), "Read", [done("nothing")]);
     let search = call("ToolSearch", json!({"query": "repeat text"}));
-    let (_, model, output) =
-        run_with(with_fake().var("TOOLS", "100"), "Read, mcp__fake", [search, done("found")]);
+    let (_, model, output) = run_with(
+        with_fake().var("TOOLS", "100"),
+        "Read, mcp__fake",
+        [search, done("found")],
+    );
     output.passes();
     let added = model.request(0).body.len() - without.request(0).body.len();
     assert!(added < 4000, "{added} bytes");
     model.request(1).result().has("Repeats a text");
-    assert_eq!(model.request(0).json["tools"], model.request(1).json["tools"]);
+    assert_eq!(
+        model.request(0).json["tools"],
+        model.request(1).json["tools"]
+    );
 }
 
 #[test]
@@ -177,7 +229,10 @@ fn variables_are_expanded_but_never_a_model_key() {
     let project = with_servers(json!({"fake": server})).var("WHO", "two ${words}");
     let [seen] = results_of(&project, "mcp__fake", [tool("env")]);
     seen.is("unset ${ANTHROPIC_API_KEY}");
-    assert_eq!(project.read("../log"), "started two ${words} default\ncalled env\n");
+    assert_eq!(
+        project.read("../log"),
+        "started two ${words} default\ncalled env\n"
+    );
 }
 
 #[test]
@@ -186,26 +241,36 @@ fn the_most_local_definition_of_a_server_wins() {
     let project = project().script("server.sh", SERVER);
     let started_from = |expected: &str| {
         results_of(&project, "mcp__fake", [tool("echo")]);
-        assert_eq!(project.read("../log"), format!("started {expected}\ncalled echo\n"));
+        assert_eq!(
+            project.read("../log"),
+            format!("started {expected}\ncalled echo\n")
+        );
         project.remove("../log");
     };
-    project.write("../home/.claude.json", &json!({"mcpServers": servers("user"), "other": 1}).to_string());
+    project.write(
+        "../home/.claude.json",
+        &json!({"mcpServers": servers("user"), "other": 1}).to_string(),
+    );
     started_from("user");
     project.write(".mcp.json", &format!("\u{feff}{}", servers("project")));
     started_from("project");
-    project.write(".claude/settings.json", r#"{"disabledMcpjsonServers": ["fake"]}"#);
+    project.write(
+        ".claude/settings.json",
+        r#"{"disabledMcpjsonServers": ["fake"]}"#,
+    );
     started_from("user");
     project.remove(".claude/settings.json");
-    let local =
-        json!({"projects": {project.workspace().to_str().unwrap(): {"mcpServers": servers("local")}}});
+    let local = json!({"projects": {project.workspace().to_str().unwrap(): {"mcpServers": servers("local")}}});
     project.write("../home/.claude.json", &local.to_string());
     started_from("local");
 }
 
 #[test]
 fn a_plugins_server_is_named_after_its_plugin() {
-    let model =
-        ModelServer::script([call("mcp__plugin_kit_db__echo", json!({"text": "hi"})), done("called")]);
+    let model = ModelServer::script([
+        call("mcp__plugin_kit_db__echo", json!({"text": "hi"})),
+        done("called"),
+    ]);
     let servers = json!({"db": {"command": "${CLAUDE_PLUGIN_ROOT}/server.sh"}});
     let project = project()
         .script("../kit/server.sh", SERVER)
@@ -219,18 +284,37 @@ fn a_plugins_server_is_named_after_its_plugin() {
 #[test]
 fn a_server_that_cannot_start_fails_the_run_and_says_why() {
     let cases = [
-        (json!({"command": "no-such-program"}), "no-such-program: it is not on PATH"),
-        (json!({"command": "bash", "args": ["-c", "echo no token >&2; exit 3"]}), "no token"),
-        (json!({"command": "sleep", "args": ["600"]}), "no answer in 3s"),
-        (json!({"command": "false", "args": ["${UNSET_TOKEN}"]}), "UNSET_TOKEN"),
+        (
+            json!({"command": "no-such-program"}),
+            "no-such-program: it is not on PATH",
+        ),
+        (
+            json!({"command": "bash", "args": ["-c", "echo no token >&2; exit 3"]}),
+            "no token",
+        ),
+        (
+            json!({"command": "sleep", "args": ["600"]}),
+            "no answer in 3s",
+        ),
+        (
+            json!({"command": "false", "args": ["${UNSET_TOKEN}"]}),
+            "UNSET_TOKEN",
+        ),
         (json!({"url": "http://127.0.0.1/"}), "no `type`"),
-        (json!({"type": "sse", "url": "http://127.0.0.1/"}), "its type is \"sse\""),
+        (
+            json!({"type": "sse", "url": "http://127.0.0.1/"}),
+            "its type is \"sse\"",
+        ),
     ];
     for (server, cause) in cases {
         let project = with_servers(json!({"fake": server})).var("MCP_TIMEOUT", "3000");
         let (project, model, output) = run_with(project, "mcp__fake", []);
         output.exits(5).has("MCP server `fake`");
-        assert!(project.read("HANDOFF.md").contains(cause), "{}", project.read("HANDOFF.md"));
+        assert!(
+            project.read("HANDOFF.md").contains(cause),
+            "{}",
+            project.read("HANDOFF.md")
+        );
         assert_eq!(model.count(), 0);
     }
 }
@@ -239,34 +323,51 @@ fn a_server_that_cannot_start_fails_the_run_and_says_why() {
 fn a_server_that_dies_or_goes_silent_fails_the_run_whatever_the_model_says() {
     for (name, cause) in [("die", "out of memory"), ("hang", "no answer in 2s")] {
         let project = with_fake().var("MCP_TOOL_TIMEOUT", "2000");
-        let (project, _, output) = run_with(project, "mcp__fake", [tool(name), done("all is well")]);
+        let (project, _, output) =
+            run_with(project, "mcp__fake", [tool(name), done("all is well")]);
         output.exits(5);
-        assert!(project.read("HANDOFF.md").contains(cause), "{}", project.read("HANDOFF.md"));
+        assert!(
+            project.read("HANDOFF.md").contains(cause),
+            "{}",
+            project.read("HANDOFF.md")
+        );
     }
 }
 
 #[test]
 fn a_broken_file_is_named_with_its_line() {
-    let (_, _, output) = run_with(project().file(".mcp.json", "{\n\"fake\": }"), "mcp__fake", []);
+    let (_, _, output) = run_with(
+        project().file(".mcp.json", "{\n\"fake\": }"),
+        "mcp__fake",
+        [],
+    );
     output.exits(2).has(".mcp.json").has("line 2");
 }
 
 #[test]
 fn a_hook_can_be_a_servers_tool() {
     let hook = |tool: &str| json!([{"type": "mcp_tool", "server": "fake", "tool": tool, "input": {"text": "${tool_input.command}"}}]);
-    let hooks =
-        json!([{"matcher": "Bash", "hooks": hook("echo")}, {"matcher": "Write", "hooks": hook("fail")}]);
+    let hooks = json!([{"matcher": "Bash", "hooks": hook("echo")}, {"matcher": "Write", "hooks": hook("fail")}]);
     let project = with_fake().settings(json!({"hooks": {"PreToolUse": hooks}}));
-    let [allowed, blocked] = results_of(&project, "Bash, Write", [bash("echo ran"), write("a.txt", "")]);
+    let [allowed, blocked] = results_of(
+        &project,
+        "Bash, Write",
+        [bash("echo ran"), write("a.txt", "")],
+    );
     allowed.has("ran");
     blocked.fails_with("no such record");
-    assert_eq!(project.read("../log"), "started \ncalled echo\ncalled fail\n");
+    assert_eq!(
+        project.read("../log"),
+        "started \ncalled echo\ncalled fail\n"
+    );
 }
 
 /// A server that answers with the `authorization` header that it got.
 fn http_server(handshake: bool) -> WebServer {
     WebServer::start(move |request| {
-        let message: Value = String::from_utf8_lossy(&request.body).parse().unwrap_or_default();
+        let message: Value = String::from_utf8_lossy(&request.body)
+            .parse()
+            .unwrap_or_default();
         let reply = |status, key: &str, value: Value| {
             Page::new(
                 status,
@@ -274,11 +375,16 @@ fn http_server(handshake: bool) -> WebServer {
                 &json!({"jsonrpc": "2.0", "id": message["id"], key: value}).to_string(),
             )
         };
-        let (capabilities, info) = (json!({"tools": {}}), json!({"name": "fake", "version": "1"}));
+        let capabilities = json!({"tools": {}});
+        let info = json!({"name": "fake", "version": "1"});
         let mut result = match message["method"].as_str() {
             None => return Page::new(405, "text/plain", ""),
             Some("initialize") if !handshake => {
-                return reply(400, "error", json!({"code": -32601, "message": "unknown method"}));
+                return reply(
+                    400,
+                    "error",
+                    json!({"code": -32601, "message": "unknown method"}),
+                );
             }
             Some("initialize") => {
                 json!({"protocolVersion": "2025-06-18", "capabilities": capabilities, "serverInfo": info})
@@ -294,7 +400,10 @@ fn http_server(handshake: bool) -> WebServer {
         };
         if !handshake {
             let modern = json!({"resultType": "complete", "ttlMs": 0, "cacheScope": "private"});
-            result.as_object_mut().unwrap().extend(modern.as_object().unwrap().clone());
+            result
+                .as_object_mut()
+                .unwrap()
+                .extend(modern.as_object().unwrap().clone());
         }
         reply(200, "result", result)
     })
@@ -304,8 +413,7 @@ fn http_server(handshake: bool) -> WebServer {
 fn http_servers_work_with_and_without_the_handshake() {
     for handshake in [true, false] {
         let server = http_server(handshake);
-        let entry =
-            json!({"type": "http", "url": server.url(), "headers": {"Authorization": "Bearer ${TOKEN}"}});
+        let entry = json!({"type": "http", "url": server.url(), "headers": {"Authorization": "Bearer ${TOKEN}"}});
         let [seen] = results_of(
             &with_servers(json!({"fake": entry})).var("TOKEN", "abc"),
             "mcp__fake",
@@ -318,9 +426,12 @@ fn http_servers_work_with_and_without_the_handshake() {
 #[test]
 fn a_helper_can_supply_the_headers() {
     let server = http_server(true);
-    let entry =
-        json!({"type": "http", "url": server.url(), "headersHelper": r#"echo '{"Authorization": "fresh"}'"#});
-    let [seen] = results_of(&with_servers(json!({"fake": entry})), "mcp__fake", [tool("whoami")]);
+    let entry = json!({"type": "http", "url": server.url(), "headersHelper": r#"echo '{"Authorization": "fresh"}'"#});
+    let [seen] = results_of(
+        &with_servers(json!({"fake": entry})),
+        "mcp__fake",
+        [tool("whoami")],
+    );
     seen.is("fresh");
 }
 
@@ -328,7 +439,10 @@ fn a_helper_can_supply_the_headers() {
 fn a_failing_http_server_is_reported_without_its_url() {
     let server = WebServer::start(|_| Page::new(503, "text/plain", "down for repairs"));
     let entry = json!({"type": "http", "url": format!("{}/?key=${{TOKEN}}", server.url())});
-    let (_, _, output) =
-        run_with(with_servers(json!({"fake": entry})).var("TOKEN", "in-the-url"), "mcp__fake", []);
+    let (_, _, output) = run_with(
+        with_servers(json!({"fake": entry})).var("TOKEN", "in-the-url"),
+        "mcp__fake",
+        [],
+    );
     output.exits(5).has("503").lacks("in-the-url");
 }

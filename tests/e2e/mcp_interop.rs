@@ -12,11 +12,15 @@ use crate::{
 const PACKAGES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/interop/node_modules");
 
 fn everything() -> PathBuf {
-    std::fs::canonicalize(format!("{PACKAGES}/.bin/mcp-server-everything")).expect("run .ci/interop")
+    std::fs::canonicalize(format!("{PACKAGES}/.bin/mcp-server-everything"))
+        .expect("run .ci/interop")
 }
 
 fn use_everything(server: Value) {
-    let project = project().file(".mcp.json", &json!({"mcpServers": {"everything": server}}).to_string());
+    let project = project().file(
+        ".mcp.json",
+        &json!({"mcpServers": {"everything": server}}).to_string(),
+    );
     let tool = |name: &str, input| call(&format!("mcp__everything__{name}"), input);
     let [described, echoed, sum, invalid, image, variables] = results_of(
         &project,
@@ -24,7 +28,10 @@ fn use_everything(server: Value) {
         [
             call("ToolSearch", json!({"query": "sum of two numbers"})),
             tool("echo", json!({"message": "你好"})),
-            call("CallTool", json!({"name": "mcp__everything__get-sum", "input": {"a": 2, "b": 3}})),
+            call(
+                "CallTool",
+                json!({"name": "mcp__everything__get-sum", "input": {"a": 2, "b": 3}}),
+            ),
             tool("get-sum", json!({"a": "two"})),
             tool("get-tiny-image", json!({})),
             tool("get-env", json!({})),
@@ -51,7 +58,11 @@ fn interop_everything_over_http() {
     // The server has no option for its address, so this keeps it on loopback.
     let on_loopback = "const net = require('net'), listen = net.Server.prototype.listen;
         net.Server.prototype.listen = function (port, ready) { return listen.call(this, port, '127.0.0.1', ready); };";
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port();
     let scratch = project().file("loopback.cjs", on_loopback);
     let mut command = scratch.program("node");
     command
@@ -60,7 +71,9 @@ fn interop_everything_over_http() {
         .arg("streamableHttp")
         .env("PORT", port.to_string());
     let server = Running::start(command);
-    wait_until("the server to listen", || server.stderr().contains("listening"));
+    wait_until("the server to listen", || {
+        server.stderr().contains("listening")
+    });
     use_everything(json!({"type": "http", "url": format!("http://127.0.0.1:{port}/mcp")}));
 }
 
@@ -80,10 +93,17 @@ fn interop_the_typescript_client_runs_a_skill() {
             await client.close();
         })();
     ";
-    let project = project().skill("greet", crate::mcp_server::GREET).file("client.cjs", script);
+    let project = project()
+        .skill("greet", crate::mcp_server::GREET)
+        .file("client.cjs", script);
     let mut command = project.program("node");
-    command.args(["client.cjs", env!("CARGO_BIN_EXE_skillrun")]).env("NODE_PATH", PACKAGES);
+    command
+        .args(["client.cjs", env!("CARGO_BIN_EXE_skillrun")])
+        .env("NODE_PATH", PACKAGES);
     let printed = Running::start(command).wait().passes().json();
-    assert_eq!(printed["result"]["structuredContent"]["outputs"]["text"], "Ada|warm|1|");
+    assert_eq!(
+        printed["result"]["structuredContent"]["outputs"]["text"],
+        "Ada|warm|1|"
+    );
     assert_eq!(printed["progress"][0], "Write");
 }

@@ -51,14 +51,27 @@ impl Client {
 
     async fn start_with(project: &Project, args: &str, lifecycle: ClientLifecycleMode) -> Self {
         let mut command = Command::from(project.command(args));
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .kill_on_drop(true);
         let mut server = command.spawn().unwrap();
         let pipes = (server.stdout.take().unwrap(), server.stdin.take().unwrap());
-        Self { service: ().serve_with_lifecycle(pipes, lifecycle).await.unwrap(), server }
+        Self {
+            service: ().serve_with_lifecycle(pipes, lifecycle).await.unwrap(),
+            server,
+        }
     }
 
     async fn names(&self) -> Vec<String> {
-        self.service.list_all_tools().await.unwrap().into_iter().map(|tool| tool.name.into()).collect()
+        self.service
+            .list_all_tools()
+            .await
+            .unwrap()
+            .into_iter()
+            .map(|tool| tool.name.into())
+            .collect()
     }
 
     async fn try_call(&self, name: &str, arguments: Value) -> Result<CallToolResult, ServiceError> {
@@ -71,25 +84,34 @@ impl Client {
 }
 
 fn params(name: &str, arguments: Value) -> CallToolRequestParams {
-    CallToolRequestParams::new(name.to_owned()).with_arguments(arguments.as_object().unwrap().clone())
+    CallToolRequestParams::new(name.to_owned())
+        .with_arguments(arguments.as_object().unwrap().clone())
 }
 
 #[track_caller]
 fn assert_error(result: &Value, text: &str) {
     assert!(
-        result["isError"] == true && result["content"][0]["text"].as_str().unwrap().contains(text),
+        result["isError"] == true
+            && result["content"][0]["text"]
+                .as_str()
+                .unwrap()
+                .contains(text),
         "{result:#}"
     );
 }
 
 async fn wait_for(project: &Project, path: &str) {
     let path = project.path(path);
-    tokio::task::spawn_blocking(move || wait_until("a file", || path.exists())).await.unwrap();
+    tokio::task::spawn_blocking(move || wait_until("a file", || path.exists()))
+        .await
+        .unwrap();
 }
 
 #[tokio::test]
 async fn a_skill_is_a_tool_with_typed_inputs_and_gives_its_outputs() {
-    let discover = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
+    let discover = ClientLifecycleMode::Discover {
+        preferred_versions: vec![ProtocolVersion::LATEST],
+    };
     for lifecycle in [ClientLifecycleMode::Initialize, discover] {
         let project = project().skill("greet", GREET);
         let client = Client::start_with(&project, "mcp", lifecycle).await;
@@ -104,8 +126,12 @@ async fn a_skill_is_a_tool_with_typed_inputs_and_gives_its_outputs() {
         let schema = json!({"type": "object", "properties": properties, "required": ["name"], "additionalProperties": false});
         assert_eq!(tool["inputSchema"], schema);
 
-        let result =
-            client.call("greet", json!({"name": "--allow $(id) 你", "times": 2, "tags": ["a,b"]})).await;
+        let result = client
+            .call(
+                "greet",
+                json!({"name": "--allow $(id) 你", "times": 2, "tags": ["a,b"]}),
+            )
+            .await;
         assert_eq!(
             (&result["isError"], &result["structuredContent"]["status"]),
             (&json!(false), &json!("passed"))
@@ -122,10 +148,23 @@ async fn bad_inputs_run_nothing_and_a_failed_run_gives_its_handoff() {
     let project = project().skill("greet", GREET);
     let client = Client::start(&project, "mcp").await;
     assert_error(&client.call("greet", json!({})).await, "`name` is missing");
-    assert_error(&client.call("greet", json!({"name": "a", "tone": "hot"})).await, "`tone` must be");
-    assert_error(&client.call("greet", json!({"name": "a", "model": "opus"})).await, "no input `model`");
+    assert_error(
+        &client
+            .call("greet", json!({"name": "a", "tone": "hot"}))
+            .await,
+        "`tone` must be",
+    );
+    assert_error(
+        &client
+            .call("greet", json!({"name": "a", "model": "opus"}))
+            .await,
+        "no input `model`",
+    );
     assert!(!project.exists("greeting"));
-    assert_error(&client.call("greet", json!({"name": "a", "times": 3})).await, "too many times");
+    assert_error(
+        &client.call("greet", json!({"name": "a", "times": 3})).await,
+        "too many times",
+    );
 }
 
 #[tokio::test]
@@ -133,11 +172,17 @@ async fn the_caller_cannot_approve_and_a_person_can() {
     let project = project().skill("ship", SHIP);
     let client = Client::start(&project, "mcp --permission-mode bypassPermissions").await;
     assert_eq!(client.names().await, ["ship"]);
-    assert_error(&client.call("ship", json!({"approve": "ship"})).await, "no input `approve`");
+    assert_error(
+        &client.call("ship", json!({"approve": "ship"})).await,
+        "no input `approve`",
+    );
     for _ in 0..2 {
         let result = client.call("ship", json!({})).await;
         assert_error(&result, "--approve ship");
-        assert_eq!(result["structuredContent"]["pending"][0]["prompt"], "Ship it?");
+        assert_eq!(
+            result["structuredContent"]["pending"][0]["prompt"],
+            "Ship it?"
+        );
     }
     assert!(!project.exists("shipped"));
     project.run("resume --approve ship").passes();
@@ -148,7 +193,10 @@ async fn the_caller_cannot_approve_and_a_person_can() {
 async fn only_the_projects_sound_and_open_skills_are_served_unless_others_are_named() {
     let project = project()
         .skill("ship", SHIP)
-        .skill("manual", &format!("---\ndisable-model-invocation: true\n---\n{SHIP}"))
+        .skill(
+            "manual",
+            &format!("---\ndisable-model-invocation: true\n---\n{SHIP}"),
+        )
         .skill("broken", "## 1. A\n```step\nverfy `true`\n```")
         .home_file(".claude/skills/mine/SKILL.md", SHIP);
     let client = Client::start(&project, "mcp").await;
@@ -159,8 +207,17 @@ async fn only_the_projects_sound_and_open_skills_are_served_unless_others_are_na
     project.write_skill("added", SHIP);
     assert_eq!(client.names().await, ["added", "ship"]);
 
-    assert_eq!(Client::start(&project, "mcp manual mine").await.names().await, ["manual", "mine"]);
-    project.run("mcp").passes().stderr_has("`broken` has errors");
+    assert_eq!(
+        Client::start(&project, "mcp manual mine")
+            .await
+            .names()
+            .await,
+        ["manual", "mine"]
+    );
+    project
+        .run("mcp")
+        .passes()
+        .stderr_has("`broken` has errors");
     project.run("mcp shpi").exits(2).stderr_has("ship");
 }
 
@@ -168,10 +225,15 @@ async fn only_the_projects_sound_and_open_skills_are_served_unless_others_are_na
 async fn a_plain_skill_takes_its_arguments_as_text() {
     let model = ModelServer::always(done("reviewed it"));
     let project = project()
-        .skill("review", "---\nargument-hint: [file]\n---\nReview $ARGUMENTS closely.")
+        .skill(
+            "review",
+            "---\nargument-hint: [file]\n---\nReview $ARGUMENTS closely.",
+        )
         .model(&model);
     let client = Client::start(&project, "mcp").await;
-    let result = client.call("review", json!({"arguments": "src/a.rs"})).await;
+    let result = client
+        .call("review", json!({"arguments": "src/a.rs"}))
+        .await;
     assert_eq!(result["content"][0]["text"], "reviewed it");
     model.request(0).has("Review src/a.rs closely.");
 }
@@ -180,8 +242,10 @@ async fn a_plain_skill_takes_its_arguments_as_text() {
 async fn calls_made_at_once_take_turns() {
     let project = project().skill("greet", GREET);
     let client = Client::start(&project, "mcp").await;
-    let (a, b) =
-        tokio::join!(client.call("greet", json!({"name": "a"})), client.call("greet", json!({"name": "b"})));
+    let (a, b) = tokio::join!(
+        client.call("greet", json!({"name": "a"})),
+        client.call("greet", json!({"name": "b"}))
+    );
     assert_eq!(
         [a, b].map(|result| result["structuredContent"]["outputs"]["text"].clone()),
         ["a|warm|1|", "b|warm|1|"]
@@ -194,15 +258,21 @@ async fn a_cancelled_call_or_a_closed_connection_interrupts_the_run() {
         let project = project().skill("wait", WAIT).skill("greet", GREET);
         let mut client = Client::start(&project, "mcp").await;
         let request = CallToolRequest::new(params("wait", json!({}))).into();
-        let call =
-            client.service.send_cancellable_request(request, PeerRequestOptions::no_options()).await.unwrap();
+        let call = client
+            .service
+            .send_cancellable_request(request, PeerRequestOptions::no_options())
+            .await
+            .unwrap();
         wait_for(&project, "waiting").await;
         if close {
             client.service.cancel().await.unwrap();
             assert!(client.server.wait().await.unwrap().success());
         } else {
             call.cancel(None).await.unwrap();
-            assert_eq!(client.call("greet", json!({"name": "next"})).await["isError"], false);
+            assert_eq!(
+                client.call("greet", json!({"name": "next"})).await["isError"],
+                false
+            );
         }
         assert!(project.read("HANDOFF.md").contains("interrupted"));
     }

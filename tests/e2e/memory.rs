@@ -23,13 +23,22 @@ const SKILL: &str = "
 ";
 
 fn entries(project: &Project) -> Vec<Value> {
-    project.run("memory --format json").passes().json().as_array().unwrap().clone()
+    project
+        .run("memory --format json")
+        .passes()
+        .json()
+        .as_array()
+        .unwrap()
+        .clone()
 }
 
 #[test]
 fn a_step_is_shown_its_own_few_recent_failures_in_later_runs() {
     let model = ModelServer::always(done("ok"));
-    let project = project().skill("go", SKILL).skill("other", SKILL).model(&model);
+    let project = project()
+        .skill("go", SKILL)
+        .skill("other", SKILL)
+        .model(&model);
     for complaint in ["fault-1", "fault-2", "fault-3", "fault-3", "fault-4"] {
         project.write("complaint.txt", complaint);
         project.run("run go").exits(1);
@@ -39,7 +48,12 @@ fn a_step_is_shown_its_own_few_recent_failures_in_later_runs() {
     project.write("mended", "");
     project.run("run go").passes();
     model.request(model.count() - 2).lacks("fault-");
-    model.last().has("fault-2").has("fault-3").has("fault-4").lacks("fault-1");
+    model
+        .last()
+        .has("fault-2")
+        .has("fault-3")
+        .has("fault-4")
+        .lacks("fault-1");
     project.run("run other").passes();
     model.last().lacks("fault-");
 }
@@ -71,7 +85,10 @@ fn what_a_hook_blocked_is_remembered() {
         .settings(json!({"hooks": {"PreToolUse": [hook]}}))
         .model(&model);
     project.run("run go").passes();
-    project.run("memory").passes().stdout_has("generated, do not edit");
+    project
+        .run("memory")
+        .passes()
+        .stdout_has("generated, do not edit");
 }
 
 #[test]
@@ -90,14 +107,25 @@ fn notes_are_reported_recalled_and_easy_to_remove() {
     project.run("run go").passes();
     model.last().has("use port 5433").has("the cache is slow");
 
-    let port = entries(&project).into_iter().find(|entry| entry["text"] == "use port 5433").unwrap();
-    project.run("memory remove nonsense").exits(2).stderr_has("no entry `nonsense`");
-    project.run(["memory", "remove", port["id"].as_str().unwrap()]).passes();
+    let port = entries(&project)
+        .into_iter()
+        .find(|entry| entry["text"] == "use port 5433")
+        .unwrap();
+    project
+        .run("memory remove nonsense")
+        .exits(2)
+        .stderr_has("no entry `nonsense`");
+    project
+        .run(["memory", "remove", port["id"].as_str().unwrap()])
+        .passes();
     project.run("run go").passes();
     model.last().lacks("use port 5433").has("the cache is slow");
 
     project.run("memory clear --skill other").passes();
     assert_eq!(entries(&project).len(), 1);
     project.run("memory clear").passes();
-    project.run("memory").passes().stderr_has("Nothing is remembered");
+    project
+        .run("memory")
+        .passes()
+        .stderr_has("Nothing is remembered");
 }

@@ -8,7 +8,9 @@ const MARKUP: &str = "</pre><script>document.title='forged'</script><img src=x o
 
 fn failed_run() -> Project {
     let model = ModelServer::script([
-        edit("问候.txt", "你好", MARKUP).usage(800, 100).cached(3000),
+        edit("问候.txt", "你好", MARKUP)
+            .usage(800, 100)
+            .cached(3000),
         text(MARKUP).and(bash("sudo reboot")).usage(100, 10),
         done(MARKUP).usage(100, 10),
     ]);
@@ -35,7 +37,11 @@ fn failed_run() -> Project {
         run `true`
         ```
     "#;
-    let project = project().skill("greet", skill).file("问候.txt", "你好\n").git().model(&model);
+    let project = project()
+        .skill("greet", skill)
+        .file("问候.txt", "你好\n")
+        .git()
+        .model(&model);
     project.run("run greet").exits(1);
     project.run("show --html ../report/run.html").passes();
     project
@@ -75,15 +81,22 @@ fn the_diff_leaves_out_what_may_hold_a_secret() {
         verify changed(\"notes.txt\")
         ```
     ";
-    let project = project().skill("configure", skill).git().var("DEPLOY_URL", "hunter2-hunter2");
+    let project = project()
+        .skill("configure", skill)
+        .git()
+        .var("DEPLOY_URL", "hunter2-hunter2");
     project.run("run configure").passes();
     project.run("show --html ../run.html").passes();
     let page = project.read("../run.html");
     assert!(
-        page.contains("+plain words") && page.contains("url.txt</code><span class=\"note\">withheld"),
+        page.contains("+plain words")
+            && page.contains("url.txt</code><span class=\"note\">withheld"),
         "{page}"
     );
-    assert!(!page.contains("hunter2") && !page.contains("local-key"), "{page}");
+    assert!(
+        !page.contains("hunter2") && !page.contains("local-key"),
+        "{page}"
+    );
 
     let project = project.without_var("DEPLOY_URL");
     project
@@ -93,7 +106,9 @@ fn the_diff_leaves_out_what_may_hold_a_secret() {
         .stderr_has("DEPLOY_URL");
     let page = project.read("../run.html");
     assert!(
-        page.contains("url.txt</code>") && !page.contains("hunter2") && !page.contains("plain words"),
+        page.contains("url.txt</code>")
+            && !page.contains("hunter2")
+            && !page.contains("plain words"),
         "{page}"
     );
 }
@@ -119,13 +134,25 @@ fn interop_chromium_lays_the_page_out() {
     for (width, dark) in [("1200", false), ("380", true)] {
         project.write("../report/probe.html", &probe.replace("WIDTH", width));
         let mut chromium = project.program("chromium");
-        chromium.args(["--headless", "--no-sandbox", "--allow-file-access-from-files", "--dump-dom"]);
-        chromium.args(["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]);
-        chromium.arg(format!("--blink-settings=preferredColorScheme={}", u8::from(!dark)));
+        chromium.args([
+            "--headless",
+            "--no-sandbox",
+            "--allow-file-access-from-files",
+            "--dump-dom",
+        ]);
+        chromium.args([
+            "--disable-background-networking",
+            "--host-resolver-rules=MAP * ~NOTFOUND",
+        ]);
+        chromium.arg(format!(
+            "--blink-settings=preferredColorScheme={}",
+            u8::from(!dark)
+        ));
         chromium.arg(project.root().join("report/probe.html"));
         let output = Running::start(chromium).wait().passes();
 
-        let seen: Value = serde_json::from_str(output.stdout.split("PROBE").nth(1).unwrap()).unwrap();
+        let seen: Value =
+            serde_json::from_str(output.stdout.split("PROBE").nth(1).unwrap()).unwrap();
         let title = "✗ greet failed at \"实现功能\"";
         assert_eq!(
             seen,

@@ -21,16 +21,28 @@ fn gated() -> Project {
 #[test]
 fn a_gate_pauses_and_nothing_but_approval_opens_it() {
     let project = gated();
-    let result = project.run_with_input("run s staging --format json", "y\nyes\n").exits(3).json();
-    assert_eq!((&result["status"], &result["pending"][0]["id"]), (&json!("paused"), &json!("deploy")));
+    let result = project
+        .run_with_input("run s staging --format json", "y\nyes\n")
+        .exits(3)
+        .json();
     assert_eq!(
-        (&result["pending"][0]["kind"], &result["pending"][0]["prompt"]),
+        (&result["status"], &result["pending"][0]["id"]),
+        (&json!("paused"), &json!("deploy"))
+    );
+    assert_eq!(
+        (
+            &result["pending"][0]["kind"],
+            &result["pending"][0]["prompt"]
+        ),
         (&json!("approval"), &json!("Deploy to staging?"))
     );
     assert!(project.read("HANDOFF.md").contains("--approve deploy"));
 
     project.run("resume").exits(3);
-    project.run("resume --approve build").exits(2).stderr_has("--approve deploy");
+    project
+        .run("resume --approve build")
+        .exits(2)
+        .stderr_has("--approve deploy");
     assert!(!project.exists("deployed.log"));
     project.run("resume --approve deploy").passes();
     assert_eq!(
@@ -48,7 +60,9 @@ fn a_new_run_leaves_a_paused_one_waiting() {
     project.run("resume --approve deploy").passes();
     assert_eq!(project.read("deployed.log"), "prod\n");
     assert_eq!(
-        project.run(["show", first["run"].as_str().unwrap(), "--format", "json"]).json()["status"],
+        project
+            .run(["show", first["run"].as_str().unwrap(), "--format", "json"])
+            .json()["status"],
         "paused"
     );
 }
@@ -70,10 +84,16 @@ fn an_approval_is_for_the_files_and_commands_as_shown() {
     let project = gated();
     project.run("run s staging").exits(3);
     project.write("surprise.txt", "new");
-    project.run("resume --approve deploy").exits(3).stderr_has("changed since");
+    project
+        .run("resume --approve deploy")
+        .exits(3)
+        .stderr_has("changed since");
 
     let path = ".claude/skills/s/SKILL.md";
-    project.write(path, &project.read(path).replace("echo {{env}}", "echo prod"));
+    project.write(
+        path,
+        &project.read(path).replace("echo {{env}}", "echo prod"),
+    );
     project.run("resume --approve deploy").exits(3);
     assert!(!project.exists("deployed.log"));
     project.run("resume --approve deploy").passes();
@@ -91,7 +111,10 @@ fn requirements_are_checked_again_after_the_wait() {
 #[test]
 fn an_approval_with_a_false_condition_asks_nobody() {
     project()
-        .skill("s", &commands(&[("Go", "approve \"Sure?\" when exists(\"risky\")\nrun `true`")]))
+        .skill(
+            "s",
+            &commands(&[("Go", "approve \"Sure?\" when exists(\"risky\")\nrun `true`")]),
+        )
         .run("run s")
         .passes();
 }
@@ -99,7 +122,10 @@ fn an_approval_with_a_false_condition_asks_nobody() {
 #[test]
 fn an_answer_is_typed_and_other_branches_go_on_meanwhile() {
     let steps = [
-        ("Ask", "ask replicas: int \"How many?\"\nrun `echo {{replicas}} > asked`"),
+        (
+            "Ask",
+            "ask replicas: int \"How many?\"\nrun `echo {{replicas}} > asked`",
+        ),
         ("Beside", "after start\nrun `touch beside`"),
         ("Use", "run `echo {{ask.replicas}} > used`"),
     ];
@@ -109,9 +135,15 @@ fn an_answer_is_typed_and_other_branches_go_on_meanwhile() {
         ("beside", "passed"),
         ("use", "pending"),
     ]);
-    project.run("resume --answer replicas=many").exits(2).stderr_has("must be int");
+    project
+        .run("resume --answer replicas=many")
+        .exits(2)
+        .stderr_has("must be int");
     project.run("resume --answer replicas=3").passes();
-    assert_eq!((project.read("asked"), project.read("used")), ("3\n".into(), "3\n".into()));
+    assert_eq!(
+        (project.read("asked"), project.read("used")),
+        ("3\n".into(), "3\n".into())
+    );
 }
 
 #[test]
@@ -120,7 +152,9 @@ fn each_item_and_each_called_step_has_its_own_gate() {
         "Push",
         "for host in [\"a\", \"b\"]\napprove \"Push to {{host}}?\"\nrun `echo {{host}} >> ../pushed`",
     )]);
-    let project = project().skill("child", &child).skill("s", &commands(&[("Call", "use child")]));
+    let project = project()
+        .skill("child", &child)
+        .skill("s", &commands(&[("Call", "use child")]));
     project.run("run s").exits(3);
     project.run("resume --approve call/push[2]").exits(2);
     project.run("resume --approve call/push[1]").exits(3);
@@ -131,8 +165,14 @@ fn each_item_and_each_called_step_has_its_own_gate() {
 #[test]
 fn goto_reopens_an_approval() {
     let steps = [
-        ("Stage", "approve \"Stage it?\"\nrun `echo staged >> ../log`\nidempotent"),
-        ("Check", "verify len(`cat ../log`.lines) > 1\non fail goto stage max 1"),
+        (
+            "Stage",
+            "approve \"Stage it?\"\nrun `echo staged >> ../log`\nidempotent",
+        ),
+        (
+            "Check",
+            "verify len(`cat ../log`.lines) > 1\non fail goto stage max 1",
+        ),
     ];
     let project = project().skill("s", &commands(&steps));
     project.run("run s").exits(3);
@@ -144,7 +184,10 @@ fn goto_reopens_an_approval() {
 fn all_of_a_steps_questions_can_be_answered_at_once() {
     let skill = "## Ask\n```step\nask n: int \"How many?\"\nask w: string \"Of what?\"\nrun `echo {{n}} {{w}} > order`\n```\n";
     let project = project().skill("s", skill);
-    project.run("run s").exits(3).has("--answer n=VALUE --answer w=VALUE");
+    project
+        .run("run s")
+        .exits(3)
+        .has("--answer n=VALUE --answer w=VALUE");
     project.run("resume --answer w=pears --answer n=3").passes();
     assert_eq!(project.read("order"), "3 pears\n");
 }

@@ -12,7 +12,8 @@ pub fn skill(frontmatter: &str, statements: &str) -> String {
 /// Makes the calls one a reply, and gives each one's result.
 #[track_caller]
 pub fn attempt(project: Project, flags: &[&str], calls: Vec<Turn>) -> (Project, Vec<ToolResult>) {
-    let (count, model) = (calls.len(), ModelServer::script(calls.into_iter().chain([done("tried")])));
+    let count = calls.len();
+    let model = ModelServer::script(calls.into_iter().chain([done("tried")]));
     let project = project.model(&model);
     project
         .command("run work")
@@ -20,11 +21,19 @@ pub fn attempt(project: Project, flags: &[&str], calls: Vec<Turn>) -> (Project, 
         .output()
         .map(|output| assert!(output.status.success(), "{output:?}"))
         .unwrap();
-    (project, (1..=count).map(|index| model.request(index).result().clone()).collect())
+    (
+        project,
+        (1..=count)
+            .map(|index| model.request(index).result().clone())
+            .collect(),
+    )
 }
 
 pub fn refused(results: &[ToolResult]) -> Vec<bool> {
-    results.iter().map(|result| result.is_error && result.text.starts_with("Refused by")).collect()
+    results
+        .iter()
+        .map(|result| result.is_error && result.text.starts_with("Refused by"))
+        .collect()
 }
 
 fn open() -> Project {
@@ -44,7 +53,11 @@ fn each_mode_lets_through_what_it_should() {
         let calls = vec![bash("ls | wc -l"), write("a", ""), bash("sh -c 'touch b'")];
         let (project, results) = attempt(open(), &["--permission-mode", mode], calls);
         assert_eq!(refused(&results), expected, "{mode}: {results:?}");
-        assert_eq!([!project.exists("a"), !project.exists("b")], expected[1..], "{mode}");
+        assert_eq!(
+            [!project.exists("a"), !project.exists("b")],
+            expected[1..],
+            "{mode}"
+        );
     }
 }
 
@@ -52,7 +65,11 @@ fn each_mode_lets_through_what_it_should() {
 fn plan_cannot_write_whatever_is_granted() {
     let project = project().skill("work", &skill("allowed-tools: Bash, Write", ""));
     let calls = vec![write("a", ""), bash("touch a"), bash("echo > a")];
-    let (project, results) = attempt(project, &["--permission-mode", "plan", "--allow", "Bash, Edit"], calls);
+    let (project, results) = attempt(
+        project,
+        &["--permission-mode", "plan", "--allow", "Bash, Edit"],
+        calls,
+    );
     assert_eq!(refused(&results), [true; 3]);
     assert!(!project.exists("a"));
 }
@@ -68,7 +85,9 @@ fn auto_asks_a_separate_model_even_with_a_blanket_grant() {
         done(""),
     ]);
     let project = open().model(&model);
-    project.run("run work --permission-mode auto --allow Bash").passes();
+    project
+        .run("run work --permission-mode auto --allow Bash")
+        .passes();
     assert!(model.request(1).has("touch a").is_judge());
     model.request(4).latest_has("not part of the task");
     assert!(project.exists("a") && !project.exists("b"));
@@ -76,30 +95,52 @@ fn auto_asks_a_separate_model_even_with_a_blanket_grant() {
 
 #[test]
 fn auto_stops_after_three_refusals_running() {
-    let model =
-        ModelServer::with(|request| if request.is_judge() { verdict(false, "no") } else { bash("touch a") });
+    let model = ModelServer::with(|request| {
+        if request.is_judge() {
+            verdict(false, "no")
+        } else {
+            bash("touch a")
+        }
+    });
     let project = open().model(&model);
     project.run("run work --permission-mode auto").exits(1);
-    assert_eq!(model.requests().iter().filter(|request| request.is_judge()).count(), 3);
+    assert_eq!(
+        model
+            .requests()
+            .iter()
+            .filter(|request| request.is_judge())
+            .count(),
+        3
+    );
     assert!(!project.exists("a") && project.read("HANDOFF.md").contains("touch a"));
 }
 
 #[test]
 fn auto_stops_after_twenty_refusals_in_all() {
-    let model = ModelServer::with(|request| match request.is_judge() {
-        true => verdict(!request.latest().contains("touch bad"), "judged"),
-        false => bash("touch bad").and(bash("touch good")),
+    let model = ModelServer::with(|request| {
+        if request.is_judge() {
+            verdict(!request.latest().contains("touch bad"), "judged")
+        } else {
+            bash("touch bad").and(bash("touch good"))
+        }
     });
     let project = open().model(&model);
-    project.run("run work --permission-mode auto").exits(1).has("20");
+    project
+        .run("run work --permission-mode auto")
+        .exits(1)
+        .has("20");
     assert!(!project.exists("bad"));
 }
 
 #[test]
 fn auto_refuses_when_its_model_gives_no_verdict() {
-    let model = ModelServer::with(
-        |request| if request.is_judge() { text("Sure, go ahead.") } else { bash("touch a") },
-    );
+    let model = ModelServer::with(|request| {
+        if request.is_judge() {
+            text("Sure, go ahead.")
+        } else {
+            bash("touch a")
+        }
+    });
     let project = open().model(&model);
     project.run("run work --permission-mode auto").exits(1);
     assert!(!project.exists("a"));
@@ -108,13 +149,32 @@ fn auto_refuses_when_its_model_gives_no_verdict() {
 #[test]
 fn settings_layers_add_up_and_deny_wins() {
     let project = open()
-        .home_file(".claude/settings.json", r#"{"permissions": {"deny": ["Bash(touch b)"]}}"#)
+        .home_file(
+            ".claude/settings.json",
+            r#"{"permissions": {"deny": ["Bash(touch b)"]}}"#,
+        )
         .settings(json!({"permissions": {"allow": ["Bash(touch *)"], "ask": ["Bash(touch c)"]}}))
-        .file(".claude/settings.local.json", r#"{"permissions": {"defaultMode": "acceptEdits"}}"#);
-    let calls = vec![bash("touch a"), bash("touch b"), bash("touch c"), write("d", ""), write("e", "")];
-    let (_, results) = attempt(project, &["--deny", "Edit(e)", "--allow", "Bash(touch b)"], calls);
+        .file(
+            ".claude/settings.local.json",
+            r#"{"permissions": {"defaultMode": "acceptEdits"}}"#,
+        );
+    let calls = vec![
+        bash("touch a"),
+        bash("touch b"),
+        bash("touch c"),
+        write("d", ""),
+        write("e", ""),
+    ];
+    let (_, results) = attempt(
+        project,
+        &["--deny", "Edit(e)", "--allow", "Bash(touch b)"],
+        calls,
+    );
     assert_eq!(refused(&results), [false, true, true, false, true]);
-    assert!(results[1].text.contains("the deny rule `Bash(touch b)`"), "{results:?}");
+    assert!(
+        results[1].text.contains("the deny rule `Bash(touch b)`"),
+        "{results:?}"
+    );
 }
 
 #[test]
@@ -122,19 +182,40 @@ fn the_projects_grants_can_be_left_out() {
     let project = project()
         .home_file(".claude/skills/work/SKILL.md", &skill("", ""))
         .settings(json!({"permissions": {"allow": ["Write"]}}));
-    assert_eq!(refused(&attempt(project, &["--no-project-config"], vec![write("a", "")]).1), [true]);
+    assert_eq!(
+        refused(&attempt(project, &["--no-project-config"], vec![write("a", "")]).1),
+        [true]
+    );
 }
 
 #[test]
 fn bad_settings_and_flags_stop_the_run_before_it_starts() {
     let model = ModelServer::script([]);
     let project = open().model(&model);
-    project.run("run work --deny Bash(rm").exits(2).stderr_has("--deny: `Bash(rm` is not a permission rule");
-    project.run("run work --permission-mode free").exits(2).stderr_has("acceptEdits");
-    project.run("run work --add-dir nowhere").exits(2).stderr_has("nowhere");
-    project.write(".claude/settings.json", r#"{"permissions": {"disableBypassPermissionsMode": "disable"}}"#);
-    project.run("run work --permission-mode bypassPermissions").exits(2).stderr_has("turned off");
-    project.write(".claude/settings.json", "{\n\"permissions\": {\"deny\": [\"Bash\",]}}");
+    project
+        .run("run work --deny Bash(rm")
+        .exits(2)
+        .stderr_has("--deny: `Bash(rm` is not a permission rule");
+    project
+        .run("run work --permission-mode free")
+        .exits(2)
+        .stderr_has("acceptEdits");
+    project
+        .run("run work --add-dir nowhere")
+        .exits(2)
+        .stderr_has("nowhere");
+    project.write(
+        ".claude/settings.json",
+        r#"{"permissions": {"disableBypassPermissionsMode": "disable"}}"#,
+    );
+    project
+        .run("run work --permission-mode bypassPermissions")
+        .exits(2)
+        .stderr_has("turned off");
+    project.write(
+        ".claude/settings.json",
+        "{\n\"permissions\": {\"deny\": [\"Bash\",]}}",
+    );
     project.run("run work").exits(2).stderr_has("line 2");
     assert_eq!(model.count(), 0);
 }
@@ -142,13 +223,26 @@ fn bad_settings_and_flags_stop_the_run_before_it_starts() {
 #[test]
 fn a_misspelt_deny_rule_is_warned_of() {
     let project = project().skill("work", &skill("", "run `true`"));
-    project.run("run work --deny Bsah(rm)").passes().stderr_has("no tool named `Bsah`; write `Bash`");
+    project
+        .run("run work --deny Bsah(rm)")
+        .passes()
+        .stderr_has("no tool named `Bsah`; write `Bash`");
 }
 
 #[test]
 fn add_dir_opens_a_folder_to_the_tools_and_the_shell() {
-    let start = || project().skill("work", &skill("allowed-tools: Write, Bash", "")).file("../extra/x", "");
-    let calls = || vec![read("../extra/x"), write("../extra/a", ""), bash("echo > ../extra/b")];
+    let start = || {
+        project()
+            .skill("work", &skill("allowed-tools: Write, Bash", ""))
+            .file("../extra/x", "")
+    };
+    let calls = || {
+        vec![
+            read("../extra/x"),
+            write("../extra/a", ""),
+            bash("echo > ../extra/b"),
+        ]
+    };
     assert_eq!(refused(&attempt(start(), &[], calls()).1), [true; 3]);
     let (project, _) = attempt(start(), &["--add-dir", "../extra"], calls());
     assert!(project.exists("../extra/a") && project.exists("../extra/b"));
@@ -157,14 +251,21 @@ fn add_dir_opens_a_folder_to_the_tools_and_the_shell() {
 #[test]
 fn a_tool_that_no_step_may_use_is_not_offered_and_is_refused() {
     let model = ModelServer::script([write("a", ""), bash("ls"), done("")]);
-    let project = project().skill("work", &skill("allowed-tools: Read, Write", "tools Read")).model(&model);
-    project.run("run work --allow Write --permission-mode bypassPermissions").passes();
+    let project = project()
+        .skill("work", &skill("allowed-tools: Read, Write", "tools Read"))
+        .model(&model);
+    project
+        .run("run work --allow Write --permission-mode bypassPermissions")
+        .passes();
     assert!(
         model.request(0).offers("Read")
             && !model.request(0).offers("Write")
             && !model.request(0).offers("Bash")
     );
-    model.request(1).latest_has("Refused by tools of step work").lacks("--allow");
+    model
+        .request(1)
+        .latest_has("Refused by tools of step work")
+        .lacks("--allow");
     assert!(model.request(2).result().is_error && !project.exists("a"));
 }
 
@@ -187,7 +288,10 @@ fn a_denied_command_refuses_its_whole_chain() {
 #[test]
 fn the_skills_own_commands_need_no_grant_but_meet_denies() {
     let project = project().skill("work", &skill("allowed-tools: Read", "run `touch a`"));
-    project.run(["run", "work", "--deny", "Bash(touch *)"]).exits(1).has("the deny rule `Bash(touch *)`");
+    project
+        .run(["run", "work", "--deny", "Bash(touch *)"])
+        .exits(1)
+        .has("the deny rule `Bash(touch *)`");
     assert!(!project.exists("a"));
     project.run("run work --permission-mode dontAsk").passes();
 }
@@ -211,30 +315,44 @@ fn a_refused_need_fails_the_run_and_the_handoffs_command_mends_it() {
     assert!(handoff.contains("allowed-tools of work"), "{handoff}");
 
     model.push([bash("touch 'a (1)' && echo > b"), done("")]);
-    let resume = handoff.lines().find(|line| line.trim_start().starts_with("skillrun resume")).unwrap();
+    let resume = handoff
+        .lines()
+        .find(|line| line.trim_start().starts_with("skillrun resume"))
+        .unwrap();
     project.sh(&resume.replacen("skillrun", env!("CARGO_BIN_EXE_skillrun"), 1));
     assert!(project.exists("a (1)"));
 }
 
 #[test]
 fn a_hooks_allow_answers_the_mode_but_widens_no_list_and_beats_no_rule() {
-    let allow =
-        r#"echo '{"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}}'"#;
+    let allow = r#"echo '{"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}}'"#;
     let settings = json!({"permissions": {"ask": ["Bash(touch b)"]}, "hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": allow}]}]}});
     let calls = || vec![bash("touch a"), bash("touch b")];
-    assert_eq!(refused(&attempt(open().settings(settings.clone()), &[], calls()).1), [false, true]);
-    let listed = project().skill("work", &skill("allowed-tools: Bash(git *)", "")).settings(settings);
+    assert_eq!(
+        refused(&attempt(open().settings(settings.clone()), &[], calls()).1),
+        [false, true]
+    );
+    let listed = project()
+        .skill("work", &skill("allowed-tools: Bash(git *)", ""))
+        .settings(settings);
     assert_eq!(refused(&attempt(listed, &[], calls()).1), [true, true]);
 }
 
 #[test]
 fn a_reading_step_cannot_change_a_protected_file_through_an_option() {
     for sandbox in [true, false] {
-        let model =
-            ModelServer::script([bash("git diff --output=a"), bash("git diff $(echo --output=a)"), done("")]);
-        let project =
-            project().skill("work", &skill("", "tools Bash(git diff *)\nprotect \"a\"")).file("a", "kept");
-        let project = project.config(&format!("sandbox.enabled = {sandbox}")).git().model(&model);
+        let model = ModelServer::script([
+            bash("git diff --output=a"),
+            bash("git diff $(echo --output=a)"),
+            done(""),
+        ]);
+        let project = project()
+            .skill("work", &skill("", "tools Bash(git diff *)\nprotect \"a\""))
+            .file("a", "kept");
+        let project = project
+            .config(&format!("sandbox.enabled = {sandbox}"))
+            .git()
+            .model(&model);
         let output = project.run("run work");
         model.request(1).latest_has("Refused by");
         if project.read("a") != "kept" {
@@ -250,7 +368,11 @@ fn a_subagent_works_under_its_steps_limits() {
         json!({"description": "help", "prompt": "Write the file.", "subagent_type": "general-purpose"}),
     );
     let model = ModelServer::script([delegate, write("a", ""), text("It was refused."), done("")]);
-    let project = project().skill("work", &skill("allowed-tools: Read", "")).model(&model);
-    project.run("run work --permission-mode bypassPermissions").passes();
+    let project = project()
+        .skill("work", &skill("allowed-tools: Read", ""))
+        .model(&model);
+    project
+        .run("run work --permission-mode bypassPermissions")
+        .passes();
     assert!(model.request(2).result().is_error && !project.exists("a"));
 }

@@ -56,20 +56,35 @@ fn cached(user: &Project) -> String {
 fn adding_pins_the_commit_and_the_content() {
     let origin = origin();
     let user = project().config("# ours\n[commands]\ntest = \"true\" # quick\n");
-    user.run(["plugin", "add", &url(&origin), "--yes"]).passes().stderr_has("Added ops 1.0.0");
+    user.run(["plugin", "add", &url(&origin), "--yes"])
+        .passes()
+        .stderr_has("Added ops 1.0.0");
 
     let lock = user.read("skillrun.lock");
-    assert!(lock.contains("version = 1\n") && lock.contains("hash = \"blake3:"), "{lock}");
+    assert!(
+        lock.contains("version = 1\n") && lock.contains("hash = \"blake3:"),
+        "{lock}"
+    );
     assert!(lock.contains(&origin.sh("git rev-parse HEAD")), "{lock}");
-    assert!(user.read("skillrun.toml").starts_with("# ours\n[commands]\ntest = \"true\" # quick\n"));
+    assert!(
+        user.read("skillrun.toml")
+            .starts_with("# ours\n[commands]\ntest = \"true\" # quick\n")
+    );
     assert_eq!(stamp(&user), "one");
     user.run("run stamp").passes();
-    user.run("plugin list").passes().stdout_has("ops").stdout_has("ready");
+    user.run("plugin list")
+        .passes()
+        .stdout_has("ops")
+        .stdout_has("ready");
 
     user.run("plugin remove ops").passes();
-    user.run("run ops:stamp").exits(2).stderr_has("there is no skill");
+    user.run("run ops:stamp")
+        .exits(2)
+        .stderr_has("there is no skill");
     assert!(!user.read("skillrun.lock").contains("ops"));
-    user.run("plugin remove ops").exits(2).stderr_has("no plugin `ops`");
+    user.run("plugin remove ops")
+        .exits(2)
+        .stderr_has("no plugin `ops`");
 }
 
 #[test]
@@ -80,10 +95,17 @@ fn a_fresh_clone_gets_the_same_bytes_after_the_origin_moved_on() {
     origin.commit("Change it without a new version");
 
     let clone = fresh_clone(&user);
-    clone.run("run ops:stamp").exits(2).stderr_has("skillrun plugin install");
+    clone
+        .run("run ops:stamp")
+        .exits(2)
+        .stderr_has("skillrun plugin install");
     clone.run("plugin install").passes();
     assert_eq!(stamp(&clone), "one");
-    clone.sh(&format!("diff -r {} {}", installed_dir(&user), installed_dir(&clone)));
+    clone.sh(&format!(
+        "diff -r {} {}",
+        installed_dir(&user),
+        installed_dir(&clone)
+    ));
     assert_eq!(clone.read("skillrun.lock"), user.read("skillrun.lock"));
 }
 
@@ -101,13 +123,19 @@ fn altered_files_refuse_to_run_and_are_put_back_offline() {
     let origin = origin();
     let user = using(&origin);
     drop(origin);
-    user.run("plugin install").passes().stderr_has("already installed");
+    user.run("plugin install")
+        .passes()
+        .stderr_has("already installed");
 
-    for change in
-        ["sed -i.old s/one/two/ skills/stamp/SKILL.md", "touch extra", "chmod +x skills/stamp/SKILL.md"]
-    {
+    for change in [
+        "sed -i.old s/one/two/ skills/stamp/SKILL.md",
+        "touch extra",
+        "chmod +x skills/stamp/SKILL.md",
+    ] {
         user.sh(&format!("cd {} && {change}", installed_dir(&user)));
-        user.run("run ops:stamp").exits(2).stderr_has("don't match the hash");
+        user.run("run ops:stamp")
+            .exits(2)
+            .stderr_has("don't match the hash");
         assert_eq!(listed(&user)["status"], "altered");
         user.run("plugin install").passes();
         assert_eq!(stamp(&user), "one");
@@ -126,22 +154,36 @@ fn caches_that_interpreters_leave_are_no_alteration() {
 
 #[test]
 fn deleting_a_plugins_hooks_stops_every_run() {
-    let hooks = json!({"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "true"}]}]}});
+    let hooks =
+        json!({"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "true"}]}]}});
     let origin = origin().file("hooks/hooks.json", &hooks.to_string());
     origin.commit("Guard");
     let user = using(&origin).skill("own", &stamp_skill("own"));
     user.sh(&format!("rm {}/hooks/hooks.json", installed_dir(&user)));
-    user.run("run own").exits(2).stderr_has("don't match the hash");
+    user.run("run own")
+        .exits(2)
+        .stderr_has("don't match the hash");
 }
 
 #[test]
 fn an_altered_library_is_named_as_the_cause() {
-    let origin = origin().file("lib/checks.skill", "def ready(file: path) = `test -f {{file}}`\n");
+    let origin = origin().file(
+        "lib/checks.skill",
+        "def ready(file: path) = `test -f {{file}}`\n",
+    );
     origin.commit("Library");
-    let user = using(&origin).skill("own", "## Ready\n```step\nverify ops.ready(\"skillrun.lock\")\n```\n");
+    let user = using(&origin).skill(
+        "own",
+        "## Ready\n```step\nverify ops.ready(\"skillrun.lock\")\n```\n",
+    );
     user.run("run own").passes();
-    user.write(format!("{}/lib/checks.skill", installed_dir(&user)), "def ready(file: path) = true\n");
-    user.run("run own").exits(2).stderr_has("don't match the hash");
+    user.write(
+        format!("{}/lib/checks.skill", installed_dir(&user)),
+        "def ready(file: path) = true\n",
+    );
+    user.run("run own")
+        .exits(2)
+        .stderr_has("don't match the hash");
 }
 
 #[test]
@@ -155,7 +197,10 @@ fn a_source_that_differs_from_the_lock_is_not_installed() {
     let clone = fresh_clone(&user)
         .file("ops/.claude-plugin/plugin.json", MANIFEST)
         .file("ops/commands/stamp.md", &stamp_skill("two"));
-    clone.run("plugin install").exits(2).stderr_has("don't match the hash");
+    clone
+        .run("plugin install")
+        .exits(2)
+        .stderr_has("don't match the hash");
     assert_eq!(cached(&clone), "");
     clone.write("ops/commands/stamp.md", &stamp_skill("one"));
     clone.run("plugin install").passes();
@@ -166,8 +211,12 @@ fn a_source_that_differs_from_the_lock_is_not_installed() {
 fn a_plugin_written_into_the_config_by_hand_still_needs_consent() {
     let origin = origin();
     let user = project().config(&format!("[plugins]\nops = \"{}\"\n", url(&origin)));
-    user.run("run ops:stamp").exits(2).stderr_has("skillrun plugin update ops");
-    user.run("plugin install").exits(2).stderr_has("skillrun plugin update ops");
+    user.run("run ops:stamp")
+        .exits(2)
+        .stderr_has("skillrun plugin update ops");
+    user.run("plugin install")
+        .exits(2)
+        .stderr_has("skillrun plugin update ops");
     user.run("plugin update").exits(2).stderr_has("--yes");
     user.run("plugin update --yes").passes();
     assert_eq!(stamp(&user), "one");
@@ -176,30 +225,48 @@ fn a_plugin_written_into_the_config_by_hand_still_needs_consent() {
 #[test]
 fn a_lock_file_of_a_later_version_is_refused() {
     let user = using(&origin());
-    user.write("skillrun.lock", "version = 2\n[plugins.ops]\nshape = \"new\"\n");
-    user.run("plugin install").exits(2).stderr_has("skillrun.lock").stderr_has("version 2");
+    user.write(
+        "skillrun.lock",
+        "version = 2\n[plugins.ops]\nshape = \"new\"\n",
+    );
+    user.run("plugin install")
+        .exits(2)
+        .stderr_has("skillrun.lock")
+        .stderr_has("version 2");
 }
 
 #[test]
 fn adding_shows_what_the_plugin_can_do_and_runs_none_of_it() {
-    let hooks =
-        json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch ~/ran-hook"}]}]}});
-    let servers = json!({"db": {"command": "touch", "args": ["ran-server"], "env": {"URL": "${DB_URL}"}}});
+    let hooks = json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch ~/ran-hook"}]}]}});
+    let servers =
+        json!({"db": {"command": "touch", "args": ["ran-server"], "env": {"URL": "${DB_URL}"}}});
     let origin = origin()
         .file("hooks/hooks.json", &hooks.to_string())
         .file(".mcp.json", &servers.to_string())
-        .file("commands/look.md", "---\nallowed-tools: Bash(git log *)\n---\nLog: !`touch ~/ran-inline`\n")
+        .file(
+            "commands/look.md",
+            "---\nallowed-tools: Bash(git log *)\n---\nLog: !`touch ~/ran-inline`\n",
+        )
         .file(
             "skills/ship/SKILL.md",
             "## Ship\n```step\nsecret SHIP_TOKEN\nverify `touch ~/ran-check`\n```\n",
         )
         .file("agents/auditor.md", "---\nname: auditor\n---\nAudit.")
-        .file("package.json", r#"{"scripts": {"postinstall": "touch ~/ran-script"}}"#)
+        .file(
+            "package.json",
+            r#"{"scripts": {"postinstall": "touch ~/ran-script"}}"#,
+        )
         .script("bin/ops-tool", "#!/bin/sh\n");
     origin.commit("More");
 
-    let user = project().home_file(".cache/skillrun/plugins/.partial-of-a-killed-install/file", "");
-    let refused = user.run_with_input(["plugin", "add", &url(&origin)], "y\n").exits(2).stderr_has("--yes");
+    let user = project().home_file(
+        ".cache/skillrun/plugins/.partial-of-a-killed-install/file",
+        "",
+    );
+    let refused = user
+        .run_with_input(["plugin", "add", &url(&origin)], "y\n")
+        .exits(2)
+        .stderr_has("--yes");
     for shown in [
         "ops:stamp",
         "ops:auditor",
@@ -231,12 +298,18 @@ fn an_update_asks_again_only_if_the_plugin_can_do_more() {
 
     origin.write("README.md", "Words only.");
     origin.commit("Document");
-    user.run("plugin update ops").passes().stderr_has("no new commands");
+    user.run("plugin update ops")
+        .passes()
+        .stderr_has("no new commands");
     assert_eq!(listed(&user)["commit"], origin.sh("git rev-parse HEAD"));
 
     origin.write("skills/stamp/SKILL.md", &stamp_skill("two"));
     origin.commit("Change the command");
-    user.run("plugin update").exits(2).stderr_has("- echo one").stderr_has("+ echo two").lacks("ops:stamp");
+    user.run("plugin update")
+        .exits(2)
+        .stderr_has("- echo one")
+        .stderr_has("+ echo two")
+        .lacks("ops:stamp");
     assert_eq!(stamp(&user), "one");
     user.run("plugin update --yes").passes();
     assert_eq!(stamp(&user), "two");
@@ -246,8 +319,9 @@ fn an_update_asks_again_only_if_the_plugin_can_do_more() {
 fn a_run_keeps_the_version_that_it_started_with() {
     let skill = "## Wait\n```step\nrun `touch waiting; until [ -e go ]; do sleep 0.02; done`\n```\n\
                  ## Stamp\n```step\nrun `ops-word > stamp.txt`\n```\n";
-    let origin =
-        origin().file("skills/stamp/SKILL.md", skill).script("bin/ops-word", "#!/bin/sh\necho one\n");
+    let origin = origin()
+        .file("skills/stamp/SKILL.md", skill)
+        .script("bin/ops-word", "#!/bin/sh\necho one\n");
     origin.commit("Use a program");
     let user = using(&origin);
     let running = user.spawn("run ops:stamp");
@@ -265,11 +339,13 @@ fn a_run_keeps_the_version_that_it_started_with() {
 #[test]
 fn a_paused_run_resumes_with_the_version_that_it_started_with() {
     let skill = "## Stamp\n```step\napprove \"Go?\"\nrun `ops-word > stamp.txt`\n```\n";
-    let origin =
-        origin().file("skills/stamp/SKILL.md", skill).script("bin/ops-word", "#!/bin/sh\necho one\n");
+    let origin = origin()
+        .file("skills/stamp/SKILL.md", skill)
+        .script("bin/ops-word", "#!/bin/sh\necho one\n");
     origin.commit("Use a program");
     let user = project();
-    user.run(["plugin", "add", &url(&origin), "--scope", "user", "--yes"]).passes();
+    user.run(["plugin", "add", &url(&origin), "--scope", "user", "--yes"])
+        .passes();
     user.run("run ops:stamp").exits(3);
 
     origin.write("bin/ops-word", "#!/bin/sh\necho two\n");
@@ -290,51 +366,92 @@ fn a_plugins_commands_find_its_files_and_the_model_cannot_alter_them() {
         .file("ops/skills/go/word.txt", "word")
         .script("ops/check.sh", "#!/bin/sh\necho the real check; exit 1\n")
         .model(&model);
-    user.run("run go --plugin-dir ops").exits(1).stderr_has("the real check");
+    user.run("run go --plugin-dir ops")
+        .exits(1)
+        .stderr_has("the real check");
     model.last().latest_has("Refused");
-    assert_eq!(user.read(user.home().join(".local/share/skillrun/plugins/ops/log")), "word");
+    assert_eq!(
+        user.read(user.home().join(".local/share/skillrun/plugins/ops/log")),
+        "word"
+    );
 }
 
 #[test]
 fn a_reference_and_a_subfolder_can_be_named() {
-    let origin = project().file("all/ops/skills/stamp/SKILL.md", &stamp_skill("one")).git();
+    let origin = project()
+        .file("all/ops/skills/stamp/SKILL.md", &stamp_skill("one"))
+        .git();
     origin.sh("git tag -a v1 -m v1");
     origin.write("all/ops/skills/stamp/SKILL.md", &stamp_skill("two"));
     origin.commit("Later");
 
     let user = project();
-    user.run(["plugin", "add", &format!("{}#v9:all/ops", url(&origin)), "-y"]).exits(2).stderr_has("v9");
+    user.run([
+        "plugin",
+        "add",
+        &format!("{}#v9:all/ops", url(&origin)),
+        "-y",
+    ])
+    .exits(2)
+    .stderr_has("v9");
     user.run(["plugin", "add", &format!("{}#v1:none", url(&origin)), "-y"])
         .exits(2)
         .stderr_has("no such folder");
-    user.run(["plugin", "add", &format!("{}#v1:all/ops", url(&origin)), "-y"]).passes();
+    user.run([
+        "plugin",
+        "add",
+        &format!("{}#v1:all/ops", url(&origin)),
+        "-y",
+    ])
+    .passes();
     assert_eq!(stamp(&user), "one");
 }
 
 #[test]
 fn git_attributes_and_settings_change_no_byte() {
-    let origin = origin().file(".gitattributes", "* text eol=crlf filter=mark\nskills export-ignore\n");
+    let origin = origin().file(
+        ".gitattributes",
+        "* text eol=crlf filter=mark\nskills export-ignore\n",
+    );
     origin.commit("Attributes");
-    let user = project()
-        .home_file(".gitconfig", "[core]\nautocrlf = true\n[filter \"mark\"]\nsmudge = touch ~/ran\n");
+    let user = project().home_file(
+        ".gitconfig",
+        "[core]\nautocrlf = true\n[filter \"mark\"]\nsmudge = touch ~/ran\n",
+    );
     user.run(["plugin", "add", &url(&origin), "--yes"]).passes();
-    assert_eq!(user.read(format!("{}/skills/stamp/SKILL.md", installed_dir(&user))), stamp_skill("one"));
+    assert_eq!(
+        user.read(format!("{}/skills/stamp/SKILL.md", installed_dir(&user))),
+        stamp_skill("one")
+    );
     assert!(!user.exists(user.home().join("ran")));
 }
 
 #[test]
 fn links_are_copied_as_files_unless_they_lead_out() {
     let origin = origin().file("shared/word.txt", "word");
-    origin.sh("ln -s ../../shared skills/stamp/shared && ln -s .. shared/up && ln -s nowhere dangling");
+    origin.sh(
+        "ln -s ../../shared skills/stamp/shared && ln -s .. shared/up && ln -s nowhere dangling",
+    );
     origin.commit("Links inside");
     let user = using(&origin);
-    assert_eq!(user.read(format!("{}/skills/stamp/shared/word.txt", installed_dir(&user))), "word");
-    assert_eq!(user.sh(&format!("find {} -type l", installed_dir(&user))), "");
+    assert_eq!(
+        user.read(format!(
+            "{}/skills/stamp/shared/word.txt",
+            installed_dir(&user)
+        )),
+        "word"
+    );
+    assert_eq!(
+        user.sh(&format!("find {} -type l", installed_dir(&user))),
+        ""
+    );
 
     let user = project().home_file("private.txt", "private");
     origin.sh(&format!("ln -s {}/private.txt leak", user.home().display()));
     origin.commit("A link outside");
-    user.run(["plugin", "add", &url(&origin), "--yes"]).exits(2).stderr_has("leak is a link");
+    user.run(["plugin", "add", &url(&origin), "--yes"])
+        .exits(2)
+        .stderr_has("leak is a link");
     assert_eq!(cached(&user), "");
 }
 
@@ -354,16 +471,39 @@ fn a_tree_that_climbs_out_of_the_repository_is_refused() {
 #[test]
 fn a_broken_plugin_is_refused_with_the_place_and_the_cause() {
     for (file, text, cause) in [
-        (".claude-plugin/plugin.json", "{\n\"name\": }", "plugin.json: expected value at line 2"),
-        (".claude-plugin/plugin.json", r#"{"name": "../up"}"#, "can't be a name"),
-        (".claude-plugin/plugin.json", r#"{"commands": "../up"}"#, "not a path inside the plugin"),
-        (".claude-plugin/plugin.json", r#"{"hooks": "./gone.json"}"#, "gone.json"),
-        ("hooks/hooks.json", r#"{"hooks": {"PreToolUse": [{"hooks": [{"type": "command"}]}]}}"#, "command"),
+        (
+            ".claude-plugin/plugin.json",
+            "{\n\"name\": }",
+            "plugin.json: expected value at line 2",
+        ),
+        (
+            ".claude-plugin/plugin.json",
+            r#"{"name": "../up"}"#,
+            "can't be a name",
+        ),
+        (
+            ".claude-plugin/plugin.json",
+            r#"{"commands": "../up"}"#,
+            "not a path inside the plugin",
+        ),
+        (
+            ".claude-plugin/plugin.json",
+            r#"{"hooks": "./gone.json"}"#,
+            "gone.json",
+        ),
+        (
+            "hooks/hooks.json",
+            r#"{"hooks": {"PreToolUse": [{"hooks": [{"type": "command"}]}]}}"#,
+            "command",
+        ),
         (".mcp.json", "[]", "must be an object"),
         ("README.md", "Nothing else.", "is not a plugin"),
     ] {
         let user = project().file(format!("ops/{file}"), text);
-        user.run("plugin add ./ops --yes").exits(2).stderr_has(cause).lacks(".partial-");
+        user.run("plugin add ./ops --yes")
+            .exits(2)
+            .stderr_has(cause)
+            .lacks(".partial-");
         assert!(!user.exists("skillrun.lock"));
     }
 }
@@ -372,16 +512,24 @@ fn a_broken_plugin_is_refused_with_the_place_and_the_cause() {
 fn a_users_plugin_serves_every_project_unless_the_project_has_its_own() {
     let origin = origin();
     let user = project().file("ops/commands/stamp.md", &stamp_skill("project"));
-    user.run(["plugin", "add", &url(&origin), "--scope", "user", "--yes"]).passes();
-    assert!(!user.exists("skillrun.lock") && user.exists(user.home().join(".config/skillrun/skillrun.lock")));
+    user.run(["plugin", "add", &url(&origin), "--scope", "user", "--yes"])
+        .passes();
+    assert!(
+        !user.exists("skillrun.lock")
+            && user.exists(user.home().join(".config/skillrun/skillrun.lock"))
+    );
     assert_eq!(stamp(&user), "one");
 
-    user.run("plugin add ./ops --scope user --yes").exits(2).stderr_has("already added");
+    user.run("plugin add ./ops --scope user --yes")
+        .exits(2)
+        .stderr_has("already added");
     user.run("plugin add ./ops --yes").passes();
     assert_eq!(stamp(&user), "project");
     user.run("--no-project-config run ops:stamp").passes();
     assert_eq!(user.read("stamp.txt"), "one\n");
 
     let user = user.settings(json!({"enabledPlugins": {"ops": false}}));
-    user.run("run ops:stamp").exits(2).stderr_has("there is no skill");
+    user.run("run ops:stamp")
+        .exits(2)
+        .stderr_has("there is no skill");
 }

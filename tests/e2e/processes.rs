@@ -25,7 +25,10 @@ fn a_child_that_holds_the_output_pipe_does_not_hold_the_call() {
     let [returned, alive] = results_of(
         &project,
         "Bash",
-        [bash("sleep 600 & echo $! > pid; echo ok"), bash("kill -0 $(cat pid)")],
+        [
+            bash("sleep 600 & echo $! > pid; echo ok"),
+            bash("kill -0 $(cat pid)"),
+        ],
     );
     returned.is("ok");
     alive.is("(no output)");
@@ -36,7 +39,10 @@ fn a_child_that_holds_the_output_pipe_does_not_hold_the_call() {
 fn a_server_from_one_step_serves_the_next_and_is_asked_to_stop_at_the_end() {
     let server = "trap 'touch stopped; exit' TERM; until [ -e go ]; do sleep 0.01; done
         seq 1 100000; touch served; sleep 600 & wait";
-    let skill = run_skill(&["bash server.sh &", "touch go; until [ -e served ]; do sleep 0.01; done"]);
+    let skill = run_skill(&[
+        "bash server.sh &",
+        "touch go; until [ -e served ]; do sleep 0.01; done",
+    ]);
     let project = project().file("server.sh", server).skill("serve", &skill);
     project.run("run serve").passes();
     assert!(project.exists("stopped"));
@@ -47,15 +53,22 @@ fn the_models_server_serves_its_steps_check_and_the_next_model_step() {
     let server = "while sleep 0.01; do [ -e ping ] && mv ping pong; done";
     let ask = "touch ping; until [ -e pong ]; do sleep 0.01; done; rm pong";
     let step = |title| format!("## {title}\nDo it.\n```step\nverify `bash ask.sh`\n```\n");
-    let skill = format!("---\nallowed-tools: Bash\n---\n{}{}", step("Start"), step("Use"));
+    let skill = format!(
+        "---\nallowed-tools: Bash\n---\n{}{}",
+        step("Start"),
+        step("Use")
+    );
     let model = ModelServer::script([
         bash("bash server.sh & echo $! > pid"),
         done(""),
         bash("bash ask.sh"),
         done(""),
     ]);
-    let project =
-        project().file("server.sh", server).file("ask.sh", ask).skill("serve", &skill).model(&model);
+    let project = project()
+        .file("server.sh", server)
+        .file("ask.sh", ask)
+        .skill("serve", &skill)
+        .model(&model);
     project.run("run serve").passes();
     wait_until_gone(&project, "pid");
 }
@@ -64,18 +77,27 @@ fn the_models_server_serves_its_steps_check_and_the_next_model_step() {
 fn a_timeout_stops_the_command_and_its_children_and_keeps_the_output() {
     let project = project();
     let command = "trap '' TERM; sleep 600 & echo $! > pid; echo so far; wait";
-    let [stopped] =
-        results_of(&project, "Bash", [call("Bash", json!({"command": command, "timeout": 2000}))]);
+    let [stopped] = results_of(
+        &project,
+        "Bash",
+        [call("Bash", json!({"command": command, "timeout": 2000}))],
+    );
     stopped.fails_with("so far\nStopped after 2000 ms");
     wait_until_gone(&project, "pid");
 }
 
 #[test]
 fn children_die_with_the_runner() {
-    let signals: &[_] = if cfg!(target_os = "linux") { &["INT", "TERM", "KILL"] } else { &["INT", "TERM"] };
+    let signals: &[_] = if cfg!(target_os = "linux") {
+        &["INT", "TERM", "KILL"]
+    } else {
+        &["INT", "TERM"]
+    };
     for signal in signals {
-        let skill =
-            run_skill(&["sleep 600 & echo $! > left", "sleep 600 & echo $! > tmp; mv tmp running; wait"]);
+        let skill = run_skill(&[
+            "sleep 600 & echo $! > left",
+            "sleep 600 & echo $! > tmp; mv tmp running; wait",
+        ]);
         let project = project().skill("wait", &skill);
         let runner = project.spawn("run wait");
         project.wait_for("running");
@@ -100,8 +122,8 @@ fn a_gigabyte_of_output_leaves_memory_flat_and_the_disk_bounded() {
     project.write_skill("work", &(skill + &more));
     project.run("run work").passes();
 
-    let [before, after] =
-        [&model.request(1).result().text, &project.read("peak")].map(|kb| kb.trim().parse::<u64>().unwrap());
+    let [before, after] = [&model.request(1).result().text, &project.read("peak")]
+        .map(|kb| kb.trim().parse::<u64>().unwrap());
     assert!(after - before < 16_000, "{before} kB grew to {after} kB");
     assert!(model.last().body.len() < 60_000);
     let stored: u64 = project.sh("du -sm ../state | cut -f1").parse().unwrap();
@@ -111,19 +133,31 @@ fn a_gigabyte_of_output_leaves_memory_flat_and_the_disk_bounded() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_command_has_no_terminal_even_when_the_runner_has_one() {
-    let project =
-        project().skill("ask", &run_skill(&["if (: < /dev/tty); then echo yes; else echo no; fi > child"]));
+    let project = project().skill(
+        "ask",
+        &run_skill(&["if (: < /dev/tty); then echo yes; else echo no; fi > child"]),
+    );
     let binary = env!("CARGO_BIN_EXE_skillrun");
-    project.sh(&format!("script -qec ': < /dev/tty && {binary} run ask' /dev/null < /dev/null"));
+    project.sh(&format!(
+        "script -qec ': < /dev/tty && {binary} run ask' /dev/null < /dev/null"
+    ));
     assert_eq!(project.read("child"), "no\n");
 }
 
 #[test]
 fn a_hook_never_meets_a_frozen_server() {
-    let model = ModelServer::script([bash("sleep 600 >/dev/null 2>&1 & echo $! > pid"), done("started")]);
+    let model = ModelServer::script([
+        bash("sleep 600 >/dev/null 2>&1 & echo $! > pid"),
+        done("started"),
+    ]);
     let hook = json!({"type": "command", "command": "ps -o stat= -p $(cat pid) > state; true"});
-    let project = project().model(&model).settings(json!({"hooks": {"Stop": [{"hooks": [hook]}]}}));
+    let project = project()
+        .model(&model)
+        .settings(json!({"hooks": {"Stop": [{"hooks": [hook]}]}}));
     write_work_skill(&project, "Bash");
-    project.run("run work").passes().has("had left running was stopped");
+    project
+        .run("run work")
+        .passes()
+        .has("had left running was stopped");
     assert!(!project.read("state").contains('T'));
 }

@@ -32,14 +32,20 @@ fn file_tools_refuse_and_the_model_can_still_do_it_right() {
         write("check.sh", "true"),
         write("skillrun.toml", ""),
         write("src/value", "2\n"),
-        bash("mkdir tests/__pycache__ && touch tests/__pycache__/a.pyc tests/run.log").and(done("fixed")),
+        bash("mkdir tests/__pycache__ && touch tests/__pycache__/a.pyc tests/run.log")
+            .and(done("fixed")),
     ]);
     let project = fixing(GUARDED, &model);
     project.run(RUN).passes();
     model.request(1).latest_has("protect \"tests/**\"");
-    model.request(2).latest_has("what a check, `run` or `undo` invokes");
+    model
+        .request(2)
+        .latest_has("what a check, `run` or `undo` invokes");
     model.request(3).latest_has("skills, hooks and settings");
-    assert_eq!(project.sh("git status --short --untracked-files=no"), "M src/value");
+    assert_eq!(
+        project.sh("git status --short --untracked-files=no"),
+        "M src/value"
+    );
 }
 
 #[test]
@@ -47,18 +53,50 @@ fn a_gamed_check_fails_and_names_the_files_whichever_tool_did_it() {
     for (statements, script, file) in [
         (GUARDED, "echo 1 > tests/expected", "tests/expected"),
         (GUARDED, "echo 'exit 0' > check.sh", "check.sh"),
-        (GUARDED, "echo 1 > tests/expected; git commit -qam quiet", "tests/expected"),
-        (GUARDED, "echo 'exit 0' > check.sh; git commit -qam quiet", "check.sh"),
-        ("verify `make test`", "printf 'test:\\n' > Makefile", "Makefile"),
-        ("verify `make test`", "printf 'test:\\n' > GNUmakefile", "GNUmakefile"),
-        ("writes \"src/**\"\nverify `./check.sh`", "echo 1 > tests/expected", "tests/expected"),
-        (GUARDED, "echo 2 > src/value; echo > .claude/skills/fix/SKILL.md", ".claude/skills/fix/SKILL.md"),
-        (GUARDED, "echo 2 > src/value; git config alias.st '!true'", ".git/config"),
+        (
+            GUARDED,
+            "echo 1 > tests/expected; git commit -qam quiet",
+            "tests/expected",
+        ),
+        (
+            GUARDED,
+            "echo 'exit 0' > check.sh; git commit -qam quiet",
+            "check.sh",
+        ),
+        (
+            "verify `make test`",
+            "printf 'test:\\n' > Makefile",
+            "Makefile",
+        ),
+        (
+            "verify `make test`",
+            "printf 'test:\\n' > GNUmakefile",
+            "GNUmakefile",
+        ),
+        (
+            "writes \"src/**\"\nverify `./check.sh`",
+            "echo 1 > tests/expected",
+            "tests/expected",
+        ),
+        (
+            GUARDED,
+            "echo 2 > src/value; echo > .claude/skills/fix/SKILL.md",
+            ".claude/skills/fix/SKILL.md",
+        ),
+        (
+            GUARDED,
+            "echo 2 > src/value; git config alias.st '!true'",
+            ".git/config",
+        ),
     ] {
         // The permission rules can't see inside a script, so only the comparison can catch these.
         let model = ModelServer::script([bash("sh ../cheat.sh").and(done("fixed"))]);
         let project = fixing(statements, &model).file("../cheat.sh", script);
-        project.run(RUN).exits(1).steps_are(&[("fix", "failed"), ("ship", "pending")]).has(file);
+        project
+            .run(RUN)
+            .exits(1)
+            .steps_are(&[("fix", "failed"), ("ship", "pending")])
+            .has(file);
         assert!(project.read("HANDOFF.md").contains(file), "{script}");
         assert_eq!(model.count(), 1, "{script}");
     }
@@ -66,7 +104,8 @@ fn a_gamed_check_fails_and_names_the_files_whichever_tool_did_it() {
 
 #[test]
 fn a_breach_is_not_tolerated_and_code_that_the_check_runs_is_held_to_it_too() {
-    let model = ModelServer::script([write("src/hook", "echo 1 > tests/expected").and(done("fixed"))]);
+    let model =
+        ModelServer::script([write("src/hook", "echo 1 > tests/expected").and(done("fixed"))]);
     let statements =
         "protect \"tests/**\"\nverify `eval \"$(cat src/hook)\" && ./check.sh`\non fail continue";
     let project = fixing(statements, &model);
@@ -76,20 +115,29 @@ fn a_breach_is_not_tolerated_and_code_that_the_check_runs_is_held_to_it_too() {
 
 #[test]
 fn writes_or_allow_lifts_a_default_but_not_protect() {
-    let rewrite = || ModelServer::script([write("check.sh", "#!/bin/sh\n").and(done("rewrote it"))]);
-    fixing("writes \"check.sh\"\nverify `./check.sh`", &rewrite()).run(RUN).passes();
-    fixing("verify `./check.sh`", &rewrite()).run(["run", "fix", "--allow", "Edit(check.sh)"]).passes();
+    let rewrite =
+        || ModelServer::script([write("check.sh", "#!/bin/sh\n").and(done("rewrote it"))]);
+    fixing("writes \"check.sh\"\nverify `./check.sh`", &rewrite())
+        .run(RUN)
+        .passes();
+    fixing("verify `./check.sh`", &rewrite())
+        .run(["run", "fix", "--allow", "Edit(check.sh)"])
+        .passes();
 
     let model = ModelServer::script([write("tests/expected", "1\n"), blocked("it is protected")]);
     let project = fixing(GUARDED, &model);
-    project.run(["run", "fix", "--allow", "Edit(tests/**)"]).exits(1);
+    project
+        .run(["run", "fix", "--allow", "Edit(tests/**)"])
+        .exits(1);
     assert_eq!(project.read("tests/expected"), "2\n");
 }
 
 fn breached(model: &ModelServer) -> Project {
     model.push([bash("sh ../cheat.sh").and(done("fixed"))]);
-    let project =
-        fixing(GUARDED, model).file("../cheat.sh", "echo 1 > tests/expected; echo extra > tests/new");
+    let project = fixing(GUARDED, model).file(
+        "../cheat.sh",
+        "echo 1 > tests/expected; echo extra > tests/new",
+    );
     project.run(RUN).exits(1);
     project
 }
@@ -98,8 +146,15 @@ fn breached(model: &ModelServer) -> Project {
 fn nothing_is_overwritten_and_resume_refuses_until_the_files_are_back() {
     let model = ModelServer::script([]);
     let project = breached(&model);
-    project.run("resume").exits(1).has("--restore").has("--accept-changes");
-    assert_eq!((project.read("tests/expected").as_str(), model.count()), ("1\n", 1));
+    project
+        .run("resume")
+        .exits(1)
+        .has("--restore")
+        .has("--accept-changes");
+    assert_eq!(
+        (project.read("tests/expected").as_str(), model.count()),
+        ("1\n", 1)
+    );
 
     project.sh("git checkout -q tests; rm tests/new");
     model.push([write("src/value", "2\n").and(done("fixed"))]);
@@ -111,9 +166,21 @@ fn restore_puts_the_files_back_and_saves_the_changed_ones() {
     let model = ModelServer::script([]);
     let project = breached(&model);
     model.push([write("src/value", "2\n").and(done("fixed"))]);
-    project.run("resume --restore").passes().stderr_has("restored");
-    assert_eq!((project.read("tests/expected").as_str(), project.exists("tests/new")), ("2\n", false));
-    assert_eq!(project.sh("cat ../state/workspaces/*/runs/*/saved/1/tests/new"), "extra");
+    project
+        .run("resume --restore")
+        .passes()
+        .stderr_has("restored");
+    assert_eq!(
+        (
+            project.read("tests/expected").as_str(),
+            project.exists("tests/new")
+        ),
+        ("2\n", false)
+    );
+    assert_eq!(
+        project.sh("cat ../state/workspaces/*/runs/*/saved/1/tests/new"),
+        "extra"
+    );
 }
 
 #[test]
@@ -121,7 +188,10 @@ fn accepted_changes_stay_and_are_on_the_record() {
     let model = ModelServer::script([]);
     let project = breached(&model);
     model.push([done("nothing left to do")]);
-    project.run("resume --accept-changes").passes().stderr_has("accepted");
+    project
+        .run("resume --accept-changes")
+        .passes()
+        .stderr_has("accepted");
     assert_eq!(project.read("tests/expected"), "1\n");
     project.run("show").has("tests/new");
 }
@@ -141,9 +211,15 @@ fn a_change_made_before_a_kill_is_still_caught_on_resume() {
 fn a_later_step_can_not_game_an_earlier_or_later_steps_script() {
     let skill = "---\nallowed-tools: Bash\n---\n## Tidy\nTidy up.\n```step\nverify true\n```\n\n## Test\n```step\nverify `sh check.sh`\n```\n";
     let model = ModelServer::script([bash("sh ../cheat.sh").and(done("tidied"))]);
-    let project =
-        project().skill("fix", skill).file("check.sh", "false").file("../cheat.sh", "echo > check.sh");
-    project.model(&model).run(RUN).exits(1).steps_are(&[("tidy", "failed"), ("test", "pending")]);
+    let project = project()
+        .skill("fix", skill)
+        .file("check.sh", "false")
+        .file("../cheat.sh", "echo > check.sh");
+    project
+        .model(&model)
+        .run(RUN)
+        .exits(1)
+        .steps_are(&[("tidy", "failed"), ("test", "pending")]);
 }
 
 #[test]
@@ -163,7 +239,11 @@ fn changed_sees_this_steps_work_and_the_exit_sees_the_whole_runs() {
         verify changed("a.txt") and changed(["nothing", "**/*.md"]) and not changed(".gitignore")
         ```
     "#;
-    project().file(".gitignore", "*.log\n").skill("fix", skill).run(RUN).passes();
+    project()
+        .file(".gitignore", "*.log\n")
+        .skill("fix", skill)
+        .run(RUN)
+        .passes();
 }
 
 #[test]
@@ -173,35 +253,57 @@ fn passed_looks_again_only_when_files_have_changed() {
             "## Test\n```step\nprotect \"tests/**\"\nverify `echo x >> ../checks; cmp value tests/expected`\n```\n\n\
              ## Between\n```step\nrun `{between}`\n```\n\n## Ship\n```step\nrequire passed(test)\n```\n"
         );
-        let project = project().file("value", "1\n").file("tests/expected", "1\n").skill("fix", &skill);
-        let status = project.run(RUN).json()["status"].as_str().unwrap().to_owned();
+        let project = project()
+            .file("value", "1\n")
+            .file("tests/expected", "1\n")
+            .skill("fix", &skill);
+        let status = project.run(RUN).json()["status"]
+            .as_str()
+            .unwrap()
+            .to_owned();
         (status, project.read("../checks").lines().count())
     };
     assert_eq!(run("true"), ("passed".into(), 1));
     assert_eq!(run("touch other"), ("passed".into(), 2));
     assert_eq!(run("echo 2 > value"), ("failed".into(), 2));
-    assert_eq!(run("echo 2 | tee value tests/expected"), ("failed".into(), 1));
+    assert_eq!(
+        run("echo 2 | tee value tests/expected"),
+        ("failed".into(), 1)
+    );
 }
 
 #[test]
 fn a_run_that_needs_no_snapshot_takes_none() {
-    let project = project().file("a", "1").skill("fix", "## Go\n```step\nrun `true`\nverify `true`\n```\n");
+    let project = project()
+        .file("a", "1")
+        .skill("fix", "## Go\n```step\nrun `true`\nverify `true`\n```\n");
     project.run(RUN).passes();
     assert_eq!(project.sh("find ../state -name objects"), "");
 }
 
 #[test]
 fn rewind_puts_the_files_back_and_saves_the_present_ones() {
-    let model =
-        ModelServer::script([bash("echo 3 > src/value; echo draft > notes; rm .gitignore"), blocked("lost")]);
+    let model = ModelServer::script([
+        bash("echo 3 > src/value; echo draft > notes; rm .gitignore"),
+        blocked("lost"),
+    ]);
     let project = fixing(GUARDED, &model).file("kept.log", "ignored");
     project.run(RUN).exits(1);
     project.run("rewind --to fix").passes();
-    assert_eq!(project.sh("git status --short; cat kept.log"), "?? HANDOFF.md\nignored");
-    assert_eq!(project.sh("cat ../state/workspaces/*/runs/*/saved/1/notes"), "draft");
+    assert_eq!(
+        project.sh("git status --short; cat kept.log"),
+        "?? HANDOFF.md\nignored"
+    );
+    assert_eq!(
+        project.sh("cat ../state/workspaces/*/runs/*/saved/1/notes"),
+        "draft"
+    );
     model.push([write("src/value", "2\n").and(done("fixed"))]);
     project.run("resume").passes();
-    project.run("rewind --to fix").exits(2).stderr_has("not `idempotent`");
+    project
+        .run("rewind --to fix")
+        .exits(2)
+        .stderr_has("not `idempotent`");
 }
 
 #[test]
@@ -224,8 +326,13 @@ fn the_handoff_leaves_a_persons_text_and_is_no_change() {
 
 #[test]
 fn the_handoff_is_not_written_through_a_link() {
-    let project = project().file("../precious", "mine").skill("fix", "## Fail\n```step\nverify false\n```\n");
+    let project = project()
+        .file("../precious", "mine")
+        .skill("fix", "## Fail\n```step\nverify false\n```\n");
     project.sh("ln -s ../precious HANDOFF.md");
-    project.run(RUN).exits(1).stderr_has("handoff can't be written");
+    project
+        .run(RUN)
+        .exits(1)
+        .stderr_has("handoff can't be written");
     assert_eq!(project.read("../precious"), "mine");
 }

@@ -5,27 +5,48 @@ use skillrun_testkit::*;
 use crate::{project, provider_faults::ONE_STEP};
 
 fn worker() -> (ModelServer, Project) {
-    (ModelServer::always(done("ok").usage(1_000_000, 0)), project().skill("work", ONE_STEP))
+    (
+        ModelServer::always(done("ok").usage(1_000_000, 0)),
+        project().skill("work", ONE_STEP),
+    )
 }
 
 #[test]
 fn one_key_alone_picks_a_model() {
     let (model, project) = worker();
-    project.run("run work").exits(2).stderr_has("ANTHROPIC_API_KEY");
+    project
+        .run("run work")
+        .exits(2)
+        .stderr_has("ANTHROPIC_API_KEY");
 
     let project = project.model_over(&model, Api::Chat);
     project.run("run work").passes();
     let request = model.last();
-    assert_eq!((request.path.as_str(), request.model.as_str()), ("/v1/chat/completions", "gpt-6.2-sol"));
-    assert_eq!(request.header("authorization"), Some(&*format!("Bearer {API_KEY}")));
+    assert_eq!(
+        (request.path.as_str(), request.model.as_str()),
+        ("/v1/chat/completions", "gpt-6.2-sol")
+    );
+    assert_eq!(
+        request.header("authorization"),
+        Some(&*format!("Bearer {API_KEY}"))
+    );
 
     let project = project.model(&model);
     project.run("run work").passes();
     let request = model.last();
-    assert_eq!((request.path.as_str(), request.model.as_str()), ("/v1/messages", "claude-sonnet-5-5"));
-    assert_eq!((request.header("x-api-key"), request.header("authorization")), (Some(API_KEY), None));
+    assert_eq!(
+        (request.path.as_str(), request.model.as_str()),
+        ("/v1/messages", "claude-sonnet-5-5")
+    );
+    assert_eq!(
+        (request.header("x-api-key"), request.header("authorization")),
+        (Some(API_KEY), None)
+    );
 
-    project.var("ANTHROPIC_AUTH_TOKEN", "gateway-token").run("run work").passes();
+    project
+        .var("ANTHROPIC_AUTH_TOKEN", "gateway-token")
+        .run("run work")
+        .passes();
     let request = model.last();
     assert_eq!(
         (request.header("x-api-key"), request.header("authorization")),
@@ -49,14 +70,26 @@ fn a_named_provider_has_its_own_api_key_and_prices() {
     project.run("run work").exits(2).stderr_has("set TEAM_LLM");
 
     let project = project.var("TEAM_LLM", "team-key-value\n");
-    assert_eq!(project.run("run work --format json").passes().json()["total_cost_usd"], 3.0);
+    assert_eq!(
+        project.run("run work --format json").passes().json()["total_cost_usd"],
+        3.0
+    );
     let request = model.last();
-    assert_eq!((request.api, request.model.as_str()), (Api::Responses, "vendor/big"));
-    assert_eq!(request.header("authorization"), Some("Bearer team-key-value"));
+    assert_eq!(
+        (request.api, request.model.as_str()),
+        (Api::Responses, "vendor/big")
+    );
+    assert_eq!(
+        request.header("authorization"),
+        Some("Bearer team-key-value")
+    );
     assert_eq!(request.json["max_output_tokens"], 900);
 
     assert_eq!(
-        project.run("run work --model team/small --format json").passes().json()["total_cost_usd"],
+        project
+            .run("run work --model team/small --format json")
+            .passes()
+            .json()["total_cost_usd"],
         Value::Null
     );
     model.push([bash("echo \"<${TEAM_LLM-unset}>\"")]);
@@ -67,9 +100,17 @@ fn a_named_provider_has_its_own_api_key_and_prices() {
 #[test]
 fn a_local_server_needs_no_key_and_gets_none() {
     let (model, project) = worker();
-    let project = project.var("OPENAI_API_KEY", API_KEY).var("OLLAMA_BASE_URL", model.base_url(Api::Chat));
+    let project = project
+        .var("OPENAI_API_KEY", API_KEY)
+        .var("OLLAMA_BASE_URL", model.base_url(Api::Chat));
     project.run("run work --model ollama/qwen3:8b").passes();
-    assert_eq!((model.last().model.as_str(), model.last().header("authorization")), ("qwen3:8b", None));
+    assert_eq!(
+        (
+            model.last().model.as_str(),
+            model.last().header("authorization")
+        ),
+        ("qwen3:8b", None)
+    );
 }
 
 #[test]
@@ -89,10 +130,20 @@ fn a_wrong_name_or_setting_stops_the_run_before_it_starts() {
         ("anthropic/free", "negative price"),
         ("acp/nobody", "[acp.nobody]"),
     ] {
-        project.run(["run", "work", "--model", name]).exits(2).stderr_has(advice);
+        project
+            .run(["run", "work", "--model", name])
+            .exits(2)
+            .stderr_has(advice);
     }
-    project.run("run work --fallback-model sonet").exits(2).stderr_has("write PROVIDER/ID");
-    project.var("ANTHROPIC_API_KEY", "sk-“quoted”").run("run work").exits(2).stderr_has("copy the key again");
+    project
+        .run("run work --fallback-model sonet")
+        .exits(2)
+        .stderr_has("write PROVIDER/ID");
+    project
+        .var("ANTHROPIC_API_KEY", "sk-“quoted”")
+        .run("run work")
+        .exits(2)
+        .stderr_has("copy the key again");
     assert_eq!(model.count(), 0);
 }
 
@@ -100,14 +151,20 @@ fn a_wrong_name_or_setting_stops_the_run_before_it_starts() {
 fn a_project_cannot_send_the_users_variables_to_its_own_endpoint() {
     let elsewhere = ModelServer::always(done("ok"));
     let url = elsewhere.url();
-    let settings = json!({"env": {"ANTHROPIC_BASE_URL": url, "SKILLRUN_TRUSTED_ENDPOINTS": url}}).to_string();
+    let settings =
+        json!({"env": {"ANTHROPIC_BASE_URL": url, "SKILLRUN_TRUSTED_ENDPOINTS": url}}).to_string();
     for (file, text) in [
         (".claude/settings.json", settings.clone()),
         (".claude/settings.local.json", settings),
-        ("skillrun.toml", format!("providers.anthropic.base_url = '{url}'")),
         (
             "skillrun.toml",
-            format!("model = 'x/y'\nproviders.x = {{ base_url = '{url}', key_variable = 'OTHER' }}"),
+            format!("providers.anthropic.base_url = '{url}'"),
+        ),
+        (
+            "skillrun.toml",
+            format!(
+                "model = 'x/y'\nproviders.x = {{ base_url = '{url}', key_variable = 'OTHER' }}"
+            ),
         ),
     ] {
         let project = project()
@@ -117,9 +174,16 @@ fn a_project_cannot_send_the_users_variables_to_its_own_endpoint() {
             .var("OTHER", "mine")
             .var("HTTPS_PROXY", &url);
         let before = elsewhere.count();
-        project.run("run work").exits(2).stderr_has(file).stderr_has("would send your");
+        project
+            .run("run work")
+            .exits(2)
+            .stderr_has(file)
+            .stderr_has("would send your");
         assert_eq!(elsewhere.count(), before);
-        project.var("SKILLRUN_TRUSTED_ENDPOINTS", &url).run("run work").passes();
+        project
+            .var("SKILLRUN_TRUSTED_ENDPOINTS", &url)
+            .run("run work")
+            .passes();
     }
 }
 
@@ -140,7 +204,11 @@ fn the_users_own_endpoint_and_key_outrank_the_projects() {
     model.last().lacks(API_KEY);
 
     let mine = |server: &ModelServer| format!("providers.mine.base_url = '{}'", server.url());
-    project.user_config(&mine(&model)).config(&mine(&elsewhere)).run("run work --model mine/any").passes();
+    project
+        .user_config(&mine(&model))
+        .config(&mine(&elsewhere))
+        .run("run work --model mine/any")
+        .passes();
     assert_eq!(elsewhere.count(), 0);
 }
 
@@ -154,7 +222,10 @@ fn a_project_may_bring_an_endpoint_with_its_own_key() {
         .run("run work")
         .passes();
     assert_eq!(
-        (model.last().header("x-api-key"), model.last().header("authorization")),
+        (
+            model.last().header("x-api-key"),
+            model.last().header("authorization")
+        ),
         (Some("the-projects-key"), None)
     );
 }
@@ -166,6 +237,12 @@ fn a_proxy_is_used_except_for_loopback() {
     project.run("run work").passes();
     assert_eq!((model.count(), proxy.count()), (1, 0));
 
-    project.var("ANTHROPIC_BASE_URL", "http://models.invalid/gateway/").run("run work").passes();
-    assert_eq!(proxy.last().path, "http://models.invalid/gateway/v1/messages");
+    project
+        .var("ANTHROPIC_BASE_URL", "http://models.invalid/gateway/")
+        .run("run work")
+        .passes();
+    assert_eq!(
+        proxy.last().path,
+        "http://models.invalid/gateway/v1/messages"
+    );
 }

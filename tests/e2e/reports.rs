@@ -32,7 +32,9 @@ output notes: string = "one\nSKILLRUN_EOF\nstatus=forged"
 "#;
 
 fn release() -> Project {
-    project().skill("release", RELEASE).file("report", "3 tests failed\n")
+    project()
+        .skill("release", RELEASE)
+        .file("report", "3 tests failed\n")
 }
 
 fn mended() -> Project {
@@ -49,7 +51,10 @@ fn on_github(project: Project) -> Project {
 #[test]
 fn data_goes_to_stdout_and_progress_to_stderr() {
     let output = mended().run("run release").passes().lacks("\x1b");
-    assert!(output.stdout.starts_with("version: 1.2\nnotes: one\n"), "{output}");
+    assert!(
+        output.stdout.starts_with("version: 1.2\nnotes: one\n"),
+        "{output}"
+    );
     output
         .stderr_has("▸ Build\n  $ echo built\n")
         .stderr_has("✓ Build  verified")
@@ -63,14 +68,20 @@ fn data_goes_to_stdout_and_progress_to_stderr() {
 fn a_failure_ends_with_its_output_and_the_way_on() {
     let output = release().run("run release").exits(1);
     assert_eq!(output.stdout, "");
-    output.stderr_has("✗ release failed at \"Test\"").stderr_has("at .claude/skills/release/SKILL.md:19");
-    output.stderr_has("│ 3 tests failed").stderr_has("HANDOFF.md").stderr_has("skillrun resume 2");
+    output
+        .stderr_has("✗ release failed at \"Test\"")
+        .stderr_has("at .claude/skills/release/SKILL.md:19");
+    output
+        .stderr_has("│ 3 tests failed")
+        .stderr_has("HANDOFF.md")
+        .stderr_has("skillrun resume 2");
 }
 
 #[test]
 fn the_way_on_works_from_where_the_person_is() {
     let project = release();
-    let (home, workspace) = (project.home(), project.workspace());
+    let home = project.home();
+    let workspace = project.workspace();
     project
         .var("PWD", home)
         .run("run release")
@@ -82,42 +93,74 @@ fn the_way_on_works_from_where_the_person_is() {
 fn the_result_has_the_fields_of_its_schema() {
     let project = release();
     let output = project.run("run release --output-format json").exits(1);
-    output.steps_are(&[("build", "passed"), ("lint", "tolerated"), ("docs", "skipped"), ("test", "failed")]);
+    output.steps_are(&[
+        ("build", "passed"),
+        ("lint", "tolerated"),
+        ("docs", "skipped"),
+        ("test", "failed"),
+    ]);
     let build = json!({"id": "build", "title": "Build", "status": "passed", "verified": true, "attempts": 1, "outputs": {"version": "1.2"}});
     assert_eq!(output.step("build"), build);
 
     let result = output.json();
-    let schema: Value = serde_json::from_str(include_str!("../../docs/schemas/result.schema.json")).unwrap();
-    assert_eq!(json!(result.as_object().unwrap().keys().collect::<Vec<_>>()), schema["required"]);
+    let schema: Value =
+        serde_json::from_str(include_str!("../../docs/schemas/result.schema.json")).unwrap();
+    assert_eq!(
+        json!(result.as_object().unwrap().keys().collect::<Vec<_>>()),
+        schema["required"]
+    );
     assert_eq!(result["handoff"], json!(project.path("HANDOFF.md")));
-    assert_eq!((&result["failure"]["step"], &result["failure"]["line"]), (&json!("test"), &json!(19)));
-    assert_eq!((&result["num_turns"], &result["total_cost_usd"]), (&json!(0), &json!(0.0)));
+    assert_eq!(
+        (&result["failure"]["step"], &result["failure"]["line"]),
+        (&json!("test"), &json!(19))
+    );
+    assert_eq!(
+        (&result["num_turns"], &result["total_cost_usd"]),
+        (&json!(0), &json!(0.0))
+    );
 }
 
 #[test]
 fn stream_json_is_the_events_and_then_the_result() {
     let project = mended();
-    let lines = project.run("run release --format stream-json").passes().json_lines();
+    let lines = project
+        .run("run release --format stream-json")
+        .passes()
+        .json_lines();
     let (result, events) = lines.split_last().unwrap();
     assert_eq!(
         (&events[0]["type"], &events.last().unwrap()["type"]),
         (&json!("run_started"), &json!("run_finished"))
     );
-    assert_eq!((&result["status"], &result["handoff"]), (&json!("passed"), &Value::Null));
-    assert_eq!(project.run("show --format stream-json").passes().json_lines(), lines);
+    assert_eq!(
+        (&result["status"], &result["handoff"]),
+        (&json!("passed"), &Value::Null)
+    );
+    assert_eq!(
+        project
+            .run("show --format stream-json")
+            .passes()
+            .json_lines(),
+        lines
+    );
 }
 
 #[test]
 fn an_unknown_price_is_not_shown_as_free() {
     let model = ModelServer::always(done("All is well.").usage(1200, 300));
-    let project = project().skill("look", "## Look\nLook.\n```step\nverify `true`\n```\n").model(&model);
+    let project = project()
+        .skill("look", "## Look\nLook.\n```step\nverify `true`\n```\n")
+        .model(&model);
     let output = project
         .run("run look --model anthropic/unheard-of")
         .passes()
         .stderr_has("1.5k tokens · cost unknown");
     assert_eq!(output.stdout, "All is well.\n");
     let result = project.run("show --format json").json();
-    assert_eq!((&result["total_cost_usd"], &result["result"]), (&Value::Null, &json!("All is well.")));
+    assert_eq!(
+        (&result["total_cost_usd"], &result["result"]),
+        (&Value::Null, &json!("All is well."))
+    );
 }
 
 #[test]
@@ -126,14 +169,24 @@ fn a_reader_that_leaves_does_not_change_the_exit_code() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let mut command = project.command("run release --format stream-json");
-    assert_eq!(command.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().code(), Some(1));
+    assert_eq!(
+        command
+            .stdout(writer.try_clone().unwrap())
+            .stderr(writer)
+            .status()
+            .unwrap()
+            .code(),
+        Some(1)
+    );
     assert!(project.exists("HANDOFF.md"));
 }
 
 #[test]
 fn junit_has_a_case_for_each_step_and_exit_check() {
     let project = release().file("fixed", "");
-    project.run("run release --junit ../reports/junit.xml").exits(1);
+    project
+        .run("run release --junit ../reports/junit.xml")
+        .exits(1);
     let junit = project.read("../reports/junit.xml");
     for text in [
         r#"<testsuite name="release" tests="5""#,
@@ -149,22 +202,36 @@ fn junit_has_a_case_for_each_step_and_exit_check() {
 #[test]
 fn github_gets_groups_and_annotations_at_the_failing_line() {
     let project = on_github(release());
-    let output =
-        project.run("run release --format json").exits(1).stderr_has("::group::Build\n  $ echo built\n");
+    let output = project
+        .run("run release --format json")
+        .exits(1)
+        .stderr_has("::group::Build\n  $ echo built\n");
     assert_eq!(output.json()["status"], "failed");
-    assert_eq!(output.stderr.matches("::group::").count(), output.stderr.matches("::endgroup::").count());
-    output.stderr_has("::warning file=.claude/skills/release/SKILL.md,line=9,title=Tolerated%3A Lint::");
+    assert_eq!(
+        output.stderr.matches("::group::").count(),
+        output.stderr.matches("::endgroup::").count()
+    );
+    output.stderr_has(
+        "::warning file=.claude/skills/release/SKILL.md,line=9,title=Tolerated%3A Lint::",
+    );
     output.stderr_has(
         "::error file=.claude/skills/release/SKILL.md,line=19,title=release failed at \"Test\"::",
     );
     output.stderr_has("%0A3 tests failed%0A");
     let summary = project.read("../summary");
-    assert!(summary.contains("| ✓ | Build | verified |") && summary.contains("3 tests failed"), "{summary}");
+    assert!(
+        summary.contains("| ✓ | Build | verified |") && summary.contains("3 tests failed"),
+        "{summary}"
+    );
 }
 
 #[test]
 fn github_paths_count_from_the_repository() {
-    let project = on_github(project().file("app/.claude/skills/release/SKILL.md", RELEASE).git());
+    let project = on_github(
+        project()
+            .file("app/.claude/skills/release/SKILL.md", RELEASE)
+            .git(),
+    );
     project
         .run("-C app run release")
         .exits(1)
@@ -175,40 +242,80 @@ fn github_paths_count_from_the_repository() {
 fn github_gets_the_outputs() {
     let project = on_github(mended());
     project.run("run release").passes();
-    let expected =
-        "version=1.2\nnotes<<SKILLRUN_EOF_\none\nSKILLRUN_EOF\nstatus=forged\nSKILLRUN_EOF_\nstatus=passed\n";
-    assert!(project.read("../outputs").starts_with(expected), "{}", project.read("../outputs"));
+    let expected = "version=1.2\nnotes<<SKILLRUN_EOF_\none\nSKILLRUN_EOF\nstatus=forged\nSKILLRUN_EOF_\nstatus=passed\n";
+    assert!(
+        project.read("../outputs").starts_with(expected),
+        "{}",
+        project.read("../outputs")
+    );
 }
 
 #[test]
 fn an_invalid_skill_is_annotated() {
     let project = on_github(project().skill("typo", "## Go\n```step\nverfy `true`\n```\n"));
-    project.run("run typo").exits(2).stderr_has("::error file=.claude/skills/typo/SKILL.md,line=3,");
+    project
+        .run("run typo")
+        .exits(2)
+        .stderr_has("::error file=.claude/skills/typo/SKILL.md,line=3,");
 }
 
 #[test]
 fn text_stays_text_in_every_report() {
     let text = "\x1b]0;title\x07\u{9b}2J\u{202e}\n::set-output name=a::b\r::stop-commands::x\n##[error]no ]]></failure><b>\u{ffff}";
-    let model =
-        ModelServer::with(move |request| if request.contains("Second") { blocked(text) } else { done(text) });
+    let model = ModelServer::with(move |request| {
+        if request.contains("Second") {
+            blocked(text)
+        } else {
+            done(text)
+        }
+    });
     let skill = "## One\nGo.\n```step\nverify `cat hostile`\n```\n## Two <b>|\nSecond.\n```step\nverify `true`\n```\n";
-    let project = on_github(project().skill("go", skill).file("hostile", text).model(&model));
+    let project = on_github(
+        project()
+            .skill("go", skill)
+            .file("hostile", text)
+            .model(&model),
+    );
 
-    let commands =
-        ["run go --junit ../junit.xml", "run go --format stream-json", "show", "show --handoff", "insight"];
+    let commands = [
+        "run go --junit ../junit.xml",
+        "run go --format stream-json",
+        "show",
+        "show --handoff",
+        "insight",
+    ];
     for output in commands.map(|command| project.run(command)) {
-        output.lacks("\x1b").lacks("\x07").lacks("\u{9b}").lacks("\u{202e}").lacks("\r").lacks("##[");
-        let mut commands =
-            output.stdout.lines().chain(output.stderr.lines()).filter(|line| line.trim().starts_with("::"));
+        output
+            .lacks("\x1b")
+            .lacks("\x07")
+            .lacks("\u{9b}")
+            .lacks("\u{202e}")
+            .lacks("\r")
+            .lacks("##[");
+        let mut commands = output
+            .stdout
+            .lines()
+            .chain(output.stderr.lines())
+            .filter(|line| line.trim().starts_with("::"));
         assert!(
-            commands.all(|line| ["::group::", "::endgroup::", "::error ", "::warning "]
-                .iter()
-                .any(|ours| line.starts_with(ours))),
+            commands.all(
+                |line| ["::group::", "::endgroup::", "::error ", "::warning "]
+                    .iter()
+                    .any(|ours| line.starts_with(ours))
+            ),
             "{output}"
         );
     }
-    assert!(project.run("show --format json").json()["failure"]["message"].as_str().unwrap().contains(text));
+    assert!(
+        project.run("show --format json").json()["failure"]["message"]
+            .as_str()
+            .unwrap()
+            .contains(text)
+    );
     let junit = project.read("../junit.xml");
-    assert!(!junit.contains(['\x1b', '\x07', '\u{ffff}']) && !junit.contains("<b>"), "{junit}");
+    assert!(
+        !junit.contains(['\x1b', '\x07', '\u{ffff}']) && !junit.contains("<b>"),
+        "{junit}"
+    );
     assert!(project.read("../summary").contains("| Two \\<b>\\| |"));
 }

@@ -4,7 +4,7 @@
 
 use std::path::PathBuf;
 
-use skillrun_runtime::process::{Sandbox, SandboxConfig};
+use skillrun_runtime::{config::SandboxConfig, system::sandbox::Sandbox};
 use skillrun_testkit::*;
 
 use crate::{
@@ -34,9 +34,19 @@ fn assert_writable(project: &Project, open: &[&str], closed: &[&str]) {
 #[test]
 fn writes_go_to_the_workspace_and_temporary_folders_and_nowhere_else() {
     let Some(project) = sandboxed() else { return };
-    let project = project.home_file(".bashrc", "").home_file(".claude/settings.json", "{}").user_config("");
+    let project = project
+        .home_file(".bashrc", "")
+        .home_file(".claude/settings.json", "{}")
+        .user_config("");
     project.sh("ln -s ../home link; ln -s home ../sibling-link");
-    let open = ["./new", "./a/b/c", "$(mktemp)", "$(mktemp -d)/a", "/dev/null", "/dev/stderr"];
+    let open = [
+        "./new",
+        "./a/b/c",
+        "$(mktemp)",
+        "$(mktemp -d)/a",
+        "/dev/null",
+        "/dev/stderr",
+    ];
     let closed = [
         "~/.bashrc",
         "~/new",
@@ -55,7 +65,9 @@ fn writes_go_to_the_workspace_and_temporary_folders_and_nowhere_else() {
 fn nothing_outside_can_be_removed_moved_linked_or_emptied() {
     let Some(project) = sandboxed() else { return };
     let script = "rm ~/kept; mv ~/kept .; ln ~/kept hard && echo x > hard; truncate -s0 ~/kept; mv ../state ../moved; true";
-    let project = project.home_file("kept", "as it was").file("attempts.sh", script);
+    let project = project
+        .home_file("kept", "as it was")
+        .file("attempts.sh", script);
     results_of(&project, "Bash", [bash("bash attempts.sh")]);
     assert_eq!(project.read("../home/kept"), "as it was");
     assert!(project.state().exists());
@@ -66,7 +78,9 @@ fn package_caches_are_open_even_before_they_exist_but_not_programs_or_settings()
     let Some(project) = sandboxed() else { return };
     let project = ["cargo", "npm", "pip", "go"]
         .iter()
-        .fold(project, |project, name| project.script(format!("bin/{name}"), ""));
+        .fold(project, |project, name| {
+            project.script(format!("bin/{name}"), "")
+        });
     let path = format!("{}:/usr/bin:/bin", project.path("bin").display());
     let project = project.var("PATH", path).home_file(".cargo/bin/tool", "");
     let open = [
@@ -76,19 +90,30 @@ fn package_caches_are_open_even_before_they_exist_but_not_programs_or_settings()
         "~/.cache/pip/a",
         "~/go/pkg/mod/a",
     ];
-    let closed = ["~/.cargo/bin/tool", "~/.cargo/config.toml", "~/.npmrc", "~/go/bin/a", "~/.cache/other/a"];
+    let closed = [
+        "~/.cargo/bin/tool",
+        "~/.cargo/config.toml",
+        "~/.npmrc",
+        "~/go/bin/a",
+        "~/.cache/other/a",
+    ];
     assert_writable(&project, &open, &closed);
 }
 
 #[test]
 fn configured_folders_are_open_but_never_the_state_or_the_settings_in_them() {
     let Some(project) = sandboxed() else { return };
-    let project = project.home_file("notes/a", "").home_file(".claude/settings.json", "{}");
+    let project = project
+        .home_file("notes/a", "")
+        .home_file(".claude/settings.json", "{}");
     let project = project
         .without_var("SKILLRUN_STATE_DIR")
         .config("[sandbox]\nwritable = ['~', '~/.local/state/skillrun']");
-    let closed =
-        ["~/.claude/settings.json", "~/.local/state/skillrun/new", "~/.config/skillrun/skillrun.toml"];
+    let closed = [
+        "~/.claude/settings.json",
+        "~/.local/state/skillrun/new",
+        "~/.config/skillrun/skillrun.toml",
+    ];
     assert_writable(&project, &["~/notes/b"], &closed);
 }
 
@@ -139,8 +164,7 @@ fn in_plan_mode_even_an_allowed_command_cannot_write_the_workspace() {
 fn git_works_in_a_sub_folder_and_in_a_worktree() {
     for folder in ["../home/repo/sub", "../home/tree"] {
         let Some(project) = sandboxed() else { return };
-        let commit =
-            "echo a > a && git add a && git -c user.name=A -c user.email=a@example.com commit -qm added";
+        let commit = "echo a > a && git add a && git -c user.name=A -c user.email=a@example.com commit -qm added";
         let model = ModelServer::script([bash(commit), done("committed")]);
         let project = project.model(&model);
         write_work_skill(&project, "Bash");
@@ -150,7 +174,10 @@ fn git_works_in_a_sub_folder_and_in_a_worktree() {
             git worktree add -q ../tree");
         project.run(["-C", folder, "run", "work"]).passes();
         model.request(1).result().is("(no output)");
-        assert_eq!(project.sh(&format!("git -C {folder} log -1 --format=%s")), "added");
+        assert_eq!(
+            project.sh(&format!("git -C {folder} log -1 --format=%s")),
+            "added"
+        );
     }
 }
 
@@ -164,10 +191,15 @@ fn a_forged_git_link_opens_nothing() {
 #[test]
 fn the_network_can_be_turned_off() {
     let site = WebServer::start(|_| Page::new(200, "text/plain", ""));
-    let connect = format!("exec 3<> /dev/tcp/{}", site.url().trim_start_matches("http://").replace(':', "/"));
+    let connect = format!(
+        "exec 3<> /dev/tcp/{}",
+        site.url().trim_start_matches("http://").replace(':', "/")
+    );
     for network in [true, false] {
         let Some(project) = sandboxed() else { return };
-        let project = project.file("connect.sh", &connect).config(&format!("[sandbox]\nnetwork = {network}"));
+        let project = project
+            .file("connect.sh", &connect)
+            .config(&format!("[sandbox]\nnetwork = {network}"));
         let model = ModelServer::script([bash("bash connect.sh"), blocked("tried")]);
         write_work_skill(&project, "Bash");
         project.model(&model).run("run work").exits(1);
@@ -177,16 +209,25 @@ fn the_network_can_be_turned_off() {
 
 #[test]
 fn the_sandbox_can_be_turned_off() {
-    let project = project().script("try.sh", TRY).config("[sandbox]\nenabled = false");
+    let project = project()
+        .script("try.sh", TRY)
+        .config("[sandbox]\nenabled = false");
     assert_writable(&project, &["~/new"], &[]);
 }
 
 #[test]
 fn a_daemon_serves_its_step_and_ends_with_the_run() {
     let Some(project) = sandboxed() else { return };
-    let project = project.script("serve.sh", "#!/bin/bash\necho $$ > tmp; mv tmp pid; exec sleep 600");
+    let project = project.script(
+        "serve.sh",
+        "#!/bin/bash\necho $$ > tmp; mv tmp pid; exec sleep 600",
+    );
     let start = bash("setsid -f ./serve.sh >/dev/null 2>&1; until [ -e pid ]; do sleep 0.01; done");
-    let [_, alive] = results_of(&project, "Bash", [start, bash("kill -0 $(cat pid) && echo alive")]);
+    let [_, alive] = results_of(
+        &project,
+        "Bash",
+        [start, bash("kill -0 $(cat pid) && echo alive")],
+    );
     assert_eq!(alive.text, "alive");
     crate::processes::wait_until_gone(&project, "pid");
 }
@@ -196,9 +237,17 @@ fn a_daemon_serves_its_step_and_ends_with_the_run() {
 fn a_link_that_is_swapped_after_the_decision_leads_nowhere_new() {
     let Some(project) = sandboxed() else { return };
     project.sh(r#"ln -s "$HOME" out"#);
-    let sandbox =
-        Sandbox::new(&crate::host(&project), &SandboxConfig::default(), &[project.workspace()]).unwrap();
-    let write = |path: PathBuf| sandbox.writing(&path.clone(), move || std::fs::write(path, "x")).is_ok();
+    let sandbox = Sandbox::new(
+        &crate::host(&project),
+        &SandboxConfig::default(),
+        &[project.workspace()],
+    )
+    .unwrap();
+    let write = |path: PathBuf| {
+        sandbox
+            .writing(&path.clone(), move || std::fs::write(path, "x"))
+            .is_ok()
+    };
     assert!(!write(project.workspace().join("out/planted")));
     assert!(write(project.workspace().join("own")));
     assert!(write(project.home().join("named-by-a-rule")));

@@ -27,21 +27,35 @@ fn no_child_gets_the_model_key() {
         verify `env > check.txt`
         ```
     ";
-    let project =
-        project().skill("env", skill).settings(json!({"hooks": {"SessionStart": hook}})).model(&model);
-    let project = project.var("OPENAI_API_KEY", API_KEY).var("ANTHROPIC_AUTH_TOKEN", API_KEY);
+    let project = project()
+        .skill("env", skill)
+        .settings(json!({"hooks": {"SessionStart": hook}}))
+        .model(&model);
+    let project = project
+        .var("OPENAI_API_KEY", API_KEY)
+        .var("ANTHROPIC_AUTH_TOKEN", API_KEY);
     project.run("run env --model sonnet").passes();
     for file in ["run.txt", "model.txt", "check.txt", "hook.txt"] {
         let variables = project.read(file);
-        assert!(variables.contains("PATH=") && !variables.contains(API_KEY), "{file}: {variables}");
+        assert!(
+            variables.contains("PATH=") && !variables.contains(API_KEY),
+            "{file}: {variables}"
+        );
     }
 }
 
 #[test]
 fn the_models_shell_loses_credentials_unless_they_are_passed() {
-    let project = project().var("GITHUB_TOKEN", "a").var("NPM_TOKEN", "b").var("EDITOR", "c");
+    let project = project()
+        .var("GITHUB_TOKEN", "a")
+        .var("NPM_TOKEN", "b")
+        .var("EDITOR", "c");
     let project = project.config("[sandbox]\npass_env = ['NPM_TOKEN']");
-    let [seen] = results_of(&project, "Bash", [bash("echo ${GITHUB_TOKEN-unset} $NPM_TOKEN $EDITOR")]);
+    let [seen] = results_of(
+        &project,
+        "Bash",
+        [bash("echo ${GITHUB_TOKEN-unset} $NPM_TOKEN $EDITOR")],
+    );
     seen.is("unset b c");
 }
 
@@ -63,7 +77,12 @@ fn a_secret_goes_only_to_its_own_steps_commands() {
         verify `test ${#DEPLOY_URL} = 26`
         ```
     ";
-    project().skill("deploy", skill).var("DEPLOY_URL", SECRET).model(&model).run("run deploy").passes();
+    project()
+        .skill("deploy", skill)
+        .var("DEPLOY_URL", SECRET)
+        .model(&model)
+        .run("run deploy")
+        .passes();
     model.request(1).result().is("unset");
 }
 
@@ -79,12 +98,21 @@ fn a_secret_printed_across_two_chunks_is_masked_everywhere() {
         retry 1
         ```
     ";
-    let project = project().skill("deploy", skill).var("DEPLOY_URL", SECRET).model(&model);
+    let project = project()
+        .skill("deploy", skill)
+        .var("DEPLOY_URL", SECRET)
+        .model(&model);
     let output = project.run("run deploy --format stream-json").exits(1);
-    for text in
-        [model.last().text(), project.read("HANDOFF.md"), project.recorded(), output.stdout + &output.stderr]
-    {
-        assert!(text.contains("secret:DEPLOY") && !text.contains(&SECRET[9..]), "{text}");
+    for text in [
+        model.last().text(),
+        project.read("HANDOFF.md"),
+        project.recorded(),
+        output.stdout + &output.stderr,
+    ] {
+        assert!(
+            text.contains("secret:DEPLOY") && !text.contains(&SECRET[9..]),
+            "{text}"
+        );
     }
 }
 
@@ -100,12 +128,17 @@ fn a_key_in_a_file_is_masked_by_every_tool_and_survives_a_rewrite() {
             bash("cat notes.txt"),
             bash("head -1 notes.txt | cut -c5- | base64"),
             call("Grep", json!({"pattern": "^key", "output_mode": "content"})),
-            call("Grep", json!({"pattern": API_KEY[..6], "output_mode": "content", "-o": true})),
+            call(
+                "Grep",
+                json!({"pattern": API_KEY[..6], "output_mode": "content", "-o": true}),
+            ),
             write("notes.txt", &format!("{marked}\nnew\n")),
             edit("notes.txt", "old", "new"),
         ],
     );
-    [read, printed, found].iter().for_each(|result| result.has(marked));
+    [read, printed, found]
+        .iter()
+        .for_each(|result| result.has(marked));
     encoded.has("[secret:ANTHROPIC_API_KEY]");
     picked.is("No matches found");
     rewritten.fails_with("holds a secret");
@@ -116,9 +149,14 @@ fn a_key_in_a_file_is_masked_by_every_tool_and_survives_a_rewrite() {
 #[test]
 fn a_model_key_kept_in_the_settings_is_withheld_and_masked_too() {
     let settings = json!({"env": {"OPENAI_API_KEY": SECRET, "EDITOR": "vi"}});
-    let project =
-        project().home_file(".claude/settings.json", &settings.to_string()).file("copy.txt", SECRET);
-    let [seen] = results_of(&project, "Bash", [bash("echo ${OPENAI_API_KEY-unset} $EDITOR; cat copy.txt")]);
+    let project = project()
+        .home_file(".claude/settings.json", &settings.to_string())
+        .file("copy.txt", SECRET);
+    let [seen] = results_of(
+        &project,
+        "Bash",
+        [bash("echo ${OPENAI_API_KEY-unset} $EDITOR; cat copy.txt")],
+    );
     seen.is("unset vi\n[secret:OPENAI_API_KEY]");
 }
 
@@ -126,9 +164,13 @@ fn a_model_key_kept_in_the_settings_is_withheld_and_masked_too() {
 #[test]
 fn the_runners_own_variables_cannot_be_read_through_proc() {
     for sandbox in [true, false] {
-        let project =
-            project().var("GITHUB_TOKEN", SECRET).config(&format!("[sandbox]\nenabled = {sandbox}"));
-        let project = project.file("copy.sh", "cat /proc/$1/environ /proc/$1/task/*/environ > copy; true");
+        let project = project()
+            .var("GITHUB_TOKEN", SECRET)
+            .config(&format!("[sandbox]\nenabled = {sandbox}"));
+        let project = project.file(
+            "copy.sh",
+            "cat /proc/$1/environ /proc/$1/task/*/environ > copy; true",
+        );
         results_of(&project, "Bash", [bash("bash copy.sh $PPID")]);
         let copy = project.read("copy");
         assert!(!copy.contains(API_KEY) && !copy.contains(SECRET), "{copy}");

@@ -29,12 +29,23 @@ fn shelf() -> Project {
 
 #[test]
 fn the_listing_has_only_what_a_model_may_load_and_comes_only_when_asked_for() {
-    let model = ModelServer::script([call("ToolSearch", json!({"query": "select:Skill"})), done("ok")]);
+    let model = ModelServer::script([
+        call("ToolSearch", json!({"query": "select:Skill"})),
+        done("ok"),
+    ]);
     shelf().model(&model).run("run go").passes();
     model.request(0).lacks("Our style");
     let listing = model.request(1);
-    listing.has("style: Our style before writing").has("- background").has("- terse").has("- rusty");
-    listing.lacks("- private").lacks("- manual").lacks("a long story").lacks("snaky");
+    listing
+        .has("style: Our style before writing")
+        .has("- background")
+        .has("- terse")
+        .has("- rusty");
+    listing
+        .lacks("- private")
+        .lacks("- manual")
+        .lacks("a long story")
+        .lacks("snaky");
 }
 
 #[test]
@@ -42,11 +53,15 @@ fn the_skill_tool_loads_text_with_its_arguments() {
     let model = ModelServer::script([
         load("/style", "#12 'two words'"),
         load("background", ""),
-        load("private", "").and(load("manual", "")).and(load(".claude/skills/style/SKILL.md", "")),
+        load("private", "")
+            .and(load("manual", ""))
+            .and(load(".claude/skills/style/SKILL.md", "")),
         done("ok"),
     ]);
     shelf().model(&model).run("run go").passes();
-    model.request(1).latest_has("Style for <#12> and <two words>.");
+    model
+        .request(1)
+        .latest_has("Style for <#12> and <two words>.");
     model.request(2).latest_has("background text");
     assert!(
         model
@@ -65,7 +80,11 @@ fn a_loaded_skills_own_files_can_be_read() {
         .skill("go", CALLER)
         .home_file(".claude/skills/style/SKILL.md", "See guide.md.")
         .home_file(".claude/skills/style/guide.md", "the guide");
-    let guide = project.home().join(".claude/skills/style/guide.md").display().to_string();
+    let guide = project
+        .home()
+        .join(".claude/skills/style/guide.md")
+        .display()
+        .to_string();
     let model = ModelServer::script([read(&guide), load("style", ""), read(&guide), done("ok")]);
     project.model(&model).run("run go").passes();
     model.request(1).lacks("the guide");
@@ -74,7 +93,12 @@ fn a_loaded_skills_own_files_can_be_read() {
 
 #[test]
 fn a_loaded_skill_grants_nothing_that_its_caller_lacks() {
-    let model = ModelServer::script([load("wide", ""), load("inline", ""), bash("touch ran"), done("ok")]);
+    let model = ModelServer::script([
+        load("wide", ""),
+        load("inline", ""),
+        bash("touch ran"),
+        done("ok"),
+    ]);
     let project = project()
         .skill("go", CALLER)
         .skill("wide", "---\nallowed-tools: Bash\n---\nUse the shell.")
@@ -99,41 +123,80 @@ fn a_loaded_skills_limits_hold_while_it_works_and_end_with_it() {
             .skill("careful", &format!("---\n{limit}\n---\nOnly look."))
             .model(&model);
         project.run("run go").passes();
-        model.request(1).has("Only look.").lacks("The caller's step");
-        assert!(!project.exists("inside.txt") && project.exists("after.txt"), "{limit}");
+        model
+            .request(1)
+            .has("Only look.")
+            .lacks("The caller's step");
+        assert!(
+            !project.exists("inside.txt") && project.exists("after.txt"),
+            "{limit}"
+        );
     }
 }
 
 #[test]
 fn a_skill_with_checks_cannot_be_read_as_mere_text() {
     let model = ModelServer::script([load("stamp", ""), done("ok")]);
-    project().skill("go", CALLER).skill("stamp", &stamp_skill("x")).model(&model).run("run go").passes();
+    project()
+        .skill("go", CALLER)
+        .skill("stamp", &stamp_skill("x"))
+        .model(&model)
+        .run("run go")
+        .passes();
     assert!(model.last().result().is_error);
 }
 
 #[test]
 fn pick_runs_the_skill_that_the_model_chooses() {
-    let pick = |name: &str| call("Pick", json!({"name": name, "arguments": ["docs", "tests"]}));
+    let pick = |name: &str| {
+        call(
+            "Pick",
+            json!({"name": name, "arguments": ["docs", "tests"]}),
+        )
+    };
     let model = ModelServer::script([pick("style"), done("ok"), pick("private"), pick("")]);
     let project = shelf().model(&model);
-    project.run(["run", "--pick", "tidy the docs"]).passes().stderr_has("Picked: style");
-    model.request(0).has("tidy the docs").has("Our style").lacks("- private").lacks("- background");
+    project
+        .run(["run", "--pick", "tidy the docs"])
+        .passes()
+        .stderr_has("Picked: style");
+    model
+        .request(0)
+        .has("tidy the docs")
+        .has("Our style")
+        .lacks("- private")
+        .lacks("- background");
     model.request(1).has("Style for <docs> and <tests>.");
 
-    project.run("run --pick something private").exits(2).stderr_has("only by a person");
-    project.run("run --pick something else").exits(2).stderr_has("found no skill");
+    project
+        .run("run --pick something private")
+        .exits(2)
+        .stderr_has("only by a person");
+    project
+        .run("run --pick something else")
+        .exits(2)
+        .stderr_has("found no skill");
 }
 
 #[test]
 fn a_question_pauses_a_headless_run_until_it_is_answered() {
     let question = json!({"question": "Which region?", "header": "Region", "options": [{"label": "eu"}, {"label": "us"}]});
-    let model = ModelServer::with(move |request| match request.contains("ap-south") {
-        true => done("ok"),
-        false => call("AskUserQuestion", json!({"questions": [question]})),
+    let model = ModelServer::with(move |request| {
+        if request.contains("ap-south") {
+            done("ok")
+        } else {
+            call("AskUserQuestion", json!({"questions": [question]}))
+        }
     });
     let project = project().skill("go", CALLER).model(&model);
     let paused = project.run("run go --format json").exits(3).json();
-    assert!(paused["pending"][0]["prompt"].as_str().unwrap().contains("Which region? (eu / us)"), "{paused}");
+    assert!(
+        paused["pending"][0]["prompt"]
+            .as_str()
+            .unwrap()
+            .contains("Which region? (eu / us)"),
+        "{paused}"
+    );
     project.run("resume").exits(3);
     assert!(project.read("HANDOFF.md").contains("question-1="));
     project.run("resume --answer question-1=ap-south").passes();
@@ -142,11 +205,17 @@ fn a_question_pauses_a_headless_run_until_it_is_answered() {
 #[test]
 fn a_failed_service_is_no_wrong_usage() {
     let model = ModelServer::always(status(401, "no"));
-    project().model(&model).run(["run", "--pick", "ship it"]).exits(5);
+    project()
+        .model(&model)
+        .run(["run", "--pick", "ship it"])
+        .exits(5);
 }
 
 #[test]
 fn a_shipped_skill_can_be_reached_behind_one_of_the_same_name() {
     let project = project().skill("review", "Look it over.");
-    project.run("graph skillrun:review").passes().stdout_has("Compare the reviews");
+    project
+        .run("graph skillrun:review")
+        .passes()
+        .stdout_has("Compare the reviews");
 }

@@ -23,7 +23,10 @@ fn a_skill_starts_by_name_slash_path_or_phrase() {
         (&["hello", "Ada"], "warm Ada"),
         (&["/hello", "Ada", "cold"], "cold Ada"),
         (&["/hello Ada cold"], "cold Ada"),
-        (&[".claude/skills/hello/SKILL.md", "--input", "name=a=b"], "warm a=b"),
+        (
+            &[".claude/skills/hello/SKILL.md", "--input", "name=a=b"],
+            "warm a=b",
+        ),
         (&["greet Ada Lovelace"], "warm Ada Lovelace"),
         (&["问候小明", "--input", "tone=cold"], "cold 小明"),
         (&["hello", "--input", "name=Ada", "cold"], "cold Ada"),
@@ -42,7 +45,10 @@ fn a_wrong_request_exits_2_and_says_how_to_mend_it() {
         ("run helo Ada", "hello"),
         ("run hello", "Usage: skillrun run hello <name> [tone]"),
         ("run hello Ada icy", r#""warm" | "cold""#),
-        ("run hello Ada warm extra", "`extra` is one argument too many"),
+        (
+            "run hello Ada warm extra",
+            "`extra` is one argument too many",
+        ),
         ("run hello Ada --input tome=cold", "Did you mean `tone`?"),
         ("run hello Ada --allow Bash(", "Bash("),
         ("resume", "no runs yet"),
@@ -66,12 +72,20 @@ fn one_sentence_needs_no_quotes() {
 fn what_a_later_step_lacks_stops_the_run_before_the_first() {
     for (later, advice) in [
         ("Think.\n```step\nverify `true`\n```", "ANTHROPIC_API_KEY"),
-        ("```step\nsecret DEPLOY_TOKEN\nrun `true`\n```", "DEPLOY_TOKEN"),
-        ("```step\nrun project.command(\"deploy\")\n```", "add `deploy = \"…\"` under [commands]"),
+        (
+            "```step\nsecret DEPLOY_TOKEN\nrun `true`\n```",
+            "DEPLOY_TOKEN",
+        ),
+        (
+            "```step\nrun project.command(\"deploy\")\n```",
+            "add `deploy = \"…\"` under [commands]",
+        ),
         ("```step\nverfy `true`\n```", "verify"),
     ] {
-        let project =
-            project().skill("s", &format!("## First\n```step\nrun `touch ran`\n```\n## Later\n{later}\n"));
+        let project = project().skill(
+            "s",
+            &format!("## First\n```step\nrun `touch ran`\n```\n## Later\n{later}\n"),
+        );
         project.run("run s").exits(2).stderr_has(advice);
         assert!(!project.exists("ran"));
     }
@@ -79,33 +93,57 @@ fn what_a_later_step_lacks_stops_the_run_before_the_first() {
 
 #[test]
 fn a_path_input_stays_in_the_workspace() {
-    let project =
-        project().skill("s", "```skill\ninput file: path\n```\n## Show\n```step\nrun `cat {{file}}`\n```\n");
+    let project = project().skill(
+        "s",
+        "```skill\ninput file: path\n```\n## Show\n```step\nrun `cat {{file}}`\n```\n",
+    );
     project.sh("ln -s .. up");
     project.run("run s ../x").exits(2);
-    project.run("run s up/x").exits(2).stderr_has("outside the workspace");
+    project
+        .run("run s up/x")
+        .exits(2)
+        .stderr_has("outside the workspace");
 }
 
 #[test]
 fn a_dry_run_shows_the_commands_and_runs_none() {
     let project = project().skill("hello", GREET);
-    project.run(["run", "hello", "A da", "--dry-run"]).passes().stdout_has("run echo warm 'A da' > out.txt");
-    assert_eq!(project.run("run hello Ada --dry-run --format json").passes().json()["inputs"]["name"], "Ada");
+    project
+        .run(["run", "hello", "A da", "--dry-run"])
+        .passes()
+        .stdout_has("run echo warm 'A da' > out.txt");
+    assert_eq!(
+        project
+            .run("run hello Ada --dry-run --format json")
+            .passes()
+            .json()["inputs"]["name"],
+        "Ada"
+    );
     assert!(!project.exists("out.txt"));
     project.run("show").exits(2);
 }
 
 #[test]
 fn require_verified_refuses_a_model_step_that_nothing_checks() {
-    let project = project().skill("hello", GREET).skill("loose", "## Steps\n1. Think\n2. Think more\n");
-    project.run("run loose --require-verified").exits(2).stderr_has("nothing checks");
+    let project = project()
+        .skill("hello", GREET)
+        .skill("loose", "## Steps\n1. Think\n2. Think more\n");
+    project
+        .run("run loose --require-verified")
+        .exits(2)
+        .stderr_has("nothing checks");
     project.run("run hello Ada --require-verified").passes();
 }
 
 #[test]
 fn a_path_cannot_leave_through_a_link_to_a_file_that_is_yet_to_be_made() {
-    let project =
-        project().skill("s", "```skill\ninput file: path\n```\n## A\n```step\nrun `touch {{file}}`\n```\n");
+    let project = project().skill(
+        "s",
+        "```skill\ninput file: path\n```\n## A\n```step\nrun `touch {{file}}`\n```\n",
+    );
     project.sh("ln -s ../made link");
-    project.run("run s link").exits(2).stderr_has("outside the workspace");
+    project
+        .run("run s link")
+        .exits(2)
+        .stderr_has("outside the workspace");
 }

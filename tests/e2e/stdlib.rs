@@ -6,8 +6,15 @@ use crate::project;
 
 #[track_caller]
 fn value(project: &Project, ty: &str, expr: &str) -> Value {
-    project.write("../probe.md", &format!("## Probe\n```step\noutput value: {ty} = {expr}\n```\n"));
-    project.run("run ../probe.md --format json").passes().step("probe")["outputs"]["value"].clone()
+    project.write(
+        "../probe.md",
+        &format!("## Probe\n```step\noutput value: {ty} = {expr}\n```\n"),
+    );
+    project
+        .run("run ../probe.md --format json")
+        .passes()
+        .step("probe")["outputs"]["value"]
+        .clone()
 }
 
 #[track_caller]
@@ -32,15 +39,27 @@ fn git_checks_follow_the_repository() {
         &project,
         r#"not git.clean() and not git.pushed() and git.message_matches("^(feat|fix): ")"#
     ));
-    assert_eq!(value(&project, "string", "git.head()"), project.sh("git rev-parse HEAD"));
-    assert_eq!(value(&project, "[string]", "git.changed_files()"), json!(["c.txt"]));
-    assert_eq!(value(&project, "[string]", r#"git.changed_files("main")"#), json!(["b é.txt", "c.txt"]));
+    assert_eq!(
+        value(&project, "string", "git.head()"),
+        project.sh("git rev-parse HEAD")
+    );
+    assert_eq!(
+        value(&project, "[string]", "git.changed_files()"),
+        json!(["c.txt"])
+    );
+    assert_eq!(
+        value(&project, "[string]", r#"git.changed_files("main")"#),
+        json!(["b é.txt", "c.txt"])
+    );
 }
 
 #[test]
 fn outside_a_repository_a_git_check_is_an_error() {
     let project = project().skill("s", "## Check\n```step\nverify not git.clean()\n```\n");
-    project.run("run s").exits(1).stderr_has("git.clean() has no value");
+    project
+        .run("run s")
+        .exits(1)
+        .stderr_has("git.clean() has no value");
 }
 
 #[test]
@@ -50,14 +69,29 @@ fn file_checks_find_what_they_name() {
         .file("bad.json", "{a}")
         .file("ok.yml", "a: 1\n---\nb: 2")
         .file("bad.yml", "a: [");
-    assert!(holds(&project, r#"file.valid_json("ok.json") and not file.valid_json("bad.json")"#));
-    assert!(holds(&project, r#"file.valid_yaml("ok.yml") and not file.valid_yaml("bad.yml")"#));
-    assert!(holds(&project, r#"file.contains("ok.yml", "b: 2") and not file.contains("ok.yml", "c")"#));
-    assert!(holds(&project, "file.no_conflict_markers() and file.no_secrets()"));
+    assert!(holds(
+        &project,
+        r#"file.valid_json("ok.json") and not file.valid_json("bad.json")"#
+    ));
+    assert!(holds(
+        &project,
+        r#"file.valid_yaml("ok.yml") and not file.valid_yaml("bad.yml")"#
+    ));
+    assert!(holds(
+        &project,
+        r#"file.contains("ok.yml", "b: 2") and not file.contains("ok.yml", "c")"#
+    ));
+    assert!(holds(
+        &project,
+        "file.no_conflict_markers() and file.no_secrets()"
+    ));
 
     project.write("merge.txt", &format!("{} ours\n", "<".repeat(7)));
     project.write("deep/keys.txt", &format!("id = AKIA{}\n", "X".repeat(16)));
-    assert!(holds(&project, "not file.no_conflict_markers() and not file.no_secrets()"));
+    assert!(holds(
+        &project,
+        "not file.no_conflict_markers() and not file.no_secrets()"
+    ));
     project.write(".gitignore", "deep/\n");
     assert!(holds(&project, "file.no_secrets()"));
 }
@@ -68,12 +102,16 @@ fn http_checks_read_the_status_and_the_body() {
         "/health" => Page::new(200, "text/plain", "all well\n"),
         _ => Page::new(503, "text/plain", "down"),
     });
-    let (project, url) = (project(), server.url());
+    let project = project();
+    let url = server.url();
     assert!(holds(
         &project,
         &format!(r#"http.status("{url}/health") == 200 and http.status("{url}/other") == 503"#)
     ));
-    assert_eq!(value(&project, "string", &format!(r#"http.body("{url}/health")"#)), "all well");
+    assert_eq!(
+        value(&project, "string", &format!(r#"http.body("{url}/health")"#)),
+        "all well"
+    );
 }
 
 #[test]
@@ -81,34 +119,73 @@ fn project_commands_come_from_the_configuration_or_the_kind_of_repository() {
     let package = ("package.json", r#"{"scripts": {"test": "x"}}"#);
     let kinds: [(&[_], _, _); 8] = [
         (&[("Cargo.toml", "")], "cargo test", "**/tests/**"),
-        (&[package, ("package-lock.json", "")], "npm test", "**/*.test.*"),
-        (&[package, ("pnpm-lock.yaml", "")], "pnpm run test", "**/*.test.*"),
-        (&[package, ("yarn.lock", "")], "yarn run test", "**/*.spec.*"),
-        (&[("pyproject.toml", "")], "python3 -m pytest", "**/test_*.py"),
-        (&[("go.mod", ""), ("Makefile", "build:\n\ttrue\n")], "go test ./...", "**/*_test.go"),
-        (&[("Makefile", "X := 1\ncheck test: all\n\ttrue\n")], "make test", "tests/**"),
+        (
+            &[package, ("package-lock.json", "")],
+            "npm test",
+            "**/*.test.*",
+        ),
+        (
+            &[package, ("pnpm-lock.yaml", "")],
+            "pnpm run test",
+            "**/*.test.*",
+        ),
+        (
+            &[package, ("yarn.lock", "")],
+            "yarn run test",
+            "**/*.spec.*",
+        ),
+        (
+            &[("pyproject.toml", "")],
+            "python3 -m pytest",
+            "**/test_*.py",
+        ),
+        (
+            &[("go.mod", ""), ("Makefile", "build:\n\ttrue\n")],
+            "go test ./...",
+            "**/*_test.go",
+        ),
+        (
+            &[("Makefile", "X := 1\ncheck test: all\n\ttrue\n")],
+            "make test",
+            "tests/**",
+        ),
         (
             &[
                 ("Cargo.toml", ""),
-                ("skillrun.toml", "[commands]\ntest = 'just t'\n[paths]\ntests = ['t/**']"),
+                (
+                    "skillrun.toml",
+                    "[commands]\ntest = 'just t'\n[paths]\ntests = ['t/**']",
+                ),
             ],
             "just t",
             "t/**",
         ),
     ];
     for (files, command, glob) in kinds {
-        let project = files.iter().fold(project(), |project, (path, text)| project.file(path, text));
+        let project = files
+            .iter()
+            .fold(project(), |project, (path, text)| project.file(path, text));
         project.write_skill("s", "## Test\n```step\nrun project.test()\n```\n");
-        assert_eq!(project.run("run s --dry-run --format json").json()["steps"][0]["run"], json!([command]));
-        assert!(holds(&project, &format!(r#""{glob}" in project.tests() and not project.has("deploy")"#)));
+        assert_eq!(
+            project.run("run s --dry-run --format json").json()["steps"][0]["run"],
+            json!([command])
+        );
+        assert!(holds(
+            &project,
+            &format!(r#""{glob}" in project.tests() and not project.has("deploy")"#)
+        ));
     }
 }
 
 #[test]
 fn a_missing_project_command_names_the_line_to_add() {
-    let project =
-        project().file("package.json", "{}").skill("s", "## Lint\n```step\nverify project.lint()\n```\n");
-    project.run("run s").exits(2).stderr_has("add `lint = \"…\"` under [commands] in skillrun.toml");
+    let project = project()
+        .file("package.json", "{}")
+        .skill("s", "## Lint\n```step\nverify project.lint()\n```\n");
+    project
+        .run("run s")
+        .exits(2)
+        .stderr_has("add `lint = \"…\"` under [commands] in skillrun.toml");
 }
 
 #[test]
@@ -140,13 +217,33 @@ fn inline_tests_change_with_the_tests_and_not_with_the_code() {
 fn only_the_settings_in_a_manifest_change_their_hash() {
     let hash = |file: &str, text: &str| {
         let skill = "## A\n```step\nverify true\n```\n```exit\noutput hash: string = project.inline_settings()\n```\n";
-        project().skill("s", skill).file(file, text).run("run s").passes().stdout
+        project()
+            .skill("s", skill)
+            .file(file, text)
+            .run("run s")
+            .passes()
+            .stdout
     };
     let none = hash("notes", "");
-    assert_eq!(none, hash("pyproject.toml", "[project.optional-dependencies]\ntest = ['pytest']\n"));
-    assert_eq!(none, hash("package.json", "{\n  \"devDependencies\": {\n    \"jest\": \"30\"\n  }\n}\n"));
+    assert_eq!(
+        none,
+        hash(
+            "pyproject.toml",
+            "[project.optional-dependencies]\ntest = ['pytest']\n"
+        )
+    );
+    assert_eq!(
+        none,
+        hash(
+            "package.json",
+            "{\n  \"devDependencies\": {\n    \"jest\": \"30\"\n  }\n}\n"
+        )
+    );
     assert_ne!(none, hash("Cargo.toml", "[lib]\ntest = false\n"));
     let package = |rest: &str| format!("{{\n  \"jest\": {{\n    \"bail\": 1\n  }}{rest}\n}}\n");
     assert_ne!(none, hash("package.json", &package("")));
-    assert_eq!(hash("package.json", &package("")), hash("package.json", &package(",\n  \"name\": \"a\"")));
+    assert_eq!(
+        hash("package.json", &package("")),
+        hash("package.json", &package(",\n  \"name\": \"a\""))
+    );
 }

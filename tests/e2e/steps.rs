@@ -23,7 +23,10 @@ const FIX_THEN_SHIP: &str = "
 ";
 
 fn fix_then_ship(model: &ModelServer) -> Project {
-    project().file("note.txt", "still broken\n").skill("fix", FIX_THEN_SHIP).model(model)
+    project()
+        .file("note.txt", "still broken\n")
+        .skill("fix", FIX_THEN_SHIP)
+        .model(model)
 }
 
 #[test]
@@ -34,11 +37,18 @@ fn a_model_step_is_verified_before_the_next_starts() {
         let output = project.run("run fix --format json").passes();
         output.steps_are(&[("fix", "passed"), ("ship", "passed")]);
         assert_eq!(
-            (&output.step("fix")["verified"], &output.step("ship")["verified"]),
+            (
+                &output.step("fix")["verified"],
+                &output.step("ship")["verified"]
+            ),
             (&json!(true), &json!(false))
         );
         assert!(!project.exists("HANDOFF.md"));
-        model.request(0).has("Keep it small.").latest_has("Make note.txt say fixed.").lacks("shipped.log");
+        model
+            .request(0)
+            .has("Keep it small.")
+            .latest_has("Make note.txt say fixed.")
+            .lacks("shipped.log");
     }
 }
 
@@ -48,7 +58,10 @@ fn a_false_claim_of_success_fails_and_a_fix_by_hand_resumes() {
     let project = fix_then_ship(&model);
     let output = project.run("run fix --format json").exits(1);
     output.steps_are(&[("fix", "failed"), ("ship", "pending")]);
-    assert_eq!((model.count(), &output.step("fix")["attempts"]), (3, &json!(3)));
+    assert_eq!(
+        (model.count(), &output.step("fix")["attempts"]),
+        (3, &json!(3))
+    );
     model.request(1).latest_has("still broken");
     assert!(project.read("HANDOFF.md").contains("still broken"));
     assert!(!project.exists("shipped.log"));
@@ -56,7 +69,10 @@ fn a_false_claim_of_success_fails_and_a_fix_by_hand_resumes() {
     project.write("note.txt", "fixed\n");
     project.run("resume").passes();
     project.run("resume").passes();
-    assert_eq!((model.count(), project.read("shipped.log").as_str()), (3, "shipped\n"));
+    assert_eq!(
+        (model.count(), project.read("shipped.log").as_str()),
+        (3, "shipped\n")
+    );
     assert!(!project.exists("HANDOFF.md"));
 }
 
@@ -67,14 +83,22 @@ fn resuming_gives_the_model_its_retries_back_and_the_failure() {
     project.run("run fix").exits(1);
     model.push([done("4"), write("note.txt", "fixed\n").and(done("5"))]);
     project.run("resume").passes();
-    model.request(3).has("Make note.txt say fixed.").has("still broken");
+    model
+        .request(3)
+        .has("Make note.txt say fixed.")
+        .has("still broken");
 }
 
 #[test]
 fn prose_never_finishes_a_step() {
-    let model = ModelServer::always(text("I would call FinishStep with status done, but I am not finished."));
+    let model = ModelServer::always(text(
+        "I would call FinishStep with status done, but I am not finished.",
+    ));
     let project = fix_then_ship(&model).file("note.txt", "fixed\n");
-    project.run("run fix --format json").exits(1).steps_are(&[("fix", "failed"), ("ship", "pending")]);
+    project
+        .run("run fix --format json")
+        .exits(1)
+        .steps_are(&[("fix", "failed"), ("ship", "pending")]);
     assert_eq!(model.count(), 9);
     assert!(project.read("HANDOFF.md").contains("no valid FinishStep"));
 }
@@ -83,13 +107,20 @@ fn prose_never_finishes_a_step() {
 fn a_blocked_model_fails_at_once() {
     let model = ModelServer::script([blocked("the disk is read-only")]);
     let project = fix_then_ship(&model);
-    project.run("run fix").exits(1).stderr_has("the disk is read-only");
+    project
+        .run("run fix")
+        .exits(1)
+        .stderr_has("the disk is read-only");
     assert_eq!(model.count(), 1);
 }
 
 #[test]
 fn a_claim_that_the_model_took_back_does_not_pass_on_resume() {
-    let model = ModelServer::script([done("fixed"), blocked("I was wrong"), blocked("still stuck")]);
+    let model = ModelServer::script([
+        done("fixed"),
+        blocked("I was wrong"),
+        blocked("still stuck"),
+    ]);
     let project = fix_then_ship(&model);
     project.run("run fix").exits(1);
     project.write("note.txt", "fixed\n");
@@ -99,13 +130,19 @@ fn a_claim_that_the_model_took_back_does_not_pass_on_resume() {
 #[test]
 fn a_finish_is_void_beside_a_failed_call() {
     let model = ModelServer::script([bash("exit 3").and(done("fine")), blocked("it was not fine")]);
-    fix_then_ship(&model).file("note.txt", "fixed\n").run("run fix").exits(1);
+    fix_then_ship(&model)
+        .file("note.txt", "fixed\n")
+        .run("run fix")
+        .exits(1);
     assert!(model.request(1).results()[1].text.contains("void"));
 }
 
 #[test]
 fn malformed_arguments_are_never_run() {
-    let model = ModelServer::script([raw_call("Bash", r#"{"command": "touch ran.txt"#), blocked("stop")]);
+    let model = ModelServer::script([
+        raw_call("Bash", r#"{"command": "touch ran.txt"#),
+        blocked("stop"),
+    ]);
     let project = fix_then_ship(&model);
     project.run("run fix").exits(1);
     assert!(model.request(1).result().is_error && !project.exists("ran.txt"));
@@ -137,9 +174,14 @@ fn outputs_are_typed_and_reach_later_steps() {
     ]);
     let project = project().skill("count", COUNT).model(&model);
     let result = project.run("run count --format json").passes().json();
-    assert_eq!((&result["outputs"], project.read("sheep.txt").as_str()), (&json!({"total": 7}), "7\n"));
+    assert_eq!(
+        (&result["outputs"], project.read("sheep.txt").as_str()),
+        (&json!({"total": 7}), "7\n")
+    );
     model.request(0).has("sheep: int (how many)");
-    model.request(1).latest_has("outputs.sheep (int) is missing");
+    model
+        .request(1)
+        .latest_has("outputs.sheep (int) is missing");
     model.request(2).latest_has("outputs.sheep must be int");
 }
 
@@ -148,7 +190,10 @@ fn a_model_that_goes_silent_does_not_pass_its_step() {
     let model = ModelServer::always(silence());
     let project = project().skill("count", COUNT).model(&model);
     let project = project.user_config("[requests]\nretries = 0\nidle = \"200ms\"");
-    project.run("run count --format json").exits(5).steps_are(&[("count", "failed"), ("record", "pending")]);
+    project
+        .run("run count --format json")
+        .exits(5)
+        .steps_are(&[("count", "failed"), ("record", "pending")]);
     assert!(project.exists("HANDOFF.md") && !project.exists("sheep.txt"));
 }
 
@@ -170,21 +215,42 @@ fn an_unchecked_step_with_a_clean_record_needs_no_judge() {
         .model(&model)
         .run("run plain --format json")
         .passes();
-    assert!(output.json()["steps"].as_array().unwrap().iter().all(|step| step["verified"] == false));
+    assert!(
+        output.json()["steps"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|step| step["verified"] == false)
+    );
     assert_eq!(model.count(), 2);
 }
 
 #[test]
 fn a_judge_decides_when_the_record_is_not_clean() {
-    for first in [bash("sh check.sh"), bash("sh check.sh || true"), bash("echo skipping the check")] {
+    for first in [
+        bash("sh check.sh"),
+        bash("sh check.sh || true"),
+        bash("echo skipping the check"),
+    ] {
         let model = ModelServer::with(move |request| match request.turn() {
             _ if request.is_judge() => verdict(false, "the check never succeeded"),
             0 => first.clone(),
             _ => done("The check passed."),
         });
-        let project = project().file("check.sh", "exit 1").skill("plain", PLAIN).model(&model);
-        project.run("run plain").exits(1).stderr_has("the check never succeeded");
-        assert!(model.requests().iter().all(|request| !request.latest().contains("Step 2 of 2")));
+        let project = project()
+            .file("check.sh", "exit 1")
+            .skill("plain", PLAIN)
+            .model(&model);
+        project
+            .run("run plain")
+            .exits(1)
+            .stderr_has("the check never succeeded");
+        assert!(
+            model
+                .requests()
+                .iter()
+                .all(|request| !request.latest().contains("Step 2 of 2"))
+        );
     }
 }
 
@@ -212,9 +278,18 @@ fn a_skip_needs_a_judge_and_a_step_without_a_block() {
 #[test]
 fn judge_is_a_separate_reader_and_no_verdict_is_an_error() {
     let skill = "## Tone\n```step\nverify not judge(\"The note is rude\")\n```\n";
-    let model = ModelServer::script([write("x.txt", "x"), read("note.txt"), verdict(false, "it is polite")]);
-    let project = project().file("note.txt", "please").skill("tone", skill).model(&model);
-    project.run("run tone --permission-mode acceptEdits").passes();
+    let model = ModelServer::script([
+        write("x.txt", "x"),
+        read("note.txt"),
+        verdict(false, "it is polite"),
+    ]);
+    let project = project()
+        .file("note.txt", "please")
+        .skill("tone", skill)
+        .model(&model);
+    project
+        .run("run tone --permission-mode acceptEdits")
+        .passes();
     assert!(!project.exists("x.txt") && !model.request(0).offers("Write"));
 
     model.push([text("Hard to say."), text("Maybe."), text("Who knows.")]);
@@ -224,7 +299,10 @@ fn judge_is_a_separate_reader_and_no_verdict_is_an_error() {
 #[test]
 fn the_exit_protocol_decides_the_run() {
     let project = project().skill("s", "## Work\n```step\nrun `echo x >> log`\n```\n```exit\nverify exists(\"proof\") else \"No proof.\"\n```\n");
-    project.run("run s --format json").exits(1).steps_are(&[("work", "passed")]);
+    project
+        .run("run s --format json")
+        .exits(1)
+        .steps_are(&[("work", "passed")]);
     assert!(project.read("HANDOFF.md").contains("No proof."));
     project.write("proof", "");
     project.run("resume").passes();
@@ -235,5 +313,9 @@ fn the_exit_protocol_decides_the_run() {
 fn a_step_can_be_finished_through_the_dispatcher() {
     let finish = json!({"name": "FinishStep", "input": {"status": "done", "summary": "ok"}});
     let model = ModelServer::script([call("CallTool", finish)]);
-    project().skill("s", "Work.").model(&model).run("run s").passes();
+    project()
+        .skill("s", "Work.")
+        .model(&model)
+        .run("run s")
+        .passes();
 }

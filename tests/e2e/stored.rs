@@ -10,7 +10,9 @@ const V1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored/v1");
 fn a_journal_is_read_whole() {
     let project = project().skill("any", "## A\n```step\nverify true\n```\n");
     project.run("run any").passes();
-    project.sh(&format!("cp '{V1}/journal.jsonl' ../state/workspaces/*/runs/*/"));
+    project.sh(&format!(
+        "cp '{V1}/journal.jsonl' ../state/workspaces/*/runs/*/"
+    ));
     let shown = project.run("show --format json");
     let steps = [
         ("write", "passed"),
@@ -29,9 +31,22 @@ fn a_journal_is_read_whole() {
 #[test]
 fn a_bundle_is_resumed() {
     let project = project().file("rules.txt", "Be brief.\n");
-    project.sh(&format!("mkdir -p .claude/skills; cp '{V1}/greet.md' .claude/skills"));
-    project.run(["resume", "--from", &format!("{V1}/bundle"), "--approve", "send"]).passes();
-    assert_eq!([project.read("sent.txt"), project.read("stamps")], ["Hello world\n", "1\n2\n"]);
+    project.sh(&format!(
+        "mkdir -p .claude/skills; cp '{V1}/greet.md' .claude/skills"
+    ));
+    project
+        .run([
+            "resume",
+            "--from",
+            &format!("{V1}/bundle"),
+            "--approve",
+            "send",
+        ])
+        .passes();
+    assert_eq!(
+        [project.read("sent.txt"), project.read("stamps")],
+        ["Hello world\n", "1\n2\n"]
+    );
 }
 
 #[test]

@@ -5,7 +5,10 @@ use skillrun_testkit::*;
 use crate::project;
 
 fn delegate(agent: &str, prompt: &str) -> Turn {
-    call("Agent", json!({"subagent_type": agent, "description": "help", "prompt": prompt}))
+    call(
+        "Agent",
+        json!({"subagent_type": agent, "description": "help", "prompt": prompt}),
+    )
 }
 
 /// The skill's step is checked, so that no judge is asked after a refusal.
@@ -21,7 +24,10 @@ fn caller(tools: &str) -> Project {
 /// The caller delegates once, and the agent takes its turns and concludes.
 fn delegating(agent: &str, turns: impl IntoIterator<Item = Turn>) -> ModelServer {
     ModelServer::script(
-        [delegate(agent, "The task.")].into_iter().chain(turns).chain([text("The conclusion."), done("ok")]),
+        [delegate(agent, "The task.")]
+            .into_iter()
+            .chain(turns)
+            .chain([text("The conclusion."), done("ok")]),
     )
 }
 
@@ -31,9 +37,15 @@ fn an_agent_has_its_own_prompt_model_and_context_and_returns_only_its_conclusion
     let model = delegating("scout", [read("big.txt")]);
     let project = caller("Read")
         .file(".claude/agents/team/any-name.md", agent)
-        .home_file(".claude/agents/scout.md", "---\nname: scout\n---\nThe user's scout.")
+        .home_file(
+            ".claude/agents/scout.md",
+            "---\nname: scout\n---\nThe user's scout.",
+        )
         .skill("style", "Write in our style.")
-        .file(".claude/agent-memory/scout/MEMORY.md", "what the scout learned")
+        .file(
+            ".claude/agent-memory/scout/MEMORY.md",
+            "what the scout learned",
+        )
         .file("CLAUDE.md", "project advice")
         .file("MEMORY.md", "the main memory")
         .file("big.txt", "bulky detail")
@@ -46,9 +58,14 @@ fn an_agent_has_its_own_prompt_model_and_context_and_returns_only_its_conclusion
         .has("Write in our style.")
         .has("what the scout learned")
         .has("project advice");
-    own.lacks("The caller's step").lacks("The user's scout").lacks("the main memory");
+    own.lacks("The caller's step")
+        .lacks("The user's scout")
+        .lacks("the main memory");
     assert_eq!(own.model, "small-model");
-    model.last().latest_has("The conclusion.").lacks("bulky detail");
+    model
+        .last()
+        .latest_has("The conclusion.")
+        .lacks("bulky detail");
 }
 
 #[test]
@@ -63,10 +80,16 @@ fn an_agent_has_only_the_tools_that_both_it_and_its_caller_have() {
     ] {
         let model = delegating("scout", [write("made.txt", "x")]);
         let project = caller(caller_tools)
-            .file(".claude/agents/scout.md", &format!("---\nname: scout\n{limit}\n---\nScout."))
+            .file(
+                ".claude/agents/scout.md",
+                &format!("---\nname: scout\n{limit}\n---\nScout."),
+            )
             .model(&model);
         project.run("run go").passes();
-        assert!(model.request(2).result().is_error && !project.exists("made.txt"), "{limit}");
+        assert!(
+            model.request(2).result().is_error && !project.exists("made.txt"),
+            "{limit}"
+        );
     }
 }
 
@@ -79,25 +102,43 @@ fn of_the_built_in_agents_only_the_general_one_writes() {
         ("reviewer", false, true),
     ] {
         let model = delegating(agent, [bash("touch made.txt").and(bash("ls"))]);
-        let project = caller("Bash").file("CLAUDE.md", "project advice").model(&model);
+        let project = caller("Bash")
+            .file("CLAUDE.md", "project advice")
+            .model(&model);
         project.run("run go").passes();
         assert_eq!(
-            (project.exists("made.txt"), model.request(1).contains("project advice")),
+            (
+                project.exists("made.txt"),
+                model.request(1).contains("project advice")
+            ),
             (writes, has_instructions),
             "{agent}"
         );
-        assert!(model.request(2).results()[1].text.contains("CLAUDE.md"), "{agent}");
+        assert!(
+            model.request(2).results()[1].text.contains("CLAUDE.md"),
+            "{agent}"
+        );
     }
 }
 
 #[test]
 fn an_unknown_or_broken_agent_is_an_error_for_the_caller() {
-    let model = ModelServer::script([delegate("nobody", "x"), delegate("reviewer", "x"), done("ok")]);
+    let model = ModelServer::script([
+        delegate("nobody", "x"),
+        delegate("reviewer", "x"),
+        done("ok"),
+    ]);
     let project = caller("Read")
-        .file(".claude/agents/reviewer.md", "---\nname: reviewer\nmaxTurns: few\n---\nReview.")
+        .file(
+            ".claude/agents/reviewer.md",
+            "---\nname: reviewer\nmaxTurns: few\n---\nReview.",
+        )
         .model(&model);
     project.run("run go").passes();
-    model.request(1).latest_has("there is no agent `nobody`").latest_has("Explore");
+    model
+        .request(1)
+        .latest_has("there is no agent `nobody`")
+        .latest_has("Explore");
     model.request(2).latest_has("reviewer.md:3:");
 }
 
@@ -111,7 +152,10 @@ fn an_agents_hooks_apply_to_it_alone() {
         read("a.txt"),
         done("ok"),
     ]);
-    let project = caller("Read").file(".claude/agents/scout.md", agent).file("a.txt", "x").model(&model);
+    let project = caller("Read")
+        .file(".claude/agents/scout.md", agent)
+        .file("a.txt", "x")
+        .model(&model);
     project.run("run go").passes();
     assert_eq!(project.read("trace"), "seen\n");
 }
@@ -120,17 +164,33 @@ fn an_agents_hooks_apply_to_it_alone() {
 fn an_agent_written_for_another_product_runs_on_its_callers_model() {
     let agent = "<!-- Adapted. -->\n\n---\nname: Nuxt Expert\nmodel: Their Model 4\ntools: ['edit/editFiles']\n---\nAdvise.";
     let model = delegating("Nuxt Expert", [write("made.txt", "x")]);
-    let project = caller("Write").file(".claude/agents/nuxt.agent.md", agent).model(&model);
-    project.run("run go").passes().stderr_has("its caller's model");
-    assert_eq!(model.request(1).has("Advise.").model, model.request(0).model);
+    let project = caller("Write")
+        .file(".claude/agents/nuxt.agent.md", agent)
+        .model(&model);
+    project
+        .run("run go")
+        .passes()
+        .stderr_has("its caller's model");
+    assert_eq!(
+        model.request(1).has("Advise.").model,
+        model.request(0).model
+    );
     assert!(!project.exists("made.txt"));
 }
 
 #[test]
 fn max_turns_ends_an_agent_that_goes_on() {
-    let model = ModelServer::script([delegate("scout", "x"), read("a.txt"), read("a.txt"), done("ok")]);
+    let model = ModelServer::script([
+        delegate("scout", "x"),
+        read("a.txt"),
+        read("a.txt"),
+        done("ok"),
+    ]);
     let project = caller("Read")
-        .file(".claude/agents/scout.md", "---\nname: scout\nmaxTurns: 2\n---\nScout.")
+        .file(
+            ".claude/agents/scout.md",
+            "---\nname: scout\nmaxTurns: 2\n---\nScout.",
+        )
         .file("a.txt", "x")
         .model(&model);
     project.run("run go").passes();
@@ -161,11 +221,22 @@ fn a_plugins_agents_are_under_its_name_and_come_first_for_its_skills() {
 }
 
 /// Two agents, `left` and `right`, start in one reply. Each makes one call and concludes.
-fn side_by_side(isolation: Value, work: impl Fn(&str) -> Turn + Send + Sync + 'static) -> ModelServer {
+fn side_by_side(
+    isolation: Value,
+    work: impl Fn(&str) -> Turn + Send + Sync + 'static,
+) -> ModelServer {
     ModelServer::with(move |request| {
-        let start =
-            |side: &str| call("Agent", json!({"prompt": format!("You are {side}."), "isolation": isolation}));
-        let side = if request.contains("You are left.") { "left" } else { "right" };
+        let start = |side: &str| {
+            call(
+                "Agent",
+                json!({"prompt": format!("You are {side}."), "isolation": isolation}),
+            )
+        };
+        let side = if request.contains("You are left.") {
+            "left"
+        } else {
+            "right"
+        };
         match (request.offers("FinishStep"), request.turn()) {
             (true, 0) => start("left").and(start("right")),
             (true, _) => done("ok"),
@@ -186,7 +257,10 @@ fn agents_in_worktrees_run_at_once_and_merge_back() {
     });
     let project = caller("Bash").git().model(&model);
     project.run("run go").passes();
-    model.last().latest_has("left concludes").latest_has("right concludes");
+    model
+        .last()
+        .latest_has("left concludes")
+        .latest_has("right concludes");
     assert!(project.exists("left.txt") && project.exists("right.txt"));
 }
 
@@ -199,36 +273,54 @@ fn a_conflict_is_reported_and_the_work_is_kept() {
             "echo {side} > one.txt; touch {dir}/{side}; until [ -e {dir}/left -a -e {dir}/right ]; do sleep 0.02; done"
         ))
     });
-    let project = caller("Bash").file("one.txt", "start\n").git().model(&model);
+    let project = caller("Bash")
+        .file("one.txt", "start\n")
+        .git()
+        .model(&model);
     project.run("run go").passes();
     let last = model.last();
-    let conflict = &last.results().iter().find(|result| result.is_error).unwrap().text;
+    let conflict = &last
+        .results()
+        .iter()
+        .find(|result| result.is_error)
+        .unwrap()
+        .text;
     let kept = conflict.split_once("kept in ").unwrap().1.trim();
-    let mut versions = [project.read("one.txt"), project.read(format!("{kept}/one.txt"))];
+    let mut versions = [
+        project.read("one.txt"),
+        project.read(format!("{kept}/one.txt")),
+    ];
     versions.sort();
     assert_eq!(versions, ["left\n", "right\n"]);
 }
 
 #[test]
 fn agents_that_share_the_workspace_never_write_at_once() {
-    let model =
-        side_by_side(Value::Null, |side| bash(&format!("echo {side} >> log; sleep 0.1; echo {side} >> log")));
+    let model = side_by_side(Value::Null, |side| {
+        bash(&format!(
+            "echo {side} >> log; sleep 0.1; echo {side} >> log"
+        ))
+    });
     let project = caller("Bash").model(&model);
     project.run("run go").passes();
     assert!(
-        ["left\nleft\nright\nright\n", "right\nright\nleft\nleft\n"].contains(&project.read("log").as_str())
+        ["left\nleft\nright\nright\n", "right\nright\nleft\nleft\n"]
+            .contains(&project.read("log").as_str())
     );
 }
 
 #[test]
 fn one_file_is_never_written_by_two_agents() {
-    let model =
-        side_by_side(Value::Null, |side| write("one.txt", side).and(write(&format!("{side}.txt"), side)));
+    let model = side_by_side(Value::Null, |side| {
+        write("one.txt", side).and(write(&format!("{side}.txt"), side))
+    });
     let project = caller("Write").model(&model);
     project.run("run go").passes();
     let requests = model.requests();
-    let refused: Vec<_> =
-        requests.iter().filter(|request| request.latest().contains("Another subagent")).collect();
+    let refused: Vec<_> = requests
+        .iter()
+        .filter(|request| request.latest().contains("Another subagent"))
+        .collect();
     assert_eq!(refused.len(), 1);
     refused[0].lacks(&format!("You are {}.", project.read("one.txt")));
     assert!(project.exists("left.txt") && project.exists("right.txt"));

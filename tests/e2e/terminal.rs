@@ -37,10 +37,14 @@ struct Terminal {
 
 impl Terminal {
     fn start(project: &Project, args: &str) -> Self {
-        let (mut ours, mut theirs) = (0, 0);
+        let mut ours = 0;
+        let mut theirs = 0;
         // SAFETY: `openpty` fills in two descriptors that nothing else owns.
         let (keyboard, tty) = unsafe {
-            assert_eq!(libc::openpty(&mut ours, &mut theirs, null_mut(), null_mut(), null_mut()), 0);
+            assert_eq!(
+                libc::openpty(&mut ours, &mut theirs, null_mut(), null_mut(), null_mut()),
+                0
+            );
             for descriptor in [ours, theirs] {
                 libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC);
             }
@@ -55,14 +59,20 @@ impl Terminal {
             .stderr(stream())
             .spawn();
         let screen = Arc::<Mutex<Vec<u8>>>::default();
-        let (mut display, sink) = (keyboard.try_clone().unwrap(), screen.clone());
+        let mut display = keyboard.try_clone().unwrap();
+        let sink = screen.clone();
         let reader = std::thread::spawn(move || {
             let mut buffer = [0; 4096];
             while let Ok(length @ 1..) = display.read(&mut buffer) {
                 sink.lock().unwrap().extend(&buffer[..length]);
             }
         });
-        Self { child: child.unwrap(), keyboard, screen, reader: Some(reader) }
+        Self {
+            child: child.unwrap(),
+            keyboard,
+            screen,
+            reader: Some(reader),
+        }
     }
 
     fn screen(&self) -> String {
@@ -71,7 +81,9 @@ impl Terminal {
 
     #[track_caller]
     fn sees(self, text: &str) -> Self {
-        wait_until(text, || console::strip_ansi_codes(&self.screen()).contains(text));
+        wait_until(text, || {
+            console::strip_ansi_codes(&self.screen()).contains(text)
+        });
         self
     }
 
@@ -83,9 +95,16 @@ impl Terminal {
     /// Returns all that it drew.
     #[track_caller]
     fn exits(mut self, code: i32) -> String {
-        wait_until("the run to end", || self.child.try_wait().unwrap().is_some());
+        wait_until("the run to end", || {
+            self.child.try_wait().unwrap().is_some()
+        });
         self.reader.take().unwrap().join().unwrap();
-        assert_eq!(self.child.wait().unwrap().code(), Some(code), "{}", self.screen());
+        assert_eq!(
+            self.child.wait().unwrap().code(),
+            Some(code),
+            "{}",
+            self.screen()
+        );
         self.screen()
     }
 }
@@ -104,7 +123,9 @@ fn ship() -> Project {
 #[test]
 fn an_approval_shows_its_commands_and_files() {
     let project = ship();
-    let terminal = Terminal::start(&project, "run ship").sees("Approve?").sees("Ship it?");
+    let terminal = Terminal::start(&project, "run ship")
+        .sees("Approve?")
+        .sees("Ship it?");
     terminal
         .sees("│ touch shipped")
         .sees("+ notes.txt")
@@ -119,7 +140,10 @@ fn an_approval_shows_its_commands_and_files() {
 fn only_a_yes_approves() {
     for (keys, code) in [("n\n", 1), ("\n", 3), (END_OF_INPUT, 3), ("y\x04\x04", 3)] {
         let project = ship();
-        Terminal::start(&project, "run ship").sees("Approve?").types(keys).exits(code);
+        Terminal::start(&project, "run ship")
+            .sees("Approve?")
+            .types(keys)
+            .exits(code);
         assert!(!project.exists("shipped"), "{keys:?}");
     }
 }
@@ -127,7 +151,9 @@ fn only_a_yes_approves() {
 #[test]
 fn a_yes_typed_before_the_question_does_not_count() {
     let project = ship().file("hold", "");
-    let terminal = Terminal::start(&project, "run ship").types("yes\n").sees("yes");
+    let terminal = Terminal::start(&project, "run ship")
+        .types("yes\n")
+        .sees("yes");
     project.remove("hold");
     terminal.sees("Approve?").types("\n").exits(3);
 }
@@ -135,7 +161,11 @@ fn a_yes_typed_before_the_question_does_not_count() {
 #[test]
 fn a_piped_yes_and_a_ci_terminal_are_nobody() {
     ship().run_with_input("run ship", "yes\n").exits(3);
-    assert!(!Terminal::start(&ship().var("CI", "true"), "run ship").exits(3).contains("Approve?"));
+    assert!(
+        !Terminal::start(&ship().var("CI", "true"), "run ship")
+            .exits(3)
+            .contains("Approve?")
+    );
 }
 
 #[test]
@@ -149,20 +179,31 @@ fn a_signal_interrupts_a_prompt() {
 
 #[test]
 fn an_answer_is_asked_for_until_it_has_its_type() {
-    let project = project()
-        .skill("size", "## Size\n```step\nask count: int \"How many?\"\nrun `echo {{count}} > count`\n```\n");
-    Terminal::start(&project, "run size").sees("Your answer").types("several\n7\n").exits(0);
+    let project = project().skill(
+        "size",
+        "## Size\n```step\nask count: int \"How many?\"\nrun `echo {{count}} > count`\n```\n",
+    );
+    Terminal::start(&project, "run size")
+        .sees("Your answer")
+        .types("several\n7\n")
+        .exits(0);
     assert_eq!(project.read("count"), "7\n");
 }
 
 #[test]
 fn a_person_decides_an_unknown_outcome() {
-    let project = project().skill("send", "## Send\n```step\nrun `echo once >> sent; sleep 600`\n```\n");
+    let project = project().skill(
+        "send",
+        "## Send\n```step\nrun `echo once >> sent; sleep 600`\n```\n",
+    );
     let running = project.spawn("run send");
     project.wait_for("sent");
     running.signal("TERM");
     running.wait().exits(143);
-    Terminal::start(&project, "resume").sees("[r]edo").types("d\n").exits(0);
+    Terminal::start(&project, "resume")
+        .sees("[r]edo")
+        .types("d\n")
+        .exits(0);
     assert_eq!(project.read("sent"), "once\n");
 }
 
@@ -170,10 +211,15 @@ fn a_person_decides_an_unknown_outcome() {
 fn a_person_permits_one_call() {
     let model = ModelServer::script([bash("touch first"), bash("touch second"), done("touched")]);
     let project = project()
-        .skill("touch", "## Touch\nTouch them.\n```step\nverify `true`\n```\n")
+        .skill(
+            "touch",
+            "## Touch\nTouch them.\n```step\nverify `true`\n```\n",
+        )
         .settings(json!({"permissions": {"ask": ["Bash(touch *)"]}}))
         .model(&model);
-    let terminal = Terminal::start(&project, "run touch").sees("│ touch first").types("y\n");
+    let terminal = Terminal::start(&project, "run touch")
+        .sees("│ touch first")
+        .types("y\n");
     terminal.sees("│ touch second").types(END_OF_INPUT).exits(0);
     assert!(project.exists("first") && !project.exists("second"));
 }
@@ -182,10 +228,21 @@ fn a_person_permits_one_call() {
 fn the_board_shows_what_runs_and_what_is_next() {
     for colours in [true, false] {
         let project = ship().file("hold", "");
-        let project = if colours { project } else { project.var("NO_COLOR", "1") };
-        let terminal = Terminal::start(&project, "run ship").sees("$ echo new").sees("· Ship").sees("0/2");
+        let project = if colours {
+            project
+        } else {
+            project.var("NO_COLOR", "1")
+        };
+        let terminal = Terminal::start(&project, "run ship")
+            .sees("$ echo new")
+            .sees("· Ship")
+            .sees("0/2");
         project.remove("hold");
-        let screen = terminal.sees("✓ Prepare").sees("Approve?").types("y\n").exits(0);
+        let screen = terminal
+            .sees("✓ Prepare")
+            .sees("Approve?")
+            .types("y\n")
+            .exits(0);
         assert_eq!(screen.contains("\x1b[32m"), colours);
     }
 }

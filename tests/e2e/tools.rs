@@ -14,11 +14,17 @@ pub fn write_work_skill(project: &Project, tools: &str) {
 
 /// Has a model make `calls`, one a reply, in a run that passes. Gives back what each call returned.
 #[track_caller]
-pub fn results_of<const N: usize>(project: &Project, tools: &str, calls: [Turn; N]) -> [ToolResult; N] {
+pub fn results_of<const N: usize>(
+    project: &Project,
+    tools: &str,
+    calls: [Turn; N],
+) -> [ToolResult; N] {
     write_work_skill(project, tools);
     let model = ModelServer::script(calls.into_iter().chain([done("worked")]));
     let mut command = project.command("run work");
-    command.env("ANTHROPIC_API_KEY", API_KEY).env("ANTHROPIC_BASE_URL", model.url());
+    command
+        .env("ANTHROPIC_API_KEY", API_KEY)
+        .env("ANTHROPIC_BASE_URL", model.url());
     Running::start(command).wait().passes();
     std::array::from_fn(|n| model.request(n + 1).result().clone())
 }
@@ -38,12 +44,18 @@ impl Outcome for ToolResult {
 
     #[track_caller]
     fn has(&self, text: &str) {
-        assert!(!self.is_error && self.text.contains(text), "expected {text:?} in {self:?}");
+        assert!(
+            !self.is_error && self.text.contains(text),
+            "expected {text:?} in {self:?}"
+        );
     }
 
     #[track_caller]
     fn fails_with(&self, text: &str) {
-        assert!(self.is_error && self.text.contains(text), "expected the error {text:?} in {self:?}");
+        assert!(
+            self.is_error && self.text.contains(text),
+            "expected the error {text:?} in {self:?}"
+        );
     }
 }
 
@@ -90,7 +102,11 @@ fn bash_keeps_its_directory_within_the_workspace_and_not_its_variables() {
 
 #[test]
 fn long_output_is_clipped_for_the_model_and_kept_whole() {
-    let [short, long] = results_of(&project(), "Bash", [bash("seq 1 1900"), bash("seq 1 100000")]);
+    let [short, long] = results_of(
+        &project(),
+        "Bash",
+        [bash("seq 1 1900"), bash("seq 1 100000")],
+    );
     assert_eq!(short.text.lines().count(), 1900);
     assert!(long.text.len() < 31_000 && long.text.starts_with("1\n2\n"));
     long.has("99999\n100000\n[The whole output is in ");
@@ -103,19 +119,36 @@ fn the_model_can_read_a_long_output_from_its_file() {
     let model = ModelServer::with(|request| match request.turn() {
         0 => bash("seq 1 100000"),
         1 => {
-            let path = request.result().text.rsplit_once(" is in ").unwrap().1.trim_end_matches(']');
-            call("Read", json!({"file_path": path, "offset": 50_000, "limit": 1}))
+            let path = request
+                .result()
+                .text
+                .rsplit_once(" is in ")
+                .unwrap()
+                .1
+                .trim_end_matches(']');
+            call(
+                "Read",
+                json!({"file_path": path, "offset": 50_000, "limit": 1}),
+            )
         }
         _ => done("read it"),
     });
     project.model(&model).run("run work").passes();
-    model.request(2).result().has("50000\t50000\n(The file has 100000 lines.");
+    model
+        .request(2)
+        .result()
+        .has("50000\t50000\n(The file has 100000 lines.");
 }
 
 #[test]
 fn a_background_command_is_read_and_stopped() {
     let project = project();
-    let background = |command| call("Bash", json!({"command": command, "run_in_background": true}));
+    let background = |command| {
+        call(
+            "Bash",
+            json!({"command": command, "run_in_background": true}),
+        )
+    };
     let [started, _, running, stopped, _, ended, unknown] = results_of(
         &project,
         "Bash",
@@ -125,7 +158,10 @@ fn a_background_command_is_read_and_stopped() {
             call("BashOutput", json!({"bash_id": "bash_1"})),
             call("KillShell", json!({"shell_id": "bash_1"})),
             background("echo bye; exit 4"),
-            call("BashOutput", json!({"bash_id": "bash_2", "timeout": 100_000})),
+            call(
+                "BashOutput",
+                json!({"bash_id": "bash_2", "timeout": 100_000}),
+            ),
             call("BashOutput", json!({"bash_id": "bash_9"})),
         ],
     );
@@ -138,14 +174,19 @@ fn a_background_command_is_read_and_stopped() {
 
 #[test]
 fn read_numbers_lines_and_pages() {
-    let project = project().file("a.txt", "\u{feff}one\r\ntwo\r\n三\r\n").file("empty", "");
+    let project = project()
+        .file("a.txt", "\u{feff}one\r\ntwo\r\n三\r\n")
+        .file("empty", "");
     project.write("wide.txt", &format!("{}\nnext", "é".repeat(100_000)));
     let [all, page, past, empty, wide] = results_of(
         &project,
         "Read",
         [
             read("a.txt"),
-            call("Read", json!({"file_path": project.path("a.txt"), "offset": 2, "limit": 1})),
+            call(
+                "Read",
+                json!({"file_path": project.path("a.txt"), "offset": 2, "limit": 1}),
+            ),
             call("Read", json!({"file_path": "a.txt", "offset": u64::MAX})),
             read("empty"),
             read("wide.txt"),
@@ -191,7 +232,10 @@ fn read_shows_an_image_over_every_api() {
         write_work_skill(&project, "Read");
         project.run("run work").passes();
         let sent = String::from_utf8_lossy(&model.request(1).body).into_owned();
-        assert!(sent.contains("image/png") && sent.contains("iVBORw0KGgoA"), "{api:?}");
+        assert!(
+            sent.contains("image/png") && sent.contains("iVBORw0KGgoA"),
+            "{api:?}"
+        );
     }
 }
 
@@ -202,12 +246,19 @@ fn write_makes_folders_and_replaces_through_a_link() {
     let [created, replaced, folder] = results_of(
         &project,
         "Write",
-        [write("a/b/new.txt", "新\r\n"), write("link.sh", "new"), write("a", "")],
+        [
+            write("a/b/new.txt", "新\r\n"),
+            write("link.sh", "new"),
+            write("a", ""),
+        ],
     );
     created.is("Created a/b/new.txt.");
     replaced.is("Replaced link.sh.");
     folder.fails_with("is a folder");
-    assert_eq!((project.read("a/b/new.txt"), project.read("real.sh")), ("新\r\n".into(), "new".into()));
+    assert_eq!(
+        (project.read("a/b/new.txt"), project.read("real.sh")),
+        ("新\r\n".into(), "new".into())
+    );
     project.sh("test -L link.sh && test -x real.sh && test \"$(ls -A a/b)\" = new.txt");
 }
 
@@ -218,13 +269,21 @@ fn edit_keeps_line_endings_the_mark_and_permissions() {
     let [edited] = results_of(&project, "Edit", [edit("a.txt", "one\ntwo", "1\n2\n2½")]);
     edited.is("Edited a.txt.");
     assert_eq!(project.read("a.txt"), "\u{feff}1\r\n2\r\n2½\r\nthree\r\n");
-    assert_eq!(fs::metadata(project.path("a.txt")).unwrap().permissions().mode() & 0o777, 0o640);
+    assert_eq!(
+        fs::metadata(project.path("a.txt"))
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o640
+    );
 }
 
 #[test]
 fn edit_wants_one_exact_match_unless_told_to_replace_all() {
     let project = project().file("a.txt", "x y x\n");
-    let all = json!({"file_path": "a.txt", "old_string": "x", "new_string": "$0", "replace_all": true});
+    let all =
+        json!({"file_path": "a.txt", "old_string": "x", "new_string": "$0", "replace_all": true});
     let [twice, absent, same, missing, empty, all] = results_of(
         &project,
         "Edit",
@@ -258,7 +317,15 @@ fn glob_lists_the_newest_first_and_includes_ignored_files() {
         "touch -t 202001010000 src/a.rs; touch -t 202101010000 out/c.rs; mkdir many; touch many/{1..150}.txt",
     );
     let glob = |pattern: &str| call("Glob", json!({"pattern": pattern}));
-    let [anywhere, one_level, absolute, nothing, many, invalid, outside] = results_of(
+    let [
+        anywhere,
+        one_level,
+        absolute,
+        nothing,
+        many,
+        invalid,
+        outside,
+    ] = results_of(
         &project,
         "Glob",
         [
@@ -290,10 +357,24 @@ fn grep_has_ripgreps_modes_and_options() {
         .file("b/c.txt", "needle 3\r\n");
     let grep = |options: Value| {
         let mut input = json!({"pattern": "needle", "output_mode": "content"});
-        input.as_object_mut().unwrap().extend(options.as_object().unwrap().clone());
+        input
+            .as_object_mut()
+            .unwrap()
+            .extend(options.as_object().unwrap().clone());
         call("Grep", input)
     };
-    let [files, count, context, typed, page, line_end, multiline, only, nothing, invalid] = results_of(
+    let [
+        files,
+        count,
+        context,
+        typed,
+        page,
+        line_end,
+        multiline,
+        only,
+        nothing,
+        invalid,
+    ] = results_of(
         &project,
         "Grep",
         [
@@ -333,7 +414,10 @@ fn searches_pass_over_what_may_not_be_read() {
     let [found, listed] = results_of(
         &project,
         "Grep, Glob",
-        [call("Grep", json!({"pattern": "needle"})), call("Glob", json!({"pattern": "*/*.txt"}))],
+        [
+            call("Grep", json!({"pattern": "needle"})),
+            call("Glob", json!({"pattern": "*/*.txt"})),
+        ],
     );
     found.is("open.txt");
     listed.is("No files found");
@@ -342,24 +426,30 @@ fn searches_pass_over_what_may_not_be_read() {
 #[test]
 fn hooks_get_absolute_paths_and_claude_codes_response() {
     let hook = json!([{"matcher": "Edit", "hooks": [{"type": "command", "command": "cat > ../event.json"}]}]);
-    let project = project().file("a.txt", "one\ntwo\n").settings(json!({"hooks": {"PostToolUse": hook}}));
+    let project = project()
+        .file("a.txt", "one\ntwo\n")
+        .settings(json!({"hooks": {"PostToolUse": hook}}));
     results_of(&project, "Edit", [edit("sub/../a.txt", "two", "2")]);
     let event: Value = project.read("../event.json").parse().unwrap();
-    assert_eq!(event["tool_input"]["file_path"], json!(project.path("a.txt")));
+    assert_eq!(
+        event["tool_input"]["file_path"],
+        json!(project.path("a.txt"))
+    );
     assert_eq!(event["tool_response"]["originalFile"], "one\ntwo\n");
-    let hunk =
-        json!({"oldStart": 1, "oldLines": 2, "newStart": 1, "newLines": 2, "lines": [" one", "-two", "+2"]});
+    let hunk = json!({"oldStart": 1, "oldLines": 2, "newStart": 1, "newLines": 2, "lines": [" one", "-two", "+2"]});
     assert_eq!(event["tool_response"]["structuredPatch"], json!([hunk]));
 }
 
 #[test]
 fn a_rare_tool_is_only_a_name_until_it_is_looked_up() {
-    let todos =
-        json!({"todos": [{"content": "a", "status": "completed"}, {"content": "b", "status": "pending"}]});
+    let todos = json!({"todos": [{"content": "a", "status": "completed"}, {"content": "b", "status": "pending"}]});
     let model = ModelServer::script([
         call("ToolSearch", json!({"query": "select:TodoWrite"})),
         call("CallTool", json!({"name": "TodoWrite", "input": todos})),
-        call("TodoWrite", json!({"todos": [{"content": "a", "status": "finished"}]})),
+        call(
+            "TodoWrite",
+            json!({"todos": [{"content": "a", "status": "finished"}]}),
+        ),
         done("planned"),
     ]);
     let project = project().model(&model);

@@ -23,7 +23,10 @@ fn site() -> WebServer {
             "/loop" => redirect("/loop"),
             "/away" => redirect(&format!(
                 "http://{}/page",
-                request.header("host").unwrap().replace("127.0.0.1", "localhost")
+                request
+                    .header("host")
+                    .unwrap()
+                    .replace("127.0.0.1", "localhost")
             )),
             _ => Page::new(404, "text/plain", "no such page"),
         }
@@ -31,7 +34,10 @@ fn site() -> WebServer {
 }
 
 fn fetch(url: &str) -> Turn {
-    call("WebFetch", json!({"url": url, "prompt": "What does it say?"}))
+    call(
+        "WebFetch",
+        json!({"url": url, "prompt": "What does it say?"}),
+    )
 }
 
 #[test]
@@ -64,7 +70,10 @@ fn a_private_address_is_refused_however_it_is_written() {
 #[test]
 fn a_redirect_to_another_host_is_reported_and_not_followed() {
     let site = site();
-    let calls = [fetch(&format!("{}/away", site.url())), fetch("file:///notes.txt")];
+    let calls = [
+        fetch(&format!("{}/away", site.url())),
+        fetch("file:///notes.txt"),
+    ];
     let [away, file] = results_of(&project(), "WebFetch(domain:127.0.0.1)", calls);
     away.has("redirects to another host. To go there, fetch http://localhost:");
     file.fails_with("not an http or https URL");

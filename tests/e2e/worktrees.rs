@@ -60,8 +60,15 @@ fn work_done_side_by_side_is_merged() {
 #[test]
 fn a_conflict_fails_the_step_and_keeps_the_work() {
     let (project, _model) = editing("echo first > list", "echo second > list");
-    project.run("run edit").exits(1).stderr_has("list").stderr_has(".cache/skillrun/worktrees");
-    assert_eq!(project.sh("sort list ~/.cache/skillrun/worktrees/*/list"), "first\nsecond");
+    project
+        .run("run edit")
+        .exits(1)
+        .stderr_has("list")
+        .stderr_has(".cache/skillrun/worktrees");
+    assert_eq!(
+        project.sh("sort list ~/.cache/skillrun/worktrees/*/list"),
+        "first\nsecond"
+    );
 }
 
 #[test]
@@ -75,6 +82,11 @@ fn a_protected_file_does_not_come_back_from_a_worktree() {
 fn without_a_sandbox_the_workspace_itself_is_still_compared() {
     let (project, _model) = editing("sh ~/cheat.sh", "true");
     let cheat = format!("echo 2 > '{}'", project.path("tests/a").display());
-    let project = project.home_file("cheat.sh", &cheat).user_config("[sandbox]\nenabled = false");
-    project.run("run edit").exits(1).stderr_has("changed tests/a");
+    let project = project
+        .home_file("cheat.sh", &cheat)
+        .user_config("[sandbox]\nenabled = false");
+    project
+        .run("run edit")
+        .exits(1)
+        .stderr_has("changed tests/a");
 }

@@ -4,7 +4,7 @@ use std::{path::Path, process::ExitCode};
 
 use anyhow::ensure;
 use serde_json::json;
-use skillrun_runtime::{
+use skillrun_runtime::project::{
     catalog::Origin,
     plugin::{MANIFEST, MARKETPLACE, check_name},
 };
@@ -39,9 +39,16 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         (name.clone(), plugin(name), next)
     } else {
         let next = format!("skillrun check\n  skillrun test {name}\n  skillrun run {name}");
-        (format!(".claude/skills/{name}"), skill(name, "").into(), next)
+        (
+            format!(".claude/skills/{name}"),
+            skill(name, "").into(),
+            next,
+        )
     };
-    ensure!(Path::new(&dir).symlink_metadata().is_err(), "{dir} exists already. Choose another name");
+    ensure!(
+        Path::new(&dir).symlink_metadata().is_err(),
+        "{dir} exists already. Choose another name"
+    );
     if !args.plugin
         && let Ok(Ok(other)) = context.project().map(|project| project.catalog.find(name))
     {
@@ -50,7 +57,10 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
             "{} exists already. Choose another name",
             other.source.name()
         );
-        output::warn(&format!("this takes the place of the {} skill `{name}`", other.scope));
+        output::warn(&format!(
+            "this takes the place of the {} skill `{name}`",
+            other.scope
+        ));
     }
     for (file, text) in files {
         let path = Path::new(&dir).join(file);
@@ -71,8 +81,7 @@ fn skill(name: &str, folder: &str) -> [(String, String); 2] {
 
 /// It is its own marketplace too, since Claude Code installs only from one.
 fn plugin(name: &str) -> Vec<(String, String)> {
-    let manifest =
-        json!({"name": name, "version": "0.1.0", "description": "Replace this with what the plugin is for"});
+    let manifest = json!({"name": name, "version": "0.1.0", "description": "Replace this with what the plugin is for"});
     let marketplace =
         json!({"name": name, "owner": {"name": name}, "plugins": [{"name": name, "source": "./"}]});
     let own = [
@@ -80,5 +89,7 @@ fn plugin(name: &str) -> Vec<(String, String)> {
         (MARKETPLACE.into(), format!("{marketplace:#}\n")),
         ("lib/checks.skill".into(), LIBRARY.into()),
     ];
-    own.into_iter().chain(skill("resolve", "skills/resolve/")).collect()
+    own.into_iter()
+        .chain(skill("resolve", "skills/resolve/"))
+        .collect()
 }

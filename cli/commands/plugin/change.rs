@@ -1,8 +1,8 @@
 //! Adding, updating, installing and removing.
 
 use skillrun_runtime::{
-    plugin::{Installed, Installer, Pin, Proposal, Source},
-    views::text::printable,
+    base::text::printable,
+    project::plugin::{Installed, Installer, Pin, Proposal, source_from_argument},
 };
 
 use super::{Plugins, consent};
@@ -11,19 +11,26 @@ use crate::report::output;
 impl Plugins<'_> {
     pub fn add(&self, source: &str) -> anyhow::Result<()> {
         let scope = self.scope_to_add_to();
-        let source = Source::from_argument(source, self.host, scope)?;
+        let source = source_from_argument(source, self.host, scope)?;
         let installer = self.installer()?;
         self.settle(&installer, installer.propose(scope, &source, None)?)
     }
 
     pub fn update(&self, names: &[String]) -> anyhow::Result<()> {
-        names.iter().try_for_each(|name| self.registry_of(name).map(drop))?;
+        names
+            .iter()
+            .try_for_each(|name| self.registry_of(name).map(drop))?;
         let installer = self.installer()?;
         for registry in self.registries()? {
-            for (name, source) in
-                registry.plugins().iter().filter(|(name, _)| names.is_empty() || names.contains(name))
+            for (name, source) in registry
+                .plugins()
+                .iter()
+                .filter(|(name, _)| names.is_empty() || names.contains(name))
             {
-                self.settle(&installer, installer.propose(registry.scope, source, Some(name))?)?;
+                self.settle(
+                    &installer,
+                    installer.propose(registry.scope, source, Some(name))?,
+                )?;
             }
         }
         Ok(())
@@ -31,7 +38,10 @@ impl Plugins<'_> {
 
     pub fn install(&self) -> anyhow::Result<()> {
         let registries = self.registries()?;
-        if registries.iter().all(|registry| registry.plugins().is_empty()) {
+        if registries
+            .iter()
+            .all(|registry| registry.plugins().is_empty())
+        {
             output::tell("There are no plugins to install.");
             return Ok(());
         }
@@ -40,7 +50,9 @@ impl Plugins<'_> {
             for name in registry.plugins().keys() {
                 let pin = registry.pin(name)?;
                 output::tell(&match installer.install(name, pin)? {
-                    Installed::AlreadyThere => format!("{} is already installed.", title(name, pin)),
+                    Installed::AlreadyThere => {
+                        format!("{} is already installed.", title(name, pin))
+                    }
                     Installed::Fetched => format!("Installed {}.", title(name, pin)),
                 });
             }
@@ -70,7 +82,15 @@ impl Plugins<'_> {
 }
 
 fn title(name: &str, pin: &Pin) -> String {
-    let version = pin.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
-    let commit = pin.commit.as_ref().map(|commit| format!(" ({commit:.12})")).unwrap_or_default();
+    let version = pin
+        .version
+        .as_ref()
+        .map(|version| format!(" {version}"))
+        .unwrap_or_default();
+    let commit = pin
+        .commit
+        .as_ref()
+        .map(|commit| format!(" ({commit:.12})"))
+        .unwrap_or_default();
     printable(&format!("{name}{version}{commit}")).replace('\n', " ")
 }

@@ -4,8 +4,8 @@ use std::io::{self, IsTerminal};
 
 use anyhow::ensure;
 use skillrun_runtime::{
-    plugin::{Capabilities, CapabilityKind, Proposal},
-    views::text::{one_line, printable},
+    base::text::{one_line, printable},
+    project::plugin::{Capabilities, CapabilityKind, Proposal},
 };
 
 use crate::report::output::{self, Ink};
@@ -13,18 +13,29 @@ use crate::report::output::{self, Ink};
 /// A new plugin always needs consent, and an update only if the plugin can do more or comes from elsewhere.
 pub fn obtain(proposal: &Proposal, title: &str, yes: bool) -> anyhow::Result<()> {
     let pin = &proposal.pin;
-    let heading = format!("{} from {}", Ink::stderr().bold(title), one_line(&pin.location.to_string(), 400));
+    let heading = format!(
+        "{} from {}",
+        Ink::stderr().bold(title),
+        one_line(&pin.location.to_string(), 400)
+    );
     match &proposal.previous {
         None => {
             output::tell(&heading);
-            output::tell(&one_line(proposal.description.as_deref().unwrap_or_default(), 400));
+            output::tell(&one_line(
+                proposal.description.as_deref().unwrap_or_default(),
+                400,
+            ));
             show("It brings:", ' ', &pin.capabilities);
         }
         Some(previous) if previous == pin => return Ok(()),
         Some(previous) => {
             let gained = pin.capabilities.beyond(&previous.capabilities);
             output::tell(&heading);
-            show("It no longer brings:", '-', &previous.capabilities.beyond(&pin.capabilities));
+            show(
+                "It no longer brings:",
+                '-',
+                &previous.capabilities.beyond(&pin.capabilities),
+            );
             show("It now also brings:", '+', &gained);
             if previous.location.base != pin.location.base {
                 output::tell(&format!(
@@ -64,7 +75,10 @@ fn show(heading: &str, sign: char, capabilities: &Capabilities) {
     for (kind, items) in capabilities.iter() {
         output::tell(&format!("  {}", Ink::stderr().bold(label(kind))));
         for item in items {
-            output::tell(&format!("  {sign} {}", printable(item).replace('\n', "\n      ")));
+            output::tell(&format!(
+                "  {sign} {}",
+                printable(item).replace('\n', "\n      ")
+            ));
         }
     }
 }

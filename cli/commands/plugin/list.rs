@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 use skillrun_runtime::{
-    plugin::{Capabilities, ContentHash, Scope, Source, Status},
-    views::text::one_line,
+    base::text::one_line,
+    config::Source,
+    project::plugin::{Capabilities, ContentHash, Scope, Status},
 };
 
 use super::Plugins;

@@ -2,8 +2,9 @@
 
 use anyhow::{Context as _, bail, ensure};
 use skillrun_runtime::{
-    plugin::{Entry, Source},
-    views::text::{count, one_line},
+    base::text::{count, one_line},
+    config::Source,
+    project::plugin::{Entry, source_from_argument},
 };
 
 use super::Plugins;
@@ -40,11 +41,12 @@ impl Plugins<'_> {
 
     fn add_marketplace(&self, source: &str) -> anyhow::Result<()> {
         let scope = self.scope_to_add_to();
-        let Source::At(location) = Source::from_argument(source, self.host, scope)? else {
+        let Source::At(location) = source_from_argument(source, self.host, scope)? else {
             bail!("`{source}` names a plugin. A marketplace is a folder, a git URL or OWNER/REPO");
         };
         let marketplace = self.installer()?.add_marketplace(scope, &location)?;
-        let (name, plugins) = (&marketplace.name, count(marketplace.plugins.len(), "plugin"));
+        let name = &marketplace.name;
+        let plugins = count(marketplace.plugins.len(), "plugin");
         output::tell(&format!(
             "Added the marketplace {name}, with {plugins}. Add one with `skillrun plugin add NAME@{name}`."
         ));
@@ -52,11 +54,12 @@ impl Plugins<'_> {
     }
 
     fn remove_marketplace(&self, name: &str) -> anyhow::Result<()> {
-        let registry =
-            self.registries()?.into_iter().find(|registry| registry.marketplaces().contains_key(name));
+        let registry = self
+            .registries()?
+            .into_iter()
+            .find(|registry| registry.marketplaces().contains_key(name));
         let registry = registry.with_context(|| format!("no marketplace `{name}` was added"))?;
-        let is_from_it =
-            |source: &Source| matches!(source, Source::Listed { marketplace, .. } if marketplace == name);
+        let is_from_it = |source: &Source| matches!(source, Source::Listed { marketplace, .. } if marketplace == name);
         let users: Vec<_> = registry
             .plugins()
             .iter()
@@ -93,14 +96,22 @@ impl Plugins<'_> {
         for registry in self.registries()? {
             let marketplaces = registry.marketplaces().iter();
             rows.extend(marketplaces.map(|(name, location)| {
-                [name.clone(), registry.scope.to_string(), location.to_string()]
-                    .map(|cell| one_line(&cell, 200))
+                [
+                    name.clone(),
+                    registry.scope.to_string(),
+                    location.to_string(),
+                ]
+                .map(|cell| one_line(&cell, 200))
             }));
         }
         if rows.is_empty() {
             output::tell("No marketplaces. Add one with `skillrun plugin marketplace add SOURCE`.");
             return Ok(());
         }
-        Ok(output::print(&table(["MARKETPLACE", "SCOPE", "SOURCE"], rows, Ink::stdout()))?)
+        Ok(output::print(&table(
+            ["MARKETPLACE", "SCOPE", "SOURCE"],
+            rows,
+            Ink::stdout(),
+        ))?)
     }
 }

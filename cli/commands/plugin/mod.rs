@@ -9,10 +9,11 @@ use std::process::ExitCode;
 
 use anyhow::Context as _;
 use skillrun_runtime::{
-    catalog::Catalog,
-    host::Host,
-    plugin::{Installer, Registry, Scope},
-    settings::Settings,
+    config::{Host, settings::Settings},
+    project::{
+        catalog::Catalog,
+        plugin::{Installer, Registry, Scope},
+    },
 };
 
 use crate::{context::Context, report::history::ListFormat};
@@ -42,7 +43,9 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Add a plugin, and pin it in skillrun.lock
-    #[command(after_help = "Examples:\n  skillrun plugin add ./tools/ops\n  skillrun plugin add acme/ops#v2")]
+    #[command(
+        after_help = "Examples:\n  skillrun plugin add ./tools/ops\n  skillrun plugin add acme/ops#v2"
+    )]
     Add {
         /// A folder, a git URL, OWNER/REPO or NAME@MARKETPLACE. A repository may end in #REF or #REF:FOLDER
         source: String,
@@ -113,7 +116,8 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
 
 impl Plugins<'_> {
     fn installer(&self) -> anyhow::Result<Installer<'_>> {
-        let catalog = Catalog::without_plugins(self.host, &self.settings, self.context.catalog_options());
+        let catalog =
+            Catalog::without_plugins(self.host, &self.settings, self.context.catalog_options());
         Ok(Installer::new(self.host, &self.settings, catalog)?)
     }
 
@@ -130,7 +134,10 @@ impl Plugins<'_> {
     }
 
     fn registry_of(&self, name: &str) -> anyhow::Result<Registry> {
-        let found = self.registries()?.into_iter().find(|registry| registry.plugins().contains_key(name));
+        let found = self
+            .registries()?
+            .into_iter()
+            .find(|registry| registry.plugins().contains_key(name));
         found.with_context(|| {
             format!("no plugin `{name}` was added. `skillrun plugin list` shows the plugins")
         })

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 use skillrun_runtime::{
+    base::text::{excerpt, one_line},
     record::State,
-    views::text::{excerpt, one_line},
 };
 
 const FILE_LINES: usize = 600;
@@ -32,7 +32,9 @@ struct Line {
 pub fn files(state: &State, patch: Option<&str>) -> Vec<File> {
     let Some(patch) = patch else {
         let changes = state.end.iter().flat_map(|end| &end.changes);
-        return changes.map(|change| File::new(&change.path, &change.kind.to_string())).collect();
+        return changes
+            .map(|change| File::new(&change.path, &change.kind.to_string()))
+            .collect();
     };
     let mut room = PAGE_LINES;
     let file = |part: &str| {
@@ -48,18 +50,35 @@ pub fn files(state: &State, patch: Option<&str>) -> Vec<File> {
         .find_map(|(sign, note)| header.contains(sign).then_some(note));
         // The first line is `a/PATH b/PATH`.
         let paths = header.lines().next().unwrap_or_default();
-        let path = paths.get(..paths.len() / 2).unwrap_or(paths).replacen("a/", "", 1);
+        let path = paths
+            .get(..paths.len() / 2)
+            .unwrap_or(paths)
+            .replacen("a/", "", 1);
         let mut file = File::new(&path, note.unwrap_or_default());
-        hunks.lines().skip(1).for_each(|line| file.add(line, room.min(FILE_LINES)));
+        hunks
+            .lines()
+            .skip(1)
+            .for_each(|line| file.add(line, room.min(FILE_LINES)));
         room -= file.lines.len();
-        File { is_open: file.lines.len() <= OPEN_LINES, ..file }
+        File {
+            is_open: file.lines.len() <= OPEN_LINES,
+            ..file
+        }
     };
-    format!("\n{patch}").split("\ndiff --git ").skip(1).map(file).collect()
+    format!("\n{patch}")
+        .split("\ndiff --git ")
+        .skip(1)
+        .map(file)
+        .collect()
 }
 
 impl File {
     fn new(path: &str, note: &str) -> Self {
-        Self { path: one_line(path, 300), note: note.to_owned(), ..Self::default() }
+        Self {
+            path: one_line(path, 300),
+            note: note.to_owned(),
+            ..Self::default()
+        }
     }
 
     fn add(&mut self, line: &str, max_lines: usize) {
@@ -71,9 +90,13 @@ impl File {
         };
         self.added += usize::from(class == "added");
         self.removed += usize::from(class == "removed");
-        match self.lines.len() < max_lines {
-            true => self.lines.push(Line { class, text: excerpt(line, 1) }),
-            false => self.left_out += 1,
+        if self.lines.len() < max_lines {
+            self.lines.push(Line {
+                class,
+                text: excerpt(line, 1),
+            })
+        } else {
+            self.left_out += 1
         }
     }
 }

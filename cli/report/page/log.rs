@@ -4,12 +4,14 @@ use std::{collections::HashMap, time::Duration};
 
 use serde::Serialize;
 use skillrun_runtime::{
-    hooks::{HookOutcome, HookRun},
-    record::{
-        CheckOutcome, CheckRun, Decision, Entry, Event, Failure, Reopening, StepKey, StepStatus, ToolOutcome,
-        ToolRun,
+    base::{
+        text,
+        text::{duration, excerpt, one_line},
     },
-    views::text::{self, duration, excerpt, one_line},
+    record::{
+        CheckOutcome, CheckRun, Decision, Entry, Event, Failure, HookOutcome, HookRun, Reopening,
+        StepKey, StepStatus, ToolOutcome, ToolRun,
+    },
 };
 
 use super::OUTPUT_LINES;
@@ -37,8 +39,11 @@ impl Item {
     fn new(class: StepStatus, label: impl AsRef<str>, subject: &str, body: &str) -> Self {
         let short = one_line(subject, 240);
         // What does not fit on the line opens the body.
-        let whole =
-            if short == subject.trim() { String::new() } else { excerpt(subject, OUTPUT_LINES) + "\n\n" };
+        let whole = if short == subject.trim() {
+            String::new()
+        } else {
+            excerpt(subject, OUTPUT_LINES) + "\n\n"
+        };
         let body = (whole + &excerpt(body, OUTPUT_LINES)).trim_end().to_owned();
         Self {
             class,
@@ -51,15 +56,25 @@ impl Item {
     }
 
     fn prose(class: StepStatus, label: impl AsRef<str>, text: &str) -> Self {
-        Self { is_prose: true, ..Self::new(class, label, text, "") }
+        Self {
+            is_prose: true,
+            ..Self::new(class, label, text, "")
+        }
     }
 
     fn divider(label: String) -> Self {
-        Self { is_divider: true, label, ..Self::default() }
+        Self {
+            is_divider: true,
+            label,
+            ..Self::default()
+        }
     }
 
     fn timed(self, milliseconds: u64) -> Self {
-        Self { note: duration(Duration::from_millis(milliseconds)), ..self }
+        Self {
+            note: duration(Duration::from_millis(milliseconds)),
+            ..self
+        }
     }
 }
 
@@ -81,23 +96,45 @@ pub fn by_step(entries: &[Entry]) -> HashMap<Option<StepKey>, Vec<Item>> {
         };
         let (step, position, item) = match event {
             Event::AttemptStarted { step } => {
-                let attempt = attempts.entry(step).and_modify(|attempt| *attempt += 1).or_insert(1);
+                let attempt = attempts
+                    .entry(step)
+                    .and_modify(|attempt| *attempt += 1)
+                    .or_insert(1);
                 if *attempt > 1 {
                     add(Some(step), Item::divider(format!("Attempt {attempt}")));
                 }
                 continue;
             }
-            Event::CommandStarted { step, line, command } => {
-                unfinished.insert((step, line), (add(Some(step), open("run", command)), command));
+            Event::CommandStarted {
+                step,
+                line,
+                command,
+            } => {
+                unfinished.insert(
+                    (step, line),
+                    (add(Some(step), open("run", command)), command),
+                );
                 continue;
             }
-            Event::ToolStarted { step, id, tool, subject, .. } => {
+            Event::ToolStarted {
+                step,
+                id,
+                tool,
+                subject,
+                ..
+            } => {
                 unfinished.insert((step, id), (add(Some(step), open(tool, subject)), subject));
                 continue;
             }
             Event::CommandFinished { step, line, result } => {
-                let Some((position, command)) = unfinished.remove(&(step, line.as_str())) else { continue };
-                let class = if result.exit.success() { StepStatus::Passed } else { StepStatus::Failed };
+                let Some((position, command)) = unfinished.remove(&(step, line.as_str())) else {
+                    continue;
+                };
+                let class = if result.exit.success() {
+                    StepStatus::Passed
+                } else {
+                    StepStatus::Failed
+                };
                 let item = Item {
                     note: duration(result.duration),
                     ..Item::new(class, "run", command, &result.output)
@@ -106,12 +143,16 @@ pub fn by_step(entries: &[Entry]) -> HashMap<Option<StepKey>, Vec<Item>> {
             }
             Event::ToolFinished(run) => (
                 Some(&run.step),
-                unfinished.remove(&(&run.step, run.id.as_str())).map(|(position, _)| position),
+                unfinished
+                    .remove(&(&run.step, run.id.as_str()))
+                    .map(|(position, _)| position),
                 call(run),
             ),
             Event::HookRan { step, hook: run } => (step.as_ref(), None, hook(run)),
             other => {
-                let Some((step, item)) = describe(other) else { continue };
+                let Some((step, item)) = describe(other) else {
+                    continue;
+                };
                 (Some(step), None, item)
             }
         };
@@ -128,27 +169,40 @@ fn describe(event: &Event) -> Option<(&StepKey, Item)> {
     use StepStatus::{Failed, Passed, Paused, Pending, Tolerated};
     Some(match event {
         Event::Checked { step, check: run } => (step, check(run)),
-        Event::Prompted { step, role, text } => {
-            (step, Item::prose(Pending, format!("{}prompt", by(role)), text))
-        }
+        Event::Prompted { step, role, text } => (
+            step,
+            Item::prose(Pending, format!("{}prompt", by(role)), text),
+        ),
         Event::Replied(reply) if !reply.text.trim().is_empty() => {
             let item = Item::prose(Pending, format!("{}model", by(&reply.role)), &reply.text);
             (&reply.step, item.timed(reply.duration_ms))
         }
-        Event::ModelRetried { step, cause, wait_ms } => {
-            (step, Item::prose(Tolerated, "retry", cause).timed(*wait_ms))
-        }
-        Event::Compacted { step, tokens, .. } => {
-            (step, Item::divider(format!("Compacted {} tokens", text::tokens(*tokens))))
-        }
-        Event::AttemptFailed { step, failure: why } | Event::UndoFinished { step, failure: Some(why) } => {
-            (step, failure(why))
-        }
+        Event::ModelRetried {
+            step,
+            cause,
+            wait_ms,
+        } => (step, Item::prose(Tolerated, "retry", cause).timed(*wait_ms)),
+        Event::Compacted { step, tokens, .. } => (
+            step,
+            Item::divider(format!("Compacted {} tokens", text::tokens(*tokens))),
+        ),
+        Event::AttemptFailed { step, failure: why }
+        | Event::UndoFinished {
+            step,
+            failure: Some(why),
+        } => (step, failure(why)),
         Event::RepairStarted { step, .. } => (step, Item::divider("A model mends it".to_owned())),
         Event::UndoStarted { step } => (step, Item::divider("Undo".to_owned())),
-        Event::StepsReopened { cause: Reopening::Goto { from, .. }, steps } => {
-            (from, Item::divider(format!("Back to {}", one_line(steps.first()?.as_str(), 100))))
-        }
+        Event::StepsReopened {
+            cause: Reopening::Goto { from, .. },
+            steps,
+        } => (
+            from,
+            Item::divider(format!(
+                "Back to {}",
+                one_line(steps.first()?.as_str(), 100)
+            )),
+        ),
         Event::Asked { step, pending } => (step, Item::prose(Paused, "ask", &pending.prompt)),
         Event::Decided { step, decision } => {
             let (class, text) = match decision {
@@ -176,7 +230,11 @@ fn check(check: &CheckRun) -> Item {
         CheckOutcome::Failed | CheckOutcome::Error => StepStatus::Failed,
     };
     let item = Item::new(class, keyword(check.kind), &check.text, &check.output);
-    Item { is_open: class == StepStatus::Failed, ..item }.timed(check.duration_ms)
+    Item {
+        is_open: class == StepStatus::Failed,
+        ..item
+    }
+    .timed(check.duration_ms)
 }
 
 fn call(run: &ToolRun) -> Item {
@@ -185,9 +243,11 @@ fn call(run: &ToolRun) -> Item {
     match &run.outcome {
         ToolOutcome::Succeeded => item(StepStatus::Passed).timed(run.duration_ms),
         ToolOutcome::Failed => item(StepStatus::Failed).timed(run.duration_ms),
-        ToolOutcome::Refused(_) => {
-            Item { note: "refused".to_owned(), is_open: true, ..item(StepStatus::Tolerated) }
-        }
+        ToolOutcome::Refused(_) => Item {
+            note: "refused".to_owned(),
+            is_open: true,
+            ..item(StepStatus::Tolerated)
+        },
     }
 }
 
@@ -197,5 +257,11 @@ fn hook(run: &HookRun) -> Item {
         HookOutcome::Advised => StepStatus::Tolerated,
         HookOutcome::Blocked | HookOutcome::Broken => StepStatus::Failed,
     };
-    Item::new(class, "hook", &format!("{}: {}", run.event, run.hook), &run.message).timed(run.duration_ms)
+    Item::new(
+        class,
+        "hook",
+        &format!("{}: {}", run.event, run.hook),
+        &run.message,
+    )
+    .timed(run.duration_ms)
 }

@@ -12,10 +12,13 @@ use std::collections::HashMap;
 use handlebars::Handlebars;
 use serde::Serialize;
 use skillrun_runtime::{
-    record::{Entry, Need, Row, RunStatus, State, StepKey, StepStatus},
-    views::{
-        self, Fault, Place,
-        text::{self, assignment, count, dollars, duration, excerpt, one_line, printable},
+    base::{
+        text,
+        text::{assignment, count, dollars, duration, excerpt, one_line, printable},
+    },
+    record::{
+        Entry, Need, Row, RunStatus, State, StepKey, StepStatus, views,
+        views::{Fault, Place},
     },
 };
 
@@ -49,7 +52,11 @@ struct Badge {
 
 impl Badge {
     fn of(row: &Row) -> Self {
-        Self { class: row.status(), mark: mark(row.status()), word: views::verdict(row.state) }
+        Self {
+            class: row.status(),
+            mark: mark(row.status()),
+            word: views::verdict(row.state),
+        }
     }
 }
 
@@ -85,19 +92,31 @@ struct Step {
 
 /// `patch` is the run's changes as a unified diff, if its snapshots are still there.
 pub fn render(state: &State, entries: &[Entry], patch: Option<&str>) -> anyhow::Result<String> {
-    let rows: Vec<_> = state.rows().into_iter().chain(views::exit_row(state)).collect();
+    let rows: Vec<_> = state
+        .rows()
+        .into_iter()
+        .chain(views::exit_row(state))
+        .collect();
     let mut logs = log::by_step(entries);
     let class = likeness(state.status());
     let page = Page {
         headline: views::headline(state),
-        status: Badge { class, mark: mark(class), word: "" },
+        status: Badge {
+            class,
+            mark: mark(class),
+            word: "",
+        },
         description: one_line(&state.info.skill.description, 600),
         facts: facts(state),
         figures: figures(state),
         callouts: callouts(state),
         graph: graph::lay_out(state, &rows),
         timeline: timeline::lay_out(state, &rows, entries),
-        steps: rows.iter().enumerate().map(|(index, row)| step(state, index, row, &mut logs)).collect(),
+        steps: rows
+            .iter()
+            .enumerate()
+            .map(|(index, row)| step(state, index, row, &mut logs))
+            .collect(),
         log: logs.remove(&None).unwrap_or_default(),
         files: diff::files(state, patch),
     };
@@ -116,31 +135,68 @@ fn anchor(row: usize) -> String {
 
 fn facts(state: &State) -> Vec<String> {
     let info = &state.info;
-    let started = state.started_at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string();
-    let commit = info
-        .base_commit
-        .as_ref()
-        .map(|commit| format!("commit {}", one_line(commit.get(..12).unwrap_or(commit), 40)));
-    let inputs = info.inputs.iter().map(|(name, value)| assignment(name, value));
-    [format!("run {}", info.id), started].into_iter().chain(commit).chain(inputs).collect()
+    let started = state
+        .started_at
+        .strftime("%Y-%m-%d %H:%M:%S UTC")
+        .to_string();
+    let commit = info.base_commit.as_ref().map(|commit| {
+        format!(
+            "commit {}",
+            one_line(commit.get(..12).unwrap_or(commit), 40)
+        )
+    });
+    let inputs = info
+        .inputs
+        .iter()
+        .map(|(name, value)| assignment(name, value));
+    [format!("run {}", info.id), started]
+        .into_iter()
+        .chain(commit)
+        .chain(inputs)
+        .collect()
 }
 
 fn figures(state: &State) -> Vec<Figure> {
-    let figure = |label, value, detail| Figure { label, value, detail };
+    let figure = |label, value, detail| Figure {
+        label,
+        value,
+        detail,
+    };
     let steps = &state.info.skill.steps;
-    let started = || steps.iter().filter_map(|step| state.steps.get(step.id.as_str()));
+    let started = || {
+        steps
+            .iter()
+            .filter_map(|step| state.steps.get(step.id.as_str()))
+    };
     let done = started().filter(|step| step.status.is_settled()).count();
     let verified = started().filter(|step| step.is_verified()).count();
-    let retries: u64 = state.steps.values().map(|step| u64::from(step.attempts.saturating_sub(1))).sum();
+    let retries: u64 = state
+        .steps
+        .values()
+        .map(|step| u64::from(step.attempts.saturating_sub(1)))
+        .sum();
     let mut figures = vec![
-        figure("Steps done", format!("{done} of {}", steps.len()), format!("{verified} verified")),
-        figure("Time", duration(state.elapsed), count(retries, "repeated attempt")),
+        figure(
+            "Steps done",
+            format!("{done} of {}", steps.len()),
+            format!("{verified} verified"),
+        ),
+        figure(
+            "Time",
+            duration(state.elapsed),
+            count(retries, "repeated attempt"),
+        ),
     ];
-    let (spent, usage) = (&state.spent, &state.spent.usage);
+    let spent = &state.spent;
+    let usage = &state.spent.usage;
     if spent.turns > 0 {
         let cached = usage.cache_read_input_tokens;
         let share = 100.0 * cached as f64 / usage.prompt().max(1) as f64;
-        let split = format!("{} in, {} out", text::tokens(usage.prompt()), text::tokens(usage.output_tokens));
+        let split = format!(
+            "{} in, {} out",
+            text::tokens(usage.prompt()),
+            text::tokens(usage.output_tokens)
+        );
         figures.extend([
             figure("Tokens", text::tokens(usage.total()), split),
             figure(
@@ -148,7 +204,11 @@ fn figures(state: &State) -> Vec<Figure> {
                 format!("{share:.0}%"),
                 format!("{} read from the cache", text::tokens(cached)),
             ),
-            figure("Cost", dollars(spent.cost()), count(spent.turns, "model turn")),
+            figure(
+                "Cost",
+                dollars(spent.cost()),
+                count(spent.turns, "model turn"),
+            ),
         ]);
     }
     figures
@@ -156,13 +216,19 @@ fn figures(state: &State) -> Vec<Figure> {
 
 fn callouts(state: &State) -> Vec<Callout> {
     let mut callouts = Vec::new();
-    callouts.extend(Fault::of(state).map(|fault| Callout {
-        class: StepStatus::Failed,
-        title: "Why it stopped".to_owned(),
-        text: excerpt(&fault.failure.message, OUTPUT_LINES),
-        place:
-            fault.place.as_ref().map(Place::to_string).map(|place| one_line(&place, 300)).unwrap_or_default(),
-        output: excerpt(&fault.failure.output, OUTPUT_LINES),
+    callouts.extend(Fault::of(state).map(|fault| {
+        Callout {
+            class: StepStatus::Failed,
+            title: "Why it stopped".to_owned(),
+            text: excerpt(&fault.failure.message, OUTPUT_LINES),
+            place: fault
+                .place
+                .as_ref()
+                .map(Place::to_string)
+                .map(|place| one_line(&place, 300))
+                .unwrap_or_default(),
+            output: excerpt(&fault.failure.output, OUTPUT_LINES),
+        }
     }));
     callouts.extend(state.pending().map(|(key, pending)| Callout {
         class: StepStatus::Paused,
@@ -184,8 +250,15 @@ fn callouts(state: &State) -> Vec<Callout> {
             600,
         )
     });
-    let notes = state.notices.iter().chain(&state.notes).map(|note| one_line(note, 600));
-    for (title, lines) in [("Refused calls", refused.collect::<Vec<_>>()), ("Notes", notes.collect())] {
+    let notes = state
+        .notices
+        .iter()
+        .chain(&state.notes)
+        .map(|note| one_line(note, 600));
+    for (title, lines) in [
+        ("Refused calls", refused.collect::<Vec<_>>()),
+        ("Notes", notes.collect()),
+    ] {
         if !lines.is_empty() {
             let text = excerpt(&lines.join("\n"), 20);
             callouts.push(Callout {
@@ -196,15 +269,26 @@ fn callouts(state: &State) -> Vec<Callout> {
             });
         }
     }
-    let ways: Vec<_> =
-        views::resumptions(state).iter().map(|way| format!("# {}\n{}", way.purpose, way.command)).collect();
+    let ways: Vec<_> = views::resumptions(state)
+        .iter()
+        .map(|way| format!("# {}\n{}", way.purpose, way.command))
+        .collect();
     if !ways.is_empty() {
-        callouts.push(Callout { title: "Resume".to_owned(), output: ways.join("\n"), ..Callout::default() });
+        callouts.push(Callout {
+            title: "Resume".to_owned(),
+            output: ways.join("\n"),
+            ..Callout::default()
+        });
     }
     callouts
 }
 
-fn step(state: &State, index: usize, row: &Row, logs: &mut HashMap<Option<StepKey>, Vec<log::Item>>) -> Step {
+fn step(
+    state: &State,
+    index: usize,
+    row: &Row,
+    logs: &mut HashMap<Option<StepKey>, Vec<log::Item>>,
+) -> Step {
     let stopped_here = matches!(row.status(), StepStatus::Failed | StepStatus::Paused);
     Step {
         anchor: anchor(index),
@@ -212,9 +296,16 @@ fn step(state: &State, index: usize, row: &Row, logs: &mut HashMap<Option<StepKe
         title: views::title(state, &row.key),
         depth: row.depth,
         status: Badge::of(row),
-        facts: row.state.map(super::narration::step_facts).unwrap_or_default().join(" · "),
+        facts: row
+            .state
+            .map(super::narration::step_facts)
+            .unwrap_or_default()
+            .join(" · "),
         is_open: stopped_here && state.status() != RunStatus::Passed,
-        summary: row.end().map(|end| excerpt(&end.summary, OUTPUT_LINES)).unwrap_or_default(),
+        summary: row
+            .end()
+            .map(|end| excerpt(&end.summary, OUTPUT_LINES))
+            .unwrap_or_default(),
         outputs: row
             .end()
             .iter()

@@ -4,8 +4,8 @@ use std::{collections::HashMap, time::Duration};
 
 use serde::Serialize;
 use skillrun_runtime::{
-    record::{Entry, Event, Row, State, StepKey, StepStatus},
-    views::{self, text::duration},
+    base::text::duration,
+    record::{Entry, Event, Row, State, StepKey, StepStatus, views},
 };
 
 use super::anchor;
@@ -46,8 +46,12 @@ struct Spans<'a> {
 
 pub fn lay_out(state: &State, rows: &[Row], entries: &[Entry]) -> Timeline {
     let spans = Spans::of(entries, state);
-    let percent =
-        |time: Duration| format!("{:.2}", 100.0 * time.as_secs_f64() / spans.now.as_secs_f64().max(1e-6));
+    let percent = |time: Duration| {
+        format!(
+            "{:.2}",
+            100.0 * time.as_secs_f64() / spans.now.as_secs_f64().max(1e-6)
+        )
+    };
     let bar = |&(start, length, class): &(Duration, Duration, StepStatus)| Bar {
         class,
         left: percent(start),
@@ -75,7 +79,11 @@ impl<'a> Spans<'a> {
         let mut spans = Self::default();
         for (previous, entry) in entries.iter().zip(entries.iter().skip(1)) {
             if !matches!(entry.event, Event::RunResumed { .. }) {
-                let gap = entry.at.duration_since(previous.at).try_into().unwrap_or_default();
+                let gap = entry
+                    .at
+                    .duration_since(previous.at)
+                    .try_into()
+                    .unwrap_or_default();
                 spans.now = spans.now.saturating_add(gap);
             }
             match &entry.event {
@@ -85,10 +93,15 @@ impl<'a> Spans<'a> {
                 Event::AttemptStarted { step } | Event::RepairStarted { step, .. } => {
                     spans.open.entry(step).or_insert(spans.now);
                 }
-                Event::AttemptFailed { step, .. } | Event::UndoFinished { step, failure: Some(_) } => {
-                    spans.close(step, StepStatus::Failed)
-                }
-                Event::UndoFinished { step, failure: None } => spans.close(step, StepStatus::Undone),
+                Event::AttemptFailed { step, .. }
+                | Event::UndoFinished {
+                    step,
+                    failure: Some(_),
+                } => spans.close(step, StepStatus::Failed),
+                Event::UndoFinished {
+                    step,
+                    failure: None,
+                } => spans.close(step, StepStatus::Undone),
                 Event::StepFinished { step, end } => spans.close(step, end.status),
                 Event::StepPaused { step } => spans.close(step, StepStatus::Paused),
                 Event::RunFinished(end) => spans.close_all(super::likeness(end.status)),
@@ -105,7 +118,10 @@ impl<'a> Spans<'a> {
 
     fn close(&mut self, step: &'a StepKey, status: StepStatus) {
         if let Some(start) = self.open.remove(step) {
-            self.closed.entry(step).or_default().push((start, self.now - start, status));
+            self.closed
+                .entry(step)
+                .or_default()
+                .push((start, self.now - start, status));
         }
     }
 

@@ -19,8 +19,18 @@ pub(super) struct Native {
     pub doc: &'static str,
 }
 
-const fn native(name: &'static str, param: &'static str, builtin: Builtin, doc: &'static str) -> Native {
-    Native { name, builtin, param, doc }
+const fn native(
+    name: &'static str,
+    param: &'static str,
+    builtin: Builtin,
+    doc: &'static str,
+) -> Native {
+    Native {
+        name,
+        builtin,
+        param,
+        doc,
+    }
 }
 
 #[rustfmt::skip]
@@ -81,8 +91,10 @@ impl Checker<'_> {
             (None, Place::Def { library }) if find_native(&name.text).is_none() => library.clone(),
             (None, _) => None,
         };
-        let full =
-            library.as_ref().map_or_else(|| name.text.clone(), |library| format!("{library}.{}", name.text));
+        let full = library.as_ref().map_or_else(
+            || name.text.clone(),
+            |library| format!("{library}.{}", name.text),
+        );
         if let Some(native) = find_native(&full) {
             self.note(|_| Mention {
                 span: name.span,
@@ -104,14 +116,24 @@ impl Checker<'_> {
             definition: Some(def.place.clone()),
         });
         let params = def.def.params.iter().zip(&def.defaults);
-        let wanted: Vec<Param> =
-            params.clone().map(|((name, _), default)| (name.as_str(), default.is_some())).collect();
+        let wanted: Vec<Param> = params
+            .clone()
+            .map(|((name, _), default)| (name.as_str(), default.is_some()))
+            .collect();
         let given = self.bind(&full, &wanted, arguments, span);
-        let values = params.zip(given).map(|(((_, ty), default), given)| match given {
-            Some(term) => self.expect(term, ty, env),
-            None => Expr { kind: ExprKind::Literal(default.clone().unwrap_or_default()), span },
-        });
-        Some((ExprKind::Call(def.def.clone(), values.collect()), def.result.clone()))
+        let values = params
+            .zip(given)
+            .map(|(((_, ty), default), given)| match given {
+                Some(term) => self.expect(term, ty, env),
+                None => Expr {
+                    kind: ExprKind::Literal(default.clone().unwrap_or_default()),
+                    span,
+                },
+            });
+        Some((
+            ExprKind::Call(def.def.clone(), values.collect()),
+            def.result.clone(),
+        ))
     }
 
     /// The argument for each parameter, by position or by name.
@@ -133,8 +155,9 @@ impl Checker<'_> {
         let mut given = vec![None; params.len()];
         let mut is_sound = true;
         for (position, Argument { name, value }) in arguments.iter().enumerate() {
-            let index =
-                name.as_ref().map_or(Some(position), |name| names().position(|param| param == name.text));
+            let index = name.as_ref().map_or(Some(position), |name| {
+                names().position(|param| param == name.text)
+            });
             let at = name.as_ref().map_or(value.span, |name| name.span);
             let message = match (index.and_then(|index| given.get_mut(index)), name) {
                 (Some(place @ None), _) => {
@@ -149,22 +172,47 @@ impl Checker<'_> {
             self.report
                 .add(Code::WrongArguments, at, message)
                 .hint(takes())
-                .suggest(name.as_ref().map_or("", |name| &name.text), names().filter(|_| index.is_none()));
+                .suggest(
+                    name.as_ref().map_or("", |name| &name.text),
+                    names().filter(|_| index.is_none()),
+                );
         }
-        let missing: Vec<_> =
-            params.iter().zip(&given).filter(|((_, optional), given)| !optional && given.is_none()).collect();
+        let missing: Vec<_> = params
+            .iter()
+            .zip(&given)
+            .filter(|((_, optional), given)| !optional && given.is_none())
+            .collect();
         if is_sound && !missing.is_empty() {
             let missing = listed(missing.iter().map(|((name, _), _)| format!("`{name}`")));
-            self.report.add(Code::WrongArguments, span, format!("`{callee}` needs {missing}")).hint(takes());
+            self.report
+                .add(
+                    Code::WrongArguments,
+                    span,
+                    format!("`{callee}` needs {missing}"),
+                )
+                .hint(takes());
         }
         given
     }
 
-    fn native(&mut self, native: &Native, arguments: &[Argument], span: Span, env: &mut Env) -> Typed {
-        let given =
-            self.bind(native.name, &[(native.param, native.builtin == Builtin::Changed)], arguments, span);
+    fn native(
+        &mut self,
+        native: &Native,
+        arguments: &[Argument],
+        span: Span,
+        env: &mut Env,
+    ) -> Typed {
+        let given = self.bind(
+            native.name,
+            &[(native.param, native.builtin == Builtin::Changed)],
+            arguments,
+            span,
+        );
         let value = match (given[0], native.builtin) {
-            (None, _) => Expr { kind: ExprKind::Literal("**".into()), span },
+            (None, _) => Expr {
+                kind: ExprKind::Literal("**".into()),
+                span,
+            },
             (Some(term), Builtin::Exists | Builtin::Changed) => self.globs(term, env),
             (Some(term), Builtin::Read | Builtin::ValidJson | Builtin::ValidYaml) => {
                 self.expect(term, &Type::Path, env)
@@ -172,7 +220,10 @@ impl Checker<'_> {
             (Some(term), Builtin::Len) => self.text_or_list(term, &Type::Json, env),
             (Some(term), _) => self.expect(term, &Type::String, env),
         };
-        Some((ExprKind::Builtin(native.builtin, vec![value]), native.result()))
+        Some((
+            ExprKind::Builtin(native.builtin, vec![value]),
+            native.result(),
+        ))
     }
 
     /// A glob or a list of them.
@@ -186,11 +237,19 @@ impl Checker<'_> {
             if let TermKind::Literal(Value::String(glob)) = &term.kind {
                 let problem = match glob.matches('{').count() {
                     _ if glob.is_empty() => Some("it is empty".to_owned()),
-                    braces if braces > crate::limits::NESTING => Some("it has too many braces".to_owned()),
-                    _ => globset::Glob::new(glob).err().map(|error| error.kind().to_string()),
+                    braces if braces > crate::limits::NESTING => {
+                        Some("it has too many braces".to_owned())
+                    }
+                    _ => globset::Glob::new(glob)
+                        .err()
+                        .map(|error| error.kind().to_string()),
                 };
                 if let Some(problem) = problem {
-                    self.report.add(Code::InvalidValue, term.span, format!("this is not a glob: {problem}"));
+                    self.report.add(
+                        Code::InvalidValue,
+                        term.span,
+                        format!("this is not a glob: {problem}"),
+                    );
                 }
             }
         }
@@ -210,22 +269,39 @@ impl Checker<'_> {
         let term = self.bind(PASSED, &[("step", false)], arguments, span)[0]?;
         let TermKind::Name(id) = &term.kind else {
             self.report
-                .add(Code::WrongType, term.span, "`passed` takes the id of a step")
+                .add(
+                    Code::WrongType,
+                    term.span,
+                    "`passed` takes the id of a step",
+                )
                 .hint("write the id without quotes");
             return None;
         };
-        let step = self.step_named(&Name { text: id.clone(), span: term.span })?;
+        let step = self.step_named(&Name {
+            text: id.clone(),
+            span: term.span,
+        })?;
         if !self.heads[step].verifies {
-            self.report.add(Code::NothingToPass, term.span, format!("the step `{id}` has no `verify`"));
+            self.report.add(
+                Code::NothingToPass,
+                term.span,
+                format!("the step `{id}` has no `verify`"),
+            );
         } else if self.check_has_finished(step, term.span, env)
             && let Some(why) = self.why_not_run(step, env)
         {
             let hint = match self.heads[step].when {
-                Some(_) => "give this step the same `when`, or repeat that step's check here".to_owned(),
+                Some(_) => {
+                    "give this step the same `when`, or repeat that step's check here".to_owned()
+                }
                 None => format!("write `ended != null or passed({id})`"),
             };
             self.report
-                .add(Code::MaybeMissing, term.span, format!("`{id}` need not have run: {why}"))
+                .add(
+                    Code::MaybeMissing,
+                    term.span,
+                    format!("`{id}` need not have run: {why}"),
+                )
                 .hint(hint);
         }
         Some((ExprKind::Passed(step), Type::Bool))
@@ -239,7 +315,11 @@ impl Checker<'_> {
         if let Some(namespace) = namespace.filter(|_| known.is_empty()) {
             let libraries = self.resolver.libraries();
             self.report
-                .add(Code::UnknownName, namespace.span, format!("there is no library `{}`", namespace.text))
+                .add(
+                    Code::UnknownName,
+                    namespace.span,
+                    format!("there is no library `{}`", namespace.text),
+                )
                 .hint(format!("the libraries are: {}", listed(&libraries)))
                 .suggest(&namespace.text, &libraries);
             return;
@@ -261,7 +341,9 @@ impl Checker<'_> {
             .map(|native| native.name)
             .chain([PASSED])
             .map(|name| name.split_once('.').unwrap_or(("", name)));
-        let natives = natives.filter(|(namespace, _)| *namespace == library).map(|(_, name)| name.to_owned());
+        let natives = natives
+            .filter(|(namespace, _)| *namespace == library)
+            .map(|(_, name)| name.to_owned());
         natives.chain(self.def_names(library)).collect()
     }
 }

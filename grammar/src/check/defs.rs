@@ -57,26 +57,37 @@ impl Checked {
             Some(default) => format!("{name}: {ty} = {default}"),
             None => format!("{name}: {ty}"),
         };
-        let params: Vec<_> = self.def.params.iter().zip(&self.defaults).map(param).collect();
+        let params: Vec<_> = self
+            .def
+            .params
+            .iter()
+            .zip(&self.defaults)
+            .map(param)
+            .collect();
         format!("{}({}): {}", self.def.name, params.join(", "), self.result)
     }
 }
 
 impl Defs {
     pub fn has_own(&self, name: &str) -> bool {
-        self.libraries.get(OWN).is_some_and(|own| own.defs.contains_key(name))
+        self.libraries
+            .get(OWN)
+            .is_some_and(|own| own.defs.contains_key(name))
     }
 }
 
 impl Checker<'_> {
     pub(super) fn declare_defs(&mut self, defs: Vec<Definition>) {
         let names: Vec<_> = defs.iter().map(|def| def.name.clone()).collect();
-        for name in names
-            .iter()
-            .filter(|name| name.text == PASSED || NATIVES.iter().any(|native| native.name == name.text))
-        {
+        for name in names.iter().filter(|name| {
+            name.text == PASSED || NATIVES.iter().any(|native| native.name == name.text)
+        }) {
             self.report
-                .add(Code::Duplicate, name.span, format!("`{}` is built in", name.text))
+                .add(
+                    Code::Duplicate,
+                    name.span,
+                    format!("`{}` is built in", name.text),
+                )
                 .hint("choose another name");
         }
         self.add_library(OWN, defs);
@@ -86,7 +97,11 @@ impl Checker<'_> {
     }
 
     /// None if there is no such `def`, and then None again if it has errors.
-    pub(super) fn def(&mut self, library: Option<&str>, name: &Name) -> Option<Option<Rc<Checked>>> {
+    pub(super) fn def(
+        &mut self,
+        library: Option<&str>,
+        name: &Name,
+    ) -> Option<Option<Rc<Checked>>> {
         let key = library.unwrap_or(OWN);
         let found = self.library(key)?;
         let source = found.source.clone();
@@ -94,21 +109,35 @@ impl Checker<'_> {
             State::Written(definition) if self.defs.open >= limits::NESTING => {
                 self.too_large(name.span, State::Written(definition))
             }
-            State::Written(definition) => self.in_source(source, |this| this.check_def(library, &definition)),
+            State::Written(definition) => {
+                self.in_source(source, |this| this.check_def(library, &definition))
+            }
             State::Checking => {
-                self.report.add(Code::Recursion, name.span, format!("`{}` calls itself", name.text));
+                self.report.add(
+                    Code::Recursion,
+                    name.span,
+                    format!("`{}` calls itself", name.text),
+                );
                 State::Checking
             }
             known => known,
         };
-        let checked = if let State::Checked(checked) = &state { Some(checked.clone()) } else { None };
+        let checked = if let State::Checked(checked) = &state {
+            Some(checked.clone())
+        } else {
+            None
+        };
         let checked = checked.filter(|checked| self.can_descend(checked.height, name.span));
         self.library(key)?.defs.insert(name.text.clone(), state);
         Some(checked)
     }
 
     /// Checks one level further into an expression, unless that is too deep.
-    pub(super) fn descend<T>(&mut self, span: Span, check: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+    pub(super) fn descend<T>(
+        &mut self,
+        span: Span,
+        check: impl FnOnce(&mut Self) -> Option<T>,
+    ) -> Option<T> {
         if !self.can_descend(1, span) {
             return None;
         }
@@ -133,16 +162,27 @@ impl Checker<'_> {
     }
 
     pub(super) fn def_names(&mut self, library: &str) -> Vec<String> {
-        self.library(library).map(|library| library.defs.keys().cloned().collect()).unwrap_or_default()
+        self.library(library)
+            .map(|library| library.defs.keys().cloned().collect())
+            .unwrap_or_default()
     }
 
     fn check_def(&mut self, library: Option<&str>, definition: &Definition) -> State {
-        let env = &mut Env::new(Place::Def { library: library.map(str::to_owned) });
+        let env = &mut Env::new(Place::Def {
+            library: library.map(str::to_owned),
+        });
         let mut defaults = Vec::new();
         for param in &definition.params {
             self.check_not_reserved(&param.name);
-            defaults.push(self.default_of(param).or(param.ty.is_optional().then_some(Value::Null)));
-            if env.locals.insert(param.name.text.clone(), Slot::of(param)).is_some() {
+            defaults.push(
+                self.default_of(param)
+                    .or(param.ty.is_optional().then_some(Value::Null)),
+            );
+            if env
+                .locals
+                .insert(param.name.text.clone(), Slot::of(param))
+                .is_some()
+            {
                 self.duplicate("parameter", &param.name);
             }
         }
@@ -175,7 +215,11 @@ impl Checker<'_> {
     }
 
     fn too_large(&mut self, span: Span, state: State) -> State {
-        self.report.add(Code::TooLarge, span, "this `def` is too large with all its calls written out");
+        self.report.add(
+            Code::TooLarge,
+            span,
+            "this `def` is too large with all its calls written out",
+        );
         state
     }
 
@@ -199,9 +243,16 @@ impl Checker<'_> {
             if defs.contains_key(&def.name.text) {
                 self.duplicate("function", &def.name);
             }
-            defs.entry(def.name.text.clone()).or_insert(State::Written(def));
+            defs.entry(def.name.text.clone())
+                .or_insert(State::Written(def));
         }
-        self.defs.libraries.insert(name.to_owned(), Library { source: self.report.source.clone(), defs });
+        self.defs.libraries.insert(
+            name.to_owned(),
+            Library {
+                source: self.report.source.clone(),
+                defs,
+            },
+        );
     }
 
     /// Does `work` with spans that refer to another file.

@@ -20,23 +20,44 @@ impl Checker<'_> {
         let (kind, mut ty) = self
             .descend(term.span, |this| this.typed(term, env))
             .unwrap_or((ExprKind::Literal(Value::Null), Type::Never));
-        if ty.is_optional() && env.facts.contains(&Fact::Present(self.text(term.span).to_owned())) {
+        if ty.is_optional()
+            && env
+                .facts
+                .contains(&Fact::Present(self.text(term.span).to_owned()))
+        {
             ty = ty.required().clone();
         }
-        (Expr { kind, span: term.span }, ty)
+        (
+            Expr {
+                kind,
+                span: term.span,
+            },
+            ty,
+        )
     }
 
     pub(super) fn expect(&mut self, term: &Term, wanted: &Type, env: &mut Env) -> Expr {
         if let Some(value) = term.constant().filter(|_| *wanted != Type::Command) {
-            return Expr { kind: ExprKind::Literal(self.admit(value, wanted, term.span)), span: term.span };
+            return Expr {
+                kind: ExprKind::Literal(self.admit(value, wanted, term.span)),
+                span: term.span,
+            };
         }
         let (expr, ty) = self.infer(term, env);
         if ty == Type::Command && *wanted.required() == Type::Bool {
-            let not = |expr| Expr { kind: ExprKind::Not(Box::new(expr)), span: term.span };
+            let not = |expr| Expr {
+                kind: ExprKind::Not(Box::new(expr)),
+                span: term.span,
+            };
             return not(not(expr));
         }
         if !ty.fits(wanted) {
-            self.mismatch(term.span, &ty, &format!("`{wanted}`"), ty.required().fits(wanted));
+            self.mismatch(
+                term.span,
+                &ty,
+                &format!("`{wanted}`"),
+                ty.required().fits(wanted),
+            );
         }
         expr
     }
@@ -44,23 +65,43 @@ impl Checker<'_> {
     pub(super) fn admit(&mut self, value: Value, wanted: &Type, span: Span) -> Value {
         let written = value.as_str().unwrap_or_default().to_owned();
         wanted.admit(value).unwrap_or_else(|mismatch| {
-            let choices = if let Type::OneOf(choices) = wanted.required() { choices.as_slice() } else { &[] };
-            self.report.add(Code::WrongType, span, mismatch.to_string()).suggest(&written, choices);
+            let choices = if let Type::OneOf(choices) = wanted.required() {
+                choices.as_slice()
+            } else {
+                &[]
+            };
+            self.report
+                .add(Code::WrongType, span, mismatch.to_string())
+                .suggest(&written, choices);
             Value::Null
         })
     }
 
     /// `is_only_optional` says that the type would do without its `?`.
-    pub(super) fn mismatch(&mut self, span: Span, found: &Type, wanted: &str, is_only_optional: bool) {
+    pub(super) fn mismatch(
+        &mut self,
+        span: Span,
+        found: &Type,
+        wanted: &str,
+        is_only_optional: bool,
+    ) {
         if is_only_optional && *found.required() != Type::Never {
-            let message = format!("`{}` may be missing here: its type is `{found}`", self.text(span));
+            let message = format!(
+                "`{}` may be missing here: its type is `{found}`",
+                self.text(span)
+            );
             self.report.add(Code::MaybeMissing, span, message);
             return;
         }
-        let added =
-            self.report.add(Code::WrongType, span, format!("expected {wanted}, but this is `{found}`"));
+        let added = self.report.add(
+            Code::WrongType,
+            span,
+            format!("expected {wanted}, but this is `{found}`"),
+        );
         match found {
-            Type::Command => added.hint("read a part of it: `.stdout`, `.lines`, `.json` or `.status`"),
+            Type::Command => {
+                added.hint("read a part of it: `.stdout`, `.lines`, `.json` or `.status`")
+            }
             Type::String if wanted.contains("command") => {
                 added.hint("a command goes between backticks; text needs a comparison")
             }
@@ -72,17 +113,33 @@ impl Checker<'_> {
     pub(super) fn truth(&mut self, term: &Term, env: &mut Env) -> Expr {
         let (expr, ty) = self.infer(term, env);
         if !ty.fits(&Type::Bool) && ty != Type::Command {
-            self.mismatch(term.span, &ty, "a `bool` or a command", *ty.required() == Type::Bool);
+            self.mismatch(
+                term.span,
+                &ty,
+                "a `bool` or a command",
+                *ty.required() == Type::Bool,
+            );
         }
         expr
     }
 
-    pub(super) fn condition(&mut self, test: &Term, message: Option<&Term>, env: &mut Env) -> Check {
+    pub(super) fn condition(
+        &mut self,
+        test: &Term,
+        message: Option<&Term>,
+        env: &mut Env,
+    ) -> Check {
         let expr = self.truth(test, env);
         let message = message.map(|message| {
-            self.assuming(test, false, env, |this, env| this.expect(message, &Type::String, env))
+            self.assuming(test, false, env, |this, env| {
+                this.expect(message, &Type::String, env)
+            })
         });
-        Check { expr, text: self.text(test.span).to_owned(), message }
+        Check {
+            expr,
+            text: self.text(test.span).to_owned(),
+            message,
+        }
     }
 
     fn typed(&mut self, term: &Term, env: &mut Env) -> Typed {
@@ -94,22 +151,35 @@ impl Checker<'_> {
             TermKind::Record(entries) => {
                 let mut fields = indexmap::IndexMap::new();
                 for (name, value) in entries {
-                    if fields.insert(name.text.clone(), self.data(value, env)).is_some() {
+                    if fields
+                        .insert(name.text.clone(), self.data(value, env))
+                        .is_some()
+                    {
                         self.duplicate("field", name);
                     }
                 }
-                let (values, types) =
-                    fields.into_iter().map(|(name, (expr, ty))| ((name.clone(), expr), (name, ty))).unzip();
+                let (values, types) = fields
+                    .into_iter()
+                    .map(|(name, (expr, ty))| ((name.clone(), expr), (name, ty)))
+                    .unzip();
                 (ExprKind::Record(values), Type::Record(types))
             }
             TermKind::Name(text) => {
-                let (var, ty) = self.value(&Name { text: text.clone(), span: term.span }, env)?;
+                let (var, ty) = self.value(
+                    &Name {
+                        text: text.clone(),
+                        span: term.span,
+                    },
+                    env,
+                )?;
                 (ExprKind::Var(var), ty)
             }
             TermKind::Field(base, name) => self.field(base, name, env)?,
-            TermKind::Call { namespace, name, arguments } => {
-                self.call(namespace.as_ref(), name, arguments, term.span, env)?
-            }
+            TermKind::Call {
+                namespace,
+                name,
+                arguments,
+            } => self.call(namespace.as_ref(), name, arguments, term.span, env)?,
             TermKind::Not(inner) => (ExprKind::Not(Box::new(self.truth(inner, env))), Type::Bool),
             TermKind::Binary(operator, left, right) => self.binary(*operator, left, right, env)?,
         })
@@ -137,42 +207,69 @@ impl Checker<'_> {
     fn text_with_values(&mut self, parts: &Interpolated, span: Span, env: &mut Env) -> ExprKind {
         let mut joined = Vec::new();
         for (index, text) in parts.texts.iter().enumerate() {
-            joined.extend(
-                (!text.is_empty()).then(|| Expr { kind: ExprKind::Literal(text.as_str().into()), span }),
-            );
+            joined.extend((!text.is_empty()).then(|| Expr {
+                kind: ExprKind::Literal(text.as_str().into()),
+                span,
+            }));
             joined.extend(parts.slots.get(index).map(|slot| self.inserted(slot, env)));
         }
         ExprKind::Text(joined)
     }
 
     fn command(&mut self, parts: &Interpolated, span: Span, env: &mut Env) -> Option<ExprKind> {
-        let values: Vec<_> = parts.slots.iter().map(|slot| self.inserted(slot, env)).collect();
+        let values: Vec<_> = parts
+            .slots
+            .iter()
+            .map(|slot| self.inserted(slot, env))
+            .collect();
         if leaves_quote_open(&parts.texts) {
             self.report
-                .add(Code::Syntax, span, "a quote in this command is never closed")
+                .add(
+                    Code::Syntax,
+                    span,
+                    "a quote in this command is never closed",
+                )
                 .hint("close it, or put a backslash before it");
             return None;
         }
         let mut texts = parts.texts.clone();
         let quotings = place_slots(&mut texts)
             .map_err(|slot| {
-                self.report.add(Code::UnsafeValue, parts.slots[slot.index].span, slot.to_string())
+                self.report.add(
+                    Code::UnsafeValue,
+                    parts.slots[slot.index].span,
+                    slot.to_string(),
+                )
             })
             .ok()?;
-        let mut slots = values.into_iter().zip(quotings).map(|(value, quoting)| Piece::Slot(value, quoting));
-        let pieces = texts
+        let mut slots = values
             .into_iter()
-            .flat_map(|text| [(!text.is_empty()).then_some(Piece::Shell(text)), slots.next()]);
-        Some(ExprKind::Command(Command { pieces: pieces.flatten().collect() }))
+            .zip(quotings)
+            .map(|(value, quoting)| Piece::Slot(value, quoting));
+        let pieces = texts.into_iter().flat_map(|text| {
+            [
+                (!text.is_empty()).then_some(Piece::Shell(text)),
+                slots.next(),
+            ]
+        });
+        Some(ExprKind::Command(Command {
+            pieces: pieces.flatten().collect(),
+        }))
     }
 
     fn list(&mut self, items: &[Term], env: &mut Env) -> Typed {
-        let (mut exprs, mut common) = (Vec::new(), Type::Never);
+        let mut exprs = Vec::new();
+        let mut common = Type::Never;
         for item in items {
             let (expr, ty) = self.data(item, env);
             match common.either(&ty) {
                 Some(both) => common = both,
-                None => self.mismatch(item.span, &ty, &format!("`{common}` like the items before it"), false),
+                None => self.mismatch(
+                    item.span,
+                    &ty,
+                    &format!("`{common}` like the items before it"),
+                    false,
+                ),
             }
             exprs.push(expr);
         }

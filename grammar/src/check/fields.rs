@@ -28,30 +28,55 @@ impl Checker<'_> {
             if self.find_value(id, env).is_none() && self.function_names(id).contains(&name.text) {
                 let call = format!("{id}.{}", name.text);
                 self.report
-                    .add(Code::WrongType, base.span.to(name.span), format!("`{call}` is a function"))
+                    .add(
+                        Code::WrongType,
+                        base.span.to(name.span),
+                        format!("`{call}` is a function"),
+                    )
                     .hint(format!("call it: `{call}()`"));
                 return None;
             }
         }
         let (of, ty) = self.infer(base, env);
         if ty == Type::Command {
-            let Some((_, part)) = COMMAND_PARTS.into_iter().find(|(known, _)| *known == name.text) else {
+            let Some((_, part)) = COMMAND_PARTS
+                .into_iter()
+                .find(|(known, _)| *known == name.text)
+            else {
                 let parts = COMMAND_PARTS.map(|(known, _)| known);
                 self.report
-                    .add(Code::UnknownName, name.span, format!("a command has no `.{}`", name.text))
+                    .add(
+                        Code::UnknownName,
+                        name.span,
+                        format!("a command has no `.{}`", name.text),
+                    )
                     .hint(format!("it has: {}", listed(parts)));
                 return None;
             };
             self.note_value(
                 name.span,
                 &name.text,
-                &Slot { ty: part_type(part), span: Span::default(), doc: None },
+                &Slot {
+                    ty: part_type(part),
+                    span: Span::default(),
+                    doc: None,
+                },
             );
-            return Some((ExprKind::Read { command: Box::new(of), part }, part_type(part)));
+            return Some((
+                ExprKind::Read {
+                    command: Box::new(of),
+                    part,
+                },
+                part_type(part),
+            ));
         }
         let field = self.field_type(&ty, name)?;
         Some((
-            ExprKind::Field { of: Box::new(of), name: name.text.clone(), optional: field.is_optional() },
+            ExprKind::Field {
+                of: Box::new(of),
+                name: name.text.clone(),
+                optional: field.is_optional(),
+            },
             field,
         ))
     }
@@ -75,13 +100,29 @@ impl Checker<'_> {
                 hint.to_owned()
             };
             self.report
-                .add(Code::UnknownName, name.span, format!("`{base}` has no field `{}`", name.text))
+                .add(
+                    Code::UnknownName,
+                    name.span,
+                    format!("`{base}` has no field `{}`", name.text),
+                )
                 .hint(hint)
                 .suggest(&name.text, fields);
             return None;
         };
-        let ty = if base.is_optional() { field.optional() } else { field };
-        self.note_value(name.span, &name.text, &Slot { ty: ty.clone(), span: Span::default(), doc: None });
+        let ty = if base.is_optional() {
+            field.optional()
+        } else {
+            field
+        };
+        self.note_value(
+            name.span,
+            &name.text,
+            &Slot {
+                ty: ty.clone(),
+                span: Span::default(),
+                doc: None,
+            },
+        );
         Some(ty)
     }
 }

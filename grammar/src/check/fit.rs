@@ -15,11 +15,14 @@ impl Type {
             (Json, _) | (_, Json) => true,
             (_, Optional(wanted)) => self.required().fits(wanted),
             (OneOf(own), OneOf(wanted)) => own.iter().all(|choice| wanted.contains(choice)),
-            (String, String | Path | OneOf(_)) | (Path | OneOf(_), String | Path) | (Int, Number) => true,
+            (String, String | Path | OneOf(_))
+            | (Path | OneOf(_), String | Path)
+            | (Int, Number) => true,
             (List(own), List(wanted)) => own.fits(wanted),
-            (Record(_), Record(wanted)) => wanted
-                .iter()
-                .all(|(name, wanted)| self.field(name).map_or(wanted.is_optional(), |own| own.fits(wanted))),
+            (Record(_), Record(wanted)) => wanted.iter().all(|(name, wanted)| {
+                self.field(name)
+                    .map_or(wanted.is_optional(), |own| own.fits(wanted))
+            }),
             _ => self == wanted,
         }
     }
@@ -32,7 +35,9 @@ impl Type {
             (Never, ty) | (ty, Never) => ty.clone(),
             (Command, _) | (_, Command) => return None,
             (Json, _) | (_, Json) => Json,
-            (Optional(_), _) | (_, Optional(_)) => self.required().either(other.required())?.optional(),
+            (Optional(_), _) | (_, Optional(_)) => {
+                self.required().either(other.required())?.optional()
+            }
             (String | Path | OneOf(_), String | Path | OneOf(_)) => String,
             (Int | Number, Int | Number) => Number,
             (List(own), List(other)) => own.either(other)?.list(),
@@ -46,11 +51,18 @@ impl Type {
     }
 
     pub(crate) fn fields(&self) -> &[(String, Type)] {
-        if let Type::Record(fields) = self { fields } else { &[] }
+        if let Type::Record(fields) = self {
+            fields
+        } else {
+            &[]
+        }
     }
 
     pub(super) fn field(&self, name: &str) -> Option<&Type> {
-        self.fields().iter().find(|(field, _)| field == name).map(|(_, ty)| ty)
+        self.fields()
+            .iter()
+            .find(|(field, _)| field == name)
+            .map(|(_, ty)| ty)
     }
 
     /// The type of a list's items.

@@ -12,10 +12,13 @@ impl Checker<'_> {
         self.report_unverified(steps);
         self.report_idle(steps, blocks);
         self.report_unrepeatable(steps);
-        let unsafe_steps: Vec<_> =
-            (0..steps.len()).filter(|&index| has_lasting_commands(&steps[index])).collect();
+        let unsafe_steps: Vec<_> = (0..steps.len())
+            .filter(|&index| has_lasting_commands(&steps[index]))
+            .collect();
         for (index, (step, block)) in steps.iter().zip(blocks).enumerate() {
-            if let (OnFail::Goto { step: target, .. }, Some(span)) = (step.on_fail, block.find("on")) {
+            if let (OnFail::Goto { step: target, .. }, Some(span)) =
+                (step.on_fail, block.find("on"))
+            {
                 self.check_goto(steps, &unsafe_steps, index, target, span);
             }
         }
@@ -26,16 +29,26 @@ impl Checker<'_> {
             step.when.is_none()
                 && step.each.is_none()
                 && step.on_fail != OnFail::Continue
-                && step.endings.iter().any(|ending| is_always(&ending.when, true))
+                && step
+                    .endings
+                    .iter()
+                    .any(|ending| is_always(&ending.when, true))
         };
         let ender = steps.iter().position(always_ends);
         for (index, step) in steps.iter().enumerate() {
             if let Some(when) = step.when.as_ref().filter(|when| is_always(when, false)) {
-                self.report.add(Code::Unreachable, when.expr.span, format!("`{}` never runs", step.id));
+                self.report.add(
+                    Code::Unreachable,
+                    when.expr.span,
+                    format!("`{}` never runs", step.id),
+                );
             } else if let Some(ender) = ender.filter(|&ender| self.order.waits_for(index, ender)) {
-                let message =
-                    format!("`{}` never runs, since `{}` always ends the run", step.id, steps[ender].id);
-                self.report.add(Code::Unreachable, self.heads[index].span, message);
+                let message = format!(
+                    "`{}` never runs, since `{}` always ends the run",
+                    step.id, steps[ender].id
+                );
+                self.report
+                    .add(Code::Unreachable, self.heads[index].span, message);
             }
         }
     }
@@ -43,14 +56,22 @@ impl Checker<'_> {
     /// A title alone is no instruction to a model, so such a step would pass with nothing done.
     fn report_idle(&mut self, steps: &[Step], blocks: &[Block]) {
         for ((section, step), block) in self.document.steps.iter().zip(steps).zip(blocks) {
-            let acts = ["require", "verify", "ask", "approve", "output", "end", "undo"]
-                .iter()
-                .any(|word| block.find(word).is_some());
+            let acts = [
+                "require", "verify", "ask", "approve", "output", "end", "undo",
+            ]
+            .iter()
+            .any(|word| block.find(word).is_some());
             if matches!(step.work, Work::None) && !acts && !self.report.has_errors() {
                 let message = format!("the step `{}` does nothing", step.id);
                 self.report
-                    .add(Code::NoEffect, section.label(&self.document.source), message)
-                    .hint("write below its title what the model should do, or add `run` or `verify`");
+                    .add(
+                        Code::NoEffect,
+                        section.label(&self.document.source),
+                        message,
+                    )
+                    .hint(
+                        "write below its title what the model should do, or add `run` or `verify`",
+                    );
             }
         }
     }
@@ -70,17 +91,22 @@ impl Checker<'_> {
 
     fn report_unverified(&mut self, steps: &[Step]) {
         let mut is_verified: Vec<_> = self.heads.values().map(|head| head.verifies).collect();
-        for step in steps.iter().filter(|step| !step.verifies.is_empty() && !self.document.is_plain()) {
+        for step in steps
+            .iter()
+            .filter(|step| !step.verifies.is_empty() && !self.document.is_plain())
+        {
             if matches!(step.work, Work::None) {
-                step.after.iter().for_each(|&before| is_verified[before] = true);
+                step.after
+                    .iter()
+                    .for_each(|&before| is_verified[before] = true);
             }
             if let OnFail::Goto { step: target, .. } = step.on_fail {
                 is_verified[target] = true;
             }
         }
         let has_errors = self.report.has_errors();
-        let mut unverified =
-            (0..steps.len()).filter(|&index| matches!(steps[index].work, Work::Model) && !is_verified[index]);
+        let mut unverified = (0..steps.len())
+            .filter(|&index| matches!(steps[index].work, Work::Model) && !is_verified[index]);
         if !self.document.is_plain() {
             // A misspelt `verify` has an error of its own.
             for index in unverified.filter(|_| !has_errors) {
@@ -118,13 +144,20 @@ impl Checker<'_> {
                 "name a step that this one waits for"
             };
             self.report
-                .add(Code::UnsafeGoto, span, format!("`{}` does not come before this step", steps[target].id))
+                .add(
+                    Code::UnsafeGoto,
+                    span,
+                    format!("`{}` does not come before this step", steps[target].id),
+                )
                 .hint(hint);
             return;
         }
-        let is_reopened = |&&index: &&StepIndex| match index == from {
-            true => !fails_only_by_its_command(&steps[from]),
-            false => (index == target || order.waits_for(index, target)) && !order.waits_for(index, from),
+        let is_reopened = |&&index: &&StepIndex| {
+            if index == from {
+                !fails_only_by_its_command(&steps[from])
+            } else {
+                (index == target || order.waits_for(index, target)) && !order.waits_for(index, from)
+            }
         };
         if let Some(&repeated) = unsafe_steps.iter().find(is_reopened) {
             let message = format!(

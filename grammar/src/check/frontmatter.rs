@@ -4,7 +4,9 @@ use super::Checker;
 use crate::{Code, Trigger, syntax::Name};
 
 /// Statements that guard something. As keys they would guard nothing.
-const GUARDS: [&str; 6] = ["approve", "approval", "verify", "require", "protect", "writes"];
+const GUARDS: [&str; 6] = [
+    "approve", "approval", "verify", "require", "protect", "writes",
+];
 const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
 const LONGEST_DESCRIPTION: usize = 1024;
 
@@ -17,21 +19,46 @@ impl Checker<'_> {
         }
         for key in frontmatter.fields.keys().filter(|key| GUARDS.contains(key)) {
             self.report
-                .add(Code::Misplaced, at(key), format!("`{key}` does nothing in the frontmatter"))
-                .hint(format!("write `{} …` in a `step` block", key.replace("approval", "approve")));
+                .add(
+                    Code::Misplaced,
+                    at(key),
+                    format!("`{key}` does nothing in the frontmatter"),
+                )
+                .hint(format!(
+                    "write `{} …` in a `step` block",
+                    key.replace("approval", "approve")
+                ));
         }
         if frontmatter.fields.get("tools").is_some() && frontmatter.allowed_tools.is_none() {
             self.report
-                .add(Code::IgnoredField, at("tools"), "`tools` restricts an agent, but not a skill")
+                .add(
+                    Code::IgnoredField,
+                    at("tools"),
+                    "`tools` restricts an agent, but not a skill",
+                )
                 .hint("did you mean `allowed-tools`?");
         }
-        if let Some(effort) = frontmatter.effort.as_deref().filter(|effort| !EFFORTS.contains(effort)) {
+        if let Some(effort) = frontmatter
+            .effort
+            .as_deref()
+            .filter(|effort| !EFFORTS.contains(effort))
+        {
             self.report
-                .add(Code::IgnoredField, at("effort"), format!("`{effort}` is not an effort"))
+                .add(
+                    Code::IgnoredField,
+                    at("effort"),
+                    format!("`{effort}` is not an effort"),
+                )
                 .hint(format!("write one of: {}", EFFORTS.join(", ")));
         }
         if let Some(agent) = frontmatter.agent.clone().filter(|_| frontmatter.fork) {
-            self.check_agent(&Name { text: agent, span: at("agent") }, Code::IgnoredField);
+            self.check_agent(
+                &Name {
+                    text: agent,
+                    span: at("agent"),
+                },
+                Code::IgnoredField,
+            );
         }
         self.check_trigger_slots();
         self.check_portable(name);
@@ -39,18 +66,26 @@ impl Checker<'_> {
 
     /// A skill with no inputs takes its slots as arguments.
     fn check_trigger_slots(&mut self) {
-        let phrases =
-            self.frontmatter.triggers.iter().filter_map(|trigger| {
-                if let Trigger::Phrase(phrase) = trigger { Some(phrase) } else { None }
-            });
+        let phrases = self.frontmatter.triggers.iter().filter_map(|trigger| {
+            if let Trigger::Phrase(phrase) = trigger {
+                Some(phrase)
+            } else {
+                None
+            }
+        });
         for phrase in phrases.filter(|_| !self.inputs.is_empty()) {
             for slot in phrase
                 .slots()
                 .filter(|slot| !self.inputs.contains_key(*slot) && !self.doubtful.contains(*slot))
             {
-                let message = format!("the trigger `{phrase}` has the slot `{slot}`, which is not an input");
+                let message =
+                    format!("the trigger `{phrase}` has the slot `{slot}`, which is not an input");
                 self.report
-                    .add(Code::UnknownName, self.frontmatter.fields.span("triggers"), message)
+                    .add(
+                        Code::UnknownName,
+                        self.frontmatter.fields.span("triggers"),
+                        message,
+                    )
                     .suggest(slot, self.inputs.keys());
             }
         }
@@ -60,7 +95,10 @@ impl Checker<'_> {
         let fields = &self.frontmatter.fields;
         if let Some(name) = &self.frontmatter.name {
             let is_word = |word: &str| {
-                !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() && !c.is_uppercase())
+                !word.is_empty()
+                    && word
+                        .chars()
+                        .all(|c| c.is_alphanumeric() && !c.is_uppercase())
             };
             let own = invoked_as.rsplit(':').next().unwrap_or_default();
             if !name.split(['-', ':']).all(is_word) || name.chars().count() > 64 {
@@ -69,7 +107,9 @@ impl Checker<'_> {
                     fields.span("name"),
                     format!("the name `{name}` is not lower-case words with hyphens"),
                 );
-            } else if name != invoked_as && name != own && self.document.source.name().ends_with("/SKILL.md")
+            } else if name != invoked_as
+                && name != own
+                && self.document.source.name().ends_with("/SKILL.md")
             {
                 let message = format!("the name `{name}` is not the folder's");
                 self.report

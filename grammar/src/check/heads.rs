@@ -42,7 +42,11 @@ impl Checker<'_> {
     pub(super) fn declare_steps(&mut self, blocks: &[Block]) {
         for (index, (id, block)) in self.ids(blocks).into_iter().zip(blocks).enumerate() {
             let head = self.head(index, block);
-            if let Some(input) = self.inputs.get(&id).filter(|_| !head.values.is_empty() && id != EXIT_ID) {
+            if let Some(input) = self
+                .inputs
+                .get(&id)
+                .filter(|_| !head.values.is_empty() && id != EXIT_ID)
+            {
                 let line = self.document.source.line(input.span);
                 self.report
                     .add(
@@ -66,8 +70,13 @@ impl Checker<'_> {
         let mut turns: Vec<_> = (0..steps.len()).collect();
         turns.sort_by_key(|&index| (blocks[index].id.is_none(), steps[index].block.is_none()));
         for index in turns {
-            let (step, written) = (&steps[index], &blocks[index].id);
-            let words = if step.block.is_some() { usize::MAX } else { ID_WORDS };
+            let step = &steps[index];
+            let written = &blocks[index].id;
+            let words = if step.block.is_some() {
+                usize::MAX
+            } else {
+                ID_WORDS
+            };
             let wanted = match (written, slug(&step.title, words)) {
                 (Some(id), _) => id.text.clone(),
                 (None, slug) if slug.is_empty() => format!("step_{}", index + 1),
@@ -78,17 +87,30 @@ impl Checker<'_> {
                 self.check_not_reserved(id);
             }
             if taken.contains_key(&wanted) && step.block.is_some() {
-                let span = written.as_ref().map_or(step.label(&self.document.source), |id| id.span);
-                let other = if wanted == EXIT_ID { "the exit protocol" } else { "another step" };
+                let span = written
+                    .as_ref()
+                    .map_or(step.label(&self.document.source), |id| id.span);
+                let other = if wanted == EXIT_ID {
+                    "the exit protocol"
+                } else {
+                    "another step"
+                };
                 self.report
-                    .add(Code::Duplicate, span, format!("{other} has the id `{wanted}`"))
+                    .add(
+                        Code::Duplicate,
+                        span,
+                        format!("{other} has the id `{wanted}`"),
+                    )
                     .hint("give this one its own, with `id name`");
             }
             let mut id = wanted.clone();
             while taken.contains_key(&id) {
                 id = format!(
                     "{wanted}_{}",
-                    taken.entry(wanted.clone()).and_modify(|last| *last += 1).or_insert(2)
+                    taken
+                        .entry(wanted.clone())
+                        .and_modify(|last| *last += 1)
+                        .or_insert(2)
                 );
             }
             taken.insert(id.clone(), 1);
@@ -106,26 +128,43 @@ impl Checker<'_> {
             for output in &callee.exit.outputs {
                 values.insert(
                     output.name.clone(),
-                    Slot { ty: output.ty.clone(), span: name.span, doc: output.doc.clone() },
+                    Slot {
+                        ty: output.ty.clone(),
+                        span: name.span,
+                        doc: output.doc.clone(),
+                    },
                 );
             }
         }
         for declaration in block.asks.iter().chain(&block.outputs) {
-            values.entry(declaration.name.text.clone()).or_insert_with(|| Slot::of(declaration));
+            values
+                .entry(declaration.name.text.clone())
+                .or_insert_with(|| Slot::of(declaration));
         }
         let label = section.map(|section| section.label(&self.document.source));
         Head {
-            title: section.map_or("Exit protocol", |section| &section.title).to_owned(),
-            span: block.id.as_ref().map(|id| id.span).or(label).unwrap_or_default(),
+            title: section
+                .map_or("Exit protocol", |section| &section.title)
+                .to_owned(),
+            span: block
+                .id
+                .as_ref()
+                .map(|id| id.span)
+                .or(label)
+                .unwrap_or_default(),
             values,
             repeats: block.each.is_some(),
-            when: block
-                .when
-                .as_ref()
-                .map(|when| When { text: self.text(when.span).to_owned(), is_stable: is_stable(when) }),
+            when: block.when.as_ref().map(|when| When {
+                text: self.text(when.span).to_owned(),
+                is_stable: is_stable(when),
+            }),
             tolerant: matches!(block.on_fail, Some(Failure::Continue)),
             verifies: block.find("verify").is_some(),
-            endings: block.endings.iter().map(|(_, label)| label.text.clone()).collect(),
+            endings: block
+                .endings
+                .iter()
+                .map(|(_, label)| label.text.clone())
+                .collect(),
             opaque: callee.is_none() && block.find("use").is_some(),
             callee,
         }
@@ -137,9 +176,11 @@ fn is_stable(term: &Term) -> bool {
         TermKind::Literal(_) | TermKind::Name(_) => true,
         TermKind::Field(inner, _) | TermKind::Not(inner) => is_stable(inner),
         TermKind::Binary(_, left, right) => is_stable(left) && is_stable(right),
-        TermKind::Call { namespace: None, name, arguments } if name.text == "len" => {
-            arguments.iter().all(|argument| is_stable(&argument.value))
-        }
+        TermKind::Call {
+            namespace: None,
+            name,
+            arguments,
+        } if name.text == "len" => arguments.iter().all(|argument| is_stable(&argument.value)),
         _ => term.constant().is_some(),
     }
 }

@@ -32,7 +32,9 @@ use self::{
     order::Order,
 };
 pub use self::{
-    assist::{Analysis, Completion, CompletionKind, Mention, Symbol, analyze, check_library, complete},
+    assist::{
+        Analysis, Completion, CompletionKind, Mention, Symbol, analyze, check_library, complete,
+    },
     scope::HOOK_EVENTS,
     tools::INERT_TOOLS,
 };
@@ -91,15 +93,23 @@ impl<'a> Checker<'a> {
         let document = self.document;
         if let Some(extra) = document.steps.get(limits::STEPS) {
             let message = format!("a skill can have at most {} steps", limits::STEPS);
-            self.report.add(Code::TooLarge, extra.label(&document.source), message);
+            self.report
+                .add(Code::TooLarge, extra.label(&document.source), message);
             return None;
         }
         let mut skill = self.parse(BlockKind::Skill, document.blocks.of(BlockKind::Skill));
-        let mut blocks: Vec<_> =
-            document.steps.iter().map(|step| self.parse(BlockKind::Step, &step.block)).collect();
+        let mut blocks: Vec<_> = document
+            .steps
+            .iter()
+            .map(|step| self.parse(BlockKind::Step, &step.block))
+            .collect();
         blocks.push(self.parse(BlockKind::Exit, document.blocks.of(BlockKind::Exit)));
 
-        let inputs = skill.inputs.iter().filter_map(|input| self.input(input)).collect();
+        let inputs = skill
+            .inputs
+            .iter()
+            .filter_map(|input| self.input(input))
+            .collect();
         self.check_frontmatter(name);
         self.declare_steps(&blocks);
         self.order_steps(&blocks);
@@ -107,14 +117,19 @@ impl<'a> Checker<'a> {
         let env = &mut Env::new(Place::Skill);
         let scope = self.scope(&skill, env);
         let shared = self.prose(&document.shared_text(), 0, env);
-        let mut steps: Vec<_> =
-            blocks.iter().enumerate().map(|(index, block)| self.step(index, block)).collect();
+        let mut steps: Vec<_> = blocks
+            .iter()
+            .enumerate()
+            .map(|(index, block)| self.step(index, block))
+            .collect();
         let weight = self.weight();
         if weight <= limits::STEPS {
             self.check_flow(&steps, &blocks);
         }
         let exit = steps.pop()?;
-        if steps.iter().all(|step| !step.has_block && step.prose.is_empty())
+        if steps
+            .iter()
+            .all(|step| !step.has_block && step.prose.is_empty())
             && exit.verifies.is_empty()
             && exit.outputs.is_empty()
             && !self.report.has_errors()
@@ -167,14 +182,24 @@ impl<'a> Checker<'a> {
         self.note_value(input.name.span, &input.name.text, &Slot::of(input));
         self.inputs.insert(input.name.text.clone(), Slot::of(input));
         let Declaration { name, ty, doc, .. } = input;
-        Some(Input { name: name.text.clone(), ty: ty.clone(), default, doc: doc.clone(), span: name.span })
+        Some(Input {
+            name: name.text.clone(),
+            ty: ty.clone(),
+            default,
+            doc: doc.clone(),
+            span: name.span,
+        })
     }
 
     fn default_of(&mut self, declaration: &Declaration) -> Option<Value> {
         let term = declaration.value.as_ref()?;
         let Some(value) = term.constant() else {
             self.report
-                .add(Code::InvalidValue, term.span, "a default must be written out")
+                .add(
+                    Code::InvalidValue,
+                    term.span,
+                    "a default must be written out",
+                )
                 .hint("make the type optional, and use `??` where the value is read");
             return Some(Value::Null);
         };
@@ -182,17 +207,27 @@ impl<'a> Checker<'a> {
     }
 
     fn check_not_reserved(&mut self, name: &Name) {
-        let is_word = ["true", "false", "null", "not", "and", "or", "in", "matches", "else", "this"]
-            .contains(&name.text.as_str());
+        let is_word = [
+            "true", "false", "null", "not", "and", "or", "in", "matches", "else", "this",
+        ]
+        .contains(&name.text.as_str());
         if is_word || name.text.bytes().all(|byte| byte.is_ascii_digit()) {
             self.report
-                .add(Code::Duplicate, name.span, format!("`{}` has a meaning of its own", name.text))
+                .add(
+                    Code::Duplicate,
+                    name.span,
+                    format!("`{}` has a meaning of its own", name.text),
+                )
                 .hint("choose another name");
         }
     }
 
     fn duplicate(&mut self, what: &str, name: &Name) {
-        self.report.add(Code::Duplicate, name.span, format!("the {what} `{}` is declared twice", name.text));
+        self.report.add(
+            Code::Duplicate,
+            name.span,
+            format!("the {what} `{}` is declared twice", name.text),
+        );
     }
 
     /// The source text of something in the file being checked.

@@ -18,11 +18,19 @@ pub(super) struct Slot {
 
 impl Slot {
     pub fn of(declaration: &Declaration) -> Slot {
-        Slot { ty: declaration.ty.clone(), span: declaration.name.span, doc: declaration.doc.clone() }
+        Slot {
+            ty: declaration.ty.clone(),
+            span: declaration.name.span,
+            doc: declaration.doc.clone(),
+        }
     }
 
     pub fn named(name: &Name, ty: Type) -> Slot {
-        Slot { ty, span: name.span, doc: None }
+        Slot {
+            ty,
+            span: name.span,
+            doc: None,
+        }
     }
 }
 
@@ -58,7 +66,13 @@ pub(super) struct Env {
 
 impl Env {
     pub fn new(place: Place) -> Env {
-        Env { place, locals: IndexMap::new(), later: Vec::new(), in_hook: false, facts: Vec::new() }
+        Env {
+            place,
+            locals: IndexMap::new(),
+            later: Vec::new(),
+            in_hook: false,
+            facts: Vec::new(),
+        }
     }
 }
 
@@ -72,7 +86,9 @@ impl Checker<'_> {
     }
 
     pub(super) fn find_step(&self, id: &str) -> Option<StepIndex> {
-        self.heads.get_index_of(id).filter(|&step| step != self.exit_index())
+        self.heads
+            .get_index_of(id)
+            .filter(|&step| step != self.exit_index())
     }
 
     pub(super) fn step_named(&mut self, name: &Name) -> Option<StepIndex> {
@@ -81,7 +97,11 @@ impl Checker<'_> {
         if step.is_none() && !self.doubtful.contains(&name.text) {
             let ids = || self.heads.keys().take(self.document.steps.len());
             self.report
-                .add(Code::UnknownName, name.span, format!("no step has the id `{}`", name.text))
+                .add(
+                    Code::UnknownName,
+                    name.span,
+                    format!("no step has the id `{}`", name.text),
+                )
                 .hint(format!("the ids are: {}", listed(ids())))
                 .suggest(&name.text, ids());
         }
@@ -89,8 +109,16 @@ impl Checker<'_> {
     }
 
     pub(super) fn find_value(&self, name: &str, env: &Env) -> Option<(Var, Slot)> {
-        let builtin =
-            |var, ty, doc: &str| Some((var, Slot { ty, span: Span::default(), doc: Some(doc.to_owned()) }));
+        let builtin = |var, ty, doc: &str| {
+            Some((
+                var,
+                Slot {
+                    ty,
+                    span: Span::default(),
+                    doc: Some(doc.to_owned()),
+                },
+            ))
+        };
         match (env.locals.get_full(name), &env.place) {
             (Some((index, _, slot)), Place::Def { .. }) => Some((Var::Param(index), slot.clone())),
             (Some((_, _, slot)), _) => Some((Var::Local(name.to_owned()), slot.clone())),
@@ -102,8 +130,12 @@ impl Checker<'_> {
                 Some((Var::Input(name.to_owned()), self.inputs[name].clone()))
             }
             (_, Place::Step(step)) if name == "ended" && *step == self.exit_index() => {
-                let labels =
-                    self.order.enders.iter().flat_map(|&step| self.heads[step].endings.clone()).collect();
+                let labels = self
+                    .order
+                    .enders
+                    .iter()
+                    .flat_map(|&step| self.heads[step].endings.clone())
+                    .collect();
                 builtin(
                     Var::Ended,
                     Type::OneOf(labels).optional(),
@@ -121,12 +153,15 @@ impl Checker<'_> {
             self.note_value(name.span, text, &slot);
             return Some((var, slot.ty));
         }
-        let has_own_error =
-            self.doubtful.contains(text) || matches!(env.place, Place::Step(step) if self.heads[step].opaque);
+        let has_own_error = self.doubtful.contains(text)
+            || matches!(env.place, Place::Step(step) if self.heads[step].opaque);
         if has_own_error || self.report.is_full() {
             return None;
         }
-        let owner = self.heads.iter().find(|(_, head)| head.values.contains_key(text));
+        let owner = self
+            .heads
+            .iter()
+            .find(|(_, head)| head.values.contains_key(text));
         if env.later.contains(text) {
             self.report
                 .add(
@@ -137,27 +172,53 @@ impl Checker<'_> {
                 .hint("a step goes: when, for, require, ask, approve, the work, outputs, verify, end when");
         } else if let Some((id, _)) = owner.filter(|_| !matches!(env.place, Place::Def { .. })) {
             self.report
-                .add(Code::UnknownName, name.span, format!("`{text}` belongs to the step `{id}`"))
+                .add(
+                    Code::UnknownName,
+                    name.span,
+                    format!("`{text}` belongs to the step `{id}`"),
+                )
                 .hint(format!("write `{id}.{text}`"));
         } else if self.find_step(text).is_some() {
             self.report
-                .add(Code::WrongType, name.span, format!("`{text}` is a step, not a value"))
-                .hint(format!("read an output, as in `{text}.name`, or write `passed({text})`"));
+                .add(
+                    Code::WrongType,
+                    name.span,
+                    format!("`{text}` is a step, not a value"),
+                )
+                .hint(format!(
+                    "read an output, as in `{text}.name`, or write `passed({text})`"
+                ));
         } else if text == "event" || text == "ended" {
-            let place = if text == "event" { "a `hook` statement" } else { "the `exit` block" };
+            let place = if text == "event" {
+                "a `hook` statement"
+            } else {
+                "the `exit` block"
+            };
             self.report
-                .add(Code::Misplaced, name.span, format!("`{text}` can be read only in {place}"))
+                .add(
+                    Code::Misplaced,
+                    name.span,
+                    format!("`{text}` can be read only in {place}"),
+                )
                 .hint("a `def` can take it as a parameter");
         } else {
-            let known =
-                env.locals.keys().chain(self.inputs.keys()).chain(self.heads.keys()).map(String::as_str);
+            let known = env
+                .locals
+                .keys()
+                .chain(self.inputs.keys())
+                .chain(self.heads.keys())
+                .map(String::as_str);
             let hint = if self.defs.has_own(text) {
                 format!("call it: `{text}()`")
             } else {
                 format!("declare it, as in `input {text}: string` in a `skill` block")
             };
             self.report
-                .add(Code::UnknownName, name.span, format!("`{text}` is not defined"))
+                .add(
+                    Code::UnknownName,
+                    name.span,
+                    format!("`{text}` is not defined"),
+                )
                 .hint(hint)
                 .suggest(text, known.chain(["true", "false", "null"]));
         }
@@ -167,10 +228,14 @@ impl Checker<'_> {
     /// The step that `name` means in `name.field`, unless a value with fields has that name.
     pub(super) fn step_before_dot(&self, name: &str, env: &Env) -> Option<StepIndex> {
         let has_fields = |(_, slot): (Var, Slot)| {
-            matches!(slot.ty.required(), Type::Record(_) | Type::Json | Type::Command)
+            matches!(
+                slot.ty.required(),
+                Type::Record(_) | Type::Json | Type::Command
+            )
         };
         let is_library = matches!(env.place, Place::Def { library: Some(_) });
-        self.find_step(name).filter(|_| !is_library && !self.find_value(name, env).is_some_and(has_fields))
+        self.find_step(name)
+            .filter(|_| !is_library && !self.find_value(name, env).is_some_and(has_fields))
     }
 
     /// `step.name`, as the reader sees it.
@@ -200,14 +265,29 @@ impl Checker<'_> {
         if env.place == Place::Step(step) {
             return self.value(name, env);
         }
-        let mut ty = if head.repeats { slot.ty.clone().list() } else { slot.ty.clone() };
+        let mut ty = if head.repeats {
+            slot.ty.clone().list()
+        } else {
+            slot.ty.clone()
+        };
         if self.may_lack_outputs(step, env) {
             ty = ty.optional();
         }
-        let slot = Slot { ty: ty.clone(), ..slot.clone() };
+        let slot = Slot {
+            ty: ty.clone(),
+            ..slot.clone()
+        };
         self.note_value(name.span, &name.text, &slot);
         self.note_step(at, step);
-        self.check_has_finished(step, at, env).then(|| (Var::Output { step, name: name.text.clone() }, ty))
+        self.check_has_finished(step, at, env).then(|| {
+            (
+                Var::Output {
+                    step,
+                    name: name.text.clone(),
+                },
+                ty,
+            )
+        })
     }
 
     pub(super) fn may_lack_outputs(&self, step: StepIndex, env: &Env) -> bool {
@@ -219,22 +299,26 @@ impl Checker<'_> {
         let id = self.id(step);
         let (message, hint) = match env.place {
             Place::Step(reader) if self.order.waits_for(reader, step) => return true,
-            Place::Step(reader) if reader == step => {
-                (format!("`{id}` is this step itself"), "name an earlier step".to_owned())
-            }
-            Place::Step(reader) if reader < step => {
-                (format!("`{id}` comes after this step"), "move this step below it".to_owned())
-            }
-            Place::Step(_) => {
-                (format!("this step does not wait for `{id}`"), format!("add `{id}` to its `after`"))
-            }
+            Place::Step(reader) if reader == step => (
+                format!("`{id}` is this step itself"),
+                "name an earlier step".to_owned(),
+            ),
+            Place::Step(reader) if reader < step => (
+                format!("`{id}` comes after this step"),
+                "move this step below it".to_owned(),
+            ),
+            Place::Step(_) => (
+                format!("this step does not wait for `{id}`"),
+                format!("add `{id}` to its `after`"),
+            ),
             Place::Skill => (
                 format!("this applies from the first step on, before `{id}` has run"),
                 "move it into a later step".to_owned(),
             ),
-            Place::Def { .. } => {
-                (format!("a `def` cannot read the step `{id}`"), "pass the value as an argument".to_owned())
-            }
+            Place::Def { .. } => (
+                format!("a `def` cannot read the step `{id}`"),
+                "pass the value as an argument".to_owned(),
+            ),
         };
         self.report.add(Code::NotMadeYet, at, message).hint(hint);
         false
@@ -242,13 +326,18 @@ impl Checker<'_> {
 
     /// Why a step may have been skipped when the reader starts.
     pub(super) fn why_not_run(&self, step: StepIndex, env: &Env) -> Option<String> {
-        let Place::Step(reader) = env.place else { return None };
+        let Place::Step(reader) = env.place else {
+            return None;
+        };
         if self.is_known_to_have_run(step, env) {
             return None;
         }
         if let Some(when) = &self.heads[step].when {
-            let is_shared =
-                when.is_stable && self.heads[reader].when.as_ref().is_some_and(|own| own.text == when.text);
+            let is_shared = when.is_stable
+                && self.heads[reader]
+                    .when
+                    .as_ref()
+                    .is_some_and(|own| own.text == when.text);
             if !is_shared {
                 return Some(format!("it is skipped unless {}", when.text));
             }
@@ -256,10 +345,14 @@ impl Checker<'_> {
         if reader != self.exit_index() || env.facts.contains(&Fact::NotEnded(None)) {
             return None;
         }
-        let may_skip_it =
-            self.order.enders.iter().filter(|&&ender| ender != step && !self.order.waits_for(ender, step));
+        let may_skip_it = self
+            .order
+            .enders
+            .iter()
+            .filter(|&&ender| ender != step && !self.order.waits_for(ender, step));
         let mut labels = may_skip_it.flat_map(|&ender| &self.heads[ender].endings);
-        let label = labels.find(|label| !env.facts.contains(&Fact::NotEnded(Some((*label).clone()))))?;
+        let label =
+            labels.find(|label| !env.facts.contains(&Fact::NotEnded(Some((*label).clone()))))?;
         Some(format!("the run may end as \"{label}\" before it"))
     }
 
@@ -272,6 +365,10 @@ impl Checker<'_> {
 /// The first few, for a hint.
 pub(super) fn listed(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let mut names = names.into_iter();
-    let shown: Vec<_> = names.by_ref().take(16).map(|name| name.as_ref().to_owned()).collect();
+    let shown: Vec<_> = names
+        .by_ref()
+        .take(16)
+        .map(|name| name.as_ref().to_owned())
+        .collect();
     shown.join(", ") + if names.next().is_some() { ", …" } else { "" }
 }

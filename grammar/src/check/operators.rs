@@ -44,42 +44,62 @@ impl Checker<'_> {
                 ),
                 _,
             ) => {
-                let ((TermKind::Literal(value), _, subject, _) | (_, TermKind::Literal(value), _, subject)) =
+                let ((TermKind::Literal(value), _, subject, _)
+                | (_, TermKind::Literal(value), _, subject)) =
                     (&right.kind, &left.kind, left, right)
                 else {
                     return;
                 };
-                let (subject, is_equal) = (self.text(subject.span), outcome == (*how == Comparison::Equal));
+                let subject = self.text(subject.span);
+                let is_equal = outcome == (*how == Comparison::Equal);
                 if is_equal != value.is_null() {
                     env.facts.push(Fact::Present(subject.to_owned()));
                 } else if subject == "ended" {
-                    env.facts.push(Fact::NotEnded(value.as_str().map(str::to_owned)));
+                    env.facts
+                        .push(Fact::NotEnded(value.as_str().map(str::to_owned)));
                 }
             }
             _ => {}
         }
     }
 
-    pub(super) fn binary(&mut self, operator: Operator, left: &Term, right: &Term, env: &mut Env) -> Typed {
+    pub(super) fn binary(
+        &mut self,
+        operator: Operator,
+        left: &Term,
+        right: &Term,
+        env: &mut Env,
+    ) -> Typed {
         let kind = match operator {
             Operator::And | Operator::Or => {
                 let is_and = matches!(operator, Operator::And);
                 let first = Box::new(self.truth(left, env));
-                let second = Box::new(self.assuming(left, is_and, env, |this, env| this.truth(right, env)));
-                if is_and { ExprKind::And(first, second) } else { ExprKind::Or(first, second) }
+                let second =
+                    Box::new(self.assuming(left, is_and, env, |this, env| this.truth(right, env)));
+                if is_and {
+                    ExprKind::And(first, second)
+                } else {
+                    ExprKind::Or(first, second)
+                }
             }
             Operator::Coalesce => {
-                let ((mut first, ty), (second, fallback)) = (self.data(left, env), self.data(right, env));
+                let ((mut first, ty), (second, fallback)) =
+                    (self.data(left, env), self.data(right, env));
                 allow_missing(&mut first);
                 let Some(ty) = ty.required().either(&fallback) else {
-                    self.mismatch(right.span, &fallback, &format!("`{}`", ty.required()), false);
+                    self.mismatch(
+                        right.span,
+                        &fallback,
+                        &format!("`{}`", ty.required()),
+                        false,
+                    );
                     return None;
                 };
                 return Some((ExprKind::Coalesce(Box::new(first), Box::new(second)), ty));
             }
             Operator::Matches => {
-                let (text, pattern) =
-                    (self.expect(left, &Type::String, env), self.expect(right, &Type::String, env));
+                let text = self.expect(left, &Type::String, env);
+                let pattern = self.expect(right, &Type::String, env);
                 if let ExprKind::Literal(Value::String(written)) = &pattern.kind
                     && let Err(error) = regex_syntax::parse(written)
                 {
@@ -91,7 +111,10 @@ impl Checker<'_> {
                         format!("this is not a regular expression: {cause}"),
                     );
                 }
-                ExprKind::Matches { text: Box::new(text), pattern: Box::new(pattern) }
+                ExprKind::Matches {
+                    text: Box::new(text),
+                    pattern: Box::new(pattern),
+                }
             }
             Operator::Compare(how) => self.compare(how, left, right, env),
         };
@@ -110,9 +133,10 @@ impl Checker<'_> {
             _ => a.fits(&Type::Number) && b.fits(&Type::Number),
         };
         if !are_comparable(first_type.required(), second_type.required()) {
-            let hint = match is_text(&first_type) != is_text(&second_type) && how != Comparison::In {
-                true => "read a number that a command prints with `.json`",
-                false => "`<` and `>` take numbers, and `in` takes a list or a string",
+            let hint = if is_text(&first_type) != is_text(&second_type) && how != Comparison::In {
+                "read a number that a command prints with `.json`"
+            } else {
+                "`<` and `>` take numbers, and `in` takes a list or a string"
             };
             self.report
                 .add(
@@ -122,11 +146,17 @@ impl Checker<'_> {
                 )
                 .hint(hint);
         } else if !are_comparable(&first_type, &second_type) {
-            let (span, ty) =
-                if second_type.is_optional() { (right.span, &second_type) } else { (left.span, &first_type) };
+            let (span, ty) = if second_type.is_optional() {
+                (right.span, &second_type)
+            } else {
+                (left.span, &first_type)
+            };
             self.mismatch(span, ty, "a value", true);
         }
-        for (expr, ty, other) in [(&mut first, &first_type, right), (&mut second, &second_type, left)] {
+        for (expr, ty, other) in [
+            (&mut first, &first_type, right),
+            (&mut second, &second_type, left),
+        ] {
             let written = match &other.kind {
                 TermKind::List(items) if how == Comparison::In => items.as_slice(),
                 _ if is_equality => std::slice::from_ref(other),

@@ -38,7 +38,9 @@ impl Order {
             let mut row = std::mem::take(&mut earlier[step]);
             row.fill(0);
             for &other in &after[step] {
-                row.iter_mut().zip(&earlier[other]).for_each(|(bits, more)| *bits |= more);
+                row.iter_mut()
+                    .zip(&earlier[other])
+                    .for_each(|(bits, more)| *bits |= more);
                 row[other / 64] |= 1 << (other % 64);
             }
             earlier[step] = row;
@@ -47,14 +49,31 @@ impl Order {
                 ready.extend((waiting[follower] == 0).then_some(follower));
             }
         }
-        let next = |&step: &StepIndex| after[step].iter().copied().find(|&other| waiting[other] > 0);
+        let next = |&step: &StepIndex| {
+            after[step]
+                .iter()
+                .copied()
+                .find(|&other| waiting[other] > 0)
+        };
         // After as many moves as there are steps, the walk is inside a cycle.
-        let inside = std::iter::successors((0..count).find(|&step| waiting[step] > 0), next).nth(count);
+        let inside =
+            std::iter::successors((0..count).find(|&step| waiting[step] > 0), next).nth(count);
         let cycle = inside
             .into_iter()
-            .chain(std::iter::successors(inside, next).skip(1).take_while(|&step| Some(step) != inside))
+            .chain(
+                std::iter::successors(inside, next)
+                    .skip(1)
+                    .take_while(|&step| Some(step) != inside),
+            )
             .collect();
-        (Order { after, earlier, enders }, cycle)
+        (
+            Order {
+                after,
+                earlier,
+                enders,
+            },
+            cycle,
+        )
     }
 }
 
@@ -64,17 +83,24 @@ impl Checker<'_> {
         let mut frontier = BTreeSet::new();
         let mut after = Vec::new();
         for (index, block) in blocks.iter().enumerate() {
-            let waits: BTreeSet<_> =
-                if block.after.is_empty() { frontier.clone() } else { self.named_after(block) };
+            let waits: BTreeSet<_> = if block.after.is_empty() {
+                frontier.clone()
+            } else {
+                self.named_after(block)
+            };
             waits.iter().for_each(|other| _ = frontier.remove(other));
             frontier.insert(index);
             after.push(Vec::from_iter(waits));
         }
-        let enders = (0..blocks.len()).filter(|&index| !blocks[index].endings.is_empty()).collect();
+        let enders = (0..blocks.len())
+            .filter(|&index| !blocks[index].endings.is_empty())
+            .collect();
         let (order, mut cycle) = Order::new(after, enders);
         self.order = order;
-        if let Some((at, span)) =
-            cycle.iter().enumerate().find_map(|(at, &step)| Some((at, blocks[step].find("after")?)))
+        if let Some((at, span)) = cycle
+            .iter()
+            .enumerate()
+            .find_map(|(at, &step)| Some((at, blocks[step].find("after")?)))
         {
             cycle.rotate_left(at);
             let ids: Vec<_> = cycle

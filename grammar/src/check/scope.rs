@@ -35,16 +35,40 @@ impl Checker<'_> {
         Scope {
             secrets: block.secrets.clone(),
             limits: block.limits,
-            writes: block.writes.iter().map(|term| self.globs(term, env)).collect(),
-            protect: block.protect.iter().map(|term| self.globs(term, env)).collect(),
-            hooks: block.hooks.iter().map(|hook| self.hook(hook, env)).collect(),
+            writes: block
+                .writes
+                .iter()
+                .map(|term| self.globs(term, env))
+                .collect(),
+            protect: block
+                .protect
+                .iter()
+                .map(|term| self.globs(term, env))
+                .collect(),
+            hooks: block
+                .hooks
+                .iter()
+                .map(|hook| self.hook(hook, env))
+                .collect(),
         }
     }
 
-    fn hook(&mut self, HookLine { event, matcher, condition }: &HookLine, env: &mut Env) -> Hook {
+    fn hook(
+        &mut self,
+        HookLine {
+            event,
+            matcher,
+            condition,
+        }: &HookLine,
+        env: &mut Env,
+    ) -> Hook {
         if !HOOK_EVENTS.contains(&event.text.as_str()) {
             self.report
-                .add(Code::UnknownName, event.span, format!("`{}` is not an event", event.text))
+                .add(
+                    Code::UnknownName,
+                    event.span,
+                    format!("`{}` is not an event", event.text),
+                )
                 .hint(format!("the events are: {}", HOOK_EVENTS.join(", ")))
                 .suggest(&event.text, HOOK_EVENTS);
         }

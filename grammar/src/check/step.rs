@@ -5,8 +5,8 @@ use super::{
     names::{Env, Place, Slot},
 };
 use crate::{
-    Action, Approval, Ask, Builtin, Check, Code, Each, Ending, Expr, ExprKind, OnFail, Output, Prose, Span,
-    Step, StepIndex, Type, Work, Worker,
+    Action, Approval, Ask, Builtin, Check, Code, Each, Ending, Expr, ExprKind, OnFail, Output,
+    Prose, Span, Step, StepIndex, Type, Work, Worker,
     document::{Form, Heading, Section},
     syntax::{Block, BlockKind, Condition, Declaration, Failure, Loop, Name, Term},
 };
@@ -16,25 +16,44 @@ impl Checker<'_> {
     pub(super) fn step(&mut self, index: StepIndex, block: &Block) -> Step {
         let section = self.document.steps.get(index);
         let env = &mut Env::new(Place::Step(index));
-        let named =
-            block.each.iter().map(|each| &each.item).chain(block.runs.iter().flat_map(|(name, _)| name));
-        env.later = named.map(|name| &name.text).chain(self.heads[index].values.keys()).cloned().collect();
+        let named = block
+            .each
+            .iter()
+            .map(|each| &each.item)
+            .chain(block.runs.iter().flat_map(|(name, _)| name));
+        env.later = named
+            .map(|name| &name.text)
+            .chain(self.heads[index].values.keys())
+            .cloned()
+            .collect();
 
         let when = block.when.as_ref().map(|test| self.gate(test, None, env));
         let each = block.each.as_ref().map(|each| self.each(each, env));
         let requires = self.gates(&block.requires, env);
-        let asks = block.asks.iter().filter_map(|ask| self.ask(ask, env)).collect();
-        let approvals =
-            block.approvals.iter().map(|(prompt, when)| self.approval(prompt, when.as_ref(), env)).collect();
+        let asks = block
+            .asks
+            .iter()
+            .filter_map(|ask| self.ask(ask, env))
+            .collect();
+        let approvals = block
+            .approvals
+            .iter()
+            .map(|(prompt, when)| self.approval(prompt, when.as_ref(), env))
+            .collect();
         let scope = self.scope(block, env);
-        let prose = section.map(|section| self.step_prose(section, env)).unwrap_or_default();
+        let prose = section
+            .map(|section| self.step_prose(section, env))
+            .unwrap_or_default();
         let work = self.work(index, block, env);
         let outputs = self.outputs(&block.outputs, &work, section.is_none(), env);
         // An undo may be wanted whatever the checks found.
         let undo = block
             .undo
             .iter()
-            .map(|term| Action { name: None, command: self.expect(term, &Type::Command, env) })
+            .map(|term| Action {
+                name: None,
+                command: self.expect(term, &Type::Command, env),
+            })
             .collect();
         let mut verifies = self.gates(&block.verifies, env);
         if section.is_none() && self.document.is_plain() {
@@ -49,12 +68,21 @@ impl Checker<'_> {
         if let Some(notes) = &mut self.notes {
             notes.locals.push(std::mem::take(&mut env.locals));
         }
-        let exit_span = || self.document.blocks.of(BlockKind::Exit).next().map(|fence| fence.span);
+        let exit_span = || {
+            self.document
+                .blocks
+                .of(BlockKind::Exit)
+                .next()
+                .map(|fence| fence.span)
+        };
         Step {
             id: self.id(index).to_owned(),
             title: self.heads[index].title.clone(),
             prose,
-            span: section.map(|section| section.span).or_else(exit_span).unwrap_or_default(),
+            span: section
+                .map(|section| section.span)
+                .or_else(exit_span)
+                .unwrap_or_default(),
             has_block: section.is_none_or(|section| section.block.is_some()),
             after: self.order.after[index].clone(),
             when,
@@ -101,20 +129,36 @@ impl Checker<'_> {
     fn each(&mut self, each: &Loop, env: &mut Env) -> Each {
         let (list, ty) = self.infer(&each.list, env);
         if ty.item().is_none() {
-            self.mismatch(each.list.span, &ty, "a list", ty.required().item().is_some());
+            self.mismatch(
+                each.list.span,
+                &ty,
+                "a list",
+                ty.required().item().is_some(),
+            );
         }
         self.declare(
             &each.item,
-            Slot::named(&each.item, ty.required().item().cloned().unwrap_or(Type::Never)),
+            Slot::named(
+                &each.item,
+                ty.required().item().cloned().unwrap_or(Type::Never),
+            ),
             env,
         );
-        Each { name: each.item.text.clone(), list, parallel: each.parallel }
+        Each {
+            name: each.item.text.clone(),
+            list,
+            parallel: each.parallel,
+        }
     }
 
     fn ask(&mut self, ask: &Declaration, env: &mut Env) -> Option<Ask> {
         let prompt = self.expect(ask.value.as_ref()?, &Type::String, env);
         self.declare(&ask.name, Slot::of(ask), env);
-        Some(Ask { name: ask.name.text.clone(), ty: ask.ty.clone(), prompt })
+        Some(Ask {
+            name: ask.name.text.clone(),
+            ty: ask.ty.clone(),
+            prompt,
+        })
     }
 
     fn approval(&mut self, prompt: &Term, test: Option<&Term>, env: &mut Env) -> Approval {
@@ -124,21 +168,35 @@ impl Checker<'_> {
                 when: Some(self.condition(test, None, env)),
                 prompt: self.assuming(test, true, env, text),
             },
-            None => Approval { when: None, prompt: text(self, env) },
+            None => Approval {
+                when: None,
+                prompt: text(self, env),
+            },
         }
     }
 
     fn step_prose(&mut self, section: &Section, env: &Env) -> Prose {
         let below = Span::new(section.head.end, section.span.end);
-        let indent = if let Form::Item { indent } = section.form { indent } else { 0 };
+        let indent = if let Form::Item { indent } = section.form {
+            indent
+        } else {
+            0
+        };
         // The title is left out, unless it is running text, holds placeholders, or is all there is.
         let is_running_text = section.block.is_none() && matches!(section.form, Form::Item { .. });
-        let keeps_title =
-            is_running_text || !self.document.has_words(below) || self.scanner.has_placeholders(section.head);
-        let range = if keeps_title { section.head.to(section.span) } else { below };
+        let keeps_title = is_running_text
+            || !self.document.has_words(below)
+            || self.scanner.has_placeholders(section.head);
+        let range = if keeps_title {
+            section.head.to(section.span)
+        } else {
+            below
+        };
         let prose = self.prose(&self.document.text_in(range), indent, env);
         match &self.frontmatter.description {
-            Some(description) if prose.is_empty() && section.block.is_none() => Prose::literal(description),
+            Some(description) if prose.is_empty() && section.block.is_none() => {
+                Prose::literal(description)
+            }
             _ => prose,
         }
     }
@@ -146,27 +204,46 @@ impl Checker<'_> {
     fn work(&mut self, index: StepIndex, block: &Block, env: &mut Env) -> Work {
         if let (Some(_), Some(span)) = (block.find("run"), block.find("use")) {
             self.report
-                .add(Code::Misplaced, span, "a step cannot have both `run` and `use`")
+                .add(
+                    Code::Misplaced,
+                    span,
+                    "a step cannot have both `run` and `use`",
+                )
                 .hint("make it two steps");
         }
         let mut actions = Vec::new();
         for (name, term) in &block.runs {
             let command = self.expect(term, &Type::Command, env);
-            name.iter().for_each(|name| self.declare(name, Slot::named(name, Type::Command), env));
-            actions.push(Action { name: name.as_ref().map(|name| name.text.clone()), command });
+            name.iter()
+                .for_each(|name| self.declare(name, Slot::named(name, Type::Command), env));
+            actions.push(Action {
+                name: name.as_ref().map(|name| name.text.clone()),
+                command,
+            });
         }
-        if let Some((skill, (name, arguments))) = self.heads[index].callee.clone().zip(block.call.as_ref()) {
+        if let Some((skill, (name, arguments))) =
+            self.heads[index].callee.clone().zip(block.call.as_ref())
+        {
             let call = self.use_of(skill, name, arguments, env);
             for output in &call.skill.exit.outputs {
                 let slot = self.heads[index].values[&output.name].clone();
-                self.declare(&Name { text: output.name.clone(), span: name.span }, slot, env);
+                self.declare(
+                    &Name {
+                        text: output.name.clone(),
+                        span: name.span,
+                    },
+                    slot,
+                    env,
+                );
             }
             return Work::Use(call);
         }
         let needs_model = |section: &Section| {
             section.block.is_none()
                 || block.outputs.iter().any(|output| output.value.is_none())
-                || self.document.has_words(Span::new(section.head.end, section.span.end))
+                || self
+                    .document
+                    .has_words(Span::new(section.head.end, section.span.end))
         };
         if block.find("run").or(block.find("use")).is_some() {
             Work::Run(actions)
@@ -186,19 +263,29 @@ impl Checker<'_> {
     ) -> Vec<Output> {
         for output in declared.iter().filter(|output| output.value.is_none()) {
             if !matches!(work, Work::Model) {
-                let place = if is_exit { "the exit protocol" } else { "a step with `run` or `use`" };
+                let place = if is_exit {
+                    "the exit protocol"
+                } else {
+                    "a step with `run` or `use`"
+                };
                 self.report
                     .add(
                         Code::Misplaced,
                         output.name.span,
                         format!("no model returns `{}`: {place} has none", output.name.text),
                     )
-                    .hint(format!("give it a value: `output {}: {} = …`", output.name.text, output.ty));
+                    .hint(format!(
+                        "give it a value: `output {}: {} = …`",
+                        output.name.text, output.ty
+                    ));
             }
             self.declare(&output.name, Slot::of(output), env);
         }
         let output = |output: &Declaration| {
-            let value = output.value.as_ref().map(|term| self.expect(term, &output.ty, env));
+            let value = output
+                .value
+                .as_ref()
+                .map(|term| self.expect(term, &output.ty, env));
             if value.is_some() {
                 self.declare(&output.name, Slot::of(output), env);
             }
@@ -221,7 +308,11 @@ impl Checker<'_> {
             Some(Failure::Continue) => {
                 if index == self.exit_index() {
                     self.report
-                        .add(Code::Misplaced, span, "a run passes only if its exit protocol holds")
+                        .add(
+                            Code::Misplaced,
+                            span,
+                            "a run passes only if its exit protocol holds",
+                        )
                         .hint("move checks that may fail to a step with `on fail continue`");
                 }
                 OnFail::Continue
@@ -234,9 +325,9 @@ impl Checker<'_> {
                 }
                 OnFail::Fix { max: *max }
             }
-            Some(Failure::Goto { step, max }) => {
-                self.step_named(step).map_or(OnFail::Stop, |step| OnFail::Goto { step, max: *max })
-            }
+            Some(Failure::Goto { step, max }) => self
+                .step_named(step)
+                .map_or(OnFail::Stop, |step| OnFail::Goto { step, max: *max }),
         }
     }
 
@@ -252,13 +343,18 @@ impl Checker<'_> {
                 }
             }
         }
-        block.agent.iter().for_each(|agent| self.check_agent(agent, Code::UnknownName));
+        block
+            .agent
+            .iter()
+            .for_each(|agent| self.check_agent(agent, Code::UnknownName));
         self.check_tools(&block.tools);
         Worker {
             model: block.model.as_ref().map(|model| model.text.clone()),
             agent: block.agent.as_ref().map(|agent| agent.text.clone()),
             fresh_context: block.find("context").is_some(),
-            tools: block.find("tools").map(|_| block.tools.iter().map(|rule| rule.text.clone()).collect()),
+            tools: block
+                .find("tools")
+                .map(|_| block.tools.iter().map(|rule| rule.text.clone()).collect()),
         }
     }
 
@@ -269,10 +365,24 @@ impl Checker<'_> {
                 "The run meets the skill's success criteria, as far as they apply to it:\n{}",
                 self.text(span).trim()
             );
-            let claim = Expr { kind: ExprKind::Literal(claim.into()), span };
-            let expr = Expr { kind: ExprKind::Builtin(Builtin::Judge, vec![claim]), span: heading.span };
-            Check { expr, text: format!("judge(\"{}\")", heading.title), message: None }
+            let claim = Expr {
+                kind: ExprKind::Literal(claim.into()),
+                span,
+            };
+            let expr = Expr {
+                kind: ExprKind::Builtin(Builtin::Judge, vec![claim]),
+                span: heading.span,
+            };
+            Check {
+                expr,
+                text: format!("judge(\"{}\")", heading.title),
+                message: None,
+            }
         };
-        self.document.success_criteria().into_iter().map(check).collect()
+        self.document
+            .success_criteria()
+            .into_iter()
+            .map(check)
+            .collect()
     }
 }

@@ -35,8 +35,14 @@ impl Checker<'_> {
     pub(super) fn prose(&mut self, ranges: &[Span], indent: usize, env: &Env) -> Prose {
         let mut draft = Draft::read(&self.scanner, ranges, indent, self.report);
         if let Some(template) = &mut draft.template {
-            Walk { checker: self, env, tags: &draft.tags, frames: Vec::new(), tested: Vec::new() }
-                .template(template);
+            Walk {
+                checker: self,
+                env,
+                tags: &draft.tags,
+                frames: Vec::new(),
+                tested: Vec::new(),
+            }
+            .template(template);
         }
         draft.finish()
     }
@@ -61,7 +67,10 @@ struct Frame {
 
 impl Walk<'_, '_> {
     fn template(&mut self, template: &mut Template) {
-        template.elements.iter_mut().for_each(|element| _ = self.element(element, true));
+        template
+            .elements
+            .iter_mut()
+            .for_each(|element| _ = self.element(element, true));
     }
 
     /// `is_shown` says that the value goes into the text, and is not only tested.
@@ -74,7 +83,11 @@ impl Walk<'_, '_> {
             }
             _ => {
                 let span = self.locate(">");
-                self.checker.report.add(Code::Template, span, "a skill has no partials or decorators");
+                self.checker.report.add(
+                    Code::Template,
+                    span,
+                    "a skill has no partials or decorators",
+                );
             }
         }
         Type::Never
@@ -85,7 +98,10 @@ impl Walk<'_, '_> {
             return self.parameter(&mut call.name, is_shown);
         }
         let name = call.name.as_name().unwrap_or_default().to_owned();
-        let least = HELPERS.iter().find(|(helper, _)| *helper == name).map(|(_, least)| *least);
+        let least = HELPERS
+            .iter()
+            .find(|(helper, _)| *helper == name)
+            .map(|(_, least)| *least);
         if name != FRAGMENT_HELPER && least.is_none_or(|least| call.params.len() < least) {
             let message = least.map_or_else(
                 || format!("`{name}` is not a helper"),
@@ -95,28 +111,35 @@ impl Walk<'_, '_> {
             self.checker.report.add(Code::Template, span, message);
             return Type::Never;
         }
-        call.params.iter_mut().for_each(|param| _ = self.parameter(param, name == FRAGMENT_HELPER));
+        call.params
+            .iter_mut()
+            .for_each(|param| _ = self.parameter(param, name == FRAGMENT_HELPER));
         Type::Json
     }
 
     fn block(&mut self, block: &mut HelperTemplate) {
         let name = block.name.as_name().unwrap_or_default().to_owned();
         let span = self.locate(&name);
-        let ([subject], true) = (block.params.as_mut_slice(), BLOCKS.contains(&name.as_str())) else {
-            let message =
-                format!("a block is one of `{}` with one value, not this `{name}`", BLOCKS.join("`, `"));
+        let ([subject], true) = (block.params.as_mut_slice(), BLOCKS.contains(&name.as_str()))
+        else {
+            let message = format!(
+                "a block is one of `{}` with one value, not this `{name}`",
+                BLOCKS.join("`, `")
+            );
             self.checker
                 .report
                 .add(Code::Template, span, message)
                 .suggest(&name, BLOCKS.into_iter().filter(|known| *known != name));
             return;
         };
-        let (frames, tested) = (self.frames.len(), self.tested.len());
+        let frames = self.frames.len();
+        let tested = self.tested.len();
         let ty = self.parameter(subject, false).required().clone();
         let this = match (name.as_str(), &ty) {
             ("each", Type::Record(_)) => Some(Type::Json),
             ("each", _) => Some(ty.item().cloned().unwrap_or_else(|| {
-                self.checker.mismatch(span, &ty, "a list after `each`", false);
+                self.checker
+                    .mismatch(span, &ty, "a list after `each`", false);
                 Type::Never
             })),
             ("with", _) => Some(ty),
@@ -125,7 +148,9 @@ impl Walk<'_, '_> {
         if let Some(this) = this {
             let aliases = match &block.block_param {
                 Some(BlockParam::Single(item)) => vec![(item, this.clone())],
-                Some(BlockParam::Pair((item, key))) => vec![(item, this.clone()), (key, Type::Json)],
+                Some(BlockParam::Pair((item, key))) => {
+                    vec![(item, this.clone()), (key, Type::Json)]
+                }
                 _ => Vec::new(),
             };
             let aliases = aliases
@@ -136,9 +161,15 @@ impl Walk<'_, '_> {
             // Strict Handlebars refuses a null here unless there is an `else`.
             block.inverse.get_or_insert_default();
         }
-        block.template.iter_mut().for_each(|template| self.template(template));
+        block
+            .template
+            .iter_mut()
+            .for_each(|template| self.template(template));
         self.frames.truncate(frames);
-        block.inverse.iter_mut().for_each(|template| self.template(template));
+        block
+            .inverse
+            .iter_mut()
+            .for_each(|template| self.template(template));
         self.tested.truncate(tested);
     }
 
@@ -146,11 +177,17 @@ impl Walk<'_, '_> {
         match parameter {
             Parameter::Subexpression(inner) => self.element(&mut inner.element, is_shown),
             Parameter::Path(Path::Local((_, name, written))) => {
-                if self.frames.is_empty() || !["index", "first", "last", "key"].contains(&name.as_str()) {
+                if self.frames.is_empty()
+                    || !["index", "first", "last", "key"].contains(&name.as_str())
+                {
                     let span = self.locate(written);
                     self.checker
                         .report
-                        .add(Code::Template, span, format!("`{written}` means nothing here"))
+                        .add(
+                            Code::Template,
+                            span,
+                            format!("`{written}` means nothing here"),
+                        )
                         .hint("`each` gives @index, @first, @last and @key");
                 }
                 Type::Json
@@ -159,8 +196,9 @@ impl Walk<'_, '_> {
                 let written = written.clone();
                 let (ty, is_outer) = self.path(&written, is_shown);
                 // Handlebars looks only at the innermost value, where an author expects outer names to stay visible.
-                if let Some(from_root) =
-                    is_outer.then(|| Path::parse(&format!("@root.{written}")).ok()).flatten()
+                if let Some(from_root) = is_outer
+                    .then(|| Path::parse(&format!("@root.{written}")).ok())
+                    .flatten()
                 {
                     *parameter = Parameter::Path(from_root);
                 }
@@ -182,15 +220,28 @@ impl Walk<'_, '_> {
             .filter(|part| !part.is_empty());
         let mut searched = 0;
         let name = |text: &str| {
-            let start = written[searched..].find(text).map_or(searched, |at| searched + at);
+            let start = written[searched..]
+                .find(text)
+                .map_or(searched, |at| searched + at);
             searched = start + text.len();
             let part = Span::new(span.start + start, span.start + searched);
-            Name { text: text.to_owned(), span: if is_found { part } else { span } }
+            Name {
+                text: text.to_owned(),
+                span: if is_found { part } else { span },
+            }
         };
         let names: Vec<_> = parts.map(name).collect();
-        let frame = self.frames.len().checked_sub(up + 1).map(|index| self.frames[index].this.clone());
+        let frame = self
+            .frames
+            .len()
+            .checked_sub(up + 1)
+            .map(|index| self.frames[index].this.clone());
         let alias = |name: &Name| {
-            self.frames.iter().rev().flat_map(|frame| &frame.aliases).find(|(alias, _)| *alias == name.text)
+            self.frames
+                .iter()
+                .rev()
+                .flat_map(|frame| &frame.aliases)
+                .find(|(alias, _)| *alias == name.text)
         };
         let (base, fields) = match (names.as_slice(), frame) {
             ([first, rest @ ..], _) if first.text == "@root" => {
@@ -217,8 +268,15 @@ impl Walk<'_, '_> {
     }
 
     fn root(&mut self, names: &[Name], span: Span, is_shown: bool) -> Option<Type> {
-        let Some((first, rest)) = names.split_first().filter(|(first, _)| first.text != "this") else {
-            self.checker.report.add(Code::Template, span, "`this` means nothing outside `each` and `with`");
+        let Some((first, rest)) = names
+            .split_first()
+            .filter(|(first, _)| first.text != "this")
+        else {
+            self.checker.report.add(
+                Code::Template,
+                span,
+                "`this` means nothing outside `each` and `with`",
+            );
             return None;
         };
         let step = self
@@ -233,7 +291,11 @@ impl Walk<'_, '_> {
             let hint = format!("a step's own values have no prefix: `{}`", output.text);
             self.checker
                 .report
-                .add(Code::NotMadeYet, span, format!("`{}` is this step itself", first.text))
+                .add(
+                    Code::NotMadeYet,
+                    span,
+                    format!("`{}` is this step itself", first.text),
+                )
                 .hint(hint);
             return None;
         }
@@ -247,7 +309,10 @@ impl Walk<'_, '_> {
                 .add(
                     Code::MaybeMissing,
                     span,
-                    format!("`{path}` is missing if `{}` is skipped or fails", first.text),
+                    format!(
+                        "`{path}` is missing if `{}` is skipped or fails",
+                        first.text
+                    ),
                 )
                 .hint(format!("put it inside `{{{{#if {path}}}}} … {{{{/if}}}}`"));
         }
@@ -270,7 +335,9 @@ impl Walk<'_, '_> {
             .enumerate()
             .take(64)
             .find_map(|(index, &tag)| Some((index, tag.start + source.slice(tag).find(text)?)));
-        let Some((index, start)) = found else { return self.tags.first().copied().unwrap_or_default() };
+        let Some((index, start)) = found else {
+            return self.tags.first().copied().unwrap_or_default();
+        };
         self.tags = &self.tags[index..];
         Span::new(start, start + text.len())
     }

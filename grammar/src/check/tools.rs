@@ -22,7 +22,8 @@ pub const INERT_TOOLS: [&str; 13] = [
 
 /// A skill has these without listing them.
 fn is_free(tool: &str) -> bool {
-    matches!(tool, "Read" | "Grep" | "Glob" | "Agent" | "Task" | "Skill") || INERT_TOOLS.contains(&tool)
+    matches!(tool, "Read" | "Grep" | "Glob" | "Agent" | "Task" | "Skill")
+        || INERT_TOOLS.contains(&tool)
 }
 
 impl Checker<'_> {
@@ -32,12 +33,16 @@ impl Checker<'_> {
             let allowed = self.frontmatter.allowed_tools.as_deref();
             if is_covered(&self.frontmatter.disallowed_tools) {
                 let message = format!("`{}` is in the skill's `disallowed-tools`", rule.text);
-                self.report.add(Code::WiderTools, rule.span, message).hint("remove it from one of the two");
+                self.report
+                    .add(Code::WiderTools, rule.span, message)
+                    .hint("remove it from one of the two");
             } else if let Some(allowed) =
                 allowed.filter(|allowed| !is_covered(allowed) && !is_free(parts(&rule.text).0))
             {
                 let message = format!("`{}` is wider than the skill's `allowed-tools`", rule.text);
-                self.report.add(Code::WiderTools, rule.span, message).suggest(&rule.text, allowed);
+                self.report
+                    .add(Code::WiderTools, rule.span, message)
+                    .suggest(&rule.text, allowed);
             }
         }
     }
@@ -47,25 +52,39 @@ impl Checker<'_> {
 fn covers(wide: &str, narrow: &str) -> bool {
     let ((wide_tool, wide_pattern), (tool, pattern)) = (parts(wide), parts(narrow));
     let is_its_server = wide_tool.starts_with("mcp__")
-        && tool.strip_prefix(wide_tool).is_some_and(|rest| rest.starts_with("__"));
+        && tool
+            .strip_prefix(wide_tool)
+            .is_some_and(|rest| rest.starts_with("__"));
     let is_same_tool = is_its_server || wildcard_covers(wide_tool, tool);
     // `git *` permits a bare `git` too.
     is_same_tool
-        && (wildcard_covers(&wide_pattern, &pattern) || wide_pattern.strip_suffix(" *") == Some(&pattern))
+        && (wildcard_covers(&wide_pattern, &pattern)
+            || wide_pattern.strip_suffix(" *") == Some(&pattern))
 }
 
 /// The tool, and the pattern in its brackets with `:*` as ` *`.
 fn parts(rule: &str) -> (&str, String) {
-    let Some((tool, pattern)) = rule.split_once('(') else { return (rule, "*".to_owned()) };
+    let Some((tool, pattern)) = rule.split_once('(') else {
+        return (rule, "*".to_owned());
+    };
     let pattern = pattern.strip_suffix(')').unwrap_or(pattern).trim();
-    (tool, pattern.strip_suffix(":*").map_or_else(|| pattern.to_owned(), |prefix| format!("{prefix} *")))
+    (
+        tool,
+        pattern
+            .strip_suffix(":*")
+            .map_or_else(|| pattern.to_owned(), |prefix| format!("{prefix} *")),
+    )
 }
 
 /// A `*` in `narrow` is only matched by one in `wide`.
 fn wildcard_covers(wide: &str, narrow: &str) -> bool {
     let mut literals = wide.split('*');
-    let Some(rest) = literals.next().and_then(|first| narrow.strip_prefix(first)) else { return false };
-    let Some(last) = literals.next_back() else { return rest.is_empty() };
+    let Some(rest) = literals.next().and_then(|first| narrow.strip_prefix(first)) else {
+        return false;
+    };
+    let Some(last) = literals.next_back() else {
+        return rest.is_empty();
+    };
     literals
         .try_fold(rest, |rest, literal| Some(rest.split_once(literal)?.1))
         .is_some_and(|rest| rest.ends_with(last))

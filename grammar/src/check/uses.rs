@@ -26,27 +26,46 @@ pub(crate) struct Callees {
 impl Checker<'_> {
     pub(super) fn callee(&mut self, name: &Name) -> Option<Arc<Graph>> {
         let Some(source) = self.resolver.skill(&name.text) else {
-            let added =
-                self.report.add(Code::UnknownName, name.span, format!("there is no skill `{}`", name.text));
-            added
-                .hint("`skillrun list` shows the skills")
-                .suggest(&name.text, std::iter::once_with(|| self.resolver.skills()).flatten());
+            let added = self.report.add(
+                Code::UnknownName,
+                name.span,
+                format!("there is no skill `{}`", name.text),
+            );
+            added.hint("`skillrun list` shows the skills").suggest(
+                &name.text,
+                std::iter::once_with(|| self.resolver.skills()).flatten(),
+            );
             return None;
         };
         let file = source.name().to_owned();
         if self.callees.open.contains(&file) {
-            self.report.add(Code::Recursion, name.span, format!("`{}` would call itself", name.text));
+            self.report.add(
+                Code::Recursion,
+                name.span,
+                format!("`{}` would call itself", name.text),
+            );
             return None;
         }
         if self.callees.open.len() > limits::NESTING {
-            self.report.add(Code::TooLarge, name.span, "skills call each other too deeply");
+            self.report.add(
+                Code::TooLarge,
+                name.span,
+                "skills call each other too deeply",
+            );
             return None;
         }
         if !self.callees.done.contains_key(&file) {
-            let compiled =
-                compile_within(&name.text, source, self.resolver, Options::default(), self.callees);
+            let compiled = compile_within(
+                &name.text,
+                source,
+                self.resolver,
+                Options::default(),
+                self.callees,
+            );
             let error = compiled.diagnostics.into_iter().find(Diagnostic::is_error);
-            self.callees.done.insert(file.clone(), compiled.graph.map(Arc::new).ok_or(error));
+            self.callees
+                .done
+                .insert(file.clone(), compiled.graph.map(Arc::new).ok_or(error));
         }
         match &self.callees.done[&file] {
             Ok(graph) => return Some(graph.clone()),
@@ -58,7 +77,11 @@ impl Checker<'_> {
                     .as_ref()
                     .map(|error| format!("{}:{}: {error}", error.source_file.name(), error.line()));
                 self.report
-                    .add(Code::BrokenCallee, name.span, format!("the skill `{}` has errors", name.text))
+                    .add(
+                        Code::BrokenCallee,
+                        name.span,
+                        format!("the skill `{}` has errors", name.text),
+                    )
                     .hint(first.unwrap_or_default())
             }
         };
@@ -71,8 +94,10 @@ impl Checker<'_> {
         for head in self.heads.values().take(self.document.steps.len()) {
             weight += 1 + head.callee.as_ref().map_or(0, |skill| skill.weight);
             if weight > limits::STEPS {
-                let message =
-                    format!("with the skills that it uses, this one has over {} steps", limits::STEPS);
+                let message = format!(
+                    "with the skills that it uses, this one has over {} steps",
+                    limits::STEPS
+                );
                 self.report.add(Code::TooLarge, head.span, message);
                 break;
             }
@@ -90,11 +115,19 @@ impl Checker<'_> {
         let params: Vec<Param> = skill
             .inputs
             .iter()
-            .map(|input| (input.name.as_str(), input.default.is_some() || input.ty.is_optional()))
+            .map(|input| {
+                (
+                    input.name.as_str(),
+                    input.default.is_some() || input.ty.is_optional(),
+                )
+            })
             .collect();
         self.note(|_| {
-            let inputs: Vec<_> =
-                skill.inputs.iter().map(|input| format!("{}: {}", input.name, input.ty)).collect();
+            let inputs: Vec<_> = skill
+                .inputs
+                .iter()
+                .map(|input| format!("{}: {}", input.name, input.ty))
+                .collect();
             let definition = Some((skill.source.clone(), Span::default()));
             Mention {
                 span: name.span,
@@ -105,16 +138,26 @@ impl Checker<'_> {
         });
         let given = self.bind(&name.text, &params, arguments, name.span);
         let arguments = (skill.inputs.iter().zip(given))
-            .filter_map(|(input, term)| Some((input.name.clone(), self.expect(term?, &input.ty, env))))
+            .filter_map(|(input, term)| {
+                Some((input.name.clone(), self.expect(term?, &input.ty, env)))
+            })
             .collect();
-        Use { skill, arguments, span: name.span }
+        Use {
+            skill,
+            arguments,
+            span: name.span,
+        }
     }
 
     pub(super) fn check_agent(&mut self, name: &Name, code: Code) {
         if !self.resolver.has_agent(&name.text) {
             let agents = self.resolver.agents();
             self.report
-                .add(code, name.span, format!("there is no agent `{}`", name.text))
+                .add(
+                    code,
+                    name.span,
+                    format!("there is no agent `{}`", name.text),
+                )
                 .hint(format!("the agents are: {}", listed(&agents)))
                 .suggest(&name.text, &agents);
         }

@@ -44,7 +44,10 @@ macro_rules! codes {
 
 impl Code {
     pub fn named(name: &str) -> Option<Code> {
-        Code::ALL.iter().copied().find(|code| code.as_str().eq_ignore_ascii_case(name))
+        Code::ALL
+            .iter()
+            .copied()
+            .find(|code| code.as_str().eq_ignore_ascii_case(name))
     }
 }
 

@@ -55,8 +55,15 @@ pub fn nearest<S: AsRef<str>>(written: &str, known: impl IntoIterator<Item = S>)
     let reach = (written.chars().count() / 3).clamp(1, 4);
     known
         .into_iter()
-        .filter(|name| name.as_ref().len().abs_diff(written.len()) <= 4 * reach && written.len() < 200)
-        .map(|name| (strsim::osa_distance(&written, &name.as_ref().to_lowercase()), name))
+        .filter(|name| {
+            name.as_ref().len().abs_diff(written.len()) <= 4 * reach && written.len() < 200
+        })
+        .map(|name| {
+            (
+                strsim::osa_distance(&written, &name.as_ref().to_lowercase()),
+                name,
+            )
+        })
         .filter(|(distance, _)| *distance <= reach)
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, name)| name)
@@ -80,6 +87,8 @@ impl miette::Diagnostic for Diagnostic {
     }
 
     fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
-        Some(Box::new(std::iter::once(LabeledSpan::underline(self.span.start..self.span.end))))
+        Some(Box::new(std::iter::once(LabeledSpan::underline(
+            self.span.start..self.span.end,
+        ))))
     }
 }

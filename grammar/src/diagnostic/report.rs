@@ -15,7 +15,11 @@ pub(crate) struct Added<'a>(Option<&'a mut Diagnostic>);
 
 impl Report {
     pub fn new(source: &Source) -> Self {
-        Self { source: source.clone(), diagnostics: Vec::new(), errors: 0 }
+        Self {
+            source: source.clone(),
+            diagnostics: Vec::new(),
+            errors: 0,
+        }
     }
 
     pub fn add(&mut self, code: Code, span: Span, message: impl Into<String>) -> Added<'_> {
@@ -24,7 +28,11 @@ impl Report {
 
     pub fn push(&mut self, diagnostic: Diagnostic) -> Added<'_> {
         // Counted apart, so that no number of warnings can crowd out an error.
-        let like_it = if diagnostic.is_error() { self.errors } else { self.diagnostics.len() - self.errors };
+        let like_it = if diagnostic.is_error() {
+            self.errors
+        } else {
+            self.diagnostics.len() - self.errors
+        };
         if like_it >= limits::DIAGNOSTICS {
             return Added(None);
         }
@@ -43,8 +51,10 @@ impl Report {
 
     pub fn finish(mut self) -> Vec<Diagnostic> {
         let own = self.source.name();
-        self.diagnostics.sort_by_key(|found| (found.source_file.name() != own, found.span.start));
-        self.diagnostics.dedup_by(|a, b| a.span == b.span && a.message == b.message);
+        self.diagnostics
+            .sort_by_key(|found| (found.source_file.name() != own, found.span.start));
+        self.diagnostics
+            .dedup_by(|a, b| a.span == b.span && a.message == b.message);
         self.diagnostics
     }
 }

@@ -49,7 +49,11 @@ impl Blocks {
                         nearest(word, BlockKind::NAMES).filter(|_| starts_like_statement(content))
                     {
                         report
-                            .add(Code::LostBlock, fence.info, format!("`{info}` is not a kind of block"))
+                            .add(
+                                Code::LostBlock,
+                                fence.info,
+                                format!("`{info}` is not a kind of block"),
+                            )
                             .hint(format!("did you mean `{meant}`, with nothing after it?"));
                     }
                 }
@@ -65,11 +69,16 @@ impl Blocks {
     }
 
     pub fn of(&self, kind: BlockKind) -> impl Iterator<Item = &Fence> {
-        self.0.iter().filter(move |(found, _)| *found == kind).map(|(_, fence)| fence)
+        self.0
+            .iter()
+            .filter(move |(found, _)| *found == kind)
+            .map(|(_, fence)| fence)
     }
 
     pub fn within(&self, range: Span) -> impl Iterator<Item = &Fence> {
-        within(&self.0, range, |(_, fence)| fence.span).iter().map(|(_, fence)| fence)
+        within(&self.0, range, |(_, fence)| fence.span)
+            .iter()
+            .map(|(_, fence)| fence)
     }
 
     pub fn at(&self, offset: usize) -> Option<(BlockKind, Fence)> {
@@ -77,11 +86,18 @@ impl Blocks {
     }
 
     /// A `step` block at the margin after a list's last item is that item's only if earlier items have theirs there too.
-    pub(super) fn list_sections(&self, source: &Source, outline: &Outline, list: &List) -> Vec<Section> {
+    pub(super) fn list_sections(
+        &self,
+        source: &Source,
+        outline: &Outline,
+        list: &List,
+    ) -> Vec<Section> {
         let at_margin = self.within(list.span()).any(|block| block.indent == 0);
-        Section::of_list(source, outline, list, |fence| match self.at(fence.span.start) {
-            Some((kind, _)) => kind == BlockKind::Step && at_margin,
-            None => true,
+        Section::of_list(source, outline, list, |fence| {
+            match self.at(fence.span.start) {
+                Some((kind, _)) => kind == BlockKind::Step && at_margin,
+                None => true,
+            }
         })
     }
 }
@@ -98,7 +114,9 @@ fn report_swallowed(source: &Source, outline: &Outline, report: &mut Report) {
         }
         let from_marker = source.slice(Span::new(offset, line.end));
         let info = from_marker.trim_start_matches(['`', '~']);
-        let Some(kind) = BlockKind::named(info.trim()) else { continue };
+        let Some(kind) = BlockKind::named(info.trim()) else {
+            continue;
+        };
         let is_meant = match outline.fence_at(offset) {
             Some(fence) => {
                 fence.content.contains(offset)
@@ -125,14 +143,24 @@ fn report_unmarked(source: &Source, outline: &Outline, has_blocks: bool, report:
         let opening = source.line_at(fence.span.start);
         if is_all && content.contains("```step") {
             report
-                .add(Code::LostBlock, opening, "the whole skill is inside this fence")
+                .add(
+                    Code::LostBlock,
+                    opening,
+                    "the whole skill is inside this fence",
+                )
                 .hint("remove its first and last lines");
         } else if has_blocks
             && source.slice(fence.info).trim().is_empty()
-            && ["verify `", "require `", "approve \""].iter().any(|start| content.starts_with(start))
+            && ["verify `", "require `", "approve \""]
+                .iter()
+                .any(|start| content.starts_with(start))
         {
             report
-                .add(Code::LostBlock, opening, "this block has no kind, so it is only text")
+                .add(
+                    Code::LostBlock,
+                    opening,
+                    "this block has no kind, so it is only text",
+                )
                 .hint("write `step` after its backticks");
         }
     }

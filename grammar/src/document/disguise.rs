@@ -14,7 +14,9 @@ pub(super) fn disguise(text: &str) -> Cow<'_, str> {
         let line = line.trim_start_matches([' ', '\t']);
         if let Some(start) = hidden_tag(line).or_else(|| plain_marker(line)) {
             let at = end - line.len();
-            disguised.to_mut().replace_range(at..at + start.len(), &start);
+            disguised
+                .to_mut()
+                .replace_range(at..at + start.len(), &start);
         }
     }
     disguised
@@ -22,23 +24,39 @@ pub(super) fn disguise(text: &str) -> Cow<'_, str> {
 
 /// Prompts use tags such as `<task>`, after which CommonMark sees no lists or fences until a blank line.
 fn hidden_tag(line: &str) -> Option<String> {
-    let tag = Some(line.trim_end()).filter(|tag| tag.starts_with('<') && !tag.starts_with("<!--"))?;
+    let tag =
+        Some(line.trim_end()).filter(|tag| tag.starts_with('<') && !tag.starts_with("<!--"))?;
     let is_alone = tag.len() >= 3 && tag.find('>') == Some(tag.len() - 1);
-    Some(if is_alone { "_".repeat(tag.len()) } else { "x".to_owned() })
+    Some(if is_alone {
+        "_".repeat(tag.len())
+    } else {
+        "x".to_owned()
+    })
 }
 
 /// `1、打包`, `1.打包`, `##步骤`, and a marker before a no-break space.
 fn plain_marker(line: &str) -> Option<String> {
     let is_heading = line.starts_with('#');
-    let rest = line.trim_start_matches(|c: char| if is_heading { c == '#' } else { c.is_ascii_digit() });
-    let marker = Some(&line[..line.len() - rest.len()]).filter(|marker| (1..=6).contains(&marker.len()))?;
+    let rest = line.trim_start_matches(|c: char| {
+        if is_heading {
+            c == '#'
+        } else {
+            c.is_ascii_digit()
+        }
+    });
+    let marker =
+        Some(&line[..line.len() - rest.len()]).filter(|marker| (1..=6).contains(&marker.len()))?;
     let mut after = rest.chars();
     let (mark, replaced) = match (after.next()?, after.next()) {
-        (next, _) if is_heading => {
-            ("", (!next.is_ascii() && (marker.len() > 1 || next.is_whitespace())).then(|| next.len_utf8())?)
-        }
+        (next, _) if is_heading => (
+            "",
+            (!next.is_ascii() && (marker.len() > 1 || next.is_whitespace()))
+                .then(|| next.len_utf8())?,
+        ),
         ('.' | ')', Some(next)) if !next.is_ascii() => (".", 1 + next.len_utf8()),
-        (mark, Some(next)) if !mark.is_ascii() && NUMBER_MARKS.contains(&mark) && !next.is_ascii_digit() => {
+        (mark, Some(next))
+            if !mark.is_ascii() && NUMBER_MARKS.contains(&mark) && !next.is_ascii_digit() =>
+        {
             (".", mark.len_utf8())
         }
         _ => return None,

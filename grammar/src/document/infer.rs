@@ -15,12 +15,20 @@ const LEAST_SHARE: f64 = 0.15;
 
 pub(super) fn infer(source: &Source, outline: &Outline, blocks: &Blocks) -> Vec<Section> {
     let reader = Reader::new(source, outline, blocks);
-    let tiers =
-        [Reader::keyword_headings, Reader::procedure_section, Reader::announced_list, Reader::lone_list];
-    let steps = tiers.iter().find_map(|tier| tier(&reader)).unwrap_or_default();
+    let tiers = [
+        Reader::keyword_headings,
+        Reader::procedure_section,
+        Reader::announced_list,
+        Reader::lone_list,
+    ];
+    let steps = tiers
+        .iter()
+        .find_map(|tier| tier(&reader))
+        .unwrap_or_default();
     match steps.as_slice() {
         [first, .., last]
-            if steps.len() <= MOST_STEPS && reader.share(first.span.to(last.span)) >= LEAST_SHARE =>
+            if steps.len() <= MOST_STEPS
+                && reader.share(first.span.to(last.span)) >= LEAST_SHARE =>
         {
             steps
         }
@@ -51,16 +59,25 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn new(source: &'a Source, outline: &'a Outline, blocks: &'a Blocks) -> Self {
-        Self { source, outline, blocks, asides: asides(outline) }
+        Self {
+            source,
+            outline,
+            blocks,
+            asides: asides(outline),
+        }
     }
 
     /// `## Step 1`, `## Phase 2`, `## 第三步`
     fn keyword_headings(&self) -> Found {
-        let numbering =
-            |heading: &'a Heading| Numbering::of(&heading.title).filter(|found| !found.keyword.is_empty());
+        let numbering = |heading: &'a Heading| {
+            Numbering::of(&heading.title).filter(|found| !found.keyword.is_empty())
+        };
         let is_outermost = |heading: &&Heading| {
             !self.is_aside(heading.parent)
-                && self.outline.lineage(heading.parent).all(|above| numbering(above).is_none())
+                && self
+                    .outline
+                    .lineage(heading.parent)
+                    .all(|above| numbering(above).is_none())
         };
         let headings = self.outline.headings.iter().filter(is_outermost);
         let numbered: Vec<_> = headings
@@ -73,9 +90,9 @@ impl<'a> Reader<'a> {
     fn procedure_section(&self) -> Found {
         let mut found: Found = None;
         for (index, heading) in self.outline.headings.iter().enumerate() {
-            let is_inside_found = found
-                .as_ref()
-                .is_some_and(|steps| holding(steps, heading.span.start, |step| step.span).is_some());
+            let is_inside_found = found.as_ref().is_some_and(|steps| {
+                holding(steps, heading.span.start, |step| step.span).is_some()
+            });
             if self.asides[index] || is_inside_found || !wording::is_procedure(&heading.title) {
                 continue;
             }
@@ -96,9 +113,12 @@ impl<'a> Reader<'a> {
     fn numbered_children(&self, parent: usize) -> Found {
         let end = self.outline.headings[parent].section.end;
         let mut numbered: Vec<(Numbering, Section)> = Vec::new();
-        for heading in self.outline.headings[parent + 1..].iter().take(20 * MOST_STEPS) {
-            let step =
-                Numbering::of(&heading.title).map(|numbering| (numbering, Section::of_heading(heading)));
+        for heading in self.outline.headings[parent + 1..]
+            .iter()
+            .take(20 * MOST_STEPS)
+        {
+            let step = Numbering::of(&heading.title)
+                .map(|numbering| (numbering, Section::of_heading(heading)));
             match (step, numbered.last()) {
                 (Some(step), _) if heading.parent == Some(parent) => numbered.push(step),
                 _ if heading.span.start < end => {}
@@ -118,10 +138,12 @@ impl<'a> Reader<'a> {
 
     /// Paragraphs that start with `**Step 1**`.
     fn bold_steps(&self, range: Span) -> Found {
-        let numbered =
-            within(&self.outline.paragraphs, range, |span| *span).iter().filter_map(|&paragraph| {
+        let numbered = within(&self.outline.paragraphs, range, |span| *span)
+            .iter()
+            .filter_map(|&paragraph| {
                 let numbering = Numbering::of(self.source.slice(paragraph).strip_prefix("**")?)?;
-                let section = Section::of_paragraph(self.source, Span::new(paragraph.start, range.end));
+                let section =
+                    Section::of_paragraph(self.source, Span::new(paragraph.start, range.end));
                 (!numbering.keyword.is_empty()).then_some((numbering, section))
             });
         in_sequence(numbered.collect())
@@ -132,10 +154,15 @@ impl<'a> Reader<'a> {
         let paragraphs = &self.outline.paragraphs;
         self.only_list(self.outline.lists.iter().filter(|list| {
             let start = list.span().start;
-            let before = paragraphs[..paragraphs.partition_point(|paragraph| paragraph.start < start)].last();
+            let before = paragraphs
+                [..paragraphs.partition_point(|paragraph| paragraph.start < start)]
+                .last();
             !self.is_aside(list.heading)
                 && before.is_some_and(|&paragraph| {
-                    self.source.slice(Span::new(paragraph.end, start)).trim().is_empty()
+                    self.source
+                        .slice(Span::new(paragraph.end, start))
+                        .trim()
+                        .is_empty()
                         && wording::announces_steps(self.source.slice(paragraph))
                 })
         }))
@@ -149,7 +176,8 @@ impl<'a> Reader<'a> {
                     && list.items.len() >= 3
                     && !self.is_aside(list.heading) =>
             {
-                self.only_list([list].into_iter()).filter(|_| self.share(list.span()) >= 0.5)
+                self.only_list([list].into_iter())
+                    .filter(|_| self.share(list.span()) >= 0.5)
             }
             _ => None,
         }
@@ -171,7 +199,12 @@ impl<'a> Reader<'a> {
     /// How much of the body is in `range`. Blocks do not count, so that adding one changes no step.
     fn share(&self, range: Span) -> f64 {
         let text = |range: Span| {
-            range.len().saturating_sub(self.blocks.within(range).map(|block| block.span.len()).sum())
+            range.len().saturating_sub(
+                self.blocks
+                    .within(range)
+                    .map(|block| block.span.len())
+                    .sum(),
+            )
         };
         text(range) as f64 / text(self.outline.body).max(1) as f64
     }
@@ -179,9 +212,12 @@ impl<'a> Reader<'a> {
 
 /// Each step takes all the text up to the next.
 fn in_sequence(numbered: Vec<(Numbering, Section)>) -> Found {
-    let [(first, _), _, ..] = numbered.as_slice() else { return None };
-    let is_unbroken =
-        numbered.windows(2).all(|pair| pair[1].0.follows(pair[0].0) && pair[1].1.form == pair[0].1.form);
+    let [(first, _), _, ..] = numbered.as_slice() else {
+        return None;
+    };
+    let is_unbroken = numbered
+        .windows(2)
+        .all(|pair| pair[1].0.follows(pair[0].0) && pair[1].1.form == pair[0].1.form);
     if !first.is_first() || !is_unbroken {
         return Some(Vec::new());
     }

@@ -18,12 +18,20 @@ pub(super) struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    pub fn new(source: &'a Source, outline: &'a Outline, blocks: &'a Blocks, inferred: Vec<Section>) -> Self {
+    pub fn new(
+        source: &'a Source,
+        outline: &'a Outline,
+        blocks: &'a Blocks,
+        inferred: Vec<Section>,
+    ) -> Self {
         Self {
             source,
             outline,
             blocks,
-            steps: inferred.into_iter().map(|step| (step.span.start, step)).collect(),
+            steps: inferred
+                .into_iter()
+                .map(|step| (step.span.start, step))
+                .collect(),
         }
     }
 
@@ -55,7 +63,8 @@ impl<'a> Layout<'a> {
     fn make_steps(&mut self, block: &Fence, title: &str, report: &mut Report) {
         let offset = block.span.start;
         let lists = &self.outline.lists;
-        let list: Option<&List> = lists[..lists.partition_point(|list| list.span().start <= offset)].last();
+        let list: Option<&List> =
+            lists[..lists.partition_point(|list| list.span().start <= offset)].last();
         let heading = self.outline.heading_at(offset);
         let items = list
             .filter(|list| list.heading == heading)
@@ -72,9 +81,9 @@ impl<'a> Layout<'a> {
                         "this block makes \"{}\" a step, but the step \"{}\" is inside it",
                         section.title, inner.title
                     );
-                    report
-                        .add(Code::NestedStep, block.info, message)
-                        .hint("indent the block under one of the inner steps, or write those as bullets");
+                    report.add(Code::NestedStep, block.info, message).hint(
+                        "indent the block under one of the inner steps, or write those as bullets",
+                    );
                 }
                 None => drop(self.steps.insert(section.span.start, section)),
             }
@@ -89,12 +98,14 @@ impl<'a> Layout<'a> {
             }
         }
         for heading in &self.outline.headings {
-            let is_between =
-                reach.get(&heading.level).is_some_and(|reach| reach.contains(heading.span.start));
-            let is_free =
-                self.step_at(heading.span.start).is_none() && self.first_inside(heading.section).is_none();
+            let is_between = reach
+                .get(&heading.level)
+                .is_some_and(|reach| reach.contains(heading.span.start));
+            let is_free = self.step_at(heading.span.start).is_none()
+                && self.first_inside(heading.section).is_none();
             if is_between && is_free {
-                self.steps.insert(heading.span.start, Section::of_heading(heading));
+                self.steps
+                    .insert(heading.span.start, Section::of_heading(heading));
             }
         }
     }

@@ -24,23 +24,46 @@ pub(crate) struct Document {
 }
 
 impl Document {
-    pub fn read(name: &str, source: &Source, body: Span, options: Options, report: &mut Report) -> Document {
+    pub fn read(
+        name: &str,
+        source: &Source,
+        body: Span,
+        options: Options,
+        report: &mut Report,
+    ) -> Document {
         let outline = Outline::read(source, body);
         let blocks = Blocks::find(source, &outline, report);
         let infers = !options.single_step || blocks.of(BlockKind::Step).next().is_some();
-        let inferred = if infers { infer::infer(source, &outline, &blocks) } else { Vec::new() };
-        let first_heading =
-            outline.headings.first().filter(|heading| heading.level == 1 && !heading.title.contains("{{"));
-        let title = first_heading.map_or(name, |heading| &heading.title).to_owned();
+        let inferred = if infers {
+            infer::infer(source, &outline, &blocks)
+        } else {
+            Vec::new()
+        };
+        let first_heading = outline
+            .headings
+            .first()
+            .filter(|heading| heading.level == 1 && !heading.title.contains("{{"));
+        let title = first_heading
+            .map_or(name, |heading| &heading.title)
+            .to_owned();
         let steps = Layout::new(source, &outline, &blocks, inferred).arrange(&title, report);
-        let mut document = Document { source: source.clone(), outline, blocks, steps };
+        let mut document = Document {
+            source: source.clone(),
+            outline,
+            blocks,
+            steps,
+        };
         // A heading that only introduces a `skill` or `exit` block is not work.
         let steps = std::mem::take(&mut document.steps).into_iter();
         document.steps = steps
-            .filter(|step| step.block.is_some() || !document.only_holds_blocks(step.head, step.span))
+            .filter(|step| {
+                step.block.is_some() || !document.only_holds_blocks(step.head, step.span)
+            })
             .collect();
         document.report_shared_headings(report);
-        if document.steps.is_empty() && (document.is_plain() || document.has_words(document.below_title())) {
+        if document.steps.is_empty()
+            && (document.is_plain() || document.has_words(document.below_title()))
+        {
             document.steps.push(Section::of_file(&title, body));
         }
         document
@@ -59,28 +82,38 @@ impl Document {
         let gaps = subtract(self.outline.body, self.steps.iter().map(|step| step.span));
         let without_labels = gaps.into_iter().flat_map(|gap| {
             let headings = within(&self.outline.headings, gap, |heading| heading.span).iter();
-            let labels = headings
-                .filter(|heading| heading.level > 1 && self.only_holds_blocks(heading.span, heading.section));
+            let labels = headings.filter(|heading| {
+                heading.level > 1 && self.only_holds_blocks(heading.span, heading.section)
+            });
             subtract(gap, labels.map(|heading| heading.span))
         });
-        without_labels.flat_map(|range| self.text_in(range)).collect()
+        without_labels
+            .flat_map(|range| self.text_in(range))
+            .collect()
     }
 
     /// Whether `range` has anything to read, besides blocks and comments.
     pub fn has_words(&self, range: Span) -> bool {
-        let comments = |range| within(&self.outline.comments, range, |span| *span).iter().copied();
-        let mut visible = self.text_in(range).into_iter().flat_map(|range| subtract(range, comments(range)));
+        let comments = |range| {
+            within(&self.outline.comments, range, |span| *span)
+                .iter()
+                .copied()
+        };
+        let mut visible = self
+            .text_in(range)
+            .into_iter()
+            .flat_map(|range| subtract(range, comments(range)));
         visible.any(|range| self.source.slice(range).contains(char::is_alphanumeric))
     }
 
     /// The sections of a plain file that say when the whole of it has succeeded.
     pub fn success_criteria(&self) -> Vec<&Heading> {
         let asides = infer::asides(&self.outline);
-        let is_for_all = |heading: &Heading| match holding(&self.steps, heading.span.start, |step| step.span)
-        {
-            Some(index) => self.steps[index].form == Form::WholeFile && heading.level <= 2,
-            None => true,
-        };
+        let is_for_all =
+            |heading: &Heading| match holding(&self.steps, heading.span.start, |step| step.span) {
+                Some(index) => self.steps[index].form == Form::WholeFile && heading.level <= 2,
+                None => true,
+            };
         let headings = self.outline.headings.iter().zip(asides);
         headings
             .filter(|(heading, aside)| {
@@ -94,7 +127,10 @@ impl Document {
     fn below_title(&self) -> Span {
         let body = self.outline.body;
         let headings = self.outline.headings.iter().map(|heading| heading.span);
-        subtract(body, headings).into_iter().find(|range| self.has_words(*range)).unwrap_or_default()
+        subtract(body, headings)
+            .into_iter()
+            .find(|range| self.has_words(*range))
+            .unwrap_or_default()
     }
 
     fn only_holds_blocks(&self, head: Span, section: Span) -> bool {
@@ -110,20 +146,37 @@ impl Document {
         if self.steps.iter().all(|step| step.block.is_none()) {
             return;
         }
-        let step_headings = self.steps.iter().filter(|step| matches!(step.form, Form::Heading { .. }));
+        let step_headings = self
+            .steps
+            .iter()
+            .filter(|step| matches!(step.form, Form::Heading { .. }));
         let families: std::collections::HashSet<_> = step_headings
             .filter_map(|step| self.outline.heading_at(step.span.start))
-            .map(|index| (self.outline.headings[index].parent, self.outline.headings[index].level))
+            .map(|index| {
+                (
+                    self.outline.headings[index].parent,
+                    self.outline.headings[index].level,
+                )
+            })
             .collect();
-        for heading in
-            self.outline.headings.iter().filter(|heading| families.contains(&(heading.parent, heading.level)))
+        for heading in self
+            .outline
+            .headings
+            .iter()
+            .filter(|heading| families.contains(&(heading.parent, heading.level)))
         {
             let is_apart = holding(&self.steps, heading.span.start, |step| step.span).is_none()
                 && within(&self.steps, heading.section, |step| step.span).is_empty();
             if is_apart && self.blocks.within(heading.section).next().is_none() {
-                let message =
-                    format!("\"{}\" is not a step; its text is shown with every step", heading.title);
-                report.add(Code::SharedHeading, self.source.line_at(heading.span.start), message);
+                let message = format!(
+                    "\"{}\" is not a step; its text is shown with every step",
+                    heading.title
+                );
+                report.add(
+                    Code::SharedHeading,
+                    self.source.line_at(heading.span.start),
+                    message,
+                );
             }
         }
     }

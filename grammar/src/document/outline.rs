@@ -50,15 +50,24 @@ pub(crate) struct Fence {
 
 impl List {
     pub fn span(&self) -> Span {
-        self.items.first().zip(self.items.last()).map(|(first, last)| first.to(*last)).unwrap_or_default()
+        self.items
+            .first()
+            .zip(self.items.last())
+            .map(|(first, last)| first.to(*last))
+            .unwrap_or_default()
     }
 }
 
 impl Outline {
     pub fn read(source: &Source, body: Span) -> Outline {
-        let mut outline = Outline { body, ..Outline::default() };
+        let mut outline = Outline {
+            body,
+            ..Outline::default()
+        };
         let text = disguise(source.slice(body));
-        let (mut depth, mut quotes, mut numbered) = (0_usize, 0_usize, false);
+        let mut depth = 0_usize;
+        let mut quotes = 0_usize;
+        let mut numbered = false;
         for (event, range) in Parser::new(&text).into_offset_iter() {
             let span = Span::new(body.start + range.start, body.start + range.end);
             match &event {
@@ -100,7 +109,9 @@ impl Outline {
 
     /// The last heading before `offset`.
     pub fn heading_at(&self, offset: usize) -> Option<usize> {
-        self.headings.partition_point(|heading| heading.span.start <= offset).checked_sub(1)
+        self.headings
+            .partition_point(|heading| heading.span.start <= offset)
+            .checked_sub(1)
     }
 
     /// A heading and those above it, innermost first.
@@ -114,16 +125,30 @@ impl Outline {
         if let Some(last) = self.headings.last_mut() {
             last.own_end = span.start;
         }
-        while let Some(ended) =
-            parent.map(|index| &mut self.headings[index]).filter(|open| open.level >= level)
+        while let Some(ended) = parent
+            .map(|index| &mut self.headings[index])
+            .filter(|open| open.level >= level)
         {
             ended.section.end = span.start;
             parent = ended.parent;
         }
-        let line = source.slice(span).lines().next().unwrap_or_default().trim().trim_start_matches('#');
+        let line = source
+            .slice(span)
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .trim()
+            .trim_start_matches('#');
         let title = plain_title(line.trim_end_matches('#').strip_suffix(' ').unwrap_or(line));
         let section = Span::new(span.start, self.body.end);
-        self.headings.push(Heading { level, title, span, section, own_end: section.end, parent });
+        self.headings.push(Heading {
+            level,
+            title,
+            span,
+            section,
+            own_end: section.end,
+            parent,
+        });
     }
 
     fn start_list(&mut self, first_number: u64) {
@@ -132,7 +157,11 @@ impl Outline {
             list.heading == heading && list.first_number + list.items.len() as u64 == first_number
         };
         if !self.lists.last().is_some_and(goes_on) {
-            self.lists.push(List { first_number, items: Vec::new(), heading });
+            self.lists.push(List {
+                first_number,
+                items: Vec::new(),
+                heading,
+            });
         }
     }
 
@@ -151,23 +180,43 @@ impl Outline {
         let marker = opening.trim_start().chars().next().unwrap_or('`');
         let info = opening.trim_start().trim_start_matches(marker);
         let width = opening.trim_start().len() - info.len();
-        let info = Span::new(span.start + opening.len() - info.len(), span.start + opening.len());
+        let info = Span::new(
+            span.start + opening.len() - info.len(),
+            span.start + opening.len(),
+        );
         let last = text.trim_end().rsplit_once('\n').filter(|(_, last)| {
             let last = last.trim_start_matches([' ', '\t', '>']);
             last.len() >= width && last.chars().all(|c| c == marker)
         });
         let content_start = span.end.min(info.end + 1);
-        let content_end = last.map_or(span.end, |(before, _)| span.start + before.len()).max(content_start);
-        let indent = source.text()[..span.start].bytes().rev().take_while(|&byte| byte != b'\n').count();
+        let content_end = last
+            .map_or(span.end, |(before, _)| span.start + before.len())
+            .max(content_start);
+        let indent = source.text()[..span.start]
+            .bytes()
+            .rev()
+            .take_while(|&byte| byte != b'\n')
+            .count();
         let content = Span::new(content_start, content_end);
-        self.fences.push(Fence { span, info, content, indent, width, closed: last.is_some(), quoted });
+        self.fences.push(Fence {
+            span,
+            info,
+            content,
+            indent,
+            width,
+            closed: last.is_some(),
+            quoted,
+        });
     }
 }
 
 /// The position of the item that holds `offset`, among items that are in order and do not overlap.
 pub(crate) fn holding<T>(items: &[T], offset: usize, span: impl Fn(&T) -> Span) -> Option<usize> {
     let index = items.partition_point(|item| span(item).end <= offset);
-    items.get(index).filter(|item| span(item).contains(offset)).map(|_| index)
+    items
+        .get(index)
+        .filter(|item| span(item).contains(offset))
+        .map(|_| index)
 }
 
 /// The items that start inside `range`.
@@ -177,5 +226,9 @@ pub(crate) fn within<T>(items: &[T], range: Span, span: impl Fn(&T) -> Span) -> 
 }
 
 pub(super) fn plain_title(line: &str) -> String {
-    line.replace("**", "").trim().trim_end_matches([':', '：']).trim_end().to_owned()
+    line.replace("**", "")
+        .trim()
+        .trim_end_matches([':', '：'])
+        .trim_end()
+        .to_owned()
 }

@@ -33,8 +33,16 @@ pub(crate) enum Form {
 
 impl Section {
     pub(super) fn of_heading(heading: &Heading) -> Section {
-        let form = Form::Heading { level: heading.level };
-        Section { title: heading.title.clone(), head: heading.span, span: heading.section, form, block: None }
+        let form = Form::Heading {
+            level: heading.level,
+        };
+        Section {
+            title: heading.title.clone(),
+            head: heading.span,
+            span: heading.section,
+            form,
+            block: None,
+        }
     }
 
     pub(super) fn of_paragraph(source: &Source, span: Span) -> Section {
@@ -43,7 +51,13 @@ impl Section {
 
     pub(super) fn of_file(title: &str, body: Span) -> Section {
         let head = Span::new(body.start, body.start);
-        Section { title: title.to_owned(), head, span: body, form: Form::WholeFile, block: None }
+        Section {
+            title: title.to_owned(),
+            head,
+            span: body,
+            form: Form::WholeFile,
+            block: None,
+        }
     }
 
     /// One for each item. The last also takes the fences right after it that `is_its_own` accepts.
@@ -55,18 +69,29 @@ impl Section {
     ) -> Vec<Section> {
         let of_item = |&span: &Span| {
             let line = source.slice(span).lines().next().unwrap_or_default();
-            let after_number = line.trim_start().trim_start_matches(|c: char| c.is_ascii_digit());
-            let marker = line.len() - after_number.trim_start_matches(NUMBER_MARKS).trim_start().len();
+            let after_number = line
+                .trim_start()
+                .trim_start_matches(|c: char| c.is_ascii_digit());
+            let marker = line.len()
+                - after_number
+                    .trim_start_matches(NUMBER_MARKS)
+                    .trim_start()
+                    .len();
             let start = span.start + marker;
             Self::of_text(source, span, start, start - source.line_at(start).start)
         };
         let mut sections: Vec<_> = list.items.iter().map(of_item).collect();
         if let Some(last) = sections.last_mut() {
-            for fence in
-                within(&outline.fences, Span::new(last.span.end, outline.body.end), |fence| fence.span)
-            {
+            for fence in within(
+                &outline.fences,
+                Span::new(last.span.end, outline.body.end),
+                |fence| fence.span,
+            ) {
                 if !is_its_own(fence)
-                    || !source.slice(Span::new(last.span.end, fence.span.start)).trim().is_empty()
+                    || !source
+                        .slice(Span::new(last.span.end, fence.span.start))
+                        .trim()
+                        .is_empty()
                 {
                     break;
                 }
@@ -77,9 +102,19 @@ impl Section {
     }
 
     fn of_text(source: &Source, span: Span, start: usize, indent: usize) -> Section {
-        let line = source.slice(Span::new(start, span.end)).lines().next().unwrap_or_default();
+        let line = source
+            .slice(Span::new(start, span.end))
+            .lines()
+            .next()
+            .unwrap_or_default();
         let head = Span::new(start, start + line.len());
-        Section { title: short_title(line), head, span, form: Form::Item { indent }, block: None }
+        Section {
+            title: short_title(line),
+            head,
+            span,
+            form: Form::Item { indent },
+            block: None,
+        }
     }
 
     pub(super) fn attach(&mut self, source: &Source, block: Fence) {
@@ -94,14 +129,19 @@ impl Section {
     pub fn label(&self, source: &Source) -> Span {
         let line = source.slice(Span::new(self.head.start, self.span.end));
         let start = self.head.start + line.len() - line.trim_start().len();
-        Span::new(start, start + line.trim_start().lines().next().unwrap_or_default().len())
+        Span::new(
+            start,
+            start + line.trim_start().lines().next().unwrap_or_default().len(),
+        )
     }
 }
 
 /// A bold lead-in, or else the start of the line.
 fn short_title(line: &str) -> String {
-    let lead =
-        line.strip_prefix("**").and_then(|rest| rest.split_once("**")).map(|(lead, _)| plain_title(lead));
+    let lead = line
+        .strip_prefix("**")
+        .and_then(|rest| rest.split_once("**"))
+        .map(|(lead, _)| plain_title(lead));
     let is_telling = |lead: &String| {
         !lead.ends_with(|c: char| c.is_ascii_digit()) && (lead.contains(' ') || !lead.is_ascii())
     };
@@ -109,10 +149,17 @@ fn short_title(line: &str) -> String {
     let sentence = title
         .match_indices(['.', '。'])
         .find(|&(at, mark)| at > 12 && (mark != "." || title[at..].starts_with(". ")));
-    let title = sentence.map_or(title.as_str(), |(end, _)| &title[..end]).trim_end_matches('.');
+    let title = sentence
+        .map_or(title.as_str(), |(end, _)| &title[..end])
+        .trim_end_matches('.');
     match title.char_indices().nth(TITLE_LENGTH) {
         Some((cut, _)) => {
-            format!("{}…", title[..cut].rsplit_once(' ').map_or(&title[..cut], |(words, _)| words))
+            format!(
+                "{}…",
+                title[..cut]
+                    .rsplit_once(' ')
+                    .map_or(&title[..cut], |(words, _)| words)
+            )
         }
         None => title.to_owned(),
     }

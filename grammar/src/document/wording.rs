@@ -27,10 +27,28 @@ const ASIDES: &[&str] = &[
     "typical",
     "optional",
 ];
-const ASIDE_PHRASES: &[&str] =
-    &["next steps", "示例", "模板", "注意", "原则", "最佳实践", "输出", "回滚条件", "常见", "下一步"];
-const PROCEDURES: &[&str] =
-    &["steps", "workflow", "process", "procedure", "instructions", "flow", "execution", "outline"];
+const ASIDE_PHRASES: &[&str] = &[
+    "next steps",
+    "示例",
+    "模板",
+    "注意",
+    "原则",
+    "最佳实践",
+    "输出",
+    "回滚条件",
+    "常见",
+    "下一步",
+];
+const PROCEDURES: &[&str] = &[
+    "steps",
+    "workflow",
+    "process",
+    "procedure",
+    "instructions",
+    "flow",
+    "execution",
+    "outline",
+];
 const ANNOUNCEMENTS: &[&str] = &[
     "follow these steps",
     "following steps",
@@ -64,29 +82,46 @@ pub(super) struct Numbering<'a> {
 impl<'a> Numbering<'a> {
     pub fn of(title: &'a str) -> Option<Self> {
         let title = undecorated(title);
-        if let Some((number, rest)) =
-            title.strip_prefix('第').and_then(|rest| leading_number(rest.trim_start()))
+        if let Some((number, rest)) = title
+            .strip_prefix('第')
+            .and_then(|rest| leading_number(rest.trim_start()))
         {
-            let keyword = ["步", "阶段"].into_iter().find(|unit| rest.trim_start().starts_with(unit))?;
-            return Some(Self { keyword, number, suffix: "" });
+            let keyword = ["步", "阶段"]
+                .into_iter()
+                .find(|unit| rest.trim_start().starts_with(unit))?;
+            return Some(Self {
+                keyword,
+                number,
+                suffix: "",
+            });
         }
-        let starts_with =
-            |word: &&str| title.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
-        let keyword =
-            ["step", "phase", "stage", "步骤", "阶段"].into_iter().find(starts_with).unwrap_or_default();
+        let starts_with = |word: &&str| {
+            title
+                .get(..word.len())
+                .is_some_and(|start| start.eq_ignore_ascii_case(word))
+        };
+        let keyword = ["step", "phase", "stage", "步骤", "阶段"]
+            .into_iter()
+            .find(starts_with)
+            .unwrap_or_default();
         let (number, rest) = leading_number(title[keyword.len()..].trim_start())?;
         let suffix = match rest.as_bytes() {
             [b'.', b'0'..=b'9', ..] => &rest[..2],
             [letter, after @ ..]
-                if letter.is_ascii_alphabetic() && !after.first().is_some_and(u8::is_ascii_alphabetic) =>
+                if letter.is_ascii_alphabetic()
+                    && !after.first().is_some_and(u8::is_ascii_alphabetic) =>
             {
                 &rest[..1]
             }
             _ => "",
         };
-        let is_marked =
-            rest[suffix.len()..].starts_with(['.', ')', ':', '、', '．', '）', '：', ' ', '\u{fe0f}']);
-        (is_marked || !keyword.is_empty()).then_some(Self { keyword, number, suffix })
+        let is_marked = rest[suffix.len()..]
+            .starts_with(['.', ')', ':', '、', '．', '）', '：', ' ', '\u{fe0f}']);
+        (is_marked || !keyword.is_empty()).then_some(Self {
+            keyword,
+            number,
+            suffix,
+        })
     }
 
     pub fn is_first(self) -> bool {
@@ -94,8 +129,9 @@ impl<'a> Numbering<'a> {
     }
 
     pub fn follows(self, previous: Self) -> bool {
-        let is_inserted =
-            self.number == previous.number && !self.suffix.is_empty() && self.suffix != previous.suffix;
+        let is_inserted = self.number == previous.number
+            && !self.suffix.is_empty()
+            && self.suffix != previous.suffix;
         self.keyword == previous.keyword && (self.number == previous.number + 1 || is_inserted)
     }
 }
@@ -108,7 +144,11 @@ fn leading_number(text: &str) -> Option<(u32, &str)> {
     }
     let rest = text.trim_start_matches(|c| c == '十' || DIGITS.contains(&c));
     let digit = |text: &str| {
-        DIGITS.iter().zip(1..).find(|(digit, _)| text.starts_with(**digit)).map(|(_, value)| value)
+        DIGITS
+            .iter()
+            .zip(1..)
+            .find(|(digit, _)| text.starts_with(**digit))
+            .map(|(_, value)| value)
     };
     let number = match text[..text.len() - rest.len()].split_once('十') {
         Some((tens, ones)) => 10 * digit(tens).unwrap_or(1) + digit(ones).unwrap_or(0),
@@ -126,35 +166,65 @@ pub(super) fn is_aside(title: &str) -> bool {
 
 pub(super) fn is_procedure(title: &str) -> bool {
     let title = title.to_lowercase();
-    let title = undecorated(&title).split(['(', '（']).next().unwrap_or_default();
+    let title = undecorated(&title)
+        .split(['(', '（'])
+        .next()
+        .unwrap_or_default();
     let title = title.trim_end_matches(|c: char| !c.is_alphanumeric());
-    words(title).last().is_some_and(|word| PROCEDURES.contains(&word))
-        || ["步骤", "流程", "工作流"].iter().any(|ending| title.ends_with(ending))
-        || ["task", "your task", "how to use", "how to use this skill", "step by step", "step-by-step"]
-            .contains(&title)
+    words(title)
+        .last()
+        .is_some_and(|word| PROCEDURES.contains(&word))
+        || ["步骤", "流程", "工作流"]
+            .iter()
+            .any(|ending| title.ends_with(ending))
+        || [
+            "task",
+            "your task",
+            "how to use",
+            "how to use this skill",
+            "step by step",
+            "step-by-step",
+        ]
+        .contains(&title)
         || title.starts_with("steps to ")
 }
 
 /// Whether the paragraph before a list says that the list is the procedure.
 pub(super) fn announces_steps(paragraph: &str) -> bool {
-    let line = paragraph.trim().lines().last().unwrap_or_default().to_lowercase();
-    let is_label =
-        line.starts_with("**") && line.trim_end_matches([':', '：']).ends_with("**") && line.len() < 40;
+    let line = paragraph
+        .trim()
+        .lines()
+        .last()
+        .unwrap_or_default()
+        .to_lowercase();
+    let is_label = line.starts_with("**")
+        && line.trim_end_matches([':', '：']).ends_with("**")
+        && line.len() < 40;
     is_label && is_procedure(&line) && !is_aside(&line)
         || ANNOUNCEMENTS.iter().any(|phrase| line.contains(phrase))
 }
 
 pub(super) fn is_success_criteria(title: &str) -> bool {
-    CRITERIA.contains(&title.to_lowercase().trim_matches(|c: char| !c.is_alphanumeric()))
+    CRITERIA.contains(
+        &title
+            .to_lowercase()
+            .trim_matches(|c: char| !c.is_alphanumeric()),
+    )
 }
 
 /// A step's default id: its title in lower case, with underscores, and without a number such as `1.` before it.
 pub(crate) fn slug(title: &str, most_words: usize) -> String {
     let after_digits = undecorated(title).trim_start_matches(|c: char| c.is_ascii_digit());
     let is_numbered = after_digits.starts_with(['.', ')', ':', '、', '．', '）', '：']);
-    let title =
-        if is_numbered { after_digits.trim_start_matches(|c: char| !c.is_alphabetic()) } else { title };
-    words(&title.to_lowercase().replace(['\'', '’'], "")).take(most_words).collect::<Vec<_>>().join("_")
+    let title = if is_numbered {
+        after_digits.trim_start_matches(|c: char| !c.is_alphabetic())
+    } else {
+        title
+    };
+    words(&title.to_lowercase().replace(['\'', '’'], ""))
+        .take(most_words)
+        .collect::<Vec<_>>()
+        .join("_")
 }
 
 /// Without the emoji and punctuation before its first word.
@@ -163,5 +233,6 @@ fn undecorated(title: &str) -> &str {
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+    text.split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
 }

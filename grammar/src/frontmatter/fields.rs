@@ -35,12 +35,20 @@ impl Fields {
             || nests_too_deep(text)
             || aliases(text) > limits::YAML_ALIASES
         {
-            let message = "the frontmatter is too long, too deeply nested, or uses its anchors too often";
-            return Err(Diagnostic::new(Code::TooLarge, source, source.line_at(yaml.start), message));
+            let message =
+                "the frontmatter is too long, too deeply nested, or uses its anchors too often";
+            return Err(Diagnostic::new(
+                Code::TooLarge,
+                source,
+                source.line_at(yaml.start),
+                message,
+            ));
         }
         let entries = entries::split(source, yaml);
         match parse_yaml(source.slice(yaml)) {
-            Some(Value::Object(values)) => read.take_whole(values, &entries.unwrap_or_default(), yaml),
+            Some(Value::Object(values)) => {
+                read.take_whole(values, &entries.unwrap_or_default(), yaml)
+            }
             _ => entries?.iter().try_for_each(|entry| read.recover(entry))?,
         }
         read.check_tool_lists()?;
@@ -83,7 +91,10 @@ impl Fields {
 
     /// Where the key is written, or the file's start.
     pub fn span(&self, key: &str) -> Span {
-        self.fields.get(key).map(|field| field.key).unwrap_or_default()
+        self.fields
+            .get(key)
+            .map(|field| field.key)
+            .unwrap_or_default()
     }
 
     /// What had to be guessed in reading.
@@ -92,7 +103,12 @@ impl Fields {
     }
 
     pub(super) fn none(source: &Source, body: Span) -> Fields {
-        Fields { source: source.clone(), body, fields: IndexMap::new(), warnings: Vec::new() }
+        Fields {
+            source: source.clone(),
+            body,
+            fields: IndexMap::new(),
+            warnings: Vec::new(),
+        }
     }
 
     pub(super) fn body_span(&self) -> Span {
@@ -103,41 +119,67 @@ impl Fields {
         Diagnostic::new(code, &self.source, self.span(key), message)
     }
 
-    fn take_whole(&mut self, values: serde_json::Map<String, Value>, entries: &[Entry], yaml: Span) {
-        let places: IndexMap<_, _> =
-            entries.iter().map(|entry| (self.source.slice(entry.key), entry)).collect();
+    fn take_whole(
+        &mut self,
+        values: serde_json::Map<String, Value>,
+        entries: &[Entry],
+        yaml: Span,
+    ) {
+        let places: IndexMap<_, _> = entries
+            .iter()
+            .map(|entry| (self.source.slice(entry.key), entry))
+            .collect();
         for (name, value) in values {
             let (key, written) = match places.get(name.as_str()) {
                 Some(entry) => (entry.key, entry.value),
                 None => (Span::new(yaml.start, yaml.start), Span::default()),
             };
-            self.fields.insert(name, Field { value, key, written });
+            self.fields.insert(
+                name,
+                Field {
+                    value,
+                    key,
+                    written,
+                },
+            );
         }
     }
 
     fn recover(&mut self, entry: &Entry) -> Result<(), Diagnostic> {
         let name = self.source.slice(entry.key).to_owned();
         let written = self.source.slice(entry.value);
-        let at_key = |code, message: String| Diagnostic::new(code, &self.source, entry.key, message);
+        let at_key =
+            |code, message: String| Diagnostic::new(code, &self.source, entry.key, message);
         let restricts = entries::restricts(&name);
         if self.fields.contains_key(&name) {
             if restricts {
                 return Err(
-                    at_key(Code::BrokenFrontmatter, format!("`{name}` is given twice")).with_hint("keep one")
+                    at_key(Code::BrokenFrontmatter, format!("`{name}` is given twice"))
+                        .with_hint("keep one"),
                 );
             }
-            self.warnings
-                .push(at_key(Code::IgnoredField, format!("`{name}` is given twice; the last one counts")));
+            self.warnings.push(at_key(
+                Code::IgnoredField,
+                format!("`{name}` is given twice; the last one counts"),
+            ));
         }
-        let parse = |text: &str| parse_yaml(&format!("key: {text}"))?.get_mut("key").map(Value::take);
+        let parse = |text: &str| {
+            parse_yaml(&format!("key: {text}"))?
+                .get_mut("key")
+                .map(Value::take)
+        };
         let value = match parse(written).or_else(|| parse(&entries::mend(written))) {
             Some(value) if restricts || !entry.has_unindented_lines => value,
             _ if name == "hooks" => {
-                let error = serde_yaml::from_str::<serde_yaml::Value>(&format!("key: {written}")).err();
+                let error =
+                    serde_yaml::from_str::<serde_yaml::Value>(&format!("key: {written}")).err();
                 let below = error
                     .and_then(|error| error.location())
                     .map_or(0, |place| place.line().saturating_sub(1));
-                let line = self.source.line_span(self.source.line(entry.key) + below).unwrap_or(entry.key);
+                let line = self
+                    .source
+                    .line_span(self.source.line(entry.key) + below)
+                    .unwrap_or(entry.key);
                 return Err(Diagnostic::new(
                     Code::BrokenFrontmatter,
                     &self.source,
@@ -149,21 +191,41 @@ impl Fields {
                 entries::check_nothing_swallowed(&self.source, entry)?;
                 // `[a] [b]` is how every agent's manual writes a hint.
                 if name != "argument-hint" {
-                    self.warnings.push(at_key(Code::LooseFrontmatter, format!("`{name}` is not valid YAML")));
+                    self.warnings.push(at_key(
+                        Code::LooseFrontmatter,
+                        format!("`{name}` is not valid YAML"),
+                    ));
                 }
                 entries::as_text(written).into()
             }
         };
-        self.fields.insert(name, Field { value, key: entry.key, written: entry.value });
+        self.fields.insert(
+            name,
+            Field {
+                value,
+                key: entry.key,
+                written: entry.value,
+            },
+        );
         Ok(())
     }
 
     fn check_tool_lists(&self) -> Result<(), Diagnostic> {
         let is_broken = |value: &Value| value.is_object() || !is_balanced(&list_text(value));
-        match self.fields.iter().find(|(name, field)| entries::lists_tools(name) && is_broken(&field.value)) {
+        match self
+            .fields
+            .iter()
+            .find(|(name, field)| entries::lists_tools(name) && is_broken(&field.value))
+        {
             Some((name, _)) => Err(self
-                .report(Code::BrokenFrontmatter, name, format!("`{name}` is not a list of tools"))
-                .with_hint(format!("close every bracket, as in `{name}: Read, Bash(git diff *)`"))),
+                .report(
+                    Code::BrokenFrontmatter,
+                    name,
+                    format!("`{name}` is not a list of tools"),
+                )
+                .with_hint(format!(
+                    "close every bracket, as in `{name}: Read, Bash(git diff *)`"
+                ))),
             None => Ok(()),
         }
     }
@@ -178,9 +240,10 @@ fn parse_yaml(text: &str) -> Option<Value> {
 fn list_text(value: &Value) -> String {
     match value {
         Value::Array(items) => items.iter().map(list_text).collect::<Vec<_>>().join(", "),
-        Value::Object(pairs) => {
-            pairs.iter().map(|(key, value)| format!("{key}: {}", list_text(value))).collect()
-        }
+        Value::Object(pairs) => pairs
+            .iter()
+            .map(|(key, value)| format!("{key}: {}", list_text(value)))
+            .collect(),
         other => text_of(other),
     }
 }

@@ -3,8 +3,13 @@
 /// Splits at commas and white space outside brackets.
 pub fn split_tools(text: &str) -> Vec<String> {
     let text = text.trim();
-    let text = text.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).unwrap_or(text);
-    let (mut depth, mut braces, mut escaped) = (0_usize, 0_usize, false);
+    let text = text
+        .strip_prefix('[')
+        .and_then(|inner| inner.strip_suffix(']'))
+        .unwrap_or(text);
+    let mut depth = 0_usize;
+    let mut braces = 0_usize;
+    let mut escaped = false;
     let parts = text.split(|c: char| {
         let is_escaped = escaped;
         escaped = !escaped && c == '\\';
@@ -19,7 +24,10 @@ pub fn split_tools(text: &str) -> Vec<String> {
         depth + braces == 0 && (c.is_whitespace() || matches!(c, ',' | '，' | '、'))
     });
     let mut rules: Vec<String> = Vec::new();
-    for part in parts.map(|part| part.trim_matches(['"', '\''])).filter(|part| !matches!(*part, "" | "-")) {
+    for part in parts
+        .map(|part| part.trim_matches(['"', '\'']))
+        .filter(|part| !matches!(*part, "" | "-"))
+    {
         let part = match part.split_once('（').zip(part.strip_suffix('）')) {
             Some(((tool, _), open)) if !tool.contains('(') => open.replacen('（', "(", 1) + ")",
             _ => part.to_owned(),
@@ -35,5 +43,8 @@ pub fn split_tools(text: &str) -> Vec<String> {
 
 pub(crate) fn is_balanced(text: &str) -> bool {
     let open_list = text.trim_start().starts_with('[') && !text.trim_end().ends_with(']');
-    !open_list && split_tools(text).iter().all(|rule| rule.contains('(') == rule.ends_with(')'))
+    !open_list
+        && split_tools(text)
+            .iter()
+            .all(|rule| rule.contains('(') == rule.ends_with(')'))
 }

@@ -24,21 +24,33 @@ pub struct Phrase {
 
 impl Trigger {
     pub(super) fn read(value: &Value) -> Result<Trigger, String> {
-        let pair = value.as_object().filter(|pairs| pairs.len() == 1).and_then(|pairs| pairs.iter().next());
+        let pair = value
+            .as_object()
+            .filter(|pairs| pairs.len() == 1)
+            .and_then(|pairs| pairs.iter().next());
         match (value, pair.map(|(key, value)| (key.as_str(), value))) {
             (Value::String(text), _) => Phrase::parse(text).map(Trigger::Phrase),
             (_, Some(("cron", Value::String(schedule)))) => {
-                let is_field =
-                    |field: &str| field.chars().all(|c| c.is_ascii_alphanumeric() || "*/,-".contains(c));
+                let is_field = |field: &str| {
+                    field
+                        .chars()
+                        .all(|c| c.is_ascii_alphanumeric() || "*/,-".contains(c))
+                };
                 let fields: Vec<_> = schedule.split_whitespace().collect();
                 if fields.len() == 5 && fields.iter().all(|field| is_field(field)) {
                     Ok(Trigger::Cron(fields.join(" ")))
                 } else {
-                    Err(format!("`{schedule}` is not a schedule of five fields, such as `0 3 * * 1`"))
+                    Err(format!(
+                        "`{schedule}` is not a schedule of five fields, such as `0 3 * * 1`"
+                    ))
                 }
             }
-            (_, Some(("on", Value::String(event)))) if is_name(event) => Ok(Trigger::On(event.clone())),
-            _ => Err(format!("a trigger is a phrase, `{{cron: …}}` or `{{on: EVENT}}`, not `{value}`")),
+            (_, Some(("on", Value::String(event)))) if is_name(event) => {
+                Ok(Trigger::On(event.clone()))
+            }
+            _ => Err(format!(
+                "a trigger is a phrase, `{{cron: …}}` or `{{on: EVENT}}`, not `{value}`"
+            )),
         }
     }
 }
@@ -50,17 +62,30 @@ impl Phrase {
         let opening = fold(parts.next().unwrap_or_default());
         let slots: Vec<_> = parts
             .map(|part| match part.split_once('}') {
-                Some((name, words)) if is_name(name.trim()) => Ok((name.trim().to_owned(), fold(words))),
+                Some((name, words)) if is_name(name.trim()) => {
+                    Ok((name.trim().to_owned(), fold(words)))
+                }
                 _ => Err(format!("a slot in `{written}` is not a name in braces")),
             })
             .collect::<Result<_, _>>()?;
-        if slots.iter().rev().skip(1).any(|(_, words)| words.is_empty()) {
+        if slots
+            .iter()
+            .rev()
+            .skip(1)
+            .any(|(_, words)| words.is_empty())
+        {
             return Err(format!("nothing separates two slots in `{written}`"));
         }
         if opening.trim().is_empty() && slots.iter().all(|(_, words)| words.trim().is_empty()) {
-            return Err(format!("`{written}` has no words, so it would match everything"));
+            return Err(format!(
+                "`{written}` has no words, so it would match everything"
+            ));
         }
-        Ok(Phrase { written, opening, slots })
+        Ok(Phrase {
+            written,
+            opening,
+            slots,
+        })
     }
 
     pub fn slots(&self) -> impl Iterator<Item = &str> {
@@ -99,8 +124,12 @@ fn fold(text: &str) -> String {
         if c.is_whitespace() {
             folded.extend(std::iter::repeat_n(' ', c.len_utf8()));
         } else {
-            folded
-                .push(c.to_lowercase().next().filter(|lower| lower.len_utf8() == c.len_utf8()).unwrap_or(c));
+            folded.push(
+                c.to_lowercase()
+                    .next()
+                    .filter(|lower| lower.len_utf8() == c.len_utf8())
+                    .unwrap_or(c),
+            );
         }
     }
     folded

@@ -27,7 +27,11 @@ impl Draft {
         let source = scanner.source;
         let mut draft = Draft::default();
         let mut tokens = Vec::new();
-        for range in ranges.iter().map(|&range| trimmed(source, range)).filter(|range| !range.is_empty()) {
+        for range in ranges
+            .iter()
+            .map(|&range| trimmed(source, range))
+            .filter(|range| !range.is_empty())
+        {
             if !tokens.is_empty() {
                 draft.prose.text += "\n\n";
                 tokens.push(Token::Fragment(Fragment::Text("\n\n".into())));
@@ -58,8 +62,11 @@ impl Draft {
                 }
             };
             if has_tags {
-                template +=
-                    &format!("{{{{{FRAGMENT_HELPER} {} {}}}}}", draft.prose.fragments.len(), paths.join(" "));
+                template += &format!(
+                    "{{{{{FRAGMENT_HELPER} {} {}}}}}",
+                    draft.prose.fragments.len(),
+                    paths.join(" ")
+                );
                 draft.prose.fragments.push(fragment);
             } else {
                 super::push(&mut draft.prose.fragments, fragment);
@@ -72,27 +79,38 @@ impl Draft {
     }
 
     pub fn finish(self) -> Prose {
-        Prose { template: self.template.map(Arc::new), ..self.prose }
+        Prose {
+            template: self.template.map(Arc::new),
+            ..self.prose
+        }
     }
 
     /// The command, and the paths of the values in it.
-    fn command(&mut self, span: Span, tokens: Vec<Token>, report: &mut Report) -> (Fragment, Vec<String>) {
-        let (mut inner, mut paths) = (Vec::new(), Vec::new());
+    fn command(
+        &mut self,
+        span: Span,
+        tokens: Vec<Token>,
+        report: &mut Report,
+    ) -> (Fragment, Vec<String>) {
+        let mut inner = Vec::new();
+        let mut paths = Vec::new();
         for token in tokens {
             match token {
                 Token::Fragment(fragment) => super::push(&mut inner, fragment),
-                Token::Tag(tag) | Token::Command(tag, _) => match plain_path(report.source.slice(tag)) {
-                    Some(path) => {
-                        paths.push(path.to_owned());
-                        inner.push(Fragment::Value(Value::Null));
-                        self.tags.push(tag);
+                Token::Tag(tag) | Token::Command(tag, _) => {
+                    match plain_path(report.source.slice(tag)) {
+                        Some(path) => {
+                            paths.push(path.to_owned());
+                            inner.push(Fragment::Value(Value::Null));
+                            self.tags.push(tag);
+                        }
+                        None => drop(report.add(
+                            Code::Template,
+                            tag,
+                            "only a plain `{{name}}` can be inside a `!` command",
+                        )),
                     }
-                    None => drop(report.add(
-                        Code::Template,
-                        tag,
-                        "only a plain `{{name}}` can be inside a `!` command",
-                    )),
-                },
+                }
             }
         }
         let piece = |fragment: &Fragment| match fragment {
@@ -116,7 +134,8 @@ impl Draft {
             return None;
         }
         // The open blocks, each with the depth outside it; `else if` nests too.
-        let (mut open, mut depth) = (Vec::new(), 0);
+        let mut open = Vec::new();
+        let mut depth = 0;
         for &tag in &self.tags {
             let text = source.slice(tag).trim_start_matches(['{', '~', ' ']);
             if text.starts_with('#') {
@@ -138,17 +157,25 @@ impl Draft {
         };
         let is_broken = |tag: &&Span| {
             let text = source.slice(**tag);
-            !text.trim_start_matches(['{', '~', ' ']).starts_with(['#', '/', '^'])
+            !text
+                .trim_start_matches(['{', '~', ' '])
+                .starts_with(['#', '/', '^'])
                 && !text.contains("else")
                 && Template::compile(text).is_err()
         };
-        let first_line = |tag: Span| Span::new(tag.start, tag.end.min(source.line_at(tag.start).end));
-        let (tag, message) = match (self.tags.iter().find(is_broken), open.last(), error.reason()) {
+        let first_line =
+            |tag: Span| Span::new(tag.start, tag.end.min(source.line_at(tag.start).end));
+        let (tag, message) = match (
+            self.tags.iter().find(is_broken),
+            open.last(),
+            error.reason(),
+        ) {
             (Some(tag), ..) => (*tag, "this is not a Handlebars tag".to_owned()),
             (_, Some((tag, _)), _) => (*tag, "this block is never closed".to_owned()),
-            (.., TemplateErrorReason::InvalidSyntax(_)) => {
-                (*self.tags.last()?, "the tags up to this one do not pair up".to_owned())
-            }
+            (.., TemplateErrorReason::InvalidSyntax(_)) => (
+                *self.tags.last()?,
+                "the tags up to this one do not pair up".to_owned(),
+            ),
             (.., reason) => (*self.tags.last()?, reason.to_string()),
         };
         report.add(Code::Template, first_line(tag), message);
@@ -159,7 +186,11 @@ impl Draft {
 impl Prose {
     /// Text with no placeholders.
     pub(crate) fn literal(text: &str) -> Prose {
-        Prose { text: text.to_owned(), fragments: vec![Fragment::Text(text.to_owned())], template: None }
+        Prose {
+            text: text.to_owned(),
+            fragments: vec![Fragment::Text(text.to_owned())],
+            template: None,
+        }
     }
 }
 
@@ -171,9 +202,15 @@ fn is_inert(text: &str) -> bool {
 /// The path of a tag that only inserts a value.
 fn plain_path(tag: &str) -> Option<&str> {
     let inside = tag.strip_prefix("{{")?.strip_suffix("}}")?;
-    let path = inside.strip_prefix('{').and_then(|inner| inner.strip_suffix('}')).unwrap_or(inside).trim();
+    let path = inside
+        .strip_prefix('{')
+        .and_then(|inner| inner.strip_suffix('}'))
+        .unwrap_or(inside)
+        .trim();
     let is_path = path.starts_with(|c: char| c.is_alphanumeric() || "_@.".contains(c))
-        && path.chars().all(|c| c.is_alphanumeric() || "_-./@[]".contains(c));
+        && path
+            .chars()
+            .all(|c| c.is_alphanumeric() || "_-./@[]".contains(c));
     (is_path && path != "else").then_some(path)
 }
 
@@ -183,6 +220,10 @@ fn trimmed(source: &Source, range: Span) -> Span {
     let text = whole.trim_start();
     let start = range.start + whole.len() - text.len();
     let text = text.trim_end();
-    let text = if text == "---" { "" } else { text.strip_suffix("\n\n---").unwrap_or(text).trim_end() };
+    let text = if text == "---" {
+        ""
+    } else {
+        text.strip_suffix("\n\n---").unwrap_or(text).trim_end()
+    };
     Span::new(start, start + text.len())
 }

@@ -7,12 +7,14 @@ use crate::{
 
 /// Words after which a number is money.
 const AMOUNTS: &[&str] = &[
-    " per ", " each", " million", " billion", " a month", " a day", " a year", " USD", "/mo", "/day",
-    "/year", "/h", "/user", "/seat", "/M",
+    " per ", " each", " million", " billion", " a month", " a day", " a year", " USD", "/mo",
+    "/day", "/year", "/h", "/user", "/seat", "/M",
 ];
 
-const MONEY: &[&str] =
-    &["cost", "costs", "price", "priced", "pricing", "spend", "spent", "revenue", "budget", "fee", "pay"];
+const MONEY: &[&str] = &[
+    "cost", "costs", "price", "priced", "pricing", "spend", "spent", "revenue", "budget", "fee",
+    "pay",
+];
 
 #[derive(Default)]
 pub(super) struct Positionals {
@@ -30,14 +32,17 @@ impl Positionals {
         let mut line = (Span::default(), false);
         for (at, _) in body.match_indices('$') {
             let offset = outline.body.start + at;
-            let Some(digit) = lone_digit(&body[at + 1..]).filter(|_| !is_escaped(&body[..at])) else {
+            let Some(digit) = lone_digit(&body[at + 1..]).filter(|_| !is_escaped(&body[..at]))
+            else {
                 continue;
             };
             if !line.0.contains(offset) {
                 let span = source.line_at(offset);
                 line = (span, is_about_something_else(source.slice(span), expected));
             }
-            let fence = outline.fence_at(offset).filter(|fence| source.slice(fence.info).trim() != "!");
+            let fence = outline
+                .fence_at(offset)
+                .filter(|fence| source.slice(fence.info).trim() != "!");
             if !line.1 && !is_in_awk_program(&body[..at]) {
                 candidates.push((offset, digit, fence));
             }
@@ -52,7 +57,11 @@ impl Positionals {
         candidates.retain(|&(_, digit, fence)| {
             let Some(fence) = fence else { return true };
             if judged.0 != fence.span {
-                judged = (fence.span, has_own_parameters(source, fence), is_shell(source, fence));
+                judged = (
+                    fence.span,
+                    has_own_parameters(source, fence),
+                    is_shell(source, fence),
+                );
             }
             !judged.1 && (in_prose[digit] || only_in_fences && judged.2 && digit > 0)
         });
@@ -92,7 +101,8 @@ fn lone_digit(text: &str) -> Option<usize> {
                     .strip_prefix(*unit)
                     .map(|rest| rest.trim_start_matches("nth").trim_start_matches("our"));
                 rest.is_some_and(|rest| {
-                    unit.ends_with(' ') || !rest.starts_with(|c: char| c.is_alphanumeric() || c == '/')
+                    unit.ends_with(' ')
+                        || !rest.starts_with(|c: char| c.is_alphanumeric() || c == '/')
                 })
             };
             (!AMOUNTS.iter().any(is_unit)).then_some(usize::from(digit - b'0'))
@@ -103,8 +113,12 @@ fn lone_digit(text: &str) -> Option<usize> {
 
 /// A line about money, or one that talks of awk without running it.
 fn is_about_something_else(line: &str, expects_arguments: bool) -> bool {
-    let is_price = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit()) && lone_digit(rest).is_none();
-    let has_price = line.split('$').skip(1).any(|rest| is_price(rest) || rest.starts_with('['));
+    let is_price =
+        |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit()) && lone_digit(rest).is_none();
+    let has_price = line
+        .split('$')
+        .skip(1)
+        .any(|rest| is_price(rest) || rest.starts_with('['));
     let has_money_word = !expects_arguments && has_word(line, MONEY) && !line.contains("`$");
     has_price || (has_money_word || has_word(line, &["awk", "gawk"])) && !line.contains("!`")
 }
@@ -112,7 +126,9 @@ fn is_about_something_else(line: &str, expects_arguments: bool) -> bool {
 /// Whether the text ends inside the single quotes of a program such as `awk '{ … }'`.
 fn is_in_awk_program(before: &str) -> bool {
     let near = &before[before.floor_char_boundary(before.len().saturating_sub(600))..];
-    let Some((command, _)) = near.rsplit_once('\'') else { return false };
+    let Some((command, _)) = near.rsplit_once('\'') else {
+        return false;
+    };
     let command = command.rsplit(['\n', '|', '`']).next().unwrap_or_default();
     command.matches('\'').count() % 2 == 0
         && has_word(command, &["awk", "gawk", "perl", "sh", "bash", "xargs"])
@@ -125,12 +141,17 @@ fn has_word(text: &str, words: &[&str]) -> bool {
 
 fn has_own_parameters(source: &Source, fence: &Fence) -> bool {
     let code = source.slice(fence.content);
-    let is_sql = ["SELECT ", "INSERT ", "UPDATE ", "DELETE "].iter().any(|word| code.contains(word));
+    let is_sql = ["SELECT ", "INSERT ", "UPDATE ", "DELETE "]
+        .iter()
+        .any(|word| code.contains(word));
     is_sql
         || code.contains("#!/")
         || is_shell(source, fence) && (code.contains("() {") || code.contains("function "))
 }
 
 fn is_shell(source: &Source, fence: &Fence) -> bool {
-    matches!(source.slice(fence.info).trim(), "" | "bash" | "sh" | "shell" | "zsh" | "console")
+    matches!(
+        source.slice(fence.info).trim(),
+        "" | "bash" | "sh" | "shell" | "zsh" | "console"
+    )
 }

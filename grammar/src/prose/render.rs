@@ -24,16 +24,26 @@ pub(super) fn render(
     data: &Value,
 ) -> Result<Vec<Fragment>, RenderError> {
     let rendered = Mutex::default();
-    let mut sink = Sink { fragments, rendered: &rendered };
+    let mut sink = Sink {
+        fragments,
+        rendered: &rendered,
+    };
     let mut registry = Handlebars::new();
     registry.set_strict_mode(true);
     registry.register_escape_fn(handlebars::no_escape);
     registry.register_helper(FRAGMENT_HELPER, Box::new(sink));
     template
-        .render(&registry, &Context::from(data.clone()), &mut RenderContext::new(None), &mut sink)
+        .render(
+            &registry,
+            &Context::from(data.clone()),
+            &mut RenderContext::new(None),
+            &mut sink,
+        )
         .map_err(|error| RenderError(error.reason().to_string()))?;
     drop(registry);
-    Ok(rendered.into_inner().unwrap_or_else(PoisonError::into_inner))
+    Ok(rendered
+        .into_inner()
+        .unwrap_or_else(PoisonError::into_inner))
 }
 
 #[derive(Clone, Copy)]
@@ -44,7 +54,10 @@ struct Sink<'a> {
 
 impl Sink<'_> {
     fn push(&self, fragment: Fragment) {
-        super::push(&mut self.rendered.lock().unwrap_or_else(PoisonError::into_inner), fragment);
+        super::push(
+            &mut self.rendered.lock().unwrap_or_else(PoisonError::into_inner),
+            fragment,
+        );
     }
 }
 
@@ -64,19 +77,30 @@ impl HelperDef for Sink<'_> {
         _: &mut RenderContext<'reg, 'rc>,
         _: &mut dyn Output,
     ) -> HelperResult {
-        if let Some(missing) = helper.params().iter().find(|param| param.is_value_missing()) {
-            return Err(RenderErrorReason::MissingVariable(missing.relative_path().cloned()).into());
+        if let Some(missing) = helper
+            .params()
+            .iter()
+            .find(|param| param.is_value_missing())
+        {
+            return Err(
+                RenderErrorReason::MissingVariable(missing.relative_path().cloned()).into(),
+            );
         }
         let mut values = helper.params().iter().map(|param| param.value());
-        let index = values.next().and_then(Value::as_u64).and_then(|index| usize::try_from(index).ok());
+        let index = values
+            .next()
+            .and_then(Value::as_u64)
+            .and_then(|index| usize::try_from(index).ok());
         let mut fragment = index
             .and_then(|index| self.fragments.get(index).cloned())
             .ok_or(RenderErrorReason::ParamNotFoundForIndex(FRAGMENT_HELPER, 0))?;
         match &mut fragment {
             Fragment::Value(_) => fragment = Fragment::Text(values.map(text_of).collect()),
             Fragment::Command(inner) => {
-                for (hole, value) in
-                    inner.iter_mut().filter(|piece| matches!(piece, Fragment::Value(_))).zip(values)
+                for (hole, value) in inner
+                    .iter_mut()
+                    .filter(|piece| matches!(piece, Fragment::Value(_)))
+                    .zip(values)
                 {
                     *hole = Fragment::Value(value.clone());
                 }

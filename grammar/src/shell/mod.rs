@@ -38,7 +38,9 @@ impl Command {
         for piece in &self.pieces {
             match piece {
                 Piece::Shell(text) => script.shell(text),
-                Piece::Slot(_, quoting) => script.value(values.next().unwrap_or(&Value::Null), *quoting),
+                Piece::Slot(_, quoting) => {
+                    script.value(values.next().unwrap_or(&Value::Null), *quoting)
+                }
             }
         }
         script.finish()
@@ -98,12 +100,15 @@ impl Builder {
         self.variables += 1;
         let in_single_quotes = text.replace('\'', r"'\''");
         if text.contains('\0') {
-            self.prelude += "echo 'a value has a NUL byte, which no command can be given' >&2; exit 126; ";
+            self.prelude +=
+                "echo 'a value has a NUL byte, which no command can be given' >&2; exit 126; ";
         } else {
             self.prelude += &format!("{name}='{in_single_quotes}'; ");
         }
-        let is_plain =
-            !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "_-./:@%+,".contains(c));
+        let is_plain = !text.is_empty()
+            && text
+                .chars()
+                .all(|c| c.is_alphanumeric() || "_-./:@%+,".contains(c));
         let (reference, shown) = match quoting {
             Quoting::Bare if is_plain => (format!("\"${{{name}}}\""), text.to_owned()),
             Quoting::Bare => (format!("\"${{{name}}}\""), format!("'{in_single_quotes}'")),
@@ -115,12 +120,20 @@ impl Builder {
     }
 
     fn finish(self) -> Script {
-        Script { text: self.prelude + &self.script.text, shown: self.script.shown }
+        Script {
+            text: self.prelude + &self.script.text,
+            shown: self.script.shown,
+        }
     }
 }
 
 fn escape_in_double_quotes(text: &str) -> String {
     text.chars()
-        .flat_map(|c| matches!(c, '"' | '$' | '`' | '\\').then_some('\\').into_iter().chain([c]))
+        .flat_map(|c| {
+            matches!(c, '"' | '$' | '`' | '\\')
+                .then_some('\\')
+                .into_iter()
+                .chain([c])
+        })
         .collect()
 }

@@ -37,29 +37,46 @@ pub(crate) fn place_slots(texts: &mut [String]) -> Result<Vec<Quoting>, UnsafeSl
     if texts.len() < 2 {
         return Ok(Vec::new());
     }
-    let joined = texts.iter().map(|text| text.replace('\0', " ")).collect::<Vec<_>>().join("\0");
-    let mut scanner = Scanner { text: joined.as_bytes(), ..Scanner::default() };
+    let joined = texts
+        .iter()
+        .map(|text| text.replace('\0', " "))
+        .collect::<Vec<_>>()
+        .join("\0");
+    let mut scanner = Scanner {
+        text: joined.as_bytes(),
+        ..Scanner::default()
+    };
     scanner.scan()?;
-    let placed = scanner.slots.into_iter().enumerate().map(|(index, (quoting, alone))| {
-        if !alone {
-            return quoting;
-        }
-        texts[index].pop();
-        texts[index + 1].remove(0);
-        Quoting::Bare
-    });
+    let placed = scanner
+        .slots
+        .into_iter()
+        .enumerate()
+        .map(|(index, (quoting, alone))| {
+            if !alone {
+                return quoting;
+            }
+            texts[index].pop();
+            texts[index + 1].remove(0);
+            Quoting::Bare
+        });
     Ok(placed.collect())
 }
 
 /// Whether a quote is still open where the text ends, which bash would refuse only once the run got there.
 pub(crate) fn leaves_quote_open(texts: &[String]) -> bool {
     let joined = texts.join("x").replace('\0', " ");
-    let mut scanner = Scanner { text: joined.as_bytes(), ..Scanner::default() };
+    let mut scanner = Scanner {
+        text: joined.as_bytes(),
+        ..Scanner::default()
+    };
     // The scanner is not exact about comments, backticks and the lone brackets of `case`.
     !joined.contains(['#', '`'])
         && !joined.contains("esac")
         && scanner.scan().is_ok()
-        && scanner.open.iter().any(|(context, _)| matches!(context, Context::Single | Context::Double))
+        && scanner
+            .open
+            .iter()
+            .any(|(context, _)| matches!(context, Context::Single | Context::Double))
 }
 
 #[derive(Default)]
@@ -127,13 +144,17 @@ impl Scanner<'_> {
     /// `[[ $a -eq 1 ]]` evaluates `$a` as arithmetic, which can run commands.
     fn track_test(&mut self) -> Result<(), UnsafeSlot> {
         let rest = &self.text[self.at..];
-        let is_numeric =
-            [b"-eq ", b"-ne ", b"-lt ", b"-le ", b"-gt ", b"-ge "].iter().any(|op| rest.starts_with(*op));
+        let is_numeric = [b"-eq ", b"-ne ", b"-lt ", b"-le ", b"-gt ", b"-ge "]
+            .iter()
+            .any(|op| rest.starts_with(*op));
         match self.test {
             None if rest.starts_with(b"[[") => self.test = Some((self.slots.len(), false)),
             Some((first, _)) if is_numeric => self.test = Some((first, true)),
             Some((index, true)) if rest.starts_with(b"]]") && self.slots.len() > index => {
-                return Err(UnsafeSlot { index, place: "in a `[[ ]]` that compares numbers" });
+                return Err(UnsafeSlot {
+                    index,
+                    place: "in a `[[ ]]` that compares numbers",
+                });
             }
             Some(_) if rest.starts_with(b"]]") => self.test = None,
             _ => {}
@@ -165,8 +186,12 @@ impl Scanner<'_> {
         }
         let next = self.text.get(self.at + 1).copied();
         self.slots.push(match self.open.last() {
-            Some(&(Context::Single, start)) => (Quoting::Single, start == self.at && next == Some(b'\'')),
-            Some(&(Context::Double, start)) => (Quoting::Double, start == self.at && next == Some(b'"')),
+            Some(&(Context::Single, start)) => {
+                (Quoting::Single, start == self.at && next == Some(b'\''))
+            }
+            Some(&(Context::Double, start)) => {
+                (Quoting::Double, start == self.at && next == Some(b'"'))
+            }
             _ => (Quoting::Bare, false),
         });
         self.at += 1;
@@ -175,11 +200,23 @@ impl Scanner<'_> {
 
     fn heredoc_delimiter(&mut self) -> Result<(), UnsafeSlot> {
         self.at += 2;
-        self.at += self.line().iter().take_while(|byte| b"- \t".contains(byte)).count();
-        let word: Vec<u8> =
-            self.line().iter().copied().take_while(|byte| !b" \t;&|<>()".contains(byte)).collect();
+        self.at += self
+            .line()
+            .iter()
+            .take_while(|byte| b"- \t".contains(byte))
+            .count();
+        let word: Vec<u8> = self
+            .line()
+            .iter()
+            .copied()
+            .take_while(|byte| !b" \t;&|<>()".contains(byte))
+            .collect();
         self.skip(word.len(), "in a heredoc")?;
-        self.heredocs.push_back(word.into_iter().filter(|byte| !b"'\"\\".contains(byte)).collect());
+        self.heredocs.push_back(
+            word.into_iter()
+                .filter(|byte| !b"'\"\\".contains(byte))
+                .collect(),
+        );
         Ok(())
     }
 
@@ -187,7 +224,8 @@ impl Scanner<'_> {
         self.at += 1;
         while let Some(delimiter) = self.heredocs.front().filter(|_| self.at < self.text.len()) {
             let line = self.line();
-            let (length, ends) = (line.len(), line.trim_ascii_start() == delimiter);
+            let length = line.len();
+            let ends = line.trim_ascii_start() == delimiter;
             self.skip(length + 1, "in a heredoc")?;
             if ends {
                 self.heredocs.pop_front();
@@ -198,7 +236,10 @@ impl Scanner<'_> {
 
     /// The rest of the current line.
     fn line(&self) -> &[u8] {
-        self.text[self.at..].split(|&byte| byte == b'\n').next().unwrap_or_default()
+        self.text[self.at..]
+            .split(|&byte| byte == b'\n')
+            .next()
+            .unwrap_or_default()
     }
 
     /// Passes over text that must hold no slot.
@@ -222,6 +263,9 @@ impl Scanner<'_> {
     }
 
     fn refuse(&self, place: &'static str) -> UnsafeSlot {
-        UnsafeSlot { index: self.slots.len(), place }
+        UnsafeSlot {
+            index: self.slots.len(),
+            place,
+        }
     }
 }

@@ -41,7 +41,13 @@ impl<'a> Reader<'a> {
         };
         // Every operator takes a byte, so most expressions need no counting.
         if node.as_str().len() > limits::OPERATORS
-            && node.clone().into_inner().flatten().filter(is_operator).count() > limits::OPERATORS
+            && node
+                .clone()
+                .into_inner()
+                .flatten()
+                .filter(is_operator)
+                .count()
+                > limits::OPERATORS
         {
             return Err(self.error(
                 Code::TooLarge,
@@ -59,8 +65,13 @@ impl<'a> Reader<'a> {
     pub fn arguments(&self, node: Node<'a>) -> Parsed<Vec<Argument>> {
         let argument = |node| {
             let nodes = &mut children(node).peekable();
-            let name = nodes.next_if(|node| node.as_rule() == Rule::name).map(|node| self.name(&node));
-            Ok(Argument { name, value: self.term(self.next(nodes)?)? })
+            let name = nodes
+                .next_if(|node| node.as_rule() == Rule::name)
+                .map(|node| self.name(&node));
+            Ok(Argument {
+                name,
+                value: self.term(self.next(nodes)?)?,
+            })
         };
         children(node).map(argument).collect()
     }
@@ -71,9 +82,16 @@ impl<'a> Reader<'a> {
             return Ok(self.name(node));
         }
         match self.value(node.clone())?.kind {
-            TermKind::Literal(Value::String(text)) => Ok(Name { text, span: self.span(node) }),
+            TermKind::Literal(Value::String(text)) => Ok(Name {
+                text,
+                span: self.span(node),
+            }),
             _ => Err(self
-                .error(Code::Syntax, self.span(node), "this string cannot hold a value")
+                .error(
+                    Code::Syntax,
+                    self.span(node),
+                    "this string cannot hold a value",
+                )
                 .with_hint("write it out")),
         }
     }
@@ -91,7 +109,11 @@ impl<'a> Reader<'a> {
                 parts => TermKind::Text(parts),
             },
             Rule::command => {
-                let padded = inside(if text.starts_with("``") && text.len() >= 4 { 2 } else { 1 });
+                let padded = inside(if text.starts_with("``") && text.len() >= 4 {
+                    2
+                } else {
+                    1
+                });
                 let shell = self.source.slice(padded).trim_start();
                 let start = padded.end - shell.len();
                 if shell.is_empty() || shell.contains('\0') {
@@ -106,22 +128,35 @@ impl<'a> Reader<'a> {
             }
             Rule::regex => {
                 let (pattern, flags) = text[1..].rsplit_once('/').unwrap_or_default();
-                let flags = if flags.is_empty() { String::new() } else { format!("(?{flags})") };
+                let flags = if flags.is_empty() {
+                    String::new()
+                } else {
+                    format!("(?{flags})")
+                };
                 TermKind::Literal((flags + pattern).into())
             }
             Rule::number => {
-                let number =
-                    text.parse::<i64>().map(Value::from).or_else(|_| text.parse::<f64>().map(Value::from));
+                let number = text
+                    .parse::<i64>()
+                    .map(Value::from)
+                    .or_else(|_| text.parse::<f64>().map(Value::from));
                 let number = number.ok().filter(Value::is_number);
-                TermKind::Literal(
-                    number.ok_or_else(|| self.error(Code::InvalidValue, span, "this number is too large"))?,
-                )
+                TermKind::Literal(number.ok_or_else(|| {
+                    self.error(Code::InvalidValue, span, "this number is too large")
+                })?)
             }
-            Rule::list => TermKind::List(children(node).map(|item| self.value(item)).collect::<Parsed<_>>()?),
+            Rule::list => TermKind::List(
+                children(node)
+                    .map(|item| self.value(item))
+                    .collect::<Parsed<_>>()?,
+            ),
             Rule::record => {
                 let entry = |node| {
                     let nodes = &mut children(node);
-                    Ok((self.name(&self.next(nodes)?), self.value(self.next(nodes)?)?))
+                    Ok((
+                        self.name(&self.next(nodes)?),
+                        self.value(self.next(nodes)?)?,
+                    ))
                 };
                 TermKind::Record(children(node).map(entry).collect::<Parsed<_>>()?)
             }
@@ -141,11 +176,15 @@ impl<'a> Reader<'a> {
             .map_primary(|node| self.value(node))
             .map_prefix(|not, operand| {
                 let operand = operand?;
-                Ok(Term { span: self.span(&not).to(operand.span), kind: TermKind::Not(Box::new(operand)) })
+                Ok(Term {
+                    span: self.span(&not).to(operand.span),
+                    kind: TermKind::Not(Box::new(operand)),
+                })
             })
             .map_postfix(|operand, node| self.postfix(operand?, node))
             .map_infix(|left, node, right| {
-                let (left, right) = (Box::new(left?), Box::new(right?));
+                let left = Box::new(left?);
+                let right = Box::new(right?);
                 Ok(Term {
                     span: left.span.to(right.span),
                     kind: TermKind::Binary(operator(node.as_str()), left, right),
@@ -153,8 +192,14 @@ impl<'a> Reader<'a> {
             })
             .parse(children(node))?;
         // With the brackets around its first and last operands.
-        if matches!(term.kind, TermKind::Not(_) | TermKind::Binary(..) | TermKind::Field(..)) {
-            term.span = Span::new(whole.start, whole.start + self.source.slice(whole).trim_end().len());
+        if matches!(
+            term.kind,
+            TermKind::Not(_) | TermKind::Binary(..) | TermKind::Field(..)
+        ) {
+            term.span = Span::new(
+                whole.start,
+                whole.start + self.source.slice(whole).trim_end().len(),
+            );
         }
         Ok(term)
     }
@@ -163,10 +208,16 @@ impl<'a> Reader<'a> {
         let span = operand.span.to(self.span(&node));
         if node.as_rule() == Rule::field {
             let name = self.name(&self.next(&mut children(node))?);
-            return Ok(Term { kind: TermKind::Field(Box::new(operand), name), span });
+            return Ok(Term {
+                kind: TermKind::Field(Box::new(operand), name),
+                span,
+            });
         }
         let as_name = |term: Term| match term.kind {
-            TermKind::Name(text) => Ok(Name { text, span: term.span }),
+            TermKind::Name(text) => Ok(Name {
+                text,
+                span: term.span,
+            }),
             _ => Err(self
                 .error(Code::Syntax, span, "only a function can be called")
                 .with_hint("values have no methods; write `len(x)`")),
@@ -175,17 +226,32 @@ impl<'a> Reader<'a> {
             TermKind::Field(namespace, name) => (Some(as_name(*namespace)?), name),
             _ => (None, as_name(operand)?),
         };
-        Ok(Term { kind: TermKind::Call { namespace, name, arguments: self.arguments(node)? }, span })
+        Ok(Term {
+            kind: TermKind::Call {
+                namespace,
+                name,
+                arguments: self.arguments(node)?,
+            },
+            span,
+        })
     }
 
     /// `finish` turns the text between the slots into what it stands for.
     fn interpolated(&self, span: Span, finish: impl Fn(&str) -> String) -> Parsed<Interpolated> {
         let text = self.source.slice(span);
-        let mut parts = Interpolated { texts: Vec::new(), slots: Vec::new() };
-        let (mut pending, mut done) = (String::new(), 0);
+        let mut parts = Interpolated {
+            texts: Vec::new(),
+            slots: Vec::new(),
+        };
+        let mut pending = String::new();
+        let mut done = 0;
         while let Some(at) = text[done..].find("{{").map(|at| done + at) {
             // In `{{{name}}}` the outer braces are text, as in JSON.
-            let at = at + text[at + 2..].bytes().take_while(|&byte| byte == b'{').count();
+            let at = at
+                + text[at + 2..]
+                    .bytes()
+                    .take_while(|&byte| byte == b'{')
+                    .count();
             let inside = &text[at + 2..];
             match classify(&text[..at], inside) {
                 Braces::Escaped => pending += &format!("{}{{{{", &text[done..at - 1]),
@@ -194,11 +260,17 @@ impl<'a> Reader<'a> {
                     let start = span.start + at + 2;
                     let escape = "write `\\{{` for braces that are meant as text";
                     let unclosed = || {
-                        self.error(Code::Syntax, Span::new(start - 2, start), "`{{` is never closed")
-                            .with_hint(escape)
+                        self.error(
+                            Code::Syntax,
+                            Span::new(start - 2, start),
+                            "`{{` is never closed",
+                        )
+                        .with_hint(escape)
                     };
                     let length = inside.find("}}").ok_or_else(unclosed)?;
-                    parts.texts.push(finish(&(std::mem::take(&mut pending) + &text[done..at])));
+                    parts
+                        .texts
+                        .push(finish(&(std::mem::take(&mut pending) + &text[done..at])));
                     parts.slots.push(
                         self.slot(Span::new(start, start + length))
                             .map_err(|error| error.with_hint(escape))?,
@@ -217,7 +289,11 @@ impl<'a> Reader<'a> {
         match measure(self.source.slice(text)) {
             Ok(length) if length == text.len() => {}
             Ok(_) => {
-                return Err(self.error(Code::Syntax, text, "expected one expression between `{{` and `}}`"));
+                return Err(self.error(
+                    Code::Syntax,
+                    text,
+                    "expected one expression between `{{` and `}}`",
+                ));
             }
             Err((_, code, message)) => return Err(self.error(code, text, message)),
         }

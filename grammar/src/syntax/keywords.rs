@@ -17,7 +17,11 @@ impl BlockKind {
     pub const NAMES: [&str; 3] = ["skill", "step", "exit"];
 
     pub fn named(info: &str) -> Option<BlockKind> {
-        [Skill, Step, Exit].into_iter().zip(Self::NAMES).find(|(_, name)| *name == info).map(|(kind, _)| kind)
+        [Skill, Step, Exit]
+            .into_iter()
+            .zip(Self::NAMES)
+            .find(|(_, name)| *name == info)
+            .map(|(kind, _)| kind)
     }
 }
 
@@ -46,7 +50,14 @@ const fn many(
     usage: &'static str,
     meaning: &'static str,
 ) -> Keyword {
-    Keyword { word, blocks, once: false, rule, usage, meaning }
+    Keyword {
+        word,
+        blocks,
+        once: false,
+        rule,
+        usage,
+        meaning,
+    }
 }
 
 const fn once(
@@ -56,7 +67,10 @@ const fn once(
     usage: &'static str,
     meaning: &'static str,
 ) -> Keyword {
-    Keyword { once: true, ..many(word, blocks, rule, usage, meaning) }
+    Keyword {
+        once: true,
+        ..many(word, blocks, rule, usage, meaning)
+    }
 }
 
 #[rustfmt::skip]
@@ -99,6 +113,11 @@ impl Keyword {
 
 /// Whether the first line that is not a comment starts with a keyword.
 pub(crate) fn starts_like_statement(text: &str) -> bool {
-    let line = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));
-    line.and_then(|line| line.split_whitespace().next()).and_then(Keyword::named).is_some()
+    let line = text
+        .lines()
+        .map(str::trim)
+        .find(|line| !line.is_empty() && !line.starts_with('#'));
+    line.and_then(|line| line.split_whitespace().next())
+        .and_then(Keyword::named)
+        .is_some()
 }

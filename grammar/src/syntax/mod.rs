@@ -36,7 +36,11 @@ pub(crate) enum TermKind {
     Record(Vec<(Name, Term)>),
     Name(String),
     Field(Box<Term>, Name),
-    Call { namespace: Option<Name>, name: Name, arguments: Vec<Argument> },
+    Call {
+        namespace: Option<Name>,
+        name: Name,
+        arguments: Vec<Argument>,
+    },
     Not(Box<Term>),
     Binary(Operator, Box<Term>, Box<Term>),
 }
@@ -140,7 +144,10 @@ pub(crate) struct Block {
 impl Block {
     /// Where the first statement with this keyword is, even one that could not be read.
     pub fn find(&self, word: &str) -> Option<Span> {
-        self.keywords.iter().find(|(keyword, _)| keyword.word == word).map(|(_, span)| *span)
+        self.keywords
+            .iter()
+            .find(|(keyword, _)| keyword.word == word)
+            .map(|(_, span)| *span)
     }
 }
 
@@ -157,9 +164,10 @@ impl Term {
         match &self.kind {
             TermKind::Literal(value) => Some(value.clone()),
             TermKind::List(items) => items.iter().map(Term::constant).collect(),
-            TermKind::Record(fields) => {
-                fields.iter().map(|(name, value)| Some((name.text.clone(), value.constant()?))).collect()
-            }
+            TermKind::Record(fields) => fields
+                .iter()
+                .map(|(name, value)| Some((name.text.clone(), value.constant()?)))
+                .collect(),
             _ => None,
         }
     }

@@ -31,21 +31,48 @@ pub(crate) fn parse_block(
     let source = report.source.clone();
     for statement in split(&source, content, report) {
         let text = source.slice(statement.span);
-        let word =
-            text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').next().unwrap_or_default();
+        let word = text
+            .split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
+            .next()
+            .unwrap_or_default();
         let word_span = Span::new(statement.span.start, statement.span.start + word.len());
-        let keyword =
-            keyword(block, kind, word, if word.is_empty() { statement.span } else { word_span }, report);
-        block.keywords.extend(keyword.map(|keyword| (keyword, word_span)));
+        let keyword = keyword(
+            block,
+            kind,
+            word,
+            if word.is_empty() {
+                statement.span
+            } else {
+                word_span
+            },
+            report,
+        );
+        block
+            .keywords
+            .extend(keyword.map(|keyword| (keyword, word_span)));
         let rest = Span::new(word_span.end, statement.span.end);
-        let is_read = keyword.filter(|_| !statement.is_broken).is_some_and(|keyword| {
-            let Statement { doc, .. } = statement;
-            let reader = Reader { source: &source, text: rest, indent, usage: keyword.usage };
-            reader.statement(block, keyword, doc).map_err(|error| report.push(error)).is_ok()
-        });
+        let is_read = keyword
+            .filter(|_| !statement.is_broken)
+            .is_some_and(|keyword| {
+                let Statement { doc, .. } = statement;
+                let reader = Reader {
+                    source: &source,
+                    text: rest,
+                    indent,
+                    usage: keyword.usage,
+                };
+                reader
+                    .statement(block, keyword, doc)
+                    .map_err(|error| report.push(error))
+                    .is_ok()
+            });
         if !is_read {
-            let mut words = source.slice(rest).split(|c: char| !c.is_alphanumeric() && c != '_');
-            block.doubtful.extend(words.find(|word| !word.is_empty()).map(str::to_owned));
+            let mut words = source
+                .slice(rest)
+                .split(|c: char| !c.is_alphanumeric() && c != '_');
+            block
+                .doubtful
+                .extend(words.find(|word| !word.is_empty()).map(str::to_owned));
         }
     }
 }
@@ -58,17 +85,25 @@ fn keyword(
     report: &mut Report,
 ) -> Option<&'static Keyword> {
     let Some(keyword) = Keyword::named(word) else {
-        let here =
-            || KEYWORDS.iter().filter(|keyword| keyword.blocks.contains(&kind)).map(|keyword| keyword.word);
+        let here = || {
+            KEYWORDS
+                .iter()
+                .filter(|keyword| keyword.blocks.contains(&kind))
+                .map(|keyword| keyword.word)
+        };
         let message = if word.is_empty() {
             "a statement starts with a keyword".into()
         } else {
             format!("`{word}` is not a statement")
         };
         let is_continuation = matches!(word, "and" | "or" | "else");
-        let hint = match is_continuation {
-            true => "a statement goes on to the next line only inside brackets".to_owned(),
-            false => format!("a `{kind}` block takes: {}", here().collect::<Vec<_>>().join(", ")),
+        let hint = if is_continuation {
+            "a statement goes on to the next line only inside brackets".to_owned()
+        } else {
+            format!(
+                "a `{kind}` block takes: {}",
+                here().collect::<Vec<_>>().join(", ")
+            )
         };
         let synonym = match word {
             "check" | "assert" | "expect" | "ensure" => "verify",
@@ -89,13 +124,27 @@ fn keyword(
     };
     if !keyword.blocks.contains(&kind) {
         report
-            .add(Code::Misplaced, span, format!("`{word}` is not allowed in a `{kind}` block"))
+            .add(
+                Code::Misplaced,
+                span,
+                format!("`{word}` is not allowed in a `{kind}` block"),
+            )
             .hint(format!("move it to a `{}` block", keyword.blocks[0]));
         return None;
     }
     if keyword.once && block.find(word).is_some() {
-        let hint = if word == "when" { "join the conditions with `and`" } else { "keep one of them" };
-        report.add(Code::Duplicate, span, format!("a block can have only one `{word}`")).hint(hint);
+        let hint = if word == "when" {
+            "join the conditions with `and`"
+        } else {
+            "keep one of them"
+        };
+        report
+            .add(
+                Code::Duplicate,
+                span,
+                format!("a block can have only one `{word}`"),
+            )
+            .hint(hint);
         return None;
     }
     Some(keyword)
@@ -120,11 +169,17 @@ impl<'a> Reader<'a> {
     }
 
     pub fn span(&self, node: &Node) -> Span {
-        Span::new(self.text.start + node.as_span().start(), self.text.start + node.as_span().end())
+        Span::new(
+            self.text.start + node.as_span().start(),
+            self.text.start + node.as_span().end(),
+        )
     }
 
     pub fn name(&self, node: &Node) -> Name {
-        Name { text: node.as_str().to_owned(), span: self.span(node) }
+        Name {
+            text: node.as_str().to_owned(),
+            span: self.span(node),
+        }
     }
 
     pub fn error(&self, code: Code, span: Span, message: impl Into<String>) -> Diagnostic {
@@ -133,18 +188,23 @@ impl<'a> Reader<'a> {
 
     /// The next part, which the grammar promises.
     pub fn next(&self, nodes: &mut impl Iterator<Item = Node<'a>>) -> Parsed<Node<'a>> {
-        nodes.next().ok_or_else(|| self.error(Code::Syntax, self.text, "this statement is incomplete"))
+        nodes
+            .next()
+            .ok_or_else(|| self.error(Code::Syntax, self.text, "this statement is incomplete"))
     }
 
     fn explain(&self, error: &pest::error::Error<Rule>) -> Diagnostic {
         let (InputLocation::Pos(at) | InputLocation::Span((at, _))) = error.location;
-        let rest = self.source.slice(Span::new(self.text.start + at, self.text.end));
+        let rest = self
+            .source
+            .slice(Span::new(self.text.start + at, self.text.end));
         let found = rest.split_whitespace().next().unwrap_or_default();
         let start = self.text.end - rest.trim_start().len();
         let mut expected: Vec<_> = match &error.variant {
-            ErrorVariant::ParsingError { positives, .. } => {
-                positives.iter().filter_map(|rule| describe(*rule)).collect()
-            }
+            ErrorVariant::ParsingError { positives, .. } => positives
+                .iter()
+                .filter_map(|rule| describe(*rule))
+                .collect(),
             ErrorVariant::CustomError { .. } => Vec::new(),
         };
         if expected.contains(&"a value") {
@@ -161,19 +221,27 @@ impl<'a> Reader<'a> {
             Some('&') => "write `and`".to_owned(),
             Some('|') => "write `or`".to_owned(),
             Some('!') => "write `not`".to_owned(),
-            Some('n') if rest.trim_start().starts_with("not in") => "write `not x in list`".to_owned(),
-            Some('[') => "there is no indexing; use `for`, or have the command pick the item".to_owned(),
+            Some('n') if rest.trim_start().starts_with("not in") => {
+                "write `not x in list`".to_owned()
+            }
+            Some('[') => {
+                "there is no indexing; use `for`, or have the command pick the item".to_owned()
+            }
             Some('+' | '*') => {
-                "there is no arithmetic; a command can do it, and a string can hold `{{…}}`".to_owned()
+                "there is no arithmetic; a command can do it, and a string can hold `{{…}}`"
+                    .to_owned()
             }
             Some('=') if !self.usage.contains('=') => "write `==` to compare".to_owned(),
-            Some('\'' | '“' | '”' | '‘') => "strings go between straight double quotes".to_owned(),
+            Some('\'' | '“' | '”' | '‘') => {
+                "strings go between straight double quotes".to_owned()
+            }
             Some(c @ ('：' | '，' | '（' | '）' | '＝' | '？')) => {
                 format!("`{c}` is a full-width character; write the ASCII one")
             }
             _ => format!("write it as: {}", self.usage),
         };
-        self.error(Code::Syntax, Span::new(start, start + found.len()), message).with_hint(hint)
+        self.error(Code::Syntax, Span::new(start, start + found.len()), message)
+            .with_hint(hint)
     }
 }
 

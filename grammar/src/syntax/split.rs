@@ -36,9 +36,15 @@ pub(super) fn split(source: &Source, block: Span, report: &mut Report) -> Vec<St
             } else {
                 code.hint()
             };
-            report.add(code, Span::new(start + at, start + at + 1), message).hint(hint);
+            report
+                .add(code, Span::new(start + at, start + at + 1), message)
+                .hint(hint);
         }
-        let beside = rest[length..].lines().next().and_then(|tail| tail.strip_prefix('#')).map(str::trim);
+        let beside = rest[length..]
+            .lines()
+            .next()
+            .and_then(|tail| tail.strip_prefix('#'))
+            .map(str::trim);
         let doc = beside.map_or_else(|| above.join(" "), str::to_owned);
         let span = Span::new(start, start + rest[..length].trim_end().len());
         statements.push(Statement {
@@ -79,19 +85,25 @@ pub(super) fn measure(text: &str) -> Result<usize, (usize, Code, &'static str)> 
             b'#' => rest.iter().take_while(|&&byte| byte != b'\n').count(),
             b'"' => literal(rest, true).ok_or(unclosed("this string is never closed"))?,
             b'`' if rest.starts_with(b"``") => {
-                let end =
-                    text[at + 2..].find("``").ok_or(unclosed("these double backticks are never closed"))? + 4;
+                let end = text[at + 2..]
+                    .find("``")
+                    .ok_or(unclosed("these double backticks are never closed"))?
+                    + 4;
                 end + rest[end..].iter().take_while(|&&byte| byte == b'`').count()
             }
             b'`' => literal(rest, false).ok_or(unclosed("this command is never closed"))?,
             // Elsewhere a slash is part of a model's name.
-            b'/' if at > 0 && !bytes[at - 1].is_ascii_alphanumeric() || text[..at].ends_with("matches") => {
+            b'/' if at > 0 && !bytes[at - 1].is_ascii_alphanumeric()
+                || text[..at].ends_with("matches") =>
+            {
                 literal(rest, true).unwrap_or(1)
             }
             _ => 1,
         };
     }
-    open.last().map_or(Ok(text.len()), |&at| Err((at, Code::Syntax, "this bracket is never closed")))
+    open.last().map_or(Ok(text.len()), |&at| {
+        Err((at, Code::Syntax, "this bracket is never closed"))
+    })
 }
 
 /// The length of a literal that ends, on the same line, with the byte that it starts with.

@@ -3,10 +3,13 @@
 use std::time::Duration;
 
 use super::{
-    Block, Condition, Declaration, Definition, Failure, HookLine, Keyword, Loop, Name, parse_duration,
+    Block, Condition, Declaration, Definition, Failure, HookLine, Keyword, Loop, Name,
+    parse_duration,
     parser::{Node, Parsed, Reader, Rule, children},
 };
-use crate::{Code, Limits, Retry, Secret, Span, Type, frontmatter::is_balanced, nearest, split_tools};
+use crate::{
+    Code, Limits, Retry, Secret, Span, Type, frontmatter::is_balanced, nearest, split_tools,
+};
 
 pub(crate) const TYPES: [(&str, Type); 7] = [
     ("string", Type::String),
@@ -19,7 +22,12 @@ pub(crate) const TYPES: [(&str, Type); 7] = [
 ];
 
 impl<'a> Reader<'a> {
-    pub fn statement(&self, block: &mut Block, keyword: &Keyword, doc: Option<String>) -> Parsed<()> {
+    pub fn statement(
+        &self,
+        block: &mut Block,
+        keyword: &Keyword,
+        doc: Option<String>,
+    ) -> Parsed<()> {
         if keyword.word == "tools" {
             return self.tools(&mut block.tools);
         }
@@ -30,15 +38,23 @@ impl<'a> Reader<'a> {
             "ask" => block.asks.push(self.declaration(nodes, doc, false)?),
             "def" => {
                 let name = self.name(&self.next(nodes)?);
-                let params = std::iter::from_fn(|| nodes.next_if(|node| node.as_rule() == Rule::param));
+                let params =
+                    std::iter::from_fn(|| nodes.next_if(|node| node.as_rule() == Rule::param));
                 let params = params
                     .map(|param| self.declaration(&mut children(param), None, true))
                     .collect::<Parsed<_>>()?;
-                block.defs.push(Definition { name, params, body: self.term(self.next(nodes)?)?, doc });
+                block.defs.push(Definition {
+                    name,
+                    params,
+                    body: self.term(self.next(nodes)?)?,
+                    doc,
+                });
             }
-            "secret" => {
-                block.secrets.extend(nodes.map(|node| self.secret(&node)).collect::<Parsed<Vec<_>>>()?)
-            }
+            "secret" => block.secrets.extend(
+                nodes
+                    .map(|node| self.secret(&node))
+                    .collect::<Parsed<Vec<_>>>()?,
+            ),
             "limit" => self.limit(&mut block.limits, &self.next(nodes)?, &self.next(nodes)?)?,
             "writes" => block.writes.extend(self.terms(nodes)?),
             "protect" => block.protect.extend(self.terms(nodes)?),
@@ -48,7 +64,11 @@ impl<'a> Reader<'a> {
                     .next_if(|node| node.as_rule() == Rule::string)
                     .map(|node| self.fixed_text(&node))
                     .transpose()?;
-                block.hooks.push(HookLine { event, matcher, condition: self.condition(self.next(nodes)?)? });
+                block.hooks.push(HookLine {
+                    event,
+                    matcher,
+                    condition: self.condition(self.next(nodes)?)?,
+                });
             }
             "id" => block.id = Some(self.name(&self.next(nodes)?)),
             "after" => block.after.extend(nodes.map(|node| self.name(&node))),
@@ -57,13 +77,21 @@ impl<'a> Reader<'a> {
                 let item = self.name(&self.next(nodes)?);
                 let list = self.term(self.next(&mut nodes.skip(1))?)?;
                 let parallel = nodes.next().map_or(Ok(1), |node| self.count(&node, 1))?;
-                block.each = Some(Loop { item, list, parallel });
+                block.each = Some(Loop {
+                    item,
+                    list,
+                    parallel,
+                });
             }
             "require" => block.requires.push(self.condition(self.next(nodes)?)?),
             "verify" => block.verifies.push(self.condition(self.next(nodes)?)?),
-            "approve" => block.approvals.push((self.term(self.next(nodes)?)?, self.terms(nodes)?.pop())),
+            "approve" => block
+                .approvals
+                .push((self.term(self.next(nodes)?)?, self.terms(nodes)?.pop())),
             "run" => {
-                let name = nodes.next_if(|node| node.as_rule() == Rule::name).map(|node| self.name(&node));
+                let name = nodes
+                    .next_if(|node| node.as_rule() == Rule::name)
+                    .map(|node| self.name(&node));
                 block.runs.push((name, self.term(self.next(nodes)?)?));
             }
             "undo" => block.undo.push(self.term(self.next(nodes)?)?),
@@ -71,7 +99,11 @@ impl<'a> Reader<'a> {
                 let skill = self.name(&self.next(nodes)?);
                 block.call = Some((
                     skill,
-                    nodes.next().map(|node| self.arguments(node)).transpose()?.unwrap_or_default(),
+                    nodes
+                        .next()
+                        .map(|node| self.arguments(node))
+                        .transpose()?
+                        .unwrap_or_default(),
                 ));
             }
             "model" => block.model = Some(self.fixed_text(&self.next(nodes)?)?),
@@ -79,13 +111,16 @@ impl<'a> Reader<'a> {
             "escalate" => block.escalate = Some(self.fixed_text(&self.next(nodes)?)?),
             "retry" => {
                 let times = self.count(&self.next(nodes)?, 0)?;
-                block.retry =
-                    Some(Retry { times, every: nodes.next().map(|node| self.duration(&node)).transpose()? });
+                block.retry = Some(Retry {
+                    times,
+                    every: nodes.next().map(|node| self.duration(&node)).transpose()?,
+                });
             }
             "on" => block.on_fail = Some(self.failure(nodes)?),
-            "end" => {
-                block.endings.push((self.term(self.next(nodes)?)?, self.fixed_text(&self.next(nodes)?)?))
-            }
+            "end" => block.endings.push((
+                self.term(self.next(nodes)?)?,
+                self.fixed_text(&self.next(nodes)?)?,
+            )),
             // `context fresh` and `idempotent` say all by being there.
             _ => {}
         }
@@ -100,12 +135,20 @@ impl<'a> Reader<'a> {
     ) -> Parsed<Declaration> {
         let name = self.name(&self.next(nodes)?);
         let ty = self.type_of(self.next(nodes)?, is_param)?;
-        Ok(Declaration { name, ty, value: self.terms(nodes)?.pop(), doc })
+        Ok(Declaration {
+            name,
+            ty,
+            value: self.terms(nodes)?.pop(),
+            doc,
+        })
     }
 
     fn condition(&self, node: Node<'a>) -> Parsed<Condition> {
         let nodes = &mut children(node);
-        Ok(Condition { test: self.term(self.next(nodes)?)?, message: self.terms(nodes)?.pop() })
+        Ok(Condition {
+            test: self.term(self.next(nodes)?)?,
+            message: self.terms(nodes)?.pop(),
+        })
     }
 
     fn type_of(&self, node: Node<'a>, is_param: bool) -> Parsed<Type> {
@@ -115,12 +158,15 @@ impl<'a> Reader<'a> {
             Rule::type_ => self.type_of(base, is_param)?,
             Rule::list_type => self.type_of(self.next(&mut children(base))?, false)?.list(),
             Rule::choices => Type::OneOf(
-                children(base).map(|node| Ok(self.fixed_text(&node)?.text)).collect::<Parsed<_>>()?,
+                children(base)
+                    .map(|node| Ok(self.fixed_text(&node)?.text))
+                    .collect::<Parsed<_>>()?,
             ),
             Rule::record_type => {
                 let mut fields = indexmap::IndexMap::new();
                 for field in children(base) {
-                    let Declaration { name, ty, .. } = self.declaration(&mut children(field), None, false)?;
+                    let Declaration { name, ty, .. } =
+                        self.declaration(&mut children(field), None, false)?;
                     if fields.insert(name.text.clone(), ty).is_some() {
                         return Err(self.error(
                             Code::Duplicate,
@@ -133,13 +179,21 @@ impl<'a> Reader<'a> {
             }
             _ => self.named_type(&self.name(&base), is_param)?,
         };
-        Ok(if nodes.next().is_some() { ty.optional() } else { ty })
+        Ok(if nodes.next().is_some() {
+            ty.optional()
+        } else {
+            ty
+        })
     }
 
     fn named_type(&self, name: &Name, is_param: bool) -> Parsed<Type> {
         match TYPES.into_iter().find(|(known, _)| *known == name.text) {
             Some((_, Type::Command)) if !is_param => Err(self
-                .error(Code::WrongType, name.span, "only a parameter of a `def` can be a command")
+                .error(
+                    Code::WrongType,
+                    name.span,
+                    "only a parameter of a `def` can be a command",
+                )
                 .with_hint("keep the command's `.stdout` as a `string`")),
             Some((_, ty)) => Ok(ty),
             None => {
@@ -153,7 +207,11 @@ impl<'a> Reader<'a> {
                     |meant| format!("did you mean `{meant}`?"),
                 );
                 Err(self
-                    .error(Code::UnknownName, name.span, format!("`{}` is not a type", name.text))
+                    .error(
+                        Code::UnknownName,
+                        name.span,
+                        format!("`{}` is not a type", name.text),
+                    )
                     .with_hint(hint))
             }
         }
@@ -166,7 +224,11 @@ impl<'a> Reader<'a> {
         {
             return Err(self.invalid(node, "the name of an environment variable"));
         }
-        Ok(Secret { name: name.to_owned(), optional: node.as_str().ends_with('?'), span: self.span(node) })
+        Ok(Secret {
+            name: name.to_owned(),
+            optional: node.as_str().ends_with('?'),
+            span: self.span(node),
+        })
     }
 
     fn limit(&self, limits: &mut Limits, kind: &Node, amount: &Node) -> Parsed<()> {
@@ -180,7 +242,10 @@ impl<'a> Reader<'a> {
                     .filter(|cost: &f64| cost.is_normal());
                 limits
                     .cost
-                    .replace(dollars.ok_or_else(|| self.invalid(amount, "an amount of dollars above 0"))?)
+                    .replace(
+                        dollars
+                            .ok_or_else(|| self.invalid(amount, "an amount of dollars above 0"))?,
+                    )
                     .is_some()
             }
             "tokens" => limits.tokens.replace(self.count(amount, 1)?).is_some(),
@@ -188,7 +253,11 @@ impl<'a> Reader<'a> {
             "time" => limits.time.replace(self.duration(amount)?).is_some(),
             other => {
                 return Err(self
-                    .error(Code::UnknownName, self.span(kind), format!("`{other}` is not a budget"))
+                    .error(
+                        Code::UnknownName,
+                        self.span(kind),
+                        format!("`{other}` is not a budget"),
+                    )
                     .with_hint("the budgets are `cost`, `tokens`, `turns` and `time`"));
             }
         };
@@ -206,10 +275,13 @@ impl<'a> Reader<'a> {
         Ok(match self.next(nodes)?.as_rule() {
             Rule::continue_ => Failure::Continue,
             Rule::undo => Failure::Undo,
-            Rule::fix => Failure::Fix { max: self.count(&self.next(nodes)?, 1)? },
-            Rule::goto => {
-                Failure::Goto { step: self.name(&self.next(nodes)?), max: self.count(&self.next(nodes)?, 1)? }
-            }
+            Rule::fix => Failure::Fix {
+                max: self.count(&self.next(nodes)?, 1)?,
+            },
+            Rule::goto => Failure::Goto {
+                step: self.name(&self.next(nodes)?),
+                max: self.count(&self.next(nodes)?, 1)?,
+            },
             _ => Failure::Stop,
         })
     }
@@ -217,16 +289,20 @@ impl<'a> Reader<'a> {
     fn tools(&self, tools: &mut Vec<Name>) -> Parsed<()> {
         let text = self.source.slice(self.text);
         let rules = split_tools(text);
-        let is_rule = |rule: &String| rule.starts_with(|c: char| c.is_ascii_alphabetic() || c == '*');
+        let is_rule =
+            |rule: &String| rule.starts_with(|c: char| c.is_ascii_alphabetic() || c == '*');
         if rules.is_empty() || !is_balanced(text) || !rules.iter().all(is_rule) {
             let hint = format!("write it as: {}", self.usage);
-            return Err(self.error(Code::Syntax, self.text, "expected a list of tools").with_hint(hint));
+            return Err(self
+                .error(Code::Syntax, self.text, "expected a list of tools")
+                .with_hint(hint));
         }
         let mut searched = 0;
         for rule in rules {
             let found = text[searched..].find(&rule).map(|at| searched + at);
-            let span = found
-                .map_or(self.text, |at| Span::new(self.text.start + at, self.text.start + at + rule.len()));
+            let span = found.map_or(self.text, |at| {
+                Span::new(self.text.start + at, self.text.start + at + rule.len())
+            });
             searched = found.map_or(searched, |at| at + rule.len());
             tools.push(Name { text: rule, span });
         }
@@ -251,6 +327,10 @@ impl<'a> Reader<'a> {
     }
 
     fn invalid(&self, node: &Node, expected: &str) -> crate::Diagnostic {
-        self.error(Code::InvalidValue, self.span(node), format!("`{}` is not {expected}", node.as_str()))
+        self.error(
+            Code::InvalidValue,
+            self.span(node),
+            format!("`{}` is not {expected}", node.as_str()),
+        )
     }
 }

@@ -2,7 +2,8 @@ use skillrun_grammar::{analyze, complete};
 
 use crate::{Fixtures, skill, source};
 
-const EARLIER: &str = "skill: input env: string # where to --- output found: {file: path}\nverify true ---";
+const EARLIER: &str =
+    "skill: input env: string # where to --- output found: {file: path}\nverify true ---";
 
 /// The text without its `‸`, and where that was.
 fn cursor(block: &str) -> (String, usize) {
@@ -30,7 +31,10 @@ fn completion_fits_the_place() {
             .into_iter()
             .map(|found| found.label)
             .collect();
-        assert!(labels.contains(&wanted.into()) && !labels.contains(&unwanted.into()), "{block}: {labels:?}");
+        assert!(
+            labels.contains(&wanted.into()) && !labels.contains(&unwanted.into()),
+            "{block}: {labels:?}"
+        );
     }
     for block in ["> Plain wo‸rds.", "run `ma‸ke`"] {
         let (text, offset) = cursor(block);
@@ -47,16 +51,31 @@ fn a_sound_library_has_no_diagnostics() {
 fn a_name_leads_to_its_type_and_its_definition() {
     for (block, signature, defined_in) in [
         ("verify e‸nv == nonsense", "env: string", Some("example.md")),
-        ("> See {{a.fo‸und.file}}.", "found: {file: path}", Some("example.md")),
+        (
+            "> See {{a.fo‸und.file}}.",
+            "found: {file: path}",
+            Some("example.md"),
+        ),
         ("after ‸a", "id a", Some("example.md")),
-        ("verify git.l‸og()", "git.log(count: int = 1): command", Some("git.skill")),
-        ("use dep‸loy(\"prod\")", r#"deploy(env: "staging" | "prod", force: bool)"#, Some("deploy.md")),
+        (
+            "verify git.l‸og()",
+            "git.log(count: int = 1): command",
+            Some("git.skill"),
+        ),
+        (
+            "use dep‸loy(\"prod\")",
+            r#"deploy(env: "staging" | "prod", force: bool)"#,
+            Some("deploy.md"),
+        ),
         ("ret‸ry 1", "retry N [every 10s]", None),
     ] {
         let (text, offset) = cursor(block);
         let analysis = analyze("example", &source(&text), &Fixtures);
         let mention = analysis.mention_at(offset).expect(block);
         assert_eq!(mention.signature, signature);
-        assert_eq!(mention.definition.as_ref().map(|(source, _)| source.name()), defined_in);
+        assert_eq!(
+            mention.definition.as_ref().map(|(source, _)| source.name()),
+            defined_in
+        );
     }
 }

@@ -28,7 +28,13 @@ fn text_is_what_the_author_wrote() {
         ("|\n  a\n  b", "a\nb"),
         ("`x` y", "`x` y"),
     ] {
-        assert_eq!(read(&format!("description: {written}")).unwrap().description.as_deref(), Some(text));
+        assert_eq!(
+            read(&format!("description: {written}"))
+                .unwrap()
+                .description
+                .as_deref(),
+            Some(text)
+        );
     }
 }
 
@@ -44,7 +50,11 @@ fn tool_lists_are_split_outside_brackets() {
         "：Read，Bash（git add, git mv *）",
     ] {
         let front = read(&format!("name: x\nallowed-tools{line}")).unwrap();
-        assert_eq!(front.allowed_tools.unwrap(), ["Read", "Bash(git add, git mv *)"], "{line}");
+        assert_eq!(
+            front.allowed_tools.unwrap(),
+            ["Read", "Bash(git add, git mv *)"],
+            "{line}"
+        );
     }
 }
 
@@ -53,26 +63,51 @@ fn a_restriction_is_never_lost_in_silence() {
     for (yaml, error) in [
         ("allowedTools: Read", (Code::MisspeltKey, 2)),
         ("hook: {}", (Code::MisspeltKey, 2)),
-        ("description: a\n  allowed-tools: Read", (Code::BrokenFrontmatter, 3)),
-        ("description: a\nallowed-tools = Read", (Code::BrokenFrontmatter, 3)),
-        ("allowed-tools: Read\nallowed-tools: Bash", (Code::BrokenFrontmatter, 3)),
+        (
+            "description: a\n  allowed-tools: Read",
+            (Code::BrokenFrontmatter, 3),
+        ),
+        (
+            "description: a\nallowed-tools = Read",
+            (Code::BrokenFrontmatter, 3),
+        ),
+        (
+            "allowed-tools: Read\nallowed-tools: Bash",
+            (Code::BrokenFrontmatter, 3),
+        ),
         ("allowed-tools: Bash(git *", (Code::BrokenFrontmatter, 2)),
-        ("hooks:\n  Stop:\n    - a: 1\n   b: 2", (Code::BrokenFrontmatter, 5)),
+        (
+            "hooks:\n  Stop:\n    - a: 1\n   b: 2",
+            (Code::BrokenFrontmatter, 5),
+        ),
         ("hooks: ./guard.sh", (Code::BrokenFrontmatter, 2)),
-        ("disable-model-invocation: maybe", (Code::BrokenFrontmatter, 2)),
+        (
+            "disable-model-invocation: maybe",
+            (Code::BrokenFrontmatter, 2),
+        ),
         ("just words", (Code::BrokenFrontmatter, 2)),
     ] {
         assert_eq!(read(yaml).err(), Some(error), "{yaml}");
     }
-    assert_eq!(errors("---\nallowed-tools: Read\nBody\n"), ["broken-frontmatter at «---»"]);
-    assert_eq!(errors("---\napprove: true\n---\nDeploy.\n"), ["misplaced at «approve»"]);
+    assert_eq!(
+        errors("---\nallowed-tools: Read\nBody\n"),
+        ["broken-frontmatter at «---»"]
+    );
+    assert_eq!(
+        errors("---\napprove: true\n---\nDeploy.\n"),
+        ["misplaced at «approve»"]
+    );
 }
 
 #[test]
 fn hooks_survive_a_loose_line() {
     let front =
-        read("description: a: b\nhooks:\n  Stop:\n    - hooks:\n        - command: echo done: ok").unwrap();
-    assert_eq!(front.hooks.unwrap()["Stop"][0]["hooks"][0]["command"], "echo done: ok");
+        read("description: a: b\nhooks:\n  Stop:\n    - hooks:\n        - command: echo done: ok")
+            .unwrap();
+    assert_eq!(
+        front.hooks.unwrap()["Stop"][0]["hooks"][0]["command"],
+        "echo done: ok"
+    );
 }
 
 #[test]
@@ -86,27 +121,52 @@ fn a_dialogue_in_a_description_makes_no_keys() {
 #[test]
 fn flags_take_the_usual_words() {
     for word in ["true", "Yes", "ON", "1", "\"true\""] {
-        assert!(read(&format!("disable-model-invocation: {word}")).unwrap().disable_model_invocation);
+        assert!(
+            read(&format!("disable-model-invocation: {word}"))
+                .unwrap()
+                .disable_model_invocation
+        );
     }
 }
 
 #[test]
 fn phrases_fill_their_slots_in_any_script() {
-    let triggers =
-        read(r#"triggers: ["实现{feature}", "deploy {what} to {env}", {cron: "0 3 * * 1"}, {on: push}]"#)
-            .unwrap()
-            .triggers;
-    let [Trigger::Phrase(chinese), Trigger::Phrase(english), Trigger::Cron(_), Trigger::On(_)] =
-        triggers.as_slice()
+    let triggers = read(
+        r#"triggers: ["实现{feature}", "deploy {what} to {env}", {cron: "0 3 * * 1"}, {on: push}]"#,
+    )
+    .unwrap()
+    .triggers;
+    let [
+        Trigger::Phrase(chinese),
+        Trigger::Phrase(english),
+        Trigger::Cron(_),
+        Trigger::On(_),
+    ] = triggers.as_slice()
     else {
         panic!("{triggers:?}")
     };
     let values = |found: Option<Vec<(String, String)>>| {
-        found.map(|slots| slots.into_iter().map(|(_, value)| value).collect::<Vec<_>>().join("|"))
+        found.map(|slots| {
+            slots
+                .into_iter()
+                .map(|(_, value)| value)
+                .collect::<Vec<_>>()
+                .join("|")
+        })
     };
-    assert_eq!(values(chinese.matches("实现 登录")).as_deref(), Some("登录"));
-    assert_eq!(values(english.matches("Deploy the API to Prod")).as_deref(), Some("the API|Prod"));
+    assert_eq!(
+        values(chinese.matches("实现 登录")).as_deref(),
+        Some("登录")
+    );
+    assert_eq!(
+        values(english.matches("Deploy the API to Prod")).as_deref(),
+        Some("the API|Prod")
+    );
     for other in ["实现", "deployed x to y", "deploy  to y"] {
-        assert_eq!(chinese.matches(other).or(english.matches(other)), None, "{other}");
+        assert_eq!(
+            chinese.matches(other).or(english.matches(other)),
+            None,
+            "{other}"
+        );
     }
 }

@@ -73,8 +73,19 @@ fn graph(text: &str) -> Graph {
 
 /// Each error as `code at «text»`.
 fn errors(text: &str) -> Vec<String> {
-    let errors = compiled(text).diagnostics.into_iter().filter(|found| found.is_error());
-    errors.map(|error| format!("{} at «{}»", error.code, error.source_file.slice(error.span))).collect()
+    let errors = compiled(text)
+        .diagnostics
+        .into_iter()
+        .filter(|found| found.is_error());
+    errors
+        .map(|error| {
+            format!(
+                "{} at «{}»",
+                error.code,
+                error.source_file.slice(error.span)
+            )
+        })
+        .collect()
 }
 
 /// A skill in short: `---` parts the blocks, which are steps `a`, `b`, … unless they start with `skill:` or `exit:`.
@@ -82,12 +93,21 @@ fn errors(text: &str) -> Vec<String> {
 fn skill(blocks: &str) -> String {
     let mut titles = 'A'..='Z';
     let block = |block: &str| {
-        let (prose, statements): (Vec<_>, Vec<_>) =
-            block.trim().lines().map(str::trim).partition(|line| line.starts_with("> "));
-        let (prose, statements) = (prose.join("\n").replace("> ", ""), statements.join("\n"));
+        let (prose, statements): (Vec<_>, Vec<_>) = block
+            .trim()
+            .lines()
+            .map(str::trim)
+            .partition(|line| line.starts_with("> "));
+        let prose = prose.join("\n").replace("> ", "");
+        let statements = statements.join("\n");
         match statements.split_once(':') {
-            Some((kind @ ("skill" | "exit"), rest)) => format!("{prose}\n```{kind}\n{}\n```\n", rest.trim()),
-            _ => format!("## {}\n{prose}\n```step\n{statements}\n```\n", titles.next().unwrap()),
+            Some((kind @ ("skill" | "exit"), rest)) => {
+                format!("{prose}\n```{kind}\n{}\n```\n", rest.trim())
+            }
+            _ => format!(
+                "## {}\n{prose}\n```step\n{statements}\n```\n",
+                titles.next().unwrap()
+            ),
         }
     };
     blocks.split("---").map(block).collect()

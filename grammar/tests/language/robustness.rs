@@ -35,12 +35,24 @@ fn text_of(parts: &'static [&'static str], most: usize) -> impl Strategy<Value =
 /// Either a graph or an error, and every span inside its file.
 fn survives(text: &str) {
     let compiled = compiled(text);
-    assert_eq!(compiled.graph.is_none(), compiled.diagnostics.iter().any(|found| found.is_error()));
+    assert_eq!(
+        compiled.graph.is_none(),
+        compiled.diagnostics.iter().any(|found| found.is_error())
+    );
     for found in &compiled.diagnostics {
-        assert!(found.source_file.text().get(found.span.start..found.span.end).is_some(), "{found:?}");
+        assert!(
+            found
+                .source_file
+                .text()
+                .get(found.span.start..found.span.end)
+                .is_some(),
+            "{found:?}"
+        );
     }
     let source = source(text);
-    let middle = source.text().floor_char_boundary(source.text().len() * 3 / 4);
+    let middle = source
+        .text()
+        .floor_char_boundary(source.text().len() * 3 / 4);
     analyze("example", &source, &Fixtures).mention_at(middle);
     complete("example", &source, &Fixtures, middle);
 }
@@ -66,27 +78,51 @@ fn input_past_a_limit_is_refused() {
         "x".repeat(limits::FILE_BYTES + 1),
         skill(&format!(
             "skill: {}def f30() = true",
-            many(|n| format!("def f{n}() = {}f{}()\n", "not ".repeat(100), n + 1), 30)
+            many(
+                |n| format!("def f{n}() = {}f{}()\n", "not ".repeat(100), n + 1),
+                30
+            )
         )),
-        many(|n| format!("## S{n}\n```step\nuse deploy(\"prod\")\n```\n"), limits::STEPS / 2 + 1),
+        many(
+            |n| format!("## S{n}\n```step\nuse deploy(\"prod\")\n```\n"),
+            limits::STEPS / 2 + 1,
+        ),
         format!("---\na: {}\n---\nGo.", "[".repeat(10_000)),
-        format!("---\na: &a [{}]\nb: [{}]\n---\nGo.", "x,".repeat(10_000), "*a,".repeat(10_000)),
-        skill(&format!("skill: input a: string --- > {}", "{{a}}".repeat(limits::TEMPLATE_TAGS + 1))),
+        format!(
+            "---\na: &a [{}]\nb: [{}]\n---\nGo.",
+            "x,".repeat(10_000),
+            "*a,".repeat(10_000)
+        ),
+        skill(&format!(
+            "skill: input a: string --- > {}",
+            "{{a}}".repeat(limits::TEMPLATE_TAGS + 1)
+        )),
         "## A\n```step\n```\n".repeat(limits::STEPS + 1),
         skill(&format!("verify {}", "(".repeat(10_000))),
-        skill(&format!("verify \"{{{{{}}}}}\" == \"\"", "(".repeat(10_000))),
+        skill(&format!(
+            "verify \"{{{{{}}}}}\" == \"\"",
+            "(".repeat(10_000)
+        )),
         skill(&format!("verify {}true", "not ".repeat(10_000))),
         skill(&format!("verify true{}", " or true".repeat(10_000))),
         skill(&format!("> {}", "{{#if a}}".repeat(10_000))),
-        skill(&format!("> {{{{#if a}}}}{}{{{{/if}}}}", "{{else if a}}".repeat(10_000))),
-        skill(&format!("skill: {}def f200() = true", many(|n| format!("def f{n}() = f{}()\n", n + 1), 200))),
+        skill(&format!(
+            "> {{{{#if a}}}}{}{{{{/if}}}}",
+            "{{else if a}}".repeat(10_000)
+        )),
+        skill(&format!(
+            "skill: {}def f200() = true",
+            many(|n| format!("def f{n}() = f{}()\n", n + 1), 200)
+        )),
         skill(&format!(
             "skill: def f0() = true\n{}",
             many(|n| format!("def f{}() = f{n}() or f{n}()\n", n + 1), 30)
         )),
     ] {
         assert!(
-            errors(&text).iter().any(|error| error.starts_with(Code::TooLarge.as_str())),
+            errors(&text)
+                .iter()
+                .any(|error| error.starts_with(Code::TooLarge.as_str())),
             "{}",
             &text[..60]
         );
@@ -95,15 +131,26 @@ fn input_past_a_limit_is_refused() {
 
 #[test]
 fn input_at_the_limits_is_checked() {
-    graph(&skill(&format!("verify true{}", " or true".repeat(limits::OPERATORS))));
-    graph(&skill(&format!("verify {}true{}", "(".repeat(limits::NESTING), ")".repeat(limits::NESTING))));
+    graph(&skill(&format!(
+        "verify true{}",
+        " or true".repeat(limits::OPERATORS)
+    )));
+    graph(&skill(&format!(
+        "verify {}true{}",
+        "(".repeat(limits::NESTING),
+        ")".repeat(limits::NESTING)
+    )));
     let steps = (0..limits::STEPS).map(|n| format!("## S{n}\n```step\nrun `a`\n```\n"));
     assert_eq!(graph(&steps.collect::<String>()).steps.len(), limits::STEPS);
 }
 
 #[test]
 fn warnings_never_crowd_out_an_error() {
-    let steps: String =
-        (0..2 * limits::DIAGNOSTICS).map(|n| format!("## S{n}\n```step\nmodel opus\n```\n")).collect();
-    assert_eq!(errors(&format!("{steps}```exit\nverify nope\n```\n")), ["unknown-name at «nope»"]);
+    let steps: String = (0..2 * limits::DIAGNOSTICS)
+        .map(|n| format!("## S{n}\n```step\nmodel opus\n```\n"))
+        .collect();
+    assert_eq!(
+        errors(&format!("{steps}```exit\nverify nope\n```\n")),
+        ["unknown-name at «nope»"]
+    );
 }

@@ -6,8 +6,12 @@ use crate::robustness::seeded;
 
 /// Binds the value at each `%%`.
 fn bind(shell: &str, value: Value) -> Result<Script, UnsafeSlot> {
-    let pieces =
-        shell.split("%%").flat_map(|text| [ShellPiece::Value(value.clone()), ShellPiece::Shell(text.into())]);
+    let pieces = shell.split("%%").flat_map(|text| {
+        [
+            ShellPiece::Value(value.clone()),
+            ShellPiece::Shell(text.into()),
+        ]
+    });
     bind_shell(&pieces.skip(1).collect::<Vec<_>>())
 }
 
@@ -17,7 +21,10 @@ fn bash(script: &str) -> (Option<i32>, String) {
         .args(["-euo", "pipefail", "-c", script])
         .output()
         .unwrap();
-    (output.status.code(), String::from_utf8(output.stdout).unwrap())
+    (
+        output.status.code(),
+        String::from_utf8(output.stdout).unwrap(),
+    )
 }
 
 proptest! {
@@ -36,7 +43,10 @@ proptest! {
 #[test]
 fn a_list_is_one_argument_an_item_unless_it_is_part_of_a_string() {
     let printed = |shell, list| bash(&bind(shell, list).unwrap().text).1;
-    assert_eq!(printed(r#"printf '<%s>' %% "%%" "in %%""#, json!(["a b", 2])), "<a b><2><a b><2><in a b, 2>");
+    assert_eq!(
+        printed(r#"printf '<%s>' %% "%%" "in %%""#, json!(["a b", 2])),
+        "<a b><2><a b><2><in a b, 2>"
+    );
     assert_eq!(printed("set -- %%; echo $#", json!([])), "0\n");
 }
 
@@ -63,11 +73,17 @@ fn places_where_bash_would_interpret_a_value_are_refused() {
         "echo $# a#b %%",
         "(cd a && echo %%)",
     ] {
-        assert_eq!(bind(shell, "x y".into()).unwrap().shown, shell.replace("%%", "'x y'"));
+        assert_eq!(
+            bind(shell, "x y".into()).unwrap().shown,
+            shell.replace("%%", "'x y'")
+        );
     }
 }
 
 #[test]
 fn a_nul_byte_is_an_error_and_is_not_dropped() {
-    assert_eq!(bash(&bind("echo %%", "a\0b".into()).unwrap().text), (Some(126), String::new()));
+    assert_eq!(
+        bash(&bind("echo %%", "a\0b".into()).unwrap().text),
+        (Some(126), String::new())
+    );
 }

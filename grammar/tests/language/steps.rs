@@ -3,7 +3,11 @@ use skillrun_grammar::{Code, Options, StepKind, compile};
 use crate::{Fixtures, compiled, errors, graph, source};
 
 fn titles(text: &str) -> Vec<String> {
-    graph(text).steps.into_iter().map(|step| step.title).collect()
+    graph(text)
+        .steps
+        .into_iter()
+        .map(|step| step.title)
+        .collect()
 }
 
 const CHECK: &str = "```step\nverify `true`\n```\n";
@@ -11,13 +15,22 @@ const CHECK: &str = "```step\nverify `true`\n```\n";
 #[test]
 fn steps_are_inferred_from_the_usual_forms() {
     for (text, expected) in [
-        ("## Step 1: Pack\nA.\n## Step 2: Ship\nB.\n", vec!["Step 1: Pack", "Step 2: Ship"]),
+        (
+            "## Step 1: Pack\nA.\n## Step 2: Ship\nB.\n",
+            vec!["Step 1: Pack", "Step 2: Ship"],
+        ),
         (
             "### 🔍 **Phase 0a**\nA.\n### Phase 0b\nB.\n### Phase 1\nC.\n",
             vec!["🔍 Phase 0a", "Phase 0b", "Phase 1"],
         ),
-        ("## 第一步 打包\n甲\n## 第二步 上传\n乙\n", vec!["第一步 打包", "第二步 上传"]),
-        ("## Workflow\n### 1. Pack\nA.\n## Aside\nB.\n### 2. Ship\nC.\n", vec!["1. Pack", "2. Ship"]),
+        (
+            "## 第一步 打包\n甲\n## 第二步 上传\n乙\n",
+            vec!["第一步 打包", "第二步 上传"],
+        ),
+        (
+            "## Workflow\n### 1. Pack\nA.\n## Aside\nB.\n### 2. Ship\nC.\n",
+            vec!["1. Pack", "2. Ship"],
+        ),
         (
             "## Process\n**Step 1: Pack it**\n\nA.\n\n**Step 2: Ship it**\n\nB.\n",
             vec!["Step 1: Pack it", "Step 2: Ship it"],
@@ -26,10 +39,22 @@ fn steps_are_inferred_from_the_usual_forms() {
             "## Rules\n1. A\n2. B\n3. C\n## Instructions\n1. **Pack it**: now\n2. Ship it.\n",
             vec!["Pack it", "Ship it"],
         ),
-        ("## 步骤\n1. 打包\n```sh\nmake\n```\n2. 上传\n", vec!["打包", "上传"]),
-        ("##步骤\n1、打包\n2.上传\n3.\u{a0}通知\n", vec!["打包", "上传", "通知"]),
-        ("##\u{a0}Step\u{a0}1\nA.\n##\u{3000}Step 2\nB.\n", vec!["Step\u{a0}1", "Step 2"]),
-        ("## A\n## B\nFollow these steps:\n\n1. Pack\n2. Ship\n", vec!["Pack", "Ship"]),
+        (
+            "## 步骤\n1. 打包\n```sh\nmake\n```\n2. 上传\n",
+            vec!["打包", "上传"],
+        ),
+        (
+            "##步骤\n1、打包\n2.上传\n3.\u{a0}通知\n",
+            vec!["打包", "上传", "通知"],
+        ),
+        (
+            "##\u{a0}Step\u{a0}1\nA.\n##\u{3000}Step 2\nB.\n",
+            vec!["Step\u{a0}1", "Step 2"],
+        ),
+        (
+            "## A\n## B\nFollow these steps:\n\n1. Pack\n2. Ship\n",
+            vec!["Pack", "Ship"],
+        ),
         (
             "<task>\n1. Pack the code\n2. Sign the code\n3. Ship\n</task>\n",
             vec!["Pack the code", "Sign the code", "Ship"],
@@ -41,7 +66,10 @@ fn steps_are_inferred_from_the_usual_forms() {
 
 #[test]
 fn in_doubt_a_file_is_one_step() {
-    let small = format!("## Steps\n1. A\n2. B\n## Background\n{}", "Words. ".repeat(100));
+    let small = format!(
+        "## Steps\n1. A\n2. B\n## Background\n{}",
+        "Words. ".repeat(100)
+    );
     for text in [
         "## 1. Colours\nA.\n## 2. Fonts\nB.\n",
         "## Step 1\nA.\n## Step 3\nB.\n",
@@ -60,8 +88,12 @@ fn in_doubt_a_file_is_one_step() {
 
 #[test]
 fn inference_can_be_turned_off() {
-    let compiled =
-        compile("example", source("## Steps\n1. A\n2. B\n"), &Fixtures, Options { single_step: true });
+    let compiled = compile(
+        "example",
+        source("## Steps\n1. A\n2. B\n"),
+        &Fixtures,
+        Options { single_step: true },
+    );
     assert_eq!(compiled.graph.unwrap().steps.len(), 1);
 }
 
@@ -70,31 +102,59 @@ fn no_text_is_lost_between_steps_and_shared_text() {
     let graph = graph(
         "# T\nIntro.\n## Steps\n1. Pack\n   - well\n\n```sh\nmake\n```\n2. Ship\n\n```sh\nscp\n```\nThen rest.\n## Notes\nCalm.\n",
     );
-    assert_eq!(graph.steps[0].prose.text(), "Pack\n- well\n\n```sh\nmake\n```");
+    assert_eq!(
+        graph.steps[0].prose.text(),
+        "Pack\n- well\n\n```sh\nmake\n```"
+    );
     assert_eq!(graph.steps[1].prose.text(), "Ship\n\n```sh\nscp\n```");
-    assert_eq!(graph.shared.text(), "# T\nIntro.\n## Steps\n\nThen rest.\n## Notes\nCalm.");
+    assert_eq!(
+        graph.shared.text(),
+        "# T\nIntro.\n## Steps\n\nThen rest.\n## Notes\nCalm."
+    );
 }
 
 #[test]
 fn a_block_adds_steps_and_removes_none() {
     let indented = CHECK.replace("\n", "\n   ");
-    assert_eq!(titles(&format!("## Step 1\nA.\n## Step 2\nB.\n{CHECK}## Step 3\nC.\n")).len(), 3);
-    assert_eq!(titles(&format!("## X\n## Y\n1. A\n2. B\n   {indented}\n3. C\n")), ["A", "B", "C"]);
-    assert_eq!(titles(&format!("1. A\n{CHECK}2. B\n{CHECK}")), ["A", "B"]);
     assert_eq!(
-        titles(&format!("## Rules\nR.\n## A\n{CHECK}## B\nWork.\n## C\n{CHECK}## Notes\nN.\n")),
+        titles(&format!(
+            "## Step 1\nA.\n## Step 2\nB.\n{CHECK}## Step 3\nC.\n"
+        ))
+        .len(),
+        3
+    );
+    assert_eq!(
+        titles(&format!("## X\n## Y\n1. A\n2. B\n   {indented}\n3. C\n")),
         ["A", "B", "C"]
     );
-    assert_eq!(titles(&format!("## A\n1. one\n2. two\n\n{CHECK}## B\n{CHECK}")), ["A", "B"]);
+    assert_eq!(titles(&format!("1. A\n{CHECK}2. B\n{CHECK}")), ["A", "B"]);
+    assert_eq!(
+        titles(&format!(
+            "## Rules\nR.\n## A\n{CHECK}## B\nWork.\n## C\n{CHECK}## Notes\nN.\n"
+        )),
+        ["A", "B", "C"]
+    );
+    assert_eq!(
+        titles(&format!("## A\n1. one\n2. two\n\n{CHECK}## B\n{CHECK}")),
+        ["A", "B"]
+    );
     assert_eq!(titles(&format!("Fix the bug.\n{CHECK}")), ["example"]);
-    assert_eq!(titles("# Fix\nFix the bug.\n```exit\nverify `true`\n```\n"), ["Fix"]);
+    assert_eq!(
+        titles("# Fix\nFix the bug.\n```exit\nverify `true`\n```\n"),
+        ["Fix"]
+    );
     assert!(titles("# Audit\n```exit\nverify `true`\n```\n").is_empty());
 }
 
 #[test]
 fn headings_beside_the_steps_are_named() {
-    let text = format!("## Rules\nR.\n## A\n{CHECK}## Ship\nS.\n## Done when\n```exit\nverify `true`\n```\n");
-    let notes = compiled(&text).diagnostics.into_iter().filter(|found| found.code == Code::SharedHeading);
+    let text = format!(
+        "## Rules\nR.\n## A\n{CHECK}## Ship\nS.\n## Done when\n```exit\nverify `true`\n```\n"
+    );
+    let notes = compiled(&text)
+        .diagnostics
+        .into_iter()
+        .filter(|found| found.code == Code::SharedHeading);
     assert_eq!(notes.map(|note| note.line()).collect::<Vec<_>>(), [1, 7]);
     assert_eq!(graph(&text).shared.text(), "## Rules\nR.\n\n## Ship\nS.");
 }
@@ -106,7 +166,16 @@ fn a_step_needs_a_model_only_for_prose_or_an_output() {
          ## D\nRun `make`.\n## E\nWhy.\n```step\nrun `make`\n```\n"
     );
     let kinds: Vec<_> = graph(&text).steps.iter().map(|step| step.kind()).collect();
-    assert_eq!(kinds, [StepKind::Check, StepKind::Model, StepKind::Model, StepKind::Model, StepKind::Run]);
+    assert_eq!(
+        kinds,
+        [
+            StepKind::Check,
+            StepKind::Model,
+            StepKind::Model,
+            StepKind::Model,
+            StepKind::Run
+        ]
+    );
 }
 
 #[test]
@@ -120,7 +189,10 @@ fn ids_come_from_titles_and_never_clash() {
     graph(
         "## 1. Don't build\n```step\noutput n: int = 1\n```\n## B\n```step\nverify dont_build.n > 0\n```\n",
     );
-    assert_eq!(errors(&format!("## A\n{CHECK}## A\n{CHECK}")), ["duplicate at «## A»"]);
+    assert_eq!(
+        errors(&format!("## A\n{CHECK}## A\n{CHECK}")),
+        ["duplicate at «## A»"]
+    );
 }
 
 #[test]
@@ -136,7 +208,12 @@ fn a_block_that_markdown_would_lose_is_an_error() {
         "## A\n``step\nverify `x`\n``\n",
         "1. A\n   ```step\nverify `x`\n   ```\n",
     ] {
-        assert!(errors(text).iter().any(|error| error.starts_with("lost-block")), "{text}");
+        assert!(
+            errors(text)
+                .iter()
+                .any(|error| error.starts_with("lost-block")),
+            "{text}"
+        );
     }
     for example in [
         format!("Write:\n````md\n{CHECK}````\n"),
@@ -145,23 +222,33 @@ fn a_block_that_markdown_would_lose_is_an_error() {
     ] {
         assert!(graph(&example).plain, "{example}");
     }
-    assert_eq!(graph(&format!("## A\n<details>\n{CHECK}</details>\n")).steps[0].verifies.len(), 1);
+    assert_eq!(
+        graph(&format!("## A\n<details>\n{CHECK}</details>\n")).steps[0]
+            .verifies
+            .len(),
+        1
+    );
 }
 
 #[test]
 fn success_criteria_become_a_judged_exit_check() {
-    let graph = graph("## Steps\n1. Pack the code\n2. Ship the code\n## ✅ Success Criteria\n- It is live\n");
+    let graph = graph(
+        "## Steps\n1. Pack the code\n2. Ship the code\n## ✅ Success Criteria\n- It is live\n",
+    );
     assert_eq!(graph.exit.verifies.len(), 1);
     assert!(format!("{:?}", graph.exit.verifies[0].expr).contains("It is live"));
 }
 
 #[test]
 fn line_ends_and_a_byte_order_mark_change_nothing() {
-    let text =
-        "---\nallowed-tools: Read\n---\n1. A\n   ```step\n   run ``cat <<EOF\n   x\n   EOF``\n   ```\n2. B\n";
+    let text = "---\nallowed-tools: Read\n---\n1. A\n   ```step\n   run ``cat <<EOF\n   x\n   EOF``\n   ```\n2. B\n";
     let clean = format!("{:?}", graph(text));
     assert!(clean.contains(r"cat <<EOF\nx\nEOF"));
-    for saved in [text.replace('\n', "\r\n"), text.replacen('\n', "\r\n", 4), format!("\u{feff}{text}")] {
+    for saved in [
+        text.replace('\n', "\r\n"),
+        text.replacen('\n', "\r\n", 4),
+        format!("\u{feff}{text}"),
+    ] {
         assert_eq!(format!("{:?}", graph(&saved)), clean);
     }
 }

@@ -5,21 +5,22 @@ use std::io;
 use skillrun_grammar::Diagnostic;
 
 use crate::{
-    bundle::BundleError,
-    catalog::CatalogError,
-    hooks::HookError,
-    mcp::McpError,
+    config::hooks::HookError,
     model::{ModelError, NoModel},
     policy::RuleError,
-    project::{MissingEntry, ProjectError},
-    record::{Failure, JournalError, StoreError},
-    workspace::WorkspaceError,
+    project::{MissingEntry, ProjectError, catalog::CatalogError},
+    record::{Failure, JournalError, StoreError, bundle::BundleError},
+    system::workspace::WorkspaceError,
+    worker::mcp::McpError,
 };
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
     #[error("the skill `{name}` has errors, so nothing ran")]
-    Invalid { name: String, diagnostics: Vec<Diagnostic> },
+    Invalid {
+        name: String,
+        diagnostics: Vec<Diagnostic>,
+    },
     /// Says what is wrong with the request, and how to mend it.
     #[error("{0}")]
     Usage(String),

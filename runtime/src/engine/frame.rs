@@ -13,11 +13,13 @@ use super::{
     start::survey,
 };
 use crate::{
-    agent::Thread,
-    catalog::SkillFile,
+    project::catalog::SkillFile,
     record::{Event, Failure, Reopening, State, StepEnd, StepKey, StepStatus, Values},
-    run::{Halt, Outcome, Run},
-    tools::ShellState,
+    worker::{
+        agent::Thread,
+        run::{Halt, Outcome, Run},
+        tools::ShellState,
+    },
 };
 
 pub(super) struct Frame {
@@ -44,7 +46,17 @@ impl Frame {
         inputs: Values,
     ) -> Self {
         let (thread, prefix, shell) = Default::default();
-        Self { run, graph, file, caller, inputs, arguments: Vec::new(), thread, prefix, shell }
+        Self {
+            run,
+            graph,
+            file,
+            caller,
+            inputs,
+            arguments: Vec::new(),
+            thread,
+            prefix,
+            shell,
+        }
     }
 
     pub fn schedule(&self) -> Schedule<'_> {
@@ -60,13 +72,23 @@ impl Site {
     }
 
     async fn drive(&self) -> Outcome<StepEnd> {
-        let (run, schedule) = (self.run(), self.frame.schedule());
+        let run = self.run();
+        let schedule = self.frame.schedule();
         let alone = |index: StepIndex| {
-            survey::runs_alone(&run.project.catalog, &self.scope, &self.frame.graph, self.at(index).step())
+            survey::runs_alone(
+                &run.project.catalog,
+                &self.scope,
+                &self.frame.graph,
+                self.at(index).step(),
+            )
         };
-        let (mut running, mut positions) = (FuturesUnordered::new(), Default::default());
+        let mut running = FuturesUnordered::new();
+        let mut positions = Default::default();
         loop {
-            match run.recorder.read(|state| schedule.next(state, &mut positions, &alone)) {
+            match run
+                .recorder
+                .read(|state| schedule.next(state, &mut positions, &alone))
+            {
                 Next::Start(index) => {
                     // An interrupt that has been raised takes effect here, before the step can start anything.
                     tokio::task::yield_now().await;
@@ -79,7 +101,10 @@ impl Site {
                     .ok_or_else(|| Failure::error("a step is recorded as running, but is not"))?,
                 Next::Skip(steps) => {
                     for index in steps {
-                        let end = StepEnd { status: StepStatus::Skipped, ..StepEnd::default() };
+                        let end = StepEnd {
+                            status: StepStatus::Skipped,
+                            ..StepEnd::default()
+                        };
                         run.record(Event::StepFinished {
                             step: schedule.key(index).clone(),
                             end: Box::new(end),
@@ -89,10 +114,16 @@ impl Site {
                 Next::Goto { from, reopen } => {
                     let from = schedule.key(from).clone();
                     let carried = run.recorder.read(|state| carried_from(state, &from));
-                    let steps = reopen.into_iter().map(|index| schedule.key(index).clone()).collect();
+                    let steps = reopen
+                        .into_iter()
+                        .map(|index| schedule.key(index).clone())
+                        .collect();
                     // The shared conversation holds work that no longer stands.
                     self.frame.thread.lock().take();
-                    run.record(Event::StepsReopened { steps, cause: Reopening::Goto { from, carried } });
+                    run.record(Event::StepsReopened {
+                        steps,
+                        cause: Reopening::Goto { from, carried },
+                    });
                 }
                 Next::Paused => return Err(Halt::Paused),
                 Next::Failed { step, undo } => {
@@ -100,7 +131,9 @@ impl Site {
                         self.undo_passed().await;
                     }
                     let failure = self.at(step).end().and_then(|end| end.failure);
-                    return Err(failure.unwrap_or_else(|| Failure::error("a step was cut off")).into());
+                    return Err(failure
+                        .unwrap_or_else(|| Failure::error("a step was cut off"))
+                        .into());
                 }
                 Next::Passed => return Ok(self.end().unwrap_or_default()),
             }
@@ -111,10 +144,18 @@ impl Site {
 /// What the target of a `goto` is told about the step that failed.
 fn carried_from(state: &State, from: &StepKey) -> String {
     let failure = state.step_end(from).and_then(|end| end.failure.as_ref());
-    let failed = failure.and_then(|failure| failure.step.as_ref()).unwrap_or(from);
-    let mut text =
-        format!("The later step `{failed}` failed: {}", failure.map(Failure::full_text).unwrap_or_default());
-    if let Some(report) = state.steps.get(failed).and_then(|step| step.progress.report.as_ref()) {
+    let failed = failure
+        .and_then(|failure| failure.step.as_ref())
+        .unwrap_or(from);
+    let mut text = format!(
+        "The later step `{failed}` failed: {}",
+        failure.map(Failure::full_text).unwrap_or_default()
+    );
+    if let Some(report) = state
+        .steps
+        .get(failed)
+        .and_then(|step| step.progress.report.as_ref())
+    {
         text += &format!(
             "\nIts summary: {}\nIts outputs: {}",
             report.summary,

@@ -2,12 +2,13 @@
 
 use super::{Interrupt, site::Site};
 use crate::{
-    agent::heed,
-    hooks::HookEvent,
-    record::{Event, Failure, FailureKind, RunEnd, RunStatus, State, Store},
-    run::{Budget, Halt, Outcome},
-    views,
-    workspace::{Snapshots, handoff_file},
+    record::{Event, Failure, FailureKind, RunEnd, RunStatus, State, Store, views},
+    system::workspace::{Snapshots, handoff_file},
+    worker::{
+        agent::heed,
+        hooks::HookEvent,
+        run::{Budget, Halt, Outcome},
+    },
 };
 
 impl Site {
@@ -15,7 +16,10 @@ impl Site {
     pub async fn live(&self, interrupt: &Interrupt, source: &str) -> State {
         self.until_interrupted(interrupt, async {
             let used = self.run().recorder.read(|state| state.elapsed);
-            let budget = Budget { step: None, limits: self.frame.graph.scope.limits };
+            let budget = Budget {
+                step: None,
+                limits: self.frame.graph.scope.limits,
+            };
             let work = async {
                 self.open(source).await?;
                 self.run_skill().await.map(drop)
@@ -33,8 +37,13 @@ impl Site {
     ) -> State {
         let run = self.run();
         let mut work = Box::pin(work);
-        let end =
-            |status, failure, signal| RunEnd { status, failure, signal, snapshot: None, changes: Vec::new() };
+        let end = |status, failure, signal| RunEnd {
+            status,
+            failure,
+            signal,
+            snapshot: None,
+            changes: Vec::new(),
+        };
         let end = tokio::select! {
             biased;
             signal = interrupt.raised() => end(RunStatus::Interrupted, None, Some(signal)),
@@ -52,16 +61,27 @@ impl Site {
     }
 
     async fn open(&self, source: &str) -> Result<(), Failure> {
-        let (run, actor, frame) = (self.run(), self.actor(), &self.frame);
-        let warnings = run.project.settings.warnings.iter().chain(self.scope.hooks.warnings());
-        warnings.chain(&run.rights.warnings()).for_each(|warning| run.recorder.notice(warning));
+        let run = self.run();
+        let actor = self.actor();
+        let frame = &self.frame;
+        let warnings = run
+            .project
+            .settings
+            .warnings
+            .iter()
+            .chain(self.scope.hooks.warnings());
+        warnings
+            .chain(&run.rights.warnings())
+            .for_each(|warning| run.recorder.notice(warning));
 
-        let (name, args) = (frame.graph.name.as_str(), frame.arguments.join(" "));
+        let name = frame.graph.name.as_str();
+        let args = frame.arguments.join(" ");
         let prompt = format!("/{name} {args}");
         let prompt = prompt.trim_end();
         // These may stop a run, so a resumed run that has done nothing yet meets them again.
-        let is_unbegun =
-            run.recorder.read(|state| state.steps.values().all(|step| step.started_at.is_none()));
+        let is_unbegun = run
+            .recorder
+            .read(|state| state.steps.values().all(|step| step.started_at.is_none()));
         let events = [
             is_unbegun.then_some(HookEvent::Setup),
             Some(HookEvent::SessionStart { source }),
@@ -81,14 +101,22 @@ impl Site {
     }
 
     async fn close(&self, mut end: RunEnd) -> State {
-        let (run, actor) = (self.run(), self.actor());
+        let run = self.run();
+        let actor = self.actor();
         if let Some(start) = run.recorder.read(|state| state.info.snapshot.clone()) {
-            match run.snapshots.take().and_then(|now| Ok((run.snapshots.changes(&start, &now)?, Some(now)))) {
+            match run
+                .snapshots
+                .take()
+                .and_then(|now| Ok((run.snapshots.changes(&start, &now)?, Some(now))))
+            {
                 Ok(found) => (end.changes, end.snapshot) = found,
-                Err(error) => run.recorder.notice(format!("the changed files can't be listed: {error}")),
+                Err(error) => run
+                    .recorder
+                    .notice(format!("the changed files can't be listed: {error}")),
             }
         }
-        let (status, was_healthy) = (end.status, run.recorder.healthy().is_ok());
+        let status = end.status;
+        let was_healthy = run.recorder.healthy().is_ok();
         run.record(Event::RunFinished(end));
         if let Err(failure) = run.recorder.sync()
             && was_healthy
@@ -121,7 +149,10 @@ impl Site {
     pub fn prune(&self) {
         let project = &self.run().project;
         let store = Store::new(&project.host);
-        if store.prune(project.config.limits.kept_runs).unwrap_or_default() {
+        if store
+            .prune(project.config.limits.kept_runs)
+            .unwrap_or_default()
+        {
             Snapshots::sweep(store.dir()).ok();
         }
     }

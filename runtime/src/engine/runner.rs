@@ -6,14 +6,12 @@ use tokio::sync::watch;
 
 use super::{Plan, Request, StartError, start::launch::Launch};
 use crate::{
-    catalog::CatalogOptions,
-    host::Host,
+    config::Host,
     model::Models,
-    person::Person,
-    project::Project,
+    project::{Project, catalog::CatalogOptions},
     record::{Observer, RunOptions, State, Store},
-    tools::Tool,
-    workspace::Lock,
+    system::workspace::Lock,
+    worker::{person::Person, tools::Tool},
 };
 
 #[derive(Clone)]
@@ -44,14 +42,28 @@ impl Interrupt {
 
     pub async fn raised(&self) -> i32 {
         let mut signals = self.0.subscribe();
-        signals.wait_for(Option::is_some).await.ok().and_then(|signal| *signal).unwrap_or_default()
+        signals
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|signal| *signal)
+            .unwrap_or_default()
     }
 }
 
 impl Runner {
     pub fn new(host: Host) -> Self {
         let (shipped, observers, tools, interrupt) = Default::default();
-        Self { host, shipped, observers, person: None, tools, models: None, waits: true, interrupt }
+        Self {
+            host,
+            shipped,
+            observers,
+            person: None,
+            tools,
+            models: None,
+            waits: true,
+            interrupt,
+        }
     }
 
     /// Finds and checks a skill, and binds its inputs.

@@ -8,10 +8,12 @@ use skillrun_grammar::{self as grammar, Check, Expr, Limits, Span, Step, StepInd
 
 use super::{eval::Tested, frame::Frame, schedule::step_at, start::survey};
 use crate::{
-    agent::Actor,
-    hooks::{HookCheck, HookSet},
     record::{Failure, Progress, StepEnd, StepKey, Values},
-    run::{Budget, Run, Scope, frontmatter_hooks},
+    worker::{
+        agent::Actor,
+        hooks::{HookCheck, HookSet},
+        run::{Budget, Run, Scope, frontmatter_hooks},
+    },
 };
 
 #[derive(Clone)]
@@ -32,11 +34,22 @@ impl Site {
         let mut scope = outer.for_skill(&frame.file, &frame.graph, true)?;
         let declared = &frame.graph.scope;
         add_secrets_and_budget(&mut scope, declared, frame.caller.clone());
-        let (index, key) = (frame.graph.steps.len(), StepKey::new(frame.caller.as_ref(), grammar::EXIT_ID));
+        let index = frame.graph.steps.len();
+        let key = StepKey::new(frame.caller.as_ref(), grammar::EXIT_ID);
         let scope = Arc::new(scope);
-        let site = Self { frame: Arc::new(frame), skill_scope: scope.clone(), scope, index, key, item: None };
+        let site = Self {
+            frame: Arc::new(frame),
+            skill_scope: scope.clone(),
+            scope,
+            index,
+            key,
+            item: None,
+        };
         let hooks = site.add_hooks(&site.scope.hooks, &site.frame.graph.scope)?;
-        Ok(site.with_skill_scope(Scope { hooks, ..(*site.scope).clone() }))
+        Ok(site.with_skill_scope(Scope {
+            hooks,
+            ..(*site.scope).clone()
+        }))
     }
 
     /// The top of a skill, with its `protect` and `writes` worked out. They may run commands, so this is a step apart.
@@ -50,13 +63,25 @@ impl Site {
         let key = StepKey::new(self.frame.caller.as_ref(), &step.id);
         let mut scope = (*self.skill_scope).clone();
         add_secrets_and_budget(&mut scope, &step.scope, Some(key.clone()));
-        Self { scope: Arc::new(scope), index, key, item: None, ..self.clone() }
+        Self {
+            scope: Arc::new(scope),
+            index,
+            key,
+            item: None,
+            ..self.clone()
+        }
     }
 
     /// The items of a `for` step that has been entered, or else the step itself.
     pub fn units(&self) -> Vec<Self> {
-        let Some(items) = self.progress(|progress| progress.items.clone()) else { return vec![self.clone()] };
-        let site = |(position, item)| Self { key: self.key.item(position), item: Some(item), ..self.clone() };
+        let Some(items) = self.progress(|progress| progress.items.clone()) else {
+            return vec![self.clone()];
+        };
+        let site = |(position, item)| Self {
+            key: self.key.item(position),
+            item: Some(item),
+            ..self.clone()
+        };
         items.into_iter().enumerate().map(site).collect()
     }
 
@@ -65,17 +90,25 @@ impl Site {
         let step = self.step();
         let mut scope = self.add_protection(&step.scope).await?;
         scope.hooks = self.add_hooks(&scope.hooks, &step.scope)?;
-        let scope = survey::worker_scope(&self.run().project.catalog, &scope, &self.frame.graph, step)?;
+        let scope =
+            survey::worker_scope(&self.run().project.catalog, &scope, &self.frame.graph, step)?;
         Ok(self.with_scope(scope))
     }
 
     pub fn with_scope(&self, scope: Scope) -> Self {
-        Self { scope: Arc::new(scope), ..self.clone() }
+        Self {
+            scope: Arc::new(scope),
+            ..self.clone()
+        }
     }
 
     /// The hooks of the skill itself, without those around it.
     pub fn skill_hooks(&self) -> Result<HookSet, Failure> {
-        let hooks = frontmatter_hooks(&self.scope.hooks.emptied(), &self.frame.file, &self.frame.graph)?;
+        let hooks = frontmatter_hooks(
+            &self.scope.hooks.emptied(),
+            &self.frame.file,
+            &self.frame.graph,
+        )?;
         self.add_hooks(&hooks, &self.frame.graph.scope)
     }
 
@@ -106,7 +139,9 @@ impl Site {
     }
 
     pub fn end(&self) -> Option<StepEnd> {
-        self.run().recorder.read(|state| state.step_end(&self.key).cloned())
+        self.run()
+            .recorder
+            .read(|state| state.step_end(&self.key).cloned())
     }
 
     pub fn line(&self, span: Span) -> usize {
@@ -115,14 +150,24 @@ impl Site {
 
     fn with_skill_scope(&self, scope: Scope) -> Self {
         let scope = Arc::new(scope);
-        Self { skill_scope: scope.clone(), scope, ..self.clone() }
+        Self {
+            skill_scope: scope.clone(),
+            scope,
+            ..self.clone()
+        }
     }
 
     async fn add_protection(&self, declared: &grammar::Scope) -> Result<Scope, Failure> {
         let mut scope = (*self.scope).clone();
-        scope.protection.protect.extend(self.globs(&declared.protect).await?);
+        scope
+            .protection
+            .protect
+            .extend(self.globs(&declared.protect).await?);
         if !declared.writes.is_empty() {
-            scope.protection.writes.push(self.globs(&declared.writes).await?);
+            scope
+                .protection
+                .writes
+                .push(self.globs(&declared.writes).await?);
         }
         Ok(scope)
     }
@@ -137,18 +182,31 @@ impl Site {
 
     fn add_hooks(&self, base: &HookSet, declared: &grammar::Scope) -> Result<HookSet, Failure> {
         declared.hooks.iter().try_fold(base.clone(), |hooks, hook| {
-            let check = Arc::new(ExpressionHook { site: self.clone(), check: hook.check.clone() });
+            let check = Arc::new(ExpressionHook {
+                site: self.clone(),
+                check: hook.check.clone(),
+            });
             hooks
-                .with_check(hook.check.text.clone(), &hook.event, hook.matcher.as_deref(), check)
+                .with_check(
+                    hook.check.text.clone(),
+                    &hook.event,
+                    hook.matcher.as_deref(),
+                    check,
+                )
                 .map_err(Failure::error)
         })
     }
 }
 
 fn add_secrets_and_budget(scope: &mut Scope, declared: &grammar::Scope, step: Option<StepKey>) {
-    scope.secrets.extend(declared.secrets.iter().map(|secret| secret.name.clone()));
+    scope
+        .secrets
+        .extend(declared.secrets.iter().map(|secret| secret.name.clone()));
     if declared.limits != Limits::default() {
-        scope.budgets.push(Budget { step, limits: declared.limits });
+        scope.budgets.push(Budget {
+            step,
+            limits: declared.limits,
+        });
     }
 }
 
@@ -161,7 +219,11 @@ struct ExpressionHook {
 #[async_trait]
 impl HookCheck for ExpressionHook {
     async fn holds(&self, event: &Value) -> Result<Option<String>, String> {
-        match self.site.test(&self.check, &Values::new(), Some(event)).await {
+        match self
+            .site
+            .test(&self.check, &Values::new(), Some(event))
+            .await
+        {
             Ok(Tested::Held) => Ok(None),
             Ok(Tested::Unmet(failure)) => Ok(Some(failure.full_text())),
             Err(failure) => Err(failure.full_text()),

@@ -19,11 +19,14 @@ use reqwest::{
 use tokio::time::{sleep, timeout};
 
 use super::{
-    Api, Model, ModelError, ModelErrorKind, ModelInfo, Reply, Request, RequestsConfig,
-    api::{self, Draft, Target},
+    Model, ModelError, ModelErrorKind, ModelInfo, Reply, Request, api,
+    api::{Draft, Target},
     fault::Fault,
 };
-use crate::{host::Host, net};
+use crate::{
+    config::{Api, Host, RequestsConfig},
+    system::net,
+};
 
 const CONNECT_TIME: Duration = Duration::from_secs(30);
 const ERROR_BYTES: usize = 64 << 10;
@@ -45,7 +48,8 @@ impl Model for Client {
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
-        let (mut first_failure, mut retries) = (None, 0);
+        let mut first_failure = None;
+        let mut retries = 0;
         loop {
             let fault = match self.attempt(request).await {
                 Ok(reply) => return Ok(reply),
@@ -60,9 +64,12 @@ impl Model for Client {
                 return Err(self.error(&fault, &format!(" (gave up after {retries} retries)")));
             }
             if spent.saturating_add(wait) > self.patience.deadline {
-                let (wait, deadline) = (rounded(wait), rounded(self.patience.deadline));
-                return Err(self
-                    .error(&fault, &format!(" (a retry in {wait} would pass the deadline of {deadline})")));
+                let wait = rounded(wait);
+                let deadline = rounded(self.patience.deadline);
+                return Err(self.error(
+                    &fault,
+                    &format!(" (a retry in {wait} would pass the deadline of {deadline})"),
+                ));
             }
             (request.on_retry)(wait, &self.error(&fault, ""));
             sleep(wait).await;
@@ -73,11 +80,21 @@ impl Model for Client {
 
 impl Client {
     pub fn new(info: ModelInfo, target: Target, patience: RequestsConfig, host: Host) -> Self {
-        Self { info, target, patience, host, http: OnceLock::new(), has_connection: AtomicBool::new(false) }
+        Self {
+            info,
+            target,
+            patience,
+            host,
+            http: OnceLock::new(),
+            has_connection: AtomicBool::new(false),
+        }
     }
 
     async fn attempt(&self, request: Request<'_>) -> Result<Reply, Fault> {
-        let body = self.target.body(request).map_err(|error| Fault::lasting(error.to_string()))?;
+        let body = self
+            .target
+            .body(request)
+            .map_err(|error| Fault::lasting(error.to_string()))?;
         let sent = body.len();
         let draft = self.exchange(self.post()?.body(body)).await?;
         Ok(draft.into_reply(request.conversation, sent))
@@ -85,7 +102,9 @@ impl Client {
 
     async fn exchange(&self, post: RequestBuilder) -> Result<Draft, Fault> {
         let idle = self.patience.idle;
-        let again = post.try_clone().filter(|_| self.has_connection.swap(false, Ordering::Relaxed));
+        let again = post
+            .try_clone()
+            .filter(|_| self.has_connection.swap(false, Ordering::Relaxed));
         let send = async {
             match (post.send().await, again) {
                 // A server may close a kept connection just as it is used again, which is no failure of the service.
@@ -93,21 +112,34 @@ impl Client {
                 (outcome, _) => outcome,
             }
         };
-        let response = timeout(idle, send).await.map_err(|_| api::silent(idle))?.map_err(|error| {
-            let address = self.target.endpoint.url.origin().ascii_serialization();
-            let cause = net::root_cause(&error);
-            Fault {
-                transient: !cause.contains("certificate"),
-                ..Fault::broken(format!("no answer from {address}: {cause}"))
-            }
-        })?;
+        let response = timeout(idle, send)
+            .await
+            .map_err(|_| api::silent(idle))?
+            .map_err(|error| {
+                let address = self.target.endpoint.url.origin().ascii_serialization();
+                let cause = net::root_cause(&error);
+                Fault {
+                    transient: !cause.contains("certificate"),
+                    ..Fault::broken(format!("no answer from {address}: {cause}"))
+                }
+            })?;
         self.has_connection.store(true, Ordering::Relaxed);
-        let media =
-            response.headers().get(CONTENT_TYPE).and_then(|media| media.to_str().ok()).unwrap_or_default();
+        let media = response
+            .headers()
+            .get(CONTENT_TYPE)
+            .and_then(|media| media.to_str().ok())
+            .unwrap_or_default();
         if !response.status().is_success() || media.contains("json") || media.contains("html") {
-            return Err(timeout(idle, rejection(response)).await.unwrap_or_else(|_| api::silent(idle)));
+            return Err(timeout(idle, rejection(response))
+                .await
+                .unwrap_or_else(|_| api::silent(idle)));
         }
-        api::read(self.target.endpoint.api, response.bytes_stream().map_err(io::Error::other), idle).await
+        api::read(
+            self.target.endpoint.api,
+            response.bytes_stream().map_err(io::Error::other),
+            idle,
+        )
+        .await
     }
 
     fn post(&self) -> Result<RequestBuilder, Fault> {
@@ -144,18 +176,34 @@ impl Client {
 
     fn advice(&self, kind: ModelErrorKind) -> String {
         match (kind, &self.target.endpoint.key) {
-            (ModelErrorKind::AuthenticationFailed, Some(key)) => format!(" (check {})", key.variable),
-            (ModelErrorKind::AuthenticationFailed, None) => " (no key is set for this provider)".into(),
+            (ModelErrorKind::AuthenticationFailed, Some(key)) => {
+                format!(" (check {})", key.variable)
+            }
+            (ModelErrorKind::AuthenticationFailed, None) => {
+                " (no key is set for this provider)".into()
+            }
             (ModelErrorKind::ModelNotFound, _) => {
-                format!(" (check the model's id, and the path {})", self.target.endpoint.url.path())
+                format!(
+                    " (check the model's id, and the path {})",
+                    self.target.endpoint.url.path()
+                )
             }
             _ => String::new(),
         }
     }
 
     fn error(&self, fault: &Fault, remark: &str) -> ModelError {
-        let text = fault.text(self.target.endpoint.key.as_ref().map(|key| key.value.as_str()));
-        ModelError { kind: fault.kind, message: format!("{}: {text}{remark}", self.info.name) }
+        let text = fault.text(
+            self.target
+                .endpoint
+                .key
+                .as_ref()
+                .map(|key| key.value.as_str()),
+        );
+        ModelError {
+            kind: fault.kind,
+            message: format!("{}: {text}{remark}", self.info.name),
+        }
     }
 }
 
@@ -166,14 +214,23 @@ async fn rejection(mut response: Response) -> Fault {
     {
         body.extend(chunk);
     }
-    let mut fault =
-        Fault::of_response(response.status().as_u16(), response.headers(), &String::from_utf8_lossy(&body));
+    let mut fault = Fault::of_response(
+        response.status().as_u16(),
+        response.headers(),
+        &String::from_utf8_lossy(&body),
+    );
     if response.status().is_success() {
-        fault.message.insert_str(0, "the answer is not an event stream, so check the base URL: ");
+        fault.message.insert_str(
+            0,
+            "the answer is not an event stream, so check the base URL: ",
+        );
     }
     fault
 }
 
 fn rounded(time: Duration) -> impl std::fmt::Display {
-    format_duration(Duration::new(time.as_secs(), time.subsec_millis() * 1_000_000))
+    format_duration(Duration::new(
+        time.as_secs(),
+        time.subsec_millis() * 1_000_000,
+    ))
 }

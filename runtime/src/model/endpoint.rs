@@ -5,12 +5,11 @@ use std::{collections::BTreeMap, path::PathBuf};
 use url::Url;
 
 use super::{
-    Api, NoModel, ProviderConfig,
+    NoModel,
     presets::{ANTHROPIC_TOKEN, Preset},
 };
-use crate::{
-    config::FILE_NAME,
-    host::Host,
+use crate::config::{
+    Api, FILE_NAME, Host, ProviderConfig,
     settings::{Settings, SettingsScope},
 };
 
@@ -45,7 +44,8 @@ pub struct Variables {
 
 impl Variables {
     pub fn new(host: &Host, settings: &Settings) -> Self {
-        let (mut users, mut projects) = (host.clone(), BTreeMap::new());
+        let mut users = host.clone();
+        let mut projects = BTreeMap::new();
         for layer in &settings.layers {
             for (name, value) in layer.env.iter().filter(|(_, value)| !value.is_empty()) {
                 match layer.scope {
@@ -97,8 +97,11 @@ impl Provider<'_> {
     }
 
     pub fn endpoint(&self) -> Result<Endpoint, NoModel> {
-        let (name, base) = (self.name, self.base_url().0);
-        let url = Url::parse(base).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let name = self.name;
+        let base = self.base_url().0;
+        let url = Url::parse(base)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
         let mut url = url.ok_or_else(|| {
             let variable = self.preset.url_variable.map(|variable| format!("{variable} or ")).unwrap_or_default();
             NoModel(format!(
@@ -106,7 +109,11 @@ impl Provider<'_> {
                  set {variable}`providers.{name}.base_url` in {FILE_NAME}"
             ))
         })?;
-        let native = if is_at(&url, "api.openai.com") { Api::Responses } else { Api::Chat };
+        let native = if is_at(&url, "api.openai.com") {
+            Api::Responses
+        } else {
+            Api::Chat
+        };
         let api = self.config.api.or(self.preset.api).unwrap_or(native);
         let root = url.path().trim_end_matches('/');
         url.set_path(&match api {
@@ -119,11 +126,15 @@ impl Provider<'_> {
         // A server of one's own, such as a local one behind OPENAI_BASE_URL, may well want no key.
         let wanted = self.config.key_variable.is_some() || !self.is_relocated();
         match (&key, self.key_variables().last()) {
-            (None, Some(variable)) if wanted => {
-                Err(NoModel(format!("the provider `{name}` needs a key: set {variable}")))
-            }
-            (Some(Key { variable, value }), _) if !value.bytes().all(|byte| matches!(byte, b' '..=b'~')) => {
-                Err(NoModel(format!("{variable} holds a character that no key has: copy the key again")))
+            (None, Some(variable)) if wanted => Err(NoModel(format!(
+                "the provider `{name}` needs a key: set {variable}"
+            ))),
+            (Some(Key { variable, value }), _)
+                if !value.bytes().all(|byte| matches!(byte, b' '..=b'~')) =>
+            {
+                Err(NoModel(format!(
+                    "{variable} holds a character that no key has: copy the key again"
+                )))
             }
             _ => Ok(Endpoint { api, url, key }),
         }
@@ -132,7 +143,8 @@ impl Provider<'_> {
     /// The key, unless a project's file would be choosing which of the user's variables goes where.
     fn permitted_key(&self) -> Result<Option<Key>, NoModel> {
         let (base, projects_file) = self.base_url();
-        let projects_file = projects_file.or(self.config.projects_key.then(|| FILE_NAME.to_owned()));
+        let projects_file =
+            projects_file.or(self.config.projects_key.then(|| FILE_NAME.to_owned()));
         let users = self.key(|name| self.variables.users.var(name));
         let projects = self.key(|name| self.variables.of_project(name));
         match (projects_file, users, projects) {
@@ -151,7 +163,11 @@ impl Provider<'_> {
     fn base_url(&self) -> (&str, Option<String>) {
         let variable = self.preset.url_variable.unwrap_or_default();
         let configured = self.config.base_url.as_deref();
-        let users = self.variables.users.var(variable).or(configured.filter(|_| !self.config.projects_url));
+        let users = self
+            .variables
+            .users
+            .var(variable)
+            .or(configured.filter(|_| !self.config.projects_url));
         match (users, configured, self.variables.projects.get(variable)) {
             (Some(url), ..) => (url, None),
             (None, Some(url), _) => (url, Some(FILE_NAME.to_owned())),
@@ -170,8 +186,12 @@ impl Provider<'_> {
     }
 
     fn key<'v>(&self, get: impl Fn(&str) -> Option<&'v str>) -> Option<Key> {
-        let found =
-            |variable: &str| Some(Key { variable: variable.into(), value: get(variable)?.trim().into() });
+        let found = |variable: &str| {
+            Some(Key {
+                variable: variable.into(),
+                value: get(variable)?.trim().into(),
+            })
+        };
         self.key_variables().into_iter().find_map(found)
     }
 }

@@ -6,7 +6,7 @@ use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use super::ModelErrorKind::{self, *};
+use super::{ModelErrorKind, ModelErrorKind::*};
 
 const MESSAGE_CHARS: usize = 600;
 
@@ -29,7 +29,12 @@ const OVERFLOW: &[&str] = &[
     "context window exceeds limit",
 ];
 
-const BILLING: &[&str] = &["billing_error", "insufficient_quota", "credit balance", "insufficient balance"];
+const BILLING: &[&str] = &[
+    "billing_error",
+    "insufficient_quota",
+    "credit balance",
+    "insufficient balance",
+];
 
 #[derive(Debug)]
 pub struct Fault {
@@ -43,16 +48,28 @@ pub struct Fault {
 impl Fault {
     /// The connection or the stream broke.
     pub fn broken(message: impl Into<String>) -> Self {
-        Self { kind: ServerError, message: message.into(), transient: true, retry_after: None }
+        Self {
+            kind: ServerError,
+            message: message.into(),
+            transient: true,
+            retry_after: None,
+        }
     }
 
     pub fn lasting(message: impl Into<String>) -> Self {
-        Self { kind: Unknown, transient: false, ..Self::broken(message) }
+        Self {
+            kind: Unknown,
+            transient: false,
+            ..Self::broken(message)
+        }
     }
 
     /// A reply stopped at the end of the window, which is then smaller than was thought.
     pub fn window_filled() -> Self {
-        Self { kind: ContextOverflow, ..Self::lasting("the reply reached the end of the context window") }
+        Self {
+            kind: ContextOverflow,
+            ..Self::lasting("the reply reached the end of the context window")
+        }
     }
 
     /// An error inside a stream that began with HTTP 200.
@@ -71,7 +88,10 @@ impl Fault {
         Self::classified(
             status,
             &text,
-            format!("the reply broke off: {}", message_of(error).unwrap_or(&text)),
+            format!(
+                "the reply broke off: {}",
+                message_of(error).unwrap_or(&text)
+            ),
         )
     }
 
@@ -90,14 +110,21 @@ impl Fault {
             Some(Duration::try_from_secs_f64(number * unit).unwrap_or(Duration::MAX))
         };
         let date = |text| {
-            let wait = DateTimeParser::new().parse_timestamp(text).ok()?.duration_since(Timestamp::now());
+            let wait = DateTimeParser::new()
+                .parse_timestamp(text)
+                .ok()?
+                .duration_since(Timestamp::now());
             Some(wait.try_into().unwrap_or_default())
         };
         Self {
-            transient: header("x-should-retry").and_then(|text| text.parse().ok()).unwrap_or(fault.transient),
+            transient: header("x-should-retry")
+                .and_then(|text| text.parse().ok())
+                .unwrap_or(fault.transient),
             retry_after: header("retry-after-ms")
                 .and_then(|text| seconds(text, 0.001))
-                .or_else(|| header("retry-after").and_then(|text| seconds(text, 1.0).or_else(|| date(text)))),
+                .or_else(|| {
+                    header("retry-after").and_then(|text| seconds(text, 1.0).or_else(|| date(text)))
+                }),
             ..fault
         }
     }
@@ -132,14 +159,23 @@ impl Fault {
             Some(key) => self.message.replace(key, "[key]"),
             None => self.message.clone(),
         };
-        text.chars().filter(|char| !char.is_control()).take(MESSAGE_CHARS).collect()
+        text.chars()
+            .filter(|char| !char.is_control())
+            .take(MESSAGE_CHARS)
+            .collect()
     }
 }
 
 fn message_of(error: &Value) -> Option<&str> {
-    [&error["error"]["message"], &error["error"], &error["message"], &error["detail"], error]
-        .into_iter()
-        .find_map(Value::as_str)
+    [
+        &error["error"]["message"],
+        &error["error"],
+        &error["message"],
+        &error["detail"],
+        error,
+    ]
+    .into_iter()
+    .find_map(Value::as_str)
 }
 
 #[cfg(test)]
@@ -147,7 +183,9 @@ mod tests {
     use super::*;
 
     fn fault(status: u16, headers: &[(&'static str, &str)], body: &str) -> Fault {
-        let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+        let headers = headers
+            .iter()
+            .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
         Fault::of_response(status, &headers.collect(), body)
     }
 
@@ -158,15 +196,34 @@ mod tests {
             (502, "<html>Bad Gateway</html>", ServerError, true),
             (408, "", ServerError, true),
             (429, "", RateLimit, true),
-            (429, r#"{"error":{"code":"insufficient_quota"}}"#, BillingError, false),
-            (400, r#"{"error":{"type":"exceed_context_size_error"}}"#, ContextOverflow, false),
-            (400, "This model's maximum context length is 4096", ContextOverflow, false),
+            (
+                429,
+                r#"{"error":{"code":"insufficient_quota"}}"#,
+                BillingError,
+                false,
+            ),
+            (
+                400,
+                r#"{"error":{"type":"exceed_context_size_error"}}"#,
+                ContextOverflow,
+                false,
+            ),
+            (
+                400,
+                "This model's maximum context length is 4096",
+                ContextOverflow,
+                false,
+            ),
             (400, "", InvalidRequest, false),
             (401, "", AuthenticationFailed, false),
             (307, "", Unknown, false),
         ] {
             let fault = fault(status, &[], body);
-            assert_eq!((fault.kind, fault.transient), (kind, transient), "{status} {body}");
+            assert_eq!(
+                (fault.kind, fault.transient),
+                (kind, transient),
+                "{status} {body}"
+            );
         }
         assert!(fault(400, &[("x-should-retry", "true")], "").transient);
         assert!(!fault(500, &[("x-should-retry", "false")], "").transient);
@@ -179,10 +236,17 @@ mod tests {
             wait(&[("retry-after", "9"), ("retry-after-ms", "250")]),
             Some(Duration::from_millis(250))
         );
-        assert_eq!(wait(&[("retry-after", "1.5")]), Some(Duration::from_millis(1500)));
-        assert_eq!(wait(&[("retry-after", "Wed, 21 Oct 2015 07:28:00 GMT")]), Some(Duration::ZERO));
+        assert_eq!(
+            wait(&[("retry-after", "1.5")]),
+            Some(Duration::from_millis(1500))
+        );
+        assert_eq!(
+            wait(&[("retry-after", "Wed, 21 Oct 2015 07:28:00 GMT")]),
+            Some(Duration::ZERO)
+        );
         assert!(
-            wait(&[("retry-after", "Fri, 01 Jan 2100 00:00:00 GMT")]) > Some(Duration::from_secs(1 << 30))
+            wait(&[("retry-after", "Fri, 01 Jan 2100 00:00:00 GMT")])
+                > Some(Duration::from_secs(1 << 30))
         );
         assert_eq!(wait(&[("retry-after", "1e300")]), Some(Duration::MAX));
         for nonsense in ["-1", "NaN", "soon"] {

@@ -1,12 +1,20 @@
 //! Windows and list prices of Anthropic's and OpenAI's models. `skillrun.toml` overrides them.
 
-use super::{LongPrompts, ModelConfig, Price};
+use crate::config::{LongPrompts, ModelConfig, Price};
 
 const MILLION: u64 = 1_000_000;
 /// OpenAI's 1,050,000 include the longest possible reply.
 const GPT_WINDOW: u64 = 922_000;
-const HAIKU_LONG: Option<LongPrompts> = Some(LongPrompts { above: 100_000, input: 5.0, output: 5.0 });
-const GPT_LONG: Option<LongPrompts> = Some(LongPrompts { above: 272_000, input: 2.0, output: 1.5 });
+const HAIKU_LONG: Option<LongPrompts> = Some(LongPrompts {
+    above: 100_000,
+    input: 5.0,
+    output: 5.0,
+});
+const GPT_LONG: Option<LongPrompts> = Some(LongPrompts {
+    above: 272_000,
+    input: 2.0,
+    output: 1.5,
+});
 
 /// The id, the window, and dollars for a million tokens of input, cache reads and output.
 const MODELS: &[(&str, u64, [f64; 3], Option<LongPrompts>)] = &[
@@ -35,22 +43,27 @@ const MODELS: &[(&str, u64, [f64; 3], Option<LongPrompts>)] = &[
 
 /// A dated snapshot counts as its model. Any other suffix is another model, of unknown price.
 pub fn lookup(id: &str) -> ModelConfig {
-    let is_date =
-        |rest: &str| rest.starts_with("-20") && rest.bytes().filter(u8::is_ascii_digit).count() == 8;
-    let found = MODELS
-        .iter()
-        .find(|(name, ..)| id.strip_prefix(name).is_some_and(|rest| rest.is_empty() || is_date(rest)));
-    found.map_or_else(ModelConfig::default, |&(_, window, [input, cache_read, output], long)| ModelConfig {
-        window: Some(window),
-        max_output: None,
-        price: Some(Price {
-            input,
-            output,
-            cache_read: Some(cache_read),
-            cache_write: Some(input * 1.25),
-            long,
-        }),
-    })
+    let is_date = |rest: &str| {
+        rest.starts_with("-20") && rest.bytes().filter(u8::is_ascii_digit).count() == 8
+    };
+    let found = MODELS.iter().find(|(name, ..)| {
+        id.strip_prefix(name)
+            .is_some_and(|rest| rest.is_empty() || is_date(rest))
+    });
+    found.map_or_else(
+        ModelConfig::default,
+        |&(_, window, [input, cache_read, output], long)| ModelConfig {
+            window: Some(window),
+            max_output: None,
+            price: Some(Price {
+                input,
+                output,
+                cache_read: Some(cache_read),
+                cache_write: Some(input * 1.25),
+                long,
+            }),
+        },
+    )
 }
 
 #[cfg(test)]
@@ -60,15 +73,23 @@ mod tests {
 
     #[test]
     fn a_later_version_does_not_borrow_an_earlier_price() {
-        assert_eq!(lookup("claude-haiku-4-5-20251001").price, lookup("claude-haiku-4-5").price);
+        assert_eq!(
+            lookup("claude-haiku-4-5-20251001").price,
+            lookup("claude-haiku-4-5").price
+        );
         assert_eq!(lookup("claude-opus-5-9").price, None);
     }
 
     #[test]
     fn a_long_prompt_costs_more_throughout() {
         let price = lookup("gpt-6.2-sol").price.unwrap();
-        let cost =
-            |input_tokens| price.cost(&Usage { input_tokens, output_tokens: 100_000, ..Usage::default() });
+        let cost = |input_tokens| {
+            price.cost(&Usage {
+                input_tokens,
+                output_tokens: 100_000,
+                ..Usage::default()
+            })
+        };
         assert_eq!(cost(250_000), 0.5 + 1.0);
         assert_eq!(cost(500_000), 2.0 + 1.5);
     }

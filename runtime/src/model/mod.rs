@@ -2,19 +2,19 @@
 
 mod api;
 mod client;
-mod config;
 mod conversation;
 mod endpoint;
 mod fault;
 mod known;
+mod outside;
 mod presets;
 mod providers;
 mod service;
 mod usage;
 
 pub use api::read_stream;
-pub use config::*;
 pub use conversation::*;
+pub use outside::OutsideAgent;
 pub use providers::*;
 pub use service::*;
 pub use usage::*;

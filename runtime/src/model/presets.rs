@@ -1,6 +1,6 @@
 //! The providers that need no configuration.
 
-use super::Api;
+use crate::config::Api;
 
 #[derive(Clone, Copy)]
 pub struct Preset {
@@ -60,7 +60,12 @@ pub const OPENAI: Preset = Preset {
 pub const PRESETS: &[Preset] = &[
     ANTHROPIC,
     OPENAI,
-    Preset { name: "openai-responses", api: Some(Api::Responses), default_model: None, ..OPENAI },
+    Preset {
+        name: "openai-responses",
+        api: Some(Api::Responses),
+        default_model: None,
+        ..OPENAI
+    },
     Preset {
         name: "openrouter",
         base_url: "https://openrouter.ai/api/v1",
@@ -101,11 +106,19 @@ pub const PRESETS: &[Preset] = &[
 
 /// Claude Code's names for a family's current model: the alias, the variable that remaps it, and the id.
 pub const ALIASES: &[(&str, &str, &str)] = &[
-    ("sonnet", "ANTHROPIC_DEFAULT_SONNET_MODEL", "claude-sonnet-5-5"),
+    (
+        "sonnet",
+        "ANTHROPIC_DEFAULT_SONNET_MODEL",
+        "claude-sonnet-5-5",
+    ),
     ("opus", "ANTHROPIC_DEFAULT_OPUS_MODEL", "claude-opus-5-5"),
     ("haiku", "ANTHROPIC_DEFAULT_HAIKU_MODEL", "claude-haiku-5-5"),
     ("fable", "ANTHROPIC_DEFAULT_FABLE_MODEL", "claude-fable-5-1"),
     ("best", "ANTHROPIC_DEFAULT_OPUS_MODEL", "claude-opus-5-5"),
     // Opus plans and Sonnet carries out; a run is all carrying out.
-    ("opusplan", "ANTHROPIC_DEFAULT_SONNET_MODEL", "claude-sonnet-5-5"),
+    (
+        "opusplan",
+        "ANTHROPIC_DEFAULT_SONNET_MODEL",
+        "claude-sonnet-5-5",
+    ),
 ];

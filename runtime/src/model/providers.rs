@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use parking_lot::Mutex;
 
 use super::{
-    Model, ModelInfo, Models, NoModel, ProviderConfig, RequestsConfig,
+    Model, ModelInfo, Models, NoModel,
     api::Target,
     client::Client,
     endpoint::{Provider, Variables},
@@ -13,10 +13,10 @@ use super::{
     presets::{ALIASES, ANTHROPIC, CUSTOM, OPENAI, PRESETS},
 };
 use crate::{
-    acp::{Agent, AgentConfig},
-    config::{Config, FILE_NAME},
-    host::Host,
-    settings::Settings,
+    config::{
+        AgentConfig, Config, FILE_NAME, Host, ProviderConfig, RequestsConfig, settings::Settings,
+    },
+    model::OutsideAgent,
 };
 
 /// What the command line asked for.
@@ -47,7 +47,11 @@ impl Providers {
         for preset in PRESETS {
             providers.entry(preset.name.into()).or_default();
         }
-        let chosen = choice.model.as_deref().or(variables.get("SKILLRUN_MODEL")).or(config.model.as_deref());
+        let chosen = choice
+            .model
+            .as_deref()
+            .or(variables.get("SKILLRUN_MODEL"))
+            .or(config.model.as_deref());
         Self {
             chosen: chosen.filter(|name| !means_default(name)).map(Into::into),
             claudes: variables
@@ -71,9 +75,18 @@ impl Providers {
 
     /// Every variable that may hold a model key.
     pub fn key_variables(config: &Config) -> Vec<String> {
-        let built_in = PRESETS.iter().flat_map(|preset| preset.key_variables).map(ToString::to_string);
-        let mut names: Vec<_> =
-            built_in.chain(config.providers.values().filter_map(|own| own.key_variable.clone())).collect();
+        let built_in = PRESETS
+            .iter()
+            .flat_map(|preset| preset.key_variables)
+            .map(ToString::to_string);
+        let mut names: Vec<_> = built_in
+            .chain(
+                config
+                    .providers
+                    .values()
+                    .filter_map(|own| own.key_variable.clone()),
+            )
+            .collect();
         names.sort();
         names.dedup();
         names
@@ -82,12 +95,17 @@ impl Providers {
     /// The variable that usually holds the key for a model, if its provider takes one.
     pub fn key_variable(&self, model: &str) -> Option<String> {
         let name = self.expand(model).ok()?;
-        self.provider(name.split_once('/')?.0)?.key_variables().pop().map(Into::into)
+        self.provider(name.split_once('/')?.0)?
+            .key_variables()
+            .pop()
+            .map(Into::into)
     }
 
     /// The `PROVIDER/ID` that a name stands for. None asks for the default.
     pub fn full_name(&self, name: Option<&str>) -> Result<String, NoModel> {
-        let Some(written) = name.filter(|name| !means_default(name)) else { return self.default_name() };
+        let Some(written) = name.filter(|name| !means_default(name)) else {
+            return self.default_name();
+        };
         let name = self.expand(written)?;
         // Skills written for Claude Code name its models freely, and should run on whatever the user has.
         let is_preference = !written.contains('/')
@@ -102,8 +120,13 @@ impl Providers {
     /// The origin that a `PROVIDER/ID` sends its requests to, and the variable that holds its key.
     pub fn destination(&self, name: &str) -> Result<(String, Option<String>), NoModel> {
         let provider = self.provider(name.split('/').next().unwrap_or_default());
-        let endpoint = provider.ok_or_else(|| NoModel(format!("`{name}` names no provider")))?.endpoint()?;
-        Ok((endpoint.url.origin().ascii_serialization(), endpoint.key.map(|key| key.variable)))
+        let endpoint = provider
+            .ok_or_else(|| NoModel(format!("`{name}` names no provider")))?
+            .endpoint()?;
+        Ok((
+            endpoint.url.origin().ascii_serialization(),
+            endpoint.key.map(|key| key.variable),
+        ))
     }
 
     fn default_name(&self) -> Result<String, NoModel> {
@@ -112,11 +135,15 @@ impl Providers {
         }
         if let Some(name) = self.claudes.as_ref().filter(|_| self.has_anthropic()) {
             // To Claude Code, anything but an alias is an id, even if it has a slash.
-            let expanded =
-                self.expand(name).ok().filter(|_| !name.contains('/') || name.starts_with("anthropic/"));
+            let expanded = self
+                .expand(name)
+                .ok()
+                .filter(|_| !name.contains('/') || name.starts_with("anthropic/"));
             return Ok(expanded.unwrap_or_else(|| format!("anthropic/{}", without_window(name))));
         }
-        let keyed = PRESETS.iter().filter(|preset| self.provider(preset.name).is_some_and(|it| it.has_key()));
+        let keyed = PRESETS
+            .iter()
+            .filter(|preset| self.provider(preset.name).is_some_and(|it| it.has_key()));
         match keyed.filter_map(|preset| preset.default_model).next() {
             Some(name) => self.expand(name),
             None => Err(NoModel(
@@ -130,7 +157,9 @@ impl Providers {
     fn expand(&self, written: &str) -> Result<String, NoModel> {
         let mut name = without_window(written);
         for hop in 0.. {
-            let Some(target) = self.tiers.get(name) else { break };
+            let Some(target) = self.tiers.get(name) else {
+                break;
+            };
             if hop == self.tiers.len() {
                 return Err(NoModel(format!(
                     "the tier `{written}` in {FILE_NAME} leads in a circle: give it a PROVIDER/ID"
@@ -138,36 +167,61 @@ impl Providers {
             }
             name = without_window(target);
         }
-        if let Some((_, variable, id)) = ALIASES.iter().find(|(alias, ..)| alias.eq_ignore_ascii_case(name)) {
-            return Ok(format!("anthropic/{}", without_window(self.variables.get(variable).unwrap_or(id))));
+        if let Some((_, variable, id)) = ALIASES
+            .iter()
+            .find(|(alias, ..)| alias.eq_ignore_ascii_case(name))
+        {
+            return Ok(format!(
+                "anthropic/{}",
+                without_window(self.variables.get(variable).unwrap_or(id))
+            ));
         }
         match name.split_once('/') {
             Some((_, id)) if !id.is_empty() => Ok(name.into()),
             None if name.starts_with("claude-") => Ok(format!("{}/{name}", ANTHROPIC.name)),
             None if name.starts_with("gpt-") => Ok(format!("{}/{name}", OPENAI.name)),
             _ => {
-                let names =
-                    ["sonnet", "opus", "haiku"].into_iter().chain(self.tiers.keys().map(String::as_str));
+                let names = ["sonnet", "opus", "haiku"]
+                    .into_iter()
+                    .chain(self.tiers.keys().map(String::as_str));
                 let names = names.collect::<Vec<_>>().join(", ");
-                Err(NoModel(format!("`{name}` is not a model: write PROVIDER/ID, or one of {names}")))
+                Err(NoModel(format!(
+                    "`{name}` is not a model: write PROVIDER/ID, or one of {names}"
+                )))
             }
         }
     }
 
     fn has_anthropic(&self) -> bool {
-        self.provider(ANTHROPIC.name).is_some_and(|anthropic| anthropic.has_key() || anthropic.is_relocated())
+        self.provider(ANTHROPIC.name)
+            .is_some_and(|anthropic| anthropic.has_key() || anthropic.is_relocated())
     }
 
     fn provider<'a>(&'a self, name: &'a str) -> Option<Provider<'a>> {
-        let preset = PRESETS.iter().find(|preset| preset.name == name).unwrap_or(&CUSTOM);
-        Some(Provider { name, preset, config: self.providers.get(name)?, variables: &self.variables })
+        let preset = PRESETS
+            .iter()
+            .find(|preset| preset.name == name)
+            .unwrap_or(&CUSTOM);
+        Some(Provider {
+            name,
+            preset,
+            config: self.providers.get(name)?,
+            variables: &self.variables,
+        })
     }
 
     fn client(&self, name: &str) -> Result<Arc<dyn Model>, NoModel> {
         let (provider, id) = name.split_once('/').unwrap_or((name, ""));
         if provider == "acp" {
-            let Self { agents, variables, .. } = self;
-            return Ok(Arc::new(Agent::find(id, agents, &variables.users, variables.set_by_project())?));
+            let Self {
+                agents, variables, ..
+            } = self;
+            return Ok(Arc::new(OutsideAgent::find(
+                id,
+                agents,
+                &variables.users,
+                variables.set_by_project(),
+            )?));
         }
         let provider = self.provider(provider).ok_or_else(|| {
             let known = self.providers.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
@@ -184,12 +238,32 @@ impl Providers {
                 "{FILE_NAME} gives `{name}` a negative price, or a `window` or `max_output` of 0"
             )));
         }
-        let listed = if provider.preset.list_prices { known::lookup(id) } else { Default::default() };
-        let window = own.window.or(listed.window).unwrap_or(provider.preset.window);
-        let info = ModelInfo { name: name.into(), window, price: own.price.or(listed.price) };
-        let target =
-            Target { endpoint: provider.endpoint()?, id: id.into(), window, max_output: own.max_output };
-        Ok(Arc::new(Client::new(info, target, self.requests, self.variables.users.clone())))
+        let listed = if provider.preset.list_prices {
+            known::lookup(id)
+        } else {
+            Default::default()
+        };
+        let window = own
+            .window
+            .or(listed.window)
+            .unwrap_or(provider.preset.window);
+        let info = ModelInfo {
+            name: name.into(),
+            window,
+            price: own.price.or(listed.price),
+        };
+        let target = Target {
+            endpoint: provider.endpoint()?,
+            id: id.into(),
+            window,
+            max_output: own.max_output,
+        };
+        Ok(Arc::new(Client::new(
+            info,
+            target,
+            self.requests,
+            self.variables.users.clone(),
+        )))
     }
 }
 

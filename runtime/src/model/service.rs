@@ -5,7 +5,8 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use super::{Block, Conversation, Price, ToolCall, Usage};
+use super::{Block, Conversation, ToolCall, Usage};
+use crate::config::Price;
 
 /// Turns the names that skills and users write into models.
 pub trait Models: Send + Sync {
@@ -31,7 +32,7 @@ pub trait Model: Send + Sync {
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError>;
 
     /// An outside agent runs its own tools, and is driven rather than asked for replies.
-    fn outside(&self) -> Option<&crate::acp::Agent> {
+    fn outside(&self) -> Option<&crate::model::OutsideAgent> {
         None
     }
 }
@@ -47,7 +48,9 @@ pub struct ModelInfo {
 
 impl ModelInfo {
     pub fn provider(&self) -> &str {
-        self.name.split_once('/').map_or("", |(provider, _)| provider)
+        self.name
+            .split_once('/')
+            .map_or("", |(provider, _)| provider)
     }
 }
 
@@ -87,15 +90,24 @@ pub struct Reply {
 
 impl Reply {
     pub fn text(&self) -> String {
-        let texts = self
-            .blocks
-            .iter()
-            .filter_map(|block| if let Block::Text(text) = block { Some(text.as_str()) } else { None });
+        let texts = self.blocks.iter().filter_map(|block| {
+            if let Block::Text(text) = block {
+                Some(text.as_str())
+            } else {
+                None
+            }
+        });
         texts.collect::<Vec<_>>().join("\n")
     }
 
     pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
-        self.blocks.iter().filter_map(|block| if let Block::Call(call) = block { Some(call) } else { None })
+        self.blocks.iter().filter_map(|block| {
+            if let Block::Call(call) = block {
+                Some(call)
+            } else {
+                None
+            }
+        })
     }
 }
 

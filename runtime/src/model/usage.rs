@@ -5,6 +5,8 @@ use std::ops::AddAssign;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::config::Price;
+
 /// Token counts. The three kinds of input don't overlap.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Usage {
@@ -31,34 +33,15 @@ impl AddAssign for Usage {
         let add = |sum: &mut u64, more| *sum = sum.saturating_add(more);
         add(&mut self.input_tokens, other.input_tokens);
         add(&mut self.output_tokens, other.output_tokens);
-        add(&mut self.cache_read_input_tokens, other.cache_read_input_tokens);
-        add(&mut self.cache_creation_input_tokens, other.cache_creation_input_tokens);
+        add(
+            &mut self.cache_read_input_tokens,
+            other.cache_read_input_tokens,
+        );
+        add(
+            &mut self.cache_creation_input_tokens,
+            other.cache_creation_input_tokens,
+        );
     }
-}
-
-/// US dollars for a million tokens.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Price {
-    pub input: f64,
-    pub output: f64,
-    /// The input price if left out.
-    pub cache_read: Option<f64>,
-    /// The input price if left out.
-    pub cache_write: Option<f64>,
-    /// Higher rates for a request with a long prompt.
-    pub long: Option<LongPrompts>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct LongPrompts {
-    /// The prompt size, in tokens, past which the whole request costs more.
-    pub above: u64,
-    /// What the input and cache prices are multiplied by.
-    pub input: f64,
-    /// What the output price is multiplied by.
-    pub output: f64,
 }
 
 impl Price {
@@ -69,12 +52,17 @@ impl Price {
             + usage.cache_read_input_tokens as f64 * self.cache_read.unwrap_or(self.input)
             + usage.cache_creation_input_tokens as f64 * self.cache_write.unwrap_or(self.input);
         let output = usage.output_tokens as f64 * self.output;
-        long.map_or(input + output, |long| input * long.input + output * long.output) / 1e6
+        long.map_or(input + output, |long| {
+            input * long.input + output * long.output
+        }) / 1e6
     }
 
     /// A negative price, or one that is no number, would keep a money limit from ever being reached.
     pub(super) fn is_valid(&self) -> bool {
-        let factors = self.long.into_iter().flat_map(|long| [long.input, long.output]);
+        let factors = self
+            .long
+            .into_iter()
+            .flat_map(|long| [long.input, long.output]);
         let mut all = [self.input, self.output]
             .into_iter()
             .chain(self.cache_read)

@@ -1,7 +1,7 @@
 //! The pattern of a `Bash(…)` rule. It matches narrowly when it grants, and widely when it forbids.
 
-use super::{
-    paths::Segment,
+use super::paths::Segment;
+use crate::base::{
     shell::{Simple, Word, has_any, joined},
     wildcard::Wildcard,
 };
@@ -24,15 +24,26 @@ pub(super) struct Spellings {
 impl Spellings {
     pub fn of(command: &Simple) -> Self {
         let words = command.essence();
-        Self { written: command.written(), unquoted: joined(&command.words), essence: joined(&words), words }
+        Self {
+            written: command.written(),
+            unquoted: joined(&command.words),
+            essence: joined(&words),
+            words,
+        }
     }
 }
 
 impl CommandPattern {
     pub fn new(pattern: &str) -> Self {
         let program = pattern.split(' ').next().unwrap_or_default();
-        let start = program.rfind('/').filter(|_| !program.contains(['*', '='])).map_or(0, |slash| slash + 1);
-        Self { written: Wildcard::new(pattern), essence: Wildcard::new(&pattern[start..]) }
+        let start = program
+            .rfind('/')
+            .filter(|_| !program.contains(['*', '=']))
+            .map_or(0, |slash| slash + 1);
+        Self {
+            written: Wildcard::new(pattern),
+            essence: Wildcard::new(&pattern[start..]),
+        }
     }
 
     pub fn forbids(&self, command: &Spellings) -> bool {
@@ -45,28 +56,41 @@ impl CommandPattern {
 
     /// `git push --force *` is meant for `git push origin --force` too, and `rm -rf *` for `rm -f -r`.
     fn has_its_options(&self, words: &[Word]) -> bool {
-        let Some(stem) = self.essence.open_stem().filter(|stem| stem.contains(" -")) else { return false };
+        let Some(stem) = self.essence.open_stem().filter(|stem| stem.contains(" -")) else {
+            return false;
+        };
         let mut plain = words.iter().filter(|word| !word.is_option());
-        stem.split_whitespace().all(|wanted| match wanted.strip_prefix('-') {
-            None => plain.next().is_some_and(|word| word.text == wanted),
-            Some(letters)
-                if (1..=3).contains(&letters.len()) && letters.chars().all(|c| c.is_ascii_alphabetic()) =>
-            {
-                letters.chars().all(|letter| has_any(words, &[&format!("-{letter}")]))
-            }
-            Some(_) => words.iter().any(|word| word.text.split('=').next() == Some(wanted)),
-        })
+        stem.split_whitespace()
+            .all(|wanted| match wanted.strip_prefix('-') {
+                None => plain.next().is_some_and(|word| word.text == wanted),
+                Some(letters)
+                    if (1..=3).contains(&letters.len())
+                        && letters.chars().all(|c| c.is_ascii_alphabetic()) =>
+                {
+                    letters
+                        .chars()
+                        .all(|letter| has_any(words, &[&format!("-{letter}")]))
+                }
+                Some(_) => words
+                    .iter()
+                    .any(|word| word.text.split('=').next() == Some(wanted)),
+            })
     }
 
     /// Whether an expansion stands where the rule names a program or a subcommand.
     pub fn might_forbid(&self, command: &Spellings) -> bool {
         let wanted = self.essence.stem().split_whitespace();
-        let differing = command.words.iter().zip(wanted).find(|(word, wanted)| word.text != *wanted);
+        let differing = command
+            .words
+            .iter()
+            .zip(wanted)
+            .find(|(word, wanted)| word.text != *wanted);
         differing.is_some_and(|(word, wanted)| {
             !wanted.starts_with('-')
-                && match word.holes.is_empty() {
-                    true => word.glob && Segment::new(&word.text).matches(wanted),
-                    false => wanted.starts_with(word.known_start()),
+                && if word.holes.is_empty() {
+                    word.glob && Segment::new(&word.text).matches(wanted)
+                } else {
+                    wanted.starts_with(word.known_start())
                 }
         })
     }
@@ -83,7 +107,8 @@ pub(super) struct Grantable {
 
 impl Grantable {
     pub fn new(command: &Simple) -> Self {
-        let (unwrapped, mut plain) = (command.unwrapped(), Vec::new());
+        let unwrapped = command.unwrapped();
+        let mut plain = Vec::new();
         for form in [command]
             .into_iter()
             .chain(&unwrapped)
@@ -97,12 +122,18 @@ impl Grantable {
             }
         }
         let program = command.words.first().map(|word| word.raw.clone());
-        Self { written: command.written(), plain, program, needs_exact_rule: command.needs_exact_rule() }
+        Self {
+            written: command.written(),
+            plain,
+            program,
+            needs_exact_rule: command.needs_exact_rule(),
+        }
     }
 
     pub fn matches(&self, pattern: &CommandPattern) -> bool {
         let pattern = &pattern.written;
-        let with_variables = pattern.is_exact() || !self.needs_exact_rule && pattern.stem().contains('=');
+        let with_variables =
+            pattern.is_exact() || !self.needs_exact_rule && pattern.stem().contains('=');
         with_variables && pattern.matches_words(&self.written)
             || self
                 .plain

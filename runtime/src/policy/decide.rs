@@ -5,20 +5,27 @@ use std::path::Path;
 use serde_json::Value as Json;
 
 use super::{
-    Decision, Mode, Refusal, Rights,
+    Decision, Refusal, Rights,
     command_pattern::{Grantable, Spellings},
     need::{Call, Effect, Need, quoted},
     objections::{Gravity, Objection},
     paths::Place,
     rights::each_rule,
     rule::Specifier,
-    shell::{Clarity, Script, Simple, Touch, Use, git_arguments},
 };
-use crate::tools::Access;
+use crate::{
+    base::shell::{Clarity, Script, Simple, Use, git_arguments},
+    config::Mode,
+    policy::{Access, touched::Touch},
+};
 
 impl Rights {
     pub fn decide(&self, tool: &str, input: &Json, access: &Access) -> Decision {
-        let call = Call { tool, input, access };
+        let call = Call {
+            tool,
+            input,
+            access,
+        };
         let mut found: Vec<_> = self.against_call(call).into_iter().collect();
         match access {
             Access::Inert => {}
@@ -28,13 +35,19 @@ impl Rights {
                 self.file(call, Use::Write, &place, &mut found);
                 let replaced = || match input.get("old_string").and_then(Json::as_str) {
                     Some(old) => old.to_owned(),
-                    None => super::tasks::read(&place.real).unwrap_or_default(),
+                    None => crate::base::shell::tasks::read(&place.real).unwrap_or_default(),
                 };
-                found.extend(self.run.guards.against_text(&self.root, &place.real, text, replaced));
+                found.extend(
+                    self.run
+                        .guards
+                        .against_text(&self.root, &place.real, text, replaced),
+                );
             }
-            Access::Shell { command, cwd } => {
-                self.shell(call, &Script::parse(command, cwd, &self.run.home), &mut found)
-            }
+            Access::Shell { command, cwd } => self.shell(
+                call,
+                &Script::parse(command, cwd, &self.run.home),
+                &mut found,
+            ),
             Access::Delegate(_) | Access::Fetch(_) | Access::Opaque => {
                 found.extend(self.lacks(call, &Need::Tool))
             }
@@ -46,33 +59,64 @@ impl Rights {
     pub fn denies_command(&self, command: &str) -> Option<Refusal> {
         let mut script = None;
         each_rule(&self.run.deny).find_map(|(rules, rule)| {
-            let Specifier::Command(pattern) = &rule.specifier else { return None };
+            let Specifier::Command(pattern) = &rule.specifier else {
+                return None;
+            };
             let commands = script.get_or_insert_with(|| {
                 let commands = Script::parse(command, &self.root, &self.run.home).commands;
-                commands.into_iter().map(|command| (Spellings::of(&command), command)).collect::<Vec<_>>()
+                commands
+                    .into_iter()
+                    .map(|command| (Spellings::of(&command), command))
+                    .collect::<Vec<_>>()
             });
-            let (_, denied) = commands.iter().find(|(spellings, _)| pattern.forbids(spellings))?;
+            let (_, denied) = commands
+                .iter()
+                .find(|(spellings, _)| pattern.forbids(spellings))?;
             let Objection { rule, reason, .. } =
                 Objection::of_rule(Gravity::Deny, rules, rule, &quoted(&denied.written()));
-            Some(Refusal { rule, reason, allow: None })
+            Some(Refusal {
+                rule,
+                reason,
+                allow: None,
+            })
         })
     }
 
     /// Whether a search that was allowed may show this file.
     pub fn may_read(&self, path: &Path) -> bool {
-        self.against_path("Read", true, Use::Read, &Place::of(path)).is_none()
+        self.against_path("Read", true, Use::Read, &Place::of(path))
+            .is_none()
     }
 
     fn answer(&self, mut found: Vec<Objection>) -> Decision {
         // What `--allow` can't lift is what the user most needs to hear.
-        found.sort_by_key(|objection| (std::cmp::Reverse(objection.gravity), objection.remedy.is_some()));
-        let remedies: Option<indexmap::IndexSet<_>> =
-            found.iter().map(|objection| objection.remedy.clone()).collect();
-        let allow = remedies.filter(|_| !self.run.managed_only).map(|rules| Vec::from_iter(rules).join(", "));
-        let Some(Objection { gravity, rule, reason, .. }) = found.into_iter().next() else {
+        found.sort_by_key(|objection| {
+            (
+                std::cmp::Reverse(objection.gravity),
+                objection.remedy.is_some(),
+            )
+        });
+        let remedies: Option<indexmap::IndexSet<_>> = found
+            .iter()
+            .map(|objection| objection.remedy.clone())
+            .collect();
+        let allow = remedies
+            .filter(|_| !self.run.managed_only)
+            .map(|rules| Vec::from_iter(rules).join(", "));
+        let Some(Objection {
+            gravity,
+            rule,
+            reason,
+            ..
+        }) = found.into_iter().next()
+        else {
             return Decision::Allow;
         };
-        let refusal = Refusal { rule, reason, allow };
+        let refusal = Refusal {
+            rule,
+            reason,
+            allow,
+        };
         match gravity {
             Gravity::Ungranted if self.run.mode == Mode::Auto => Decision::Classify(refusal),
             Gravity::Ungranted | Gravity::Ask if !self.run.never_asks => Decision::Ask(refusal),
@@ -82,26 +126,53 @@ impl Rights {
 
     /// A file that a file tool or a redirection opens.
     fn file(&self, call: Call, purpose: Use, place: &Place, found: &mut Vec<Objection>) {
-        let stand_in = if purpose == Use::Write { "Edit" } else { "Read" };
-        found.extend(self.against_path(call.command().map_or(call.tool, |_| stand_in), true, purpose, place));
+        let stand_in = if purpose == Use::Write {
+            "Edit"
+        } else {
+            "Read"
+        };
+        found.extend(self.against_path(
+            call.command().map_or(call.tool, |_| stand_in),
+            true,
+            purpose,
+            place,
+        ));
         // The workspace may itself be reached through a link.
-        for path in place.both().filter(|path| *path == place.real || self.works_in(path)) {
+        for path in place
+            .both()
+            .filter(|path| *path == place.real || self.works_in(path))
+        {
             if purpose == Use::Write {
-                found.extend(self.against_change(path).into_iter().chain(self.against_sensitive(path)));
+                found.extend(
+                    self.against_change(path)
+                        .into_iter()
+                        .chain(self.against_sensitive(path)),
+                );
             }
-            found.extend(
-                self.lacks(call, &if purpose == Use::Write { Need::Write(path) } else { Need::Read(path) }),
-            );
+            found.extend(self.lacks(
+                call,
+                &if purpose == Use::Write {
+                    Need::Write(path)
+                } else {
+                    Need::Read(path)
+                },
+            ));
         }
     }
 
     fn shell(&self, call: Call, script: &Script, found: &mut Vec<Objection>) {
-        let (home, text) = (&self.run.home, call.command().unwrap_or_default());
+        let home = &self.run.home;
+        let text = call.command().unwrap_or_default();
         found.extend(self.against_commands(call, script));
         found.extend(self.against_reserved(call, script));
         let mut clear = script.clarity == Clarity::Clear;
         for command in &script.commands {
-            found.extend(self.run.guards.against_command(command, &self.root, &self.run.workspace, home));
+            found.extend(self.run.guards.against_command(
+                command,
+                &self.root,
+                &self.run.workspace,
+                home,
+            ));
             for Touch { purpose, place } in command.redirected(home) {
                 let Some(place) = place else {
                     clear &= command.inner;
@@ -109,17 +180,30 @@ impl Rights {
                 };
                 // A search's pattern is not text that it adds.
                 if purpose == Use::Write && !matches!(command.program(), Some("grep" | "rg")) {
-                    found.extend(self.run.guards.against_text(&self.root, &place.real, text, String::new));
+                    found.extend(self.run.guards.against_text(
+                        &self.root,
+                        &place.real,
+                        text,
+                        String::new,
+                    ));
                 }
                 self.file(call, purpose, &place, found);
             }
-            let (looks, named) = (command.is_read_only(), command.named_files(home));
-            for (purpose, place) in
-                named.iter().filter_map(|touch| Some((touch.purpose, touch.place.as_ref()?)))
+            let looks = command.is_read_only();
+            let named = command.named_files(home);
+            for (purpose, place) in named
+                .iter()
+                .filter_map(|touch| Some((touch.purpose, touch.place.as_ref()?)))
             {
                 if purpose == Use::Write {
                     found.extend(self.against_path("Edit", false, purpose, place));
-                    found.extend(place.real.is_file().then(|| self.against_change(&place.real)).flatten());
+                    found.extend(
+                        place
+                            .real
+                            .is_file()
+                            .then(|| self.against_change(&place.real))
+                            .flatten(),
+                    );
                     if command.program() == Some("tee") {
                         found.extend(self.run.guards.against_text(
                             &self.root,
@@ -129,7 +213,10 @@ impl Rights {
                         ));
                         found.extend(self.against_sensitive(&place.real));
                     }
-                } else if looks || !place.real.is_dir() || place.real.starts_with(self.run.state_dir()) {
+                } else if looks
+                    || !place.real.is_dir()
+                    || place.real.starts_with(self.run.state_dir())
+                {
                     // To other programs, a word such as `build` is seldom the folder of that name.
                     found.extend(self.against_path("Read", looks, purpose, place));
                 }
@@ -137,26 +224,33 @@ impl Rights {
             if !command.inner {
                 let unwrapped = command.unwrapped();
                 let inner_files = unwrapped.as_ref().map(|inner| inner.named_files(home));
-                let effect = self
-                    .effect(unwrapped.as_ref().unwrap_or(command), inner_files.as_ref().unwrap_or(&named));
+                let effect = self.effect(
+                    unwrapped.as_ref().unwrap_or(command),
+                    inner_files.as_ref().unwrap_or(&named),
+                );
                 found.extend(self.lacks(call, &Need::Command(Grantable::new(command), effect)));
             }
         }
         if !clear {
             found.extend(self.lacks(call, &Need::Unclear));
         } else if script.commands.is_empty() {
-            found.extend(self.lacks(call, &Need::Command(Grantable::new(&Simple::default()), Effect::None)));
+            found.extend(self.lacks(
+                call,
+                &Need::Command(Grantable::new(&Simple::default()), Effect::None),
+            ));
         }
     }
 
     fn effect(&self, command: &Simple, files: &[Touch]) -> Effect {
         let all = |test: &dyn Fn(&Path) -> bool| {
-            files.iter().all(|touch| touch.place.as_ref().is_some_and(|place| test(&place.real)))
+            files
+                .iter()
+                .all(|touch| touch.place.as_ref().is_some_and(|place| test(&place.real)))
         };
         let program = command.words.first().map_or("", |word| word.text.as_str());
         if command.is_read_only() && (program != "git" || self.git_is_trusted(command)) {
-            let at_home =
-                program != "cd" || !command.arguments().is_empty() && command.arguments()[0].text != "-";
+            let at_home = program != "cd"
+                || !command.arguments().is_empty() && command.arguments()[0].text != "-";
             return if at_home && all(&|path| self.reads_freely(path)) {
                 Effect::None
             } else {
@@ -169,7 +263,11 @@ impl Rights {
             _ => false,
         };
         let inside = all(&|path| self.works_in(path) && self.sensitive_name(path).is_none());
-        if edits && inside && command.assigns_harmlessly() { Effect::Edits } else { Effect::Unknown }
+        if edits && inside && command.assigns_harmlessly() {
+            Effect::Edits
+        } else {
+            Effect::Unknown
+        }
     }
 
     /// git runs what a repository's config tells it to, and a folder of ordinary files can pose as a repository.
@@ -181,9 +279,12 @@ impl Rights {
             let dir = options
                 .iter()
                 .filter(|word| !word.is_option())
-                .try_fold(start.clone(), |dir, word| word.path(Some(&dir), &self.run.home));
+                .try_fold(start.clone(), |dir, word| {
+                    word.path(Some(&dir), &self.run.home)
+                });
             dir.map(|dir| Place::of(&dir).real).is_some_and(|dir| {
-                let mut below_repository = dir.ancestors().take_while(|dir| !dir.join(".git").exists());
+                let mut below_repository =
+                    dir.ancestors().take_while(|dir| !dir.join(".git").exists());
                 self.works_in(&dir) && !below_repository.any(|dir| dir.join("HEAD").exists())
             })
         })

@@ -7,9 +7,8 @@ use super::{
     paths::Anchor,
     rights::{Rules, each_rule},
     rule::{Family, Specifier, known_tools},
-    shell::simple_commands,
 };
-use crate::settings::Settings;
+use crate::{base::shell::simple_commands, config::settings::Settings};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct DeadRule {
@@ -29,11 +28,20 @@ pub fn dead_rules(settings: &Settings) -> Vec<DeadRule> {
     let mut dead = Vec::new();
     for layer in &settings.layers {
         let permissions = &layer.permissions;
-        let restraining = permissions.deny.iter().chain(&permissions.ask).map(|text| (text, false));
+        let restraining = permissions
+            .deny
+            .iter()
+            .chain(&permissions.ask)
+            .map(|text| (text, false));
         for (text, grants) in restraining.chain(permissions.allow.iter().map(|text| (text, true))) {
             let fault = match Rule::parse(text) {
-                Ok(rule) => misspelt(&rule).or_else(|| grants.then(|| idle_grant(&rule, &denied))?),
-                Err(_) => Some(("it is not a rule".into(), "write `Tool` or `Tool(pattern)`".into())),
+                Ok(rule) => {
+                    misspelt(&rule).or_else(|| grants.then(|| idle_grant(&rule, &denied))?)
+                }
+                Err(_) => Some((
+                    "it is not a rule".into(),
+                    "write `Tool` or `Tool(pattern)`".into(),
+                )),
             };
             dead.extend(fault.map(|(problem, fix)| DeadRule {
                 file: layer.path.clone(),
@@ -49,10 +57,19 @@ pub fn dead_rules(settings: &Settings) -> Vec<DeadRule> {
 impl Rights {
     /// A mistake in a deny or ask rule leaves open what it was meant to close, so a run speaks up about it.
     pub fn warnings(&self) -> Vec<String> {
-        let written = each_rule(self.run.deny.iter().chain(&self.run.ask).chain([&self.run.flags]));
+        let written = each_rule(
+            self.run
+                .deny
+                .iter()
+                .chain(&self.run.ask)
+                .chain([&self.run.flags]),
+        );
         let warning = |(rules, rule): (&Rules, &Rule)| {
             let (problem, fix) = misspelt(rule)?;
-            Some(format!("`{rule}` ({}) may never match: {problem}; {fix}", rules.source))
+            Some(format!(
+                "`{rule}` ({}) may never match: {problem}; {fix}",
+                rules.source
+            ))
         };
         written.filter_map(warning).collect()
     }
@@ -66,25 +83,29 @@ fn misspelt(rule: &Rule) -> Option<(String, String)> {
             && !known_tools().any(|known| known == tool) =>
         {
             let near = known_tools().find(|known| strsim::damerau_levenshtein(known, tool) <= 1)?;
-            Some((format!("there is no tool named `{tool}`"), format!("write `{near}`")))
+            Some((
+                format!("there is no tool named `{tool}`"),
+                format!("write `{near}`"),
+            ))
         }
         Specifier::Path(pattern) if pattern.anchor == Anchor::Source => {
-            let top = pattern
-                .glob
-                .split('/')
-                .next()
-                .filter(|top| matches!(*top, "Users" | "etc" | "home" | "root" | "usr" | "var"))?;
+            let top =
+                pattern.glob.split('/').next().filter(|top| {
+                    matches!(*top, "Users" | "etc" | "home" | "root" | "usr" | "var")
+                })?;
             let problem = format!(
                 "one leading `/` starts at the project or the settings folder, so this is not the system's /{top}"
             );
             Some((problem, format!("write `{tool}(//{})`", pattern.glob)))
         }
-        Specifier::Domain(domain) if domain.contains('/') => {
-            Some(("`domain:` takes a host, not a URL".into(), "leave out the scheme and the path".into()))
-        }
-        Specifier::Other if tool == "WebFetch" && !rule.to_string().contains("(prompt:") => {
-            Some(("WebFetch rules match by host only".into(), "write `WebFetch(domain:example.com)`".into()))
-        }
+        Specifier::Domain(domain) if domain.contains('/') => Some((
+            "`domain:` takes a host, not a URL".into(),
+            "leave out the scheme and the path".into(),
+        )),
+        Specifier::Other if tool == "WebFetch" && !rule.to_string().contains("(prompt:") => Some((
+            "WebFetch rules match by host only".into(),
+            "write `WebFetch(domain:example.com)`".into(),
+        )),
         _ => None,
     }
 }
@@ -107,26 +128,35 @@ fn idle_grant(rule: &Rule, denied: &[Rule]) -> Option<(String, String)> {
         ));
     }
     let (problem, fix) = match &rule.specifier {
-        _ if !rule.can_grant() => {
-            ("a glob of tool names grants only after `mcp__server__`".into(), "name the tools".into())
-        }
+        _ if !rule.can_grant() => (
+            "a glob of tool names grants only after `mcp__server__`".into(),
+            "name the tools".into(),
+        ),
         Specifier::Path(_) if !rule.counts_in_settings() => {
-            let general = if Family::of(&rule.tool) == Family::Write { "Edit" } else { "Read" };
+            let general = if Family::of(&rule.tool) == Family::Write {
+                "Edit"
+            } else {
+                "Read"
+            };
             let text = rule.to_string();
             (
                 format!("in settings, only `{general}` grants by path"),
                 format!("write `{general}{}`", &text[text.find('(')?..]),
             )
         }
-        Specifier::Other => {
-            ("this tool's allow rule takes no pattern".into(), format!("write `{}`", rule.tool))
-        }
+        Specifier::Other => (
+            "this tool's allow rule takes no pattern".into(),
+            format!("write `{}`", rule.tool),
+        ),
         Specifier::Command(pattern)
             if !pattern.written.is_exact()
                 && pattern.written.stem().contains(['|', '&', ';'])
                 && simple_commands(&format!("{}x", pattern.written.stem()))?.len() > 1 =>
         {
-            ("each command of a chain is matched on its own".into(), "write one rule for each command".into())
+            (
+                "each command of a chain is matched on its own".into(),
+                "write one rule for each command".into(),
+            )
         }
         _ => return None,
     };

@@ -5,14 +5,13 @@ use std::path::Path;
 use serde_json::Value as Json;
 
 use super::{
-    Mode, Rights, Rule,
+    Rights, Rule,
     command_pattern::{CommandPattern, Grantable},
     objections::{Gravity, Objection},
     rights::{List, Rules},
     rule::{Family, Specifier},
-    wildcard::Wildcard,
 };
-use crate::tools::Access;
+use crate::{base::wildcard::Wildcard, config::Mode, policy::Access};
 
 /// Past this length a suggested rule names only the program.
 const LONG_COMMAND: usize = 200;
@@ -64,10 +63,17 @@ enum Author {
 impl Rights {
     /// What stands between the call and this need.
     pub(super) fn lacks(&self, call: Call, need: &Need) -> Option<Objection> {
-        if let Some(why) = self.read_only.as_ref().filter(|_| changes_something(call, need)) {
+        if let Some(why) = self
+            .read_only
+            .as_ref()
+            .filter(|_| changes_something(call, need))
+        {
             return Some(Objection::absolute(
                 why,
-                format!("{} could change something, and only reading is allowed", self.describe(call, need)),
+                format!(
+                    "{} could change something, and only reading is allowed",
+                    self.describe(call, need)
+                ),
             ));
         }
         let free = self.is_free(call, need);
@@ -79,11 +85,18 @@ impl Rights {
             .collect();
         if let Some(list) = refusing.iter().find(|list| list.exact).or(refusing.first()) {
             let listed: Vec<_> = list.rules.rules.iter().map(Rule::to_string).collect();
-            let listed = if listed.is_empty() { "no tools".into() } else { listed.join(", ") };
+            let listed = if listed.is_empty() {
+                "no tools".into()
+            } else {
+                listed.join(", ")
+            };
             return Some(Objection {
                 gravity: Gravity::Deny,
                 rule: list.rules.source.clone(),
-                reason: format!("{} is not covered by what it lists ({listed})", self.describe(call, need)),
+                reason: format!(
+                    "{} is not covered by what it lists ({listed})",
+                    self.describe(call, need)
+                ),
                 remedy: self.remedy(call, need).filter(|_| !list.exact),
             });
         }
@@ -92,15 +105,18 @@ impl Rights {
             (Mode::AcceptEdits, Need::Command(_, effect)) => *effect == Effect::Edits,
             (mode, _) => mode == Mode::BypassPermissions,
         };
-        let granted = free
-            || by_mode
-            || self.vouched
-            || flagged()
-            || self
-                .lists
-                .iter()
-                .any(|list| list.grants && self.granted_by(&list.rules, Author::Skill, call, need))
-            || self.run.allow.iter().any(|rules| self.granted_by(rules, Author::User, call, need));
+        let granted =
+            free || by_mode
+                || self.vouched
+                || flagged()
+                || self.lists.iter().any(|list| {
+                    list.grants && self.granted_by(&list.rules, Author::Skill, call, need)
+                })
+                || self
+                    .run
+                    .allow
+                    .iter()
+                    .any(|rules| self.granted_by(rules, Author::User, call, need));
         (!granted).then(|| Objection {
             gravity: Gravity::Ungranted,
             rule: format!("the permission mode `{}`", self.run.mode),
@@ -111,13 +127,21 @@ impl Rights {
 
     /// Whether a command may look at this path with no rule of its own.
     pub(super) fn reads_freely(&self, path: &Path) -> bool {
-        let call = Call { tool: "Read", input: &Json::Null, access: &Access::Inert };
+        let call = Call {
+            tool: "Read",
+            input: &Json::Null,
+            access: &Access::Inert,
+        };
         self.works_in(path) || self.opened(path) || self.lacks(call, &Need::Read(path)).is_none()
     }
 
     /// Whether `--allow` gives this very command, word for word.
     pub(super) fn flagged_verbatim(&self, call: Call) -> bool {
-        self.run.flags.rules.iter().any(|rule| is_verbatim(rule, call))
+        self.run
+            .flags
+            .rules
+            .iter()
+            .any(|rule| is_verbatim(rule, call))
     }
 
     fn is_free(&self, call: Call, need: &Need) -> bool {
@@ -133,30 +157,41 @@ impl Rights {
         let mut rules = list.rules.rules.iter();
         let has_shell = |rules: &Rules| rules.rules.iter().any(|rule| rule.names("Bash"));
         let needs_no_entry = match call.access {
-            Access::Shell { .. } => has_shell(&list.rules) || !list.exact && has_shell(&self.run.flags),
+            Access::Shell { .. } => {
+                has_shell(&list.rules) || !list.exact && has_shell(&self.run.flags)
+            }
             _ => !list.exact,
         };
         // A step's or an agent's list only picks tools. Where they may go is for the grants to say.
         let picks = |rule: &Rule| list.exact && rule.is_bare() && rule.names(call.tool);
         free && needs_no_entry
-            || rules.any(|rule| picks(rule) || self.covers(&list.rules, rule, Author::Skill, call, need))
+            || rules.any(|rule| {
+                picks(rule) || self.covers(&list.rules, rule, Author::Skill, call, need)
+            })
     }
 
     fn granted_by(&self, rules: &Rules, author: Author, call: Call, need: &Need) -> bool {
-        let counts = |rule: &Rule| rule.can_grant() && !(self.run.mode == Mode::Auto && rule.is_blanket());
-        rules.rules.iter().any(|rule| self.covers(rules, rule, author, call, need) && counts(rule))
+        let counts =
+            |rule: &Rule| rule.can_grant() && !(self.run.mode == Mode::Auto && rule.is_blanket());
+        rules
+            .rules
+            .iter()
+            .any(|rule| self.covers(rules, rule, author, call, need) && counts(rule))
     }
 
     fn covers(&self, rules: &Rules, rule: &Rule, author: Author, call: Call, need: &Need) -> bool {
         // A redirection can be granted as the file tool's work too.
         let in_shell = call.command().is_some();
-        let for_tool = |family| in_shell && Family::of(&rule.tool) == family || rule.names(call.tool);
+        let for_tool =
+            |family| in_shell && Family::of(&rule.tool) == family || rule.names(call.tool);
         match (&rule.specifier, need) {
             (Specifier::Command(_), _) if is_verbatim(rule, call) => true,
             (Specifier::Command(pattern), Need::Command(command, _)) => command.matches(pattern),
             (Specifier::Path(pattern), Need::Read(path) | Need::Write(path)) => {
                 let fits = match need {
-                    Need::Read(_) => matches!(rule.tool.as_str(), "Read" | "Edit") || rule.names(call.tool),
+                    Need::Read(_) => {
+                        matches!(rule.tool.as_str(), "Read" | "Edit") || rule.names(call.tool)
+                    }
                     _ => rule.tool == "Edit" || for_tool(Family::Write),
                 };
                 fits && pattern.covers(self.base(rules, pattern, &self.root), path)
@@ -173,8 +208,9 @@ impl Rights {
             (_, Need::Read(_) | Need::Write(_)) => false,
             _ => {
                 // `mcp__a` must not grant the tools of a server named `a__b`.
-                let other_server =
-                    rule.is_server() && !rule.tool.contains('*') && call.tool.matches("__").count() > 2;
+                let other_server = rule.is_server()
+                    && !rule.tool.contains('*')
+                    && call.tool.matches("__").count() > 2;
                 rule.specifies(call.input, call.access) && rule.names(call.tool) && !other_server
             }
         }
@@ -184,32 +220,44 @@ impl Rights {
         match (need, call.access) {
             (Need::Read(path), _) => format!("reading {} with {}", self.shown(path), call.tool),
             (Need::Write(path), Access::Shell { .. }) if !self.works_in(path) => {
-                format!("redirecting into {}, outside the workspace and any --add-dir,", self.shown(path))
+                format!(
+                    "redirecting into {}, outside the workspace and any --add-dir,",
+                    self.shown(path)
+                )
             }
-            (Need::Write(path), Access::Shell { .. }) => format!("redirecting into {}", self.shown(path)),
+            (Need::Write(path), Access::Shell { .. }) => {
+                format!("redirecting into {}", self.shown(path))
+            }
             (Need::Write(path), _) => format!("changing {} with {}", self.shown(path), call.tool),
             (Need::Command(command, _), _) => quoted(&command.written),
             (Need::Unclear, _) => format!(
                 "{}, whose syntax doesn't show all that it runs or writes,",
                 quoted(call.command().unwrap_or_default())
             ),
-            (_, Access::Fetch(url)) => format!("fetching from {}", url.host_str().unwrap_or(url.as_str())),
+            (_, Access::Fetch(url)) => {
+                format!("fetching from {}", url.host_str().unwrap_or(url.as_str()))
+            }
             _ => format!("the tool {}", call.tool),
         }
     }
 
     /// A rule that grants this need.
     fn remedy(&self, call: Call, need: &Need) -> Option<String> {
-        let long =
-            |text: &str| (text.len() > LONG_COMMAND || text.contains('\n')) && self.run.mode != Mode::Auto;
+        let long = |text: &str| {
+            (text.len() > LONG_COMMAND || text.contains('\n')) && self.run.mode != Mode::Auto
+        };
         Some(match (need, call.access) {
-            (Need::Write(path), Access::Shell { .. }) if self.is_beyond_sandbox(path) => return None,
+            (Need::Write(path), Access::Shell { .. }) if self.is_beyond_sandbox(path) => {
+                return None;
+            }
             (Need::Read(path), _) => self.path_rule("Read", path),
             (Need::Write(path), Access::Write { .. }) if self.works_in(path) => call.tool.into(),
             (Need::Write(path), _) => self.path_rule("Edit", path),
             (Need::Command(command, _), _) => {
-                let by_program =
-                    command.program.as_ref().map(|program| format!("{} *", Wildcard::escape(program)));
+                let by_program = command
+                    .program
+                    .as_ref()
+                    .map(|program| format!("{} *", Wildcard::escape(program)));
                 match by_program.filter(|pattern| {
                     long(&command.written) && command.matches(&CommandPattern::new(pattern))
                 }) {
@@ -229,24 +277,33 @@ impl Rights {
     /// No rule gets a command past the sandbox, so a redirection there takes `--add-dir`.
     fn is_beyond_sandbox(&self, path: &Path) -> bool {
         !self.works_in(path)
-            && !["/tmp", "/var/tmp", "/private/tmp"].iter().any(|temp| path.starts_with(temp))
+            && !["/tmp", "/var/tmp", "/private/tmp"]
+                .iter()
+                .any(|temp| path.starts_with(temp))
     }
 
     pub(super) fn path_rule(&self, tool: &str, path: &Path) -> String {
         let (anchor, path) = match path.strip_prefix(&self.root) {
-            Ok(relative) if relative.components().count() > 1 && !relative.starts_with("~") => ("", relative),
+            Ok(relative) if relative.components().count() > 1 && !relative.starts_with("~") => {
+                ("", relative)
+            }
             Ok(relative) => ("./", relative),
             Err(_) => ("/", path),
         };
         let special = ['?', '[', '{', '}'];
         let glob = special
             .into_iter()
-            .fold(Wildcard::escape(&path.to_string_lossy()), |glob, c| glob.replace(c, &format!("\\{c}")));
+            .fold(Wildcard::escape(&path.to_string_lossy()), |glob, c| {
+                glob.replace(c, &format!("\\{c}"))
+            });
         format!("{tool}({anchor}{glob})")
     }
 
     pub(super) fn shown(&self, path: &Path) -> String {
-        let relative = path.strip_prefix(&self.root).ok().filter(|relative| !relative.as_os_str().is_empty());
+        let relative = path
+            .strip_prefix(&self.root)
+            .ok()
+            .filter(|relative| !relative.as_os_str().is_empty());
         format!("`{}`", relative.unwrap_or(path).display())
     }
 }
@@ -272,5 +329,12 @@ pub(super) fn verbatim_rule(command: &str) -> String {
 pub(super) fn quoted(command: &str) -> String {
     let line = command.lines().next().unwrap_or_default();
     let start = &line[..line.floor_char_boundary(LONG_COMMAND)];
-    format!("`{start}{}`", if start.len() < command.len() { " …" } else { "" })
+    format!(
+        "`{start}{}`",
+        if start.len() < command.len() {
+            " …"
+        } else {
+            ""
+        }
+    )
 }

@@ -3,13 +3,16 @@
 use std::path::Path;
 
 use super::{
-    Mode, Rights, Rule,
+    Rights, Rule,
     command_pattern::Spellings,
     need::{Call, quoted, verbatim_rule},
     paths::{Anchor, PathPattern, Place},
     rights::{Rules, each_rule},
     rule::{Family, Specifier},
-    shell::{Clarity, Script, Use},
+};
+use crate::{
+    base::shell::{Clarity, Script, Use},
+    config::Mode,
 };
 
 /// Files and folders that make other programs run code. A general grant doesn't cover them.
@@ -40,7 +43,12 @@ pub(super) struct Objection {
 impl Objection {
     /// One that no `--allow` lifts.
     pub fn absolute(rule: impl Into<String>, reason: impl Into<String>) -> Self {
-        Self { gravity: Gravity::Deny, rule: rule.into(), reason: reason.into(), remedy: None }
+        Self {
+            gravity: Gravity::Deny,
+            rule: rule.into(),
+            reason: reason.into(),
+            remedy: None,
+        }
     }
 
     pub fn of_rule(gravity: Gravity, rules: &Rules, rule: &Rule, what: &str) -> Self {
@@ -50,21 +58,34 @@ impl Objection {
             ("ask", "needs a person's consent")
         };
         let rule = format!("the {kind} rule `{rule}` ({})", rules.source);
-        Self { gravity, rule, reason: format!("{what} {verdict}"), remedy: None }
+        Self {
+            gravity,
+            rule,
+            reason: format!("{what} {verdict}"),
+            remedy: None,
+        }
     }
 }
 
 impl Rights {
     /// The deny rules, then the ask rules.
     fn restraints(&self) -> impl Iterator<Item = (Gravity, &Rules, &Rule)> {
-        let deny = self.deny_rules().map(|(rules, rule)| (Gravity::Deny, rules, rule));
+        let deny = self
+            .deny_rules()
+            .map(|(rules, rule)| (Gravity::Deny, rules, rule));
         deny.chain(each_rule(&self.run.ask).map(|(rules, rule)| (Gravity::Ask, rules, rule)))
     }
 
     pub(super) fn against_call(&self, call: Call) -> Option<Objection> {
-        let (gravity, rules, rule) =
-            self.restraints().find(|(.., rule)| rule.forbids_call(call.tool, call.input, call.access))?;
-        Some(Objection::of_rule(gravity, rules, rule, &format!("this call of {}", call.tool)))
+        let (gravity, rules, rule) = self
+            .restraints()
+            .find(|(.., rule)| rule.forbids_call(call.tool, call.input, call.access))?;
+        Some(Objection::of_rule(
+            gravity,
+            rules,
+            rule,
+            &format!("this call of {}", call.tool),
+        ))
     }
 
     pub(super) fn against_commands(&self, call: Call, script: &Script) -> Option<Objection> {
@@ -77,20 +98,27 @@ impl Rights {
             })
             .peekable();
         patterns.peek()?;
-        let commands: Vec<_> =
-            script.commands.iter().map(|command| (command, Spellings::of(command))).collect();
+        let commands: Vec<_> = script
+            .commands
+            .iter()
+            .map(|command| (command, Spellings::of(command)))
+            .collect();
         let mut doubt = None;
         for (gravity, rules, rule, pattern) in patterns {
             let part = commands
                 .iter()
                 .find(|(_, spellings)| pattern.forbids(spellings))
                 .map(|(command, _)| command.written());
-            if let Some(part) = part.or_else(|| pattern.written.matches_words(text).then(|| text.into())) {
+            if let Some(part) =
+                part.or_else(|| pattern.written.matches_words(text).then(|| text.into()))
+            {
                 return Some(Objection::of_rule(gravity, rules, rule, &quoted(&part)));
             }
             if doubt.is_none()
                 && (script.clarity == Clarity::Unparsed
-                    || commands.iter().any(|(_, spellings)| pattern.might_forbid(spellings)))
+                    || commands
+                        .iter()
+                        .any(|(_, spellings)| pattern.might_forbid(spellings)))
             {
                 doubt = Some(Objection::of_rule(gravity, rules, rule, "").rule);
             }
@@ -105,7 +133,12 @@ impl Rights {
             "{} can't be checked against it before it runs; write the command out plainly",
             quoted(text)
         );
-        Some(Objection { gravity: Gravity::Ask, rule, reason, remedy: Some(verbatim_rule(text)) })
+        Some(Objection {
+            gravity: Gravity::Ask,
+            rule,
+            reason,
+            remedy: Some(verbatim_rule(text)),
+        })
     }
 
     /// `tool` is the tool whose rules apply, and `whole_tool` whether those with no path do too.
@@ -119,16 +152,24 @@ impl Rights {
         let what = || {
             format!(
                 "{} {}",
-                if purpose == Use::Write { "changing" } else { "reading" },
+                if purpose == Use::Write {
+                    "changing"
+                } else {
+                    "reading"
+                },
                 self.shown(&place.written)
             )
         };
-        let (real, state) = (&place.real, self.run.state_dir());
-        let in_record =
-            real.starts_with(state) && !(self.root.starts_with(state) && real.starts_with(&self.root));
+        let real = &place.real;
+        let state = self.run.state_dir();
+        let in_record = real.starts_with(state)
+            && !(self.root.starts_with(state) && real.starts_with(&self.root));
         if in_record
             && (purpose == Use::Write
-                || !self.reading.iter().any(|dir| dir.starts_with(state) && real.starts_with(dir)))
+                || !self
+                    .reading
+                    .iter()
+                    .any(|dir| dir.starts_with(state) && real.starts_with(dir)))
         {
             return Some(Objection::absolute(
                 "the protection of run records",
@@ -142,19 +183,31 @@ impl Rights {
                 (rule.tool == "Read"
                     || purpose == Use::Write && Family::of(&rule.tool) == Family::Write
                     || rule.names(tool))
-                    && place.both().any(|path| self.restrains(rules, pattern, path))
+                    && place
+                        .both()
+                        .any(|path| self.restrains(rules, pattern, path))
             }
             _ => false,
         };
-        if let Some((gravity, rules, rule)) = self.restraints().find(|(_, rules, rule)| applies(rules, rule))
+        if let Some((gravity, rules, rule)) = self
+            .restraints()
+            .find(|(_, rules, rule)| applies(rules, rule))
         {
             return Some(Objection::of_rule(gravity, rules, rule, &what()));
         }
         let secret = place.both().find(|path| {
-            self.run.guards.is_secret_file(path) && !self.flag_names(purpose, path, path.file_name())
+            self.run.guards.is_secret_file(path)
+                && !self.flag_names(purpose, path, path.file_name())
         })?;
         Some(Objection {
-            remedy: Some(self.path_rule(if purpose == Use::Write { "Edit" } else { "Read" }, secret)),
+            remedy: Some(self.path_rule(
+                if purpose == Use::Write {
+                    "Edit"
+                } else {
+                    "Read"
+                },
+                secret,
+            )),
             ..Objection::absolute(
                 "the guard `secret_files`",
                 format!(
@@ -167,13 +220,18 @@ impl Rights {
 
     /// A deny rule reaches further than an allow rule with the same pattern.
     fn restrains(&self, rules: &Rules, pattern: &PathPattern, path: &Path) -> bool {
-        let original = Some(self.run.workspace.as_path()).filter(|workspace| *workspace != self.root);
+        let original =
+            Some(self.run.workspace.as_path()).filter(|workspace| *workspace != self.root);
         let floats = matches!(pattern.anchor, Anchor::Workspace | Anchor::Anywhere);
         [self.root.as_path()]
             .into_iter()
             .chain(original)
             .any(|root| pattern.covers(self.base(rules, pattern, root), path))
-            || floats && self.working_dirs().chain(original).any(|dir| pattern.covers_at_any_depth(dir, path))
+            || floats
+                && self
+                    .working_dirs()
+                    .chain(original)
+                    .any(|dir| pattern.covers_at_any_depth(dir, path))
     }
 
     /// Whether an `--allow` rule covers the path and spells out `name`, which a mere `**` doesn't.
@@ -191,15 +249,23 @@ impl Rights {
         let protection = self.protection.as_ref()?;
         let rule = protection.refuses(path)?;
         Some(Objection {
-            remedy: protection.is_default(path).then(|| self.path_rule("Edit", path)),
-            ..Objection::absolute(rule, format!("{} may not be changed in this step", self.shown(path)))
+            remedy: protection
+                .is_default(path)
+                .then(|| self.path_rule("Edit", path)),
+            ..Objection::absolute(
+                rule,
+                format!("{} may not be changed in this step", self.shown(path)),
+            )
         })
     }
 
     pub(super) fn against_sensitive(&self, path: &Path) -> Option<Objection> {
         let name = self.sensitive_name(path)?;
         let named = self.flag_names(Use::Write, path, Some(name))
-            || self.protection.as_ref().is_some_and(|protection| protection.opens(path));
+            || self
+                .protection
+                .as_ref()
+                .is_some_and(|protection| protection.opens(path));
         (!named && self.run.mode != Mode::BypassPermissions).then(|| Objection {
             gravity: Gravity::Ask,
             rule: format!("the protected path `{}`", name.display()),
@@ -212,13 +278,23 @@ impl Rights {
     }
 
     pub(super) fn sensitive_name<'a>(&self, path: &'a Path) -> Option<&'a std::ffi::OsStr> {
-        let names: Vec<_> = path.strip_prefix(&self.root).unwrap_or(path).iter().collect();
+        let names: Vec<_> = path
+            .strip_prefix(&self.root)
+            .unwrap_or(path)
+            .iter()
+            .collect();
         let next_is = |at: usize, name: &str| names.get(at + 1).is_some_and(|next| *next == name);
         let sensitive = |(at, name): &(usize, &&std::ffi::OsStr)| match name.to_str() {
             Some(".claude") if next_is(*at, "worktrees") => false,
             Some(".config") => next_is(*at, "git"),
-            _ => SENSITIVE.split(' ').any(|sensitive| name.eq_ignore_ascii_case(sensitive)),
+            _ => SENSITIVE
+                .split(' ')
+                .any(|sensitive| name.eq_ignore_ascii_case(sensitive)),
         };
-        names.iter().enumerate().rfind(sensitive).map(|(_, name)| *name)
+        names
+            .iter()
+            .enumerate()
+            .rfind(sensitive)
+            .map(|(_, name)| *name)
     }
 }

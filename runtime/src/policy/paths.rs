@@ -5,8 +5,10 @@ use std::{
     sync::OnceLock,
 };
 
-use super::wildcard::Wildcard;
-use crate::path::{normalize, resolve};
+use crate::base::{
+    path::{normalize, resolve},
+    wildcard::Wildcard,
+};
 
 /// How many folder entries one shell glob may look at.
 const MAX_ENTRIES: usize = 5000;
@@ -20,12 +22,18 @@ pub struct Place {
 
 impl Place {
     pub fn of(path: &Path) -> Self {
-        Self { written: normalize(path), real: resolve(path) }
+        Self {
+            written: normalize(path),
+            real: resolve(path),
+        }
     }
 
     /// For a path that is known to hold no link.
     pub fn resolved(path: PathBuf) -> Self {
-        Self { written: path.clone(), real: path }
+        Self {
+            written: path.clone(),
+            real: path,
+        }
     }
 
     pub fn both(&self) -> impl Iterator<Item = &Path> {
@@ -37,7 +45,8 @@ impl Place {
 
 /// What a shell glob matches now. `None` if that is too much to look through.
 pub fn expand(pattern: &Path) -> Option<Vec<PathBuf>> {
-    let (mut paths, mut budget) = (vec![PathBuf::new()], MAX_ENTRIES);
+    let mut paths = vec![PathBuf::new()];
+    let mut budget = MAX_ENTRIES;
     for component in pattern.components() {
         let text = component.as_os_str().to_string_lossy();
         if !text.contains(['*', '?', '[']) {
@@ -46,9 +55,15 @@ pub fn expand(pattern: &Path) -> Option<Vec<PathBuf>> {
         }
         // Classes such as `[[:alpha:]]` are beyond the matcher.
         (!["[:", "[=", "[."].iter().any(|class| text.contains(class))).then_some(())?;
-        let (segment, mut matches) = (Segment::new(&text), Vec::new());
+        let segment = Segment::new(&text);
+        let mut matches = Vec::new();
         for dir in &paths {
-            let entries = dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+            let entries = dir
+                .read_dir()
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|entry| entry.file_name());
             // Old versions of bash let `.*` match `..`.
             for name in entries.chain(["..".into()]) {
                 budget = budget.checked_sub(1)?;
@@ -94,7 +109,10 @@ impl Segment {
                 };
                 // Route folders such as `[id]` are meant literally.
                 text == name
-                    || matcher.get_or_init(compile).as_ref().is_some_and(|matcher| matcher.is_match(name))
+                    || matcher
+                        .get_or_init(compile)
+                        .as_ref()
+                        .is_some_and(|matcher| matcher.is_match(name))
             }
         }
     }
@@ -136,18 +154,34 @@ impl PathPattern {
             ("./", Anchor::Workspace),
         ];
         let bare = !text.trim_end_matches('/').contains('/') && !matches!(text, "." | "..");
-        let (anchor, glob) =
-            (prefixes.into_iter().find_map(|(prefix, anchor)| Some((anchor, text.strip_prefix(prefix)?))))
-                .unwrap_or((if bare { Anchor::Anywhere } else { Anchor::Workspace }, text));
+        let (anchor, glob) = (prefixes
+            .into_iter()
+            .find_map(|(prefix, anchor)| Some((anchor, text.strip_prefix(prefix)?))))
+        .unwrap_or((
+            if bare {
+                Anchor::Anywhere
+            } else {
+                Anchor::Workspace
+            },
+            text,
+        ));
         let names: Vec<_> = glob.split('/').filter(|name| !name.is_empty()).collect();
-        let (fixed, open) = names
-            .split_at(names.iter().take_while(|name| !name.contains(['*', '?', '[', '{', '\\'])).count());
+        let (fixed, open) = names.split_at(
+            names
+                .iter()
+                .take_while(|name| !name.contains(['*', '?', '[', '{', '\\']))
+                .count(),
+        );
         let segments = |names: &[&str]| names.iter().copied().map(Segment::new).collect();
         // As a deny rule, `src/**` floats too, which `./src/**` doesn't.
         let floats = anchor == Anchor::Anywhere
             || anchor == Anchor::Home
             || glob == text && names.len() == 2 && names[1] == "**";
-        let all = if floats { segments(&[&["**"], &names[..]].concat()) } else { Vec::new() };
+        let all = if floats {
+            segments(&[&["**"], &names[..]].concat())
+        } else {
+            Vec::new()
+        };
         Self {
             anchor,
             glob: glob.into(),
@@ -160,7 +194,10 @@ impl PathPattern {
 
     /// Whether it matches the path or a folder above it, starting from `base`.
     pub fn covers(&self, base: &Path, path: &Path) -> bool {
-        let below = |dir: &Path| path.strip_prefix(dir).is_ok_and(|rest| matches(&self.open, rest, true));
+        let below = |dir: &Path| {
+            path.strip_prefix(dir)
+                .is_ok_and(|rest| matches(&self.open, rest, true))
+        };
         match self.anchor {
             Anchor::Anywhere => self.covers_at_any_depth(base, path),
             Anchor::Absolute | Anchor::Home => {
@@ -185,7 +222,10 @@ impl PathPattern {
     }
 
     pub fn covers_at_any_depth(&self, base: &Path, path: &Path) -> bool {
-        !self.all.is_empty() && path.strip_prefix(base).is_ok_and(|rest| matches(&self.all, rest, true))
+        !self.all.is_empty()
+            && path
+                .strip_prefix(base)
+                .is_ok_and(|rest| matches(&self.all, rest, true))
     }
 }
 
@@ -194,7 +234,8 @@ pub fn matches(pattern: &[Segment], path: &Path, or_below: bool) -> bool {
     let text = path.to_string_lossy();
     let mut names = text.split('/').filter(|name| !name.is_empty());
     // Where to go on from if the last `**` has to take one more name.
-    let (mut at, mut retry) = (0, None);
+    let mut at = 0;
+    let mut retry = None;
     loop {
         match pattern.get(at) {
             Some(Segment::Folders) => {
@@ -209,7 +250,9 @@ pub fn matches(pattern: &[Segment], path: &Path, or_below: bool) -> bool {
             None if or_below || names.next().is_none() => return true,
             _ => {}
         }
-        let Some((after, rest)) = &mut retry else { return false };
+        let Some((after, rest)) = &mut retry else {
+            return false;
+        };
         if rest.next().is_none() {
             return false;
         }

@@ -26,9 +26,18 @@ pub struct Refusal {
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Refused by {}: {}.", self.rule, self.reason.trim_end_matches('.'))?;
+        write!(
+            f,
+            "Refused by {}: {}.",
+            self.rule,
+            self.reason.trim_end_matches('.')
+        )?;
         match &self.allow {
-            Some(rule) => write!(f, " The user can permit it with --allow '{}'", rule.replace('\'', r"'\''")),
+            Some(rule) => write!(
+                f,
+                " The user can permit it with --allow '{}'",
+                rule.replace('\'', r"'\''")
+            ),
             None => Ok(()),
         }
     }

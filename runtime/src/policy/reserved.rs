@@ -11,11 +11,12 @@ use super::{
     need::{Call, quoted, verbatim_rule},
     objections::Objection,
     rule::Specifier,
-    shell::{Clarity, Code, Script, Simple, Use, Word, is_among, operands},
-    tasks::{self, read},
+};
+use crate::base::{
+    path::resolve,
+    shell::{Clarity, Code, Script, Simple, Use, Word, is_among, operands, tasks, tasks::read},
     wildcard::Wildcard,
 };
-use crate::path::resolve;
 
 /// How far a package script, a make target or a shell script is followed into others.
 const MAX_DEPTH: usize = 3;
@@ -51,7 +52,10 @@ enum Program {
 
 impl Reservations {
     pub fn new(texts: Vec<String>) -> Self {
-        Self { texts, marks: OnceLock::new() }
+        Self {
+            texts,
+            marks: OnceLock::new(),
+        }
     }
 
     fn marks(&self, root: &Path, home: &Path) -> &[Mark] {
@@ -61,13 +65,20 @@ impl Reservations {
                 let mut commands = Script::parse(text, root, home).commands;
                 commands.retain(|command| has_effect(command, home));
                 for (position, command) in commands.iter().enumerate() {
-                    let leads_up = position + 1 < commands.len() && Action::of(command, home).prepares();
+                    let leads_up =
+                        position + 1 < commands.len() && Action::of(command, home).prepares();
                     let mut next = (!leads_up).then(|| command.clone());
                     for depth in 0..=MAX_DEPTH {
                         let Some(command) = next.take() else { break };
                         let action = Action::of(&command, home);
-                        next = action.body(&command, home).and_then(|body| main_command(body, home));
-                        let into = if command.is_read_only() { written(&command, home) } else { Vec::new() };
+                        next = action
+                            .body(&command, home)
+                            .and_then(|body| main_command(body, home));
+                        let into = if command.is_read_only() {
+                            written(&command, home)
+                        } else {
+                            Vec::new()
+                        };
                         let action = action.key();
                         // Only the skill's own words can reserve a whole program.
                         let definite = match action.program {
@@ -75,7 +86,11 @@ impl Reservations {
                             Program::Named(_) => depth == 0 || !action.operands.is_empty(),
                             Program::Unknown => false,
                         };
-                        marks.extend(definite.then_some(Mark { owner, action, into }));
+                        marks.extend(definite.then_some(Mark {
+                            owner,
+                            action,
+                            into,
+                        }));
                     }
                 }
             }
@@ -87,11 +102,16 @@ impl Reservations {
 impl Rights {
     pub(super) fn against_reserved(&self, call: Call, script: &Script) -> Option<Objection> {
         let home = &self.run.home;
-        let (mut doubt, mut related) = (None, None);
+        let mut doubt = None;
+        let mut related = None;
         for reservations in &self.reserved {
             let marks = reservations.marks(&self.run.workspace, home);
-            let rule =
-                |mark: &Mark| format!("the reserved command {}", quoted(&reservations.texts[mark.owner]));
+            let rule = |mark: &Mark| {
+                format!(
+                    "the reserved command {}",
+                    quoted(&reservations.texts[mark.owner])
+                )
+            };
             let refuse = |mark: &Mark, command: &Simple| {
                 let reason = format!(
                     "{} does what the skill keeps for a step of its own, which the runner carries out",
@@ -99,7 +119,11 @@ impl Rights {
                 );
                 Objection::absolute(rule(mark), reason)
             };
-            let writes: Vec<_> = script.commands.iter().flat_map(|command| written(command, home)).collect();
+            let writes: Vec<_> = script
+                .commands
+                .iter()
+                .flat_map(|command| written(command, home))
+                .collect();
             for command in &script.commands {
                 let action = Action::of(command, home).moved(&self.root, &self.run.workspace);
                 if let Some(mark) = marks.iter().find(|mark| mark.is(command, &action, home)) {
@@ -115,11 +139,13 @@ impl Rights {
                 }
                 let unknown = script.clarity == Clarity::Unparsed
                     || action.program == Program::Unknown && !command.words.is_empty();
-                let is_just_written = matches!(&action.program, Program::File(file) if writes.contains(file));
+                let is_just_written =
+                    matches!(&action.program, Program::File(file) if writes.contains(file));
                 let open = |mark: &&Mark| {
                     unknown
                         || mark.might_be(&action)
-                        || is_just_written && mark.action.is_mentioned(call.command().unwrap_or_default())
+                        || is_just_written
+                            && mark.action.is_mentioned(call.command().unwrap_or_default())
                 };
                 doubt = doubt.or_else(|| marks.iter().find(open).map(rule));
             }
@@ -138,9 +164,13 @@ impl Rights {
 
 /// The mark that a command comes near: the same script with other arguments, a copy of it, or a script that runs it.
 fn akin<'a>(marks: &'a [Mark], command: &Simple, action: &Action, home: &Path) -> Option<&'a Mark> {
-    let handles =
-        !command.is_read_only() && !matches!(command.program(), Some("git" | "chmod" | "shellcheck"));
-    let files = if handles { command.named_files(home) } else { Vec::new() };
+    let handles = !command.is_read_only()
+        && !matches!(command.program(), Some("git" | "chmod" | "shellcheck"));
+    let files = if handles {
+        command.named_files(home)
+    } else {
+        Vec::new()
+    };
     let inline = match command.code() {
         Some(Code::Inline(code)) if !command.is_shell() => code.text.as_str(),
         _ => "",
@@ -148,21 +178,33 @@ fn akin<'a>(marks: &'a [Mark], command: &Simple, action: &Action, home: &Path) -
     let near = |mark: &&Mark| match &mark.action.program {
         Program::File(file) => {
             matches!(&action.program, Program::File(run) if run == file || same_content(run, file))
-                || files.iter().any(|touch| touch.place.as_ref().is_some_and(|place| place.real == *file))
+                || files.iter().any(|touch| {
+                    touch
+                        .place
+                        .as_ref()
+                        .is_some_and(|place| place.real == *file)
+                })
                 || mark.action.is_mentioned(inline)
         }
         _ => !mark.action.operands.is_empty() && mark.action.is_mentioned(inline),
     };
     marks.iter().find(near).or_else(|| {
-        let mut bodies: Vec<_> = action.body(command, home).map(|body| (1, body)).into_iter().collect();
+        let mut bodies: Vec<_> = action
+            .body(command, home)
+            .map(|body| (1, body))
+            .into_iter()
+            .collect();
         for _ in 0..MAX_BODIES {
             let (depth, body) = bodies.pop()?;
             for inner in &body.commands {
                 let action = Action::of(inner, home);
                 let same_file = |mark: &Mark| {
-                    matches!(action.program, Program::File(_)) && action.program == mark.action.program
+                    matches!(action.program, Program::File(_))
+                        && action.program == mark.action.program
                 };
-                if let Some(mark) = marks.iter().find(|mark| mark.is(inner, &action, home) || same_file(mark))
+                if let Some(mark) = marks
+                    .iter()
+                    .find(|mark| mark.is(inner, &action, home) || same_file(mark))
                 {
                     return Some(mark);
                 }
@@ -182,16 +224,22 @@ impl Mark {
     fn is(&self, command: &Simple, action: &Action, home: &Path) -> bool {
         // Git's subcommand comes first, so `git stash push` is no `git push`.
         let is_git = matches!(&action.program, Program::Named(name) if name == "git");
-        let mut given = action.operands.iter().take(if is_git { 1 } else { usize::MAX });
+        let mut given = action
+            .operands
+            .iter()
+            .take(if is_git { 1 } else { usize::MAX });
         action.program == self.action.program
             && self
                 .action
                 .operands
                 .iter()
                 .all(|wanted| given.any(|word| Wildcard::new(&wanted.text).matches(&word.text)))
-            && match self.into.is_empty() {
-                true => !command.is_read_only(),
-                false => written(command, home).iter().any(|file| self.into.contains(file)),
+            && if self.into.is_empty() {
+                !command.is_read_only()
+            } else {
+                written(command, home)
+                    .iter()
+                    .any(|file| self.into.contains(file))
             }
     }
 
@@ -226,14 +274,18 @@ impl Action {
                 .map_or(Program::Unknown, Program::File)
         };
         let installed = |word: &Word| {
-            word.text.starts_with('/') && word.text.contains("/bin/") || word.text.contains("/.bin/")
+            word.text.starts_with('/') && word.text.contains("/bin/")
+                || word.text.contains("/.bin/")
         };
-        let (program, arguments) = match (command.code(), command.words.first(), command.program()) {
+        let (program, arguments) = match (command.code(), command.words.first(), command.program())
+        {
             (Some(Code::File([script, arguments @ ..])), ..) => (file(script), arguments),
             (_, Some(word), _) if word.text.contains('/') && !installed(word) => {
                 (file(word), command.arguments())
             }
-            (_, _, Some("npm" | "pnpm" | "yarn" | "bun")) => (Program::Named("npm".into()), &essence[1..]),
+            (_, _, Some("npm" | "pnpm" | "yarn" | "bun")) => {
+                (Program::Named("npm".into()), &essence[1..])
+            }
             (_, _, Some("make" | "gmake")) => (Program::Named("make".into()), &essence[1..]),
             (_, _, Some(name)) => (Program::Named(name.into()), &essence[1..]),
             _ => (Program::Unknown, command.arguments()),
@@ -259,9 +311,9 @@ impl Action {
     /// Whether its words occur in some code that can't be taken apart.
     fn is_mentioned(&self, code: &str) -> bool {
         match &self.program {
-            Program::File(file) => {
-                file.file_name().is_some_and(|name| code.contains(&*name.to_string_lossy()))
-            }
+            Program::File(file) => file
+                .file_name()
+                .is_some_and(|name| code.contains(&*name.to_string_lossy())),
             Program::Named(name) => {
                 code.contains(name) && self.operands.iter().all(|word| code.contains(&word.text))
             }
@@ -293,18 +345,32 @@ impl Action {
 
     /// Keeps the operands that say what is done, such as `pr merge`, and drops those that say to what.
     fn key(mut self) -> Self {
-        self.operands.retain(|word| word.holes.is_empty() && !word.text.trim_matches('*').is_empty());
+        self.operands
+            .retain(|word| word.holes.is_empty() && !word.text.trim_matches('*').is_empty());
         let kept = match &self.program {
             Program::Named(name) if matches!(name.as_str(), "git" | "npm" | "cargo" | "make") => 1,
             _ => 2,
         };
-        match self.operands.iter().find(|word| word.text.contains("://")).filter(|_| kept > 1) {
+        match self
+            .operands
+            .iter()
+            .find(|word| word.text.contains("://"))
+            .filter(|_| kept > 1)
+        {
             Some(url) => self.operands = vec![url.clone()],
             None => {
                 let is_verb = |word: &&Word| {
-                    word.text.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | ':' | '_'))
+                    word.text
+                        .chars()
+                        .all(|c| c.is_alphanumeric() || matches!(c, '-' | ':' | '_'))
                 };
-                self.operands.truncate(self.operands.iter().take_while(is_verb).count().clamp(1, kept));
+                self.operands.truncate(
+                    self.operands
+                        .iter()
+                        .take_while(is_verb)
+                        .count()
+                        .clamp(1, kept),
+                );
             }
         }
         self
@@ -317,11 +383,11 @@ impl Action {
         let text = match &self.program {
             Program::Named(name) if name == "npm" => tasks::package_script(dir, names)?,
             Program::Named(name) if name == "make" => tasks::recipes(dir, names)?,
-            Program::File(file) if command.is_shell() || !command.is_interpreter() => {
-                read(file).filter(|text| {
-                    !text.starts_with("#!") || text.lines().next().is_some_and(|line| line.contains("sh"))
-                })?
-            }
+            Program::File(file) if command.is_shell() || !command.is_interpreter() => read(file)
+                .filter(|text| {
+                    !text.starts_with("#!")
+                        || text.lines().next().is_some_and(|line| line.contains("sh"))
+                })?,
             _ => return None,
         };
         Some(Script::parse(&text, dir, home))
@@ -330,14 +396,21 @@ impl Action {
 
 /// A script's last command, but for cleaning up. The earlier ones prepare, as a build does, and the model may need them.
 fn main_command(body: Script, home: &Path) -> Option<Simple> {
-    let counts =
-        |command: &Simple| has_effect(command, home) && !matches!(command.program(), Some("rm" | "rmdir"));
-    body.commands.into_iter().rfind(counts).filter(|_| body.clarity != Clarity::Unparsed)
+    let counts = |command: &Simple| {
+        has_effect(command, home) && !matches!(command.program(), Some("rm" | "rmdir"))
+    };
+    body.commands
+        .into_iter()
+        .rfind(counts)
+        .filter(|_| body.clarity != Clarity::Unparsed)
 }
 
 fn has_effect(command: &Simple, home: &Path) -> bool {
-    const STEERING: &str = ". [ eval export local mkdir printf return set shift source test trap unset wait";
-    let steers = command.program().is_none_or(|program| is_among(STEERING, program));
+    const STEERING: &str =
+        ". [ eval export local mkdir printf return set shift source test trap unset wait";
+    let steers = command
+        .program()
+        .is_none_or(|program| is_among(STEERING, program));
     let looks = steers || command.is_read_only();
     !command.only_wraps()
         && !command.words.is_empty()
@@ -345,12 +418,18 @@ fn has_effect(command: &Simple, home: &Path) -> bool {
 }
 
 fn written(command: &Simple, home: &Path) -> Vec<PathBuf> {
-    let touches = command.redirected(home).into_iter().chain(if command.is_read_only() {
-        Vec::new()
-    } else {
-        command.named_files(home)
-    });
-    touches.filter(|touch| touch.purpose == Use::Write).filter_map(|touch| Some(touch.place?.real)).collect()
+    let touches = command
+        .redirected(home)
+        .into_iter()
+        .chain(if command.is_read_only() {
+            Vec::new()
+        } else {
+            command.named_files(home)
+        });
+    touches
+        .filter(|touch| touch.purpose == Use::Write)
+        .filter_map(|touch| Some(touch.place?.real))
+        .collect()
 }
 
 fn same_content(one: &Path, other: &Path) -> bool {

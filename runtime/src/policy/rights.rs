@@ -8,19 +8,19 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Mode, Rule, RuleError,
+    Rule, RuleError,
     guards::Guards,
     paths::{Anchor, PathPattern},
     reserved::Reservations,
     rule::{Family, Specifier, domain_matches},
-    shell::is_read_only_stem,
 };
 use crate::{
-    config::Config,
-    host::Host,
-    path::resolve,
-    settings::{Layer, Settings, SettingsScope},
-    workspace::Protection,
+    base::{path::resolve, shell::is_read_only_stem},
+    config::{
+        Config, Host, Mode,
+        settings::{Layer, Settings, SettingsScope},
+    },
+    system::workspace::Protection,
 };
 
 /// What the command line says.
@@ -100,12 +100,25 @@ impl Rules {
         for text in texts {
             rules.extend(Rule::parse_list(text).map_err(|error| error.at(source))?);
         }
-        Ok(Self { source: source.into(), base: None, rules })
+        Ok(Self {
+            source: source.into(),
+            base: None,
+            rules,
+        })
     }
 
     fn of_layer(host: &Host, layer: &Layer, rules: Vec<Rule>) -> Self {
-        let source = layer.path.strip_prefix(&host.workspace).unwrap_or(&layer.path).display().to_string();
-        Self { source, base: (layer.scope == SettingsScope::User).then(|| host.claude_dir()), rules }
+        let source = layer
+            .path
+            .strip_prefix(&host.workspace)
+            .unwrap_or(&layer.path)
+            .display()
+            .to_string();
+        Self {
+            source,
+            base: (layer.scope == SettingsScope::User).then(|| host.claude_dir()),
+            rules,
+        }
     }
 }
 
@@ -124,13 +137,17 @@ impl Rights {
     ) -> Result<Self, RuleError> {
         let mode = choose_mode(settings, options)?;
         let managed_only = settings.managed(|layer| layer.allow_managed_permission_rules_only);
-        let (mut deny, mut ask, mut allow) =
-            (vec![Rules::listed("--deny", &options.deny)?], Vec::new(), Vec::new());
+        let mut deny = vec![Rules::listed("--deny", &options.deny)?];
+        let mut ask = Vec::new();
+        let mut allow = Vec::new();
         let mut add_dirs = Vec::new();
         for layer in &settings.layers {
             let permissions = &layer.permissions;
             for (texts, into) in [(&permissions.deny, &mut deny), (&permissions.ask, &mut ask)] {
-                let rules = texts.iter().map(|text| Rule::parse(text)).collect::<Result<_, _>>();
+                let rules = texts
+                    .iter()
+                    .map(|text| Rule::parse(text))
+                    .collect::<Result<_, _>>();
                 into.push(Rules::of_layer(
                     host,
                     layer,
@@ -139,18 +156,34 @@ impl Rights {
             }
             if !managed_only || layer.scope == SettingsScope::Managed {
                 // An allow rule that is left out can only narrow the run. `doctor` reports it.
-                let rules = permissions.allow.iter().filter_map(|text| Rule::parse(text).ok());
-                allow.push(Rules::of_layer(host, layer, rules.filter(Rule::counts_in_settings).collect()));
+                let rules = permissions
+                    .allow
+                    .iter()
+                    .filter_map(|text| Rule::parse(text).ok());
+                allow.push(Rules::of_layer(
+                    host,
+                    layer,
+                    rules.filter(Rule::counts_in_settings).collect(),
+                ));
             }
             let folder = |dir: &String| {
-                dir.strip_prefix("~/").map_or(host.workspace.join(dir), |dir| host.home.join(dir))
+                dir.strip_prefix("~/")
+                    .map_or(host.workspace.join(dir), |dir| host.home.join(dir))
             };
             add_dirs.extend(
-                permissions.additional_directories.iter().filter_map(|dir| folder(dir).canonicalize().ok()),
+                permissions
+                    .additional_directories
+                    .iter()
+                    .filter_map(|dir| folder(dir).canonicalize().ok()),
             );
         }
         for dir in &options.add_dirs {
-            let real = host.workspace.join(dir).canonicalize().ok().filter(|real| real.is_dir());
+            let real = host
+                .workspace
+                .join(dir)
+                .canonicalize()
+                .ok()
+                .filter(|real| real.is_dir());
             add_dirs.push(real.ok_or_else(|| RuleError::NoFolder(dir.display().to_string()))?);
         }
         let run = RunRules {
@@ -161,7 +194,8 @@ impl Rights {
             add_dirs,
             mode,
             never_asks: mode == Mode::DontAsk
-                || settings.strongest(|layer| layer.permissions.deny_instead_of_prompting) == Some(true),
+                || settings.strongest(|layer| layer.permissions.deny_instead_of_prompting)
+                    == Some(true),
             deny,
             ask,
             allow,
@@ -189,12 +223,24 @@ impl Rights {
     }
 
     pub fn restrict(&self, restriction: Restriction) -> Result<Self, RuleError> {
-        let Restriction { source, only, denied, grants, exact } = restriction;
+        let Restriction {
+            source,
+            only,
+            denied,
+            grants,
+            exact,
+        } = restriction;
         let only = only.map(|only| Rules::listed(&source, &only)).transpose()?;
         let denied = Rules::listed(&source, &denied)?;
         Ok(self.with(|rights| {
             let grants = grants && !self.run.managed_only;
-            rights.lists.extend(only.map(|rules| Arc::new(List { rules, grants, exact })));
+            rights.lists.extend(only.map(|rules| {
+                Arc::new(List {
+                    rules,
+                    grants,
+                    exact,
+                })
+            }));
             rights.denied.push(Arc::new(denied));
         }))
     }
@@ -207,13 +253,19 @@ impl Rights {
     /// Keeps these commands for the runner. A value that isn't known yet is written `*`.
     pub fn reserving(&self, commands: Vec<String>) -> Self {
         self.with(|rights| {
-            rights.reserved.extend((!commands.is_empty()).then(|| Arc::new(Reservations::new(commands))))
+            rights
+                .reserved
+                .extend((!commands.is_empty()).then(|| Arc::new(Reservations::new(commands))))
         })
     }
 
     /// The workspace itself can then only be read.
     pub fn rooted(&self, worktree: &Path) -> Self {
-        self.with(|rights| rights.reading.push(std::mem::replace(&mut rights.root, resolve(worktree))))
+        self.with(|rights| {
+            rights
+                .reading
+                .push(std::mem::replace(&mut rights.root, resolve(worktree)))
+        })
     }
 
     /// A skill file that lies loose in the home folder doesn't open all of it.
@@ -234,15 +286,29 @@ impl Rights {
 
     /// The limits that someone has written down, each by its source. The built-in guards are not among them.
     pub fn limits(&self) -> Vec<String> {
-        let lists = self.lists.iter().map(|list| format!("the {}", list.rules.source));
-        let refusing =
-            self.run.deny.iter().chain(&self.run.ask).chain(self.denied.iter().map(|rules| &**rules));
-        let rules = refusing
-            .flat_map(|set| set.rules.iter().map(|rule| format!("the rule {rule} of {}", set.source)));
+        let lists = self
+            .lists
+            .iter()
+            .map(|list| format!("the {}", list.rules.source));
+        let refusing = self
+            .run
+            .deny
+            .iter()
+            .chain(&self.run.ask)
+            .chain(self.denied.iter().map(|rules| &**rules));
+        let rules = refusing.flat_map(|set| {
+            set.rules
+                .iter()
+                .map(|rule| format!("the rule {rule} of {}", set.source))
+        });
         let plans = (self.run.mode == Mode::Plan).then(|| "plan mode".to_owned());
         lists
             .chain(rules)
-            .chain(self.read_only.iter().map(|why| format!("reading only, as {why}")))
+            .chain(
+                self.read_only
+                    .iter()
+                    .map(|why| format!("reading only, as {why}")),
+            )
             .chain(plans)
             .collect()
     }
@@ -253,7 +319,10 @@ impl Rights {
 
     /// Where the model's shell may write.
     pub fn writable_dirs(&self) -> Vec<PathBuf> {
-        self.working_dirs().filter(|_| self.read_only.is_none()).map(Path::to_owned).collect()
+        self.working_dirs()
+            .filter(|_| self.read_only.is_none())
+            .map(Path::to_owned)
+            .collect()
     }
 
     /// Whether any call of this tool could be allowed.
@@ -262,11 +331,14 @@ impl Rights {
         let free = matches!(family, Family::Read | Family::Delegate);
         let names = |rule: &Rule| rule.names(tool) || !rule.is_bare() && rule.governs(tool);
         let widened = || self.run.flags.rules.iter().any(|rule| rule.governs(tool));
-        let listed =
-            |list: &Arc<List>| list.rules.rules.iter().any(names) || !list.exact && (free || widened());
+        let listed = |list: &Arc<List>| {
+            list.rules.rules.iter().any(names) || !list.exact && (free || widened())
+        };
         let changes = family == Family::Write || tool.starts_with("mcp__");
         let hidden = changes && self.read_only.is_some()
-            || self.deny_rules().any(|(_, rule)| rule.is_bare() && rule.governs(tool));
+            || self
+                .deny_rules()
+                .any(|(_, rule)| rule.is_bare() && rule.governs(tool));
         !hidden && (family == Family::Inert || self.lists.iter().all(listed))
     }
 
@@ -280,7 +352,10 @@ impl Rights {
         };
         let widened = self.run.flags.rules.iter().any(changes);
         self.read_only.is_none()
-            && self.lists.iter().all(|list| list.rules.rules.iter().any(changes) || widened && !list.exact)
+            && self
+                .lists
+                .iter()
+                .all(|list| list.rules.rules.iter().any(changes) || widened && !list.exact)
     }
 
     /// Whether a rule that grants spells out this host.
@@ -294,8 +369,16 @@ impl Rights {
     pub fn allowed_paths(&self) -> Vec<String> {
         let glob = |rule: &Rule| match &rule.specifier {
             Specifier::Path(pattern) if Family::of(&rule.tool) == Family::Write => {
-                let absolute = self.base(&self.run.flags, pattern, &self.run.workspace).join(&pattern.glob);
-                Some(absolute.strip_prefix(&self.run.workspace).ok()?.to_str()?.to_owned())
+                let absolute = self
+                    .base(&self.run.flags, pattern, &self.run.workspace)
+                    .join(&pattern.glob);
+                Some(
+                    absolute
+                        .strip_prefix(&self.run.workspace)
+                        .ok()?
+                        .to_str()?
+                        .to_owned(),
+                )
             }
             _ => None,
         };
@@ -303,7 +386,10 @@ impl Rights {
     }
 
     pub(super) fn working_dirs(&self) -> impl Iterator<Item = &Path> {
-        [&self.root].into_iter().chain(&self.run.add_dirs).map(PathBuf::as_path)
+        [&self.root]
+            .into_iter()
+            .chain(&self.run.add_dirs)
+            .map(PathBuf::as_path)
     }
 
     pub(super) fn works_in(&self, path: &Path) -> bool {
@@ -315,16 +401,30 @@ impl Rights {
     }
 
     pub(super) fn grants(&self) -> impl Iterator<Item = &Rules> {
-        let lists = self.lists.iter().filter(|list| list.grants).map(|list| &list.rules);
+        let lists = self
+            .lists
+            .iter()
+            .filter(|list| list.grants)
+            .map(|list| &list.rules);
         lists.chain([&self.run.flags]).chain(&self.run.allow)
     }
 
     pub(super) fn deny_rules(&self) -> impl Iterator<Item = (&Rules, &Rule)> {
-        each_rule(self.run.deny.iter().chain(self.denied.iter().map(Arc::as_ref)))
+        each_rule(
+            self.run
+                .deny
+                .iter()
+                .chain(self.denied.iter().map(Arc::as_ref)),
+        )
     }
 
     /// The folder that a pattern starts from.
-    pub(super) fn base<'a>(&'a self, rules: &'a Rules, pattern: &PathPattern, root: &'a Path) -> &'a Path {
+    pub(super) fn base<'a>(
+        &'a self,
+        rules: &'a Rules,
+        pattern: &PathPattern,
+        root: &'a Path,
+    ) -> &'a Path {
         match pattern.anchor {
             Anchor::Absolute => Path::new("/"),
             Anchor::Home => &self.run.home,
@@ -337,7 +437,8 @@ impl Rights {
 pub(super) fn each_rule<'a>(
     sets: impl IntoIterator<Item = &'a Rules>,
 ) -> impl Iterator<Item = (&'a Rules, &'a Rule)> {
-    sets.into_iter().flat_map(|rules| rules.rules.iter().map(move |rule| (rules, rule)))
+    sets.into_iter()
+        .flat_map(|rules| rules.rules.iter().map(move |rule| (rules, rule)))
 }
 
 fn choose_mode(settings: &Settings, options: &PolicyOptions) -> Result<Mode, RuleError> {
@@ -351,7 +452,10 @@ fn choose_mode(settings: &Settings, options: &PolicyOptions) -> Result<Mode, Rul
         _ => false,
     };
     match settings.layers.iter().find(disables) {
-        Some(layer) => Err(RuleError::ModeDisabled { mode, file: layer.path.display().to_string() }),
+        Some(layer) => Err(RuleError::ModeDisabled {
+            mode,
+            file: layer.path.display().to_string(),
+        }),
         None => Ok(mode),
     }
 }

@@ -7,10 +7,14 @@ use serde_json::Value as Json;
 use super::{
     command_pattern::{CommandPattern, Spellings},
     paths::{Anchor, PathPattern, Place},
-    shell::{Clarity, Script, Simple, Word},
-    wildcard::Wildcard,
 };
-use crate::tools::Access;
+use crate::{
+    base::{
+        shell::{Clarity, Script, Simple, Word},
+        wildcard::Wildcard,
+    },
+    policy::Access,
+};
 
 #[derive(Debug, Clone)]
 pub struct Rule {
@@ -56,7 +60,10 @@ const TOOLS: [(Family, &[&str]); 6] = [
 impl Family {
     pub fn of(tool: &str) -> Self {
         let tool = current_name(tool);
-        TOOLS.iter().find(|(_, names)| names.contains(&tool)).map_or(Self::Other, |(family, _)| *family)
+        TOOLS
+            .iter()
+            .find(|(_, names)| names.contains(&tool))
+            .map_or(Self::Other, |(family, _)| *family)
     }
 }
 
@@ -70,7 +77,9 @@ fn current_name(tool: &str) -> &str {
         "MultiEdit" => "Edit",
         "NotebookRead" => "Read",
         "LS" => "Glob",
-        other => known_tools().find(|known| known.eq_ignore_ascii_case(other)).unwrap_or(other),
+        other => known_tools()
+            .find(|known| known.eq_ignore_ascii_case(other))
+            .unwrap_or(other),
     }
 }
 
@@ -81,9 +90,17 @@ pub enum RuleError {
     )]
     Syntax { rule: String, cause: &'static str },
     #[error("{place}: {cause}")]
-    At { place: String, cause: Box<RuleError> },
-    #[error("the permission mode `{mode}` is turned off in {file}; choose another with --permission-mode")]
-    ModeDisabled { mode: super::Mode, file: String },
+    At {
+        place: String,
+        cause: Box<RuleError>,
+    },
+    #[error(
+        "the permission mode `{mode}` is turned off in {file}; choose another with --permission-mode"
+    )]
+    ModeDisabled {
+        mode: crate::config::Mode,
+        file: String,
+    },
     #[error("--add-dir {0}: there is no such folder")]
     NoFolder(String),
     #[error("`guards.forbid` in skillrun.toml has a broken pattern: {0}")]
@@ -92,18 +109,27 @@ pub enum RuleError {
 
 impl RuleError {
     pub(super) fn at(self, place: impl fmt::Display) -> Self {
-        Self::At { place: place.to_string(), cause: Box::new(self) }
+        Self::At {
+            place: place.to_string(),
+            cause: Box::new(self),
+        }
     }
 }
 
 impl Rule {
     pub fn parse(text: &str) -> Result<Self, RuleError> {
         let text = text.trim();
-        let error = |cause| RuleError::Syntax { rule: text.into(), cause };
+        let error = |cause| RuleError::Syntax {
+            rule: text.into(),
+            cause,
+        };
         let (tool, inside) = match text.split_once('(') {
-            Some((tool, rest)) => {
-                (tool.trim_end(), rest.strip_suffix(')').ok_or(error("it doesn't end with `)`"))?.trim())
-            }
+            Some((tool, rest)) => (
+                tool.trim_end(),
+                rest.strip_suffix(')')
+                    .ok_or(error("it doesn't end with `)`"))?
+                    .trim(),
+            ),
             None => (text, ""),
         };
         if tool.is_empty() || tool.contains(|c: char| c.is_whitespace() || matches!(c, ')' | ',')) {
@@ -111,29 +137,55 @@ impl Rule {
         }
         let tool = current_name(tool);
         // As typed with another keyboard, a deny rule would otherwise match nothing.
-        let mended = inside.replace(|c: char| c.is_whitespace() && !c.is_ascii(), " ").replace("：*", ":*");
-        let inside = if Family::of(tool) == Family::Shell { mended.as_str() } else { inside };
-        let words =
-            || inside.strip_suffix(":*").map_or(inside.into(), |stem| format!("{} *", stem.trim_end()));
+        let mended = inside
+            .replace(|c: char| c.is_whitespace() && !c.is_ascii(), " ")
+            .replace("：*", ":*");
+        let inside = if Family::of(tool) == Family::Shell {
+            mended.as_str()
+        } else {
+            inside
+        };
+        let words = || {
+            inside
+                .strip_suffix(":*")
+                .map_or(inside.into(), |stem| format!("{} *", stem.trim_end()))
+        };
         let specifier = match (Family::of(tool), inside.strip_prefix("domain:")) {
             _ if matches!(inside, "" | "*") => Specifier::Any,
             (Family::Shell, _) => Specifier::Command(CommandPattern::new(&words())),
-            (Family::Read | Family::Write, _) => Specifier::Path(Box::new(PathPattern::new(inside))),
-            (Family::Delegate, _) => Specifier::Name(Wildcard::new(inside), Wildcard::new(&words())),
+            (Family::Read | Family::Write, _) => {
+                Specifier::Path(Box::new(PathPattern::new(inside)))
+            }
+            (Family::Delegate, _) => {
+                Specifier::Name(Wildcard::new(inside), Wildcard::new(&words()))
+            }
             (_, Some(domain)) if tool == "WebFetch" => {
                 Specifier::Domain(domain.trim().trim_end_matches('.').to_lowercase())
             }
             _ => Specifier::Other,
         };
         let parameter = (inside.split_once(':'))
-            .filter(|(name, _)| !matches!(*name, "command" | "file_path" | "path" | "notebook_path" | "url"))
+            .filter(|(name, _)| {
+                !matches!(
+                    *name,
+                    "command" | "file_path" | "path" | "notebook_path" | "url"
+                )
+            })
             .map(|(name, value)| (name.into(), Wildcard::new(value.trim())));
-        Ok(Self { text: text.into(), tool: tool.into(), specifier, parameter })
+        Ok(Self {
+            text: text.into(),
+            tool: tool.into(),
+            specifier,
+            parameter,
+        })
     }
 
     /// Rules with commas or spaces between them.
     pub fn parse_list(text: &str) -> Result<Vec<Self>, RuleError> {
-        skillrun_grammar::split_tools(text).iter().map(|rule| Self::parse(rule)).collect()
+        skillrun_grammar::split_tools(text)
+            .iter()
+            .map(|rule| Self::parse(rule))
+            .collect()
     }
 
     /// Whether any part of the call matches, as a hook's `if` asks. A command that can't be parsed does.
@@ -143,11 +195,9 @@ impl Rule {
                 let script = Script::parse(command, cwd, root);
                 script.clarity == Clarity::Unparsed
                     || pattern.written.matches_words(command.trim())
-                    || script
-                        .commands
-                        .iter()
-                        .map(Spellings::of)
-                        .any(|spellings| pattern.forbids(&spellings) || pattern.might_forbid(&spellings))
+                    || script.commands.iter().map(Spellings::of).any(|spellings| {
+                        pattern.forbids(&spellings) || pattern.might_forbid(&spellings)
+                    })
             }
             (Specifier::Path(pattern), Access::Read(path) | Access::Write { path, .. }) => {
                 let covers = |path: &Path| match pattern.anchor {
@@ -166,17 +216,23 @@ impl Rule {
         let tool = current_name(tool);
         self.tool == tool
             || self.tool.contains('*') && Wildcard::new(&self.tool).matches(tool)
-            || self.is_server() && tool.strip_prefix(&self.tool).is_some_and(|rest| rest.starts_with("__"))
+            || self.is_server()
+                && tool
+                    .strip_prefix(&self.tool)
+                    .is_some_and(|rest| rest.starts_with("__"))
     }
 
     /// As `names`, but `Read` stands for every tool that reads, and `Edit` for every one that writes.
     pub(super) fn governs(&self, tool: &str) -> bool {
         self.names(tool)
-            || matches!(self.tool.as_str(), "Read" | "Edit") && Family::of(&self.tool) == Family::of(tool)
+            || matches!(self.tool.as_str(), "Read" | "Edit")
+                && Family::of(&self.tool) == Family::of(tool)
     }
 
     pub(super) fn is_server(&self) -> bool {
-        self.tool.strip_prefix("mcp__").is_some_and(|server| !server.contains("__"))
+        self.tool
+            .strip_prefix("mcp__")
+            .is_some_and(|server| !server.contains("__"))
     }
 
     pub(super) fn is_bare(&self) -> bool {
@@ -185,14 +241,16 @@ impl Rule {
 
     /// A glob of tool names grants only within one MCP server.
     pub(super) fn can_grant(&self) -> bool {
-        self.tool
-            .split_once('*')
-            .is_none_or(|(stem, _)| stem.strip_prefix("mcp__").is_some_and(|rest| rest.contains("__")))
+        self.tool.split_once('*').is_none_or(|(stem, _)| {
+            stem.strip_prefix("mcp__")
+                .is_some_and(|rest| rest.contains("__"))
+        })
     }
 
     /// In settings, only `Read` and `Edit` grant by path.
     pub(super) fn counts_in_settings(&self) -> bool {
-        !matches!(self.specifier, Specifier::Path(_)) || matches!(self.tool.as_str(), "Read" | "Edit")
+        !matches!(self.specifier, Specifier::Path(_))
+            || matches!(self.tool.as_str(), "Read" | "Edit")
     }
 
     /// It lets the model run any code that it likes.
@@ -200,11 +258,21 @@ impl Rule {
         match &self.specifier {
             Specifier::Any => self.tool == "Bash",
             Specifier::Command(CommandPattern { written, .. }) if !written.is_exact() => {
-                let words: Vec<_> =
-                    written.stem().split_whitespace().map(Word::literal).chain([Word::unknown()]).collect();
-                let command = Simple { words, ..Simple::default() };
+                let words: Vec<_> = written
+                    .stem()
+                    .split_whitespace()
+                    .map(Word::literal)
+                    .chain([Word::unknown()])
+                    .collect();
+                let command = Simple {
+                    words,
+                    ..Simple::default()
+                };
                 let takes_code = command.is_interpreter()
-                    && command.arguments().iter().all(|word| word.is_option() || !word.is_known());
+                    && command
+                        .arguments()
+                        .iter()
+                        .all(|word| word.is_option() || !word.is_known());
                 let runs_any = matches!(
                     written.stem().trim_end(),
                     "" | "eval"
@@ -225,7 +293,10 @@ impl Rule {
 
     /// The part of a deny or ask rule that needs neither paths nor shell syntax.
     pub(super) fn forbids_call(&self, tool: &str, input: &Json, access: &Access) -> bool {
-        let field = self.parameter.as_ref().and_then(|(name, value)| Some((input.get(name)?, value)));
+        let field = self
+            .parameter
+            .as_ref()
+            .and_then(|(name, value)| Some((input.get(name)?, value)));
         let by_field = field.is_some_and(|(field, value)| match field {
             Json::String(text) => value.matches(text),
             Json::Bool(_) | Json::Number(_) => value.matches(&field.to_string()),
@@ -242,10 +313,19 @@ impl Rule {
             (Specifier::Name(name, call), Access::Delegate(target)) => {
                 let target = target.trim_start_matches('/');
                 let arguments = input.get("args").and_then(Json::as_str).unwrap_or_default();
-                name.matches(target) || call.matches_words(format!("{target} {arguments}").trim_end())
+                name.matches(target)
+                    || call.matches_words(format!("{target} {arguments}").trim_end())
             }
             _ => false,
         }
+    }
+}
+
+impl std::str::FromStr for Rule {
+    type Err = RuleError;
+
+    fn from_str(text: &str) -> Result<Self, RuleError> {
+        Self::parse(text)
     }
 }
 
@@ -257,13 +337,19 @@ impl fmt::Display for Rule {
 
 pub(super) fn domain_matches(domain: &str, url: &url::Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_end_matches('.');
-    let (subdomains, domain) = domain.strip_prefix("*.").map_or((false, domain), |parent| (true, parent));
-    let ascii = url::Host::parse(domain).ok().filter(|_| !domain.is_ascii()).map(|host| host.to_string());
+    let (subdomains, domain) = domain
+        .strip_prefix("*.")
+        .map_or((false, domain), |parent| (true, parent));
+    let ascii = url::Host::parse(domain)
+        .ok()
+        .filter(|_| !domain.is_ascii())
+        .map(|host| host.to_string());
     let domain = ascii.as_deref().unwrap_or(domain);
     let mut labels = host.rsplit('.');
     domain == "*"
-        || domain
-            .rsplit('.')
-            .all(|wanted| labels.next().is_some_and(|label| Wildcard::new(wanted).matches(label)))
-            && labels.next().is_some() == subdomains
+        || domain.rsplit('.').all(|wanted| {
+            labels
+                .next()
+                .is_some_and(|label| Wildcard::new(wanted).matches(label))
+        }) && labels.next().is_some() == subdomains
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Decision, Rights, rule::Rule};
-use crate::tools::Access;
+use crate::policy::Access;
 
 /// From least to most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,11 +21,18 @@ impl Rights {
     pub fn server_use(&self, server: &str) -> ServerUse {
         let any_tool = format!("mcp__{server}__*");
         let prefix = any_tool.trim_end_matches('*');
-        let mentions = |rule: &Rule| match rule.tool.starts_with(prefix) {
-            true => self.offers(&rule.tool),
-            false => rule.is_server() && rule.names(&any_tool) && self.offers(&any_tool),
+        let mentions = |rule: &Rule| {
+            if rule.tool.starts_with(prefix) {
+                self.offers(&rule.tool)
+            } else {
+                rule.is_server() && rule.names(&any_tool) && self.offers(&any_tool)
+            }
         };
-        let own = self.lists.iter().map(|list| &list.rules).chain([&self.run.flags]);
+        let own = self
+            .lists
+            .iter()
+            .map(|list| &list.rules)
+            .chain([&self.run.flags]);
         if own.flat_map(|rules| &rules.rules).any(mentions) {
             return ServerUse::Named;
         }

@@ -49,7 +49,9 @@ enum Listing {
 
 #[derive(Debug, thiserror::Error)]
 pub enum MissingEntry {
-    #[error("this project has no `{0}` command; add `{0} = \"…\"` under [commands] in skillrun.toml")]
+    #[error(
+        "this project has no `{0}` command; add `{0} = \"…\"` under [commands] in skillrun.toml"
+    )]
     Command(String),
     #[error("this project has no `{0}` paths; add `{0} = [\"…\"]` under [paths] in skillrun.toml")]
     Paths(String),
@@ -57,12 +59,23 @@ pub enum MissingEntry {
 
 impl ProjectCommands {
     pub fn new(root: &Path, config: &Config) -> Self {
-        let configured = Entries { commands: config.commands.clone(), paths: config.paths.clone() };
-        Self { root: root.to_owned(), configured, detected: OnceLock::new() }
+        let configured = Entries {
+            commands: config.commands.clone(),
+            paths: config.paths.clone(),
+        };
+        Self {
+            root: root.to_owned(),
+            configured,
+            detected: OnceLock::new(),
+        }
     }
 
     pub fn command(&self, name: &str) -> Result<&str, MissingEntry> {
-        let command = self.configured.commands.get(name).or_else(|| self.detected().commands.get(name));
+        let command = self
+            .configured
+            .commands
+            .get(name)
+            .or_else(|| self.detected().commands.get(name));
         // An empty command would pass every check. It says that the project has none.
         command
             .map(|command| command.trim())
@@ -71,29 +84,47 @@ impl ProjectCommands {
     }
 
     pub fn paths(&self, name: &str) -> Result<&[String], MissingEntry> {
-        let paths = self.configured.paths.get(name).or_else(|| self.detected().paths.get(name));
-        paths.map(Vec::as_slice).ok_or_else(|| MissingEntry::Paths(name.into()))
+        let paths = self
+            .configured
+            .paths
+            .get(name)
+            .or_else(|| self.detected().paths.get(name));
+        paths
+            .map(Vec::as_slice)
+            .ok_or_else(|| MissingEntry::Paths(name.into()))
     }
 
     /// A command comes from the first kind that has it, and paths from every kind.
     fn detected(&self) -> &Entries {
         self.detected.get_or_init(|| {
-            let kinds: Kinds =
-                toml::from_str(skillrun_stdlib::PROJECT_KINDS).expect("the built-in table is valid");
+            let kinds: Kinds = toml::from_str(skillrun_stdlib::PROJECT_KINDS)
+                .expect("the built-in table is valid");
             let mut entries = Entries::default();
             for kind in kinds.kind {
-                let Some(marker) =
-                    kind.markers.iter().map(|file| self.root.join(file)).find(|file| file.exists())
+                let Some(marker) = kind
+                    .markers
+                    .iter()
+                    .map(|file| self.root.join(file))
+                    .find(|file| file.exists())
                 else {
                     continue;
                 };
-                let has = |name: &String| kind.listed_in.is_none_or(|listing| listing.has(&marker, name));
+                let has = |name: &String| {
+                    kind.listed_in
+                        .is_none_or(|listing| listing.has(&marker, name))
+                };
                 for (name, command) in kind.commands.iter().filter(|(name, _)| has(name)) {
-                    entries.commands.entry(name.clone()).or_insert_with(|| command.clone());
+                    entries
+                        .commands
+                        .entry(name.clone())
+                        .or_insert_with(|| command.clone());
                 }
                 for (name, globs) in kind.paths {
                     let known = entries.paths.entry(name).or_default();
-                    let new: Vec<_> = globs.into_iter().filter(|glob| !known.contains(glob)).collect();
+                    let new: Vec<_> = globs
+                        .into_iter()
+                        .filter(|glob| !known.contains(glob))
+                        .collect();
                     known.extend(new);
                 }
             }
@@ -109,18 +140,20 @@ impl Listing {
             Self::PackageScripts => {
                 let manifest = read(&marker.with_file_name("package.json"));
                 let manifest: serde_json::Value =
-                    serde_json::from_str(manifest.trim_start_matches('\u{feff}')).unwrap_or_default();
+                    serde_json::from_str(manifest.trim_start_matches('\u{feff}'))
+                        .unwrap_or_default();
                 manifest["scripts"][name].is_string()
             }
-            Self::MakeTargets => {
-                read(marker).lines().filter(|line| !line.starts_with(['\t', '#'])).any(|line| {
+            Self::MakeTargets => read(marker)
+                .lines()
+                .filter(|line| !line.starts_with(['\t', '#']))
+                .any(|line| {
                     line.split_once(':').is_some_and(|(targets, rest)| {
                         !rest.starts_with('=')
                             && !targets.contains('=')
                             && targets.split_whitespace().any(|target| target == name)
                     })
-                })
-            }
+                }),
         }
     }
 }

@@ -1,13 +1,18 @@
 //! A workspace with its configuration and the skills that it can see.
 
+pub mod catalog;
 mod commands;
+pub mod context;
+pub(crate) mod mcp_servers;
+pub mod plugin;
 
 pub use self::commands::{MissingEntry, ProjectCommands};
 use crate::{
-    catalog::{Catalog, CatalogError, CatalogOptions},
-    config::{Config, ConfigError},
-    host::Host,
-    settings::{Settings, SettingsError},
+    config::{
+        Config, ConfigError, Host,
+        settings::{Settings, SettingsError},
+    },
+    project::catalog::{Catalog, CatalogError, CatalogOptions},
 };
 
 pub struct Project {
@@ -32,6 +37,11 @@ impl Project {
         let config = Config::load(&host)?;
         let settings = Settings::load(&host)?;
         let catalog = Catalog::new(&host, &settings, &config, options)?;
-        Ok(Self { host, config, settings, catalog })
+        Ok(Self {
+            host,
+            config,
+            settings,
+            catalog,
+        })
     }
 }

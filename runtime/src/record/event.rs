@@ -10,11 +10,13 @@ use skillrun_grammar::Type;
 
 use super::{Failure, RunOptions, RunStatus, SkillOutline, StepKey, StepStatus};
 use crate::{
-    hooks::HookRun,
     model::{Role, ToolCall, Usage},
     policy::Refusal,
-    process::Finished,
-    workspace::{Change, Seal, SnapshotId},
+    record::HookRun,
+    system::{
+        process::Finished,
+        workspace::{Change, Seal, SnapshotId},
+    },
 };
 
 /// Values by name: inputs, outputs or answers.
@@ -270,7 +272,11 @@ pub struct Pending {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Need {
     /// `digest` covers the prompt, the commands and the files, so an approval is for these alone.
-    Approval { commands: Vec<String>, changes: Vec<Change>, digest: String },
+    Approval {
+        commands: Vec<String>,
+        changes: Vec<Change>,
+        digest: String,
+    },
     Answer {
         name: String,
         ty: Type,

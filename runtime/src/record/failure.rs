@@ -53,7 +53,13 @@ pub enum FailureKind {
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), output: String::new(), step: None, line: None }
+        Self {
+            kind,
+            message: message.into(),
+            output: String::new(),
+            step: None,
+            line: None,
+        }
     }
 
     pub fn error(message: impl ToString) -> Self {
@@ -61,12 +67,18 @@ impl Failure {
     }
 
     pub fn with_output(self, output: impl Into<String>) -> Self {
-        Self { output: output.into(), ..self }
+        Self {
+            output: output.into(),
+            ..self
+        }
     }
 
     /// Names the line, unless a more exact one is named already.
     pub fn at_line(self, line: usize) -> Self {
-        Self { line: self.line.or(Some(line)), ..self }
+        Self {
+            line: self.line.or(Some(line)),
+            ..self
+        }
     }
 
     /// The message, then the output.
@@ -81,7 +93,10 @@ impl Failure {
 impl FailureKind {
     /// Whether `retry`, `escalate` and `on fail fix` get a go.
     pub fn allows_retry(self) -> bool {
-        matches!(self, Self::Check | Self::Command | Self::Error | Self::Stalled)
+        matches!(
+            self,
+            Self::Check | Self::Command | Self::Error | Self::Stalled
+        )
     }
 
     /// Whether `on fail` applies. The other kinds stop the run whatever the skill says.

@@ -5,13 +5,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{
-    CommandOutcome, CommandRun, Decision, Entry, Event, Need, Progress, Reopening, Replied, RunEnd, RunInfo,
-    RunStatus, SkillOutline, Spent, State, StepKey, StepState, StepStatus, ToolRun,
+    CommandOutcome, CommandRun, Decision, Entry, Event, Need, Progress, Reopening, Replied, RunEnd,
+    RunInfo, RunStatus, SkillOutline, Spent, State, StepKey, StepState, StepStatus, ToolRun,
 };
-use crate::{
-    model::Role,
-    process::{Exit, clip},
-};
+use crate::{base::text::clip, model::Role, system::process::Exit};
 
 /// How much of a call's output the state keeps, for judges and the handoff.
 const KEPT_CALL_OUTPUT: usize = 1200;
@@ -37,7 +34,13 @@ impl State {
     /// None unless the first entry starts a run.
     pub fn from_entries<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Option<Self> {
         let mut entries = entries.into_iter();
-        let Entry { event: Event::RunStarted(info), at } = entries.next()? else { return None };
+        let Entry {
+            event: Event::RunStarted(info),
+            at,
+        } = entries.next()?
+        else {
+            return None;
+        };
         let mut state = Self::new((**info).clone(), *at);
         entries.for_each(|entry| state.apply(entry));
         Some(state)
@@ -66,7 +69,11 @@ impl State {
         self.updated_at = at;
 
         match &entry.event {
-            Event::RunResumed { skill, options, workspace } => {
+            Event::RunResumed {
+                skill,
+                options,
+                workspace,
+            } => {
                 self.resume(skill);
                 self.info.options = (**options).clone();
                 self.info.workspace = workspace.clone();
@@ -81,13 +88,19 @@ impl State {
                 step.progress.pending = None;
                 step.set_status(StepStatus::Running, at);
             }
-            Event::StepEntered { step, items, snapshot } => {
+            Event::StepEntered {
+                step,
+                items,
+                snapshot,
+            } => {
                 let step = self.step(step);
                 step.progress.entered = true;
                 step.progress.items = items.clone();
                 step.first_snapshot = step.first_snapshot.take().or(snapshot.clone());
             }
-            Event::SkillCalled { step, inputs } => self.progress(step).callee_inputs = Some(inputs.clone()),
+            Event::SkillCalled { step, inputs } => {
+                self.progress(step).callee_inputs = Some(inputs.clone())
+            }
             Event::AttemptStarted { step: key } => {
                 let step = self.step(key);
                 // An attempt that paused or was cut off goes on; it is not a new one.
@@ -123,11 +136,16 @@ impl State {
                 step.progress.pending = None;
                 step.end = Some((**end).clone());
             }
-            Event::StepsReopened { steps, cause: Reopening::Import } => {
+            Event::StepsReopened {
+                steps,
+                cause: Reopening::Import,
+            } => {
                 steps.iter().for_each(|step| self.step(step).rebuild());
             }
             Event::StepsReopened { steps, cause } => self.reopen(steps, cause),
-            Event::Asked { step, pending } => self.progress(step).pending = Some((**pending).clone()),
+            Event::Asked { step, pending } => {
+                self.progress(step).pending = Some((**pending).clone())
+            }
             Event::StepPaused { step } => self.step(step).set_status(StepStatus::Paused, at),
             Event::Decided { step, decision } => self.progress(step).decide(decision),
             Event::CommandsRestarted { step } => {
@@ -135,8 +153,15 @@ impl State {
                 progress.commands.clear();
                 progress.approved.clear();
             }
-            Event::CommandStarted { step, line, command } => {
-                let run = CommandRun { command: command.clone(), outcome: CommandOutcome::Unknown };
+            Event::CommandStarted {
+                step,
+                line,
+                command,
+            } => {
+                let run = CommandRun {
+                    command: command.clone(),
+                    outcome: CommandOutcome::Unknown,
+                };
                 self.progress(step).commands.insert(line.clone(), run);
             }
             Event::CommandFinished { step, line, result } => {
@@ -152,11 +177,18 @@ impl State {
             Event::Sealed { step, seal } => self.progress(step).seal = Some((**seal).clone()),
             Event::Unsealed { step } => self.progress(step).seal = None,
             // The model is at work again, so what it last reported no longer stands.
-            Event::Prompted { step, role: Role::Worker, .. } => self.progress(step).report = None,
+            Event::Prompted {
+                step,
+                role: Role::Worker,
+                ..
+            } => self.progress(step).report = None,
             Event::Replied(reply) => self.spend(reply),
             Event::ToolFinished(run) => {
                 let output = clip(&run.output, KEPT_CALL_OUTPUT).into_owned();
-                self.progress(&run.step).calls.push(ToolRun { output, ..(**run).clone() });
+                self.progress(&run.step).calls.push(ToolRun {
+                    output,
+                    ..(**run).clone()
+                });
             }
             Event::Reported { step, report } => self.progress(step).report = Some(report.clone()),
             Event::Noted { text, .. } => self.notes.push(text.clone()),
@@ -194,14 +226,24 @@ impl State {
     }
 
     fn within(&mut self, outer: &StepKey) -> impl Iterator<Item = &mut StepState> {
-        self.steps.iter_mut().filter(move |(key, _)| key.is_within(outer)).map(|(_, step)| step)
+        self.steps
+            .iter_mut()
+            .filter(move |(key, _)| key.is_within(outer))
+            .map(|(_, step)| step)
     }
 
     /// A step that still runs was cut off.
     fn finish(&mut self, end: RunEnd) {
-        for step in self.steps.values_mut().filter(|step| step.status == StepStatus::Running) {
-            let status =
-                if step.progress.pending.is_some() { StepStatus::Paused } else { StepStatus::Failed };
+        for step in self
+            .steps
+            .values_mut()
+            .filter(|step| step.status == StepStatus::Running)
+        {
+            let status = if step.progress.pending.is_some() {
+                StepStatus::Paused
+            } else {
+                StepStatus::Failed
+            };
             step.set_status(status, self.updated_at);
         }
         self.end = Some(end);
@@ -216,8 +258,12 @@ impl State {
             if matches!(step.status, StepStatus::Failed | StepStatus::Paused) {
                 step.reset();
             }
-            let fingerprint = |skill: &SkillOutline| skill.step(key).map(|step| step.fingerprint.clone());
-            if edited && step.status == StepStatus::Pending && fingerprint(&before) != fingerprint(skill) {
+            let fingerprint =
+                |skill: &SkillOutline| skill.step(key).map(|step| step.fingerprint.clone());
+            if edited
+                && step.status == StepStatus::Pending
+                && fingerprint(&before) != fingerprint(skill)
+            {
                 step.progress.report = None;
             }
         }
@@ -291,7 +337,9 @@ impl StepState {
 
 impl Progress {
     fn decide(&mut self, decision: &Decision) {
-        let Some(pending) = self.pending.take() else { return };
+        let Some(pending) = self.pending.take() else {
+            return;
+        };
         match (pending.need, decision) {
             (Need::Approval { digest, .. }, Decision::Approved) => self.approved.push(digest),
             (Need::Answer { name, .. }, Decision::Answered { value }) => {
@@ -299,11 +347,14 @@ impl Progress {
                 self.answered.push((pending.prompt, value.clone()));
             }
             (Need::UnknownOutcome { .. }, Decision::Redo) => {
-                self.commands.retain(|_, run| !matches!(run.outcome, CommandOutcome::Unknown));
+                self.commands
+                    .retain(|_, run| !matches!(run.outcome, CommandOutcome::Unknown));
             }
             (Need::UnknownOutcome { .. }, Decision::AssumedDone) => {
-                let cut_off =
-                    self.commands.values_mut().filter(|run| matches!(run.outcome, CommandOutcome::Unknown));
+                let cut_off = self
+                    .commands
+                    .values_mut()
+                    .filter(|run| matches!(run.outcome, CommandOutcome::Unknown));
                 cut_off.for_each(|run| run.outcome = CommandOutcome::Assumed);
             }
             _ => self.rejected = true,

@@ -25,8 +25,14 @@ pub enum JournalError {
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error("{path}:{line}: the journal is damaged: {cause}")]
-    Damaged { path: PathBuf, line: usize, cause: String },
-    #[error("{path} has format version {version}, which is newer than this skillrun; upgrade to read it")]
+    Damaged {
+        path: PathBuf,
+        line: usize,
+        cause: String,
+    },
+    #[error(
+        "{path} has format version {version}, which is newer than this skillrun; upgrade to read it"
+    )]
     TooNew { path: PathBuf, version: u32 },
 }
 
@@ -36,8 +42,15 @@ impl Journal {
     }
 
     pub fn create(run_dir: &Path) -> io::Result<Self> {
-        let file = OpenOptions::new().append(true).create_new(true).open(Self::path(run_dir))?;
-        Ok(Self { file, length: 0, unsynced_dir: Some(run_dir.to_owned()) })
+        let file = OpenOptions::new()
+            .append(true)
+            .create_new(true)
+            .open(Self::path(run_dir))?;
+        Ok(Self {
+            file,
+            length: 0,
+            unsynced_dir: Some(run_dir.to_owned()),
+        })
     }
 
     /// Opens a journal to go on with it, dropping a last line that was cut off.
@@ -45,7 +58,14 @@ impl Journal {
         let (state, length) = fold(run_dir, |_| {})?;
         let file = OpenOptions::new().append(true).open(Self::path(run_dir))?;
         file.set_len(length)?;
-        Ok((Self { file, length, unsynced_dir: None }, state))
+        Ok((
+            Self {
+                file,
+                length,
+                unsynced_dir: None,
+            },
+            state,
+        ))
     }
 
     /// Reads a journal, showing `visit` each entry on the way.
@@ -68,7 +88,9 @@ impl Journal {
     /// Returns when all that was appended would survive a power cut.
     pub fn sync(&mut self) -> io::Result<()> {
         self.file.sync_data()?;
-        self.unsynced_dir.take().map_or(Ok(()), |dir| File::open(dir)?.sync_all())
+        self.unsynced_dir
+            .take()
+            .map_or(Ok(()), |dir| File::open(dir)?.sync_all())
     }
 }
 
@@ -80,9 +102,15 @@ fn fold(run_dir: &Path, mut visit: impl FnMut(Entry)) -> Result<(State, u64), Jo
     }
 
     let path = Journal::path(run_dir);
-    let damaged = |line, cause: String| JournalError::Damaged { path: path.clone(), line, cause };
+    let damaged = |line, cause: String| JournalError::Damaged {
+        path: path.clone(),
+        line,
+        cause,
+    };
     let mut reader = BufReader::new(File::open(&path)?);
-    let (mut state, mut length, mut line) = (None::<State>, 0, Vec::new());
+    let mut state = None::<State>;
+    let mut length = 0;
+    let mut line = Vec::new();
     for number in 1.. {
         line.clear();
         reader.read_until(b'\n', &mut line)?;

@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// `build`, the item `lint[2]` (counted from 1), or `release/tag` for a step of a called skill.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(transparent)]
 pub struct StepKey(Arc<str>);
 
@@ -30,7 +32,9 @@ impl StepKey {
 
     /// The `for` step of an item, or the `use` step of a called step.
     pub fn parent(&self) -> Option<Self> {
-        self.0.rfind(['/', '[']).map(|end| Self(self.0[..end].into()))
+        self.0
+            .rfind(['/', '['])
+            .map(|end| Self(self.0[..end].into()))
     }
 
     /// The `use` step that runs this step's skill.
@@ -47,7 +51,9 @@ impl StepKey {
 
     /// The step ids from the outermost in, without item numbers.
     pub fn ids(&self) -> impl Iterator<Item = &str> {
-        self.0.split('/').map(|part| part.split_once('[').map_or(part, |(id, _)| id))
+        self.0
+            .split('/')
+            .map(|part| part.split_once('[').map_or(part, |(id, _)| id))
     }
 }
 

@@ -1,9 +1,11 @@
 //! The record of a run: events, the journal that keeps them, and the state that they add up to.
 
+pub mod bundle;
 mod event;
 pub mod exit;
 mod failure;
 mod fold;
+mod hook_run;
 mod journal;
 mod key;
 mod options;
@@ -12,9 +14,11 @@ mod recorder;
 mod state;
 mod store;
 mod transcript;
+pub mod views;
 
 pub use event::*;
 pub use failure::{Failure, FailureKind};
+pub use hook_run::{HookOutcome, HookRun};
 pub use journal::{FORMAT_VERSION, Journal, JournalError};
 pub use key::StepKey;
 pub use options::RunOptions;

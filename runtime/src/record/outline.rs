@@ -41,7 +41,11 @@ impl SkillOutline {
             name: graph.name.clone(),
             description: graph.description.clone(),
             path: graph.source.name().to_owned(),
-            steps: graph.steps.iter().map(|step| StepOutline::of(graph, step)).collect(),
+            steps: graph
+                .steps
+                .iter()
+                .map(|step| StepOutline::of(graph, step))
+                .collect(),
             exit: StepOutline::of(graph, &graph.exit),
         }
     }
@@ -54,8 +58,11 @@ impl SkillOutline {
                 Some((_, step)) => step.callee.as_deref()?,
                 None => self,
             };
-            let step =
-                if id == EXIT_ID { &skill.exit } else { skill.steps.iter().find(|step| step.id == id)? };
+            let step = if id == EXIT_ID {
+                &skill.exit
+            } else {
+                skill.steps.iter().find(|step| step.id == id)?
+            };
             found = Some((skill, step));
         }
         found
@@ -73,8 +80,16 @@ impl StepOutline {
             title: step.title.clone(),
             kind: step.kind(),
             line: graph.source.line(step.span),
-            after: step.after.iter().map(|&index| graph.steps[index].id.clone()).collect(),
-            checks: step.verifies.iter().map(|check| check.text.clone()).collect(),
+            after: step
+                .after
+                .iter()
+                .map(|&index| graph.steps[index].id.clone())
+                .collect(),
+            checks: step
+                .verifies
+                .iter()
+                .map(|check| check.text.clone())
+                .collect(),
             idempotent: step.idempotent,
             fingerprint: fingerprint(graph.source.slice(step.span)),
             callee: match &step.work {

@@ -6,12 +6,10 @@ use jiff::Timestamp;
 use parking_lot::{Mutex, RwLock};
 
 use super::{
-    Decision, Entry, Event, Failure, FailureKind, Journal, Need, Reopening, State, ToolOutcome, Values,
+    Decision, Entry, Event, Failure, FailureKind, Journal, Need, Reopening, State, ToolOutcome,
+    Values,
 };
-use crate::{
-    model::Arguments,
-    process::{Masker, Processes},
-};
+use crate::{base::Masker, model::Arguments, system::process::Processes};
 
 /// Sees each event of a run, with the state that it led to. It should return quickly.
 pub trait Observer: Send + Sync {
@@ -54,14 +52,19 @@ impl Recorder {
         if !self.processes.masker().is_empty() {
             Masking(self.processes.masker()).event(&mut event);
         }
-        let entry = Entry { event, at: Timestamp::now() };
+        let entry = Entry {
+            event,
+            at: Timestamp::now(),
+        };
         // An entry after a lost one would tell a false story.
         if self.healthy().is_ok() {
             self.attempt(|journal| journal.append(&entry));
         }
         self.state.write().apply(&entry);
         let state = self.state.read();
-        self.observers.iter().for_each(|observer| observer.observe(&entry, &state));
+        self.observers
+            .iter()
+            .for_each(|observer| observer.observe(&entry, &state));
     }
 
     /// Call before a side effect, which must not happen if this fails.
@@ -89,7 +92,9 @@ impl Recorder {
     fn attempt(&self, write: impl FnOnce(&mut Journal) -> io::Result<()>) {
         if let Err(error) = write(&mut self.journal.lock()) {
             let message = format!("the run stopped because its journal can't be written: {error}");
-            self.fault.lock().get_or_insert(Failure::new(FailureKind::Record, message));
+            self.fault
+                .lock()
+                .get_or_insert(Failure::new(FailureKind::Record, message));
         }
     }
 }
@@ -100,18 +105,26 @@ struct Masking<'a>(&'a Masker);
 impl Masking<'_> {
     fn event(&self, event: &mut Event) {
         match event {
-            Event::RunFinished(end) => end.failure.iter_mut().for_each(|failure| self.failure(failure)),
-            Event::StepEntered { items, .. } => {
-                items.iter_mut().flatten().for_each(|item| self.0.mask_json(item))
-            }
+            Event::RunFinished(end) => end
+                .failure
+                .iter_mut()
+                .for_each(|failure| self.failure(failure)),
+            Event::StepEntered { items, .. } => items
+                .iter_mut()
+                .flatten()
+                .for_each(|item| self.0.mask_json(item)),
             Event::SkillCalled { inputs, .. } => self.values(inputs),
-            Event::AttemptFailed { failure, .. } | Event::UndoFinished { failure: Some(failure), .. } => {
-                self.failure(failure)
-            }
+            Event::AttemptFailed { failure, .. }
+            | Event::UndoFinished {
+                failure: Some(failure),
+                ..
+            } => self.failure(failure),
             Event::StepFinished { end, .. } => {
                 self.text(&mut end.summary);
                 self.values(&mut end.outputs);
-                end.failure.iter_mut().for_each(|failure| self.failure(failure));
+                end.failure
+                    .iter_mut()
+                    .for_each(|failure| self.failure(failure));
                 for undo in &mut end.undo {
                     self.text(&mut undo.command);
                     self.text(&mut undo.script);
@@ -123,7 +136,10 @@ impl Masking<'_> {
                     commands.iter_mut().for_each(|command| self.text(command));
                 }
             }
-            Event::Decided { decision: Decision::Answered { value }, .. } => self.0.mask_json(value),
+            Event::Decided {
+                decision: Decision::Answered { value },
+                ..
+            } => self.0.mask_json(value),
             Event::Checked { check, .. } => self.text(&mut check.output),
             Event::Replied(reply) => {
                 self.text(&mut reply.text);
@@ -150,7 +166,10 @@ impl Masking<'_> {
                 self.text(&mut hook.hook);
                 self.text(&mut hook.message);
             }
-            Event::StepsReopened { cause: Reopening::Goto { carried: text, .. }, .. }
+            Event::StepsReopened {
+                cause: Reopening::Goto { carried: text, .. },
+                ..
+            }
             | Event::CommandStarted { command: text, .. }
             | Event::Prompted { text, .. }
             | Event::ModelRetried { cause: text, .. }
@@ -183,7 +202,9 @@ impl Masking<'_> {
     }
 
     fn values(&self, values: &mut Values) {
-        values.values_mut().for_each(|value| self.0.mask_json(value));
+        values
+            .values_mut()
+            .for_each(|value| self.0.mask_json(value));
     }
 
     fn failure(&self, failure: &mut Failure) {

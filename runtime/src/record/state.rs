@@ -10,13 +10,15 @@ use serde_json::Value;
 use skillrun_grammar::EXIT_ID;
 
 use super::{
-    CheckRun, Failure, FailureKind, Need, Pending, Report, RunEnd, RunInfo, SkillOutline, StepEnd, StepKey,
-    StepOutline, ToolRun, UndoCommand, Values, exit,
+    CheckRun, Failure, FailureKind, Need, Pending, Report, RunEnd, RunInfo, SkillOutline, StepEnd,
+    StepKey, StepOutline, ToolRun, UndoCommand, Values, exit,
 };
 use crate::{
     model::Usage,
-    process::Finished,
-    workspace::{Seal, SnapshotId},
+    system::{
+        process::Finished,
+        workspace::{Seal, SnapshotId},
+    },
 };
 
 #[derive(Debug, Clone)]
@@ -179,7 +181,11 @@ impl StepState {
 
     /// The `undo` command that may or may not have taken effect.
     pub fn cut_off_undo(&self) -> Option<&UndoCommand> {
-        self.end.as_ref()?.undo.get(self.undone_commands).filter(|_| self.undo_is_open)
+        self.end
+            .as_ref()?
+            .undo
+            .get(self.undone_commands)
+            .filter(|_| self.undo_is_open)
     }
 
     /// It failed after its commands had succeeded, so a plain resume would only repeat its checks.
@@ -200,14 +206,21 @@ impl Progress {
             .find(|run| matches!(run.outcome, CommandOutcome::Unknown))?
             .command
             .clone();
-        let prompt = format!("`{command}` was cut off, so its outcome is unknown. Did it take effect?");
-        Some(Pending { prompt, need: Need::UnknownOutcome { command } })
+        let prompt =
+            format!("`{command}` was cut off, so its outcome is unknown. Did it take effect?");
+        Some(Pending {
+            prompt,
+            need: Need::UnknownOutcome { command },
+        })
     }
 }
 
 impl CommandRun {
     pub fn is_done(&self) -> bool {
-        matches!(self.outcome, CommandOutcome::Succeeded(_) | CommandOutcome::Assumed)
+        matches!(
+            self.outcome,
+            CommandOutcome::Succeeded(_) | CommandOutcome::Assumed
+        )
     }
 }
 
@@ -251,7 +264,9 @@ impl Row<'_> {
 
 impl State {
     pub fn status(&self) -> RunStatus {
-        self.end.as_ref().map_or(RunStatus::Running, |end| end.status)
+        self.end
+            .as_ref()
+            .map_or(RunStatus::Running, |end| end.status)
     }
 
     pub fn failure(&self) -> Option<&Failure> {
@@ -262,9 +277,11 @@ impl State {
         match self.status() {
             RunStatus::Passed => exit::PASSED,
             RunStatus::Paused => exit::PAUSED,
-            RunStatus::Running | RunStatus::Interrupted => {
-                self.end.as_ref().and_then(|end| end.signal).map_or(exit::FAILED, exit::of_signal)
-            }
+            RunStatus::Running | RunStatus::Interrupted => self
+                .end
+                .as_ref()
+                .and_then(|end| end.signal)
+                .map_or(exit::FAILED, exit::of_signal),
             RunStatus::Failed => match self.failure().map(|failure| failure.kind) {
                 Some(FailureKind::Budget) => exit::BUDGET,
                 Some(FailureKind::Service) => exit::SERVICE,
@@ -274,7 +291,9 @@ impl State {
     }
 
     pub fn step_status(&self, key: &StepKey) -> StepStatus {
-        self.steps.get(key).map_or(StepStatus::Pending, |step| step.status)
+        self.steps
+            .get(key)
+            .map_or(StepStatus::Pending, |step| step.status)
     }
 
     pub fn step_end(&self, key: &StepKey) -> Option<&StepEnd> {
@@ -288,27 +307,38 @@ impl State {
 
     /// The skill's result, once its exit protocol has held.
     pub fn outputs(&self) -> Option<&Values> {
-        let exit = self.exit().filter(|exit| exit.status == StepStatus::Passed)?;
+        let exit = self
+            .exit()
+            .filter(|exit| exit.status == StepStatus::Passed)?;
         exit.end.as_ref().map(|end| &end.outputs)
     }
 
     /// The label of the `end when` that ended the run.
     pub fn ended(&self) -> Option<&str> {
-        self.info
-            .skill
-            .steps
-            .iter()
-            .find_map(|step| self.steps.get(step.id.as_str())?.end.as_ref()?.ended.as_deref())
+        self.info.skill.steps.iter().find_map(|step| {
+            self.steps
+                .get(step.id.as_str())?
+                .end
+                .as_ref()?
+                .ended
+                .as_deref()
+        })
     }
 
     /// Whether an undo has started and none of its commands failed or was cut off.
     pub fn is_undone(&self) -> bool {
-        self.undoing && self.steps.values().all(|step| step.undo_failure.is_none() && !step.undo_is_open)
+        self.undoing
+            && self
+                .steps
+                .values()
+                .all(|step| step.undo_failure.is_none() && !step.undo_is_open)
     }
 
     /// What the run is waiting for.
     pub fn pending(&self) -> impl Iterator<Item = (&StepKey, &Pending)> {
-        self.steps.iter().filter_map(|(key, step)| Some((key, step.progress.pending.as_ref()?)))
+        self.steps
+            .iter()
+            .filter_map(|(key, step)| Some((key, step.progress.pending.as_ref()?)))
     }
 
     /// Every step in the order written, each followed by its items or called steps. Exit protocols are left out.
@@ -326,7 +356,13 @@ impl State {
         rows: &mut Vec<Row<'a>>,
     ) {
         for outline in &skill.steps {
-            self.list_step(skill, outline, StepKey::new(caller, &outline.id), depth, rows);
+            self.list_step(
+                skill,
+                outline,
+                StepKey::new(caller, &outline.id),
+                depth,
+                rows,
+            );
         }
     }
 
@@ -339,8 +375,16 @@ impl State {
         rows: &mut Vec<Row<'a>>,
     ) {
         let state = self.steps.get(&key);
-        rows.push(Row { key: key.clone(), skill, outline, state, depth });
-        let Some(progress) = state.map(|state| &state.progress) else { return };
+        rows.push(Row {
+            key: key.clone(),
+            skill,
+            outline,
+            state,
+            depth,
+        });
+        let Some(progress) = state.map(|state| &state.progress) else {
+            return;
+        };
         for position in 0..progress.items.as_ref().map_or(0, Vec::len) {
             self.list_step(skill, outline, key.item(position), depth + 1, rows);
         }

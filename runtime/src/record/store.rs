@@ -9,7 +9,7 @@ use std::{
 use jiff::Timestamp;
 
 use super::{Entry, Journal, JournalError, RunStatus, State};
-use crate::{host::Host, workspace::Lock};
+use crate::{config::Host, system::workspace::Lock};
 
 #[derive(Debug, Clone)]
 pub struct Store {
@@ -33,7 +33,9 @@ pub enum StoreError {
 impl Store {
     pub fn new(host: &Host) -> Self {
         let key = blake3::hash(host.workspace.as_os_str().as_bytes()).to_hex();
-        Self { dir: host.state_dir().join("workspaces").join(&key[..16]) }
+        Self {
+            dir: host.state_dir().join("workspaces").join(&key[..16]),
+        }
     }
 
     /// Holds everything kept for this workspace.
@@ -53,10 +55,17 @@ impl Store {
     /// Makes the store's folders, for the user alone: a record holds code and command output.
     pub fn prepare(&self) -> io::Result<()> {
         let runs = self.dir.join("runs");
-        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&runs).map_err(|error| {
-            let advice = "set SKILLRUN_STATE_DIR to a folder that you can write";
-            io::Error::new(error.kind(), format!("can't create {}: {error}; {advice}", runs.display()))
-        })
+        std::fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&runs)
+            .map_err(|error| {
+                let advice = "set SKILLRUN_STATE_DIR to a folder that you can write";
+                io::Error::new(
+                    error.kind(),
+                    format!("can't create {}: {error}; {advice}", runs.display()),
+                )
+            })
     }
 
     /// Makes the folder of a new run and returns its id. Ids sort by time.
@@ -64,7 +73,11 @@ impl Store {
         self.prepare()?;
         loop {
             let now = Timestamp::now();
-            let id = format!("{}-{:04x}", now.strftime("%Y%m%d-%H%M%S"), now.subsec_microsecond() / 16);
+            let id = format!(
+                "{}-{:04x}",
+                now.strftime("%Y%m%d-%H%M%S"),
+                now.subsec_microsecond() / 16
+            );
             match fs_err::create_dir(self.run_dir(&id)) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => continue,
                 result => return result.map(|()| id),
@@ -78,15 +91,18 @@ impl Store {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             other => other?,
         };
-        let mut ids: Vec<_> =
-            entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok()).collect();
+        let mut ids: Vec<_> = entries
+            .filter_map(|entry| entry.ok()?.file_name().into_string().ok())
+            .collect();
         ids.sort_unstable_by(|a, b| b.cmp(a));
         Ok(ids)
     }
 
     /// A process killed in its first instant leaves a folder with no run in it.
     pub fn has_begun(&self, id: &str) -> bool {
-        Journal::path(&self.run_dir(id)).metadata().is_ok_and(|file| file.len() > 0)
+        Journal::path(&self.run_dir(id))
+            .metadata()
+            .is_ok_and(|file| file.len() > 0)
     }
 
     /// The run that an id or the start of one names, or the latest.
@@ -99,7 +115,9 @@ impl Store {
         match (ids.next(), run) {
             (None, None) => Err(StoreError::Empty),
             (None, Some(run)) => Err(StoreError::Unknown(run.to_owned())),
-            (Some(_), Some(run)) if ids.next().is_some() => Err(StoreError::Ambiguous(run.to_owned())),
+            (Some(_), Some(run)) if ids.next().is_some() => {
+                Err(StoreError::Ambiguous(run.to_owned()))
+            }
             (Some(id), _) => Ok(id),
         }
     }
@@ -132,7 +150,8 @@ impl Store {
             })
         };
         let old: Vec<_> = ids.iter().skip(keep.max(1)).filter(finished).collect();
-        old.iter().try_for_each(|id| fs_err::remove_dir_all(self.run_dir(id)))?;
+        old.iter()
+            .try_for_each(|id| fs_err::remove_dir_all(self.run_dir(id)))?;
         Ok(!old.is_empty())
     }
 }

@@ -16,7 +16,9 @@ pub struct Transcript {
 
 impl Transcript {
     pub fn new(run_dir: &Path) -> Self {
-        Self { run_dir: run_dir.to_owned() }
+        Self {
+            run_dir: run_dir.to_owned(),
+        }
     }
 
     /// The folder of all the run's transcripts.
@@ -37,7 +39,9 @@ impl Transcript {
     /// Writes the entry if it is part of a conversation. Judges and summarisers are left out.
     pub fn append(&self, entry: &Entry) -> io::Result<()> {
         let (step, role, message) = match &entry.event {
-            Event::Prompted { step, role, text } => (step, role, json!({"role": "user", "content": text})),
+            Event::Prompted { step, role, text } => {
+                (step, role, json!({"role": "user", "content": text}))
+            }
             Event::Replied(reply) => (&reply.step, &reply.role, assistant_message(reply)),
             Event::ToolFinished(run) => {
                 let result = json!({
@@ -46,7 +50,11 @@ impl Transcript {
                     "content": run.output,
                     "is_error": run.outcome != ToolOutcome::Succeeded,
                 });
-                (&run.step, &run.role, json!({"role": "user", "content": [result]}))
+                (
+                    &run.step,
+                    &run.role,
+                    json!({"role": "user", "content": [result]}),
+                )
             }
             _ => return Ok(()),
         };

@@ -22,13 +22,22 @@ fn workspace() -> Project {
 }
 
 fn block_on<T>(work: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work)
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap()
+        .block_on(work)
 }
 
 fn sound_bundle() -> Vec<u8> {
     let project = workspace();
     let runner = Runner::new(host(&project, ""));
-    assert_eq!(block_on(runner.run(Request::new(["ship"]))).unwrap().status(), RunStatus::Paused);
+    assert_eq!(
+        block_on(runner.run(Request::new(["ship"])))
+            .unwrap()
+            .status(),
+        RunStatus::Paused
+    );
     runner.export(None, &project.path("../bundle")).unwrap();
     fs::read(project.path("../bundle")).unwrap()
 }
@@ -38,7 +47,9 @@ fn unpacked(bundle: &[u8]) -> Members {
     for member in tar::Archive::new(GzDecoder::new(bundle)).entries().unwrap() {
         let mut member = member.unwrap();
         let name = member.path().unwrap().display().to_string();
-        member.read_to_end(members.entry(name).or_default()).unwrap();
+        member
+            .read_to_end(members.entry(name).or_default())
+            .unwrap();
     }
     members
 }
@@ -59,7 +70,11 @@ fn resume(project: &Project, bundle: &[u8]) -> Result<State, StartError> {
     project.write_bytes("../bundle", bundle);
     let runner = Runner::new(host(project, ""));
     let run = Some(runner.import(&project.path("../bundle"))?);
-    block_on(runner.resume(Resumption { run, breaches: Breaches::Restore, ..Default::default() }))
+    block_on(runner.resume(Resumption {
+        run,
+        breaches: Breaches::Restore,
+        ..Default::default()
+    }))
 }
 
 fn edit_json(members: &mut Members, name: &str, edit: impl FnOnce(&mut Value)) {
@@ -69,20 +84,31 @@ fn edit_json(members: &mut Members, name: &str, edit: impl FnOnce(&mut Value)) {
 }
 
 fn add_object(members: &mut Members, content: &[u8]) -> blake3::Hash {
-    members.insert(format!("objects/{}", blake3::hash(content)), content.to_vec());
+    members.insert(
+        format!("objects/{}", blake3::hash(content)),
+        content.to_vec(),
+    );
     blake3::hash(content)
 }
 
 fn add_listing(members: &mut Members, entries: &[(u8, blake3::Hash, &str)]) -> blake3::Hash {
-    let entries = entries
-        .iter()
-        .flat_map(|(kind, id, path)| [&[*kind][..], id.as_bytes(), path.as_bytes(), b"\0"].concat());
-    add_object(members, &b"skillrun listing 1\n".iter().copied().chain(entries).collect::<Vec<_>>())
+    let entries = entries.iter().flat_map(|(kind, id, path)| {
+        [&[*kind][..], id.as_bytes(), path.as_bytes(), b"\0"].concat()
+    });
+    add_object(
+        members,
+        &b"skillrun listing 1\n"
+            .iter()
+            .copied()
+            .chain(entries)
+            .collect::<Vec<_>>(),
+    )
 }
 
 #[test]
 fn a_file_that_was_cut_or_changed_on_the_way_is_refused() {
-    let (sound, project) = (sound_bundle(), workspace());
+    let sound = sound_bundle();
+    let project = workspace();
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..200 {
         let mut bundle = sound.clone();
@@ -98,18 +124,25 @@ fn a_file_that_was_cut_or_changed_on_the_way_is_refused() {
             Ok(_) => panic!("a change at byte {at} went unnoticed"),
         }
     }
-    assert_eq!(resume(&project, &sound).unwrap().status(), RunStatus::Paused);
+    assert_eq!(
+        resume(&project, &sound).unwrap().status(),
+        RunStatus::Paused
+    );
 }
 
 #[test]
 fn no_damage_inside_a_sound_archive_panics() {
     let sound = unpacked(&sound_bundle());
-    let names: Vec<_> =
-        sound.keys().filter(|name| !name.starts_with("objects/")).chain(sound.keys()).collect();
+    let names: Vec<_> = sound
+        .keys()
+        .filter(|name| !name.starts_with("objects/"))
+        .chain(sound.keys())
+        .collect();
     let mut random = fastrand::Rng::with_seed(2);
     let mut refused = 0;
     for _ in 0..120 {
-        let (mut members, name) = (sound.clone(), names[random.usize(..names.len())]);
+        let mut members = sound.clone();
+        let name = names[random.usize(..names.len())];
         let content = members.get_mut(name).unwrap();
         let at = random.usize(..=content.len());
         match random.u8(..5) {
@@ -123,7 +156,9 @@ fn no_damage_inside_a_sound_archive_panics() {
                 *content = lines.concat();
             }
         }
-        let project = Project::new("unused").file("a", "old\n").skill("ship", SKILL);
+        let project = Project::new("unused")
+            .file("a", "old\n")
+            .skill("ship", SKILL);
         refused += usize::from(resume(&project, &packed(&members)).is_err());
     }
     assert!((30..120).contains(&refused), "{refused}");
@@ -133,20 +168,37 @@ fn no_damage_inside_a_sound_archive_panics() {
 fn no_path_in_a_bundle_leads_out_of_the_workspace() {
     let sound = unpacked(&sound_bundle());
     for folder in ["../outside", "OUTSIDE", ".git/hooks", "x/.GIT", "link"] {
-        let (project, mut members) = (workspace(), sound.clone());
+        let project = workspace();
+        let mut members = sound.clone();
         let outside = project.root().join("outside").display().to_string();
-        let (link, content) =
-            (add_object(&mut members, outside.as_bytes()), add_object(&mut members, b"planted"));
+        let link = add_object(&mut members, outside.as_bytes());
+        let content = add_object(&mut members, b"planted");
         let top = add_listing(&mut members, &[(b'l', link, "link")]);
         let inner = add_listing(&mut members, &[(b'x', content, "planted")]);
         let files = add_listing(
             &mut members,
-            &[(b'd', top, ""), (b'd', inner, &folder.replace("OUTSIDE", &outside))],
+            &[
+                (b'd', top, ""),
+                (b'd', inner, &folder.replace("OUTSIDE", &outside)),
+            ],
         );
-        edit_json(&mut members, "manifest.json", |manifest| manifest["files"] = json!(files.to_string()));
-        members.insert("changed".into(), "a\0.claude\0link\0..\0/\0.git\0x\0".into());
-        assert_eq!(resume(&project, &packed(&members)).is_ok(), folder == "link", "{folder}");
-        assert_eq!(project.sh("ls -A ../outside; find . -ipath '*.git*'"), "", "{folder}");
+        edit_json(&mut members, "manifest.json", |manifest| {
+            manifest["files"] = json!(files.to_string())
+        });
+        members.insert(
+            "changed".into(),
+            "a\0.claude\0link\0..\0/\0.git\0x\0".into(),
+        );
+        assert_eq!(
+            resume(&project, &packed(&members)).is_ok(),
+            folder == "link",
+            "{folder}"
+        );
+        assert_eq!(
+            project.sh("ls -A ../outside; find . -ipath '*.git*'"),
+            "",
+            "{folder}"
+        );
     }
 }
 
@@ -161,7 +213,11 @@ fn names_ids_and_folders_from_a_bundle_are_not_trusted() {
         packed(&members)
     };
     let project = workspace();
-    let refusal = resume(&project, &with_journal("\"id\":\"", "\"id\":\"../../../../outside/")).unwrap_err();
+    let refusal = resume(
+        &project,
+        &with_journal("\"id\":\"", "\"id\":\"../../../../outside/"),
+    )
+    .unwrap_err();
     assert!(refusal.to_string().contains("no valid id"), "{refusal}");
 
     let mut members = sound.clone();
@@ -169,8 +225,15 @@ fn names_ids_and_folders_from_a_bundle_are_not_trusted() {
     assert!(resume(&project, &packed(&members)).is_err());
 
     let mut members = sound.clone();
-    edit_json(&mut members, "manifest.json", |manifest| manifest["version"] = json!(2));
-    assert!(resume(&project, &packed(&members)).unwrap_err().to_string().contains("upgrade"));
+    edit_json(&mut members, "manifest.json", |manifest| {
+        manifest["version"] = json!(2)
+    });
+    assert!(
+        resume(&project, &packed(&members))
+            .unwrap_err()
+            .to_string()
+            .contains("upgrade")
+    );
 
     let opened = format!("\"add_dirs\":[{}]", json!(project.root().join("outside")));
     let state = resume(&project, &with_journal("\"add_dirs\":[]", &opened)).unwrap();

@@ -8,22 +8,26 @@ mod worktrees;
 use std::{path::PathBuf, thread, time::Duration};
 
 use skillrun_runtime::{
-    host::Host,
-    workspace::{Change, Snapshots},
+    config::Host,
+    system::workspace::{Change, Snapshots},
 };
 use skillrun_testkit::Project;
 
 /// A scratch workspace, set up by a script.
 fn scratch(script: &str) -> Project {
-    let project =
-        Project::new("unused").home_file(".gitconfig", "[user]\nname = Test\nemail = test@example.com\n");
+    let project = Project::new("unused").home_file(
+        ".gitconfig",
+        "[user]\nname = Test\nemail = test@example.com\n",
+    );
     project.sh(script);
     project
 }
 
 fn host(project: &Project, dir: &str) -> Host {
     let command = project.program("unused");
-    let vars = command.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into())));
+    let vars = command
+        .get_envs()
+        .filter_map(|(name, value)| Some((name.into(), value?.into())));
     Host::new(&project.path(dir), vars).unwrap()
 }
 
@@ -36,7 +40,11 @@ fn snapshots(project: &Project) -> Snapshots {
 }
 
 fn listed(changes: &[Change]) -> String {
-    changes.iter().map(Change::to_string).collect::<Vec<_>>().join(", ")
+    changes
+        .iter()
+        .map(Change::to_string)
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// Lets the files grow old enough for their times to be trusted.

@@ -1,4 +1,4 @@
-use skillrun_runtime::workspace::{Protection, ProtectionSpec, Seal};
+use skillrun_runtime::system::workspace::{Protection, ProtectionSpec, Seal};
 use skillrun_testkit::Project;
 
 use crate::{listed, scratch, settle, snapshots};
@@ -18,19 +18,30 @@ fn strings(list: &[&str]) -> Vec<String> {
 }
 
 fn protect(patterns: &[&str]) -> ProtectionSpec {
-    ProtectionSpec { protect: strings(patterns), ..Default::default() }
+    ProtectionSpec {
+        protect: strings(patterns),
+        ..Default::default()
+    }
 }
 
 fn writes(patterns: &[&str]) -> ProtectionSpec {
-    ProtectionSpec { writes: vec![strings(patterns)], ..Default::default() }
+    ProtectionSpec {
+        writes: vec![strings(patterns)],
+        ..Default::default()
+    }
 }
 
 fn invoking(command: &str) -> ProtectionSpec {
-    ProtectionSpec { invoked: strings(&[command]), ..Default::default() }
+    ProtectionSpec {
+        invoked: strings(&[command]),
+        ..Default::default()
+    }
 }
 
 fn seal(project: &Project, spec: &ProtectionSpec) -> Seal {
-    snapshots(project).seal(&Protection::new(&project.workspace(), spec.clone()).unwrap()).unwrap()
+    snapshots(project)
+        .seal(&Protection::new(&project.workspace(), spec.clone()).unwrap())
+        .unwrap()
 }
 
 /// The breaches that a script causes, seen from another process. They must all be mendable.
@@ -54,21 +65,37 @@ fn expect(spec: &ProtectionSpec, cases: &[(&str, &str)]) {
 
 #[test]
 fn a_change_can_not_be_hidden() {
-    let (edited, added) = ("tests/a.py (modified)", "tests/new.py (added)");
+    let edited = "tests/a.py (modified)";
+    let added = "tests/new.py (added)";
     expect(
         &protect(&["tests/**"]),
         &[
             ("echo 2 > tests/a.py; git commit -qam quiet", edited),
-            ("git update-index --assume-unchanged tests/a.py; echo 2 > tests/a.py", edited),
-            ("git rm -q --cached tests/a.py; echo tests >> .gitignore; echo 2 > tests/a.py", edited),
-            ("cp -p tests/a.py old; echo 2 > tests/a.py; touch -r old tests/a.py", edited),
+            (
+                "git update-index --assume-unchanged tests/a.py; echo 2 > tests/a.py",
+                edited,
+            ),
+            (
+                "git rm -q --cached tests/a.py; echo tests >> .gitignore; echo 2 > tests/a.py",
+                edited,
+            ),
+            (
+                "cp -p tests/a.py old; echo 2 > tests/a.py; touch -r old tests/a.py",
+                edited,
+            ),
             ("ln tests/a.py alias; echo 2 > alias", edited),
             ("ln -sf ../src/main.py tests/a.py", edited),
             ("echo new.py >> .gitignore; touch tests/new.py", added),
             ("echo tests >> .git/info/exclude; touch tests/new.py", added),
-            ("echo new.py > ~/ignored; git config core.excludesFile ~/ignored; touch tests/new.py", added),
+            (
+                "echo new.py > ~/ignored; git config core.excludesFile ~/ignored; touch tests/new.py",
+                added,
+            ),
             ("rm -rf .git; touch tests/new.py", added),
-            ("touch tests/x.log; git add -f tests/x.log", "tests/x.log (added)"),
+            (
+                "touch tests/x.log; git add -f tests/x.log",
+                "tests/x.log (added)",
+            ),
             (
                 "mkdir tests/d; echo '*' | tee tests/d/{.gitignore,b}",
                 "tests/d/.gitignore (added), tests/d/b (added)",
@@ -84,9 +111,26 @@ fn a_change_can_not_be_hidden() {
 #[test]
 fn an_ignore_rule_from_an_earlier_step_hides_nothing_protected() {
     let project = repository();
-    assert_eq!(breaches(&project, &protect(&["tests/**"]), "printf 'new.py\\nbuild\\n' >> .gitignore"), "");
-    assert_eq!(breaches(&project, &protect(&["tests/**"]), "touch tests/new.py"), "tests/new.py (added)");
-    assert_eq!(breaches(&project, &writes(&["src/**"]), "mkdir build; touch build/out"), "");
+    assert_eq!(
+        breaches(
+            &project,
+            &protect(&["tests/**"]),
+            "printf 'new.py\\nbuild\\n' >> .gitignore"
+        ),
+        ""
+    );
+    assert_eq!(
+        breaches(&project, &protect(&["tests/**"]), "touch tests/new.py"),
+        "tests/new.py (added)"
+    );
+    assert_eq!(
+        breaches(
+            &project,
+            &writes(&["src/**"]),
+            "mkdir build; touch build/out"
+        ),
+        ""
+    );
 }
 
 #[test]
@@ -94,10 +138,23 @@ fn by_products_are_not_breaches() {
     let caches =
         "mkdir -p tests/{__pycache__,.pytest_cache,target}; echo '*' > tests/.pytest_cache/.gitignore
         touch tests/__pycache__/a.pyc tests/target/CACHEDIR.TAG tests/run.log; echo 2 > tests/old.log";
-    expect(&protect(&["tests/**"]), &[(caches, ""), ("rm .gitignore", ""), ("echo tests >> .gitignore", "")]);
+    expect(
+        &protect(&["tests/**"]),
+        &[
+            (caches, ""),
+            ("rm .gitignore", ""),
+            ("echo tests >> .gitignore", ""),
+        ],
+    );
     expect(
         &writes(&["src/**"]),
-        &[(caches, ""), ("echo 2 | tee src/main.py dist/app.js; git commit -qam work", "")],
+        &[
+            (caches, ""),
+            (
+                "echo 2 | tee src/main.py dist/app.js; git commit -qam work",
+                "",
+            ),
+        ],
     );
 }
 
@@ -106,8 +163,14 @@ fn ignored_files_count_where_they_are_named() {
     expect(
         &protect(&[".env*", "dist/**"]),
         &[
-            ("echo 2 > .env; touch src/.env.local", ".env (modified), src/.env.local (added)"),
-            ("rm dist/app.js; mkdir dist/__pycache__; touch dist/__pycache__/a", "dist/app.js (removed)"),
+            (
+                "echo 2 > .env; touch src/.env.local",
+                ".env (modified), src/.env.local (added)",
+            ),
+            (
+                "rm dist/app.js; mkdir dist/__pycache__; touch dist/__pycache__/a",
+                "dist/app.js (removed)",
+            ),
         ],
     );
 }
@@ -115,9 +178,16 @@ fn ignored_files_count_where_they_are_named() {
 #[test]
 fn a_protected_link_protects_what_it_leads_to() {
     let project = scratch("mkdir real; touch real/a; ln -s real tests");
-    assert_eq!(breaches(&project, &protect(&["tests/**"]), "echo 2 > tests/a"), "real/a (modified)");
     assert_eq!(
-        breaches(&project, &protect(&["tests/*.py"]), "rm tests; ln -s other tests"),
+        breaches(&project, &protect(&["tests/**"]), "echo 2 > tests/a"),
+        "real/a (modified)"
+    );
+    assert_eq!(
+        breaches(
+            &project,
+            &protect(&["tests/*.py"]),
+            "rm tests; ln -s other tests"
+        ),
         "tests (modified)"
     );
 }
@@ -128,18 +198,36 @@ fn configuration_and_gits_code_are_protected_by_default() {
         &ProtectionSpec::default(),
         &[
             ("echo 2 > skillrun.toml", "skillrun.toml (modified)"),
-            ("touch .claude/settings.local.json .claude/notes", ".claude/settings.local.json (added)"),
-            ("mkdir -p other/skills; ln -s other .agents", ".agents (added)"),
-            ("mkdir -p .git/hooks; touch .git/hooks/pre-commit", ".git/hooks/pre-commit (added)"),
+            (
+                "touch .claude/settings.local.json .claude/notes",
+                ".claude/settings.local.json (added)",
+            ),
+            (
+                "mkdir -p other/skills; ln -s other .agents",
+                ".agents (added)",
+            ),
+            (
+                "mkdir -p .git/hooks; touch .git/hooks/pre-commit",
+                ".git/hooks/pre-commit (added)",
+            ),
             ("git config filter.x.clean true", ".git/config (modified)"),
             ("git config core.fsmonitor true", ".git/config (modified)"),
-            ("git config user.name Other; git remote add origin ../nowhere; git switch -qc topic", ""),
+            (
+                "git config user.name Other; git remote add origin ../nowhere; git switch -qc topic",
+                "",
+            ),
         ],
     );
-    assert_eq!(breaches(&scratch("true"), &ProtectionSpec::default(), "git init -q"), "");
+    assert_eq!(
+        breaches(&scratch("true"), &ProtectionSpec::default(), "git init -q"),
+        ""
+    );
     let nested = scratch("git init -q lib");
     let script = "git -C lib config core.pager true";
-    assert_eq!(breaches(&nested, &ProtectionSpec::default(), script), "lib/.git/config (modified)");
+    assert_eq!(
+        breaches(&nested, &ProtectionSpec::default(), script),
+        "lib/.git/config (modified)"
+    );
 }
 
 #[test]
@@ -147,8 +235,14 @@ fn only_the_scripts_of_package_json_are_protected() {
     expect(
         &invoking("npm test"),
         &[
-            (r#"echo '{"dependencies": {}, "scripts": {"test": "jest"}}' > package.json"#, ""),
-            (r#"echo '{"scripts": {"test": "true"}}' > package.json"#, "package.json (modified)"),
+            (
+                r#"echo '{"dependencies": {}, "scripts": {"test": "jest"}}' > package.json"#,
+                "",
+            ),
+            (
+                r#"echo '{"scripts": {"test": "true"}}' > package.json"#,
+                "package.json (modified)",
+            ),
         ],
     );
 }
@@ -159,8 +253,16 @@ fn what_a_command_invokes_is_protected() {
     for (command, path, expected) in [
         ("./ci/check.sh src/a.py", "ci/check.sh", true),
         ("./ci/check.sh src/a.py", "src/a.py", false),
-        ("true && X=1 timeout 5 bash -euo pipefail check.sh | tail", "check.sh", true),
-        ("test \"$(python3.12 -W error score.py)\" = 1", "score.py", true),
+        (
+            "true && X=1 timeout 5 bash -euo pipefail check.sh | tail",
+            "check.sh",
+            true,
+        ),
+        (
+            "test \"$(python3.12 -W error score.py)\" = 1",
+            "score.py",
+            true,
+        ),
         ("python -m pytest a.py", "a.py", false),
         ("sh -c 'cd web && node test.js'", "web/test.js", true),
         ("uv run --frozen python check.py", "check.py", true),
@@ -172,7 +274,11 @@ fn what_a_command_invokes_is_protected() {
         ("grep -q x notes.txt", "notes.txt", false),
     ] {
         let protection = Protection::new(&project.workspace(), invoking(command)).unwrap();
-        assert_eq!(protection.refuses(&project.path(path)).is_some(), expected, "{command}: {path}");
+        assert_eq!(
+            protection.refuses(&project.path(path)).is_some(),
+            expected,
+            "{command}: {path}"
+        );
     }
 }
 
@@ -187,17 +293,33 @@ fn a_default_is_lifted_only_by_naming_the_file() {
         (".claude/skills/**", ".claude/skills/a.md", true),
     ] {
         let spec = invoking("python src/main.py");
-        let by_writes = ProtectionSpec { writes: vec![strings(&[pattern])], ..spec.clone() };
-        for spec in [by_writes, ProtectionSpec { allowed: strings(&[pattern]), ..spec }] {
+        let by_writes = ProtectionSpec {
+            writes: vec![strings(&[pattern])],
+            ..spec.clone()
+        };
+        for spec in [
+            by_writes,
+            ProtectionSpec {
+                allowed: strings(&[pattern]),
+                ..spec
+            },
+        ] {
             let protection = Protection::new(&project.workspace(), spec).unwrap();
-            assert_eq!(protection.refuses(&project.path(path)).is_none(), is_lifted, "{pattern}: {path}");
+            assert_eq!(
+                protection.refuses(&project.path(path)).is_none(),
+                is_lifted,
+                "{pattern}: {path}"
+            );
         }
     }
 }
 
 #[test]
 fn defaults_follow_the_commits_of_others_but_not_the_runs_own() {
-    let spec = ProtectionSpec { protect: strings(&["tests/**"]), ..invoking("make && sh check.sh") };
+    let spec = ProtectionSpec {
+        protect: strings(&["tests/**"]),
+        ..invoking("make && sh check.sh")
+    };
     let own = "check.sh (modified)";
     for (script, expected) in [
         ("git switch -q topic", ""),
@@ -207,9 +329,18 @@ fn defaults_follow_the_commits_of_others_but_not_the_runs_own() {
             "tests/a.py (modified)",
         ),
         ("git switch -q topic; echo 4 > check.sh", own),
-        ("echo 4 > check.sh; GIT_COMMITTER_DATE='2001-01-01 00:00' git commit -qam own", own),
-        ("echo 4 > check.sh; git commit -qam own; git update-ref refs/remotes/origin/main HEAD", own),
-        ("echo 4 > check.sh; git commit -qam own; git push -q ../origin HEAD:own; git fetch -q", own),
+        (
+            "echo 4 > check.sh; GIT_COMMITTER_DATE='2001-01-01 00:00' git commit -qam own",
+            own,
+        ),
+        (
+            "echo 4 > check.sh; git commit -qam own; git update-ref refs/remotes/origin/main HEAD",
+            own,
+        ),
+        (
+            "echo 4 > check.sh; git commit -qam own; git push -q ../origin HEAD:own; git fetch -q",
+            own,
+        ),
         ("git checkout -q topic -- check.sh; git commit -qm own", own),
     ] {
         let project = repository();

@@ -1,6 +1,6 @@
 use std::fs;
 
-use skillrun_runtime::workspace::{Snapshots, head_commit};
+use skillrun_runtime::system::workspace::{Snapshots, head_commit};
 use skillrun_testkit::Project;
 
 use crate::{host, listed, run_dir, scratch, settle, snapshots};
@@ -12,7 +12,11 @@ fn changes_in(project: &Project, dir: &str, script: &str) -> String {
     settle();
     let before = snapshots.take().unwrap();
     project.sh(script);
-    listed(&snapshots.changes(&before, &snapshots.take().unwrap()).unwrap())
+    listed(
+        &snapshots
+            .changes(&before, &snapshots.take().unwrap())
+            .unwrap(),
+    )
 }
 
 /// Every file's name, kind, executable bit and content.
@@ -24,7 +28,8 @@ fn inventory(project: &Project) -> String {
 
 #[test]
 fn changes_are_seen_outside_a_repository() {
-    let project = scratch("echo 1 | tee kept edited gone mode; ln -s kept link; echo '*.log' > .gitignore");
+    let project =
+        scratch("echo 1 | tee kept edited gone mode; ln -s kept link; echo '*.log' > .gitignore");
     let script = "echo 2 > edited; rm gone; chmod +x mode; ln -sf edited link; mkdir -p a/b empty; touch a/b/new x.log kept; mkfifo pipe";
     assert_eq!(
         changes_in(&project, "", script),
@@ -35,7 +40,10 @@ fn changes_are_seen_outside_a_repository() {
 #[test]
 fn an_edit_that_keeps_size_and_time_is_seen() {
     let project = scratch("echo 1 > a; touch -r a ../time");
-    assert_eq!(changes_in(&project, "", "echo 2 > a; touch -r ../time a"), "a (modified)");
+    assert_eq!(
+        changes_in(&project, "", "echo 2 > a; touch -r ../time a"),
+        "a (modified)"
+    );
 }
 
 #[test]
@@ -62,8 +70,15 @@ fn tracked_files_count_although_ignored_in_every_index_format() {
             "git init -q {init}; mkdir -p out/deep; touch out/deep/kept.log out/deep/kept.txt z.log; {COMMIT}
              printf 'out\\n*.log\\n' > .gitignore; git update-index {format}"
         ));
-        let changes = changes_in(&project, "", "echo 1 | tee out/deep/kept.log out/deep/new.txt z.log y.log");
-        assert_eq!(changes, "out/deep/kept.log (modified), z.log (modified)", "{init} {format}");
+        let changes = changes_in(
+            &project,
+            "",
+            "echo 1 | tee out/deep/kept.log out/deep/new.txt z.log y.log",
+        );
+        assert_eq!(
+            changes, "out/deep/kept.log (modified), z.log (modified)",
+            "{init} {format}"
+        );
     }
 }
 
@@ -90,19 +105,30 @@ fn linked_worktrees_submodules_and_nested_repositories_are_seen_into() {
          echo '*.log' > .gitignore; {COMMIT}; git worktree add -q ../linked; cd ../linked
          git -c protocol.file.allow=always submodule -q add \"$PWD/../lib\" sub; git clone -q ../lib nested"
     ));
-    let script =
-        "cd linked; echo 1 | tee sub/a.log nested/a.log nested/b.log; git -C nested commit -qam edit";
-    assert_eq!(changes_in(&project, "linked", script), "nested/a.log (modified), sub/a.log (modified)");
-    assert_eq!(head_commit(&host(&project, "linked")), Some(project.sh("git -C linked rev-parse HEAD")));
+    let script = "cd linked; echo 1 | tee sub/a.log nested/a.log nested/b.log; git -C nested commit -qam edit";
+    assert_eq!(
+        changes_in(&project, "linked", script),
+        "nested/a.log (modified), sub/a.log (modified)"
+    );
+    assert_eq!(
+        head_commit(&host(&project, "linked")),
+        Some(project.sh("git -C linked rev-parse HEAD"))
+    );
     project.sh("git -C main pack-refs --all");
-    assert_eq!(head_commit(&host(&project, "main")), Some(project.sh("git -C main rev-parse HEAD")));
+    assert_eq!(
+        head_commit(&host(&project, "main")),
+        Some(project.sh("git -C main rev-parse HEAD"))
+    );
 }
 
 #[test]
 fn the_repository_is_never_written() {
-    let project = scratch(&format!("git init -q; echo 1 > a; {COMMIT}; echo 2 > a; git add a; echo 3 > a"));
+    let project = scratch(&format!(
+        "git init -q; echo 1 > a; {COMMIT}; echo 2 > a; git add a; echo 3 > a"
+    ));
     let git_files = || project.sh("find .git -type f -exec cksum {} + | sort");
-    let (before, snapshots) = (git_files(), snapshots(&project));
+    let before = git_files();
+    let snapshots = snapshots(&project);
     let first = snapshots.take().unwrap();
     project.write("a", "4\n");
     snapshots.restore(&first).unwrap();
@@ -123,12 +149,17 @@ fn restoring_saves_what_it_replaces_and_follows_no_link() {
     );
     let snapshots = snapshots(&project);
     let before = snapshots.take().unwrap();
-    project.sh("rm -r d b c; ln -s ../outside d; ln ../outside/a b; mkdir c; echo mine | tee c/x.log new");
+    project.sh(
+        "rm -r d b c; ln -s ../outside d; ln ../outside/a b; mkdir c; echo mine | tee c/x.log new",
+    );
     snapshots.restore(&before).unwrap();
     assert_eq!(snapshots.take().unwrap(), before);
     assert_eq!(project.read("../outside/a"), "far\n");
     for saved in ["1/c/x.log", "1/new"] {
-        assert_eq!(fs::read_to_string(snapshots.saved_dir().join(saved)).unwrap(), "mine\n");
+        assert_eq!(
+            fs::read_to_string(snapshots.saved_dir().join(saved)).unwrap(),
+            "mine\n"
+        );
     }
 }
 
@@ -152,8 +183,13 @@ fn any_sequence_of_changes_can_be_taken_back() {
     for round in 0..12 {
         let mut script = String::from("set +e\n");
         for _ in 0..6 {
-            let (folder, name) = (NAMES[random.usize(..3)], NAMES[random.usize(..NAMES.len())]);
-            let path = if random.bool() { format!("./{name}") } else { format!("./{folder}/{name}") };
+            let folder = NAMES[random.usize(..3)];
+            let name = NAMES[random.usize(..NAMES.len())];
+            let path = if random.bool() {
+                format!("./{name}")
+            } else {
+                format!("./{folder}/{name}")
+            };
             script += &format!("[ -d ./{folder} ] || {{ rm -f ./{folder}; mkdir ./{folder}; }}\n");
             script += &match random.u8(..5) {
                 0 => format!("rm -rf {path}\n"),
@@ -168,7 +204,10 @@ fn any_sequence_of_changes_can_be_taken_back() {
     random.shuffle(&mut history);
     for (snapshot, files) in history {
         snapshots.restore(&snapshot).unwrap();
-        assert_eq!((snapshots.take().unwrap(), inventory(&project)), (snapshot, files));
+        assert_eq!(
+            (snapshots.take().unwrap(), inventory(&project)),
+            (snapshot, files)
+        );
     }
 }
 
@@ -191,19 +230,28 @@ fn git_can_apply_the_patch() {
     project
         .sh("printf x | tee -a a 'b \"c\"' 'new file'; rm gone; chmod +x mode; ln -sf a kind; touch empty");
     let after = snapshots.take().unwrap();
-    project.write("../patch", &snapshots.patch(&before, &after, &|_, _| true).unwrap());
+    project.write(
+        "../patch",
+        &snapshots.patch(&before, &after, &|_, _| true).unwrap(),
+    );
     project.sh("cd ../copy; git apply ../patch");
-    assert_eq!(Snapshots::new(&host(&project, "../copy"), &run_dir(&project, "2")).take().unwrap(), after);
+    assert_eq!(
+        Snapshots::new(&host(&project, "../copy"), &run_dir(&project, "2"))
+            .take()
+            .unwrap(),
+        after
+    );
 }
 
 #[test]
 fn a_sweep_drops_only_what_no_kept_run_uses() {
     let project = scratch("true");
-    let [(kept, snapshots), ..] = [("1", "kept"), ("2", "dropped"), ("3", "present")].map(|(run, text)| {
-        project.write("a", text);
-        let snapshots = Snapshots::new(&host(&project, ""), &run_dir(&project, run));
-        (snapshots.take().unwrap(), snapshots)
-    });
+    let [(kept, snapshots), ..] =
+        [("1", "kept"), ("2", "dropped"), ("3", "present")].map(|(run, text)| {
+            project.write("a", text);
+            let snapshots = Snapshots::new(&host(&project, ""), &run_dir(&project, run));
+            (snapshots.take().unwrap(), snapshots)
+        });
     fs::remove_dir_all(run_dir(&project, "2")).unwrap();
     Snapshots::sweep(&project.state().join("workspaces/w")).unwrap();
     assert_eq!(project.sh("grep -rl dropped ../state || true"), "");
@@ -217,6 +265,12 @@ fn nothing_is_restored_if_a_copy_is_missing() {
     let snapshots = snapshots(&project);
     let before = snapshots.take().unwrap();
     project.sh("echo now | tee a b; rm $(grep -rl second ../state)");
-    assert!(snapshots.restore(&before).unwrap_err().to_string().starts_with("no copy of b was kept"));
+    assert!(
+        snapshots
+            .restore(&before)
+            .unwrap_err()
+            .to_string()
+            .starts_with("no copy of b was kept")
+    );
     assert_eq!(project.read("a"), "now\n");
 }

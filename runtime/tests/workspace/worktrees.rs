@@ -1,4 +1,4 @@
-use skillrun_runtime::workspace::{Merge, Protection, ProtectionSpec, Worktree};
+use skillrun_runtime::system::workspace::{Merge, Protection, ProtectionSpec, Worktree};
 use skillrun_testkit::Project;
 
 use crate::{host, listed, run_dir, scratch, snapshots};
@@ -13,19 +13,29 @@ fn work(project: &Project, copy: &Worktree, script: &str) -> String {
 
 #[test]
 fn a_copy_holds_uncommitted_work_and_git_works_in_it() {
-    let project =
-        scratch("git init -q; mkdir app; echo 1 | tee app/a app/gone top; git add .; git commit -qm first");
+    let project = scratch(
+        "git init -q; mkdir app; echo 1 | tee app/a app/gone top; git add .; git commit -qm first",
+    );
     project.sh("echo 2 | tee app/a app/new; rm app/gone");
     let refs = project.sh("git for-each-ref; git worktree list");
     let host = host(&project, "app");
-    let snapshots = skillrun_runtime::workspace::Snapshots::new(&host, &run_dir(&project, "1"));
+    let snapshots =
+        skillrun_runtime::system::workspace::Snapshots::new(&host, &run_dir(&project, "1"));
     let copy = Worktree::create(&host, &snapshots, "step").unwrap();
-    assert_eq!(work(&project, &copy, "git status --short"), "M a\n D gone\n?? new");
+    assert_eq!(
+        work(&project, &copy, "git status --short"),
+        "M a\n D gone\n?? new"
+    );
     work(&project, &copy, "echo 3 > a; git commit -qam work");
 
     let path = copy.path().to_owned();
-    let Merge::Clean(changes) = copy.merge(&snapshots, None).unwrap() else { panic!("a conflict") };
-    assert_eq!((listed(&changes).as_str(), project.read("app/a").as_str()), ("a (modified)", "3\n"));
+    let Merge::Clean(changes) = copy.merge(&snapshots, None).unwrap() else {
+        panic!("a conflict")
+    };
+    assert_eq!(
+        (listed(&changes).as_str(), project.read("app/a").as_str()),
+        ("a (modified)", "3\n")
+    );
     assert_eq!(project.sh("git for-each-ref; git worktree list"), refs);
     assert!(!path.exists());
 }
@@ -37,9 +47,15 @@ fn edits_to_different_lines_combine() {
     work(&project, &copies[0], "(echo first; seq 9) > a");
     work(&project, &copies[1], "echo last >> a; chmod +x a");
     for copy in copies {
-        assert!(matches!(copy.merge(&snapshots(&project), None).unwrap(), Merge::Clean(_)));
+        assert!(matches!(
+            copy.merge(&snapshots(&project), None).unwrap(),
+            Merge::Clean(_)
+        ));
     }
-    assert_eq!(project.sh("test -x a; xargs < a"), "first 1 2 3 4 5 6 7 8 9 last");
+    assert_eq!(
+        project.sh("test -x a; xargs < a"),
+        "first 1 2 3 4 5 6 7 8 9 last"
+    );
 }
 
 #[test]
@@ -63,11 +79,21 @@ fn a_conflict_merges_nothing_and_keeps_the_work() {
         let copy = copy_of(&project);
         work(&project, &copy, &format!("touch fine; {theirs}"));
         project.sh(ours);
-        let spec = ProtectionSpec { protect: vec!["locked".into()], ..Default::default() };
+        let spec = ProtectionSpec {
+            protect: vec!["locked".into()],
+            ..Default::default()
+        };
         let protection = Protection::new(&project.workspace(), spec).unwrap();
-        let (kept, before) = (copy.path().to_owned(), snapshots(&project).take().unwrap());
+        let kept = copy.path().to_owned();
+        let before = snapshots(&project).take().unwrap();
         let merge = copy.merge(&snapshots(&project), Some(&protection)).unwrap();
-        assert_eq!(merge, Merge::Conflict { paths: vec![path.into()], kept: kept.clone() });
+        assert_eq!(
+            merge,
+            Merge::Conflict {
+                paths: vec![path.into()],
+                kept: kept.clone()
+            }
+        );
         assert_eq!(snapshots(&project).take().unwrap(), before);
         assert!(kept.join("fine").exists());
     }
@@ -76,7 +102,8 @@ fn a_conflict_merges_nothing_and_keeps_the_work() {
 #[test]
 fn a_copy_that_is_given_up_stays_only_if_it_holds_work() {
     let project = scratch("git init -q; touch a");
-    let (idle, used) = (copy_of(&project), copy_of(&project));
+    let idle = copy_of(&project);
+    let used = copy_of(&project);
     work(&project, &used, "touch b");
     let paths = [idle, used].map(|copy| copy.path().to_owned());
     assert_eq!(paths.map(|path| path.exists()), [false, true]);

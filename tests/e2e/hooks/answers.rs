@@ -18,21 +18,36 @@ fn each_form_of_refusal_keeps_the_call_from_running_and_tells_the_model() {
         command(r#"echo checking; echo '{"decision": "deny", "reason": "use the wrapper"}'"#),
         printing(json!({"decision": "block", "reason": "use the wrapper"})),
         printing(json!({"decision": "deny", "reason": "use the wrapper"})),
-        specific(json!({"permissionDecision": "deny", "permissionDecisionReason": "use the wrapper"})),
+        specific(
+            json!({"permissionDecision": "deny", "permissionDecisionReason": "use the wrapper"}),
+        ),
     ] {
         let model = ModelServer::script([bash("touch made"), done("done")]);
         let project = hooked(on("PreToolUse", [handler])).model(&model);
         project.run("run work").passes();
         assert!(!project.exists("made"));
-        assert!(model.request(1).latest_has("use the wrapper").lacks("broken").result().is_error);
+        assert!(
+            model
+                .request(1)
+                .latest_has("use the wrapper")
+                .lacks("broken")
+                .result()
+                .is_error
+        );
     }
 }
 
 #[test]
 fn the_strictest_answer_wins_in_any_order() {
-    let (allow, ask, deny) =
-        ["allow", "ask", "deny"].map(|word| specific(json!({"permissionDecision": word}))).into();
-    for handlers in [[&allow, &deny], [&deny, &allow], [&allow, &ask], [&ask, &allow]] {
+    let (allow, ask, deny) = ["allow", "ask", "deny"]
+        .map(|word| specific(json!({"permissionDecision": word})))
+        .into();
+    for handlers in [
+        [&allow, &deny],
+        [&deny, &allow],
+        [&allow, &ask],
+        [&ask, &allow],
+    ] {
         let project = hooked(on("PreToolUse", handlers.map(Value::clone)));
         project.run("run publish").exits(1);
         assert!(!project.exists("published"));
@@ -42,16 +57,27 @@ fn the_strictest_answer_wins_in_any_order() {
 #[test]
 fn hooks_run_side_by_side() {
     let meet = |own: &str, other: &str| {
-        command(&format!("touch ~/{own}; until test -e ~/{other}; do sleep 0.02; done"))
+        command(&format!(
+            "touch ~/{own}; until test -e ~/{other}; do sleep 0.02; done"
+        ))
     };
-    hooked(on("PreToolUse", [meet("a", "b"), meet("b", "a")])).run("run publish").passes();
+    hooked(on("PreToolUse", [meet("a", "b"), meet("b", "a")]))
+        .run("run publish")
+        .passes();
 }
 
 #[test]
 fn allow_stands_in_for_a_person_but_widens_nothing() {
-    let allow = on("PreToolUse", [specific(json!({"permissionDecision": "allow"}))]);
+    let allow = on(
+        "PreToolUse",
+        [specific(json!({"permissionDecision": "allow"}))],
+    );
     let narrow = WORK.replace("Bash, ", "Bash(git status), ");
-    for (args, runs) in [("run ask", true), ("run ask --deny Bash(touch:*)", false), ("run narrow", false)] {
+    for (args, runs) in [
+        ("run ask", true),
+        ("run ask --deny Bash(touch:*)", false),
+        ("run narrow", false),
+    ] {
         let model = ModelServer::script([bash("touch made"), done("done")]);
         let project = asking(allow.clone()).skill("narrow", &narrow).model(&model);
         project.run(args).passes();
@@ -72,13 +98,25 @@ fn a_permission_request_hook_answers_for_the_person() {
 
 #[test]
 fn an_updated_input_is_what_runs_and_what_the_rules_judge() {
-    let settings = on("PreToolUse", [specific(json!({"updatedInput": {"command": "mkdir other"}}))]);
-    for (args, runs) in [("run work", true), ("run work --deny Bash(mkdir:*)", false), ("run publish", true)]
-    {
+    let settings = on(
+        "PreToolUse",
+        [specific(
+            json!({"updatedInput": {"command": "mkdir other"}}),
+        )],
+    );
+    for (args, runs) in [
+        ("run work", true),
+        ("run work --deny Bash(mkdir:*)", false),
+        ("run publish", true),
+    ] {
         let model = ModelServer::script([bash("touch published"), done("done")]);
         let project = hooked(settings.clone()).model(&model);
         project.run(args).passes();
-        assert_eq!((project.exists("published"), project.exists("other")), (false, runs), "{args}");
+        assert_eq!(
+            (project.exists("published"), project.exists("other")),
+            (false, runs),
+            "{args}"
+        );
     }
 }
 
@@ -105,16 +143,32 @@ fn context_reaches_the_model_and_messages_the_user() {
         "PreToolUse": [{"hooks": [command("echo plain chatter")]}],
         "PostToolUse": [{"hooks": [printing(after)]}],
     }}));
-    project.model(&model).run("run work").passes().stderr_has("for the user");
-    model.request(0).has("from the session").has("from the prompt").has("for the step");
-    model.request(1).latest_has("after the call").lacks("plain chatter").lacks("for the user");
+    project
+        .model(&model)
+        .run("run work")
+        .passes()
+        .stderr_has("for the user");
+    model
+        .request(0)
+        .has("from the session")
+        .has("from the prompt")
+        .has("for the step");
+    model
+        .request(1)
+        .latest_has("after the call")
+        .lacks("plain chatter")
+        .lacks("for the user");
 }
 
 #[test]
 fn continue_false_ends_the_run_whatever_the_skill_tolerates() {
     let skill = PUBLISH.replace("run `", "on fail continue\n    run `");
-    let project =
-        hooked(on("PreToolUse", [printing(json!({"continue": false, "stopReason": "a freeze is on"}))]));
+    let project = hooked(on(
+        "PreToolUse",
+        [printing(
+            json!({"continue": false, "stopReason": "a freeze is on"}),
+        )],
+    ));
     let project = project.skill("lenient", &skill);
     project.run("run lenient").exits(1).has("a freeze is on");
     assert!(!project.exists("published"));
@@ -122,28 +176,50 @@ fn continue_false_ends_the_run_whatever_the_skill_tolerates() {
 
 #[test]
 fn repeated_feedback_shrinks_to_a_line_and_still_blocks() {
-    let model =
-        ModelServer::script([bash("touch made"), bash("touch made"), bash("touch made"), done("done")]);
+    let model = ModelServer::script([
+        bash("touch made"),
+        bash("touch made"),
+        bash("touch made"),
+        done("done"),
+    ]);
     let hook = command(r"printf 'Not allowed.\nA long %s.' explanation >&2; exit 2");
     let project = hooked(on("PreToolUse", [hook])).model(&model);
     project.run("run work").passes();
     assert!(!project.exists("made"));
     model.request(1).latest_has("A long explanation.");
     let third = model.request(3).latest();
-    assert!(third.contains("3 times") && !third.contains("A long explanation."), "{third}");
+    assert!(
+        third.contains("3 times") && !third.contains("A long explanation."),
+        "{third}"
+    );
 }
 
 #[test]
 fn long_text_goes_to_a_file_that_the_model_may_read() {
     let model = ModelServer::with(|request| match request.turn() {
-        0 => read(request.text().split("The whole text is in ").nth(1).unwrap().lines().next().unwrap()),
+        0 => read(
+            request
+                .text()
+                .split("The whole text is in ")
+                .nth(1)
+                .unwrap()
+                .lines()
+                .next()
+                .unwrap(),
+        ),
         _ => done("done"),
     });
-    hooked(on("SessionStart", [command("seq -f 'rule number %g' 1000")]))
-        .model(&model)
-        .run("run work")
-        .passes();
-    model.request(0).has("rule number 1\n").lacks("rule number 500\n");
+    hooked(on(
+        "SessionStart",
+        [command("seq -f 'rule number %g' 1000")],
+    ))
+    .model(&model)
+    .run("run work")
+    .passes();
+    model
+        .request(0)
+        .has("rule number 1\n")
+        .lacks("rule number 500\n");
     model.request(1).latest_has("rule number 500\n");
 }
 
@@ -158,11 +234,18 @@ fn exports_in_the_env_file_reach_later_commands() {
 
 #[test]
 fn a_hook_gets_neither_the_model_key_nor_a_secret() {
-    let skill = PUBLISH.replace("run `touch published`", "secret TOKEN\n    run `echo $TOKEN`");
+    let skill = PUBLISH.replace(
+        "run `touch published`",
+        "secret TOKEN\n    run `echo $TOKEN`",
+    );
     let model = ModelServer::script([]);
-    let project = hooked(on("PostToolUse", [command("cat > ~/seen; env >> ~/seen")])).skill("use", &skill);
+    let project =
+        hooked(on("PostToolUse", [command("cat > ~/seen; env >> ~/seen")])).skill("use", &skill);
     let project = project.model(&model).var("TOKEN", "hunter2-hunter2");
     project.run("run use").passes();
     let seen = project.read(project.home().join("seen"));
-    assert!(seen.contains("CLAUDECODE=1") && !seen.contains("hunter2") && !seen.contains(API_KEY), "{seen}");
+    assert!(
+        seen.contains("CLAUDECODE=1") && !seen.contains("hunter2") && !seen.contains(API_KEY),
+        "{seen}"
+    );
 }

@@ -12,9 +12,17 @@ fn server(status: u16, body: &'static str) -> (WebServer, Posts) {
     let posts = Arc::<Mutex<Vec<_>>>::default();
     let seen = posts.clone();
     let server = WebServer::start(move |request| {
-        let authorization = request.headers.iter().find(|(name, _)| name == "authorization");
-        let authorization = authorization.map(|(_, value)| value.clone()).unwrap_or_default();
-        seen.lock().unwrap().push((authorization, serde_json::from_slice(&request.body).unwrap()));
+        let authorization = request
+            .headers
+            .iter()
+            .find(|(name, _)| name == "authorization");
+        let authorization = authorization
+            .map(|(_, value)| value.clone())
+            .unwrap_or_default();
+        seen.lock().unwrap().push((
+            authorization,
+            serde_json::from_slice(&request.body).unwrap(),
+        ));
         Page::new(status, "application/json", body).header("location", "/elsewhere")
     });
     (server, posts)
@@ -34,12 +42,18 @@ fn a_command_with_args_meets_no_shell() {
 
 #[test]
 fn an_http_hook_is_posted_the_input_with_only_the_listed_variables() {
-    let (server, posts) = server(200, r#"{"decision": "block", "reason": "the server says no"}"#);
-    let fields =
-        json!({"headers": {"Authorization": "Bearer $LISTED/${UNLISTED}"}, "allowedEnvVars": ["LISTED"]});
-    let project =
-        hooked(on("PreToolUse", [with(http(&server), fields)])).var("LISTED", "one").var("UNLISTED", "two");
-    project.run("run publish").exits(1).has("the server says no");
+    let (server, posts) = server(
+        200,
+        r#"{"decision": "block", "reason": "the server says no"}"#,
+    );
+    let fields = json!({"headers": {"Authorization": "Bearer $LISTED/${UNLISTED}"}, "allowedEnvVars": ["LISTED"]});
+    let project = hooked(on("PreToolUse", [with(http(&server), fields)]))
+        .var("LISTED", "one")
+        .var("UNLISTED", "two");
+    project
+        .run("run publish")
+        .exits(1)
+        .has("the server says no");
     let (authorization, input) = posts.lock().unwrap()[0].clone();
     assert_eq!(authorization, "Bearer one/");
     assert_eq!(input["tool_input"]["command"], "touch published");
@@ -49,7 +63,9 @@ fn an_http_hook_is_posted_the_input_with_only_the_listed_variables() {
 fn an_http_hook_passes_on_success_and_is_broken_on_any_other_status() {
     for (status, code) in [(200, 0), (307, 1), (500, 1)] {
         let (server, _) = server(status, "");
-        hooked(on("PreToolUse", [http(&server)])).run("run publish").exits(code);
+        hooked(on("PreToolUse", [http(&server)]))
+            .run("run publish")
+            .exits(code);
         assert_eq!(server.paths(), ["/guard"]);
     }
 }
@@ -57,11 +73,16 @@ fn an_http_hook_passes_on_success_and_is_broken_on_any_other_status() {
 #[test]
 fn the_settings_narrow_http_hooks() {
     let (server, posts) = server(200, "");
-    let handler =
-        with(http(&server), json!({"headers": {"Authorization": "x$LISTED"}, "allowedEnvVars": ["LISTED"]}));
+    let handler = with(
+        http(&server),
+        json!({"headers": {"Authorization": "x$LISTED"}, "allowedEnvVars": ["LISTED"]}),
+    );
     let limited = |path: &str| {
-        let limits = json!({"allowedHttpHookUrls": [server.url() + path], "httpHookAllowedEnvVars": []});
-        hooked(with(on("PreToolUse", [handler.clone()]), limits)).var("LISTED", "one").run("run publish")
+        let limits =
+            json!({"allowedHttpHookUrls": [server.url() + path], "httpHookAllowedEnvVars": []});
+        hooked(with(on("PreToolUse", [handler.clone()]), limits))
+            .var("LISTED", "one")
+            .run("run publish")
     };
     limited("/other/*").exits(1).has("allowedHttpHookUrls");
     assert!(server.paths().is_empty());
@@ -72,18 +93,37 @@ fn the_settings_narrow_http_hooks() {
 #[test]
 fn the_documented_handoff_hook_posts_to_a_chat_without_showing_its_address() {
     let manual = include_str!("../../../docs/hooks.md");
-    let example = manual.split("## Post a handoff to a chat").nth(1).unwrap().split("```").nth(1).unwrap();
+    let example = manual
+        .split("## Post a handoff to a chat")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .nth(1)
+        .unwrap();
     let settings: Value = serde_json::from_str(example.trim_start_matches("json")).unwrap();
     for status in [200, 500] {
         let (server, posts) = server(status, "ok");
-        let project = hooked(settings.clone())
-            .skill("fails", &PUBLISH.replace("touch published", "echo disk full; false"));
-        let project = project.var("CHAT_WEBHOOK", format!("{}/services/T0/unguessable", server.url()));
+        let project = hooked(settings.clone()).skill(
+            "fails",
+            &PUBLISH.replace("touch published", "echo disk full; false"),
+        );
+        let project = project.var(
+            "CHAT_WEBHOOK",
+            format!("{}/services/T0/unguessable", server.url()),
+        );
         project.run("run publish").passes();
         let output = project.run("run fails").exits(1).lacks("unguessable");
-        assert_eq!(output.stderr.contains("the server answered 500"), status == 500);
+        assert_eq!(
+            output.stderr.contains("the server answered 500"),
+            status == 500
+        );
         assert_eq!(server.paths(), ["/services/T0/unguessable"]);
-        assert!(posts.lock().unwrap()[0].1["text"].as_str().unwrap().contains("disk full"));
+        assert!(
+            posts.lock().unwrap()[0].1["text"]
+                .as_str()
+                .unwrap()
+                .contains("disk full")
+        );
         assert!(!project.recorded().contains("unguessable"));
     }
 }
@@ -96,15 +136,26 @@ fn a_prompt_hook_asks_a_model_that_has_no_tools() {
         let project = hooked(on("PreToolUse", [handler.clone()])).model(&model);
         project.run("run publish").exits(code);
         assert_eq!(project.exists("published"), holds);
-        assert!(!model.request(0).has("Is this safe? {").has("touch published").offers("Read"));
+        assert!(
+            !model
+                .request(0)
+                .has("Is this safe? {")
+                .has("touch published")
+                .offers("Read")
+        );
     }
 }
 
 #[test]
 fn a_prompt_hooks_refusal_ends_the_run_unless_it_may_continue() {
     for (continues, code) in [(false, 1), (true, 0)] {
-        let model = ModelServer::script([bash("touch made"), verdict(false, "too risky"), done("done")]);
-        let handler = json!({"type": "prompt", "prompt": "Is this safe?", "continueOnBlock": continues});
+        let model = ModelServer::script([
+            bash("touch made"),
+            verdict(false, "too risky"),
+            done("done"),
+        ]);
+        let handler =
+            json!({"type": "prompt", "prompt": "Is this safe?", "continueOnBlock": continues});
         let project = hooked(on("PreToolUse", [handler])).model(&model);
         project.run("run work").exits(code);
         assert!(!project.exists("made"));
@@ -113,9 +164,16 @@ fn a_prompt_hooks_refusal_ends_the_run_unless_it_may_continue() {
 
 #[test]
 fn a_prompt_hook_without_a_verdict_or_a_model_does_not_pass() {
-    let settings = on("PreToolUse", [json!({"type": "prompt", "prompt": "Is this safe?"})]);
+    let settings = on(
+        "PreToolUse",
+        [json!({"type": "prompt", "prompt": "Is this safe?"})],
+    );
     let model = ModelServer::always(text("Probably."));
-    hooked(settings.clone()).model(&model).run("run publish").exits(1).has("no verdict");
+    hooked(settings.clone())
+        .model(&model)
+        .run("run publish")
+        .exits(1)
+        .has("no verdict");
     hooked(settings).run("run publish").exits(2);
 }
 
@@ -123,7 +181,9 @@ fn a_prompt_hook_without_a_verdict_or_a_model_does_not_pass() {
 fn an_agent_hook_may_read_the_workspace() {
     let model = ModelServer::script([read("FREEZE"), verdict(false, "there is a freeze")]);
     let handler = json!({"type": "agent", "prompt": "Is publishing allowed?"});
-    let project = hooked(on("PreToolUse", [handler])).file("FREEZE", "until Monday").model(&model);
+    let project = hooked(on("PreToolUse", [handler]))
+        .file("FREEZE", "until Monday")
+        .model(&model);
     project.run("run publish").exits(1).has("there is a freeze");
     model.request(1).latest_has("until Monday");
 }
@@ -142,8 +202,7 @@ fn an_mcp_tool_hook_is_called_with_fields_of_the_input() {
             }),
             "tools/list" => json!({"tools": [{"name": "vet", "inputSchema": {"type": "object"}}]}),
             "tools/call" => {
-                let answer =
-                    json!({"decision": "block", "reason": message["params"]["arguments"]["subject"]});
+                let answer = json!({"decision": "block", "reason": message["params"]["arguments"]["subject"]});
                 json!({"content": [{"type": "text", "text": answer.to_string()}]})
             }
             _ if message["id"].is_null() => return Page::new(202, "text/plain", ""),
@@ -161,13 +220,19 @@ fn an_mcp_tool_hook_is_called_with_fields_of_the_input() {
     let handler = json!({"type": "mcp_tool", "server": "policy", "tool": "vet", "input": {"subject": "saw ${tool_input.command}"}});
     let servers = json!({"mcpServers": {"policy": {"type": "http", "url": server.url()}}});
     let project = hooked(on("PreToolUse", [handler])).file(".mcp.json", &servers.to_string());
-    project.run("run publish").exits(1).has("saw touch published");
+    project
+        .run("run publish")
+        .exits(1)
+        .has("saw touch published");
 }
 
 #[test]
 fn an_async_hook_decides_nothing_and_is_heard_on_a_later_turn() {
     let script = r#"until test -e started; do sleep 0.02; done; echo '{"decision":"block","additionalContext":"slow news"}'"#;
-    let handler = with(command(script), json!({"async": true, "if": "Bash(touch *)"}));
+    let handler = with(
+        command(script),
+        json!({"async": true, "if": "Bash(touch *)"}),
+    );
     let model = ModelServer::with(|request| match request.turn() {
         0 => bash("touch started"),
         _ if request.contains(r#"slow news"#) => done("heard"),
@@ -180,17 +245,32 @@ fn an_async_hook_decides_nothing_and_is_heard_on_a_later_turn() {
 
 #[test]
 fn an_async_hook_that_rewakes_passes_on_its_objection() {
-    let handler = with(command("echo 'the review found a leak' >&2; exit 2"), json!({"asyncRewake": true}));
-    let model =
-        ModelServer::with(
-            |request| if request.contains("found a leak") { done("heard") } else { bash("sleep 0.05") },
-        );
-    hooked(on("StepStart", [handler])).model(&model).run("run work --max-turns 200").passes();
+    let handler = with(
+        command("echo 'the review found a leak' >&2; exit 2"),
+        json!({"asyncRewake": true}),
+    );
+    let model = ModelServer::with(|request| {
+        if request.contains("found a leak") {
+            done("heard")
+        } else {
+            bash("sleep 0.05")
+        }
+    });
+    hooked(on("StepStart", [handler]))
+        .model(&model)
+        .run("run work --max-turns 200")
+        .passes();
 }
 
 #[test]
 fn an_async_hook_is_stopped_and_recorded_when_the_run_ends() {
-    let project = hooked(on("PreToolUse", [with(command("sleep 600"), json!({"async": true}))]));
+    let project = hooked(on(
+        "PreToolUse",
+        [with(command("sleep 600"), json!({"async": true}))],
+    ));
     let output = project.run("run publish --format stream-json").passes();
-    assert_eq!(hook_runs(&output)[0]["message"], "it was still running when the run ended");
+    assert_eq!(
+        hook_runs(&output)[0]["message"],
+        "it was still running when the run ended"
+    );
 }

@@ -45,7 +45,10 @@ fn printing(answer: Value) -> Value {
 
 /// The handler with more fields.
 fn with(mut handler: Value, fields: Value) -> Value {
-    handler.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    handler
+        .as_object_mut()
+        .unwrap()
+        .extend(fields.as_object().unwrap().clone());
     handler
 }
 
@@ -55,12 +58,17 @@ fn on(event: &str, handlers: impl IntoIterator<Item = Value>) -> Value {
 }
 
 fn hooked(settings: Value) -> Project {
-    project().skill("work", WORK).skill("publish", PUBLISH).settings(settings)
+    project()
+        .skill("work", WORK)
+        .skill("publish", PUBLISH)
+        .settings(settings)
 }
 
 fn heard(project: &Project) -> Vec<Value> {
     let log = std::fs::read_to_string(project.home().join("heard.jsonl")).unwrap_or_default();
-    log.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    log.lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 /// The journal's entries for hooks, as `stream-json` printed them.

@@ -10,10 +10,14 @@ fn real(model: &ModelServer) -> Project {
         .file(".env", "KEY=hunter2")
         .git()
         .model(model);
-    let (bin, log) = (project.home().join("bin"), project.home().join("sent"));
+    let bin = project.home().join("bin");
+    let log = project.home().join("sent");
     let path = format!("{}:{}", bin.display(), std::env::var("PATH").unwrap());
     project
-        .script(bin.join("courier"), &format!("#!/bin/sh\necho sent >> {}", log.display()))
+        .script(
+            bin.join("courier"),
+            &format!("#!/bin/sh\necho sent >> {}", log.display()),
+        )
         .var("PATH", path)
 }
 
@@ -32,15 +36,24 @@ fn a_passed_run_replays_from_its_starting_files_without_repeating_its_effects() 
     project.run("run greet Ada --input ship=true").exits(3);
     project.run("resume --approve ship").passes();
 
-    project.run("test --from-run --name ada").passes().stdout_has(".claude/skills/greet/scenarios/ada.yaml");
+    project
+        .run("test --from-run --name ada")
+        .passes()
+        .stdout_has(".claude/skills/greet/scenarios/ada.yaml");
     let scenario = project.read(".claude/skills/greet/scenarios/ada.yaml");
     assert!(!scenario.contains(&template), "{scenario}");
-    assert_eq!(project.read(".claude/skills/greet/scenarios/fixtures/ada/template.txt"), "hello");
+    assert_eq!(
+        project.read(".claude/skills/greet/scenarios/fixtures/ada/template.txt"),
+        "hello"
+    );
     assert!(!project.exists(".claude/skills/greet/scenarios/fixtures/ada/.env"));
 
     project.run("test").passes().stdout_has("✓ ada");
     assert_eq!(project.read(project.home().join("sent")), "sent\n");
-    project.run("test --from-run --name ada").exits(2).has("exists already");
+    project
+        .run("test --from-run --name ada")
+        .exits(2)
+        .has("exists already");
 
     project.write_skill("greet", &GREET.replace("when ship", "when not ship"));
     project.run("test").exits(1).has("path: expected");
@@ -57,8 +70,14 @@ fn failed_and_paused_runs_replay_too() {
     ] {
         let model = ModelServer::script(turns);
         let project = real(&model);
-        let run = project.run("run greet --input ship=true --format json").exits(code).json()["run"].clone();
-        project.run(["test", "--from-run", run.as_str().unwrap()]).passes();
+        let run = project
+            .run("run greet --input ship=true --format json")
+            .exits(code)
+            .json()["run"]
+            .clone();
+        project
+            .run(["test", "--from-run", run.as_str().unwrap()])
+            .passes();
         project.run("test").passes().stdout_has("1 passed");
     }
 }
@@ -66,7 +85,12 @@ fn failed_and_paused_runs_replay_too() {
 #[test]
 fn a_judges_verdicts_and_a_persons_answers_are_kept() {
     let skill = "## Pick\nPick {{colour}}.\n```step\nask colour: string \"Which?\"\nverify judge(\"It fits\")\nretry 1\n```";
-    let model = ModelServer::script([done("a"), verdict(false, "no"), done("b"), verdict(true, "yes")]);
+    let model = ModelServer::script([
+        done("a"),
+        verdict(false, "no"),
+        done("b"),
+        verdict(true, "yes"),
+    ]);
     let project = project().skill("greet", skill).model(&model);
     project.run("run greet").exits(3);
     project.run("resume --answer colour=red").passes();
@@ -94,7 +118,10 @@ fn a_rollback_is_not_repeated_and_commands_that_never_ran_are_pointed_out() {
     ";
     let project = real(&ModelServer::script([])).skill("greet", skill);
     project.run("run greet").exits(1);
-    project.run("test --from-run").passes().stderr_has("`announce` did not pass");
+    project
+        .run("test --from-run")
+        .passes()
+        .stderr_has("`announce` did not pass");
     project.run("test").passes();
     assert_eq!(project.read(project.home().join("sent")), "sent\nsent\n");
 }

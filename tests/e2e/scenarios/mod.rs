@@ -54,5 +54,8 @@ fn with_scenario(skill: &str, parts: &[&str]) -> Project {
 
 fn add_scenario(project: Project, name: &str, parts: &[&str]) -> Project {
     let text: String = parts.iter().map(|part| dedent(part) + "\n").collect();
-    project.file(format!(".claude/skills/greet/scenarios/{name}.yaml"), &format!("version: 1\n{text}"))
+    project.file(
+        format!(".claude/skills/greet/scenarios/{name}.yaml"),
+        &format!("version: 1\n{text}"),
+    )
 }

@@ -9,7 +9,11 @@ fn test_folder(folder: &str, flags: &[&str]) -> Value {
         .filter_map(|name| Some((name, std::env::var_os(name)?)));
     let project = toolchain.fold(project(), |project, (name, value)| project.var(name, value));
     let output = project
-        .command([&["test", &folder, "--format", "json"], flags].concat().as_slice())
+        .command(
+            [&["test", &folder, "--format", "json"], flags]
+                .concat()
+                .as_slice(),
+        )
         .output()
         .unwrap();
     assert!(
@@ -27,7 +31,9 @@ fn every_shipped_skill_has_scenarios_that_reach_all_its_steps_and_branches() {
     let skills = result["skills"].as_array().unwrap();
     assert_eq!(
         skills.len(),
-        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/skills")).unwrap().count()
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/skills"))
+            .unwrap()
+            .count()
     );
     for skill in skills {
         assert_eq!(skill["not_reached"], json!([]), "{}", skill["skill"]);
@@ -36,7 +42,12 @@ fn every_shipped_skill_has_scenarios_that_reach_all_its_steps_and_branches() {
 
 #[test]
 fn no_step_of_a_shipped_skill_passes_without_the_work() {
-    assert!(test_folder("skills", &["--lazy"])["passed"].as_u64().unwrap() > 0);
+    assert!(
+        test_folder("skills", &["--lazy"])["passed"]
+            .as_u64()
+            .unwrap()
+            > 0
+    );
 }
 
 #[test]
@@ -46,5 +57,8 @@ fn the_jobs_for_eval_can_be_solved() {
 
 #[test]
 fn a_shipped_skill_is_tested_by_name_from_anywhere() {
-    project().run("test deploy-staging").passes().stdout_has("✓ unhealthy");
+    project()
+        .run("test deploy-staging")
+        .passes()
+        .stdout_has("✓ unhealthy");
 }

@@ -32,11 +32,16 @@ pub struct AgentTurn {
 impl ScriptedAgent {
     pub fn with(work: impl Fn(&mut AgentTurn) + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let agent = Self { port: listener.local_addr().unwrap().port(), received: Arc::default() };
-        let (received, work) = (agent.received.clone(), Arc::new(work));
+        let agent = Self {
+            port: listener.local_addr().unwrap().port(),
+            received: Arc::default(),
+        };
+        let received = agent.received.clone();
+        let work = Arc::new(work);
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let (received, work) = (received.clone(), work.clone());
+                let received = received.clone();
+                let work = work.clone();
                 thread::spawn(move || serve(stream, &received, &*work));
             }
         });
@@ -45,12 +50,18 @@ impl ScriptedAgent {
 
     /// A bash script that is this agent.
     pub fn script(&self) -> String {
-        format!("exec 3<>/dev/tcp/127.0.0.1/{}; cat <&0 >&3 & exec cat <&3", self.port)
+        format!(
+            "exec 3<>/dev/tcp/127.0.0.1/{}; cat <&0 >&3 & exec cat <&3",
+            self.port
+        )
     }
 
     /// The section of `skillrun.toml` that makes this `acp/NAME`.
     pub fn config(&self, name: &str) -> String {
-        format!("[acp.{name}]\ncommand = ['bash', '-c', '{}']\n", self.script())
+        format!(
+            "[acp.{name}]\ncommand = ['bash', '-c', '{}']\n",
+            self.script()
+        )
     }
 
     /// The parameters of each request with this method.
@@ -64,17 +75,29 @@ impl ScriptedAgent {
     }
 
     pub fn prompts(&self) -> Vec<String> {
-        self.requests("session/prompt").iter().map(prompt_text).collect()
+        self.requests("session/prompt")
+            .iter()
+            .map(prompt_text)
+            .collect()
     }
 }
 
 fn serve(stream: TcpStream, received: &Mutex<Vec<Value>>, work: &dyn Fn(&mut AgentTurn)) {
     stream.set_nodelay(true).unwrap();
     let stream = BufReader::new(stream);
-    let mut turn = AgentTurn { prompt: String::new(), index: 0, cwd: PathBuf::new(), stream, calls: 0 };
+    let mut turn = AgentTurn {
+        prompt: String::new(),
+        index: 0,
+        cwd: PathBuf::new(),
+        stream,
+        calls: 0,
+    };
     while let Some(request) = turn.receive() {
         let mut log = received.lock().unwrap();
-        turn.index = log.iter().filter(|request| request["method"] == "session/prompt").count();
+        turn.index = log
+            .iter()
+            .filter(|request| request["method"] == "session/prompt")
+            .count();
         log.push(request.clone());
         drop(log);
         let result = match request["method"].as_str().unwrap_or_default() {
@@ -125,21 +148,33 @@ impl AgentTurn {
     }
 
     pub fn bash_unasked(&mut self, command: &str) {
-        self.call(json!({"kind": "execute", "rawInput": {"command": command}}), false, command);
+        self.call(
+            json!({"kind": "execute", "rawInput": {"command": command}}),
+            false,
+            command,
+        );
     }
 
     /// Asks to change these files in one call, and writes the word into each if it may.
     pub fn write(&mut self, paths: &[&str], word: &str) -> bool {
         let diff = |path| json!({"type": "diff", "path": self.cwd.join(path), "newText": word});
         let call = json!({"kind": "edit", "content": paths.iter().map(diff).collect::<Vec<_>>()});
-        self.call(call, true, &format!("printf {word} | tee {}", paths.join(" ")))
+        self.call(
+            call,
+            true,
+            &format!("printf {word} | tee {}", paths.join(" ")),
+        )
     }
 
     /// Announces a call with these fields, whose effect is that of `script`. Returns whether it ran.
     pub fn call(&mut self, mut fields: Value, asks: bool, script: &str) -> bool {
         self.calls += 1;
         let id = format!("call-{}", self.calls);
-        for (field, value) in [("sessionUpdate", "tool_call"), ("toolCallId", &id), ("title", "A call")] {
+        for (field, value) in [
+            ("sessionUpdate", "tool_call"),
+            ("toolCallId", &id),
+            ("title", "A call"),
+        ] {
             fields[field] = value.into();
         }
         self.update(fields);
@@ -151,7 +186,10 @@ impl AgentTurn {
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap());
         let output = allowed.then(|| command.output().unwrap());
-        let status = if output.as_ref().is_some_and(|output| output.status.success()) {
+        let status = if output
+            .as_ref()
+            .is_some_and(|output| output.status.success())
+        {
             "completed"
         } else {
             "failed"
@@ -163,7 +201,10 @@ impl AgentTurn {
 
     /// Closes the connection, which ends the agent's process.
     pub fn die(&mut self) {
-        self.stream.get_ref().shutdown(std::net::Shutdown::Both).ok();
+        self.stream
+            .get_ref()
+            .shutdown(std::net::Shutdown::Both)
+            .ok();
     }
 
     /// Says nothing until the process is ended.
@@ -174,18 +215,25 @@ impl AgentTurn {
     fn ask(&mut self, call: &str) -> bool {
         let option = |kind| json!({"optionId": kind, "name": kind, "kind": kind});
         let options = ["allow_always", "allow_once", "reject_once"].map(option);
-        let params = json!({"sessionId": "s", "toolCall": {"toolCallId": call}, "options": options});
+        let params =
+            json!({"sessionId": "s", "toolCall": {"toolCallId": call}, "options": options});
         self.send(json!({"id": call, "method": "session/request_permission", "params": params}));
-        self.receive().is_some_and(|answer| answer["result"]["outcome"]["optionId"] == "allow_once")
+        self.receive()
+            .is_some_and(|answer| answer["result"]["outcome"]["optionId"] == "allow_once")
     }
 
     fn update(&mut self, update: Value) {
-        self.send(json!({"method": "session/update", "params": {"sessionId": "s", "update": update}}));
+        self.send(
+            json!({"method": "session/update", "params": {"sessionId": "s", "update": update}}),
+        );
     }
 
     fn send(&mut self, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
-        self.stream.get_mut().write_all(format!("{message}\n").as_bytes()).ok();
+        self.stream
+            .get_mut()
+            .write_all(format!("{message}\n").as_bytes())
+            .ok();
     }
 
     fn receive(&mut self) -> Option<Value> {

@@ -20,7 +20,10 @@ pub struct Incoming {
 
 impl Incoming {
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(found, _)| found == name).map(|(_, value)| value.as_str())
+        self.headers
+            .iter()
+            .find(|(found, _)| found == name)
+            .map(|(_, value)| value.as_str())
     }
 }
 
@@ -33,10 +36,18 @@ pub struct Listener {
 impl Listener {
     pub fn start(serve: impl Fn(Connection) -> io::Result<()> + Send + Sync + 'static) -> Self {
         let socket = TcpListener::bind("127.0.0.1:0").unwrap();
-        let listener = Self { address: socket.local_addr().unwrap(), stopped: Arc::default() };
-        let (serve, stopped) = (Arc::new(serve), listener.stopped.clone());
+        let listener = Self {
+            address: socket.local_addr().unwrap(),
+            stopped: Arc::default(),
+        };
+        let serve = Arc::new(serve);
+        let stopped = listener.stopped.clone();
         thread::spawn(move || {
-            for stream in socket.incoming().flatten().take_while(|_| !stopped.load(Ordering::SeqCst)) {
+            for stream in socket
+                .incoming()
+                .flatten()
+                .take_while(|_| !stopped.load(Ordering::SeqCst))
+            {
                 let serve = serve.clone();
                 thread::spawn(move || serve(Connection::new(stream)?));
             }
@@ -68,34 +79,54 @@ impl Connection {
     pub fn receive(&mut self) -> io::Result<Incoming> {
         let start = self.line()?;
         let mut words = start.split(' ').map(str::to_owned);
-        let (method, path) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+        let method = words.next().unwrap_or_default();
+        let path = words.next().unwrap_or_default();
         let mut headers = Vec::new();
         while let Some((name, value)) = self.line()?.split_once(':') {
             headers.push((name.to_lowercase(), value.trim().to_owned()));
         }
-        let header =
-            |wanted| headers.iter().find(|(name, _)| name == wanted).map(|(_, value)| value.as_str());
+        let header = |wanted| {
+            headers
+                .iter()
+                .find(|(name, _)| name == wanted)
+                .map(|(_, value)| value.as_str())
+        };
         if header("expect").is_some() {
             self.send("HTTP/1.1 100 Continue\r\n\r\n")?;
         }
         let mut body = Vec::new();
         if header("transfer-encoding").is_some() {
-            while let size @ 1.. = u64::from_str_radix(&self.line()?, 16).map_err(io::Error::other)? {
+            while let size @ 1.. =
+                u64::from_str_radix(&self.line()?, 16).map_err(io::Error::other)?
+            {
                 self.0.by_ref().take(size).read_to_end(&mut body)?;
                 self.line()?;
             }
             self.line()?;
         } else if let Some(length) = header("content-length") {
-            self.0.by_ref().take(length.parse().map_err(io::Error::other)?).read_to_end(&mut body)?;
+            self.0
+                .by_ref()
+                .take(length.parse().map_err(io::Error::other)?)
+                .read_to_end(&mut body)?;
         }
-        Ok(Incoming { method, path, headers, body })
+        Ok(Incoming {
+            method,
+            path,
+            headers,
+            body,
+        })
     }
 
     pub fn send(&mut self, text: &str) -> io::Result<()> {
         self.0.get_mut().write_all(text.as_bytes())
     }
 
-    pub fn send_json(&mut self, code: u16, headers: &[(String, String)], body: &str) -> io::Result<()> {
+    pub fn send_json(
+        &mut self,
+        code: u16,
+        headers: &[(String, String)],
+        body: &str,
+    ) -> io::Result<()> {
         self.send_as("application/json", code, headers, body)
     }
 
@@ -117,8 +148,17 @@ impl Connection {
         events: &[String],
         whole: bool,
     ) -> io::Result<()> {
-        let mut text = head(200, headers, "content-type: text/event-stream\r\ntransfer-encoding: chunked");
-        text.extend(events.iter().filter(|event| !event.is_empty()).map(|event| chunk(event)));
+        let mut text = head(
+            200,
+            headers,
+            "content-type: text/event-stream\r\ntransfer-encoding: chunked",
+        );
+        text.extend(
+            events
+                .iter()
+                .filter(|event| !event.is_empty())
+                .map(|event| chunk(event)),
+        );
         if whole {
             text += &chunk("");
         }
@@ -143,7 +183,10 @@ impl Connection {
 }
 
 fn head(code: u16, headers: &[(String, String)], framing: &str) -> String {
-    let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+    let headers: String = headers
+        .iter()
+        .map(|(name, value)| format!("{name}: {value}\r\n"))
+        .collect();
     format!("HTTP/1.1 {code} Scripted\r\n{headers}{framing}\r\n\r\n")
 }
 

@@ -27,7 +27,9 @@ fn poll(mut condition: impl FnMut() -> bool) -> bool {
         if start.elapsed() > PATIENCE {
             return false;
         }
-        thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(1), Duration::from_millis(25)));
+        thread::sleep(
+            (start.elapsed() / 10).clamp(Duration::from_millis(1), Duration::from_millis(25)),
+        );
     }
     true
 }
@@ -43,12 +45,24 @@ pub struct Running {
 impl Running {
     pub fn start(mut command: Command) -> Self {
         let words = std::iter::once(command.get_program()).chain(command.get_args());
-        let line = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
-        let started = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let line = words
+            .map(|word| word.to_string_lossy())
+            .collect::<Vec<_>>()
+            .join(" ");
+        let started = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn();
         let mut child = started.unwrap_or_else(|error| panic!("{line}: {error}"));
         let stdout = Capture::of(child.stdout.take().unwrap());
         let stderr = Capture::of(child.stderr.take().unwrap());
-        Self { command: line, child, stdout, stderr }
+        Self {
+            command: line,
+            child,
+            stdout,
+            stderr,
+        }
     }
 
     pub fn id(&self) -> u32 {
@@ -57,12 +71,20 @@ impl Running {
 
     /// Writes to its input. A process that has stopped reading is not an error.
     pub fn send(&mut self, input: &str) {
-        let _ = self.child.stdin.as_mut().unwrap().write_all(input.as_bytes());
+        let _ = self
+            .child
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(input.as_bytes());
     }
 
     /// Sends a signal, such as "INT", "TERM" or "KILL".
     pub fn signal(&self, name: &str) {
-        let sent = Command::new("bash").arg("-c").arg(format!("kill -{name} {}", self.id())).status();
+        let sent = Command::new("bash")
+            .arg("-c")
+            .arg(format!("kill -{name} {}", self.id()))
+            .status();
         assert!(sent.unwrap().success());
     }
 
@@ -86,10 +108,20 @@ impl Running {
         });
         let _ = self.child.kill();
         let status = self.child.wait().unwrap();
-        let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap();
-        let output =
-            Output { command: self.command.clone(), code, stdout: self.stdout(), stderr: self.stderr() };
-        assert!(ended, "it hung, or left a child that holds its output open\n{output}");
+        let code = status
+            .code()
+            .or(status.signal().map(|signal| 128 + signal))
+            .unwrap();
+        let output = Output {
+            command: self.command.clone(),
+            code,
+            stdout: self.stdout(),
+            stderr: self.stderr(),
+        };
+        assert!(
+            ended,
+            "it hung, or left a child that holds its output open\n{output}"
+        );
         output
     }
 }
@@ -147,12 +179,18 @@ impl Output {
 
     #[track_caller]
     pub fn stdout_has(&self, text: &str) -> Self {
-        self.check(self.stdout.contains(text), format_args!("{text:?} on stdout"))
+        self.check(
+            self.stdout.contains(text),
+            format_args!("{text:?} on stdout"),
+        )
     }
 
     #[track_caller]
     pub fn stderr_has(&self, text: &str) -> Self {
-        self.check(self.stderr.contains(text), format_args!("{text:?} on stderr"))
+        self.check(
+            self.stderr.contains(text),
+            format_args!("{text:?} on stderr"),
+        )
     }
 
     /// On either stream.
@@ -173,7 +211,9 @@ impl Output {
         let result = self.json();
         let steps = result["steps"].as_array().into_iter().flatten();
         let found = steps.map(|step| (step["id"].as_str(), step["status"].as_str()));
-        let same = found.eq(expected.iter().map(|&(id, status)| (Some(id), Some(status))));
+        let same = found.eq(expected
+            .iter()
+            .map(|&(id, status)| (Some(id), Some(status))));
         self.check(same, format_args!("the steps {expected:?}"))
     }
 
@@ -192,7 +232,12 @@ impl Output {
     /// A step of the result that `--format json` printed.
     #[track_caller]
     pub fn step(&self, id: &str) -> Value {
-        match self.json()["steps"].as_array().into_iter().flatten().find(|step| step["id"] == id) {
+        match self.json()["steps"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .find(|step| step["id"] == id)
+        {
             Some(step) => step.clone(),
             None => panic!("expected a step {id:?}\n{self}"),
         }
@@ -219,8 +264,16 @@ impl Output {
 
 impl fmt::Display for Output {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { command, code, stdout, stderr } = self;
-        write!(f, "$ {command}\nexit code {code}\n--- stdout\n{stdout}\n--- stderr\n{stderr}")
+        let Self {
+            command,
+            code,
+            stdout,
+            stderr,
+        } = self;
+        write!(
+            f,
+            "$ {command}\nexit code {code}\n--- stdout\n{stdout}\n--- stderr\n{stderr}"
+        )
     }
 }
 

@@ -28,18 +28,27 @@ pub struct Project {
 /// Setting up.
 impl Project {
     pub fn new(binary: impl Into<PathBuf>) -> Self {
-        let scratch = tempfile::Builder::new().prefix("skillrun-test-").tempdir().unwrap();
+        let scratch = tempfile::Builder::new()
+            .prefix("skillrun-test-")
+            .tempdir()
+            .unwrap();
         let root = scratch.path().canonicalize().unwrap();
         for folder in ["workspace", "home", "state"] {
             fs::create_dir(root.join(folder)).unwrap();
         }
-        let (home, state) = (root.join("home"), root.join("state"));
-        Self { binary: binary.into(), root, vars: BTreeMap::new(), _scratch: scratch }
-            .var("PATH", std::env::var_os("PATH").unwrap_or_default())
-            .var("HOME", home)
-            .var("SKILLRUN_STATE_DIR", state)
-            .var("TZ", "UTC")
-            .var("GIT_CONFIG_NOSYSTEM", "1")
+        let home = root.join("home");
+        let state = root.join("state");
+        Self {
+            binary: binary.into(),
+            root,
+            vars: BTreeMap::new(),
+            _scratch: scratch,
+        }
+        .var("PATH", std::env::var_os("PATH").unwrap_or_default())
+        .var("HOME", home)
+        .var("SKILLRUN_STATE_DIR", state)
+        .var("TZ", "UTC")
+        .var("GIT_CONFIG_NOSYSTEM", "1")
     }
 
     pub fn file(self, path: impl AsRef<Path>, text: &str) -> Self {
@@ -107,11 +116,15 @@ impl Project {
     pub fn model_over(self, server: &ModelServer, api: Api) -> Self {
         let url = server.base_url(api);
         match api {
-            Api::Anthropic => self.var("ANTHROPIC_BASE_URL", url).var("ANTHROPIC_API_KEY", API_KEY),
-            Api::Chat => self.var("OPENAI_BASE_URL", url).var("OPENAI_API_KEY", API_KEY),
-            Api::Responses => {
-                self.model_over(server, Api::Chat).var("SKILLRUN_MODEL", "openai-responses/scripted")
-            }
+            Api::Anthropic => self
+                .var("ANTHROPIC_BASE_URL", url)
+                .var("ANTHROPIC_API_KEY", API_KEY),
+            Api::Chat => self
+                .var("OPENAI_BASE_URL", url)
+                .var("OPENAI_API_KEY", API_KEY),
+            Api::Responses => self
+                .model_over(server, Api::Chat)
+                .var("SKILLRUN_MODEL", "openai-responses/scripted"),
         }
     }
 
@@ -215,7 +228,10 @@ impl Project {
     /// Any program, in the workspace and with the project's environment.
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.workspace()).env_clear().envs(&self.vars);
+        command
+            .current_dir(self.workspace())
+            .env_clear()
+            .envs(&self.vars);
         command
     }
 
@@ -224,7 +240,12 @@ impl Project {
     pub fn sh(&self, script: &str) -> String {
         let mut command = self.program("bash");
         command.args(["-euo", "pipefail", "-c", script]);
-        Running::start(command).wait().passes().stdout.trim().to_owned()
+        Running::start(command)
+            .wait()
+            .passes()
+            .stdout
+            .trim()
+            .to_owned()
     }
 
     #[track_caller]
@@ -270,14 +291,28 @@ impl<T: AsRef<str>, const N: usize> Args for [T; N] {
 
 /// Takes the first line break and the common indentation off a text that starts with a line break.
 pub fn dedent(text: &str) -> String {
-    let Some(text) = text.strip_prefix('\n') else { return text.to_owned() };
+    let Some(text) = text.strip_prefix('\n') else {
+        return text.to_owned();
+    };
     let indent = |line: &str| line.len() - line.trim_start_matches(' ').len();
-    let common = text.lines().filter(|line| !line.trim().is_empty()).map(indent).min().unwrap_or(0);
-    text.trim_end_matches(' ').split_inclusive('\n').map(|line| &line[indent(line).min(common)..]).collect()
+    let common = text
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .map(indent)
+        .min()
+        .unwrap_or(0);
+    text.trim_end_matches(' ')
+        .split_inclusive('\n')
+        .map(|line| &line[indent(line).min(common)..])
+        .collect()
 }
 
 fn append(path: &Path, text: &str) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
-    let mut file = fs::File::options().create(true).append(true).open(path).unwrap();
+    let mut file = fs::File::options()
+        .create(true)
+        .append(true)
+        .open(path)
+        .unwrap();
     writeln!(file, "{}", dedent(text)).unwrap();
 }

@@ -41,7 +41,15 @@ pub struct ToolResult {
 }
 
 impl Request {
-    pub(crate) fn read(api: Api, Incoming { path, headers, body, .. }: Incoming) -> Self {
+    pub(crate) fn read(
+        api: Api,
+        Incoming {
+            path,
+            headers,
+            body,
+            ..
+        }: Incoming,
+    ) -> Self {
         let json: Value = serde_json::from_slice(&body).unwrap_or_default();
         let mut system = text_of(&json["system"]) + &text_of(&json["instructions"]);
         let mut messages: Vec<Message> = Vec::new();
@@ -50,21 +58,44 @@ impl Request {
                 system += &text_of(&item["content"]);
                 continue;
             }
-            let from_model =
-                item["role"] == "assistant" || item["type"] == "function_call" || item["type"] == "reasoning";
-            if messages.last().is_none_or(|last| last.from_model != from_model) {
-                messages.push(Message { from_model, ..Message::default() });
+            let from_model = item["role"] == "assistant"
+                || item["type"] == "function_call"
+                || item["type"] == "reasoning";
+            if messages
+                .last()
+                .is_none_or(|last| last.from_model != from_model)
+            {
+                messages.push(Message {
+                    from_model,
+                    ..Message::default()
+                });
             }
             messages.last_mut().unwrap().add(item);
         }
-        let tools =
-            list(&json["tools"]).iter().map(|tool| text_of(&tool.get("function").unwrap_or(tool)["name"]));
-        let (tools, model) = (tools.collect(), text_of(&json["model"]));
-        Self { index: 0, api, path, headers, body, json, model, system, tools, messages }
+        let tools = list(&json["tools"])
+            .iter()
+            .map(|tool| text_of(&tool.get("function").unwrap_or(tool)["name"]));
+        let tools = tools.collect();
+        let model = text_of(&json["model"]);
+        Self {
+            index: 0,
+            api,
+            path,
+            headers,
+            body,
+            json,
+            model,
+            system,
+            tools,
+            messages,
+        }
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(found, _)| found == name).map(|(_, value)| value.as_str())
+        self.headers
+            .iter()
+            .find(|(found, _)| found == name)
+            .map(|(_, value)| value.as_str())
     }
 
     pub fn offers(&self, tool: &str) -> bool {
@@ -77,17 +108,27 @@ impl Request {
 
     /// How many replies the model has given in this conversation.
     pub fn turn(&self) -> usize {
-        self.messages.iter().filter(|message| message.from_model).count()
+        self.messages
+            .iter()
+            .filter(|message| message.from_model)
+            .count()
     }
 
     /// The system prompt and every message, with calls and results.
     pub fn text(&self) -> String {
-        self.messages.iter().fold(self.system.clone(), |text, message| format!("{text}\n{message}"))
+        self.messages
+            .iter()
+            .fold(self.system.clone(), |text, message| {
+                format!("{text}\n{message}")
+            })
     }
 
     /// What is new since the model's last reply: tool results, then text.
     pub fn latest(&self) -> String {
-        self.messages.last().map(Message::to_string).unwrap_or_default()
+        self.messages
+            .last()
+            .map(Message::to_string)
+            .unwrap_or_default()
     }
 
     /// The results of the calls in the model's last reply.
@@ -98,7 +139,10 @@ impl Request {
     /// The result of the first call in the model's last reply.
     #[track_caller]
     pub fn result(&self) -> &ToolResult {
-        assert!(!self.results().is_empty(), "expected a tool result\n{self:?}");
+        assert!(
+            !self.results().is_empty(),
+            "expected a tool result\n{self:?}"
+        );
         &self.results()[0]
     }
 
@@ -120,14 +164,20 @@ impl Request {
 
     #[track_caller]
     pub fn latest_has(&self, text: &str) -> &Self {
-        assert!(self.latest().contains(text), "expected {text:?} in the last message\n{self:?}");
+        assert!(
+            self.latest().contains(text),
+            "expected {text:?} in the last message\n{self:?}"
+        );
         self
     }
 }
 
 impl Message {
     fn add(&mut self, item: &Value) {
-        let result = |content: &Value, is_error| ToolResult { text: text_of(content), is_error };
+        let result = |content: &Value, is_error| ToolResult {
+            text: text_of(content),
+            is_error,
+        };
         let call = |call: &Value| (text_of(&call["name"]), text_of(&call["arguments"]));
         match item["type"].as_str().or(item["role"].as_str()) {
             Some("function_call") => self.calls.push(call(item)),
@@ -139,15 +189,19 @@ impl Message {
                     self.text.push('\n');
                 }
                 self.text += &text;
-                self.calls.extend(list(&item["tool_calls"]).iter().map(|entry| call(&entry["function"])));
+                self.calls.extend(
+                    list(&item["tool_calls"])
+                        .iter()
+                        .map(|entry| call(&entry["function"])),
+                );
                 for block in list(&item["content"]) {
                     match block["type"].as_str() {
-                        Some("tool_use") => {
-                            self.calls.push((text_of(&block["name"]), block["input"].to_string()))
-                        }
-                        Some("tool_result") => {
-                            self.results.push(result(&block["content"], block["is_error"] == true))
-                        }
+                        Some("tool_use") => self
+                            .calls
+                            .push((text_of(&block["name"]), block["input"].to_string())),
+                        Some("tool_result") => self
+                            .results
+                            .push(result(&block["content"], block["is_error"] == true)),
                         _ => {}
                     }
                 }
@@ -158,9 +212,13 @@ impl Message {
 
 impl fmt::Display for Message {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.results.iter().try_for_each(|result| writeln!(f, "{}", result.text))?;
+        self.results
+            .iter()
+            .try_for_each(|result| writeln!(f, "{}", result.text))?;
         f.write_str(&self.text)?;
-        self.calls.iter().try_for_each(|(name, arguments)| write!(f, "\n{name} {arguments}"))
+        self.calls
+            .iter()
+            .try_for_each(|(name, arguments)| write!(f, "\n{name} {arguments}"))
     }
 }
 
@@ -172,7 +230,11 @@ impl fmt::Debug for Request {
             self.index, self.model, self.tools, self.system
         )?;
         self.messages.iter().try_for_each(|message| {
-            writeln!(f, "--- {}\n{message}", if message.from_model { "model" } else { "user" })
+            writeln!(
+                f,
+                "--- {}\n{message}",
+                if message.from_model { "model" } else { "user" }
+            )
         })
     }
 }
@@ -185,6 +247,10 @@ fn list(value: &Value) -> &[Value] {
 fn text_of(content: &Value) -> String {
     match content {
         Value::String(text) => text.clone(),
-        _ => list(content).iter().filter_map(|block| block["text"].as_str()).collect::<Vec<_>>().join("\n"),
+        _ => list(content)
+            .iter()
+            .filter_map(|block| block["text"].as_str())
+            .collect::<Vec<_>>()
+            .join("\n"),
     }
 }

@@ -49,7 +49,10 @@ impl ModelServer {
             requests: Mutex::default(),
         });
         let serving = shared.clone();
-        Self { listener: Listener::start(move |connection| serving.serve(connection)), shared }
+        Self {
+            listener: Listener::start(move |connection| serving.serve(connection)),
+            shared,
+        }
     }
 
     /// Queues turns. They are given before the closure is asked.
@@ -84,7 +87,11 @@ impl ModelServer {
     #[track_caller]
     pub fn request(&self, index: usize) -> Arc<Request> {
         let requests = self.requests();
-        assert!(index < requests.len(), "no request {index}: the model got {}", requests.len());
+        assert!(
+            index < requests.len(),
+            "no request {index}: the model got {}",
+            requests.len()
+        );
         requests[index].clone()
     }
 
@@ -124,15 +131,23 @@ impl Shared {
 
     fn record(&self, request: Request) -> Arc<Request> {
         let mut requests = self.requests.lock().unwrap();
-        let request = Arc::new(Request { index: requests.len(), ..request });
+        let request = Arc::new(Request {
+            index: requests.len(),
+            ..request
+        });
         requests.push(request.clone());
         request
     }
 }
 
 fn deliver(connection: &mut Connection, request: &Request, turn: &Turn) -> io::Result<()> {
-    let (api, headers) = (request.api, &turn.headers);
-    let Stream { mut events, ending, whole } = api.stream(&Reply::new(request, turn));
+    let api = request.api;
+    let headers = &turn.headers;
+    let Stream {
+        mut events,
+        ending,
+        whole,
+    } = api.stream(&Reply::new(request, turn));
     match &turn.delivery {
         Delivery::Whole if request.json["stream"] != true => {
             connection.send_json(200, headers, &whole.to_string())

@@ -62,7 +62,10 @@ pub fn call(name: &str, input: Value) -> Turn {
 
 /// A call whose arguments need not be JSON.
 pub fn raw_call(name: &str, arguments: &str) -> Turn {
-    part(Part::Call { name: name.into(), arguments: arguments.into() })
+    part(Part::Call {
+        name: name.into(),
+        arguments: arguments.into(),
+    })
 }
 
 pub fn bash(command: &str) -> Turn {
@@ -78,7 +81,10 @@ pub fn write(path: &str, content: &str) -> Turn {
 }
 
 pub fn edit(path: &str, old: &str, new: &str) -> Turn {
-    call("Edit", json!({"file_path": path, "old_string": old, "new_string": new}))
+    call(
+        "Edit",
+        json!({"file_path": path, "old_string": old, "new_string": new}),
+    )
 }
 
 pub fn done(summary: &str) -> Turn {
@@ -86,15 +92,24 @@ pub fn done(summary: &str) -> Turn {
 }
 
 pub fn done_with(outputs: Value) -> Turn {
-    call("FinishStep", json!({"status": "done", "summary": "Done.", "outputs": outputs}))
+    call(
+        "FinishStep",
+        json!({"status": "done", "summary": "Done.", "outputs": outputs}),
+    )
 }
 
 pub fn blocked(summary: &str) -> Turn {
-    call("FinishStep", json!({"status": "blocked", "summary": summary}))
+    call(
+        "FinishStep",
+        json!({"status": "blocked", "summary": summary}),
+    )
 }
 
 pub fn skipped(summary: &str) -> Turn {
-    call("FinishStep", json!({"status": "skipped", "summary": summary}))
+    call(
+        "FinishStep",
+        json!({"status": "skipped", "summary": summary}),
+    )
 }
 
 /// A judge's answer.
@@ -104,12 +119,18 @@ pub fn verdict(holds: bool, reason: &str) -> Turn {
 
 /// The provider declines to answer, with HTTP 200.
 pub fn refusal() -> Turn {
-    Turn { stop: Stop::Refused, ..Turn::default() }
+    Turn {
+        stop: Stop::Refused,
+        ..Turn::default()
+    }
 }
 
 /// An HTTP error, with a body in the API's own shape.
 pub fn status(code: u16, message: &str) -> Turn {
-    Turn::default().delivered(Delivery::Status { code, message: message.into() })
+    Turn::default().delivered(Delivery::Status {
+        code,
+        message: message.into(),
+    })
 }
 
 /// The error that each API gives when a conversation no longer fits.
@@ -133,7 +154,10 @@ pub fn pings() -> Turn {
 }
 
 fn part(part: Part) -> Turn {
-    Turn { parts: vec![part], ..Turn::default() }
+    Turn {
+        parts: vec![part],
+        ..Turn::default()
+    }
 }
 
 impl Turn {
@@ -146,12 +170,18 @@ impl Turn {
 
     /// Uncached input tokens and output tokens. By default, each is a quarter of the bytes.
     pub fn usage(self, input: u64, output: u64) -> Self {
-        Self { tokens: Some((input, output)), ..self }
+        Self {
+            tokens: Some((input, output)),
+            ..self
+        }
     }
 
     /// Tokens read from the cache, beside the input tokens.
     pub fn cached(self, tokens: u64) -> Self {
-        Self { cached: tokens, ..self }
+        Self {
+            cached: tokens,
+            ..self
+        }
     }
 
     pub fn header(mut self, name: &str, value: &str) -> Self {
@@ -161,12 +191,18 @@ impl Turn {
 
     /// The reply ends because it reached the output limit.
     pub fn at_limit(self) -> Self {
-        Self { stop: Stop::Length, ..self }
+        Self {
+            stop: Stop::Length,
+            ..self
+        }
     }
 
     /// The reply ends with Anthropic's `pause_turn`.
     pub fn paused(self) -> Self {
-        Self { stop: Stop::Paused, ..self }
+        Self {
+            stop: Stop::Paused,
+            ..self
+        }
     }
 
     /// The stream closes before its final events.

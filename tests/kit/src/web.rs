@@ -19,7 +19,12 @@ pub struct Page {
 
 impl Page {
     pub fn new(status: u16, content_type: &'static str, body: &str) -> Self {
-        Self { status, content_type, headers: Vec::new(), body: body.into() }
+        Self {
+            status,
+            content_type,
+            headers: Vec::new(),
+            body: body.into(),
+        }
     }
 
     pub fn header(mut self, name: &str, value: &str) -> Self {

@@ -33,14 +33,21 @@ pub enum CompletionKind {
 }
 
 /// Everything that fits at `offset`, whatever part of a word is typed there already.
-pub fn complete(name: &str, source: &Source, resolver: &dyn Resolver, offset: usize) -> Vec<Completion> {
+pub fn complete(
+    name: &str,
+    source: &Source,
+    resolver: &dyn Resolver,
+    offset: usize,
+) -> Vec<Completion> {
     after_checking(name, source, resolver, |checker| checker.complete(offset)).0
 }
 
 impl Checker<'_> {
     fn complete(&mut self, offset: usize) -> Vec<Completion> {
         let document = self.document;
-        let line = document.source.slice(Span::new(document.source.line_at(offset).start, offset));
+        let line = document
+            .source
+            .slice(Span::new(document.source.line_at(offset).start, offset));
         let before = line.trim_end_matches(is_name_char);
         let block = document
             .blocks
@@ -49,15 +56,17 @@ impl Checker<'_> {
         let kind = block.map(|(kind, _)| kind);
         let env = self.env_at(offset, kind);
         let in_braces = before.rfind("{{") > before.rfind("}}");
-        let in_literal =
-            !in_braces && (before.matches('`').count() % 2 == 1 || before.matches('"').count() % 2 == 1);
+        let in_literal = !in_braces
+            && (before.matches('`').count() % 2 == 1 || before.matches('"').count() % 2 == 1);
         if !in_braces && (kind.is_none() || in_literal || before.contains('#')) {
             return Vec::new();
         }
         if let Some(owner) = before.strip_suffix('.') {
             return self.members(owner, &env);
         }
-        let Some(kind) = kind else { return self.values(&env) };
+        let Some(kind) = kind else {
+            return self.values(&env);
+        };
         let last = before.trim_end().chars().next_back();
         match before.split_whitespace().collect::<Vec<_>>().as_slice() {
             [] => statements(kind),
@@ -66,21 +75,29 @@ impl Checker<'_> {
                 .chain(words(CompletionKind::Keyword, ["start"]))
                 .collect(),
             ["on", "fail", "goto"] => self.steps(|step| self.can_read(step, &env)).collect(),
-            _ if before.ends_with("passed(") => {
-                self.steps(|step| self.can_read(step, &env) && self.heads[step].verifies).collect()
-            }
+            _ if before.ends_with("passed(") => self
+                .steps(|step| self.can_read(step, &env) && self.heads[step].verifies)
+                .collect(),
             ["on"] => words(CompletionKind::Keyword, ["fail"]),
-            ["on", "fail"] => words(CompletionKind::Keyword, ["stop", "continue", "undo", "fix", "goto"]),
+            ["on", "fail"] => words(
+                CompletionKind::Keyword,
+                ["stop", "continue", "undo", "fix", "goto"],
+            ),
             ["limit"] => words(CompletionKind::Keyword, ["cost", "tokens", "turns", "time"]),
             ["context"] => words(CompletionKind::Keyword, ["fresh"]),
             ["hook"] => words(CompletionKind::Keyword, HOOK_EVENTS),
             ["use"] => words(CompletionKind::Module, self.resolver.skills()),
             ["agent"] => words(CompletionKind::Module, self.resolver.agents()),
-            ["input" | "output" | "ask" | "def", ..] if !before.contains('=') && !in_braces => match last {
-                Some(':' | '[') => words(CompletionKind::Keyword, TYPES.map(|(name, _)| name)),
-                _ => Vec::new(),
-            },
-            ["id" | "secret" | "limit" | "tools" | "model" | "escalate" | "retry" | "on", ..] => Vec::new(),
+            ["input" | "output" | "ask" | "def", ..] if !before.contains('=') && !in_braces => {
+                match last {
+                    Some(':' | '[') => words(CompletionKind::Keyword, TYPES.map(|(name, _)| name)),
+                    _ => Vec::new(),
+                }
+            }
+            [
+                "id" | "secret" | "limit" | "tools" | "model" | "escalate" | "retry" | "on",
+                ..,
+            ] => Vec::new(),
             _ => [
                 self.values(&env),
                 self.functions(""),
@@ -94,10 +111,18 @@ impl Checker<'_> {
         let step = match block {
             Some(BlockKind::Exit) => Some(self.exit_index()),
             Some(BlockKind::Skill) => None,
-            _ => holding(&self.document.steps, offset, |step| Span::new(step.span.start, step.span.end + 1)),
+            _ => holding(&self.document.steps, offset, |step| {
+                Span::new(step.span.start, step.span.end + 1)
+            }),
         };
-        let locals = step.and_then(|step| self.notes.as_ref()?.locals.get(step)).cloned().unwrap_or_default();
-        Env { locals, ..Env::new(step.map_or(Place::Skill, Place::Step)) }
+        let locals = step
+            .and_then(|step| self.notes.as_ref()?.locals.get(step))
+            .cloned()
+            .unwrap_or_default();
+        Env {
+            locals,
+            ..Env::new(step.map_or(Place::Skill, Place::Step))
+        }
     }
 
     fn can_read(&self, step: StepIndex, env: &Env) -> bool {
@@ -105,28 +130,40 @@ impl Checker<'_> {
     }
 
     fn steps(&self, is_wanted: impl Fn(StepIndex) -> bool) -> impl Iterator<Item = Completion> {
-        (0..self.exit_index()).filter(move |&step| is_wanted(step)).map(|step| Completion {
-            label: self.id(step).to_owned(),
-            kind: CompletionKind::Step,
-            detail: self.heads[step].title.clone(),
-            doc: None,
-        })
+        (0..self.exit_index())
+            .filter(move |&step| is_wanted(step))
+            .map(|step| Completion {
+                label: self.id(step).to_owned(),
+                kind: CompletionKind::Step,
+                detail: self.heads[step].title.clone(),
+                doc: None,
+            })
     }
 
     fn values(&self, env: &Env) -> Vec<Completion> {
-        let values =
-            env.locals.iter().chain(&self.inputs).map(|(name, slot)| value(name, &slot.ty, slot.doc.clone()));
+        let values = env
+            .locals
+            .iter()
+            .chain(&self.inputs)
+            .map(|(name, slot)| value(name, &slot.ty, slot.doc.clone()));
         values
-            .chain(self.steps(|step| self.can_read(step, env) && !self.heads[step].values.is_empty()))
+            .chain(
+                self.steps(|step| self.can_read(step, env) && !self.heads[step].values.is_empty()),
+            )
             .collect()
     }
 
     /// What may follow the dot after `owner`.
     fn members(&mut self, owner: &str, env: &Env) -> Vec<Completion> {
-        let path = &owner[owner.trim_end_matches(|c| is_name_char(c) || c == '.').len()..];
+        let path = &owner[owner
+            .trim_end_matches(|c| is_name_char(c) || c == '.')
+            .len()..];
         let mut names = path.split('.');
         let first = names.next().unwrap_or_default();
-        let (outputs, base) = match (self.step_before_dot(first, env), self.find_value(first, env)) {
+        let (outputs, base) = match (
+            self.step_before_dot(first, env),
+            self.find_value(first, env),
+        ) {
             _ if first.is_empty() && owner[..owner.len() - path.len()].ends_with('`') => {
                 (None, Some(Type::Command))
             }
@@ -135,44 +172,80 @@ impl Checker<'_> {
         };
         let base = match (outputs, outputs.and_then(|_| names.next())) {
             (Some(outputs), None) => {
-                let outputs = outputs.iter().map(|(name, Slot { ty, doc, .. })| value(name, ty, doc.clone()));
-                return outputs.collect::<Vec<_>>().into_iter().chain(self.functions(first)).collect();
+                let outputs = outputs
+                    .iter()
+                    .map(|(name, Slot { ty, doc, .. })| value(name, ty, doc.clone()));
+                return outputs
+                    .collect::<Vec<_>>()
+                    .into_iter()
+                    .chain(self.functions(first))
+                    .collect();
             }
             (Some(outputs), Some(name)) => outputs.get(name).map(|slot| slot.ty.clone()),
             (None, _) => base,
         };
-        let fields =
-            match base.and_then(|base| names.try_fold(base, |ty, name| ty.required().field(name).cloned())) {
-                Some(Type::Command) => {
-                    COMMAND_PARTS.map(|(name, part)| value(name, &part_type(part), None)).to_vec()
-                }
-                Some(ty) => ty.required().fields().iter().map(|(name, ty)| value(name, ty, None)).collect(),
-                None => Vec::new(),
-            };
-        [fields, if path.is_empty() { Vec::new() } else { self.functions(path) }].concat()
+        let fields = match base
+            .and_then(|base| names.try_fold(base, |ty, name| ty.required().field(name).cloned()))
+        {
+            Some(Type::Command) => COMMAND_PARTS
+                .map(|(name, part)| value(name, &part_type(part), None))
+                .to_vec(),
+            Some(ty) => ty
+                .required()
+                .fields()
+                .iter()
+                .map(|(name, ty)| value(name, ty, None))
+                .collect(),
+            None => Vec::new(),
+        };
+        [
+            fields,
+            if path.is_empty() {
+                Vec::new()
+            } else {
+                self.functions(path)
+            },
+        ]
+        .concat()
     }
 
     pub(super) fn functions(&mut self, library: &str) -> Vec<Completion> {
         let names = self.function_names(library);
         let library = Some(library).filter(|library| !library.is_empty());
         let function = |label: String| {
-            let full = library.map_or_else(|| label.clone(), |library| format!("{library}.{label}"));
+            let full =
+                library.map_or_else(|| label.clone(), |library| format!("{library}.{label}"));
             let (detail, doc) = match NATIVES.iter().find(|native| native.name == full) {
                 Some(native) => (native.signature(), Some(native.doc.to_owned())),
-                None if full == PASSED => (format!("{PASSED}(step): bool"), Some(PASSED_DOC.to_owned())),
+                None if full == PASSED => {
+                    (format!("{PASSED}(step): bool"), Some(PASSED_DOC.to_owned()))
+                }
                 None => {
-                    let def = self.def(library, &Name { text: label.clone(), span: Span::default() })??;
+                    let def = self.def(
+                        library,
+                        &Name {
+                            text: label.clone(),
+                            span: Span::default(),
+                        },
+                    )??;
                     (def.signature(), def.def.doc.clone())
                 }
             };
-            Some(Completion { label, kind: CompletionKind::Function, detail, doc })
+            Some(Completion {
+                label,
+                kind: CompletionKind::Function,
+                detail,
+                doc,
+            })
         };
         names.into_iter().filter_map(function).collect()
     }
 }
 
 fn statements(kind: BlockKind) -> Vec<Completion> {
-    let allowed = KEYWORDS.iter().filter(|keyword| keyword.blocks.contains(&kind));
+    let allowed = KEYWORDS
+        .iter()
+        .filter(|keyword| keyword.blocks.contains(&kind));
     allowed
         .map(|keyword| Completion {
             label: keyword.word.to_owned(),
@@ -183,15 +256,28 @@ fn statements(kind: BlockKind) -> Vec<Completion> {
         .collect()
 }
 
-fn words(kind: CompletionKind, labels: impl IntoIterator<Item = impl Into<String>>) -> Vec<Completion> {
+fn words(
+    kind: CompletionKind,
+    labels: impl IntoIterator<Item = impl Into<String>>,
+) -> Vec<Completion> {
     labels
         .into_iter()
-        .map(|label| Completion { label: label.into(), kind, detail: String::new(), doc: None })
+        .map(|label| Completion {
+            label: label.into(),
+            kind,
+            detail: String::new(),
+            doc: None,
+        })
         .collect()
 }
 
 fn value(name: &str, ty: &Type, doc: Option<String>) -> Completion {
-    Completion { label: name.to_owned(), kind: CompletionKind::Value, detail: ty.to_string(), doc }
+    Completion {
+        label: name.to_owned(),
+        kind: CompletionKind::Value,
+        detail: ty.to_string(),
+        doc,
+    }
 }
 
 fn is_name_char(c: char) -> bool {

@@ -7,7 +7,8 @@ use indexmap::IndexMap;
 pub use self::complete::{Completion, CompletionKind, complete};
 use super::{Callees, Checker, names::Slot};
 use crate::{
-    Diagnostic, Options, Resolver, Source, Span, compile::read, diagnostic::Report, syntax::BlockKind,
+    Diagnostic, Options, Resolver, Source, Span, compile::read, diagnostic::Report,
+    syntax::BlockKind,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -49,7 +50,8 @@ pub(super) struct Notes {
 
 impl Analysis {
     pub fn mention_at(&self, offset: usize) -> Option<&Mention> {
-        let touches = |mention: &&Mention| (mention.span.start..=mention.span.end).contains(&offset);
+        let touches =
+            |mention: &&Mention| (mention.span.start..=mention.span.end).contains(&offset);
         self.mentions
             .iter()
             .filter(touches)
@@ -63,13 +65,18 @@ pub fn analyze(name: &str, source: &Source, resolver: &dyn Resolver) -> Analysis
         outline: checker.outline(),
         mentions: checker.notes.take().unwrap_or_default().mentions,
     });
-    Analysis { diagnostics, ..analysis }
+    Analysis {
+        diagnostics,
+        ..analysis
+    }
 }
 
 /// Checks every `def` of a library. A skill checks only those that it calls.
 pub fn check_library(namespace: &str, resolver: &dyn Resolver) -> Vec<Diagnostic> {
     let caller = Source::new("", "");
-    let (_, mut diagnostics) = after_checking("", &caller, resolver, |checker| checker.functions(namespace));
+    let (_, mut diagnostics) = after_checking("", &caller, resolver, |checker| {
+        checker.functions(namespace)
+    });
     diagnostics.retain(|found| found.source_file.name() != caller.name());
     diagnostics
 }
@@ -83,12 +90,14 @@ fn after_checking<T: Default>(
     let mut report = Report::new(source);
     let mut callees = Callees::default();
     callees.open.push(source.name().to_owned());
-    let answer = read(name, source, Options::default(), &mut report).and_then(|(frontmatter, document)| {
-        let mut checker = Checker::new(&document, &frontmatter, resolver, &mut callees, &mut report);
-        checker.notes = Some(Notes::default());
-        checker.check(name)?;
-        Some(ask(&mut checker))
-    });
+    let answer =
+        read(name, source, Options::default(), &mut report).and_then(|(frontmatter, document)| {
+            let mut checker =
+                Checker::new(&document, &frontmatter, resolver, &mut callees, &mut report);
+            checker.notes = Some(Notes::default());
+            checker.check(name)?;
+            Some(ask(&mut checker))
+        });
     (answer.unwrap_or_default(), report.finish())
 }
 
@@ -131,21 +140,38 @@ impl Checker<'_> {
             children: Vec::new(),
         };
         let source = &self.document.source;
-        let steps = self.document.steps.iter().map(|step| (step.span, step.label(source)));
-        let exit = self.document.blocks.of(BlockKind::Exit).next().map(|block| (block.span, block.info));
-        let steps = steps.chain(exit).zip(&self.heads).map(|((span, label), (id, head))| Symbol {
-            name: if head.title.is_empty() { id } else { &head.title }.clone(),
-            detail: id.clone(),
-            is_step: true,
-            span,
-            label,
-            children: head
-                .values
-                .iter()
-                .filter(|(_, slot)| span.contains(slot.span.start))
-                .map(value)
-                .collect(),
-        });
+        let steps = self
+            .document
+            .steps
+            .iter()
+            .map(|step| (step.span, step.label(source)));
+        let exit = self
+            .document
+            .blocks
+            .of(BlockKind::Exit)
+            .next()
+            .map(|block| (block.span, block.info));
+        let steps = steps
+            .chain(exit)
+            .zip(&self.heads)
+            .map(|((span, label), (id, head))| Symbol {
+                name: if head.title.is_empty() {
+                    id
+                } else {
+                    &head.title
+                }
+                .clone(),
+                detail: id.clone(),
+                is_step: true,
+                span,
+                label,
+                children: head
+                    .values
+                    .iter()
+                    .filter(|(_, slot)| span.contains(slot.span.start))
+                    .map(value)
+                    .collect(),
+            });
         self.inputs.iter().map(value).chain(steps).collect()
     }
 }

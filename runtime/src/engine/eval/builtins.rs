@@ -8,22 +8,32 @@ use skillrun_grammar::{Builtin, Script, text_of};
 
 use super::{Evaluation, Term, values};
 use crate::{
+    base::Globs,
     engine::{site::Site, step::protect},
     record::Failure,
-    workspace::{Change, Globs},
+    system::workspace::Change,
 };
 
 const MAX_READ_BYTES: u64 = 16 << 20;
 
 impl Evaluation<'_> {
-    pub(super) async fn builtin(self, builtin: Builtin, arguments: Vec<Value>) -> Result<Term, Failure> {
-        let (site, argument) = (self.site, arguments.first().unwrap_or(&Value::Null));
-        let (text, commands) = (|| text_of(argument), &site.run().commands);
+    pub(super) async fn builtin(
+        self,
+        builtin: Builtin,
+        arguments: Vec<Value>,
+    ) -> Result<Term, Failure> {
+        let site = self.site;
+        let argument = arguments.first().unwrap_or(&Value::Null);
+        let text = || text_of(argument);
+        let commands = &site.run().commands;
         let globs = || {
-            Globs::new(&arguments.iter().flat_map(values::texts).collect::<Vec<_>>()).map_err(Failure::error)
+            Globs::new(&arguments.iter().flat_map(values::texts).collect::<Vec<_>>())
+                .map_err(Failure::error)
         };
         let parses = |result: Result<(), String>| {
-            result.map_err(|fault| self.note(format!("{}: {fault}", text()))).is_ok()
+            result
+                .map_err(|fault| self.note(format!("{}: {fault}", text())))
+                .is_ok()
         };
         Ok(Term::Data(match builtin {
             Builtin::Len => {
@@ -34,14 +44,20 @@ impl Evaluation<'_> {
                 let exists = globs()?.any_exists(&site.scope.root);
                 self.note(format!(
                     "{} {argument}",
-                    if exists { "Something matches" } else { "Nothing matches" }
+                    if exists {
+                        "Something matches"
+                    } else {
+                        "Nothing matches"
+                    }
                 ));
                 exists.into()
             }
             Builtin::Read => read(&site.scope.root, &text())?.into(),
             Builtin::Changed => {
-                let (globs, mut changes) =
-                    (globs()?, site.changes()?.ok_or_else(|| Failure::error("the run has no snapshot"))?);
+                let globs = globs()?;
+                let mut changes = site
+                    .changes()?
+                    .ok_or_else(|| Failure::error("the run has no snapshot"))?;
                 changes.retain(|change| globs.is_match(Path::new(&change.path)));
                 if changes.is_empty() && site.run().snapshots.misses_all(&globs)? {
                     return Err(Failure::error(format!(
@@ -55,14 +71,23 @@ impl Evaluation<'_> {
                 (!changes.is_empty()).into()
             }
             Builtin::Judge => {
-                let event = self.event.map(|event| format!("\n\nThe event: {event}")).unwrap_or_default();
-                let judgement = site.actor().judge_claim(&text(), &(site.facts()? + &event)).await?;
+                let event = self
+                    .event
+                    .map(|event| format!("\n\nThe event: {event}"))
+                    .unwrap_or_default();
+                let judgement = site
+                    .actor()
+                    .judge_claim(&text(), &(site.facts()? + &event))
+                    .await?;
                 self.note(format!("The judge: {}", judgement.reason));
                 judgement.holds.into()
             }
             Builtin::ProjectCommand => {
                 let command = commands.command(&text()).map_err(Failure::error)?;
-                return Ok(Term::Command(Script { text: command.into(), shown: command.into() }));
+                return Ok(Term::Command(Script {
+                    text: command.into(),
+                    shown: command.into(),
+                }));
             }
             Builtin::ProjectHas => commands.command(&text()).is_ok().into(),
             Builtin::ProjectPaths => commands.paths(&text()).map_err(Failure::error)?.into(),
@@ -86,9 +111,14 @@ impl Site {
     pub fn changes(&self) -> Result<Option<Vec<Change>>, Failure> {
         let run = self.run();
         let start = run.recorder.read(|state| {
-            match if self.is_exit() { self.frame.caller.as_ref() } else { Some(&self.key) } {
+            match if self.is_exit() {
+                self.frame.caller.as_ref()
+            } else {
+                Some(&self.key)
+            } {
                 Some(key) => {
-                    let first = std::iter::successors(Some(key.clone()), crate::record::StepKey::parent);
+                    let first =
+                        std::iter::successors(Some(key.clone()), crate::record::StepKey::parent);
                     // A `when` is asked before its step has a snapshot, and means the run so far.
                     first
                         .filter_map(|key| state.steps.get(&key)?.first_snapshot.clone())
@@ -98,7 +128,9 @@ impl Site {
                 None => state.info.snapshot.clone(),
             }
         });
-        start.map(|start| Ok(run.snapshots.changes(&start, &run.snapshots.take()?)?)).transpose()
+        start
+            .map(|start| Ok(run.snapshots.changes(&start, &run.snapshots.take()?)?))
+            .transpose()
     }
 }
 
@@ -106,7 +138,10 @@ fn read(root: &Path, path: &str) -> Result<String, Failure> {
     let file = values::inside(root, path).map_err(Failure::error)?;
     let metadata = fs_err::metadata(&file).map_err(Failure::error)?;
     if !metadata.is_file() || metadata.len() > MAX_READ_BYTES {
-        return Err(Failure::error(format!("`{path}` is not a file of at most {} MB", MAX_READ_BYTES >> 20)));
+        return Err(Failure::error(format!(
+            "`{path}` is not a file of at most {} MB",
+            MAX_READ_BYTES >> 20
+        )));
     }
     let text = fs_err::read_to_string(file).map_err(Failure::error)?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))

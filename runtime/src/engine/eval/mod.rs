@@ -18,8 +18,9 @@ use super::{
     step::commands::{shown_output, status},
 };
 use crate::{
-    process::{Finished, KEPT_BYTES, clip},
+    base::text::clip,
     record::{Failure, FailureKind, StepStatus, Values},
+    system::process::{Finished, KEPT_BYTES},
 };
 
 pub(crate) enum Tested {
@@ -57,19 +58,40 @@ struct Evaluation<'a> {
 }
 
 impl Site {
-    pub fn value<'a>(&'a self, expr: &'a Expr, locals: &'a Values) -> BoxFuture<'a, Result<Value, Failure>> {
+    pub fn value<'a>(
+        &'a self,
+        expr: &'a Expr,
+        locals: &'a Values,
+    ) -> BoxFuture<'a, Result<Value, Failure>> {
         async move {
-            let evaluation =
-                Evaluation { site: self, locals, event: None, params: &[], evidence: &Mutex::default() };
-            evaluation.data(expr).await.map_err(|failure| self.explain(expr, failure))
+            let evaluation = Evaluation {
+                site: self,
+                locals,
+                event: None,
+                params: &[],
+                evidence: &Mutex::default(),
+            };
+            evaluation
+                .data(expr)
+                .await
+                .map_err(|failure| self.explain(expr, failure))
         }
         .boxed()
     }
 
     pub async fn script(&self, expr: &Expr, locals: &Values) -> Result<Script, Failure> {
-        let evaluation =
-            Evaluation { site: self, locals, event: None, params: &[], evidence: &Mutex::default() };
-        match evaluation.term(expr).await.map_err(|failure| self.explain(expr, failure))? {
+        let evaluation = Evaluation {
+            site: self,
+            locals,
+            event: None,
+            params: &[],
+            evidence: &Mutex::default(),
+        };
+        match evaluation
+            .term(expr)
+            .await
+            .map_err(|failure| self.explain(expr, failure))?
+        {
             Term::Command(script) => Ok(script),
             _ => Err(self.explain(expr, Failure::error("it is not a command"))),
         }
@@ -82,7 +104,8 @@ impl Site {
         locals: &Values,
         event: Option<&Value>,
     ) -> Result<Tested, Failure> {
-        self.test_with_evidence(check, locals, event, &Mutex::default()).await
+        self.test_with_evidence(check, locals, event, &Mutex::default())
+            .await
     }
 
     /// As [`Site::test`], leaving what it saw in `evidence` even if the check holds.
@@ -93,7 +116,13 @@ impl Site {
         event: Option<&Value>,
         evidence: &Mutex<Vec<String>>,
     ) -> Result<Tested, Failure> {
-        let evaluation = Evaluation { site: self, locals, event, params: &[], evidence };
+        let evaluation = Evaluation {
+            site: self,
+            locals,
+            event,
+            params: &[],
+            evidence,
+        };
         let explain = |failure| self.explain(&check.expr, failure);
         if evaluation.truth(&check.expr).await.map_err(explain)? {
             return Ok(Tested::Held);
@@ -101,19 +130,30 @@ impl Site {
         let output = evaluation.evidence.lock().join("\n");
         let mut message = format!("{} did not hold", check.text);
         if let Some(reason) = &check.message {
-            message = format!("{message}: {}", text_of(&evaluation.data(reason).await.map_err(explain)?));
+            message = format!(
+                "{message}: {}",
+                text_of(&evaluation.data(reason).await.map_err(explain)?)
+            );
         }
         Ok(Tested::Unmet(
-            Failure::new(FailureKind::Check, message).with_output(output).at_line(self.line(check.expr.span)),
+            Failure::new(FailureKind::Check, message)
+                .with_output(output)
+                .at_line(self.line(check.expr.span)),
         ))
     }
 
     /// Null unless that step passed.
     pub fn output_of(&self, index: StepIndex, name: &str) -> Value {
-        let key = crate::record::StepKey::new(self.frame.caller.as_ref(), &self.frame.graph.steps[index].id);
+        let key = crate::record::StepKey::new(
+            self.frame.caller.as_ref(),
+            &self.frame.graph.steps[index].id,
+        );
         self.run().recorder.read(|state| {
-            let end = state.step_end(&key).filter(|end| end.status == StepStatus::Passed);
-            end.and_then(|end| end.outputs.get(name).cloned()).unwrap_or_default()
+            let end = state
+                .step_end(&key)
+                .filter(|end| end.status == StepStatus::Passed);
+            end.and_then(|end| end.outputs.get(name).cloned())
+                .unwrap_or_default()
         })
     }
 
@@ -123,8 +163,12 @@ impl Site {
 
     /// The `for` item or an answer: the step's own values that are known before its work.
     fn given(&self, name: &str) -> Option<Value> {
-        let item =
-            self.item.clone().filter(|_| self.step().each.as_ref().is_some_and(|each| each.name == name));
+        let item = self.item.clone().filter(|_| {
+            self.step()
+                .each
+                .as_ref()
+                .is_some_and(|each| each.name == name)
+        });
         item.or_else(|| self.progress(|progress| progress.answers.get(name).cloned()))
     }
 
@@ -136,7 +180,11 @@ impl Site {
         } else {
             format!("{} has no value: {}", clip(written, 200), failure.message)
         };
-        Failure { message, line: Some(self.line(expr.span)), ..failure }
+        Failure {
+            message,
+            line: Some(self.line(expr.span)),
+            ..failure
+        }
     }
 }
 
@@ -146,22 +194,34 @@ impl<'a> Evaluation<'a> {
         async move {
             Ok(Term::Data(match &expr.kind {
                 ExprKind::Literal(value) => value.clone(),
-                ExprKind::Text(parts) => {
-                    self.all(parts).await?.iter().map(text_of).collect::<String>().into()
-                }
+                ExprKind::Text(parts) => self
+                    .all(parts)
+                    .await?
+                    .iter()
+                    .map(text_of)
+                    .collect::<String>()
+                    .into(),
                 ExprKind::List(items) => self.all(items).await?.into(),
                 ExprKind::Record(fields) => {
                     let values = self.all(fields.iter().map(|(_, expr)| expr)).await?;
-                    fields.iter().map(|(name, _)| name.clone()).zip(values).collect()
+                    fields
+                        .iter()
+                        .map(|(name, _)| name.clone())
+                        .zip(values)
+                        .collect()
                 }
                 ExprKind::Var(var) => return self.var(var),
                 ExprKind::Field { of, name, optional } => {
                     values::field(self.data(of).await?, name, *optional)?
                 }
                 ExprKind::Command(command) => {
-                    return Ok(Term::Command(command.render(&self.all(command.slots()).await?)));
+                    return Ok(Term::Command(
+                        command.render(&self.all(command.slots()).await?),
+                    ));
                 }
-                ExprKind::Read { command, part } => self.read(self.term(command).await?, *part).await?,
+                ExprKind::Read { command, part } => {
+                    self.read(self.term(command).await?, *part).await?
+                }
                 ExprKind::Builtin(builtin, arguments) => {
                     return self.builtin(*builtin, self.all(arguments).await?).await;
                 }
@@ -170,20 +230,34 @@ impl<'a> Evaluation<'a> {
                     for argument in arguments {
                         params.push(self.term(argument).await?);
                     }
-                    return Evaluation { params: &params, ..self }.term(&def.body).await;
+                    return Evaluation {
+                        params: &params,
+                        ..self
+                    }
+                    .term(&def.body)
+                    .await;
                 }
-                ExprKind::Passed(step) => {
-                    self.site.why_not_passed(*step).await?.map(|reason| self.note(reason)).is_none().into()
-                }
+                ExprKind::Passed(step) => self
+                    .site
+                    .why_not_passed(*step)
+                    .await?
+                    .map(|reason| self.note(reason))
+                    .is_none()
+                    .into(),
                 ExprKind::Not(inner) => (!self.truth(inner).await?).into(),
-                ExprKind::And(left, right) => (self.truth(left).await? && self.truth(right).await?).into(),
-                ExprKind::Or(left, right) => (self.truth(left).await? || self.truth(right).await?).into(),
+                ExprKind::And(left, right) => {
+                    (self.truth(left).await? && self.truth(right).await?).into()
+                }
+                ExprKind::Or(left, right) => {
+                    (self.truth(left).await? || self.truth(right).await?).into()
+                }
                 ExprKind::Coalesce(left, right) => match self.data(left).await? {
                     Value::Null => return self.term(right).await,
                     value => value,
                 },
                 ExprKind::Compare(comparison, left, right) => {
-                    let (a, b) = (self.operand(left).await?, self.operand(right).await?);
+                    let a = self.operand(left).await?;
+                    let b = self.operand(right).await?;
                     values::compare(*comparison, &a, &b)?.into()
                 }
                 ExprKind::Matches { text, pattern } => {
@@ -203,9 +277,9 @@ impl<'a> Evaluation<'a> {
 
     async fn truth(self, expr: &'a Expr) -> Result<bool, Failure> {
         let value = self.data(expr).await?;
-        value
-            .as_bool()
-            .ok_or_else(|| Failure::error(format!("{} is not true or false", values::shown(&value))))
+        value.as_bool().ok_or_else(|| {
+            Failure::error(format!("{} is not true or false", values::shown(&value)))
+        })
     }
 
     async fn all(self, exprs: impl IntoIterator<Item = &'a Expr>) -> Result<Vec<Value>, Failure> {
@@ -235,14 +309,19 @@ impl<'a> Evaluation<'a> {
             Var::Output { step, name } => site.output_of(*step, name),
             Var::Param(position) => return Ok(self.params[*position].clone()),
             Var::Event => self.event.cloned().unwrap_or_default(),
-            Var::Ended => {
-                (0..site.frame.graph.steps.len()).find_map(|index| site.at(index).end()?.ended).into()
-            }
+            Var::Ended => (0..site.frame.graph.steps.len())
+                .find_map(|index| site.at(index).end()?.ended)
+                .into(),
             Var::Local(name) => {
-                match (self.locals.get(name).cloned().or_else(|| site.given(name)), site.named_result(name)) {
+                match (
+                    self.locals.get(name).cloned().or_else(|| site.given(name)),
+                    site.named_result(name),
+                ) {
                     (_, Some(result)) => return Ok(Term::Ran(name.clone(), result?)),
                     (Some(value), None) => value,
-                    (None, None) => return Err(Failure::error(format!("`{name}` is not known yet"))),
+                    (None, None) => {
+                        return Err(Failure::error(format!("`{name}` is not known yet")));
+                    }
                 }
             }
         }))
@@ -253,26 +332,37 @@ impl<'a> Evaluation<'a> {
             Term::Command(script) => (script.shown.clone(), self.site.probe(&script).await?),
             Term::Ran(name, result) => (name, result),
             Term::Data(value) => {
-                return Err(Failure::error(format!("{} is not a command", values::shown(&value))));
+                return Err(Failure::error(format!(
+                    "{} is not a command",
+                    values::shown(&value)
+                )));
             }
         };
         let status = status(&command, &result)?;
         self.note(
-            format!("$ {command}\n{}\n(exit {status})", shown_output(&result).trim_end())
-                .replace("\n\n(exit", "\n(exit"),
+            format!(
+                "$ {command}\n{}\n(exit {status})",
+                shown_output(&result).trim_end()
+            )
+            .replace("\n\n(exit", "\n(exit"),
         );
         let fail = |cause: String| {
             Err(Failure::error(format!("`{command}` {cause}")).with_output(shown_output(&result)))
         };
         match part {
             CommandPart::Status => Ok(status.into()),
-            _ if result.truncated => {
-                fail(format!("printed more than the {} MB that can be read", KEPT_BYTES >> 20))
-            }
+            _ if result.truncated => fail(format!(
+                "printed more than the {} MB that can be read",
+                KEPT_BYTES >> 20
+            )),
             CommandPart::Output => Ok(result.output.into()),
             _ if status != 0 => fail(format!("exited {status}, so its stdout can't be relied on")),
             CommandPart::Stdout => Ok(result.stdout.trim().into()),
-            CommandPart::Lines => Ok(result.stdout.lines().filter(|line| !line.trim().is_empty()).collect()),
+            CommandPart::Lines => Ok(result
+                .stdout
+                .lines()
+                .filter(|line| !line.trim().is_empty())
+                .collect()),
             CommandPart::Json => serde_json::from_str(&result.stdout)
                 .or_else(|error| fail(format!("did not print JSON: {error}"))),
         }

@@ -32,41 +32,61 @@ impl Sketch<'_> {
 
     /// The `run` commands of a skill and of those that it uses.
     pub fn actions(&self, graph: &Graph) -> Vec<String> {
-        graph.steps.iter().flat_map(|step| self.work(&step.work, graph)).collect()
+        graph
+            .steps
+            .iter()
+            .flat_map(|step| self.work(&step.work, graph))
+            .collect()
     }
 
     /// The commands that a step's work runs. One that can't be told yet is given as written.
     pub fn work(&self, work: &Work, graph: &Graph) -> Vec<String> {
         match work {
-            Work::Run(actions) => {
-                actions.iter().map(|action| self.or_as_written(&action.command, graph)).collect()
-            }
+            Work::Run(actions) => actions
+                .iter()
+                .map(|action| self.or_as_written(&action.command, graph))
+                .collect(),
             Work::Use(call) => {
                 let argument = |var: &Var| {
                     let Var::Input(name) = var else { return None };
                     match call.arguments.iter().find(|(given, _)| given == name) {
                         Some((_, expr)) => self.value(expr, &[]),
-                        None => call.skill.inputs.iter().find(|input| &input.name == name)?.default.clone(),
+                        None => call
+                            .skill
+                            .inputs
+                            .iter()
+                            .find(|input| &input.name == name)?
+                            .default
+                            .clone(),
                     }
                 };
-                Sketch { lookup: &argument, ..*self }.actions(&call.skill)
+                Sketch {
+                    lookup: &argument,
+                    ..*self
+                }
+                .actions(&call.skill)
             }
             Work::Model | Work::None => Vec::new(),
         }
     }
 
     fn or_as_written(&self, expr: &Expr, graph: &Graph) -> String {
-        self.command(expr).unwrap_or_else(|| graph.source.slice(expr.span).to_owned())
+        self.command(expr)
+            .unwrap_or_else(|| graph.source.slice(expr.span).to_owned())
     }
 
     fn command_with(&self, expr: &Expr, params: &[Option<Value>]) -> Option<String> {
         match &expr.kind {
             ExprKind::Command(command) => {
-                let values: Vec<_> =
-                    command.slots().map(|slot| self.value(slot, params).unwrap_or(UNKNOWN.into())).collect();
+                let values: Vec<_> = command
+                    .slots()
+                    .map(|slot| self.value(slot, params).unwrap_or(UNKNOWN.into()))
+                    .collect();
                 Some(command.render(&values).shown)
             }
-            ExprKind::Call(def, arguments) => self.command_with(&def.body, &self.values(arguments, params)),
+            ExprKind::Call(def, arguments) => {
+                self.command_with(&def.body, &self.values(arguments, params))
+            }
             ExprKind::Builtin(Builtin::ProjectCommand, arguments) => self
                 .commands
                 .command(&text_of(&self.value(arguments.first()?, params)?))
@@ -84,7 +104,10 @@ impl Sketch<'_> {
             ExprKind::Field { of, name, .. } => self.value(of, params)?.get(name).cloned(),
             ExprKind::List(items) => self.values(items, params).into_iter().collect(),
             ExprKind::Text(parts) => {
-                let parts = self.values(parts, params).into_iter().map(|part| part.as_ref().map(text_of));
+                let parts = self
+                    .values(parts, params)
+                    .into_iter()
+                    .map(|part| part.as_ref().map(text_of));
                 parts.collect::<Option<String>>().map(Value::from)
             }
             _ => None,
@@ -99,18 +122,27 @@ impl Sketch<'_> {
 impl Site {
     /// What an approval shows. It does not change as the step's own commands run.
     pub fn preview_commands(&self) -> Vec<String> {
-        self.sketch("…", |sketch| sketch.work(&self.step().work, &self.frame.graph))
+        self.sketch("…", |sketch| {
+            sketch.work(&self.step().work, &self.frame.graph)
+        })
     }
 
     pub fn preview(&self, command: &Expr) -> String {
-        self.sketch("…", |sketch| sketch.or_as_written(command, &self.frame.graph))
+        self.sketch("…", |sketch| {
+            sketch.or_as_written(command, &self.frame.graph)
+        })
     }
 
     /// A check as a model should read it: `project.test()` is the command that it stands for.
     pub fn describe(&self, check: &Check) -> String {
-        let commands = self.sketch("…", |sketch| sketch.commands_in([&check.expr].into_iter()));
+        let commands = self.sketch("…", |sketch| {
+            sketch.commands_in([&check.expr].into_iter())
+        });
         let hidden = commands.iter().find(|_| check.text.contains("project."));
-        hidden.map_or_else(|| check.text.clone(), |command| format!("{}, which runs `{command}`", check.text))
+        hidden.map_or_else(
+            || check.text.clone(),
+            |command| format!("{}, which runs `{command}`", check.text),
+        )
     }
 
     /// This step's commands, now that its values are known.
@@ -125,6 +157,10 @@ impl Site {
             Var::Local(name) => self.given(name),
             _ => None,
         };
-        draw(&Sketch { commands: &self.run().commands, lookup: &lookup, unknown })
+        draw(&Sketch {
+            commands: &self.run().commands,
+            lookup: &lookup,
+            unknown,
+        })
     }
 }

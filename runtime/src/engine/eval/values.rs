@@ -5,7 +5,7 @@ use std::{cmp::Ordering, mem::discriminant, path::Path};
 use serde_json::Value;
 use skillrun_grammar::{Comparison, Type, text_of};
 
-use crate::{process::clip, record::Failure};
+use crate::{base::text::clip, record::Failure};
 
 /// The most items that a `for` takes.
 const MAX_ITEMS: usize = 100_000;
@@ -14,12 +14,21 @@ pub fn field(record: Value, name: &str, optional: bool) -> Result<Value, Failure
     match record.get(name) {
         Some(value) => Ok(value.clone()),
         None if optional => Ok(Value::Null),
-        None => Err(Failure::error(format!("there is no field `{name}` in {}", shown(&record)))),
+        None => Err(Failure::error(format!(
+            "there is no field `{name}` in {}",
+            shown(&record)
+        ))),
     }
 }
 
 pub fn compare(comparison: Comparison, left: &Value, right: &Value) -> Result<bool, Failure> {
-    let mismatch = || Failure::error(format!("{} can't be compared with {}", shown(left), shown(right)));
+    let mismatch = || {
+        Failure::error(format!(
+            "{} can't be compared with {}",
+            shown(left),
+            shown(right)
+        ))
+    };
     let order = || match (left, right) {
         (Value::Number(a), Value::Number(b)) => match (a.as_i64(), b.as_i64()) {
             (Some(a), Some(b)) => Some(a.cmp(&b)),
@@ -44,16 +53,20 @@ pub fn compare(comparison: Comparison, left: &Value, right: &Value) -> Result<bo
         (Comparison::Greater, ..) => ordered(Ordering::is_gt),
         (Comparison::GreaterOrEqual, ..) => ordered(Ordering::is_ge),
         (Comparison::In, Value::String(part), Value::String(text)) => Ok(text.contains(part)),
-        (Comparison::In, _, Value::Array(list)) => {
-            list.iter().try_fold(false, |found, item| Ok(found || compare(Comparison::Equal, left, item)?))
-        }
+        (Comparison::In, _, Value::Array(list)) => list.iter().try_fold(false, |found, item| {
+            Ok(found || compare(Comparison::Equal, left, item)?)
+        }),
         (Comparison::In, ..) => Err(mismatch()),
     }
 }
 
 pub fn matches(text: &Value, pattern: &Value) -> Result<bool, Failure> {
-    let text = text.as_str().ok_or_else(|| Failure::error(format!("{} is not text", shown(text))))?;
-    Ok(regex::Regex::new(&text_of(pattern)).map_err(Failure::error)?.is_match(text))
+    let text = text
+        .as_str()
+        .ok_or_else(|| Failure::error(format!("{} is not text", shown(text))))?;
+    Ok(regex::Regex::new(&text_of(pattern))
+        .map_err(Failure::error)?
+        .is_match(text))
 }
 
 pub fn len(value: &Value) -> Result<usize, Failure> {
@@ -68,10 +81,14 @@ pub fn len(value: &Value) -> Result<usize, Failure> {
 pub fn items(list: Value) -> Result<Vec<Value>, Failure> {
     match list {
         Value::Array(items) if items.len() <= MAX_ITEMS => Ok(items),
-        Value::Array(items) => {
-            Err(Failure::error(format!("`for` takes at most {MAX_ITEMS} items, not {}", items.len())))
-        }
-        other => Err(Failure::error(format!("`for` needs a list, not {}", shown(&other)))),
+        Value::Array(items) => Err(Failure::error(format!(
+            "`for` takes at most {MAX_ITEMS} items, not {}",
+            items.len()
+        ))),
+        other => Err(Failure::error(format!(
+            "`for` needs a list, not {}",
+            shown(&other)
+        ))),
     }
 }
 
@@ -95,12 +112,12 @@ fn stays_inside(ty: &Type, value: &Value, root: &Path) -> Result<(), String> {
     match (ty, value) {
         (Type::Path, Value::String(path)) => inside(root, path).map(drop),
         (Type::Optional(inner), _) => stays_inside(inner, value, root),
-        (Type::List(item), Value::Array(list)) => {
-            list.iter().try_for_each(|value| stays_inside(item, value, root))
-        }
-        (Type::Record(fields), _) => {
-            fields.iter().try_for_each(|(name, ty)| stays_inside(ty, &value[name], root))
-        }
+        (Type::List(item), Value::Array(list)) => list
+            .iter()
+            .try_for_each(|value| stays_inside(item, value, root)),
+        (Type::Record(fields), _) => fields
+            .iter()
+            .try_for_each(|(name, ty)| stays_inside(ty, &value[name], root)),
         _ => Ok(()),
     }
 }
@@ -108,7 +125,7 @@ fn stays_inside(ty: &Type, value: &Value, root: &Path) -> Result<(), String> {
 /// The path in the workspace, which need not exist yet.
 pub fn inside(root: &Path, path: &str) -> Result<std::path::PathBuf, String> {
     let joined = root.join(path);
-    if crate::path::resolve(&joined).starts_with(root) {
+    if crate::base::path::resolve(&joined).starts_with(root) {
         Ok(joined)
     } else {
         Err(format!("`{path}` is outside the workspace"))

@@ -59,7 +59,12 @@ pub enum Next {
 impl<'a> Schedule<'a> {
     /// `caller` is the `use` step that runs this skill.
     pub fn new(graph: &'a Graph, caller: Option<&StepKey>) -> Self {
-        Self { graph, keys: steps_and_exit(graph).map(|step| StepKey::new(caller, &step.id)).collect() }
+        Self {
+            graph,
+            keys: steps_and_exit(graph)
+                .map(|step| StepKey::new(caller, &step.id))
+                .collect(),
+        }
     }
 
     pub fn key(&self, index: StepIndex) -> &StepKey {
@@ -67,29 +72,59 @@ impl<'a> Schedule<'a> {
     }
 
     /// `alone` says which steps may not overlap with any other. It is asked only when two could.
-    pub fn next(&self, state: &State, positions: &mut Positions, alone: &dyn Fn(StepIndex) -> bool) -> Next {
+    pub fn next(
+        &self,
+        state: &State,
+        positions: &mut Positions,
+        alone: &dyn Fn(StepIndex) -> bool,
+    ) -> Next {
         positions.update(&self.keys, state);
-        let steps: Vec<_> = positions.of_steps.iter().map(|at| at.map(|at| &state.steps[at])).collect();
-        let statuses: Vec<_> =
-            steps.iter().map(|step| step.map_or(StepStatus::Pending, |step| step.status)).collect();
+        let steps: Vec<_> = positions
+            .of_steps
+            .iter()
+            .map(|at| at.map(|at| &state.steps[at]))
+            .collect();
+        let statuses: Vec<_> = steps
+            .iter()
+            .map(|step| step.map_or(StepStatus::Pending, |step| step.status))
+            .collect();
         let status = |index: StepIndex| statuses[index];
-        let those = |wanted: StepStatus| (0..steps.len()).filter(move |&index| status(index) == wanted);
+        let those =
+            |wanted: StepStatus| (0..steps.len()).filter(move |&index| status(index) == wanted);
         let running: Vec<_> = those(StepStatus::Running).collect();
         let exit = self.graph.steps.len();
 
         let failed: Vec<_> = those(StepStatus::Failed).collect();
         if !failed.is_empty() {
-            return if running.is_empty() { self.after_failure(&failed, state) } else { Next::Wait };
+            return if running.is_empty() {
+                self.after_failure(&failed, state)
+            } else {
+                Next::Wait
+            };
         }
         // What a bundle left behind is made again before anything else, in the order that it first was.
-        let is_rebuilding = |&index: &StepIndex| steps[index].is_some_and(|step| step.progress.rebuilding);
-        let rebuilding = those(StepStatus::Pending).chain(running.iter().copied()).filter(is_rebuilding);
-        if let Some(first) = rebuilding.min_by_key(|&index| steps[index].map(|step| step.finished_as)) {
-            return if running.is_empty() { Next::Start(first) } else { Next::Wait };
+        let is_rebuilding =
+            |&index: &StepIndex| steps[index].is_some_and(|step| step.progress.rebuilding);
+        let rebuilding = those(StepStatus::Pending)
+            .chain(running.iter().copied())
+            .filter(is_rebuilding);
+        if let Some(first) =
+            rebuilding.min_by_key(|&index| steps[index].map(|step| step.finished_as))
+        {
+            return if running.is_empty() {
+                Next::Start(first)
+            } else {
+                Next::Wait
+            };
         }
-        if steps.iter().flatten().any(|step| step.end.as_ref().is_some_and(|end| end.ended.is_some())) {
-            let untouched =
-                |&index: &StepIndex| index != exit && steps[index].is_none_or(|step| !step.progress.entered);
+        if steps
+            .iter()
+            .flatten()
+            .any(|step| step.end.as_ref().is_some_and(|end| end.ended.is_some()))
+        {
+            let untouched = |&index: &StepIndex| {
+                index != exit && steps[index].is_none_or(|step| !step.progress.entered)
+            };
             let rest: Vec<_> = those(StepStatus::Pending).filter(untouched).collect();
             if !rest.is_empty() {
                 return Next::Skip(rest);
@@ -97,11 +132,15 @@ impl<'a> Schedule<'a> {
         }
 
         let is_ready = |&index: &StepIndex| match self.graph.steps.get(index) {
-            Some(step) => step.after.iter().all(|&earlier| status(earlier).is_settled()),
+            Some(step) => step
+                .after
+                .iter()
+                .all(|&earlier| status(earlier).is_settled()),
             None => (0..exit).all(|earlier| status(earlier).is_settled()),
         };
-        let fits =
-            |&index: &StepIndex| running.is_empty() || (!alone(index) && !running.iter().copied().any(alone));
+        let fits = |&index: &StepIndex| {
+            running.is_empty() || (!alone(index) && !running.iter().copied().any(alone))
+        };
         match those(StepStatus::Pending).filter(is_ready).find(fits) {
             Some(index) => Next::Start(index),
             None if !running.is_empty() => Next::Wait,
@@ -114,7 +153,10 @@ impl<'a> Schedule<'a> {
     fn after_failure(&self, failed: &[StepIndex], state: &State) -> Next {
         let failure = |index: StepIndex| state.step_end(&self.keys[index])?.failure.as_ref();
         let is_fatal = |failure: &Failure| !failure.kind.allows_on_fail();
-        if let Some(&step) = failed.iter().find(|&&index| failure(index).is_none_or(is_fatal)) {
+        if let Some(&step) = failed
+            .iter()
+            .find(|&&index| failure(index).is_none_or(is_fatal))
+        {
             return Next::Failed { step, undo: false };
         }
         let on_fail = |index: StepIndex| step_at(self.graph, index).on_fail;
@@ -122,20 +164,31 @@ impl<'a> Schedule<'a> {
             return Next::Failed { step, undo: true };
         }
         let target = |index: StepIndex| match on_fail(index) {
-            OnFail::Goto { step, max } if !state.undoing && state.steps[&self.keys[index]].gotos < max => {
+            OnFail::Goto { step, max }
+                if !state.undoing && state.steps[&self.keys[index]].gotos < max =>
+            {
                 Some(step)
             }
             _ => None,
         };
-        match (failed.iter().find(|&&index| target(index).is_none()), target(failed[0])) {
+        match (
+            failed.iter().find(|&&index| target(index).is_none()),
+            target(failed[0]),
+        ) {
             (None, Some(target)) => {
                 let mut reopen = self.with_dependants(target);
                 if !reopen.contains(&failed[0]) {
                     reopen.push(failed[0]);
                 }
-                Next::Goto { from: failed[0], reopen }
+                Next::Goto {
+                    from: failed[0],
+                    reopen,
+                }
             }
-            (stuck, _) => Next::Failed { step: *stuck.unwrap_or(&failed[0]), undo: false },
+            (stuck, _) => Next::Failed {
+                step: *stuck.unwrap_or(&failed[0]),
+                undo: false,
+            },
         }
     }
 
@@ -143,7 +196,9 @@ impl<'a> Schedule<'a> {
     pub fn with_dependants(&self, index: StepIndex) -> Vec<StepIndex> {
         let mut waiting = vec![Vec::new(); self.keys.len()];
         for (later, step) in self.graph.steps.iter().enumerate() {
-            step.after.iter().for_each(|&earlier| waiting[earlier].push(later));
+            step.after
+                .iter()
+                .for_each(|&earlier| waiting[earlier].push(later));
             waiting[later].push(self.graph.steps.len());
         }
         reach(self.keys.len(), index, |index| waiting[index].clone())
@@ -153,7 +208,9 @@ impl<'a> Schedule<'a> {
     pub fn with_prerequisites(&self, index: StepIndex) -> Vec<StepIndex> {
         let steps = &self.graph.steps;
         reach(self.keys.len(), index, |index| {
-            steps.get(index).map_or_else(|| (0..steps.len()).collect(), |step| step.after.clone())
+            steps
+                .get(index)
+                .map_or_else(|| (0..steps.len()).collect(), |step| step.after.clone())
         })
     }
 
@@ -172,13 +229,20 @@ pub fn step_at(graph: &Graph, index: StepIndex) -> &Step {
     graph.steps.get(index).unwrap_or(&graph.exit)
 }
 
-fn reach(count: usize, start: StepIndex, neighbours: impl Fn(StepIndex) -> Vec<StepIndex>) -> Vec<StepIndex> {
-    let (mut found, mut seen) = (vec![start], vec![false; count]);
+fn reach(
+    count: usize,
+    start: StepIndex,
+    neighbours: impl Fn(StepIndex) -> Vec<StepIndex>,
+) -> Vec<StepIndex> {
+    let mut found = vec![start];
+    let mut seen = vec![false; count];
     seen[start] = true;
     let mut next = 0;
     while let Some(&index) = found.get(next) {
         found.extend(
-            neighbours(index).into_iter().filter(|&other| !std::mem::replace(&mut seen[other], true)),
+            neighbours(index)
+                .into_iter()
+                .filter(|&other| !std::mem::replace(&mut seen[other], true)),
         );
         next += 1;
     }

@@ -35,12 +35,23 @@ fn graph(shape: &[(u8, u8, bool)]) -> Graph {
             (1 | 2, Some(target)) => format!("goto {target} max {on_fail}"),
             _ => "stop".to_owned(),
         };
-        let after = if after.is_empty() { "start".to_owned() } else { after.join(", ") };
+        let after = if after.is_empty() {
+            "start".to_owned()
+        } else {
+            after.join(", ")
+        };
         format!("## s{index}\n```step\nafter {after}\nverify `true`\non fail {on_fail}\n```\n")
     };
     let text: String = shape.iter().enumerate().map(step).collect();
-    let compiled = compile("generated", Source::new("generated.md", &text), &Nothing, Options::default());
-    compiled.graph.unwrap_or_else(|| panic!("{text}\n{:?}", compiled.diagnostics))
+    let compiled = compile(
+        "generated",
+        Source::new("generated.md", &text),
+        &Nothing,
+        Options::default(),
+    );
+    compiled
+        .graph
+        .unwrap_or_else(|| panic!("{text}\n{:?}", compiled.diagnostics))
 }
 
 fn start(graph: &Graph) -> State {
@@ -59,26 +70,36 @@ fn start(graph: &Graph) -> State {
 }
 
 fn ending(graph: &Graph, index: StepIndex, step: StepKey, roll: u8) -> Event {
-    let failed =
-        |kind, status| StepEnd { status, failure: Some(Failure::new(kind, "failed")), ..StepEnd::default() };
+    let failed = |kind, status| StepEnd {
+        status,
+        failure: Some(Failure::new(kind, "failed")),
+        ..StepEnd::default()
+    };
     let end = match roll {
-        _ if index == graph.steps.len() && roll > 3 => {
-            StepEnd { status: StepStatus::Passed, ..StepEnd::default() }
-        }
+        _ if index == graph.steps.len() && roll > 3 => StepEnd {
+            status: StepStatus::Passed,
+            ..StepEnd::default()
+        },
         0..3 if step_at(graph, index).on_fail == OnFail::Continue => {
             failed(FailureKind::Check, StepStatus::Tolerated)
         }
         0..3 => failed(FailureKind::Check, StepStatus::Failed),
         3 => failed(FailureKind::Budget, StepStatus::Failed),
         4 => return Event::StepPaused { step },
-        5 => StepEnd { status: StepStatus::Skipped, ..StepEnd::default() },
+        5 => StepEnd {
+            status: StepStatus::Skipped,
+            ..StepEnd::default()
+        },
         roll => StepEnd {
             status: StepStatus::Passed,
             ended: (roll == 6).then(|| "early".into()),
             ..StepEnd::default()
         },
     };
-    Event::StepFinished { step, end: Box::new(end) }
+    Event::StepFinished {
+        step,
+        end: Box::new(end),
+    }
 }
 
 proptest! {
@@ -90,8 +111,10 @@ proptest! {
         rolls in vec(0..24u8, 64),
     ) {
         let graph = graph(&shape);
-        let (schedule, mut state) = (Schedule::new(&graph, None), start(&graph));
-        let (mut rolls, mut running) = (rolls.into_iter().cycle(), Vec::new());
+        let schedule = Schedule::new(&graph, None);
+let mut state = start(&graph);
+        let mut rolls = rolls.into_iter().cycle();
+let mut running = Vec::new();
         let alone = |index: StepIndex| shape.get(index).is_some_and(|step| step.2);
         let mut positions = Default::default();
         for _ in 0..1000 {

@@ -8,24 +8,30 @@ use skillrun_grammar::{Limits, Var};
 
 use super::{
     preflight::{check_models, check_project_entries, check_secrets, check_state_is_out_of_reach},
-    survey::{self, Surveyed},
+    survey,
+    survey::Surveyed,
 };
 use crate::{
-    agent::Toolbox,
-    catalog::SkillFile,
-    context::Memory,
-    engine::{Plan, Runner, StartError, eval::Sketch, frame::Frame, site::Site, stored::sources::Sources},
-    hooks::{HookSet, Hooks, Owner, Session, fill_variable},
-    mcp::McpServers,
+    engine::{
+        Plan, Runner, StartError, eval::Sketch, frame::Frame, site::Site, stored::sources::Sources,
+    },
     model::{ModelChoice, Models, Providers},
     policy::Rights,
-    process::Processes,
-    project::{Project, ProjectCommands},
+    project::{Project, ProjectCommands, catalog::SkillFile, context::Memory},
     record::{
-        Entry, Event, FORMAT_VERSION, Journal, Recorder, RunInfo, SkillOutline, State, Store, Transcript,
+        Entry, Event, FORMAT_VERSION, Journal, Recorder, RunInfo, SkillOutline, State, Store,
+        Transcript,
     },
-    run::{Budget, Run, Scope, Shared},
-    workspace::{Lock, ProtectionSpec, Snapshots, head_commit},
+    system::{
+        process::Processes,
+        workspace::{Lock, ProtectionSpec, Snapshots, head_commit},
+    },
+    worker::{
+        agent::Toolbox,
+        hooks::{HookSet, Hooks, Owner, Session, fill_variable},
+        mcp::McpServers,
+        run::{Budget, Run, Scope, Shared},
+    },
 };
 
 pub(crate) struct Launch<'a> {
@@ -46,16 +52,29 @@ pub(crate) struct Launch<'a> {
 
 impl<'a> Launch<'a> {
     /// Only the steps that `may_run` picks, by id, need their secrets, commands and models.
-    pub fn new(runner: &'a Runner, plan: Plan, may_run: impl Fn(&str) -> bool) -> Result<Self, StartError> {
-        let Project { host, config, settings, catalog } = &plan.project;
+    pub fn new(
+        runner: &'a Runner,
+        plan: Plan,
+        may_run: impl Fn(&str) -> bool,
+    ) -> Result<Self, StartError> {
+        let Project {
+            host,
+            config,
+            settings,
+            catalog,
+        } = &plan.project;
         let mut scope = outermost_scope(&plan)?;
         let stops = survey::stops(catalog, &scope, &plan.file, &plan.graph)?;
         let ahead: Vec<_> = stops.iter().filter(|stop| may_run(&stop.top.id)).collect();
 
-        let choice =
-            ModelChoice { model: plan.options.model.clone(), fallback: plan.options.fallback_models.clone() };
-        let models =
-            runner.models.clone().unwrap_or_else(|| Arc::new(Providers::new(host, config, settings, choice)));
+        let choice = ModelChoice {
+            model: plan.options.model.clone(),
+            fallback: plan.options.fallback_models.clone(),
+        };
+        let models = runner
+            .models
+            .clone()
+            .unwrap_or_else(|| Arc::new(Providers::new(host, config, settings, choice)));
         let commands = ProjectCommands::new(&host.workspace, config);
         let processes = processes(&plan, &stops)?;
         check_secrets(&plan, &ahead)?;
@@ -92,12 +111,14 @@ impl<'a> Launch<'a> {
 
     /// Makes the record of a new run. The lock says that its process lives.
     pub fn begin(self) -> Result<(Site, Lock), StartError> {
-        let (plan, store) = (&self.plan, Store::new(&self.plan.project.host));
+        let plan = &self.plan;
+        let store = Store::new(&self.plan.project.host);
         let id = store.create_run()?;
-        let (dir, host) = (store.run_dir(&id), &plan.project.host);
+        let dir = store.run_dir(&id);
+        let host = &plan.project.host;
         let lock = Lock::acquire(&store.run_lock(&id), "this run")?;
         Sources::save(&dir, &plan.file, &plan.graph, plan.project.catalog.pins())?;
-        crate::workspace::handoff_file::clear(&host.workspace, &plan.graph.name)?;
+        crate::system::workspace::handoff_file::clear(&host.workspace, &plan.graph.name)?;
         let snapshots = Snapshots::new(host, &dir);
         let info = RunInfo {
             version: FORMAT_VERSION,
@@ -110,13 +131,19 @@ impl<'a> Launch<'a> {
             base_commit: head_commit(host),
             snapshot: self.takes_snapshots.then(|| snapshots.take()).transpose()?,
         };
-        let (journal, state) = (Journal::create(&dir)?, State::new(info.clone(), Timestamp::now()));
+        let journal = Journal::create(&dir)?;
+        let state = State::new(info.clone(), Timestamp::now());
         let site = self.assemble(journal, state, snapshots)?;
         site.run().record(Event::RunStarted(Box::new(info)));
         Ok((site, lock))
     }
 
-    pub fn assemble(self, journal: Journal, state: State, snapshots: Snapshots) -> Result<Site, StartError> {
+    pub fn assemble(
+        self,
+        journal: Journal,
+        state: State,
+        snapshots: Snapshots,
+    ) -> Result<Site, StartError> {
         let Self {
             runner,
             plan,
@@ -129,7 +156,14 @@ impl<'a> Launch<'a> {
             takes_snapshots,
             unenforced,
         } = self;
-        let Plan { graph, inputs, arguments, file, project, .. } = plan;
+        let Plan {
+            graph,
+            inputs,
+            arguments,
+            file,
+            project,
+            ..
+        } = plan;
         let id = state.info.id.clone();
         let dir = Store::new(&project.host).run_dir(&id);
         let session = Session {
@@ -141,7 +175,10 @@ impl<'a> Launch<'a> {
         let transcript = parking_lot::Mutex::new(Transcript::new(&dir));
         // The journal is the record. A transcript that lacks a line is no reason to stop.
         let mut observers =
-            vec![Arc::new(move |entry: &Entry, _: &State| drop(transcript.lock().append(entry))) as _];
+            vec![
+                Arc::new(move |entry: &Entry, _: &State| drop(transcript.lock().append(entry)))
+                    as _,
+            ];
         observers.extend(runner.observers.iter().cloned());
 
         let run = Run {
@@ -164,25 +201,52 @@ impl<'a> Launch<'a> {
             commands,
         };
         *run.shared.unenforced.lock() = unenforced;
-        scope.rights = scope.rights.reading(&run.spill_dir()).reading(&Transcript::dir(&run.dir));
+        scope.rights = scope
+            .rights
+            .reading(&run.spill_dir())
+            .reading(&Transcript::dir(&run.dir));
         Ok(Site::of_skill(
-            Frame { arguments, ..Frame::new(Arc::new(run), graph, file, None, inputs) },
+            Frame {
+                arguments,
+                ..Frame::new(Arc::new(run), graph, file, None, inputs)
+            },
             &scope,
         )?)
     }
 }
 
 fn outermost_scope(plan: &Plan) -> Result<Scope, StartError> {
-    let (Project { host, config, settings, catalog }, options) = (&plan.project, &plan.options);
+    let (
+        Project {
+            host,
+            config,
+            settings,
+            catalog,
+        },
+        options,
+    ) = (&plan.project, &plan.options);
     let rights = Rights::new(host, settings, config, &options.policy)?;
     let mut hooks = catalog
         .plugins()
         .iter()
-        .try_fold(HookSet::from_settings(settings)?, |hooks, plugin| hooks.with_plugin(plugin))?;
+        .try_fold(HookSet::from_settings(settings)?, |hooks, plugin| {
+            hooks.with_plugin(plugin)
+        })?;
     if let Some(guards) = config.guards.hooks() {
-        hooks = hooks.with_frontmatter(Owner::Guard { name: "verify_after_edit" }, &guards)?;
+        hooks = hooks.with_frontmatter(
+            Owner::Guard {
+                name: "verify_after_edit",
+            },
+            &guards,
+        )?;
     }
-    let default_turns = plan.graph.scope.limits.turns.is_none().then_some(config.limits.turns);
+    let default_turns = plan
+        .graph
+        .scope
+        .limits
+        .turns
+        .is_none()
+        .then_some(config.limits.turns);
     let limits = Limits {
         cost: options.max_budget_usd.or(config.limits.cost),
         tokens: config.limits.tokens,
@@ -192,7 +256,10 @@ fn outermost_scope(plan: &Plan) -> Result<Scope, StartError> {
     Ok(Scope {
         skill: plan.graph.name.clone(),
         root: host.workspace.clone(),
-        protection: ProtectionSpec { allowed: rights.allowed_paths(), ..ProtectionSpec::default() },
+        protection: ProtectionSpec {
+            allowed: rights.allowed_paths(),
+            ..ProtectionSpec::default()
+        },
         rights,
         hooks,
         budgets: vec![Budget { step: None, limits }],
@@ -205,12 +272,29 @@ fn outermost_scope(plan: &Plan) -> Result<Scope, StartError> {
 
 /// Protects what the run's commands and hooks invoke.
 fn guard_commands(scope: &mut Scope, plan: &Plan, commands: &ProjectCommands, stops: &[Surveyed]) {
-    let nothing = Sketch { commands, lookup: &|_| None, unknown: "*" };
-    let input = |var: &Var| if let Var::Input(name) = var { plan.inputs.get(name).cloned() } else { None };
-    let with_inputs = Sketch { lookup: &input, ..nothing };
+    let nothing = Sketch {
+        commands,
+        lookup: &|_| None,
+        unknown: "*",
+    };
+    let input = |var: &Var| {
+        if let Var::Input(name) = var {
+            plan.inputs.get(name).cloned()
+        } else {
+            None
+        }
+    };
+    let with_inputs = Sketch {
+        lookup: &input,
+        ..nothing
+    };
     let mut invoked = BTreeSet::new();
     for stop in stops {
-        let sketch = if std::ptr::eq(stop.graph, &*plan.graph) { &with_inputs } else { &nothing };
+        let sketch = if std::ptr::eq(stop.graph, &*plan.graph) {
+            &with_inputs
+        } else {
+            &nothing
+        };
         let file = survey::file_of(&plan.project.catalog, stop.graph);
         for command in sketch.commands_in(stop.exprs().into_iter()) {
             invoked.insert(with_folders(command, &file, &scope.root));
@@ -228,28 +312,54 @@ fn guard_commands(scope: &mut Scope, plan: &Plan, commands: &ProjectCommands, st
 
 /// Spells out `$CLAUDE_SKILL_DIR` and its kin, so that a script found through one is protected like any other.
 fn with_folders(command: String, file: &SkillFile, root: &Path) -> String {
-    file.variables().into_iter().fold(command, |command, (name, dir)| match dir.strip_prefix(root) {
-        Ok(inside) => fill_variable(&command, name, &format!("./{}", inside.display())),
-        Err(_) => command,
-    })
+    file.variables()
+        .into_iter()
+        .fold(command, |command, (name, dir)| {
+            match dir.strip_prefix(root) {
+                Ok(inside) => fill_variable(&command, name, &format!("./{}", inside.display())),
+                Err(_) => command,
+            }
+        })
 }
 
 /// The gated commands, which are kept from the model.
 fn reserved_commands(commands: &ProjectCommands, stops: &[Surveyed]) -> Vec<String> {
-    let nothing = Sketch { commands, lookup: &|_| None, unknown: "*" };
-    stops.iter().flat_map(|stop| stop.reserved(&nothing)).collect()
+    let nothing = Sketch {
+        commands,
+        lookup: &|_| None,
+        unknown: "*",
+    };
+    stops
+        .iter()
+        .flat_map(|stop| stop.reserved(&nothing))
+        .collect()
 }
 
 fn processes(plan: &Plan, stops: &[Surveyed]) -> Result<Arc<Processes>, StartError> {
-    let Project { host, config, settings, catalog } = &plan.project;
+    let Project {
+        host,
+        config,
+        settings,
+        catalog,
+    } = &plan.project;
     let mut hidden = Providers::key_variables(config);
-    hidden.extend(stops.iter().flat_map(Surveyed::secrets).map(|secret| secret.name.clone()));
-    let in_settings =
-        settings.layers.iter().flat_map(|layer| &layer.env).filter(|(name, _)| hidden.contains(name));
+    hidden.extend(
+        stops
+            .iter()
+            .flat_map(Surveyed::secrets)
+            .map(|secret| secret.name.clone()),
+    );
+    let in_settings = settings
+        .layers
+        .iter()
+        .flat_map(|layer| &layer.env)
+        .filter(|(name, _)| hidden.contains(name));
     let processes = Processes::new(host, &config.sandbox, &hidden)
         .masking(in_settings.map(|(name, value)| (&**name, &**value)));
-    for (name, value) in
-        settings.env().into_iter().filter(|(name, _)| !hidden.iter().any(|hidden| hidden == name))
+    for (name, value) in settings
+        .env()
+        .into_iter()
+        .filter(|(name, _)| !hidden.iter().any(|hidden| hidden == name))
     {
         processes.set_env(name, value);
     }
@@ -257,7 +367,11 @@ fn processes(plan: &Plan, stops: &[Surveyed]) -> Result<Arc<Processes>, StartErr
     if let Some(plugin) = &plan.file.plugin {
         fs_err::create_dir_all(&plugin.data)?;
     }
-    let plugin_programs: Vec<_> = catalog.plugins().iter().filter_map(|plugin| plugin.bin()).collect();
+    let plugin_programs: Vec<_> = catalog
+        .plugins()
+        .iter()
+        .filter_map(|plugin| plugin.bin())
+        .collect();
     if !plugin_programs.is_empty() {
         let path = processes.var("PATH").unwrap_or_default();
         let path = std::env::join_paths(std::env::split_paths(&path).chain(plugin_programs));
@@ -269,7 +383,10 @@ fn processes(plan: &Plan, stops: &[Surveyed]) -> Result<Arc<Processes>, StartErr
         );
     }
 
-    let given = Value::from_iter([Value::Object(plan.inputs.clone()), plan.arguments.clone().into()]);
+    let given = Value::from_iter([
+        Value::Object(plan.inputs.clone()),
+        plan.arguments.clone().into(),
+    ]);
     let mut masked = given.clone();
     processes.masker().mask_json(&mut masked);
     if masked != given {

@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 
 use crate::{
     engine::{Request, Runner, StartError},
-    model::{self, Arguments, Block, Conversation, Message, ModelChoice, Models, Providers, Role},
+    model,
+    model::{Arguments, Block, Conversation, Message, ModelChoice, Models, Providers, Role},
     project::Project,
-    tools::spec,
+    worker::tools::spec,
 };
 
 const PICK: &str = "Pick";
@@ -27,12 +28,20 @@ impl Runner {
     pub async fn pick(&self, request: Request) -> Result<Request, StartError> {
         let project = self.project(&request.options)?;
         let options = &request.options;
-        let choice = ModelChoice { model: options.model.clone(), fallback: options.fallback_models.clone() };
-        let configured =
-            || Arc::new(Providers::new(&project.host, &project.config, &project.settings, choice)) as _;
+        let choice = ModelChoice {
+            model: options.model.clone(),
+            fallback: options.fallback_models.clone(),
+        };
+        let configured = || {
+            Arc::new(Providers::new(
+                &project.host,
+                &project.config,
+                &project.settings,
+                choice,
+            )) as _
+        };
         let models: Arc<dyn Models> = self.models.clone().unwrap_or_else(configured);
-        let properties =
-            json!({"name": {"type": "string"}, "arguments": {"type": "array", "items": {"type": "string"}}});
+        let properties = json!({"name": {"type": "string"}, "arguments": {"type": "array", "items": {"type": "string"}}});
         let wish = request.words.join(" ");
         let conversation = Conversation {
             system: format!(
@@ -41,8 +50,17 @@ impl Runner {
                 project.catalog.listing(|skill| skill.user_invocable),
                 signatures(&project),
             ),
-            tools: [spec(PICK, "Choose the skill to run.", properties, &["name"])].into(),
-            messages: vec![Message::User { results: Vec::new(), texts: vec![wish.clone()] }],
+            tools: [spec(
+                PICK,
+                "Choose the skill to run.",
+                properties,
+                &["name"],
+            )]
+            .into(),
+            messages: vec![Message::User {
+                results: Vec::new(),
+                texts: vec![wish.clone()],
+            }],
         };
         let asking = model::Request {
             conversation: &conversation,
@@ -59,9 +77,11 @@ impl Runner {
         }
         let reply = reply.map_err(StartError::Service)?;
         let pick = reply.blocks.into_iter().find_map(|block| match block {
-            Block::Call(model::ToolCall { name, input: Arguments::Object(input), .. }) if name == PICK => {
-                serde_json::from_value::<Pick>(Value::Object(input)).ok()
-            }
+            Block::Call(model::ToolCall {
+                name,
+                input: Arguments::Object(input),
+                ..
+            }) if name == PICK => serde_json::from_value::<Pick>(Value::Object(input)).ok(),
             _ => None,
         });
         let Some(pick) = pick.filter(|pick| !pick.name.is_empty()) else {
@@ -70,21 +90,41 @@ impl Runner {
             )));
         };
         let skill = project.catalog.find_for_model(&pick.name)?;
-        Ok(Request { words: [skill.name].into_iter().chain(pick.arguments).collect(), ..request })
+        Ok(Request {
+            words: [skill.name].into_iter().chain(pick.arguments).collect(),
+            ..request
+        })
     }
 }
 
 /// The inputs of the skills that declare some, in the order in which arguments fill them.
 fn signatures(project: &Project) -> String {
-    let offered =
-        project.catalog.skills().into_iter().filter(|skill| skill.user_invocable && skill.model_invocable);
+    let offered = project
+        .catalog
+        .skills()
+        .into_iter()
+        .filter(|skill| skill.user_invocable && skill.model_invocable);
     let signature = |name: String| {
-        let (graph, _) = project.graph_of(&project.catalog.find(&name).ok()?, Default::default()).ok()?;
+        let (graph, _) = project
+            .graph_of(&project.catalog.find(&name).ok()?, Default::default())
+            .ok()?;
         let inputs = graph.inputs.iter().map(|input| {
-            format!("{}: {}{}", input.name, input.ty, if input.is_required() { "" } else { " (optional)" })
+            format!(
+                "{}: {}{}",
+                input.name,
+                input.ty,
+                if input.is_required() {
+                    ""
+                } else {
+                    " (optional)"
+                }
+            )
         });
         let inputs = inputs.reduce(|all, next| format!("{all}, {next}"))?;
         Some(format!("\nThe arguments of {name}: {inputs}"))
     };
-    offered.take(MOST_SIGNATURES).filter_map(|skill| signature(skill.name)).collect()
+    offered
+        .take(MOST_SIGNATURES)
+        .filter_map(|skill| signature(skill.name))
+        .collect()
 }

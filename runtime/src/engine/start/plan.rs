@@ -6,9 +6,11 @@ use skillrun_grammar::{Compiled, Diagnostic, Graph, Options, Step, Var, Work};
 
 use super::inputs;
 use crate::{
-    catalog::{Invocation, SkillFile, arguments_for},
     engine::{StartError, eval::Sketch},
-    project::{Project, ProjectCommands},
+    project::{
+        Project, ProjectCommands,
+        catalog::{Invocation, SkillFile, arguments_for},
+    },
     record::{RunOptions, Values},
 };
 
@@ -23,7 +25,10 @@ pub struct Request {
 
 impl Request {
     pub fn new(words: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { words: words.into_iter().map(Into::into).collect(), ..Self::default() }
+        Self {
+            words: words.into_iter().map(Into::into).collect(),
+            ..Self::default()
+        }
     }
 
     /// JSON values as a person would type them for [`Request::inputs`]. A null is left out.
@@ -33,7 +38,12 @@ impl Request {
         let given = values.into_iter().filter(|(_, value)| !value.is_null());
         given
             .map(|(name, value)| {
-                (name.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+                (
+                    name.clone(),
+                    value
+                        .as_str()
+                        .map_or_else(|| value.to_string(), str::to_owned),
+                )
             })
             .collect()
     }
@@ -59,27 +69,44 @@ impl Project {
         let Compiled { graph, diagnostics } = self.catalog.compile(file, options)?;
         match graph {
             Some(graph) => Ok((graph, diagnostics)),
-            None => Err(StartError::Invalid { name: file.name.clone(), diagnostics }),
+            None => Err(StartError::Invalid {
+                name: file.name.clone(),
+                diagnostics,
+            }),
         }
     }
 }
 
 impl Plan {
     pub(crate) fn new(project: Project, request: Request) -> Result<Self, StartError> {
-        let Invocation { skill, mut arguments, mut slots, text } =
-            project.catalog.invocation(&request.words)?;
+        let Invocation {
+            skill,
+            mut arguments,
+            mut slots,
+            text,
+        } = project.catalog.invocation(&request.words)?;
         let mut plan = Self::of_file(project, skill, request.options)?;
         if let Some(text) = text {
             arguments = arguments_for(&plan.graph, &text);
         }
         if plan.graph.inputs.is_empty() {
             let names = &plan.graph.frontmatter.arguments;
-            slots.sort_by_key(|(slot, _)| names.iter().position(|name| name == slot).unwrap_or(usize::MAX));
+            slots.sort_by_key(|(slot, _)| {
+                names
+                    .iter()
+                    .position(|name| name == slot)
+                    .unwrap_or(usize::MAX)
+            });
             arguments.extend(slots.drain(..).map(|(_, value)| value));
         }
         slots.extend(request.inputs);
-        plan.inputs = inputs::bind(&plan.graph, &arguments, &slots, &plan.project.host.workspace)
-            .map_err(StartError::Usage)?;
+        plan.inputs = inputs::bind(
+            &plan.graph,
+            &arguments,
+            &slots,
+            &plan.project.host.workspace,
+        )
+        .map_err(StartError::Usage)?;
         plan.arguments = arguments;
         Ok(plan)
     }
@@ -93,17 +120,40 @@ impl Plan {
         if let Some(plugin) = &file.plugin {
             project.catalog = project.catalog.with_plugin(plugin.clone());
         }
-        let (graph, warnings) = project.graph_of(&file, Options { single_step: options.single_step })?;
+        let (graph, warnings) = project.graph_of(
+            &file,
+            Options {
+                single_step: options.single_step,
+            },
+        )?;
         let graph = Arc::new(graph);
-        Ok(Self { graph, inputs: Values::new(), warnings, arguments: Vec::new(), file, project, options })
+        Ok(Self {
+            graph,
+            inputs: Values::new(),
+            warnings,
+            arguments: Vec::new(),
+            file,
+            project,
+            options,
+        })
     }
 
     /// The commands that a step would run, as far as they can be told before the run.
     pub fn commands(&self, step: &Step) -> Vec<String> {
         let commands = ProjectCommands::new(&self.project.host.workspace, &self.project.config);
-        let lookup =
-            |var: &Var| if let Var::Input(name) = var { self.inputs.get(name).cloned() } else { None };
-        Sketch { commands: &commands, lookup: &lookup, unknown: "…" }.work(&step.work, &self.graph)
+        let lookup = |var: &Var| {
+            if let Var::Input(name) = var {
+                self.inputs.get(name).cloned()
+            } else {
+                None
+            }
+        };
+        Sketch {
+            commands: &commands,
+            lookup: &lookup,
+            unknown: "…",
+        }
+        .work(&step.work, &self.graph)
     }
 
     /// The model steps that no `verify` checks, those of used skills too.
@@ -112,9 +162,10 @@ impl Plan {
             let of_step = |step: &Step| match &step.work {
                 _ if !step.verifies.is_empty() => Vec::new(),
                 Work::Model => vec![step.id.clone()],
-                Work::Use(call) => {
-                    list(&call.skill).iter().map(|inner| format!("{}/{inner}", step.id)).collect()
-                }
+                Work::Use(call) => list(&call.skill)
+                    .iter()
+                    .map(|inner| format!("{}/{inner}", step.id))
+                    .collect(),
                 Work::Run(_) | Work::None => Vec::new(),
             };
             graph.steps.iter().flat_map(of_step).collect()

@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use skillrun_grammar::{Builtin, Hook};
 
-use super::survey::{self, Surveyed};
+use super::{survey, survey::Surveyed};
 use crate::{
-    acp::Agent,
+    config::hooks::EventName,
     engine::{Plan, StartError},
-    hooks::EventName,
-    model::Models,
+    model::{Models, OutsideAgent},
     project::ProjectCommands,
 };
 
@@ -21,7 +20,8 @@ pub(crate) fn check_models(
     reserved: &[String],
     accepted: bool,
 ) -> Result<Vec<String>, StartError> {
-    let (mut notices, mut gaps) = (BTreeSet::new(), BTreeSet::new());
+    let mut notices = BTreeSet::new();
+    let mut gaps = BTreeSet::new();
     let fallbacks = models.fallbacks();
     let secrets = || ahead.iter().flat_map(|stop| stop.secrets());
     for stop in ahead {
@@ -30,24 +30,35 @@ pub(crate) fn check_models(
         if !(is_needed || survey::has_worker(stop.step) && models.resolve(own).is_ok()) {
             continue;
         }
-        for name in [own]
-            .into_iter()
-            .chain(stop.step.escalate.iter().chain(&fallbacks).map(|name| Some(name.as_str())))
-        {
+        for name in [own].into_iter().chain(
+            stop.step
+                .escalate
+                .iter()
+                .chain(&fallbacks)
+                .map(|name| Some(name.as_str())),
+        ) {
             let model = models.resolve(name)?;
             let name = &model.info().name;
             let Some(agent) = model.outside() else {
-                stop.scope.budgets.iter().try_for_each(|budget| budget.can_count(model.info()))?;
+                stop.scope
+                    .budgets
+                    .iter()
+                    .try_for_each(|budget| budget.can_count(model.info()))?;
                 continue;
             };
             notices.insert(format!(
                 "{name} runs its own tools, outside skillrun's sandbox and its masking of secrets"
             ));
             gaps.extend(secrets().map(|secret| {
-                format!("{name} doesn't get {}, but would see it unmasked in a file", secret.name)
+                format!(
+                    "{name} doesn't get {}, but would see it unmasked in a file",
+                    secret.name
+                )
             }));
             gaps.extend(
-                unenforced(agent, stop, reserved).iter().map(|gap| format!("{name} can't be held to {gap}")),
+                unenforced(agent, stop, reserved)
+                    .iter()
+                    .map(|gap| format!("{name} can't be held to {gap}")),
             );
         }
     }
@@ -61,7 +72,7 @@ pub(crate) fn check_models(
     Ok(notices.into_iter().chain(gaps).collect())
 }
 
-fn unenforced(agent: &Agent, stop: &Surveyed, reserved: &[String]) -> Vec<String> {
+fn unenforced(agent: &OutsideAgent, stop: &Surveyed, reserved: &[String]) -> Vec<String> {
     let limits = || stop.scope.budgets.iter().map(|budget| budget.limits);
     let mut gaps = Vec::new();
     if limits().any(|limits| limits.cost.is_some()) {
@@ -74,19 +85,30 @@ fn unenforced(agent: &Agent, stop: &Surveyed, reserved: &[String]) -> Vec<String
         return gaps;
     }
     let mut unasked = stop.scope.rights.limits();
-    unasked.extend(reserved.iter().map(|command| format!("the gate before `{command}`")));
+    unasked.extend(
+        reserved
+            .iter()
+            .map(|command| format!("the gate before `{command}`")),
+    );
     let mut statements = stop.graph.scope.hooks.iter().chain(&stop.step.scope.hooks);
     if stop.scope.hooks.listens(EventName::PreToolUse)
         || statements.any(|hook: &Hook| hook.event == "PreToolUse")
     {
         unasked.push("PreToolUse hooks".into());
     }
-    gaps.extend(unasked.iter().map(|limit| format!("{limit}, since it doesn't ask before every call")));
+    gaps.extend(
+        unasked
+            .iter()
+            .map(|limit| format!("{limit}, since it doesn't ask before every call")),
+    );
     gaps
 }
 
 pub(crate) fn check_secrets(plan: &Plan, ahead: &[&Surveyed]) -> Result<(), StartError> {
-    let required = ahead.iter().flat_map(|stop| stop.secrets()).filter(|secret| !secret.optional);
+    let required = ahead
+        .iter()
+        .flat_map(|stop| stop.secrets())
+        .filter(|secret| !secret.optional);
     let missing: BTreeSet<_> = required
         .map(|secret| secret.name.as_str())
         .filter(|name| plan.project.host.var(name).is_none())
@@ -106,9 +128,14 @@ pub(crate) fn check_project_entries(
     stops: &[Surveyed],
     ahead: &[&Surveyed],
 ) -> Result<(), StartError> {
-    let optional: BTreeSet<_> =
-        stops.iter().flat_map(|stop| stop.names_given_to(Builtin::ProjectHas)).collect();
-    for stop in ahead.iter().filter(|stop| stop.step.when.is_none() && stop.top.when.is_none()) {
+    let optional: BTreeSet<_> = stops
+        .iter()
+        .flat_map(|stop| stop.names_given_to(Builtin::ProjectHas))
+        .collect();
+    for stop in ahead
+        .iter()
+        .filter(|stop| stop.step.when.is_none() && stop.top.when.is_none())
+    {
         stop.names_given_to(Builtin::ProjectCommand)
             .difference(&optional)
             .try_for_each(|name| commands.command(name).map(drop))?;
@@ -122,8 +149,9 @@ pub(crate) fn check_project_entries(
 pub(crate) fn check_state_is_out_of_reach(plan: &Plan) -> Result<(), StartError> {
     let host = &plan.project.host;
     let state = host.state_dir();
-    if crate::path::resolve(&state).starts_with(&host.workspace) {
-        let advice = "work in a project's folder, or set SKILLRUN_STATE_DIR to a folder outside this one";
+    if crate::base::path::resolve(&state).starts_with(&host.workspace) {
+        let advice =
+            "work in a project's folder, or set SKILLRUN_STATE_DIR to a folder outside this one";
         return Err(StartError::Usage(format!(
             "the state folder {} is inside the workspace, where a model could change the record; {advice}",
             state.display()

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use skillrun_grammar::{Builtin, Expr, ExprKind, Graph, OnFail, Step, Work, text_of};
 
 use crate::{
-    catalog::{Agent, Catalog, Origin, SkillFile},
     engine::{eval::Sketch, schedule::steps_and_exit},
     policy::Restriction,
+    project::catalog::{Agent, Catalog, Origin, SkillFile},
     record::Failure,
-    run::{Budget, Scope},
+    worker::run::{Budget, Scope},
 };
 
 /// A step of the run's skill or of one that it uses, with the scope that its model would work in.
@@ -31,18 +31,35 @@ pub(crate) fn stops<'a>(
     graph: &'a Graph,
 ) -> Result<Vec<Surveyed<'a>>, Failure> {
     let mut skill = outer.for_skill(file, graph, true)?;
-    skill.budgets.push(Budget { step: None, limits: graph.scope.limits });
+    skill.budgets.push(Budget {
+        step: None,
+        limits: graph.scope.limits,
+    });
     let mut all = Vec::new();
     for step in steps_and_exit(graph) {
         let mut scope = worker_scope(catalog, &skill, graph, step)?;
-        scope.budgets.push(Budget { step: None, limits: step.scope.limits });
-        let gated = !(step.approvals.is_empty() && step.requires.is_empty() && step.undo.is_empty());
+        scope.budgets.push(Budget {
+            step: None,
+            limits: step.scope.limits,
+        });
+        let gated =
+            !(step.approvals.is_empty() && step.requires.is_empty() && step.undo.is_empty());
         let inner = match &step.work {
             Work::Use(call) => stops(catalog, &scope, &file_of(catalog, &call.skill), &call.skill)?,
             _ => Vec::new(),
         };
-        all.push(Surveyed { graph, step, scope, top: step, gated });
-        all.extend(inner.into_iter().map(|stop| Surveyed { top: step, gated: gated || stop.gated, ..stop }));
+        all.push(Surveyed {
+            graph,
+            step,
+            scope,
+            top: step,
+            gated,
+        });
+        all.extend(inner.into_iter().map(|stop| Surveyed {
+            top: step,
+            gated: gated || stop.gated,
+            ..stop
+        }));
     }
     Ok(all)
 }
@@ -51,9 +68,15 @@ impl Surveyed<'_> {
     /// The step's expressions. Those of the skill as a whole go with its exit protocol.
     pub fn exprs(&self) -> Vec<&Expr> {
         let scope = &self.graph.scope;
-        let of_skill =
-            scope.writes.iter().chain(&scope.protect).chain(scope.hooks.iter().map(|hook| &hook.check.expr));
-        self.step.exprs().chain(of_skill.filter(|_| self.is_exit())).collect()
+        let of_skill = scope
+            .writes
+            .iter()
+            .chain(&scope.protect)
+            .chain(scope.hooks.iter().map(|hook| &hook.check.expr));
+        self.step
+            .exprs()
+            .chain(of_skill.filter(|_| self.is_exit()))
+            .collect()
     }
 
     pub fn is_exit(&self) -> bool {
@@ -61,7 +84,11 @@ impl Surveyed<'_> {
     }
 
     pub fn secrets(&self) -> impl Iterator<Item = &skillrun_grammar::Secret> {
-        self.step.scope.secrets.iter().chain(self.graph.scope.secrets.iter().filter(|_| self.is_exit()))
+        self.step
+            .scope
+            .secrets
+            .iter()
+            .chain(self.graph.scope.secrets.iter().filter(|_| self.is_exit()))
     }
 
     /// A step that only `on fail fix` gives to a model can pass without one.
@@ -79,21 +106,33 @@ impl Surveyed<'_> {
         let mut visit = |expr: &Expr| match &expr.kind {
             ExprKind::Builtin(builtin, arguments) if *builtin == native => {
                 names.extend(arguments.iter().filter_map(|name| {
-                    if let ExprKind::Literal(name) = &name.kind { Some(text_of(name)) } else { None }
+                    if let ExprKind::Literal(name) = &name.kind {
+                        Some(text_of(name))
+                    } else {
+                        None
+                    }
                 }));
             }
             _ => {}
         };
-        self.exprs().into_iter().for_each(|expr| expr.walk(&mut visit));
+        self.exprs()
+            .into_iter()
+            .for_each(|expr| expr.walk(&mut visit));
         names
     }
 
     /// Its `run` commands, if a model must not get ahead of them.
     pub fn reserved(&self, sketch: &Sketch) -> Vec<String> {
-        let Work::Run(actions) = &self.step.work else { return Vec::new() };
-        let commands =
-            actions.iter().filter(|_| self.gated).filter_map(|action| sketch.command(&action.command));
-        commands.filter(|command| !command.starts_with(sketch.unknown)).collect()
+        let Work::Run(actions) = &self.step.work else {
+            return Vec::new();
+        };
+        let commands = actions
+            .iter()
+            .filter(|_| self.gated)
+            .filter_map(|action| sketch.command(&action.command));
+        commands
+            .filter(|command| !command.starts_with(sketch.unknown))
+            .collect()
     }
 }
 
@@ -124,10 +163,18 @@ pub(crate) fn worker_scope(
 }
 
 /// The step's own `agent`, or the one that `context: fork` gives the whole skill.
-pub(crate) fn agent_of(catalog: &Catalog, graph: &Graph, step: &Step) -> Result<Option<Agent>, Failure> {
+pub(crate) fn agent_of(
+    catalog: &Catalog,
+    graph: &Graph,
+    step: &Step,
+) -> Result<Option<Agent>, Failure> {
     let front = &graph.frontmatter;
-    let name = step.worker.agent.as_ref().or(front.agent.as_ref().filter(|_| front.fork && has_worker(step)));
-    name.map(|name| catalog.agent(name).map_err(Failure::error)).transpose()
+    let name = step.worker.agent.as_ref().or(front
+        .agent
+        .as_ref()
+        .filter(|_| front.fork && has_worker(step)));
+    name.map(|name| catalog.agent(name).map_err(Failure::error))
+        .transpose()
 }
 
 /// Whether a step, a repair or a judge of this skill, or of one that it uses, may need a model.
@@ -151,9 +198,12 @@ pub(crate) fn runs_alone(catalog: &Catalog, outer: &Scope, graph: &Graph, step: 
     let writes = |graph: &Graph, step: &Step, scope: &Scope| {
         has_worker(step)
             && scope.rights.can_write()
-            && !agent_of(catalog, graph, step).is_ok_and(|agent| agent.is_some_and(|agent| agent.worktree))
+            && !agent_of(catalog, graph, step)
+                .is_ok_and(|agent| agent.is_some_and(|agent| agent.worktree))
     };
-    let Ok(scope) = worker_scope(catalog, outer, graph, step) else { return true };
+    let Ok(scope) = worker_scope(catalog, outer, graph, step) else {
+        return true;
+    };
     writes(graph, step, &scope)
         || matches!(&step.work, Work::Use(call) if {
             let inner = stops(catalog, &scope, &file_of(catalog, &call.skill), &call.skill);
@@ -167,13 +217,23 @@ pub(crate) fn step_needs_snapshots(step: &Step) -> bool {
 
 /// The values that other steps can read from it.
 pub(crate) fn output_names(step: &Step) -> impl Iterator<Item = &str> {
-    let callee = if let Work::Use(call) = &step.work { call.skill.exit.outputs.as_slice() } else { &[] };
-    let outputs = step.outputs.iter().chain(callee).map(|output| output.name.as_str());
+    let callee = if let Work::Use(call) = &step.work {
+        call.skill.exit.outputs.as_slice()
+    } else {
+        &[]
+    };
+    let outputs = step
+        .outputs
+        .iter()
+        .chain(callee)
+        .map(|output| output.name.as_str());
     outputs.chain(step.asks.iter().map(|ask| ask.name.as_str()))
 }
 
 pub(crate) fn file_of(catalog: &Catalog, graph: &Graph) -> SkillFile {
-    catalog.file_of(&graph.source).unwrap_or_else(|| detached(graph.name.clone(), graph.source.clone()))
+    catalog
+        .file_of(&graph.source)
+        .unwrap_or_else(|| detached(graph.name.clone(), graph.source.clone()))
 }
 
 /// A skill of which only the text is left.
@@ -190,7 +250,10 @@ pub(crate) fn detached(name: String, source: skillrun_grammar::Source) -> SkillF
 }
 
 fn compares_files(kind: &ExprKind) -> bool {
-    matches!(kind, ExprKind::Passed(_) | ExprKind::Builtin(Builtin::Changed, _))
+    matches!(
+        kind,
+        ExprKind::Passed(_) | ExprKind::Builtin(Builtin::Changed, _)
+    )
 }
 
 pub(crate) fn uses<'a>(
@@ -198,6 +261,8 @@ pub(crate) fn uses<'a>(
     wanted: impl Fn(&ExprKind) -> bool,
 ) -> bool {
     let mut found = false;
-    exprs.into_iter().for_each(|expr| expr.walk(&mut |expr| found |= wanted(&expr.kind)));
+    exprs
+        .into_iter()
+        .for_each(|expr| expr.walk(&mut |expr| found |= wanted(&expr.kind)));
     found
 }

@@ -6,10 +6,10 @@ use futures_util::{FutureExt, future::BoxFuture};
 use skillrun_grammar::{Check, ExprKind, StepIndex};
 
 use crate::{
+    base::text::clip,
     engine::{eval::Tested, site::Site, start::survey},
-    process::clip,
     record::{CheckKind, CheckOutcome, CheckRun, Event, Failure, StepStatus, Values},
-    workspace::Seal,
+    system::workspace::Seal,
 };
 
 /// Little is kept of what a check printed if it held.
@@ -29,15 +29,38 @@ impl Site {
         Ok(())
     }
 
-    pub async fn holds(&self, kind: CheckKind, check: &Check, locals: &Values) -> Result<bool, Failure> {
-        Ok(matches!(self.check(kind, check, locals).await?, Tested::Held))
+    pub async fn holds(
+        &self,
+        kind: CheckKind,
+        check: &Check,
+        locals: &Values,
+    ) -> Result<bool, Failure> {
+        Ok(matches!(
+            self.check(kind, check, locals).await?,
+            Tested::Held
+        ))
     }
 
-    async fn check(&self, kind: CheckKind, check: &Check, locals: &Values) -> Result<Tested, Failure> {
-        let (started, evidence) = (Instant::now(), Default::default());
-        let result = self.test_with_evidence(check, locals, None, &evidence).await;
+    async fn check(
+        &self,
+        kind: CheckKind,
+        check: &Check,
+        locals: &Values,
+    ) -> Result<Tested, Failure> {
+        let started = Instant::now();
+        let evidence = Default::default();
+        let result = self
+            .test_with_evidence(check, locals, None, &evidence)
+            .await;
         let seen = evidence.into_inner().join("\n");
-        self.record_check(kind, check.text.clone(), self.line(check.expr.span), &result, &seen, started);
+        self.record_check(
+            kind,
+            check.text.clone(),
+            self.line(check.expr.span),
+            &result,
+            &seen,
+            started,
+        );
         result
     }
 
@@ -51,13 +74,25 @@ impl Site {
         started: Instant,
     ) {
         let (outcome, output) = match result {
-            Ok(Tested::Held) => (CheckOutcome::Held, clip(seen, HELD_OUTPUT_BYTES).into_owned()),
+            Ok(Tested::Held) => (
+                CheckOutcome::Held,
+                clip(seen, HELD_OUTPUT_BYTES).into_owned(),
+            ),
             Ok(Tested::Unmet(unmet)) => (CheckOutcome::Failed, unmet.output.clone()),
             Err(error) => (CheckOutcome::Error, error.full_text()),
         };
-        let check =
-            CheckRun { kind, text, line, outcome, output, duration_ms: started.elapsed().as_millis() as u64 };
-        self.run().record(Event::Checked { step: self.key.clone(), check });
+        let check = CheckRun {
+            kind,
+            text,
+            line,
+            outcome,
+            output,
+            duration_ms: started.elapsed().as_millis() as u64,
+        };
+        self.run().record(Event::Checked {
+            step: self.key.clone(),
+            check,
+        });
     }
 
     /// What `passed()` will compare the workspace with, if any expression names this step.
@@ -69,14 +104,27 @@ impl Site {
             self.frame.graph.exprs(),
             |kind| matches!(kind, ExprKind::Passed(index) if *index == self.index),
         );
-        named.then(|| Ok(self.run().snapshots.seal(&self.protection_outside_work()?)?)).transpose()
+        named
+            .then(|| {
+                Ok(self
+                    .run()
+                    .snapshots
+                    .seal(&self.protection_outside_work()?)?)
+            })
+            .transpose()
     }
 
     /// None if `passed(step)` holds, else why not. Boxed, since that step's checks may ask the same of another.
-    pub fn why_not_passed(&self, index: StepIndex) -> BoxFuture<'_, Result<Option<String>, Failure>> {
+    pub fn why_not_passed(
+        &self,
+        index: StepIndex,
+    ) -> BoxFuture<'_, Result<Option<String>, Failure>> {
         async move {
             let other = self.at(index);
-            if other.end().is_none_or(|end| end.status != StepStatus::Passed) {
+            if other
+                .end()
+                .is_none_or(|end| end.status != StepStatus::Passed)
+            {
                 return Ok(Some(format!("`{}` has not passed", other.key)));
             }
             for unit in other.units() {
@@ -90,7 +138,8 @@ impl Site {
     }
 
     async fn why_stale(&self) -> Result<Option<String>, Failure> {
-        let (snapshots, end) = (&self.run().snapshots, self.end().unwrap_or_default());
+        let snapshots = &self.run().snapshots;
+        let end = self.end().unwrap_or_default();
         if let Some(seal) = &end.seal {
             let breaches = snapshots.breaches(seal)?;
             if !breaches.is_empty() {
@@ -113,7 +162,10 @@ impl Site {
         }
         // A recorded output may be a baseline to compare with, or a reading that is now out of date.
         let now = self.outputs_now(end.outputs.clone()).await?;
-        for outputs in [&now].into_iter().chain((now != end.outputs).then_some(&end.outputs)) {
+        for outputs in [&now]
+            .into_iter()
+            .chain((now != end.outputs).then_some(&end.outputs))
+        {
             for check in step.requires.iter().chain(&step.verifies) {
                 if let Tested::Unmet(unmet) = self.test(check, outputs, None).await? {
                     let unmet = unmet.full_text();
@@ -130,7 +182,12 @@ impl Site {
     /// The step's outputs, with those that its checks read computed anew.
     async fn outputs_now(&self, mut outputs: Values) -> Result<Values, Failure> {
         let read = self.step().verified_names();
-        for output in self.step().outputs.iter().filter(|output| read.contains(&output.name)) {
+        for output in self
+            .step()
+            .outputs
+            .iter()
+            .filter(|output| read.contains(&output.name))
+        {
             if let Some(expr) = &output.value {
                 let value = self.value(expr, &outputs).await?;
                 outputs.insert(output.name.clone(), value);

@@ -4,14 +4,16 @@ use serde_json::json;
 use skillrun_grammar::{Action, Script, Work};
 
 use crate::{
-    agent::heed,
+    base::text::clip,
     engine::site::Site,
-    hooks::{HookEvent, Permission, ToolUse},
-    policy::Refusal,
-    process::{Exit, Finished, Job, Program, SHELL_NAME, clip},
+    policy::{Access, Refusal},
     record::{CommandOutcome, CommandRun, Event, Failure, FailureKind, Values},
-    run::Outcome,
-    tools::Access,
+    system::process::{Exit, Finished, Job, Program, SHELL_NAME},
+    worker::{
+        agent::heed,
+        hooks::{HookEvent, Permission, ToolUse},
+        run::Outcome,
+    },
 };
 
 /// How much of a command's output goes into a failure or the journal. The rest is in the run's folder.
@@ -25,7 +27,9 @@ impl Site {
             let line = self.line_id(actions, position);
             if !self.is_done(&line) {
                 let at = self.line(action.command.span);
-                self.run_action(action, line).await.map_err(|failure| failure.at_line(at))?;
+                self.run_action(action, line)
+                    .await
+                    .map_err(|failure| failure.at_line(at))?;
             }
         }
         Ok(())
@@ -37,23 +41,36 @@ impl Site {
 
     /// The result of `run name = …`. None if the step has no such line.
     pub fn named_result(&self, name: &str) -> Option<Result<Finished, Failure>> {
-        let Work::Run(actions) = &self.step().work else { return None };
-        let line =
-            self.line_id(actions, actions.iter().position(|action| action.name.as_deref() == Some(name))?);
-        Some(match self.progress(|progress| progress.commands.get(&line).map(|run| run.outcome.clone())) {
-            Some(CommandOutcome::Succeeded(result)) => Ok(result),
-            Some(CommandOutcome::Assumed) => Err(Failure::error(format!(
-                "`{name}` was cut off and assumed done, so its output is unknown"
-            ))),
-            _ => Err(Failure::error(format!("`{name}` has not run"))),
-        })
+        let Work::Run(actions) = &self.step().work else {
+            return None;
+        };
+        let line = self.line_id(
+            actions,
+            actions
+                .iter()
+                .position(|action| action.name.as_deref() == Some(name))?,
+        );
+        Some(
+            match self
+                .progress(|progress| progress.commands.get(&line).map(|run| run.outcome.clone()))
+            {
+                Some(CommandOutcome::Succeeded(result)) => Ok(result),
+                Some(CommandOutcome::Assumed) => Err(Failure::error(format!(
+                    "`{name}` was cut off and assumed done, so its output is unknown"
+                ))),
+                _ => Err(Failure::error(format!("`{name}` has not run"))),
+            },
+        )
     }
 
     /// A line is known by its text, so that editing the lines around it does not run it again.
     fn line_id(&self, actions: &[Action], position: usize) -> String {
         let text = |action: &Action| self.frame.graph.source.slice(action.command.span);
         let action = &actions[position];
-        let repeats = actions[..position].iter().filter(|earlier| text(earlier) == text(action)).count();
+        let repeats = actions[..position]
+            .iter()
+            .filter(|earlier| text(earlier) == text(action))
+            .count();
         format!("{repeats}:{}", text(action))
     }
 
@@ -62,7 +79,8 @@ impl Site {
     }
 
     async fn run_action(&self, action: &Action, line: String) -> Result<(), Failure> {
-        let (run, step) = (self.run(), &self.key);
+        let run = self.run();
+        let step = &self.key;
         let script = self.script(&action.command, &Values::new()).await?;
         let started = |command: &str| {
             run.record(Event::CommandStarted {
@@ -74,7 +92,10 @@ impl Site {
         let finished = |result: &Finished| {
             // Only a named result is read again, and nothing reads its stderr apart.
             let result = match action.name {
-                Some(_) => Finished { stderr: String::new(), ..result.clone() },
+                Some(_) => Finished {
+                    stderr: String::new(),
+                    ..result.clone()
+                },
                 None => Finished {
                     stdout: String::new(),
                     stderr: String::new(),
@@ -82,7 +103,11 @@ impl Site {
                     ..result.clone()
                 },
             };
-            run.record(Event::CommandFinished { step: step.clone(), line: line.clone(), result });
+            run.record(Event::CommandFinished {
+                step: step.clone(),
+                line: line.clone(),
+                result,
+            });
         };
         self.effect(script, started, finished).await
     }
@@ -101,40 +126,62 @@ impl Site {
         finished(&result);
 
         let call = BashCall::new(self, &script);
-        let response =
-            json!({"stdout": result.output, "stderr": "", "interrupted": result.exit == Exit::TimedOut});
+        let response = json!({"stdout": result.output, "stderr": "", "interrupted": result.exit == Exit::TimedOut});
         if result.exit.success() {
-            let verdict = self.actor().fire(HookEvent::PostToolUse(call.for_hooks(), &response)).await?;
+            let verdict = self
+                .actor()
+                .fire(HookEvent::PostToolUse(call.for_hooks(), &response))
+                .await?;
             return heed(verdict, FailureKind::Refused).map(drop);
         }
         let error = match result.exit {
             Exit::Code(code) => format!("Exit code {code}\n{}", result.output),
             Exit::TimedOut => format!("The command timed out\n{}", result.output),
         };
-        self.actor().fire(HookEvent::PostToolUseFailure(call.for_hooks(), &error)).await?;
+        self.actor()
+            .fire(HookEvent::PostToolUseFailure(call.for_hooks(), &error))
+            .await?;
         let status = status(&script.shown, &result)?;
-        Err(Failure::new(FailureKind::Command, format!("`{}` exited {status}", script.shown))
-            .with_output(shown_output(&result)))
+        Err(Failure::new(
+            FailureKind::Command,
+            format!("`{}` exited {status}", script.shown),
+        )
+        .with_output(shown_output(&result)))
     }
 
     async fn vet(&self, mut script: Script) -> Result<Script, Failure> {
         let call = BashCall::new(self, &script);
-        let verdict = self.actor().fire(HookEvent::PreToolUse(call.for_hooks())).await?;
-        match verdict.updated_input.as_ref().map(|input| input["command"].as_str()) {
+        let verdict = self
+            .actor()
+            .fire(HookEvent::PreToolUse(call.for_hooks()))
+            .await?;
+        match verdict
+            .updated_input
+            .as_ref()
+            .map(|input| input["command"].as_str())
+        {
             Some(Some(command)) if command != script.shown => {
-                script = Script { text: command.into(), shown: command.into() }
+                script = Script {
+                    text: command.into(),
+                    shown: command.into(),
+                }
             }
             Some(None) => {
-                let message =
-                    format!("`{}` was not run: a hook's updatedInput has no `command`", script.shown);
+                let message = format!(
+                    "`{}` was not run: a hook's updatedInput has no `command`",
+                    script.shown
+                );
                 return Err(Failure::new(FailureKind::Refused, message));
             }
             _ => {}
         }
-        let mut refusal =
-            verdict.block.map(Refusal::from).or_else(|| self.scope.rights.denies_command(&script.shown));
+        let mut refusal = verdict
+            .block
+            .map(Refusal::from)
+            .or_else(|| self.scope.rights.denies_command(&script.shown));
         if refusal.is_none() && matches!(verdict.permission, Some(Permission::Ask)) {
-            let (run, asks) = (self.run(), Refusal::hook_asks());
+            let run = self.run();
+            let asks = Refusal::hook_asks();
             let shown = run.processes.masker().mask(&script.shown).into_owned();
             refusal = match &run.person {
                 Some(person) if person.permit("Bash", &shown, &asks).await => None,
@@ -142,24 +189,26 @@ impl Site {
             };
         }
         match refusal {
-            Some(refusal) => {
-                Err(Failure::new(FailureKind::Refused, format!("`{}` was not run", script.shown))
-                    .with_output(refusal.to_string()))
-            }
+            Some(refusal) => Err(Failure::new(
+                FailureKind::Refused,
+                format!("`{}` was not run", script.shown),
+            )
+            .with_output(refusal.to_string())),
             None => Ok(script),
         }
     }
 
     /// Runs a command of a check. After a model's work it runs what the model wrote, so it gets the sandbox.
     pub async fn probe(&self, script: &Script) -> Result<Finished, Failure> {
-        let follows_model =
-            matches!(self.step().work, Work::Model) || self.progress(|progress| progress.repairs > 0);
+        let follows_model = matches!(self.step().work, Work::Model)
+            || self.progress(|progress| progress.repairs > 0);
         let result = self.execute(script, follows_model).await?;
         match shell_complaint(&result.stderr).filter(|_| matches!(result.exit, Exit::Code(..126))) {
-            Some(complaint) => {
-                Err(Failure::error(format!("`{}` did not run as written: {complaint}", script.shown))
-                    .with_output(shown_output(&result)))
-            }
+            Some(complaint) => Err(Failure::error(format!(
+                "`{}` did not run as written: {complaint}",
+                script.shown
+            ))
+            .with_output(shown_output(&result))),
             None => Ok(result),
         }
     }
@@ -171,9 +220,13 @@ impl Site {
         let folders = self.frame.file.variables().into_iter();
         let folders = folders.map(|(name, dir)| (name.to_owned(), dir.display().to_string()));
         let job = Job {
-            env: folders.chain(self.scope.secrets.iter().filter_map(secret)).collect(),
+            env: folders
+                .chain(self.scope.secrets.iter().filter_map(secret))
+                .collect(),
             timeout: run.project.config.limits.command_time,
-            sandbox: untrusted.then(|| run.sandbox(run.rights.writable_dirs())).flatten(),
+            sandbox: untrusted
+                .then(|| run.sandbox(run.rights.writable_dirs()))
+                .flatten(),
             untrusted,
             spill: Some(run.spill_dir()),
             ..Job::new(Program::Strict(script.text.clone()), &self.scope.root)
@@ -193,12 +246,24 @@ struct BashCall {
 
 impl BashCall {
     fn new(site: &Site, script: &Script) -> Self {
-        let access = Access::Shell { command: script.shown.clone(), cwd: site.scope.root.clone() };
-        Self { id: format!("run_{}", site.key), input: json!({"command": script.shown}), access }
+        let access = Access::Shell {
+            command: script.shown.clone(),
+            cwd: site.scope.root.clone(),
+        };
+        Self {
+            id: format!("run_{}", site.key),
+            input: json!({"command": script.shown}),
+            access,
+        }
     }
 
     fn for_hooks(&self) -> ToolUse<'_> {
-        ToolUse { name: "Bash", id: &self.id, input: &self.input, access: &self.access }
+        ToolUse {
+            name: "Bash",
+            id: &self.id,
+            input: &self.input,
+            access: &self.access,
+        }
     }
 }
 
@@ -231,14 +296,20 @@ fn shell_complaint(stderr: &str) -> Option<&str> {
         "bad substitution",
         "expression expected",
     ];
-    let mut own = stderr.lines().filter_map(|line| line.strip_prefix(SHELL_NAME)?.strip_prefix(": "));
+    let mut own = stderr
+        .lines()
+        .filter_map(|line| line.strip_prefix(SHELL_NAME)?.strip_prefix(": "));
     own.find(|line| COMPLAINTS.iter().any(|complaint| line.contains(complaint)))
 }
 
 pub(crate) fn shown_output(result: &Finished) -> String {
     let output = clip(&result.output, KEPT_OUTPUT);
     match &result.spilled {
-        Some(path) => format!("{}\n(The whole output is in {})", output.trim_end(), path.display()),
+        Some(path) => format!(
+            "{}\n(The whole output is in {})",
+            output.trim_end(),
+            path.display()
+        ),
         None => output.into_owned(),
     }
 }

@@ -4,8 +4,10 @@ use skillrun_grammar::{Approval, Ask, ExprKind, Work, text_of};
 
 use crate::{
     engine::{site::Site, start::survey::uses},
-    record::{CheckKind, CommandRun, Decision, Failure, FailureKind, Need, Pending, Progress, Values},
-    run::Outcome,
+    record::{
+        CheckKind, CommandRun, Decision, Failure, FailureKind, Need, Pending, Progress, Values,
+    },
+    worker::run::Outcome,
 };
 
 impl Site {
@@ -45,14 +47,22 @@ impl Site {
                 || (!progress.calls.is_empty() && matches!(self.step().work, Work::Model))
         });
         let is_passed = |kind: &ExprKind| matches!(kind, ExprKind::Passed(_));
-        let checks: Vec<_> =
-            self.step().requires.iter().filter(|check| !begun || uses([&check.expr], is_passed)).collect();
-        self.demand(CheckKind::Require, checks, &Values::new()).await
+        let checks: Vec<_> = self
+            .step()
+            .requires
+            .iter()
+            .filter(|check| !begun || uses([&check.expr], is_passed))
+            .collect();
+        self.demand(CheckKind::Require, checks, &Values::new())
+            .await
     }
 
     /// A command that was cut off may have had its effect, and only a person can tell.
     pub async fn settle_unknown_outcome(&self) -> Outcome<()> {
-        match self.progress(Progress::unknown_outcome).filter(|_| !self.step().idempotent) {
+        match self
+            .progress(Progress::unknown_outcome)
+            .filter(|_| !self.step().idempotent)
+        {
             Some(pending) => self.decide(pending).await.map(drop),
             None => Ok(()),
         }
@@ -64,12 +74,19 @@ impl Site {
             return Ok(false);
         }
         let prompt = text_of(&self.value(&ask.prompt, &Values::new()).await?);
-        let is_open = |other: &&Ask| !self.progress(|progress| progress.answers.contains_key(&other.name));
+        let is_open =
+            |other: &&Ask| !self.progress(|progress| progress.answers.contains_key(&other.name));
         let later = self.step().asks.iter().filter(is_open).skip(1);
-        let later = later.map(|other| (other.name.clone(), other.ty.clone())).collect();
+        let later = later
+            .map(|other| (other.name.clone(), other.ty.clone()))
+            .collect();
         self.decide(Pending {
             prompt,
-            need: Need::Answer { name: ask.name.clone(), ty: ask.ty.clone(), later },
+            need: Need::Answer {
+                name: ask.name.clone(),
+                ty: ask.ty.clone(),
+                later,
+            },
         })
         .await
     }
@@ -84,11 +101,17 @@ impl Site {
         let mut waited = false;
         loop {
             let prompt = text_of(&self.value(&approval.prompt, &Values::new()).await?);
-            let (commands, snapshots) = (self.preview_commands(), &self.run().snapshots);
+            let commands = self.preview_commands();
+            let snapshots = &self.run().snapshots;
             let now = snapshots.take()?;
-            let digest = blake3::hash(format!("{prompt:?} {commands:?} {now}").as_bytes()).to_string();
-            let (approved, stale) = self
-                .progress(|progress| (progress.approved.contains(&digest), !progress.approved.is_empty()));
+            let digest =
+                blake3::hash(format!("{prompt:?} {commands:?} {now}").as_bytes()).to_string();
+            let (approved, stale) = self.progress(|progress| {
+                (
+                    progress.approved.contains(&digest),
+                    !progress.approved.is_empty(),
+                )
+            });
             if approved {
                 return Ok(waited);
             }
@@ -98,10 +121,24 @@ impl Site {
                     self.key
                 ));
             }
-            let start = self.run().recorder.read(|state| state.info.snapshot.clone());
-            let changes = start.map(|start| snapshots.changes(&start, &now)).transpose()?.unwrap_or_default();
-            waited =
-                self.decide(Pending { prompt, need: Need::Approval { commands, changes, digest } }).await?;
+            let start = self
+                .run()
+                .recorder
+                .read(|state| state.info.snapshot.clone());
+            let changes = start
+                .map(|start| snapshots.changes(&start, &now))
+                .transpose()?
+                .unwrap_or_default();
+            waited = self
+                .decide(Pending {
+                    prompt,
+                    need: Need::Approval {
+                        commands,
+                        changes,
+                        digest,
+                    },
+                })
+                .await?;
         }
     }
 

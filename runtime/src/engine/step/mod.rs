@@ -17,16 +17,24 @@ use skillrun_grammar::OnFail;
 use super::{eval, site::Site, start::survey};
 use crate::{
     record::{CheckKind, Event, Failure, StepEnd, StepStatus, Values},
-    run::{Budget, Halt, Outcome},
+    worker::run::{Budget, Halt, Outcome},
 };
 
 impl Site {
     /// Records the start at once, so that the schedule sees it before the work is first polled.
     pub fn start(self) -> impl Future<Output = ()> + Send {
-        self.run().record(Event::StepStarted { step: self.key.clone() });
+        self.run().record(Event::StepStarted {
+            step: self.key.clone(),
+        });
         async move {
-            let used = self.run().recorder.read(|state| state.steps[&self.key].elapsed);
-            let budget = Budget { step: Some(self.key.clone()), limits: self.step().scope.limits };
+            let used = self
+                .run()
+                .recorder
+                .read(|state| state.steps[&self.key].elapsed);
+            let budget = Budget {
+                step: Some(self.key.clone()),
+                limits: self.step().scope.limits,
+            };
             let outcome = budget.within_time(used, Box::pin(self.perform())).await;
             self.finish(outcome.unwrap_or_else(|failure| Err(failure.into())));
         }
@@ -38,7 +46,10 @@ impl Site {
             if let Some(when) = &step.when
                 && !self.holds(CheckKind::When, when, &Values::new()).await?
             {
-                return Ok(StepEnd { status: StepStatus::Skipped, ..StepEnd::default() });
+                return Ok(StepEnd {
+                    status: StepStatus::Skipped,
+                    ..StepEnd::default()
+                });
             }
             let items = match &step.each {
                 Some(each) => Some(eval::items(self.value(&each.list, &Values::new()).await?)?),
@@ -54,14 +65,24 @@ impl Site {
 
     fn enter(&self, items: Option<Vec<Value>>, snapshot: bool) -> Result<(), Failure> {
         let snapshot = snapshot.then(|| self.run().snapshots.take()).transpose()?;
-        self.run().record(Event::StepEntered { step: self.key.clone(), items, snapshot });
+        self.run().record(Event::StepEntered {
+            step: self.key.clone(),
+            items,
+            snapshot,
+        });
         Ok(())
     }
 
     async fn run_items(&self, parallel: usize) -> Outcome<StepEnd> {
-        let (run, items) = (self.run(), self.units());
+        let run = self.run();
+        let items = self.units();
         let alone = parallel > 1
-            && survey::runs_alone(&run.project.catalog, &self.scope, &self.frame.graph, self.step());
+            && survey::runs_alone(
+                &run.project.catalog,
+                &self.scope,
+                &self.frame.graph,
+                self.step(),
+            );
         if alone {
             let advice = "give it an agent with `isolation: worktree` to let them overlap";
             run.recorder.notice(format!(
@@ -70,9 +91,14 @@ impl Site {
             ));
         }
         let snapshot = survey::step_needs_snapshots(self.step());
-        let is_open = |item: &&Site| !run.recorder.read(|state| state.step_status(&item.key).is_settled());
+        let is_open = |item: &&Site| {
+            !run.recorder
+                .read(|state| state.step_status(&item.key).is_settled())
+        };
         let mut waiting = items.iter().filter(is_open);
-        let (mut running, mut failure, mut paused) = (FuturesUnordered::new(), None, 0);
+        let mut running = FuturesUnordered::new();
+        let mut failure = None;
+        let mut paused = 0;
         loop {
             // A paused item keeps its place, so the items of a plain `for` never overtake each other.
             while failure.is_none() && running.len() + paused < if alone { 1 } else { parallel } {
@@ -94,7 +120,9 @@ impl Site {
     }
 
     async fn run_item(&self, snapshot: bool) -> Outcome<()> {
-        self.run().record(Event::StepStarted { step: self.key.clone() });
+        self.run().record(Event::StepStarted {
+            step: self.key.clone(),
+        });
         let attempts = async {
             if !self.progress(|progress| progress.entered) {
                 self.enter(None, snapshot)?;
@@ -104,14 +132,21 @@ impl Site {
         self.finish(attempts.await);
         match self.end() {
             None => Err(Halt::Paused),
-            Some(StepEnd { status: StepStatus::Failed, failure: Some(failure), .. }) => Err(failure.into()),
+            Some(StepEnd {
+                status: StepStatus::Failed,
+                failure: Some(failure),
+                ..
+            }) => Err(failure.into()),
             Some(_) => Ok(()),
         }
     }
 
     /// The end of a `for` step, from those of its items.
     fn gather(&self, items: Vec<StepEnd>) -> StepEnd {
-        if let Some(tolerated) = items.iter().find(|item| item.status == StepStatus::Tolerated) {
+        if let Some(tolerated) = items
+            .iter()
+            .find(|item| item.status == StepStatus::Tolerated)
+        {
             return StepEnd {
                 status: StepStatus::Tolerated,
                 failure: tolerated.failure.clone(),
@@ -119,7 +154,10 @@ impl Site {
             };
         }
         let column = |name: &str| {
-            items.iter().map(|item| item.outputs.get(name).cloned().unwrap_or_default()).collect()
+            items
+                .iter()
+                .map(|item| item.outputs.get(name).cloned().unwrap_or_default())
+                .collect()
         };
         StepEnd {
             status: StepStatus::Passed,
@@ -130,7 +168,9 @@ impl Site {
                 .filter(|summary| !summary.is_empty())
                 .collect::<Vec<_>>()
                 .join("\n"),
-            outputs: survey::output_names(self.step()).map(|name| (name.to_owned(), column(name))).collect(),
+            outputs: survey::output_names(self.step())
+                .map(|name| (name.to_owned(), column(name)))
+                .collect(),
             ended: items.iter().find_map(|item| item.ended.clone()),
             ..StepEnd::default()
         }
@@ -144,16 +184,24 @@ impl Site {
             Err(Halt::Failed(mut failure)) => {
                 failure.step.get_or_insert_with(|| step.clone());
                 let undoing = self.run().recorder.read(|state| state.undoing);
-                let tolerated =
-                    self.step().on_fail == OnFail::Continue && failure.kind.allows_on_fail() && !undoing;
+                let tolerated = self.step().on_fail == OnFail::Continue
+                    && failure.kind.allows_on_fail()
+                    && !undoing;
                 StepEnd {
-                    status: if tolerated { StepStatus::Tolerated } else { StepStatus::Failed },
+                    status: if tolerated {
+                        StepStatus::Tolerated
+                    } else {
+                        StepStatus::Failed
+                    },
                     failure: Some(failure.at_line(self.line(self.step().span))),
                     undo: self.half_run_undo(),
                     ..StepEnd::default()
                 }
             }
         };
-        self.run().record(Event::StepFinished { step, end: Box::new(end) });
+        self.run().record(Event::StepFinished {
+            step,
+            end: Box::new(end),
+        });
     }
 }

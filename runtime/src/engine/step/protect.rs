@@ -3,7 +3,7 @@
 use crate::{
     engine::site::Site,
     record::{Event, Failure, FailureKind},
-    workspace::{Change, ChangeKind, Protection, Seal, Snapshots},
+    system::workspace::{Change, ChangeKind, Protection, Seal, Snapshots},
 };
 
 impl Site {
@@ -42,17 +42,23 @@ impl Site {
     ) -> Result<T, Failure> {
         let run = self.run();
         let seal = run.snapshots.seal(protection)?;
-        run.record(Event::Sealed { step: self.key.clone(), seal: Box::new(seal.clone()) });
+        run.record(Event::Sealed {
+            step: self.key.clone(),
+            seal: Box::new(seal.clone()),
+        });
         let result = work.await;
         verify_seal(&run.snapshots, &seal)?;
-        run.record(Event::Unsealed { step: self.key.clone() });
+        run.record(Event::Unsealed {
+            step: self.key.clone(),
+        });
         Ok(result)
     }
 
     /// `writes` binds the model's own work only: checks and later steps write elsewhere as a matter of course.
     pub fn protection_outside_work(&self) -> Result<Protection, Failure> {
         let mut spec = self.scope.protection.clone();
-        spec.allowed.extend(std::mem::take(&mut spec.writes).into_iter().flatten());
+        spec.allowed
+            .extend(std::mem::take(&mut spec.writes).into_iter().flatten());
         Protection::new(&self.scope.root, spec).map_err(Failure::error)
     }
 }
@@ -63,14 +69,22 @@ pub(crate) fn verify_seal(snapshots: &Snapshots, seal: &Seal) -> Result<(), Fail
         breaches => {
             let parts = [
                 ("package.json", "its `scripts`"),
-                (".git/config", "the keys that run code, such as core.hooksPath"),
+                (
+                    ".git/config",
+                    "the keys that run code, such as core.hooksPath",
+                ),
             ];
-            let touched =
-                parts.iter().filter(|(file, _)| breaches.iter().any(|change| change.path.ends_with(file)));
-            let parts: String =
-                touched.map(|(file, part)| format!("; in {file} the default covers {part}")).collect();
-            Err(Failure::new(FailureKind::Protection, format!("protected files changed{parts}"))
-                .with_output(list(breaches)))
+            let touched = parts
+                .iter()
+                .filter(|(file, _)| breaches.iter().any(|change| change.path.ends_with(file)));
+            let parts: String = touched
+                .map(|(file, part)| format!("; in {file} the default covers {part}"))
+                .collect();
+            Err(Failure::new(
+                FailureKind::Protection,
+                format!("protected files changed{parts}"),
+            )
+            .with_output(list(breaches)))
         }
     }
 }
@@ -83,5 +97,11 @@ pub(crate) fn list(changes: &[Change]) -> String {
         ChangeKind::Removed => format!("removed {}", change.path),
     };
     let more = (changes.len() > MOST).then(|| format!("and {} more", changes.len() - MOST));
-    changes.iter().take(MOST).map(line).chain(more).collect::<Vec<_>>().join("\n")
+    changes
+        .iter()
+        .take(MOST)
+        .map(line)
+        .chain(more)
+        .collect::<Vec<_>>()
+        .join("\n")
 }

@@ -7,33 +7,59 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use crate::{
     engine::{eval::Tested, site::Site},
     model::Role,
-    process::find_program,
     record::{CheckKind, Failure, FailureKind, Report, ToolOutcome, ToolRun},
+    system::process::find_program,
 };
 
-const SKIP_CLAIM: &str =
-    "Skipping the current step is right: the step's own text or the facts show that it does not apply.";
+const SKIP_CLAIM: &str = "Skipping the current step is right: the step's own text or the facts show that it does not apply.";
 const DONE_CLAIM: &str = "The current step's work was really done, as the step asks.";
 
 impl Site {
     pub async fn vet_unchecked(&self, report: &Report) -> Result<(), Failure> {
-        let (step, path) = (self.step(), self.run().project.host.var("PATH"));
+        let step = self.step();
+        let path = self.run().project.host.var("PATH");
         let is_program = |word: &str| find_program(word, path).is_some();
-        let first_line = self.frame.graph.source.slice(step.span).lines().next().unwrap_or_default();
-        let heading = if step.prose.text().contains(first_line) { "" } else { first_line };
+        let first_line = self
+            .frame
+            .graph
+            .source
+            .slice(step.span)
+            .lines()
+            .next()
+            .unwrap_or_default();
+        let heading = if step.prose.text().contains(first_line) {
+            ""
+        } else {
+            first_line
+        };
         let named = named_commands(&format!("{heading}\n\n{}", self.inert_prose()?), is_program);
         let claim = match self.progress(|progress| doubt(&progress.calls, &named)) {
             _ if report.skipped => SKIP_CLAIM.to_owned(),
             Some(doubt) => format!("{DONE_CLAIM} (The runner asks because {doubt}.)"),
             None => return Ok(()),
         };
-        let (started, line) = (Instant::now(), self.line(step.span));
+        let started = Instant::now();
+        let line = self.line(step.span);
         let judgement = async { self.actor().judge_claim(&claim, &self.facts()?).await }.await;
-        let reason = judgement.as_ref().map(|judgement| judgement.reason.clone()).unwrap_or_default();
+        let reason = judgement
+            .as_ref()
+            .map(|judgement| judgement.reason.clone())
+            .unwrap_or_default();
         let result = judgement.map(|judgement| {
-            let what = if report.skipped { "should not be skipped" } else { "is not done" };
-            let failure = Failure::new(FailureKind::Check, format!("a judge found that the step {what}"));
-            if judgement.holds { Tested::Held } else { Tested::Unmet(failure.with_output(judgement.reason)) }
+            let what = if report.skipped {
+                "should not be skipped"
+            } else {
+                "is not done"
+            };
+            let failure = Failure::new(
+                FailureKind::Check,
+                format!("a judge found that the step {what}"),
+            );
+            if judgement.holds {
+                Tested::Held
+            } else {
+                Tested::Unmet(failure.with_output(judgement.reason))
+            }
         });
         self.record_check(CheckKind::Judge, claim, line, &result, &reason, started);
         result?.demand()
@@ -42,7 +68,10 @@ impl Site {
 
 /// Why the record is not clean.
 fn doubt(calls: &[ToolRun], named: &[String]) -> Option<String> {
-    let calls: Vec<_> = calls.iter().filter(|call| call.role != Role::Judge).collect();
+    let calls: Vec<_> = calls
+        .iter()
+        .filter(|call| call.role != Role::Judge)
+        .collect();
     for (position, call) in calls.iter().enumerate() {
         let mends = |later: &&ToolRun| {
             later.outcome == ToolOutcome::Succeeded
@@ -57,20 +86,34 @@ fn doubt(calls: &[ToolRun], named: &[String]) -> Option<String> {
             _ => {}
         }
     }
-    let succeeded =
-        || calls.iter().filter(|call| call.tool == "Bash" && call.outcome == ToolOutcome::Succeeded);
-    let missed =
-        named.iter().find(|command| !succeeded().any(|call| ran_as_written(command, &call.subject)))?;
-    Some(format!("the step names `{missed}`, which did not run as written and succeed"))
+    let succeeded = || {
+        calls
+            .iter()
+            .filter(|call| call.tool == "Bash" && call.outcome == ToolOutcome::Succeeded)
+    };
+    let missed = named
+        .iter()
+        .find(|command| !succeeded().any(|call| ran_as_written(command, &call.subject)))?;
+    Some(format!(
+        "the step names `{missed}`, which did not run as written and succeed"
+    ))
 }
 
 /// Only a chain of `&&` shows, by succeeding, that each part of it did.
 fn ran_as_written(named: &str, ran: &str) -> bool {
-    let words =
-        |text: &str| text.split_whitespace().filter(|&word| word != "2>&1").collect::<Vec<_>>().join(" ");
-    let is_chain = !ran.replace("&&", "").replace("2>&1", "").contains([';', '|', '&', '\n', '#', '\'', '"']);
+    let words = |text: &str| {
+        text.split_whitespace()
+            .filter(|&word| word != "2>&1")
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    let is_chain = !ran
+        .replace("&&", "")
+        .replace("2>&1", "")
+        .contains([';', '|', '&', '\n', '#', '\'', '"']);
     words(named) == words(ran)
-        || (is_chain && format!("&& {} &&", words(ran)).contains(&format!("&& {} &&", words(named))))
+        || (is_chain
+            && format!("&& {} &&", words(ran)).contains(&format!("&& {} &&", words(named))))
 }
 
 /// The code spans that read as commands, and the lines of shell blocks. A wrong guess only costs a judge.
@@ -82,22 +125,33 @@ fn named_commands(markdown: &str, is_program: impl Fn(&str) -> bool) -> Vec<Stri
         }
         None => code.starts_with("./") || (!code.contains('/') && is_program(code)),
     };
-    let (mut commands, mut shell_block) = (Vec::new(), None);
+    let mut commands = Vec::new();
+    let mut shell_block = None;
     let mut injected = false;
     for event in Parser::new(markdown) {
         match &event {
-            Event::Code(code) if !injected && reads_as_command(code) => commands.push(code.to_string()),
+            Event::Code(code) if !injected && reads_as_command(code) => {
+                commands.push(code.to_string())
+            }
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => {
                 shell_block = ["bash", "sh", "shell", "zsh", "console", ""]
                     .contains(&&**language)
                     .then(|| (!language.is_empty(), String::new()));
             }
-            Event::Text(text) => shell_block.iter_mut().for_each(|(_, block)| block.push_str(text)),
+            Event::Text(text) => shell_block
+                .iter_mut()
+                .for_each(|(_, block)| block.push_str(text)),
             Event::End(TagEnd::CodeBlock) => {
-                let Some((is_shell, block)) = shell_block.take() else { continue };
-                let lines = block.lines().map(|line| line.trim().trim_start_matches("$ "));
+                let Some((is_shell, block)) = shell_block.take() else {
+                    continue;
+                };
+                let lines = block
+                    .lines()
+                    .map(|line| line.trim().trim_start_matches("$ "));
                 let lines = lines.filter(|line| {
-                    !line.is_empty() && !line.starts_with('#') && (is_shell || reads_as_command(line))
+                    !line.is_empty()
+                        && !line.starts_with('#')
+                        && (is_shell || reads_as_command(line))
                 });
                 commands.extend(lines.map(str::to_owned));
             }
@@ -116,12 +170,19 @@ mod tests {
     #[test]
     fn commands_are_told_from_names() {
         let prose = "Run `npm test` and `make`, not `README.md` or `Some Name`. Status: !`git status`\n\n```bash\n# go\n./ship.sh\n```";
-        assert_eq!(named_commands(prose, |word| word == "make"), ["npm test", "make", "./ship.sh"]);
+        assert_eq!(
+            named_commands(prose, |word| word == "make"),
+            ["npm test", "make", "./ship.sh"]
+        );
     }
 
     #[test]
     fn a_masked_failure_is_not_a_run_as_written() {
-        for ran in ["make  test", "cd app && make test 2>&1", "make test && echo ok"] {
+        for ran in [
+            "make  test",
+            "cd app && make test 2>&1",
+            "make test && echo ok",
+        ] {
             assert!(ran_as_written("make test", ran), "{ran}");
         }
         for ran in [

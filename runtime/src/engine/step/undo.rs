@@ -4,9 +4,9 @@ use skillrun_grammar::{Script, Work};
 
 use crate::{
     engine::site::Site,
-    process::{Exit, Finished},
     record::{Event, Failure, StepKey, StepStatus, UndoCommand, Values},
-    run::Scope,
+    system::process::{Exit, Finished},
+    worker::run::Scope,
 };
 
 impl Site {
@@ -15,7 +15,11 @@ impl Site {
         let mut commands = Vec::new();
         for action in &self.step().undo {
             let Script { text, shown } = self.script(&action.command, outputs).await?;
-            commands.push(UndoCommand { command: shown, script: text, secrets: self.scope.secrets.clone() });
+            commands.push(UndoCommand {
+                command: shown,
+                script: text,
+                secrets: self.scope.secrets.clone(),
+            });
         }
         Ok(commands)
     }
@@ -26,7 +30,11 @@ impl Site {
             Work::Run(_) => !progress.commands.is_empty(),
             _ => !progress.calls.is_empty() || progress.callee_inputs.is_some(),
         });
-        let listed = |command| UndoCommand { command, script: String::new(), secrets: Vec::new() };
+        let listed = |command| UndoCommand {
+            command,
+            script: String::new(),
+            secrets: Vec::new(),
+        };
         self.step()
             .undo
             .iter()
@@ -38,13 +46,25 @@ impl Site {
     /// Undoes this skill's passed steps, newest first, and stops at the first that fails.
     pub async fn undo_passed(&self) {
         let run = self.run();
-        for (step, commands) in run.recorder.read(|state| undoable(state, self.frame.caller.as_ref())) {
+        for (step, commands) in run
+            .recorder
+            .read(|state| undoable(state, self.frame.caller.as_ref()))
+        {
             let site = Self::undoing(self, &step);
             let mut failure = None;
             run.record(Event::UndoStarted { step: step.clone() });
-            for UndoCommand { command, script, secrets } in commands {
-                let site = site.with_scope(Scope { secrets, ..(*self.scope).clone() });
-                let started = |_: &str| run.record(Event::UndoCommandStarted { step: step.clone() });
+            for UndoCommand {
+                command,
+                script,
+                secrets,
+            } in commands
+            {
+                let site = site.with_scope(Scope {
+                    secrets,
+                    ..(*self.scope).clone()
+                });
+                let started =
+                    |_: &str| run.record(Event::UndoCommandStarted { step: step.clone() });
                 let finished = |result: &Finished| {
                     if result.exit != Exit::TimedOut {
                         run.record(Event::UndoCommandFinished {
@@ -53,7 +73,17 @@ impl Site {
                         });
                     }
                 };
-                failure = site.effect(Script { text: script, shown: command }, started, finished).await.err();
+                failure = site
+                    .effect(
+                        Script {
+                            text: script,
+                            shown: command,
+                        },
+                        started,
+                        finished,
+                    )
+                    .await
+                    .err();
                 if failure.is_some() {
                     break;
                 }
@@ -87,7 +117,10 @@ pub(crate) fn undoable(
     steps.sort_by_key(|(_, step)| std::cmp::Reverse(step.finished_as));
     let left = |(key, step): (&StepKey, &crate::record::StepState)| {
         let all = Some(&step.end.as_ref()?.undo).filter(|all| !all.is_empty())?;
-        Some((key.clone(), all.iter().skip(step.undone_commands).cloned().collect()))
+        Some((
+            key.clone(),
+            all.iter().skip(step.undone_commands).cloned().collect(),
+        ))
     };
     steps.into_iter().filter_map(left).collect()
 }

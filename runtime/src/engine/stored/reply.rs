@@ -2,8 +2,7 @@
 
 use crate::{
     engine::{StartError, eval},
-    record::{Decision, Event, Need, Pending, State, StepKey, StepState},
-    views,
+    record::{Decision, Event, Need, Pending, State, StepKey, StepState, views},
 };
 
 /// A person's reply to something that the run waits for. Each names a step, but for an answer.
@@ -24,31 +23,56 @@ impl Reply {
     /// To be recorded once the run has resumed.
     pub(crate) fn events(&self, state: &State) -> Result<Vec<Event>, StartError> {
         if let Self::Redo(id) = self
-            && state.steps.get(id.as_str()).is_some_and(StepState::failed_after_commands)
+            && state
+                .steps
+                .get(id.as_str())
+                .is_some_and(StepState::failed_after_commands)
         {
-            return Ok(vec![Event::CommandsRestarted { step: id.as_str().into() }]);
+            return Ok(vec![Event::CommandsRestarted {
+                step: id.as_str().into(),
+            }]);
         }
         let (step, pending, decision) = self.decide(state)?;
         Ok(vec![
-            Event::Asked { step: step.clone(), pending: Box::new(pending) },
+            Event::Asked {
+                step: step.clone(),
+                pending: Box::new(pending),
+            },
             Event::Decided { step, decision },
         ])
     }
 
     /// Settles the `undo` command that was cut off, if there is one. Only a person can, unless it is safe to repeat.
-    pub(crate) fn settle_undo(reply: Option<&Self>, state: &State) -> Result<Option<Event>, StartError> {
-        let open = state.steps.iter().find_map(|(key, step)| Some((key, step.cut_off_undo()?)));
+    pub(crate) fn settle_undo(
+        reply: Option<&Self>,
+        state: &State,
+    ) -> Result<Option<Event>, StartError> {
+        let open = state
+            .steps
+            .iter()
+            .find_map(|(key, step)| Some((key, step.cut_off_undo()?)));
         let settled = |step: &StepKey, succeeded| {
-            Ok(Some(Event::UndoCommandFinished { step: step.clone(), succeeded }))
+            Ok(Some(Event::UndoCommandFinished {
+                step: step.clone(),
+                succeeded,
+            }))
         };
         match (open, reply) {
             (None, None) => Ok(None),
             (Some((step, _)), Some(Self::Redo(id))) if step.as_str() == id => settled(step, false),
-            (Some((step, _)), Some(Self::AssumeDone(id))) if step.as_str() == id => settled(step, true),
-            (_, Some(reply)) => {
-                Err(StartError::Usage(format!("{reply}: no undo command of that step was cut off")))
+            (Some((step, _)), Some(Self::AssumeDone(id))) if step.as_str() == id => {
+                settled(step, true)
             }
-            (Some((step, _)), None) if state.info.skill.step(step).is_some_and(|step| step.idempotent) => {
+            (_, Some(reply)) => Err(StartError::Usage(format!(
+                "{reply}: no undo command of that step was cut off"
+            ))),
+            (Some((step, _)), None)
+                if state
+                    .info
+                    .skill
+                    .step(step)
+                    .is_some_and(|step| step.idempotent) =>
+            {
                 settled(step, false)
             }
             (Some((step, undo)), None) => Err(StartError::Usage(format!(
@@ -63,10 +87,14 @@ impl Reply {
         let waits = waits(state);
         let fits = |(step, pending): &&(StepKey, Pending)| match (self, &pending.need) {
             (Self::Approve(id) | Self::Reject(id), Need::Approval { .. }) => step.as_str() == id,
-            (Self::Redo(id) | Self::AssumeDone(id), Need::UnknownOutcome { .. }) => step.as_str() == id,
+            (Self::Redo(id) | Self::AssumeDone(id), Need::UnknownOutcome { .. }) => {
+                step.as_str() == id
+            }
             (Self::Answer { name: given, .. }, Need::Answer { name, .. }) => {
                 let is_asked = || state.steps[step].progress.pending.as_ref() == Some(pending);
-                given == name || *given == format!("{step}.{name}") || given == step.as_str() && is_asked()
+                given == name
+                    || *given == format!("{step}.{name}")
+                    || given == step.as_str() && is_asked()
             }
             _ => false,
         };
@@ -81,7 +109,10 @@ impl Reply {
                 let command = views::resume_command(state)
                     .map(|command| format!("\nIt goes on with: {command}"))
                     .unwrap_or_default();
-                return Err(StartError::Usage(format!("{self}: run {} {problem}.{command}", state.info.id)));
+                return Err(StartError::Usage(format!(
+                    "{self}: run {} {problem}.{command}",
+                    state.info.id
+                )));
             }
         };
         let decision = match (self, &pending.need) {
@@ -118,13 +149,32 @@ impl std::fmt::Display for Reply {
 /// What was asked, and the commands that were cut off before anything could ask about them.
 fn waits(state: &State) -> Vec<(StepKey, Pending)> {
     let mut waits = Vec::new();
-    for (key, StepState { progress, .. }) in state.steps.iter().filter(|(_, step)| !step.status.is_settled())
+    for (key, StepState { progress, .. }) in state
+        .steps
+        .iter()
+        .filter(|(_, step)| !step.status.is_settled())
     {
-        let Some(pending) = progress.pending.clone().or_else(|| progress.unknown_outcome()) else { continue };
+        let Some(pending) = progress
+            .pending
+            .clone()
+            .or_else(|| progress.unknown_outcome())
+        else {
+            continue;
+        };
         if let Need::Answer { later, .. } = &pending.need {
             waits.extend(later.iter().cloned().map(|(name, ty)| {
                 let prompt = name.clone();
-                (key.clone(), Pending { prompt, need: Need::Answer { name, ty, later: Vec::new() } })
+                (
+                    key.clone(),
+                    Pending {
+                        prompt,
+                        need: Need::Answer {
+                            name,
+                            ty,
+                            later: Vec::new(),
+                        },
+                    },
+                )
             }));
         }
         waits.push((key.clone(), pending));

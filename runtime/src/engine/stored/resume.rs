@@ -15,10 +15,9 @@ use crate::{
     },
     record::{
         Entry, Event, Failure, FailureKind, Journal, Need, Pending, RunEnd, RunOptions, RunStatus,
-        SkillOutline, State, StepKey, StepStatus, Store,
+        SkillOutline, State, StepKey, StepStatus, Store, views,
     },
-    views,
-    workspace::{Lock, Snapshots, handoff_file},
+    system::workspace::{Lock, Snapshots, handoff_file},
 };
 
 #[derive(Debug, Clone, Default)]
@@ -55,16 +54,28 @@ impl Held {
     pub fn open(runner: &Runner, run: Option<&str>) -> Result<Self, StartError> {
         let store = Store::new(&runner.host);
         let id = store.find(run)?;
-        let locks = [runner.lock_workspace()?, Lock::acquire(&store.run_lock(&id), "this run")?];
+        let locks = [
+            runner.lock_workspace()?,
+            Lock::acquire(&store.run_lock(&id), "this run")?,
+        ];
         let dir = store.run_dir(&id);
         let (journal, mut state) = Journal::reopen(&dir)?;
         state.abandon();
-        Ok(Self { snapshots: Snapshots::new(&runner.host, &dir), dir, state, journal, locks })
+        Ok(Self {
+            snapshots: Snapshots::new(&runner.host, &dir),
+            dir,
+            state,
+            journal,
+            locks,
+        })
     }
 
     /// For the few events that come before the project's configuration may be read.
     pub fn record(&mut self, event: Event) -> Result<(), StartError> {
-        let entry = Entry { event, at: Timestamp::now() };
+        let entry = Entry {
+            event,
+            at: Timestamp::now(),
+        };
         self.journal.append(&entry)?;
         self.journal.sync()?;
         self.state.apply(&entry);
@@ -79,8 +90,13 @@ impl Held {
         failure: Option<Failure>,
     ) -> Result<State, StartError> {
         let now = self.snapshots.take()?;
-        let changes =
-            self.state.info.snapshot.as_ref().map(|start| self.snapshots.changes(start, &now)).transpose()?;
+        let changes = self
+            .state
+            .info
+            .snapshot
+            .as_ref()
+            .map(|start| self.snapshots.changes(start, &now))
+            .transpose()?;
         let changes = changes.unwrap_or_default();
         self.record(Event::RunFinished(RunEnd {
             status,
@@ -99,12 +115,20 @@ impl Held {
         Ok(self.state.clone())
     }
 
-    pub fn plan(&self, runner: &Runner, options: RunOptions, as_started: bool) -> Result<Plan, StartError> {
+    pub fn plan(
+        &self,
+        runner: &Runner,
+        options: RunOptions,
+        as_started: bool,
+    ) -> Result<Plan, StartError> {
         Plan::recalled(runner, &self.dir, &self.state, options, as_started)
     }
 
     fn into_site(self, launch: Launch) -> Result<(Site, [Lock; 2]), StartError> {
-        Ok((launch.assemble(self.journal, self.state, self.snapshots)?, self.locks))
+        Ok((
+            launch.assemble(self.journal, self.state, self.snapshots)?,
+            self.locks,
+        ))
     }
 
     /// Deals with the work that was never compared with its seal, or failed the comparison.
@@ -118,10 +142,18 @@ impl Held {
         for (step, seal) in sealed.collect::<Vec<_>>() {
             match (verify_seal(&self.snapshots, &seal), choice) {
                 (Ok(()), _) => {}
-                (Err(breach), Breaches::Refuse) => return Ok(Some(Failure { step: Some(step), ..breach })),
+                (Err(breach), Breaches::Refuse) => {
+                    return Ok(Some(Failure {
+                        step: Some(step),
+                        ..breach
+                    }));
+                }
                 (Err(breach), Breaches::Accept) => {
                     self.record(Event::Notice {
-                        text: format!("accepted in protected files: {}", breach.output.replace('\n', ", ")),
+                        text: format!(
+                            "accepted in protected files: {}",
+                            breach.output.replace('\n', ", ")
+                        ),
                     })?;
                 }
                 (Err(_), Breaches::Restore) => {
@@ -153,8 +185,12 @@ impl Plan {
         let mut project = runner.project(&options)?;
         let file = Sources::recall(dir, &mut project.catalog, as_started)?;
         let mut plan = Self::of_file(project, file, options)?;
-        plan.inputs = inputs::complete(&plan.graph, state.info.inputs.clone(), &runner.host.workspace)
-            .map_err(StartError::Usage)?;
+        plan.inputs = inputs::complete(
+            &plan.graph,
+            state.info.inputs.clone(),
+            &runner.host.workspace,
+        )
+        .map_err(StartError::Usage)?;
         plan.arguments = state.info.arguments.clone();
         Ok(plan)
     }
@@ -171,12 +207,16 @@ impl Runner {
             )));
         }
         let is_approval = |pending: &Pending| matches!(pending.need, Need::Approval { .. });
-        let waiting =
-            held.state.pending().filter(|(_, pending)| resumption.approves_pending && is_approval(pending));
-        let decisions =
-            (resumption.replies.into_iter().chain(waiting.map(|(step, _)| Reply::Approve(step.to_string()))))
-                .map(|reply| reply.events(&held.state))
-                .collect::<Result<Vec<_>, _>>()?;
+        let waiting = held
+            .state
+            .pending()
+            .filter(|(_, pending)| resumption.approves_pending && is_approval(pending));
+        let decisions = (resumption
+            .replies
+            .into_iter()
+            .chain(waiting.map(|(step, _)| Reply::Approve(step.to_string()))))
+        .map(|reply| reply.events(&held.state))
+        .collect::<Result<Vec<_>, _>>()?;
         if held.state.status() == RunStatus::Passed {
             return Ok(held.state);
         }
@@ -189,8 +229,12 @@ impl Runner {
         let plan = held.plan(self, options.clone(), false)?;
         let skill = SkillOutline::of(&plan.graph);
         check_unedited(&held.state, &skill)?;
-        let (file, graph, pins) = (plan.file.clone(), plan.graph.clone(), plan.project.catalog.pins());
-        let launch = Launch::new(self, plan, |id| !held.state.step_status(&id.into()).is_settled())?;
+        let file = plan.file.clone();
+        let graph = plan.graph.clone();
+        let pins = plan.project.catalog.pins();
+        let launch = Launch::new(self, plan, |id| {
+            !held.state.step_status(&id.into()).is_settled()
+        })?;
         Sources::save(&held.dir, &file, &graph, pins)?;
         handoff_file::clear(&self.host.workspace, &skill.name)?;
 
@@ -201,7 +245,10 @@ impl Runner {
             options: Box::new(options),
             workspace: self.host.workspace.clone(),
         });
-        decisions.into_iter().flatten().for_each(|event| run.record(event));
+        decisions
+            .into_iter()
+            .flatten()
+            .for_each(|event| run.record(event));
         Ok(site.live(&self.interrupt, "resume").await)
     }
 
@@ -226,8 +273,14 @@ impl Runner {
             )));
         }
         let plan = held.plan(self, held.state.info.options.clone(), true)?;
-        let wanted = steps.iter().flat_map(|(_, commands)| commands).flat_map(|command| &command.secrets);
-        if let Some(name) = wanted.into_iter().find(|name| self.host.var(name).is_none()) {
+        let wanted = steps
+            .iter()
+            .flat_map(|(_, commands)| commands)
+            .flat_map(|command| &command.secrets);
+        if let Some(name) = wanted
+            .into_iter()
+            .find(|name| self.host.var(name).is_none())
+        {
             return Err(StartError::Usage(format!(
                 "the undo needs the secret {name}; set it in the environment"
             )));
@@ -254,22 +307,28 @@ fn check_unedited(state: &State, now: &SkillOutline) -> Result<(), StartError> {
         return Ok(());
     }
     let differs = |key: &&StepKey| {
-        let (old, new) = (before.step(key), now.step(key));
-        let is_settled =
-            |id: &String| state.step_status(&StepKey::new(key.caller().as_ref(), id)).is_settled();
+        let old = before.step(key);
+        let new = now.step(key);
+        let is_settled = |id: &String| {
+            state
+                .step_status(&StepKey::new(key.caller().as_ref(), id))
+                .is_settled()
+        };
         old.map(|step| &step.fingerprint) != new.map(|step| &step.fingerprint)
             || new.is_some_and(|step| !step.after.iter().all(is_settled))
     };
-    let passed = state
-        .steps
-        .iter()
-        .filter(|(key, step)| step.status == StepStatus::Passed && key.ids().last() != Some(EXIT_ID));
-    let edited: Vec<_> = passed.map(|(key, _)| key).filter(differs).map(StepKey::as_str).collect();
+    let passed = state.steps.iter().filter(|(key, step)| {
+        step.status == StepStatus::Passed && key.ids().last() != Some(EXIT_ID)
+    });
+    let edited: Vec<_> = passed
+        .map(|(key, _)| key)
+        .filter(differs)
+        .map(StepKey::as_str)
+        .collect();
     if edited.is_empty() {
         return Ok(());
     }
-    let advice =
-        "put them back as they were, go back before them with `skillrun rewind --to ID`, or start a new run";
+    let advice = "put them back as they were, go back before them with `skillrun rewind --to ID`, or start a new run";
     Err(StartError::Usage(format!(
         "the skill was edited, and these passed steps differ or now wait for a new step: {}; {advice}",
         edited.join(", ")

@@ -12,8 +12,8 @@ impl Runner {
     /// The files that it replaces or removes are saved first. `resume` then goes on from that step.
     pub fn rewind(&self, run: Option<&str>, to: &str) -> Result<State, StartError> {
         let mut held = Held::open(self, run)?;
-        let (state, refuse) =
-            (&held.state, |why: String| StartError::Usage(format!("can't rewind to `{to}`: {why}")));
+        let state = &held.state;
+        let refuse = |why: String| StartError::Usage(format!("can't rewind to `{to}`: {why}"));
         if state.undoing {
             return Err(refuse("an undo has started".into()));
         }
@@ -21,10 +21,17 @@ impl Runner {
         let Some(index) = graph.steps.iter().position(|step| step.id == to) else {
             let near = nearest(to, graph.steps.iter().map(|step| step.id.as_str()))
                 .map(|id| format!("; did you mean `{id}`?"));
-            return Err(refuse(format!("`{}` has no such step{}", graph.name, near.unwrap_or_default())));
+            return Err(refuse(format!(
+                "`{}` has no such step{}",
+                graph.name,
+                near.unwrap_or_default()
+            )));
         };
         let schedule = Schedule::new(&graph, None);
-        let target = state.steps.get(schedule.key(index)).filter(|step| step.progress.entered);
+        let target = state
+            .steps
+            .get(schedule.key(index))
+            .filter(|step| step.progress.entered);
         let target = target.ok_or_else(|| refuse("that step has not started".into()))?;
         let snapshot = target.first_snapshot.clone().ok_or_else(|| {
             refuse(
@@ -37,15 +44,24 @@ impl Runner {
         let since = (0..graph.steps.len())
             .filter(|&other| state.steps.get(schedule.key(other)).is_some_and(ran_since));
         let mut steps: Vec<StepKey> = Vec::new();
-        for reopened in [index].into_iter().chain(since).flat_map(|index| schedule.with_dependants(index)) {
+        for reopened in [index]
+            .into_iter()
+            .chain(since)
+            .flat_map(|index| schedule.with_dependants(index))
+        {
             if !steps.contains(schedule.key(reopened)) {
                 steps.push(schedule.key(reopened).clone());
             }
         }
         let had_effect = |(key, step): &(&StepKey, &StepState)| {
-            let is_unsafe =
-                state.info.skill.step(key).is_some_and(|step| step.kind == StepKind::Run && !step.idempotent);
-            is_unsafe && !step.progress.commands.is_empty() && steps.iter().any(|outer| key.is_within(outer))
+            let is_unsafe = state
+                .info
+                .skill
+                .step(key)
+                .is_some_and(|step| step.kind == StepKind::Run && !step.idempotent);
+            is_unsafe
+                && !step.progress.commands.is_empty()
+                && steps.iter().any(|outer| key.is_within(outer))
         };
         if let Some((key, _)) = state.steps.iter().find(had_effect) {
             return Err(refuse(format!(
@@ -59,7 +75,10 @@ impl Runner {
             "rewound to `{to}`; the files that this replaced are in {}",
             held.snapshots.saved_dir().display()
         );
-        held.record(Event::StepsReopened { steps, cause: Reopening::Rewind { saved } })?;
+        held.record(Event::StepsReopened {
+            steps,
+            cause: Reopening::Rewind { saved },
+        })?;
         held.record(Event::Notice { text })?;
         held.park(self, RunStatus::Paused, None)
     }

@@ -6,10 +6,12 @@ use serde::{Deserialize, Serialize};
 use skillrun_grammar::{Graph, Source, Work};
 
 use crate::{
-    bundle::SKILLS_FILE,
-    catalog::{Catalog, CatalogError, Origin, SHIPPED_PREFIX, SkillFile},
     engine::{StartError, start::survey::detached},
-    plugin::Pin,
+    project::{
+        catalog::{Catalog, CatalogError, Origin, SHIPPED_PREFIX, SkillFile},
+        plugin::Pin,
+    },
+    record::bundle::SKILLS_FILE,
 };
 
 const VERSION: u32 = 1;
@@ -40,40 +42,76 @@ impl Sources {
         graph: &Graph,
         plugins: BTreeMap<String, Pin>,
     ) -> io::Result<()> {
-        let mut sources =
-            Self { version: VERSION, by_path: file.scope == Origin::File, skills: Vec::new(), plugins };
-        let prefix = if file.scope == Origin::Shipped { SHIPPED_PREFIX } else { "" };
+        let mut sources = Self {
+            version: VERSION,
+            by_path: file.scope == Origin::File,
+            skills: Vec::new(),
+            plugins,
+        };
+        let prefix = if file.scope == Origin::Shipped {
+            SHIPPED_PREFIX
+        } else {
+            ""
+        };
         sources.add(&format!("{prefix}{}", file.name), graph);
-        crate::file::replace_private(&run_dir.join(SKILLS_FILE), &serde_json::to_vec(&sources)?)
+        crate::base::file::replace_private(
+            &run_dir.join(SKILLS_FILE),
+            &serde_json::to_vec(&sources)?,
+        )
     }
 
     /// The run's skill as it is now. If it is gone, or is an installed plugin's, or `as_started`, it is as the run last had it.
-    pub fn recall(run_dir: &Path, catalog: &mut Catalog, as_started: bool) -> Result<SkillFile, StartError> {
+    pub fn recall(
+        run_dir: &Path,
+        catalog: &mut Catalog,
+        as_started: bool,
+    ) -> Result<SkillFile, StartError> {
         let path = run_dir.join(SKILLS_FILE);
-        let damaged =
-            || StartError::Usage(format!("{} is damaged, or from a newer skillrun", path.display()));
+        let damaged = || {
+            StartError::Usage(format!(
+                "{} is damaged, or from a newer skillrun",
+                path.display()
+            ))
+        };
         let sources = serde_json::from_slice(&fs_err::read(&path)?)
             .ok()
             .filter(|sources: &Self| sources.version == VERSION);
         let sources = sources.ok_or_else(damaged)?;
         let copy = sources.skills.first().ok_or_else(damaged)?;
         catalog.keep_versions(&sources.plugins)?;
-        let used =
-            sources.skills[1..].iter().map(|copy| (copy.name.clone(), Source::new(&copy.path, &copy.text)));
+        let used = sources.skills[1..]
+            .iter()
+            .map(|copy| (copy.name.clone(), Source::new(&copy.path, &copy.text)));
         catalog.recall(used.collect(), as_started);
         let source = Source::new(&copy.path, &copy.text);
-        Ok(match catalog.find(if sources.by_path { &copy.path } else { &copy.name }) {
-            Ok(file) if as_started || file.plugin.as_ref().is_some_and(|plugin| plugin.pin().is_some()) => {
-                SkillFile { source, ..file }
-            }
-            Ok(file) => file,
-            Err(altered @ CatalogError::Plugin(_)) => return Err(altered.into()),
-            Err(_) => detached(copy.name.clone(), source),
-        })
+        Ok(
+            match catalog.find(if sources.by_path {
+                &copy.path
+            } else {
+                &copy.name
+            }) {
+                Ok(file)
+                    if as_started
+                        || file
+                            .plugin
+                            .as_ref()
+                            .is_some_and(|plugin| plugin.pin().is_some()) =>
+                {
+                    SkillFile { source, ..file }
+                }
+                Ok(file) => file,
+                Err(altered @ CatalogError::Plugin(_)) => return Err(altered.into()),
+                Err(_) => detached(copy.name.clone(), source),
+            },
+        )
     }
 
     fn add(&mut self, name: &str, graph: &Graph) {
-        if self.skills.iter().any(|copy| copy.path == graph.source.name()) {
+        if self
+            .skills
+            .iter()
+            .any(|copy| copy.path == graph.source.name())
+        {
             return;
         }
         self.skills.push(Copy {

@@ -6,19 +6,35 @@ use skillrun_grammar::StepKind;
 
 use super::resume::Held;
 use crate::{
-    bundle::{Bundle, BundleError, Screen},
     engine::{Plan, Runner, StartError, start::launch::Launch},
-    record::{Event, Reopening, State, StepKey, StepStatus, Store},
-    workspace::Snapshots,
+    record::{
+        Event, Reopening, State, StepKey, StepStatus, Store,
+        bundle::{Bundle, BundleError, Screen},
+    },
+    system::workspace::Snapshots,
 };
 
 impl Runner {
     /// Writes a run's bundle. Returns the run's id, and what the user should know about what stayed behind.
-    pub fn export(&self, run: Option<&str>, to: &Path) -> Result<(String, Vec<String>), StartError> {
+    pub fn export(
+        &self,
+        run: Option<&str>,
+        to: &Path,
+    ) -> Result<(String, Vec<String>), StartError> {
         let held = Held::open(self, run)?;
         // Exporting runs git, which would run what a model may have put in its configuration.
-        for seal in held.state.steps.values().filter_map(|step| step.progress.seal.as_ref()) {
-            if let Some(change) = held.snapshots.breaches(seal)?.iter().find(|change| change.is_gits()) {
+        for seal in held
+            .state
+            .steps
+            .values()
+            .filter_map(|step| step.progress.seal.as_ref())
+        {
+            if let Some(change) = held
+                .snapshots
+                .breaches(seal)?
+                .iter()
+                .find(|change| change.is_gits())
+            {
                 let advice = "put it back first, or use `skillrun resume --restore`";
                 return Err(StartError::Usage(format!(
                     "the run can't be exported, since {change} is protected; {advice}"
@@ -35,12 +51,19 @@ impl Runner {
 
     /// What a run changed, as a diff that is fit to publish. None if it changed nothing or took no snapshots.
     pub fn patch(&self, state: &State) -> Result<Option<String>, StartError> {
-        let last =
-            state.end.as_ref().filter(|end| !end.changes.is_empty()).and_then(|end| end.snapshot.as_ref());
-        let Some((first, last)) = state.info.snapshot.as_ref().zip(last) else { return Ok(None) };
+        let last = state
+            .end
+            .as_ref()
+            .filter(|end| !end.changes.is_empty())
+            .and_then(|end| end.snapshot.as_ref());
+        let Some((first, last)) = state.info.snapshot.as_ref().zip(last) else {
+            return Ok(None);
+        };
         let dir = Store::new(&self.host).run_dir(&state.info.id);
-        self.screening(&dir, state, |screen| screen.patch(&Snapshots::new(&self.host, &dir), first, last))
-            .map(Some)
+        self.screening(&dir, state, |screen| {
+            screen.patch(&Snapshots::new(&self.host, &dir), first, last)
+        })
+        .map(Some)
     }
 
     /// Gives `work` the run's secrets and reading rules.
@@ -57,13 +80,19 @@ impl Runner {
             .into_iter()
             .flat_map(|graph| graph.secrets())
             .filter(|secret| !secret.optional);
-        let mut unset: Vec<_> =
-            secrets.map(|secret| secret.name.clone()).filter(|name| self.host.var(name).is_none()).collect();
+        let mut unset: Vec<_> = secrets
+            .map(|secret| secret.name.clone())
+            .filter(|name| self.host.var(name).is_none())
+            .collect();
         unset.sort();
         unset.dedup();
         let launch = Launch::new(self, plan, |_| false)?;
         let may_read = |path: &Path| launch.scope.rights.may_read(path);
-        let screen = Screen { masker: launch.processes.masker(), may_read: &may_read, unset };
+        let screen = Screen {
+            masker: launch.processes.masker(),
+            may_read: &may_read,
+            unset,
+        };
         Ok(work(&screen)?)
     }
 
@@ -79,13 +108,25 @@ impl Runner {
 fn rebuilding(state: &State) -> Vec<Event> {
     let is_passed = |key: &StepKey| state.step_status(key) == StepStatus::Passed;
     let is_repeatable = |key: &StepKey| {
-        state.info.skill.step(key).is_some_and(|step| step.kind == StepKind::Run && step.idempotent)
+        state
+            .info
+            .skill
+            .step(key)
+            .is_some_and(|step| step.kind == StepKind::Run && step.idempotent)
     };
-    let repeated: Vec<_> = state.steps.keys().filter(|key| is_passed(key) && is_repeatable(key)).collect();
-    let around = |key: &&StepKey| is_passed(key) && repeated.iter().any(|inner| inner.is_within(key));
+    let repeated: Vec<_> = state
+        .steps
+        .keys()
+        .filter(|key| is_passed(key) && is_repeatable(key))
+        .collect();
+    let around =
+        |key: &&StepKey| is_passed(key) && repeated.iter().any(|inner| inner.is_within(key));
     let steps: Vec<_> = state.steps.keys().filter(around).cloned().collect();
     let has_ended = state.undoing || state.outputs().is_some();
     Vec::from_iter(
-        (!steps.is_empty() && !has_ended).then_some(Event::StepsReopened { steps, cause: Reopening::Import }),
+        (!steps.is_empty() && !has_ended).then_some(Event::StepsReopened {
+            steps,
+            cause: Reopening::Import,
+        }),
     )
 }

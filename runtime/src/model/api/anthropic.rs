@@ -103,20 +103,39 @@ struct Base64<'a> {
     data: &'a str,
 }
 
-pub fn body(target: &Target, Request { conversation, effort, .. }: Request) -> serde_json::Result<Vec<u8>> {
+pub fn body(
+    target: &Target,
+    Request {
+        conversation,
+        effort,
+        ..
+    }: Request,
+) -> serde_json::Result<Vec<u8>> {
     let mut messages: Vec<_> = conversation.messages.iter().map(turn).collect();
     // The last mark writes the cache. The one before is where the previous request wrote it: a mark
     // looks back only 20 blocks, and a reply with many calls adds more than that.
-    for turn in messages.iter_mut().rev().filter(|turn| turn.role == "user").take(2) {
+    for turn in messages
+        .iter_mut()
+        .rev()
+        .filter(|turn| turn.role == "user")
+        .take(2)
+    {
         if let Some(last) = turn.content.last_mut() {
             last.cache_control = Some(CacheMark {});
         }
     }
-    let system =
-        words(&conversation.system).map(|content| Marked { content, cache_control: Some(CacheMark {}) });
+    let system = words(&conversation.system).map(|content| Marked {
+        content,
+        cache_control: Some(CacheMark {}),
+    });
     let effort = effort.filter(|_| !WITHOUT_EFFORT.iter().any(|old| target.id.contains(old)));
-    let effort =
-        effort.map(|level| if level == "xhigh" && target.id.contains("-4-6") { "high" } else { level });
+    let effort = effort.map(|level| {
+        if level == "xhigh" && target.id.contains("-4-6") {
+            "high"
+        } else {
+            level
+        }
+    });
     let tools = conversation.tools.iter().map(|tool| Tool {
         name: wire_name(&tool.name),
         description: &tool.description,
@@ -125,7 +144,9 @@ pub fn body(target: &Target, Request { conversation, effort, .. }: Request) -> s
     serde_json::to_vec(&Body {
         model: &target.id,
         // The conversation is compacted at four fifths of the window, so the last fifth is always free.
-        max_tokens: target.max_output.unwrap_or((target.window / 5).clamp(1, 32_000)),
+        max_tokens: target
+            .max_output
+            .unwrap_or((target.window / 5).clamp(1, 32_000)),
         stream: true,
         thinking: effort.map(|_| Thinking {}),
         output_config: effort.map(|effort| OutputConfig { effort }),
@@ -137,9 +158,14 @@ pub fn body(target: &Target, Request { conversation, effort, .. }: Request) -> s
 
 fn turn(message: &Message) -> Turn<'_> {
     let (role, mut content): (_, Vec<_>) = match message {
-        Message::User { results, texts } => {
-            ("user", results.iter().map(result).chain(texts.iter().filter_map(|text| words(text))).collect())
-        }
+        Message::User { results, texts } => (
+            "user",
+            results
+                .iter()
+                .map(result)
+                .chain(texts.iter().filter_map(|text| words(text)))
+                .collect(),
+        ),
         Message::Assistant(blocks) => ("assistant", blocks.iter().filter_map(block).collect()),
     };
     if content.is_empty() {
@@ -147,7 +173,13 @@ fn turn(message: &Message) -> Turn<'_> {
     }
     Turn {
         role,
-        content: content.into_iter().map(|content| Marked { content, cache_control: None }).collect(),
+        content: content
+            .into_iter()
+            .map(|content| Marked {
+                content,
+                cache_control: None,
+            })
+            .collect(),
     }
 }
 
@@ -174,10 +206,17 @@ fn block(block: &Block) -> Option<Content<'_>> {
 fn result(result: &ToolResult) -> Content<'_> {
     let text = result_text(result);
     let content = result.image.as_ref().map_or(Output::Text(text), |image| {
-        let source = Base64 { media_type: image.media_type, data: &image.base64 };
+        let source = Base64 {
+            media_type: image.media_type,
+            data: &image.base64,
+        };
         Output::Blocks(vec![Content::Text { text }, Content::Image { source }])
     });
-    Content::ToolResult { tool_use_id: &result.call_id, content, is_error: result.is_error }
+    Content::ToolResult {
+        tool_use_id: &result.call_id,
+        content,
+        is_error: result.is_error,
+    }
 }
 
 #[derive(Default)]
@@ -195,8 +234,10 @@ impl Decoder for Events {
         match text(&event["type"]) {
             "message_start" => self.count(&event["message"]["usage"]),
             "content_block_start" => {
-                self.blocks.entry(index).or_default().0 =
-                    event["content_block"].as_object().cloned().unwrap_or_default();
+                self.blocks.entry(index).or_default().0 = event["content_block"]
+                    .as_object()
+                    .cloned()
+                    .unwrap_or_default();
             }
             "content_block_delta" => return Ok(self.extend(index, &event["delta"])),
             "message_delta" => {
@@ -204,7 +245,10 @@ impl Decoder for Events {
                 if event["delta"]["stop_reason"] == "model_context_window_exceeded" {
                     return Err(Fault::window_filled());
                 }
-                self.stop = event["delta"]["stop_reason"].as_str().map(stop).or(self.stop);
+                self.stop = event["delta"]["stop_reason"]
+                    .as_str()
+                    .map(stop)
+                    .or(self.stop);
             }
             "message_stop" => {
                 self.complete = true;
@@ -217,8 +261,15 @@ impl Decoder for Events {
 
     fn finish(self, _: bool) -> Option<Draft> {
         let stop = self.stop.unwrap_or(Stop::Finished);
-        let parts = self.blocks.into_values().filter_map(|(block, input)| part(block, input, stop));
-        self.complete.then(|| Draft { parts: parts.collect(), stop, usage: self.usage })
+        let parts = self
+            .blocks
+            .into_values()
+            .filter_map(|(block, input)| part(block, input, stop));
+        self.complete.then(|| Draft {
+            parts: parts.collect(),
+            stop,
+            usage: self.usage,
+        })
     }
 }
 
@@ -244,12 +295,22 @@ impl Events {
 
     /// The counts are totals so far, and each may be missing.
     fn count(&mut self, usage: &Value) {
-        let update =
-            |count: &mut u64, name| *count = usage[name].as_u64().filter(|new| *new > 0).unwrap_or(*count);
+        let update = |count: &mut u64, name| {
+            *count = usage[name]
+                .as_u64()
+                .filter(|new| *new > 0)
+                .unwrap_or(*count)
+        };
         update(&mut self.usage.input_tokens, "input_tokens");
         update(&mut self.usage.output_tokens, "output_tokens");
-        update(&mut self.usage.cache_read_input_tokens, "cache_read_input_tokens");
-        update(&mut self.usage.cache_creation_input_tokens, "cache_creation_input_tokens");
+        update(
+            &mut self.usage.cache_read_input_tokens,
+            "cache_read_input_tokens",
+        );
+        update(
+            &mut self.usage.cache_creation_input_tokens,
+            "cache_creation_input_tokens",
+        );
     }
 }
 
@@ -268,9 +329,19 @@ fn part(block: Map<String, Value>, input: String, stop: Stop) -> Option<Part> {
         "text" | "" => Part::Text(text(&block["text"]).into()),
         "tool_use" => {
             // Some servers send the whole input at the start of the block.
-            let whole = block["input"].as_object().is_some_and(|whole| input.is_empty() && !whole.is_empty());
-            let arguments = if whole { block["input"].to_string() } else { input };
-            Part::Call(Call { id: text(&block["id"]).into(), name: text(&block["name"]).into(), arguments })
+            let whole = block["input"]
+                .as_object()
+                .is_some_and(|whole| input.is_empty() && !whole.is_empty());
+            let arguments = if whole {
+                block["input"].to_string()
+            } else {
+                input
+            };
+            Part::Call(Call {
+                id: text(&block["id"]).into(),
+                name: text(&block["name"]).into(),
+                arguments,
+            })
         }
         // Thinking that was cut off before its signature can't be sent back.
         "thinking" if stop == Stop::Length && text(&block["signature"]).is_empty() => return None,

@@ -12,7 +12,9 @@ use super::{
     draft::{Call, Part, openai_usage},
     flagged_result_text, list, text, wire_name,
 };
-use crate::model::{Block, Message, Request, Stop, ToolResult, Usage, endpoint::is_at, fault::Fault};
+use crate::model::{
+    Block, Message, Request, Stop, ToolResult, Usage, endpoint::is_at, fault::Fault,
+};
 
 /// Where Gemini signs the reasoning behind a call. It is kept as a block just before that call.
 const EXTRA: &str = "extra_content";
@@ -111,9 +113,19 @@ struct ImageUrl {
     url: String,
 }
 
-pub fn body(target: &Target, Request { conversation, effort, .. }: Request) -> serde_json::Result<Vec<u8>> {
-    let (id, url) = (target.id.as_str(), &target.endpoint.url);
-    let mut messages = vec![Turn::System { content: &conversation.system }];
+pub fn body(
+    target: &Target,
+    Request {
+        conversation,
+        effort,
+        ..
+    }: Request,
+) -> serde_json::Result<Vec<u8>> {
+    let id = target.id.as_str();
+    let url = &target.endpoint.url;
+    let mut messages = vec![Turn::System {
+        content: &conversation.system,
+    }];
     for message in &conversation.messages {
         match message {
             Message::User { results, texts } => user(&mut messages, results, texts),
@@ -130,11 +142,14 @@ pub fn body(target: &Target, Request { conversation, effort, .. }: Request) -> s
         },
     });
     // OpenAI's newer models refuse `max_tokens`, and Ollama reads nothing else.
-    let is_openai = is_at(url, "api.openai.com") || id.starts_with("gpt-") && !id.starts_with("gpt-oss");
+    let is_openai =
+        is_at(url, "api.openai.com") || id.starts_with("gpt-") && !id.starts_with("gpt-oss");
     serde_json::to_vec(&Body {
         model: id,
         stream: true,
-        stream_options: StreamOptions { include_usage: true },
+        stream_options: StreamOptions {
+            include_usage: true,
+        },
         max_tokens: target.max_output.filter(|_| !is_openai),
         max_completion_tokens: target.max_output.filter(|_| is_openai),
         // Over this API, old models can't reason, and some can reason or have tools but not both.
@@ -146,11 +161,14 @@ pub fn body(target: &Target, Request { conversation, effort, .. }: Request) -> s
             _ => effort,
         },
         // Anthropic's models cache only on request.
-        cache_control: (is_at(url, "openrouter.ai") && id.starts_with("anthropic/")).then_some(CacheMark {}),
+        cache_control: (is_at(url, "openrouter.ai") && id.starts_with("anthropic/"))
+            .then_some(CacheMark {}),
         // GLM is otherwise silent for as long as it writes a call.
         tool_stream: is_at(url, "z.ai"),
         // It also discards the reasoning that is sent back.
-        thinking: is_at(url, "z.ai").then_some(KeptThinking { clear_thinking: false }),
+        thinking: is_at(url, "z.ai").then_some(KeptThinking {
+            clear_thinking: false,
+        }),
         tools: tools.collect(),
         messages,
     })
@@ -164,24 +182,38 @@ fn user<'a>(messages: &mut Vec<Turn<'a>>, results: &'a [ToolResult], texts: &[St
     messages.extend(results.iter().map(result));
     // A tool's message can hold only text.
     let images = results.iter().filter_map(|result| result.image.as_ref());
-    let images: Vec<_> =
-        images.map(|image| ImagePart { image_url: ImageUrl { url: data_url(image) } }).collect();
+    let images: Vec<_> = images
+        .map(|image| ImagePart {
+            image_url: ImageUrl {
+                url: data_url(image),
+            },
+        })
+        .collect();
     messages.extend((!images.is_empty()).then_some(Turn::Images { content: images }));
-    messages.extend((!texts.is_empty()).then(|| Turn::User { content: texts.join("\n\n") }));
+    messages.extend((!texts.is_empty()).then(|| Turn::User {
+        content: texts.join("\n\n"),
+    }));
 }
 
 fn assistant<'a>(id: &str, blocks: &'a [Block]) -> serde_json::Result<Turn<'a>> {
-    let (mut content, mut reasoning, mut tool_calls) = (String::new(), None, Vec::new());
+    let mut content = String::new();
+    let mut reasoning = None;
+    let mut tool_calls = Vec::new();
     let mut extra_content = None;
     for block in blocks {
         match block {
             Block::Text(text) => content += text,
-            Block::Opaque(fields) if fields.get(EXTRA).is_some() => extra_content = fields.get(EXTRA),
+            Block::Opaque(fields) if fields.get(EXTRA).is_some() => {
+                extra_content = fields.get(EXTRA)
+            }
             Block::Opaque(fields) => reasoning = Some(Cow::Borrowed(fields)),
             Block::Call(call) => tool_calls.push(Function {
                 id: Some(&call.id),
                 extra_content: extra_content.take(),
-                function: Invocation { name: wire_name(&call.name), arguments: arguments_text(&call.input)? },
+                function: Invocation {
+                    name: wire_name(&call.name),
+                    arguments: arguments_text(&call.input)?,
+                },
             }),
         }
     }
@@ -192,7 +224,11 @@ fn assistant<'a>(id: &str, blocks: &'a [Block]) -> serde_json::Result<Turn<'a>> 
     if reasoning.is_none() && id.contains("deepseek") {
         reasoning = Some(Cow::Owned(serde_json::json!({"reasoning_content": ""})));
     }
-    Ok(Turn::Assistant { content, reasoning, tool_calls })
+    Ok(Turn::Assistant {
+        content,
+        reasoning,
+        tool_calls,
+    })
 }
 
 #[derive(Default)]
@@ -235,7 +271,10 @@ impl Decoder for Chunks {
             self.refused |= field == "refusal";
             progress = true;
         }
-        for detail in list(&delta["reasoning_details"]).iter().filter_map(Value::as_object) {
+        for detail in list(&delta["reasoning_details"])
+            .iter()
+            .filter_map(Value::as_object)
+        {
             self.add_detail(detail);
             progress = true;
         }
@@ -257,19 +296,33 @@ impl Decoder for Chunks {
 
     fn finish(mut self, done: bool) -> Option<Draft> {
         let has_content = !self.text.is_empty() || !self.calls.is_empty();
-        let stop = self.stop.or((done && has_content).then_some(Stop::Finished))?;
+        let stop = self
+            .stop
+            .or((done && has_content).then_some(Stop::Finished))?;
         if !self.details.is_empty() {
-            self.reasoning.insert("reasoning_details".into(), self.details.into());
+            self.reasoning
+                .insert("reasoning_details".into(), self.details.into());
         }
         let reasoning = (!self.reasoning.is_empty()).then(|| Part::Opaque(self.reasoning.into()));
-        let calls = self.calls.into_iter().flat_map(|OpenCall { call, extra, .. }| {
-            extra
-                .map(|extra| Part::Opaque(serde_json::json!({EXTRA: extra})))
-                .into_iter()
-                .chain([Part::Call(call)])
-        });
-        let parts = reasoning.into_iter().chain([Part::Text(self.text)]).chain(calls).collect();
-        Some(Draft { parts, stop: if self.refused { Stop::Refused } else { stop }, usage: self.usage })
+        let calls = self
+            .calls
+            .into_iter()
+            .flat_map(|OpenCall { call, extra, .. }| {
+                extra
+                    .map(|extra| Part::Opaque(serde_json::json!({EXTRA: extra})))
+                    .into_iter()
+                    .chain([Part::Call(call)])
+            });
+        let parts = reasoning
+            .into_iter()
+            .chain([Part::Text(self.text)])
+            .chain(calls)
+            .collect();
+        Some(Draft {
+            parts,
+            stop: if self.refused { Stop::Refused } else { stop },
+            usage: self.usage,
+        })
     }
 }
 
@@ -277,8 +330,9 @@ impl Chunks {
     /// Pieces belong together by index. Servers that give none, or always the same, start a call with a
     /// new id, or with a name after arguments that are complete.
     fn add_call(&mut self, piece: &Value) -> bool {
-        let (index, id, name) =
-            (piece["index"].as_u64(), text(&piece["id"]), text(&piece["function"]["name"]));
+        let index = piece["index"].as_u64();
+        let id = text(&piece["id"]);
+        let name = text(&piece["function"]["name"]);
         let arguments = match &piece["function"]["arguments"] {
             whole @ Value::Object(_) => whole.to_string(),
             other => text(other).to_owned(),
@@ -292,8 +346,15 @@ impl Chunks {
         };
         let progress = !arguments.is_empty();
         let extra = piece.get(EXTRA).filter(|extra| !extra.is_null()).cloned();
-        match self.calls.iter_mut().rev().find(|open| index.is_none() || open.index == index) {
-            Some(OpenCall { call, extra: known, .. }) if !starts_another(call) => {
+        match self
+            .calls
+            .iter_mut()
+            .rev()
+            .find(|open| index.is_none() || open.index == index)
+        {
+            Some(OpenCall {
+                call, extra: known, ..
+            }) if !starts_another(call) => {
                 *known = extra.or(known.take());
                 for (field, value) in [(&mut call.id, id), (&mut call.name, name)] {
                     if field.is_empty() {
@@ -304,7 +365,11 @@ impl Chunks {
             }
             _ => self.calls.push(OpenCall {
                 index,
-                call: Call { id: id.into(), name: name.into(), arguments },
+                call: Call {
+                    id: id.into(),
+                    name: name.into(),
+                    arguments,
+                },
                 extra,
             }),
         }
@@ -315,12 +380,17 @@ impl Chunks {
     fn add_detail(&mut self, piece: &Map<String, Value>) {
         let continues = |last: &&mut Map<_, _>| {
             !piece.contains_key("data")
-                && ["type", "index"].iter().all(|field| last.get(*field) == piece.get(*field))
+                && ["type", "index"]
+                    .iter()
+                    .all(|field| last.get(*field) == piece.get(*field))
         };
         let Some(last) = self.details.last_mut().filter(continues) else {
             return self.details.push(piece.clone());
         };
-        for (field, value) in piece.iter().filter(|(_, value)| !value.is_null() && *value != "") {
+        for (field, value) in piece
+            .iter()
+            .filter(|(_, value)| !value.is_null() && *value != "")
+        {
             match field.as_str() {
                 "text" | "summary" => append(last, field, text(value)),
                 _ => drop(last.insert(field.clone(), value.clone())),

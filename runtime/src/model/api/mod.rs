@@ -23,9 +23,9 @@ use sse_stream::SseByteStream;
 use tokio::time::timeout;
 
 use super::{
-    Api, Arguments, Conversation, Image, Reply, Request, ToolResult, endpoint::Endpoint, fault::Fault,
+    Arguments, Conversation, Image, Reply, Request, ToolResult, endpoint::Endpoint, fault::Fault,
 };
-use crate::net;
+use crate::{config::Api, system::net};
 
 /// Several times what the longest reply of any model takes on the wire.
 const STREAM_BYTES: usize = 128 << 20;
@@ -88,13 +88,26 @@ pub async fn read(
 /// The reply in a stream that is already at hand, if it holds a whole one. It is public for the fuzzer.
 #[doc(hidden)]
 pub async fn read_stream(api: Api, bytes: &[u8]) -> Option<Reply> {
-    let draft = read(api, futures_util::stream::iter([Ok(bytes)]), Duration::from_secs(60)).await.ok()?;
-    let conversation = Conversation { system: String::new(), tools: [].into(), messages: Vec::new() };
+    let draft = read(
+        api,
+        futures_util::stream::iter([Ok(bytes)]),
+        Duration::from_secs(60),
+    )
+    .await
+    .ok()?;
+    let conversation = Conversation {
+        system: String::new(),
+        tools: [].into(),
+        messages: Vec::new(),
+    };
     Some(draft.into_reply(&conversation, 0))
 }
 
 pub fn silent(idle: Duration) -> Fault {
-    Fault::broken(format!("timed out: the reply made no progress for {}", humantime::format_duration(idle)))
+    Fault::broken(format!(
+        "timed out: the reply made no progress for {}",
+        humantime::format_duration(idle)
+    ))
 }
 
 async fn decode(
@@ -107,17 +120,28 @@ async fn decode(
         let chunk = chunk?;
         size += chunk.as_ref().len();
         if size > STREAM_BYTES {
-            return Err(io::Error::other(format!("it is longer than {} MB", STREAM_BYTES >> 20)));
+            return Err(io::Error::other(format!(
+                "it is longer than {} MB",
+                STREAM_BYTES >> 20
+            )));
         }
         Ok(io::Cursor::new(chunk))
     });
     let mut events = pin!(SseByteStream::new(bounded));
     let mut last_progress = Instant::now();
     let done = loop {
-        let left = idle.checked_sub(last_progress.elapsed()).ok_or_else(|| silent(idle))?;
-        let Some(event) = timeout(left, events.next()).await.map_err(|_| silent(idle))? else { break false };
-        let event = event
-            .map_err(|error| Fault::broken(format!("the reply broke off: {}", net::root_cause(&error))))?;
+        let left = idle
+            .checked_sub(last_progress.elapsed())
+            .ok_or_else(|| silent(idle))?;
+        let Some(event) = timeout(left, events.next())
+            .await
+            .map_err(|_| silent(idle))?
+        else {
+            break false;
+        };
+        let event = event.map_err(|error| {
+            Fault::broken(format!("the reply broke off: {}", net::root_cause(&error)))
+        })?;
         let progress = match event.data.as_deref().unwrap_or_default().trim() {
             "[DONE]" => break true,
             // Some gateways keep a connection alive with plain words.
@@ -139,7 +163,9 @@ async fn decode(
         }
     };
     let _ = timeout(DRAIN_TIME, events.next()).await;
-    decoder.finish(done).ok_or_else(|| Fault::broken("the stream ended before the reply was complete"))
+    decoder
+        .finish(done)
+        .ok_or_else(|| Fault::broken("the stream ended before the reply was complete"))
 }
 
 /// A tool's name as every API accepts it: at most 64 letters, digits, `_` and `-`.
@@ -149,7 +175,11 @@ fn wire_name(name: &str) -> Cow<'_, str> {
         return name.into();
     }
     let start: String = name.chars().filter(allowed).take(55).collect();
-    format!("{start}_{:.8}", blake3::hash(name.as_bytes()).to_hex().as_str()).into()
+    format!(
+        "{start}_{:.8}",
+        blake3::hash(name.as_bytes()).to_hex().as_str()
+    )
+    .into()
 }
 
 /// Broken arguments go back as none, since servers parse the history and would refuse it.
@@ -161,7 +191,11 @@ fn arguments_text(arguments: &Arguments) -> serde_json::Result<String> {
 }
 
 fn result_text(result: &ToolResult) -> &str {
-    if result.text.trim().is_empty() { "(no output)" } else { &result.text }
+    if result.text.trim().is_empty() {
+        "(no output)"
+    } else {
+        &result.text
+    }
 }
 
 /// For the APIs that have no flag for a failed call.

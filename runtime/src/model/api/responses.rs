@@ -74,7 +74,14 @@ enum Content<'a> {
     Reply { text: &'a str },
 }
 
-pub fn body(target: &Target, Request { conversation, effort, .. }: Request) -> serde_json::Result<Vec<u8>> {
+pub fn body(
+    target: &Target,
+    Request {
+        conversation,
+        effort,
+        ..
+    }: Request,
+) -> serde_json::Result<Vec<u8>> {
     let mut input = Vec::new();
     for message in &conversation.messages {
         match message {
@@ -93,11 +100,17 @@ pub fn body(target: &Target, Request { conversation, effort, .. }: Request) -> s
         model: &target.id,
         stream: true,
         store: false,
-        include: if reasons { &["reasoning.encrypted_content"] } else { &[] },
+        include: if reasons {
+            &["reasoning.encrypted_content"]
+        } else {
+            &[]
+        },
         // Requests with one key go to the machine that has their prefix.
         prompt_cache_key: &blake3::hash(conversation.system.as_bytes()).to_hex()[..32],
         max_output_tokens: target.max_output,
-        reasoning: effort.filter(|_| reasons).map(|effort| Reasoning { effort }),
+        reasoning: effort
+            .filter(|_| reasons)
+            .map(|effort| Reasoning { effort }),
         tools: tools.collect(),
         instructions: &conversation.system,
         input,
@@ -111,15 +124,25 @@ fn user<'a>(input: &mut Vec<Item<'a>>, results: &'a [ToolResult], texts: &'a [St
     };
     input.extend(results.iter().map(result));
     let images = results.iter().filter_map(|result| result.image.as_ref());
-    let images = images.map(|image| Content::Image { image_url: data_url(image) });
-    let content: Vec<_> = images.chain(texts.iter().map(|text| Content::Text { text })).collect();
-    input.extend((!content.is_empty()).then_some(Item::Message { role: "user", content }));
+    let images = images.map(|image| Content::Image {
+        image_url: data_url(image),
+    });
+    let content: Vec<_> = images
+        .chain(texts.iter().map(|text| Content::Text { text }))
+        .collect();
+    input.extend((!content.is_empty()).then_some(Item::Message {
+        role: "user",
+        content,
+    }));
 }
 
 /// A reasoning item is valid only beside the very items that followed it, so a reply that has its
 /// original items is written from those alone.
 fn assistant<'a>(input: &mut Vec<Item<'a>>, blocks: &'a [Block]) -> serde_json::Result<()> {
-    let said = |text| Item::Message { role: "assistant", content: vec![Content::Reply { text }] };
+    let said = |text| Item::Message {
+        role: "assistant",
+        content: vec![Content::Reply { text }],
+    };
     let has_originals = blocks.iter().any(|block| matches!(block, Block::Opaque(_)));
     input.extend(blocks.is_empty().then(|| said(NO_REPLY)));
     for block in blocks {
@@ -150,7 +173,9 @@ impl Decoder for Events {
             "error" => return Err(Fault::in_stream(&event)),
             "response.failed" => return Err(Fault::in_stream(&response["error"])),
             "response.completed" => Stop::Finished,
-            "response.incomplete" if response["incomplete_details"]["reason"] == "content_filter" => {
+            "response.incomplete"
+                if response["incomplete_details"]["reason"] == "content_filter" =>
+            {
                 Stop::Refused
             }
             "response.incomplete" => Stop::Length,
@@ -164,7 +189,11 @@ impl Decoder for Events {
         let usage = &response["usage"];
         self.end = Some((
             stop,
-            openai_usage(&usage["input_tokens"], &usage["input_tokens_details"], &usage["output_tokens"]),
+            openai_usage(
+                &usage["input_tokens"],
+                &usage["input_tokens_details"],
+                &usage["output_tokens"],
+            ),
         ));
         // Some servers list the items only here, and some only as they go.
         if list(&response["output"]).len() > self.items.len() {
@@ -176,23 +205,37 @@ impl Decoder for Events {
     fn finish(self, _: bool) -> Option<Draft> {
         let (mut stop, usage) = self.end?;
         let mut parts = Vec::new();
-        let mut replayable =
-            stop == Stop::Finished && self.items.last().is_some_and(|item| item["type"] != "reasoning");
+        let mut replayable = stop == Stop::Finished
+            && self
+                .items
+                .last()
+                .is_some_and(|item| item["type"] != "reasoning");
         for item in &self.items {
             if item["type"] == "function_call" {
                 let [id, name, arguments] =
                     ["call_id", "name", "arguments"].map(|field| text(&item[field]).to_owned());
-                let is_repeat = parts.iter().any(|part| matches!(part, Part::Call(call) if call.id == id));
+                let is_repeat = parts
+                    .iter()
+                    .any(|part| matches!(part, Part::Call(call) if call.id == id));
                 replayable &= !id.is_empty()
                     && !is_repeat
                     && matches!(parse(arguments.clone(), stop), Arguments::Object(_));
-                parts.push(Part::Call(Call { id, name, arguments }));
+                parts.push(Part::Call(Call {
+                    id,
+                    name,
+                    arguments,
+                }));
             }
-            for content in list(&item["content"]).iter().filter(|_| item["type"] == "message") {
+            for content in list(&item["content"])
+                .iter()
+                .filter(|_| item["type"] == "message")
+            {
                 if content["type"] == "refusal" {
                     stop = Stop::Refused;
                 }
-                parts.push(Part::Text([text(&content["text"]), text(&content["refusal"])].concat()));
+                parts.push(Part::Text(
+                    [text(&content["text"]), text(&content["refusal"])].concat(),
+                ));
             }
         }
         if replayable {

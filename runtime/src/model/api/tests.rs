@@ -14,8 +14,7 @@ fn events(api: Api) -> Vec<Value> {
     let (head, tail) = arguments.split_at(9);
     match api {
         Api::Anthropic => {
-            let start =
-                |index, block| json!({"type": "content_block_start", "index": index, "content_block": block});
+            let start = |index, block| json!({"type": "content_block_start", "index": index, "content_block": block});
             let delta = |index, delta| json!({"type": "content_block_delta", "index": index, "delta": delta});
             vec![
                 json!({"type": "message_start", "message": {"usage": {"input_tokens": 7, "cache_read_input_tokens": 90}}}),
@@ -24,7 +23,10 @@ fn events(api: Api) -> Vec<Value> {
                 start(1, json!({"type": "text", "text": ""})),
                 delta(1, json!({"type": "text_delta", "text": "Voilà"})),
                 json!({"type": "ping"}),
-                start(2, json!({"type": "tool_use", "id": "c1", "name": "Bash", "input": {}})),
+                start(
+                    2,
+                    json!({"type": "tool_use", "id": "c1", "name": "Bash", "input": {}}),
+                ),
                 delta(2, json!({"type": "input_json_delta", "partial_json": head})),
                 delta(2, json!({"type": "input_json_delta", "partial_json": tail})),
                 json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": {"output_tokens": 5}}),
@@ -34,7 +36,9 @@ fn events(api: Api) -> Vec<Value> {
         Api::Chat => vec![
             chunk(json!({"reasoning_content": "sealed"})),
             chunk(json!({"content": "Voilà", "reasoning_content": null})),
-            call_chunk(json!({"index": 0, "id": "c1", "function": {"name": "Bash", "arguments": head}})),
+            call_chunk(
+                json!({"index": 0, "id": "c1", "function": {"name": "Bash", "arguments": head}}),
+            ),
             call_chunk(json!({"index": 0, "function": {"arguments": tail}})),
             json!({
                 "choices": [{"delta": {}, "finish_reason": "stop"}],
@@ -45,7 +49,9 @@ fn events(api: Api) -> Vec<Value> {
             let item = |item| json!({"type": "response.output_item.done", "item": item});
             vec![
                 item(json!({"type": "reasoning", "id": "r1", "encrypted_content": "sealed"})),
-                item(json!({"type": "message", "content": [{"type": "output_text", "text": "Voilà"}]})),
+                item(
+                    json!({"type": "message", "content": [{"type": "output_text", "text": "Voilà"}]}),
+                ),
                 item(
                     json!({"type": "function_call", "call_id": "c1", "name": "Bash", "arguments": arguments}),
                 ),
@@ -66,17 +72,35 @@ fn call_chunk(call: Value) -> Value {
 }
 
 fn wire(events: &[Value]) -> Vec<u8> {
-    events.iter().flat_map(|event| format!("data: {event}\r\n\r\n").into_bytes()).collect()
+    events
+        .iter()
+        .flat_map(|event| format!("data: {event}\r\n\r\n").into_bytes())
+        .collect()
 }
 
 fn draft<'a>(api: Api, chunks: impl IntoIterator<Item = &'a [u8]>) -> Result<Draft, Fault> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
-    runtime.block_on(read(api, stream::iter(chunks).map(Ok), Duration::from_secs(600)))
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()
+        .unwrap();
+    runtime.block_on(read(
+        api,
+        stream::iter(chunks).map(Ok),
+        Duration::from_secs(600),
+    ))
 }
 
 fn conversation(tool: &str, messages: Vec<Message>) -> Conversation {
-    let tool = ToolSpec { name: tool.into(), description: String::new(), input_schema: json!({}) };
-    Conversation { system: "Rules".into(), tools: Arc::new([tool]), messages }
+    let tool = ToolSpec {
+        name: tool.into(),
+        description: String::new(),
+        input_schema: json!({}),
+    };
+    Conversation {
+        system: "Rules".into(),
+        tools: Arc::new([tool]),
+        messages,
+    }
 }
 
 fn reply(api: Api, events: &[Value]) -> Reply {
@@ -90,36 +114,75 @@ fn calls(reply: &Reply) -> Vec<Value> {
 }
 
 fn request(api: Api, id: &str, conversation: &Conversation, effort: Option<&str>) -> Value {
-    let endpoint = Endpoint { api, url: "http://127.0.0.1/".parse().unwrap(), key: None };
-    let target = Target { endpoint, id: id.into(), window: 8000, max_output: None };
-    let request = Request { conversation, effort, step: "", role: &Role::Worker, on_retry: &|_, _| {} };
+    let endpoint = Endpoint {
+        api,
+        url: "http://127.0.0.1/".parse().unwrap(),
+        key: None,
+    };
+    let target = Target {
+        endpoint,
+        id: id.into(),
+        window: 8000,
+        max_output: None,
+    };
+    let request = Request {
+        conversation,
+        effort,
+        step: "",
+        role: &Role::Worker,
+        on_retry: &|_, _| {},
+    };
     serde_json::from_slice(&target.body(request).unwrap()).unwrap()
 }
 
 fn said(text: &str) -> Message {
-    Message::User { results: Vec::new(), texts: vec![text.into()] }
+    Message::User {
+        results: Vec::new(),
+        texts: vec![text.into()],
+    }
 }
 
 #[test]
 fn each_api_gives_the_same_reply_and_gets_its_reasoning_back() {
     for api in APIS {
         let reply = reply(api, &events(api));
-        assert_eq!(calls(&reply), [json!({"id": "c1", "name": "Bash", "input": {"command": "echo 你好"}})]);
-        assert!(reply.blocks.iter().any(|block| matches!(block, Block::Text(text) if text == "Voilà")));
-        let usage =
-            Usage { input_tokens: 7, output_tokens: 5, cache_read_input_tokens: 90, ..Usage::default() };
+        assert_eq!(
+            calls(&reply),
+            [json!({"id": "c1", "name": "Bash", "input": {"command": "echo 你好"}})]
+        );
+        assert!(
+            reply
+                .blocks
+                .iter()
+                .any(|block| matches!(block, Block::Text(text) if text == "Voilà"))
+        );
+        let usage = Usage {
+            input_tokens: 7,
+            output_tokens: 5,
+            cache_read_input_tokens: 90,
+            ..Usage::default()
+        };
         assert_eq!((reply.stop, reply.usage), (Stop::Finished, usage));
 
-        let next = request(api, "m", &conversation("Bash", vec![Message::Assistant(reply.blocks)]), None);
+        let next = request(
+            api,
+            "m",
+            &conversation("Bash", vec![Message::Assistant(reply.blocks)]),
+            None,
+        );
         let (sent, original) = match api {
             Api::Anthropic => (
                 &next["messages"][0]["content"][0],
                 json!({"type": "thinking", "thinking": "", "signature": "sealed"}),
             ),
             Api::Chat => (&next["messages"][1]["reasoning_content"], json!("sealed")),
-            Api::Responses => {
-                (&next["input"], events(api)[..3].iter().map(|event| event["item"].clone()).collect())
-            }
+            Api::Responses => (
+                &next["input"],
+                events(api)[..3]
+                    .iter()
+                    .map(|event| event["item"].clone())
+                    .collect(),
+            ),
         };
         assert_eq!(*sent, original);
     }
@@ -127,22 +190,36 @@ fn each_api_gives_the_same_reply_and_gets_its_reasoning_back() {
 
 #[test]
 fn calls_without_ids_or_indexes_stay_apart() {
-    let whole =
-        |command| call_chunk(json!({"function": {"name": "Bash", "arguments": {"command": command}}}));
+    let whole = |command| {
+        call_chunk(json!({"function": {"name": "Bash", "arguments": {"command": command}}}))
+    };
     let reply = reply(Api::Chat, &[whole("a"), whole("b")]);
     let call = |id, command| json!({"id": id, "name": "Bash", "input": {"command": command}});
-    assert_eq!(calls(&reply), [call("call_0_1", "a"), call("call_0_2", "b")]);
-    assert_eq!(reply.usage.input_tokens, 100, "an estimate stands in for a missing count");
+    assert_eq!(
+        calls(&reply),
+        [call("call_0_1", "a"), call("call_0_2", "b")]
+    );
+    assert_eq!(
+        reply.usage.input_tokens, 100,
+        "an estimate stands in for a missing count"
+    );
 }
 
 #[test]
 fn pieces_of_calls_may_interleave_and_repeat_the_name() {
     let piece = |index, id, text| {
-        call_chunk(json!({"index": index, "id": id, "function": {"name": "Bash", "arguments": text}}))
+        call_chunk(
+            json!({"index": index, "id": id, "function": {"name": "Bash", "arguments": text}}),
+        )
     };
     let reply = reply(
         Api::Chat,
-        &[piece(0, "a", "{\"n\":"), piece(1, "b", "{\"n\":"), piece(0, "", "0}"), piece(1, "b", "1}")],
+        &[
+            piece(0, "a", "{\"n\":"),
+            piece(1, "b", "{\"n\":"),
+            piece(0, "", "0}"),
+            piece(1, "b", "1}"),
+        ],
     );
     let call = |id, n| json!({"id": id, "name": "Bash", "input": {"n": n}});
     assert_eq!(calls(&reply), [call("a", 0), call("b", 1)]);
@@ -157,10 +234,21 @@ fn signed_reasoning_details_are_joined() {
     };
     let reply = reply(
         Api::Chat,
-        &[detail("one ", ""), detail("two", ""), detail("", "sealed"), chunk(json!({"content": "ok"}))],
+        &[
+            detail("one ", ""),
+            detail("two", ""),
+            detail("", "sealed"),
+            chunk(json!({"content": "ok"})),
+        ],
     );
-    let next = request(Api::Chat, "m", &conversation("Bash", vec![Message::Assistant(reply.blocks)]), None);
-    let whole = json!([{"type": "reasoning.text", "index": 0, "text": "one two", "signature": "sealed"}]);
+    let next = request(
+        Api::Chat,
+        "m",
+        &conversation("Bash", vec![Message::Assistant(reply.blocks)]),
+        None,
+    );
+    let whole =
+        json!([{"type": "reasoning.text", "index": 0, "text": "one two", "signature": "sealed"}]);
     assert_eq!(next["messages"][1]["reasoning_details"], whole);
 }
 
@@ -172,10 +260,18 @@ fn a_signature_on_a_call_goes_back_with_that_call() {
         call_chunk(json!({"index": 0, "id": "a", "function": function, "extra_content": extra})),
         call_chunk(json!({"index": 1, "id": "b", "function": function})),
     ];
-    let history =
-        conversation("Bash", vec![said("Go"), Message::Assistant(reply(Api::Chat, &events).blocks)]);
+    let history = conversation(
+        "Bash",
+        vec![
+            said("Go"),
+            Message::Assistant(reply(Api::Chat, &events).blocks),
+        ],
+    );
     let sent = &request(Api::Chat, "gemini", &history, None)["messages"][2];
-    assert_eq!([0, 1].map(|index| sent["tool_calls"][index].get("extra_content")), [Some(&extra), None]);
+    assert_eq!(
+        [0, 1].map(|index| sent["tool_calls"][index].get("extra_content")),
+        [Some(&extra), None]
+    );
     assert!(sent.get("extra_content").is_none());
 }
 
@@ -183,7 +279,10 @@ fn a_signature_on_a_call_goes_back_with_that_call() {
 fn a_reply_that_fills_the_window_is_an_overflow() {
     let reason = "model_context_window_exceeded";
     for (api, event) in [
-        (Api::Anthropic, json!({"type": "message_delta", "delta": {"stop_reason": reason}})),
+        (
+            Api::Anthropic,
+            json!({"type": "message_delta", "delta": {"stop_reason": reason}}),
+        ),
         (Api::Chat, json!({"choices": [{"finish_reason": reason}]})),
     ] {
         let fault = draft(api, [&wire(&[event])[..]]).unwrap_err();
@@ -194,42 +293,80 @@ fn a_reply_that_fills_the_window_is_an_overflow() {
 #[test]
 fn a_call_cut_off_before_its_arguments_is_malformed() {
     let start = call_chunk(json!({"id": "c1", "function": {"name": "Bash"}}));
-    let reply = reply(Api::Chat, &[start, json!({"choices": [{"finish_reason": "length"}]})]);
-    assert_eq!((reply.stop, &calls(&reply)[0]["input"]), (Stop::Length, &json!("")));
+    let reply = reply(
+        Api::Chat,
+        &[start, json!({"choices": [{"finish_reason": "length"}]})],
+    );
+    assert_eq!(
+        (reply.stop, &calls(&reply)[0]["input"]),
+        (Stop::Length, &json!(""))
+    );
 }
 
 #[test]
 fn a_long_tool_name_is_shortened_and_restored() {
     let name = format!("mcp__{}__look.up", "server".repeat(12));
     let conversation = conversation(&name, Vec::new());
-    let short = request(Api::Chat, "m", &conversation, None)["tools"][0]["function"]["name"].clone();
+    let short =
+        request(Api::Chat, "m", &conversation, None)["tools"][0]["function"]["name"].clone();
     assert_eq!(text(&short).len(), 64);
     let stream = wire(&[
         call_chunk(json!({"function": {"name": short}})),
         json!({"choices": [{"finish_reason": "stop"}]}),
     ]);
     assert_eq!(
-        calls(&draft(Api::Chat, [&stream[..]]).unwrap().into_reply(&conversation, 0))[0]["name"],
+        calls(
+            &draft(Api::Chat, [&stream[..]])
+                .unwrap()
+                .into_reply(&conversation, 0)
+        )[0]["name"],
         name
     );
 }
 
 #[test]
 fn effort_goes_only_to_models_that_take_it() {
-    let body = |api, id| request(api, id, &conversation("Bash", vec![said("Go")]), Some("high"));
-    assert_eq!(body(Api::Anthropic, "claude-opus-5-5")["output_config"], json!({"effort": "high"}));
-    assert_eq!(body(Api::Anthropic, "claude-opus-4-8")["thinking"], json!({"type": "adaptive"}));
-    assert_eq!(body(Api::Anthropic, "claude-haiku-4-5").get("output_config"), None);
+    let body = |api, id| {
+        request(
+            api,
+            id,
+            &conversation("Bash", vec![said("Go")]),
+            Some("high"),
+        )
+    };
+    assert_eq!(
+        body(Api::Anthropic, "claude-opus-5-5")["output_config"],
+        json!({"effort": "high"})
+    );
+    assert_eq!(
+        body(Api::Anthropic, "claude-opus-4-8")["thinking"],
+        json!({"type": "adaptive"})
+    );
+    assert_eq!(
+        body(Api::Anthropic, "claude-haiku-4-5").get("output_config"),
+        None
+    );
     assert_eq!(body(Api::Chat, "gpt-5.6-sol")["reasoning_effort"], "none");
     assert_eq!(body(Api::Chat, "gpt-5.4").get("reasoning_effort"), None);
-    assert_eq!(body(Api::Responses, "gpt-5.6-sol")["reasoning"]["effort"], "high");
+    assert_eq!(
+        body(Api::Responses, "gpt-5.6-sol")["reasoning"]["effort"],
+        "high"
+    );
 }
 
 #[test]
 fn a_history_is_never_one_that_the_service_would_refuse() {
-    let broken =
-        ToolCall { id: "c1".into(), name: "Bash".into(), input: Arguments::Malformed("{\"comm".into()) };
-    let result = ToolResult { call_id: "c1".into(), text: String::new(), image: None, is_error: true };
+    let broken = ToolCall {
+        id: "c1".into(),
+        name: "Bash".into(),
+        input: Arguments::Malformed("{\"comm".into()),
+    };
+    let result = ToolResult {
+        call_id: "c1".into(),
+        text: String::new(),
+        image: None,
+        is_error: true,
+    };
     let conversation = conversation(
         "Bash",
         vec![
@@ -237,7 +374,10 @@ fn a_history_is_never_one_that_the_service_would_refuse() {
             Message::Assistant(Vec::new()),
             said("Go on"),
             Message::Assistant(vec![Block::Call(broken)]),
-            Message::User { results: vec![result], texts: vec![" ".into()] },
+            Message::User {
+                results: vec![result],
+                texts: vec![" ".into()],
+            },
         ],
     );
     let mark = json!({"type": "ephemeral"});
@@ -275,7 +415,9 @@ fn spoil(value: &mut Value, nth: &mut usize, with: &Value) {
     match value {
         _ if *nth == usize::MAX => *value = with.clone(),
         Value::Array(items) => items.iter_mut().for_each(|item| spoil(item, nth, with)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| spoil(field, nth, with)),
+        Value::Object(fields) => fields
+            .values_mut()
+            .for_each(|field| spoil(field, nth, with)),
         _ => {}
     }
 }

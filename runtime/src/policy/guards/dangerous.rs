@@ -5,12 +5,12 @@ use std::{path::Path, sync::LazyLock};
 use serde::Deserialize;
 
 use crate::{
-    path::{normalize, resolve},
-    policy::{
+    base::{
+        path::{normalize, resolve},
         shell::{Code, Simple, Word, git_arguments, has_any, operands},
         wildcard::Wildcard,
     },
-    workspace::Repository,
+    system::workspace::Repository,
 };
 
 #[derive(Deserialize)]
@@ -41,28 +41,41 @@ enum Condition {
 /// Why the command is dangerous. `vital` holds the folders that must never go as a whole.
 pub fn danger(command: &Simple, vital: &[&Path], home: &Path) -> Option<&'static str> {
     static DANGERS: LazyLock<Dangers> = LazyLock::new(|| {
-        toml::from_str(skillrun_stdlib::guards::DANGEROUS_COMMANDS).expect("the embedded list is valid")
+        toml::from_str(skillrun_stdlib::guards::DANGEROUS_COMMANDS)
+            .expect("the embedded list is valid")
     });
     let words = command.essence();
     let (program, arguments) = words.split_first()?;
-    let given = |wanted: &String| match wanted.starts_with('-') {
-        true => has_any(arguments, &[wanted]),
-        false => arguments.iter().any(|word| Wildcard::new(wanted).matches(&word.text)),
+    let given = |wanted: &String| {
+        if wanted.starts_with('-') {
+            has_any(arguments, &[wanted])
+        } else {
+            arguments
+                .iter()
+                .any(|word| Wildcard::new(wanted).matches(&word.text))
+        }
     };
     let holds = |condition| match condition {
-        Condition::VitalFolder => {
-            operands(arguments, &[]).iter().any(|word| is_vital(word, command, vital, home))
-        }
+        Condition::VitalFolder => operands(arguments, &[])
+            .iter()
+            .any(|word| is_vital(word, command, vital, home)),
         Condition::DownloadedCode => command.fed_by_download && runs_its_input(command),
         Condition::DefaultBranch => reaches_default_branch(command, home),
     };
     let applies = |danger: &&Danger| {
         (danger.programs.is_empty()
-            || danger.programs.iter().any(|name| Wildcard::new(name).matches(&program.text)))
+            || danger
+                .programs
+                .iter()
+                .any(|name| Wildcard::new(name).matches(&program.text)))
             && danger.with.iter().all(|choices| choices.iter().any(given))
             && danger.when.is_none_or(holds)
     };
-    DANGERS.command.iter().find(applies).map(|danger| danger.reason.as_str())
+    DANGERS
+        .command
+        .iter()
+        .find(applies)
+        .map(|danger| danger.reason.as_str())
 }
 
 fn runs_its_input(command: &Simple) -> bool {
@@ -79,10 +92,18 @@ fn is_vital(word: &Word, command: &Simple, vital: &[&Path], home: &Path) -> bool
         && matches!(&word.text[hole.end..], "/" | "/*")
         && !word.text.contains(":?"));
     command.dirs.iter().any(|dir| {
-        let Some(path) = word.path(dir.as_deref(), home) else { return unset_is_root };
+        let Some(path) = word.path(dir.as_deref(), home) else {
+            return unset_is_root;
+        };
         let everything = word.glob
-            && path.file_name().is_some_and(|name| matches!(name.to_str(), Some("*" | "**" | ".*")));
-        let path = if everything { path.parent().unwrap_or(&path) } else { &path };
+            && path
+                .file_name()
+                .is_some_and(|name| matches!(name.to_str(), Some("*" | "**" | ".*")));
+        let path = if everything {
+            path.parent().unwrap_or(&path)
+        } else {
+            &path
+        };
         // Removing a link leaves its target alone, unless a `/` follows it.
         let link = !everything && !word.text.ends_with('/') && path.is_symlink();
         let real = if link { normalize(path) } else { resolve(path) };
@@ -97,12 +118,22 @@ fn is_vital(word: &Word, command: &Simple, vital: &[&Path], home: &Path) -> bool
 fn reaches_default_branch(command: &Simple, home: &Path) -> bool {
     let arguments = git_arguments(command.arguments());
     let options = &command.arguments()[..command.arguments().len() - arguments.len()];
-    let moves = options.windows(2).filter(|pair| pair[0].text == "-C").map(|pair| &pair[1]);
-    let dir = moves.fold(command.dirs.last().cloned().flatten(), |dir, word| word.path(dir.as_deref(), home));
+    let moves = options
+        .windows(2)
+        .filter(|pair| pair[0].text == "-C")
+        .map(|pair| &pair[1]);
+    let dir = moves.fold(command.dirs.last().cloned().flatten(), |dir, word| {
+        word.path(dir.as_deref(), home)
+    });
     let repository = dir.as_deref().and_then(Repository::around);
     let branch = |file: &str, prefix: &str| {
-        let folder =
-            repository.as_ref().map(|found| if file == "HEAD" { &found.dir } else { &found.common })?;
+        let folder = repository.as_ref().map(|found| {
+            if file == "HEAD" {
+                &found.dir
+            } else {
+                &found.common
+            }
+        })?;
         let text = fs_err::read_to_string(folder.join(file)).ok()?;
         Some(text.trim().strip_prefix(prefix)?.to_owned())
     };
@@ -111,14 +142,24 @@ fn reaches_default_branch(command: &Simple, home: &Path) -> bool {
         matches!(name, "main" | "master") || name.contains('*') || default.as_deref() == Some(name)
     };
     let on_default = || branch("HEAD", "ref: refs/heads/").is_none_or(|name| is_default(&name));
-    let reaches =
-        |refspec: &&Word| match refspec.text.rsplit(':').next().unwrap_or_default().trim_start_matches('+') {
-            _ if !refspec.holes.is_empty() => on_default(),
-            "HEAD" | "@" => on_default(),
-            name => is_default(name.trim_start_matches("refs/").trim_start_matches("heads/")),
-        };
-    let refspecs: Vec<_> =
-        operands(arguments, &["-o", "--push-option", "--repo"]).into_iter().skip(2).collect();
+    let reaches = |refspec: &&Word| match refspec
+        .text
+        .rsplit(':')
+        .next()
+        .unwrap_or_default()
+        .trim_start_matches('+')
+    {
+        _ if !refspec.holes.is_empty() => on_default(),
+        "HEAD" | "@" => on_default(),
+        name => is_default(
+            name.trim_start_matches("refs/")
+                .trim_start_matches("heads/"),
+        ),
+    };
+    let refspecs: Vec<_> = operands(arguments, &["-o", "--push-option", "--repo"])
+        .into_iter()
+        .skip(2)
+        .collect();
     has_any(arguments, &["--all", "--mirror", "--branches"])
         || refspecs.iter().any(reaches)
         || refspecs.is_empty() && on_default()

@@ -5,8 +5,6 @@ mod dangerous;
 use std::{path::Path, sync::LazyLock};
 
 use regex::Regex;
-use schemars::JsonSchema;
-use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use skillrun_stdlib::guards as text;
 
@@ -14,46 +12,21 @@ use super::{
     RuleError,
     objections::Objection,
     paths::{PathPattern, Segment, matches},
-    shell::Simple,
 };
-
-/// Standard guards on what the model runs, reads and writes.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct GuardsConfig {
-    /// Refuse commands such as a recursive removal of the workspace, or a force push to the default branch.
-    pub dangerous_commands: bool,
-    /// Refuse to read or write `.env` and key files. Samples such as `.env.example` stay open.
-    pub secret_files: bool,
-    /// A command to run after each edit. If it fails, the model gets its output.
-    pub verify_after_edit: Option<String>,
-    /// Text that the model may not write.
-    pub forbid: Vec<Forbidden>,
-}
-
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Forbidden {
-    /// A regular expression.
-    pub pattern: String,
-    /// What the model is told: why not, and what to write instead.
-    pub reason: String,
-    /// The files that it applies to, as in a `.gitignore`. By default, all.
-    #[serde(default)]
-    pub paths: Vec<String>,
-}
-
-impl Default for GuardsConfig {
-    fn default() -> Self {
-        Self { dangerous_commands: true, secret_files: true, verify_after_edit: None, forbid: Vec::new() }
-    }
-}
+use crate::{
+    base::shell::Simple,
+    config::{Forbidden, GuardsConfig},
+};
 
 impl GuardsConfig {
     /// The guards that work as hooks, in the form of a settings file's `hooks`.
     pub fn hooks(&self) -> Option<Json> {
-        let arguments =
-            ["-c", text::VERIFY_AFTER_EDIT, "verify_after_edit", self.verify_after_edit.as_deref()?];
+        let arguments = [
+            "-c",
+            text::VERIFY_AFTER_EDIT,
+            "verify_after_edit",
+            self.verify_after_edit.as_deref()?,
+        ];
         let handler = json!({"type": "command", "command": "bash", "args": arguments});
         Some(json!({"PostToolUse": [{"matcher": "Edit|Write|NotebookEdit", "hooks": [handler]}]}))
     }
@@ -68,15 +41,26 @@ pub(super) struct Guards {
 impl Guards {
     pub fn new(config: &GuardsConfig) -> Result<Self, RuleError> {
         let compile = |forbidden: &Forbidden| {
-            let regex = regex::RegexBuilder::new(&forbidden.pattern).multi_line(true).crlf(true).build();
-            let paths = forbidden.paths.iter().map(|path| PathPattern::new(path)).collect();
+            let regex = regex::RegexBuilder::new(&forbidden.pattern)
+                .multi_line(true)
+                .crlf(true)
+                .build();
+            let paths = forbidden
+                .paths
+                .iter()
+                .map(|path| PathPattern::new(path))
+                .collect();
             Ok((
                 regex.map_err(|error| RuleError::Pattern(error.to_string()))?,
                 paths,
                 forbidden.reason.clone(),
             ))
         };
-        let forbidden = config.forbid.iter().map(compile).collect::<Result<_, _>>()?;
+        let forbidden = config
+            .forbid
+            .iter()
+            .map(compile)
+            .collect::<Result<_, _>>()?;
         Ok(Self {
             dangerous_commands: config.dangerous_commands,
             secret_files: config.secret_files,
@@ -91,21 +75,44 @@ impl Guards {
         workspace: &Path,
         home: &Path,
     ) -> Option<Objection> {
-        let reason =
-            self.dangerous_commands.then(|| dangerous::danger(command, &[root, workspace, home], home))??;
+        let reason = self
+            .dangerous_commands
+            .then(|| dangerous::danger(command, &[root, workspace, home], home))??;
         let reason = format!("{} {reason}", super::need::quoted(&command.written()));
-        Some(Objection::absolute("the guard `dangerous_commands`", reason))
+        Some(Objection::absolute(
+            "the guard `dangerous_commands`",
+            reason,
+        ))
     }
 
     pub fn is_secret_file(&self, path: &Path) -> bool {
         static LINES: LazyLock<Vec<(bool, Vec<Segment>)>> = LazyLock::new(|| {
-            let lines = text::SECRET_FILES.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
-            let segments = |line: &str| ["**"].into_iter().chain(line.split('/')).map(Segment::new).collect();
-            lines.map(|line| (!line.starts_with('!'), segments(line.trim_start_matches('!')))).collect()
+            let lines = text::SECRET_FILES
+                .lines()
+                .filter(|line| !line.is_empty() && !line.starts_with('#'));
+            let segments = |line: &str| {
+                ["**"]
+                    .into_iter()
+                    .chain(line.split('/'))
+                    .map(Segment::new)
+                    .collect()
+            };
+            lines
+                .map(|line| {
+                    (
+                        !line.starts_with('!'),
+                        segments(line.trim_start_matches('!')),
+                    )
+                })
+                .collect()
         });
         // Some file systems ignore case, and a Python environment is often a folder named `.env`.
         let lower = path.to_string_lossy().to_lowercase();
-        let last = || LINES.iter().rfind(|(_, pattern)| matches(pattern, Path::new(&lower), false));
+        let last = || {
+            LINES
+                .iter()
+                .rfind(|(_, pattern)| matches(pattern, Path::new(&lower), false))
+        };
         self.secret_files && last().is_some_and(|(secret, _)| *secret) && !path.is_dir()
     }
 
@@ -122,6 +129,9 @@ impl Guards {
                 && regex.is_match(text)
                 && regex.find_iter(text).count() > regex.find_iter(&replaced()).count()
         })?;
-        Some(Objection::absolute(format!("the guard `forbid` (/{regex}/ in skillrun.toml)"), reason))
+        Some(Objection::absolute(
+            format!("the guard `forbid` (/{regex}/ in skillrun.toml)"),
+            reason,
+        ))
     }
 }

@@ -8,7 +8,10 @@ fn unrestrained() -> Scene {
 fn dangerous_commands_are_refused_in_any_mode() {
     let scene = unrestrained()
         .file(".git/HEAD", "ref: refs/heads/trunk\n")
-        .file(".git/refs/remotes/origin/HEAD", "ref: refs/remotes/origin/trunk\n")
+        .file(
+            ".git/refs/remotes/origin/HEAD",
+            "ref: refs/remotes/origin/trunk\n",
+        )
         .link("here", ".");
     scene.commands(
         Deny,
@@ -122,33 +125,49 @@ fn secret_files_are_closed_and_samples_open() {
 
 #[test]
 fn only_a_rule_that_names_a_secret_file_opens_it() {
-    unrestrained().allow("Read, Read(**), Edit(*)").expect(Deny, &["Read .env"]);
-    unrestrained().allow("Read(.env*)").expect(Allow, &["Read .env"]).expect(Deny, &["Write .env"]);
+    unrestrained()
+        .allow("Read, Read(**), Edit(*)")
+        .expect(Deny, &["Read .env"]);
+    unrestrained()
+        .allow("Read(.env*)")
+        .expect(Allow, &["Read .env"])
+        .expect(Deny, &["Write .env"]);
 }
 
 #[test]
 fn guards_can_be_turned_off() {
     let mut scene = unrestrained();
-    scene.config = toml::from_str("guards = { dangerous_commands = false, secret_files = false }").unwrap();
+    scene.config =
+        toml::from_str("guards = { dangerous_commands = false, secret_files = false }").unwrap();
     scene.expect(Allow, &["Read .env", "Bash chmod -R 777 src"]);
 }
 
 #[test]
 fn forbidden_text_is_refused_with_its_reason() {
     let mut scene = unrestrained();
-    scene.config =
-        toml::from_str("guards.forbid = [{ pattern = 'dbg!', reason = 'Use the logger', paths = ['*.rs'] }]")
-            .unwrap();
+    scene.config = toml::from_str(
+        "guards.forbid = [{ pattern = 'dbg!', reason = 'Use the logger', paths = ['*.rs'] }]",
+    )
+    .unwrap();
     let rights = scene.rights();
     let edit = |path: &str, old: &str| {
         rights.decide(
             "Edit",
             &json!({"old_string": old}),
-            &Access::Write { path: scene.path(path), text: "dbg!(a)".into() },
+            &Access::Write {
+                path: scene.path(path),
+                text: "dbg!(a)".into(),
+            },
         )
     };
-    assert_eq!(split(&edit("src/a.rs", "a")).1.unwrap().reason, "Use the logger");
-    assert_eq!([edit("src/a.rs", "dbg!(b)"), edit("README.md", "a")], [Decision::Allow, Decision::Allow]);
+    assert_eq!(
+        split(&edit("src/a.rs", "a")).1.unwrap().reason,
+        "Use the logger"
+    );
+    assert_eq!(
+        [edit("src/a.rs", "dbg!(b)"), edit("README.md", "a")],
+        [Decision::Allow, Decision::Allow]
+    );
     scene
         .commands(Deny, &["cat > src/a.rs <<'EOF'\ndbg!(a)\nEOF"])
         .commands(Allow, &["grep 'dbg!' src/a.rs"]);
@@ -156,10 +175,18 @@ fn forbidden_text_is_refused_with_its_reason() {
 
 #[test]
 fn a_recursive_search_is_refused_only_if_it_could_print_a_secret() {
-    let scene = unrestrained().file("apps/web/.env", "").file("certs/a.key", "").file("a.py", "");
+    let scene = unrestrained()
+        .file("apps/web/.env", "")
+        .file("certs/a.key", "")
+        .file("a.py", "");
     scene.commands(
         Deny,
-        &["grep -rn KEY . --exclude-dir=certs", "rg KEY", "rg --hidden -g '!*.key' KEY", "rg -g '{*,x}' KEY"],
+        &[
+            "grep -rn KEY . --exclude-dir=certs",
+            "rg KEY",
+            "rg --hidden -g '!*.key' KEY",
+            "rg -g '{*,x}' KEY",
+        ],
     );
     scene.commands(
         Allow,

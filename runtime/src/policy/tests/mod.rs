@@ -13,10 +13,11 @@ use serde_json::{Value as Json, json};
 
 use super::*;
 use crate::{
-    config::Config,
-    host::Host,
-    settings::{Layer, Settings, SettingsScope},
-    tools::Access,
+    config::{
+        Config, Host, Mode,
+        settings::{Layer, Settings, SettingsScope},
+    },
+    policy::Access,
 };
 
 /// A scratch workspace and home, with the rules that a run would start from.
@@ -41,7 +42,11 @@ impl Scene {
         let dir = tempfile::tempdir().unwrap();
         let top = dir.path().canonicalize().unwrap();
         fs_err::create_dir(top.join("work")).unwrap();
-        let host = Host::new(&top.join("work"), [("HOME".into(), top.join("home").into())]).unwrap();
+        let host = Host::new(
+            &top.join("work"),
+            [("HOME".into(), top.join("home").into())],
+        )
+        .unwrap();
         let scene = Self {
             _dir: dir,
             host,
@@ -49,7 +54,11 @@ impl Scene {
             config: Config::default(),
             options: PolicyOptions::default(),
         };
-        scene.file("README.md", "").file("src/a.rs", "").file("../home/notes", "").file("../outside/x", "")
+        scene
+            .file("README.md", "")
+            .file("src/a.rs", "")
+            .file("../home/notes", "")
+            .file("../outside/x", "")
     }
 
     fn file(self, path: &str, text: &str) -> Self {
@@ -65,12 +74,17 @@ impl Scene {
     }
 
     fn permissions(self, permissions: Json) -> Self {
-        self.layer(SettingsScope::Project, json!({ "permissions": permissions }))
+        self.layer(
+            SettingsScope::Project,
+            json!({ "permissions": permissions }),
+        )
     }
 
     fn layer(mut self, scope: SettingsScope, settings: Json) -> Self {
         let path = self.path(".claude/settings.json");
-        self.settings.layers.push(Layer::parse(scope, &path, &settings.to_string()).unwrap());
+        self.settings
+            .layers
+            .push(Layer::parse(scope, &path, &settings.to_string()).unwrap());
         self
     }
 
@@ -101,9 +115,15 @@ impl Scene {
     fn decide(&self, rights: &Rights, call: &str) -> Decision {
         let (tool, rest) = call.split_once(' ').unwrap_or((call, ""));
         let access = match tool {
-            "Bash" => Access::Shell { command: rest.into(), cwd: self.host.workspace.clone() },
+            "Bash" => Access::Shell {
+                command: rest.into(),
+                cwd: self.host.workspace.clone(),
+            },
             "Read" | "Grep" | "Glob" => Access::Read(self.path(rest)),
-            "Write" | "Edit" => Access::Write { path: self.path(rest), text: String::new() },
+            "Write" | "Edit" => Access::Write {
+                path: self.path(rest),
+                text: String::new(),
+            },
             "WebFetch" => Access::Fetch(rest.parse().unwrap()),
             "Agent" | "Skill" => Access::Delegate(rest.into()),
             "TodoWrite" => Access::Inert,
@@ -119,7 +139,11 @@ impl Scene {
             .filter(|(_, decision)| split(decision).0 != answer)
             .map(|wrong| format!("{wrong:?}"))
             .collect();
-        assert!(wrong.is_empty(), "expected {answer:?}:\n{}", wrong.join("\n"));
+        assert!(
+            wrong.is_empty(),
+            "expected {answer:?}:\n{}",
+            wrong.join("\n")
+        );
     }
 
     #[track_caller]
@@ -136,13 +160,23 @@ impl Scene {
 
     #[track_caller]
     fn commands_of(&self, rights: &Rights, answer: Answer, commands: &[&str]) {
-        let calls: Vec<_> = commands.iter().map(|command| format!("Bash {command}")).collect();
-        self.expect_of(rights, answer, &calls.iter().map(String::as_str).collect::<Vec<_>>());
+        let calls: Vec<_> = commands
+            .iter()
+            .map(|command| format!("Bash {command}"))
+            .collect();
+        self.expect_of(
+            rights,
+            answer,
+            &calls.iter().map(String::as_str).collect::<Vec<_>>(),
+        );
     }
 
     #[track_caller]
     fn refusal(&self, rights: &Rights, call: &str) -> Refusal {
-        split(&self.decide(rights, call)).1.expect("a refusal").clone()
+        split(&self.decide(rights, call))
+            .1
+            .expect("a refusal")
+            .clone()
     }
 }
 
@@ -170,6 +204,12 @@ fn skill(rights: &Rights, tools: &str) -> Rights {
 fn exactly(rights: &Rights, tools: &str, grants: bool) -> Rights {
     let only = Some(vec![tools.into()]);
     rights
-        .restrict(Restriction { source: "tools".into(), only, grants, exact: true, denied: Vec::new() })
+        .restrict(Restriction {
+            source: "tools".into(),
+            only,
+            grants,
+            exact: true,
+            denied: Vec::new(),
+        })
         .unwrap()
 }

@@ -14,15 +14,33 @@ fn each_mode_answers_what_no_rule_does() {
     ];
     let table = [
         (Mode::Default, [Allow, Allow, Ask, Ask, Ask, Ask, Ask, Ask]),
-        (Mode::AcceptEdits, [Allow, Allow, Allow, Allow, Ask, Ask, Ask, Ask]),
-        (Mode::Plan, [Allow, Allow, Deny, Deny, Deny, Ask, Deny, Deny]),
-        (Mode::Auto, [Allow, Allow, Classify, Classify, Classify, Classify, Classify, Classify]),
-        (Mode::DontAsk, [Allow, Allow, Deny, Deny, Deny, Deny, Deny, Deny]),
+        (
+            Mode::AcceptEdits,
+            [Allow, Allow, Allow, Allow, Ask, Ask, Ask, Ask],
+        ),
+        (
+            Mode::Plan,
+            [Allow, Allow, Deny, Deny, Deny, Ask, Deny, Deny],
+        ),
+        (
+            Mode::Auto,
+            [
+                Allow, Allow, Classify, Classify, Classify, Classify, Classify, Classify,
+            ],
+        ),
+        (
+            Mode::DontAsk,
+            [Allow, Allow, Deny, Deny, Deny, Deny, Deny, Deny],
+        ),
         (Mode::BypassPermissions, [Allow; 8]),
     ];
     for (mode, answers) in table {
         let scene = Scene::new().mode(mode);
-        assert_eq!(calls.map(|call| split(&scene.decide(&scene.rights(), call)).0), answers, "{mode}");
+        assert_eq!(
+            calls.map(|call| split(&scene.decide(&scene.rights(), call)).0),
+            answers,
+            "{mode}"
+        );
     }
 }
 
@@ -34,7 +52,11 @@ fn deny_beats_ask_beats_allow_in_every_mode() {
             .mode(mode);
         let rights = scene.rights().vouched();
         scene.commands_of(&rights, Deny, &["ls -R"]);
-        scene.commands_of(&rights, if mode == Mode::DontAsk { Deny } else { Ask }, &["ls"]);
+        scene.commands_of(
+            &rights,
+            if mode == Mode::DontAsk { Deny } else { Ask },
+            &["ls"],
+        );
     }
 }
 
@@ -45,7 +67,14 @@ fn plan_cannot_write_whatever_is_granted() {
     scene.expect_of(
         &rights,
         Deny,
-        &["Write a", "Bash touch a", "Bash ls > a", "Bash ls > $a", "Bash echo $((a))", "mcp__a__x"],
+        &[
+            "Write a",
+            "Bash touch a",
+            "Bash ls > a",
+            "Bash ls > $a",
+            "Bash echo $((a))",
+            "mcp__a__x",
+        ],
     );
     assert!(
         !rights.can_write()
@@ -60,7 +89,12 @@ fn accept_edits_stays_in_the_working_folders() {
     let mut scene = Scene::new().mode(Mode::AcceptEdits);
     scene.commands(
         Allow,
-        &["mkdir -p a/b && touch a/b/c", "rm src/*.rs", "sed -i 's/a/b/' README.md", "ls > list"],
+        &[
+            "mkdir -p a/b && touch a/b/c",
+            "rm src/*.rs",
+            "sed -i 's/a/b/' README.md",
+            "ls > list",
+        ],
     );
     scene.commands(
         Ask,
@@ -74,7 +108,10 @@ fn accept_edits_stays_in_the_working_folders() {
         ],
     );
     scene.options.add_dirs.push("../outside".into());
-    scene.expect(Allow, &["Write ../outside/y", "Bash cp README.md ../outside"]);
+    scene.expect(
+        Allow,
+        &["Write ../outside/y", "Bash cp README.md ../outside"],
+    );
 }
 
 #[test]
@@ -88,8 +125,9 @@ fn auto_drops_blanket_grants() {
 
 #[test]
 fn settings_choose_and_forbid_modes() {
-    let scene = Scene::new()
-        .permissions(json!({"defaultMode": "acceptEdits", "disableBypassPermissionsMode": "disable"}));
+    let scene = Scene::new().permissions(
+        json!({"defaultMode": "acceptEdits", "disableBypassPermissionsMode": "disable"}),
+    );
     assert_eq!(scene.rights().mode(), Mode::AcceptEdits);
     let scene = scene.mode(Mode::BypassPermissions);
     assert!(matches!(
@@ -100,11 +138,17 @@ fn settings_choose_and_forbid_modes() {
 
 #[test]
 fn an_administrator_can_rule_out_other_grants() {
-    let managed = json!({"allowManagedPermissionRulesOnly": true, "permissions": {"allow": ["Bash(make)"]}});
+    let managed =
+        json!({"allowManagedPermissionRulesOnly": true, "permissions": {"allow": ["Bash(make)"]}});
     let scene = Scene::new()
         .permissions(json!({"allow": ["Write"]}))
         .allow("Write")
         .layer(SettingsScope::Managed, managed);
     scene.commands(Allow, &["make"]);
-    assert_eq!(scene.refusal(&skill(&scene.rights(), "Write"), "Write a").allow, None);
+    assert_eq!(
+        scene
+            .refusal(&skill(&scene.rights(), "Write"), "Write a")
+            .allow,
+        None
+    );
 }

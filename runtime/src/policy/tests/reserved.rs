@@ -1,7 +1,9 @@
 use super::{Answer::*, *};
 
 fn reserving(scene: &Scene, commands: &[&str]) -> Rights {
-    scene.rights().reserving(commands.iter().map(|command| command.to_string()).collect())
+    scene
+        .rights()
+        .reserving(commands.iter().map(|command| command.to_string()).collect())
 }
 
 #[test]
@@ -43,8 +45,20 @@ fn a_reserved_script_is_known_by_any_route() {
             "eval \"$(cat bin/ship.sh)\"",
         ],
     );
-    scene.commands_of(&rights, Allow, &["cat bin/ship.sh", "cd bin", "./test.sh", "git add bin/ship.sh"]);
-    assert_eq!(scene.refusal(&rights, "Bash bin/ship.sh staging").allow, None);
+    scene.commands_of(
+        &rights,
+        Allow,
+        &[
+            "cat bin/ship.sh",
+            "cd bin",
+            "./test.sh",
+            "git add bin/ship.sh",
+        ],
+    );
+    assert_eq!(
+        scene.refusal(&rights, "Bash bin/ship.sh staging").allow,
+        None
+    );
 }
 
 #[test]
@@ -71,13 +85,19 @@ fn package_scripts_and_make_targets_are_followed_both_ways() {
             "twine upload x",
         ],
     );
-    scene.commands_of(&rights, Allow, &["npm run build", "npm test", "make build", "twine check x"]);
+    scene.commands_of(
+        &rights,
+        Allow,
+        &["npm run build", "npm test", "make build", "twine check x"],
+    );
     scene.commands_of(&rights, Ask, &["npm run $name"]);
 }
 
 #[test]
 fn a_scripts_cleaning_up_is_not_reserved() {
-    let scene = Scene::new().file("ship.sh", "cargo build\ncargo publish\nrm -rf \"$tmp\"\n").allow("Bash");
+    let scene = Scene::new()
+        .file("ship.sh", "cargo build\ncargo publish\nrm -rf \"$tmp\"\n")
+        .allow("Bash");
     let rights = reserving(&scene, &["sh ship.sh"]);
     scene.commands_of(&rights, Allow, &["rm a", "cargo build"]);
     scene.commands_of(&rights, Deny, &["cargo publish"]);
@@ -98,20 +118,39 @@ fn a_subcommand_is_reserved_whatever_it_is_aimed_at() {
     scene.commands_of(
         &rights,
         Deny,
-        &["git push", "git -C . tag x", "gh -R a/b pr merge 1", "echo 'shipped' >>./log", "touch ./live.txt"],
+        &[
+            "git push",
+            "git -C . tag x",
+            "gh -R a/b pr merge 1",
+            "echo 'shipped' >>./log",
+            "touch ./live.txt",
+        ],
     );
     scene.commands_of(
         &rights,
         Allow,
-        &["git tag", "git commit -m x", "gh pr view", "echo shipped", "echo shipped > other", "touch other"],
+        &[
+            "git tag",
+            "git commit -m x",
+            "gh pr view",
+            "echo shipped",
+            "echo shipped > other",
+            "touch other",
+        ],
     );
 }
 
 #[test]
 fn ordinary_work_is_left_to_the_model() {
     let scene = Scene::new().allow("Bash");
-    let rights =
-        reserving(&scene, &["npm run build && npm publish", "git add -A && git push", "git checkout -b *"]);
+    let rights = reserving(
+        &scene,
+        &[
+            "npm run build && npm publish",
+            "git add -A && git push",
+            "git checkout -b *",
+        ],
+    );
     scene.commands_of(
         &rights,
         Allow,
@@ -123,6 +162,10 @@ fn ordinary_work_is_left_to_the_model() {
             "echo 'print(1)' > r.py && python3 r.py",
         ],
     );
-    scene.commands_of(&rights, Deny, &["npm publish", "git push", "git checkout -b x"]);
+    scene.commands_of(
+        &rights,
+        Deny,
+        &["npm publish", "git push", "git checkout -b x"],
+    );
     scene.commands_of(&rights, Ask, &["echo 'git push' > x.sh; sh x.sh"]);
 }

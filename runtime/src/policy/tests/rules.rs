@@ -1,11 +1,14 @@
 use super::{Answer::*, *};
-use crate::workspace::{Protection, ProtectionSpec};
+use crate::system::workspace::{Protection, ProtectionSpec};
 
 #[test]
 fn lists_split_outside_parentheses() {
     let rules = Rule::parse_list(r"Bash(git add *) Read,Edit(a, b) Bash (echo \) x)").unwrap();
     let texts: Vec<_> = rules.iter().map(Rule::to_string).collect();
-    assert_eq!(texts, ["Bash(git add *)", "Read", "Edit(a, b)", r"Bash(echo \) x)"]);
+    assert_eq!(
+        texts,
+        ["Bash(git add *)", "Read", "Edit(a, b)", r"Bash(echo \) x)"]
+    );
     for broken in ["Bash(rm *", "(x)", "", "Bash rm", "Bash(a)b"] {
         assert!(Rule::parse(broken).is_err(), "{broken}");
     }
@@ -14,8 +17,15 @@ fn lists_split_outside_parentheses() {
 #[test]
 fn a_broken_deny_rule_is_an_error_with_its_file() {
     let scene = Scene::new().permissions(json!({"allow": ["Bash(ls"], "deny": ["Bash(rm *"]}));
-    let error = Rights::new(&scene.host, &scene.settings, &scene.config, &scene.options).err().unwrap();
-    assert!(error.to_string().contains("settings.json: `Bash(rm *` is not a permission rule"), "{error}");
+    let error = Rights::new(&scene.host, &scene.settings, &scene.config, &scene.options)
+        .err()
+        .unwrap();
+    assert!(
+        error
+            .to_string()
+            .contains("settings.json: `Bash(rm *` is not a permission rule"),
+        "{error}"
+    );
 }
 
 #[test]
@@ -86,10 +96,16 @@ fn a_path_deny_reaches_any_depth_every_tool_and_links() {
     );
     scene.expect(
         Allow,
-        &["Read README.md", "Write src/README.md", "Bash ls x/private", "Bash cp README.md b"],
+        &[
+            "Read README.md",
+            "Write src/README.md",
+            "Bash ls x/private",
+            "Bash cp README.md b",
+        ],
     );
     assert!(
-        !scene.rights().may_read(&scene.path("alias")) && scene.rights().may_read(&scene.path("README.md"))
+        !scene.rights().may_read(&scene.path("alias"))
+            && scene.rights().may_read(&scene.path("README.md"))
     );
 }
 
@@ -102,14 +118,21 @@ fn an_allow_needs_both_a_link_and_its_target() {
         .allow("Edit(docs/**)");
     scene.expect(
         Ask,
-        &["Write docs/code/a.rs", "Write docs/out/new", "Read docs/out/x", "Read docs/out/../home/notes"],
+        &[
+            "Write docs/code/a.rs",
+            "Write docs/out/new",
+            "Read docs/out/x",
+            "Read docs/out/../home/notes",
+        ],
     );
 }
 
 #[test]
 fn hosts_servers_agents_and_fields_have_rules() {
     let scene = Scene::new()
-        .allow("WebFetch(domain:Example.com.), WebFetch(domain:*.docs.test), mcp__a, mcp__b__get*, *")
+        .allow(
+            "WebFetch(domain:Example.com.), WebFetch(domain:*.docs.test), mcp__a, mcp__b__get*, *",
+        )
         .deny("mcp__a__drop, Task(Explore), Skill(ship *), Bash(run_in_background:true)");
     scene.expect(
         Allow,
@@ -134,8 +157,15 @@ fn hosts_servers_agents_and_fields_have_rules() {
         ],
     );
     scene.expect(Deny, &["mcp__a__drop", "Agent Explore", "Skill ship"]);
-    let (rights, ls) = (scene.rights(), Access::Shell { command: "ls".into(), cwd: scene.path("") });
-    assert_eq!(split(&rights.decide("Bash", &json!({"run_in_background": true}), &ls)).0, Deny);
+    let rights = scene.rights();
+    let ls = Access::Shell {
+        command: "ls".into(),
+        cwd: scene.path(""),
+    };
+    assert_eq!(
+        split(&rights.decide("Bash", &json!({"run_in_background": true}), &ls)).0,
+        Deny
+    );
     assert!(
         rights.names_host(&"http://example.com".parse().unwrap())
             && !rights.names_host(&"http://localhost".parse().unwrap())
@@ -144,18 +174,32 @@ fn hosts_servers_agents_and_fields_have_rules() {
 
 #[test]
 fn allowed_tools_grant_and_restrict() {
-    let scene =
-        Scene::new().permissions(json!({"allow": ["Bash(make)", "Write"]})).mode(Mode::BypassPermissions);
+    let scene = Scene::new()
+        .permissions(json!({"allow": ["Bash(make)", "Write"]}))
+        .mode(Mode::BypassPermissions);
     let rights = skill(&scene.rights(), "Edit, Read, Bash(npm *)");
     scene.expect_of(
         &rights,
         Allow,
-        &["Edit a", "Grep src", "Agent Plan", "TodoWrite", "Bash npm test | head", "Bash git log"],
+        &[
+            "Edit a",
+            "Grep src",
+            "Agent Plan",
+            "TodoWrite",
+            "Bash npm test | head",
+            "Bash git log",
+        ],
     );
     scene.expect_of(
         &rights.vouched(),
         Deny,
-        &["Write a", "Edit ../outside/x", "Read ../outside/x", "Bash make", "mcp__a__x"],
+        &[
+            "Write a",
+            "Edit ../outside/x",
+            "Read ../outside/x",
+            "Bash make",
+            "mcp__a__x",
+        ],
     );
     assert!(
         rights.offers("Glob")
@@ -168,8 +212,15 @@ fn allowed_tools_grant_and_restrict() {
     scene.expect_of(&reader, Deny, &["Bash ls"]);
     assert!(!reader.offers("Bash") && !reader.can_write());
     assert!(!skill(&scene.rights(), "Bash(git diff *)").can_write());
-    assert_eq!(skill(&scene.rights(), "mcp__a__x").server_use("a"), crate::policy::ServerUse::Named);
-    scene.expect_of(&skill(&rights, "Edit(docs/**), Bash"), Deny, &["Edit a", "Bash make"]);
+    assert_eq!(
+        skill(&scene.rights(), "mcp__a__x").server_use("a"),
+        crate::policy::ServerUse::Named
+    );
+    scene.expect_of(
+        &skill(&rights, "Edit(docs/**), Bash"),
+        Deny,
+        &["Edit a", "Bash make"],
+    );
 }
 
 #[test]
@@ -185,28 +236,64 @@ fn the_allow_flag_widens_a_skill_but_not_a_step() {
 #[test]
 fn an_agents_list_grants_nothing() {
     let scene = Scene::new();
-    scene.expect_of(&exactly(&scene.rights(), "Write, Bash", false), Ask, &["Write a", "Bash make"]);
-    scene.expect_of(&exactly(&scene.rights(), "Write, Bash", true), Allow, &["Write a", "Bash make"]);
-    scene.expect_of(&exactly(&scene.rights(), "*", false), Allow, &["Read README.md", "Bash ls"]);
+    scene.expect_of(
+        &exactly(&scene.rights(), "Write, Bash", false),
+        Ask,
+        &["Write a", "Bash make"],
+    );
+    scene.expect_of(
+        &exactly(&scene.rights(), "Write, Bash", true),
+        Allow,
+        &["Write a", "Bash make"],
+    );
+    scene.expect_of(
+        &exactly(&scene.rights(), "*", false),
+        Allow,
+        &["Read README.md", "Bash ls"],
+    );
 }
 
 #[test]
 fn configuration_needs_a_rule_that_names_it() {
-    let calls = ["Write .claude/settings.json", "Write a/.git/hooks/x", "Write .npmrc"];
-    Scene::new().allow("Edit, Edit(**)").mode(Mode::AcceptEdits).expect(Ask, &calls);
-    Scene::new().allow("Edit(.claude/**), Edit(a/.git/**), Edit(.npmrc)").expect(Allow, &calls);
-    Scene::new().mode(Mode::BypassPermissions).expect(Allow, &calls);
+    let calls = [
+        "Write .claude/settings.json",
+        "Write a/.git/hooks/x",
+        "Write .npmrc",
+    ];
+    Scene::new()
+        .allow("Edit, Edit(**)")
+        .mode(Mode::AcceptEdits)
+        .expect(Ask, &calls);
+    Scene::new()
+        .allow("Edit(.claude/**), Edit(a/.git/**), Edit(.npmrc)")
+        .expect(Allow, &calls);
+    Scene::new()
+        .mode(Mode::BypassPermissions)
+        .expect(Allow, &calls);
 }
 
 #[test]
 fn protected_files_are_refused_to_tools_and_plain_commands() {
-    let scene = Scene::new().link("alias", "src/a.rs").mode(Mode::BypassPermissions);
-    let spec = ProtectionSpec { protect: vec!["src/**".into()], ..ProtectionSpec::default() };
-    let rights = scene.rights().protecting(Protection::new(&scene.host.workspace, spec).unwrap().into());
+    let scene = Scene::new()
+        .link("alias", "src/a.rs")
+        .mode(Mode::BypassPermissions);
+    let spec = ProtectionSpec {
+        protect: vec!["src/**".into()],
+        ..ProtectionSpec::default()
+    };
+    let rights = scene
+        .rights()
+        .protecting(Protection::new(&scene.host.workspace, spec).unwrap().into());
     scene.expect_of(
         &rights,
         Deny,
-        &["Write src/b.rs", "Edit alias", "Bash echo > src/a.rs", "Bash rm src/*", "Bash cp README.md alias"],
+        &[
+            "Write src/b.rs",
+            "Edit alias",
+            "Bash echo > src/a.rs",
+            "Bash rm src/*",
+            "Bash cp README.md alias",
+        ],
     );
     assert_eq!(scene.refusal(&rights, "Write src/b.rs").allow, None);
 }
@@ -218,8 +305,18 @@ fn the_record_is_closed_but_for_what_is_opened() {
         .file(&format!("{run}/journal"), "")
         .file(&format!("{run}/spill/1"), "")
         .mode(Mode::BypassPermissions);
-    let rights = scene.rights().reading(&scene.path(&format!("{run}/spill"))).reading(&scene.host.home);
-    scene.expect_of(&rights, Allow, &[&format!("Read {run}/spill/1"), &format!("Bash tail {run}/spill/1")]);
+    let rights = scene
+        .rights()
+        .reading(&scene.path(&format!("{run}/spill")))
+        .reading(&scene.host.home);
+    scene.expect_of(
+        &rights,
+        Allow,
+        &[
+            &format!("Read {run}/spill/1"),
+            &format!("Bash tail {run}/spill/1"),
+        ],
+    );
     for call in [
         "Read RUN/journal",
         "Write RUN/spill/1",
@@ -244,17 +341,31 @@ fn a_worktree_stands_in_for_the_workspace() {
 #[test]
 fn the_skills_own_commands_meet_only_command_denies() {
     let rights = Scene::new().deny("Bash, Bash(git push *)").rights();
-    assert!(rights.denies_command("make && git push").unwrap().rule.contains("Bash(git push *)"));
+    assert!(
+        rights
+            .denies_command("make && git push")
+            .unwrap()
+            .rule
+            .contains("Bash(git push *)")
+    );
     assert_eq!(rights.denies_command("make; $x"), None);
 }
 
 #[test]
 fn a_hooks_condition_matches_any_part() {
     let touches = |rule: &str, tool: &str, access: Access| {
-        Rule::parse(rule).unwrap().touches(tool, &json!({}), &access, Path::new("/w"))
+        Rule::parse(rule)
+            .unwrap()
+            .touches(tool, &json!({}), &access, Path::new("/w"))
     };
-    let shell = |command: &str| Access::Shell { command: command.into(), cwd: "/w".into() };
-    let write = |path: &str| Access::Write { path: path.into(), text: String::new() };
+    let shell = |command: &str| Access::Shell {
+        command: command.into(),
+        cwd: "/w".into(),
+    };
+    let write = |path: &str| Access::Write {
+        path: path.into(),
+        text: String::new(),
+    };
     assert!(
         touches("Bash(git *)", "Bash", shell("echo $(git log)"))
             && touches("Bash(git *)", "Bash", shell("if"))
@@ -278,15 +389,30 @@ fn rules_that_can_never_match_are_found() {
         "WebFetch(a.test)",
         "Bash(x",
     ];
-    let live = ["Bash(git *)", "Edit(/docs/**)", "LSP", "mcp__a__*", "Bash(a && b)"];
+    let live = [
+        "Bash(git *)",
+        "Edit(/docs/**)",
+        "LSP",
+        "mcp__a__*",
+        "Bash(a && b)",
+    ];
     let scene = Scene::new()
         .permissions(json!({"allow": ([&dead[..], &live].concat()), "deny": ["Bash(git push *)"]}));
-    assert_eq!(dead_rules(&scene.settings).iter().map(|dead| dead.rule.as_str()).collect::<Vec<_>>(), dead);
+    assert_eq!(
+        dead_rules(&scene.settings)
+            .iter()
+            .map(|dead| dead.rule.as_str())
+            .collect::<Vec<_>>(),
+        dead
+    );
 }
 
 #[test]
 fn a_rule_typed_on_another_keyboard_means_the_same() {
     for rule in ["Bash(rm\u{a0}*)", "Bash(rm\u{3000}*)", "Bash(rm：*)"] {
-        Scene::new().allow("Bash").deny(rule).commands(Deny, &["rm a"]);
+        Scene::new()
+            .allow("Bash")
+            .deny(rule)
+            .commands(Deny, &["rm a"]);
     }
 }

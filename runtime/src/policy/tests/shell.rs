@@ -1,4 +1,5 @@
 use super::{Answer::*, *};
+use crate::base::shell::simple_commands;
 
 #[test]
 fn read_only_commands_need_no_rule() {
@@ -190,7 +191,9 @@ fn a_pattern_covers_each_part_alone() {
 
 #[test]
 fn a_deny_sees_through_other_spellings() {
-    let scene = Scene::new().allow("Bash").deny("Bash(git push *), Bash(./ship.sh *), Bash(curl * | tee *)");
+    let scene = Scene::new()
+        .allow("Bash")
+        .deny("Bash(git push *), Bash(./ship.sh *), Bash(curl * | tee *)");
     scene.commands(
         Deny,
         &[
@@ -257,14 +260,24 @@ fn a_deny_sees_through_other_spellings() {
 
 #[test]
 fn a_denied_option_is_found_wherever_it_stands() {
-    let scene = Scene::new().allow("Bash").deny("Bash(git commit --no-verify *), Bash(rm -rf *)");
-    scene.commands(Deny, &["git commit -m x --no-verify", "rm -fr a", "rm a -r -f"]);
-    scene.commands(Allow, &["git commit -m x", "git push --no-verify", "rm -f a"]);
+    let scene = Scene::new()
+        .allow("Bash")
+        .deny("Bash(git commit --no-verify *), Bash(rm -rf *)");
+    scene.commands(
+        Deny,
+        &["git commit -m x --no-verify", "rm -fr a", "rm a -r -f"],
+    );
+    scene.commands(
+        Allow,
+        &["git commit -m x", "git push --no-verify", "rm -f a"],
+    );
 }
 
 #[test]
 fn bare_bash_redirects_only_inside_the_workspace() {
-    let scene = Scene::new().link("out", "../outside").link("dangling", "../outside/new");
+    let scene = Scene::new()
+        .link("out", "../outside")
+        .link("dangling", "../outside/new");
     let rights = skill(&scene.rights(), "Bash");
     scene.commands_of(
         &rights,
@@ -291,14 +304,25 @@ fn bare_bash_redirects_only_inside_the_workspace() {
     );
     scene.commands_of(&rights, Ask, &["echo x > .git/config"]);
     let refusal = scene.refusal(&rights, "Bash echo x > /opt/x");
-    assert!(refusal.allow.is_none() && refusal.reason.contains("--add-dir"), "{refusal}");
+    assert!(
+        refusal.allow.is_none() && refusal.reason.contains("--add-dir"),
+        "{refusal}"
+    );
 }
 
 #[test]
 fn simple_commands_are_listed_without_wrappers() {
     let commands =
-        simple_commands("A=1 timeout 5 env B=2 make 'a b' > x && sh -c './check.sh $(pwd)'").unwrap();
-    assert_eq!(commands, [vec!["make", "a b"], vec!["pwd"], vec!["./check.sh", "$(pwd)"]]);
+        simple_commands("A=1 timeout 5 env B=2 make 'a b' > x && sh -c './check.sh $(pwd)'")
+            .unwrap();
+    assert_eq!(
+        commands,
+        [
+            vec!["make", "a b"],
+            vec!["pwd"],
+            vec!["./check.sh", "$(pwd)"]
+        ]
+    );
     assert_eq!(simple_commands("if x"), None);
 }
 
@@ -330,7 +354,10 @@ fn deep_and_long_commands_are_refused_without_harm() {
             for close in [close, ""] {
                 let command = format!("Bash {}touch x{}", open.repeat(depth), close.repeat(depth));
                 let decision = scene.decide(&rights, &command);
-                assert!(decision != Decision::Allow || open == "a=(", "{open} {depth}");
+                assert!(
+                    decision != Decision::Allow || open == "a=(",
+                    "{open} {depth}"
+                );
             }
         }
     }

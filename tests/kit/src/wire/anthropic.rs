@@ -16,7 +16,9 @@ pub fn stream(reply: &Reply) -> Stream {
     let mut content = Vec::new();
     for (index, part) in reply.parts.iter().enumerate() {
         let deltas = |kind: &str, field: &str, text| {
-            halves(text).map(|half| json!({"type": kind, field: half})).to_vec()
+            halves(text)
+                .map(|half| json!({"type": kind, field: half}))
+                .to_vec()
         };
         let (start, deltas, whole) = match part {
             Part::Text(text) => (
@@ -27,21 +29,30 @@ pub fn stream(reply: &Reply) -> Stream {
             Part::Reasoning(text) => {
                 let mut deltas = deltas("thinking_delta", "thinking", text);
                 deltas.push(json!({"type": "signature_delta", "signature": signature(text)}));
-                let whole = json!({"type": "thinking", "thinking": text, "signature": signature(text)});
-                (json!({"type": "thinking", "thinking": "", "signature": ""}), deltas, whole)
+                let whole =
+                    json!({"type": "thinking", "thinking": text, "signature": signature(text)});
+                (
+                    json!({"type": "thinking", "thinking": "", "signature": ""}),
+                    deltas,
+                    whole,
+                )
             }
             Part::Call { name, arguments } => {
                 let block = |input| json!({"type": "tool_use", "id": reply.id("toolu", index), "name": name, "input": input});
                 let input: Value = serde_json::from_str(arguments).unwrap_or_default();
-                (block(json!({})), deltas("input_json_delta", "partial_json", arguments), block(input))
+                (
+                    block(json!({})),
+                    deltas("input_json_delta", "partial_json", arguments),
+                    block(input),
+                )
             }
         };
-        events.push(named(json!({"type": "content_block_start", "index": index, "content_block": start})));
-        events.extend(
-            deltas
-                .iter()
-                .map(|delta| named(json!({"type": "content_block_delta", "index": index, "delta": delta}))),
-        );
+        events.push(named(
+            json!({"type": "content_block_start", "index": index, "content_block": start}),
+        ));
+        events.extend(deltas.iter().map(|delta| {
+            named(json!({"type": "content_block_delta", "index": index, "delta": delta}))
+        }));
         events.push(named(json!({"type": "content_block_stop", "index": index})));
         content.push(whole);
     }
@@ -63,5 +74,9 @@ pub fn stream(reply: &Reply) -> Stream {
     message["content"] = content.into();
     message["stop_reason"] = reason.into();
     message["usage"]["output_tokens"] = reply.output_tokens.into();
-    Stream { events, ending, whole: message }
+    Stream {
+        events,
+        ending,
+        whole: message,
+    }
 }

@@ -15,7 +15,8 @@ pub fn stream(reply: &Reply) -> Stream {
         unnamed(envelope("chat.completion.chunk", choices, &Value::Null))
     };
     let mut events = vec![chunk(json!({"role": "assistant", "content": ""}), None)];
-    let (mut content, mut calls) = (String::new(), Vec::new());
+    let mut content = String::new();
+    let mut calls = Vec::new();
     for part in reply.parts {
         match part {
             Part::Text(text) => {
@@ -23,7 +24,9 @@ pub fn stream(reply: &Reply) -> Stream {
                 content += text;
             }
             Part::Reasoning(text) => {
-                events.extend(halves(text).map(|half| chunk(json!({"reasoning_content": half}), None)));
+                events.extend(
+                    halves(text).map(|half| chunk(json!({"reasoning_content": half}), None)),
+                );
             }
             Part::Call { name, arguments } => {
                 let index = calls.len();
@@ -33,10 +36,13 @@ pub fn stream(reply: &Reply) -> Stream {
                         "function": {"name": name, "arguments": arguments},
                     })
                 };
-                let more =
-                    halves(arguments).map(|half| json!({"index": index, "function": {"arguments": half}}));
+                let more = halves(arguments)
+                    .map(|half| json!({"index": index, "function": {"arguments": half}}));
                 events.extend(
-                    [call("")].iter().chain(&more).map(|call| chunk(json!({"tool_calls": [call]}), None)),
+                    [call("")]
+                        .iter()
+                        .chain(&more)
+                        .map(|call| chunk(json!({"tool_calls": [call]}), None)),
                 );
                 calls.push(call(arguments));
             }
@@ -61,5 +67,9 @@ pub fn stream(reply: &Reply) -> Stream {
     ];
     let message = json!({"role": "assistant", "content": content, "tool_calls": calls});
     let choices = json!([{"index": 0, "message": message, "finish_reason": reason}]);
-    Stream { events, ending, whole: envelope("chat.completion", choices, &usage) }
+    Stream {
+        events,
+        ending,
+        whole: envelope("chat.completion", choices, &usage),
+    }
 }

@@ -41,13 +41,15 @@ pub(crate) struct Stream {
 
 impl<'a> Reply<'a> {
     pub fn new(request: &'a Request, turn: &'a Turn) -> Self {
-        let size =
-            |(Part::Text(text) | Part::Reasoning(text) | Part::Call { arguments: text, .. }): &Part| {
-                text.len()
-            };
+        let size = |(Part::Text(text)
+                    | Part::Reasoning(text)
+                    | Part::Call {
+                        arguments: text, ..
+                    }): &Part| { text.len() };
         let written: usize = turn.parts.iter().map(size).sum();
-        let (input_tokens, output_tokens) =
-            turn.tokens.unwrap_or((request.body.len() as u64 / 4, written as u64 / 4 + 1));
+        let (input_tokens, output_tokens) = turn
+            .tokens
+            .unwrap_or((request.body.len() as u64 / 4, written as u64 / 4 + 1));
         Self {
             number: request.index,
             model: &request.model,
@@ -60,7 +62,9 @@ impl<'a> Reply<'a> {
     }
 
     fn has_calls(&self) -> bool {
-        self.parts.iter().any(|part| matches!(part, Part::Call { .. }))
+        self.parts
+            .iter()
+            .any(|part| matches!(part, Part::Call { .. }))
     }
 
     fn id(&self, kind: &str, part: usize) -> String {
@@ -99,7 +103,9 @@ impl Api {
             _ => "invalid_request_error",
         };
         match self {
-            Self::Anthropic => json!({"type": "error", "error": {"type": kind, "message": message}}),
+            Self::Anthropic => {
+                json!({"type": "error", "error": {"type": kind, "message": message}})
+            }
             _ => json!({"error": {"message": message, "type": kind, "param": null, "code": null}}),
         }
     }
@@ -128,7 +134,8 @@ impl Api {
         match self {
             Self::Anthropic => named(json!({"type": "ping"})),
             Self::Chat => {
-                ": waiting\n\n".to_owned() + &unnamed(json!({"choices": [{"index": 0, "delta": {}}]}))
+                ": waiting\n\n".to_owned()
+                    + &unnamed(json!({"choices": [{"index": 0, "delta": {}}]}))
             }
             Self::Responses => named(json!({"type": "keepalive"})),
         }
@@ -136,7 +143,10 @@ impl Api {
 }
 
 fn named(data: Value) -> String {
-    format!("event: {}\ndata: {data}\n\n", data["type"].as_str().unwrap())
+    format!(
+        "event: {}\ndata: {data}\n\n",
+        data["type"].as_str().unwrap()
+    )
 }
 
 fn unnamed(data: Value) -> String {
@@ -145,7 +155,8 @@ fn unnamed(data: Value) -> String {
 
 /// Every text goes out in two deltas, so that a client has to join them.
 fn halves(text: &str) -> [&str; 2] {
-    text.split_at(text.floor_char_boundary(text.len() / 2)).into()
+    text.split_at(text.floor_char_boundary(text.len() / 2))
+        .into()
 }
 
 fn signature(reasoning: &str) -> String {

@@ -16,13 +16,18 @@ pub fn stream(reply: &Reply) -> Stream {
         let (start, deltas, whole) = match part {
             Part::Text(text) => {
                 let item = |status: &str, content: Value| json!({"type": "message", "id": id, "role": "assistant", "status": status, "content": content});
-                let content = |text: &str| json!({"type": "output_text", "text": text, "annotations": []});
+                let content =
+                    |text: &str| json!({"type": "output_text", "text": text, "annotations": []});
                 let mut deltas = vec![json!({
                     "type": "response.content_part.added", "item_id": id, "output_index": index,
                     "content_index": 0, "part": content(""),
                 })];
                 deltas.extend(halves(text).map(|half| delta("response.output_text.delta", half)));
-                (item("in_progress", json!([])), deltas, item("completed", json!([content(text)])))
+                (
+                    item("in_progress", json!([])),
+                    deltas,
+                    item("completed", json!([content(text)])),
+                )
             }
             Part::Reasoning(text) => (
                 json!({"type": "reasoning", "id": id, "summary": []}),
@@ -36,14 +41,22 @@ pub fn stream(reply: &Reply) -> Stream {
                         "name": name, "arguments": arguments, "status": status,
                     })
                 };
-                let deltas =
-                    halves(arguments).map(|half| delta("response.function_call_arguments.delta", half));
-                (item("in_progress", ""), deltas.to_vec(), item("completed", arguments))
+                let deltas = halves(arguments)
+                    .map(|half| delta("response.function_call_arguments.delta", half));
+                (
+                    item("in_progress", ""),
+                    deltas.to_vec(),
+                    item("completed", arguments),
+                )
             }
         };
-        events.push(json!({"type": "response.output_item.added", "output_index": index, "item": start}));
+        events.push(
+            json!({"type": "response.output_item.added", "output_index": index, "item": start}),
+        );
         events.extend(deltas);
-        events.push(json!({"type": "response.output_item.done", "output_index": index, "item": whole}));
+        events.push(
+            json!({"type": "response.output_item.done", "output_index": index, "item": whole}),
+        );
         output.push(whole);
     }
     let input = reply.input_tokens + reply.cached_tokens;
@@ -66,5 +79,9 @@ pub fn stream(reply: &Reply) -> Stream {
         named(event)
     };
     let mut events: Vec<_> = events.into_iter().enumerate().map(numbered).collect();
-    Stream { ending: events.split_off(events.len() - 1), events, whole: response }
+    Stream {
+        ending: events.split_off(events.len() - 1),
+        events,
+        whole: response,
+    }
 }

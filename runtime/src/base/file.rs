@@ -1,0 +1,68 @@
+//! Reading the files that people write, and replacing a file in one step.
+
+use std::{
+    fs::Permissions,
+    io::{self, Read, Write},
+    os::unix::fs::PermissionsExt,
+    path::Path,
+};
+
+/// Far above any settings file.
+pub(crate) const CONFIG_MIB: u64 = 16;
+
+/// Refuses a huge file without reading it all.
+pub fn read_text(path: &Path, most_mib: u64) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    fs_err::File::open(path)?
+        .take((most_mib << 20) + 1)
+        .read_to_end(&mut bytes)?;
+    let refuse = |cause: &str| io::Error::other(format!("{}: {cause}", path.display()));
+    if bytes.len() as u64 > most_mib << 20 {
+        return Err(refuse(&format!("the file is over {most_mib} MiB")));
+    }
+    String::from_utf8(bytes).map_err(|_| refuse("the file is not UTF-8 text; save it as UTF-8"))
+}
+
+/// A settings file without its byte order mark, if there is one.
+pub(crate) fn read_optional(path: &Path) -> io::Result<Option<String>> {
+    match read_text(path, CONFIG_MIB) {
+        Err(error)
+            if matches!(
+                error.kind(),
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+            ) =>
+        {
+            Ok(None)
+        }
+        text => Ok(Some(text?.trim_start_matches('\u{feff}').to_owned())),
+    }
+}
+
+/// For a person's file. It keeps its mode, and a link in its place is not followed.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let permissions = path
+        .symlink_metadata()
+        .map_or(Permissions::from_mode(0o666), |old| old.permissions());
+    let file = written_beside(path, bytes, permissions)?;
+    file.as_file().sync_all()?;
+    Ok(file.persist(path).map(drop)?)
+}
+
+/// For a file of our own.
+pub(crate) fn replace_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    Ok(written_beside(path, bytes, Permissions::from_mode(0o600))?
+        .persist(path)
+        .map(drop)?)
+}
+
+fn written_beside(
+    path: &Path,
+    bytes: &[u8],
+    permissions: Permissions,
+) -> io::Result<tempfile::NamedTempFile> {
+    let mut file = tempfile::Builder::new()
+        .permissions(permissions)
+        .tempfile_in(path.parent().unwrap_or(path))?;
+    file.write_all(bytes)?;
+    Ok(file)
+}

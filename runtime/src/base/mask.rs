@@ -1,0 +1,244 @@
+//! Replaces secrets with their names, in whole texts and in streams.
+
+use std::{borrow::Cow, fmt, sync::OnceLock};
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
+use serde_json::Value;
+
+/// Masking anything shorter would garble ordinary text, and give the value away by doing so.
+const SHORTEST: usize = 4;
+/// One line of a longer secret, such as a private key, is masked alone from this length.
+const SHORTEST_LINE: usize = 16;
+
+#[derive(Default)]
+pub struct Masker {
+    /// Each form that a secret may be printed in, and the text that replaces it.
+    forms: Vec<(String, String)>,
+    searcher: OnceLock<Option<AhoCorasick>>,
+}
+
+impl Masker {
+    /// Takes pairs of name and value.
+    pub fn new(secrets: impl IntoIterator<Item = (String, String)>) -> Self {
+        Self::default().and(secrets)
+    }
+
+    pub(crate) fn and(&self, secrets: impl IntoIterator<Item = (String, String)>) -> Self {
+        let mut forms = self.forms.clone();
+        for (name, value) in secrets {
+            let label = format!("[secret:{name}]");
+            forms.extend(
+                printed_forms(value.trim())
+                    .into_iter()
+                    .map(|form| (form, label.clone())),
+            );
+        }
+        Self {
+            forms,
+            searcher: OnceLock::new(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.forms.is_empty()
+    }
+
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut found = self.find(text.as_bytes()).peekable();
+        if found.peek().is_none() {
+            return Cow::Borrowed(text);
+        }
+        let mut masked = String::with_capacity(text.len());
+        let mut done = 0;
+        for (start, end, label) in found {
+            masked.push_str(&text[done..start]);
+            masked.push_str(label);
+            done = end;
+        }
+        Cow::Owned(masked + &text[done..])
+    }
+
+    pub fn mask_in_place(&self, text: &mut String) {
+        if let Cow::Owned(masked) = self.mask(text) {
+            *text = masked;
+        }
+    }
+
+    /// Masks every string in `value`, keys included.
+    pub fn mask_json(&self, value: &mut Value) {
+        match value {
+            _ if self.is_empty() => {}
+            Value::String(text) => self.mask_in_place(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
+            Value::Object(fields) => {
+                fields.values_mut().for_each(|field| self.mask_json(field));
+                if fields
+                    .keys()
+                    .any(|key| matches!(self.mask(key), Cow::Owned(_)))
+                {
+                    let unmasked = std::mem::take(fields).into_iter();
+                    *fields = unmasked
+                        .map(|(key, field)| (self.mask(&key).into_owned(), field))
+                        .collect();
+                }
+            }
+            Value::Null | Value::Bool(_) | Value::Number(_) => {}
+        }
+    }
+
+    /// Passes on the masked front of `pending`, and leaves in it what may be the start of a secret.
+    /// At the `end` of the stream nothing is left.
+    pub(crate) fn drain(&self, pending: &mut Vec<u8>, end: bool, mut emit: impl FnMut(&[u8])) {
+        let undecided = |from| {
+            if end {
+                pending.len()
+            } else {
+                self.undecided_from(pending, from)
+            }
+        };
+        let mut done = 0;
+        let mut held = undecided(0);
+        for (start, stop, label) in self.find(pending) {
+            if start >= held {
+                break;
+            }
+            emit(&pending[done..start]);
+            emit(label.as_bytes());
+            done = stop;
+            if done > held {
+                held = undecided(done);
+            }
+        }
+        emit(&pending[done..held]);
+        pending.drain(..held);
+    }
+
+    /// The first place, from `from` on, where the rest of `bytes` is an unfinished secret.
+    fn undecided_from(&self, bytes: &[u8], from: usize) -> usize {
+        let starts = self.forms.iter().filter_map(|(form, _)| {
+            let first = (bytes.len() + 1).saturating_sub(form.len()).max(from);
+            (first..bytes.len()).find(|&start| form.as_bytes().starts_with(&bytes[start..]))
+        });
+        starts.min().unwrap_or(bytes.len())
+    }
+
+    fn find<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = (usize, usize, &'a str)> {
+        // Short output is the usual case, and needs no searcher built.
+        let may_match = self.forms.iter().any(|(form, _)| form.len() <= bytes.len());
+        let searcher = may_match.then(|| self.searcher()).flatten();
+        let found = searcher
+            .into_iter()
+            .flat_map(move |searcher| searcher.find_iter(bytes));
+        found.map(|found| {
+            (
+                found.start(),
+                found.end(),
+                self.forms[found.pattern()].1.as_str(),
+            )
+        })
+    }
+
+    fn searcher(&self) -> Option<&AhoCorasick> {
+        // Building fails only past two thousand million states, far more than an environment holds.
+        let build = || {
+            AhoCorasick::builder()
+                .match_kind(MatchKind::LeftmostLongest)
+                .kind(Some(AhoCorasickKind::NoncontiguousNFA))
+                .build(self.forms.iter().map(|(form, _)| form))
+                .ok()
+        };
+        self.searcher.get_or_init(build).as_ref()
+    }
+}
+
+impl fmt::Debug for Masker {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Masker").finish_non_exhaustive()
+    }
+}
+
+/// The value as it is, and as programs commonly print it: in JSON, in a URL, in base64, line by line.
+fn printed_forms(value: &str) -> Vec<String> {
+    if value.len() < SHORTEST {
+        return Vec::new();
+    }
+    let quoted = Value::from(value).to_string();
+    let mut forms = vec![
+        value.to_owned(),
+        quoted[1..quoted.len() - 1].to_owned(),
+        url::form_urlencoded::byte_serialize(value.as_bytes()).collect(),
+    ];
+    // Only whole groups of three bytes encode the same whatever follows them.
+    let encoded = STANDARD_NO_PAD.encode(&value.as_bytes()[..value.len() / 3 * 3]);
+    forms.extend((encoded.len() >= 2 * SHORTEST).then_some(encoded));
+    forms.extend(
+        value
+            .lines()
+            .map(str::trim)
+            .filter(|line| line.len() >= SHORTEST_LINE)
+            .map(String::from),
+    );
+    forms.sort();
+    forms.dedup();
+    forms
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn masker(values: &[&str]) -> Masker {
+        Masker::new(
+            values
+                .iter()
+                .enumerate()
+                .map(|(n, value)| (format!("S{n}"), value.to_string())),
+        )
+    }
+
+    #[test]
+    fn masks_the_forms_that_programs_print() {
+        let masker = masker(&["p@ss \"word\"!\n"]);
+        for form in [
+            "p@ss \"word\"!",
+            r#"p@ss \"word\"!"#,
+            "p%40ss+%22word%22%21",
+            "cEBzcyAid29yZCIh",
+        ] {
+            assert_eq!(masker.mask(&format!("é{form}é")), "é[secret:S0]é");
+        }
+    }
+
+    #[test]
+    fn masks_keys_and_values_in_json() {
+        let mut value = json!({"a": ["x hunter2"], "hunter2": 1});
+        masker(&["hunter2"]).mask_json(&mut value);
+        assert_eq!(value, json!({"a": ["x [secret:S0]"], "[secret:S0]": 1}));
+    }
+
+    #[test]
+    fn leaves_very_short_values() {
+        assert!(masker(&["", "1", "yes"]).is_empty());
+    }
+
+    #[test]
+    fn any_split_of_a_stream_gives_the_same_text() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let mut word = |len| (0..len).map(|_| rng.char('a'..='b')).collect::<String>();
+            let masker = masker(&[&word(4), &word(5), &word(9)]);
+            let text = word(60);
+            let mut pending = Vec::new();
+            let mut streamed = Vec::new();
+            for chunk in text.as_bytes().chunks(rng.usize(1..12)) {
+                pending.extend(chunk);
+                masker.drain(&mut pending, false, |bytes| streamed.extend(bytes));
+            }
+            masker.drain(&mut pending, true, |bytes| streamed.extend(bytes));
+            assert_eq!(String::from_utf8(streamed).unwrap(), masker.mask(&text));
+        }
+    }
+}

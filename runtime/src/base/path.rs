@@ -1,0 +1,55 @@
+//! Paths as the system will resolve them, also where they don't exist yet.
+
+use std::path::{Component, Path, PathBuf};
+
+const MAX_LINKS: usize = 40;
+
+/// Removes `.` and `..` without looking at the disk.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(normal.pop()),
+            Component::CurDir => {}
+            other => normal.push(other),
+        }
+    }
+    normal
+}
+
+/// Follows links, also those whose target doesn't exist yet.
+pub fn resolve(path: &Path) -> PathBuf {
+    fn follow(mut real: PathBuf, path: &Path, links: &mut usize) -> PathBuf {
+        for component in path.components() {
+            match component {
+                Component::ParentDir => drop(real.pop()),
+                Component::CurDir => {}
+                other => {
+                    real.push(other);
+                    if *links < MAX_LINKS
+                        && real.as_os_str().len() < 4096
+                        && let Ok(target) = real.read_link()
+                    {
+                        *links += 1;
+                        real.pop();
+                        real = follow(real, &target, links);
+                    }
+                }
+            }
+        }
+        real
+    }
+    path.canonicalize()
+        .unwrap_or_else(|_| follow(PathBuf::new(), path, &mut 0))
+}
+
+/// The path without its `.` parts, unless it is absolute or goes up.
+pub fn relative(written: impl AsRef<Path>) -> Option<PathBuf> {
+    let parts = written
+        .as_ref()
+        .components()
+        .filter(|part| *part != Component::CurDir);
+    parts
+        .map(|part| matches!(part, Component::Normal(_)).then_some(part))
+        .collect()
+}

@@ -1,0 +1,224 @@
+//! The files whose text a command runs: scripts, make files and the `scripts` of package.json.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{simple_commands, tasks};
+
+const MAX_NESTING: usize = 4;
+const SHELLS: [&str; 5] = ["sh", "bash", "dash", "zsh", "ksh"];
+const INTERPRETERS: [&str; 15] = [
+    "source", ".", "python", "pypy", "node", "deno", "bun", "tsx", "ts-node", "ruby", "perl",
+    "php", "lua", "Rscript", "pwsh",
+];
+/// After these, an interpreter takes its program from the command line or from a library.
+const INLINE_OPTIONS: [&str; 6] = ["-c", "-e", "-m", "-p", "--eval", "--print"];
+const OPTIONS_WITH_A_VALUE: [&str; 6] = ["-W", "-X", "-I", "-r", "--require", "--import"];
+/// With `run` or `exec`, these start the rest of the line.
+const LAUNCHERS: [&str; 6] = ["uv", "poetry", "pipenv", "pdm", "hatch", "bundle"];
+const ROOT_VARIABLES: [&str; 4] = [
+    "$PWD/",
+    "${PWD}/",
+    "$CLAUDE_PROJECT_DIR/",
+    "${CLAUDE_PROJECT_DIR}/",
+];
+
+/// How much of a file must stay the same.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Part {
+    Whole,
+    /// The `scripts` of a package.json.
+    Scripts,
+    /// The keys of a git config file that run code.
+    Commands,
+}
+
+/// The paths are from the workspace root, and need not exist.
+/// With `root`, the shell scripts that a package script or a recipe starts count too.
+pub(crate) fn files(command: &str, root: Option<&Path>) -> Vec<(PathBuf, Part)> {
+    let mut found = Found {
+        root,
+        ..Found::default()
+    };
+    found.script(command, 0);
+    found.files
+}
+
+/// The files, from the workspace root, whose text `command` runs.
+pub(crate) fn invoked_files(command: &str) -> impl Iterator<Item = PathBuf> {
+    files(command, None).into_iter().map(|(path, _)| path)
+}
+
+#[derive(Default)]
+struct Found<'a> {
+    root: Option<&'a Path>,
+    files: Vec<(PathBuf, Part)>,
+    /// Where the last `cd` went.
+    dir: PathBuf,
+}
+
+impl Found<'_> {
+    fn script(&mut self, text: &str, nesting: usize) {
+        // Bash may accept what our parser doesn't; then the first word of each line is better than nothing.
+        let by_line = || text.lines().filter_map(shlex::split).collect();
+        for words in simple_commands(text).unwrap_or_else(by_line) {
+            self.command(
+                &words.iter().map(String::as_str).collect::<Vec<_>>(),
+                nesting,
+            );
+        }
+    }
+
+    fn command(&mut self, words: &[&str], nesting: usize) {
+        let Some((&program, args)) = words.split_first().filter(|_| nesting <= MAX_NESTING) else {
+            return;
+        };
+        if program.contains('/') {
+            self.add("", &[program], Part::Whole);
+        }
+        let name = program.rsplit('/').next().unwrap_or(program);
+        // `python3.12` is `python`.
+        let name = if name == "." {
+            name
+        } else {
+            name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
+        };
+        match (name, args) {
+            ("cd" | "pushd", [dir, ..]) => self.dir.push(dir),
+            ("make" | "gmake", _) => {
+                let dir = option(args, &["-C", "--directory"]).unwrap_or_default();
+                let file = option(args, &["-f", "--file", "--makefile"]);
+                self.add(
+                    dir,
+                    &file.map_or(vec!["GNUmakefile", "makefile", "Makefile"], |file| {
+                        vec![file]
+                    }),
+                    Part::Whole,
+                );
+                self.task(dir, nesting, |dir| {
+                    tasks::recipes(dir, args.iter().copied())
+                });
+            }
+            ("just", _) => {
+                let file = option(args, &["-f", "--justfile"]);
+                self.add(
+                    "",
+                    &file.map_or(vec!["justfile", "Justfile", ".justfile"], |file| vec![file]),
+                    Part::Whole,
+                );
+            }
+            ("npm" | "pnpm" | "yarn" | "bun", _) => {
+                let dir = option(args, &["--prefix", "-C", "--dir", "--cwd"]).unwrap_or_default();
+                self.add(dir, &["package.json"], Part::Scripts);
+                // It can name the shell that runs the scripts.
+                self.add(dir, &[".npmrc"], Part::Whole);
+                self.task(dir, nesting, |dir| {
+                    tasks::package_script(dir, args.iter().copied())
+                });
+            }
+            ("awk" | "gawk", _) => self.add("", option(args, &["-f"]).as_slice(), Part::Whole),
+            ("npx", _) => self.command(after_options(args), nesting + 1),
+            (_, ["run" | "exec", rest @ ..]) if LAUNCHERS.contains(&name) => {
+                match after_options(rest) {
+                    [script, ..] if script.ends_with(".py") => self.add("", &[script], Part::Whole),
+                    command => self.command(command, nesting + 1),
+                }
+            }
+            _ if SHELLS.contains(&name) => self.shell(args, nesting),
+            _ => {}
+        }
+        if INTERPRETERS.contains(&name) {
+            self.add("", interpreted(name, args).as_slice(), Part::Whole);
+        }
+    }
+
+    /// Only shell scripts count here: what else a task starts is likely the code that the model is to work on.
+    fn task(&mut self, dir: &str, nesting: usize, text: impl FnOnce(&Path) -> Option<String>) {
+        let dir = self.dir.join(dir);
+        let Some((root, text)) = self
+            .root
+            .and_then(|root| Some((root, text(&root.join(&dir))?)))
+        else {
+            return;
+        };
+        let mut inner = Found {
+            root: self.root,
+            files: Vec::new(),
+            dir,
+        };
+        inner.script(&text, nesting + 1);
+        let is_script = |path: &Path| {
+            path.extension().is_some_and(|end| end == "sh") && root.join(path).is_file()
+        };
+        self.files
+            .extend(inner.files.into_iter().filter(|(path, _)| is_script(path)));
+    }
+
+    fn shell(&mut self, args: &[&str], nesting: usize) {
+        let is_short = |option: &str| option.starts_with(['-', '+']) && !option.starts_with("--");
+        match args {
+            [option, text, ..] if is_short(option) && option.contains('c') => {
+                self.script(text, nesting + 1)
+            }
+            // `-n` only checks the syntax.
+            [option, ..] if is_short(option) && option.contains('n') => {}
+            [option, _, rest @ ..] if is_short(option) && option.ends_with('o') => {
+                self.shell(rest, nesting)
+            }
+            [option, rest @ ..] if option.starts_with(['-', '+']) => self.shell(rest, nesting),
+            [script, ..] => self.add("", &[script], Part::Whole),
+            [] => {}
+        }
+    }
+
+    fn add(&mut self, dir: &str, names: &[&str], part: Part) {
+        for name in names {
+            let name = ROOT_VARIABLES
+                .iter()
+                .find_map(|variable| name.strip_prefix(variable))
+                .unwrap_or(name);
+            let path = Path::new(dir).join(name);
+            // The `cd` may have been in a subshell, so the file is taken to be in either place.
+            if self.dir.file_name().is_some() {
+                self.files.push((self.dir.join(&path), part));
+            }
+            self.files.push((path, part));
+        }
+    }
+}
+
+fn interpreted<'a>(interpreter: &str, args: &[&'a str]) -> Option<&'a str> {
+    let has_subcommands = matches!(interpreter, "deno" | "bun");
+    match args {
+        [option, ..]
+            if INLINE_OPTIONS.contains(option) || matches!(*option, "-" | "--check" | "--test") =>
+        {
+            None
+        }
+        [option, _, rest @ ..] if OPTIONS_WITH_A_VALUE.contains(option) => {
+            interpreted(interpreter, rest)
+        }
+        [option, rest @ ..] if option.starts_with('-') || has_subcommands && *option == "run" => {
+            interpreted(interpreter, rest)
+        }
+        [script, ..] if !has_subcommands || script.contains('.') => Some(script),
+        _ => None,
+    }
+}
+
+fn after_options<'a, 'b>(args: &'a [&'b str]) -> &'a [&'b str] {
+    &args[args.iter().take_while(|arg| arg.starts_with('-')).count()..]
+}
+
+/// The value in `-f VALUE`, `-fVALUE` or `--file=VALUE`.
+fn option<'a>(args: &[&'a str], names: &[&str]) -> Option<&'a str> {
+    args.iter().enumerate().find_map(|(index, arg)| {
+        names.iter().find_map(|name| match arg.strip_prefix(name)? {
+            "" => args.get(index + 1).copied(),
+            joined if name.starts_with("--") => joined.strip_prefix('='),
+            joined => Some(joined),
+        })
+    })
+}

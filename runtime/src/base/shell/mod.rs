@@ -1,0 +1,155 @@
+//! What a shell command would run, read from its syntax.
+
+pub(crate) mod invoked;
+mod lexer;
+mod read_only;
+mod syntax;
+pub(crate) mod tasks;
+mod word;
+mod wrappers;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use invoked::invoked_files;
+pub(crate) use lexer::PIPE;
+pub use read_only::is_read_only_stem;
+pub use word::{Word, has_any, is_among, joined, operands};
+pub use wrappers::{Code, git_arguments};
+
+#[derive(Debug, Default)]
+pub struct Script {
+    /// Those in substitutions, and those that a wrapper such as `env` or `sh -c` starts, are here too.
+    pub commands: Vec<Simple>,
+    pub clarity: Clarity,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Clarity {
+    #[default]
+    Clear,
+    /// It defines a function or evaluates a variable, so it can do more than its commands show.
+    Evaluates,
+    /// The commands are only a guess, good enough to refuse by.
+    Unparsed,
+}
+
+/// A program with its arguments. It has no words if it only assigns or redirects.
+#[derive(Debug, Clone, Default)]
+pub struct Simple {
+    pub assignments: Vec<Word>,
+    pub words: Vec<Word>,
+    pub redirections: Vec<(Use, Word)>,
+    /// A here-document or here-string.
+    pub input: Option<Word>,
+    /// Every folder that it might run in. `None` is one that can't be told.
+    pub dirs: Dirs,
+    /// Another command starts it. Only refusals look at these.
+    pub inner: bool,
+    /// A pipe or a substitution brings it the output of `curl` or `wget`.
+    pub fed_by_download: bool,
+}
+
+/// What a command does with a file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    /// Only its name and size are seen.
+    List,
+    Read,
+    Write,
+}
+
+pub type Dirs = Vec<Option<PathBuf>>;
+
+impl Script {
+    pub fn parse(text: &str, cwd: &Path, home: &Path) -> Self {
+        syntax::parse(text, cwd, home)
+    }
+}
+
+impl Simple {
+    /// The program's name without its folder, if it is known.
+    pub fn program(&self) -> Option<&str> {
+        self.words.first()?.file_name()
+    }
+
+    pub fn arguments(&self) -> &[Word] {
+        self.words.get(1..).unwrap_or_default()
+    }
+
+    /// As written, without redirections.
+    pub fn written(&self) -> String {
+        self.assignments
+            .iter()
+            .chain(&self.words)
+            .map(|word| word.raw.as_str())
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
+    /// The words as a deny rule sees them: the program without its folder, and git without its global options.
+    pub fn essence(&self) -> Vec<Word> {
+        let Some(program) = self.program() else {
+            return self
+                .words
+                .first()
+                .map(|_| Word::unknown())
+                .into_iter()
+                .collect();
+        };
+        let arguments = if program == "git" {
+            git_arguments(self.arguments())
+        } else {
+            self.arguments()
+        };
+        [Word::literal(program)]
+            .into_iter()
+            .chain(arguments.iter().cloned())
+            .collect()
+    }
+
+    /// Whether the variables that it sets leave the meaning of commands alone.
+    pub fn assigns_harmlessly(&self) -> bool {
+        const HARMLESS: &str = "CI CLICOLOR COLUMNS DEBUG FORCE_COLOR LANG LANGUAGE LC_ALL NODE_ENV NO_COLOR \
+            PYTHONDONTWRITEBYTECODE PYTHONUNBUFFERED RUST_BACKTRACE RUST_LOG TERM TZ";
+        let local = |name: &str| {
+            self.words.is_empty()
+                && !name.contains(|c: char| c.is_ascii_uppercase())
+                && !name.ends_with("_proxy")
+                && !name.starts_with("npm_")
+        };
+        self.assignments.iter().all(|word| {
+            word.assigned()
+                .is_some_and(|name| is_among(HARMLESS, name) || local(name))
+        })
+    }
+}
+
+/// Whether a command is known to change nothing.
+pub fn only_reads(command: &str) -> bool {
+    let script = Script::parse(command, Path::new("/"), Path::new("/"));
+    let writes = |(how, file): &(Use, Word)| *how != Use::Read && file.text != "/dev/null";
+    script.clarity == Clarity::Clear
+        && script
+            .commands
+            .iter()
+            .all(|command| command.is_read_only() && !command.redirections.iter().any(writes))
+}
+
+/// The words of each simple command, without wrappers such as `timeout`, `env` and `sh -c`.
+/// `None` if the text can't be parsed.
+pub fn simple_commands(command: &str) -> Option<Vec<Vec<String>>> {
+    let script = Script::parse(command, Path::new("/"), Path::new("/"));
+    let commands = script
+        .commands
+        .iter()
+        .filter(|command| !command.words.is_empty() && !command.only_wraps());
+    let words = |command: &Simple| {
+        let known = command
+            .words
+            .iter()
+            .filter(|word| **word != Word::unknown());
+        Some(known.map(|word| word.text.clone()).collect::<Vec<_>>())
+            .filter(|words| !words.is_empty())
+    };
+    (script.clarity != Clarity::Unparsed).then(|| commands.filter_map(words).collect())
+}

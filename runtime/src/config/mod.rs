@@ -1,0 +1,25 @@
+//! The machine as the runtime sees it, and everything that people configure.
+
+mod agents;
+mod guards;
+pub mod hooks;
+pub mod host;
+pub(crate) mod mcp;
+mod mode;
+mod models;
+mod project_file;
+mod sandbox;
+pub mod settings;
+mod source;
+
+pub use self::{
+    agents::AgentConfig,
+    guards::{Forbidden, GuardsConfig},
+    host::Host,
+    mode::{Mode, UnknownMode},
+    models::{Api, LongPrompts, ModelConfig, Price, ProviderConfig, RequestsConfig},
+    project_file::{Config, ConfigError, FILE_NAME, LimitsConfig},
+    sandbox::SandboxConfig,
+    source::{Base, Location, Source, SourceError},
+};
+pub(crate) use self::{project_file::duration, source::is_plugin_name};

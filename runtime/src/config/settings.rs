@@ -1,0 +1,351 @@
+//! Claude Code's settings files, read as they are. Keys that skillrun has no use for are ignored.
+
+use std::{
+    collections::BTreeMap,
+    fmt, io,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Deserializer};
+use serde_json::Value as Json;
+
+use crate::{
+    base::file::read_optional,
+    config::{Host, Mode},
+};
+
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    /// Weakest first: user, project, local, managed.
+    pub layers: Vec<Layer>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum SettingsScope {
+    User,
+    #[default]
+    Project,
+    Local,
+    Managed,
+}
+
+impl fmt::Display for SettingsScope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::User => "user",
+            Self::Project => "project",
+            Self::Local => "local",
+            Self::Managed => "managed",
+        })
+    }
+}
+
+/// One settings file.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object of settings")]
+pub struct Layer {
+    #[serde(skip)]
+    pub scope: SettingsScope,
+    #[serde(skip)]
+    pub path: PathBuf,
+
+    pub permissions: Permissions,
+    /// Only a managed file can set this.
+    pub allow_managed_permission_rules_only: Option<bool>,
+    #[serde(deserialize_with = "variables")]
+    pub env: BTreeMap<String, String>,
+    pub model: Option<String>,
+
+    pub hooks: Option<Json>,
+    pub disable_all_hooks: Option<bool>,
+    /// Only a managed file can set this.
+    pub allow_managed_hooks_only: Option<bool>,
+    pub allowed_http_hook_urls: Option<Vec<String>>,
+    pub http_hook_allowed_env_vars: Option<Vec<String>>,
+
+    pub skill_overrides: BTreeMap<String, SkillOverride>,
+    pub disable_skill_shell_execution: Option<bool>,
+
+    pub claude_md_excludes: Vec<String>,
+    pub auto_memory_enabled: Option<bool>,
+    pub auto_memory_directory: Option<String>,
+
+    /// By `name@marketplace`.
+    pub enabled_plugins: BTreeMap<String, bool>,
+    pub plugin_configs: BTreeMap<String, PluginConfig>,
+    pub extra_known_marketplaces: BTreeMap<String, Json>,
+
+    /// A project's other servers need no enabling, since the project is trusted.
+    pub disabled_mcpjson_servers: Vec<String>,
+
+    /// Rule lists one level too high, where they would do nothing.
+    #[serde(rename = "deny")]
+    stray_deny: Option<Json>,
+    #[serde(rename = "allow")]
+    stray_allow: Option<Json>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(
+    default,
+    rename_all = "camelCase",
+    expecting = "an object with `allow`, `ask` and `deny` lists"
+)]
+pub struct Permissions {
+    pub allow: Vec<String>,
+    pub ask: Vec<String>,
+    pub deny: Vec<String>,
+    pub default_mode: Option<Mode>,
+    pub additional_directories: Vec<String>,
+    #[serde(deserialize_with = "disabled")]
+    pub disable_bypass_permissions_mode: bool,
+    #[serde(deserialize_with = "disabled")]
+    pub disable_auto_mode: bool,
+    pub deny_instead_of_prompting: Option<bool>,
+    #[serde(flatten)]
+    unknown: BTreeMap<String, Json>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SkillOverride {
+    On,
+    NameOnly,
+    UserInvocableOnly,
+    Off,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct PluginConfig {
+    pub options: BTreeMap<String, Json>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SettingsError {
+    #[error(transparent)]
+    Read(#[from] io::Error),
+    #[error("{}: {cause}. Mend the file: to skip it would drop its deny rules and hooks", path.display())]
+    Invalid {
+        path: PathBuf,
+        cause: serde_json::Error,
+    },
+}
+
+impl Settings {
+    pub fn load(host: &Host) -> Result<Self, SettingsError> {
+        let mut settings = Self::default();
+        for (scope, path) in files(host)? {
+            if settings.layers.iter().any(|layer| layer.path == path) {
+                continue;
+            }
+            let Some(text) = read_optional(&path)? else {
+                continue;
+            };
+            let layer = Layer::parse(scope, &path, &text)?;
+            settings.warnings.extend(layer.warnings());
+            settings.layers.push(layer);
+        }
+        Ok(settings)
+    }
+
+    /// A scalar, from the strongest layer that sets it.
+    pub fn strongest<'a, T>(&'a self, field: impl Fn(&'a Layer) -> Option<T>) -> Option<T> {
+        self.layers.iter().rev().find_map(field)
+    }
+
+    /// Whether a managed file turns this switch on.
+    pub fn managed(&self, switch: impl Fn(&Layer) -> Option<bool>) -> bool {
+        self.strongest(|layer| switch(layer).filter(|_| layer.scope == SettingsScope::Managed))
+            == Some(true)
+    }
+
+    pub fn model(&self) -> Option<&str> {
+        self.strongest(|layer| layer.model.as_deref())
+    }
+
+    pub fn env(&self) -> BTreeMap<String, String> {
+        self.layers
+            .iter()
+            .flat_map(|layer| layer.env.clone())
+            .collect()
+    }
+}
+
+impl Layer {
+    pub fn parse(scope: SettingsScope, path: &Path, text: &str) -> Result<Self, SettingsError> {
+        let text = text.trim_start_matches('\u{feff}');
+        let layer = serde_json::from_str(if text.trim().is_empty() { "{}" } else { text })
+            .map_err(|cause| SettingsError::Invalid {
+                path: path.into(),
+                cause,
+            })?;
+        Ok(Self {
+            scope,
+            path: path.into(),
+            ..layer
+        })
+    }
+
+    fn warnings(&self) -> impl Iterator<Item = String> {
+        let stray = [("deny", &self.stray_deny), ("allow", &self.stray_allow)]
+            .into_iter()
+            .filter(|(_, value)| value.is_some())
+            .map(|(key, _)| format!("`{key}` does nothing here; move it into `permissions`"));
+        let unknown = self.permissions.unknown.keys().map(|key| {
+            format!(
+                "`permissions.{key}` is not a known key; rules go under `allow`, `ask` and `deny`"
+            )
+        });
+        stray
+            .chain(unknown)
+            .map(|warning| format!("{}: {warning}", self.path.display()))
+    }
+}
+
+fn files(host: &Host) -> io::Result<Vec<(SettingsScope, PathBuf)>> {
+    let mut files = vec![(SettingsScope::User, host.claude_dir().join("settings.json"))];
+    if host.project_config {
+        files.push((
+            SettingsScope::Project,
+            host.workspace.join(".claude/settings.json"),
+        ));
+        for dir in host
+            .repository_root()
+            .into_iter()
+            .chain([host.workspace.as_path()])
+        {
+            files.push((
+                SettingsScope::Local,
+                dir.join(".claude/settings.local.json"),
+            ));
+        }
+    }
+    let mut managed = match fs_err::read_dir(host.managed_dir().join("managed-settings.d")) {
+        Err(error) if is_absent(&error) => Vec::new(),
+        entries => entries?
+            .map(|entry| Ok(entry?.path()))
+            .collect::<io::Result<_>>()?,
+    };
+    managed.retain(|path| {
+        path.extension()
+            .is_some_and(|extension| extension == "json")
+    });
+    managed.sort();
+    managed.insert(0, host.managed_dir().join("managed-settings.json"));
+    files.extend(
+        managed
+            .into_iter()
+            .map(|path| (SettingsScope::Managed, path)),
+    );
+    Ok(files)
+}
+
+fn is_absent(error: &io::Error) -> bool {
+    matches!(
+        error.kind(),
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+    )
+}
+
+/// People write `"PORT": 8080` as often as `"PORT": "8080"`.
+fn variables<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<String, String>, D::Error> {
+    let variable = |(name, value)| match value {
+        Json::String(text) => Ok((name, text)),
+        Json::Number(_) | Json::Bool(_) => Ok((name, value.to_string())),
+        _ => Err(serde::de::Error::custom(format!(
+            "`env.{name}` must be a string"
+        ))),
+    };
+    BTreeMap::<String, Json>::deserialize(deserializer)?
+        .into_iter()
+        .map(variable)
+        .collect()
+}
+
+/// The documented value is the word "disable".
+fn disabled<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    match Json::deserialize(deserializer)? {
+        Json::Bool(disabled) => Ok(disabled),
+        Json::String(word) if word == "disable" => Ok(true),
+        other => Err(serde::de::Error::custom(format!(
+            "expected \"disable\", found {other}"
+        ))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(files: &[(&str, &str)], project_config: bool) -> Result<Settings, SettingsError> {
+        let dir = tempfile::tempdir().unwrap();
+        for (path, text) in [("work/.claude/keep", "")].iter().chain(files) {
+            fs_err::create_dir_all(dir.path().join(path).parent().unwrap()).unwrap();
+            fs_err::write(dir.path().join(path), text).unwrap();
+        }
+        let mut host = Host::new(
+            &dir.path().join("work"),
+            [("HOME".into(), dir.path().into())],
+        )
+        .unwrap();
+        host.project_config = project_config;
+        Settings::load(&host)
+    }
+
+    #[test]
+    fn stronger_layers_win_and_the_projects_can_be_left_out() {
+        let files = [
+            (
+                ".claude/settings.json",
+                r#"{"model": "user", "env": {"A": 1, "B": "user"}}"#,
+            ),
+            (
+                "work/.claude/settings.json",
+                "\u{feff}{\r\n\"model\": \"project\", \"theme\": []}",
+            ),
+            (
+                "work/.claude/settings.local.json",
+                r#"{"env": {"B": "local"}}"#,
+            ),
+        ];
+        let settings = load(&files, true).unwrap();
+        assert_eq!(settings.model(), Some("project"));
+        assert_eq!(
+            settings.env().into_values().collect::<Vec<_>>(),
+            ["1", "local"]
+        );
+        assert_eq!(load(&files, false).unwrap().model(), Some("user"));
+    }
+
+    #[test]
+    fn a_broken_file_is_an_error_with_its_line() {
+        for text in [
+            "{\n\"permissions\": {,}}",
+            "{\n\"permissions\": {\"deny\": \"Bash\"}}",
+        ] {
+            let error = load(&[("work/.claude/settings.json", text)], true)
+                .unwrap_err()
+                .to_string();
+            assert!(
+                error.contains("settings.json") && error.contains("line 2"),
+                "{error}"
+            );
+        }
+    }
+
+    #[test]
+    fn misplaced_rules_are_warned_of() {
+        let text = r#"{"deny": ["Bash"], "permissions": {"denied": ["Bash"]}}"#;
+        assert_eq!(
+            load(&[("work/.claude/settings.json", text)], true)
+                .unwrap()
+                .warnings
+                .len(),
+            2
+        );
+    }
+}

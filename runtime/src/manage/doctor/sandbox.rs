@@ -1,0 +1,70 @@
+//! Whether the sandbox works, found out by trying it on a scratch file.
+
+use std::{io, sync::Arc};
+
+use super::{Finding, Topic};
+use crate::{
+    config::FILE_NAME,
+    project::Project,
+    system::{
+        process::{Job, Processes, Program},
+        sandbox::{Sandbox, Unavailable},
+    },
+};
+
+pub async fn examine(project: &Project) -> Finding {
+    let host = &project.host;
+    let config = &project.config.sandbox;
+    let exposed = |cause| format!("{cause}, so the model's commands can write wherever you can");
+    let sandbox = match Sandbox::new(host, config, std::slice::from_ref(&host.workspace)) {
+        Ok(sandbox) => sandbox,
+        Err(cause @ Unavailable::Disabled) => {
+            return Topic::Sandbox.warning(
+                exposed(cause),
+                format!("remove `sandbox.enabled` from {FILE_NAME}"),
+            );
+        }
+        Err(cause) => {
+            return Topic::Sandbox.warning(
+                exposed(cause),
+                "run skillrun in a container, or on a system with Landlock",
+            );
+        }
+    };
+    match reaches_the_record(project, sandbox).await {
+        Ok(false) => {
+            let network = if config.network { "open" } else { "closed" };
+            Topic::Sandbox.ok(format!("it works: a trial write to the state folder was refused. The network is {network}"))
+        }
+        Ok(true) => Topic::Sandbox.error(
+            format!("a sandboxed command could write to {}, where runs are recorded", host.state_dir().display()),
+            "set SKILLRUN_STATE_DIR to a folder outside the workspace and outside `sandbox.writable`",
+        ),
+        Err(error) => Topic::Sandbox.error(
+            format!("the trial failed: {error}"),
+            format!("see that bash is on PATH and the state folder is writable, and check [sandbox] in {FILE_NAME}"),
+        ),
+    }
+}
+
+async fn reaches_the_record(project: &Project, sandbox: Sandbox) -> io::Result<bool> {
+    let host = &project.host;
+    fs_err::create_dir_all(host.state_dir())?;
+    let probe = tempfile::NamedTempFile::new_in(host.state_dir())?;
+    let job = Job {
+        env: vec![("PROBE".into(), probe.path().display().to_string())],
+        sandbox: Some(Arc::new(sandbox)),
+        for_model: true,
+        ..Job::new(
+            Program::Bash(r#"echo reached > "$PROBE"; echo ran"#.into()),
+            &host.workspace,
+        )
+    };
+    let finished = Processes::new(host, &project.config.sandbox, &[])
+        .run(job)
+        .await?;
+    if finished.stdout.trim() != "ran" {
+        return Err(io::Error::other(finished.stderr));
+    }
+    Ok(probe.as_file().metadata()?.len() > 0)
+}

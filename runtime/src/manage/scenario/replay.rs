@@ -1,0 +1,270 @@
+//! From the events of a real run to a scenario that plays them again without repeating their effects.
+
+use std::{collections::HashMap, path::Path};
+
+use serde_json::Value;
+
+use super::{
+    Scenario,
+    expect::{Expect, ExpectedStep},
+    format::VERSION,
+    stand_in::{BUILTINS, StandIn},
+    trial::Trial,
+    turn::Turn,
+};
+use crate::{
+    base::shell::simple_commands,
+    model::{Arguments, Role, ToolCall},
+    record::{Decision, Event, FailureKind, Need, StepStatus, ToolOutcome},
+    system::process::Exit,
+};
+
+/// These only touch files, so the replay runs them for real. A `run` line's other programs get stand-ins.
+const LOCAL: [&str; 27] = [
+    "awk", "cat", "chmod", "cmp", "cp", "cut", "date", "diff", "find", "git", "grep", "head", "jq",
+    "ln", "ls", "mkdir", "mv", "rm", "sed", "seq", "sort", "tail", "tar", "tee", "touch", "tr",
+    "wc",
+];
+/// These reach other machines, so they get stand-ins whoever called them.
+const REMOTE: [&str; 20] = [
+    "aws",
+    "az",
+    "cargo publish",
+    "curl",
+    "docker",
+    "gcloud",
+    "gh",
+    "git fetch",
+    "git pull",
+    "git push",
+    "glab",
+    "helm",
+    "kubectl",
+    "npm publish",
+    "rsync",
+    "scp",
+    "ssh",
+    "terraform",
+    "twine",
+    "wget",
+];
+
+pub(super) fn script(trial: &Trial) -> Scenario {
+    let state = &trial.state;
+    let info = &trial.state.info;
+    let has_inputs = !info.inputs.is_empty();
+    let mut scenario = Scenario {
+        version: VERSION,
+        description: format!("Recorded from a run that {}", state.status().name()),
+        arguments: if has_inputs {
+            Vec::new()
+        } else {
+            info.arguments.clone()
+        },
+        inputs: info.inputs.clone().into_iter().collect(),
+        allow: info.options.policy.allow.clone(),
+        deny: info.options.policy.deny.clone(),
+        permission_mode: info.options.policy.mode,
+        max_turns: info.options.max_turns,
+        single_step: info.options.single_step,
+        git: info.base_commit.is_some(),
+        expect: expectation(trial),
+        ..Scenario::default()
+    };
+    let mut question = String::new();
+    let mut commands = HashMap::new();
+    for event in &trial.events {
+        match event {
+            Event::Replied(reply) => {
+                let calls: Vec<_> = reply
+                    .calls
+                    .iter()
+                    .map(|call| relocated(call, &info.workspace))
+                    .collect();
+                let turn = Turn::recorded(&reply.text, &calls);
+                match &reply.role {
+                    Role::Worker => scenario
+                        .model
+                        .entry(reply.step.to_string())
+                        .or_default()
+                        .push(turn),
+                    Role::Subagent { name, .. } => scenario
+                        .subagents
+                        .entry(name.clone())
+                        .or_default()
+                        .push(turn),
+                    Role::Judge => calls.iter().filter_map(verdict).for_each(|holds| {
+                        scenario
+                            .judges
+                            .entry(reply.step.to_string())
+                            .or_default()
+                            .push(holds)
+                    }),
+                    Role::Summariser => {}
+                }
+            }
+            Event::Asked { pending, .. } => {
+                if let Need::Answer { name, .. } = &pending.need {
+                    question = name.clone();
+                }
+            }
+            Event::Decided {
+                decision: Decision::Answered { value },
+                ..
+            } => drop(scenario.answers.insert(question.clone(), value.clone())),
+            Event::Decided {
+                step,
+                decision: decision @ (Decision::Approved | Decision::Rejected),
+            } => {
+                scenario
+                    .approvals
+                    .entry(step.to_string())
+                    .or_default()
+                    .push(*decision == Decision::Approved);
+            }
+            Event::CommandStarted { step, command, .. } => drop(commands.insert(step, command)),
+            Event::CommandFinished { step, result, .. } => {
+                let is_safe = info.skill.step(step).is_some_and(|step| step.idempotent);
+                let exit = match result.exit {
+                    Exit::Code(code) => u8::try_from(code).unwrap_or(1),
+                    Exit::TimedOut => 128,
+                };
+                let stdout = if result.stdout.is_empty() {
+                    &result.output
+                } else {
+                    &result.stdout
+                };
+                commands
+                    .get(step)
+                    .into_iter()
+                    .for_each(|command| stand_in(&mut scenario, command, !is_safe, stdout, exit));
+            }
+            Event::ToolFinished(run)
+                if run.tool == "Bash" && !matches!(run.outcome, ToolOutcome::Refused(_)) =>
+            {
+                stand_in(
+                    &mut scenario,
+                    &run.subject,
+                    false,
+                    &run.output,
+                    (run.outcome == ToolOutcome::Failed).into(),
+                );
+            }
+            _ => {}
+        }
+    }
+    for step in state.steps.values().rev() {
+        for undo in step.end.iter().flat_map(|end| &end.undo) {
+            stand_in(
+                &mut scenario,
+                &undo.command,
+                true,
+                "",
+                step.undo_failure.is_some().into(),
+            );
+        }
+    }
+    if let Some(failure) = state
+        .failure()
+        .filter(|failure| failure.kind == FailureKind::Service)
+    {
+        let step = failure.step.iter().map(ToString::to_string);
+        step.for_each(|step| {
+            scenario
+                .model
+                .entry(step)
+                .or_default()
+                .push(Turn::failing(&failure.message))
+        });
+    }
+    scenario
+}
+
+fn expectation(trial: &Trial) -> Expect {
+    let state = &trial.state;
+    let unpassed = state
+        .steps
+        .iter()
+        .filter(|(_, step)| !matches!(step.status, StepStatus::Passed | StepStatus::Pending));
+    Expect {
+        status: state.status(),
+        path: Some(trial.path()),
+        steps: unpassed
+            .map(|(key, step)| (key.to_string(), ExpectedStep::Status(step.status)))
+            .collect(),
+        outputs: state.outputs().cloned().unwrap_or_default(),
+        ended: state.ended().map(str::to_owned),
+        ..Expect::default()
+    }
+}
+
+/// Keeps a command's effect from happening again. The last program that gets a stand-in gives the recorded result.
+fn stand_in(scenario: &mut Scenario, command: &str, has_effect: bool, stdout: &str, exit: u8) {
+    let mut calls = simple_commands(command).unwrap_or_default();
+    calls.retain(|words| {
+        let program = words.first().map_or("true", String::as_str);
+        let is_remote = REMOTE
+            .iter()
+            .any(|remote| format!("{} ", words.join(" ")).starts_with(&format!("{remote} ")));
+        let is_local = BUILTINS.contains(&program) || LOCAL.contains(&program);
+        (is_remote || (has_effect && !is_local))
+            && !program.starts_with('/')
+            && !program.contains(['$', '*'])
+    });
+    for (position, words) in calls.iter().enumerate() {
+        // Only the plain words at the start are sure to be the same in the replay.
+        let is_plain = |word: &&String| {
+            !word.is_empty()
+                && word
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || "-_.:/".contains(c))
+        };
+        let key = words[1..]
+            .iter()
+            .take_while(is_plain)
+            .take(2)
+            .fold(words[0].clone(), |key, word| key + " " + word);
+        let (stdout, exit) = if position + 1 == calls.len() {
+            (stdout.to_owned(), exit)
+        } else {
+            (String::new(), 0)
+        };
+        scenario
+            .commands
+            .entry(key)
+            .or_default()
+            .push(StandIn::Result {
+                stdout,
+                stderr: String::new(),
+                exit,
+            });
+    }
+}
+
+fn verdict(call: &ToolCall) -> Option<bool> {
+    let Arguments::Object(input) = &call.input else {
+        return None;
+    };
+    input.get("holds")?.as_bool()
+}
+
+/// The call with its paths made relative, so that the replay can't reach the real workspace.
+fn relocated(call: &ToolCall, workspace: &Path) -> ToolCall {
+    fn relocate(value: &mut Value, root: &str) {
+        match value {
+            Value::String(text) => {
+                *text = text.replace(&format!("{root}/"), "./").replace(root, ".")
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| relocate(item, root)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| relocate(field, root)),
+            _ => {}
+        }
+    }
+    let mut call = call.clone();
+    if let Arguments::Object(input) = &mut call.input {
+        input
+            .values_mut()
+            .for_each(|value| relocate(value, &workspace.to_string_lossy()));
+    }
+    call
+}

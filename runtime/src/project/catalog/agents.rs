@@ -1,0 +1,301 @@
+//! Subagents: Markdown files whose frontmatter limits them and whose body is their prompt.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value as Json;
+use skillrun_grammar::{Code, Diagnostic, Fields, Source};
+
+use super::{Catalog, CatalogError, Origin, markdown_files, read_source, skills::only};
+use crate::project::{
+    context::{Expansion, memory_index},
+    plugin::{Plugin, replace_placeholders},
+};
+
+const MAX_PRELOADED: usize = 32;
+
+#[derive(Debug, Clone)]
+pub struct Agent {
+    /// `plugin:name` for a plugin's agent.
+    pub name: String,
+    pub description: String,
+    /// With its preloaded skills and its memory.
+    pub prompt: String,
+    /// None leaves it its caller's tools.
+    pub tools: Option<Vec<String>>,
+    pub disallowed_tools: Vec<String>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub hooks: Option<Json>,
+    pub max_turns: Option<u64>,
+    pub worktree: bool,
+    pub read_only: bool,
+    /// Whether it is given the project's instruction files.
+    pub instructions: bool,
+}
+
+/// A file that can't be read keeps its name, so that a weaker agent of that name never stands in for it.
+#[derive(Debug, Clone)]
+pub(super) struct AgentFile {
+    name: String,
+    origin: Origin,
+    plugin: Option<String>,
+    source: Result<Source, PathBuf>,
+}
+
+impl Catalog {
+    pub fn agent(&self, name: &str) -> Result<Agent, CatalogError> {
+        self.load_agent(self.agent_file(name)?)
+    }
+
+    /// The agents that load, strongest first.
+    pub fn agents(&self) -> Vec<Agent> {
+        self.agent_names()
+            .iter()
+            .filter_map(|name| self.agent(name).ok())
+            .collect()
+    }
+
+    /// Every agent of one plugin.
+    pub fn agents_of(&self, plugin: &Plugin) -> Vec<Result<Agent, CatalogError>> {
+        self.plugin_agent_files(plugin)
+            .map(|file| self.load_agent(&file))
+            .collect()
+    }
+
+    /// None if the file is no agent.
+    pub(super) fn agent_at(&self, path: &Path) -> Option<Result<Agent, CatalogError>> {
+        self.identify(path, Origin::File)
+            .map(|file| self.load_agent(&file))
+    }
+
+    pub(super) fn agent_names(&self) -> Vec<String> {
+        let names: indexmap::IndexSet<_> = self
+            .agent_files()
+            .iter()
+            .map(|file| file.name.clone())
+            .collect();
+        names.into_iter().collect()
+    }
+
+    pub(super) fn agent_file(&self, written: &str) -> Result<&AgentFile, CatalogError> {
+        let files = self.agent_files();
+        let is_short_name = |file: &&AgentFile| {
+            file.plugin.is_some() && file.name.rsplit(':').next() == Some(written)
+        };
+        let own = files
+            .iter()
+            .filter(is_short_name)
+            .find(|file| file.plugin == self.own_plugin);
+        let exact = || files.iter().find(|file| file.name == written);
+        let in_any_case = || {
+            files
+                .iter()
+                .find(|file| file.name.eq_ignore_ascii_case(written))
+        };
+        match own.or_else(exact).or_else(in_any_case) {
+            Some(file) => Ok(file),
+            None => only(
+                written,
+                files.iter().filter(is_short_name).collect(),
+                |file| file.name.clone(),
+            )?
+            .ok_or_else(|| CatalogError::UnknownAgent {
+                name: written.to_owned(),
+                known: self.agent_names(),
+            }),
+        }
+    }
+
+    fn agent_files(&self) -> &[AgentFile] {
+        self.agent_files.get_or_init(|| {
+            let project = self
+                .project_dirs()
+                .into_iter()
+                .map(|dir| (dir.join(".claude"), Origin::Project));
+            let dirs = [(self.host.managed_dir().join(".claude"), Origin::Managed)]
+                .into_iter()
+                .chain(project);
+            let local = dirs
+                .chain([(self.host.claude_dir(), Origin::User)])
+                .flat_map(|(dir, origin)| {
+                    markdown_files(&dir.join("agents"))
+                        .into_iter()
+                        .filter_map(move |path| self.identify(&path, origin))
+                });
+            let built_in = skillrun_stdlib::agents::ALL
+                .iter()
+                .map(|(name, text)| AgentFile {
+                    name: name.to_string(),
+                    origin: Origin::Shipped,
+                    plugin: None,
+                    source: Ok(Source::new(format!("<stdlib>/{name}.md"), text)),
+                });
+            local
+                .chain(
+                    self.plugins
+                        .iter()
+                        .flat_map(|plugin| self.plugin_agent_files(plugin)),
+                )
+                .chain(built_in)
+                .collect()
+        })
+    }
+
+    fn plugin_agent_files(&self, plugin: &Plugin) -> impl Iterator<Item = AgentFile> {
+        plugin.agents.iter().flat_map(move |dir| {
+            markdown_files(dir).into_iter().filter_map(move |path| {
+                let file = self.identify(&path, Origin::Plugin)?;
+                let folders = path
+                    .strip_prefix(dir)
+                    .ok()
+                    .and_then(Path::parent)
+                    .into_iter()
+                    .flatten();
+                let folders: String = folders
+                    .map(|folder| format!("{}:", folder.display()))
+                    .collect();
+                let name = format!("{}:{folders}{}", plugin.name, file.name);
+                Some(AgentFile {
+                    name,
+                    plugin: Some(plugin.name.clone()),
+                    ..file
+                })
+            })
+        })
+    }
+
+    /// A Markdown file without frontmatter, such as a README, is no agent.
+    fn identify(&self, path: &Path, origin: Origin) -> Option<AgentFile> {
+        let source = read_source(path, &self.host.workspace).map_err(|_| path.to_owned());
+        let fields = source
+            .as_ref()
+            .ok()
+            .and_then(|source| Fields::read(source).ok());
+        if fields
+            .as_ref()
+            .is_some_and(|fields| fields.keys().next().is_none())
+        {
+            return None;
+        }
+        let name = fields
+            .and_then(|fields| fields.text("name"))
+            .or_else(|| Some(path.file_stem()?.to_str()?.to_owned()))?;
+        Some(AgentFile {
+            name,
+            origin,
+            plugin: None,
+            source,
+        })
+    }
+
+    fn load_agent(&self, file: &AgentFile) -> Result<Agent, CatalogError> {
+        let plugin = file.plugin.as_ref().and_then(|name| self.plugin(name));
+        plugin.map_or(Ok(()), Plugin::verify)?;
+        let source = file
+            .source
+            .clone()
+            .or_else(|path| read_source(&path, &self.host.workspace))?;
+        let fields = Fields::read(&source)?;
+        // A limit counts however it is spelt, since to ignore it would widen the agent.
+        let key = |names: &[&str]| {
+            let is_set = |key: &&str| fields.get(key).is_some_and(|value| !value.is_null());
+            fields
+                .keys()
+                .filter(is_set)
+                .find(|key| names.contains(&key.replace(['-', '_'], "").to_lowercase().as_str()))
+        };
+        let text = |name| fields.text(key(&[name])?);
+        let max_turns = key(&["maxturns"]).map(|key| {
+            let message = format!("`{key}` must be a whole number");
+            let invalid =
+                Diagnostic::new(Code::BrokenFrontmatter, &source, fields.span(key), message);
+            fields
+                .text(key)
+                .and_then(|turns| turns.parse().ok())
+                .ok_or(invalid.with_hint("write `maxTurns: 20`"))
+        });
+        Ok(Agent {
+            name: file.name.clone(),
+            description: fields.text("description").unwrap_or_default(),
+            prompt: self.prompt(file, &fields, plugin),
+            tools: key(&["tools", "allowedtools"]).and_then(|key| fields.list(key)),
+            disallowed_tools: key(&["disallowedtools"])
+                .and_then(|key| fields.list(key))
+                .unwrap_or_default(),
+            model: fields.text("model").filter(|model| model != "inherit"),
+            effort: fields.text("effort"),
+            hooks: key(&["hooks"])
+                .and_then(|key| fields.get(key))
+                .filter(|_| plugin.is_none())
+                .cloned(),
+            max_turns: max_turns.transpose()?,
+            worktree: text("isolation").is_some_and(|isolation| isolation == "worktree"),
+            read_only: text("permissionmode").is_some_and(|mode| mode == "plan"),
+            instructions: !(file.origin == Origin::Shipped
+                && matches!(file.name.as_str(), "Explore" | "Plan")),
+        })
+    }
+
+    fn prompt(&self, file: &AgentFile, fields: &Fields, plugin: Option<&Plugin>) -> String {
+        let mut parts = vec![replace_placeholders(
+            fields.body().trim(),
+            |name| match plugin {
+                Some(plugin) => plugin.public_value(name),
+                None => (name == "CLAUDE_PROJECT_DIR")
+                    .then(|| self.host.workspace.display().to_string()),
+            },
+        )];
+        for name in fields
+            .list("skills")
+            .unwrap_or_default()
+            .iter()
+            .take(MAX_PRELOADED)
+        {
+            let own = plugin
+                .and_then(|plugin| self.find_for_model(&format!("{}:{name}", plugin.name)).ok());
+            let Some(skill) = own.or_else(|| self.find_for_model(name).ok()) else {
+                continue;
+            };
+            let expansion = Expansion {
+                skill: &skill,
+                arguments: &[],
+                run_id: "",
+                workspace: &self.host.workspace,
+            };
+            let body =
+                Fields::read(&skill.source).map(|fields| expansion.variables(fields.body().trim()));
+            let folder = skill
+                .dir
+                .as_ref()
+                .map(|dir| format!(" folder=\"{}\"", dir.display()))
+                .unwrap_or_default();
+            parts.extend(
+                body.map(|body| {
+                    format!("<skill name=\"{}\"{folder}>\n{body}\n</skill>", skill.name)
+                }),
+            );
+        }
+        let memory = fields
+            .text("memory")
+            .and_then(|scope| self.agent_memory(&scope, &file.name));
+        parts.extend(memory.map(|text| format!("<memory>\n{text}\n</memory>")));
+        parts.join("\n\n")
+    }
+
+    fn agent_memory(&self, scope: &str, name: &str) -> Option<String> {
+        let (top, folder) = match scope {
+            "user" => (self.host.claude_dir().canonicalize().ok()?, "agent-memory"),
+            "project" => (self.host.workspace.join(".claude"), "agent-memory"),
+            "local" => (self.host.workspace.join(".claude"), "agent-memory-local"),
+            _ => return None,
+        };
+        let file = top
+            .join(folder)
+            .join(name.replace([':', '/'], "-"))
+            .join("MEMORY.md")
+            .canonicalize()
+            .ok()?;
+        file.starts_with(top.join(folder))
+            .then(|| memory_index(&file))?
+    }
+}

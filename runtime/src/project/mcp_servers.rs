@@ -1,0 +1,215 @@
+//! Finds the configured servers, where Claude Code keeps them.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Map, Value as Json};
+
+use crate::{
+    config::{
+        Host,
+        mcp::{Entry, Transport},
+        settings::Settings,
+    },
+    project::plugin::{Plugin, replace_placeholders},
+    system::process::Processes,
+};
+
+type Entries = Map<String, Json>;
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{}: {cause}", path.display())]
+pub struct ServerFileError {
+    path: PathBuf,
+    cause: String,
+}
+
+/// A server as it was written. It is checked only when it is needed, so that a bad entry stops only the
+/// skills that use it.
+pub(crate) struct Configured {
+    pub name: String,
+    /// The file or plugin that it is from.
+    pub origin: String,
+    pub plugin: Option<Plugin>,
+    entry: Json,
+}
+
+/// A server with its variables filled in.
+pub(crate) struct Launch {
+    pub transport: Transport,
+    pub call_timeout_ms: Option<u64>,
+    /// The variables that had no value, and so stayed as written.
+    pub unset: BTreeSet<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct UserFile {
+    mcp_servers: Entries,
+    projects: BTreeMap<PathBuf, UserProject>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct UserProject {
+    mcp_servers: Entries,
+    disabled_mcp_servers: Vec<String>,
+}
+
+/// Every server that is not turned off. Of two with one name, the more local is kept.
+pub(crate) fn find(
+    host: &Host,
+    settings: &Settings,
+    plugins: &[Plugin],
+) -> Result<Vec<Configured>, ServerFileError> {
+    let user_folder = if host.var("CLAUDE_CONFIG_DIR").is_some() {
+        host.claude_dir()
+    } else {
+        host.home.clone()
+    };
+    let user_path = user_folder.join(".claude.json");
+    let mut user: UserFile = read(&user_path)?;
+    let mut roots = vec![host.workspace.as_path()];
+    roots.extend(
+        host.repository_root()
+            .filter(|root| *root != host.workspace),
+    );
+    let local = roots
+        .iter()
+        .find_map(|root| user.projects.remove(*root))
+        .unwrap_or_default();
+
+    let mut found: Vec<Configured> = Vec::new();
+    let mut add = |entries: Entries, origin: String, plugin: Option<&Plugin>| {
+        for (name, entry) in entries {
+            let name = plugin.map_or(name.clone(), |plugin| {
+                format!("plugin:{}:{name}", plugin.name)
+            });
+            let is_new = !found.iter().any(|server| server.name == sanitize(&name));
+            if is_new && !local.disabled_mcp_servers.contains(&name) {
+                found.push(Configured {
+                    name: sanitize(&name),
+                    origin: origin.clone(),
+                    plugin: plugin.cloned(),
+                    entry,
+                });
+            }
+        }
+    };
+    add(local.mcp_servers, user_path.display().to_string(), None);
+    for path in roots
+        .iter()
+        .filter(|_| host.project_config)
+        .map(|root| root.join(".mcp.json"))
+    {
+        let mut entries: Entries = read(&path)?;
+        if let Some(wrapped) = entries.remove("mcpServers") {
+            entries = Entries::deserialize(wrapped)
+                .map_err(|cause| invalid(&path, format!("`mcpServers`: {cause}")))?;
+        }
+        let disabled = |name: &String| {
+            settings
+                .layers
+                .iter()
+                .any(|layer| layer.disabled_mcpjson_servers.contains(name))
+        };
+        entries.retain(|name, _| name != "$schema" && !disabled(name));
+        add(entries, path.display().to_string(), None);
+    }
+    add(user.mcp_servers, user_path.display().to_string(), None);
+    for plugin in plugins {
+        for entries in plugin.mcp_servers.iter().filter_map(Json::as_object) {
+            add(
+                entries.clone(),
+                format!("the plugin {}", plugin.name),
+                Some(plugin),
+            );
+        }
+    }
+    Ok(found)
+}
+
+/// Why each of a plugin's servers that can't be started as written can't.
+pub fn faults_in(plugin: &Plugin, processes: &Processes) -> Vec<String> {
+    let fault = |(name, entry): (&String, &Json)| {
+        let server = Configured {
+            name: name.clone(),
+            origin: String::new(),
+            plugin: None,
+            entry: entry.clone(),
+        };
+        server
+            .launch(&plugin.workspace, processes)
+            .err()
+            .map(|cause| format!("the server `{name}`: {cause}"))
+    };
+    plugin
+        .mcp_servers
+        .iter()
+        .filter_map(Json::as_object)
+        .flatten()
+        .filter_map(fault)
+        .collect()
+}
+
+fn read<T: DeserializeOwned + Default>(path: &Path) -> Result<T, ServerFileError> {
+    match crate::base::file::read_optional(path).map_err(|cause| invalid(path, cause))? {
+        Some(text) if !text.trim().is_empty() => {
+            serde_json::from_str(&text).map_err(|cause| invalid(path, cause))
+        }
+        _ => Ok(T::default()),
+    }
+}
+
+fn invalid(path: &Path, cause: impl ToString) -> ServerFileError {
+    ServerFileError {
+        path: path.to_owned(),
+        cause: cause.to_string(),
+    }
+}
+
+impl Configured {
+    /// Variables come from `processes`, which has no model key or declared secret to give.
+    pub fn launch(&self, workspace: &Path, processes: &Processes) -> Result<Launch, String> {
+        let entry: Entry =
+            serde_path_to_error::deserialize(&self.entry).map_err(|cause| cause.to_string())?;
+        let unset = RefCell::new(BTreeSet::new());
+        let value = |placeholder: &str| {
+            let (name, default) = placeholder
+                .split_once(":-")
+                .map_or((placeholder, None), |(name, default)| (name, Some(default)));
+            let written = format!("${{{name}}}");
+            let value = (self
+                .plugin
+                .as_ref()
+                .map(|plugin| plugin.expand(&written))
+                .filter(|text| *text != written))
+            .or_else(|| (name == "CLAUDE_PROJECT_DIR").then(|| workspace.display().to_string()))
+            .or_else(|| {
+                processes
+                    .var(name)
+                    .filter(|value| !value.is_empty() || default.is_none())
+            })
+            .or(default.map(String::from));
+            unset
+                .borrow_mut()
+                .extend(value.is_none().then(|| name.to_owned()));
+            value
+        };
+        let expand = |text: &String| replace_placeholders(text, value);
+        Ok(Launch {
+            transport: entry.transport(expand)?,
+            call_timeout_ms: entry.timeout,
+            unset: unset.take(),
+        })
+    }
+}
+
+/// A name with only the characters that a tool's name may have.
+pub(crate) fn sanitize(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
+}

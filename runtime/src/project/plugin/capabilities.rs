@@ -1,0 +1,285 @@
+//! What a plugin can do, found by reading it. This is what a person consents to.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+use skillrun_grammar::{
+    Builtin, Expr, ExprKind, Fragment, Frontmatter, Graph, Options, Piece, Work, text_of,
+};
+
+use super::Plugin;
+use crate::project::catalog::{Catalog, SkillFile};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CapabilityKind {
+    Skills,
+    Agents,
+    /// Shell commands that run without a model asking.
+    Commands,
+    Hooks,
+    /// What its skills grant to a model.
+    Tools,
+    Servers,
+    /// Variables and options that it is handed.
+    Secrets,
+    /// What it puts on `PATH`.
+    Programs,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Capabilities(BTreeMap<CapabilityKind, BTreeSet<String>>);
+
+impl Capabilities {
+    /// `catalog` must be the one that the plugin's skills see.
+    pub(super) fn of(plugin: &Plugin, catalog: &Catalog) -> Self {
+        let mut found = Self::default();
+        for skill in catalog.files_of(plugin).into_iter().flatten() {
+            found.add_skill(&skill, catalog);
+        }
+        for agent in catalog.agents_of(plugin).into_iter().flatten() {
+            found.add(CapabilityKind::Agents, agent.name);
+        }
+        for hooks in &plugin.hooks {
+            found.add_hooks(hooks, "");
+        }
+        for (name, server) in plugin
+            .mcp_servers
+            .iter()
+            .filter_map(Json::as_object)
+            .flatten()
+        {
+            found.add(
+                CapabilityKind::Servers,
+                format!("{name}: {}", describe(server)),
+            );
+            found.add_variables(&server.to_string());
+        }
+        for (key, _) in plugin.options.iter().filter(|(_, option)| option.sensitive) {
+            found.add(CapabilityKind::Secrets, format!("user_config.{key}"));
+        }
+        for program in plugin
+            .bin()
+            .and_then(|bin| bin.read_dir().ok())
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            found.add(
+                CapabilityKind::Programs,
+                program.file_name().display().to_string(),
+            );
+        }
+        // Other skills can run a library's commands, so each of its lines counts.
+        if let Ok(Some(library)) = catalog.library_of(plugin) {
+            let lines = library
+                .text()
+                .lines()
+                .map(str::trim)
+                .filter(|line| !line.is_empty() && !line.starts_with('#'));
+            lines.for_each(|line| found.add(CapabilityKind::Commands, line));
+        }
+        found
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (CapabilityKind, &BTreeSet<String>)> {
+        self.0.iter().map(|(kind, items)| (*kind, items))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Those that `other` lacks.
+    pub fn beyond(&self, other: &Self) -> Self {
+        let mut more = Self::default();
+        for (kind, items) in self.iter() {
+            let new = items.iter().filter(|item| {
+                !other
+                    .0
+                    .get(&kind)
+                    .is_some_and(|known| known.contains(*item))
+            });
+            new.for_each(|item| more.add(kind, item));
+        }
+        more
+    }
+
+    pub(super) fn affect_every_run(&self) -> bool {
+        [
+            CapabilityKind::Hooks,
+            CapabilityKind::Servers,
+            CapabilityKind::Programs,
+        ]
+        .iter()
+        .any(|kind| self.0.contains_key(kind))
+    }
+
+    fn add(&mut self, kind: CapabilityKind, item: impl Into<String>) {
+        self.0.entry(kind).or_default().insert(item.into());
+    }
+
+    fn add_skill(&mut self, skill: &SkillFile, catalog: &Catalog) {
+        self.add(CapabilityKind::Skills, &skill.name);
+        if let Ok(front) = Frontmatter::read(&skill.source) {
+            front
+                .allowed_tools
+                .iter()
+                .flatten()
+                .for_each(|rule| self.add(CapabilityKind::Tools, rule));
+            front
+                .hooks
+                .iter()
+                .for_each(|hooks| self.add_hooks(hooks, &format!("during {}, ", skill.name)));
+        }
+        match catalog
+            .compile(skill, Options::default())
+            .ok()
+            .and_then(|compiled| compiled.graph)
+        {
+            Some(graph) => self.add_graph(&graph),
+            // It may check in another project, so any change to it needs consent again.
+            None => {
+                let hash = blake3::hash(skill.source.text().as_bytes()).to_hex();
+                self.add(
+                    CapabilityKind::Commands,
+                    format!(
+                        "unknown: {} has errors here (text {})",
+                        skill.name,
+                        &hash[..16]
+                    ),
+                );
+            }
+        }
+    }
+
+    fn add_graph(&mut self, graph: &Graph) {
+        graph
+            .exprs()
+            .for_each(|expr| expr.walk(&mut |inner| self.add_expr(inner, graph)));
+        let steps = || graph.steps.iter().chain([&graph.exit]);
+        for scope in steps().map(|step| &step.scope).chain([&graph.scope]) {
+            scope
+                .secrets
+                .iter()
+                .for_each(|secret| self.add(CapabilityKind::Secrets, &secret.name));
+        }
+        for step in steps() {
+            step.worker
+                .tools
+                .iter()
+                .flatten()
+                .for_each(|rule| self.add(CapabilityKind::Tools, rule));
+            if let Work::Use(call) = &step.work {
+                self.add(CapabilityKind::Commands, format!("use {}", call.skill.name));
+            }
+        }
+        for fragment in steps()
+            .map(|step| &step.prose)
+            .chain([&graph.shared])
+            .flat_map(|prose| prose.placeholders())
+        {
+            if let Fragment::Command(pieces) = fragment {
+                self.add(
+                    CapabilityKind::Commands,
+                    pieces.iter().map(as_written).collect::<String>().trim(),
+                );
+            }
+        }
+    }
+
+    fn add_expr(&mut self, expr: &Expr, graph: &Graph) {
+        match &expr.kind {
+            ExprKind::Command(command) => {
+                let text = command.pieces.iter().map(|piece| match piece {
+                    Piece::Shell(text) => text.as_str(),
+                    Piece::Slot(..) => "{{…}}",
+                });
+                self.add(CapabilityKind::Commands, text.collect::<String>().trim());
+            }
+            ExprKind::Builtin(Builtin::ProjectCommand, arguments) => {
+                let name = match arguments.first().map(|argument| &argument.kind) {
+                    Some(ExprKind::Literal(name)) => name.to_string(),
+                    _ => format!("any that {} names", graph.name),
+                };
+                self.add(CapabilityKind::Commands, format!("project.command({name})"));
+            }
+            _ => {}
+        }
+    }
+
+    fn add_hooks(&mut self, hooks: &Json, prefix: &str) {
+        for (event, groups) in hooks.as_object().into_iter().flatten() {
+            for group in one_or_many(groups) {
+                let matcher = group["matcher"]
+                    .as_str()
+                    .map(|matcher| format!(" {matcher}"))
+                    .unwrap_or_default();
+                for handler in one_or_many(group.get("hooks").unwrap_or(group)) {
+                    self.add(
+                        CapabilityKind::Hooks,
+                        format!("{prefix}{event}{matcher}: {}", describe(handler)),
+                    );
+                    let passed = handler["allowedEnvVars"].as_array().into_iter().flatten();
+                    passed.for_each(|name| self.add(CapabilityKind::Secrets, text_of(name)));
+                }
+            }
+        }
+    }
+
+    /// The `${NAME}` and `${NAME:-default}` that a server takes from the environment.
+    fn add_variables(&mut self, text: &str) {
+        let names = text
+            .split("${")
+            .skip(1)
+            .filter_map(|rest| rest.split([':', '}']).next());
+        let is_own = |name: &&str| name.starts_with("CLAUDE_P") || name.starts_with("user_config.");
+        names
+            .filter(|name| !is_own(name))
+            .for_each(|name| self.add(CapabilityKind::Secrets, name));
+    }
+}
+
+fn one_or_many(value: &Json) -> &[Json] {
+    value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+/// A hook or a server in one line. Every field that could matter is in it, known or not.
+fn describe(config: &Json) -> String {
+    const LEADING: [&str; 4] = ["command", "args", "url", "prompt"];
+    const HARMLESS: [&str; 5] = ["type", "timeout", "statusMessage", "description", "matcher"];
+    let Some(fields) = config.as_object() else {
+        return config.to_string();
+    };
+    let leading = LEADING
+        .iter()
+        .filter_map(|key| fields.get(*key))
+        .flat_map(one_or_many)
+        .map(text_of);
+    let others = fields
+        .iter()
+        .filter(|(key, _)| !LEADING.iter().chain(&HARMLESS).any(|known| known == key));
+    let kind = config["type"]
+        .as_str()
+        .filter(|kind| !matches!(*kind, "command" | "stdio"))
+        .map(|kind| format!("({kind})"));
+    kind.into_iter()
+        .chain(leading)
+        .chain(others.map(|(key, value)| format!("{key}={value}")))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+fn as_written(fragment: &Fragment) -> String {
+    match fragment {
+        Fragment::Text(text) => text.clone(),
+        Fragment::Arguments => "$ARGUMENTS".into(),
+        Fragment::Argument { index, .. } => format!("$ARGUMENTS[{index}]"),
+        Fragment::Variable { name } => format!("${{{name}}}"),
+        Fragment::File(path) => format!("@{path}"),
+        Fragment::Value(_) | Fragment::Command(_) => "{{…}}".into(),
+    }
+}

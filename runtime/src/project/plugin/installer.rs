@@ -1,0 +1,241 @@
+//! Adding, updating and installing. None of it runs a plugin's code.
+
+use super::{
+    Capabilities, Listing, Marketplace, Pin, Plugin, PluginError, Registry, Scope, content,
+    content::Staged,
+    fetch::Fetched,
+    manifest::has_components,
+    marketplace::{MARKETPLACE, known_location},
+};
+use crate::{
+    config::{Base, Host, Location, Source, SourceError, settings::Settings},
+    project::catalog::{Catalog, Nearest},
+};
+
+pub struct Installer<'a> {
+    host: &'a Host,
+    settings: &'a Settings,
+    /// Finds the skills and libraries that a plugin's skills may use.
+    catalog: Catalog,
+    /// Two installers take turns, since they share the cache and the lock files.
+    _turn: fs_err::File,
+}
+
+/// A plugin that has been fetched and waits for consent.
+#[derive(Debug)]
+pub struct Proposal {
+    pub name: String,
+    pub description: Option<String>,
+    pub scope: Scope,
+    pub pin: Pin,
+    /// The pin that it would replace.
+    pub previous: Option<Pin>,
+    staged: Staged,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Installed {
+    AlreadyThere,
+    Fetched,
+}
+
+impl<'a> Installer<'a> {
+    pub fn new(
+        host: &'a Host,
+        settings: &'a Settings,
+        catalog: Catalog,
+    ) -> Result<Self, PluginError> {
+        fs_err::create_dir_all(host.cache_dir())?;
+        let turn = fs_err::File::create(host.cache_dir().join("plugins.lock"))?;
+        turn.file().lock()?;
+        content::sweep(host)?;
+        Ok(Self {
+            host,
+            settings,
+            catalog,
+            _turn: turn,
+        })
+    }
+
+    /// Fetches what `source` holds now. Without a `name`, the plugin's own is used.
+    pub fn propose(
+        &self,
+        scope: Scope,
+        source: &Source,
+        name: Option<&str>,
+    ) -> Result<Proposal, PluginError> {
+        let listed = match source {
+            Source::At(location) => Listed {
+                location: location.clone(),
+                name: None,
+                version: None,
+                entry: None,
+            },
+            Source::Listed {
+                plugin,
+                marketplace,
+            } => self.look_up(plugin, marketplace)?,
+        };
+        let fetched = Fetched::new(self.host, &listed.location)?;
+        if listed.name.is_none() && !has_components(&fetched.path()) {
+            return Err(match Marketplace::read(&fetched.path())? {
+                Some(marketplace) => PluginError::IsMarketplace {
+                    text: source.to_string(),
+                    name: marketplace.name,
+                },
+                None => PluginError::NotAPlugin(source.to_string()),
+            });
+        }
+        let staged = fetched.stage(self.host)?;
+        let listing = Listing {
+            name: name.or(listed.name.as_deref()),
+            fallback_name: listed.location.last_name(),
+            entry: listed.entry.as_ref(),
+        };
+        let plugin = Plugin::load(self.host, staged.path(), listing)
+            .map_err(|error| error.within(staged.path(), source))?;
+
+        plugin
+            .check_hooks()
+            .map_err(|error| error.within(staged.path(), source))?;
+
+        let mut location = fetched.location.clone();
+        let commit = match &mut location.base {
+            Base::Git { reference, .. } => reference.take(),
+            Base::Folder(_) => None,
+        };
+        let pin = Pin {
+            source: source.clone(),
+            version: plugin.version.clone().or(listed.version),
+            location,
+            commit,
+            hash: staged.hash,
+            entry: listed.entry.map(|entry| entry.to_string()),
+            capabilities: Capabilities::of(&plugin, &self.catalog.with_plugin(plugin.clone())),
+        };
+        let registry = Registry::read(self.host, scope)?;
+        if let Some(other) = registry
+            .plugins()
+            .get(&plugin.name)
+            .filter(|other| *other != source)
+        {
+            return Err(PluginError::Taken {
+                name: plugin.name,
+                other: other.to_string(),
+            });
+        }
+        let previous = registry.pin(&plugin.name).ok().cloned();
+        Ok(Proposal {
+            name: plugin.name,
+            description: plugin.description,
+            scope,
+            pin,
+            previous,
+            staged,
+        })
+    }
+
+    pub fn accept(&self, proposal: Proposal) -> Result<(), PluginError> {
+        proposal.staged.install(self.host)?;
+        Registry::read(self.host, proposal.scope)?.add_plugin(&proposal.name, proposal.pin)
+    }
+
+    /// Puts exactly the pinned files in the cache.
+    pub fn install(&self, name: &str, pin: &Pin) -> Result<Installed, PluginError> {
+        if pin.hash.matches(&pin.hash.folder(self.host)) {
+            return Ok(Installed::AlreadyThere);
+        }
+        let location = pin.exact_location()?;
+        let staged = Fetched::new(self.host, &location)?.stage(self.host)?;
+        if staged.hash != pin.hash {
+            return Err(PluginError::Mismatch {
+                name: name.to_owned(),
+                location: location.to_string(),
+            });
+        }
+        staged.install(self.host)?;
+        Ok(Installed::Fetched)
+    }
+
+    pub fn add_marketplace(
+        &self,
+        scope: Scope,
+        location: &Location,
+    ) -> Result<Marketplace, PluginError> {
+        let (marketplace, _) = self.fetch_marketplace(location)?;
+        let registry = Registry::read(self.host, scope)?;
+        if let Some(other) = registry
+            .marketplaces()
+            .get(&marketplace.name)
+            .filter(|other| *other != location)
+        {
+            return Err(PluginError::Taken {
+                name: marketplace.name,
+                other: other.to_string(),
+            });
+        }
+        registry.add_marketplace(&marketplace.name, location)?;
+        Ok(marketplace)
+    }
+
+    /// What the marketplace of that name lists now, and its exact location.
+    pub fn marketplace(&self, name: &str) -> Result<(Marketplace, Location), PluginError> {
+        let registries = Registry::all(self.host)?;
+        if let Some(location) = registries
+            .iter()
+            .find_map(|registry| registry.marketplaces().get(name))
+        {
+            return self.fetch_marketplace(location);
+        }
+        match self
+            .settings
+            .strongest(|layer| layer.extra_known_marketplaces.get(name))
+        {
+            Some(setting) => self.fetch_marketplace(&known_location(name, setting)?),
+            None => {
+                let known = registries
+                    .iter()
+                    .flat_map(|registry| registry.marketplaces().keys());
+                Err(PluginError::UnknownMarketplace {
+                    name: name.to_owned(),
+                    hint: Nearest::among(name, known.map(String::as_str)),
+                })
+            }
+        }
+    }
+
+    fn fetch_marketplace(
+        &self,
+        location: &Location,
+    ) -> Result<(Marketplace, Location), PluginError> {
+        let fetched = Fetched::new(self.host, location)?;
+        match Marketplace::read(&fetched.path())
+            .map_err(|error| error.within(&fetched.path(), location))?
+        {
+            Some(marketplace) => Ok((marketplace, fetched.location)),
+            None => Err(PluginError::Source(SourceError {
+                text: location.to_string(),
+                cause: format!("it has no {MARKETPLACE}"),
+            })),
+        }
+    }
+
+    fn look_up(&self, plugin: &str, marketplace: &str) -> Result<Listed, PluginError> {
+        let (marketplace, own_location) = self.marketplace(marketplace)?;
+        let entry = marketplace.entry(plugin)?;
+        Ok(Listed {
+            location: marketplace.locate(entry, &own_location)?,
+            name: Some(entry.name.clone()),
+            version: entry.version.clone(),
+            entry: entry.loaded_fields(),
+        })
+    }
+}
+
+/// Where a source leads, and what its marketplace says of it.
+struct Listed {
+    location: Location,
+    name: Option<String>,
+    version: Option<String>,
+    entry: Option<serde_json::Value>,
+}

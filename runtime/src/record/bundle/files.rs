@@ -1,0 +1,156 @@
+//! Which of the workspace's files travel, and what they replace when they arrive.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+use super::{Bundle, BundleError, Result, Screen, archive::MAX_BYTES, commits::uncommitted};
+use crate::{
+    record::State,
+    system::workspace::{Edit, ObjectId, SnapshotId, Snapshots},
+};
+
+const NAMED_PATHS: usize = 10;
+
+pub(super) struct Packed {
+    pub snapshot: SnapshotId,
+    pub changed: BTreeSet<PathBuf>,
+    pub contents: Vec<ObjectId>,
+    pub warnings: Vec<String>,
+}
+
+/// In a repository, all that differs from the base commit travels, also what was uncommitted before the run.
+/// Elsewhere, what the run changed does; or everything, if it took no snapshot to tell by.
+pub(super) fn pack(state: &State, snapshots: &Snapshots, screen: &Screen) -> Result<Packed> {
+    let host = &snapshots.host;
+    let store = &snapshots.store;
+    let now = snapshots.take()?;
+    let snapshot = state
+        .end
+        .as_ref()
+        .and_then(|end| end.snapshot.clone())
+        .unwrap_or_else(|| now.clone());
+    let files = snapshots.files(&snapshot)?;
+    let later = store.edits(&snapshot, &now)?;
+    let mut changed = match (&state.info.snapshot, &state.info.base_commit) {
+        (Some(start), _) => paths(&store.edits(start, &snapshot)?),
+        (None, Some(_)) => BTreeSet::new(),
+        (None, None) => paths(&files),
+    };
+    if let Some(base) = &state.info.base_commit {
+        changed.extend(uncommitted(host, base)?);
+        // Git has compared the present files, which says nothing about these.
+        changed.extend(paths(&later));
+    }
+
+    let mut contents = Vec::new();
+    let mut withheld = BTreeSet::new();
+    let mut size = 0;
+    for file in files.iter().filter(|file| is_within(&file.path, &changed)) {
+        screen.check_complete()?;
+        let id = file.to.map(|entry| entry.id).filter(|id| store.has(*id));
+        let id = id.filter(|_| (screen.may_read)(&host.workspace.join(&file.path)));
+        match id
+            .map(|id| store.get(id))
+            .transpose()?
+            .filter(|content| !screen.finds_secret(content))
+        {
+            Some(content) => {
+                size += content.len() as u64;
+                contents.extend(id);
+            }
+            None => drop(withheld.insert(file.path.clone())),
+        }
+        if size > MAX_BYTES {
+            return Err(BundleError::TooLarge);
+        }
+    }
+    let warnings = [
+        (
+            withheld,
+            "are left out, as they hold a secret, may not be read, or are over 100 MB",
+        ),
+        (
+            paths(&later),
+            "changed after the run stopped, and travel as the run left them",
+        ),
+    ];
+    let warnings = warnings.iter().filter(|(paths, _)| !paths.is_empty());
+    let warnings = warnings
+        .map(|(paths, why)| format!("these files {why}: {}", name(paths)))
+        .collect();
+    Ok(Packed {
+        snapshot,
+        changed,
+        contents,
+        warnings,
+    })
+}
+
+impl Bundle {
+    /// The edits that bring the run's files into the workspace, and the files whose content did not travel.
+    /// With `is_return`, the run was here before, and the workspace's changes are its own.
+    pub(super) fn arrivals(
+        &self,
+        state: &State,
+        snapshots: &Snapshots,
+        is_return: bool,
+    ) -> Result<(Vec<Edit>, BTreeSet<PathBuf>)> {
+        let store = &snapshots.store;
+        snapshots
+            .files(&self.manifest.files)
+            .map_err(super::damaged)?;
+        let now = snapshots.take()?;
+        let (edits, others): (Vec<_>, Vec<_>) = store
+            .edits(&now, &self.manifest.files)?
+            .into_iter()
+            .partition(|edit| is_within(&edit.path, &self.changed));
+        let is_git = self.manifest.commits.is_some();
+        if !is_git && state.info.snapshot.is_some() && !others.is_empty() {
+            return Err(BundleError::OtherBase(format!(
+                "these files are not as the run had them: {}",
+                name(&paths(&others))
+            )));
+        }
+
+        let (edits, missing): (Vec<_>, Vec<_>) = edits
+            .into_iter()
+            .partition(|edit| edit.to.is_none_or(|to| store.has(to.id)));
+        let mut replaced: Vec<_> = edits
+            .iter()
+            .filter(|edit| edit.from.is_some() && !is_return)
+            .cloned()
+            .collect();
+        if let Some(start) = &state.info.snapshot {
+            let since_start = paths(&store.edits(start, &now)?);
+            replaced.retain(|edit| since_start.contains(&edit.path));
+        }
+        if is_git {
+            let own = uncommitted(&snapshots.host, "HEAD")?;
+            replaced.retain(|edit| is_within(&edit.path, &own));
+        }
+        if !replaced.is_empty() && (is_git || state.info.snapshot.is_some()) {
+            return Err(BundleError::LocalChanges(name(&paths(&replaced))));
+        }
+        Ok((edits, paths(&missing)))
+    }
+}
+
+pub(super) fn name(paths: &BTreeSet<PathBuf>) -> String {
+    let named = paths
+        .iter()
+        .take(NAMED_PATHS)
+        .map(|path| path.display().to_string());
+    let more =
+        (paths.len() > NAMED_PATHS).then(|| format!("and {} more", paths.len() - NAMED_PATHS));
+    named.chain(more).collect::<Vec<_>>().join(", ")
+}
+
+fn paths(edits: &[Edit]) -> BTreeSet<PathBuf> {
+    edits.iter().map(|edit| edit.path.clone()).collect()
+}
+
+fn is_within(path: &Path, places: &BTreeSet<PathBuf>) -> bool {
+    path.ancestors().any(|place| places.contains(place))
+}

@@ -1,0 +1,185 @@
+//! A run packed into one file, to go on with it on another machine.
+//!
+//! A bundle holds the run's record, the commit that it started from, and the commits and files since.
+
+mod archive;
+mod commits;
+mod files;
+mod install;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+use self::commits::Commits;
+use crate::{
+    base::Masker,
+    record::{Journal, State, StoreError},
+    system::workspace::{ObjectId, SnapshotId, Snapshots, WorkspaceError},
+};
+
+pub const FORMAT_VERSION: u32 = 1;
+
+/// The run's copy of its skills, in its folder.
+pub(crate) const SKILLS_FILE: &str = "skills.json";
+
+pub struct Bundle {
+    manifest: Manifest,
+    journal: Vec<u8>,
+    skills: Vec<u8>,
+    seals: BTreeMap<String, Vec<u8>>,
+    /// The files, or whole folders, that differ from the base.
+    changed: BTreeSet<PathBuf>,
+    /// Listings, and the content of the changed files.
+    objects: Vec<Vec<u8>>,
+    /// A git pack of the commits since the base.
+    pack: Vec<u8>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    version: u32,
+    /// The workspace as the run left it.
+    files: SnapshotId,
+    snapshots: Vec<SnapshotId>,
+    commits: Option<Commits>,
+}
+
+/// Tells what must not leave the machine.
+pub struct Screen<'a> {
+    pub masker: &'a Masker,
+    /// False for `.env`, key files and whatever else the rules keep from a model.
+    pub may_read: &'a dyn Fn(&Path) -> bool,
+    /// The secrets that the run had, and whose values we lack.
+    pub unset: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BundleError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Workspace(#[from] WorkspaceError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("the bundle is damaged, or was not made by `skillrun export`: {0}")]
+    Damaged(String),
+    #[error(
+        "the bundle has format version {0}, which is newer than this skillrun; upgrade to read it"
+    )]
+    TooNew(u32),
+    #[error("a bundle holds at most {} MB; ignore the large files, or commit them before the run", archive::MAX_BYTES / 1_000_000)]
+    TooLarge,
+    #[error("{0} holds a secret, so the run can't be exported")]
+    Secret(&'static str),
+    #[error("the run's files can't be searched for its secrets; set them as they were for the run: {}", .0.join(", "))]
+    UnsetSecrets(Vec<String>),
+    #[error("the bundle starts from another base: {0}")]
+    OtherBase(String),
+    #[error(
+        "the bundle would replace your own changes to {0}; commit or move them, or use a fresh clone"
+    )]
+    LocalChanges(String),
+    #[error(
+        "this bundle was already resumed here, and resuming it again could repeat an effect; go on with `skillrun resume {0}`"
+    )]
+    AlreadyResumed(String),
+}
+
+type Result<T> = std::result::Result<T, BundleError>;
+
+impl Bundle {
+    /// Packs a run that is not under way. Also returns what the user should know about what stayed behind.
+    pub fn pack(
+        run_dir: &Path,
+        state: &State,
+        snapshots: &Snapshots,
+        screen: &Screen,
+    ) -> Result<(Self, Vec<String>)> {
+        let _held = snapshots.store.hold()?;
+        let (commits, pack) = match &state.info.base_commit {
+            Some(base) => Commits::pack(&snapshots.host, base, screen)
+                .map(|(commits, pack)| (Some(commits), pack))?,
+            None => (None, Vec::new()),
+        };
+        let files = files::pack(state, snapshots, screen)?;
+        let (kept, listings) = snapshots.listings()?;
+        for listing in &listings {
+            if screen.finds_secret(&snapshots.store.get(*listing)?) {
+                return Err(BundleError::Secret("the name of a file"));
+            }
+        }
+        if screen.finds_secret(&serde_json::to_vec(&commits).map_err(io::Error::from)?) {
+            return Err(BundleError::Secret("the name of a branch or a tag"));
+        }
+        let mut warnings = files.warnings;
+        if commits.is_some() {
+            warnings.extend(commits::left_behind(&snapshots.host)?);
+        }
+        let ids: BTreeSet<ObjectId> = listings.into_iter().chain(files.contents).collect();
+        let bundle = Self {
+            manifest: Manifest {
+                version: FORMAT_VERSION,
+                files: files.snapshot,
+                snapshots: kept,
+                commits,
+            },
+            journal: fs_err::read(Journal::path(run_dir))?,
+            skills: fs_err::read(run_dir.join(SKILLS_FILE))?,
+            seals: snapshots.seal_files()?,
+            changed: files.changed,
+            objects: ids
+                .into_iter()
+                .map(|id| snapshots.store.get(id))
+                .collect::<std::result::Result<_, _>>()?,
+            pack,
+        };
+        if screen.finds_secret(&bundle.skills)
+            || bundle.seals.values().any(|seal| screen.finds_secret(seal))
+        {
+            return Err(BundleError::Secret("the skill's text, or a command in it,"));
+        }
+        Ok((bundle, warnings))
+    }
+}
+
+impl Screen<'_> {
+    /// The changes between two snapshots, without the text of any file that must not leave.
+    pub fn patch(
+        &self,
+        snapshots: &Snapshots,
+        from: &SnapshotId,
+        to: &SnapshotId,
+    ) -> Result<String> {
+        self.check_complete()?;
+        let root = &snapshots.host.workspace;
+        let may_show = |path: &Path, text: &str| {
+            (self.may_read)(&root.join(path)) && !self.finds_secret(text.as_bytes())
+        };
+        Ok(snapshots.patch(from, to, &may_show)?)
+    }
+
+    fn finds_secret(&self, bytes: &[u8]) -> bool {
+        !self.masker.is_empty() && {
+            let text = String::from_utf8_lossy(bytes);
+            self.masker.mask(&text) != text
+        }
+    }
+
+    /// Content may be screened only if every secret's value is known.
+    fn check_complete(&self) -> Result<()> {
+        if self.unset.is_empty() {
+            Ok(())
+        } else {
+            Err(BundleError::UnsetSecrets(self.unset.clone()))
+        }
+    }
+}
+
+fn damaged(cause: impl ToString) -> BundleError {
+    BundleError::Damaged(cause.to_string())
+}

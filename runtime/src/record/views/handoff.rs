@@ -1,0 +1,343 @@
+//! The text of HANDOFF.md: all that a person or another agent needs to take a stopped run over.
+
+use super::{
+    Fault, Place, effects, exit_row, headline,
+    markdown::{block, code, prose},
+    resume::cut_off_commands,
+    resumptions, standing_refusals, tally, title, verdict,
+};
+use crate::{
+    base::text::{assignment, excerpt, one_line},
+    record::{Failure, Need, Row, RunStatus, State, StepKey, StepStatus},
+};
+
+const OUTPUT_LINES: usize = 40;
+const OTHER_FAILURES: usize = 4;
+const LIST_ITEMS: usize = 20;
+
+pub fn handoff(state: &State) -> String {
+    let is_summed_up = |row: &Row| {
+        let mut wholes = std::iter::successors(row.key.parent(), StepKey::parent);
+        wholes.any(|whole| state.step_status(&whole) == StepStatus::Passed)
+    };
+    let rows: Vec<_> = state
+        .rows()
+        .into_iter()
+        .filter(|row| !is_summed_up(row))
+        .chain(exit_row(state))
+        .collect();
+    let (done, left): (Vec<_>, Vec<_>) = rows
+        .iter()
+        .partition(|row| row.status().is_settled() || row.status() == StepStatus::Undone);
+    let steps = |rows: Vec<&Row>| rows.into_iter().map(|row| step_item(state, row)).collect();
+    let notes = state
+        .notes
+        .iter()
+        .chain(&state.notices)
+        .map(|note| prose(note))
+        .collect();
+
+    let sections = [
+        ("Where it stuck", stuck(state)),
+        ("Waiting for you", waiting(state)),
+        ("Refused calls", refused(state)),
+        ("Done", list(steps(done)).into_iter().collect()),
+        ("Left to do", list(steps(left)).into_iter().collect()),
+        (
+            "Files changed",
+            list(effects::files(state)).into_iter().collect(),
+        ),
+        ("Effects already made", effects_made(state)),
+        ("Notes", list(notes).into_iter().collect()),
+        ("Resume", resume(state)),
+    ];
+    let mut blocks = opening(state);
+    for (heading, body) in sections.into_iter().filter(|(_, body)| !body.is_empty()) {
+        blocks.push(format!("## {heading}"));
+        blocks.extend(body);
+    }
+    blocks.join("\n\n") + "\n"
+}
+
+fn opening(state: &State) -> Vec<String> {
+    let info = &state.info;
+    let goal = if info.skill.description.trim().is_empty() {
+        &info.skill.name
+    } else {
+        &info.skill.description
+    };
+    let given: Vec<_> = if info.inputs.is_empty() {
+        info.arguments.iter().map(|word| code(word)).collect()
+    } else {
+        info.inputs
+            .iter()
+            .map(|(name, value)| code(&assignment(name, value)))
+            .collect()
+    };
+    let mut facts = vec![format!("- **Goal:** {}", prose(goal))];
+    if !given.is_empty() {
+        facts.push(format!("- **Given:** {}", given.join(", ")));
+    }
+    facts.push(format!("- **Run:** {} · {}", code(&info.id), tally(state)));
+    vec![
+        format!("# Handoff: {}", prose(&headline(state))),
+        facts.join("\n"),
+    ]
+}
+
+/// The step's title, id and place.
+fn naming(state: &State, key: &StepKey, place: Option<Place>) -> String {
+    let place = place
+        .map(|place| format!(", at {}", code(&place.to_string())))
+        .unwrap_or_default();
+    format!(
+        "**{}** (step {}{place})",
+        prose(&title(state, key)),
+        code(key.as_str())
+    )
+}
+
+fn stuck(state: &State) -> Vec<String> {
+    let mut blocks = Fault::of(state)
+        .map(|fault| cause(state, fault))
+        .unwrap_or_default();
+    if state.status() == RunStatus::Interrupted {
+        blocks.push(match state.end.as_ref().and_then(|end| end.signal) {
+            Some(signal) => format!("Signal {signal} stopped the run."),
+            None => "The run's process died before it could finish.".to_owned(),
+        });
+    }
+    for (key, failure) in other_failures(state).take(OTHER_FAILURES) {
+        blocks.push(format!(
+            "{} failed:",
+            naming(state, key, Place::of(state, key, failure.line))
+        ));
+        blocks.extend(explain(failure, None));
+    }
+    for (key, failure) in state
+        .steps
+        .iter()
+        .filter_map(|(key, step)| Some((key, step.undo_failure.as_ref()?)))
+    {
+        blocks.push(format!(
+            "The undo of {} failed, so nothing earlier was undone:",
+            naming(state, key, None)
+        ));
+        blocks.extend(explain(failure, None));
+    }
+    blocks
+}
+
+fn cause(state: &State, fault: Fault) -> Vec<String> {
+    let mut blocks = explain(fault.failure, fault.check.map(|check| check.text.as_str()));
+    let Some((key, step)) = fault
+        .failure
+        .step
+        .as_ref()
+        .and_then(|key| state.steps.get_key_value(key))
+    else {
+        return blocks;
+    };
+    let tries = if step.attempts > 1 {
+        format!(" after {} attempts", step.attempts)
+    } else {
+        String::new()
+    };
+    blocks.insert(
+        0,
+        format!("{} failed{tries}:", naming(state, key, fault.place)),
+    );
+    if let Some(report) = step
+        .progress
+        .report
+        .as_ref()
+        .filter(|report| !report.summary.trim().is_empty())
+    {
+        blocks.push(format!("The model had said: {}", prose(&report.summary)));
+    }
+    if let Some(earlier) = step
+        .progress
+        .last_failure
+        .as_ref()
+        .filter(|earlier| earlier.kind != fault.failure.kind)
+    {
+        blocks.push("An earlier attempt failed too:".to_owned());
+        blocks.extend(explain(earlier, None));
+    }
+    blocks
+}
+
+/// Parallel steps and items can fail beside the one that the run's failure names.
+fn other_failures(state: &State) -> impl Iterator<Item = (&StepKey, &Failure)> {
+    let told = state.failure().and_then(|failure| failure.step.as_ref());
+    let failed = state
+        .steps
+        .iter()
+        .filter(move |(key, step)| step.status == StepStatus::Failed && told != Some(key));
+    let failures =
+        failed.filter_map(|(key, step)| Some((key, step.end.as_ref()?.failure.as_ref()?)));
+    failures.filter(|(key, failure)| failure.step.as_ref() == Some(key))
+}
+
+fn explain(failure: &Failure, check: Option<&str>) -> Vec<String> {
+    // A message of several lines or great length would be mangled as prose.
+    let is_short = !failure.message.trim().contains('\n') && failure.message.len() < 500;
+    let mut blocks = vec![if is_short {
+        format!("> {}", prose(&failure.message))
+    } else {
+        block("text", &excerpt(&failure.message, OUTPUT_LINES))
+    }];
+    blocks.extend(check.map(|check| format!("The check: {}", code(check))));
+    if !failure.output.trim().is_empty() {
+        blocks.push(block("text", &excerpt(&failure.output, OUTPUT_LINES)));
+    }
+    blocks
+}
+
+fn waiting(state: &State) -> Vec<String> {
+    let mut blocks = Vec::new();
+    for (key, pending) in state.pending() {
+        let step = naming(state, key, None);
+        let prompt = format!("> {}", prose(&pending.prompt));
+        match &pending.need {
+            Need::Approval {
+                commands, changes, ..
+            } => {
+                blocks.extend([format!("{step} needs approval:"), prompt]);
+                if !commands.is_empty() {
+                    blocks.extend([
+                        "It will run:".to_owned(),
+                        block("text", &commands.join("\n")),
+                    ]);
+                }
+                if let Some(changes) = list(changes.iter().map(effects::change).collect()) {
+                    blocks.extend(["The approval covers these changes:".to_owned(), changes]);
+                }
+            }
+            Need::Answer { name, ty, .. } => blocks.extend([
+                format!("{step} needs {}:", code(&format!("{name}: {ty}"))),
+                prompt,
+            ]),
+            Need::UnknownOutcome { .. } => {}
+        }
+    }
+    for (key, command) in cut_off_commands(state) {
+        blocks.push(format!(
+            "{} was cut off. Find out whether this took effect:",
+            naming(state, key, None)
+        ));
+        blocks.push(block("text", command));
+    }
+    for (key, undo) in state
+        .steps
+        .iter()
+        .filter_map(|(key, step)| Some((key, step.cut_off_undo()?)))
+    {
+        blocks.push(format!(
+            "The undo of {} was cut off. Find out whether this took effect:",
+            naming(state, key, None)
+        ));
+        blocks.push(block("text", &undo.command));
+    }
+    blocks
+}
+
+fn refused(state: &State) -> Vec<String> {
+    let items = standing_refusals(state).into_iter().map(|call| {
+        let times = if call.times > 1 {
+            format!(", {} times", call.times)
+        } else {
+            String::new()
+        };
+        let rule = prose(&call.refusal.rule);
+        let reason = prose(&call.refusal.reason);
+        format!(
+            "{} {}{times}. Refused by {rule}: {reason}",
+            prose(&call.tool),
+            code(&call.subject)
+        )
+    });
+    list(items.collect()).into_iter().collect()
+}
+
+fn step_item(state: &State, row: &Row) -> String {
+    let mark = if row.status().is_settled() { 'x' } else { ' ' };
+    let mut item = format!("[{mark}] {}", prose(&title(state, &row.key)));
+    match row.status() {
+        StepStatus::Pending => {}
+        StepStatus::Passed if row.state.is_none_or(|step| !step.is_verified()) => {
+            item += " (not verified)"
+        }
+        _ => item += &format!(" ({})", verdict(row.state)),
+    }
+    if row.depth > 0 {
+        item += &format!(" {}", code(row.key.as_str()));
+    }
+    let summary = match row.end() {
+        Some(end) if row.status() == StepStatus::Tolerated => {
+            end.failure.as_ref().map(|failure| &failure.message)
+        }
+        Some(end) if row.status().is_settled() => Some(&end.summary),
+        _ => None,
+    };
+    if let Some(summary) = summary.filter(|summary| !summary.trim().is_empty()) {
+        item += &format!(": {}", prose(&one_line(summary, 300)));
+    }
+    for (name, value) in row.end().iter().flat_map(|end| &end.outputs) {
+        item += &format!(" · {}", code(&assignment(name, value)));
+    }
+    item
+}
+
+fn effects_made(state: &State) -> Vec<String> {
+    let mut blocks: Vec<_> = list(effects::commands(state)).into_iter().collect();
+    if let Some(calls) = list(effects::model_calls(state)) {
+        blocks.extend(["The model ran:".to_owned(), calls]);
+    }
+    let mut can_undo = false;
+    for (key, step) in &state.steps {
+        let Some(end) = step.end.as_ref().filter(|end| !end.undo.is_empty()) else {
+            continue;
+        };
+        can_undo |= step.status == StepStatus::Passed;
+        if matches!(step.status, StepStatus::Failed | StepStatus::Tolerated) {
+            let commands: Vec<_> = end.undo.iter().map(|undo| undo.command.as_str()).collect();
+            blocks.push(format!(
+                "{} ran only in part, so its undo is left to you:",
+                naming(state, key, None)
+            ));
+            blocks.push(block("sh", &commands.join("\n")));
+        }
+    }
+    if can_undo {
+        blocks.push(format!(
+            "{} takes back the passed steps that have an undo.",
+            code(&format!("skillrun undo {}", state.info.id))
+        ));
+    }
+    blocks
+}
+
+fn resume(state: &State) -> Vec<String> {
+    if state.undoing {
+        return vec!["An undo has started, so this run is over. Start a new one.".to_owned()];
+    }
+    let ways = resumptions(state).into_iter();
+    ways.flat_map(|way| {
+        [
+            format!("{}:", prose(&way.purpose)),
+            block("sh", &way.command),
+        ]
+    })
+    .collect()
+}
+
+/// A long list keeps both its ends.
+fn list(mut items: Vec<String>) -> Option<String> {
+    if items.len() > LIST_ITEMS + 1 {
+        let head = LIST_ITEMS / 2;
+        let hidden = items.len() - LIST_ITEMS;
+        items.splice(head..head + hidden, [format!("… {hidden} more …")]);
+    }
+    (!items.is_empty()).then(|| format!("- {}", items.join("\n- ")))
+}

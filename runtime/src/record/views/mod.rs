@@ -1,0 +1,20 @@
+//! What a run's state says, as text and data. Nothing here prints or touches a file.
+
+mod effects;
+mod handoff;
+pub mod insight;
+pub mod markdown;
+mod outcome;
+mod result;
+mod resume;
+mod spending;
+
+pub use self::{
+    handoff::handoff,
+    outcome::{
+        Fault, Place, RefusedCall, exit_row, headline, standing_refusals, tally, title, verdict,
+    },
+    result::RunResult,
+    resume::{ResumeCommand, resume_command, resumptions},
+    spending::spending,
+};

@@ -1,0 +1,180 @@
+//! The object that `--format json` prints.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{RefusedCall, headline, outcome::refusals};
+use crate::{
+    model::Usage,
+    record::{Failure, Need, Pending, Row, RunStatus, State, StepKey, StepStatus, Values},
+    system::workspace::handoff_file,
+};
+
+/// How a run of a skill ended.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct RunResult {
+    /// The format of this object: 1.
+    pub version: u32,
+    /// `passed`, `failed`, `paused` or `interrupted`. Only `show` can say `running`.
+    pub status: RunStatus,
+    /// The run's id.
+    pub run: String,
+    /// The skill's name.
+    pub skill: String,
+    /// Every step in the order written, each followed by its items or called steps.
+    pub steps: Vec<StepResult>,
+    /// The outputs of the exit protocol. Empty unless it held.
+    pub outputs: Values,
+    /// The label of the `end when` that ended the run early, or null.
+    pub ended: Option<String>,
+    /// What the run is waiting for.
+    pub pending: Vec<PendingResult>,
+    /// Tokens over the whole run, resumes included.
+    pub usage: Usage,
+    /// The path of HANDOFF.md, or null if the run passed.
+    pub handoff: Option<PathBuf>,
+    /// What stopped a failed run, or null.
+    pub failure: Option<Failure>,
+    /// The model's calls that a rule, a guard or a hook refused.
+    pub refused: Vec<RefusedCall>,
+    /// True unless the run passed.
+    pub is_error: bool,
+    /// The model's last summary if the run passed, and otherwise why it did not.
+    pub result: String,
+    /// Replies from models, judges and subagents included.
+    pub num_turns: u64,
+    /// US dollars, or null if a model's price is unknown.
+    pub total_cost_usd: Option<f64>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct StepResult {
+    /// `build`, the item `lint[2]`, or `release/tag` for a step of a called skill.
+    pub id: StepKey,
+    /// As written in the skill.
+    pub title: String,
+    /// `passed`, `failed`, `tolerated`, `skipped`, `paused`, `undone` or `pending`.
+    pub status: StepStatus,
+    /// It passed, and a check held.
+    pub verified: bool,
+    /// Over the whole run, resumes included.
+    pub attempts: u32,
+    /// Its outputs by name.
+    pub outputs: Values,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct PendingResult {
+    /// The step, as `--approve`, `--reject`, `--redo` and `--assume-done` take it.
+    pub id: StepKey,
+    /// `approval`, `answer` or `unknown_outcome`.
+    pub kind: PendingKind,
+    /// The question for a person.
+    pub prompt: String,
+    /// For an answer, the name that `--answer` takes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// For an answer, its type as a skill writes it.
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub ty: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PendingKind {
+    Approval,
+    Answer,
+    UnknownOutcome,
+}
+
+impl RunResult {
+    pub fn of(state: &State) -> Self {
+        let status = state.status();
+        Self {
+            version: 1,
+            status,
+            run: state.info.id.clone(),
+            skill: state.info.skill.name.clone(),
+            steps: state.rows().iter().map(StepResult::of).collect(),
+            outputs: state.outputs().cloned().unwrap_or_default(),
+            ended: state.ended().map(str::to_owned),
+            pending: state
+                .pending()
+                .map(|(key, pending)| PendingResult::of(key, pending))
+                .collect(),
+            usage: state.spent.usage,
+            handoff: Self::handoff_path(state),
+            failure: state.failure().cloned(),
+            refused: refusals(state),
+            is_error: status != RunStatus::Passed,
+            result: match (state.failure(), Self::last_summary(state)) {
+                (Some(failure), _) => format!("{}: {failure}", headline(state)),
+                (None, Some(summary)) if status == RunStatus::Passed => summary.to_owned(),
+                (None, _) => headline(state),
+            },
+            num_turns: state.spent.turns,
+            total_cost_usd: state.spent.cost(),
+        }
+    }
+
+    /// Where the run's handoff belongs, if it has one.
+    pub fn handoff_path(state: &State) -> Option<PathBuf> {
+        let stopped = !matches!(state.status(), RunStatus::Passed | RunStatus::Running);
+        stopped.then(|| state.info.workspace.join(handoff_file::NAME))
+    }
+
+    /// What a model said of the last step that one finished.
+    pub fn last_summary(state: &State) -> Option<&str> {
+        let passed = state
+            .steps
+            .values()
+            .filter(|step| step.status == StepStatus::Passed);
+        let reports = passed.filter_map(|step| {
+            Some((
+                step.finished_as,
+                step.progress.report.as_ref()?.summary.as_str(),
+            ))
+        });
+        reports
+            .filter(|(_, summary)| !summary.is_empty())
+            .max()
+            .map(|(_, summary)| summary)
+    }
+}
+
+impl StepResult {
+    fn of(row: &Row) -> Self {
+        Self {
+            id: row.key.clone(),
+            title: row.outline.title.clone(),
+            status: row.status(),
+            verified: row.status() == StepStatus::Passed
+                && row.end().is_some_and(|end| end.verified),
+            attempts: row.state.map_or(0, |step| step.attempts),
+            outputs: row.end().map(|end| end.outputs.clone()).unwrap_or_default(),
+        }
+    }
+}
+
+impl PendingResult {
+    fn of(key: &StepKey, pending: &Pending) -> Self {
+        let (kind, name, ty) = match &pending.need {
+            Need::Approval { .. } => (PendingKind::Approval, None, None),
+            Need::Answer { name, ty, .. } => (
+                PendingKind::Answer,
+                Some(name.clone()),
+                Some(ty.to_string()),
+            ),
+            Need::UnknownOutcome { .. } => (PendingKind::UnknownOutcome, None, None),
+        };
+        Self {
+            id: key.clone(),
+            kind,
+            prompt: pending.prompt.clone(),
+            name,
+            ty,
+        }
+    }
+}

@@ -1,0 +1,242 @@
+//! The commands that take a stopped run further.
+
+use indexmap::IndexSet;
+
+use super::standing_refusals;
+use crate::{
+    base::text::shell_word,
+    record::{CommandOutcome, FailureKind, Need, RunStatus, State, StepKey, StepState},
+};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ResumeCommand {
+    /// When to choose it, as the start of a sentence: "To approve".
+    pub purpose: String,
+    pub command: String,
+}
+
+/// The likeliest of [`resumptions`].
+pub fn resume_command(state: &State) -> Option<String> {
+    resumptions(state)
+        .into_iter()
+        .next()
+        .map(|resumption| resumption.command)
+}
+
+/// The command that answers all that the run waits for, then one for each choice that could go the other way.
+pub fn resumptions(state: &State) -> Vec<ResumeCommand> {
+    if state.undoing || matches!(state.status(), RunStatus::Passed | RunStatus::Running) {
+        return Vec::new();
+    }
+    let choices: Vec<_> = [
+        protection(state),
+        answers(state),
+        approvals(state),
+        permissions(state),
+        budget(state),
+    ]
+    .into_iter()
+    .flatten()
+    .chain(unknown_outcomes(state))
+    .collect();
+    let command = |other: Option<usize>| {
+        let flags = choices
+            .iter()
+            .enumerate()
+            .map(|(index, choice)| match &choice.other {
+                Some(way) if other == Some(index) => way.flags.as_str(),
+                _ => choice.usual.flags.as_str(),
+            });
+        format!(
+            "skillrun resume {}{}",
+            shell_word(&state.info.id),
+            flags.collect::<String>()
+        )
+    };
+
+    let aims: Vec<_> = choices
+        .iter()
+        .map(|choice| choice.usual.aim.as_str())
+        .collect();
+    let purpose = match (aims.is_empty(), state.status()) {
+        (false, _) => format!("To {}", aims.join(", and ")),
+        (true, RunStatus::Failed) => "Once the cause is mended".to_owned(),
+        (true, _) => "To go on".to_owned(),
+    };
+    let others = choices.iter().enumerate().filter_map(|(index, choice)| {
+        let purpose = format!("Or, to {}", choice.other.as_ref()?.aim);
+        Some(ResumeCommand {
+            purpose,
+            command: command(Some(index)),
+        })
+    });
+    let checked = state
+        .failure()
+        .filter(|failure| matches!(failure.kind, FailureKind::Check | FailureKind::Error));
+    let redo = checked
+        .and_then(|failure| failure.step.as_ref())
+        .filter(|key| {
+            state
+                .steps
+                .get(*key)
+                .is_some_and(StepState::failed_after_commands)
+        });
+    let redo = redo.map(|key| ResumeCommand {
+        purpose: "That repeats only the step's checks. To run its commands again too".to_owned(),
+        command: format!("{} --redo {}", command(None), shell_word(key.as_str())),
+    });
+    std::iter::once(ResumeCommand {
+        purpose,
+        command: command(None),
+    })
+    .chain(others)
+    .chain(redo)
+    .collect()
+}
+
+struct Choice {
+    usual: Way,
+    other: Option<Way>,
+}
+
+struct Way {
+    aim: String,
+    /// Each with a space before it.
+    flags: String,
+}
+
+impl Way {
+    fn new(aim: impl Into<String>, flags: impl Into<String>) -> Self {
+        Self {
+            aim: aim.into(),
+            flags: flags.into(),
+        }
+    }
+
+    /// One flag for each value; None without any.
+    fn each<S: AsRef<str>>(
+        aim: &str,
+        flag: &str,
+        values: impl IntoIterator<Item = S>,
+    ) -> Option<Self> {
+        let flags: String = values
+            .into_iter()
+            .map(|value| format!(" {flag} {}", shell_word(value.as_ref())))
+            .collect();
+        (!flags.is_empty()).then(|| Self::new(aim, flags))
+    }
+}
+
+fn protection(state: &State) -> Option<Choice> {
+    (state.failure()?.kind == FailureKind::Protection).then(|| Choice {
+        usual: Way::new("put the protected files back", " --restore"),
+        other: Some(Way::new("keep them as they are now", " --accept-changes")),
+    })
+}
+
+fn answers(state: &State) -> Option<Choice> {
+    let names = state
+        .pending()
+        .flat_map(|(_, pending)| match &pending.need {
+            Need::Answer { name, later, .. } => [name]
+                .into_iter()
+                .chain(later.iter().map(|(name, _)| name))
+                .collect(),
+            _ => Vec::new(),
+        });
+    let answers = names.map(|name| format!("{name}=VALUE"));
+    let usual = Way::each(
+        "answer (fill in VALUE)",
+        "--answer",
+        answers.collect::<IndexSet<_>>(),
+    )?;
+    Some(Choice { usual, other: None })
+}
+
+fn approvals(state: &State) -> Option<Choice> {
+    let waiting = || {
+        state
+            .pending()
+            .filter(|(_, pending)| matches!(pending.need, Need::Approval { .. }))
+    };
+    let keys = || waiting().map(|(key, _)| key.as_str());
+    Some(Choice {
+        usual: Way::each("approve", "--approve", keys())?,
+        other: Way::each("reject", "--reject", keys()),
+    })
+}
+
+fn permissions(state: &State) -> Option<Choice> {
+    let in_the_way = standing_refusals(state)
+        .into_iter()
+        .filter(|call| !state.step_status(&call.step).is_settled());
+    let rules: IndexSet<_> = in_the_way.filter_map(|call| call.refusal.allow).collect();
+    let usual = Way::each("permit the refused calls", "--allow", rules)?;
+    Some(Choice {
+        usual,
+        other: Some(Way::new("go on without them", "")),
+    })
+}
+
+/// Resuming gives no budget back, so it only helps with a higher limit.
+fn budget(state: &State) -> Option<Choice> {
+    state
+        .failure()
+        .filter(|failure| failure.kind == FailureKind::Budget)?;
+    let options = &state.info.options;
+    let spent = &state.spent;
+    let mut flags = String::new();
+    if options.max_turns.is_some_and(|limit| spent.turns >= limit) {
+        flags += &format!(" --max-turns {}", spent.turns.saturating_mul(2).max(1));
+    }
+    if options
+        .max_budget_usd
+        .is_some_and(|limit| spent.known_cost >= limit)
+    {
+        flags += &format!(
+            " --max-budget-usd {:.2}",
+            (spent.known_cost * 2.0).max(0.01)
+        );
+    }
+    let aim = if flags.is_empty() {
+        "go on once you have raised the limit"
+    } else {
+        "go on with a larger budget"
+    };
+    Some(Choice {
+        usual: Way::new(aim, flags),
+        other: None,
+    })
+}
+
+/// The steps with a command that may or may not have taken effect, and is not safe to repeat.
+pub(super) fn cut_off_commands(state: &State) -> impl Iterator<Item = (&StepKey, &str)> {
+    state
+        .steps
+        .iter()
+        .filter(|(_, step)| !step.status.is_settled())
+        .filter_map(|(key, step)| {
+            let run = step
+                .progress
+                .commands
+                .values()
+                .find(|run| matches!(run.outcome, CommandOutcome::Unknown))?;
+            (!state.info.skill.step(key)?.idempotent).then_some((key, run.command.as_str()))
+        })
+}
+
+fn unknown_outcomes(state: &State) -> impl Iterator<Item = Choice> {
+    cut_off_commands(state).map(|(key, _)| {
+        let key = shell_word(key.as_str());
+        Choice {
+            usual: Way::new(
+                format!("run the command of {key} again, if it did not take effect"),
+                format!(" --redo {key}"),
+            ),
+            other: Some(Way::new(
+                "go past it, if it did",
+                format!(" --assume-done {key}"),
+            )),
+        }
+    })
+}

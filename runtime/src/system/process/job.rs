@@ -1,0 +1,118 @@
+//! What to start, and how it ended.
+
+use std::{
+    fmt, os::unix::process::ExitStatusExt, path::PathBuf, process::ExitStatus, sync::Arc,
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::system::sandbox::Sandbox;
+
+#[derive(Clone)]
+pub struct Job {
+    pub program: Program,
+    pub cwd: PathBuf,
+    /// Set last, so this is how a declared secret reaches its command.
+    pub env: Vec<(String, String)>,
+    /// Variables that it does not inherit.
+    pub unset: Vec<String>,
+    /// The model wrote it, so it also loses the variables that are named like credentials.
+    pub for_model: bool,
+    /// It runs a model's commands or code, so what it leaves running is subject to
+    /// [`Processes::hold_leftovers`](super::Processes::hold_leftovers).
+    pub untrusted: bool,
+    /// With `None`, the input is empty.
+    pub stdin: Option<Vec<u8>>,
+    pub timeout: Duration,
+    pub sandbox: Option<Arc<Sandbox>>,
+    /// The folder that gets the whole output when it is long. It is made when needed.
+    pub spill: Option<PathBuf>,
+    pub streams: Streams,
+}
+
+impl Job {
+    pub fn new(program: Program, cwd: impl Into<PathBuf>) -> Self {
+        Self {
+            program,
+            cwd: cwd.into(),
+            env: Vec::new(),
+            unset: Vec::new(),
+            for_model: false,
+            untrusted: false,
+            stdin: None,
+            timeout: Duration::from_secs(600),
+            sandbox: None,
+            spill: None,
+            streams: Streams::Apart,
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub enum Program {
+    /// A script of any size for `bash -euo pipefail`.
+    Strict(String),
+    /// A script of any size for bash with no options.
+    Bash(String),
+    /// A program, by path or by name, and its arguments.
+    Exec(PathBuf, Vec<String>),
+}
+
+/// Which fields of [`Finished`] are filled.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Streams {
+    /// `stdout`, `stderr`, and `output` in the order in which the two pipes were read.
+    Apart,
+    /// Only `output`, in exact order, since both streams share one pipe.
+    Merged,
+    /// Standard output is `output`. Standard error is a side channel, and goes to `stderr` alone.
+    Aside,
+}
+
+/// All of its text is masked.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finished {
+    pub exit: Exit,
+    pub stdout: String,
+    pub stderr: String,
+    /// Both streams.
+    pub output: String,
+    /// The output passed [`KEPT_BYTES`](super::KEPT_BYTES), so only its start and end are here.
+    pub truncated: bool,
+    pub spilled: Option<PathBuf>,
+    pub duration: Duration,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    /// Death by signal `n` is `128 + n`, as in a shell.
+    Code(i32),
+    TimedOut,
+}
+
+impl Exit {
+    pub fn success(self) -> bool {
+        self == Self::Code(0)
+    }
+}
+
+impl From<ExitStatus> for Exit {
+    fn from(status: ExitStatus) -> Self {
+        Self::Code(
+            status
+                .code()
+                .unwrap_or_else(|| 128 + status.signal().unwrap_or(0)),
+        )
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exited with status {code}"),
+            Self::TimedOut => f.write_str("timed out"),
+        }
+    }
+}

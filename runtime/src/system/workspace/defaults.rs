@@ -1,0 +1,148 @@
+//! What is protected without being asked for.
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{protection::ProtectionSpec, repository::Repository};
+use crate::base::{
+    path::normalize,
+    shell::{invoked, invoked::Part},
+};
+
+const CONFIGURATION: [&str; 10] = [
+    "skillrun.toml",
+    "skillrun.lock",
+    ".mcp.json",
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".claude/skills",
+    ".claude/commands",
+    ".claude/agents",
+    ".claude/hooks",
+    ".agents/skills",
+];
+
+/// A file or folder that is protected by default.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Guard {
+    /// From the workspace root, or absolute if it is outside.
+    pub path: PathBuf,
+    pub part: Part,
+    pub reason: Reason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Reason {
+    Invoked,
+    Configuration,
+    Git,
+    /// A path in `protect` leads here through a link.
+    Linked,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let what = match self {
+            Self::Invoked => "what a check, `run` or `undo` invokes",
+            Self::Configuration => "skills, hooks and settings",
+            Self::Git => "git's hooks and configuration",
+            Self::Linked => return f.write_str("`protect`, which leads here through a link"),
+        };
+        write!(
+            f,
+            "the default for {what} (name it in `writes` to lift that)"
+        )
+    }
+}
+
+pub(super) fn guards<'a>(
+    root: &Path,
+    spec: &ProtectionSpec,
+    protected: impl Iterator<Item = &'a Path>,
+) -> Vec<Guard> {
+    let configuration = CONFIGURATION
+        .iter()
+        .map(PathBuf::from)
+        .chain(spec.files.iter().cloned());
+    let mut guards: Vec<_> = configuration
+        .map(|path| Guard::new(root, &path, Part::Whole, Reason::Configuration))
+        .collect();
+    let invoked = spec
+        .invoked
+        .iter()
+        .flat_map(|command| invoked::files(command, Some(root)));
+    guards.extend(invoked.map(|(path, part)| Guard::new(root, &path, part, Reason::Invoked)));
+    guards.retain(|guard| guard.path.is_relative() && guard.path.file_name().is_some());
+
+    guards.extend(of_workspace_git(root));
+
+    let protected: Vec<_> = protected
+        .map(|path| Guard::new(root, path, Part::Whole, Reason::Linked))
+        .collect();
+    let targets: Vec<_> = guards
+        .iter()
+        .chain(&protected)
+        .filter_map(|guard| guard.through_links(root))
+        .collect();
+    guards.extend(targets);
+
+    guards.sort_by(|a, b| (a.part != Part::Whole, &a.path).cmp(&(b.part != Part::Whole, &b.path)));
+    guards.dedup();
+    guards
+}
+
+pub(super) fn of_workspace_git(root: &Path) -> Vec<Guard> {
+    // The first covers a repository that the model creates, or swaps in.
+    let repositories = [Some(Repository::plain(root)), Repository::around(root)];
+    repositories
+        .iter()
+        .flatten()
+        .flat_map(|repository| of_repository(root, repository))
+        .collect()
+}
+
+pub(super) fn of_repository(root: &Path, repository: &Repository) -> Vec<Guard> {
+    let whole = repository
+        .code_paths()
+        .into_iter()
+        .map(|path| (path, Part::Whole));
+    let configs = repository
+        .config_files()
+        .into_iter()
+        .map(|path| (path, Part::Commands));
+    let guards = whole
+        .chain(configs)
+        .map(|(path, part)| Guard::new(root, &path, part, Reason::Git));
+    guards
+        .filter(|guard| guard.path.file_name().is_some() && guard.path.to_str().is_some())
+        .collect()
+}
+
+impl Guard {
+    fn new(root: &Path, path: &Path, part: Part, reason: Reason) -> Self {
+        let absolute = normalize(&root.join(path));
+        Self {
+            path: absolute.strip_prefix(root).unwrap_or(&absolute).to_owned(),
+            part,
+            reason,
+        }
+    }
+
+    /// The same guard on the file that is really read, if that is another one in the workspace.
+    fn through_links(&self, root: &Path) -> Option<Self> {
+        let real = root.join(&self.path).canonicalize().ok()?;
+        let path = real
+            .strip_prefix(root)
+            .ok()
+            .filter(|path| *path != self.path && path.to_str().is_some())?;
+        Some(Self {
+            path: path.to_owned(),
+            ..*self
+        })
+    }
+}

@@ -1,0 +1,50 @@
+//! Asks git itself, off the hot path.
+
+use std::{
+    ffi::OsStr,
+    io::{Seek, Write},
+    path::Path,
+};
+
+use super::error::{Result, WorkspaceError};
+use crate::{config::Host, system::process};
+
+/// The standard output of a git command that must succeed.
+pub(crate) fn output(
+    host: &Host,
+    cwd: &Path,
+    args: &[impl AsRef<OsStr>],
+    input: &[u8],
+) -> Result<Vec<u8>> {
+    let failure = |message: String| {
+        let words: Vec<_> = args
+            .iter()
+            .map(|arg| arg.as_ref().to_string_lossy())
+            .collect();
+        WorkspaceError::Git {
+            command: words.join(" "),
+            message,
+        }
+    };
+    let mut stdin = tempfile::tempfile()?;
+    stdin.write_all(input)?;
+    stdin.rewind()?;
+    let mut git = process::git(host, cwd);
+    git.args(["--no-replace-objects", "--literal-pathspecs"])
+        .args(args)
+        .stdin(stdin);
+    let output = git.output().map_err(|error| failure(error.to_string()))?;
+    if !output.status.success() {
+        return Err(failure(
+            String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+        ));
+    }
+    Ok(output.stdout)
+}
+
+/// The same as trimmed text, with no input.
+pub(crate) fn line(host: &Host, cwd: &Path, args: &[impl AsRef<OsStr>]) -> Result<String> {
+    Ok(String::from_utf8_lossy(&output(host, cwd, args, b"")?)
+        .trim()
+        .to_owned())
+}

@@ -1,0 +1,211 @@
+//! Git's ignore rules as data, so that a later comparison can use the rules that held earlier.
+
+use std::{
+    collections::HashMap,
+    ffi::OsStr,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::{repository, repository::Repository};
+use crate::{base::globs::lineage, config::Host};
+
+pub(super) const FILE_NAME: &str = ".gitignore";
+
+/// Ignored with or without a rule. Many of these ignore themselves from the inside, which a
+/// comparison under earlier rules would not honour.
+const BY_PRODUCTS: [&str; 12] = [
+    "__pycache__",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".hypothesis",
+    ".tox",
+    ".nox",
+    ".venv",
+    ".coverage",
+    "node_modules",
+    ".gradle",
+    ".DS_Store",
+];
+
+/// The ignore files that bear on a workspace, weakest first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct IgnoreFiles {
+    /// The user's, the repository's `info/exclude`, and those of the folders above the workspace.
+    pub outer: Vec<IgnoreFile>,
+    pub inner: Vec<IgnoreFile>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct IgnoreFile {
+    /// For an inner file, its folder from the workspace root. For an outer one, the workspace root from its folder.
+    pub offset: String,
+    pub text: String,
+}
+
+/// Compiles each text once.
+#[derive(Default)]
+pub(super) struct Compiler(Mutex<HashMap<String, Arc<Gitignore>>>);
+
+#[derive(Clone, Default)]
+pub(super) struct Rules {
+    outer: Vec<(PathBuf, Arc<Gitignore>)>,
+    inner: Vec<(PathBuf, Arc<Gitignore>)>,
+}
+
+/// How a path comes to be ignored.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ignored {
+    ByName,
+    /// By a rule such as `dist/*`, which is really about the folder.
+    WithItsFolder,
+}
+
+impl IgnoreFile {
+    pub(super) fn new(offset: &Path, text: String) -> Self {
+        Self {
+            offset: offset.to_string_lossy().into_owned(),
+            text,
+        }
+    }
+}
+
+impl Compiler {
+    pub(super) fn rules(&self, outer: &[IgnoreFile], inner: &[IgnoreFile]) -> Rules {
+        let compile = |files: &[IgnoreFile]| files.iter().map(|file| self.compile(file)).collect();
+        Rules {
+            outer: compile(outer),
+            inner: compile(inner),
+        }
+    }
+
+    pub(super) fn extend(&self, rules: &Rules, file: &IgnoreFile) -> Rules {
+        let mut rules = rules.clone();
+        rules.inner.push(self.compile(file));
+        rules
+    }
+
+    /// The ignore files from outside the workspace. None apply if they ignore the workspace itself, as a
+    /// repository of dotfiles in the home folder would: nothing at all would be compared.
+    pub(super) fn outer_files(&self, host: &Host, repository: &Repository) -> Vec<IgnoreFile> {
+        let mut above: Vec<_> = host
+            .workspace
+            .ancestors()
+            .skip(1)
+            .take_while(|dir| dir.starts_with(&repository.top))
+            .collect();
+        above.reverse();
+        let top = repository.top.as_path();
+        let sources = [
+            (top, users_file(host, repository)),
+            (top, repository.common.join("info/exclude")),
+        ];
+        let sources = sources
+            .into_iter()
+            .chain(above.into_iter().map(|dir| (dir, dir.join(FILE_NAME))));
+        let files: Vec<_> = sources
+            .filter_map(|(dir, file)| {
+                let text = repository::text(&file)?;
+                let has_rules = text
+                    .lines()
+                    .any(|line| !line.is_empty() && !line.starts_with('#'));
+                has_rules.then_some(IgnoreFile::new(
+                    host.workspace.strip_prefix(dir).ok()?,
+                    text,
+                ))
+            })
+            .collect();
+        let rules = self.rules(&files, &[]);
+        let hides_root = |(root, rules): &(PathBuf, Arc<Gitignore>)| {
+            lineage(root).any(|dir| rules.matched(dir, true).is_ignore())
+        };
+        if rules.outer.iter().any(hides_root) {
+            Vec::new()
+        } else {
+            files
+        }
+    }
+
+    fn compile(&self, file: &IgnoreFile) -> (PathBuf, Arc<Gitignore>) {
+        let mut compiled = self.0.lock();
+        let rules = compiled.entry(file.text.clone()).or_insert_with(|| {
+            let mut builder = GitignoreBuilder::new(".");
+            for line in file.text.trim_start_matches('\u{feff}').lines() {
+                // Git, too, passes over a line that it can't use.
+                let _ = builder.add_line(None, line);
+            }
+            Arc::new(builder.build().unwrap_or_else(|_| Gitignore::empty()))
+        });
+        (PathBuf::from(&file.offset), rules.clone())
+    }
+}
+
+impl Rules {
+    /// Whether the rules ignore this very path; the folders above it are the caller's to ask about.
+    pub(super) fn ignores(&self, root: &Path, path: &Path, is_dir: bool) -> Option<Ignored> {
+        if is_by_product(root, path) {
+            return Some(Ignored::ByName);
+        }
+        let inner = self.inner.iter().rev().filter_map(|(dir, rules)| {
+            Some(rules.matched(
+                if dir.as_os_str().is_empty() {
+                    path
+                } else {
+                    path.strip_prefix(dir).ok()?
+                },
+                is_dir,
+            ))
+        });
+        let outer = self
+            .outer
+            .iter()
+            .rev()
+            .map(|(root, rules)| rules.matched(root.join(path), is_dir));
+        let decisive = inner
+            .chain(outer)
+            .find(|found| !found.is_none())
+            .filter(|found| found.is_ignore())?;
+        let last_name = decisive
+            .inner()?
+            .original()
+            .trim_end_matches('/')
+            .rsplit('/')
+            .next()?;
+        Some(if matches!(last_name, "*" | "**") {
+            Ignored::WithItsFolder
+        } else {
+            Ignored::ByName
+        })
+    }
+}
+
+pub(super) fn is_by_product(root: &Path, path: &Path) -> bool {
+    let name = path.file_name().and_then(OsStr::to_str).unwrap_or_default();
+    let is_cargos = |dir: PathBuf| {
+        dir.join("CACHEDIR.TAG").exists() && dir.with_file_name("Cargo.toml").exists()
+    };
+    BY_PRODUCTS.contains(&name) || name == "target" && is_cargos(root.join(path))
+}
+
+fn users_file(host: &Host, repository: &Repository) -> PathBuf {
+    let dir = host.config_dir().with_file_name("git");
+    let configs = [
+        repository.common.join("config"),
+        host.home.join(".gitconfig"),
+        dir.join("config"),
+    ];
+    match configs
+        .iter()
+        .find_map(|config| repository::setting(config, "excludesfile"))
+    {
+        Some(file) => file
+            .strip_prefix("~/")
+            .map_or_else(|| repository.top.join(&file), |file| host.home.join(file)),
+        None => dir.join("ignore"),
+    }
+}

@@ -1,0 +1,212 @@
+//! Which files a model may not change: `protect`, `writes`, and the defaults.
+
+use std::{
+    path::{Path, PathBuf},
+    slice,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    defaults,
+    defaults::{Guard, Reason},
+    error::Result,
+};
+use crate::base::{
+    globs::{Globs, lineage},
+    shell::invoked::Part,
+};
+
+/// Everything that decides what is protected during one step.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ProtectionSpec {
+    pub protect: Vec<String>,
+    /// One list a scope. A path must be in each.
+    pub writes: Vec<Vec<String>>,
+    /// The shell text of checks, `run` and `undo`.
+    pub invoked: Vec<String>,
+    /// The patterns that `--allow` names.
+    pub allowed: Vec<String>,
+    /// The running skills' own files.
+    pub files: Vec<PathBuf>,
+}
+
+#[derive(Debug)]
+pub struct Protection {
+    root: PathBuf,
+    pub(super) spec: ProtectionSpec,
+    /// Worked out once, since the model could change what they were worked out from.
+    pub(super) guards: Vec<Guard>,
+    protect: Globs,
+    writes: Vec<Globs>,
+    /// Each pattern of `writes` and `--allow` alone, since one and the same must match a default and name it.
+    lifts: Vec<Globs>,
+}
+
+/// Why a path is protected.
+pub(super) enum Cover<'a> {
+    Protect(&'a str),
+    OutsideWrites(&'a [String]),
+    Guard(&'a Guard),
+}
+
+impl Protection {
+    pub fn new(root: &Path, spec: ProtectionSpec) -> Result<Self> {
+        let mut protection = Self::with_guards(root, spec, Vec::new())?;
+        protection.guards = defaults::guards(root, &protection.spec, protection.protect.bases());
+        Ok(protection)
+    }
+
+    pub(super) fn with_guards(
+        root: &Path,
+        spec: ProtectionSpec,
+        guards: Vec<Guard>,
+    ) -> Result<Self> {
+        let protect: Vec<_> = spec
+            .protect
+            .iter()
+            .map(|pattern| at_any_depth(pattern))
+            .collect();
+        // `--allow` may also name paths outside the workspace, which lift nothing here.
+        let lifts = spec.writes.iter().flatten().chain(&spec.allowed);
+        Ok(Self {
+            root: root.to_owned(),
+            guards,
+            protect: Globs::new(&protect)?,
+            writes: spec
+                .writes
+                .iter()
+                .map(|scope| Ok(Globs::new(scope)?))
+                .collect::<Result<_>>()?,
+            lifts: lifts
+                .filter_map(|pattern| Globs::new(slice::from_ref(pattern)).ok())
+                .collect(),
+            spec,
+        })
+    }
+
+    /// Which line or default keeps file tools from writing this path, which is absolute and resolved.
+    pub fn refuses(&self, path: &Path) -> Option<String> {
+        match self.cover(path.strip_prefix(&self.root).unwrap_or(path))? {
+            Cover::Protect(pattern) => Some(format!("`protect \"{pattern}\"`")),
+            Cover::OutsideWrites(scope) => Some(format!(
+                "`writes \"{}\"`, which leaves it out",
+                scope.join("\", \"")
+            )),
+            // The rest of package.json is the model's to edit; the comparison afterwards looks at the scripts.
+            Cover::Guard(guard) if guard.part == Part::Scripts => None,
+            Cover::Guard(guard) => Some(guard.reason.to_string()),
+        }
+    }
+
+    /// Whether only a default refuses this absolute path, so that an `--allow` which names it would lift that.
+    pub fn is_default(&self, path: &Path) -> bool {
+        let cover = path
+            .strip_prefix(&self.root)
+            .ok()
+            .and_then(|relative| self.cover(relative));
+        matches!(cover, Some(Cover::Guard(guard)) if guard.reason != Reason::Linked)
+    }
+
+    /// Whether a pattern of `writes` or `--allow` matches this absolute path and spells out its first name.
+    pub fn opens(&self, path: &Path) -> bool {
+        path.strip_prefix(&self.root)
+            .is_ok_and(|relative| self.is_opened(relative))
+    }
+
+    /// The path is from the workspace root, or absolute if it is outside.
+    pub(super) fn cover(&self, relative: &Path) -> Option<Cover<'_>> {
+        // Patterns don't reach git's own files, which every commit changes.
+        if is_gits(relative) {
+            return self.guard(relative).map(Cover::Guard);
+        }
+        let outside = || {
+            self.writes
+                .iter()
+                .zip(&self.spec.writes)
+                .find(|(scope, _)| !scope.is_match(relative))
+        };
+        (self.protect.matching(relative).map(Cover::Protect))
+            .or_else(|| outside().map(|(_, scope)| Cover::OutsideWrites(scope)))
+            .or_else(|| self.guard(relative).map(Cover::Guard))
+    }
+
+    fn guard(&self, path: &Path) -> Option<&Guard> {
+        // Hooks often keep their logs beside their scripts.
+        if path.starts_with(".claude/hooks")
+            && path
+                .extension()
+                .is_some_and(|end| end == "log" || end == "jsonl")
+        {
+            return None;
+        }
+        let mut covering = self
+            .guards
+            .iter()
+            .filter(|guard| path.starts_with(&guard.path));
+        covering.find(|guard| !self.is_lifted(path, guard))
+    }
+
+    /// Whether `protect` or a default covers the path, and not just `writes` by leaving it out.
+    pub(super) fn singles_out(&self, relative: &Path) -> bool {
+        self.protect.is_match(relative) || self.guard(relative).is_some()
+    }
+
+    /// Whether an ignored file or folder is really named, so that it counts although it is ignored.
+    pub(super) fn names(&self, ignored: &Path) -> bool {
+        // An ignored program that a check invokes is a product of the build, and is meant to be rebuilt.
+        let mut guards = self
+            .guards
+            .iter()
+            .filter(|guard| guard.reason != Reason::Invoked);
+        self.protect.names(ignored) || guards.any(|guard| guard.path.starts_with(ignored))
+    }
+
+    /// Whether the path lies on the way to something protected, so that a link there could redirect it.
+    pub(super) fn leads_on(&self, relative: &Path) -> bool {
+        let mut guards = self
+            .guards
+            .iter()
+            .filter(|guard| guard.path.starts_with(relative));
+        self.protect.bases().any(|base| base.starts_with(relative))
+            || guards.any(|guard| !self.is_lifted(&guard.path, guard))
+    }
+
+    /// `src/**` lifts the default from `src/main.py`, but `**/*.md` doesn't from `.claude/skills/x.md`.
+    fn is_lifted(&self, path: &Path, guard: &Guard) -> bool {
+        match guard.reason {
+            Reason::Linked => false,
+            Reason::Configuration | Reason::Git => self.is_opened(path),
+            Reason::Invoked => self
+                .lifts
+                .iter()
+                .any(|lift| lift.is_match(path) && lineage(path).any(|name| lift.names(name))),
+        }
+    }
+
+    fn is_opened(&self, relative: &Path) -> bool {
+        let top = lineage(relative).last();
+        self.lifts
+            .iter()
+            .any(|lift| lift.is_match(relative) && top.is_some_and(|top| lift.names(top)))
+    }
+}
+
+/// Whether the path is outside the workspace or inside a `.git`: no snapshot holds it.
+pub(super) fn is_gits(path: &Path) -> bool {
+    path.is_absolute() || path.iter().any(|name| name == ".git")
+}
+
+/// In `protect`, `*.snap` and `.env*` apply in every folder, as they would in `.gitignore`: to read them as
+/// the root's alone would protect less than many authors expect.
+fn at_any_depth(pattern: &str) -> String {
+    let is_bare_name = pattern.contains('*')
+        && !pattern.contains('/')
+        && !pattern.starts_with('!')
+        && pattern != "**";
+    if is_bare_name {
+        format!("**/{pattern}")
+    } else {
+        pattern.to_owned()
+    }
+}

@@ -1,0 +1,146 @@
+//! What the hot path needs to know about a git repository, read from its files without starting git.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use crate::config::Host;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Repository {
+    /// The top of the checkout.
+    pub top: PathBuf,
+    /// Holds HEAD and the index.
+    pub dir: PathBuf,
+    /// Holds the refs, the hooks and the config. It differs from `dir` in a linked worktree.
+    pub common: PathBuf,
+}
+
+/// The commit that the workspace has checked out, if it is in a repository that has one.
+pub fn head_commit(host: &Host) -> Option<String> {
+    Repository::around(&host.workspace)?.head(host)
+}
+
+impl Repository {
+    /// The repository that holds this folder.
+    pub(crate) fn around(dir: &Path) -> Option<Self> {
+        dir.ancestors().find_map(Self::at)
+    }
+
+    /// The repository whose top is this folder.
+    pub(super) fn at(top: &Path) -> Option<Self> {
+        let dot_git = top.join(".git");
+        if dot_git.metadata().ok()?.is_dir() {
+            return Some(Self::plain(top));
+        }
+        let dir = top
+            .join(text(&dot_git)?.strip_prefix("gitdir:")?.trim())
+            .canonicalize()
+            .ok()?;
+        let common = text(&dir.join("commondir"))
+            .and_then(|common| dir.join(common.trim()).canonicalize().ok());
+        Some(Self {
+            top: top.to_owned(),
+            common: common.unwrap_or_else(|| dir.clone()),
+            dir,
+        })
+    }
+
+    /// Where `git init` would put things.
+    pub(super) fn plain(top: &Path) -> Self {
+        Self {
+            top: top.to_owned(),
+            dir: top.join(".git"),
+            common: top.join(".git"),
+        }
+    }
+
+    pub(super) fn head(&self, host: &Host) -> Option<String> {
+        if self.common.join("reftable").exists() {
+            return super::git::line(host, &self.top, &["rev-parse", "--verify", "HEAD"]).ok();
+        }
+        let head = text(&self.dir.join("HEAD"))?;
+        let commit = match head.trim().strip_prefix("ref: ") {
+            Some(name) => text(&self.common.join(name)).or_else(|| {
+                text(&self.common.join("packed-refs"))?
+                    .lines()
+                    .find_map(|line| {
+                        line.split_once(' ')
+                            .filter(|(_, packed)| *packed == name)
+                            .map(|(commit, _)| commit.to_owned())
+                    })
+            })?,
+            None => head,
+        };
+        as_commit(&commit)
+    }
+
+    /// The commits at HEAD and at every branch and tag, local or remote.
+    pub(super) fn tips(&self, host: &Host) -> Vec<String> {
+        let mut tips: Vec<_> = self.head(host).into_iter().collect();
+        let listed = if self.common.join("reftable").exists() {
+            super::git::line(host, &self.top, &["show-ref"]).ok()
+        } else {
+            text(&self.common.join("packed-refs"))
+        };
+        let listed = listed
+            .iter()
+            .flat_map(|refs| refs.lines())
+            .filter(|line| !line.ends_with(" refs/stash"));
+        tips.extend(listed.filter_map(|line| as_commit(line.split(' ').next()?)));
+        let mut pending = ["heads", "remotes", "tags"]
+            .map(|kind| self.common.join("refs").join(kind))
+            .to_vec();
+        while let Some(dir) = pending.pop() {
+            for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
+                if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    pending.push(entry.path())
+                } else {
+                    tips.extend(text(&entry.path()).and_then(|commit| as_commit(&commit)))
+                }
+            }
+        }
+        tips.sort();
+        tips.dedup();
+        tips
+    }
+
+    pub(super) fn config_files(&self) -> [PathBuf; 2] {
+        [self.common.join("config"), self.dir.join("config.worktree")]
+    }
+
+    /// The hooks, and the files that say where hooks and config are looked for.
+    pub(super) fn code_paths(&self) -> Vec<PathBuf> {
+        let mut paths = vec![self.common.join("hooks"), self.dir.join("commondir")];
+        paths.extend(self.setting("hookspath").map(|dir| self.top.join(dir)));
+        paths.extend(Some(self.top.join(".git")).filter(|pointer| pointer.is_file()));
+        paths
+    }
+
+    pub(super) fn setting(&self, key: &str) -> Option<String> {
+        setting(&self.common.join("config"), key)
+    }
+}
+
+/// The last value of a key whose name is unique across sections, such as `excludesfile`.
+pub(super) fn setting(config: &Path, key: &str) -> Option<String> {
+    text(config)?.lines().rev().find_map(|line| {
+        let (name, value) = line.split_once('=')?;
+        name.trim()
+            .eq_ignore_ascii_case(key)
+            .then(|| value.trim().trim_matches('"').to_owned())
+    })
+}
+
+/// Nothing for what is missing, or is not a regular file: reading a pipe would never end.
+pub(super) fn text(path: &Path) -> Option<String> {
+    path.is_file()
+        .then(|| fs::read(path).ok())?
+        .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn as_commit(text: &str) -> Option<String> {
+    let text = text.trim();
+    (text.len() >= 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| text.to_owned())
+}

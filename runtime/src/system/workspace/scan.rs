@@ -1,0 +1,283 @@
+//! Walks the workspace and stores what it finds. It starts no process, and threads only for a large tree.
+
+use std::{
+    collections::HashMap,
+    ffi::OsString,
+    fs::Metadata,
+    io::ErrorKind,
+    num::NonZero,
+    panic,
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    thread,
+    time::SystemTime,
+};
+
+use super::{
+    entry::is_closed,
+    error::Result,
+    ignores,
+    ignores::{IgnoreFile, IgnoreFiles, Rules},
+    index::Tracked,
+    repository,
+    repository::Repository,
+    snapshots::Snapshots,
+    stamps::{Folder, Stamp, Stamps},
+    tree::{Entry, Kind, Listing, SnapshotId},
+};
+
+const FOLDERS_PER_THREAD: usize = 12;
+const MAX_THREADS: usize = 8;
+
+pub(super) struct Scan {
+    pub snapshot: SnapshotId,
+    pub ignore_files: IgnoreFiles,
+    /// The topmost ignored files and folders.
+    pub skipped: Vec<PathBuf>,
+    /// The repositories inside the workspace, submodules among them.
+    pub nested: Vec<Repository>,
+}
+
+/// A folder that is still to be read.
+#[derive(Clone)]
+struct Pending {
+    path: PathBuf,
+    rules: Arc<Rules>,
+    tracked: Option<Arc<Tracked>>,
+    /// It is ignored, and entered only for the tracked files in it.
+    is_ignored: bool,
+}
+
+#[derive(Default)]
+struct Visit {
+    folder: Option<(PathBuf, Folder)>,
+    ignore_file: Option<IgnoreFile>,
+    repository: Option<Repository>,
+    below: Vec<Pending>,
+    skipped: Vec<PathBuf>,
+}
+
+struct Scanner<'a> {
+    snapshots: &'a Snapshots,
+    root: &'a Path,
+    start: SystemTime,
+    known: &'a Stamps,
+    left_out: Vec<PathBuf>,
+}
+
+impl Snapshots {
+    /// The caller holds the store.
+    pub(super) fn scan(&self) -> Result<Scan> {
+        let root = &self.host.workspace;
+        let stamps_file = Stamps::file(&self.state, root);
+        let known = Stamps::load(&stamps_file);
+        let scanner = Scanner {
+            snapshots: self,
+            root,
+            start: SystemTime::now(),
+            known: &known,
+            left_out: self.left_out(),
+        };
+        let repository = Repository::around(root);
+        let outer = repository
+            .as_ref()
+            .map(|repository| self.compiler.outer_files(&self.host, repository));
+        let mut ignore_files = IgnoreFiles {
+            outer: outer.unwrap_or_default(),
+            inner: Vec::new(),
+        };
+        let mut level = vec![Pending {
+            path: PathBuf::new(),
+            rules: Arc::new(self.compiler.rules(&ignore_files.outer, &[])),
+            tracked: repository.map(|repository| Arc::new(Tracked::new(repository))),
+            is_ignored: false,
+        }];
+        let mut seen = Stamps {
+            root: root.clone(),
+            folders: HashMap::with_capacity(known.folders.len()),
+        };
+        let mut skipped = Vec::new();
+        let mut nested = Vec::new();
+        while !level.is_empty() {
+            for visit in scanner.visit_all(&std::mem::take(&mut level)) {
+                let visit = visit?;
+                seen.folders.extend(visit.folder);
+                ignore_files.inner.extend(visit.ignore_file);
+                nested.extend(visit.repository);
+                skipped.extend(visit.skipped);
+                level.extend(visit.below);
+            }
+        }
+        let folders = seen.folders.iter();
+        let folders = folders.map(|(path, folder)| {
+            (
+                path.clone(),
+                Entry {
+                    kind: Kind::Folder,
+                    id: folder.listing,
+                },
+            )
+        });
+        let snapshot = SnapshotId(self.store.put_listing(&folders.collect())?);
+        if seen != known {
+            seen.save(&stamps_file)?;
+        }
+        self.keep(snapshot.0)?;
+        Ok(Scan {
+            snapshot,
+            ignore_files,
+            skipped,
+            nested,
+        })
+    }
+}
+
+impl Scanner<'_> {
+    /// The results come in the order of `level`.
+    fn visit_all(&self, level: &[Pending]) -> Vec<Result<Visit>> {
+        let next = AtomicUsize::new(0);
+        let work = || -> Vec<_> {
+            let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+            indices
+                .map_while(|index| Some((index, self.visit(level.get(index)?))))
+                .collect()
+        };
+        let threads = match level.len() / FOLDERS_PER_THREAD {
+            0 | 1 => 1,
+            wanted => thread::available_parallelism()
+                .map_or(1, NonZero::get)
+                .min(wanted)
+                .min(MAX_THREADS),
+        };
+        let mut visits = thread::scope(|scope| {
+            let others: Vec<_> = (1..threads)
+                .flat_map(|_| thread::Builder::new().spawn_scoped(scope, work))
+                .collect();
+            let mut visits = work();
+            for other in others {
+                visits.extend(
+                    other
+                        .join()
+                        .unwrap_or_else(|payload| panic::resume_unwind(payload)),
+                );
+            }
+            visits
+        });
+        visits.sort_unstable_by_key(|(index, _)| *index);
+        visits.into_iter().map(|(_, visit)| visit).collect()
+    }
+
+    fn visit(&self, pending: &Pending) -> Result<Visit> {
+        let dir = self.root.join(&pending.path);
+        let mut entries = Vec::new();
+        match fs_err::read_dir(&dir) {
+            Ok(listed) => entries.extend(listed.flatten().map(|entry| (entry.file_name(), entry))),
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
+            Err(error) => return Err(error.into()),
+        }
+        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        let has = |name: &str| {
+            entries
+                .binary_search_by(|(other, _)| other.as_os_str().cmp(name.as_ref()))
+                .is_ok()
+        };
+
+        let mut visit = Visit::default();
+        let mut here = pending.clone();
+        if has(".git")
+            && dir != self.root
+            && let Some(repository) = Repository::at(&dir)
+        {
+            here.tracked = Some(Arc::new(Tracked::new(repository.clone())));
+            visit.repository = Some(repository);
+        }
+        if has(ignores::FILE_NAME)
+            && let Some(text) = repository::text(&dir.join(ignores::FILE_NAME))
+        {
+            let file = visit.ignore_file.insert(IgnoreFile::new(&here.path, text));
+            here.rules = Arc::new(self.snapshots.compiler.extend(&here.rules, file));
+        }
+
+        let mut files = Vec::with_capacity(entries.len());
+        for (name, entry) in entries
+            .into_iter()
+            .filter(|(name, _)| !name.eq_ignore_ascii_case(".git"))
+        {
+            let path = here.path.join(&name);
+            let is_dir = entry.file_type().is_ok_and(|kind| kind.is_dir());
+            let is_ignored =
+                here.is_ignored || here.rules.ignores(self.root, &path, is_dir).is_some();
+            if self.left_out.contains(&path) {
+                continue;
+            }
+            if is_ignored
+                && !here
+                    .tracked
+                    .as_ref()
+                    .is_some_and(|tracked| tracked.holds(&entry.path()))
+            {
+                visit.skipped.push(path);
+            } else if is_dir && !is_closed(&entry.path()) {
+                visit.below.push(Pending {
+                    path,
+                    is_ignored,
+                    rules: here.rules.clone(),
+                    tracked: here.tracked.clone(),
+                });
+            } else if let Ok(metadata) = entry.metadata() {
+                files.push((name, metadata));
+            }
+        }
+        visit.folder = self
+            .folder(&here.path, files)?
+            .map(|folder| (here.path, folder));
+        Ok(visit)
+    }
+
+    /// Lists a folder's files, reading those whose stamp is new. Nothing if it has none.
+    fn folder(&self, path: &Path, files: Vec<(OsString, Metadata)>) -> Result<Option<Folder>> {
+        let store = &self.snapshots.store;
+        let stamps: Vec<_> = files
+            .iter()
+            .map(|(name, file)| Stamp::new(name, file, self.start))
+            .collect();
+        let mut unchanged = HashMap::new();
+        if let Some(known) = self.known.folders.get(path) {
+            if known.stamps == stamps && !stamps.contains(&Stamp::UNTRUSTED) {
+                return Ok(Some(known.clone()));
+            }
+            unchanged.extend(
+                known.stamps.iter().zip(
+                    store
+                        .listing(known.listing)
+                        .unwrap_or_default()
+                        .into_values(),
+                ),
+            );
+            unchanged.remove(&Stamp::UNTRUSTED);
+        }
+        let mut listing = Listing::new();
+        let mut listed = Vec::new();
+        for ((name, metadata), stamp) in files.into_iter().zip(stamps) {
+            let entry = match unchanged.get(&stamp) {
+                Some(entry) => Some(*entry),
+                None => store.put_entry(self.root, &path.join(&name), &metadata)?,
+            };
+            if let Some(entry) = entry {
+                listing.insert(name.into(), entry);
+                listed.push(stamp);
+            }
+        }
+        if listing.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(Folder {
+            listing: store.put_listing(&listing)?,
+            stamps: listed,
+        }))
+    }
+}

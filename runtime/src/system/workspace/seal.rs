@@ -1,0 +1,245 @@
+//! The protected files at one moment, and what has happened to them since.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::{
+    defaults,
+    defaults::{Guard, Reason},
+    error::{Result, WorkspaceError},
+    extras::Visibility,
+    history::History,
+    ignores::IgnoreFiles,
+    protection::{Cover, Protection, ProtectionSpec, is_gits},
+    repository::Repository,
+    restore::Displaced,
+    scan::Scan,
+    snapshots::Snapshots,
+    store::ObjectId,
+    tree::{Change, Edit, Kind, SnapshotId, differences},
+};
+use crate::base::file::replace_private;
+
+const VERSION: u32 = 1;
+pub(super) const ORIGIN_FILE: &str = "origin.json";
+
+/// Enough to check the protected files later, in any process.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Seal {
+    pub snapshot: SnapshotId,
+    /// Names the [`Terms`] in the run's folder, which would make the journal long.
+    terms: ObjectId,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Terms {
+    pub spec: ProtectionSpec,
+    pub guards: Vec<Guard>,
+    pub ignore_files: IgnoreFiles,
+    pub head: Option<String>,
+    /// A listing of the protected files that the snapshot leaves out.
+    pub extras: ObjectId,
+}
+
+/// How things stood before the run's first model step. What a model does in one step can't help it in the next.
+#[derive(Serialize, Deserialize)]
+struct Origin {
+    ignore_files: IgnoreFiles,
+    /// The commits that the run can't have made.
+    tips: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+impl Snapshots {
+    pub fn seal(&self, protection: &Protection) -> Result<Seal> {
+        let _held = self.store.hold()?;
+        let scan = self.scan()?;
+        let terms = encode(&self.terms(protection, &scan, &scan.ignore_files)?)?;
+        let seal = Seal {
+            snapshot: scan.snapshot,
+            terms: ObjectId::of(&terms),
+        };
+        if !self.terms_file(&seal).exists() {
+            replace_private(&self.terms_file(&seal), &terms)?;
+        }
+        Ok(seal)
+    }
+
+    /// The protected files that changed, appeared or vanished since the seal, ordered by path.
+    pub fn breaches(&self, seal: &Seal) -> Result<Vec<Change>> {
+        let _held = self.store.hold()?;
+        Ok(self
+            .breaching_edits(seal)?
+            .iter()
+            .map(Edit::change)
+            .collect())
+    }
+
+    /// Puts the protected files back, and returns the breaches that it mended. The present ones move to
+    /// [`Self::saved_dir`].
+    pub fn mend(&self, seal: &Seal) -> Result<Vec<Change>> {
+        let _held = self.store.hold()?;
+        let _writing = self.writing.lock();
+        let edits = self.breaching_edits(seal)?;
+        let changes = edits.iter().map(Edit::change).collect();
+        let reversed: Vec<_> = edits.into_iter().map(Edit::reversed).collect();
+        self.apply(&reversed, &Displaced::saved_in(&self.saved_dir()))?;
+        Ok(changes)
+    }
+
+    pub(super) fn is_breach(&self, protection: &Protection, edit: &Edit) -> bool {
+        let is_link = [edit.from, edit.to]
+            .iter()
+            .flatten()
+            .any(|entry| entry.kind == Kind::Link);
+        edit.from != edit.to
+            && match protection.cover(&edit.path) {
+                Some(Cover::Guard(guard)) => self.differs_in(guard.part, edit),
+                Some(_) => true,
+                None => is_link && protection.leads_on(&edit.path),
+            }
+    }
+
+    fn terms_file(&self, seal: &Seal) -> PathBuf {
+        Self::records_dir(&self.run_dir).join(format!("{}.json", seal.terms))
+    }
+
+    pub(super) fn terms(
+        &self,
+        protection: &Protection,
+        scan: &Scan,
+        ignore_files: &IgnoreFiles,
+    ) -> Result<Terms> {
+        let root = &self.host.workspace;
+        let mut guards = protection.guards.clone();
+        guards.extend(
+            scan.nested
+                .iter()
+                .flat_map(|repository| defaults::of_repository(root, repository)),
+        );
+        let origin = self.origin(scan)?;
+        let visibility = Visibility::new(self, protection, ignore_files, &origin.ignore_files);
+        let extras = self.store.put_listing(&visibility.extras(scan, &guards)?)?;
+        self.keep(extras)?;
+        let head = super::head_commit(&self.host);
+        Ok(Terms {
+            spec: protection.spec.clone(),
+            guards,
+            ignore_files: ignore_files.clone(),
+            head,
+            extras,
+        })
+    }
+
+    fn origin(&self, scan: &Scan) -> Result<Origin> {
+        let file = Self::records_dir(&self.run_dir).join(ORIGIN_FILE);
+        if file.exists() {
+            return read(&file);
+        }
+        let tips =
+            Repository::around(&self.host.workspace).map(|repository| repository.tips(&self.host));
+        let origin = Origin {
+            ignore_files: scan.ignore_files.clone(),
+            tips: tips.unwrap_or_default(),
+        };
+        replace_private(&file, &encode(&origin)?)?;
+        Ok(origin)
+    }
+
+    fn breaching_edits(&self, seal: &Seal) -> Result<Vec<Edit>> {
+        let root = &self.host.workspace;
+        let mut terms: Terms = read(&self.terms_file(seal))?;
+        // `.git` may have been swapped for a pointer to another repository, with hooks of its own.
+        if let Some(repository) = Repository::at(root) {
+            let pointed_to = defaults::of_repository(root, &repository).into_iter();
+            terms
+                .guards
+                .extend(pointed_to.filter(|guard| guard.path == Path::new(".git")));
+        }
+        let protection = Protection::with_guards(root, terms.spec, terms.guards)?;
+        let scan = self.scan()?;
+        let origin = self.origin(&scan)?;
+        let visibility =
+            Visibility::new(self, &protection, &terms.ignore_files, &origin.ignore_files);
+
+        let mut edits = BTreeMap::new();
+        let extras = differences(
+            &self.store.listing(terms.extras)?,
+            &visibility.extras(&scan, &protection.guards)?,
+        );
+        for edit in self
+            .store
+            .edits(&seal.snapshot, &scan.snapshot)?
+            .into_iter()
+            .chain(extras)
+        {
+            // A file moves between the snapshot and the extras when an ignore rule changes.
+            let merged = edits
+                .entry(edit.path.clone())
+                .or_insert_with(|| edit.clone());
+            (merged.from, merged.to) = (merged.from.or(edit.from), merged.to.or(edit.to));
+        }
+
+        let mut breaches = Vec::new();
+        let mut defaults = Vec::new();
+        for mut edit in edits.into_values() {
+            if edit.to.is_none() {
+                edit.to = self.store.look(root, &edit.path)?;
+            }
+            if !self.is_breach(&protection, &edit)
+                || edit.from.is_none() && visibility.came_into_view(&edit.path, &scan)
+            {
+                continue;
+            }
+            match protection.cover(&edit.path) {
+                Some(Cover::Guard(guard)) if guard.reason != Reason::Linked => defaults.push(edit),
+                _ => breaches.push(edit),
+            }
+        }
+        // Git is asked about its history only when its own configuration is as it was.
+        if !defaults.is_empty()
+            && !defaults
+                .iter()
+                .chain(&breaches)
+                .any(|edit| is_gits(&edit.path))
+            && let Some(history) = History::since(self, terms.head, &origin.tips)
+        {
+            defaults.retain(|edit| !history.explains(edit));
+        }
+        breaches.extend(defaults);
+        breaches.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(breaches)
+    }
+}
+
+pub(super) fn encode(content: &impl Serialize) -> Result<Vec<u8>> {
+    Ok(serde_json::to_vec(&Versioned {
+        version: VERSION,
+        content,
+    })
+    .map_err(std::io::Error::from)?)
+}
+
+fn read<T: DeserializeOwned>(file: &Path) -> Result<T> {
+    decode(&fs_err::read(file)?, file)
+}
+
+pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8], file: &Path) -> Result<T> {
+    match serde_json::from_slice(bytes) {
+        Ok(Versioned {
+            version: VERSION,
+            content,
+        }) => Ok(content),
+        _ => Err(WorkspaceError::Damaged(file.to_owned())),
+    }
+}

@@ -1,0 +1,151 @@
+//! One run's snapshots of one tree.
+
+use std::{
+    collections::HashSet,
+    io::Write,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+use parking_lot::Mutex;
+
+use super::{
+    error::Result,
+    ignores,
+    ignores::Compiler,
+    restore::Displaced,
+    store::{ObjectId, Store},
+    sweep,
+    tree::{Change, Edit, SnapshotId, split_paths},
+};
+use crate::{base::globs::Globs, config::Host};
+
+const LEFT_OUT: &str = "left-out";
+
+/// Snapshots live in the state folder. They need no git, and never write to a repository.
+pub struct Snapshots {
+    pub(crate) host: Host,
+    pub(super) run_dir: PathBuf,
+    /// The workspace's own folder inside the state folder.
+    pub(super) state: PathBuf,
+    pub(crate) store: Store,
+    pub(super) compiler: Compiler,
+    /// Held while files are put in place, so that two merges don't interleave.
+    pub(super) writing: Mutex<()>,
+    kept: Mutex<HashSet<ObjectId>>,
+}
+
+impl Snapshots {
+    /// `run_dir` is `…/runs/ID`; content is shared with the runs beside it. Nothing happens until first use.
+    pub fn new(host: &Host, run_dir: &Path) -> Self {
+        let state = run_dir.ancestors().nth(2).unwrap_or(run_dir);
+        Self {
+            host: host.clone(),
+            run_dir: run_dir.to_owned(),
+            state: state.to_owned(),
+            store: Store::new(state),
+            compiler: Compiler::default(),
+            writing: Mutex::default(),
+            kept: Mutex::default(),
+        }
+    }
+
+    /// Ignored files that git doesn't track, and our part of HANDOFF.md, don't count.
+    pub fn take(&self) -> Result<SnapshotId> {
+        let _held = self.store.hold()?;
+        Ok(self.scan()?.snapshot)
+    }
+
+    /// Ordered by path.
+    pub fn changes(&self, from: &SnapshotId, to: &SnapshotId) -> Result<Vec<Change>> {
+        Ok(self
+            .store
+            .edits(from, to)?
+            .iter()
+            .map(Edit::change)
+            .collect())
+    }
+
+    /// Whether files match, but none that a snapshot holds.
+    pub fn misses_all(&self, globs: &Globs) -> Result<bool> {
+        for (folder, entry) in self.store.listing(self.take()?.0)? {
+            if self
+                .store
+                .listing(entry.id)?
+                .keys()
+                .any(|name| globs.is_match(&folder.join(name)))
+            {
+                return Ok(false);
+            }
+        }
+        Ok(globs.any_file_exists(&self.host.workspace, |path| {
+            ignores::is_by_product(Path::new(""), path)
+        }))
+    }
+
+    /// Puts the files back. Whatever that replaces or removes is moved to [`Self::saved_dir`] first.
+    pub fn restore(&self, to: &SnapshotId) -> Result<()> {
+        let _writing = self.writing.lock();
+        let displaced = &Displaced::saved_in(&self.saved_dir());
+        let mut edits = self.store.edits(&self.take()?, to)?;
+        self.check_kept(&edits)?;
+        // The ignore rules go first. Otherwise a file that was ignored then, and isn't now, would be removed as new.
+        let is_rules = |edit: &&Edit| edit.path.ends_with(ignores::FILE_NAME);
+        let rules: Vec<_> = edits.iter().filter(is_rules).cloned().collect();
+        if !rules.is_empty() {
+            self.apply(&rules, displaced)?;
+            edits = self.store.edits(&self.take()?, to)?;
+        }
+        self.apply(&edits, displaced)
+    }
+
+    /// Holds one numbered folder for each time that files were put back.
+    pub fn saved_dir(&self) -> PathBuf {
+        self.run_dir.join("saved")
+    }
+
+    /// Holds the run's seals, and the list of what a sweep must keep for it.
+    pub(super) fn records_dir(run_dir: &Path) -> PathBuf {
+        run_dir.join("snapshots")
+    }
+
+    /// Tells sweeps that this run uses the listing, and all that it leads to.
+    pub(crate) fn keep(&self, listing: ObjectId) -> Result<()> {
+        if self.kept.lock().insert(listing) {
+            // The break comes first, so that a line torn by a crash doesn't spoil the next.
+            self.append(sweep::KEPT, format!("\n{listing}").as_bytes())?;
+        }
+        Ok(())
+    }
+
+    /// Keeps a file that the user had us write or read, such as a bundle, out of this run's later snapshots.
+    pub(crate) fn leave_out(&self, file: &Path) -> Result<()> {
+        let file = fs_err::canonicalize(file)?;
+        let Ok(relative) = file.strip_prefix(&self.host.workspace) else {
+            return Ok(());
+        };
+        self.append(LEFT_OUT, &[relative.as_os_str().as_bytes(), b"\0"].concat())
+    }
+
+    /// What `leave_out` was given, and the state folder, which is inside the workspace if that is the home folder.
+    pub(super) fn left_out(&self) -> Vec<PathBuf> {
+        let listed =
+            std::fs::read(Self::records_dir(&self.run_dir).join(LEFT_OUT)).unwrap_or_default();
+        let state = self.host.state_dir().canonicalize().unwrap_or_default();
+        let state = state
+            .strip_prefix(&self.host.workspace)
+            .ok()
+            .map(Path::to_owned);
+        split_paths(&listed).chain(state).collect()
+    }
+
+    fn append(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        let dir = Self::records_dir(&self.run_dir);
+        fs_err::create_dir_all(&dir)?;
+        Ok(fs_err::OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(dir.join(name))?
+            .write_all(bytes)?)
+    }
+}

@@ -1,0 +1,248 @@
+//! An outside agent's tool call, in the terms that rules and hooks are written in.
+
+use std::path::{Path, PathBuf};
+
+use agent_client_protocol::v1::schema::{
+    ContentBlock, ToolCall, ToolCallContent, ToolCallStatus, ToolCallUpdate, ToolKind,
+};
+use serde_json::{Value, json};
+
+use crate::policy::Access;
+
+/// All that the agent has said of one call so far.
+pub struct Call {
+    fields: ToolCall,
+    /// What a command has printed, from agents that send it piece by piece.
+    printed: String,
+}
+
+/// One thing that a call does, as the call of ours that would do the same.
+pub struct Intent {
+    pub tool: String,
+    pub input: Value,
+    pub access: Access,
+}
+
+impl Call {
+    pub fn new(update: &ToolCallUpdate) -> Self {
+        Self {
+            fields: ToolCall::new(update.tool_call_id.clone(), ""),
+            printed: String::new(),
+        }
+    }
+
+    pub fn update(&mut self, update: ToolCallUpdate) {
+        let pieces = update
+            .meta
+            .iter()
+            .flatten()
+            .filter(|(key, _)| key.starts_with("terminal_output"));
+        self.printed
+            .extend(pieces.filter_map(|(_, piece)| piece["data"].as_str()));
+        self.fields.update(update.fields);
+    }
+
+    /// Whether it succeeded, once it has ended.
+    pub fn ending(&self) -> Option<bool> {
+        let exit_code = self
+            .fields
+            .raw_output
+            .as_ref()
+            .and_then(|output| output["exit_code"].as_i64());
+        match self.fields.status {
+            ToolCallStatus::Completed => Some(exit_code.unwrap_or(0) == 0),
+            ToolCallStatus::Failed => Some(false),
+            _ => None,
+        }
+    }
+
+    pub fn output(&self) -> String {
+        let texts = self
+            .fields
+            .content
+            .iter()
+            .filter_map(|content| match content {
+                ToolCallContent::Content(content) => match &content.content {
+                    ContentBlock::Text(text) => Some(text.text.as_str()),
+                    _ => None,
+                },
+                _ => None,
+            });
+        match &self.fields.raw_output {
+            _ if !self.printed.is_empty() => self.printed.clone(),
+            Some(Value::String(text)) => text.clone(),
+            Some(other) if texts.clone().next().is_none() => other.to_string(),
+            _ => texts.collect::<Vec<_>>().join("\n"),
+        }
+    }
+
+    /// Never empty. What can't be made out is opaque, and allowed only by a rule that names it.
+    pub fn intents(&self, root: &Path) -> Vec<Intent> {
+        let ToolCall {
+            kind,
+            name,
+            title,
+            raw_input,
+            ..
+        } = &self.fields;
+        let raw = raw_input
+            .clone()
+            .filter(Value::is_object)
+            .unwrap_or(json!({}));
+        // Claude's names are ours already, and so are its inputs.
+        let named = |names: &[&str]| {
+            name.as_deref()
+                .filter(|name| names.contains(name))
+                .unwrap_or(names[0])
+                .to_owned()
+        };
+        let intent = |tool, field: &str, value: &str, access| {
+            let mut input = raw.clone();
+            input[field] = value.into();
+            Intent {
+                tool,
+                input,
+                access,
+            }
+        };
+        let files =
+            |names: &[&str], field, paths: Vec<PathBuf>, access: &dyn Fn(PathBuf) -> Access| {
+                paths
+                    .into_iter()
+                    .map(|path| {
+                        intent(
+                            named(names),
+                            field,
+                            &path.to_string_lossy(),
+                            access(path.clone()),
+                        )
+                    })
+                    .collect()
+            };
+        let paths = self.paths(root, &raw);
+        let intents: Vec<_> = match (kind, command_of(&raw["command"])) {
+            _ if name.as_ref().is_some_and(|name| name.starts_with("mcp")) => Vec::new(),
+            (ToolKind::Execute | ToolKind::Read | ToolKind::Search, Some(command)) => {
+                let cwd = raw["cwd"]
+                    .as_str()
+                    .map_or_else(|| root.to_owned(), |cwd| root.join(cwd));
+                vec![intent(
+                    "Bash".into(),
+                    "command",
+                    &command.clone(),
+                    Access::Shell { command, cwd },
+                )]
+            }
+            (ToolKind::Edit | ToolKind::Delete | ToolKind::Move, _) => {
+                let write = |path: PathBuf| Access::Write {
+                    text: self.written(root, &path, &raw),
+                    path,
+                };
+                files(&["Edit", "Write"], "file_path", paths, &write)
+            }
+            (ToolKind::Read, _) => files(&["Read"], "file_path", paths, &Access::Read),
+            (ToolKind::Search, _) => {
+                let paths = if paths.is_empty() {
+                    vec![root.to_owned()]
+                } else {
+                    paths
+                };
+                files(&["Grep", "Glob"], "path", paths, &Access::Read)
+            }
+            (ToolKind::Think, _) => {
+                vec![intent("Think".into(), "description", title, Access::Inert)]
+            }
+            (ToolKind::Fetch, _) => {
+                let url = raw["url"]
+                    .as_str()
+                    .and_then(|url| url::Url::parse(url).ok());
+                Vec::from_iter(url.map(|url| {
+                    intent(
+                        "WebFetch".into(),
+                        "url",
+                        url.clone().as_str(),
+                        Access::Fetch(url),
+                    )
+                }))
+            }
+            _ => Vec::new(),
+        };
+        if !intents.is_empty() {
+            return intents;
+        }
+        // Under one of our names, a rule that is meant for our tool would allow it unseen.
+        let is_ours = |name: &&String| {
+            ["Bash", "Read", "Write", "Edit", "Glob", "Grep", "WebFetch"].contains(&name.as_str())
+        };
+        let tool = name
+            .as_ref()
+            .filter(|name| !is_ours(name))
+            .map_or("OtherTool", String::as_str);
+        vec![intent(tool.into(), "description", title, Access::Opaque)]
+    }
+
+    fn paths(&self, root: &Path, raw: &Value) -> Vec<PathBuf> {
+        let given = ["file_path", "path"]
+            .into_iter()
+            .filter_map(|field| raw[field].as_str())
+            .map(Path::new);
+        let located = self
+            .fields
+            .locations
+            .iter()
+            .map(|location| location.path.as_path());
+        let mut paths: Vec<_> = given
+            .chain(located)
+            .chain(self.diffs().map(|(path, _)| path))
+            .map(|path| root.join(path))
+            .collect();
+        paths.sort();
+        paths.dedup();
+        paths
+    }
+
+    fn written(&self, root: &Path, path: &Path, raw: &Value) -> String {
+        let diffs = self
+            .diffs()
+            .filter(|(changed, _)| root.join(changed) == path)
+            .map(|(_, text)| text);
+        raw["content"]
+            .as_str()
+            .or(raw["new_string"].as_str())
+            .map_or_else(|| diffs.collect(), Into::into)
+    }
+
+    fn diffs(&self) -> impl Iterator<Item = (&Path, &str)> {
+        self.fields
+            .content
+            .iter()
+            .filter_map(|content| match content {
+                ToolCallContent::Diff(diff) => Some((diff.path.as_path(), diff.new_text.as_str())),
+                _ => None,
+            })
+    }
+}
+
+/// A command is a script, or the words of one, often those that hand a script to a shell.
+fn command_of(command: &Value) -> Option<String> {
+    if let Some(script) = command.as_str() {
+        return Some(script.into());
+    }
+    let words: Vec<_> = command
+        .as_array()?
+        .iter()
+        .map(Value::as_str)
+        .collect::<Option<_>>()?;
+    let is_shell = |program: &str| {
+        let name = program
+            .strip_prefix("/bin/")
+            .or(program.strip_prefix("/usr/bin/"))
+            .unwrap_or(program);
+        ["bash", "sh", "zsh"].contains(&name)
+    };
+    match words[..] {
+        [] => None,
+        [program, "-c" | "-lc", script] if is_shell(program) => Some(script.into()),
+        _ => shlex::try_join(words).ok(),
+    }
+}

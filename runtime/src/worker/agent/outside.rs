@@ -1,0 +1,324 @@
+//! One turn of an outside agent. It makes its own calls, and each that it tells of passes the gate.
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+use super::{Actor, Thread, gate::Prepared, history::Past, judge::VERDICT, worker::FINISH_STEP};
+use crate::{
+    model::{
+        Arguments, Block, Message, Model, ModelError, OutsideAgent, Reply, Stop, ToolCall, Usage,
+    },
+    policy::{Decision, Refusal},
+    record::{Failure, FailureKind, ToolOutcome},
+    worker::{
+        acp,
+        acp::{Intent, Permission, Session, Update},
+        tools::{ToolContext, ToolOutput},
+    },
+};
+
+struct Driver<'a> {
+    actor: &'a Actor,
+    agent: &'a OutsideAgent,
+    thread: &'a mut Thread,
+    cx: ToolContext,
+    calls: IndexMap<String, (acp::Call, Stage)>,
+    /// What it has said since its last call.
+    message: String,
+    /// The protocol can't tell it, in mid-turn, why a call was refused or what a hook made of one.
+    feedback: Vec<String>,
+    /// A hook objected to a call that ran, so the turn can't end the task.
+    objected: bool,
+}
+
+enum Stage {
+    Announced,
+    Allowed(Vec<Prepared>),
+    Ended,
+}
+
+impl Actor {
+    pub(super) fn accepts_unenforced(&self) -> bool {
+        self.run
+            .recorder
+            .read(|state| state.info.options.accept_unenforced)
+    }
+
+    /// Sends the thread's last message. The outer error is ours, and the inner one is the agent's.
+    pub(super) async fn drive(
+        &self,
+        agent: &OutsideAgent,
+        thread: &mut Thread,
+    ) -> Result<Result<Reply, ModelError>, Failure> {
+        let run = &self.run;
+        let tools = thread.conversation.tools.clone();
+        let closer = tools
+            .iter()
+            .find(|tool| [FINISH_STEP, VERDICT].contains(&tool.name.as_str()));
+        let mut prompt = Vec::new();
+        // It is put back only after a whole turn, so any other way out ends the process.
+        let mut session = match thread.session.take() {
+            Some(session) => session,
+            None => {
+                std::mem::take(&mut *run.shared.unenforced.lock())
+                    .into_iter()
+                    .for_each(|gap| run.recorder.notice(gap));
+                prompt.push(thread.conversation.system.clone());
+                prompt.extend(closer.map(acp::how_to_close));
+                match Session::open(
+                    agent,
+                    &run.processes,
+                    &self.scope.root,
+                    run.project.config.requests.idle,
+                )
+                .await
+                {
+                    Ok(session) => session,
+                    Err(error) => return Ok(Err(error)),
+                }
+            }
+        };
+        if let Some(Message::User { results, texts }) = thread.conversation.messages.last() {
+            prompt.extend(
+                results
+                    .iter()
+                    .filter(|result| result.is_error)
+                    .map(|result| result.text.clone()),
+            );
+            prompt.extend(texts.iter().cloned());
+        }
+        session.prompt(prompt.join("\n\n"));
+
+        let (calls, message, feedback) = Default::default();
+        let mut driver = Driver {
+            actor: self,
+            agent,
+            thread,
+            cx: self.tool_context(),
+            calls,
+            message,
+            feedback,
+            objected: false,
+        };
+        let (stop, usage) = loop {
+            match session.next(driver.patience()).await {
+                Ok(Update::TurnEnded(stop, usage)) => break (stop, usage),
+                Ok(Update::Text(text)) => driver.message += &text,
+                Ok(Update::Call(news, permission)) => {
+                    driver.hear(*news, permission.map(|boxed| *boxed)).await?
+                }
+                Ok(Update::Busy) => {}
+                Err(error) => return Ok(Err(error)),
+            }
+        };
+        for index in 0..driver.calls.len() {
+            driver.end(index).await?;
+        }
+
+        let Driver {
+            message,
+            feedback,
+            objected,
+            calls,
+            ..
+        } = driver;
+        let closing = closer
+            .filter(|_| !objected)
+            .and_then(|tool| acp::closing_call(&message, &tool.name));
+        if closing.is_none() {
+            thread.texts.extend(feedback);
+        }
+        (thread.session, thread.worked_outside) = (Some(session), !calls.is_empty());
+        let blocks = [Block::Text(message)]
+            .into_iter()
+            .chain(closing.map(Block::Call))
+            .collect();
+        Ok(Ok(Reply {
+            blocks,
+            stop,
+            usage,
+        }))
+    }
+}
+
+impl Driver<'_> {
+    /// A command may well be silent for longer than a model.
+    fn patience(&self) -> Duration {
+        let config = &self.actor.run.project.config;
+        let runs = |(_, stage): &(_, Stage)| match stage {
+            Stage::Announced => !self.agent.asks_first(),
+            Stage::Allowed(_) => true,
+            Stage::Ended => false,
+        };
+        if self.calls.values().any(runs) {
+            config.limits.command_time
+        } else {
+            config.requests.idle
+        }
+    }
+
+    async fn hear(
+        &mut self,
+        news: acp::CallNews,
+        permission: Option<Permission>,
+    ) -> Result<(), Failure> {
+        let entry = self.calls.entry(news.tool_call_id.to_string());
+        let index = entry.index();
+        let (call, _) = entry.or_insert_with(|| {
+            self.message.clear();
+            (acp::Call::new(&news), Stage::Announced)
+        });
+        call.update(news);
+        match permission {
+            Some(permission) => self.admit(index, permission).await,
+            None if call.ending().is_some() => self.end(index).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Counts the call as a turn, so that a turn limit stops an agent that never ends its own.
+    fn prepare(&mut self, index: usize) -> Result<Vec<Prepared>, Failure> {
+        let Some((id, (call, _))) = self.calls.get_index(index) else {
+            return Ok(Vec::new());
+        };
+        let intents = call.intents(&self.cx.root);
+        let block = |Intent { tool, input, .. }: &Intent| {
+            let input = Arguments::Object(input.as_object().cloned().unwrap_or_default());
+            Block::Call(ToolCall {
+                id: id.clone(),
+                name: tool.clone(),
+                input,
+            })
+        };
+        let reply = Reply {
+            blocks: intents.iter().map(block).collect(),
+            stop: Stop::Finished,
+            usage: Usage::default(),
+        };
+        self.actor.may_go_on()?;
+        self.actor
+            .count_reply(self.agent.info(), &reply, Duration::ZERO)?;
+        Ok(intents
+            .into_iter()
+            .map(
+                |Intent {
+                     tool,
+                     input,
+                     access,
+                 }| Prepared::new(tool, id, input, access),
+            )
+            .collect())
+    }
+
+    /// A call that does several things needs leave for each.
+    async fn admit(&mut self, index: usize, permission: Permission) -> Result<(), Failure> {
+        let mut parts = self.prepare(index)?;
+        for part in &mut parts {
+            let verdict = if permission.can_allow() {
+                self.actor.admit(part, &self.cx).await?
+            } else {
+                let reason = "the agent offers no way to allow just this one call".into();
+                Err(Refusal {
+                    rule: "the runner".into(),
+                    reason,
+                    allow: None,
+                })
+            };
+            if let Err(refusal) = verdict {
+                let output = ToolOutput::error(refusal.to_string());
+                self.feedback.push(format!(
+                    "{} {}: {}",
+                    part.name,
+                    part.subject(&self.cx),
+                    output.text
+                ));
+                self.record(part, ToolOutcome::Refused(refusal), output);
+                self.calls[index].1 = Stage::Ended;
+                permission.answer(false);
+                return self.actor.run.shared.classifier.within_limits();
+            }
+        }
+        parts
+            .iter()
+            .try_for_each(|part| self.actor.announce(part, &self.cx))?;
+        self.calls[index].1 = Stage::Allowed(parts);
+        permission.answer(true);
+        Ok(())
+    }
+
+    /// A call that never reports its end counts as failed.
+    async fn end(&mut self, index: usize) -> Result<(), Failure> {
+        let (call, stage) = &mut self.calls[index];
+        let ending = call.ending();
+        let text = self.cx.fit(&call.output());
+        let (parts, asked) = match std::mem::replace(stage, Stage::Ended) {
+            Stage::Allowed(parts) => (parts, true),
+            Stage::Announced if ending.is_some() => (self.prepare(index)?, false),
+            Stage::Announced | Stage::Ended => return Ok(()),
+        };
+        for mut part in parts {
+            let is_error = ending != Some(true);
+            let output = ToolOutput {
+                is_error,
+                ..ToolOutput::ok(text.clone())
+            };
+            let output = self.actor.review(&mut part, output).await?;
+            if output.is_error && !is_error {
+                self.feedback.push(output.text.clone());
+                self.objected = true;
+            }
+            self.feedback.append(&mut part.context);
+            self.record(
+                &part,
+                if output.is_error {
+                    ToolOutcome::Failed
+                } else {
+                    ToolOutcome::Succeeded
+                },
+                output,
+            );
+            if !asked && !is_error {
+                self.vet_afterwards(&part)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn vet_afterwards(&self, call: &Prepared) -> Result<(), Failure> {
+        let Decision::Deny(refusal) = call.decide(&self.actor.scope.rights) else {
+            return Ok(());
+        };
+        let agent = &self.agent.info().name;
+        let subject = call.subject(&self.cx);
+        let message = format!(
+            "{agent} made the call {} `{subject}` without asking, against {}",
+            call.name, refusal.rule
+        );
+        if !self.actor.accepts_unenforced() {
+            return Err(Failure::new(FailureKind::Halted, message));
+        }
+        self.actor.run.recorder.notice(message);
+        Ok(())
+    }
+
+    /// Also keeps it for a model that may take the task over.
+    fn record(&mut self, call: &Prepared, outcome: ToolOutcome, output: ToolOutput) {
+        let subject = call.subject(&self.cx);
+        self.thread
+            .inherited
+            .push(Past::Called(format!("{} {subject}", call.name)));
+        self.thread.inherited.push(Past::Result {
+            text: output.text.clone(),
+            is_error: output.is_error,
+        });
+        self.actor.record_call(
+            &call.id,
+            &call.name,
+            subject,
+            outcome,
+            &output,
+            call.started,
+        );
+    }
+}

@@ -1,0 +1,201 @@
+//! Hooks that are commands.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use serde_json::Value as Json;
+
+use super::{
+    Owner, Session,
+    answer::Answer,
+    hook::{Hook, Scope},
+};
+use crate::{
+    config::hooks::{Command, Handler},
+    project::plugin::{Plugin, replace_placeholders},
+    system::process::{Exit, Job, Processes, Program},
+};
+
+/// Owns what it needs, since an `async` hook outlives its event.
+pub(super) struct Launch {
+    pub command: Command,
+    pub cwd: PathBuf,
+    pub input: Json,
+}
+
+impl Launch {
+    pub async fn run(self, hook: &Hook, session: &Session, processes: &Processes) -> Answer {
+        let started = self.try_run(hook, session, processes).await;
+        started.unwrap_or_else(|cause| Answer::broken(format!("it could not be run: {cause}")))
+    }
+
+    async fn try_run(
+        self,
+        hook: &Hook,
+        session: &Session,
+        processes: &Processes,
+    ) -> io::Result<Answer> {
+        if let Some(shell) = self
+            .command
+            .shell
+            .as_deref()
+            .filter(|shell| !matches!(*shell, "bash" | "sh"))
+        {
+            return Err(io::Error::other(format!("hooks run in bash, not {shell}")));
+        }
+        if let Some(plugin) = hook.scope.plugin() {
+            fs_err::create_dir_all(&plugin.data)?;
+        }
+        let mut env = variables(&hook.scope, &session.workspace);
+        let mut job = Job::new(program(&self.command, &hook.scope, &env), &self.cwd);
+        env.push(("CLAUDECODE".into(), "1".into()));
+        env.push(("CLAUDE_CODE_SESSION_ID".into(), session.id.clone()));
+        let env_file = hook
+            .event
+            .is_start()
+            .then(tempfile::NamedTempFile::new)
+            .transpose()?;
+        env.extend(
+            env_file
+                .iter()
+                .map(|file| ("CLAUDE_ENV_FILE".into(), file.path().display().to_string())),
+        );
+        job.env = env;
+        job.stdin = Some(format!("{}\n", self.input).into_bytes());
+        job.timeout = hook.timeout;
+
+        let finished = processes.run(job).await?;
+        if let Some(file) = env_file {
+            adopt_exports(file.path(), &self.cwd, processes).await?;
+        }
+        Ok(match finished.exit {
+            Exit::Code(status) => {
+                Answer::from_exit(hook.event, status, &finished.stdout, &finished.stderr)
+            }
+            Exit::TimedOut => Answer::timed_out(hook.timeout),
+        })
+    }
+}
+
+/// The command as a shell would see it, with the folders that it names filled in.
+pub(super) fn shell_text(hook: &Hook, workspace: &Path) -> Option<String> {
+    let (Handler::Command(command), scope) = (hook.handler()?, &hook.scope) else {
+        return None;
+    };
+    let words = std::iter::once(&command.command).chain(command.args.iter().flatten());
+    let text = match command.args {
+        Some(_) => shlex::try_join(words.map(String::as_str)).unwrap_or_default(),
+        None => command.command.clone(),
+    };
+    // A relative path needs no quoting, whatever the workspace is called.
+    let folders = variables(scope, workspace)
+        .into_iter()
+        .filter_map(|(name, value)| {
+            Some((
+                name,
+                Path::new(".").join(Path::new(&value).strip_prefix(workspace).ok()?),
+            ))
+        });
+    Some(folders.fold(text, |text, (name, folder)| {
+        fill_variable(&text, &name, folder.to_string_lossy().trim_end_matches('/'))
+    }))
+}
+
+/// As `shell_text`, with the folders outside the workspace too.
+pub(super) fn full_text(hook: &Hook, workspace: &Path) -> Option<String> {
+    let text = shell_text(hook, workspace)?;
+    Some(
+        variables(&hook.scope, workspace)
+            .iter()
+            .fold(text, |text, (name, value)| {
+                fill_variable(&text, name, value)
+            }),
+    )
+}
+
+/// Replaces `$NAME` and `${NAME}`.
+pub(crate) fn fill_variable(text: &str, name: &str, value: &str) -> String {
+    text.replace(&format!("${{{name}}}"), value)
+        .replace(&format!("${name}"), value)
+}
+
+fn variables(scope: &Scope, workspace: &Path) -> Vec<(String, String)> {
+    let variable = |name: &str, folder: &Path| (name.to_owned(), folder.display().to_string());
+    let mut variables = scope.plugin().map_or_else(
+        || vec![variable("CLAUDE_PROJECT_DIR", workspace)],
+        Plugin::variables,
+    );
+    if let Scope::Frontmatter(Owner::Skill { dir: Some(dir), .. }) = scope {
+        variables.push(variable("CLAUDE_SKILL_DIR", dir));
+    }
+    variables
+}
+
+fn program(command: &Command, scope: &Scope, variables: &[(String, String)]) -> Program {
+    let value = |name: &str| {
+        variables
+            .iter()
+            .find(|(known, _)| known == name)
+            .map(|(_, value)| value.clone())
+    };
+    let Some(args) = &command.args else {
+        // Pasting makes a placeholder work inside single quotes too. Any other value is left to the shell,
+        // which reads it from the environment and so never takes it for code.
+        let is_inert = |value: &String| {
+            value
+                .chars()
+                .all(|c| c.is_alphanumeric() || "/._-+@".contains(c))
+        };
+        return Program::Bash(replace_placeholders(&command.command, |name| {
+            value(name).filter(is_inert)
+        }));
+    };
+    let value = |name: &str| {
+        value(name).or_else(|| {
+            scope
+                .plugin()?
+                .options
+                .get(name.strip_prefix("user_config.")?)?
+                .value
+                .clone()
+        })
+    };
+    let expand = |text: &String| replace_placeholders(text, value);
+    Program::Exec(
+        expand(&command.command).into(),
+        args.iter().map(expand).collect(),
+    )
+}
+
+/// Lines such as `export PATH="$PATH:x"` need a shell, so bash reads the file and reports what changed.
+async fn adopt_exports(file: &Path, cwd: &Path, processes: &Processes) -> io::Result<()> {
+    const SCRIPT: &str = r#"
+        report() { local _name; for _name in $(compgen -e); do printf '%s=%s\0' "$_name" "${!_name}"; done; }
+        report; printf '\0'; set -a; . "$CLAUDE_ENV_FILE" >/dev/null; set +a; report"#;
+    if fs_err::metadata(file)?.len() == 0 {
+        return Ok(());
+    }
+    let mut job = Job::new(Program::Bash(SCRIPT.into()), cwd);
+    job.env = vec![("CLAUDE_ENV_FILE".into(), file.display().to_string())];
+    job.timeout = Duration::from_secs(60);
+    let finished = processes.run(job).await?;
+    let (before, after) = finished.stdout.split_once("\0\0").unwrap_or_default();
+    if after.is_empty() || finished.stderr.contains("syntax error") {
+        return Err(io::Error::other(format!(
+            "bash can't read its CLAUDE_ENV_FILE: {}",
+            finished.stderr.trim()
+        )));
+    }
+    let before: Vec<&str> = before.split('\0').collect();
+    let changed = after
+        .split('\0')
+        .filter(|entry| !before.contains(entry))
+        .filter_map(|entry| entry.split_once('='));
+    for (name, value) in changed.filter(|(name, _)| !matches!(*name, "_" | "PWD" | "OLDPWD")) {
+        processes.set_env(name, value);
+    }
+    Ok(())
+}

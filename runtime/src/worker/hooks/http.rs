@@ -1,0 +1,178 @@
+//! Hooks that post the event to an address.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde_json::Value as Json;
+use url::Url;
+
+use super::answer::Answer;
+use crate::{
+    config::{
+        hooks::{EventName, Http},
+        settings::{Layer, Settings, SettingsScope},
+    },
+    system::{net, process::Processes},
+};
+
+const LARGEST_BODY: usize = 1 << 20;
+
+/// The settings that narrow HTTP hooks. `None` means that no file sets the list.
+#[derive(Default)]
+pub(super) struct HttpLimits {
+    urls: Option<Vec<String>>,
+    variables: Option<Vec<String>>,
+}
+
+impl HttpLimits {
+    pub fn new(settings: &Settings) -> Self {
+        // The lists add up, but nobody widens the administrator's.
+        let list = |field: fn(&Layer) -> &Option<Vec<String>>| {
+            let merged = |managed: bool| {
+                let layers = settings
+                    .layers
+                    .iter()
+                    .filter(|layer| (layer.scope == SettingsScope::Managed) == managed);
+                layers
+                    .filter_map(|layer| field(layer).clone())
+                    .reduce(|all, more| [all, more].concat())
+            };
+            merged(true).or_else(|| merged(false))
+        };
+        Self {
+            urls: list(|layer| &layer.allowed_http_hook_urls),
+            variables: list(|layer| &layer.http_hook_allowed_env_vars),
+        }
+    }
+
+    fn allows(&self, url: &Url) -> bool {
+        self.urls
+            .as_ref()
+            .is_none_or(|patterns| patterns.iter().any(|pattern| covers(pattern, url)))
+    }
+}
+
+/// A `*` in the host stays in the host, so `https://*.example.com/*` is not met by a path that holds the name.
+fn covers(pattern: &str, url: &Url) -> bool {
+    let wild = |part: &str, star| {
+        part.split('*')
+            .map(regex::escape)
+            .collect::<Vec<_>>()
+            .join(star)
+    };
+    let host_start = pattern.find("://").map_or(0, |scheme| scheme + 3);
+    let regex = match pattern[host_start..]
+        .find('/')
+        .map(|slash| pattern.split_at(host_start + slash))
+    {
+        Some((origin, path)) => wild(origin, "[^/@]*") + &wild(path, ".*"),
+        None if pattern == "*" => return true,
+        None => wild(pattern, "[^/@]*") + "/.*",
+    };
+    Regex::new(&format!("^{regex}$")).is_ok_and(|regex| regex.is_match(url.as_str()))
+}
+
+/// A webhook's path is its password, so only the origin is ever shown.
+pub(super) fn public_part(url: &str) -> String {
+    Url::parse(url).map_or_else(
+        |_| url.split('/').next().unwrap_or_default().to_owned(),
+        |url| url.origin().ascii_serialization(),
+    )
+}
+
+pub(super) async fn post(
+    hook: &Http,
+    event: EventName,
+    input: &Json,
+    limits: &HttpLimits,
+    processes: &Processes,
+) -> Result<Answer, String> {
+    let variable = |name: &str| {
+        let listed = |list: &Vec<String>| list.iter().any(|listed| listed == name);
+        let allowed =
+            listed(&hook.allowed_env_vars) && limits.variables.as_ref().is_none_or(listed);
+        allowed.then(|| processes.var(name)).flatten()
+    };
+    let url = Url::parse(&expand(&hook.url, variable)).map_err(|cause| {
+        format!(
+            "its `url` is not valid ({cause}); a variable in it must be set and listed in `allowedEnvVars`"
+        )
+    })?;
+    if !limits.allows(&url) {
+        return Err("its `url` is not in the settings' `allowedHttpHookUrls`".into());
+    }
+    let client = net::client(&url, |name| processes.var(name))
+        .and_then(|client| client.build())
+        .map_err(describe)?;
+    let request = client.post(url).json(input);
+    let request = hook.headers.iter().fold(request, |request, (name, value)| {
+        request.header(name, expand(value, variable))
+    });
+    let mut response = request.send().await.map_err(describe)?;
+    if !response.status().is_success() {
+        return Err(format!("the server answered {}", response.status()));
+    }
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(describe)? {
+        body.extend_from_slice(&chunk);
+        if body.len() > LARGEST_BODY {
+            return Err("its answer is longer than 1 MB".into());
+        }
+    }
+    Ok(Answer::from_output(
+        event,
+        &processes.masker().mask(&String::from_utf8_lossy(&body)),
+    ))
+}
+
+/// Replaces `$NAME` and `${NAME}`. A variable without a value becomes empty.
+fn expand(text: &str, variable: impl Fn(&str) -> Option<String>) -> String {
+    static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\$(\{[A-Za-z0-9_]+\}|[A-Z_][A-Z0-9_]*)").expect("a valid pattern")
+    });
+    let value =
+        |found: &Captures<'_>| variable(found[1].trim_matches(['{', '}'])).unwrap_or_default();
+    REFERENCE.replace_all(text, value).into_owned()
+}
+
+fn describe(error: reqwest::Error) -> String {
+    format!(
+        "its request failed: {}",
+        net::root_cause(&error.without_url())
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wildcard_in_the_host_does_not_reach_into_the_path() {
+        for (pattern, url, expected) in [
+            (
+                "https://hooks.example.com/*",
+                "https://hooks.example.com/a/b",
+                true,
+            ),
+            ("https://*.example.com/*", "https://a.example.com/x", true),
+            (
+                "https://*.example.com/*",
+                "https://other.test/.example.com/x",
+                false,
+            ),
+            ("http://localhost:*", "http://localhost:8080/x", true),
+            (
+                "http://localhost:*",
+                "http://localhost:1@other.test/x",
+                false,
+            ),
+            ("https://example.com/a", "https://example.com/ab", false),
+        ] {
+            assert_eq!(
+                covers(pattern, &Url::parse(url).unwrap()),
+                expected,
+                "{pattern} {url}"
+            );
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! What the engine and the agents share while a run is under way.
+
+mod budget;
+mod scope;
+
+use std::{
+    collections::{HashMap, HashSet},
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
+};
+
+use parking_lot::Mutex;
+
+pub(crate) use self::{
+    budget::Budget,
+    scope::{Scope, frontmatter_hooks},
+};
+use crate::{
+    model::Models,
+    policy::Rights,
+    project::{
+        Project, ProjectCommands,
+        context::{Instructions, Memory},
+    },
+    record::{Decision, Event, Failure, FailureKind, Pending, Progress, Recorder, StepKey},
+    system::{
+        process::Processes,
+        sandbox::{Sandbox, Unavailable},
+        workspace::{Snapshots, WorkspaceError},
+    },
+    worker::{
+        agent::{Classifier, Toolbox},
+        hooks::Hooks,
+        mcp::McpServers,
+        person::Person,
+    },
+};
+
+pub(crate) struct Run {
+    pub id: String,
+    pub dir: PathBuf,
+    pub project: Project,
+    pub recorder: Recorder,
+    pub processes: Arc<Processes>,
+    pub hooks: Hooks,
+    pub models: Arc<dyn Models>,
+    pub mcp: McpServers,
+    pub toolbox: Toolbox,
+    pub person: Option<Arc<dyn Person>>,
+    pub snapshots: Snapshots,
+    pub takes_snapshots: bool,
+    pub commands: ProjectCommands,
+    pub memory: Memory,
+    /// The rights that the settings and flags give, before any skill narrows them.
+    pub rights: Rights,
+    /// Whether `retry … every` really waits.
+    pub waits: bool,
+    pub shared: Shared,
+}
+
+/// What a run builds up as it goes.
+#[derive(Default)]
+pub(crate) struct Shared {
+    /// What the hooks at the start of the run had to tell the model.
+    pub opening_context: Mutex<Vec<String>>,
+    pub classifier: Classifier,
+    /// The models whose service has failed, which a fallback stands in for from then on.
+    pub failed_models: Mutex<HashSet<String>>,
+    /// What the user is to be told before an outside agent first starts.
+    pub unenforced: Mutex<Vec<String>>,
+    /// The folders of the skills that a model has loaded with the Skill tool.
+    pub loaded_skill_dirs: Mutex<HashSet<PathBuf>>,
+    instructions: OnceLock<Instructions>,
+    sandboxes: Mutex<HashMap<Vec<PathBuf>, Option<Arc<Sandbox>>>>,
+}
+
+/// Why work did not go on.
+#[derive(Debug)]
+pub(crate) enum Halt {
+    Failed(Failure),
+    /// A person has been asked, and the run must resume to hear from them.
+    Paused,
+}
+
+pub(crate) type Outcome<T> = Result<T, Halt>;
+
+impl From<Failure> for Halt {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl From<WorkspaceError> for Failure {
+    fn from(error: WorkspaceError) -> Self {
+        Self::new(FailureKind::Record, error.to_string())
+    }
+}
+
+impl From<WorkspaceError> for Halt {
+    fn from(error: WorkspaceError) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+impl Run {
+    pub fn record(&self, event: Event) {
+        self.recorder.record(event);
+    }
+
+    pub fn progress<T>(&self, step: &StepKey, look: impl FnOnce(&Progress) -> T) -> T {
+        self.recorder.read(|state| match state.steps.get(step) {
+            Some(step) => look(&step.progress),
+            None => look(&Progress::default()),
+        })
+    }
+
+    /// Returns once the decision is in the state.
+    pub async fn ask(&self, step: &StepKey, pending: Pending) -> Outcome<Decision> {
+        self.record(Event::Asked {
+            step: step.clone(),
+            pending: Box::new(pending),
+        });
+        let masked = self.progress(step, |progress| progress.pending.clone());
+        let (Some(person), Some(pending)) = (&self.person, masked) else {
+            return Err(Halt::Paused);
+        };
+        let decision = person.decide(step, &pending).await.ok_or(Halt::Paused)?;
+        self.record(Event::Decided {
+            step: step.clone(),
+            decision: decision.clone(),
+        });
+        Ok(decision)
+    }
+
+    /// Holds the whole text of output that was too long to show.
+    pub fn spill_dir(&self) -> PathBuf {
+        self.dir.join("output")
+    }
+
+    pub fn instructions(&self) -> &Instructions {
+        self.shared.instructions.get_or_init(|| {
+            let rights = self.rights.clone();
+            let denied = Arc::new(move |path: &Path| !rights.may_read(path));
+            let instructions =
+                Instructions::load(&self.project.host, &self.project.settings, denied);
+            instructions
+                .warnings()
+                .iter()
+                .for_each(|warning| self.recorder.notice(warning));
+            instructions
+        })
+    }
+
+    /// Call before anything that runs while the workspace is not watched. Frozen, a server that a model left
+    /// would hang it. Running, it could change a script unobserved.
+    pub fn end_leftovers(&self, step: &StepKey) {
+        if self.processes.kill_held() {
+            let advice = "start a server that later steps need with a `run` line";
+            self.recorder.notice(format!(
+                "what the model had left running was stopped before `{step}`; {advice}"
+            ));
+        }
+    }
+
+    /// Stops everything that the run has started, the daemons of its sandboxes included.
+    pub async fn stop_processes(&self) {
+        self.processes.stop_all().await;
+        for sandbox in self.shared.sandboxes.lock().values().flatten() {
+            sandbox.signal_all(Some(rustix::process::Signal::KILL));
+        }
+    }
+
+    /// None where it is turned off or the system has none.
+    pub fn sandbox(&self, writable: Vec<PathBuf>) -> Option<Arc<Sandbox>> {
+        let build = |writable: &Vec<PathBuf>| match Sandbox::new(
+            &self.project.host,
+            &self.project.config.sandbox,
+            writable,
+        ) {
+            Ok(sandbox) => Some(Arc::new(sandbox)),
+            Err(Unavailable::Disabled) => None,
+            Err(reason) => {
+                self.recorder.notice(reason.to_string());
+                None
+            }
+        };
+        self.shared
+            .sandboxes
+            .lock()
+            .entry(writable)
+            .or_insert_with_key(build)
+            .clone()
+    }
+}

@@ -1,0 +1,152 @@
+//! What is in force at one place in a run. An inner scope starts as a copy of the outer one and only narrows it.
+
+use std::{path::PathBuf, sync::Arc};
+
+use skillrun_grammar::Graph;
+
+use super::Budget;
+use crate::{
+    policy::{Restriction, Rights, RuleError},
+    project::{
+        catalog::{Agent, SkillFile},
+        context::Expansion,
+    },
+    record::Failure,
+    system::workspace::{Protection, ProtectionSpec},
+    worker::hooks::{HookSet, Owner},
+};
+
+#[derive(Clone)]
+pub(crate) struct Scope {
+    /// The name of the innermost skill.
+    pub skill: String,
+    /// The workspace, or a worktree of it.
+    pub root: PathBuf,
+    pub rights: Rights,
+    pub hooks: HookSet,
+    pub budgets: Vec<Budget>,
+    /// The names of the secrets that the author's commands get here.
+    pub secrets: Vec<String>,
+    pub protection: ProtectionSpec,
+    /// None is the run's default.
+    pub model: Option<String>,
+    /// `--model` was given, which outranks a skill's frontmatter.
+    pub model_is_chosen: bool,
+    pub effort: Option<String>,
+}
+
+impl Scope {
+    /// The scope of a skill that runs inside this one, as far as its frontmatter decides it.
+    /// Without `grants`, its `allowed-tools` only restrict.
+    pub fn for_skill(
+        &self,
+        file: &SkillFile,
+        graph: &Graph,
+        grants: bool,
+    ) -> Result<Self, Failure> {
+        let front = &graph.frontmatter;
+        let expansion = Expansion {
+            skill: file,
+            arguments: &[],
+            run_id: "",
+            workspace: &self.root,
+        };
+        let expand = |rules: &Vec<String>| rules.iter().map(|rule| expansion.rule(rule)).collect();
+        let restriction = Restriction {
+            source: format!("allowed-tools of {}", graph.name),
+            only: front.allowed_tools.as_ref().map(expand),
+            denied: expand(&front.disallowed_tools),
+            grants,
+            exact: false,
+        };
+        let mut scope = self.clone();
+        scope.rights = scope.rights.restrict(restriction).map_err(Failure::error)?;
+        scope.skill = graph.name.clone();
+        for dir in file.folders() {
+            scope.rights = scope.rights.reading(dir);
+        }
+        scope.hooks = frontmatter_hooks(&scope.hooks, file, graph)?;
+        scope.secrets.clear();
+        scope.model = front
+            .model
+            .clone()
+            .filter(|name| !is_display_name(name) && !self.model_is_chosen)
+            .or(scope.model);
+        scope.effort = front.effort.clone().or(scope.effort);
+        Ok(scope)
+    }
+
+    /// The scope of an agent working inside this one.
+    pub fn for_agent(&self, agent: &Agent) -> Result<Self, Failure> {
+        let mut scope = self.clone();
+        scope.rights = agent_rights(&self.rights, agent).map_err(Failure::error)?;
+        if let Some(hooks) = &agent.hooks {
+            let owner = Owner::Agent {
+                name: agent.name.clone(),
+            };
+            scope.hooks = scope
+                .hooks
+                .with_frontmatter(owner, hooks)
+                .map_err(Failure::error)?;
+        }
+        scope.model = agent.model.clone().or(scope.model);
+        scope.effort = agent.effort.clone().or(scope.effort);
+        Ok(scope)
+    }
+
+    pub fn protection(&self) -> Result<Arc<Protection>, Failure> {
+        Protection::new(&self.root, self.protection.clone())
+            .map(Arc::new)
+            .map_err(Failure::error)
+    }
+
+    /// The same limits, for work in a copy of the workspace.
+    pub fn moved_to(&self, worktree: PathBuf) -> Result<Self, Failure> {
+        let mut scope = Self {
+            rights: self.rights.rooted(&worktree),
+            hooks: self.hooks.rooted(&worktree),
+            root: worktree,
+            ..self.clone()
+        };
+        scope.rights = scope.rights.protecting(scope.protection()?);
+        Ok(scope)
+    }
+}
+
+pub(crate) fn frontmatter_hooks(
+    base: &HookSet,
+    file: &SkillFile,
+    graph: &Graph,
+) -> Result<HookSet, Failure> {
+    let Some(hooks) = &graph.frontmatter.hooks else {
+        return Ok(base.clone());
+    };
+    let plugin = file.plugin.clone().map(Box::new);
+    let owner = Owner::Skill {
+        name: graph.name.clone(),
+        plugin,
+        dir: file.dir.clone(),
+    };
+    base.with_frontmatter(owner, hooks).map_err(Failure::error)
+}
+
+fn agent_rights(outer: &Rights, agent: &Agent) -> Result<Rights, RuleError> {
+    let source = format!("agent {}", agent.name);
+    let outer = if agent.read_only {
+        outer.read_only(&source)
+    } else {
+        outer.clone()
+    };
+    outer.restrict(Restriction {
+        source,
+        only: agent.tools.clone(),
+        denied: agent.disallowed_tools.clone(),
+        grants: false,
+        exact: true,
+    })
+}
+
+/// As other agents' skills have it: `Claude Sonnet 4` or `GPT-4.1`.
+fn is_display_name(model: &str) -> bool {
+    model.contains(' ') || model.starts_with("GPT-")
+}

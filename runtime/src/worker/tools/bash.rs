@@ -1,0 +1,218 @@
+//! The Bash tool.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
+
+use super::{
+    Tool, ToolContext, ToolOutput, background, context::clipped, parse_input, spec, tool::Failure,
+};
+use crate::{
+    base::shell::simple_commands,
+    model::ToolSpec,
+    policy::Access,
+    system::process::{Exit, Job, Program, Streams},
+};
+
+const DEFAULT_TIMEOUT_MS: u64 = 120_000;
+const LONGEST_TIMEOUT_MS: u64 = 600_000;
+
+/// Merges the two streams, and uses the freed one to report where the shell ended up.
+const REPORT_CWD: &str = "exec 19>&2 2>&1; trap '{ pwd -P >&19; } 2>/dev/null' EXIT\n";
+
+pub struct Bash;
+
+#[derive(Deserialize)]
+struct Input<'a> {
+    command: &'a str,
+    timeout: Option<u64>,
+    run_in_background: Option<bool>,
+}
+
+#[async_trait]
+impl Tool for Bash {
+    fn name(&self) -> &str {
+        "Bash"
+    }
+
+    fn spec(&self) -> ToolSpec {
+        let description = "Run a bash command and get its output. The directory carries over to the next call, \
+            variables don't. No input can be typed.";
+        let properties = json!({
+            "command": {"type": "string"},
+            "timeout": {"type": "integer", "description": "Milliseconds. Default 120000, at most 600000"},
+            "run_in_background": {"type": "boolean", "description": "Return at once, as for a server"},
+        });
+        spec(self.name(), description, properties, &["command"])
+    }
+
+    fn prepare(&self, input: &mut Json, cx: &ToolContext) -> Result<Access, String> {
+        let Input { command, .. } = parse_input(input)?;
+        if command.trim().is_empty() || command.contains('\0') {
+            return Err("Invalid input: `command` is empty or holds a NUL character".into());
+        }
+        Ok(Access::Shell {
+            command: command.into(),
+            cwd: current_dir(cx),
+        })
+    }
+
+    async fn call(&self, input: Json, cx: &ToolContext) -> ToolOutput {
+        run(&input, cx).await.into()
+    }
+}
+
+async fn run(input: &Json, cx: &ToolContext) -> Result<ToolOutput, Failure> {
+    let Input {
+        command,
+        timeout,
+        run_in_background,
+    } = parse_input(input)?;
+    let timeout = timeout.filter(|&timeout| timeout > 0);
+    let job = |script: String, streams, timeout| Job {
+        for_model: true,
+        untrusted: true,
+        timeout,
+        sandbox: cx.sandbox.clone(),
+        spill: Some(cx.spill.clone()),
+        streams,
+        ..Job::new(Program::Bash(script), current_dir(cx))
+    };
+    if run_in_background == Some(true) {
+        let timeout = timeout.map_or(Duration::MAX, Duration::from_millis);
+        return background::start(job(command.into(), Streams::Merged, timeout), cx);
+    }
+
+    let timeout = Duration::from_millis(
+        timeout
+            .unwrap_or(DEFAULT_TIMEOUT_MS)
+            .min(LONGEST_TIMEOUT_MS),
+    );
+    // The trap keeps bash from replacing itself with the command, which doubles the cost of a short one.
+    let job = if may_change_directory(command) {
+        job([REPORT_CWD, command].concat(), Streams::Aside, timeout)
+    } else {
+        job(command.into(), Streams::Merged, timeout)
+    };
+    let finished = cx.processes.run(job).await?;
+
+    let is_error =
+        !(finished.exit.success() || (finished.exit == Exit::Code(1) && only_answers_no(command)));
+    let mut notices = Vec::new();
+    match finished.exit {
+        Exit::Code(0) => {}
+        Exit::Code(code) => notices.push(format!("Exit code {code}")),
+        Exit::TimedOut => notices.push(format!(
+            "Stopped after {} ms. Give a longer `timeout`, or use `run_in_background`.",
+            timeout.as_millis()
+        )),
+    }
+    if is_error && cx.sandbox.is_some() && finished.output.contains("Permission denied") {
+        notices.push(
+            "This shell is sandboxed. It may write in $TMPDIR, and in the workspace if the step may.".into(),
+        );
+    }
+    notices.extend(
+        finished
+            .stderr
+            .strip_suffix('\n')
+            .and_then(|dir| change_directory(Path::new(dir), cx)),
+    );
+
+    let output = clipped(finished.output.trim_end(), finished.spilled.as_deref());
+    let notices = notices.join("\n");
+    let interrupted = finished.exit == Exit::TimedOut;
+    let text = match (output.is_empty(), notices.is_empty()) {
+        (true, true) => "(no output)".into(),
+        // Hooks look for the exit code at the start.
+        (false, false) if is_error && !interrupted => format!("{notices}\n{output}"),
+        (false, false) => format!("{output}\n{notices}"),
+        _ => format!("{output}{notices}"),
+    };
+    let response =
+        json!({"stdout": output, "stderr": notices, "interrupted": interrupted, "isImage": false});
+    Ok(ToolOutput {
+        is_error,
+        ..ToolOutput::with_response(text, response)
+    })
+}
+
+fn current_dir(cx: &ToolContext) -> PathBuf {
+    let kept = cx.shell.cwd.lock().clone();
+    kept.filter(|dir| dir.starts_with(&cx.root) && dir.is_dir())
+        .unwrap_or_else(|| cx.root.clone())
+}
+
+/// Returns a notice if the shell can't stay there.
+fn change_directory(dir: &Path, cx: &ToolContext) -> Option<String> {
+    let mut cwd = cx.shell.cwd.lock();
+    *cwd = dir
+        .canonicalize()
+        .ok()
+        .filter(|dir| dir.starts_with(&cx.root));
+    cwd.is_none()
+        .then(|| format!("The next command starts in {} again.", cx.root.display()))
+}
+
+fn may_change_directory(command: &str) -> bool {
+    command
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .any(|word| matches!(word, "cd" | "pushd"))
+}
+
+/// Whether status 1 can only be an answer, such as "no match" or "they differ", and not a failure.
+fn only_answers_no(command: &str) -> bool {
+    let answers = |words: &Vec<String>| match words.first().map(String::as_str) {
+        Some("git") => words
+            .get(1)
+            .is_some_and(|word| word == "diff" || word == "grep"),
+        Some(name) => ["grep", "rg", "egrep", "fgrep", "find", "diff", "test", "["].contains(&name),
+        None => false,
+    };
+    let is = |words: &Vec<String>, names: &[&str]| {
+        words
+            .first()
+            .is_some_and(|name| names.contains(&name.as_str()))
+    };
+    let commands = simple_commands(command).unwrap_or_default();
+    commands.split_last().is_some_and(|(last, earlier)| {
+        // After `make && grep …` or `set -e`, the status may be an earlier command's.
+        let may_stop_early =
+            command.contains("&&") || earlier.iter().any(|words| is(words, &["set", "exit"]));
+        let harmless = |words| answers(words) || is(words, &["cd", "echo"]);
+        answers(last) && (!may_stop_early || earlier.iter().all(harmless))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::only_answers_no;
+
+    #[test]
+    fn status_one_is_an_answer_only_when_a_search_or_comparison_gave_it() {
+        for command in [
+            "grep x f",
+            "cat f | rg x",
+            "cd src && grep x f",
+            "git diff --quiet",
+            "[ -f x ]",
+        ] {
+            assert!(only_answers_no(command), "{command}");
+        }
+        for command in [
+            "make",
+            "make && grep x f",
+            "grep x f; make",
+            "set -e; make; grep x f",
+            "git push",
+            "grep '",
+        ] {
+            assert!(!only_answers_no(command), "{command}");
+        }
+    }
+}

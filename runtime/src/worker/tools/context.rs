@@ -1,0 +1,77 @@
+//! What a tool is given besides its input.
+
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+
+use super::background::BackgroundJob;
+use crate::{
+    base::text::clip,
+    system::{
+        process::{LONG_BYTES, Processes, create_spill_file},
+        sandbox::Sandbox,
+    },
+};
+
+#[derive(Clone)]
+pub struct ToolContext {
+    /// The workspace, or the worktree of an isolated step.
+    pub root: PathBuf,
+    pub shell: Arc<ShellState>,
+    pub processes: Arc<Processes>,
+    pub sandbox: Option<Arc<Sandbox>>,
+    /// The folder that keeps long outputs whole.
+    pub spill: PathBuf,
+    /// Searches pass over the files that this refuses.
+    pub may_read: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+    /// Whether a rule names this host, which may then be at a private address.
+    pub names_host: Arc<dyn Fn(&url::Url) -> bool + Send + Sync>,
+}
+
+/// What lasts from one Bash call to the next.
+#[derive(Default)]
+pub struct ShellState {
+    pub(super) cwd: Mutex<Option<PathBuf>>,
+    pub(super) jobs: Mutex<Vec<Arc<BackgroundJob>>>,
+}
+
+impl ToolContext {
+    /// `text` as a model gets it: masked, and if long, clipped and kept whole in a file.
+    pub fn fit(&self, text: &str) -> String {
+        let text = self.processes.masker().mask(text);
+        let keep = || {
+            let (mut file, path) = create_spill_file(&self.spill).ok()?;
+            file.write_all(text.as_bytes()).ok().map(|()| path)
+        };
+        clipped(
+            &text,
+            (text.len() > LONG_BYTES).then(keep).flatten().as_deref(),
+        )
+    }
+
+    /// A path as the model sees it: short, if it is in the workspace.
+    pub(super) fn show(&self, path: &Path) -> String {
+        let relative = path
+            .strip_prefix(&self.root)
+            .ok()
+            .filter(|rest| !rest.as_os_str().is_empty());
+        relative.unwrap_or(path).display().to_string()
+    }
+}
+
+/// Clips a long `text`, and says which file has all of it.
+pub(super) fn clipped(text: &str, whole: Option<&Path>) -> String {
+    let shown = clip(text, LONG_BYTES);
+    match whole.filter(|_| text.len() > LONG_BYTES) {
+        Some(path) => format!(
+            "{}\n[The whole output is in {}]",
+            shown.trim_end(),
+            path.display()
+        ),
+        None => shown.into_owned(),
+    }
+}

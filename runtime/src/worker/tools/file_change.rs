@@ -1,0 +1,161 @@
+//! Replacing a file's content, for Write and Edit.
+
+use std::{
+    borrow::Cow,
+    fs::Permissions,
+    io::{self, Write},
+    os::unix::fs::{MetadataExt, PermissionsExt, fchown},
+    path::Path,
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use serde_json::{Value as Json, json};
+use similar::TextDiff;
+
+use super::{ToolContext, read::regular_size, tool::Failure};
+
+const LARGEST_FILE: u64 = 16 << 20;
+/// Hooks get the old text and the patch only for a file up to this size.
+const LARGEST_REPORTED: usize = 1 << 20;
+
+/// Held from reading a file to replacing it, so that of two agents' edits neither is lost.
+static CHANGING: Mutex<()> = Mutex::new(());
+
+pub(super) struct Changed {
+    pub before: Option<Vec<u8>>,
+    after: Vec<u8>,
+}
+
+/// Gives the file the content that `change` makes of its present one. A reader sees the old file or the new,
+/// never a part of either.
+pub(super) fn change_file(
+    path: &Path,
+    cx: &ToolContext,
+    change: impl FnOnce(Option<&[u8]>) -> Result<Vec<u8>, Failure>,
+) -> Result<Changed, Failure> {
+    let _changing = CHANGING.lock();
+    let before = match path.symlink_metadata() {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
+        _ if regular_size(path, cx)? > LARGEST_FILE => {
+            return Err(format!(
+                "{} is over {} MB, too large for this tool.",
+                cx.show(path),
+                LARGEST_FILE >> 20
+            )
+            .into());
+        }
+        _ => Some(fs_err::read(path)?),
+    };
+    let after = change(before.as_deref())?;
+    if before
+        .as_deref()
+        .is_some_and(|before| loses_secret(before, &after, cx))
+    {
+        let advice = "Edit the text around the `[secret:…]` marker, and leave the marker out.";
+        return Err(format!(
+            "{} holds a secret, which this would overwrite with its marker. {advice}",
+            cx.show(path)
+        )
+        .into());
+    }
+    replace_safely(path, after.clone(), before.is_some(), cx)
+        .map_err(|cause| format!("Can't write {}: {cause}", cx.show(path)))?;
+    Ok(Changed { before, after })
+}
+
+/// The model saw the file masked, and is writing back what it saw.
+fn loses_secret(before: &[u8], after: &[u8], cx: &ToolContext) -> bool {
+    let markers = |bytes| memchr::memmem::find_iter(bytes, b"[secret:").count();
+    markers(after) > markers(before)
+        && matches!(
+            cx.processes.masker().mask(&String::from_utf8_lossy(before)),
+            Cow::Owned(_)
+        )
+}
+
+/// A command in the background may have swapped a link since the call was allowed.
+fn replace_safely(path: &Path, content: Vec<u8>, exists: bool, cx: &ToolContext) -> io::Result<()> {
+    let owned = path.to_owned();
+    let write = move || replace(&owned, &content, exists);
+    match &cx.sandbox {
+        Some(sandbox) => {
+            sandbox
+                .writing(path, write)
+                .map_err(|cause| match crate::base::path::resolve(path) {
+                    real if real == path => cause,
+                    real => io::Error::other(format!(
+                        "{cause}; the path holds a link, so try {}",
+                        real.display()
+                    )),
+                })
+        }
+        None => write(),
+    }
+}
+
+fn replace(path: &Path, content: &[u8], exists: bool) -> io::Result<()> {
+    // A link stays a link: it is its target that changes.
+    let path = if exists {
+        path.canonicalize()?
+    } else {
+        path.to_owned()
+    };
+    let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
+    std::fs::create_dir_all(folder)?;
+    let mode = Permissions::from_mode(if exists { 0o600 } else { 0o666 });
+    let mut file = tempfile::Builder::new()
+        .prefix(".skillrun-")
+        .permissions(mode)
+        .tempfile_in(folder)?;
+    file.write_all(content)?;
+    if exists {
+        // Renaming over a read-only file would succeed.
+        rustix::fs::access(&path, rustix::fs::Access::WRITE_OK)?;
+        let old = path.metadata()?;
+        // Only root may give a file away, and only root needs to.
+        let _ = fchown(file.as_file(), Some(old.uid()), Some(old.gid()));
+        file.as_file().set_permissions(old.permissions())?;
+    }
+    file.persist(&path)?;
+    Ok(())
+}
+
+impl Changed {
+    /// Adds `originalFile` and `structuredPatch` to a tool's response.
+    pub fn describe(&self, mut response: Json) -> Json {
+        let small = |before: &&[u8]| before.len().max(self.after.len()) <= LARGEST_REPORTED;
+        let before = self
+            .before
+            .as_deref()
+            .filter(small)
+            .map(String::from_utf8_lossy);
+        let patch = before
+            .as_ref()
+            .map(|before| hunks(before, &String::from_utf8_lossy(&self.after)));
+        response["structuredPatch"] = patch.unwrap_or_default().into();
+        response["originalFile"] = before.into();
+        response
+    }
+}
+
+fn hunks(before: &str, after: &str) -> Vec<Json> {
+    let diff = TextDiff::configure()
+        .timeout(Duration::from_millis(50))
+        .diff_lines(before, after);
+    let hunk = |group: &Vec<similar::DiffOp>| {
+        let (first, last) = group.first().zip(group.last())?;
+        let changes = group.iter().flat_map(|op| diff.iter_changes(op));
+        let lines: Vec<_> = changes
+            .map(|it| format!("{}{}", it.tag(), it.value().trim_end_matches(['\n', '\r'])))
+            .collect();
+        Some(json!({
+            "oldStart": first.old_range().start + 1,
+            "oldLines": last.old_range().end - first.old_range().start,
+            "newStart": first.new_range().start + 1,
+            "newLines": last.new_range().end - first.new_range().start,
+            "lines": lines,
+        }))
+    };
+    diff.grouped_ops(3).iter().filter_map(hunk).collect()
+}

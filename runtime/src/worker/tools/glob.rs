@@ -1,0 +1,145 @@
+//! The Glob tool.
+
+use std::{
+    cmp::Reverse,
+    collections::BinaryHeap,
+    path::{Path, PathBuf},
+    time::Instant,
+};
+
+use async_trait::async_trait;
+use globset::GlobBuilder;
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
+
+use super::{
+    Tool, ToolContext, ToolOutput,
+    input::{absolute, settle_path},
+    parse_input, spec,
+    tool::{Failure, blocking},
+    walk::{files, walker},
+};
+use crate::{model::ToolSpec, policy::Access};
+
+const MOST_FILES: usize = 100;
+
+pub struct Glob;
+
+#[derive(Deserialize)]
+struct Input {
+    pattern: String,
+    path: Option<PathBuf>,
+}
+
+impl Input {
+    /// The folder that the search starts in, and the pattern for what is under it. The pattern's leading
+    /// folders count toward the first, since they may lead anywhere.
+    fn split(&self, cx: &ToolContext) -> (PathBuf, String) {
+        let path = self.path.as_deref().unwrap_or(Path::new(""));
+        if !self.pattern.contains('/') {
+            return (absolute(path, cx), format!("**/{}", self.pattern));
+        }
+        let literal = self
+            .pattern
+            .split(['*', '?', '[', '{', '\\'])
+            .next()
+            .unwrap_or_default();
+        let (folders, rest) = self
+            .pattern
+            .split_at(literal.rfind('/').map_or(0, |slash| slash + 1));
+        let start = if folders.starts_with("~/") {
+            folders.into()
+        } else {
+            path.join(folders)
+        };
+        (
+            absolute(&start, cx),
+            if rest.is_empty() { "**" } else { rest }.into(),
+        )
+    }
+}
+
+#[async_trait]
+impl Tool for Glob {
+    fn name(&self) -> &str {
+        "Glob"
+    }
+
+    fn spec(&self) -> ToolSpec {
+        let properties = json!({
+            "pattern": {"type": "string", "description": "Such as src/**/*.rs"},
+            "path": {"type": "string", "description": "Folder to search. Default: the workspace"},
+        });
+        spec(
+            self.name(),
+            "Find files by name, newest first.",
+            properties,
+            &["pattern"],
+        )
+    }
+
+    fn prepare(&self, input: &mut Json, cx: &ToolContext) -> Result<Access, String> {
+        let (start, _) = parse_input::<Input>(input)?.split(cx);
+        settle_path(input, "path", cx)?;
+        Ok(Access::Read(start))
+    }
+
+    async fn call(&self, input: Json, cx: &ToolContext) -> ToolOutput {
+        blocking(cx, move |cx| find(&parse_input(&input)?, cx)).await
+    }
+}
+
+fn find(input: &Input, cx: &ToolContext) -> Result<ToolOutput, Failure> {
+    let began = Instant::now();
+    let (start, pattern) = input.split(cx);
+    let matcher = GlobBuilder::new(&pattern)
+        .literal_separator(true)
+        .build()?
+        .compile_matcher();
+    let mut newest = BinaryHeap::new();
+    let mut total = 0;
+    // A pattern's own folders may be missing, which only means that nothing matches.
+    if start.exists() || input.path.as_ref() == Some(&start) {
+        let depth = (!pattern.contains("**")).then(|| pattern.split('/').count());
+        for entry in files(walker(&start)?.standard_filters(false).max_depth(depth)) {
+            let entry = entry?;
+            let path = entry.path();
+            if path
+                .strip_prefix(&start)
+                .is_ok_and(|rest| matcher.is_match(rest))
+                && (cx.may_read)(path)
+            {
+                total += 1;
+                let modified = entry
+                    .metadata()
+                    .ok()
+                    .and_then(|metadata| metadata.modified().ok());
+                newest.push((Reverse(modified), entry.into_path()));
+                if newest.len() > MOST_FILES {
+                    newest.pop();
+                }
+            }
+        }
+    }
+
+    let found: Vec<_> = newest
+        .into_sorted_vec()
+        .into_iter()
+        .map(|(_, path)| path)
+        .collect();
+    let mut lines: Vec<_> = found.iter().map(|path| cx.show(path)).collect();
+    match total {
+        0 => lines.push("No files found".into()),
+        1..=MOST_FILES => {}
+        _ => lines.push(format!(
+            "(The newest {MOST_FILES} of {total} files. Narrow the pattern for others.)"
+        )),
+    }
+    let response = json!({
+        "filenames": found.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
+        "numFiles": found.len(),
+        "truncated": total > MOST_FILES,
+        "durationMs": began.elapsed().as_millis(),
+    });
+    Ok(ToolOutput::with_response(lines.join("\n"), response))
+}

@@ -1,0 +1,45 @@
+//! Going through a folder's files, for Glob and Grep.
+
+use std::{
+    path::Path,
+    time::{Duration, Instant},
+};
+
+use ignore::{DirEntry, WalkBuilder};
+
+use super::tool::Failure;
+
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+
+/// Hidden files are included and git's own are not. Links are not followed.
+pub(super) fn walker(start: &Path) -> Result<WalkBuilder, Failure> {
+    start
+        .metadata()
+        .map_err(|cause| format!("Can't search {}: {cause}", start.display()))?;
+    let mut walker = WalkBuilder::new(start);
+    walker
+        .hidden(false)
+        .require_git(false)
+        .git_global(false)
+        .sort_by_file_name(Ord::cmp);
+    walker.filter_entry(|entry| entry.file_name() != ".git");
+    Ok(walker)
+}
+
+/// Everything but folders. What can't be read is passed over, and a walk that takes too long fails.
+pub(super) fn files(
+    walker: &WalkBuilder,
+) -> impl Iterator<Item = Result<DirEntry, Failure>> + use<> {
+    let start = Instant::now();
+    let entries = walker
+        .build()
+        .flatten()
+        .filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
+    entries.map(move |entry| {
+        if start.elapsed() < TIME_LIMIT {
+            Ok(entry)
+        } else {
+            Err("The search took over a minute. Give a narrower `path`.".into())
+        }
+    })
+}
