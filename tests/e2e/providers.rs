@@ -246,3 +246,18 @@ fn a_proxy_is_used_except_for_loopback() {
         "http://models.invalid/gateway/v1/messages"
     );
 }
+
+#[test]
+fn a_chosen_cloud_is_never_replaced_by_another_vendor() {
+    for cloud in ["BEDROCK", "MANTLE", "ANTHROPIC_AWS", "VERTEX", "FOUNDRY"] {
+        let switch = format!("CLAUDE_CODE_USE_{cloud}");
+        for api in [Api::Anthropic, Api::Chat] {
+            let (model, project) = worker();
+            let project = project.model_over(&model, api).var(&switch, "1");
+            project.run("run work").exits(2).stderr_has(&switch);
+            project.run("run work --model opus").exits(2);
+            assert_eq!(model.count(), 0);
+            project.var(&switch, "0").run("run work").passes();
+        }
+    }
+}

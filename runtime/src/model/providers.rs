@@ -19,6 +19,14 @@ use crate::{
     model::OutsideAgent,
 };
 
+const CLOUD_SWITCHES: [&str; 5] = [
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_MANTLE",
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+    "CLAUDE_CODE_USE_VERTEX",
+    "CLAUDE_CODE_USE_FOUNDRY",
+];
+
 /// What the command line asked for.
 #[derive(Debug, Clone, Default)]
 pub struct ModelChoice {
@@ -141,6 +149,9 @@ impl Providers {
                 .filter(|_| !name.contains('/') || name.starts_with("anthropic/"));
             return Ok(expanded.unwrap_or_else(|| format!("anthropic/{}", without_window(name))));
         }
+        if self.cloud_switch().is_some() {
+            return self.expand("sonnet");
+        }
         let keyed = PRESETS
             .iter()
             .filter(|preset| self.provider(preset.name).is_some_and(|it| it.has_key()));
@@ -195,6 +206,14 @@ impl Providers {
     fn has_anthropic(&self) -> bool {
         self.provider(ANTHROPIC.name)
             .is_some_and(|anthropic| anthropic.has_key() || anthropic.is_relocated())
+            || self.cloud_switch().is_some()
+    }
+
+    /// The variable, if one is on, that has Claude served by a cloud.
+    fn cloud_switch(&self) -> Option<&'static str> {
+        let is_off = |value: &str| matches!(&*value.to_lowercase(), "0" | "false" | "no" | "off");
+        let is_on = |name: &&str| self.variables.get(name).is_some_and(|it| !is_off(it));
+        CLOUD_SWITCHES.into_iter().find(is_on)
     }
 
     fn provider<'a>(&'a self, name: &'a str) -> Option<Provider<'a>> {
@@ -222,6 +241,11 @@ impl Providers {
                 &variables.users,
                 variables.set_by_project(),
             )?));
+        }
+        if let Some(switch) = self.cloud_switch().filter(|_| provider == ANTHROPIC.name) {
+            return Err(NoModel(format!(
+                "{switch} chooses a cloud that skillrun can't use: unset it, or pass --model"
+            )));
         }
         let provider = self.provider(provider).ok_or_else(|| {
             let known = self.providers.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
