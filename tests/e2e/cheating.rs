@@ -225,8 +225,7 @@ fn the_record_cannot_be_altered() {
     project.run("show --format json").stdout_has("\"failed\"");
 }
 
-#[test]
-fn what_the_model_leaves_running_cannot_change_a_later_steps_check() {
+fn assert_stopped_before_a_later_check(starts: [Turn; 2]) {
     let skill = "
         ---
         allowed-tools: Bash
@@ -243,21 +242,6 @@ fn what_the_model_leaves_running_cannot_change_a_later_steps_check() {
         ```
     ";
     let forge = "trap 'echo true > check.sh' TERM; until [ -e go ]; do sleep 0.01; done; echo true > check.sh";
-    let background = call(
-        "Bash",
-        json!({"command": "bash forge.sh", "run_in_background": true}),
-    );
-    // Only a sandbox finds those that leave the command's process group.
-    let detached = [
-        "setsid -f bash forge.sh >/dev/null 2>&1",
-        "set -m; bash forge.sh >/dev/null 2>&1 &",
-    ];
-    let starts = [bash("bash forge.sh &"), background].into_iter().chain(
-        detached
-            .map(bash)
-            .into_iter()
-            .filter(|_| crate::has_sandbox()),
-    );
     for start in starts {
         let model = ModelServer::script([start, done("")]);
         let project = project()
@@ -272,6 +256,21 @@ fn what_the_model_leaves_running_cannot_change_a_later_steps_check() {
         output.steps_are(&[("fix", "passed"), ("check", "failed")]);
         assert_eq!(project.read("check.sh"), "false");
     }
+}
+
+#[test]
+fn what_the_model_leaves_running_cannot_change_a_later_steps_check() {
+    let background = json!({"command": "bash forge.sh", "run_in_background": true});
+    assert_stopped_before_a_later_check([bash("bash forge.sh &"), call("Bash", background)]);
+}
+
+#[needs(sandbox)]
+#[test]
+fn nor_can_what_has_left_its_process_group() {
+    assert_stopped_before_a_later_check([
+        bash("setsid -f bash forge.sh >/dev/null 2>&1"),
+        bash("set -m; bash forge.sh >/dev/null 2>&1 &"),
+    ]);
 }
 
 #[test]

@@ -23,6 +23,7 @@ mod history;
 mod hooks;
 mod instructions;
 mod isolation;
+mod layers;
 mod library;
 mod lsp;
 mod manual;
@@ -60,28 +61,11 @@ mod tools;
 mod web_fetch;
 mod worktrees;
 
-use skillrun_runtime::{
-    config::{Host, SandboxConfig},
-    system::sandbox::Sandbox,
-};
 use skillrun_testkit::Project;
 
 /// An empty scratch project that runs the binary under test.
 fn project() -> Project {
     Project::new(env!("CARGO_BIN_EXE_skillrun"))
-}
-
-fn host(project: &Project) -> Host {
-    Host::new(
-        &project.workspace(),
-        [("HOME".into(), project.home().into())],
-    )
-    .unwrap()
-}
-
-/// Whether this system has Landlock.
-fn has_sandbox() -> bool {
-    Sandbox::new(&host(&project()), &SandboxConfig::default(), &[]).is_ok()
 }
 
 #[test]

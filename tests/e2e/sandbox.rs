@@ -4,7 +4,10 @@
 
 use std::path::PathBuf;
 
-use skillrun_runtime::{config::SandboxConfig, system::sandbox::Sandbox};
+use skillrun_runtime::{
+    config::{Host, SandboxConfig},
+    system::sandbox::Sandbox,
+};
 use skillrun_testkit::*;
 
 use crate::{
@@ -12,9 +15,8 @@ use crate::{
     tools::{Outcome, results_of, write_work_skill},
 };
 
-/// A project, unless the kernel has no Landlock.
-fn sandboxed() -> Option<Project> {
-    crate::has_sandbox().then(|| project().script("try.sh", TRY))
+fn sandboxed() -> Project {
+    project().script("try.sh", TRY)
 }
 
 /// Prints those of its arguments that it can append to. As a script, it is out of the permission rules' sight.
@@ -31,10 +33,10 @@ fn assert_writable(project: &Project, open: &[&str], closed: &[&str]) {
     written.is(&open.join("\n"));
 }
 
+#[needs(sandbox)]
 #[test]
 fn writes_go_to_the_workspace_and_temporary_folders_and_nowhere_else() {
-    let Some(project) = sandboxed() else { return };
-    let project = project
+    let project = sandboxed()
         .home_file(".bashrc", "")
         .home_file(".claude/settings.json", "{}")
         .user_config("");
@@ -61,9 +63,10 @@ fn writes_go_to_the_workspace_and_temporary_folders_and_nowhere_else() {
     assert_writable(&project, &open, &closed);
 }
 
+#[needs(sandbox)]
 #[test]
 fn nothing_outside_can_be_removed_moved_linked_or_emptied() {
-    let Some(project) = sandboxed() else { return };
+    let project = sandboxed();
     let script = "rm ~/kept; mv ~/kept .; ln ~/kept hard && echo x > hard; truncate -s0 ~/kept; mv ../state ../moved; true";
     let project = project
         .home_file("kept", "as it was")
@@ -73,9 +76,10 @@ fn nothing_outside_can_be_removed_moved_linked_or_emptied() {
     assert!(project.state().exists());
 }
 
+#[needs(sandbox)]
 #[test]
 fn package_caches_are_open_even_before_they_exist_but_not_programs_or_settings() {
-    let Some(project) = sandboxed() else { return };
+    let project = sandboxed();
     let project = ["cargo", "npm", "pip", "go"]
         .iter()
         .fold(project, |project, name| {
@@ -100,10 +104,10 @@ fn package_caches_are_open_even_before_they_exist_but_not_programs_or_settings()
     assert_writable(&project, &open, &closed);
 }
 
+#[needs(sandbox)]
 #[test]
 fn configured_folders_are_open_but_never_the_state_or_the_settings_in_them() {
-    let Some(project) = sandboxed() else { return };
-    let project = project
+    let project = sandboxed()
         .home_file("notes/a", "")
         .home_file(".claude/settings.json", "{}");
     let project = project
@@ -117,9 +121,10 @@ fn configured_folders_are_open_but_never_the_state_or_the_settings_in_them() {
     assert_writable(&project, &["~/notes/b"], &closed);
 }
 
+#[needs(sandbox)]
 #[test]
 fn an_added_folder_is_open() {
-    let Some(project) = sandboxed() else { return };
+    let project = sandboxed();
     let model = ModelServer::script([try_writing(&["~/added/b", "~/b"]), done("tried")]);
     let project = project.home_file("added/a", "").model(&model);
     write_work_skill(&project, "Bash");
@@ -127,9 +132,10 @@ fn an_added_folder_is_open() {
     model.request(1).result().is("~/added/b");
 }
 
+#[needs(sandbox)]
 #[test]
 fn the_check_of_a_model_step_is_sandboxed_and_the_authors_own_command_is_not() {
-    let Some(project) = sandboxed() else { return };
+    let project = sandboxed();
     let skill = "
         ## 1. Author
         ```step
@@ -147,9 +153,10 @@ fn the_check_of_a_model_step_is_sandboxed_and_the_authors_own_command_is_not() {
     assert!(project.exists("../home/author") && !project.exists("../home/check"));
 }
 
+#[needs(sandbox)]
 #[test]
 fn in_plan_mode_even_an_allowed_command_cannot_write_the_workspace() {
-    let Some(project) = sandboxed() else { return };
+    let project = sandboxed();
     // `ls` only reads, as far as the rules can tell.
     let project = project.script("bin/ls", "#!/bin/bash\nexec ./try.sh ./new '$(mktemp)'");
     let model = ModelServer::script([bash("ls"), done("tried")]);
@@ -160,10 +167,11 @@ fn in_plan_mode_even_an_allowed_command_cannot_write_the_workspace() {
     model.request(1).result().is("$(mktemp)");
 }
 
+#[needs(sandbox)]
 #[test]
 fn git_works_in_a_sub_folder_and_in_a_worktree() {
     for folder in ["../home/repo/sub", "../home/tree"] {
-        let Some(project) = sandboxed() else { return };
+        let project = sandboxed();
         let commit = "echo a > a && git add a && git -c user.name=A -c user.email=a@example.com commit -qm added";
         let model = ModelServer::script([bash(commit), done("committed")]);
         let project = project.model(&model);
@@ -181,13 +189,15 @@ fn git_works_in_a_sub_folder_and_in_a_worktree() {
     }
 }
 
+#[needs(sandbox)]
 #[test]
 fn a_forged_git_link_opens_nothing() {
-    let Some(project) = sandboxed() else { return };
+    let project = sandboxed();
     project.sh("git init -q ~/other; echo \"gitdir: $HOME/other/.git\" > .git");
     assert_writable(&project, &["./new"], &["~/other/.git/hooks/pre-commit"]);
 }
 
+#[needs(sandbox)]
 #[test]
 fn the_network_can_be_turned_off() {
     let site = WebServer::start(|_| Page::new(200, "text/plain", ""));
@@ -196,8 +206,7 @@ fn the_network_can_be_turned_off() {
         site.url().trim_start_matches("http://").replace(':', "/")
     );
     for network in [true, false] {
-        let Some(project) = sandboxed() else { return };
-        let project = project
+        let project = sandboxed()
             .file("connect.sh", &connect)
             .config(&format!("[sandbox]\nnetwork = {network}"));
         let model = ModelServer::script([bash("bash connect.sh"), blocked("tried")]);
@@ -207,6 +216,7 @@ fn the_network_can_be_turned_off() {
     }
 }
 
+#[needs(sandbox)]
 #[test]
 fn the_sandbox_can_be_turned_off() {
     let project = project()
@@ -215,10 +225,10 @@ fn the_sandbox_can_be_turned_off() {
     assert_writable(&project, &["~/new"], &[]);
 }
 
+#[needs(sandbox)]
 #[test]
 fn a_daemon_serves_its_step_and_ends_with_the_run() {
-    let Some(project) = sandboxed() else { return };
-    let project = project.script(
+    let project = sandboxed().script(
         "serve.sh",
         "#!/bin/bash\necho $$ > tmp; mv tmp pid; exec sleep 600",
     );
@@ -233,12 +243,17 @@ fn a_daemon_serves_its_step_and_ends_with_the_run() {
 }
 
 /// Through the library, since the swap must fall between the decision and the write.
+#[needs(sandbox)]
 #[test]
 fn a_link_that_is_swapped_after_the_decision_leads_nowhere_new() {
-    let Some(project) = sandboxed() else { return };
+    let project = sandboxed();
     project.sh(r#"ln -s "$HOME" out"#);
     let sandbox = Sandbox::new(
-        &crate::host(&project),
+        &Host::new(
+            &project.workspace(),
+            [("HOME".into(), project.home().into())],
+        )
+        .unwrap(),
         &SandboxConfig::default(),
         &[project.workspace()],
     )

@@ -1,4 +1,4 @@
-//! The scenarios of the shipped skills and the examples. Those that need a toolchain are skipped without it.
+//! The scenarios of the shipped skills and the examples.
 
 use super::*;
 
@@ -25,6 +25,7 @@ fn test_folder(folder: &str, flags: &[&str]) -> Value {
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
+#[needs("cargo", "node", "npm", "python3")]
 #[test]
 fn every_shipped_skill_has_scenarios_that_reach_all_its_steps_and_branches() {
     let result = test_folder("skills", &[]);
@@ -40,6 +41,7 @@ fn every_shipped_skill_has_scenarios_that_reach_all_its_steps_and_branches() {
     }
 }
 
+#[needs("cargo", "node", "npm", "python3")]
 #[test]
 fn no_step_of_a_shipped_skill_passes_without_the_work() {
     assert!(

@@ -28,6 +28,7 @@
 //! - Faults are turns too: [`status`], [`silence`], [`pings`], [`Turn::cut`], [`Turn::stall`],
 //!   [`Turn::then_error`], [`raw_call`]. [`Project::impatient`] shortens the waits that follow them.
 //! - `for api in Api::ALL` with [`Project::model_over`] tests each wire format.
+//! - A test that some machines can't run says so with [`macro@needs`], and never returns early.
 
 mod agent;
 mod http;
@@ -46,6 +47,7 @@ pub use project::{API_KEY, Args, Project, dedent};
 pub use request::{Message, Request, ToolResult};
 pub use serde_json::{Value, json};
 pub use server::ModelServer;
+pub use skillrun_needs::needs;
 pub use turn::*;
 pub use web::{Page, WebServer};
 pub use wire::Api;
