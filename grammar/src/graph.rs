@@ -30,7 +30,7 @@ pub struct Graph {
     /// The exit protocol, as a step that waits for all others. It has no checks if the skill wrote none.
     pub exit: Step,
     /// The number of its steps, with those of the skills that it uses.
-    pub(crate) weight: usize,
+    pub(crate) total_steps: usize,
 }
 
 #[derive(Debug, Clone)]

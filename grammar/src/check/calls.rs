@@ -5,27 +5,28 @@ use serde_json::Value;
 use super::{
     Checker, Mention,
     expr::Typed,
-    names::{Env, Place, listed},
+    names::{Env, Place, join_names},
 };
 use crate::{
     Builtin, Code, Expr, ExprKind, Span, Type,
     syntax::{Argument, Name, Term, TermKind},
 };
 
-pub(super) struct Native {
+/// A built-in function, as the checker and an editor know it.
+pub(super) struct BuiltinSpec {
     pub name: &'static str,
-    builtin: Builtin,
+    pub builtin: Builtin,
     param: &'static str,
     pub doc: &'static str,
 }
 
-const fn native(
+const fn spec(
     name: &'static str,
     param: &'static str,
     builtin: Builtin,
     doc: &'static str,
-) -> Native {
-    Native {
+) -> BuiltinSpec {
+    BuiltinSpec {
         name,
         builtin,
         param,
@@ -34,24 +35,28 @@ const fn native(
 }
 
 #[rustfmt::skip]
-pub(super) const NATIVES: &[Native] = &[
-    native("len", "value", Builtin::Len, "The number of items in a list, or of characters in a string."),
-    native("exists", "glob", Builtin::Exists, "Whether any path matches the glob, or one of a list of globs."),
-    native("read", "path", Builtin::Read, "The text of a file."),
-    native("changed", "glob", Builtin::Changed, "Whether a matching file changed since the step first started; in `exit`, the run."),
-    native("judge", "claim", Builtin::Judge, "Whether a separate, read-only model finds the claim true."),
-    native("project.command", "name", Builtin::ProjectCommand, "The project's command of that name."),
-    native("project.has", "name", Builtin::ProjectHas, "Whether the project has a command of that name."),
-    native("project.paths", "name", Builtin::ProjectPaths, "The project's globs of that name."),
-    native("file.valid_json", "path", Builtin::ValidJson, "Whether the file is valid JSON."),
-    native("file.valid_yaml", "path", Builtin::ValidYaml, "Whether the file is valid YAML."),
+pub(super) const BUILTINS: &[BuiltinSpec] = &[
+    spec("len", "value", Builtin::Len, "The number of items in a list, or of characters in a string."),
+    spec("exists", "glob", Builtin::Exists, "Whether any path matches the glob, or one of a list of globs."),
+    spec("read", "path", Builtin::Read, "The text of a file."),
+    spec("changed", "glob", Builtin::Changed, "Whether a matching file changed since the step first started; in `exit`, the run."),
+    spec("judge", "claim", Builtin::Judge, "Whether a separate, read-only model finds the claim true."),
+    spec("project.command", "name", Builtin::ProjectCommand, "The project's command of that name."),
+    spec("project.has", "name", Builtin::ProjectHas, "Whether the project has a command of that name."),
+    spec("project.paths", "name", Builtin::ProjectPaths, "The project's globs of that name."),
+    spec("file.valid_json", "path", Builtin::ValidJson, "Whether the file is valid JSON."),
+    spec("file.valid_yaml", "path", Builtin::ValidYaml, "Whether the file is valid YAML."),
 ];
+
+pub(super) fn find_builtin(name: &str) -> Option<&'static BuiltinSpec> {
+    BUILTINS.iter().find(|spec| spec.name == name)
+}
 
 pub(super) const PASSED: &str = "passed";
 pub(super) const PASSED_DOC: &str =
     "Whether the step passed, and its checks still hold for the files as they are now.";
 
-impl Native {
+impl BuiltinSpec {
     pub fn signature(&self) -> String {
         format!("{}({}): {}", self.name, self.param, self.result())
     }
@@ -84,32 +89,31 @@ impl Checker<'_> {
         span: Span,
         env: &mut Env,
     ) -> Typed {
-        let find_native = |full: &str| NATIVES.iter().find(|native| native.name == full);
         let library = match (namespace, &env.place) {
             (Some(namespace), _) => Some(namespace.text.clone()),
             (None, _) if name.text == PASSED => return self.passed(arguments, span, env),
-            (None, Place::Def { library }) if find_native(&name.text).is_none() => library.clone(),
+            (None, Place::Def { library }) if find_builtin(&name.text).is_none() => library.clone(),
             (None, _) => None,
         };
         let full = library.as_ref().map_or_else(
             || name.text.clone(),
             |library| format!("{library}.{}", name.text),
         );
-        if let Some(native) = find_native(&full) {
-            self.note(|_| Mention {
+        if let Some(spec) = find_builtin(&full) {
+            self.index_mention(|_| Mention {
                 span: name.span,
-                signature: native.signature(),
-                doc: Some(native.doc.to_owned()),
+                signature: spec.signature(),
+                doc: Some(spec.doc.to_owned()),
                 definition: None,
             });
-            return self.native(native, arguments, span, env);
+            return self.builtin_call(spec, arguments, span, env);
         }
         let Some(def) = self.def(library.as_deref(), name) else {
             self.unknown_function(namespace, library.as_deref(), name);
             return None;
         };
         let def = def?;
-        self.note(|_| Mention {
+        self.index_mention(|_| Mention {
             span: name.span,
             signature: def.signature(),
             doc: def.def.doc.clone(),
@@ -149,11 +153,11 @@ impl Checker<'_> {
             if params.is_empty() {
                 "it takes none".to_owned()
             } else {
-                format!("it takes: {}", listed(names()))
+                format!("it takes: {}", join_names(names()))
             }
         };
         let mut given = vec![None; params.len()];
-        let mut is_sound = true;
+        let mut is_valid = true;
         for (position, Argument { name, value }) in arguments.iter().enumerate() {
             let index = name.as_ref().map_or(Some(position), |name| {
                 names().position(|param| param == name.text)
@@ -168,7 +172,7 @@ impl Checker<'_> {
                 (None, Some(name)) => format!("`{callee}` has no parameter `{}`", name.text),
                 (None, None) => format!("too many arguments for `{callee}`"),
             };
-            is_sound = false;
+            is_valid = false;
             self.report
                 .add(Code::WrongArguments, at, message)
                 .hint(takes())
@@ -182,8 +186,8 @@ impl Checker<'_> {
             .zip(&given)
             .filter(|((_, optional), given)| !optional && given.is_none())
             .collect();
-        if is_sound && !missing.is_empty() {
-            let missing = listed(missing.iter().map(|((name, _), _)| format!("`{name}`")));
+        if is_valid && !missing.is_empty() {
+            let missing = join_names(missing.iter().map(|((name, _), _)| format!("`{name}`")));
             self.report
                 .add(
                     Code::WrongArguments,
@@ -195,20 +199,20 @@ impl Checker<'_> {
         given
     }
 
-    fn native(
+    fn builtin_call(
         &mut self,
-        native: &Native,
+        spec: &BuiltinSpec,
         arguments: &[Argument],
         span: Span,
         env: &mut Env,
     ) -> Typed {
         let given = self.bind(
-            native.name,
-            &[(native.param, native.builtin == Builtin::Changed)],
+            spec.name,
+            &[(spec.param, spec.builtin == Builtin::Changed)],
             arguments,
             span,
         );
-        let value = match (given[0], native.builtin) {
+        let value = match (given[0], spec.builtin) {
             (None, _) => Expr {
                 kind: ExprKind::Literal("**".into()),
                 span,
@@ -220,10 +224,7 @@ impl Checker<'_> {
             (Some(term), Builtin::Len) => self.text_or_list(term, &Type::Json, env),
             (Some(term), _) => self.expect(term, &Type::String, env),
         };
-        Some((
-            ExprKind::Builtin(native.builtin, vec![value]),
-            native.result(),
-        ))
+        Some((ExprKind::Builtin(spec.builtin, vec![value]), spec.result()))
     }
 
     /// A glob or a list of them.
@@ -258,9 +259,16 @@ impl Checker<'_> {
 
     fn text_or_list(&mut self, term: &Term, item: &Type, env: &mut Env) -> Expr {
         let (expr, ty) = self.infer(term, env);
-        let will_do = |ty: &Type| ty.fits(&Type::String) || ty.fits(&item.clone().list());
-        if !will_do(&ty) {
-            self.mismatch(term.span, &ty, "a string or a list", will_do(ty.required()));
+        let is_accepted = |ty: &Type| {
+            ty.is_assignable_to(&Type::String) || ty.is_assignable_to(&item.clone().list())
+        };
+        if !is_accepted(&ty) {
+            self.mismatch(
+                term.span,
+                &ty,
+                "a string or a list",
+                is_accepted(ty.required()),
+            );
         }
         expr
     }
@@ -281,7 +289,7 @@ impl Checker<'_> {
             text: id.clone(),
             span: term.span,
         })?;
-        if !self.heads[step].verifies {
+        if !self.signatures[step].verifies {
             self.report.add(
                 Code::NothingToPass,
                 term.span,
@@ -290,7 +298,7 @@ impl Checker<'_> {
         } else if self.check_has_finished(step, term.span, env)
             && let Some(why) = self.why_not_run(step, env)
         {
-            let hint = match self.heads[step].when {
+            let hint = match self.signatures[step].when {
                 Some(_) => {
                     "give this step the same `when`, or repeat that step's check here".to_owned()
                 }
@@ -308,7 +316,7 @@ impl Checker<'_> {
     }
 
     fn unknown_function(&mut self, namespace: Option<&Name>, library: Option<&str>, name: &Name) {
-        if self.doubtful.contains(&name.text) {
+        if self.unparsed_names.contains(&name.text) {
             return;
         }
         let known = self.function_names(library.unwrap_or_default());
@@ -320,7 +328,7 @@ impl Checker<'_> {
                     namespace.span,
                     format!("there is no library `{}`", namespace.text),
                 )
-                .hint(format!("the libraries are: {}", listed(&libraries)))
+                .hint(format!("the libraries are: {}", join_names(&libraries)))
                 .suggest(&namespace.text, &libraries);
             return;
         }
@@ -330,20 +338,20 @@ impl Checker<'_> {
         };
         self.report
             .add(Code::UnknownName, name.span, message)
-            .hint(format!("there are: {}", listed(&known)))
+            .hint(format!("there are: {}", join_names(&known)))
             .suggest(&name.text, &known);
     }
 
     /// The functions of a library, or with `""` those that need no prefix.
     pub(super) fn function_names(&mut self, library: &str) -> Vec<String> {
-        let natives = NATIVES
+        let builtins = BUILTINS
             .iter()
-            .map(|native| native.name)
+            .map(|spec| spec.name)
             .chain([PASSED])
             .map(|name| name.split_once('.').unwrap_or(("", name)));
-        let natives = natives
+        let builtins = builtins
             .filter(|(namespace, _)| *namespace == library)
             .map(|(_, name)| name.to_owned());
-        natives.chain(self.def_names(library)).collect()
+        builtins.chain(self.def_names(library)).collect()
     }
 }

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::{
     Checker,
-    calls::{NATIVES, PASSED},
-    names::{Env, Place, Slot},
+    calls::{PASSED, find_builtin},
+    names::{Binding, Env, Place},
 };
 use crate::{
     Code, Def, Expr, Source, Span, Type, limits,
@@ -79,9 +79,10 @@ impl Defs {
 impl Checker<'_> {
     pub(super) fn declare_defs(&mut self, defs: Vec<Definition>) {
         let names: Vec<_> = defs.iter().map(|def| def.name.clone()).collect();
-        for name in names.iter().filter(|name| {
-            name.text == PASSED || NATIVES.iter().any(|native| native.name == name.text)
-        }) {
+        for name in names
+            .iter()
+            .filter(|name| name.text == PASSED || find_builtin(&name.text).is_some())
+        {
             self.report
                 .add(
                     Code::Duplicate,
@@ -180,7 +181,7 @@ impl Checker<'_> {
             );
             if env
                 .locals
-                .insert(param.name.text.clone(), Slot::of(param))
+                .insert(param.name.text.clone(), Binding::of(param))
                 .is_some()
             {
                 self.duplicate("parameter", &param.name);
@@ -230,7 +231,7 @@ impl Checker<'_> {
             self.in_source(source, |this| {
                 let mut block = Block::default();
                 parse_block(&mut block, BlockKind::Library, whole, 0, this.report);
-                this.doubtful.extend(block.doubtful);
+                this.unparsed_names.extend(block.unparsed_names);
                 this.add_library(name, block.defs);
             });
         }

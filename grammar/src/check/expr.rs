@@ -18,7 +18,7 @@ pub(super) type Typed = Option<(ExprKind, Type)>;
 impl Checker<'_> {
     pub(super) fn infer(&mut self, term: &Term, env: &mut Env) -> (Expr, Type) {
         let (kind, mut ty) = self
-            .descend(term.span, |this| this.typed(term, env))
+            .descend(term.span, |this| this.infer_kind(term, env))
             .unwrap_or((ExprKind::Literal(Value::Null), Type::Never));
         if ty.is_optional()
             && env
@@ -51,12 +51,12 @@ impl Checker<'_> {
             };
             return not(not(expr));
         }
-        if !ty.fits(wanted) {
+        if !ty.is_assignable_to(wanted) {
             self.mismatch(
                 term.span,
                 &ty,
                 &format!("`{wanted}`"),
-                ty.required().fits(wanted),
+                ty.required().is_assignable_to(wanted),
             );
         }
         expr
@@ -110,9 +110,9 @@ impl Checker<'_> {
     }
 
     /// A bool, or a command, which is true when it exits with 0.
-    pub(super) fn truth(&mut self, term: &Term, env: &mut Env) -> Expr {
+    pub(super) fn expect_condition(&mut self, term: &Term, env: &mut Env) -> Expr {
         let (expr, ty) = self.infer(term, env);
-        if !ty.fits(&Type::Bool) && ty != Type::Command {
+        if !ty.is_assignable_to(&Type::Bool) && ty != Type::Command {
             self.mismatch(
                 term.span,
                 &ty,
@@ -129,9 +129,9 @@ impl Checker<'_> {
         message: Option<&Term>,
         env: &mut Env,
     ) -> Check {
-        let expr = self.truth(test, env);
+        let expr = self.expect_condition(test, env);
         let message = message.map(|message| {
-            self.assuming(test, false, env, |this, env| {
+            self.with_narrowing(test, false, env, |this, env| {
                 this.expect(message, &Type::String, env)
             })
         });
@@ -142,7 +142,7 @@ impl Checker<'_> {
         }
     }
 
-    fn typed(&mut self, term: &Term, env: &mut Env) -> Typed {
+    fn infer_kind(&mut self, term: &Term, env: &mut Env) -> Typed {
         Some(match &term.kind {
             TermKind::Literal(value) => (ExprKind::Literal(value.clone()), Type::of_literal(value)),
             TermKind::Text(parts) => (self.text_with_values(parts, term.span, env), Type::String),
@@ -152,7 +152,7 @@ impl Checker<'_> {
                 let mut fields = indexmap::IndexMap::new();
                 for (name, value) in entries {
                     if fields
-                        .insert(name.text.clone(), self.data(value, env))
+                        .insert(name.text.clone(), self.infer_value(value, env))
                         .is_some()
                     {
                         self.duplicate("field", name);
@@ -180,13 +180,16 @@ impl Checker<'_> {
                 name,
                 arguments,
             } => self.call(namespace.as_ref(), name, arguments, term.span, env)?,
-            TermKind::Not(inner) => (ExprKind::Not(Box::new(self.truth(inner, env))), Type::Bool),
+            TermKind::Not(inner) => (
+                ExprKind::Not(Box::new(self.expect_condition(inner, env))),
+                Type::Bool,
+            ),
             TermKind::Binary(operator, left, right) => self.binary(*operator, left, right, env)?,
         })
     }
 
     /// Anything but a command.
-    pub(super) fn data(&mut self, term: &Term, env: &mut Env) -> (Expr, Type) {
+    pub(super) fn infer_value(&mut self, term: &Term, env: &mut Env) -> (Expr, Type) {
         let (expr, ty) = self.infer(term, env);
         if ty == Type::Command {
             self.mismatch(term.span, &ty, "a value", false);
@@ -196,8 +199,8 @@ impl Checker<'_> {
     }
 
     /// What goes between `{{` and `}}`. An empty word in the place of a missing one could change a command's meaning.
-    fn inserted(&mut self, term: &Term, env: &mut Env) -> Expr {
-        let (expr, ty) = self.data(term, env);
+    fn interpolated_value(&mut self, term: &Term, env: &mut Env) -> Expr {
+        let (expr, ty) = self.infer_value(term, env);
         if ty.is_optional() {
             self.mismatch(term.span, &ty, "a value", true);
         }
@@ -211,7 +214,12 @@ impl Checker<'_> {
                 kind: ExprKind::Literal(text.as_str().into()),
                 span,
             }));
-            joined.extend(parts.slots.get(index).map(|slot| self.inserted(slot, env)));
+            joined.extend(
+                parts
+                    .slots
+                    .get(index)
+                    .map(|slot| self.interpolated_value(slot, env)),
+            );
         }
         ExprKind::Text(joined)
     }
@@ -220,7 +228,7 @@ impl Checker<'_> {
         let values: Vec<_> = parts
             .slots
             .iter()
-            .map(|slot| self.inserted(slot, env))
+            .map(|slot| self.interpolated_value(slot, env))
             .collect();
         if leaves_quote_open(&parts.texts) {
             self.report
@@ -261,8 +269,8 @@ impl Checker<'_> {
         let mut exprs = Vec::new();
         let mut common = Type::Never;
         for item in items {
-            let (expr, ty) = self.data(item, env);
-            match common.either(&ty) {
+            let (expr, ty) = self.infer_value(item, env);
+            match common.unify(&ty) {
                 Some(both) => common = both,
                 None => self.mismatch(
                     item.span,

@@ -3,7 +3,7 @@
 use super::{
     Checker,
     expr::Typed,
-    names::{Env, Slot, listed},
+    names::{Binding, Env, join_names},
 };
 use crate::{
     Code, CommandPart, ExprKind, Span, Type,
@@ -50,13 +50,13 @@ impl Checker<'_> {
                         name.span,
                         format!("a command has no `.{}`", name.text),
                     )
-                    .hint(format!("it has: {}", listed(parts)));
+                    .hint(format!("it has: {}", join_names(parts)));
                 return None;
             };
-            self.note_value(
+            self.index_value(
                 name.span,
                 &name.text,
-                &Slot {
+                &Binding {
                     ty: part_type(part),
                     span: Span::default(),
                     doc: None,
@@ -95,7 +95,7 @@ impl Checker<'_> {
             };
             let fields = base.required().fields().iter().map(|(field, _)| field);
             let hint = if fields.len() > 0 {
-                format!("it has: {}", listed(fields.clone()))
+                format!("it has: {}", join_names(fields.clone()))
             } else {
                 hint.to_owned()
             };
@@ -114,10 +114,10 @@ impl Checker<'_> {
         } else {
             field
         };
-        self.note_value(
+        self.index_value(
             name.span,
             &name.text,
-            &Slot {
+            &Binding {
                 ty: ty.clone(),
                 span: Span::default(),
                 doc: None,

@@ -3,21 +3,24 @@
 use serde_json::Value;
 
 use super::Checker;
-use crate::{Check, Code, ExprKind, OnFail, Span, Step, StepIndex, Work, syntax::Block};
+use crate::{
+    Check, Code, ExprKind, OnFail, Span, Step, StepIndex, Work,
+    syntax::{Block, Keyword},
+};
 
 impl Checker<'_> {
     /// Both lists end with the exit protocol.
     pub(super) fn check_flow(&mut self, steps: &[Step], blocks: &[Block]) {
         self.report_unreachable(&steps[..self.exit_index()]);
         self.report_unverified(steps);
-        self.report_idle(steps, blocks);
+        self.report_empty_steps(steps, blocks);
         self.report_unrepeatable(steps);
         let unsafe_steps: Vec<_> = (0..steps.len())
-            .filter(|&index| has_lasting_commands(&steps[index]))
+            .filter(|&index| has_unrepeatable_commands(&steps[index]))
             .collect();
         for (index, (step, block)) in steps.iter().zip(blocks).enumerate() {
             if let (OnFail::Goto { step: target, .. }, Some(span)) =
-                (step.on_fail, block.find("on"))
+                (step.on_fail, block.find(Keyword::On))
             {
                 self.check_goto(steps, &unsafe_steps, index, target, span);
             }
@@ -48,19 +51,25 @@ impl Checker<'_> {
                     step.id, steps[ender].id
                 );
                 self.report
-                    .add(Code::Unreachable, self.heads[index].span, message);
+                    .add(Code::Unreachable, self.signatures[index].span, message);
             }
         }
     }
 
     /// A title alone is no instruction to a model, so such a step would pass with nothing done.
-    fn report_idle(&mut self, steps: &[Step], blocks: &[Block]) {
+    fn report_empty_steps(&mut self, steps: &[Step], blocks: &[Block]) {
         for ((section, step), block) in self.document.steps.iter().zip(steps).zip(blocks) {
             let acts = [
-                "require", "verify", "ask", "approve", "output", "end", "undo",
+                Keyword::Require,
+                Keyword::Verify,
+                Keyword::Ask,
+                Keyword::Approve,
+                Keyword::Output,
+                Keyword::End,
+                Keyword::Undo,
             ]
             .iter()
-            .any(|word| block.find(word).is_some());
+            .any(|&keyword| block.find(keyword).is_some());
             if matches!(step.work, Work::None) && !acts && !self.report.has_errors() {
                 let message = format!("the step `{}` does nothing", step.id);
                 self.report
@@ -90,7 +99,11 @@ impl Checker<'_> {
     }
 
     fn report_unverified(&mut self, steps: &[Step]) {
-        let mut is_verified: Vec<_> = self.heads.values().map(|head| head.verifies).collect();
+        let mut is_verified: Vec<_> = self
+            .signatures
+            .values()
+            .map(|signature| signature.verifies)
+            .collect();
         for step in steps
             .iter()
             .filter(|step| !step.verifies.is_empty() && !self.document.is_plain())
@@ -121,7 +134,7 @@ impl Checker<'_> {
             self.report
                 .add(
                     Code::Unverified,
-                    self.heads[first].span,
+                    self.signatures[first].span,
                     "this skill is plain Markdown, so no check verifies its steps",
                 )
                 .hint("add a `step` block with `verify`, or have `skillrun harden` propose them");
@@ -182,11 +195,11 @@ fn fails_only_by_its_command(step: &Step) -> bool {
 }
 
 /// Whether it runs commands that are not marked as safe to repeat, itself or through other skills.
-fn has_lasting_commands(step: &Step) -> bool {
+fn has_unrepeatable_commands(step: &Step) -> bool {
     match &step.work {
         _ if step.idempotent => false,
         Work::Run(_) => true,
-        Work::Use(call) => call.skill.steps.iter().any(has_lasting_commands),
+        Work::Use(call) => call.skill.steps.iter().any(has_unrepeatable_commands),
         Work::Model | Work::None => false,
     }
 }

@@ -74,10 +74,9 @@ impl Checker<'_> {
             }
         });
         for phrase in phrases.filter(|_| !self.inputs.is_empty()) {
-            for slot in phrase
-                .slots()
-                .filter(|slot| !self.inputs.contains_key(*slot) && !self.doubtful.contains(*slot))
-            {
+            for slot in phrase.slots().filter(|slot| {
+                !self.inputs.contains_key(*slot) && !self.unparsed_names.contains(*slot)
+            }) {
                 let message =
                     format!("the trigger `{phrase}` has the slot `{slot}`, which is not an input");
                 self.report

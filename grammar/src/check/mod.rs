@@ -5,15 +5,15 @@ mod calls;
 mod defs;
 mod expr;
 mod fields;
-mod fit;
 mod flow;
 mod frontmatter;
-mod heads;
 mod names;
 mod operators;
 mod order;
 mod scope;
+mod signatures;
 mod step;
+mod subtyping;
 mod template;
 mod tools;
 mod uses;
@@ -25,11 +25,11 @@ use serde_json::Value;
 
 pub(crate) use self::uses::Callees;
 use self::{
-    assist::Notes,
+    assist::EditorIndex,
     defs::Defs,
-    heads::Head,
-    names::{Env, Place, Slot},
+    names::{Binding, Env, Place},
     order::Order,
+    signatures::StepSignature,
 };
 pub use self::{
     assist::{
@@ -54,14 +54,14 @@ pub(crate) struct Checker<'a> {
     resolver: &'a dyn Resolver,
     callees: &'a mut Callees,
     report: &'a mut Report,
-    inputs: IndexMap<String, Slot>,
+    inputs: IndexMap<String, Binding>,
     defs: Defs,
     /// By id, one for each step and then one for the exit protocol.
-    heads: IndexMap<String, Head>,
+    signatures: IndexMap<String, StepSignature>,
     order: Order,
     /// Names from statements that could not be read.
-    doubtful: HashSet<String>,
-    notes: Option<Notes>,
+    unparsed_names: HashSet<String>,
+    editor_index: Option<EditorIndex>,
 }
 
 impl<'a> Checker<'a> {
@@ -81,10 +81,10 @@ impl<'a> Checker<'a> {
             report,
             inputs: IndexMap::new(),
             defs: Defs::default(),
-            heads: IndexMap::new(),
+            signatures: IndexMap::new(),
             order: Order::default(),
-            doubtful: HashSet::new(),
-            notes: None,
+            unparsed_names: HashSet::new(),
+            editor_index: None,
         }
     }
 
@@ -122,8 +122,8 @@ impl<'a> Checker<'a> {
             .enumerate()
             .map(|(index, block)| self.step(index, block))
             .collect();
-        let weight = self.weight();
-        if weight <= limits::STEPS {
+        let total_steps = self.total_steps();
+        if total_steps <= limits::STEPS {
             self.check_flow(&steps, &blocks);
         }
         let exit = steps.pop()?;
@@ -151,7 +151,7 @@ impl<'a> Checker<'a> {
             scope,
             steps,
             exit,
-            weight,
+            total_steps,
         })
     }
 
@@ -160,12 +160,13 @@ impl<'a> Checker<'a> {
         for fence in fences {
             parse_block(&mut block, kind, fence.content, fence.indent, self.report);
         }
-        self.doubtful.extend(block.doubtful.iter().cloned());
-        for &(keyword, span) in &block.keywords {
-            self.note(|_| Mention {
+        self.unparsed_names
+            .extend(block.unparsed_names.iter().cloned());
+        for &(syntax, span) in &block.keywords {
+            self.index_mention(|_| Mention {
                 span,
-                signature: keyword.usage.to_owned(),
-                doc: Some(keyword.meaning.to_owned()),
+                signature: syntax.usage.to_owned(),
+                doc: Some(syntax.meaning.to_owned()),
                 definition: None,
             });
         }
@@ -179,8 +180,9 @@ impl<'a> Checker<'a> {
             return None;
         }
         self.check_not_reserved(&input.name);
-        self.note_value(input.name.span, &input.name.text, &Slot::of(input));
-        self.inputs.insert(input.name.text.clone(), Slot::of(input));
+        self.index_value(input.name.span, &input.name.text, &Binding::of(input));
+        self.inputs
+            .insert(input.name.text.clone(), Binding::of(input));
         let Declaration { name, ty, doc, .. } = input;
         Some(Input {
             name: name.text.clone(),

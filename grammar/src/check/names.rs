@@ -10,23 +10,23 @@ use crate::{
 
 /// A declared value.
 #[derive(Clone)]
-pub(super) struct Slot {
+pub(super) struct Binding {
     pub ty: Type,
     pub span: Span,
     pub doc: Option<String>,
 }
 
-impl Slot {
-    pub fn of(declaration: &Declaration) -> Slot {
-        Slot {
+impl Binding {
+    pub fn of(declaration: &Declaration) -> Binding {
+        Binding {
             ty: declaration.ty.clone(),
             span: declaration.name.span,
             doc: declaration.doc.clone(),
         }
     }
 
-    pub fn named(name: &Name, ty: Type) -> Slot {
-        Slot {
+    pub fn named(name: &Name, ty: Type) -> Binding {
+        Binding {
             ty,
             span: name.span,
             doc: None,
@@ -57,7 +57,7 @@ pub(super) enum Fact {
 pub(super) struct Env {
     pub place: Place,
     /// A step's values so far, or the parameters of a `def`.
-    pub locals: IndexMap<String, Slot>,
+    pub locals: IndexMap<String, Binding>,
     /// The step's values that are still to come.
     pub later: Vec<String>,
     pub in_hook: bool,
@@ -78,7 +78,7 @@ impl Env {
 
 impl Checker<'_> {
     pub(super) fn id(&self, step: StepIndex) -> &str {
-        self.heads.get_index(step).map_or("", |(id, _)| id)
+        self.signatures.get_index(step).map_or("", |(id, _)| id)
     }
 
     pub(super) fn exit_index(&self) -> StepIndex {
@@ -86,33 +86,33 @@ impl Checker<'_> {
     }
 
     pub(super) fn find_step(&self, id: &str) -> Option<StepIndex> {
-        self.heads
+        self.signatures
             .get_index_of(id)
             .filter(|&step| step != self.exit_index())
     }
 
     pub(super) fn step_named(&mut self, name: &Name) -> Option<StepIndex> {
         let step = self.find_step(&name.text);
-        step.inspect(|&step| self.note_step(name.span, step));
-        if step.is_none() && !self.doubtful.contains(&name.text) {
-            let ids = || self.heads.keys().take(self.document.steps.len());
+        step.inspect(|&step| self.index_step(name.span, step));
+        if step.is_none() && !self.unparsed_names.contains(&name.text) {
+            let ids = || self.signatures.keys().take(self.document.steps.len());
             self.report
                 .add(
                     Code::UnknownName,
                     name.span,
                     format!("no step has the id `{}`", name.text),
                 )
-                .hint(format!("the ids are: {}", listed(ids())))
+                .hint(format!("the ids are: {}", join_names(ids())))
                 .suggest(&name.text, ids());
         }
         step
     }
 
-    pub(super) fn find_value(&self, name: &str, env: &Env) -> Option<(Var, Slot)> {
+    pub(super) fn find_value(&self, name: &str, env: &Env) -> Option<(Var, Binding)> {
         let builtin = |var, ty, doc: &str| {
             Some((
                 var,
-                Slot {
+                Binding {
                     ty,
                     span: Span::default(),
                     doc: Some(doc.to_owned()),
@@ -120,8 +120,10 @@ impl Checker<'_> {
             ))
         };
         match (env.locals.get_full(name), &env.place) {
-            (Some((index, _, slot)), Place::Def { .. }) => Some((Var::Param(index), slot.clone())),
-            (Some((_, _, slot)), _) => Some((Var::Local(name.to_owned()), slot.clone())),
+            (Some((index, _, binding)), Place::Def { .. }) => {
+                Some((Var::Param(index), binding.clone()))
+            }
+            (Some((_, _, binding)), _) => Some((Var::Local(name.to_owned()), binding.clone())),
             (None, Place::Def { library: Some(_) }) => None,
             _ if name == "event" && env.in_hook => {
                 builtin(Var::Event, Type::Json, "What the hook is told, as JSON.")
@@ -132,9 +134,9 @@ impl Checker<'_> {
             (_, Place::Step(step)) if name == "ended" && *step == self.exit_index() => {
                 let labels = self
                     .order
-                    .enders
+                    .ending_steps
                     .iter()
-                    .flat_map(|&step| self.heads[step].endings.clone())
+                    .flat_map(|&step| self.signatures[step].endings.clone())
                     .collect();
                 builtin(
                     Var::Ended,
@@ -149,19 +151,19 @@ impl Checker<'_> {
     /// Reports a name that has no value here.
     pub(super) fn value(&mut self, name: &Name, env: &Env) -> Option<(Var, Type)> {
         let text = &name.text;
-        if let Some((var, slot)) = self.find_value(text, env) {
-            self.note_value(name.span, text, &slot);
-            return Some((var, slot.ty));
+        if let Some((var, binding)) = self.find_value(text, env) {
+            self.index_value(name.span, text, &binding);
+            return Some((var, binding.ty));
         }
-        let has_own_error = self.doubtful.contains(text)
-            || matches!(env.place, Place::Step(step) if self.heads[step].opaque);
+        let has_own_error = self.unparsed_names.contains(text)
+            || matches!(env.place, Place::Step(step) if self.signatures[step].has_unknown_outputs);
         if has_own_error || self.report.is_full() {
             return None;
         }
         let owner = self
-            .heads
+            .signatures
             .iter()
-            .find(|(_, head)| head.values.contains_key(text));
+            .find(|(_, signature)| signature.values.contains_key(text));
         if env.later.contains(text) {
             self.report
                 .add(
@@ -206,7 +208,7 @@ impl Checker<'_> {
                 .locals
                 .keys()
                 .chain(self.inputs.keys())
-                .chain(self.heads.keys())
+                .chain(self.signatures.keys())
                 .map(String::as_str);
             let hint = if self.defs.has_own(text) {
                 format!("call it: `{text}()`")
@@ -227,9 +229,9 @@ impl Checker<'_> {
 
     /// The step that `name` means in `name.field`, unless a value with fields has that name.
     pub(super) fn step_before_dot(&self, name: &str, env: &Env) -> Option<StepIndex> {
-        let has_fields = |(_, slot): (Var, Slot)| {
+        let has_fields = |(_, binding): (Var, Binding)| {
             matches!(
-                slot.ty.required(),
+                binding.ty.required(),
                 Type::Record(_) | Type::Json | Type::Command
             )
         };
@@ -246,39 +248,39 @@ impl Checker<'_> {
         name: &Name,
         env: &Env,
     ) -> Option<(Var, Type)> {
-        let head = &self.heads[step];
-        let Some(slot) = head.values.get(&name.text) else {
-            if !head.opaque && !self.doubtful.contains(&name.text) {
+        let signature = &self.signatures[step];
+        let Some(binding) = signature.values.get(&name.text) else {
+            if !signature.has_unknown_outputs && !self.unparsed_names.contains(&name.text) {
                 let message = format!("the step `{}` has no output `{}`", self.id(step), name.text);
-                let hint = if head.values.is_empty() {
+                let hint = if signature.values.is_empty() {
                     format!("declare it there: `output {}: TYPE`", name.text)
                 } else {
-                    format!("it has: {}", listed(head.values.keys()))
+                    format!("it has: {}", join_names(signature.values.keys()))
                 };
                 self.report
                     .add(Code::UnknownName, name.span, message)
                     .hint(hint)
-                    .suggest(&name.text, head.values.keys());
+                    .suggest(&name.text, signature.values.keys());
             }
             return None;
         };
         if env.place == Place::Step(step) {
             return self.value(name, env);
         }
-        let mut ty = if head.repeats {
-            slot.ty.clone().list()
+        let mut ty = if signature.repeats {
+            binding.ty.clone().list()
         } else {
-            slot.ty.clone()
+            binding.ty.clone()
         };
         if self.may_lack_outputs(step, env) {
             ty = ty.optional();
         }
-        let slot = Slot {
+        let binding = Binding {
             ty: ty.clone(),
-            ..slot.clone()
+            ..binding.clone()
         };
-        self.note_value(name.span, &name.text, &slot);
-        self.note_step(at, step);
+        self.index_value(name.span, &name.text, &binding);
+        self.index_step(at, step);
         self.check_has_finished(step, at, env).then(|| {
             (
                 Var::Output {
@@ -291,7 +293,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn may_lack_outputs(&self, step: StepIndex, env: &Env) -> bool {
-        !self.is_known_to_have_run(step, env) && self.heads[step].tolerant
+        !self.is_known_to_have_run(step, env) && self.signatures[step].continues_on_failure
             || self.why_not_run(step, env).is_some()
     }
 
@@ -332,9 +334,9 @@ impl Checker<'_> {
         if self.is_known_to_have_run(step, env) {
             return None;
         }
-        if let Some(when) = &self.heads[step].when {
+        if let Some(when) = &self.signatures[step].when {
             let is_shared = when.is_stable
-                && self.heads[reader]
+                && self.signatures[reader]
                     .when
                     .as_ref()
                     .is_some_and(|own| own.text == when.text);
@@ -347,10 +349,10 @@ impl Checker<'_> {
         }
         let may_skip_it = self
             .order
-            .enders
+            .ending_steps
             .iter()
             .filter(|&&ender| ender != step && !self.order.waits_for(ender, step));
-        let mut labels = may_skip_it.flat_map(|&ender| &self.heads[ender].endings);
+        let mut labels = may_skip_it.flat_map(|&ender| &self.signatures[ender].endings);
         let label =
             labels.find(|label| !env.facts.contains(&Fact::NotEnded(Some((*label).clone()))))?;
         Some(format!("the run may end as \"{label}\" before it"))
@@ -363,7 +365,7 @@ impl Checker<'_> {
 }
 
 /// The first few, for a hint.
-pub(super) fn listed(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub(super) fn join_names(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let mut names = names.into_iter();
     let shown: Vec<_> = names
         .by_ref()

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{
     Checker,
     expr::Typed,
-    names::{Env, Fact, listed},
+    names::{Env, Fact, join_names},
 };
 use crate::{
     Code, Comparison, Expr, ExprKind, Type,
@@ -14,7 +14,7 @@ use crate::{
 
 impl Checker<'_> {
     /// Checks something that is evaluated only if `test` came out as `outcome`.
-    pub(super) fn assuming<T>(
+    pub(super) fn with_narrowing<T>(
         &mut self,
         test: &Term,
         outcome: bool,
@@ -22,19 +22,19 @@ impl Checker<'_> {
         check: impl FnOnce(&mut Self, &mut Env) -> T,
     ) -> T {
         let known = env.facts.len();
-        self.learn(test, outcome, env);
+        self.narrow(test, outcome, env);
         let checked = check(self, env);
         env.facts.truncate(known);
         checked
     }
 
-    pub(super) fn learn(&self, test: &Term, outcome: bool, env: &mut Env) {
+    pub(super) fn narrow(&self, test: &Term, outcome: bool, env: &mut Env) {
         match (&test.kind, outcome) {
-            (TermKind::Not(inner), _) => self.learn(inner, !outcome, env),
+            (TermKind::Not(inner), _) => self.narrow(inner, !outcome, env),
             (TermKind::Binary(Operator::And, left, right), true)
             | (TermKind::Binary(Operator::Or, left, right), false) => {
-                self.learn(left, outcome, env);
-                self.learn(right, outcome, env);
+                self.narrow(left, outcome, env);
+                self.narrow(right, outcome, env);
             }
             (
                 TermKind::Binary(
@@ -44,11 +44,10 @@ impl Checker<'_> {
                 ),
                 _,
             ) => {
-                let ((TermKind::Literal(value), _, subject, _)
-                | (_, TermKind::Literal(value), _, subject)) =
-                    (&right.kind, &left.kind, left, right)
-                else {
-                    return;
+                let (subject, value) = match (&left.kind, &right.kind) {
+                    (_, TermKind::Literal(value)) => (left, value),
+                    (TermKind::Literal(value), _) => (right, value),
+                    _ => return,
                 };
                 let subject = self.text(subject.span);
                 let is_equal = outcome == (*how == Comparison::Equal);
@@ -73,9 +72,10 @@ impl Checker<'_> {
         let kind = match operator {
             Operator::And | Operator::Or => {
                 let is_and = matches!(operator, Operator::And);
-                let first = Box::new(self.truth(left, env));
-                let second =
-                    Box::new(self.assuming(left, is_and, env, |this, env| this.truth(right, env)));
+                let first = Box::new(self.expect_condition(left, env));
+                let second = Box::new(self.with_narrowing(left, is_and, env, |this, env| {
+                    this.expect_condition(right, env)
+                }));
                 if is_and {
                     ExprKind::And(first, second)
                 } else {
@@ -83,10 +83,10 @@ impl Checker<'_> {
                 }
             }
             Operator::Coalesce => {
-                let ((mut first, ty), (second, fallback)) =
-                    (self.data(left, env), self.data(right, env));
+                let (mut first, ty) = self.infer_value(left, env);
+                let (second, fallback) = self.infer_value(right, env);
                 allow_missing(&mut first);
-                let Some(ty) = ty.required().either(&fallback) else {
+                let Some(ty) = ty.required().unify(&fallback) else {
                     self.mismatch(
                         right.span,
                         &fallback,
@@ -122,15 +122,15 @@ impl Checker<'_> {
     }
 
     fn compare(&mut self, how: Comparison, left: &Term, right: &Term, env: &mut Env) -> ExprKind {
-        let ((mut first, first_type), (mut second, second_type)) =
-            (self.data(left, env), self.data(right, env));
+        let (mut first, first_type) = self.infer_value(left, env);
+        let (mut second, second_type) = self.infer_value(right, env);
         let is_equality = matches!(how, Comparison::Equal | Comparison::NotEqual);
-        let is_text = |ty: &Type| ty.fits(&Type::String);
+        let is_text = |ty: &Type| ty.is_assignable_to(&Type::String);
         let are_comparable = |a: &Type, b: &Type| match (how, b.item()) {
-            (Comparison::Equal | Comparison::NotEqual, _) => a.either(b).is_some(),
-            (Comparison::In, Some(item)) => a.either(item).is_some(),
+            (Comparison::Equal | Comparison::NotEqual, _) => a.unify(b).is_some(),
+            (Comparison::In, Some(item)) => a.unify(item).is_some(),
             (Comparison::In, None) => is_text(a) && is_text(b),
-            _ => a.fits(&Type::Number) && b.fits(&Type::Number),
+            _ => a.is_assignable_to(&Type::Number) && b.is_assignable_to(&Type::Number),
         };
         if !are_comparable(first_type.required(), second_type.required()) {
             let hint = if is_text(&first_type) != is_text(&second_type) && how != Comparison::In {
@@ -172,7 +172,7 @@ impl Checker<'_> {
                         let hint = if choices.is_empty() {
                             "no step has an `end when`".to_owned()
                         } else {
-                            format!("it is one of: {}", listed(choices))
+                            format!("it is one of: {}", join_names(choices))
                         };
                         self.report
                             .add(Code::WrongType, term.span, message)

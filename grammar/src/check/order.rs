@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::Checker;
-use crate::{Code, StepIndex, syntax::Block};
+use crate::{
+    Code, StepIndex,
+    syntax::{Block, Keyword},
+};
 
 const START: &str = "start";
 
@@ -15,7 +18,7 @@ pub(super) struct Order {
     /// One row of bits for each step: all that it waits for.
     earlier: Vec<Vec<u64>>,
     /// The steps that have an `end when`.
-    pub enders: Vec<StepIndex>,
+    pub ending_steps: Vec<StepIndex>,
 }
 
 impl Order {
@@ -24,7 +27,7 @@ impl Order {
     }
 
     /// Also gives a cycle, if there is one.
-    fn new(after: Vec<Vec<StepIndex>>, enders: Vec<StepIndex>) -> (Order, Vec<StepIndex>) {
+    fn new(after: Vec<Vec<StepIndex>>, ending_steps: Vec<StepIndex>) -> (Order, Vec<StepIndex>) {
         let count = after.len();
         let mut followers = vec![Vec::new(); count];
         for (step, waits) in after.iter().enumerate() {
@@ -70,7 +73,7 @@ impl Order {
             Order {
                 after,
                 earlier,
-                enders,
+                ending_steps,
             },
             cycle,
         )
@@ -92,15 +95,15 @@ impl Checker<'_> {
             frontier.insert(index);
             after.push(Vec::from_iter(waits));
         }
-        let enders = (0..blocks.len())
+        let ending_steps = (0..blocks.len())
             .filter(|&index| !blocks[index].endings.is_empty())
             .collect();
-        let (order, mut cycle) = Order::new(after, enders);
+        let (order, mut cycle) = Order::new(after, ending_steps);
         self.order = order;
         if let Some((at, span)) = cycle
             .iter()
             .enumerate()
-            .find_map(|(at, &step)| Some((at, blocks[step].find("after")?)))
+            .find_map(|(at, &step)| Some((at, blocks[step].find(Keyword::After)?)))
         {
             cycle.rotate_left(at);
             let ids: Vec<_> = cycle
@@ -122,7 +125,7 @@ impl Checker<'_> {
         for name in &block.after {
             if name.text != START {
                 waits.extend(self.step_named(name));
-            } else if self.heads.contains_key(START) {
+            } else if self.signatures.contains_key(START) {
                 self.report
                     .add(
                         Code::Duplicate,

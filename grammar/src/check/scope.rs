@@ -3,7 +3,7 @@
 use super::{Checker, names::Env};
 use crate::{
     Code, Hook, Scope,
-    syntax::{Block, HookLine},
+    syntax::{Block, HookStatement},
 };
 
 /// The events that a `hook` statement can name.
@@ -55,11 +55,11 @@ impl Checker<'_> {
 
     fn hook(
         &mut self,
-        HookLine {
+        HookStatement {
             event,
             matcher,
             condition,
-        }: &HookLine,
+        }: &HookStatement,
         env: &mut Env,
     ) -> Hook {
         if !HOOK_EVENTS.contains(&event.text.as_str()) {

@@ -2,13 +2,13 @@
 
 use super::{
     Checker,
-    names::{Env, Place, Slot},
+    names::{Binding, Env, Place},
 };
 use crate::{
     Action, Approval, Ask, Builtin, Check, Code, Each, Ending, Expr, ExprKind, OnFail, Output,
     Prose, Span, Step, StepIndex, Type, Work, Worker,
     document::{Form, Heading, Section},
-    syntax::{Block, BlockKind, Condition, Declaration, Failure, Loop, Name, Term},
+    syntax::{Block, BlockKind, Condition, Declaration, Keyword, Loop, Name, OnFailClause, Term},
 };
 
 impl Checker<'_> {
@@ -23,13 +23,16 @@ impl Checker<'_> {
             .chain(block.runs.iter().flat_map(|(name, _)| name));
         env.later = named
             .map(|name| &name.text)
-            .chain(self.heads[index].values.keys())
+            .chain(self.signatures[index].values.keys())
             .cloned()
             .collect();
 
-        let when = block.when.as_ref().map(|test| self.gate(test, None, env));
+        let when = block
+            .when
+            .as_ref()
+            .map(|test| self.narrowing_condition(test, None, env));
         let each = block.each.as_ref().map(|each| self.each(each, env));
-        let requires = self.gates(&block.requires, env);
+        let requires = self.narrowing_conditions(&block.requires, env);
         let asks = block
             .asks
             .iter()
@@ -55,7 +58,7 @@ impl Checker<'_> {
                 command: self.expect(term, &Type::Command, env),
             })
             .collect();
-        let mut verifies = self.gates(&block.verifies, env);
+        let mut verifies = self.narrowing_conditions(&block.verifies, env);
         if section.is_none() && self.document.is_plain() {
             verifies = self.success_criteria();
         }
@@ -65,8 +68,8 @@ impl Checker<'_> {
         };
         let endings = block.endings.iter().map(ending).collect();
         let on_fail = self.on_fail(index, block, &work);
-        if let Some(notes) = &mut self.notes {
-            notes.locals.push(std::mem::take(&mut env.locals));
+        if let Some(editor_index) = &mut self.editor_index {
+            editor_index.locals.push(std::mem::take(&mut env.locals));
         }
         let exit_span = || {
             self.document
@@ -77,7 +80,7 @@ impl Checker<'_> {
         };
         Step {
             id: self.id(index).to_owned(),
-            title: self.heads[index].title.clone(),
+            title: self.signatures[index].title.clone(),
             prose,
             span: section
                 .map(|section| section.span)
@@ -99,29 +102,31 @@ impl Checker<'_> {
             on_fail,
             undo,
             endings,
-            idempotent: block.find("idempotent").is_some(),
+            idempotent: block.find(Keyword::Idempotent).is_some(),
             scope,
         }
     }
 
     /// A condition that the rest of the step can rely on.
-    fn gate(&mut self, test: &Term, message: Option<&Term>, env: &mut Env) -> Check {
+    fn narrowing_condition(&mut self, test: &Term, message: Option<&Term>, env: &mut Env) -> Check {
         let check = self.condition(test, message, env);
-        self.learn(test, true, env);
+        self.narrow(test, true, env);
         check
     }
 
-    fn gates(&mut self, conditions: &[Condition], env: &mut Env) -> Vec<Check> {
+    fn narrowing_conditions(&mut self, conditions: &[Condition], env: &mut Env) -> Vec<Check> {
         conditions
             .iter()
-            .map(|condition| self.gate(&condition.test, condition.message.as_ref(), env))
+            .map(|condition| {
+                self.narrowing_condition(&condition.test, condition.message.as_ref(), env)
+            })
             .collect()
     }
 
-    fn declare(&mut self, name: &Name, slot: Slot, env: &mut Env) {
+    fn declare(&mut self, name: &Name, binding: Binding, env: &mut Env) {
         self.check_not_reserved(name);
-        self.note_value(name.span, &name.text, &slot);
-        if env.locals.insert(name.text.clone(), slot).is_some() {
+        self.index_value(name.span, &name.text, &binding);
+        if env.locals.insert(name.text.clone(), binding).is_some() {
             self.duplicate("value", name);
         }
     }
@@ -138,7 +143,7 @@ impl Checker<'_> {
         }
         self.declare(
             &each.item,
-            Slot::named(
+            Binding::named(
                 &each.item,
                 ty.required().item().cloned().unwrap_or(Type::Never),
             ),
@@ -153,7 +158,7 @@ impl Checker<'_> {
 
     fn ask(&mut self, ask: &Declaration, env: &mut Env) -> Option<Ask> {
         let prompt = self.expect(ask.value.as_ref()?, &Type::String, env);
-        self.declare(&ask.name, Slot::of(ask), env);
+        self.declare(&ask.name, Binding::of(ask), env);
         Some(Ask {
             name: ask.name.text.clone(),
             ty: ask.ty.clone(),
@@ -166,7 +171,7 @@ impl Checker<'_> {
         match test {
             Some(test) => Approval {
                 when: Some(self.condition(test, None, env)),
-                prompt: self.assuming(test, true, env, text),
+                prompt: self.with_narrowing(test, true, env, text),
             },
             None => Approval {
                 when: None,
@@ -202,7 +207,7 @@ impl Checker<'_> {
     }
 
     fn work(&mut self, index: StepIndex, block: &Block, env: &mut Env) -> Work {
-        if let (Some(_), Some(span)) = (block.find("run"), block.find("use")) {
+        if let (Some(_), Some(span)) = (block.find(Keyword::Run), block.find(Keyword::Use)) {
             self.report
                 .add(
                     Code::Misplaced,
@@ -215,24 +220,26 @@ impl Checker<'_> {
         for (name, term) in &block.runs {
             let command = self.expect(term, &Type::Command, env);
             name.iter()
-                .for_each(|name| self.declare(name, Slot::named(name, Type::Command), env));
+                .for_each(|name| self.declare(name, Binding::named(name, Type::Command), env));
             actions.push(Action {
                 name: name.as_ref().map(|name| name.text.clone()),
                 command,
             });
         }
-        if let Some((skill, (name, arguments))) =
-            self.heads[index].callee.clone().zip(block.call.as_ref())
+        if let Some((skill, (name, arguments))) = self.signatures[index]
+            .callee
+            .clone()
+            .zip(block.call.as_ref())
         {
             let call = self.use_of(skill, name, arguments, env);
             for output in &call.skill.exit.outputs {
-                let slot = self.heads[index].values[&output.name].clone();
+                let binding = self.signatures[index].values[&output.name].clone();
                 self.declare(
                     &Name {
                         text: output.name.clone(),
                         span: name.span,
                     },
-                    slot,
+                    binding,
                     env,
                 );
             }
@@ -245,7 +252,11 @@ impl Checker<'_> {
                     .document
                     .has_words(Span::new(section.head.end, section.span.end))
         };
-        if block.find("run").or(block.find("use")).is_some() {
+        if block
+            .find(Keyword::Run)
+            .or(block.find(Keyword::Use))
+            .is_some()
+        {
             Work::Run(actions)
         } else if self.document.steps.get(index).is_some_and(needs_model) {
             Work::Model
@@ -279,7 +290,7 @@ impl Checker<'_> {
                         output.name.text, output.ty
                     ));
             }
-            self.declare(&output.name, Slot::of(output), env);
+            self.declare(&output.name, Binding::of(output), env);
         }
         let output = |output: &Declaration| {
             let value = output
@@ -287,7 +298,7 @@ impl Checker<'_> {
                 .as_ref()
                 .map(|term| self.expect(term, &output.ty, env));
             if value.is_some() {
-                self.declare(&output.name, Slot::of(output), env);
+                self.declare(&output.name, Binding::of(output), env);
             }
             Output {
                 name: output.name.text.clone(),
@@ -301,11 +312,11 @@ impl Checker<'_> {
     }
 
     fn on_fail(&mut self, index: StepIndex, block: &Block, work: &Work) -> OnFail {
-        let span = block.find("on").unwrap_or_default();
+        let span = block.find(Keyword::On).unwrap_or_default();
         match &block.on_fail {
-            None | Some(Failure::Stop) => OnFail::Stop,
-            Some(Failure::Undo) => OnFail::Undo,
-            Some(Failure::Continue) => {
+            None | Some(OnFailClause::Stop) => OnFail::Stop,
+            Some(OnFailClause::Undo) => OnFail::Undo,
+            Some(OnFailClause::Continue) => {
                 if index == self.exit_index() {
                     self.report
                         .add(
@@ -317,7 +328,7 @@ impl Checker<'_> {
                 }
                 OnFail::Continue
             }
-            Some(Failure::Fix { max }) => {
+            Some(OnFailClause::Fix { max }) => {
                 if matches!(work, Work::Model) {
                     self.report
                         .add(Code::Misplaced, span, "`on fail fix` is for a step that needs no model")
@@ -325,7 +336,7 @@ impl Checker<'_> {
                 }
                 OnFail::Fix { max: *max }
             }
-            Some(Failure::Goto { step, max }) => self
+            Some(OnFailClause::Goto { step, max }) => self
                 .step_named(step)
                 .map_or(OnFail::Stop, |step| OnFail::Goto { step, max: *max }),
         }
@@ -333,8 +344,15 @@ impl Checker<'_> {
 
     fn worker(&mut self, block: &Block, work: &Work, on_fail: OnFail) -> Worker {
         if !matches!(work, Work::Model) && !matches!(on_fail, OnFail::Fix { .. }) {
-            for word in ["model", "agent", "context", "tools", "escalate"] {
-                if let Some(span) = block.find(word) {
+            for keyword in [
+                Keyword::Model,
+                Keyword::Agent,
+                Keyword::Context,
+                Keyword::Tools,
+                Keyword::Escalate,
+            ] {
+                if let Some(span) = block.find(keyword) {
+                    let word = self.text(span).to_owned();
                     self.report.add(
                         Code::NoEffect,
                         span,
@@ -351,9 +369,9 @@ impl Checker<'_> {
         Worker {
             model: block.model.as_ref().map(|model| model.text.clone()),
             agent: block.agent.as_ref().map(|agent| agent.text.clone()),
-            fresh_context: block.find("context").is_some(),
+            fresh_context: block.find(Keyword::Context).is_some(),
             tools: block
-                .find("tools")
+                .find(Keyword::Tools)
                 .map(|_| block.tools.iter().map(|rule| rule.text.clone()).collect()),
         }
     }

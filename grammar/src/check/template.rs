@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Code, Prose, Span, StepIndex, Type,
-    prose::{Draft, FRAGMENT_HELPER},
+    prose::{FRAGMENT_HELPER, ProseBuilder},
     syntax::Name,
 };
 
@@ -33,18 +33,18 @@ const HELPERS: [(&str, usize); 11] = [
 
 impl Checker<'_> {
     pub(super) fn prose(&mut self, ranges: &[Span], indent: usize, env: &Env) -> Prose {
-        let mut draft = Draft::read(&self.scanner, ranges, indent, self.report);
-        if let Some(template) = &mut draft.template {
+        let mut builder = ProseBuilder::read(&self.scanner, ranges, indent, self.report);
+        if let Some(template) = &mut builder.template {
             Walk {
                 checker: self,
                 env,
-                tags: &draft.tags,
+                tags: &builder.tags,
                 frames: Vec::new(),
                 tested: Vec::new(),
             }
             .template(template);
         }
-        draft.finish()
+        builder.finish()
     }
 }
 

@@ -21,7 +21,7 @@ pub const INERT_TOOLS: [&str; 13] = [
 ];
 
 /// A skill has these without listing them.
-fn is_free(tool: &str) -> bool {
+fn is_always_allowed(tool: &str) -> bool {
     matches!(tool, "Read" | "Grep" | "Glob" | "Agent" | "Task" | "Skill")
         || INERT_TOOLS.contains(&tool)
 }
@@ -36,8 +36,8 @@ impl Checker<'_> {
                 self.report
                     .add(Code::WiderTools, rule.span, message)
                     .hint("remove it from one of the two");
-            } else if let Some(allowed) =
-                allowed.filter(|allowed| !is_covered(allowed) && !is_free(parts(&rule.text).0))
+            } else if let Some(allowed) = allowed
+                .filter(|allowed| !is_covered(allowed) && !is_always_allowed(parts(&rule.text).0))
             {
                 let message = format!("`{}` is wider than the skill's `allowed-tools`", rule.text);
                 self.report
@@ -50,7 +50,8 @@ impl Checker<'_> {
 
 /// Whether every call that `narrow` permits is one that `wide` permits.
 fn covers(wide: &str, narrow: &str) -> bool {
-    let ((wide_tool, wide_pattern), (tool, pattern)) = (parts(wide), parts(narrow));
+    let (wide_tool, wide_pattern) = parts(wide);
+    let (tool, pattern) = parts(narrow);
     let is_its_server = wide_tool.starts_with("mcp__")
         && tool
             .strip_prefix(wide_tool)

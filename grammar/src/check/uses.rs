@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use super::{
     Checker, Mention,
     calls::Param,
-    names::{Env, listed},
+    names::{Env, join_names},
 };
 use crate::{
     Code, Diagnostic, Graph, Options, Span, Use,
@@ -89,20 +89,23 @@ impl Checker<'_> {
     }
 
     /// The number of steps, with those of the used skills.
-    pub(super) fn weight(&mut self) -> usize {
-        let mut weight = 0;
-        for head in self.heads.values().take(self.document.steps.len()) {
-            weight += 1 + head.callee.as_ref().map_or(0, |skill| skill.weight);
-            if weight > limits::STEPS {
+    pub(super) fn total_steps(&mut self) -> usize {
+        let mut total_steps = 0;
+        for signature in self.signatures.values().take(self.document.steps.len()) {
+            total_steps += 1 + signature
+                .callee
+                .as_ref()
+                .map_or(0, |skill| skill.total_steps);
+            if total_steps > limits::STEPS {
                 let message = format!(
                     "with the skills that it uses, this one has over {} steps",
                     limits::STEPS
                 );
-                self.report.add(Code::TooLarge, head.span, message);
+                self.report.add(Code::TooLarge, signature.span, message);
                 break;
             }
         }
-        weight
+        total_steps
     }
 
     pub(super) fn use_of(
@@ -122,7 +125,7 @@ impl Checker<'_> {
                 )
             })
             .collect();
-        self.note(|_| {
+        self.index_mention(|_| {
             let inputs: Vec<_> = skill
                 .inputs
                 .iter()
@@ -158,7 +161,7 @@ impl Checker<'_> {
                     name.span,
                     format!("there is no agent `{}`", name.text),
                 )
-                .hint(format!("the agents are: {}", listed(&agents)))
+                .hint(format!("the agents are: {}", join_names(&agents)))
                 .suggest(&name.text, &agents);
         }
     }

@@ -11,7 +11,7 @@ pub(crate) struct Report {
 }
 
 /// The diagnostic just added, or nothing if there are too many already.
-pub(crate) struct Added<'a>(Option<&'a mut Diagnostic>);
+pub(crate) struct DiagnosticBuilder<'a>(Option<&'a mut Diagnostic>);
 
 impl Report {
     pub fn new(source: &Source) -> Self {
@@ -22,11 +22,16 @@ impl Report {
         }
     }
 
-    pub fn add(&mut self, code: Code, span: Span, message: impl Into<String>) -> Added<'_> {
+    pub fn add(
+        &mut self,
+        code: Code,
+        span: Span,
+        message: impl Into<String>,
+    ) -> DiagnosticBuilder<'_> {
         self.push(Diagnostic::new(code, &self.source, span, message))
     }
 
-    pub fn push(&mut self, diagnostic: Diagnostic) -> Added<'_> {
+    pub fn push(&mut self, diagnostic: Diagnostic) -> DiagnosticBuilder<'_> {
         // Counted apart, so that no number of warnings can crowd out an error.
         let like_it = if diagnostic.is_error() {
             self.errors
@@ -34,11 +39,11 @@ impl Report {
             self.diagnostics.len() - self.errors
         };
         if like_it >= limits::DIAGNOSTICS {
-            return Added(None);
+            return DiagnosticBuilder(None);
         }
         self.errors += usize::from(diagnostic.is_error());
         self.diagnostics.push(diagnostic);
-        Added(self.diagnostics.last_mut())
+        DiagnosticBuilder(self.diagnostics.last_mut())
     }
 
     pub fn has_errors(&self) -> bool {
@@ -59,7 +64,7 @@ impl Report {
     }
 }
 
-impl Added<'_> {
+impl DiagnosticBuilder<'_> {
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         if let Some(diagnostic) = &mut self.0 {
             diagnostic.hint = Some(hint.into());

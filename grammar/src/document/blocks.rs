@@ -59,7 +59,7 @@ impl Blocks {
                 }
             }
         }
-        report_swallowed(source, outline, report);
+        report_unparsed_fences(source, outline, report);
         report_unmarked(source, outline, !blocks.is_empty(), report);
         Blocks(blocks)
     }
@@ -103,7 +103,7 @@ impl Blocks {
 }
 
 /// Finds the opening of a block that Markdown took for text: indented too far, or after a fence left open.
-fn report_swallowed(source: &Source, outline: &Outline, report: &mut Report) {
+fn report_unparsed_fences(source: &Source, outline: &Outline, report: &mut Report) {
     let body = source.slice(outline.body);
     let mut next_line = 0;
     for (at, _) in body.match_indices("``").chain(body.match_indices("~~~")) {

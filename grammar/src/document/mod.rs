@@ -1,10 +1,10 @@
 //! A skill's Markdown, divided into steps, blocks and the text that all steps share.
 
 mod blocks;
-mod disguise;
 mod infer;
 mod layout;
 mod outline;
+mod preprocess;
 mod section;
 mod wording;
 

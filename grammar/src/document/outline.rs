@@ -2,7 +2,7 @@
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
-use super::disguise::disguise;
+use super::preprocess::preprocess;
 use crate::{Source, Span};
 
 /// Every list is in the order of the text. Headings, paragraphs and lists are the outermost only.
@@ -64,7 +64,7 @@ impl Outline {
             body,
             ..Outline::default()
         };
-        let text = disguise(source.slice(body));
+        let text = preprocess(source.slice(body));
         let mut depth = 0_usize;
         let mut quotes = 0_usize;
         let mut numbered = false;

@@ -1,8 +1,8 @@
 //! The stretch of Markdown that is one step.
 
 use super::{
-    disguise::NUMBER_MARKS,
     outline::{Fence, Heading, List, Outline, plain_title, within},
+    preprocess::NUMBER_MARKS,
 };
 use crate::{Source, Span};
 

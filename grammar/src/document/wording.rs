@@ -81,7 +81,7 @@ pub(super) struct Numbering<'a> {
 
 impl<'a> Numbering<'a> {
     pub fn of(title: &'a str) -> Option<Self> {
-        let title = undecorated(title);
+        let title = strip_decoration(title);
         if let Some((number, rest)) = title
             .strip_prefix('第')
             .and_then(|rest| leading_number(rest.trim_start()))
@@ -166,7 +166,7 @@ pub(super) fn is_aside(title: &str) -> bool {
 
 pub(super) fn is_procedure(title: &str) -> bool {
     let title = title.to_lowercase();
-    let title = undecorated(&title)
+    let title = strip_decoration(&title)
         .split(['(', '（'])
         .next()
         .unwrap_or_default();
@@ -214,7 +214,7 @@ pub(super) fn is_success_criteria(title: &str) -> bool {
 
 /// A step's default id: its title in lower case, with underscores, and without a number such as `1.` before it.
 pub(crate) fn slug(title: &str, most_words: usize) -> String {
-    let after_digits = undecorated(title).trim_start_matches(|c: char| c.is_ascii_digit());
+    let after_digits = strip_decoration(title).trim_start_matches(|c: char| c.is_ascii_digit());
     let is_numbered = after_digits.starts_with(['.', ')', ':', '、', '．', '）', '：']);
     let title = if is_numbered {
         after_digits.trim_start_matches(|c: char| !c.is_alphabetic())
@@ -228,7 +228,7 @@ pub(crate) fn slug(title: &str, most_words: usize) -> String {
 }
 
 /// Without the emoji and punctuation before its first word.
-fn undecorated(title: &str) -> &str {
+fn strip_decoration(title: &str) -> &str {
     title.trim_start_matches(|c: char| !c.is_alphanumeric())
 }
 

@@ -111,7 +111,7 @@ fn key_of(line: &str) -> Option<(std::ops::Range<usize>, usize)> {
 }
 
 /// Refuses to read a misplaced restriction as part of another key's text.
-pub(super) fn check_nothing_swallowed(source: &Source, entry: &Entry) -> Result<(), Diagnostic> {
+pub(super) fn reject_nested_restriction(source: &Source, entry: &Entry) -> Result<(), Diagnostic> {
     for (span, line) in source.lines(entry.value).skip(1) {
         let line = line.trim_start();
         let word = line
@@ -133,7 +133,7 @@ pub(super) fn check_nothing_swallowed(source: &Source, entry: &Entry) -> Result<
 }
 
 /// Mends the usual slips in a nested value: tabs for indentation, and unquoted text that YAML takes for syntax.
-pub(super) fn mend(value: &str) -> String {
+pub(super) fn repair_yaml(value: &str) -> String {
     let mut lines = value.lines();
     let mut mended = lines.next().unwrap_or_default().to_owned();
     for line in lines {

@@ -47,9 +47,11 @@ impl Fields {
         let entries = entries::split(source, yaml);
         match parse_yaml(source.slice(yaml)) {
             Some(Value::Object(values)) => {
-                read.take_whole(values, &entries.unwrap_or_default(), yaml)
+                read.read_as_yaml(values, &entries.unwrap_or_default(), yaml)
             }
-            _ => entries?.iter().try_for_each(|entry| read.recover(entry))?,
+            _ => entries?
+                .iter()
+                .try_for_each(|entry| read.read_leniently(entry))?,
         }
         read.check_tool_lists()?;
         Ok(read)
@@ -119,7 +121,7 @@ impl Fields {
         Diagnostic::new(code, &self.source, self.span(key), message)
     }
 
-    fn take_whole(
+    fn read_as_yaml(
         &mut self,
         values: serde_json::Map<String, Value>,
         entries: &[Entry],
@@ -145,7 +147,7 @@ impl Fields {
         }
     }
 
-    fn recover(&mut self, entry: &Entry) -> Result<(), Diagnostic> {
+    fn read_leniently(&mut self, entry: &Entry) -> Result<(), Diagnostic> {
         let name = self.source.slice(entry.key).to_owned();
         let written = self.source.slice(entry.value);
         let at_key =
@@ -168,7 +170,7 @@ impl Fields {
                 .get_mut("key")
                 .map(Value::take)
         };
-        let value = match parse(written).or_else(|| parse(&entries::mend(written))) {
+        let value = match parse(written).or_else(|| parse(&entries::repair_yaml(written))) {
             Some(value) if restricts || !entry.has_unindented_lines => value,
             _ if name == "hooks" => {
                 let error =
@@ -188,7 +190,7 @@ impl Fields {
                 ));
             }
             _ => {
-                entries::check_nothing_swallowed(&self.source, entry)?;
+                entries::reject_nested_restriction(&self.source, entry)?;
                 // `[a] [b]` is how every agent's manual writes a hint.
                 if name != "argument-hint" {
                     self.warnings.push(at_key(

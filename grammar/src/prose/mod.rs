@@ -1,6 +1,6 @@
 //! The text that a model reads, with its placeholders found ahead of time.
 
-mod draft;
+mod builder;
 mod positional;
 mod render;
 mod scan;
@@ -11,7 +11,7 @@ use serde_json::Value;
 
 pub use self::render::RenderError;
 pub(crate) use self::{
-    draft::Draft,
+    builder::ProseBuilder,
     render::FRAGMENT_HELPER,
     scan::{Scanner, dedent},
 };

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{
     Argument, Interpolated, Name, Operator, Term, TermKind,
     parser::{Node, Parsed, Reader, Rule, children},
-    split::measure,
+    split::statement_length,
 };
 use crate::{
     Code, Comparison, Span,
@@ -24,7 +24,14 @@ static PRECEDENCE: LazyLock<PrattParser<Rule>> = LazyLock::new(|| {
         .op(left(Rule::or))
         .op(left(Rule::and))
         .op(Op::prefix(Rule::not))
-        .op(left(Rule::comparison) | left(Rule::in_) | left(Rule::matches))
+        .op(left(Rule::equal)
+            | left(Rule::not_equal)
+            | left(Rule::less)
+            | left(Rule::less_or_equal)
+            | left(Rule::greater)
+            | left(Rule::greater_or_equal)
+            | left(Rule::in_)
+            | left(Rule::matches))
         .op(Op::infix(Rule::coalesce, Assoc::Right))
         .op(Op::postfix(Rule::field) | Op::postfix(Rule::arguments))
 });
@@ -32,12 +39,9 @@ static PRECEDENCE: LazyLock<PrattParser<Rule>> = LazyLock::new(|| {
 impl<'a> Reader<'a> {
     /// An outermost expression.
     pub fn term(&self, node: Node<'a>) -> Parsed<Term> {
-        use Rule::*;
         let is_operator = |node: &Node| {
-            matches!(
-                node.as_rule(),
-                and | or | not | comparison | in_ | matches | coalesce | field | arguments
-            )
+            let rule = node.as_rule();
+            operator(rule).is_some() || matches!(rule, Rule::not | Rule::field | Rule::arguments)
         };
         // Every operator takes a byte, so most expressions need no counting.
         if node.as_str().len() > limits::OPERATORS
@@ -185,9 +189,10 @@ impl<'a> Reader<'a> {
             .map_infix(|left, node, right| {
                 let left = Box::new(left?);
                 let right = Box::new(right?);
+                let operator = operator(node.as_rule()).ok_or_else(|| self.incomplete())?;
                 Ok(Term {
                     span: left.span.to(right.span),
-                    kind: TermKind::Binary(operator(node.as_str()), left, right),
+                    kind: TermKind::Binary(operator, left, right),
                 })
             })
             .parse(children(node))?;
@@ -286,7 +291,7 @@ impl<'a> Reader<'a> {
     }
 
     fn slot(&self, text: Span) -> Parsed<Term> {
-        match measure(self.source.slice(text)) {
+        match statement_length(self.source.slice(text)) {
             Ok(length) if length == text.len() => {}
             Ok(_) => {
                 return Err(self.error(
@@ -302,19 +307,20 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn operator(text: &str) -> Operator {
-    Operator::Compare(match text {
-        "and" => return Operator::And,
-        "or" => return Operator::Or,
-        "??" => return Operator::Coalesce,
-        "matches" => return Operator::Matches,
-        "==" => Comparison::Equal,
-        "!=" => Comparison::NotEqual,
-        "<" => Comparison::Less,
-        "<=" => Comparison::LessOrEqual,
-        ">" => Comparison::Greater,
-        ">=" => Comparison::GreaterOrEqual,
-        _ => Comparison::In,
+fn operator(rule: Rule) -> Option<Operator> {
+    Some(match rule {
+        Rule::and => Operator::And,
+        Rule::or => Operator::Or,
+        Rule::coalesce => Operator::Coalesce,
+        Rule::matches => Operator::Matches,
+        Rule::equal => Operator::Compare(Comparison::Equal),
+        Rule::not_equal => Operator::Compare(Comparison::NotEqual),
+        Rule::less => Operator::Compare(Comparison::Less),
+        Rule::less_or_equal => Operator::Compare(Comparison::LessOrEqual),
+        Rule::greater => Operator::Compare(Comparison::Greater),
+        Rule::greater_or_equal => Operator::Compare(Comparison::GreaterOrEqual),
+        Rule::in_ => Operator::Compare(Comparison::In),
+        _ => return None,
     })
 }
 

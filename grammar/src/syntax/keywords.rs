@@ -31,7 +31,42 @@ impl fmt::Display for BlockKind {
     }
 }
 
-pub(crate) struct Keyword {
+/// The word that starts a statement.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Keyword {
+    Input,
+    Def,
+    Secret,
+    Limit,
+    Writes,
+    Protect,
+    Hook,
+    Id,
+    After,
+    When,
+    For,
+    Require,
+    Approve,
+    Ask,
+    Run,
+    Use,
+    Model,
+    Agent,
+    Context,
+    Tools,
+    Output,
+    Verify,
+    Retry,
+    Escalate,
+    On,
+    Undo,
+    End,
+    Idempotent,
+}
+
+/// How a statement is written, and where.
+pub(crate) struct StatementSyntax {
+    pub keyword: Keyword,
     pub word: &'static str,
     pub blocks: &'static [BlockKind],
     /// A block may have only one.
@@ -44,13 +79,15 @@ pub(crate) struct Keyword {
 use BlockKind::{Exit, Library, Skill, Step};
 
 const fn many(
+    keyword: Keyword,
     word: &'static str,
     blocks: &'static [BlockKind],
     rule: Rule,
     usage: &'static str,
     meaning: &'static str,
-) -> Keyword {
-    Keyword {
+) -> StatementSyntax {
+    StatementSyntax {
+        keyword,
         word,
         blocks,
         once: false,
@@ -61,53 +98,54 @@ const fn many(
 }
 
 const fn once(
+    keyword: Keyword,
     word: &'static str,
     blocks: &'static [BlockKind],
     rule: Rule,
     usage: &'static str,
     meaning: &'static str,
-) -> Keyword {
-    Keyword {
+) -> StatementSyntax {
+    StatementSyntax {
         once: true,
-        ..many(word, blocks, rule, usage, meaning)
+        ..many(keyword, word, blocks, rule, usage, meaning)
     }
 }
 
 #[rustfmt::skip]
-pub(crate) const KEYWORDS: &[Keyword] = &[
-    many("input", &[Skill], Rule::input_, "input name: TYPE [= DEFAULT]", "A typed argument of the skill."),
-    many("def", &[Skill, Library], Rule::def_, "def name(a: TYPE) = EXPR", "A reusable expression."),
-    many("secret", &[Skill, Step], Rule::secret_, "secret NAME[?]", "A variable that only this scope's commands get."),
-    many("limit", &[Skill, Step], Rule::limit_, "limit cost 5 | tokens 2000000 | turns 80 | time 30m", "A budget."),
-    many("writes", &[Skill, Step], Rule::globs_, "writes \"GLOB\", …", "What the model may change."),
-    many("protect", &[Skill, Step], Rule::globs_, "protect \"GLOB\", …", "What the model may not change."),
-    many("hook", &[Skill, Step], Rule::hook_, "hook EVENT [\"MATCHER\"] EXPR", "A hook for this scope; it reads `event`."),
-    once("id", &[Step], Rule::name_, "id name", "The name that other steps use for this one."),
-    many("after", &[Step], Rule::names_, "after a, b | after start", "The steps to wait for, instead of all earlier ones."),
-    once("when", &[Step], Rule::condition_, "when EXPR", "Otherwise the step is skipped."),
-    once("for", &[Step], Rule::for_, "for item in EXPR [parallel N]", "Does the step once for each item."),
-    many("require", &[Step], Rule::check_, "require EXPR [else \"message\"]", "Must hold before the work starts."),
-    many("approve", &[Step], Rule::approve_, "approve \"text\" [when EXPR]", "A person agrees before the work starts."),
-    many("ask", &[Step], Rule::ask_, "ask name: TYPE \"text\"", "A person gives a typed value."),
-    many("run", &[Step], Rule::run_, "run [name =] `command`", "Run by the runner itself, in order."),
-    once("use", &[Step], Rule::use_, "use skill(name: EXPR)", "Calls a skill; its outputs become the step's."),
-    once("model", &[Step], Rule::word_, "model NAME", "The model that does the work."),
-    once("agent", &[Step], Rule::word_, "agent NAME", "The agent that does the work."),
-    once("context", &[Step], Rule::context_, "context fresh", "Starts from the earlier steps' summaries."),
-    many("tools", &[Step], Rule::nothing_, "tools Read, Bash(git diff *)", "Exactly these tools."),
-    many("output", &[Step, Exit], Rule::input_, "output name: TYPE [= EXPR]", "A value that the model returns, or a computed one."),
-    many("verify", &[Step, Exit], Rule::check_, "verify EXPR [else \"message\"]", "Must hold afterwards."),
-    once("retry", &[Step], Rule::retry_, "retry N [every 10s]", "How often to try again."),
-    once("escalate", &[Step], Rule::word_, "escalate MODEL", "One last try, on another model."),
-    once("on", &[Step, Exit], Rule::on_, "on fail stop | continue | undo | fix max N | goto ID max N", "What follows a failure."),
-    many("undo", &[Step], Rule::condition_, "undo `command`", "How to take the step back."),
-    many("end", &[Step], Rule::end_, "end when EXPR as \"label\"", "Skips the remaining steps."),
-    once("idempotent", &[Step], Rule::nothing_, "idempotent", "The step's commands are safe to run again."),
+pub(crate) const STATEMENTS: &[StatementSyntax] = &[
+    many(Keyword::Input, "input", &[Skill], Rule::input_, "input name: TYPE [= DEFAULT]", "A typed argument of the skill."),
+    many(Keyword::Def, "def", &[Skill, Library], Rule::def_, "def name(a: TYPE) = EXPR", "A reusable expression."),
+    many(Keyword::Secret, "secret", &[Skill, Step], Rule::secret_, "secret NAME[?]", "A variable that only this scope's commands get."),
+    many(Keyword::Limit, "limit", &[Skill, Step], Rule::limit_, "limit cost 5 | tokens 2000000 | turns 80 | time 30m", "A budget."),
+    many(Keyword::Writes, "writes", &[Skill, Step], Rule::globs_, "writes \"GLOB\", …", "What the model may change."),
+    many(Keyword::Protect, "protect", &[Skill, Step], Rule::globs_, "protect \"GLOB\", …", "What the model may not change."),
+    many(Keyword::Hook, "hook", &[Skill, Step], Rule::hook_, "hook EVENT [\"MATCHER\"] EXPR", "A hook for this scope; it reads `event`."),
+    once(Keyword::Id, "id", &[Step], Rule::name_, "id name", "The name that other steps use for this one."),
+    many(Keyword::After, "after", &[Step], Rule::names_, "after a, b | after start", "The steps to wait for, instead of all earlier ones."),
+    once(Keyword::When, "when", &[Step], Rule::condition_, "when EXPR", "Otherwise the step is skipped."),
+    once(Keyword::For, "for", &[Step], Rule::for_, "for item in EXPR [parallel N]", "Does the step once for each item."),
+    many(Keyword::Require, "require", &[Step], Rule::check_, "require EXPR [else \"message\"]", "Must hold before the work starts."),
+    many(Keyword::Approve, "approve", &[Step], Rule::approve_, "approve \"text\" [when EXPR]", "A person agrees before the work starts."),
+    many(Keyword::Ask, "ask", &[Step], Rule::ask_, "ask name: TYPE \"text\"", "A person gives a typed value."),
+    many(Keyword::Run, "run", &[Step], Rule::run_, "run [name =] `command`", "Run by the runner itself, in order."),
+    once(Keyword::Use, "use", &[Step], Rule::use_, "use skill(name: EXPR)", "Calls a skill; its outputs become the step's."),
+    once(Keyword::Model, "model", &[Step], Rule::word_, "model NAME", "The model that does the work."),
+    once(Keyword::Agent, "agent", &[Step], Rule::word_, "agent NAME", "The agent that does the work."),
+    once(Keyword::Context, "context", &[Step], Rule::context_, "context fresh", "Starts from the earlier steps' summaries."),
+    many(Keyword::Tools, "tools", &[Step], Rule::tools_, "tools Read, Bash(git diff *)", "Exactly these tools."),
+    many(Keyword::Output, "output", &[Step, Exit], Rule::input_, "output name: TYPE [= EXPR]", "A value that the model returns, or a computed one."),
+    many(Keyword::Verify, "verify", &[Step, Exit], Rule::check_, "verify EXPR [else \"message\"]", "Must hold afterwards."),
+    once(Keyword::Retry, "retry", &[Step], Rule::retry_, "retry N [every 10s]", "How often to try again."),
+    once(Keyword::Escalate, "escalate", &[Step], Rule::word_, "escalate MODEL", "One last try, on another model."),
+    once(Keyword::On, "on", &[Step, Exit], Rule::on_, "on fail stop | continue | undo | fix max N | goto ID max N", "What follows a failure."),
+    many(Keyword::Undo, "undo", &[Step], Rule::condition_, "undo `command`", "How to take the step back."),
+    many(Keyword::End, "end", &[Step], Rule::end_, "end when EXPR as \"label\"", "Skips the remaining steps."),
+    once(Keyword::Idempotent, "idempotent", &[Step], Rule::nothing_, "idempotent", "The step's commands are safe to run again."),
 ];
 
-impl Keyword {
-    pub fn named(word: &str) -> Option<&'static Keyword> {
-        KEYWORDS.iter().find(|keyword| keyword.word == word)
+impl StatementSyntax {
+    pub fn named(word: &str) -> Option<&'static StatementSyntax> {
+        STATEMENTS.iter().find(|syntax| syntax.word == word)
     }
 }
 
@@ -118,6 +156,22 @@ pub(crate) fn starts_like_statement(text: &str) -> bool {
         .map(str::trim)
         .find(|line| !line.is_empty() && !line.starts_with('#'));
     line.and_then(|line| line.split_whitespace().next())
-        .and_then(Keyword::named)
+        .and_then(StatementSyntax::named)
         .is_some()
 }
+
+/// What a `limit` statement bounds.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Budget {
+    Cost,
+    Tokens,
+    Turns,
+    Time,
+}
+
+pub(crate) const BUDGETS: [(&str, Budget); 4] = [
+    ("cost", Budget::Cost),
+    ("tokens", Budget::Tokens),
+    ("turns", Budget::Turns),
+    ("time", Budget::Time),
+];

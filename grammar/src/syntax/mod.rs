@@ -11,7 +11,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 pub(crate) use self::{
-    keywords::{BlockKind, KEYWORDS, Keyword, starts_like_statement},
+    keywords::{BUDGETS, BlockKind, Keyword, STATEMENTS, StatementSyntax, starts_like_statement},
     parser::parse_block,
     statement::TYPES,
 };
@@ -85,7 +85,7 @@ pub(crate) struct Condition {
     pub message: Option<Term>,
 }
 
-pub(crate) struct HookLine {
+pub(crate) struct HookStatement {
     pub event: Name,
     pub matcher: Option<Name>,
     pub condition: Condition,
@@ -97,7 +97,7 @@ pub(crate) struct Loop {
     pub parallel: usize,
 }
 
-pub(crate) enum Failure {
+pub(crate) enum OnFailClause {
     Stop,
     Continue,
     Undo,
@@ -109,16 +109,16 @@ pub(crate) enum Failure {
 #[derive(Default)]
 pub(crate) struct Block {
     /// Each statement's keyword, and where it is.
-    pub keywords: Vec<(&'static Keyword, Span)>,
+    pub keywords: Vec<(&'static StatementSyntax, Span)>,
     /// Names that a statement with a syntax error may have declared; using one is not a second error.
-    pub doubtful: Vec<String>,
+    pub unparsed_names: Vec<String>,
     pub inputs: Vec<Declaration>,
     pub defs: Vec<Definition>,
     pub secrets: Vec<Secret>,
     pub limits: Limits,
     pub writes: Vec<Term>,
     pub protect: Vec<Term>,
-    pub hooks: Vec<HookLine>,
+    pub hooks: Vec<HookStatement>,
     pub id: Option<Name>,
     pub after: Vec<Name>,
     pub when: Option<Term>,
@@ -136,17 +136,17 @@ pub(crate) struct Block {
     pub verifies: Vec<Condition>,
     pub retry: Option<Retry>,
     pub escalate: Option<Name>,
-    pub on_fail: Option<Failure>,
+    pub on_fail: Option<OnFailClause>,
     pub undo: Vec<Term>,
     pub endings: Vec<(Term, Name)>,
 }
 
 impl Block {
     /// Where the first statement with this keyword is, even one that could not be read.
-    pub fn find(&self, word: &str) -> Option<Span> {
+    pub fn find(&self, keyword: Keyword) -> Option<Span> {
         self.keywords
             .iter()
-            .find(|(keyword, _)| keyword.word == word)
+            .find(|(syntax, _)| syntax.keyword == keyword)
             .map(|(_, span)| *span)
     }
 }

@@ -7,8 +7,7 @@ use pest::{
 };
 
 use super::{
-    Block, BlockKind, Keyword, Name,
-    keywords::KEYWORDS,
+    Block, BlockKind, Keyword, Name, STATEMENTS, StatementSyntax,
     split::{Statement, split},
 };
 use crate::{Code, Diagnostic, Source, Span, diagnostic::Report};
@@ -36,7 +35,7 @@ pub(crate) fn parse_block(
             .next()
             .unwrap_or_default();
         let word_span = Span::new(statement.span.start, statement.span.start + word.len());
-        let keyword = keyword(
+        let syntax = statement_syntax(
             block,
             kind,
             word,
@@ -49,20 +48,20 @@ pub(crate) fn parse_block(
         );
         block
             .keywords
-            .extend(keyword.map(|keyword| (keyword, word_span)));
+            .extend(syntax.map(|syntax| (syntax, word_span)));
         let rest = Span::new(word_span.end, statement.span.end);
-        let is_read = keyword
+        let is_read = syntax
             .filter(|_| !statement.is_broken)
-            .is_some_and(|keyword| {
+            .is_some_and(|syntax| {
                 let Statement { doc, .. } = statement;
                 let reader = Reader {
                     source: &source,
                     text: rest,
                     indent,
-                    usage: keyword.usage,
+                    usage: syntax.usage,
                 };
                 reader
-                    .statement(block, keyword, doc)
+                    .statement(block, syntax, doc)
                     .map_err(|error| report.push(error))
                     .is_ok()
             });
@@ -71,25 +70,26 @@ pub(crate) fn parse_block(
                 .slice(rest)
                 .split(|c: char| !c.is_alphanumeric() && c != '_');
             block
-                .doubtful
+                .unparsed_names
                 .extend(words.find(|word| !word.is_empty()).map(str::to_owned));
         }
     }
 }
 
-fn keyword(
+/// The statement that starts with `word`, if the block can take it.
+fn statement_syntax(
     block: &Block,
     kind: BlockKind,
     word: &str,
     span: Span,
     report: &mut Report,
-) -> Option<&'static Keyword> {
-    let Some(keyword) = Keyword::named(word) else {
+) -> Option<&'static StatementSyntax> {
+    let Some(syntax) = StatementSyntax::named(word) else {
         let here = || {
-            KEYWORDS
+            STATEMENTS
                 .iter()
-                .filter(|keyword| keyword.blocks.contains(&kind))
-                .map(|keyword| keyword.word)
+                .filter(|syntax| syntax.blocks.contains(&kind))
+                .map(|syntax| syntax.word)
         };
         let message = if word.is_empty() {
             "a statement starts with a keyword".into()
@@ -122,18 +122,18 @@ fn keyword(
             .suggest(synonym, here().filter(|_| !is_continuation));
         return None;
     };
-    if !keyword.blocks.contains(&kind) {
+    if !syntax.blocks.contains(&kind) {
         report
             .add(
                 Code::Misplaced,
                 span,
                 format!("`{word}` is not allowed in a `{kind}` block"),
             )
-            .hint(format!("move it to a `{}` block", keyword.blocks[0]));
+            .hint(format!("move it to a `{}` block", syntax.blocks[0]));
         return None;
     }
-    if keyword.once && block.find(word).is_some() {
-        let hint = if word == "when" {
+    if syntax.once && block.find(syntax.keyword).is_some() {
+        let hint = if syntax.keyword == Keyword::When {
             "join the conditions with `and`"
         } else {
             "keep one of them"
@@ -147,7 +147,7 @@ fn keyword(
             .hint(hint);
         return None;
     }
-    Some(keyword)
+    Some(syntax)
 }
 
 /// Reads one stretch of the source: a statement after its keyword, or the inside of a `{{ }}`.
@@ -188,9 +188,11 @@ impl<'a> Reader<'a> {
 
     /// The next part, which the grammar promises.
     pub fn next(&self, nodes: &mut impl Iterator<Item = Node<'a>>) -> Parsed<Node<'a>> {
-        nodes
-            .next()
-            .ok_or_else(|| self.error(Code::Syntax, self.text, "this statement is incomplete"))
+        nodes.next().ok_or_else(|| self.incomplete())
+    }
+
+    pub fn incomplete(&self) -> Diagnostic {
+        self.error(Code::Syntax, self.text, "this statement is incomplete")
     }
 
     fn explain(&self, error: &pest::error::Error<Rule>) -> Diagnostic {

@@ -28,7 +28,7 @@ pub(super) fn split(source: &Source, block: Span, report: &mut Report) -> Vec<St
         }
         let start = line.end - code.len();
         let rest = source.slice(Span::new(start, block.end));
-        let measured = measure(rest);
+        let measured = statement_length(rest);
         let length = measured.unwrap_or(code.len());
         if let Err((at, code, message)) = measured {
             let hint = if message.contains("command") {
@@ -59,7 +59,7 @@ pub(super) fn split(source: &Source, block: Span, report: &mut Report) -> Vec<St
 }
 
 /// The length of the statement that starts the text, or where and why it does not end.
-pub(super) fn measure(text: &str) -> Result<usize, (usize, Code, &'static str)> {
+pub(super) fn statement_length(text: &str) -> Result<usize, (usize, Code, &'static str)> {
     let bytes = text.as_bytes();
     // Permission rules have quotes and `#` of their own, and no literals.
     let has_literals = !text.starts_with("tools");

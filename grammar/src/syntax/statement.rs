@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use super::{
-    Block, Condition, Declaration, Definition, Failure, HookLine, Keyword, Loop, Name,
+    Block, Condition, Declaration, Definition, HookStatement, Keyword, Loop, Name, OnFailClause,
+    StatementSyntax,
+    keywords::{BUDGETS, Budget},
     parse_duration,
     parser::{Node, Parsed, Reader, Rule, children},
 };
@@ -25,18 +27,16 @@ impl<'a> Reader<'a> {
     pub fn statement(
         &self,
         block: &mut Block,
-        keyword: &Keyword,
+        syntax: &StatementSyntax,
         doc: Option<String>,
     ) -> Parsed<()> {
-        if keyword.word == "tools" {
-            return self.tools(&mut block.tools);
-        }
-        let nodes = &mut self.parse(keyword.rule)?.peekable();
-        match keyword.word {
-            "input" => block.inputs.push(self.declaration(nodes, doc, false)?),
-            "output" => block.outputs.push(self.declaration(nodes, doc, false)?),
-            "ask" => block.asks.push(self.declaration(nodes, doc, false)?),
-            "def" => {
+        let nodes = &mut self.parse(syntax.rule)?.peekable();
+        match syntax.keyword {
+            Keyword::Tools => self.tools(&mut block.tools)?,
+            Keyword::Input => block.inputs.push(self.declaration(nodes, doc, false)?),
+            Keyword::Output => block.outputs.push(self.declaration(nodes, doc, false)?),
+            Keyword::Ask => block.asks.push(self.declaration(nodes, doc, false)?),
+            Keyword::Def => {
                 let name = self.name(&self.next(nodes)?);
                 let params =
                     std::iter::from_fn(|| nodes.next_if(|node| node.as_rule() == Rule::param));
@@ -50,30 +50,32 @@ impl<'a> Reader<'a> {
                     doc,
                 });
             }
-            "secret" => block.secrets.extend(
+            Keyword::Secret => block.secrets.extend(
                 nodes
                     .map(|node| self.secret(&node))
                     .collect::<Parsed<Vec<_>>>()?,
             ),
-            "limit" => self.limit(&mut block.limits, &self.next(nodes)?, &self.next(nodes)?)?,
-            "writes" => block.writes.extend(self.terms(nodes)?),
-            "protect" => block.protect.extend(self.terms(nodes)?),
-            "hook" => {
+            Keyword::Limit => {
+                self.limit(&mut block.limits, &self.next(nodes)?, &self.next(nodes)?)?
+            }
+            Keyword::Writes => block.writes.extend(self.terms(nodes)?),
+            Keyword::Protect => block.protect.extend(self.terms(nodes)?),
+            Keyword::Hook => {
                 let event = self.name(&self.next(nodes)?);
                 let matcher = nodes
                     .next_if(|node| node.as_rule() == Rule::string)
                     .map(|node| self.fixed_text(&node))
                     .transpose()?;
-                block.hooks.push(HookLine {
+                block.hooks.push(HookStatement {
                     event,
                     matcher,
                     condition: self.condition(self.next(nodes)?)?,
                 });
             }
-            "id" => block.id = Some(self.name(&self.next(nodes)?)),
-            "after" => block.after.extend(nodes.map(|node| self.name(&node))),
-            "when" => block.when = Some(self.term(self.next(nodes)?)?),
-            "for" => {
+            Keyword::Id => block.id = Some(self.name(&self.next(nodes)?)),
+            Keyword::After => block.after.extend(nodes.map(|node| self.name(&node))),
+            Keyword::When => block.when = Some(self.term(self.next(nodes)?)?),
+            Keyword::For => {
                 let item = self.name(&self.next(nodes)?);
                 let list = self.term(self.next(&mut nodes.skip(1))?)?;
                 let parallel = nodes.next().map_or(Ok(1), |node| self.count(&node, 1))?;
@@ -83,19 +85,19 @@ impl<'a> Reader<'a> {
                     parallel,
                 });
             }
-            "require" => block.requires.push(self.condition(self.next(nodes)?)?),
-            "verify" => block.verifies.push(self.condition(self.next(nodes)?)?),
-            "approve" => block
+            Keyword::Require => block.requires.push(self.condition(self.next(nodes)?)?),
+            Keyword::Verify => block.verifies.push(self.condition(self.next(nodes)?)?),
+            Keyword::Approve => block
                 .approvals
                 .push((self.term(self.next(nodes)?)?, self.terms(nodes)?.pop())),
-            "run" => {
+            Keyword::Run => {
                 let name = nodes
                     .next_if(|node| node.as_rule() == Rule::name)
                     .map(|node| self.name(&node));
                 block.runs.push((name, self.term(self.next(nodes)?)?));
             }
-            "undo" => block.undo.push(self.term(self.next(nodes)?)?),
-            "use" => {
+            Keyword::Undo => block.undo.push(self.term(self.next(nodes)?)?),
+            Keyword::Use => {
                 let skill = self.name(&self.next(nodes)?);
                 block.call = Some((
                     skill,
@@ -106,23 +108,23 @@ impl<'a> Reader<'a> {
                         .unwrap_or_default(),
                 ));
             }
-            "model" => block.model = Some(self.fixed_text(&self.next(nodes)?)?),
-            "agent" => block.agent = Some(self.fixed_text(&self.next(nodes)?)?),
-            "escalate" => block.escalate = Some(self.fixed_text(&self.next(nodes)?)?),
-            "retry" => {
+            Keyword::Model => block.model = Some(self.fixed_text(&self.next(nodes)?)?),
+            Keyword::Agent => block.agent = Some(self.fixed_text(&self.next(nodes)?)?),
+            Keyword::Escalate => block.escalate = Some(self.fixed_text(&self.next(nodes)?)?),
+            Keyword::Retry => {
                 let times = self.count(&self.next(nodes)?, 0)?;
                 block.retry = Some(Retry {
                     times,
                     every: nodes.next().map(|node| self.duration(&node)).transpose()?,
                 });
             }
-            "on" => block.on_fail = Some(self.failure(nodes)?),
-            "end" => block.endings.push((
+            Keyword::On => block.on_fail = Some(self.failure(nodes)?),
+            Keyword::End => block.endings.push((
                 self.term(self.next(nodes)?)?,
                 self.fixed_text(&self.next(nodes)?)?,
             )),
-            // `context fresh` and `idempotent` say all by being there.
-            _ => {}
+            // These say all by being there.
+            Keyword::Context | Keyword::Idempotent => {}
         }
         Ok(())
     }
@@ -232,8 +234,15 @@ impl<'a> Reader<'a> {
     }
 
     fn limit(&self, limits: &mut Limits, kind: &Node, amount: &Node) -> Parsed<()> {
-        let was_set = match kind.as_str() {
-            "cost" => {
+        let word = kind.as_str();
+        let Some((_, budget)) = BUDGETS.into_iter().find(|(known, _)| *known == word) else {
+            let message = format!("`{word}` is not a budget");
+            return Err(self
+                .error(Code::UnknownName, self.span(kind), message)
+                .with_hint("the budgets are `cost`, `tokens`, `turns` and `time`"));
+        };
+        let was_set = match budget {
+            Budget::Cost => {
                 let dollars = amount
                     .as_str()
                     .trim_start_matches('$')
@@ -248,18 +257,9 @@ impl<'a> Reader<'a> {
                     )
                     .is_some()
             }
-            "tokens" => limits.tokens.replace(self.count(amount, 1)?).is_some(),
-            "turns" => limits.turns.replace(self.count(amount, 1)?).is_some(),
-            "time" => limits.time.replace(self.duration(amount)?).is_some(),
-            other => {
-                return Err(self
-                    .error(
-                        Code::UnknownName,
-                        self.span(kind),
-                        format!("`{other}` is not a budget"),
-                    )
-                    .with_hint("the budgets are `cost`, `tokens`, `turns` and `time`"));
-            }
+            Budget::Tokens => limits.tokens.replace(self.count(amount, 1)?).is_some(),
+            Budget::Turns => limits.turns.replace(self.count(amount, 1)?).is_some(),
+            Budget::Time => limits.time.replace(self.duration(amount)?).is_some(),
         };
         if was_set {
             return Err(self.error(
@@ -271,18 +271,18 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn failure(&self, nodes: &mut impl Iterator<Item = Node<'a>>) -> Parsed<Failure> {
+    fn failure(&self, nodes: &mut impl Iterator<Item = Node<'a>>) -> Parsed<OnFailClause> {
         Ok(match self.next(nodes)?.as_rule() {
-            Rule::continue_ => Failure::Continue,
-            Rule::undo => Failure::Undo,
-            Rule::fix => Failure::Fix {
+            Rule::continue_ => OnFailClause::Continue,
+            Rule::undo => OnFailClause::Undo,
+            Rule::fix => OnFailClause::Fix {
                 max: self.count(&self.next(nodes)?, 1)?,
             },
-            Rule::goto => Failure::Goto {
+            Rule::goto => OnFailClause::Goto {
                 step: self.name(&self.next(nodes)?),
                 max: self.count(&self.next(nodes)?, 1)?,
             },
-            _ => Failure::Stop,
+            _ => OnFailClause::Stop,
         })
     }
 

@@ -5,12 +5,12 @@ use crate::{
     HOOK_EVENTS, Resolver, Source, Span, StepIndex, Type,
     check::{
         Checker,
-        calls::{NATIVES, PASSED, PASSED_DOC},
+        calls::{PASSED, PASSED_DOC, find_builtin},
         fields::{COMMAND_PARTS, part_type},
-        names::{Env, Place, Slot},
+        names::{Binding, Env, Place},
     },
     document::holding,
-    syntax::{BlockKind, KEYWORDS, Name, TYPES},
+    syntax::{BUDGETS, BlockKind, Keyword, Name, STATEMENTS, StatementSyntax, TYPES},
 };
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -68,36 +68,55 @@ impl Checker<'_> {
             return self.values(&env);
         };
         let last = before.trim_end().chars().next_back();
-        match before.split_whitespace().collect::<Vec<_>>().as_slice() {
-            [] => statements(kind),
-            ["after", ..] => self
+        let mut typed = before.split_whitespace();
+        let Some(first) = typed.next() else {
+            return statements(kind);
+        };
+        let keyword = StatementSyntax::named(first).map(|syntax| syntax.keyword);
+        match (keyword, typed.collect::<Vec<_>>().as_slice()) {
+            (Some(Keyword::After), _) => self
                 .steps(|step| env.place != Place::Step(step))
                 .chain(words(CompletionKind::Keyword, ["start"]))
                 .collect(),
-            ["on", "fail", "goto"] => self.steps(|step| self.can_read(step, &env)).collect(),
+            (Some(Keyword::On), ["fail", "goto"]) => {
+                self.steps(|step| self.can_read(step, &env)).collect()
+            }
             _ if before.ends_with("passed(") => self
-                .steps(|step| self.can_read(step, &env) && self.heads[step].verifies)
+                .steps(|step| self.can_read(step, &env) && self.signatures[step].verifies)
                 .collect(),
-            ["on"] => words(CompletionKind::Keyword, ["fail"]),
-            ["on", "fail"] => words(
+            (Some(Keyword::On), []) => words(CompletionKind::Keyword, ["fail"]),
+            (Some(Keyword::On), ["fail"]) => words(
                 CompletionKind::Keyword,
                 ["stop", "continue", "undo", "fix", "goto"],
             ),
-            ["limit"] => words(CompletionKind::Keyword, ["cost", "tokens", "turns", "time"]),
-            ["context"] => words(CompletionKind::Keyword, ["fresh"]),
-            ["hook"] => words(CompletionKind::Keyword, HOOK_EVENTS),
-            ["use"] => words(CompletionKind::Module, self.resolver.skills()),
-            ["agent"] => words(CompletionKind::Module, self.resolver.agents()),
-            ["input" | "output" | "ask" | "def", ..] if !before.contains('=') && !in_braces => {
+            (Some(Keyword::Limit), []) => {
+                words(CompletionKind::Keyword, BUDGETS.map(|(name, _)| name))
+            }
+            (Some(Keyword::Context), []) => words(CompletionKind::Keyword, ["fresh"]),
+            (Some(Keyword::Hook), []) => words(CompletionKind::Keyword, HOOK_EVENTS),
+            (Some(Keyword::Use), []) => words(CompletionKind::Module, self.resolver.skills()),
+            (Some(Keyword::Agent), []) => words(CompletionKind::Module, self.resolver.agents()),
+            (Some(Keyword::Input | Keyword::Output | Keyword::Ask | Keyword::Def), _)
+                if !before.contains('=') && !in_braces =>
+            {
                 match last {
                     Some(':' | '[') => words(CompletionKind::Keyword, TYPES.map(|(name, _)| name)),
                     _ => Vec::new(),
                 }
             }
-            [
-                "id" | "secret" | "limit" | "tools" | "model" | "escalate" | "retry" | "on",
-                ..,
-            ] => Vec::new(),
+            (
+                Some(
+                    Keyword::Id
+                    | Keyword::Secret
+                    | Keyword::Limit
+                    | Keyword::Tools
+                    | Keyword::Model
+                    | Keyword::Escalate
+                    | Keyword::Retry
+                    | Keyword::On,
+                ),
+                _,
+            ) => Vec::new(),
             _ => [
                 self.values(&env),
                 self.functions(""),
@@ -116,7 +135,7 @@ impl Checker<'_> {
             }),
         };
         let locals = step
-            .and_then(|step| self.notes.as_ref()?.locals.get(step))
+            .and_then(|step| self.editor_index.as_ref()?.locals.get(step))
             .cloned()
             .unwrap_or_default();
         Env {
@@ -135,7 +154,7 @@ impl Checker<'_> {
             .map(|step| Completion {
                 label: self.id(step).to_owned(),
                 kind: CompletionKind::Step,
-                detail: self.heads[step].title.clone(),
+                detail: self.signatures[step].title.clone(),
                 doc: None,
             })
     }
@@ -145,10 +164,12 @@ impl Checker<'_> {
             .locals
             .iter()
             .chain(&self.inputs)
-            .map(|(name, slot)| value(name, &slot.ty, slot.doc.clone()));
+            .map(|(name, binding)| value(name, &binding.ty, binding.doc.clone()));
         values
             .chain(
-                self.steps(|step| self.can_read(step, env) && !self.heads[step].values.is_empty()),
+                self.steps(|step| {
+                    self.can_read(step, env) && !self.signatures[step].values.is_empty()
+                }),
             )
             .collect()
     }
@@ -167,21 +188,21 @@ impl Checker<'_> {
             _ if first.is_empty() && owner[..owner.len() - path.len()].ends_with('`') => {
                 (None, Some(Type::Command))
             }
-            (Some(step), _) => (Some(&self.heads[step].values), None),
-            (None, value) => (None, value.map(|(_, slot)| slot.ty)),
+            (Some(step), _) => (Some(&self.signatures[step].values), None),
+            (None, value) => (None, value.map(|(_, binding)| binding.ty)),
         };
         let base = match (outputs, outputs.and_then(|_| names.next())) {
             (Some(outputs), None) => {
                 let outputs = outputs
                     .iter()
-                    .map(|(name, Slot { ty, doc, .. })| value(name, ty, doc.clone()));
+                    .map(|(name, Binding { ty, doc, .. })| value(name, ty, doc.clone()));
                 return outputs
                     .collect::<Vec<_>>()
                     .into_iter()
                     .chain(self.functions(first))
                     .collect();
             }
-            (Some(outputs), Some(name)) => outputs.get(name).map(|slot| slot.ty.clone()),
+            (Some(outputs), Some(name)) => outputs.get(name).map(|binding| binding.ty.clone()),
             (None, _) => base,
         };
         let fields = match base
@@ -215,8 +236,8 @@ impl Checker<'_> {
         let function = |label: String| {
             let full =
                 library.map_or_else(|| label.clone(), |library| format!("{library}.{label}"));
-            let (detail, doc) = match NATIVES.iter().find(|native| native.name == full) {
-                Some(native) => (native.signature(), Some(native.doc.to_owned())),
+            let (detail, doc) = match find_builtin(&full) {
+                Some(spec) => (spec.signature(), Some(spec.doc.to_owned())),
                 None if full == PASSED => {
                     (format!("{PASSED}(step): bool"), Some(PASSED_DOC.to_owned()))
                 }
@@ -243,15 +264,15 @@ impl Checker<'_> {
 }
 
 fn statements(kind: BlockKind) -> Vec<Completion> {
-    let allowed = KEYWORDS
+    let allowed = STATEMENTS
         .iter()
-        .filter(|keyword| keyword.blocks.contains(&kind));
+        .filter(|syntax| syntax.blocks.contains(&kind));
     allowed
-        .map(|keyword| Completion {
-            label: keyword.word.to_owned(),
+        .map(|syntax| Completion {
+            label: syntax.word.to_owned(),
             kind: CompletionKind::Keyword,
-            detail: keyword.usage.to_owned(),
-            doc: Some(keyword.meaning.to_owned()),
+            detail: syntax.usage.to_owned(),
+            doc: Some(syntax.meaning.to_owned()),
         })
         .collect()
 }

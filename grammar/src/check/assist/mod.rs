@@ -5,7 +5,7 @@ mod complete;
 use indexmap::IndexMap;
 
 pub use self::complete::{Completion, CompletionKind, complete};
-use super::{Callees, Checker, names::Slot};
+use super::{Callees, Checker, names::Binding};
 use crate::{
     Diagnostic, Options, Resolver, Source, Span, compile::read, diagnostic::Report,
     syntax::BlockKind,
@@ -42,10 +42,10 @@ pub struct Symbol {
 
 /// What the checker notes only for an editor.
 #[derive(Default)]
-pub(super) struct Notes {
+pub(super) struct EditorIndex {
     mentions: Vec<Mention>,
     /// Each step's own values.
-    pub locals: Vec<IndexMap<String, Slot>>,
+    pub locals: Vec<IndexMap<String, Binding>>,
 }
 
 impl Analysis {
@@ -63,7 +63,7 @@ pub fn analyze(name: &str, source: &Source, resolver: &dyn Resolver) -> Analysis
     let (analysis, diagnostics) = after_checking(name, source, resolver, |checker| Analysis {
         diagnostics: Vec::new(),
         outline: checker.outline(),
-        mentions: checker.notes.take().unwrap_or_default().mentions,
+        mentions: checker.editor_index.take().unwrap_or_default().mentions,
     });
     Analysis {
         diagnostics,
@@ -94,7 +94,7 @@ fn after_checking<T: Default>(
         read(name, source, Options::default(), &mut report).and_then(|(frontmatter, document)| {
             let mut checker =
                 Checker::new(&document, &frontmatter, resolver, &mut callees, &mut report);
-            checker.notes = Some(Notes::default());
+            checker.editor_index = Some(EditorIndex::default());
             checker.check(name)?;
             Some(ask(&mut checker))
         });
@@ -103,40 +103,41 @@ fn after_checking<T: Default>(
 
 impl Checker<'_> {
     /// `describe` runs only for an editor, and not inside a library.
-    pub(super) fn note(&mut self, describe: impl FnOnce(&Self) -> Mention) {
-        if self.notes.is_some() && self.report.source.name() == self.document.source.name() {
+    pub(super) fn index_mention(&mut self, describe: impl FnOnce(&Self) -> Mention) {
+        if self.editor_index.is_some() && self.report.source.name() == self.document.source.name() {
             let mention = describe(self);
-            if let Some(notes) = &mut self.notes {
-                notes.mentions.push(mention);
+            if let Some(editor_index) = &mut self.editor_index {
+                editor_index.mentions.push(mention);
             }
         }
     }
 
-    pub(super) fn note_value(&mut self, span: Span, name: &str, slot: &Slot) {
-        self.note(|this| Mention {
+    pub(super) fn index_value(&mut self, span: Span, name: &str, binding: &Binding) {
+        self.index_mention(|this| Mention {
             span,
-            signature: format!("{name}: {}", slot.ty),
-            doc: slot.doc.clone(),
-            definition: (!slot.span.is_empty()).then(|| (this.document.source.clone(), slot.span)),
+            signature: format!("{name}: {}", binding.ty),
+            doc: binding.doc.clone(),
+            definition: (!binding.span.is_empty())
+                .then(|| (this.document.source.clone(), binding.span)),
         });
     }
 
-    pub(super) fn note_step(&mut self, span: Span, step: usize) {
-        self.note(|this| Mention {
+    pub(super) fn index_step(&mut self, span: Span, step: usize) {
+        self.index_mention(|this| Mention {
             span,
             signature: format!("id {}", this.id(step)),
-            doc: Some(this.heads[step].title.clone()),
-            definition: Some((this.document.source.clone(), this.heads[step].span)),
+            doc: Some(this.signatures[step].title.clone()),
+            definition: Some((this.document.source.clone(), this.signatures[step].span)),
         });
     }
 
     fn outline(&self) -> Vec<Symbol> {
-        let value = |(name, slot): (&String, &Slot)| Symbol {
+        let value = |(name, binding): (&String, &Binding)| Symbol {
             name: name.clone(),
-            detail: slot.ty.to_string(),
+            detail: binding.ty.to_string(),
             is_step: false,
-            span: slot.span,
-            label: slot.span,
+            span: binding.span,
+            label: binding.span,
             children: Vec::new(),
         };
         let source = &self.document.source;
@@ -151,27 +152,28 @@ impl Checker<'_> {
             .of(BlockKind::Exit)
             .next()
             .map(|block| (block.span, block.info));
-        let steps = steps
-            .chain(exit)
-            .zip(&self.heads)
-            .map(|((span, label), (id, head))| Symbol {
-                name: if head.title.is_empty() {
-                    id
-                } else {
-                    &head.title
-                }
-                .clone(),
-                detail: id.clone(),
-                is_step: true,
-                span,
-                label,
-                children: head
-                    .values
-                    .iter()
-                    .filter(|(_, slot)| span.contains(slot.span.start))
-                    .map(value)
-                    .collect(),
-            });
+        let steps =
+            steps
+                .chain(exit)
+                .zip(&self.signatures)
+                .map(|((span, label), (id, signature))| Symbol {
+                    name: if signature.title.is_empty() {
+                        id
+                    } else {
+                        &signature.title
+                    }
+                    .clone(),
+                    detail: id.clone(),
+                    is_step: true,
+                    span,
+                    label,
+                    children: signature
+                        .values
+                        .iter()
+                        .filter(|(_, binding)| span.contains(binding.span.start))
+                        .map(value)
+                        .collect(),
+                });
         self.inputs.iter().map(value).chain(steps).collect()
     }
 }

@@ -14,18 +14,23 @@ use crate::{Code, ShellPiece, Source, Span, bind_shell, diagnostic::Report, limi
 
 /// Prose whose template has not been checked yet.
 #[derive(Default)]
-pub(crate) struct Draft {
+pub(crate) struct ProseBuilder {
     prose: Prose,
     pub template: Option<Template>,
     /// The author's tags, in order.
     pub tags: Vec<Span>,
 }
 
-impl Draft {
+impl ProseBuilder {
     /// Joins the ranges as paragraphs, taking `indent` from their lines.
-    pub fn read(scanner: &Scanner, ranges: &[Span], indent: usize, report: &mut Report) -> Draft {
+    pub fn read(
+        scanner: &Scanner,
+        ranges: &[Span],
+        indent: usize,
+        report: &mut Report,
+    ) -> ProseBuilder {
         let source = scanner.source;
-        let mut draft = Draft::default();
+        let mut builder = ProseBuilder::default();
         let mut tokens = Vec::new();
         for range in ranges
             .iter()
@@ -33,10 +38,10 @@ impl Draft {
             .filter(|range| !range.is_empty())
         {
             if !tokens.is_empty() {
-                draft.prose.text += "\n\n";
+                builder.prose.text += "\n\n";
                 tokens.push(Token::Fragment(Fragment::Text("\n\n".into())));
             }
-            draft.prose.text += &dedent(source.slice(range), indent);
+            builder.prose.text += &dedent(source.slice(range), indent);
             tokens.extend(scanner.tokens(range, indent));
         }
         let is_tag = |token: &Token| matches!(token, Token::Tag(_));
@@ -51,9 +56,9 @@ impl Draft {
                     continue;
                 }
                 Token::Fragment(fragment) => (fragment, Vec::new()),
-                Token::Command(span, inner) => draft.command(span, inner, report),
+                Token::Command(span, inner) => builder.command(span, inner, report),
                 Token::Tag(span) => {
-                    draft.tags.push(span);
+                    builder.tags.push(span);
                     let Some(path) = plain_path(source.slice(span)) else {
                         template += source.slice(span);
                         continue;
@@ -64,18 +69,18 @@ impl Draft {
             if has_tags {
                 template += &format!(
                     "{{{{{FRAGMENT_HELPER} {} {}}}}}",
-                    draft.prose.fragments.len(),
+                    builder.prose.fragments.len(),
                     paths.join(" ")
                 );
-                draft.prose.fragments.push(fragment);
+                builder.prose.fragments.push(fragment);
             } else {
-                super::push(&mut draft.prose.fragments, fragment);
+                super::push(&mut builder.prose.fragments, fragment);
             }
         }
         if has_tags {
-            draft.template = draft.compile(&template, report);
+            builder.template = builder.compile(&template, report);
         }
-        draft
+        builder
     }
 
     pub fn finish(self) -> Prose {

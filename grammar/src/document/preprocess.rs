@@ -6,7 +6,7 @@ use std::borrow::Cow;
 /// What may follow the number of a list item.
 pub(super) const NUMBER_MARKS: [char; 5] = ['.', ')', '、', '．', '）'];
 
-pub(super) fn disguise(text: &str) -> Cow<'_, str> {
+pub(super) fn preprocess(text: &str) -> Cow<'_, str> {
     let mut disguised = Cow::Borrowed(text);
     let mut end = 0;
     for line in text.split_inclusive('\n') {

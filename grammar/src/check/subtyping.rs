@@ -7,28 +7,28 @@ use crate::Type;
 impl Type {
     /// Whether a value of this type may stand where `wanted` is declared.
     /// Text and JSON pass here for narrower types, and are held to them when the skill runs.
-    pub(super) fn fits(&self, wanted: &Type) -> bool {
+    pub(super) fn is_assignable_to(&self, wanted: &Type) -> bool {
         use Type::*;
         match (self, wanted) {
             (Never, _) | (_, Never) | (Command, Command) => true,
             (Command, _) | (_, Command) => false,
             (Json, _) | (_, Json) => true,
-            (_, Optional(wanted)) => self.required().fits(wanted),
+            (_, Optional(wanted)) => self.required().is_assignable_to(wanted),
             (OneOf(own), OneOf(wanted)) => own.iter().all(|choice| wanted.contains(choice)),
             (String, String | Path | OneOf(_))
             | (Path | OneOf(_), String | Path)
             | (Int, Number) => true,
-            (List(own), List(wanted)) => own.fits(wanted),
+            (List(own), List(wanted)) => own.is_assignable_to(wanted),
             (Record(_), Record(wanted)) => wanted.iter().all(|(name, wanted)| {
                 self.field(name)
-                    .map_or(wanted.is_optional(), |own| own.fits(wanted))
+                    .map_or(wanted.is_optional(), |own| own.is_assignable_to(wanted))
             }),
             _ => self == wanted,
         }
     }
 
     /// A type for a value that is one of these two.
-    pub(super) fn either(&self, other: &Type) -> Option<Type> {
+    pub(super) fn unify(&self, other: &Type) -> Option<Type> {
         use Type::*;
         Some(match (self, other) {
             _ if self == other => self.clone(),
@@ -36,14 +36,14 @@ impl Type {
             (Command, _) | (_, Command) => return None,
             (Json, _) | (_, Json) => Json,
             (Optional(_), _) | (_, Optional(_)) => {
-                self.required().either(other.required())?.optional()
+                self.required().unify(other.required())?.optional()
             }
             (String | Path | OneOf(_), String | Path | OneOf(_)) => String,
             (Int | Number, Int | Number) => Number,
-            (List(own), List(other)) => own.either(other)?.list(),
+            (List(own), List(other)) => own.unify(other)?.list(),
             (Record(own), Record(others)) if own.len() == others.len() => Record(
                 own.iter()
-                    .map(|(name, ty)| Some((name.clone(), ty.either(other.field(name)?)?)))
+                    .map(|(name, ty)| Some((name.clone(), ty.unify(other.field(name)?)?)))
                     .collect::<Option<_>>()?,
             ),
             _ => return None,

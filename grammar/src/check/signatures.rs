@@ -4,32 +4,33 @@ use std::{collections::HashMap, sync::Arc};
 
 use indexmap::IndexMap;
 
-use super::{Checker, names::Slot};
+use super::{Checker, calls::find_builtin, names::Binding};
 use crate::{
-    Code, EXIT_ID, Graph, Span,
+    Builtin, Code, EXIT_ID, Graph, Span,
     document::slug,
-    syntax::{Block, Failure, Term, TermKind},
+    syntax::{Block, Keyword, OnFailClause, Term, TermKind},
 };
 
 /// The most words of running text that go into an inferred step's id.
 const ID_WORDS: usize = 6;
 
-pub(super) struct Head {
+/// What other steps can know of a step before its body is checked.
+pub(super) struct StepSignature {
     pub title: String,
     /// Its `id`, or else its title.
     pub span: Span,
     /// Outputs and answers, as the step itself sees them.
-    pub values: IndexMap<String, Slot>,
+    pub values: IndexMap<String, Binding>,
     /// It has a `for`, so that others see each value as a list.
     pub repeats: bool,
     pub when: Option<When>,
-    pub tolerant: bool,
+    pub continues_on_failure: bool,
     pub verifies: bool,
     /// The labels of its `end when` lines.
     pub endings: Vec<String>,
     pub callee: Option<Arc<Graph>>,
     /// It calls a skill that could not be checked, so any output may exist.
-    pub opaque: bool,
+    pub has_unknown_outputs: bool,
 }
 
 pub(super) struct When {
@@ -41,22 +42,22 @@ pub(super) struct When {
 impl Checker<'_> {
     pub(super) fn declare_steps(&mut self, blocks: &[Block]) {
         for (index, (id, block)) in self.ids(blocks).into_iter().zip(blocks).enumerate() {
-            let head = self.head(index, block);
+            let signature = self.signature(index, block);
             if let Some(input) = self
                 .inputs
                 .get(&id)
-                .filter(|_| !head.values.is_empty() && id != EXIT_ID)
+                .filter(|_| !signature.values.is_empty() && id != EXIT_ID)
             {
                 let line = self.document.source.line(input.span);
                 self.report
                     .add(
                         Code::Duplicate,
-                        head.span,
+                        signature.span,
                         format!("`{id}` names both this step and the input on line {line}"),
                     )
                     .hint("give the step another `id`");
             }
-            self.heads.insert(id, head);
+            self.signatures.insert(id, signature);
         }
     }
 
@@ -120,7 +121,7 @@ impl Checker<'_> {
         ids
     }
 
-    fn head(&mut self, index: usize, block: &Block) -> Head {
+    fn signature(&mut self, index: usize, block: &Block) -> StepSignature {
         let section = self.document.steps.get(index);
         let callee = block.call.as_ref().and_then(|(name, _)| self.callee(name));
         let mut values = IndexMap::new();
@@ -128,7 +129,7 @@ impl Checker<'_> {
             for output in &callee.exit.outputs {
                 values.insert(
                     output.name.clone(),
-                    Slot {
+                    Binding {
                         ty: output.ty.clone(),
                         span: name.span,
                         doc: output.doc.clone(),
@@ -139,10 +140,10 @@ impl Checker<'_> {
         for declaration in block.asks.iter().chain(&block.outputs) {
             values
                 .entry(declaration.name.text.clone())
-                .or_insert_with(|| Slot::of(declaration));
+                .or_insert_with(|| Binding::of(declaration));
         }
         let label = section.map(|section| section.label(&self.document.source));
-        Head {
+        StepSignature {
             title: section
                 .map_or("Exit protocol", |section| &section.title)
                 .to_owned(),
@@ -158,14 +159,14 @@ impl Checker<'_> {
                 text: self.text(when.span).to_owned(),
                 is_stable: is_stable(when),
             }),
-            tolerant: matches!(block.on_fail, Some(Failure::Continue)),
-            verifies: block.find("verify").is_some(),
+            continues_on_failure: matches!(block.on_fail, Some(OnFailClause::Continue)),
+            verifies: block.find(Keyword::Verify).is_some(),
             endings: block
                 .endings
                 .iter()
                 .map(|(_, label)| label.text.clone())
                 .collect(),
-            opaque: callee.is_none() && block.find("use").is_some(),
+            has_unknown_outputs: callee.is_none() && block.find(Keyword::Use).is_some(),
             callee,
         }
     }
@@ -180,7 +181,9 @@ fn is_stable(term: &Term) -> bool {
             namespace: None,
             name,
             arguments,
-        } if name.text == "len" => arguments.iter().all(|argument| is_stable(&argument.value)),
+        } if find_builtin(&name.text).is_some_and(|spec| spec.builtin == Builtin::Len) => {
+            arguments.iter().all(|argument| is_stable(&argument.value))
+        }
         _ => term.constant().is_some(),
     }
 }
