@@ -17,6 +17,7 @@ mod syntax;
 mod types;
 mod value;
 mod walk;
+mod wildcard;
 
 pub use self::{
     check::{
@@ -34,4 +35,5 @@ pub use self::{
     source::{Source, Span},
     types::Type,
     value::{TypeMismatch, text_of},
+    wildcard::Wildcard,
 };

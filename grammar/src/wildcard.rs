@@ -1,5 +1,6 @@
-//! Text in which `*` stands for anything.
+//! The wildcard matcher behind rules, allow-lists and stand-ins.
 
+/// A pattern in which `*` stands for any text.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Wildcard {
     /// The text around the stars. Never empty.
@@ -58,6 +59,12 @@ impl Wildcard {
             rest = &rest[at + part.len()..];
         }
         rest.ends_with(last.as_str())
+    }
+
+    /// Whether it matches every text that `narrow` matches.
+    pub fn covers(&self, narrow: &Self) -> bool {
+        // No pattern spells out a zero byte, so only a star can match one.
+        self.matches_words(&narrow.parts.join("\0"))
     }
 
     /// For a pattern such as `git push *`, the words before the star.

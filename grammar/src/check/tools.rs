@@ -1,7 +1,7 @@
 //! Whether a step's `tools` stay within the skill's.
 
 use super::Checker;
-use crate::{Code, syntax::Name};
+use crate::{Code, Wildcard, syntax::Name};
 
 /// Tools with no effect of their own, which only ask, plan or follow a command that has been started.
 pub const INERT_TOOLS: [&str; 13] = [
@@ -56,11 +56,8 @@ fn covers(wide: &str, narrow: &str) -> bool {
         && tool
             .strip_prefix(wide_tool)
             .is_some_and(|rest| rest.starts_with("__"));
-    let is_same_tool = is_its_server || wildcard_covers(wide_tool, tool);
-    // `git *` permits a bare `git` too.
-    is_same_tool
-        && (wildcard_covers(&wide_pattern, &pattern)
-            || wide_pattern.strip_suffix(" *") == Some(&pattern))
+    let is_same_tool = is_its_server || Wildcard::new(wide_tool).covers(&Wildcard::new(tool));
+    is_same_tool && Wildcard::new(&wide_pattern).covers(&Wildcard::new(&pattern))
 }
 
 /// The tool, and the pattern in its brackets with `:*` as ` *`.
@@ -75,18 +72,4 @@ fn parts(rule: &str) -> (&str, String) {
             .strip_suffix(":*")
             .map_or_else(|| pattern.to_owned(), |prefix| format!("{prefix} *")),
     )
-}
-
-/// A `*` in `narrow` is only matched by one in `wide`.
-fn wildcard_covers(wide: &str, narrow: &str) -> bool {
-    let mut literals = wide.split('*');
-    let Some(rest) = literals.next().and_then(|first| narrow.strip_prefix(first)) else {
-        return false;
-    };
-    let Some(last) = literals.next_back() else {
-        return rest.is_empty();
-    };
-    literals
-        .try_fold(rest, |rest, literal| Some(rest.split_once(literal)?.1))
-        .is_some_and(|rest| rest.ends_with(last))
 }

@@ -4,14 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{simple_commands, tasks};
+use super::{
+    interpreters::{is_interpreter, is_shell, unversioned},
+    simple_commands, tasks,
+};
 
 const MAX_NESTING: usize = 4;
-const SHELLS: [&str; 5] = ["sh", "bash", "dash", "zsh", "ksh"];
-const INTERPRETERS: [&str; 15] = [
-    "source", ".", "python", "pypy", "node", "deno", "bun", "tsx", "ts-node", "ruby", "perl",
-    "php", "lua", "Rscript", "pwsh",
-];
 /// After these, an interpreter takes its program from the command line or from a library.
 const INLINE_OPTIONS: [&str; 6] = ["-c", "-e", "-m", "-p", "--eval", "--print"];
 const OPTIONS_WITH_A_VALUE: [&str; 6] = ["-W", "-X", "-I", "-r", "--require", "--import"];
@@ -79,12 +77,7 @@ impl Found<'_> {
             self.add("", &[program], Part::Whole);
         }
         let name = program.rsplit('/').next().unwrap_or(program);
-        // `python3.12` is `python`.
-        let name = if name == "." {
-            name
-        } else {
-            name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
-        };
+        let name = unversioned(name);
         match (name, args) {
             ("cd" | "pushd", [dir, ..]) => self.dir.push(dir),
             ("make" | "gmake", _) => {
@@ -126,10 +119,10 @@ impl Found<'_> {
                     command => self.command(command, nesting + 1),
                 }
             }
-            _ if SHELLS.contains(&name) => self.shell(args, nesting),
+            _ if is_shell(name) => self.shell(args, nesting),
             _ => {}
         }
-        if INTERPRETERS.contains(&name) {
+        if is_interpreter(name) && !is_shell(name) {
             self.add("", interpreted(name, args).as_slice(), Part::Whole);
         }
     }

@@ -1,5 +1,6 @@
 //! What a shell command would run, read from its syntax.
 
+pub(crate) mod interpreters;
 pub(crate) mod invoked;
 mod lexer;
 mod read_only;

@@ -1,7 +1,7 @@
 //! Programs that run other programs.
 
 use super::{
-    Simple, Use, Word,
+    Simple, Use, Word, interpreters,
     word::{after_options, has_any, joined},
 };
 
@@ -129,23 +129,15 @@ const WRAPPERS: &[Wrapper] = &[
     other("watch", &["-n", "--interval"], 0),
 ];
 
-const SHELLS: [&str; 7] = ["sh", "bash", "dash", "zsh", "ksh", "ash", "fish"];
-const INTERPRETERS: [&str; 9] = [
-    "python", "node", "ruby", "perl", "php", "deno", "tsx", "ts-node", "lua",
-];
 const FIND_ACTIONS: [&str; 4] = ["-exec", "-execdir", "-ok", "-okdir"];
 
 impl Simple {
     pub fn is_shell(&self) -> bool {
-        self.program()
-            .is_some_and(|program| SHELLS.contains(&program) || matches!(program, "source" | "."))
+        self.program().is_some_and(interpreters::is_shell)
     }
 
     pub fn is_interpreter(&self) -> bool {
-        let unversioned = |program: &str| {
-            INTERPRETERS.contains(&program.trim_end_matches(|c| matches!(c, '0'..='9' | '.')))
-        };
-        self.is_shell() || self.program().is_some_and(unversioned)
+        self.program().is_some_and(interpreters::is_interpreter)
     }
 
     /// Whether it does nothing but start a command that is listed after it.
@@ -283,6 +275,11 @@ impl Simple {
             || rest
                 .first()
                 .is_none_or(|file| file.text == "-" || file.text.starts_with("/dev/"));
+        // `bun test` and `deno lint` name a subcommand, not a file.
+        let has_subcommands = matches!(self.program(), Some("bun" | "deno"));
+        if !from_input && has_subcommands && !rest[0].text.contains('.') {
+            return None;
+        }
         if !from_input {
             return Some(Code::File(rest));
         }

@@ -11,14 +11,13 @@ use std::{
 };
 
 use indexmap::IndexMap;
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::{
     format::{Inside, Series, is_default},
     stage::write_staged,
 };
-use crate::system::process::find_program;
+use crate::{base::wildcard::Wildcard, system::process::find_program};
 
 pub(super) type StandIns = IndexMap<String, Series<StandIn>>;
 
@@ -132,18 +131,12 @@ impl Shims {
 
     /// Whether a program that has a stand-in was called with these first words.
     pub fn was_called(&self, command: &str) -> bool {
-        let pattern = command
-            .trim()
-            .split('*')
-            .map(regex::escape)
-            .collect::<Vec<_>>()
-            .join(".*");
+        let words = command.trim().replace('\\', r"\\");
+        let patterns = [Wildcard::new(&words), Wildcard::new(&format!("{words} *"))];
         let log = fs_err::read(self.log()).unwrap_or_default();
-        Regex::new(&format!("(?s)^{pattern}( |$)")).is_ok_and(|pattern| {
-            String::from_utf8_lossy(&log)
-                .split('\0')
-                .any(|call| pattern.is_match(call))
-        })
+        String::from_utf8_lossy(&log)
+            .split('\0')
+            .any(|call| patterns.iter().any(|pattern| pattern.matches(call)))
     }
 
     fn log(&self) -> PathBuf {

@@ -201,7 +201,7 @@ fn users_file(host: &Host, repository: &Repository) -> PathBuf {
     ];
     match configs
         .iter()
-        .find_map(|config| repository::setting(config, "excludesfile"))
+        .find_map(|config| repository::setting(config, "core.excludesFile"))
     {
         Some(file) => file
             .strip_prefix("~/")

@@ -46,7 +46,7 @@ impl Tracked {
     fn read(&self) -> Vec<Vec<u8>> {
         let is_sha256 = self
             .repository
-            .setting("objectformat")
+            .setting("extensions.objectFormat")
             .is_some_and(|format| format == "sha256");
         let files = fs::read_dir(&self.repository.dir)
             .into_iter()

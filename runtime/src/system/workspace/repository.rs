@@ -113,7 +113,7 @@ impl Repository {
     /// The hooks, and the files that say where hooks and config are looked for.
     pub(super) fn code_paths(&self) -> Vec<PathBuf> {
         let mut paths = vec![self.common.join("hooks"), self.dir.join("commondir")];
-        paths.extend(self.setting("hookspath").map(|dir| self.top.join(dir)));
+        paths.extend(self.setting("core.hooksPath").map(|dir| self.top.join(dir)));
         paths.extend(Some(self.top.join(".git")).filter(|pointer| pointer.is_file()));
         paths
     }
@@ -123,14 +123,10 @@ impl Repository {
     }
 }
 
-/// The last value of a key whose name is unique across sections, such as `excludesfile`.
+/// The value that one of git's config files gives a key, such as `core.excludesFile`.
 pub(super) fn setting(config: &Path, key: &str) -> Option<String> {
-    text(config)?.lines().rev().find_map(|line| {
-        let (name, value) = line.split_once('=')?;
-        name.trim()
-            .eq_ignore_ascii_case(key)
-            .then(|| value.trim().trim_matches('"').to_owned())
-    })
+    let config: gix_config::File = text(config)?.parse().ok()?;
+    Some(config.string(key)?.to_string())
 }
 
 /// Nothing for what is missing, or is not a regular file: reading a pipe would never end.
@@ -143,4 +139,30 @@ pub(super) fn text(path: &Path) -> Option<String> {
 fn as_commit(text: &str) -> Option<String> {
     let text = text.trim();
     (text.len() >= 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| text.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_setting_is_read_as_git_reads_it() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for (config, expected) in [
+            ("[core]\n\thooksPath = a ; why\n", Some("a")),
+            ("[CORE] hookspath = \"a #b\"\r\n", Some("a #b")),
+            (
+                "\u{feff}[core]\nhooksPath = x\n[core]\nhooksPath = a\\\nb\n",
+                Some("ab"),
+            ),
+            (
+                "[other]\nhooksPath = a\n[core \"sub\"]\nhooksPath = b\n",
+                None,
+            ),
+        ] {
+            fs::write(&file, config).unwrap();
+            let found = setting(file.path(), "core.hooksPath");
+            assert_eq!(found.as_deref(), expected, "{config}");
+        }
+    }
 }

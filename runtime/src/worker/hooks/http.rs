@@ -4,10 +4,11 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 use serde_json::Value as Json;
-use url::Url;
+use url::{Position, Url};
 
 use super::answer::Answer;
 use crate::{
+    base::wildcard::Wildcard,
     config::{
         hooks::{EventName, Http},
         settings::{Layer, Settings, SettingsScope},
@@ -54,22 +55,18 @@ impl HttpLimits {
 
 /// A `*` in the host stays in the host, so `https://*.example.com/*` is not met by a path that holds the name.
 fn covers(pattern: &str, url: &Url) -> bool {
-    let wild = |part: &str, star| {
-        part.split('*')
-            .map(regex::escape)
-            .collect::<Vec<_>>()
-            .join(star)
-    };
     let host_start = pattern.find("://").map_or(0, |scheme| scheme + 3);
-    let regex = match pattern[host_start..]
-        .find('/')
-        .map(|slash| pattern.split_at(host_start + slash))
-    {
-        Some((origin, path)) => wild(origin, "[^/@]*") + &wild(path, ".*"),
+    let (origin, path) = match pattern[host_start..].find('/') {
+        Some(slash) => pattern.split_at(host_start + slash),
         None if pattern == "*" => return true,
-        None => wild(pattern, "[^/@]*") + "/.*",
+        None => (pattern, "*"),
     };
-    Regex::new(&format!("^{regex}$")).is_ok_and(|regex| regex.is_match(url.as_str()))
+    let url_origin = &url[..Position::BeforePath];
+    // With as many on both sides, no star has matched one.
+    let separators = |text: &str| text.matches(['/', '@']).count();
+    separators(origin) == separators(url_origin)
+        && Wildcard::new(origin).matches(url_origin)
+        && Wildcard::new(path).matches(&url[Position::BeforePath..])
 }
 
 /// A webhook's path is its password, so only the origin is ever shown.
