@@ -1,14 +1,12 @@
-//! The list that a batch works through, and the results of an earlier pass over it.
+//! The list that a batch works through.
 
 use std::{
-    collections::HashMap,
     path::{Path, PathBuf},
     str::FromStr,
 };
 
 use anyhow::{anyhow, ensure};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::Value;
 use skillrun_runtime::{base::file::read_text, record::Values};
 
 const MOST_MIB: u64 = 500;
@@ -31,10 +29,6 @@ pub struct Shard {
     pub count: usize,
 }
 
-/// The lines of earlier results that need no new run: those that passed, and those that wait for a person.
-#[derive(Default)]
-pub struct Settled(HashMap<String, Vec<String>>);
-
 /// Checks the whole list, and returns the shard's items.
 pub fn items(path: &Path, shard: Shard) -> anyhow::Result<Vec<Item>> {
     let mut items = Vec::new();
@@ -50,39 +44,8 @@ pub fn items(path: &Path, shard: Shard) -> anyhow::Result<Vec<Item>> {
     Ok(items)
 }
 
-impl Settled {
-    pub fn read(path: &Path) -> anyhow::Result<Self> {
-        #[derive(Deserialize)]
-        struct Earlier {
-            item: Item,
-            status: String,
-        }
-
-        let mut settled = Self::default();
-        each_line(
-            path,
-            "one that `skillrun batch` prints",
-            |Earlier { item, status }, line| {
-                if matches!(status.as_str(), "passed" | "paused") {
-                    settled
-                        .0
-                        .entry(item.key())
-                        .or_default()
-                        .push(line.to_owned());
-                }
-            },
-        )?;
-        Ok(settled)
-    }
-
-    /// An item that is listed twice needs two results.
-    pub fn take(&mut self, item: &Item) -> Option<Value> {
-        serde_json::from_str(&self.0.get_mut(&item.key())?.pop()?).ok()
-    }
-}
-
 impl Item {
-    fn key(&self) -> String {
+    pub(super) fn key(&self) -> String {
         let mut inputs = self.inputs.clone();
         inputs.sort_keys();
         format!("{:?} {inputs:?} {:?}", self.dir, self.args)
@@ -90,7 +53,7 @@ impl Item {
 }
 
 /// An empty file is refused: a batch that ran nothing must not pass, and a shell empties the file that it redirects to.
-fn each_line<T: DeserializeOwned>(
+pub(super) fn each_line<T: DeserializeOwned>(
     path: &Path,
     example: &str,
     mut visit: impl FnMut(T, &str),

@@ -1,5 +1,6 @@
 //! One skill over many folders. Each run is printed and forgotten when it ends, so memory stays flat.
 
+pub mod earlier;
 pub mod list;
 mod tally;
 
@@ -8,14 +9,15 @@ use std::{sync::Arc, thread};
 use futures_util::FutureExt;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
+use serde_json::Value;
 use skillrun_runtime::{
-    engine::{Request, Runner},
+    engine::{Request, Resumption, Runner},
     record::{Entry, Event, RunOptions, State},
 };
 use tokio::signal::unix::SignalKind;
 
-use self::list::Item;
 pub use self::tally::{Outcome, Tally};
+use self::{earlier::Next, list::Item};
 use crate::{context::Context, drive::forward_signals};
 
 /// As much as the main thread has, where a single run goes.
@@ -29,11 +31,16 @@ pub struct Batch<'a> {
     /// Its `max_budget_usd` is for all the runs together.
     pub options: RunOptions,
     pub jobs: usize,
+    /// Whether an item whose earlier run had effects starts again all the same.
+    pub restarts: bool,
     pub tally: Arc<Tally>,
 }
 
+/// An item, and its line in the earlier results.
+pub type Task = (Item, Option<Value>);
+
 impl Batch<'_> {
-    pub fn run(&self, items: Vec<Item>) -> anyhow::Result<()> {
+    pub fn run(&self, items: Vec<Task>) -> anyhow::Result<()> {
         let folders = if self.jobs == 1 {
             vec![items]
         } else {
@@ -52,8 +59,10 @@ impl Batch<'_> {
                     thread::Builder::new()
                         .stack_size(STACK_BYTES)
                         .spawn_scoped(scope, move || {
-                            for item in std::iter::from_fn(|| queue.lock().next()).flatten() {
-                                self.tally.add(&item, self.outcome(&item));
+                            for (item, earlier) in
+                                std::iter::from_fn(|| queue.lock().next()).flatten()
+                            {
+                                self.tally.add(&item, self.outcome(&item, earlier));
                             }
                             drop(working);
                         })?;
@@ -84,20 +93,47 @@ impl Batch<'_> {
             .map(|budget| budget - self.tally.cost())
     }
 
-    fn outcome(&self, item: &Item) -> Outcome {
+    fn outcome(&self, item: &Item, earlier: Option<Value>) -> Outcome {
+        let next = earlier.map(|line| Next::after(line, &self.runner.host, item, self.restarts));
+        let resumed = match next.unwrap_or(Next::Start) {
+            Next::Start => None,
+            Next::Resume(state) => Some(state),
+            Next::Report(state) => return Outcome::Ran(state),
+            Next::Reprint(line) => return Outcome::Earlier(line),
+            Next::Refuse { run, why } => {
+                return Outcome::Unstarted {
+                    why,
+                    run: Some(run),
+                };
+            }
+        };
+        let run = resumed.as_ref().map(|state| state.info.id.clone());
         if self.is_spent() {
-            return Outcome::NotRun("the batch's budget ran out");
+            return Outcome::NotRun {
+                why: "the batch's budget ran out",
+                run,
+            };
         }
         if self.signal().is_some() || self.tally.is_unheard() {
-            return Outcome::NotRun("the batch was interrupted");
+            return Outcome::NotRun {
+                why: "the batch was interrupted",
+                run,
+            };
         }
-        self.start(item).map_or_else(
-            |error| Outcome::Unstarted(error.to_string()),
-            |state| Outcome::Ran(Box::new(state)),
-        )
+        let ended = match resumed {
+            Some(state) => self.resume(item, &state),
+            None => self.start(item),
+        };
+        match ended {
+            Ok(state) => Outcome::Ran(Box::new(state)),
+            Err(error) => Outcome::Unstarted {
+                why: error.to_string(),
+                run,
+            },
+        }
     }
 
-    fn start(&self, item: &Item) -> anyhow::Result<State> {
+    fn runner(&self, item: &Item) -> anyhow::Result<Runner> {
         let mut runner = Runner {
             host: self.runner.host.at(&item.dir)?,
             ..self.runner.clone()
@@ -116,6 +152,25 @@ impl Batch<'_> {
                     }
                 }
             }));
+        Ok(runner)
+    }
+
+    fn resume(&self, item: &Item, state: &State) -> anyhow::Result<State> {
+        let resumption = Resumption {
+            run: Some(state.info.id.clone()),
+            options: RunOptions {
+                // A run's limit counts what it spent before.
+                max_budget_usd: self.remaining().map(|left| left + state.spent.known_cost),
+                ..self.options.clone()
+            },
+            ..Resumption::default()
+        };
+        Ok(self
+            .context
+            .block_on(self.runner(item)?.resume(resumption))??)
+    }
+
+    fn start(&self, item: &Item) -> anyhow::Result<State> {
         let request = Request {
             words: std::iter::once(&self.skill)
                 .chain(&item.args)
@@ -127,18 +182,18 @@ impl Batch<'_> {
                 ..self.options.clone()
             },
         };
-        Ok(self.context.block_on(runner.run(request))??)
+        Ok(self.context.block_on(self.runner(item)?.run(request))??)
     }
 }
 
 /// One folder takes one run at a time, so its items stay together, in their order.
-fn by_folder(items: Vec<Item>) -> Vec<Vec<Item>> {
+fn by_folder(items: Vec<Task>) -> Vec<Vec<Task>> {
     let mut folders = IndexMap::<_, Vec<_>>::new();
-    for item in items {
+    for (item, earlier) in items {
         folders
             .entry(item.dir.canonicalize().unwrap_or_else(|_| item.dir.clone()))
             .or_default()
-            .push(item);
+            .push((item, earlier));
     }
     folders.into_values().collect()
 }

@@ -18,10 +18,16 @@ const LINE_WIDTH: usize = 300;
 
 pub enum Outcome {
     Ran(Box<State>),
-    /// Why its run could not start.
-    Unstarted(String),
-    /// Why the batch stopped before it.
-    NotRun(&'static str),
+    /// Its run could not start, or its earlier `run` could not go on.
+    Unstarted {
+        why: String,
+        run: Option<String>,
+    },
+    /// The batch stopped before it. Naming its earlier `run` keeps the next `--failed` from starting it afresh.
+    NotRun {
+        why: &'static str,
+        run: Option<String>,
+    },
     /// Its line from an earlier pass.
     Earlier(Value),
 }
@@ -56,11 +62,11 @@ impl Tally {
     }
 
     pub fn add(&self, item: &Item, outcome: Outcome) {
-        let is_new = matches!(outcome, Outcome::Ran(_) | Outcome::Unstarted(_));
+        let is_new = matches!(outcome, Outcome::Ran(_) | Outcome::Unstarted { .. });
         let mut line = match outcome {
             Outcome::Ran(state) => json!(report::result(&state)),
-            Outcome::Unstarted(why) => json!({"status": "failed", "is_error": true, "result": why}),
-            Outcome::NotRun(why) => json!({"status": "not_run", "is_error": true, "result": why}),
+            Outcome::Unstarted { why, run } => without_result("failed", &why, run),
+            Outcome::NotRun { why, run } => without_result("not_run", why, run),
             Outcome::Earlier(line) => line,
         };
         if let Some(fields) = line.as_object_mut() {
@@ -115,6 +121,14 @@ impl Tally {
         output::tell(&counts.summary());
         counts
     }
+}
+
+fn without_result(status: &str, why: &str, run: Option<String>) -> Value {
+    let mut line = json!({"status": status, "is_error": true, "result": why});
+    if let Some(run) = run {
+        line["run"] = run.into();
+    }
+    line
 }
 
 impl Counts {

@@ -5,8 +5,9 @@ use skillrun_runtime::record::exit;
 
 use crate::{
     batch::{
-        Batch, Outcome, Tally,
-        list::{self, Settled, Shard},
+        Batch, Tally,
+        earlier::Results,
+        list::{self, Shard},
     },
     context::Context,
     drive::RunArgs,
@@ -36,24 +37,23 @@ pub struct Args {
     #[arg(long, value_name = "I/N", default_value = "1/1")]
     shard: Shard,
 
-    /// Run only the items that have not passed or paused in these earlier results
+    /// Take up the items that have not passed or paused in these earlier results. A run that had effects is resumed
     #[arg(long, value_name = "RESULTS")]
     failed: Option<PathBuf>,
+
+    /// Start those items afresh, even where that repeats an effect
+    #[arg(long, requires = "failed")]
+    restart: bool,
 
     #[command(flatten)]
     run: RunArgs,
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
-    let mut items = list::items(&args.list, args.shard)?;
-    let mut settled = args
-        .failed
-        .as_deref()
-        .map(Settled::read)
-        .transpose()?
-        .unwrap_or_default();
+    let items = list::items(&args.list, args.shard)?;
+    let results = args.failed.as_deref().map(Results::read).transpose()?;
     let project = context.project()?;
-    let (file, _) = context.checked_skill(&project, &args.skill)?;
+    let (file, graph) = context.checked_skill(&project, &args.skill)?;
     // Each folder must get this very skill, whatever it calls its own.
     let path = file.path.filter(|_| file.plugin.is_none());
     let skill = path.map_or(args.skill, |path| {
@@ -91,12 +91,10 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         .host
         .set_var("SKILLRUN_STATE_DIR", context.host.state_dir());
     let tally = Arc::new(Tally::new(items.len()));
-    items.retain(|item| {
-        settled
-            .take(item)
-            .map(|line| tally.add(item, Outcome::Earlier(line)))
-            .is_none()
-    });
+    let tasks = match results {
+        Some(results) => results.pair(items, &runner.host, &graph.name),
+        None => items.into_iter().map(|item| (item, None)).collect(),
+    };
 
     let batch = Batch {
         context,
@@ -104,9 +102,10 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         skill,
         options,
         jobs: args.jobs.get(),
+        restarts: args.restart,
         tally,
     };
-    batch.run(items)?;
+    batch.run(tasks)?;
     let counts = batch.tally.finish();
     ensure!(
         !counts.is_unheard,

@@ -172,3 +172,77 @@ fn the_skills_that_it_uses_come_from_here_too() {
     project.run("batch outer list.jsonl").passes();
     assert!(project.exists("../repos/0/marks") && !project.exists("../repos/0/own"));
 }
+
+const SEND: &str = "
+    1. Send
+       ```step
+       run `echo sent >> log`
+       ```
+    2. Check
+       ```step
+       verify `touch checking; while [ -e slow ]; do sleep 0.01; done; test -e mended`
+       ```
+";
+
+fn again(project: &Project, earlier: &Output, flags: &str) -> Output {
+    project.write("results.jsonl", &earlier.stdout);
+    project.run(format!(
+        "batch mark list.jsonl --failed results.jsonl {flags}"
+    ))
+}
+
+#[test]
+fn a_failed_run_that_had_effects_is_resumed() {
+    let project = folders(SEND, 1);
+    let first = project.run("batch mark list.jsonl").exits(1);
+    let second = again(&project, &first, "").exits(1);
+    let unreached = again(&project, &second, "--max-budget-usd 0.0").has("not_run");
+    project.write("../repos/0/mended", "");
+    again(&project, &unreached, "").passes();
+    // The results are out of date by now, as they are after a `resume` by hand.
+    again(&project, &first, "").passes();
+    assert_eq!(project.read("../repos/0/log"), "sent\n");
+}
+
+#[test]
+fn a_run_that_cannot_be_resumed_starts_again_only_when_asked() {
+    let undone = SEND.replace("verify `", "on fail undo\n       verify `").replace(
+        "2. Check",
+        "2. Note\n       ```step\n       run `touch note`\n       undo `rm note`\n       ```\n    3. Check",
+    );
+    for (skill, between) in [(SEND, "rm -r ../state/workspaces"), (&undone, "true")] {
+        let project = folders(skill, 1);
+        let first = project.run("batch mark list.jsonl").exits(1);
+        project.sh(&format!("{between}; touch ../repos/0/mended"));
+        let second = again(&project, &first, "").exits(1).has("--restart");
+        let third = again(&project, &second, "").exits(1);
+        assert_eq!(project.read("../repos/0/log"), "sent\n");
+        again(&project, &third, "--restart").passes();
+        assert_eq!(project.read("../repos/0/log"), "sent\nsent\n");
+    }
+}
+
+#[test]
+fn a_run_whose_effects_were_undone_starts_again() {
+    let skill = SEND
+        .replace("verify `", "on fail undo\n       verify `")
+        .replace(">> log`", ">> log`\n       undo `rm log`");
+    let project = folders(&skill, 1);
+    let first = project.run("batch mark list.jsonl").exits(1);
+    project.write("../repos/0/mended", "");
+    again(&project, &first, "").passes();
+    assert_eq!(project.read("../repos/0/log"), "sent\n");
+}
+
+#[test]
+fn the_run_of_a_killed_batch_is_found_without_its_line() {
+    let project = folders(SEND, 2);
+    project.sh("touch ../repos/{0,1}/mended ../repos/1/slow");
+    let running = project.spawn("batch mark list.jsonl");
+    project.wait_for("../repos/1/checking");
+    running.signal("KILL");
+    project.remove("../repos/1/slow");
+    let first = running.wait();
+    assert_eq!(statuses(&again(&project, &first, "")), ["passed"; 2]);
+    assert_eq!(project.sh("cat ../repos/*/log"), "sent\nsent");
+}

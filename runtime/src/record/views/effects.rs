@@ -2,9 +2,11 @@
 
 use indexmap::IndexSet;
 
-use super::markdown::{code, prose};
+use super::{
+    EffectKind,
+    markdown::{code, prose},
+};
 use crate::{
-    base::shell::only_reads,
     record::{CommandOutcome, State, StepStatus, ToolOutcome, ToolRun},
     system::{process::Exit, workspace::Change},
 };
@@ -20,8 +22,8 @@ pub fn files(state: &State) -> Vec<String> {
             end.changes.iter().map(change).collect()
         }
         _ => {
-            let writes = successful_calls(state)
-                .filter(|call| matches!(call.tool.as_str(), "Write" | "Edit"));
+            let writes =
+                successful_calls(state).filter(|call| kind(call) == Some(EffectKind::Edit));
             distinct(writes.map(|call| format!("{} (written by the model)", code(&call.subject))))
         }
     }
@@ -58,13 +60,15 @@ pub fn commands(state: &State) -> Vec<String> {
 
 /// The calls whose effects may reach past the workspace's files.
 pub fn model_calls(state: &State) -> Vec<String> {
-    distinct(
-        successful_calls(state).filter_map(|call| match call.tool.as_str() {
-            "Bash" if !only_reads(&call.subject) => Some(code(&call.subject)),
-            tool if tool.starts_with("mcp__") => Some(code(&format!("{tool} {}", call.subject))),
-            _ => None,
-        }),
-    )
+    let calls = successful_calls(state).filter(|call| kind(call) == Some(EffectKind::Call));
+    distinct(calls.map(|call| match call.tool.as_str() {
+        "Bash" => code(&call.subject),
+        tool => code(&format!("{tool} {}", call.subject)),
+    }))
+}
+
+fn kind(call: &ToolRun) -> Option<EffectKind> {
+    EffectKind::of_call(&call.tool, &call.subject)
 }
 
 fn successful_calls(state: &State) -> impl Iterator<Item = &ToolRun> {

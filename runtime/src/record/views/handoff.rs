@@ -196,7 +196,7 @@ fn explain(failure: &Failure, check: Option<&str>) -> Vec<String> {
 
 fn waiting(state: &State) -> Vec<String> {
     let mut blocks = Vec::new();
-    for (key, pending) in state.pending() {
+    for (key, pending) in state.pending().take(LIST_ITEMS) {
         let step = naming(state, key, None);
         let prompt = format!("> {}", prose(&pending.prompt));
         match &pending.need {
@@ -221,13 +221,15 @@ fn waiting(state: &State) -> Vec<String> {
             Need::UnknownOutcome { .. } => {}
         }
     }
-    for (key, command) in cut_off_commands(state) {
+    blocks.extend(more(state.pending().count(), "wait for you"));
+    for (key, command) in cut_off_commands(state).take(LIST_ITEMS) {
         blocks.push(format!(
             "{} was cut off. Find out whether this took effect:",
             naming(state, key, None)
         ));
         blocks.push(block("text", command));
     }
+    blocks.extend(more(cut_off_commands(state).count(), "were cut off"));
     for (key, undo) in state
         .steps
         .iter()
@@ -295,12 +297,17 @@ fn effects_made(state: &State) -> Vec<String> {
         blocks.extend(["The model ran:".to_owned(), calls]);
     }
     let mut can_undo = false;
+    let mut partial = 0;
     for (key, step) in &state.steps {
         let Some(end) = step.end.as_ref().filter(|end| !end.undo.is_empty()) else {
             continue;
         };
         can_undo |= step.status == StepStatus::Passed;
         if matches!(step.status, StepStatus::Failed | StepStatus::Tolerated) {
+            partial += 1;
+            if partial > LIST_ITEMS {
+                continue;
+            }
             let commands: Vec<_> = end.undo.iter().map(|undo| undo.command.as_str()).collect();
             blocks.push(format!(
                 "{} ran only in part, so its undo is left to you:",
@@ -309,6 +316,7 @@ fn effects_made(state: &State) -> Vec<String> {
             blocks.push(block("sh", &commands.join("\n")));
         }
     }
+    blocks.extend(more(partial, "ran only in part"));
     if can_undo {
         blocks.push(format!(
             "{} takes back the passed steps that have an undo.",
@@ -330,6 +338,16 @@ fn resume(state: &State) -> Vec<String> {
         ]
     })
     .collect()
+}
+
+/// Tells of the steps past the first [`LIST_ITEMS`].
+fn more(count: usize, what: &str) -> Option<String> {
+    (count > LIST_ITEMS).then(|| {
+        format!(
+            "{} more {what}; `skillrun show` lists every step.",
+            count - LIST_ITEMS
+        )
+    })
 }
 
 /// A long list keeps both its ends.

@@ -2,6 +2,7 @@
 
 mod effects;
 mod handoff;
+mod history;
 pub mod insight;
 pub mod markdown;
 mod outcome;
@@ -11,6 +12,7 @@ mod spending;
 
 pub use self::{
     handoff::handoff,
+    history::{Effect, EffectKind},
     outcome::{
         Fault, Place, RefusedCall, exit_row, headline, standing_refusals, tally, title, verdict,
     },

@@ -8,6 +8,12 @@ use crate::{
     record::{CommandOutcome, FailureKind, Need, RunStatus, State, StepKey, StepState},
 };
 
+/// The most values that a command gives one flag. The run asks again about the rest.
+const MOST_VALUES: usize = 100;
+/// Up to this many commands that were cut off each get a choice of their own.
+const SEPARATE_CHOICES: usize = 3;
+
+/// A command line that goes on with a run.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ResumeCommand {
     /// When to choose it, as the start of a sentence: "To approve".
@@ -121,6 +127,7 @@ impl Way {
     ) -> Option<Self> {
         let flags: String = values
             .into_iter()
+            .take(MOST_VALUES)
             .map(|value| format!(" {flag} {}", shell_word(value.as_ref())))
             .collect();
         (!flags.is_empty()).then(|| Self::new(aim, flags))
@@ -225,18 +232,27 @@ pub(super) fn cut_off_commands(state: &State) -> impl Iterator<Item = (&StepKey,
         })
 }
 
-fn unknown_outcomes(state: &State) -> impl Iterator<Item = Choice> {
-    cut_off_commands(state).map(|(key, _)| {
-        let key = shell_word(key.as_str());
-        Choice {
-            usual: Way::new(
-                format!("run the command of {key} again, if it did not take effect"),
-                format!(" --redo {key}"),
-            ),
-            other: Some(Way::new(
-                "go past it, if it did",
-                format!(" --assume-done {key}"),
-            )),
-        }
-    })
+fn unknown_outcomes(state: &State) -> Vec<Choice> {
+    let keys: Vec<_> = cut_off_commands(state)
+        .map(|(key, _)| key.as_str())
+        .collect();
+    let choice = |keys: &[&str], redo: &str, skip: &str| {
+        Some(Choice {
+            usual: Way::each(redo, "--redo", keys)?,
+            other: Way::each(skip, "--assume-done", keys),
+        })
+    };
+    if keys.len() > SEPARATE_CHOICES {
+        let redo =
+            "run the commands that were cut off again (change the flag of any that took effect)";
+        return Vec::from_iter(choice(&keys, redo, "go past them, if they all took effect"));
+    }
+    let separate = |key: &&str| {
+        let redo = format!(
+            "run the command of {} again, if it did not take effect",
+            shell_word(key)
+        );
+        choice(&[key], &redo, "go past it, if it did")
+    };
+    keys.iter().filter_map(separate).collect()
 }

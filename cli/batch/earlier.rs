@@ -1,0 +1,136 @@
+//! What `--failed` makes of an item, from its earlier result and the record of its run.
+
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use skillrun_runtime::{
+    config::Host,
+    record::{RunStatus, State, Store, views::Effect},
+};
+
+use super::{
+    Task,
+    list::{Item, each_line},
+};
+
+/// The lines that an earlier batch printed, by item.
+pub struct Results(HashMap<String, Vec<String>>);
+
+/// What an item needs now.
+pub enum Next {
+    Start,
+    /// Its run had effects, which a new run would repeat.
+    Resume(Box<State>),
+    /// Nothing: it has passed, or waits for a person.
+    Report(Box<State>),
+    /// Nothing, and only its earlier line tells of it.
+    Reprint(Value),
+    /// Its run may have had effects, and can't be resumed.
+    Refuse {
+        run: String,
+        why: String,
+    },
+}
+
+impl Results {
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        #[derive(Deserialize)]
+        struct Line {
+            item: Item,
+            #[serde(rename = "status")]
+            _status: String,
+        }
+
+        let mut lines = HashMap::<_, Vec<_>>::new();
+        each_line(
+            path,
+            "one that `skillrun batch` prints",
+            |Line { item, .. }, text| {
+                lines.entry(item.key()).or_default().push(text.to_owned());
+            },
+        )?;
+        Ok(Self(lines))
+    }
+
+    /// Gives each item its earlier line. An item that is listed twice needs two.
+    pub fn pair(mut self, items: Vec<Item>, host: &Host, skill: &str) -> Vec<Task> {
+        let mut take =
+            |item: &Item| serde_json::from_str(&self.0.get_mut(&item.key())?.pop()?).ok();
+        let mut tasks: Vec<Task> = Vec::new();
+        for item in items {
+            let line = take(&item);
+            tasks.push((item, line));
+        }
+        let listed = tasks
+            .iter()
+            .filter_map(|(_, line)| line.as_ref()?["run"].as_str());
+        let mut taken: HashSet<_> = listed.map(str::to_owned).collect();
+        for (item, line) in tasks.iter_mut().filter(|(_, line)| line.is_none()) {
+            let run = unlisted_run(host, item, skill).filter(|run| taken.insert(run.clone()));
+            *line = run.map(|run| json!({"run": run}));
+        }
+        tasks
+    }
+}
+
+/// The folder's latest run, if it is this item's. A batch that is killed prints no line for the runs under way.
+fn unlisted_run(host: &Host, item: &Item, skill: &str) -> Option<String> {
+    let store = Store::new(&host.at(&item.dir).ok()?);
+    let state = store.load(&store.find(None).ok()?).ok()?;
+    let info = &state.info;
+    let has_input = |(name, given): (&String, &Value)| {
+        let had = info.inputs.get(name).map(skillrun_grammar::text_of);
+        given.is_null() || had == Some(skillrun_grammar::text_of(given))
+    };
+    let is_its_run = state.status() != RunStatus::Passed
+        && info.skill.name == skill
+        && info.arguments == item.args
+        && item.inputs.iter().all(has_input);
+    is_its_run.then_some(state.info.id)
+}
+
+impl Next {
+    /// `line` is the item's earlier result. With `restarts`, effects may be repeated.
+    pub fn after(line: Value, host: &Host, item: &Item, restarts: bool) -> Self {
+        let Some(run) = line["run"].as_str().map(str::to_owned) else {
+            return Self::Start;
+        };
+        if line["status"] == "passed" {
+            return Self::Reprint(line);
+        }
+        let refuse = |why: &str| Self::Refuse {
+            why: format!("run {run} {why}; if its effects may be repeated, add --restart"),
+            run: run.clone(),
+        };
+        match load(host, item, &run) {
+            Ok((state, _)) if matches!(state.status(), RunStatus::Passed | RunStatus::Paused) => {
+                Self::Report(Box::new(state))
+            }
+            Err(_) if line["status"] == "paused" => Self::Reprint(line),
+            _ if restarts => Self::Start,
+            Ok((_, false)) => Self::Start,
+            Ok((state, true)) if state.undoing => {
+                refuse("had effects that its undo did not take back")
+            }
+            Ok((state, true)) => Self::Resume(Box::new(state)),
+            Err(error) => refuse(&format!(
+                "may have had effects, and can't be resumed ({error})"
+            )),
+        }
+    }
+}
+
+/// A run's state, and whether it had an effect that still stands.
+fn load(host: &Host, item: &Item, run: &str) -> anyhow::Result<(State, bool)> {
+    let store = Store::new(&host.at(&item.dir)?);
+    let mut effects = Vec::new();
+    let state = store.replay(&store.find(Some(run))?, |entry| {
+        effects.extend(Effect::of(&entry))
+    })?;
+    let stands = effects.iter().any(|effect| effect.must_not_repeat(&state));
+    Ok((state, stands))
+}

@@ -1,0 +1,76 @@
+//! What a run has done that may reach past its record. These come from the events, since the state forgets the
+//! commands of a step that a `goto` reopens.
+
+use jiff::Timestamp;
+
+use crate::{
+    base::shell::only_reads,
+    record::{Entry, Event, State, StepKey, StepStatus},
+};
+
+/// A command or a tool call that was started, however it ended.
+#[derive(Debug, Clone)]
+pub struct Effect {
+    pub step: StepKey,
+    pub kind: EffectKind,
+    pub at: Timestamp,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum EffectKind {
+    /// A `run` line.
+    Command,
+    /// An `undo` line.
+    Undo,
+    /// A model's command that does more than read, or its call of an MCP tool.
+    Call,
+    /// A model's `Write` or `Edit`.
+    Edit,
+}
+
+impl Effect {
+    pub fn of(entry: &Entry) -> Option<Self> {
+        let (step, kind) = match &entry.event {
+            Event::CommandStarted { step, .. } => (step, EffectKind::Command),
+            Event::UndoCommandStarted { step, .. } => (step, EffectKind::Undo),
+            Event::ToolStarted {
+                step,
+                tool,
+                subject,
+                ..
+            } => (step, EffectKind::of_call(tool, subject)?),
+            _ => return None,
+        };
+        Some(Self {
+            step: step.clone(),
+            kind,
+            at: entry.at,
+        })
+    }
+
+    /// Whether a new run would do harm by having it again: it is not `idempotent`, and was not undone.
+    pub fn must_not_repeat(&self, state: &State) -> bool {
+        let is_idempotent = state
+            .info
+            .skill
+            .step(&self.step)
+            .is_some_and(|step| step.idempotent);
+        let mut steps = std::iter::successors(Some(self.step.clone()), StepKey::parent);
+        let is_undone = steps.any(|step| state.step_status(&step) == StepStatus::Undone);
+        match self.kind {
+            EffectKind::Undo => false,
+            EffectKind::Command => !is_idempotent && !is_undone,
+            EffectKind::Call | EffectKind::Edit => !is_undone,
+        }
+    }
+}
+
+impl EffectKind {
+    pub(super) fn of_call(tool: &str, subject: &str) -> Option<Self> {
+        match tool {
+            "Write" | "Edit" => Some(Self::Edit),
+            "Bash" => (!only_reads(subject)).then_some(Self::Call),
+            _ => tool.starts_with("mcp__").then_some(Self::Call),
+        }
+    }
+}
