@@ -111,6 +111,8 @@ pub struct Def {
     pub name: String,
     pub params: Vec<(String, Type)>,
     pub body: Expr,
+    /// The body as written.
+    pub text: String,
     pub doc: Option<String>,
 }
 

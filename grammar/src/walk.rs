@@ -55,8 +55,8 @@ impl Scope {
 }
 
 impl Step {
-    /// The step's own values that its `verify` lines read, directly or through computed outputs.
-    pub fn verified_names(&self) -> BTreeSet<String> {
+    /// The step's own values that a check reads, directly or through computed outputs.
+    pub fn names_read_by(&self, check: &Check) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
         let add = |names: &mut BTreeSet<_>, expr: &Expr| {
             expr.walk(&mut |inner| {
@@ -65,9 +65,7 @@ impl Step {
                 }
             });
         };
-        self.verifies
-            .iter()
-            .for_each(|check| add(&mut names, &check.expr));
+        add(&mut names, &check.expr);
         for output in self.outputs.iter().rev() {
             if let Some(expr) = output
                 .value
@@ -82,10 +80,14 @@ impl Step {
 
     /// Whether a `verify` line rests on the result of a `run`, and so can't be asked again.
     pub fn verifies_a_result(&self) -> bool {
+        self.verifies.iter().any(|check| self.reads_a_result(check))
+    }
+
+    pub fn reads_a_result(&self, check: &Check) -> bool {
         let Work::Run(actions) = &self.work else {
             return false;
         };
-        let read = self.verified_names();
+        let read = self.names_read_by(check);
         actions
             .iter()
             .filter_map(|action| action.name.as_ref())

@@ -247,7 +247,7 @@ fn changed_sees_this_steps_work_and_the_exit_sees_the_whole_runs() {
 }
 
 #[test]
-fn passed_looks_again_only_when_files_have_changed() {
+fn passed_looks_again_after_a_command_unless_a_protected_file_changed() {
     let run = |between: &str| {
         let skill = format!(
             "## Test\n```step\nprotect \"tests/**\"\nverify `echo x >> ../checks; cmp value tests/expected`\n```\n\n\
@@ -263,7 +263,7 @@ fn passed_looks_again_only_when_files_have_changed() {
             .to_owned();
         (status, project.read("../checks").lines().count())
     };
-    assert_eq!(run("true"), ("passed".into(), 1));
+    assert_eq!(run("true"), ("passed".into(), 2));
     assert_eq!(run("touch other"), ("passed".into(), 2));
     assert_eq!(run("echo 2 > value"), ("failed".into(), 2));
     assert_eq!(

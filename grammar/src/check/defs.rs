@@ -204,6 +204,7 @@ impl Checker<'_> {
                 .map(|param| (param.name.text.clone(), param.ty.clone()))
                 .collect(),
             body,
+            text: self.report.source.slice(definition.body.span).to_owned(),
             doc: definition.doc.clone(),
         };
         State::Checked(Rc::new(Checked {

@@ -55,6 +55,13 @@ pub(crate) fn replace_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
         .map(drop)?)
 }
 
+/// For a file of our own that the journal is about to rely on. It would survive a power cut.
+pub(crate) fn replace_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let file = written_beside(path, bytes, Permissions::from_mode(0o600))?;
+    file.persist(path)?.sync_all()?;
+    fs_err::File::open(path.parent().unwrap_or(path))?.sync_all()
+}
+
 fn written_beside(
     path: &Path,
     bytes: &[u8],

@@ -27,6 +27,8 @@ pub enum StartError {
     /// While a model was choosing the skill.
     #[error("the model service failed: {0}")]
     Service(ModelError),
+    #[error("stopped by signal {0} before the run went on")]
+    Interrupted(i32),
     #[error(transparent)]
     Project(#[from] ProjectError),
     #[error(transparent)]

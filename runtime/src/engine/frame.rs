@@ -3,20 +3,20 @@
 use std::sync::Arc;
 
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
-use parking_lot::Mutex;
-use skillrun_grammar::{Graph, StepIndex};
+use serde_json::Value;
+use skillrun_grammar::StepIndex;
 use tokio::sync::OnceCell;
 
 use super::{
-    schedule::{Next, Schedule},
-    site::Site,
+    context::StepContext,
+    schedule::{Next, Positions, Schedule, step_at},
     start::survey,
+    step, undo,
 };
 use crate::{
-    project::catalog::SkillFile,
-    record::{Event, Failure, Reopening, State, StepEnd, StepKey, StepStatus, Values},
+    record::{Event, Failure, Reopening, State, StepEnd, StepKey, StepStatus},
     worker::{
-        agent::Thread,
+        ActiveSkill, Workers,
         run::{Halt, Outcome, Run},
         tools::ShellState,
     },
@@ -24,119 +24,115 @@ use crate::{
 
 pub(super) struct Frame {
     pub run: Arc<Run>,
-    pub graph: Arc<Graph>,
-    pub file: SkillFile,
+    pub skill: ActiveSkill,
     /// The `use` step that runs this skill.
     pub caller: Option<StepKey>,
-    pub inputs: Values,
-    pub arguments: Vec<String>,
-    /// The conversation that its steps share, while no step has it.
-    pub thread: Mutex<Option<Thread>>,
-    /// The text that each of its conversations starts with.
-    pub prefix: OnceCell<String>,
+    pub workers: Workers,
+    /// The text that all its steps share, once a worker has needed it.
+    pub procedure: OnceCell<String>,
     pub shell: Arc<ShellState>,
 }
 
 impl Frame {
-    pub fn new(
-        run: Arc<Run>,
-        graph: Arc<Graph>,
-        file: SkillFile,
-        caller: Option<StepKey>,
-        inputs: Values,
-    ) -> Self {
-        let (thread, prefix, shell) = Default::default();
+    pub fn new(run: Arc<Run>, skill: ActiveSkill, caller: Option<StepKey>) -> Self {
         Self {
             run,
-            graph,
-            file,
+            skill,
             caller,
-            inputs,
-            arguments: Vec::new(),
-            thread,
-            prefix,
-            shell,
+            workers: Workers::default(),
+            procedure: OnceCell::new(),
+            shell: Arc::default(),
         }
     }
 
+    pub fn key(&self, index: StepIndex) -> StepKey {
+        StepKey::new(self.caller.as_ref(), &step_at(&self.skill.graph, index).id)
+    }
+
     pub fn schedule(&self) -> Schedule<'_> {
-        Schedule::new(&self.graph, self.caller.as_ref())
+        Schedule::new(&self.skill.graph, self.caller.as_ref())
+    }
+
+    /// The steps that this one waits for, however indirectly.
+    pub fn earlier_keys(&self, index: StepIndex) -> Vec<StepKey> {
+        let schedule = self.schedule();
+        schedule.with_prerequisites(index)[1..]
+            .iter()
+            .map(|&index| schedule.key(index).clone())
+            .collect()
     }
 }
 
-impl Site {
-    /// Runs the skill that this site is the top of, and returns how its exit protocol ended.
-    /// Boxed, since a step may use another skill.
-    pub fn run_skill(&self) -> BoxFuture<'_, Outcome<StepEnd>> {
-        async move { self.with_skill_protection().await?.drive().await }.boxed()
-    }
+/// Runs the skill that `top` is the top of, and returns how its exit protocol ended.
+/// Boxed, since a step may use another skill.
+pub(super) fn run_skill(top: &StepContext) -> BoxFuture<'_, Outcome<StepEnd>> {
+    run_steps(top).boxed()
+}
 
-    async fn drive(&self) -> Outcome<StepEnd> {
-        let run = self.run();
-        let schedule = self.frame.schedule();
-        let alone = |index: StepIndex| {
-            survey::runs_alone(
-                &run.project.catalog,
-                &self.scope,
-                &self.frame.graph,
-                self.at(index).step(),
-            )
-        };
-        let mut running = FuturesUnordered::new();
-        let mut positions = Default::default();
-        loop {
-            match run
-                .recorder
-                .read(|state| schedule.next(state, &mut positions, &alone))
-            {
-                Next::Start(index) => {
-                    // An interrupt that has been raised takes effect here, before the step can start anything.
-                    tokio::task::yield_now().await;
-                    run.recorder.healthy()?;
-                    running.push(self.at(index).start());
-                }
-                Next::Wait => running
-                    .next()
-                    .await
-                    .ok_or_else(|| Failure::error("a step is recorded as running, but is not"))?,
-                Next::Skip(steps) => {
-                    for index in steps {
-                        let end = StepEnd {
-                            status: StepStatus::Skipped,
-                            ..StepEnd::default()
-                        };
-                        run.record(Event::StepFinished {
-                            step: schedule.key(index).clone(),
-                            end: Box::new(end),
-                        });
-                    }
-                }
-                Next::Goto { from, reopen } => {
-                    let from = schedule.key(from).clone();
-                    let carried = run.recorder.read(|state| carried_from(state, &from));
-                    let steps = reopen
-                        .into_iter()
-                        .map(|index| schedule.key(index).clone())
-                        .collect();
-                    // The shared conversation holds work that no longer stands.
-                    self.frame.thread.lock().take();
-                    run.record(Event::StepsReopened {
-                        steps,
-                        cause: Reopening::Goto { from, carried },
+async fn run_steps(top: &StepContext) -> Outcome<StepEnd> {
+    let run = top.run();
+    let schedule = top.frame.schedule();
+    let alone = |index: StepIndex| {
+        survey::runs_alone(
+            &run.project.catalog,
+            &top.scope,
+            top.graph(),
+            step_at(top.graph(), index),
+        )
+    };
+    let mut running = FuturesUnordered::new();
+    let mut positions = Positions::default();
+    loop {
+        match run
+            .recorder
+            .read(|state| schedule.next(state, &mut positions, &alone))
+        {
+            Next::Start(index) => {
+                // An interrupt that has been raised takes effect here, before the step can start anything.
+                tokio::task::yield_now().await;
+                run.recorder.healthy()?;
+                running.push(step::start(top.at(index)));
+            }
+            Next::Wait => running
+                .next()
+                .await
+                .ok_or_else(|| Failure::error("a step is recorded as running, but is not"))?,
+            Next::Skip(steps) => {
+                for index in steps {
+                    let end = StepEnd {
+                        status: StepStatus::Skipped,
+                        ..StepEnd::default()
+                    };
+                    run.record(Event::StepFinished {
+                        step: schedule.key(index).clone(),
+                        end: Box::new(end),
                     });
                 }
-                Next::Paused => return Err(Halt::Paused),
-                Next::Failed { step, undo } => {
-                    if undo {
-                        self.undo_passed().await;
-                    }
-                    let failure = self.at(step).end().and_then(|end| end.failure);
-                    return Err(failure
-                        .unwrap_or_else(|| Failure::error("a step was cut off"))
-                        .into());
-                }
-                Next::Passed => return Ok(self.end().unwrap_or_default()),
             }
+            Next::Goto { from, reopen } => {
+                let from = schedule.key(from).clone();
+                let carried = run.recorder.read(|state| carried_from(state, &from));
+                let steps = reopen
+                    .into_iter()
+                    .map(|index| schedule.key(index).clone())
+                    .collect();
+                top.frame.workers.forget();
+                run.record(Event::StepsReopened {
+                    steps,
+                    cause: Reopening::Goto { from, carried },
+                });
+            }
+            Next::Paused => return Err(Halt::Paused),
+            Next::Failed { step, undo } => {
+                if undo {
+                    undo::undo_passed(top).await;
+                }
+                let failure = top.at(step).end().and_then(|end| end.failure);
+                return Err(failure
+                    .unwrap_or_else(|| Failure::error("a step was cut off"))
+                    .into());
+            }
+            Next::Passed => return Ok(top.end().unwrap_or_default()),
         }
     }
 }
@@ -159,7 +155,7 @@ fn carried_from(state: &State, from: &StepKey) -> String {
         text += &format!(
             "\nIts summary: {}\nIts outputs: {}",
             report.summary,
-            serde_json::Value::Object(report.outputs.clone())
+            Value::Object(report.outputs.clone())
         );
     }
     text

@@ -1,87 +1,155 @@
-//! The two ends of a run: the hooks that open it, and the record and handoff that close it.
+//! The two ends of a run: the hooks that open it, and the verdict, record and handoff that close it.
 
-use super::{Interrupt, site::Site};
+use std::{
+    any::Any,
+    panic::AssertUnwindSafe,
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
+
+use futures_util::FutureExt;
+
+use super::{
+    Interrupt, claims,
+    context::StepContext,
+    frame, scopes, undo,
+    watch::{self, Watch},
+};
 use crate::{
+    config::hooks::EventName,
     record::{Event, Failure, FailureKind, RunEnd, RunStatus, State, Store, views},
     system::workspace::{Snapshots, handoff_file},
     worker::{
-        agent::heed,
         hooks::HookEvent,
-        run::{Budget, Halt, Outcome},
+        run::{Budget, Halt, Outcome, Run},
     },
 };
 
-impl Site {
-    /// Runs the skill until it ends or is interrupted. `source` is SessionStart's: `startup` or `resume`.
-    pub async fn live(&self, interrupt: &Interrupt, source: &str) -> State {
-        self.until_interrupted(interrupt, async {
-            let used = self.run().recorder.read(|state| state.elapsed);
-            let budget = Budget {
-                step: None,
-                limits: self.frame.graph.scope.limits,
-            };
-            let work = async {
-                self.open(source).await?;
-                self.run_skill().await.map(drop)
-            };
-            budget.within_time(used, work).await?
+/// How long a run that was cut off may still take to list the files that it changed.
+const LISTING_GRACE: Duration = Duration::from_secs(1);
+
+/// A run that this process drives.
+pub(super) struct LiveRun {
+    /// The top of the run's own skill.
+    top: StepContext,
+    interrupt: Interrupt,
+    has_fired_session_end: AtomicBool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Start {
+    Fresh,
+    Resumed,
+}
+
+impl LiveRun {
+    pub fn new(top: StepContext, interrupt: Interrupt) -> Self {
+        Self {
+            top,
+            interrupt,
+            has_fired_session_end: AtomicBool::new(false),
+        }
+    }
+
+    pub fn run(&self) -> &Run {
+        self.top.run()
+    }
+
+    /// Runs the skill until it ends or is interrupted.
+    pub async fn drive(&self, start: Start) -> State {
+        let used = self.run().recorder.read(|state| state.elapsed);
+        let budget = Budget {
+            step: None,
+            limits: self.top.graph().scope.limits,
+        };
+        let work = async {
+            self.open(start).await?;
+            let top = scopes::protect_skill(&self.top).await?;
+            if start == Start::Resumed {
+                claims::recheck_edited(&top).await?;
+            }
+            frame::run_skill(&top).await?;
+            Ok(self.take_verdict(&top).await?)
+        };
+        self.until_interrupted(async { budget.within_time(used, work).await? })
+            .await
+    }
+
+    /// Undoes the passed steps, and ends the run as failed by `cause`.
+    pub async fn undo(&self, cause: Failure) -> State {
+        self.until_interrupted(async {
+            undo::undo_passed(&self.top).await;
+            Err(cause.into())
         })
         .await
     }
 
+    /// Removes old runs. Those that can't be removed now are tried again after the next.
+    pub fn prune(&self) {
+        let project = &self.run().project;
+        let store = Store::new(&project.host);
+        if store
+            .prune(project.config.limits.kept_runs)
+            .unwrap_or_default()
+        {
+            Snapshots::sweep(store.dir()).ok();
+        }
+    }
+
     /// Ends the run as `work` does, or as interrupted.
-    pub async fn until_interrupted(
-        &self,
-        interrupt: &Interrupt,
-        work: impl Future<Output = Outcome<()>>,
-    ) -> State {
+    async fn until_interrupted(&self, work: impl Future<Output = Outcome<()>>) -> State {
         let run = self.run();
-        let mut work = Box::pin(work);
-        let end = |status, failure, signal| RunEnd {
-            status,
-            failure,
-            signal,
-            snapshot: None,
-            changes: Vec::new(),
-        };
+        let mut work = Box::pin(AssertUnwindSafe(work).catch_unwind());
         let end = tokio::select! {
             biased;
-            signal = interrupt.raised() => end(RunStatus::Interrupted, None, Some(signal)),
-            outcome = &mut work => match outcome.and_then(|()| Ok(run.recorder.healthy()?)) {
-                Ok(()) => end(RunStatus::Passed, None, None),
-                Err(Halt::Paused) => end(RunStatus::Paused, None, None),
-                Err(Halt::Failed(failure)) => end(RunStatus::Failed, Some(failure), None),
+            signal = self.interrupt.raised() => RunEnd { signal: Some(signal), ..RunEnd::new(RunStatus::Interrupted, None) },
+            outcome = &mut work => match outcome.unwrap_or_else(|payload| Err(panicked(&*payload).into())) {
+                Ok(()) => RunEnd::new(RunStatus::Passed, None),
+                Err(Halt::Paused) => RunEnd::new(RunStatus::Paused, None),
+                Err(Halt::Failed(failure)) => RunEnd::new(RunStatus::Failed, Some(failure)),
             },
         };
-        run.hooks.stop_background(&self.actor());
+        run.hooks.stop_background(&self.top.actor().hooks());
         // Dropping the work kills its commands outright, so they first get the chance to end by themselves.
         run.stop_processes().await;
         drop(work);
         self.close(end).await
     }
 
-    async fn open(&self, source: &str) -> Result<(), Failure> {
+    async fn open(&self, start: Start) -> Result<(), Failure> {
         let run = self.run();
-        let actor = self.actor();
-        let frame = &self.frame;
         let warnings = run
             .project
             .settings
             .warnings
             .iter()
-            .chain(self.scope.hooks.warnings());
+            .chain(self.top.scope.hooks.warnings());
         warnings
             .chain(&run.rights.warnings())
             .for_each(|warning| run.recorder.notice(warning));
 
-        let name = frame.graph.name.as_str();
-        let args = frame.arguments.join(" ");
-        let prompt = format!("/{name} {args}");
-        let prompt = prompt.trim_end();
-        // These may stop a run, so a resumed run that has done nothing yet meets them again.
         let is_unbegun = run
             .recorder
             .read(|state| state.steps.values().all(|step| step.started_at.is_none()));
+        if is_unbegun
+            && run.takes_snapshots
+            && run.recorder.read(|state| state.info.snapshot.is_none())
+        {
+            run.record(Event::WorkspaceRecorded {
+                snapshot: run.files.snapshot().await?,
+            });
+        }
+
+        let name = self.top.graph().name.as_str();
+        let args = self.top.frame.skill.arguments.join(" ");
+        let prompt = format!("/{name} {args}");
+        let prompt = prompt.trim_end();
+        let source = if start == Start::Fresh {
+            "startup"
+        } else {
+            "resume"
+        };
+        // These may stop a run, so a resumed run that has done nothing yet meets them again.
         let events = [
             is_unbegun.then_some(HookEvent::Setup),
             Some(HookEvent::SessionStart { source }),
@@ -93,27 +161,47 @@ impl Site {
                 prompt,
             }),
         ];
+        let actor = self.top.actor();
         for event in events.into_iter().flatten() {
-            let context = heed(actor.fire(event).await?, FailureKind::Refused)?;
+            let context = actor
+                .hooks()
+                .fire_or_fail(event, FailureKind::Refused)
+                .await?;
             run.shared.opening_context.lock().extend(context);
         }
         Ok(())
     }
 
+    /// Decides a run whose steps have all passed. It comes after the last hook, since hooks can change files.
+    async fn take_verdict(&self, top: &StepContext) -> Result<(), Failure> {
+        let run = self.run();
+        run.hooks.stop_background(&top.actor().hooks());
+        let watch = Watch::over_checks(top, top.scope.hooks.listens(EventName::SessionEnd)).await?;
+        self.fire_session_end().await;
+        watch.close().await?;
+        claims::confirm_exit(top).await?;
+        watch::close_open_seals(run).await?;
+        run.recorder.healthy()?;
+        run.recorder.read(|state| state.ledger.verdict(&top.key))
+    }
+
+    /// What the hooks answer changes nothing.
+    async fn fire_session_end(&self) {
+        if !self.has_fired_session_end.swap(true, Ordering::Relaxed) {
+            self.top
+                .actor()
+                .hooks()
+                .fire(HookEvent::SessionEnd)
+                .await
+                .ok();
+        }
+    }
+
     async fn close(&self, mut end: RunEnd) -> State {
         let run = self.run();
-        let actor = self.actor();
-        if let Some(start) = run.recorder.read(|state| state.info.snapshot.clone()) {
-            match run
-                .snapshots
-                .take()
-                .and_then(|now| Ok((run.snapshots.changes(&start, &now)?, Some(now))))
-            {
-                Ok(found) => (end.changes, end.snapshot) = found,
-                Err(error) => run
-                    .recorder
-                    .notice(format!("the changed files can't be listed: {error}")),
-            }
+        if let Err(failure) = self.list_changes(&mut end).await {
+            run.recorder
+                .notice(format!("the changed files can't be listed: {failure}"));
         }
         let status = end.status;
         let was_healthy = run.recorder.healthy().is_ok();
@@ -123,37 +211,66 @@ impl Site {
         {
             run.recorder.notice(failure.message);
         }
-        // The run has ended, so what these hooks answer changes nothing.
         if status != RunStatus::Passed {
-            let text = run.recorder.read(views::handoff);
-            match handoff_file::write(&self.scope.root, &self.frame.graph.name, &run.id, &text) {
-                Ok(path) => {
-                    let event = HookEvent::Handoff {
-                        status: status.name(),
-                        path: &path.to_string_lossy(),
-                        text: &text,
-                    };
-                    actor.fire(event).await.ok();
-                }
-                Err(error) => run.recorder.notice(format!(
-                    "the handoff can't be written: {error}; `skillrun show --handoff` prints it"
-                )),
-            }
+            self.hand_off(status).await;
         }
-        actor.fire(HookEvent::SessionEnd).await.ok();
+        self.fire_session_end().await;
         run.stop_processes().await;
         run.recorder.read(State::clone)
     }
 
-    /// Old runs that can't be removed now are tried again after the next.
-    pub fn prune(&self) {
-        let project = &self.run().project;
-        let store = Store::new(&project.host);
-        if store
-            .prune(project.config.limits.kept_runs)
-            .unwrap_or_default()
-        {
-            Snapshots::sweep(store.dir()).ok();
+    async fn list_changes(&self, end: &mut RunEnd) -> Result<(), Failure> {
+        let run = self.run();
+        let Some(start) = run.recorder.read(|state| state.info.snapshot.clone()) else {
+            return Ok(());
+        };
+        let is_out_of_budget = end
+            .failure
+            .as_ref()
+            .is_some_and(|failure| failure.kind == FailureKind::Budget);
+        let deadline = async {
+            if !is_out_of_budget {
+                self.interrupt.raised().await;
+            }
+            tokio::time::sleep(LISTING_GRACE).await;
+        };
+        let (now, changes) = tokio::select! {
+            found = run.files.changes_since(Some(start)) => found?,
+            () = deadline => return Err(Failure::error("the run was stopped while they were read")),
+        };
+        end.snapshot = Some(now);
+        end.changes = changes;
+        Ok(())
+    }
+
+    async fn hand_off(&self, status: RunStatus) {
+        let run = self.run();
+        let text = run.recorder.read(views::handoff);
+        match handoff_file::write(&self.top.scope.root, &self.top.graph().name, &run.id, &text) {
+            Ok(path) => {
+                let event = HookEvent::Handoff {
+                    status: status.name(),
+                    path: &path.to_string_lossy(),
+                    text: &text,
+                };
+                // The run has ended, so what the hooks answer changes nothing.
+                self.top.actor().hooks().fire(event).await.ok();
+            }
+            Err(error) => run.recorder.notice(format!(
+                "the handoff can't be written: {error}; `skillrun show --handoff` prints it"
+            )),
         }
     }
+}
+
+fn panicked(payload: &(dyn Any + Send)) -> Failure {
+    let text = payload.downcast_ref::<String>().map(String::as_str);
+    let text = text
+        .or(payload.downcast_ref::<&str>().copied())
+        .unwrap_or_default();
+    Failure::new(
+        FailureKind::Panic,
+        "skillrun panicked, which is a bug; please report it",
+    )
+    .with_output(text)
 }

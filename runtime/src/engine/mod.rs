@@ -1,19 +1,27 @@
 //! Running a graph: the order of the steps, their checks, and what happens when one fails.
 //!
-//! A [`Runner`] plans, starts and resumes runs. Inside one, a `Frame` is a skill and a `Site` is a step of it.
-//! Each part of a step first asks the state whether it is already done, so a fresh run and a resumed one are
-//! the same code.
+//! A [`Runner`] plans, starts and resumes runs. Inside one, a `Frame` is a skill and a `StepContext` is a step
+//! of it. Each part of a step first asks the state whether it is already done, so a fresh run and a resumed one
+//! are the same code. Whether something that passed still holds is for the ledger to say; `claims` asks it.
 
+mod checks;
+mod claims;
+mod commands;
+mod context;
 mod error;
 mod eval;
+mod facts;
 mod frame;
 mod lifecycle;
+mod meaning;
 mod runner;
 mod schedule;
-mod site;
+mod scopes;
 mod start;
 mod step;
 mod stored;
+mod undo;
+mod watch;
 
 pub use self::{
     error::StartError,

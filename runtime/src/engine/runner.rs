@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use super::{Plan, Request, StartError, start::launch::Launch};
+use super::{Plan, Request, StartError, lifecycle::Start, start::launch::Launch};
 use crate::{
     config::Host,
     model::Models,
@@ -40,6 +40,18 @@ impl Interrupt {
         self.0.send_replace(Some(signal));
     }
 
+    /// Does work that comes before a run goes on, unless a signal comes first.
+    pub(super) async fn unless_raised<T>(
+        &self,
+        work: impl Future<Output = T>,
+    ) -> Result<T, StartError> {
+        tokio::select! {
+            biased;
+            done = work => Ok(done),
+            signal = self.raised() => Err(StartError::Interrupted(signal)),
+        }
+    }
+
     pub async fn raised(&self) -> i32 {
         let mut signals = self.0.subscribe();
         signals
@@ -53,16 +65,15 @@ impl Interrupt {
 
 impl Runner {
     pub fn new(host: Host) -> Self {
-        let (shipped, observers, tools, interrupt) = Default::default();
         Self {
             host,
-            shipped,
-            observers,
+            shipped: Vec::new(),
+            observers: Vec::new(),
             person: None,
-            tools,
+            tools: Vec::new(),
             models: None,
             waits: true,
-            interrupt,
+            interrupt: Interrupt::default(),
         }
     }
 
@@ -79,9 +90,9 @@ impl Runner {
     pub async fn start(&self, plan: Plan) -> Result<State, StartError> {
         let launch = Launch::new(self, plan, |_| true)?;
         let _workspace = self.lock_workspace()?;
-        let (site, _run) = launch.begin()?;
-        let state = site.live(&self.interrupt, "startup").await;
-        site.prune();
+        let (live, _run) = launch.begin()?;
+        let state = live.drive(Start::Fresh).await;
+        live.prune();
         Ok(state)
     }
 
@@ -97,7 +108,7 @@ impl Runner {
         Ok(Project::load(host, options)?)
     }
 
-    pub(super) fn lock_workspace(&self) -> Result<Lock, StartError> {
+    pub(crate) fn lock_workspace(&self) -> Result<Lock, StartError> {
         let store = Store::new(&self.host);
         store.prepare()?;
         Ok(Lock::acquire(&store.dir().join("lock"), "this workspace")?)

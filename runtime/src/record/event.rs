@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use skillrun_grammar::Type;
 
-use super::{Failure, RunOptions, RunStatus, SkillOutline, StepKey, StepStatus};
+use super::{Claim, Failure, RunOptions, RunStatus, SkillOutline, StepKey, StepStatus};
 use crate::{
     model::{Role, ToolCall, Usage},
     policy::Refusal,
@@ -39,6 +39,10 @@ pub enum Event {
         skill: Box<SkillOutline>,
         options: Box<RunOptions>,
         workspace: PathBuf,
+    },
+    /// The files as the run found them.
+    WorkspaceRecorded {
+        snapshot: SnapshotId,
     },
     RunFinished(RunEnd),
 
@@ -114,13 +118,34 @@ pub enum Event {
         check: CheckRun,
     },
 
+    /// A command of an expression runs, which could change what earlier checks saw.
+    Probed {
+        step: StepKey,
+    },
+    /// The step's checks hold.
+    Claimed {
+        step: StepKey,
+        claim: Box<Claim>,
+    },
+    /// A Stop hook, at the exit protocol `step`, sent the worker of the step `to` back to work.
+    SentBack {
+        step: StepKey,
+        to: StepKey,
+    },
+
     /// From here until `Unsealed`, the protected files must stay as they are.
     Sealed {
         step: StepKey,
         seal: Box<Seal>,
+        /// The `protect` patterns of a model that is about to work. None for checks.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        protect: Option<Vec<String>>,
     },
     Unsealed {
         step: StepKey,
+        /// None in version 1, where a step has one seal at a time.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        seal: Option<Box<Seal>>,
     },
 
     Prompted {
@@ -218,6 +243,18 @@ pub struct RunEnd {
     pub changes: Vec<Change>,
 }
 
+impl RunEnd {
+    pub fn new(status: RunStatus, failure: Option<Failure>) -> Self {
+        Self {
+            status,
+            failure,
+            signal: None,
+            snapshot: None,
+            changes: Vec::new(),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct StepEnd {
@@ -233,7 +270,7 @@ pub struct StepEnd {
     /// The label of its `end when`, if that held.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ended: Option<String>,
-    /// The workspace as it left it, if `passed()` will ask.
+    /// The tree that its checks saw, in version 1. Later journals have it in `Claimed`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seal: Option<Seal>,
     /// How to take it back. For a step that did not pass, these are only shown.

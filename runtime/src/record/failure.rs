@@ -49,6 +49,8 @@ pub enum FailureKind {
     Service,
     /// The journal or a snapshot could not be written.
     Record,
+    /// skillrun, or a tool of the program that embeds it, panicked.
+    Panic,
 }
 
 impl Failure {

@@ -5,8 +5,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{
-    CommandOutcome, CommandRun, Decision, Entry, Event, Need, Progress, Reopening, Replied, RunEnd,
-    RunInfo, RunStatus, SkillOutline, Spent, State, StepKey, StepState, StepStatus, ToolRun,
+    CommandOutcome, CommandRun, Decision, Entry, Event, Ledger, Need, Progress, Reopening, Replied,
+    RunEnd, RunInfo, RunStatus, SkillOutline, Spent, State, StepKey, StepState, StepStatus,
+    ToolRun,
 };
 use crate::{base::text::clip, model::Role, system::process::Exit};
 
@@ -24,6 +25,7 @@ impl State {
             steps: Default::default(),
             spent: Spent::default(),
             undoing: false,
+            ledger: Ledger::default(),
             notices: Vec::new(),
             notes: Vec::new(),
             finishes: 0,
@@ -49,13 +51,7 @@ impl State {
     /// Ends a run whose process died before it could say so.
     pub fn abandon(&mut self) {
         if self.end.is_none() {
-            self.finish(RunEnd {
-                status: RunStatus::Interrupted,
-                failure: None,
-                signal: None,
-                snapshot: None,
-                changes: Vec::new(),
-            });
+            self.finish(RunEnd::new(RunStatus::Interrupted, None));
         }
     }
 
@@ -67,6 +63,7 @@ impl State {
             self.elapsed = self.elapsed.saturating_add(between(self.updated_at, at));
         }
         self.updated_at = at;
+        self.ledger.apply(&entry.event, &self.steps);
 
         match &entry.event {
             Event::RunResumed {
@@ -174,8 +171,7 @@ impl State {
                 }
             }
             Event::Checked { step, check } => self.progress(step).checks.push(check.clone()),
-            Event::Sealed { step, seal } => self.progress(step).seal = Some((**seal).clone()),
-            Event::Unsealed { step } => self.progress(step).seal = None,
+            Event::WorkspaceRecorded { snapshot } => self.info.snapshot = Some(snapshot.clone()),
             // The model is at work again, so what it last reported no longer stands.
             Event::Prompted {
                 step,
@@ -210,6 +206,11 @@ impl State {
             // A live state is made a moment before its first entry, where a journal's begins.
             Event::RunStarted(_) => (self.started_at, self.elapsed) = (at, Duration::ZERO),
             Event::Prompted { .. }
+            | Event::Probed { .. }
+            | Event::Claimed { .. }
+            | Event::SentBack { .. }
+            | Event::Sealed { .. }
+            | Event::Unsealed { .. }
             | Event::ModelRetried { .. }
             | Event::Compacted { .. }
             | Event::ToolStarted { .. }

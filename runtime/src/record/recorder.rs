@@ -56,6 +56,7 @@ impl Recorder {
             event,
             at: Timestamp::now(),
         };
+        tracing::trace!(event = %serde_json::json!(entry.event), "recorded");
         // An entry after a lost one would tell a false story.
         if self.healthy().is_ok() {
             self.attempt(|journal| journal.append(&entry));
@@ -186,6 +187,10 @@ impl Masking<'_> {
             | Event::RepairStarted { .. }
             | Event::StepsReopened { .. }
             | Event::Decided { .. }
+            | Event::WorkspaceRecorded { .. }
+            | Event::Probed { .. }
+            | Event::Claimed { .. }
+            | Event::SentBack { .. }
             | Event::Sealed { .. }
             | Event::Unsealed { .. }
             | Event::Compacted { .. }

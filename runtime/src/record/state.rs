@@ -10,15 +10,12 @@ use serde_json::Value;
 use skillrun_grammar::EXIT_ID;
 
 use super::{
-    CheckRun, Failure, FailureKind, Need, Pending, Report, RunEnd, RunInfo, SkillOutline, StepEnd,
-    StepKey, StepOutline, ToolRun, UndoCommand, Values, exit,
+    CheckRun, Failure, FailureKind, Ledger, Need, Pending, Report, RunEnd, RunInfo, SkillOutline,
+    StepEnd, StepKey, StepOutline, ToolRun, UndoCommand, Values, exit,
 };
 use crate::{
     model::Usage,
-    system::{
-        process::Finished,
-        workspace::{Seal, SnapshotId},
-    },
+    system::{process::Finished, workspace::SnapshotId},
 };
 
 #[derive(Debug, Clone)]
@@ -33,6 +30,7 @@ pub struct State {
     pub end: Option<RunEnd>,
     /// The steps that have started, in the order that they first did.
     pub steps: IndexMap<StepKey, StepState>,
+    pub ledger: Ledger,
     pub spent: Spent,
     /// An undo has started, so the run can't be resumed.
     pub undoing: bool,
@@ -138,8 +136,6 @@ pub struct Progress {
     pub rebuilding: bool,
     /// By `run` line.
     pub commands: IndexMap<String, CommandRun>,
-    /// Set while a model's work has not yet been compared with it.
-    pub seal: Option<Seal>,
     /// The calls of models, with their output cut short.
     pub calls: Vec<ToolRun>,
     pub report: Option<Report>,

@@ -1,5 +1,6 @@
 //! The machine's side of a run: processes, the sandbox, the network, git and snapshots.
 
+pub(crate) mod blocking;
 pub(crate) mod net;
 pub mod process;
 pub mod sandbox;

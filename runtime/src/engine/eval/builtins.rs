@@ -9,9 +9,9 @@ use skillrun_grammar::{Builtin, Script, text_of};
 use super::{Evaluation, Term, values};
 use crate::{
     base::Globs,
-    engine::{site::Site, step::protect},
+    engine::{facts, watch},
     record::Failure,
-    system::workspace::Change,
+    system::blocking::unblock,
 };
 
 const MAX_READ_BYTES: u64 = 16 << 20;
@@ -22,10 +22,10 @@ impl Evaluation<'_> {
         builtin: Builtin,
         arguments: Vec<Value>,
     ) -> Result<Term, Failure> {
-        let site = self.site;
+        let cx = self.cx;
         let argument = arguments.first().unwrap_or(&Value::Null);
         let text = || text_of(argument);
-        let commands = &site.run().commands;
+        let commands = &cx.run().commands;
         let globs = || {
             Globs::new(&arguments.iter().flat_map(values::texts).collect::<Vec<_>>())
                 .map_err(Failure::error)
@@ -41,7 +41,9 @@ impl Evaluation<'_> {
                 values::len(argument)?.into()
             }
             Builtin::Exists => {
-                let exists = globs()?.any_exists(&site.scope.root);
+                let globs = globs()?;
+                let root = cx.scope.root.clone();
+                let exists = unblock(move || globs.any_exists(&root)).await?;
                 self.note(format!(
                     "{} {argument}",
                     if exists {
@@ -52,33 +54,37 @@ impl Evaluation<'_> {
                 ));
                 exists.into()
             }
-            Builtin::Read => read(&site.scope.root, &text())?.into(),
+            Builtin::Read => read(&cx.scope.root, &text())?.into(),
             Builtin::Changed => {
                 let globs = globs()?;
-                let mut changes = site
-                    .changes()?
+                let mut changes = facts::changes(cx)
+                    .await?
                     .ok_or_else(|| Failure::error("the run has no snapshot"))?;
                 changes.retain(|change| globs.is_match(Path::new(&change.path)));
-                if changes.is_empty() && site.run().snapshots.misses_all(&globs)? {
+                if changes.is_empty()
+                    && cx
+                        .run()
+                        .files
+                        .with(move |snapshots| snapshots.misses_all(&globs))
+                        .await?
+                {
                     return Err(Failure::error(format!(
                         "{argument} matches only ignored files, whose changes are not recorded; use `exists()` or a command"
                     )));
                 }
                 self.note(match changes.as_slice() {
                     [] => format!("Nothing changed that matches {argument}"),
-                    changes => protect::list(changes),
+                    changes => watch::list(changes),
                 });
                 (!changes.is_empty()).into()
             }
             Builtin::Judge => {
                 let event = self
+                    .evaluator
                     .event
                     .map(|event| format!("\n\nThe event: {event}"))
                     .unwrap_or_default();
-                let judgement = site
-                    .actor()
-                    .judge_claim(&text(), &(site.facts()? + &event))
-                    .await?;
+                let judgement = facts::judge(cx, &text(), &event).await?;
                 self.note(format!("The judge: {}", judgement.reason));
                 judgement.holds.into()
             }
@@ -92,45 +98,16 @@ impl Evaluation<'_> {
             Builtin::ProjectHas => commands.command(&text()).is_ok().into(),
             Builtin::ProjectPaths => commands.paths(&text()).map_err(Failure::error)?.into(),
             Builtin::ValidJson => {
-                let parsed = serde_json::from_str::<IgnoredAny>(&read(&site.scope.root, &text())?);
+                let parsed = serde_json::from_str::<IgnoredAny>(&read(&cx.scope.root, &text())?);
                 parses(parsed.map(drop).map_err(|fault| fault.to_string())).into()
             }
             Builtin::ValidYaml => {
-                let content = read(&site.scope.root, &text())?;
+                let content = read(&cx.scope.root, &text())?;
                 let parsed = serde_yaml::Deserializer::from_str(&content)
                     .try_for_each(|part| IgnoredAny::deserialize(part).map(drop));
                 parses(parsed.map_err(|fault| fault.to_string())).into()
             }
         }))
-    }
-}
-
-impl Site {
-    /// The files changed since the step first started; in the exit protocol, since the skill did.
-    /// None if the run takes no snapshots.
-    pub fn changes(&self) -> Result<Option<Vec<Change>>, Failure> {
-        let run = self.run();
-        let start = run.recorder.read(|state| {
-            match if self.is_exit() {
-                self.frame.caller.as_ref()
-            } else {
-                Some(&self.key)
-            } {
-                Some(key) => {
-                    let first =
-                        std::iter::successors(Some(key.clone()), crate::record::StepKey::parent);
-                    // A `when` is asked before its step has a snapshot, and means the run so far.
-                    first
-                        .filter_map(|key| state.steps.get(&key)?.first_snapshot.clone())
-                        .next()
-                        .or(state.info.snapshot.clone())
-                }
-                None => state.info.snapshot.clone(),
-            }
-        });
-        start
-            .map(|start| Ok(run.snapshots.changes(&start, &run.snapshots.take()?)?))
-            .transpose()
     }
 }
 

@@ -1,5 +1,6 @@
 //! Evaluating expressions. An error is never false: it fails the attempt.
 
+mod bindings;
 mod builtins;
 mod sketch;
 mod values;
@@ -7,19 +8,22 @@ mod values;
 use futures_util::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
 use serde_json::Value;
-use skillrun_grammar::{Check, CommandPart, Expr, ExprKind, Script, StepIndex, Var, text_of};
+use skillrun_grammar::{Check, CommandPart, Expr, ExprKind, Script, Var, Work, text_of};
 
 pub(super) use self::{
-    sketch::Sketch,
+    bindings::template_values,
+    sketch::{Sketch, describe, invoked_commands, preview, preview_commands},
     values::{admit, items, texts},
 };
 use super::{
-    site::Site,
-    step::commands::{shown_output, status},
+    claims,
+    commands::{self, exit_status, shown_output},
+    context::StepContext,
+    step::run_lines::RunLines,
 };
 use crate::{
     base::text::clip,
-    record::{Failure, FailureKind, StepStatus, Values},
+    record::{Failure, FailureKind, Values},
     system::process::{Finished, KEPT_BYTES},
 };
 
@@ -29,7 +33,7 @@ pub(crate) enum Tested {
 }
 
 impl Tested {
-    pub fn demand(self) -> Result<(), Failure> {
+    pub fn into_result(self) -> Result<(), Failure> {
         match self {
             Self::Held => Ok(()),
             Self::Unmet(failure) => Err(failure),
@@ -46,134 +50,99 @@ enum Term {
     Ran(String, Finished),
 }
 
-#[derive(Clone, Copy)]
-struct Evaluation<'a> {
-    site: &'a Site,
+/// Evaluates the expressions of one statement.
+pub(super) struct Evaluator<'a> {
+    cx: &'a StepContext,
     /// The step's outputs so far.
-    locals: &'a Values,
+    locals: Option<&'a Values>,
+    /// The input of a hook.
     event: Option<&'a Value>,
-    params: &'a [Term],
     /// What was seen on the way, to show if a check fails.
-    evidence: &'a Mutex<Vec<String>>,
+    evidence: Mutex<Vec<String>>,
 }
 
-impl Site {
-    pub fn value<'a>(
-        &'a self,
-        expr: &'a Expr,
-        locals: &'a Values,
-    ) -> BoxFuture<'a, Result<Value, Failure>> {
-        async move {
-            let evaluation = Evaluation {
-                site: self,
-                locals,
-                event: None,
-                params: &[],
-                evidence: &Mutex::default(),
-            };
-            evaluation
-                .data(expr)
-                .await
-                .map_err(|failure| self.explain(expr, failure))
+/// An evaluator at work inside one `def`, or outside any.
+#[derive(Clone, Copy)]
+struct Evaluation<'a> {
+    evaluator: &'a Evaluator<'a>,
+    cx: &'a StepContext,
+    params: &'a [Term],
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(cx: &'a StepContext) -> Self {
+        Self {
+            cx,
+            locals: None,
+            event: None,
+            evidence: Mutex::default(),
         }
-        .boxed()
     }
 
-    pub async fn script(&self, expr: &Expr, locals: &Values) -> Result<Script, Failure> {
-        let evaluation = Evaluation {
-            site: self,
-            locals,
-            event: None,
-            params: &[],
-            evidence: &Mutex::default(),
-        };
-        match evaluation
-            .term(expr)
+    pub fn with_locals(self, locals: &'a Values) -> Self {
+        Self {
+            locals: Some(locals),
+            ..self
+        }
+    }
+
+    pub fn with_event(self, event: &'a Value) -> Self {
+        Self {
+            event: Some(event),
+            ..self
+        }
+    }
+
+    pub async fn value(&self, expr: &Expr) -> Result<Value, Failure> {
+        self.start()
+            .data(expr)
             .await
-            .map_err(|failure| self.explain(expr, failure))?
-        {
-            Term::Command(script) => Ok(script),
-            _ => Err(self.explain(expr, Failure::error("it is not a command"))),
+            .map_err(|failure| self.explain(expr, failure))
+    }
+
+    pub async fn script(&self, expr: &Expr) -> Result<Script, Failure> {
+        match self.start().term(expr).await {
+            Ok(Term::Command(script)) => Ok(script),
+            Ok(_) => Err(self.explain(expr, Failure::error("it is not a command"))),
+            Err(failure) => Err(self.explain(expr, failure)),
         }
     }
 
     /// An error means that the check has no value, which is neither answer.
-    pub async fn test(
-        &self,
-        check: &Check,
-        locals: &Values,
-        event: Option<&Value>,
-    ) -> Result<Tested, Failure> {
-        self.test_with_evidence(check, locals, event, &Mutex::default())
-            .await
-    }
-
-    /// As [`Site::test`], leaving what it saw in `evidence` even if the check holds.
-    pub async fn test_with_evidence(
-        &self,
-        check: &Check,
-        locals: &Values,
-        event: Option<&Value>,
-        evidence: &Mutex<Vec<String>>,
-    ) -> Result<Tested, Failure> {
-        let evaluation = Evaluation {
-            site: self,
-            locals,
-            event,
-            params: &[],
-            evidence,
-        };
+    pub async fn test(&self, check: &Check) -> Result<Tested, Failure> {
         let explain = |failure| self.explain(&check.expr, failure);
-        if evaluation.truth(&check.expr).await.map_err(explain)? {
+        if self.start().truth(&check.expr).await.map_err(explain)? {
             return Ok(Tested::Held);
         }
-        let output = evaluation.evidence.lock().join("\n");
+        let output = self.evidence();
         let mut message = format!("{} did not hold", check.text);
         if let Some(reason) = &check.message {
             message = format!(
                 "{message}: {}",
-                text_of(&evaluation.data(reason).await.map_err(explain)?)
+                text_of(&self.start().data(reason).await.map_err(explain)?)
             );
         }
+        let failure = Failure::new(FailureKind::Check, message).with_output(output);
         Ok(Tested::Unmet(
-            Failure::new(FailureKind::Check, message)
-                .with_output(output)
-                .at_line(self.line(check.expr.span)),
+            failure.at_line(self.cx.line(check.expr.span)),
         ))
     }
 
-    /// Null unless that step passed.
-    pub fn output_of(&self, index: StepIndex, name: &str) -> Value {
-        let key = crate::record::StepKey::new(
-            self.frame.caller.as_ref(),
-            &self.frame.graph.steps[index].id,
-        );
-        self.run().recorder.read(|state| {
-            let end = state
-                .step_end(&key)
-                .filter(|end| end.status == StepStatus::Passed);
-            end.and_then(|end| end.outputs.get(name).cloned())
-                .unwrap_or_default()
-        })
+    /// What it has seen so far.
+    pub fn evidence(&self) -> String {
+        self.evidence.lock().join("\n")
     }
 
-    pub fn admit_value(&self, ty: &skillrun_grammar::Type, value: Value) -> Result<Value, String> {
-        admit(ty, value, &self.scope.root)
-    }
-
-    /// The `for` item or an answer: the step's own values that are known before its work.
-    fn given(&self, name: &str) -> Option<Value> {
-        let item = self.item.clone().filter(|_| {
-            self.step()
-                .each
-                .as_ref()
-                .is_some_and(|each| each.name == name)
-        });
-        item.or_else(|| self.progress(|progress| progress.answers.get(name).cloned()))
+    fn start(&self) -> Evaluation<'_> {
+        Evaluation {
+            evaluator: self,
+            cx: self.cx,
+            params: &[],
+        }
     }
 
     fn explain(&self, expr: &Expr, failure: Failure) -> Failure {
-        let written = self.frame.graph.source.slice(expr.span);
+        let written = self.cx.graph().source.slice(expr.span);
         let is_clear = failure.kind != FailureKind::Error || failure.message.starts_with(written);
         let message = if is_clear {
             failure.message
@@ -182,7 +151,7 @@ impl Site {
         };
         Failure {
             message,
-            line: Some(self.line(expr.span)),
+            line: Some(self.cx.line(expr.span)),
             ..failure
         }
     }
@@ -237,9 +206,7 @@ impl<'a> Evaluation<'a> {
                     .term(&def.body)
                     .await;
                 }
-                ExprKind::Passed(step) => self
-                    .site
-                    .why_not_passed(*step)
+                ExprKind::Passed(step) => claims::why_not_passed(self.cx, *step)
                     .await?
                     .map(|reason| self.note(reason))
                     .is_none()
@@ -292,10 +259,10 @@ impl<'a> Evaluation<'a> {
 
     /// One side of a comparison. Its value is evidence, unless it is plain from the skill or from a command's output.
     async fn operand(self, expr: &'a Expr) -> Result<Value, Failure> {
-        let seen = self.evidence.lock().len();
+        let seen = self.evaluator.evidence.lock().len();
         let value = self.data(expr).await?;
         let is_plain = matches!(expr.kind, ExprKind::Literal(_) | ExprKind::List(_))
-            || self.evidence.lock().len() > seen;
+            || self.evaluator.evidence.lock().len() > seen;
         if !is_plain {
             self.note(format!("The value was {}", values::shown(&value)));
         }
@@ -303,33 +270,38 @@ impl<'a> Evaluation<'a> {
     }
 
     fn var(self, var: &Var) -> Result<Term, Failure> {
-        let site = self.site;
+        let cx = self.cx;
         Ok(Term::Data(match var {
-            Var::Input(name) => site.frame.inputs.get(name).cloned().unwrap_or_default(),
-            Var::Output { step, name } => site.output_of(*step, name),
+            Var::Input(name) => cx.frame.skill.inputs.get(name).cloned().unwrap_or_default(),
+            Var::Output { step, name } => bindings::output(cx, *step, name),
             Var::Param(position) => return Ok(self.params[*position].clone()),
-            Var::Event => self.event.cloned().unwrap_or_default(),
-            Var::Ended => (0..site.frame.graph.steps.len())
-                .find_map(|index| site.at(index).end()?.ended)
+            Var::Event => self.evaluator.event.cloned().unwrap_or_default(),
+            Var::Ended => (0..cx.graph().steps.len())
+                .find_map(|index| cx.at(index).end()?.ended)
                 .into(),
             Var::Local(name) => {
-                match (
-                    self.locals.get(name).cloned().or_else(|| site.given(name)),
-                    site.named_result(name),
-                ) {
-                    (_, Some(result)) => return Ok(Term::Ran(name.clone(), result?)),
-                    (Some(value), None) => value,
-                    (None, None) => {
-                        return Err(Failure::error(format!("`{name}` is not known yet")));
-                    }
+                if let Work::Run(actions) = &cx.step().work
+                    && let Some(result) = RunLines::new(cx, actions).result(name)
+                {
+                    return Ok(Term::Ran(name.clone(), result?));
                 }
+                let local = self
+                    .evaluator
+                    .locals
+                    .and_then(|locals| locals.get(name).cloned());
+                local
+                    .or_else(|| bindings::given(cx, name))
+                    .ok_or_else(|| Failure::error(format!("`{name}` is not known yet")))?
             }
         }))
     }
 
     async fn read(self, command: Term, part: CommandPart) -> Result<Value, Failure> {
         let (command, result) = match command {
-            Term::Command(script) => (script.shown.clone(), self.site.probe(&script).await?),
+            Term::Command(script) => (
+                script.shown.clone(),
+                commands::probe(self.cx, &script).await?,
+            ),
             Term::Ran(name, result) => (name, result),
             Term::Data(value) => {
                 return Err(Failure::error(format!(
@@ -338,7 +310,7 @@ impl<'a> Evaluation<'a> {
                 )));
             }
         };
-        let status = status(&command, &result)?;
+        let status = exit_status(&command, &result)?;
         self.note(
             format!(
                 "$ {command}\n{}\n(exit {status})",
@@ -369,6 +341,6 @@ impl<'a> Evaluation<'a> {
     }
 
     fn note(self, evidence: String) {
-        self.evidence.lock().push(evidence);
+        self.evaluator.evidence.lock().push(evidence);
     }
 }

@@ -3,7 +3,8 @@
 use serde_json::Value;
 use skillrun_grammar::{Builtin, Check, Expr, ExprKind, Graph, Var, Work, text_of};
 
-use crate::{engine::site::Site, project::ProjectCommands};
+use super::bindings;
+use crate::{engine::context::StepContext, project::ProjectCommands};
 
 /// Needs no quoting, so it can be swapped for another mark afterwards.
 const UNKNOWN: &str = "SKILLRUN_UNKNOWN_VALUE";
@@ -119,48 +120,44 @@ impl Sketch<'_> {
     }
 }
 
-impl Site {
-    /// What an approval shows. It does not change as the step's own commands run.
-    pub fn preview_commands(&self) -> Vec<String> {
-        self.sketch("…", |sketch| {
-            sketch.work(&self.step().work, &self.frame.graph)
-        })
-    }
+/// What an approval shows. It does not change as the step's own commands run.
+pub(in crate::engine) fn preview_commands(cx: &StepContext) -> Vec<String> {
+    sketch(cx, "…", |sketch| sketch.work(&cx.step().work, cx.graph()))
+}
 
-    pub fn preview(&self, command: &Expr) -> String {
-        self.sketch("…", |sketch| {
-            sketch.or_as_written(command, &self.frame.graph)
-        })
-    }
+pub(in crate::engine) fn preview(cx: &StepContext, command: &Expr) -> String {
+    sketch(cx, "…", |sketch| {
+        sketch.or_as_written(command, cx.graph())
+    })
+}
 
-    /// A check as a model should read it: `project.test()` is the command that it stands for.
-    pub fn describe(&self, check: &Check) -> String {
-        let commands = self.sketch("…", |sketch| {
-            sketch.commands_in([&check.expr].into_iter())
-        });
-        let hidden = commands.iter().find(|_| check.text.contains("project."));
-        hidden.map_or_else(
-            || check.text.clone(),
-            |command| format!("{}, which runs `{command}`", check.text),
-        )
-    }
+/// A check as a model should read it: `project.test()` is the command that it stands for.
+pub(in crate::engine) fn describe(cx: &StepContext, check: &Check) -> String {
+    let commands = sketch(cx, "…", |sketch| {
+        sketch.commands_in([&check.expr].into_iter())
+    });
+    let hidden = commands.iter().find(|_| check.text.contains("project."));
+    hidden.map_or_else(
+        || check.text.clone(),
+        |command| format!("{}, which runs `{command}`", check.text),
+    )
+}
 
-    /// This step's commands, now that its values are known.
-    pub fn invoked_commands(&self) -> Vec<String> {
-        self.sketch("*", |sketch| sketch.commands_in(self.step().exprs()))
-    }
+/// This step's commands, now that its values are known.
+pub(in crate::engine) fn invoked_commands(cx: &StepContext) -> Vec<String> {
+    sketch(cx, "*", |sketch| sketch.commands_in(cx.step().exprs()))
+}
 
-    fn sketch<T>(&self, unknown: &str, draw: impl FnOnce(&Sketch) -> T) -> T {
-        let lookup = |var: &Var| match var {
-            Var::Input(name) => self.frame.inputs.get(name).cloned(),
-            Var::Output { step, name } => Some(self.output_of(*step, name)),
-            Var::Local(name) => self.given(name),
-            _ => None,
-        };
-        draw(&Sketch {
-            commands: &self.run().commands,
-            lookup: &lookup,
-            unknown,
-        })
-    }
+fn sketch<T>(cx: &StepContext, unknown: &str, draw: impl FnOnce(&Sketch) -> T) -> T {
+    let lookup = |var: &Var| match var {
+        Var::Input(name) => cx.frame.skill.inputs.get(name).cloned(),
+        Var::Output { step, name } => Some(bindings::output(cx, *step, name)),
+        Var::Local(name) => bindings::given(cx, name),
+        _ => None,
+    };
+    draw(&Sketch {
+        commands: &cx.run().commands,
+        lookup: &lookup,
+        unknown,
+    })
 }

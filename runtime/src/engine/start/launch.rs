@@ -9,11 +9,12 @@ use skillrun_grammar::{Limits, Var};
 use super::{
     preflight::{check_models, check_project_entries, check_secrets, check_state_is_out_of_reach},
     survey,
-    survey::Surveyed,
+    survey::SurveyedStep,
 };
 use crate::{
     engine::{
-        Plan, Runner, StartError, eval::Sketch, frame::Frame, site::Site, stored::sources::Sources,
+        Plan, Runner, StartError, eval::Sketch, frame::Frame, lifecycle::LiveRun, scopes,
+        stored::sources::Sources,
     },
     model::{ModelChoice, Models, Providers},
     policy::Rights,
@@ -27,10 +28,11 @@ use crate::{
         workspace::{Lock, ProtectionSpec, Snapshots, head_commit},
     },
     worker::{
+        ActiveSkill,
         agent::Toolbox,
         hooks::{HookSet, Hooks, Owner, Session, fill_variable},
         mcp::McpServers,
-        run::{Budget, Run, Scope, Shared},
+        run::{Budget, Files, Router, Run, Scope, Shared},
     },
 };
 
@@ -64,8 +66,11 @@ impl<'a> Launch<'a> {
             catalog,
         } = &plan.project;
         let mut scope = outermost_scope(&plan)?;
-        let stops = survey::stops(catalog, &scope, &plan.file, &plan.graph)?;
-        let ahead: Vec<_> = stops.iter().filter(|stop| may_run(&stop.top.id)).collect();
+        let steps = survey::all_steps(catalog, &scope, &plan.file, &plan.graph)?;
+        let ahead: Vec<_> = steps
+            .iter()
+            .filter(|surveyed| may_run(&surveyed.top.id))
+            .collect();
 
         let choice = ModelChoice {
             model: plan.options.model.clone(),
@@ -76,25 +81,25 @@ impl<'a> Launch<'a> {
             .clone()
             .unwrap_or_else(|| Arc::new(Providers::new(host, config, settings, choice)));
         let commands = ProjectCommands::new(&host.workspace, config);
-        let processes = processes(&plan, &stops)?;
+        let processes = processes(&plan, &steps)?;
         check_secrets(&plan, &ahead)?;
-        check_project_entries(&commands, &stops, &ahead)?;
-        let reserved = reserved_commands(&commands, &stops);
+        check_project_entries(&commands, &steps, &ahead)?;
+        let reserved = reserved_commands(&commands, &steps);
         let unenforced = check_models(&*models, &ahead, &reserved, plan.options.accept_unenforced)?;
 
-        let workers: Vec<_> = stops
+        let workers: Vec<_> = steps
             .iter()
-            .filter(|stop| survey::has_worker(stop.step))
-            .map(|stop| stop.scope.rights.clone())
+            .filter(|surveyed| survey::has_worker(surveyed.step))
+            .map(|surveyed| surveyed.scope.rights.clone())
             .collect();
         let mcp = McpServers::load(host, settings, catalog.plugins())?;
         if !workers.is_empty() {
             check_state_is_out_of_reach(&plan)?;
-            guard_commands(&mut scope, &plan, &commands, &stops);
+            guard_commands(&mut scope, &plan, &commands, &steps);
             scope.rights = scope.rights.reserving(reserved);
         }
-        let takes_snapshots = stops.iter().any(Surveyed::needs_snapshots);
-        drop(stops);
+        let takes_snapshots = steps.iter().any(SurveyedStep::needs_snapshots);
+        drop(steps);
         Ok(Self {
             runner,
             plan,
@@ -110,7 +115,7 @@ impl<'a> Launch<'a> {
     }
 
     /// Makes the record of a new run. The lock says that its process lives.
-    pub fn begin(self) -> Result<(Site, Lock), StartError> {
+    pub(in crate::engine) fn begin(self) -> Result<(LiveRun, Lock), StartError> {
         let plan = &self.plan;
         let store = Store::new(&self.plan.project.host);
         let id = store.create_run()?;
@@ -119,7 +124,7 @@ impl<'a> Launch<'a> {
         let lock = Lock::acquire(&store.run_lock(&id), "this run")?;
         Sources::save(&dir, &plan.file, &plan.graph, plan.project.catalog.pins())?;
         crate::system::workspace::handoff_file::clear(&host.workspace, &plan.graph.name)?;
-        let snapshots = Snapshots::new(host, &dir);
+        let files = Files::new(Snapshots::new(host, &dir));
         let info = RunInfo {
             version: FORMAT_VERSION,
             id,
@@ -129,21 +134,21 @@ impl<'a> Launch<'a> {
             arguments: plan.arguments.clone(),
             options: plan.options.clone(),
             base_commit: head_commit(host),
-            snapshot: self.takes_snapshots.then(|| snapshots.take()).transpose()?,
+            snapshot: None,
         };
         let journal = Journal::create(&dir)?;
         let state = State::new(info.clone(), Timestamp::now());
-        let site = self.assemble(journal, state, snapshots)?;
-        site.run().record(Event::RunStarted(Box::new(info)));
-        Ok((site, lock))
+        let live = self.assemble(journal, state, files)?;
+        live.run().record(Event::RunStarted(Box::new(info)));
+        Ok((live, lock))
     }
 
-    pub fn assemble(
+    pub(in crate::engine) fn assemble(
         self,
         journal: Journal,
         state: State,
-        snapshots: Snapshots,
-    ) -> Result<Site, StartError> {
+        files: Files,
+    ) -> Result<LiveRun, StartError> {
         let Self {
             runner,
             plan,
@@ -162,6 +167,7 @@ impl<'a> Launch<'a> {
             arguments,
             file,
             project,
+            options,
             ..
         } = plan;
         let id = state.info.id.clone();
@@ -173,7 +179,7 @@ impl<'a> Launch<'a> {
             permission_mode: scope.rights.mode().to_string(),
         };
         let transcript = parking_lot::Mutex::new(Transcript::new(&dir));
-        // The journal is the record. A transcript that lacks a line is no reason to stop.
+        // The journal is the record. A transcript that lacks a line is no reason to surveyed.
         let mut observers =
             vec![
                 Arc::new(move |entry: &Entry, _: &State| drop(transcript.lock().append(entry)))
@@ -194,9 +200,9 @@ impl<'a> Launch<'a> {
             dir,
             project,
             processes,
-            models,
+            router: Router::new(models, options.accept_unenforced),
             mcp,
-            snapshots,
+            files,
             takes_snapshots,
             commands,
         };
@@ -205,13 +211,14 @@ impl<'a> Launch<'a> {
             .rights
             .reading(&run.spill_dir())
             .reading(&Transcript::dir(&run.dir));
-        Ok(Site::of_skill(
-            Frame {
-                arguments,
-                ..Frame::new(Arc::new(run), graph, file, None, inputs)
-            },
-            &scope,
-        )?)
+        let skill = ActiveSkill {
+            graph,
+            file,
+            inputs,
+            arguments,
+        };
+        let top = scopes::enter_skill(Frame::new(Arc::new(run), skill, None), &scope)?;
+        Ok(LiveRun::new(top, runner.interrupt.clone()))
     }
 }
 
@@ -271,7 +278,12 @@ fn outermost_scope(plan: &Plan) -> Result<Scope, StartError> {
 }
 
 /// Protects what the run's commands and hooks invoke.
-fn guard_commands(scope: &mut Scope, plan: &Plan, commands: &ProjectCommands, stops: &[Surveyed]) {
+fn guard_commands(
+    scope: &mut Scope,
+    plan: &Plan,
+    commands: &ProjectCommands,
+    steps: &[SurveyedStep],
+) {
     let nothing = Sketch {
         commands,
         lookup: &|_| None,
@@ -289,20 +301,20 @@ fn guard_commands(scope: &mut Scope, plan: &Plan, commands: &ProjectCommands, st
         ..nothing
     };
     let mut invoked = BTreeSet::new();
-    for stop in stops {
-        let sketch = if std::ptr::eq(stop.graph, &*plan.graph) {
+    for surveyed in steps {
+        let sketch = if std::ptr::eq(surveyed.graph, &*plan.graph) {
             &with_inputs
         } else {
             &nothing
         };
-        let file = survey::file_of(&plan.project.catalog, stop.graph);
-        for command in sketch.commands_in(stop.exprs().into_iter()) {
+        let file = survey::file_of(&plan.project.catalog, surveyed.graph);
+        for command in sketch.commands_in(surveyed.exprs().into_iter()) {
             invoked.insert(with_folders(command, &file, &scope.root));
         }
-        if stop.is_exit() || stop.step.worker.agent.is_some() {
-            invoked.extend(stop.scope.hooks.commands(&scope.root));
+        if surveyed.is_exit() || surveyed.step.worker.agent.is_some() {
+            invoked.extend(surveyed.scope.hooks.commands(&scope.root));
         }
-        if stop.is_exit() {
+        if surveyed.is_exit() {
             scope.protection.files.extend(file.path);
         }
     }
@@ -323,19 +335,19 @@ fn with_folders(command: String, file: &SkillFile, root: &Path) -> String {
 }
 
 /// The gated commands, which are kept from the model.
-fn reserved_commands(commands: &ProjectCommands, stops: &[Surveyed]) -> Vec<String> {
+fn reserved_commands(commands: &ProjectCommands, steps: &[SurveyedStep]) -> Vec<String> {
     let nothing = Sketch {
         commands,
         lookup: &|_| None,
         unknown: "*",
     };
-    stops
+    steps
         .iter()
-        .flat_map(|stop| stop.reserved(&nothing))
+        .flat_map(|surveyed| surveyed.reserved(&nothing))
         .collect()
 }
 
-fn processes(plan: &Plan, stops: &[Surveyed]) -> Result<Arc<Processes>, StartError> {
+fn processes(plan: &Plan, steps: &[SurveyedStep]) -> Result<Arc<Processes>, StartError> {
     let Project {
         host,
         config,
@@ -344,9 +356,9 @@ fn processes(plan: &Plan, stops: &[Surveyed]) -> Result<Arc<Processes>, StartErr
     } = &plan.project;
     let mut hidden = Providers::key_variables(config);
     hidden.extend(
-        stops
+        steps
             .iter()
-            .flat_map(Surveyed::secrets)
+            .flat_map(SurveyedStep::secrets)
             .map(|secret| secret.name.clone()),
     );
     let in_settings = settings

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use skillrun_grammar::{Builtin, Hook};
 
-use super::{survey, survey::Surveyed};
+use super::{survey, survey::SurveyedStep};
 use crate::{
     config::hooks::EventName,
     engine::{Plan, StartError},
@@ -16,22 +16,23 @@ use crate::{
 /// model may run, and `accepted` is `--accept-unenforced`.
 pub(crate) fn check_models(
     models: &dyn Models,
-    ahead: &[&Surveyed],
+    ahead: &[&SurveyedStep],
     reserved: &[String],
     accepted: bool,
 ) -> Result<Vec<String>, StartError> {
     let mut notices = BTreeSet::new();
     let mut gaps = BTreeSet::new();
     let fallbacks = models.fallbacks();
-    let secrets = || ahead.iter().flat_map(|stop| stop.secrets());
-    for stop in ahead {
-        let is_needed = stop.needs_model() || stop.scope.hooks.needs_model();
-        let own = stop.scope.model.as_deref();
-        if !(is_needed || survey::has_worker(stop.step) && models.resolve(own).is_ok()) {
+    let secrets = || ahead.iter().flat_map(|surveyed| surveyed.secrets());
+    for surveyed in ahead {
+        let is_needed = surveyed.needs_model() || surveyed.scope.hooks.needs_model();
+        let own = surveyed.scope.model.as_deref();
+        if !(is_needed || survey::has_worker(surveyed.step) && models.resolve(own).is_ok()) {
             continue;
         }
         for name in [own].into_iter().chain(
-            stop.step
+            surveyed
+                .step
                 .escalate
                 .iter()
                 .chain(&fallbacks)
@@ -40,7 +41,8 @@ pub(crate) fn check_models(
             let model = models.resolve(name)?;
             let name = &model.info().name;
             let Some(agent) = model.outside() else {
-                stop.scope
+                surveyed
+                    .scope
                     .budgets
                     .iter()
                     .try_for_each(|budget| budget.can_count(model.info()))?;
@@ -56,7 +58,7 @@ pub(crate) fn check_models(
                 )
             }));
             gaps.extend(
-                unenforced(agent, stop, reserved)
+                unenforced(agent, surveyed, reserved)
                     .iter()
                     .map(|gap| format!("{name} can't be held to {gap}")),
             );
@@ -72,8 +74,8 @@ pub(crate) fn check_models(
     Ok(notices.into_iter().chain(gaps).collect())
 }
 
-fn unenforced(agent: &OutsideAgent, stop: &Surveyed, reserved: &[String]) -> Vec<String> {
-    let limits = || stop.scope.budgets.iter().map(|budget| budget.limits);
+fn unenforced(agent: &OutsideAgent, surveyed: &SurveyedStep, reserved: &[String]) -> Vec<String> {
+    let limits = || surveyed.scope.budgets.iter().map(|budget| budget.limits);
     let mut gaps = Vec::new();
     if limits().any(|limits| limits.cost.is_some()) {
         gaps.push("a cost limit, since its price is unknown".into());
@@ -81,17 +83,22 @@ fn unenforced(agent: &OutsideAgent, stop: &Surveyed, reserved: &[String]) -> Vec
     if limits().any(|limits| limits.tokens.is_some()) {
         gaps.push("a token limit, since it reports tokens only after its turn, if at all".into());
     }
-    if agent.asks_first() || !survey::has_worker(stop.step) {
+    if agent.asks_first() || !survey::has_worker(surveyed.step) {
         return gaps;
     }
-    let mut unasked = stop.scope.rights.limits();
+    let mut unasked = surveyed.scope.rights.limits();
     unasked.extend(
         reserved
             .iter()
             .map(|command| format!("the gate before `{command}`")),
     );
-    let mut statements = stop.graph.scope.hooks.iter().chain(&stop.step.scope.hooks);
-    if stop.scope.hooks.listens(EventName::PreToolUse)
+    let mut statements = surveyed
+        .graph
+        .scope
+        .hooks
+        .iter()
+        .chain(&surveyed.step.scope.hooks);
+    if surveyed.scope.hooks.listens(EventName::PreToolUse)
         || statements.any(|hook: &Hook| hook.event == "PreToolUse")
     {
         unasked.push("PreToolUse hooks".into());
@@ -104,10 +111,10 @@ fn unenforced(agent: &OutsideAgent, stop: &Surveyed, reserved: &[String]) -> Vec
     gaps
 }
 
-pub(crate) fn check_secrets(plan: &Plan, ahead: &[&Surveyed]) -> Result<(), StartError> {
+pub(crate) fn check_secrets(plan: &Plan, ahead: &[&SurveyedStep]) -> Result<(), StartError> {
     let required = ahead
         .iter()
-        .flat_map(|stop| stop.secrets())
+        .flat_map(|surveyed| surveyed.secrets())
         .filter(|secret| !secret.optional);
     let missing: BTreeSet<_> = required
         .map(|secret| secret.name.as_str())
@@ -125,21 +132,23 @@ pub(crate) fn check_secrets(plan: &Plan, ahead: &[&Surveyed]) -> Result<(), Star
 /// A command that is missing would otherwise be found only after the steps before it had run.
 pub(crate) fn check_project_entries(
     commands: &ProjectCommands,
-    stops: &[Surveyed],
-    ahead: &[&Surveyed],
+    steps: &[SurveyedStep],
+    ahead: &[&SurveyedStep],
 ) -> Result<(), StartError> {
-    let optional: BTreeSet<_> = stops
+    let optional: BTreeSet<_> = steps
         .iter()
-        .flat_map(|stop| stop.names_given_to(Builtin::ProjectHas))
+        .flat_map(|surveyed| surveyed.names_given_to(Builtin::ProjectHas))
         .collect();
-    for stop in ahead
+    for surveyed in ahead
         .iter()
-        .filter(|stop| stop.step.when.is_none() && stop.top.when.is_none())
+        .filter(|surveyed| surveyed.step.when.is_none() && surveyed.top.when.is_none())
     {
-        stop.names_given_to(Builtin::ProjectCommand)
+        surveyed
+            .names_given_to(Builtin::ProjectCommand)
             .difference(&optional)
             .try_for_each(|name| commands.command(name).map(drop))?;
-        stop.names_given_to(Builtin::ProjectPaths)
+        surveyed
+            .names_given_to(Builtin::ProjectPaths)
             .iter()
             .try_for_each(|name| commands.paths(name).map(drop))?;
     }

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// A step of the run's skill or of one that it uses, with the scope that its model would work in.
-pub(crate) struct Surveyed<'a> {
+pub(crate) struct SurveyedStep<'a> {
     pub graph: &'a Graph,
     pub step: &'a Step,
     pub scope: Scope,
@@ -24,12 +24,12 @@ pub(crate) struct Surveyed<'a> {
 }
 
 /// Every step and exit protocol, in the order written. `outer` is the scope that the skill runs inside.
-pub(crate) fn stops<'a>(
+pub(crate) fn all_steps<'a>(
     catalog: &Catalog,
     outer: &Scope,
     file: &SkillFile,
     graph: &'a Graph,
-) -> Result<Vec<Surveyed<'a>>, Failure> {
+) -> Result<Vec<SurveyedStep<'a>>, Failure> {
     let mut skill = outer.for_skill(file, graph, true)?;
     skill.budgets.push(Budget {
         step: None,
@@ -45,26 +45,28 @@ pub(crate) fn stops<'a>(
         let gated =
             !(step.approvals.is_empty() && step.requires.is_empty() && step.undo.is_empty());
         let inner = match &step.work {
-            Work::Use(call) => stops(catalog, &scope, &file_of(catalog, &call.skill), &call.skill)?,
+            Work::Use(call) => {
+                all_steps(catalog, &scope, &file_of(catalog, &call.skill), &call.skill)?
+            }
             _ => Vec::new(),
         };
-        all.push(Surveyed {
+        all.push(SurveyedStep {
             graph,
             step,
             scope,
             top: step,
             gated,
         });
-        all.extend(inner.into_iter().map(|stop| Surveyed {
+        all.extend(inner.into_iter().map(|surveyed| SurveyedStep {
             top: step,
-            gated: gated || stop.gated,
-            ..stop
+            gated: gated || surveyed.gated,
+            ..surveyed
         }));
     }
     Ok(all)
 }
 
-impl Surveyed<'_> {
+impl SurveyedStep<'_> {
     /// The step's expressions. Those of the skill as a whole go with its exit protocol.
     pub fn exprs(&self) -> Vec<&Expr> {
         let scope = &self.graph.scope;
@@ -93,11 +95,11 @@ impl Surveyed<'_> {
 
     /// A step that only `on fail fix` gives to a model can pass without one.
     pub fn needs_model(&self) -> bool {
-        matches!(self.step.work, Work::Model) || uses(self.exprs(), is_judge)
+        matches!(self.step.work, Work::Model) || contains(self.exprs(), is_judge)
     }
 
     pub fn needs_snapshots(&self) -> bool {
-        step_needs_snapshots(self.step) || uses(self.exprs(), compares_files)
+        step_needs_snapshots(self.step) || contains(self.exprs(), compares_files)
     }
 
     /// The names that it hands to this native, where they are written out.
@@ -182,7 +184,7 @@ pub fn may_use_model(graph: &Graph) -> bool {
     graph
         .skills()
         .into_iter()
-        .any(|graph| graph.steps.iter().any(has_worker) || uses(graph.exprs(), is_judge))
+        .any(|graph| graph.steps.iter().any(has_worker) || contains(graph.exprs(), is_judge))
 }
 
 fn is_judge(kind: &ExprKind) -> bool {
@@ -206,13 +208,13 @@ pub(crate) fn runs_alone(catalog: &Catalog, outer: &Scope, graph: &Graph, step: 
     };
     writes(graph, step, &scope)
         || matches!(&step.work, Work::Use(call) if {
-            let inner = stops(catalog, &scope, &file_of(catalog, &call.skill), &call.skill);
-            inner.map_or(true, |stops| stops.iter().any(|stop| writes(stop.graph, stop.step, &stop.scope)))
+            let inner = all_steps(catalog, &scope, &file_of(catalog, &call.skill), &call.skill);
+            inner.map_or(true, |steps| steps.iter().any(|surveyed| writes(surveyed.graph, surveyed.step, &surveyed.scope)))
         })
 }
 
 pub(crate) fn step_needs_snapshots(step: &Step) -> bool {
-    has_worker(step) || !step.approvals.is_empty() || uses(step.exprs(), compares_files)
+    has_worker(step) || !step.approvals.is_empty() || contains(step.exprs(), compares_files)
 }
 
 /// The values that other steps can read from it.
@@ -256,7 +258,8 @@ fn compares_files(kind: &ExprKind) -> bool {
     )
 }
 
-pub(crate) fn uses<'a>(
+/// Whether any part of these expressions is of the wanted kind.
+pub(crate) fn contains<'a>(
     exprs: impl IntoIterator<Item = &'a Expr>,
     wanted: impl Fn(&ExprKind) -> bool,
 ) -> bool {

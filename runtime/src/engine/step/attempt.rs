@@ -1,20 +1,18 @@
-//! The attempts at one step or item: gates, work, outputs and checks, and what follows a failure.
+//! The attempts at one step or item: gates, work and checks, and what follows a failure.
 
-use std::sync::Arc;
-
-use serde_json::Value;
 use skillrun_grammar::{OnFail, Use, Work};
 
-use super::model_work::Worker;
+use super::{assignee::Assignee, gates, run_lines::RunLines, stop_hooks, unchecked, verify};
 use crate::{
     engine::{
-        frame::Frame,
-        site::Site,
-        start::{inputs, survey},
+        context::StepContext,
+        eval::{self, Evaluator},
+        frame, scopes,
+        start::inputs,
     },
-    record::{CheckKind, Event, Failure, FailureKind, StepEnd, StepStatus, Values},
+    record::{Event, Failure, FailureKind, Report, StepEnd, StepStatus, Values},
     worker::{
-        agent::heed,
+        Task,
         hooks::HookEvent,
         run::{Budget, Halt, Outcome},
     },
@@ -23,241 +21,257 @@ use crate::{
 /// For a model step that can write and has no `retry` line.
 const DEFAULT_MODEL_RETRIES: u32 = 2;
 
-impl Site {
-    pub async fn attempts(&self) -> Outcome<StepEnd> {
-        let run = self.run();
-        let step = self.step();
-        let mut worker = Worker::default();
-        if !self.is_exit() {
-            let start = HookEvent::StepStart {
-                step: self.key.as_str(),
-                title: &step.title,
-            };
-            worker.context = heed(self.actor().fire(start).await?, FailureKind::Refused)?;
-        }
-        let mut admitted = false;
+pub(super) async fn run(cx: &StepContext) -> Outcome<StepEnd> {
+    let cx = &scopes::enter_step(cx).await?;
+    let mut hook_context = Vec::new();
+    if !cx.is_exit() {
+        let start = HookEvent::StepStart {
+            step: cx.key.as_str(),
+            title: &cx.step().title,
+        };
+        hook_context = cx
+            .actor()
+            .hooks()
+            .fire_or_fail(start, FailureKind::Refused)
+            .await?;
+    }
+    let earlier_report = cx
+        .progress(|progress| progress.report.clone())
+        .filter(|_| matches!(cx.step().work, Work::Model));
+    let mut attempts = Attempts {
+        cx,
+        assignee: Assignee::new(cx, hook_context),
+        is_admitted: false,
+        earlier_report,
+    };
+    let outcome = attempts.until_settled().await;
+    attempts.assignee.release();
+    outcome
+}
+
+struct Attempts<'a> {
+    cx: &'a StepContext,
+    assignee: Assignee,
+    /// Its gates have been passed, for the files as they are.
+    is_admitted: bool,
+    /// What a worker reported before the run resumed, until that has been checked.
+    earlier_report: Option<Report>,
+}
+
+impl Attempts<'_> {
+    async fn until_settled(&mut self) -> Outcome<StepEnd> {
+        let cx = self.cx;
         loop {
-            run.record(Event::AttemptStarted {
-                step: self.key.clone(),
+            cx.run().record(Event::AttemptStarted {
+                step: cx.key.clone(),
             });
-            let failure = match self.attempt(&mut admitted, &mut worker).await {
+            let failure = match self.attempt().await {
                 Err(Halt::Failed(failure)) => failure,
-                outcome => {
-                    self.release(worker);
-                    return outcome;
-                }
+                outcome => return outcome,
             };
-            run.record(Event::AttemptFailed {
-                step: self.key.clone(),
+            cx.run().record(Event::AttemptFailed {
+                step: cx.key.clone(),
                 failure: failure.clone(),
             });
-            self.remember(&failure);
-            if !self.recover(&failure, &mut admitted, &mut worker).await? {
-                self.release(worker);
+            if failure.kind == FailureKind::Check
+                && cx.progress(|progress| progress.report.is_some())
+            {
+                cx.actor().remember(&failure.full_text());
+            }
+            if !self.recover(&failure).await? {
                 return Err(failure.into());
             }
         }
     }
 
+    async fn attempt(&mut self) -> Outcome<StepEnd> {
+        let cx = self.cx;
+        let step = cx.step();
+        let mut last_failure = cx.progress(|progress| progress.last_failure.clone());
+        // Finished work is checked before its worker is asked again: a person may have repaired it.
+        if let Some(report) = self.earlier_report.take() {
+            match self.check_report(report).await {
+                Err(failure) if failure.kind.allows_retry() => last_failure = Some(failure),
+                checked => return Ok(checked?),
+            }
+        }
+        if !self.is_admitted {
+            gates::pass(cx).await?;
+            self.is_admitted = true;
+        }
+        let work = match &step.work {
+            Work::Model => {
+                let report = self
+                    .assignee
+                    .work(cx, Task::Step(last_failure.as_ref()))
+                    .await?;
+                cx.run().record(Event::Reported {
+                    step: cx.key.clone(),
+                    report: report.clone(),
+                });
+                return Ok(self.check_report(report).await?);
+            }
+            Work::Run(actions) => {
+                RunLines::new(cx, actions).run().await?;
+                StepEnd::default()
+            }
+            Work::Use(call) => use_skill(cx, call).await?,
+            Work::None if cx.is_exit() => {
+                stop_hooks::run(cx).await?;
+                StepEnd::default()
+            }
+            Work::None => StepEnd {
+                verified: !step.requires.is_empty(),
+                ..StepEnd::default()
+            },
+        };
+        Ok(verify::conclude(cx, work).await?)
+    }
+
+    /// Decides whether the step is done, as a worker has reported.
+    async fn check_report(&self, report: Report) -> Result<StepEnd, Failure> {
+        let cx = self.cx;
+        if cx.step().verifies.is_empty() && self.assignee.is_model() {
+            unchecked::check_report(cx, &report).await?;
+        }
+        let Report {
+            summary,
+            mut outputs,
+            skipped,
+        } = report;
+        if skipped {
+            return Ok(StepEnd {
+                status: StepStatus::Skipped,
+                summary,
+                ..StepEnd::default()
+            });
+        }
+        for output in cx
+            .step()
+            .outputs
+            .iter()
+            .filter(|output| output.value.is_none())
+        {
+            let given = outputs.remove(&output.name).unwrap_or_default();
+            let value = eval::admit(&output.ty, given, &cx.scope.root).map_err(|fault| {
+                Failure::error(format!("the output `{}`: {fault}", output.name))
+            })?;
+            outputs.insert(output.name.clone(), value);
+        }
+        verify::conclude(
+            cx,
+            StepEnd {
+                summary,
+                outputs,
+                ..StepEnd::default()
+            },
+        )
+        .await
+    }
+
     /// Gets ready for another attempt, if the step has one left.
-    async fn recover(
-        &self,
-        failure: &Failure,
-        admitted: &mut bool,
-        worker: &mut Worker,
-    ) -> Outcome<bool> {
-        let run = self.run();
-        let step = self.step();
-        if !failure.kind.allows_retry() || run.recorder.read(|state| state.undoing) {
+    async fn recover(&mut self, failure: &Failure) -> Outcome<bool> {
+        let cx = self.cx;
+        let step = cx.step();
+        if !failure.kind.allows_retry() || cx.run().recorder.read(|state| state.undoing) {
             return Ok(false);
         }
-        let is_model = matches!(step.work, Work::Model);
-        let by_default = if is_model && *admitted && self.scope.rights.can_write() {
+        let model_has_worked = matches!(step.work, Work::Model) && self.is_admitted;
+        let by_default = if model_has_worked && cx.scope.rights.can_write() {
             DEFAULT_MODEL_RETRIES
         } else {
             0
         };
-        let retries = step.retry.map_or(by_default, |retry| retry.times);
-        let (tries, repairs) = self.progress(|progress| (progress.tries, progress.repairs));
-        if tries <= retries {
+        if cx.progress(|progress| progress.tries)
+            <= step.retry.map_or(by_default, |retry| retry.times)
+        {
             if let Some(pause) = step
                 .retry
                 .and_then(|retry| retry.every)
-                .filter(|_| run.waits)
+                .filter(|_| cx.run().waits)
             {
                 tokio::time::sleep(pause).await;
             }
             return Ok(true);
         }
-        let escalation = step.escalate.as_ref().filter(|_| !worker.has_escalated());
+        let escalation = step
+            .escalate
+            .as_ref()
+            .filter(|_| !self.assignee.has_escalated());
         match (step.on_fail, escalation) {
-            (OnFail::Fix { max }, _) if repairs < max => {}
-            (OnFail::Fix { .. }, Some(model)) => worker.escalate(model),
-            (_, Some(model)) if is_model && *admitted => {
-                worker.escalate(model);
+            (OnFail::Fix { max }, _) if cx.progress(|progress| progress.repairs) < max => {}
+            (OnFail::Fix { .. }, Some(model)) => self.assignee.escalate(cx, model),
+            (_, Some(model)) if model_has_worked => {
+                self.assignee.escalate(cx, model);
                 return Ok(true);
             }
             _ => return Ok(false),
         }
+        self.repair(failure).await
+    }
+
+    /// `on fail fix`. Returns false if there is no model to do it.
+    async fn repair(&mut self, failure: &Failure) -> Outcome<bool> {
+        let cx = self.cx;
+        let run = cx.run();
+        if let Err(missing) = run.router.models.resolve(cx.scope.model.as_deref()) {
+            run.recorder.notice(format!(
+                "`{}` could not be given to a model to fix: {missing}",
+                cx.key
+            ));
+            return Ok(false);
+        }
         // The files will differ, so the gates must be passed again.
-        *admitted = false;
-        self.repair(failure, worker).await
-    }
-
-    async fn attempt(&self, admitted: &mut bool, worker: &mut Worker) -> Outcome<StepEnd> {
-        if let Some(end) = self.recheck_earlier_work(worker).await? {
-            return Ok(end);
-        }
-        if !*admitted {
-            self.admit().await?;
-            *admitted = true;
-        }
-        let done = match &self.step().work {
-            Work::Model => return self.model_attempt(worker).await,
-            Work::Run(actions) => self
-                .run_commands(actions)
-                .await
-                .map(|()| StepEnd::default())?,
-            Work::Use(call) => self.use_skill(call).await?,
-            Work::None if self.is_exit() => {
-                self.heed_stop_hooks().await.map(|()| StepEnd::default())?
-            }
-            Work::None => StepEnd {
-                verified: !self.step().requires.is_empty(),
-                ..StepEnd::default()
-            },
-        };
-        Ok(self.conclude(done).await?)
-    }
-
-    /// Everything after the work: computed outputs, `verify`, `end when` and the closing hooks.
-    pub async fn conclude(&self, work: StepEnd) -> Result<StepEnd, Failure> {
-        let step = self.step();
-        let mut end = StepEnd {
-            status: StepStatus::Passed,
-            verified: work.verified || !step.verifies.is_empty(),
-            ..work
-        };
-        for ask in &step.asks {
-            end.outputs.extend(self.progress(|progress| {
-                Some((ask.name.clone(), progress.answers.get(&ask.name)?.clone()))
-            }));
-        }
-        for output in &step.outputs {
-            let Some(expr) = &output.value else { continue };
-            let value = self.value(expr, &end.outputs).await?;
-            let value = self.admit_value(&output.ty, value).map_err(|mismatch| {
-                Failure::error(format!(
-                    "the output `{}` must be {}: {mismatch}",
-                    output.name, output.ty
-                ))
-                .at_line(self.line(output.span))
-            })?;
-            end.outputs.insert(output.name.clone(), value);
-        }
-        self.demand(CheckKind::Verify, &step.verifies, &end.outputs)
-            .await?;
-        for ending in &step.endings {
-            if end.ended.is_none()
-                && self
-                    .holds(CheckKind::EndWhen, &ending.when, &end.outputs)
-                    .await?
-            {
-                end.ended = Some(ending.label.clone());
-            }
-        }
-        end.undo = self.undo_commands(&end.outputs).await?;
-        if !self.is_exit() {
-            self.fire_closing_hooks(&end).await?;
-        }
-        end.seal = self.seal_for_passed()?;
-        Ok(end)
-    }
-
-    /// A block counts as a failed check, so a model gets to mend it.
-    pub async fn fire_closing_hooks(&self, end: &StepEnd) -> Result<(), Failure> {
-        let actor = self.actor();
-        let active = self.progress(|progress| progress.tries > 0);
-        let last_message = &end.summary;
-        heed(
-            actor
-                .fire_in(
-                    &self.step_hooks()?,
-                    HookEvent::Stop {
-                        active,
-                        last_message,
-                    },
-                )
-                .await?,
-            FailureKind::Check,
-        )?;
-        if let Some(agent) = self.agent()? {
-            let stop = HookEvent::SubagentStop {
-                id: self.key.as_str(),
-                name: &agent.name,
-                active,
-                last_message,
-            };
-            heed(actor.fire(stop).await?, FailureKind::Check)?;
-        }
-        let outputs = Value::Object(end.outputs.clone());
-        let event = HookEvent::StepEnd {
-            step: self.key.as_str(),
-            title: &self.step().title,
-            outputs: &outputs,
-        };
-        heed(actor.fire(event).await?, FailureKind::Check).map(drop)
-    }
-
-    async fn use_skill(&self, call: &Use) -> Outcome<StepEnd> {
-        let run = self.run();
-        let inputs = match self.progress(|progress| progress.callee_inputs.clone()) {
-            Some(inputs) => inputs,
-            None => {
-                let mut given = Values::new();
-                for (name, expr) in &call.arguments {
-                    given.insert(name.clone(), self.value(expr, &Values::new()).await?);
+        self.is_admitted = false;
+        // Commands that all passed made their products from the files as they were.
+        run.record(Event::RepairStarted {
+            step: cx.key.clone(),
+            rerun: cx.step().idempotent,
+        });
+        match self.assignee.work(cx, Task::Repair(failure)).await {
+            Err(Halt::Failed(gave_up)) if gave_up.kind.allows_on_fail() => {
+                let message = format!("{failure}, and it was not fixed: {gave_up}");
+                Err(Failure {
+                    message,
+                    ..failure.clone()
                 }
-                let inputs = inputs::complete(&call.skill, given, &self.scope.root)
-                    .map_err(Failure::error)?;
-                run.record(Event::SkillCalled {
-                    step: self.key.clone(),
-                    inputs: inputs.clone(),
-                });
-                inputs
+                .into())
             }
-        };
-        let file = survey::file_of(&run.project.catalog, &call.skill);
-        let callee = Site::of_skill(
-            Frame::new(
-                run.clone(),
-                Arc::clone(&call.skill),
-                file,
-                Some(self.key.clone()),
-                inputs,
-            ),
-            &self.scope,
-        )?;
-        let used = run.recorder.read(|state| state.steps[&self.key].elapsed);
-        let budget = Budget {
-            step: Some(self.key.clone()),
-            limits: call.skill.scope.limits,
-        };
-        let StepEnd {
-            outputs, verified, ..
-        } = budget.within_time(used, callee.run_skill()).await??;
-        Ok(StepEnd {
-            outputs,
-            verified,
-            ..StepEnd::default()
-        })
-    }
-
-    /// Keeps what a check caught a model doing, to show the same step in later runs.
-    fn remember(&self, failure: &Failure) {
-        if failure.kind == FailureKind::Check && self.progress(|progress| progress.report.is_some())
-        {
-            self.actor().remember(&failure.full_text());
+            outcome => outcome.map(|_| true),
         }
     }
+}
+
+async fn use_skill(cx: &StepContext, call: &Use) -> Outcome<StepEnd> {
+    let run = cx.run();
+    let inputs = match cx.progress(|progress| progress.callee_inputs.clone()) {
+        Some(inputs) => inputs,
+        None => {
+            let mut given = Values::new();
+            for (name, expr) in &call.arguments {
+                given.insert(name.clone(), Evaluator::new(cx).value(expr).await?);
+            }
+            let inputs =
+                inputs::complete(&call.skill, given, &cx.scope.root).map_err(Failure::error)?;
+            run.record(Event::SkillCalled {
+                step: cx.key.clone(),
+                inputs: inputs.clone(),
+            });
+            inputs
+        }
+    };
+    let used = run.recorder.read(|state| state.steps[&cx.key].elapsed);
+    let budget = Budget {
+        step: Some(cx.key.clone()),
+        limits: call.skill.scope.limits,
+    };
+    let work = async { frame::run_skill(&scopes::enter_callee(cx, call, inputs).await?).await };
+    let StepEnd {
+        outputs, verified, ..
+    } = budget.within_time(used, work).await??;
+    Ok(StepEnd {
+        outputs,
+        verified,
+        ..StepEnd::default()
+    })
 }

@@ -1,152 +1,152 @@
 //! What must happen before a step's work: `require`, `ask` and `approve`.
 
+use serde_json::json;
 use skillrun_grammar::{Approval, Ask, ExprKind, Work, text_of};
 
+use super::run_lines::RunLines;
 use crate::{
-    engine::{site::Site, start::survey::uses},
+    engine::{
+        checks,
+        context::StepContext,
+        eval::{self, Evaluator},
+        start::survey,
+    },
     record::{
         CheckKind, CommandRun, Decision, Failure, FailureKind, Need, Pending, Progress, Values,
     },
+    system::workspace::SnapshotId,
     worker::run::Outcome,
 };
 
-impl Site {
-    pub async fn admit(&self) -> Outcome<()> {
-        let step = self.step();
-        if self.progress(|progress| progress.rejected) {
-            return Err(rejection().into());
-        }
-        if self.progress(|progress| progress.rebuilding) {
+pub(super) async fn pass(cx: &StepContext) -> Outcome<()> {
+    let step = cx.step();
+    if cx.progress(|progress| progress.rejected) {
+        return Err(rejection().into());
+    }
+    if cx.progress(|progress| progress.rebuilding) {
+        return Ok(());
+    }
+    if let Work::Run(actions) = &step.work {
+        settle_unknown_outcome(cx).await?;
+        if RunLines::new(cx, actions).are_done() {
             return Ok(());
         }
-        if let Work::Run(actions) = &step.work {
-            self.settle_unknown_outcome().await?;
-            if self.all_done(actions) {
-                return Ok(());
-            }
-        }
-        self.check_requirements().await?;
-        let mut waited = false;
-        for ask in &step.asks {
-            waited |= self.ask(ask).await?;
-        }
-        for approval in &step.approvals {
-            waited |= self.approve(approval).await?;
-        }
-        if waited {
-            self.check_requirements().await?;
-        }
-        Ok(())
     }
-
-    /// Once the work has begun it may itself have made a `require` false, so only `passed()` is asked again.
-    async fn check_requirements(&self) -> Result<(), Failure> {
-        let begun = self.progress(|progress| {
-            progress.commands.values().any(CommandRun::is_done)
-                || progress.callee_inputs.is_some()
-                || (!progress.calls.is_empty() && matches!(self.step().work, Work::Model))
-        });
-        let is_passed = |kind: &ExprKind| matches!(kind, ExprKind::Passed(_));
-        let checks: Vec<_> = self
-            .step()
-            .requires
-            .iter()
-            .filter(|check| !begun || uses([&check.expr], is_passed))
-            .collect();
-        self.demand(CheckKind::Require, checks, &Values::new())
-            .await
+    check_requirements(cx).await?;
+    let mut waited = false;
+    for question in &step.asks {
+        waited |= ask(cx, question).await?;
     }
-
-    /// A command that was cut off may have had its effect, and only a person can tell.
-    pub async fn settle_unknown_outcome(&self) -> Outcome<()> {
-        match self
-            .progress(Progress::unknown_outcome)
-            .filter(|_| !self.step().idempotent)
-        {
-            Some(pending) => self.decide(pending).await.map(drop),
-            None => Ok(()),
-        }
+    for approval in &step.approvals {
+        waited |= approve(cx, approval).await?;
     }
+    if waited {
+        check_requirements(cx).await?;
+    }
+    Ok(())
+}
 
-    /// Returns whether it had to wait.
-    async fn ask(&self, ask: &Ask) -> Outcome<bool> {
-        if self.progress(|progress| progress.answers.contains_key(&ask.name)) {
-            return Ok(false);
+/// A command that was cut off may have had its effect, and only a person can tell.
+pub(super) async fn settle_unknown_outcome(cx: &StepContext) -> Outcome<()> {
+    match cx
+        .progress(Progress::unknown_outcome)
+        .filter(|_| !cx.step().idempotent)
+    {
+        Some(pending) => wait_for_decision(cx, pending).await,
+        None => Ok(()),
+    }
+}
+
+/// Once the work has begun it may itself have made a `require` false, so only `passed()` is asked again.
+async fn check_requirements(cx: &StepContext) -> Result<(), Failure> {
+    let begun = cx.progress(|progress| {
+        progress.commands.values().any(CommandRun::is_done)
+            || progress.callee_inputs.is_some()
+            || !progress.calls.is_empty() && matches!(cx.step().work, Work::Model)
+    });
+    let is_passed = |kind: &ExprKind| matches!(kind, ExprKind::Passed(_));
+    let checks = cx
+        .step()
+        .requires
+        .iter()
+        .filter(|check| !begun || survey::contains([&check.expr], is_passed));
+    checks::require(cx, CheckKind::Require, checks.collect(), &Values::new()).await
+}
+
+/// Returns whether it had to wait.
+async fn ask(cx: &StepContext, ask: &Ask) -> Outcome<bool> {
+    let is_open = |ask: &Ask| !cx.progress(|progress| progress.answers.contains_key(&ask.name));
+    if !is_open(ask) {
+        return Ok(false);
+    }
+    let prompt = text_of(&Evaluator::new(cx).value(&ask.prompt).await?);
+    let later = cx.step().asks.iter().filter(|other| is_open(other)).skip(1);
+    let later = later
+        .map(|other| (other.name.clone(), other.ty.clone()))
+        .collect();
+    let need = Need::Answer {
+        name: ask.name.clone(),
+        ty: ask.ty.clone(),
+        later,
+    };
+    wait_for_decision(cx, Pending { prompt, need }).await?;
+    Ok(true)
+}
+
+/// Returns whether it had to wait. If the files or commands are not those that were approved, it asks again.
+async fn approve(cx: &StepContext, approval: &Approval) -> Outcome<bool> {
+    if let Some(when) = &approval.when
+        && !checks::holds(cx, CheckKind::When, when, &Values::new()).await?
+    {
+        return Ok(false);
+    }
+    let run = cx.run();
+    let mut waited = false;
+    loop {
+        let prompt = text_of(&Evaluator::new(cx).value(&approval.prompt).await?);
+        let commands = eval::preview_commands(cx);
+        let start = run.recorder.read(|state| state.info.snapshot.clone());
+        let (now, changes) = run.files.changes_since(start).await?;
+        let [digest, stored_form] = digests(&prompt, &commands, &now);
+        let approved = cx.progress(|progress| progress.approved.clone());
+        if approved.contains(&digest) || approved.contains(&stored_form) {
+            return Ok(waited);
         }
-        let prompt = text_of(&self.value(&ask.prompt, &Values::new()).await?);
-        let is_open =
-            |other: &&Ask| !self.progress(|progress| progress.answers.contains_key(&other.name));
-        let later = self.step().asks.iter().filter(is_open).skip(1);
-        let later = later
-            .map(|other| (other.name.clone(), other.ty.clone()))
-            .collect();
-        self.decide(Pending {
-            prompt,
-            need: Need::Answer {
-                name: ask.name.clone(),
-                ty: ask.ty.clone(),
-                later,
+        if !approved.is_empty() && cx.step().approvals.len() == 1 {
+            run.recorder.notice(format!(
+                "the files or commands of `{}` have changed since it was approved",
+                cx.key
+            ));
+        }
+        wait_for_decision(
+            cx,
+            Pending {
+                prompt,
+                need: Need::Approval {
+                    commands,
+                    changes,
+                    digest,
+                },
             },
-        })
-        .await
+        )
+        .await?;
+        waited = true;
     }
+}
 
-    /// Returns whether it had to wait. If the files or commands are not those that were approved, it asks again.
-    async fn approve(&self, approval: &Approval) -> Outcome<bool> {
-        if let Some(when) = &approval.when
-            && !self.holds(CheckKind::When, when, &Values::new()).await?
-        {
-            return Ok(false);
-        }
-        let mut waited = false;
-        loop {
-            let prompt = text_of(&self.value(&approval.prompt, &Values::new()).await?);
-            let commands = self.preview_commands();
-            let snapshots = &self.run().snapshots;
-            let now = snapshots.take()?;
-            let digest =
-                blake3::hash(format!("{prompt:?} {commands:?} {now}").as_bytes()).to_string();
-            let (approved, stale) = self.progress(|progress| {
-                (
-                    progress.approved.contains(&digest),
-                    !progress.approved.is_empty(),
-                )
-            });
-            if approved {
-                return Ok(waited);
-            }
-            if stale && self.step().approvals.len() == 1 {
-                self.run().recorder.notice(format!(
-                    "the files or commands of `{}` have changed since it was approved",
-                    self.key
-                ));
-            }
-            let start = self
-                .run()
-                .recorder
-                .read(|state| state.info.snapshot.clone());
-            let changes = start
-                .map(|start| snapshots.changes(&start, &now))
-                .transpose()?
-                .unwrap_or_default();
-            waited = self
-                .decide(Pending {
-                    prompt,
-                    need: Need::Approval {
-                        commands,
-                        changes,
-                        digest,
-                    },
-                })
-                .await?;
-        }
-    }
+/// What an approval is for, as it is hashed now and as version 1 journals have it.
+fn digests(prompt: &str, commands: &[String], files: &SnapshotId) -> [String; 2] {
+    let forms = [
+        json!(["approval", 2, prompt, commands, files]).to_string(),
+        format!("{prompt:?} {commands:?} {files}"),
+    ];
+    forms.map(|form| blake3::hash(form.as_bytes()).to_string())
+}
 
-    async fn decide(&self, pending: Pending) -> Outcome<bool> {
-        match self.run().ask(&self.key, pending).await? {
-            Decision::Rejected => Err(rejection().into()),
-            _ => Ok(true),
-        }
+async fn wait_for_decision(cx: &StepContext, pending: Pending) -> Outcome<()> {
+    match cx.run().ask(&cx.key, pending).await? {
+        Decision::Rejected => Err(rejection().into()),
+        _ => Ok(()),
     }
 }
 

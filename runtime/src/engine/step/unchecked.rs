@@ -1,11 +1,14 @@
 //! A model step with no `verify`: it passes on its word only if the record bears that out.
 
-use std::time::Instant;
-
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
 use crate::{
-    engine::{eval::Tested, site::Site},
+    engine::{
+        checks::TimedCheck,
+        context::StepContext,
+        eval::{self, Tested},
+        facts,
+    },
     model::Role,
     record::{CheckKind, Failure, FailureKind, Report, ToolOutcome, ToolRun},
     system::process::find_program,
@@ -14,56 +17,60 @@ use crate::{
 const SKIP_CLAIM: &str = "Skipping the current step is right: the step's own text or the facts show that it does not apply.";
 const DONE_CLAIM: &str = "The current step's work was really done, as the step asks.";
 
-impl Site {
-    pub async fn vet_unchecked(&self, report: &Report) -> Result<(), Failure> {
-        let step = self.step();
-        let path = self.run().project.host.var("PATH");
-        let is_program = |word: &str| find_program(word, path).is_some();
-        let first_line = self
-            .frame
-            .graph
-            .source
-            .slice(step.span)
-            .lines()
-            .next()
-            .unwrap_or_default();
-        let heading = if step.prose.text().contains(first_line) {
-            ""
+/// Fails unless the record, or else a judge, bears the report out.
+pub(super) async fn check_report(cx: &StepContext, report: &Report) -> Result<(), Failure> {
+    let step = cx.step();
+    let path = cx.run().project.host.var("PATH");
+    let is_program = |word: &str| find_program(word, path).is_some();
+    let first_line = cx
+        .graph()
+        .source
+        .slice(step.span)
+        .lines()
+        .next()
+        .unwrap_or_default();
+    let heading = if step.prose.text().contains(first_line) {
+        ""
+    } else {
+        first_line
+    };
+    let actor = cx.actor();
+    // The step's text as the model got it, less what its commands and files added.
+    let fragments = step
+        .prose
+        .render(&eval::template_values(cx))
+        .map_err(Failure::error)?;
+    let prose = cx.frame.skill.expansion(&actor).inert(&fragments);
+    let named = named_commands(&format!("{heading}\n\n{prose}"), is_program);
+    let claim = match cx.progress(|progress| doubt(&progress.calls, &named)) {
+        _ if report.skipped => SKIP_CLAIM.to_owned(),
+        Some(doubt) => format!("{DONE_CLAIM} (The runner asks because {doubt}.)"),
+        None => return Ok(()),
+    };
+    let timed = TimedCheck::start(CheckKind::Judge, claim.clone(), cx.line(step.span));
+    let judgement = facts::judge(cx, &claim, "").await;
+    let reason = judgement
+        .as_ref()
+        .map(|judgement| judgement.reason.clone())
+        .unwrap_or_default();
+    let result = judgement.map(|judgement| {
+        let what = if report.skipped {
+            "should not be skipped"
         } else {
-            first_line
+            "is not done"
         };
-        let named = named_commands(&format!("{heading}\n\n{}", self.inert_prose()?), is_program);
-        let claim = match self.progress(|progress| doubt(&progress.calls, &named)) {
-            _ if report.skipped => SKIP_CLAIM.to_owned(),
-            Some(doubt) => format!("{DONE_CLAIM} (The runner asks because {doubt}.)"),
-            None => return Ok(()),
-        };
-        let started = Instant::now();
-        let line = self.line(step.span);
-        let judgement = async { self.actor().judge_claim(&claim, &self.facts()?).await }.await;
-        let reason = judgement
-            .as_ref()
-            .map(|judgement| judgement.reason.clone())
-            .unwrap_or_default();
-        let result = judgement.map(|judgement| {
-            let what = if report.skipped {
-                "should not be skipped"
-            } else {
-                "is not done"
-            };
-            let failure = Failure::new(
-                FailureKind::Check,
-                format!("a judge found that the step {what}"),
-            );
-            if judgement.holds {
-                Tested::Held
-            } else {
-                Tested::Unmet(failure.with_output(judgement.reason))
-            }
-        });
-        self.record_check(CheckKind::Judge, claim, line, &result, &reason, started);
-        result?.demand()
-    }
+        let failure = Failure::new(
+            FailureKind::Check,
+            format!("a judge found that the step {what}"),
+        );
+        if judgement.holds {
+            Tested::Held
+        } else {
+            Tested::Unmet(failure.with_output(judgement.reason))
+        }
+    });
+    timed.record(cx, &result, &reason);
+    result?.into_result()
 }
 
 /// Why the record is not clean.

@@ -3,5 +3,6 @@
 pub(super) mod reply;
 pub(super) mod resume;
 pub(super) mod rewind;
+pub(super) mod run;
 pub(super) mod sources;
 pub(super) mod transfer;

@@ -2,7 +2,7 @@
 
 use skillrun_grammar::{StepKind, nearest};
 
-use super::resume::Held;
+use super::run::StoredRun;
 use crate::{
     engine::{Runner, StartError, schedule::Schedule},
     record::{Event, Reopening, RunStatus, State, StepKey, StepState},
@@ -11,13 +11,13 @@ use crate::{
 impl Runner {
     /// The files that it replaces or removes are saved first. `resume` then goes on from that step.
     pub fn rewind(&self, run: Option<&str>, to: &str) -> Result<State, StartError> {
-        let mut held = Held::open(self, run)?;
-        let state = &held.state;
+        let mut stored = StoredRun::open(self, run)?;
+        let state = &stored.state;
         let refuse = |why: String| StartError::Usage(format!("can't rewind to `{to}`: {why}"));
         if state.undoing {
             return Err(refuse("an undo has started".into()));
         }
-        let graph = held.plan(self, state.info.options.clone(), true)?.graph;
+        let graph = stored.plan(self, state.info.options.clone(), true)?.graph;
         let Some(index) = graph.steps.iter().position(|step| step.id == to) else {
             let near = nearest(to, graph.steps.iter().map(|step| step.id.as_str()))
                 .map(|id| format!("; did you mean `{id}`?"));
@@ -69,17 +69,17 @@ impl Runner {
             )));
         }
 
-        let saved = held.snapshots.take()?;
-        held.snapshots.restore(&snapshot)?;
+        let saved = stored.files.blocking().take()?;
+        stored.files.blocking().restore(&snapshot)?;
         let text = format!(
             "rewound to `{to}`; the files that this replaced are in {}",
-            held.snapshots.saved_dir().display()
+            stored.files.blocking().saved_dir().display()
         );
-        held.record(Event::StepsReopened {
+        stored.record(Event::StepsReopened {
             steps,
             cause: Reopening::Rewind { saved },
         })?;
-        held.record(Event::Notice { text })?;
-        held.park(self, RunStatus::Paused, None)
+        stored.record(Event::Notice { text })?;
+        stored.finish(self, RunStatus::Paused, None)
     }
 }

@@ -54,7 +54,7 @@ impl Sources {
             ""
         };
         sources.add(&format!("{prefix}{}", file.name), graph);
-        crate::base::file::replace_private(
+        crate::base::file::replace_durably(
             &run_dir.join(SKILLS_FILE),
             &serde_json::to_vec(&sources)?,
         )

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use skillrun_grammar::StepKind;
 
-use super::resume::Held;
+use super::run::StoredRun;
 use crate::{
     engine::{Plan, Runner, StartError, start::launch::Launch},
     record::{
@@ -21,17 +21,13 @@ impl Runner {
         run: Option<&str>,
         to: &Path,
     ) -> Result<(String, Vec<String>), StartError> {
-        let held = Held::open(self, run)?;
+        let stored = StoredRun::open(self, run)?;
         // Exporting runs git, which would run what a model may have put in its configuration.
-        for seal in held
-            .state
-            .steps
-            .values()
-            .filter_map(|step| step.progress.seal.as_ref())
-        {
-            if let Some(change) = held
-                .snapshots
-                .breaches(seal)?
+        for (_, seal) in stored.state.ledger.open_seals() {
+            if let Some(change) = stored
+                .files
+                .blocking()
+                .breaches(&seal)?
                 .iter()
                 .find(|change| change.is_gits())
             {
@@ -41,12 +37,12 @@ impl Runner {
                 )));
             }
         }
-        let (bundle, warnings) = self.screening(&held.dir, &held.state, |screen| {
-            Bundle::pack(&held.dir, &held.state, &held.snapshots, screen)
+        let (bundle, warnings) = self.screening(&stored.dir, &stored.state, |screen| {
+            Bundle::pack(&stored.dir, &stored.state, stored.files.blocking(), screen)
         })?;
         bundle.write(to)?;
-        held.snapshots.leave_out(to)?;
-        Ok((held.state.info.id.clone(), warnings))
+        stored.files.blocking().leave_out(to)?;
+        Ok((stored.state.info.id.clone(), warnings))
     }
 
     /// What a run changed, as a diff that is fit to publish. None if it changed nothing or took no snapshots.
@@ -67,7 +63,7 @@ impl Runner {
     }
 
     /// Gives `work` the run's secrets and reading rules.
-    fn screening<T>(
+    pub(crate) fn screening<T>(
         &self,
         dir: &Path,
         state: &State,

@@ -24,6 +24,7 @@ mod snapshots;
 mod stamps;
 mod store;
 mod sweep;
+mod touches;
 mod transfer;
 mod tree;
 mod worktree;
@@ -33,8 +34,9 @@ pub use self::{
     lock::Lock,
     protection::{Protection, ProtectionSpec},
     repository::head_commit,
-    seal::Seal,
+    seal::{Comparison, Seal},
     snapshots::Snapshots,
+    touches::ProtectedFiles,
     tree::{Change, ChangeKind, SnapshotId},
     worktree::{Merge, Worktree},
 };

@@ -152,6 +152,15 @@ impl Protection {
         self.protect.is_match(relative) || self.guard(relative).is_some()
     }
 
+    /// Whether `protect` or a default could cover a file that lies directly in this folder.
+    pub(super) fn may_cover_in(&self, folder: &Path) -> bool {
+        let mut bases = self
+            .protect
+            .bases()
+            .chain(self.guards.iter().map(|guard| guard.path.as_path()));
+        bases.any(|base| folder.starts_with(base) || base.parent() == Some(folder))
+    }
+
     /// Whether an ignored file or folder is really named, so that it counts although it is ignored.
     pub(super) fn names(&self, ignored: &Path) -> bool {
         // An ignored program that a check invokes is a product of the build, and is meant to be rebuilt.

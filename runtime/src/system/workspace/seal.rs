@@ -20,9 +20,10 @@ use super::{
     scan::Scan,
     snapshots::Snapshots,
     store::ObjectId,
+    touches::ProtectedFiles,
     tree::{Change, Edit, Kind, SnapshotId, differences},
 };
-use crate::base::file::replace_private;
+use crate::base::file::replace_durably;
 
 const VERSION: u32 = 1;
 pub(super) const ORIGIN_FILE: &str = "origin.json";
@@ -33,6 +34,15 @@ pub struct Seal {
     pub snapshot: SnapshotId,
     /// Names the [`Terms`] in the run's folder, which would make the journal long.
     terms: ObjectId,
+}
+
+/// How the files differ from a seal's.
+#[derive(Debug, Default)]
+pub struct Comparison {
+    /// Nothing that git would commit has changed, and no ignored file that is protected.
+    pub is_same_tree: bool,
+    /// The protected files that changed, appeared or vanished, ordered by path.
+    pub breaches: Vec<Change>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -65,24 +75,45 @@ impl Snapshots {
         let _held = self.store.hold()?;
         let scan = self.scan()?;
         let terms = encode(&self.terms(protection, &scan, &scan.ignore_files)?)?;
+        self.store.sync()?;
         let seal = Seal {
             snapshot: scan.snapshot,
             terms: ObjectId::of(&terms),
         };
         if !self.terms_file(&seal).exists() {
-            replace_private(&self.terms_file(&seal), &terms)?;
+            replace_durably(&self.terms_file(&seal), &terms)?;
         }
         Ok(seal)
     }
 
-    /// The protected files that changed, appeared or vanished since the seal, ordered by path.
-    pub fn breaches(&self, seal: &Seal) -> Result<Vec<Change>> {
+    pub fn compare(&self, seal: &Seal) -> Result<Comparison> {
         let _held = self.store.hold()?;
-        Ok(self
-            .breaching_edits(seal)?
-            .iter()
-            .map(Edit::change)
-            .collect())
+        let (edits, now) = self.breaching_edits(seal)?;
+        Ok(Comparison {
+            is_same_tree: now == seal.snapshot && edits.is_empty(),
+            breaches: edits.iter().map(Edit::change).collect(),
+        })
+    }
+
+    pub fn breaches(&self, seal: &Seal) -> Result<Vec<Change>> {
+        Ok(self.compare(seal)?.breaches)
+    }
+
+    /// The files that a seal covers whole, so that a check can be told from one that changes them for a while.
+    pub fn protected_files(&self, seal: &Seal, protection: &Protection) -> Result<ProtectedFiles> {
+        let terms: Terms = read(&self.terms_file(seal))?;
+        let mut paths: Vec<_> = self.store.listing(terms.extras)?.into_keys().collect();
+        for (folder, entry) in self.store.listing(seal.snapshot.0)? {
+            if protection.may_cover_in(&folder) {
+                paths.extend(
+                    self.store
+                        .listing(entry.id)?
+                        .keys()
+                        .map(|name| folder.join(name)),
+                );
+            }
+        }
+        Ok(ProtectedFiles::new(&self.host.workspace, paths, protection))
     }
 
     /// Puts the protected files back, and returns the breaches that it mended. The present ones move to
@@ -90,7 +121,7 @@ impl Snapshots {
     pub fn mend(&self, seal: &Seal) -> Result<Vec<Change>> {
         let _held = self.store.hold()?;
         let _writing = self.writing.lock();
-        let edits = self.breaching_edits(seal)?;
+        let (edits, _) = self.breaching_edits(seal)?;
         let changes = edits.iter().map(Edit::change).collect();
         let reversed: Vec<_> = edits.into_iter().map(Edit::reversed).collect();
         self.apply(&reversed, &Displaced::saved_in(&self.saved_dir()))?;
@@ -152,11 +183,12 @@ impl Snapshots {
             ignore_files: scan.ignore_files.clone(),
             tips: tips.unwrap_or_default(),
         };
-        replace_private(&file, &encode(&origin)?)?;
+        replace_durably(&file, &encode(&origin)?)?;
         Ok(origin)
     }
 
-    fn breaching_edits(&self, seal: &Seal) -> Result<Vec<Edit>> {
+    /// The edits that breach the seal, and the snapshot that they were found in.
+    fn breaching_edits(&self, seal: &Seal) -> Result<(Vec<Edit>, SnapshotId)> {
         let root = &self.host.workspace;
         let mut terms: Terms = read(&self.terms_file(seal))?;
         // `.git` may have been swapped for a pointer to another repository, with hooks of its own.
@@ -218,7 +250,7 @@ impl Snapshots {
         }
         breaches.extend(defaults);
         breaches.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(breaches)
+        Ok((breaches, scan.snapshot))
     }
 }
 

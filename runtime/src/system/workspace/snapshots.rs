@@ -53,7 +53,9 @@ impl Snapshots {
     /// Ignored files that git doesn't track, and our part of HANDOFF.md, don't count.
     pub fn take(&self) -> Result<SnapshotId> {
         let _held = self.store.hold()?;
-        Ok(self.scan()?.snapshot)
+        let snapshot = self.scan()?.snapshot;
+        self.store.sync()?;
+        Ok(snapshot)
     }
 
     /// Ordered by path.

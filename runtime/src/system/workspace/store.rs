@@ -6,9 +6,11 @@ use std::{
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     str::FromStr,
+    sync::Arc,
 };
 
 use fs_err::os::unix::fs::OpenOptionsExt;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
@@ -16,6 +18,9 @@ use super::error::{Result, WorkspaceError};
 
 /// Larger files are hashed, so that a change shows, but no copy is kept.
 pub(crate) const MAX_KEPT_BYTES: u64 = 100_000_000;
+/// Past this many new objects, syncing the whole file system is quicker than syncing each.
+#[cfg(target_os = "linux")]
+const MAX_SYNCED_SINGLY: usize = 200;
 /// Larger files are streamed.
 const MAX_BUFFERED_BYTES: u64 = 1 << 20;
 
@@ -73,10 +78,11 @@ impl From<ObjectId> for String {
     }
 }
 
-/// Objects are not synced to disk, which would cost milliseconds each. They are checked when read instead.
+/// New objects reach the disk together, at [`Store::sync`]. They are also checked when read.
 #[derive(Clone)]
 pub(crate) struct Store {
     dir: PathBuf,
+    unsynced: Arc<Mutex<Vec<ObjectId>>>,
 }
 
 impl Store {
@@ -84,6 +90,7 @@ impl Store {
     pub(super) fn new(state: &Path) -> Self {
         Self {
             dir: state.join("objects"),
+            unsynced: Arc::default(),
         }
     }
 
@@ -126,8 +133,9 @@ impl Store {
             Err(_) if fs_err::metadata(&path)?.len() != bytes.len() as u64 => {
                 crate::base::file::replace_private(&path, bytes)?
             }
-            Err(_) => {}
+            Err(_) => return Ok(id),
         }
+        self.unsynced.lock().push(id);
         Ok(id)
     }
 
@@ -146,7 +154,28 @@ impl Store {
         copy.rewind()?;
         let id = ObjectId::of_reader(copy.as_file())?;
         copy.persist(self.path(id)).map_err(io::Error::from)?;
+        self.unsynced.lock().push(id);
         Ok(id)
+    }
+
+    /// Returns when the objects put so far would survive a power cut, so that the journal may name them.
+    pub(super) fn sync(&self) -> Result<()> {
+        let mut unsynced = self.unsynced.lock();
+        if unsynced.is_empty() {
+            return Ok(());
+        }
+        let dir = fs_err::File::open(&self.dir)?;
+        #[cfg(target_os = "linux")]
+        if unsynced.len() > MAX_SYNCED_SINGLY {
+            rustix::fs::syncfs(dir.file()).map_err(io::Error::from)?;
+            unsynced.clear();
+        }
+        for id in unsynced.drain(..) {
+            // The standard library's sync also empties the drive's cache on macOS, which once is enough.
+            rustix::fs::fsync(fs_err::File::open(self.path(id))?.file())
+                .map_err(io::Error::from)?;
+        }
+        Ok(dir.sync_all()?)
     }
 
     pub(crate) fn get(&self, id: ObjectId) -> Result<Vec<u8>> {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::policy::Access;
 
 /// All that the agent has said of one call so far.
-pub struct Call {
+pub struct AgentCall {
     fields: ToolCall,
     /// What a command has printed, from agents that send it piece by piece.
     printed: String,
@@ -23,7 +23,7 @@ pub struct Intent {
     pub access: Access,
 }
 
-impl Call {
+impl AgentCall {
     pub fn new(update: &ToolCallUpdate) -> Self {
         Self {
             fields: ToolCall::new(update.tool_call_id.clone(), ""),

@@ -5,9 +5,7 @@
 
 mod call;
 mod closing;
+mod driver;
 mod session;
 
-pub(crate) use agent_client_protocol::v1::schema::ToolCallUpdate as CallNews;
-pub(crate) use call::{Call, Intent};
-pub(crate) use closing::{closing_call, how_to_close};
-pub(crate) use session::{Permission, Session, Update};
+pub(crate) use self::{driver::take_turn, session::Session};

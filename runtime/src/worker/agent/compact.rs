@@ -5,91 +5,99 @@
 
 use skillrun_stdlib::prompts;
 
-use super::{Actor, Thread, heed, history, history::Past, thread::BYTES_PER_TOKEN};
+use super::{
+    Thread,
+    history::{self, Past},
+    request,
+    thread::BYTES_PER_TOKEN,
+};
 use crate::{
     base::text::clip,
     model::Role,
     record::{Event, Failure, FailureKind},
-    worker::hooks::HookEvent,
+    worker::{Actor, hooks::HookEvent},
 };
 
 /// The least room that the work so far is given, however little the rules and the task leave.
 const MIN_ROOM_BYTES: usize = 6000;
 
-impl Actor {
-    pub(super) async fn compact_if_full(&self, thread: &mut Thread) -> Result<(), Failure> {
-        let tokens = thread.tokens();
-        let window = thread.model.info().window;
-        // If the rules and the task nearly fill the window, compacting at every turn would gain nothing.
-        let is_worth_it =
-            thread.conversation.messages.len() > 1 && tokens >= thread.fixed_tokens() + window / 10;
-        if is_worth_it && tokens >= window / 5 * 4 {
-            self.compact(thread, window, false).await?;
-        }
-        Ok(())
+pub(super) async fn if_full(actor: &Actor, thread: &mut Thread) -> Result<(), Failure> {
+    let tokens = thread.tokens();
+    let window = thread.model.info().window;
+    // If the rules and the task nearly fill the window, compacting at every turn would gain nothing.
+    let is_worth_it =
+        thread.conversation.messages.len() > 1 && tokens >= thread.fixed_tokens() + window / 10;
+    if is_worth_it && tokens >= window / 5 * 4 {
+        to_fit(actor, thread, window, false).await?;
     }
+    Ok(())
+}
 
-    /// Drops old tool output, and summarises if that is not enough or `must_summarise` says so.
-    pub(super) async fn compact(
-        &self,
-        thread: &mut Thread,
-        window: u64,
-        must_summarise: bool,
-    ) -> Result<(), Failure> {
-        heed(
-            self.fire(HookEvent::PreCompact).await?,
-            FailureKind::Refused,
-        )?;
-        let tokens = thread.tokens();
-        let model = thread.model.clone();
-        let free = window.saturating_sub(thread.fixed_tokens()) as usize;
-        let room = free.saturating_mul(BYTES_PER_TOKEN).max(MIN_ROOM_BYTES);
+/// Drops old tool output, and summarises if that is not enough or `must_summarise` says so.
+pub(super) async fn to_fit(
+    actor: &Actor,
+    thread: &mut Thread,
+    window: u64,
+    must_summarise: bool,
+) -> Result<(), Failure> {
+    actor
+        .hooks()
+        .fire_or_fail(HookEvent::PreCompact, FailureKind::Refused)
+        .await?;
+    let tokens = thread.tokens();
+    let model = thread.model.clone();
+    let free = window.saturating_sub(thread.fixed_tokens()) as usize;
+    let room = free.saturating_mul(BYTES_PER_TOKEN).max(MIN_ROOM_BYTES);
 
-        let mut past = history::trimmed(thread, room / 5);
-        let mut summary = history::render(&past);
-        let summarised = must_summarise || summary.len() > room / 5 * 2;
-        if summarised {
-            summary = self
-                .summarise(thread, &clip(&summary, room / 2))
-                .await?
-                .unwrap_or(summary);
-            summary = clip(&summary, room / 4).into_owned();
-            past = vec![Past::Summary(summary.clone())];
-        }
-        thread.restart(model, past);
-        self.run.record(Event::Compacted {
-            step: self.step.clone(),
-            tokens,
-            summarised,
-        });
-        thread.texts.extend(
-            self.fire(HookEvent::PostCompact { summary: &summary })
-                .await?
-                .context,
-        );
-        thread.texts.extend(
-            self.fire(HookEvent::SessionStart { source: "compact" })
-                .await?
-                .context,
-        );
-        Ok(())
+    let mut past = history::trimmed(thread, room / 5);
+    let mut summary = history::render(&past);
+    let summarised = must_summarise || summary.len() > room / 5 * 2;
+    if summarised {
+        summary = summarise(actor, thread, &clip(&summary, room / 2))
+            .await?
+            .unwrap_or(summary);
+        summary = clip(&summary, room / 4).into_owned();
+        past = vec![Past::Summary(summary.clone())];
     }
+    thread.restart(model, past);
+    actor.run.record(Event::Compacted {
+        step: actor.step.clone(),
+        tokens,
+        summarised,
+    });
+    thread.texts.extend(
+        actor
+            .hooks()
+            .fire(HookEvent::PostCompact { summary: &summary })
+            .await?
+            .context,
+    );
+    thread.texts.extend(
+        actor
+            .hooks()
+            .fire(HookEvent::SessionStart { source: "compact" })
+            .await?
+            .context,
+    );
+    Ok(())
+}
 
-    /// None if the model gives none. If its service has failed, the next request will find that out.
-    async fn summarise(&self, thread: &Thread, work: &str) -> Result<Option<String>, Failure> {
-        let summariser = Actor {
-            role: Role::Summariser,
-            ..self.clone()
-        };
-        let system = format!("{}\n{}", prompts::SUMMARISE, self.run.instructions().text());
-        let mut request = Thread::new(thread.model.clone(), system, [].into());
-        request.say(format!(
-            "<task>\n{}\n</task>\n\n<work>\n{work}\n</work>",
-            thread.task
-        ));
-        let reply = summariser.request(&mut request).await?.ok();
-        Ok(reply
-            .map(|reply| reply.text())
-            .filter(|text| !text.trim().is_empty()))
-    }
+/// None if the model gives none. If its service has failed, the next request will find that out.
+async fn summarise(actor: &Actor, thread: &Thread, work: &str) -> Result<Option<String>, Failure> {
+    let mut summariser = actor.clone();
+    summariser.role = Role::Summariser;
+    let system = format!(
+        "{}\n{}",
+        prompts::SUMMARISE,
+        actor.run.instructions().text()
+    );
+    let mut question = Thread::new(thread.model.clone(), system, [].into());
+    question.say(format!(
+        "<task>\n{}\n</task>\n\n<work>\n{work}\n</work>",
+        thread.task
+    ));
+    let reply = request::send(&summariser, &mut question).await?.ok();
+    Ok(reply
+        .map(|reply| reply.text())
+        .filter(|text| !text.trim().is_empty()))
 }

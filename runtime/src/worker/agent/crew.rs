@@ -9,10 +9,9 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::RwLock;
 
-use super::Actor;
 use crate::{
-    policy::{Access, Decision},
-    worker::tools::ToolOutput,
+    policy::{Access, Decision, Rights},
+    worker::{gate::Call, tools::ToolOutput},
 };
 
 #[derive(Default)]
@@ -23,33 +22,26 @@ pub(super) struct Crew {
     writers: Mutex<HashMap<PathBuf, usize>>,
 }
 
-#[derive(Clone)]
-pub(super) struct Seat {
-    crew: Arc<Crew>,
-    number: usize,
-}
+/// An actor's number in each crew that it is part of, outermost first. Whoever works for it shares them.
+#[derive(Clone, Default)]
+pub(crate) struct Seats(Vec<(Arc<Crew>, usize)>);
 
-impl Actor {
-    /// This actor as one member of a crew. Whoever works for it shares the seat.
-    pub(super) fn seated(&self, crew: &Arc<Crew>, number: usize) -> Self {
-        let mut member = self.clone();
-        member.seats.push(Seat {
-            crew: crew.clone(),
-            number,
-        });
-        member
+impl Seats {
+    pub(super) fn join(&mut self, crew: &Arc<Crew>, number: usize) {
+        self.0.push((crew.clone(), number));
     }
 
-    /// Makes a call when no other member's call can get in its way.
+    /// Does a call's work when no other member's call can get in its way.
     pub(super) async fn in_turn(
         &self,
-        (tool, input, access): (&str, &serde_json::Value, &Access),
-        call: impl Future<Output = ToolOutput>,
+        call: &Call,
+        rights: &Rights,
+        work: impl Future<Output = ToolOutput>,
     ) -> ToolOutput {
-        let Some(outermost) = self.seats.first() else {
-            return call.await;
+        let Some((outermost, _)) = self.0.first() else {
+            return work.await;
         };
-        if let Access::Write { path, .. } = access
+        if let Access::Write { path, .. } = &call.access
             && !self.claim(path)
         {
             return ToolOutput::error(format!(
@@ -58,39 +50,32 @@ impl Actor {
                 path.display()
             ));
         }
-        let only_reads =
-            || self.scope.rights.read_only("").decide(tool, input, access) == Decision::Allow;
-        match access {
-            Access::Inert | Access::Delegate(_) | Access::Fetch(_) => call.await,
+        let only_reads = || call.decide(&rights.read_only("")) == Decision::Allow;
+        match call.access {
+            Access::Inert | Access::Delegate(_) | Access::Fetch(_) => work.await,
             Access::Write { .. } | Access::Shell { .. } | Access::Opaque if !only_reads() => {
-                self.alone(call).await
+                self.alone(work).await
             }
             _ => {
-                let _turn = outermost.crew.turn.read().await;
-                call.await
+                let _turn = outermost.turn.read().await;
+                work.await
             }
         }
     }
 
     /// Does some work while no other member's call is under way.
     pub(super) async fn alone<T>(&self, work: impl Future<Output = T>) -> T {
-        let Some(outermost) = self.seats.first() else {
+        let Some((outermost, _)) = self.0.first() else {
             return work.await;
         };
-        let _turn = outermost.crew.turn.write().await;
+        let _turn = outermost.turn.write().await;
         work.await
     }
 
     fn claim(&self, path: &Path) -> bool {
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        self.seats.iter().all(|seat| {
-            *seat
-                .crew
-                .writers
-                .lock()
-                .entry(path.clone())
-                .or_insert(seat.number)
-                == seat.number
+        self.0.iter().all(|(crew, number)| {
+            crew.writers.lock().entry(path.clone()).or_insert(*number) == number
         })
     }
 }

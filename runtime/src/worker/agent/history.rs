@@ -15,7 +15,7 @@ const OLD_BYTES: usize = 200;
 const BRIEF_BYTES: usize = 6000;
 
 #[derive(Clone)]
-pub(super) enum Past {
+pub(crate) enum Past {
     Said(String),
     Called(String),
     Result {

@@ -6,22 +6,23 @@ use serde_json::{Value, json};
 use skillrun_grammar::{Type, text_of};
 
 use super::{
-    Actor, delegate,
-    delegate::{AgentInput, SkillInput},
+    skill_tool::{self, SkillInput},
+    subagent::{self, AgentInput},
 };
 use crate::{
     model::{Role, ToolSpec},
     policy::Access,
     project::catalog::Catalog,
-    record::{Decision, Event, Need, Pending, Values},
+    record::{Decision, Event, Failure, Need, Pending, Values},
     worker::{
-        run::Outcome,
+        Actor,
+        run::{Halt, Outcome},
         tools::{ToolOutput, parse_input, spec},
     },
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum OwnTool {
+pub(crate) enum OwnTool {
     Agent,
     Skill,
     AskUserQuestion,
@@ -94,11 +95,11 @@ impl OwnTool {
         let text = || json!({"type": "string"});
         match self {
             Self::Agent => self.describe(
-                delegate::describe_agents(catalog),
+                subagent::describe(catalog),
                 json!({"description": text(), "prompt": text(), "subagent_type": text(), "model": text(), "isolation": {"enum": ["worktree"]}}),
                 "prompt",
             ),
-            Self::Skill => self.describe(delegate::describe_skills(catalog), json!({"skill": text(), "args": text()}), "skill"),
+            Self::Skill => self.describe(skill_tool::describe(catalog), json!({"skill": text(), "args": text()}), "skill"),
             Self::AskUserQuestion => {
                 let options = json!({"type": "array", "items": {"type": "object", "properties": {"label": text()}}});
                 let question = json!({"type": "object", "properties": {"question": text(), "options": options}, "required": ["question"]});
@@ -124,116 +125,124 @@ impl OwnTool {
     }
 }
 
-impl Actor {
-    /// Boxed, since a subagent's calls come back through the gate.
-    pub(super) fn call_own<'a>(
-        &'a self,
-        tool: OwnTool,
-        input: &'a Value,
-        answers: Option<&'a Value>,
-    ) -> BoxFuture<'a, Outcome<ToolOutput>> {
-        async move {
-            let result = match tool {
-                OwnTool::Agent => self.delegate(parse_input(input)).await?,
-                OwnTool::Skill => self.load_skill(parse_input(input)).await?,
-                OwnTool::AskUserQuestion => self.ask_user(parse_input(input), answers).await?,
-                OwnTool::Note => parse_input(input).and_then(|input| self.note(input)),
-                OwnTool::ToolSearch => self.search_tools(input).await,
-            };
-            Ok(match result {
-                Ok(text) if tool == OwnTool::Agent => {
-                    let response =
-                        json!({"status": "completed", "content": [{"type": "text", "text": text}]});
-                    ToolOutput::with_response(text, response)
-                }
-                other => other.map_or_else(ToolOutput::error, ToolOutput::ok),
-            })
-        }
-        .boxed()
-    }
-
-    async fn search_tools(&self, input: &Value) -> Result<String, String> {
-        let SearchInput { query, max_results } = parse_input(input)?;
-        let found = self
-            .run
-            .toolbox
-            .search(
-                &self.run,
-                &self.scope.rights,
-                &query,
-                max_results.unwrap_or(5),
-            )
-            .await?;
-        if found.is_empty() {
-            return Ok("No tool matches.".into());
-        }
-        serde_json::to_string(&found).map_err(|error| error.to_string())
-    }
-
-    fn note(&self, input: NoteInput) -> Result<String, String> {
-        let text = self.run.processes.masker().mask(&input.text).into_owned();
-        self.run
-            .memory
-            .add_note(&self.scope.skill, &text)
-            .map_err(|error| error.to_string())?;
-        self.run.record(Event::Noted {
-            step: self.step.clone(),
-            text,
-        });
-        Ok("Noted.".into())
-    }
-
-    /// `answers` are a hook's, by question.
-    async fn ask_user(
-        &self,
-        input: Result<AskInput, String>,
-        answers: Option<&Value>,
-    ) -> Outcome<Result<String, String>> {
-        let questions = match input {
-            Ok(input) if self.role == Role::Worker => input.questions,
-            Ok(_) => {
-                return Ok(Err(
-                    "Only the step itself can ask the user. Put the question in your conclusion."
-                        .into(),
-                ));
+/// Makes a call that the gate has admitted. `answers` are a hook's, by question.
+/// Boxed, since a subagent's calls come back through the gate.
+pub(super) fn call<'a>(
+    actor: &'a Actor,
+    tool: OwnTool,
+    input: &'a Value,
+    answers: Option<&'a Value>,
+) -> BoxFuture<'a, Outcome<ToolOutput>> {
+    async move {
+        match run(actor, tool, input, answers).await {
+            Ok(text) if tool == OwnTool::Agent => {
+                let response =
+                    json!({"status": "completed", "content": [{"type": "text", "text": text}]});
+                Ok(ToolOutput::with_response(text, response))
             }
-            Err(fault) => return Ok(Err(fault)),
-        };
-        if let Some(answers) = answers {
-            return Ok(Ok(format!("The user answered: {answers}")));
+            Ok(text) => Ok(ToolOutput::ok(text)),
+            // What stops the whole run still does. Any other failure is the caller's to deal with.
+            Err(Halt::Failed(failure)) if failure.kind.allows_on_fail() => {
+                Ok(ToolOutput::error(failure.full_text()))
+            }
+            Err(halt) => Err(halt),
         }
-        let word = |question: &Question| match question
+    }
+    .boxed()
+}
+
+async fn run(
+    actor: &Actor,
+    tool: OwnTool,
+    input: &Value,
+    answers: Option<&Value>,
+) -> Outcome<String> {
+    fn typed<T: DeserializeOwned>(input: &Value) -> Result<T, Failure> {
+        parse_input(input).map_err(Failure::error)
+    }
+    match tool {
+        OwnTool::Agent => subagent::call(actor, typed(input)?).await,
+        OwnTool::Skill => skill_tool::call(actor, typed(input)?).await,
+        OwnTool::AskUserQuestion => ask_user(actor, typed(input)?, answers).await,
+        OwnTool::Note => Ok(note(actor, typed(input)?)?),
+        OwnTool::ToolSearch => Ok(search_tools(actor, typed(input)?).await?),
+    }
+}
+
+async fn search_tools(actor: &Actor, input: SearchInput) -> Result<String, Failure> {
+    let run = &actor.run;
+    let most = input.max_results.unwrap_or(5);
+    let found = run
+        .toolbox
+        .search(run, &actor.scope.rights, &input.query, most)
+        .await
+        .map_err(Failure::error)?;
+    if found.is_empty() {
+        return Ok("No tool matches.".into());
+    }
+    serde_json::to_string(&found).map_err(Failure::error)
+}
+
+fn note(actor: &Actor, input: NoteInput) -> Result<String, Failure> {
+    let text = actor.run.processes.masker().mask(&input.text).into_owned();
+    actor
+        .run
+        .memory
+        .add_note(&actor.scope.skill, &text)
+        .map_err(Failure::error)?;
+    actor.run.record(Event::Noted {
+        step: actor.step.clone(),
+        text,
+    });
+    Ok("Noted.".into())
+}
+
+async fn ask_user(actor: &Actor, input: AskInput, answers: Option<&Value>) -> Outcome<String> {
+    if actor.role != Role::Worker {
+        return Err(Failure::error(
+            "Only the step itself can ask the user. Put the question in your conclusion.",
+        )
+        .into());
+    }
+    if let Some(answers) = answers {
+        return Ok(format!("The user answered: {answers}"));
+    }
+    let questions: Vec<_> = input.questions.iter().map(Question::text).collect();
+    let prompt = questions.join("\n");
+    let mut answered = actor
+        .run
+        .progress(&actor.step, |progress| progress.answered.clone());
+    let answer = match answered.iter().position(|(asked, _)| *asked == prompt) {
+        Some(position) => answered.swap_remove(position).1,
+        None => {
+            // The hyphen keeps it apart from the names of `ask` lines.
+            let name = format!("question-{}", answered.len() + 1);
+            let need = Need::Answer {
+                name,
+                ty: Type::String,
+                later: Vec::new(),
+            };
+            match actor.run.ask(&actor.step, Pending { prompt, need }).await? {
+                Decision::Answered { value } => value,
+                _ => return Err(Failure::error("The user declined to answer.").into()),
+            }
+        }
+    };
+    Ok(format!("The user answered: {}", text_of(&answer)))
+}
+
+impl Question {
+    fn text(&self) -> String {
+        let labels: Vec<_> = self
             .options
             .iter()
             .map(|choice| choice.label.as_str())
-            .collect::<Vec<_>>()
-        {
-            labels if labels.is_empty() => question.question.clone(),
-            labels => format!("{} ({})", question.question, labels.join(" / ")),
-        };
-        let prompt = questions.iter().map(word).collect::<Vec<_>>().join("\n");
-        let (known, asked) = self.run.progress(&self.step, |progress| {
-            let known = progress
-                .answered
-                .iter()
-                .find(|(asked, _)| *asked == prompt)
-                .map(|(_, answer)| answer.clone());
-            (known, progress.answered.len())
-        });
-        // The hyphen keeps it apart from the names of `ask` lines.
-        let need = Need::Answer {
-            name: format!("question-{}", asked + 1),
-            ty: Type::String,
-            later: Vec::new(),
-        };
-        let answer = match known {
-            Some(answer) => answer,
-            None => match self.run.ask(&self.step, Pending { prompt, need }).await? {
-                Decision::Answered { value } => value,
-                _ => return Ok(Err("The user declined to answer.".into())),
-            },
-        };
-        Ok(Ok(format!("The user answered: {}", text_of(&answer))))
+            .collect();
+        if labels.is_empty() {
+            self.question.clone()
+        } else {
+            format!("{} ({})", self.question, labels.join(" / "))
+        }
     }
 }
 

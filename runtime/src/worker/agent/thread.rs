@@ -4,6 +4,7 @@ use std::{collections::HashSet, path::PathBuf, sync::Arc};
 
 use super::{history, history::Past};
 use crate::{
+    base::Masker,
     model::{Arguments, Block, Conversation, Message, Model, Reply, ToolResult, ToolSpec},
     record::StepKey,
     worker::acp::Session,
@@ -14,23 +15,23 @@ pub(super) const BYTES_PER_TOKEN: usize = 4;
 
 pub(crate) struct Thread {
     pub model: Arc<dyn Model>,
-    pub(super) conversation: Conversation,
+    pub conversation: Conversation,
     /// The next user message.
-    pub(super) results: Vec<ToolResult>,
-    pub(super) texts: Vec<String>,
+    pub results: Vec<ToolResult>,
+    pub texts: Vec<String>,
     /// The current task in full, for a new conversation that takes it over.
-    pub(super) task: String,
+    pub task: String,
     /// What has been said since the task was given.
-    pub(super) task_start: usize,
+    pub task_start: usize,
     /// The earlier work on the task, if this conversation took it over.
-    pub(super) inherited: Vec<Past>,
+    pub inherited: Vec<Past>,
     /// The finished steps that it did itself or has been told of.
     pub known_steps: HashSet<StepKey>,
     /// The instruction files that it has been shown.
-    pub(super) seen_instructions: HashSet<PathBuf>,
+    pub seen_instructions: HashSet<PathBuf>,
     /// The outside agent that holds this conversation, and whether it made calls in its last turn.
-    pub(super) session: Option<Session>,
-    pub(super) worked_outside: bool,
+    pub session: Option<Session>,
+    pub worked_outside: bool,
     prefix_bytes: usize,
     /// The conversation's size as the provider last counted it, and as we do.
     counted_tokens: u64,
@@ -96,6 +97,21 @@ impl Thread {
         self.counted_tokens
             .max((self.bytes / BYTES_PER_TOKEN) as u64)
             + (self.waiting_bytes() / BYTES_PER_TOKEN) as u64
+    }
+
+    /// Masks all that the model has not yet been sent.
+    pub(super) fn mask(&mut self, masker: &Masker) {
+        for text in self
+            .results
+            .iter_mut()
+            .map(|result| &mut result.text)
+            .chain(&mut self.texts)
+        {
+            masker.mask_in_place(text);
+        }
+        if self.is_new() {
+            masker.mask_in_place(&mut self.conversation.system);
+        }
     }
 
     /// Moves what is waiting into the conversation.

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use super::{own_tools::OwnTool, worker::finish_spec};
+use super::{finish::finish_spec, own_tools::OwnTool};
 use crate::{
     model::{Arguments, ToolCall, ToolSpec},
     policy::{Access, Rights, ServerUse},
@@ -44,7 +44,7 @@ struct Stock {
 }
 
 #[derive(Clone)]
-pub(super) enum Callable {
+pub(crate) enum Callable {
     Plain(Arc<dyn Tool>),
     Own(OwnTool),
 }

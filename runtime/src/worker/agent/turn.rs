@@ -3,11 +3,18 @@
 use futures_util::future::try_join_all;
 use serde_json::{Value, json};
 
-use super::{Actor, Thread, gate::Called, heed, own_tools::OwnTool, toolbox::addressee};
+use super::{
+    Thread,
+    execute::{self, Called},
+    own_tools::OwnTool,
+    request, subagent,
+    toolbox::addressee,
+};
 use crate::{
+    config::hooks::EventName,
     model::{Role, Stop, ToolCall, ToolResult},
     record::{Failure, FailureKind, Values},
-    worker::{hooks::HookEvent, run::Outcome},
+    worker::{Actor, hooks::HookEvent, run::Outcome},
 };
 
 /// Replies in a row with no work and no valid ending, before the attempt fails.
@@ -29,177 +36,177 @@ pub(super) struct Turn<T> {
     pub closing: Option<T>,
 }
 
-impl Actor {
-    /// Takes turns until a valid call of the closing tool. Prose alone never ends a task.
-    pub(super) async fn converse<T>(
-        &self,
-        thread: &mut Thread,
-        closer: &Closer<'_, T>,
-    ) -> Outcome<T> {
-        let mut idle = 0;
-        loop {
-            let turn = self.turn(thread, Some(closer)).await?;
-            if let Some(closing) = turn.closing {
-                return Ok(closing);
-            }
-            idle = if turn.worked { 0 } else { idle + 1 };
-            if idle == MAX_IDLE_REPLIES {
-                let message = format!(
-                    "the model replied {idle} times running with no work and no valid {}",
-                    closer.tool
-                );
-                return Err(Failure::new(FailureKind::Stalled, message)
-                    .with_output(turn.text)
-                    .into());
-            }
-            if turn.at_rest {
-                thread.say(closer.reminder);
-            }
+/// Takes turns until a valid call of the closing tool. Prose alone never ends a task.
+pub(super) async fn converse<T>(
+    actor: &Actor,
+    thread: &mut Thread,
+    closer: &Closer<'_, T>,
+) -> Outcome<T> {
+    let mut idle = 0;
+    loop {
+        let turn = take(actor, thread, Some(closer)).await?;
+        if let Some(closing) = turn.closing {
+            return Ok(closing);
         }
-    }
-
-    pub(super) async fn turn<T>(
-        &self,
-        thread: &mut Thread,
-        closer: Option<&Closer<'_, T>>,
-    ) -> Outcome<Turn<T>> {
-        let reply = self.next_reply(thread).await?;
-        let text = reply.text();
-        let calls = Vec::from_iter(reply.calls().cloned());
-        let stop = reply.stop;
-        thread.receive(reply);
-        if stop == Stop::Refused {
-            return Err(
-                Failure::new(FailureKind::Blocked, "the model refused the request")
-                    .with_output(text)
-                    .into(),
+        idle = if turn.worked { 0 } else { idle + 1 };
+        if idle == MAX_IDLE_REPLIES {
+            let message = format!(
+                "the model replied {idle} times running with no work and no valid {}",
+                closer.tool
             );
+            return Err(Failure::new(FailureKind::Stalled, message)
+                .with_output(turn.text)
+                .into());
         }
-
-        let closes =
-            |call: &ToolCall| closer.is_some_and(|closer| addressee(call).0 == closer.tool);
-        let work: Vec<_> = calls.iter().filter(|call| !closes(call)).collect();
-        let called = self.call_all(&work).await?;
-        self.after_batch(thread, &work, &called).await?;
-        let worked =
-            std::mem::take(&mut thread.worked_outside) || called.iter().any(|call| call.was_work);
-        let failed = called.iter().any(|call| call.result.is_error);
-
-        let mut results = called.into_iter().map(|called| called.result);
-        let mut closing = None;
-        for call in &calls {
-            let Some(closer) = closer.filter(|_| closes(call)) else {
-                thread.results.extend(results.next());
-                continue;
-            };
-            let read = match addressee(call).1.ok().as_ref().and_then(Value::as_object) {
-                None => Err("The arguments were cut off or are not a JSON object.".to_owned()),
-                _ if failed => {
-                    Err("This is void, because another call in the same reply failed.".to_owned())
-                }
-                _ if calls.iter().filter(|call| closes(call)).count() > 1 => {
-                    Err("Call it once, not twice.".to_owned())
-                }
-                Some(input) => (closer.read)(input),
-            };
-            let text = read
-                .as_ref()
-                .err()
-                .cloned()
-                .unwrap_or_else(|| "Recorded.".to_owned());
-            thread.results.push(ToolResult {
-                call_id: call.id.clone(),
-                text,
-                image: None,
-                is_error: read.is_err(),
-            });
-            closing = read.ok();
+        if turn.at_rest {
+            thread.say(closer.reminder);
         }
-        if stop == Stop::Length {
-            thread.say("Your reply was cut off at the output limit. Go on, in smaller pieces.");
-        }
-        Ok(Turn {
-            text,
-            at_rest: calls.is_empty() && stop == Stop::Finished,
-            worked,
-            closing,
-        })
     }
+}
 
-    /// In order, except that subagents started side by side work at once.
-    async fn call_all(&self, calls: &[&ToolCall]) -> Outcome<Vec<Called>> {
-        let delegates = |call: &ToolCall| OwnTool::named(addressee(call).0) == Some(OwnTool::Agent);
-        let mut called = Vec::with_capacity(calls.len());
-        for group in calls.chunk_by(|a, b| delegates(a) && delegates(b)) {
-            if let [call] = group {
-                called.push(self.call(call).await?);
-                continue;
-            }
-            for batch in group.chunks(super::delegate::MAX_AT_ONCE) {
-                let crew = std::sync::Arc::default();
-                let members: Vec<_> = (0..batch.len())
-                    .map(|number| self.seated(&crew, number))
-                    .collect();
-                called.extend(
-                    try_join_all(
-                        members
-                            .iter()
-                            .zip(batch)
-                            .map(|(member, call)| member.call(call)),
-                    )
-                    .await?,
-                );
-            }
-        }
-        Ok(called)
-    }
-
-    async fn after_batch(
-        &self,
-        thread: &mut Thread,
-        calls: &[&ToolCall],
-        called: &[Called],
-    ) -> Result<(), Failure> {
-        for path in called
-            .iter()
-            .filter_map(|called| called.read.as_deref())
-            .filter(|_| self.role != Role::Judge)
-        {
-            // A worktree's files have the instructions of their places in the workspace.
-            let Ok(inside) = path.strip_prefix(&self.scope.root) else {
-                continue;
-            };
-            let path = self.run.project.host.workspace.join(inside);
-            thread.texts.extend(
-                self.run
-                    .instructions()
-                    .for_path(&path, &mut thread.seen_instructions),
-            );
-        }
-        thread.texts.extend(
-            called
-                .iter()
-                .flat_map(|called| called.context.iter().cloned()),
+/// Gets one reply, and makes its calls.
+pub(super) async fn take<T>(
+    actor: &Actor,
+    thread: &mut Thread,
+    closer: Option<&Closer<'_, T>>,
+) -> Outcome<Turn<T>> {
+    let reply = request::next_reply(actor, thread).await?;
+    let text = reply.text();
+    let calls = Vec::from_iter(reply.calls().cloned());
+    let stop = reply.stop;
+    thread.receive(reply);
+    if stop == Stop::Refused {
+        return Err(
+            Failure::new(FailureKind::Blocked, "the model refused the request")
+                .with_output(text)
+                .into(),
         );
-        if calls.is_empty()
-            || !self
-                .scope
-                .hooks
-                .listens(crate::config::hooks::EventName::PostToolBatch)
-        {
-            return Ok(());
-        }
-        let describe = |(call, called): (&&ToolCall, &Called)| {
-            json!({
-                "tool_name": call.name,
-                "tool_input": call.input,
-                "tool_use_id": call.id,
-                "tool_response": called.result.text,
-            })
-        };
-        let batch: Vec<_> = calls.iter().zip(called).map(describe).collect();
-        let verdict = self.fire(HookEvent::PostToolBatch(&batch)).await?;
-        thread.texts.extend(heed(verdict, FailureKind::Refused)?);
-        Ok(())
     }
+
+    let closes = |call: &ToolCall| closer.is_some_and(|closer| addressee(call).0 == closer.tool);
+    let work: Vec<_> = calls.iter().filter(|call| !closes(call)).collect();
+    let called = call_all(actor, &work).await?;
+    after_batch(actor, thread, &work, &called).await?;
+    let worked =
+        std::mem::take(&mut thread.worked_outside) || called.iter().any(|call| call.was_work);
+    let failed = called.iter().any(|call| call.result.is_error);
+
+    let mut results = called.into_iter().map(|called| called.result);
+    let mut closing = None;
+    for call in &calls {
+        let Some(closer) = closer.filter(|_| closes(call)) else {
+            thread.results.extend(results.next());
+            continue;
+        };
+        let read = match addressee(call).1.ok().as_ref().and_then(Value::as_object) {
+            None => Err("The arguments were cut off or are not a JSON object.".to_owned()),
+            _ if failed => {
+                Err("This is void, because another call in the same reply failed.".to_owned())
+            }
+            _ if calls.iter().filter(|call| closes(call)).count() > 1 => {
+                Err("Call it once, not twice.".to_owned())
+            }
+            Some(input) => (closer.read)(input),
+        };
+        let text = read
+            .as_ref()
+            .err()
+            .cloned()
+            .unwrap_or_else(|| "Recorded.".to_owned());
+        thread.results.push(ToolResult {
+            call_id: call.id.clone(),
+            text,
+            image: None,
+            is_error: read.is_err(),
+        });
+        closing = read.ok();
+    }
+    if stop == Stop::Length {
+        thread.say("Your reply was cut off at the output limit. Go on, in smaller pieces.");
+    }
+    Ok(Turn {
+        text,
+        at_rest: calls.is_empty() && stop == Stop::Finished,
+        worked,
+        closing,
+    })
+}
+
+/// In order, except that subagents started side by side work at once.
+async fn call_all(actor: &Actor, calls: &[&ToolCall]) -> Outcome<Vec<Called>> {
+    let delegates = |call: &ToolCall| OwnTool::named(addressee(call).0) == Some(OwnTool::Agent);
+    let mut called = Vec::with_capacity(calls.len());
+    for group in calls.chunk_by(|a, b| delegates(a) && delegates(b)) {
+        if let [call] = group {
+            called.push(execute::call(actor, call).await?);
+            continue;
+        }
+        for batch in group.chunks(subagent::MAX_AT_ONCE) {
+            let crew = std::sync::Arc::default();
+            let mut members = vec![actor.clone(); batch.len()];
+            for (number, member) in members.iter_mut().enumerate() {
+                member.seats.join(&crew, number);
+            }
+            called.extend(
+                try_join_all(
+                    members
+                        .iter()
+                        .zip(batch)
+                        .map(|(member, call)| execute::call(member, call)),
+                )
+                .await?,
+            );
+        }
+    }
+    Ok(called)
+}
+
+async fn after_batch(
+    actor: &Actor,
+    thread: &mut Thread,
+    calls: &[&ToolCall],
+    called: &[Called],
+) -> Result<(), Failure> {
+    for path in called
+        .iter()
+        .filter_map(|called| called.read.as_deref())
+        .filter(|_| actor.role != Role::Judge)
+    {
+        // A worktree's files have the instructions of their places in the workspace.
+        let Ok(inside) = path.strip_prefix(&actor.scope.root) else {
+            continue;
+        };
+        let path = actor.run.project.host.workspace.join(inside);
+        thread.texts.extend(
+            actor
+                .run
+                .instructions()
+                .for_path(&path, &mut thread.seen_instructions),
+        );
+    }
+    thread.texts.extend(
+        called
+            .iter()
+            .flat_map(|called| called.context.iter().cloned()),
+    );
+    if calls.is_empty() || !actor.scope.hooks.listens(EventName::PostToolBatch) {
+        return Ok(());
+    }
+    let describe = |(call, called): (&&ToolCall, &Called)| {
+        json!({
+            "tool_name": call.name,
+            "tool_input": call.input,
+            "tool_use_id": call.id,
+            "tool_response": called.result.text,
+        })
+    };
+    let batch: Vec<_> = calls.iter().zip(called).map(describe).collect();
+    let event = HookEvent::PostToolBatch(&batch);
+    thread.texts.extend(
+        actor
+            .hooks()
+            .fire_or_fail(event, FailureKind::Refused)
+            .await?,
+    );
+    Ok(())
 }

@@ -18,12 +18,12 @@ pub(crate) struct Budget {
 
 impl Budget {
     /// Fails if nothing is left for another reply.
-    pub fn admit(&self, state: &State) -> Result<(), Failure> {
+    pub fn require_room(&self, state: &State) -> Result<(), Failure> {
         self.compare(state, |spent, limit| spent >= limit)
     }
 
     /// Fails if the last reply went past the limit.
-    pub fn settle(&self, state: &State) -> Result<(), Failure> {
+    pub fn require_within(&self, state: &State) -> Result<(), Failure> {
         self.compare(state, |spent, limit| spent > limit)
     }
 

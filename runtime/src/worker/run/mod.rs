@@ -1,6 +1,9 @@
-//! What the engine and the agents share while a run is under way.
+//! What the engine and the workers share while a run is under way.
 
 mod budget;
+mod files;
+mod meter;
+mod router;
 mod scope;
 
 use std::{
@@ -13,11 +16,13 @@ use parking_lot::Mutex;
 
 pub(crate) use self::{
     budget::Budget,
+    files::Files,
+    meter::Meter,
+    router::Router,
     scope::{Scope, frontmatter_hooks},
 };
 use crate::{
-    model::Models,
-    policy::Rights,
+    policy::{Refusal, Rights},
     project::{
         Project, ProjectCommands,
         context::{Instructions, Memory},
@@ -26,14 +31,9 @@ use crate::{
     system::{
         process::Processes,
         sandbox::{Sandbox, Unavailable},
-        workspace::{Snapshots, WorkspaceError},
+        workspace::WorkspaceError,
     },
-    worker::{
-        agent::{Classifier, Toolbox},
-        hooks::Hooks,
-        mcp::McpServers,
-        person::Person,
-    },
+    worker::{agent::Toolbox, gate::Classifier, hooks::Hooks, mcp::McpServers, person::Person},
 };
 
 pub(crate) struct Run {
@@ -43,11 +43,11 @@ pub(crate) struct Run {
     pub recorder: Recorder,
     pub processes: Arc<Processes>,
     pub hooks: Hooks,
-    pub models: Arc<dyn Models>,
+    pub router: Router,
     pub mcp: McpServers,
     pub toolbox: Toolbox,
     pub person: Option<Arc<dyn Person>>,
-    pub snapshots: Snapshots,
+    pub files: Files,
     pub takes_snapshots: bool,
     pub commands: ProjectCommands,
     pub memory: Memory,
@@ -64,8 +64,6 @@ pub(crate) struct Shared {
     /// What the hooks at the start of the run had to tell the model.
     pub opening_context: Mutex<Vec<String>>,
     pub classifier: Classifier,
-    /// The models whose service has failed, which a fallback stands in for from then on.
-    pub failed_models: Mutex<HashSet<String>>,
     /// What the user is to be told before an outside agent first starts.
     pub unenforced: Mutex<Vec<String>>,
     /// The folders of the skills that a model has loaded with the Skill tool.
@@ -96,9 +94,9 @@ impl From<WorkspaceError> for Failure {
     }
 }
 
-impl From<WorkspaceError> for Halt {
-    fn from(error: WorkspaceError) -> Self {
-        Self::Failed(error.into())
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        WorkspaceError::from(error).into()
     }
 }
 
@@ -130,6 +128,23 @@ impl Run {
             decision: decision.clone(),
         });
         Ok(decision)
+    }
+
+    /// Asks the person whether one call may run. With nobody to ask, the refusal stands.
+    pub async fn permit(&self, tool: &str, subject: &str, refusal: Refusal) -> Result<(), Refusal> {
+        let subject = self.processes.masker().mask(subject);
+        match &self.person {
+            Some(person) if person.permit(tool, &subject, &refusal).await => Ok(()),
+            _ => Err(refusal),
+        }
+    }
+
+    /// Fails if an MCP server has failed a model's call.
+    pub fn require_mcp(&self) -> Result<(), Failure> {
+        match self.mcp.failure() {
+            Some(error) => Err(Failure::new(FailureKind::Service, error.to_string())),
+            None => Ok(()),
+        }
     }
 
     /// Holds the whole text of output that was too long to show.

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use skillrun_grammar::Graph;
+use skillrun_grammar::{Graph, Limits};
 
 use super::Budget;
 use crate::{
@@ -11,7 +11,7 @@ use crate::{
         catalog::{Agent, SkillFile},
         context::Expansion,
     },
-    record::Failure,
+    record::{Failure, StepKey},
     system::workspace::{Protection, ProtectionSpec},
     worker::hooks::{HookSet, Owner},
 };
@@ -74,6 +74,18 @@ impl Scope {
             .or(scope.model);
         scope.effort = front.effort.clone().or(scope.effort);
         Ok(scope)
+    }
+
+    /// Adds the secrets and limits of a skill's or a step's block. The limits count what `owner` spends.
+    pub fn declare(&mut self, declared: &skillrun_grammar::Scope, owner: Option<StepKey>) {
+        self.secrets
+            .extend(declared.secrets.iter().map(|secret| secret.name.clone()));
+        if declared.limits != Limits::default() {
+            self.budgets.push(Budget {
+                step: owner,
+                limits: declared.limits,
+            });
+        }
     }
 
     /// The scope of an agent working inside this one.

@@ -2,9 +2,14 @@
 
 use std::time::Duration;
 
+use agent_client_protocol::v1::schema::ToolCallUpdate;
 use indexmap::IndexMap;
 
-use super::{Actor, Thread, gate::Prepared, history::Past, judge::VERDICT, worker::FINISH_STEP};
+use super::{
+    call::{AgentCall, Intent},
+    closing::{closing_call, how_to_close},
+    session::{Permission, Session, Update},
+};
 use crate::{
     model::{
         Arguments, Block, Message, Model, ModelError, OutsideAgent, Reply, Stop, ToolCall, Usage,
@@ -12,9 +17,10 @@ use crate::{
     policy::{Decision, Refusal},
     record::{Failure, FailureKind, ToolOutcome},
     worker::{
-        acp,
-        acp::{Intent, Permission, Session, Update},
-        tools::{ToolContext, ToolOutput},
+        Actor,
+        agent::{Thread, finish::FINISH_STEP, history::Past, judge::VERDICT},
+        gate::{Call, Gate},
+        tools::ToolOutput,
     },
 };
 
@@ -22,8 +28,8 @@ struct Driver<'a> {
     actor: &'a Actor,
     agent: &'a OutsideAgent,
     thread: &'a mut Thread,
-    cx: ToolContext,
-    calls: IndexMap<String, (acp::Call, Stage)>,
+    gate: Gate<'a>,
+    calls: IndexMap<String, (AgentCall, Stage)>,
     /// What it has said since its last call.
     message: String,
     /// The protocol can't tell it, in mid-turn, why a call was refused or what a hook made of one.
@@ -34,117 +40,110 @@ struct Driver<'a> {
 
 enum Stage {
     Announced,
-    Allowed(Vec<Prepared>),
+    Allowed(Vec<Call>),
     Ended,
 }
 
-impl Actor {
-    pub(super) fn accepts_unenforced(&self) -> bool {
-        self.run
-            .recorder
-            .read(|state| state.info.options.accept_unenforced)
-    }
-
-    /// Sends the thread's last message. The outer error is ours, and the inner one is the agent's.
-    pub(super) async fn drive(
-        &self,
-        agent: &OutsideAgent,
-        thread: &mut Thread,
-    ) -> Result<Result<Reply, ModelError>, Failure> {
-        let run = &self.run;
-        let tools = thread.conversation.tools.clone();
-        let closer = tools
-            .iter()
-            .find(|tool| [FINISH_STEP, VERDICT].contains(&tool.name.as_str()));
-        let mut prompt = Vec::new();
-        // It is put back only after a whole turn, so any other way out ends the process.
-        let mut session = match thread.session.take() {
-            Some(session) => session,
-            None => {
-                std::mem::take(&mut *run.shared.unenforced.lock())
-                    .into_iter()
-                    .for_each(|gap| run.recorder.notice(gap));
-                prompt.push(thread.conversation.system.clone());
-                prompt.extend(closer.map(acp::how_to_close));
-                match Session::open(
-                    agent,
-                    &run.processes,
-                    &self.scope.root,
-                    run.project.config.requests.idle,
-                )
-                .await
-                {
-                    Ok(session) => session,
-                    Err(error) => return Ok(Err(error)),
-                }
-            }
-        };
-        if let Some(Message::User { results, texts }) = thread.conversation.messages.last() {
-            prompt.extend(
-                results
-                    .iter()
-                    .filter(|result| result.is_error)
-                    .map(|result| result.text.clone()),
-            );
-            prompt.extend(texts.iter().cloned());
-        }
-        session.prompt(prompt.join("\n\n"));
-
-        let (calls, message, feedback) = Default::default();
-        let mut driver = Driver {
-            actor: self,
-            agent,
-            thread,
-            cx: self.tool_context(),
-            calls,
-            message,
-            feedback,
-            objected: false,
-        };
-        let (stop, usage) = loop {
-            match session.next(driver.patience()).await {
-                Ok(Update::TurnEnded(stop, usage)) => break (stop, usage),
-                Ok(Update::Text(text)) => driver.message += &text,
-                Ok(Update::Call(news, permission)) => {
-                    driver.hear(*news, permission.map(|boxed| *boxed)).await?
-                }
-                Ok(Update::Busy) => {}
+/// Sends the thread's last message. The outer error is ours, and the inner one is the agent's.
+pub(crate) async fn take_turn(
+    actor: &Actor,
+    agent: &OutsideAgent,
+    thread: &mut Thread,
+) -> Result<Result<Reply, ModelError>, Failure> {
+    let run = &actor.run;
+    let tools = thread.conversation.tools.clone();
+    let closer = tools
+        .iter()
+        .find(|tool| [FINISH_STEP, VERDICT].contains(&tool.name.as_str()));
+    let mut prompt = Vec::new();
+    // It is put back only after a whole turn, so any other way out ends the process.
+    let mut session = match thread.session.take() {
+        Some(session) => session,
+        None => {
+            std::mem::take(&mut *run.shared.unenforced.lock())
+                .into_iter()
+                .for_each(|gap| run.recorder.notice(gap));
+            prompt.push(thread.conversation.system.clone());
+            prompt.extend(closer.map(how_to_close));
+            match Session::open(
+                agent,
+                &run.processes,
+                &actor.scope.root,
+                run.project.config.requests.idle,
+            )
+            .await
+            {
+                Ok(session) => session,
                 Err(error) => return Ok(Err(error)),
             }
-        };
-        for index in 0..driver.calls.len() {
-            driver.end(index).await?;
         }
-
-        let Driver {
-            message,
-            feedback,
-            objected,
-            calls,
-            ..
-        } = driver;
-        let closing = closer
-            .filter(|_| !objected)
-            .and_then(|tool| acp::closing_call(&message, &tool.name));
-        if closing.is_none() {
-            thread.texts.extend(feedback);
-        }
-        (thread.session, thread.worked_outside) = (Some(session), !calls.is_empty());
-        let blocks = [Block::Text(message)]
-            .into_iter()
-            .chain(closing.map(Block::Call))
-            .collect();
-        Ok(Ok(Reply {
-            blocks,
-            stop,
-            usage,
-        }))
+    };
+    if let Some(Message::User { results, texts }) = thread.conversation.messages.last() {
+        prompt.extend(
+            results
+                .iter()
+                .filter(|result| result.is_error)
+                .map(|result| result.text.clone()),
+        );
+        prompt.extend(texts.iter().cloned());
     }
+    session.prompt(prompt.join("\n\n"));
+
+    let mut driver = Driver {
+        actor,
+        agent,
+        thread,
+        gate: Gate::new(actor),
+        calls: IndexMap::new(),
+        message: String::new(),
+        feedback: Vec::new(),
+        objected: false,
+    };
+    let (stop, usage) = loop {
+        match session.next(driver.idle_timeout()).await {
+            Ok(Update::TurnEnded(stop, usage)) => break (stop, usage),
+            Ok(Update::Text(text)) => driver.message += &text,
+            Ok(Update::Call(news, permission)) => {
+                driver
+                    .handle_update(*news, permission.map(|boxed| *boxed))
+                    .await?
+            }
+            Ok(Update::Busy) => {}
+            Err(error) => return Ok(Err(error)),
+        }
+    };
+    for index in 0..driver.calls.len() {
+        driver.end(index).await?;
+    }
+
+    let Driver {
+        message,
+        feedback,
+        objected,
+        calls,
+        ..
+    } = driver;
+    let closing = closer
+        .filter(|_| !objected)
+        .and_then(|tool| closing_call(&message, &tool.name));
+    if closing.is_none() {
+        thread.texts.extend(feedback);
+    }
+    (thread.session, thread.worked_outside) = (Some(session), !calls.is_empty());
+    let blocks = [Block::Text(message)]
+        .into_iter()
+        .chain(closing.map(Block::Call))
+        .collect();
+    Ok(Ok(Reply {
+        blocks,
+        stop,
+        usage,
+    }))
 }
 
 impl Driver<'_> {
     /// A command may well be silent for longer than a model.
-    fn patience(&self) -> Duration {
+    fn idle_timeout(&self) -> Duration {
         let config = &self.actor.run.project.config;
         let runs = |(_, stage): &(_, Stage)| match stage {
             Stage::Announced => !self.agent.asks_first(),
@@ -158,16 +157,16 @@ impl Driver<'_> {
         }
     }
 
-    async fn hear(
+    async fn handle_update(
         &mut self,
-        news: acp::CallNews,
+        news: ToolCallUpdate,
         permission: Option<Permission>,
     ) -> Result<(), Failure> {
         let entry = self.calls.entry(news.tool_call_id.to_string());
         let index = entry.index();
         let (call, _) = entry.or_insert_with(|| {
             self.message.clear();
-            (acp::Call::new(&news), Stage::Announced)
+            (AgentCall::new(&news), Stage::Announced)
         });
         call.update(news);
         match permission {
@@ -178,11 +177,11 @@ impl Driver<'_> {
     }
 
     /// Counts the call as a turn, so that a turn limit stops an agent that never ends its own.
-    fn prepare(&mut self, index: usize) -> Result<Vec<Prepared>, Failure> {
+    fn prepare(&mut self, index: usize) -> Result<Vec<Call>, Failure> {
         let Some((id, (call, _))) = self.calls.get_index(index) else {
             return Ok(Vec::new());
         };
-        let intents = call.intents(&self.cx.root);
+        let intents = call.intents(&self.gate.tools.root);
         let block = |Intent { tool, input, .. }: &Intent| {
             let input = Arguments::Object(input.as_object().cloned().unwrap_or_default());
             Block::Call(ToolCall {
@@ -196,9 +195,10 @@ impl Driver<'_> {
             stop: Stop::Finished,
             usage: Usage::default(),
         };
-        self.actor.may_go_on()?;
+        self.actor.meter().require_room()?;
         self.actor
-            .count_reply(self.agent.info(), &reply, Duration::ZERO)?;
+            .meter()
+            .count(self.agent.info(), &reply, Duration::ZERO)?;
         Ok(intents
             .into_iter()
             .map(
@@ -206,7 +206,7 @@ impl Driver<'_> {
                      tool,
                      input,
                      access,
-                 }| Prepared::new(tool, id, input, access),
+                 }| Call::new(tool, id, input, access),
             )
             .collect())
     }
@@ -216,7 +216,7 @@ impl Driver<'_> {
         let mut parts = self.prepare(index)?;
         for part in &mut parts {
             let verdict = if permission.can_allow() {
-                self.actor.admit(part, &self.cx).await?
+                self.gate.admit(part).await?
             } else {
                 let reason = "the agent offers no way to allow just this one call".into();
                 Err(Refusal {
@@ -230,18 +230,16 @@ impl Driver<'_> {
                 self.feedback.push(format!(
                     "{} {}: {}",
                     part.name,
-                    part.subject(&self.cx),
+                    self.gate.subject(part),
                     output.text
                 ));
-                self.record(part, ToolOutcome::Refused(refusal), output);
+
                 self.calls[index].1 = Stage::Ended;
                 permission.answer(false);
-                return self.actor.run.shared.classifier.within_limits();
+                return self.record(part, ToolOutcome::Refused(refusal), output);
             }
         }
-        parts
-            .iter()
-            .try_for_each(|part| self.actor.announce(part, &self.cx))?;
+        parts.iter().try_for_each(|part| self.gate.announce(part))?;
         self.calls[index].1 = Stage::Allowed(parts);
         permission.answer(true);
         Ok(())
@@ -251,7 +249,7 @@ impl Driver<'_> {
     async fn end(&mut self, index: usize) -> Result<(), Failure> {
         let (call, stage) = &mut self.calls[index];
         let ending = call.ending();
-        let text = self.cx.fit(&call.output());
+        let text = self.gate.tools.fit(&call.output());
         let (parts, asked) = match std::mem::replace(stage, Stage::Ended) {
             Stage::Allowed(parts) => (parts, true),
             Stage::Announced if ending.is_some() => (self.prepare(index)?, false),
@@ -263,7 +261,7 @@ impl Driver<'_> {
                 is_error,
                 ..ToolOutput::ok(text.clone())
             };
-            let output = self.actor.review(&mut part, output).await?;
+            let output = self.gate.review(&mut part, output).await?;
             if output.is_error && !is_error {
                 self.feedback.push(output.text.clone());
                 self.objected = true;
@@ -277,25 +275,25 @@ impl Driver<'_> {
                     ToolOutcome::Succeeded
                 },
                 output,
-            );
+            )?;
             if !asked && !is_error {
-                self.vet_afterwards(&part)?;
+                self.check_unasked(&part)?;
             }
         }
         Ok(())
     }
 
-    fn vet_afterwards(&self, call: &Prepared) -> Result<(), Failure> {
+    fn check_unasked(&self, call: &Call) -> Result<(), Failure> {
         let Decision::Deny(refusal) = call.decide(&self.actor.scope.rights) else {
             return Ok(());
         };
         let agent = &self.agent.info().name;
-        let subject = call.subject(&self.cx);
+        let subject = self.gate.subject(call);
         let message = format!(
             "{agent} made the call {} `{subject}` without asking, against {}",
             call.name, refusal.rule
         );
-        if !self.actor.accepts_unenforced() {
+        if !self.actor.run.router.accepts_unenforced {
             return Err(Failure::new(FailureKind::Halted, message));
         }
         self.actor.run.recorder.notice(message);
@@ -303,8 +301,13 @@ impl Driver<'_> {
     }
 
     /// Also keeps it for a model that may take the task over.
-    fn record(&mut self, call: &Prepared, outcome: ToolOutcome, output: ToolOutput) {
-        let subject = call.subject(&self.cx);
+    fn record(
+        &mut self,
+        call: &Call,
+        outcome: ToolOutcome,
+        output: ToolOutput,
+    ) -> Result<(), Failure> {
+        let subject = self.gate.subject(call);
         self.thread
             .inherited
             .push(Past::Called(format!("{} {subject}", call.name)));
@@ -312,13 +315,6 @@ impl Driver<'_> {
             text: output.text.clone(),
             is_error: output.is_error,
         });
-        self.actor.record_call(
-            &call.id,
-            &call.name,
-            subject,
-            outcome,
-            &output,
-            call.started,
-        );
+        self.gate.record(call, outcome, &output)
     }
 }

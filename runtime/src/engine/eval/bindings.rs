@@ -1,0 +1,54 @@
+//! The values that a step's names stand for.
+
+use serde_json::Value;
+use skillrun_grammar::StepIndex;
+
+use crate::{
+    engine::{context::StepContext, start::survey},
+    record::{StepStatus, Values},
+};
+
+/// Null unless that step passed.
+pub(super) fn output(cx: &StepContext, index: StepIndex, name: &str) -> Value {
+    cx.run().recorder.read(|state| {
+        let end = state
+            .step_end(&cx.frame.key(index))
+            .filter(|end| end.status == StepStatus::Passed);
+        end.and_then(|end| end.outputs.get(name).cloned())
+            .unwrap_or_default()
+    })
+}
+
+/// The `for` item or an answer: the step's own values that are known before its work.
+pub(super) fn given(cx: &StepContext, name: &str) -> Option<Value> {
+    let item = cx.item.clone().filter(|_| {
+        cx.step()
+            .each
+            .as_ref()
+            .is_some_and(|each| each.name == name)
+    });
+    item.or_else(|| cx.progress(|progress| progress.answers.get(name).cloned()))
+}
+
+/// All that the templates in a step's prose can read.
+pub(in crate::engine) fn template_values(cx: &StepContext) -> Value {
+    let mut values = Values::new();
+    if cx.graph().plain {
+        return Value::Object(values);
+    }
+    for (index, step) in cx.graph().steps.iter().enumerate() {
+        let outputs =
+            survey::output_names(step).map(|name| (name.to_owned(), output(cx, index, name)));
+        values.insert(step.id.clone(), Value::Object(outputs.collect()));
+    }
+    values.extend(cx.frame.skill.inputs.clone());
+    values.extend(cx.progress(|progress| progress.answers.clone()));
+    values.extend(
+        cx.step()
+            .each
+            .iter()
+            .zip(&cx.item)
+            .map(|(each, item)| (each.name.clone(), item.clone())),
+    );
+    Value::Object(values)
+}

@@ -1,0 +1,118 @@
+//! What a judge is shown: the journal's account of the work, not the worker's.
+
+use super::{context::StepContext, watch};
+use crate::{
+    model::Role,
+    record::{Failure, State, StepKey},
+    system::workspace::Change,
+    worker::{
+        agent::{
+            call_log,
+            judge::{self, Judgement},
+        },
+        prompt::{self, headed},
+    },
+};
+
+/// How many of the latest calls are shown with their output.
+const CALLS_WITH_OUTPUT: usize = 15;
+
+/// Asks a judge whether a claim holds of this step. `more` follows the facts.
+pub(super) async fn judge(cx: &StepContext, claim: &str, more: &str) -> Result<Judgement, Failure> {
+    let changes = changes(cx).await?.unwrap_or_default();
+    let facts = cx
+        .run()
+        .recorder
+        .read(|state| describe(cx, state, &changes));
+    judge::claim(&cx.actor(), claim, &(facts + more)).await
+}
+
+/// The files changed since the step first started; in the exit protocol, since the skill did.
+/// None if the run takes no snapshots.
+pub(super) async fn changes(cx: &StepContext) -> Result<Option<Vec<Change>>, Failure> {
+    let innermost = if cx.is_exit() {
+        cx.frame.caller.clone()
+    } else {
+        Some(cx.key.clone())
+    };
+    let start = cx.run().recorder.read(|state| {
+        let mut outwards = std::iter::successors(innermost, StepKey::parent);
+        // A `when` is asked before its step has a snapshot, and means the run so far.
+        outwards
+            .find_map(|key| state.steps.get(&key)?.first_snapshot.clone())
+            .or(state.info.snapshot.clone())
+    });
+    if start.is_none() {
+        return Ok(None);
+    }
+    let (_, changes) = cx.run().files.changes_since(start).await?;
+    Ok(Some(changes))
+}
+
+fn describe(cx: &StepContext, state: &State, changes: &[Change]) -> String {
+    let skill = &cx.frame.skill;
+    let earlier = cx.frame.earlier_keys(cx.index);
+    let is_concerned = |key: &StepKey| {
+        *key == cx.key || cx.is_exit() && earlier.iter().any(|step| key.is_within(step))
+    };
+    let steps: Vec<_> = state
+        .steps
+        .iter()
+        .filter(|(key, _)| is_concerned(key))
+        .map(|(_, step)| &step.progress)
+        .collect();
+    let calls: Vec<_> = steps
+        .iter()
+        .flat_map(|step| &step.calls)
+        .filter(|call| call.role != Role::Judge)
+        .cloned()
+        .collect();
+    let calls = if calls.is_empty() {
+        "none".into()
+    } else {
+        call_log(&calls, CALLS_WITH_OUTPUT)
+    };
+    let commands = steps
+        .iter()
+        .flat_map(|step| step.commands.values())
+        .map(|run| {
+            let outcome = if run.is_done() {
+                "succeeded"
+            } else {
+                "did not succeed"
+            };
+            format!("\n- `{}`: {outcome}", run.command)
+        });
+    let current = (!cx.is_exit()).then(|| {
+        format!(
+            "The current step: {}\n{}",
+            cx.step().title,
+            cx.step().prose.text()
+        )
+    });
+    let report = state
+        .steps
+        .get(&cx.key)
+        .and_then(|step| step.progress.report.as_ref());
+    let report = report.map(|report| {
+        format!(
+            "The worker's summary: {}{}",
+            report.summary,
+            prompt::outputs(&report.outputs)
+        )
+    });
+    prompt::paragraphs([
+        format!(
+            "Procedure: {}. {}",
+            skill.graph.name, skill.graph.description
+        ),
+        prompt::inputs(&skill.inputs),
+        headed("Arguments: ", skill.arguments.join(" ")),
+        prompt::earlier_steps(state, &earlier),
+        current.unwrap_or_default(),
+        headed("Commands that the runner ran:", commands.collect()),
+        format!("Tool calls:\n{calls}"),
+        headed("Files changed:\n", watch::list(changes)),
+        report.unwrap_or_default(),
+    ])
+}

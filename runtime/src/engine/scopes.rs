@@ -1,0 +1,193 @@
+//! Putting a skill's or a step's block in force: its rights, hooks and protection.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::Value;
+use skillrun_grammar::{self as grammar, Check, Expr, Use};
+
+use super::{
+    context::StepContext,
+    eval::{self, Evaluator, Tested},
+    frame::Frame,
+    start::survey,
+};
+use crate::{
+    project::catalog::Agent,
+    record::{Failure, Values},
+    worker::{
+        ActiveSkill,
+        hooks::{HookCheck, HookSet},
+        run::{Scope, frontmatter_hooks},
+    },
+};
+
+/// The top of a skill. It stands at the exit protocol, which sees what the skill as a whole sees.
+pub(super) fn enter_skill(frame: Frame, outer: &Scope) -> Result<StepContext, Failure> {
+    let graph = frame.skill.graph.clone();
+    let mut scope = outer.for_skill(&frame.skill.file, &graph, true)?;
+    scope.declare(&graph.scope, frame.caller.clone());
+    let index = graph.steps.len();
+    let shared = Arc::new(scope.clone());
+    let top = StepContext {
+        key: frame.key(index),
+        frame: Arc::new(frame),
+        skill_scope: shared.clone(),
+        scope: shared,
+        index,
+        item: None,
+        watched: None,
+    };
+    scope.hooks = add_hooks(&top, &scope.hooks, &graph.scope)?;
+    Ok(with_skill_scope(&top, scope))
+}
+
+/// The top of a skill, with its `protect` and `writes` worked out. They may run commands, so this is a step apart.
+pub(super) async fn protect_skill(top: &StepContext) -> Result<StepContext, Failure> {
+    Ok(with_skill_scope(
+        top,
+        add_protection(top, &top.graph().scope).await?,
+    ))
+}
+
+/// The top of the skill that this step uses.
+pub(super) async fn enter_callee(
+    cx: &StepContext,
+    call: &Use,
+    inputs: Values,
+) -> Result<StepContext, Failure> {
+    let file = survey::file_of(&cx.run().project.catalog, &call.skill);
+    let skill = ActiveSkill {
+        graph: call.skill.clone(),
+        file,
+        inputs,
+        arguments: Vec::new(),
+    };
+    let frame = Frame::new(cx.run().clone(), skill, Some(cx.key.clone()));
+    protect_skill(&enter_skill(frame, &cx.scope)?).await
+}
+
+/// This step or item with the rest of its block in force: hooks, protection, and who may do what.
+pub(super) async fn enter_step(cx: &StepContext) -> Result<StepContext, Failure> {
+    let step = cx.step();
+    let mut scope = add_protection(cx, &step.scope).await?;
+    scope.hooks = add_hooks(cx, &scope.hooks, &step.scope)?;
+    Ok(cx.with_scope(survey::worker_scope(
+        &cx.run().project.catalog,
+        &scope,
+        cx.graph(),
+        step,
+    )?))
+}
+
+/// This place with its protection binding a worker's file tools too.
+pub(super) fn for_worker(cx: &StepContext) -> Result<StepContext, Failure> {
+    let mut scope = (*cx.scope).clone();
+    scope.protection.invoked.extend(eval::invoked_commands(cx));
+    scope.rights = scope.rights.protecting(scope.protection()?);
+    if let Some(dir) = cx.run().instructions().memory_dir() {
+        scope.rights = scope.rights.reading(dir);
+    }
+    Ok(cx.with_scope(scope))
+}
+
+/// The hooks that hear a skill stop. Those around a called skill are not stopping yet.
+pub(super) fn stop_hooks(top: &StepContext) -> Result<HookSet, Failure> {
+    if top.frame.caller.is_none() {
+        return Ok(top.scope.hooks.clone());
+    }
+    let hooks = frontmatter_hooks(
+        &top.scope.hooks.emptied(),
+        &top.frame.skill.file,
+        top.graph(),
+    )?;
+    add_hooks(top, &hooks, &top.graph().scope)
+}
+
+/// The hooks of the step itself.
+pub(super) fn step_hooks(cx: &StepContext) -> Result<HookSet, Failure> {
+    add_hooks(cx, &cx.scope.hooks.emptied(), &cx.step().scope)
+}
+
+pub(super) fn agent(cx: &StepContext) -> Result<Option<Agent>, Failure> {
+    survey::agent_of(&cx.run().project.catalog, cx.graph(), cx.step())
+}
+
+fn with_skill_scope(top: &StepContext, scope: Scope) -> StepContext {
+    let scope = Arc::new(scope);
+    StepContext {
+        skill_scope: scope.clone(),
+        scope,
+        ..top.clone()
+    }
+}
+
+async fn add_protection(cx: &StepContext, declared: &grammar::Scope) -> Result<Scope, Failure> {
+    let mut scope = (*cx.scope).clone();
+    scope
+        .protection
+        .protect
+        .extend(globs(cx, &declared.protect).await?);
+    if !declared.writes.is_empty() {
+        scope
+            .protection
+            .writes
+            .push(globs(cx, &declared.writes).await?);
+    }
+    Ok(scope)
+}
+
+async fn globs(cx: &StepContext, exprs: &[Expr]) -> Result<Vec<String>, Failure> {
+    let mut globs = Vec::new();
+    for expr in exprs {
+        globs.extend(eval::texts(&Evaluator::new(cx).value(expr).await?));
+    }
+    Ok(globs)
+}
+
+fn add_hooks(
+    cx: &StepContext,
+    base: &HookSet,
+    declared: &grammar::Scope,
+) -> Result<HookSet, Failure> {
+    declared.hooks.iter().try_fold(base.clone(), |hooks, hook| {
+        let check = Arc::new(ExpressionHook {
+            cx: cx.clone(),
+            check: hook.check.clone(),
+        });
+        hooks
+            .with_check(
+                hook.check.text.clone(),
+                &hook.event,
+                hook.matcher.as_deref(),
+                check,
+            )
+            .map_err(Failure::error)
+    })
+}
+
+/// The body of a `hook` statement.
+struct ExpressionHook {
+    cx: StepContext,
+    check: Check,
+}
+
+#[async_trait]
+impl HookCheck for ExpressionHook {
+    async fn holds(&self, event: &Value) -> Result<Option<String>, String> {
+        let mut cx = self.cx.clone();
+        // A hook that fires in the midst of watched work needs no watch of its own.
+        if cx.run().recorder.read(|state| state.ledger.has_open_seal()) {
+            cx.watched.get_or_insert_default();
+        }
+        match Evaluator::new(&cx)
+            .with_event(event)
+            .test(&self.check)
+            .await
+        {
+            Ok(Tested::Held) => Ok(None),
+            Ok(Tested::Unmet(failure)) => Ok(Some(failure.full_text())),
+            Err(failure) => Err(failure.full_text()),
+        }
+    }
+}

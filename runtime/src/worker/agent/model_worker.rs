@@ -1,0 +1,138 @@
+//! A model as a step's worker. Its turns come from a provider's API, or from an outside agent over ACP.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+
+use super::{Thread, finish};
+use crate::{
+    record::{Failure, FailureKind, Report, StepKey},
+    worker::{
+        Brief, Worker,
+        hooks::HookEvent,
+        prompt,
+        run::{Halt, Outcome},
+    },
+};
+
+/// The conversation that a skill's steps share, while no step has it.
+pub(crate) type SharedThread = Arc<Mutex<Option<Thread>>>;
+
+pub(crate) struct ModelWorker {
+    shared: SharedThread,
+    /// The conversation of the attempt before.
+    thread: Option<Thread>,
+    /// The step, if the next one may go on in its conversation.
+    hands_on: Option<StepKey>,
+}
+
+impl ModelWorker {
+    pub fn new(shared: SharedThread) -> Self {
+        Self {
+            shared,
+            thread: None,
+            hands_on: None,
+        }
+    }
+
+    /// The shared conversation if this step may go on in it, else a new one.
+    async fn open_thread(&mut self, brief: &Brief<'_>) -> Result<Thread, Failure> {
+        let run = &brief.actor.run;
+        let model = brief.actor.model(None)?;
+        let shares = brief.step.worker.agent.is_none() && !brief.may_overlap;
+        self.hands_on = shares.then(|| brief.actor.step.clone());
+
+        let room = run
+            .project
+            .config
+            .limits
+            .context
+            .min(model.info().window / 2);
+        let fits = |thread: &Thread| {
+            thread.model.info().name == model.info().name && thread.tokens() <= room
+        };
+        let shared = shares.then(|| self.shared.lock().take()).flatten();
+        match shared.filter(|thread| fits(thread) && !brief.step.worker.fresh_context) {
+            Some(thread) => Ok(thread),
+            None => Ok(Thread::new(
+                model,
+                prompt::system(brief),
+                run.toolbox.for_steps(run).await?,
+            )),
+        }
+    }
+}
+
+#[async_trait]
+impl Worker for ModelWorker {
+    async fn work(&mut self, brief: &Brief<'_>) -> Outcome<Report> {
+        let mut thread =
+            if let Some((mut thread, failure)) = self.thread.take().zip(brief.task.failure()) {
+                thread.say(prompt::feedback(failure));
+                thread
+            } else {
+                let mut thread = self.open_thread(brief).await?;
+                assign(&mut thread, brief).await?;
+                thread
+            };
+        let report = finish::work(&mut thread, brief).await;
+        // A conversation that broke off may hold calls with no results.
+        let is_whole = matches!(
+            &report,
+            Ok(_)
+                | Err(Halt::Failed(Failure {
+                    kind: FailureKind::Stalled | FailureKind::Blocked,
+                    ..
+                }))
+        );
+        self.thread = is_whole.then_some(thread);
+        report
+    }
+
+    /// Hands the conversation on to the next step. An outside agent ends here, with what it left running.
+    fn release(&mut self) {
+        let thread = self
+            .thread
+            .take()
+            .filter(|thread| thread.model.outside().is_none());
+        if let Some((mut thread, step)) = thread.zip(self.hands_on.take()) {
+            thread.known_steps.insert(step);
+            *self.shared.lock() = Some(thread);
+        }
+    }
+}
+
+/// Gives the step to a conversation, with whatever that has not yet heard.
+async fn assign(thread: &mut Thread, brief: &Brief<'_>) -> Result<(), Failure> {
+    let actor = brief.actor;
+    let task = prompt::task(brief).await?;
+    let in_full = prompt::paragraphs([prompt::background(brief), task.clone()]);
+    let unheard: Vec<_> = brief
+        .earlier
+        .iter()
+        .filter(|key| !thread.known_steps.contains(*key))
+        .cloned()
+        .collect();
+    let text = if thread.is_new() {
+        in_full.clone()
+    } else {
+        let news = actor
+            .run
+            .recorder
+            .read(|state| prompt::earlier_steps(state, &unheard));
+        prompt::paragraphs([news, task])
+    };
+    thread.known_steps.extend(unheard);
+    thread.assign(text, in_full);
+    if let Some(agent) = brief.agent {
+        let start = HookEvent::SubagentStart {
+            id: actor.step.as_str(),
+            name: &agent.name,
+        };
+        thread
+            .texts
+            .extend(actor.hooks().fire(start).await?.context);
+    }
+    Ok(())
+}

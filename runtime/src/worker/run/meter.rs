@@ -1,0 +1,52 @@
+//! Counting a model's replies against the budgets in force.
+
+use std::time::Duration;
+
+use super::Budget;
+use crate::{
+    model::{ModelInfo, Reply, Role},
+    record::{Event, Failure, Recorder, Replied, State, StepKey},
+};
+
+pub(crate) struct Meter<'a> {
+    pub recorder: &'a Recorder,
+    pub budgets: &'a [Budget],
+    pub step: &'a StepKey,
+    pub role: &'a Role,
+}
+
+impl Meter<'_> {
+    /// Fails if the journal is broken, or a budget has nothing left for another reply.
+    pub fn require_room(&self) -> Result<(), Failure> {
+        self.recorder.healthy()?;
+        self.check(Budget::require_room)
+    }
+
+    /// Fails if a budget has been overrun.
+    pub fn require_within(&self) -> Result<(), Failure> {
+        self.check(Budget::require_within)
+    }
+
+    /// Records the reply, and fails if it went past a budget.
+    pub fn count(&self, model: &ModelInfo, reply: &Reply, took: Duration) -> Result<(), Failure> {
+        self.recorder.record(Event::Replied(Box::new(Replied {
+            step: self.step.clone(),
+            role: self.role.clone(),
+            model: model.name.clone(),
+            text: reply.text(),
+            calls: reply.calls().cloned().collect(),
+            usage: reply.usage,
+            cost: model.price.map(|price| price.cost(&reply.usage)),
+            duration_ms: took.as_millis() as u64,
+        })));
+        self.require_within()
+    }
+
+    fn check(&self, check: fn(&Budget, &State) -> Result<(), Failure>) -> Result<(), Failure> {
+        self.recorder.read(|state| {
+            self.budgets
+                .iter()
+                .try_for_each(|budget| check(budget, state))
+        })
+    }
+}
