@@ -1,6 +1,7 @@
 //! An MCP server whose tools are skills. A caller can start a run and nothing else: it can't approve, answer,
 //! resume, or widen what the run may do.
 
+pub mod login;
 mod skill_tool;
 
 use std::{process::ExitCode, sync::Arc};

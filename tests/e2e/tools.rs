@@ -218,7 +218,7 @@ fn read_says_what_is_wrong_and_never_waits_on_a_pipe() {
     missing.fails_with("No such file");
     folder.fails_with("is a folder");
     pipe.fails_with("not a regular file");
-    binary.fails_with("neither UTF-8 text");
+    binary.fails_with("neither text nor");
     no_path.fails_with("missing field `file_path`");
     bad_type.fails_with("limit: invalid type");
 }
@@ -228,7 +228,7 @@ fn read_shows_an_image_over_every_api() {
     for api in Api::ALL {
         let model = ModelServer::script([read("shot.png"), done("seen")]);
         let project = project().model_over(&model, api);
-        project.write_bytes("shot.png", b"\x89PNG\r\n\x1a\n\0");
+        project.write_bytes("shot.png", &crate::real_files::png(1, 1));
         write_work_skill(&project, "Read");
         project.run("run work").passes();
         let sent = String::from_utf8_lossy(&model.request(1).body).into_owned();
@@ -342,7 +342,7 @@ fn glob_lists_the_newest_first_and_includes_ignored_files() {
     one_level.is("src/a.rs");
     absolute.is("src/deep/b.rs");
     nothing.is("No files found");
-    many.has("(The newest 100 of 150 files.");
+    many.has("(The newest 100 of 150 files");
     invalid.fails_with("unclosed character class");
     assert!(outside.is_error, "{outside:?}");
 }

@@ -22,6 +22,19 @@ pub(crate) struct Entry {
     headers: BTreeMap<String, String>,
     headers_helper: Option<String>,
     pub timeout: Option<u64>,
+    #[serde(default)]
+    oauth: OAuthConfig,
+}
+
+/// What a login needs where the server's own metadata doesn't supply it.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct OAuthConfig {
+    pub client_id: Option<String>,
+    pub callback_port: Option<u16>,
+    pub auth_server_metadata_url: Option<String>,
+    /// Separated by spaces.
+    pub scopes: Option<String>,
 }
 
 pub(crate) enum Transport {
@@ -34,6 +47,7 @@ pub(crate) enum Transport {
         url: String,
         headers: Vec<(String, String)>,
         headers_helper: Option<String>,
+        oauth: OAuthConfig,
     },
 }
 
@@ -56,6 +70,10 @@ impl Entry {
                 url: expand(url),
                 headers: expand_all(&self.headers),
                 headers_helper: self.headers_helper.clone(),
+                oauth: OAuthConfig {
+                    client_id: self.oauth.client_id.as_ref().map(&expand),
+                    ..self.oauth.clone()
+                },
             },
             (None, None, Some(_)) => {
                 return Err(r#"it has a `url` but no `type`. Add "type": "http""#.into());

@@ -11,6 +11,7 @@ mod project_file;
 mod sandbox;
 pub mod settings;
 mod source;
+mod variables;
 
 pub use self::{
     agents::AgentConfig,
@@ -22,4 +23,4 @@ pub use self::{
     sandbox::SandboxConfig,
     source::{Base, Location, Source, SourceError},
 };
-pub(crate) use self::{project_file::duration, source::is_plugin_name};
+pub(crate) use self::{project_file::duration, source::is_plugin_name, variables::Variables};

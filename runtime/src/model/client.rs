@@ -36,7 +36,7 @@ pub struct Client {
     target: Target,
     patience: RequestsConfig,
     host: Host,
-    http: OnceLock<reqwest::Result<reqwest::Client>>,
+    http: OnceLock<io::Result<reqwest::Client>>,
     /// The last request was answered, so the next may reuse its connection.
     has_connection: AtomicBool,
 }
@@ -148,6 +148,7 @@ impl Client {
             net::client(&endpoint.url, |name| self.host.var(name).map(Into::into))?
                 .connect_timeout(CONNECT_TIME)
                 .build()
+                .map_err(io::Error::other)
         });
         let client = client.as_ref().map_err(|error| {
             Fault::lasting(format!(

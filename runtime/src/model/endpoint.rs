@@ -1,17 +1,12 @@
 //! Where a provider's requests go, and with which key. A project never decides where the user's key goes.
 
-use std::{collections::BTreeMap, path::PathBuf};
-
 use url::Url;
 
 use super::{
     NoModel,
     presets::{ANTHROPIC_TOKEN, Preset},
 };
-use crate::config::{
-    Api, FILE_NAME, Host, ProviderConfig,
-    settings::{Settings, SettingsScope},
-};
+use crate::config::{Api, FILE_NAME, ProviderConfig, Variables};
 
 /// Base URLs, separated by commas, to which a project's files may send the user's keys.
 const TRUSTED: &str = "SKILLRUN_TRUSTED_ENDPOINTS";
@@ -31,51 +26,6 @@ pub struct Key {
 impl Key {
     pub fn is_bearer(&self, api: Api) -> bool {
         api != Api::Anthropic || self.variable == ANTHROPIC_TOKEN
-    }
-}
-
-/// The variables that choose a model, kept apart by who set them.
-pub struct Variables {
-    /// The environment, and under it the `env` of the user's own settings.
-    pub users: Host,
-    /// The `env` of the settings in the workspace, and the file of each.
-    projects: BTreeMap<String, (String, PathBuf)>,
-}
-
-impl Variables {
-    pub fn new(host: &Host, settings: &Settings) -> Self {
-        let mut users = host.clone();
-        let mut projects = BTreeMap::new();
-        for layer in &settings.layers {
-            for (name, value) in layer.env.iter().filter(|(_, value)| !value.is_empty()) {
-                match layer.scope {
-                    SettingsScope::User if host.var(name).is_some() => {}
-                    SettingsScope::User | SettingsScope::Managed => users.set_var(name, value),
-                    SettingsScope::Project | SettingsScope::Local => {
-                        projects.insert(name.clone(), (value.clone(), layer.path.clone()));
-                    }
-                }
-            }
-        }
-        Self { users, projects }
-    }
-
-    /// The user's value, or else the project's.
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.users.var(name).or_else(|| self.of_project(name))
-    }
-
-    pub fn set_by_project(&self) -> impl Iterator<Item = &str> {
-        self.projects.keys().map(String::as_str)
-    }
-
-    fn of_project(&self, name: &str) -> Option<&str> {
-        self.projects.get(name).map(|(value, _)| value.as_str())
-    }
-
-    fn trusts(&self, base_url: &str) -> bool {
-        let mut trusted = self.users.var(TRUSTED).unwrap_or_default().split(',');
-        trusted.any(|url| same_url(url, base_url))
     }
 }
 
@@ -149,7 +99,15 @@ impl Provider<'_> {
         let projects = self.key(|name| self.variables.of_project(name));
         match (projects_file, users, projects) {
             (Some(_), _, Some(own)) => Ok(Some(own)),
-            (Some(file), Some(Key { variable, .. }), None) if !self.variables.trusts(base) => {
+            (Some(file), Some(Key { variable, .. }), None)
+                if !self
+                    .variables
+                    .users
+                    .var(TRUSTED)
+                    .unwrap_or_default()
+                    .split(',')
+                    .any(|url| same_url(url, base)) =>
+            {
                 Err(NoModel(format!(
                     "the project's {file} would send your {variable} to {base}. If you want that, \
                  set {TRUSTED}={base}; or leave the project's settings out with --no-project-config"
@@ -168,7 +126,13 @@ impl Provider<'_> {
             .users
             .var(variable)
             .or(configured.filter(|_| !self.config.projects_url));
-        match (users, configured, self.variables.projects.get(variable)) {
+        match (
+            users,
+            configured,
+            self.variables
+                .of_project(variable)
+                .zip(self.variables.project_file(variable)),
+        ) {
             (Some(url), ..) => (url, None),
             (None, Some(url), _) => (url, Some(FILE_NAME.to_owned())),
             (None, None, Some((url, file))) if !same_url(url, self.preset.base_url) => {

@@ -8,13 +8,14 @@ use super::{
     Model, ModelInfo, Models, NoModel,
     api::Target,
     client::Client,
-    endpoint::{Provider, Variables},
+    endpoint::Provider,
     known,
     presets::{ALIASES, ANTHROPIC, CUSTOM, OPENAI, PRESETS},
 };
 use crate::{
     config::{
-        AgentConfig, Config, FILE_NAME, Host, ProviderConfig, RequestsConfig, settings::Settings,
+        AgentConfig, Config, FILE_NAME, Host, ProviderConfig, RequestsConfig, Variables,
+        settings::Settings,
     },
     model::OutsideAgent,
 };

@@ -1,6 +1,8 @@
 //! The pattern of a `Bash(…)` rule. It matches narrowly when it grants, and widely when it forbids.
 
-use super::paths::Segment;
+use std::path::Path;
+
+use super::{paths::Segment, script_paths::ScriptCall};
 use crate::base::{
     shell::{Simple, Word, has_any, joined},
     wildcard::Wildcard,
@@ -102,6 +104,7 @@ pub(super) struct Grantable {
     /// Without harmless variables and wrappers. Each says whether only an exact rule will do.
     plain: Vec<(String, bool)>,
     pub program: Option<String>,
+    pub script: Option<Box<ScriptCall>>,
     needs_exact_rule: bool,
 }
 
@@ -126,7 +129,16 @@ impl Grantable {
             written: command.written(),
             plain,
             program,
+            script: None,
             needs_exact_rule: command.needs_exact_rule(),
+        }
+    }
+
+    /// Also looks up the script that the command starts, if any.
+    pub fn on_disk(command: &Simple, home: &Path) -> Self {
+        Self {
+            script: ScriptCall::of(command, home).map(Box::new),
+            ..Self::new(command)
         }
     }
 

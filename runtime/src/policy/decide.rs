@@ -228,7 +228,10 @@ impl Rights {
                     unwrapped.as_ref().unwrap_or(command),
                     inner_files.as_ref().unwrap_or(&named),
                 );
-                found.extend(self.lacks(call, &Need::Command(Grantable::new(command), effect)));
+                found.extend(self.lacks(
+                    call,
+                    &Need::Command(Grantable::on_disk(command, home), effect),
+                ));
             }
         }
         if !clear {

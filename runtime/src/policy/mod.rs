@@ -15,6 +15,7 @@ mod refusal;
 mod reserved;
 mod rights;
 mod rule;
+mod script_paths;
 mod servers;
 #[cfg(test)]
 mod tests;

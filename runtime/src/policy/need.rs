@@ -1,6 +1,6 @@
 //! The parts of a call that each need a grant, and which rules give one.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value as Json;
 
@@ -186,7 +186,14 @@ impl Rights {
             |family| in_shell && Family::of(&rule.tool) == family || rule.names(call.tool);
         match (&rule.specifier, need) {
             (Specifier::Command(_), _) if is_verbatim(rule, call) => true,
-            (Specifier::Command(pattern), Need::Command(command, _)) => command.matches(pattern),
+            (Specifier::Command(pattern), Need::Command(command, _)) => {
+                // A skill's rules may count from its own folder.
+                let folders = self.reading.iter().filter(|_| author == Author::Skill);
+                let bases = folders.chain([&self.root]).map(PathBuf::as_path);
+                let script = command.script.as_ref();
+                command.matches(pattern)
+                    || script.is_some_and(|script| script.matches(pattern, bases))
+            }
             (Specifier::Path(pattern), Need::Read(path) | Need::Write(path)) => {
                 let fits = match need {
                     Need::Read(_) => {

@@ -7,6 +7,7 @@ use std::{
 };
 
 use serde_json::Value as Json;
+use skillrun_grammar::{Script, ShellPiece, bind_shell};
 
 use super::{
     Owner, Session,
@@ -90,30 +91,60 @@ pub(super) fn shell_text(hook: &Hook, workspace: &Path) -> Option<String> {
         Some(_) => shlex::try_join(words.map(String::as_str)).unwrap_or_default(),
         None => command.command.clone(),
     };
-    // A relative path needs no quoting, whatever the workspace is called.
-    let folders = variables(scope, workspace)
+    let folders: Vec<_> = variables(scope, workspace)
         .into_iter()
         .filter_map(|(name, value)| {
-            Some((
-                name,
-                Path::new(".").join(Path::new(&value).strip_prefix(workspace).ok()?),
-            ))
-        });
-    Some(folders.fold(text, |text, (name, folder)| {
-        fill_variable(&text, &name, folder.to_string_lossy().trim_end_matches('/'))
-    }))
+            let inside = Path::new(".").join(Path::new(&value).strip_prefix(workspace).ok()?);
+            Some((name, inside.to_string_lossy().trim_end_matches('/').into()))
+        })
+        .collect();
+    Some(spell_out(&text, &folders))
 }
 
 /// As `shell_text`, with the folders outside the workspace too.
 pub(super) fn full_text(hook: &Hook, workspace: &Path) -> Option<String> {
     let text = shell_text(hook, workspace)?;
-    Some(
-        variables(&hook.scope, workspace)
-            .iter()
-            .fold(text, |text, (name, value)| {
-                fill_variable(&text, name, value)
-            }),
-    )
+    Some(spell_out(&text, &variables(&hook.scope, workspace)))
+}
+
+fn spell_out(text: &str, variables: &[(String, String)]) -> String {
+    let fill = |text: String, (name, value): &(String, String)| fill_variable(&text, name, value);
+    let shown = bind(text, variables).map_or(text.into(), |script| script.shown);
+    variables.iter().fold(shown, fill)
+}
+
+/// Shell text in which each folder's variable is one word of data, whatever quotes it stands in. Authors seldom
+/// quote a folder, and users' folders have spaces.
+fn bind(text: &str, variables: &[(String, String)]) -> Option<Script> {
+    let continues_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let mut parts = text.split('$');
+    let mut pieces = vec![ShellPiece::Shell(parts.next()?.into())];
+    for part in parts {
+        let variable = variables.iter().find_map(|(name, value)| {
+            let bare = part
+                .strip_prefix(name)
+                .filter(|rest| !rest.starts_with(continues_name));
+            let rest = bare.or_else(|| part.strip_prefix(&format!("{{{name}}}")))?;
+            // An option may be a secret, which must stay out of the command line.
+            let is_folder = !name.starts_with("CLAUDE_PLUGIN_OPTION_");
+            (is_folder && !is_inert(value)).then_some((value, rest))
+        });
+        match variable {
+            Some((value, rest)) => pieces.extend([
+                ShellPiece::Value(value.as_str().into()),
+                ShellPiece::Shell(rest.into()),
+            ]),
+            None => pieces.push(ShellPiece::Shell(format!("${part}"))),
+        }
+    }
+    bind_shell(&pieces).ok()
+}
+
+/// Whether a value means the same to the shell with or without quotes.
+fn is_inert(value: &str) -> bool {
+    value
+        .chars()
+        .all(|c| c.is_alphanumeric() || "/._-+@".contains(c))
 }
 
 /// Replaces `$NAME` and `${NAME}`.
@@ -142,16 +173,11 @@ fn program(command: &Command, scope: &Scope, variables: &[(String, String)]) -> 
             .map(|(_, value)| value.clone())
     };
     let Some(args) = &command.args else {
-        // Pasting makes a placeholder work inside single quotes too. Any other value is left to the shell,
-        // which reads it from the environment and so never takes it for code.
-        let is_inert = |value: &String| {
-            value
-                .chars()
-                .all(|c| c.is_alphanumeric() || "/._-+@".contains(c))
-        };
-        return Program::Bash(replace_placeholders(&command.command, |name| {
-            value(name).filter(is_inert)
-        }));
+        // Pasting makes a placeholder work inside single quotes too.
+        let text = replace_placeholders(&command.command, |name| {
+            value(name).filter(|value| is_inert(value))
+        });
+        return Program::Bash(bind(&text, variables).map_or(text, |script| script.text));
     };
     let value = |name: &str| {
         value(name).or_else(|| {

@@ -99,7 +99,8 @@ pub(super) async fn post(
         return Err("its `url` is not in the settings' `allowedHttpHookUrls`".into());
     }
     let client = net::client(&url, |name| processes.var(name))
-        .and_then(|client| client.build())
+        .map_err(|cause| cause.to_string())?
+        .build()
         .map_err(describe)?;
     let request = client.post(url).json(input);
     let request = hook.headers.iter().fold(request, |request, (name, value)| {

@@ -1,20 +1,26 @@
 //! The servers of one run. Each starts when it is first needed.
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, OnceLock},
-};
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use rmcp::model::CallToolResult;
 use serde_json::Value as Json;
 use tokio::sync::OnceCell;
+use url::Url;
 
 use super::{
+    PendingLogin,
     connection::Connection,
+    opening::parse_url,
+    tokens::TokenFile,
     tool::{Description, McpTool, output_of},
 };
 use crate::{
-    config::{Host, settings::Settings},
+    config::{
+        Host, Variables,
+        mcp::{OAuthConfig, Transport},
+        settings::Settings,
+    },
     project::{
         mcp_servers,
         mcp_servers::{Configured, sanitize},
@@ -42,6 +48,17 @@ pub enum McpError {
         tool: String,
         cause: String,
     },
+    #[error("can't log in to the MCP server `{server}`: {cause}")]
+    Login { server: String, cause: String },
+}
+
+impl McpError {
+    pub(super) fn login(server: &str, cause: &impl ToString) -> Self {
+        Self::Login {
+            server: server.into(),
+            cause: cause.to_string(),
+        }
+    }
 }
 
 /// Its copies share the running servers.
@@ -50,7 +67,8 @@ pub struct McpServers(Vec<Arc<Server>>);
 
 pub(super) struct Server {
     configured: Configured,
-    workspace: PathBuf,
+    /// Has only the user's own variables.
+    host: Arc<Host>,
     started: OnceCell<Result<Started, McpError>>,
     /// Why it failed a model's call.
     pub failure: OnceLock<McpError>,
@@ -58,17 +76,17 @@ pub(super) struct Server {
 
 pub(super) struct Started {
     connection: Connection,
-    pub tools: Vec<Description>,
+    tools: Mutex<Arc<[Description]>>,
 }
 
 impl McpServers {
     /// Reads the configuration, and starts nothing.
     pub fn load(host: &Host, settings: &Settings, plugins: &[Plugin]) -> Result<Self, McpError> {
+        let users = std::cell::LazyCell::new(|| Arc::new(Variables::new(host, settings).users));
         let server = |configured| {
-            let workspace = host.workspace.clone();
             Arc::new(Server {
                 configured,
-                workspace,
+                host: users.clone(),
                 started: OnceCell::new(),
                 failure: OnceLock::new(),
             })
@@ -96,30 +114,49 @@ impl McpServers {
         processes: &Processes,
     ) -> Result<Vec<Arc<dyn Tool>>, McpError> {
         let server = self.server(server)?;
-        Ok(server
-            .start(processes)
-            .await?
-            .tools
+        let started = server.start(processes).await?;
+        if started.connection.tools_changed() {
+            server.list_again(started).await;
+        }
+        let tools = started.tools();
+        Ok(tools
             .iter()
             .map(|tool| McpTool::shared(server, &tool.name))
             .collect())
     }
 
-    /// The tool with this full or shortened name. A server that has not started is taken at the name's word,
-    /// so that the gate can judge the call first: only an allowed call starts it.
+    /// The tool with this full or shortened name. One that its server has not listed is taken at the name's word,
+    /// so that the gate can judge the call first: only an allowed call starts the server, or has it list again.
     pub fn tool(&self, name: &str) -> Option<Arc<dyn Tool>> {
-        self.0.iter().find_map(|server| match server.started.get() {
-            Some(Ok(started)) => {
-                let tool = started
-                    .tools
-                    .iter()
-                    .find(|tool| tool.name == name || tool.spec.name == name)?;
-                Some(McpTool::shared(server, &tool.name))
-            }
-            _ => name
-                .starts_with(&format!("mcp__{}__", server.configured.name))
-                .then(|| McpTool::shared(server, name)),
+        let listed = self.0.iter().find_map(|server| {
+            let tools = server.started()?.tools();
+            let tool = tools
+                .iter()
+                .find(|tool| tool.name == name || tool.spec.name == name)?;
+            Some(McpTool::shared(server, &tool.name))
+        });
+        listed.or_else(|| {
+            let is_named = |server: &&Arc<Server>| {
+                name.starts_with(&format!("mcp__{}__", server.configured.name))
+            };
+            Some(McpTool::shared(self.0.iter().find(is_named)?, name))
         })
+    }
+
+    /// Begins an OAuth login.
+    pub async fn login(&self, name: &str, processes: &Processes) -> Result<PendingLogin, McpError> {
+        let server = self.server(name)?;
+        let (url, oauth) = server.address(processes)?;
+        let pending = PendingLogin::start(name, &url, oauth, &server.host).await;
+        pending.map_err(|cause| McpError::login(name, &cause))
+    }
+
+    /// Forgets a login, and says whether there was one.
+    pub fn logout(&self, name: &str, processes: &Processes) -> Result<bool, McpError> {
+        let server = self.server(name)?;
+        let (url, _) = server.address(processes)?;
+        let removed = TokenFile::new(&server.host, &url).remove();
+        removed.map_err(|cause| McpError::login(name, &cause))
     }
 
     /// Calls a tool by the name that its server gives it. The output is masked, and not clipped.
@@ -159,21 +196,20 @@ impl Server {
 
     pub async fn start(&self, processes: &Processes) -> Result<&Started, McpError> {
         let Configured { name, origin, .. } = &self.configured;
-        let start =
-            async || match Connection::open(&self.configured, &self.workspace, processes).await {
-                Ok((connection, tools)) => Ok(Started {
-                    connection,
-                    tools: Description::all(name, tools),
-                }),
-                Err(cause) => {
-                    let cause = processes.masker().mask(&cause).into_owned();
-                    Err(McpError::Start {
-                        server: name.clone(),
-                        origin: origin.clone(),
-                        cause,
-                    })
-                }
-            };
+        let start = async || match Connection::open(&self.configured, &self.host, processes).await {
+            Ok((connection, tools)) => Ok(Started {
+                connection,
+                tools: Mutex::new(Description::all(name, tools).into()),
+            }),
+            Err(cause) => {
+                let cause = processes.masker().mask(&cause).into_owned();
+                Err(McpError::Start {
+                    server: name.clone(),
+                    origin: origin.clone(),
+                    cause,
+                })
+            }
+        };
         self.started
             .get_or_init(start)
             .await
@@ -199,10 +235,58 @@ impl Server {
             cause,
         })
     }
+
+    /// The tool of this full name. A server need not announce that it has new ones.
+    pub async fn tool(
+        &self,
+        name: &str,
+        processes: &Processes,
+    ) -> Result<Option<Description>, McpError> {
+        let started = self.start(processes).await?;
+        if started.tool(name).is_none() {
+            self.list_again(started).await;
+        }
+        Ok(started.tool(name))
+    }
+
+    /// The tools that the server has announced since it last listed them.
+    pub async fn new_tools(&self) -> Vec<String> {
+        let Some(started) = self.started().filter(|it| it.connection.tools_changed()) else {
+            return Vec::new();
+        };
+        let before = started.tools();
+        self.list_again(started).await;
+        let now = started.tools();
+        let names = now.iter().map(|tool| tool.name.clone());
+        names
+            .filter(|name| before.iter().all(|old| old.name != *name))
+            .collect()
+    }
+
+    async fn list_again(&self, started: &Started) {
+        if let Some(tools) = started.connection.list().await {
+            *started.tools.lock() = Description::all(&self.configured.name, tools).into();
+        }
+    }
+
+    fn address(&self, processes: &Processes) -> Result<(Url, OAuthConfig), McpError> {
+        let launch = self.configured.launch(&self.host.workspace, processes);
+        let address = launch.and_then(|launch| match launch.transport {
+            Transport::Http { url, oauth, .. } => Ok((parse_url(&url)?, oauth)),
+            Transport::Stdio { .. } => {
+                Err("it is a command, and only an HTTP server has a login".into())
+            }
+        });
+        address.map_err(|cause| McpError::login(&self.configured.name, &cause))
+    }
 }
 
 impl Started {
-    pub fn tool(&self, name: &str) -> Option<&Description> {
-        self.tools.iter().find(|tool| tool.name == name)
+    fn tools(&self) -> Arc<[Description]> {
+        self.tools.lock().clone()
+    }
+
+    pub fn tool(&self, name: &str) -> Option<Description> {
+        self.tools().iter().find(|tool| tool.name == name).cloned()
     }
 }

@@ -7,13 +7,13 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde_json::{Value as Json, json};
 
-use super::{McpError, servers::Server};
+use super::{McpError, schema::portable, servers::Server};
 use crate::{
     base::{Masker, text::clip},
     model::{Image, ToolSpec},
     policy::Access,
     project::mcp_servers::sanitize,
-    worker::tools::{Tool, ToolContext, ToolOutput, image_from, spec},
+    worker::tools::{Tool, ToolContext, ToolOutput, coerce, image_from, spec},
 };
 
 /// The model services take no longer name.
@@ -21,6 +21,7 @@ const LONGEST_NAME: usize = 64;
 const LONGEST_DESCRIPTION: usize = 4000;
 
 /// One entry of a server's list of tools.
+#[derive(Clone)]
 pub(super) struct Description {
     /// `mcp__server__tool` in full, as rules and hooks write it. The one in `spec` may be shortened.
     pub name: String,
@@ -38,10 +39,6 @@ impl Description {
             while !taken.insert(name.clone()) {
                 name.push('_');
             }
-            let mut schema = Arc::unwrap_or_clone(tool.input_schema);
-            schema.shift_remove("$schema");
-            schema.entry("type").or_insert("object".into());
-            schema.entry("properties").or_insert(json!({}));
             let description = clip(
                 tool.description.as_deref().unwrap_or_default(),
                 LONGEST_DESCRIPTION,
@@ -50,7 +47,7 @@ impl Description {
             let spec = ToolSpec {
                 name: tool_name(&name),
                 description,
-                input_schema: schema.into(),
+                input_schema: portable(&tool.input_schema),
             };
             Self {
                 name,
@@ -75,23 +72,30 @@ impl McpTool {
         })
     }
 
-    async fn try_call(&self, input: Json, cx: &ToolContext) -> Result<ToolOutput, McpError> {
-        let Some(tool) = self.server.start(&cx.processes).await?.tool(&self.name) else {
+    async fn try_call(&self, mut input: Json, cx: &ToolContext) -> Result<ToolOutput, McpError> {
+        let Some(tool) = self.server.tool(&self.name, &cx.processes).await? else {
             return Ok(ToolOutput::error(format!(
                 "There is no tool named `{}`.",
                 self.name
             )));
         };
+        // The gate had no schema to go by if this call is what started the server.
+        coerce(&mut input, &tool.spec.input_schema);
         let output = output_of(
             self.server
                 .call(&tool.original, input, &cx.processes)
                 .await?,
             cx.processes.masker(),
         );
-        Ok(ToolOutput {
-            text: cx.fit(&output.text),
-            ..output
-        })
+        let mut text = cx.fit(&output.text);
+        let added = self.server.new_tools().await;
+        if !added.is_empty() {
+            text += &format!(
+                "\n[New tools, which ToolSearch describes: {}]",
+                clip(&added.join(", "), LONGEST_DESCRIPTION)
+            );
+        }
+        Ok(ToolOutput { text, ..output })
     }
 }
 
@@ -107,8 +111,8 @@ impl Tool for McpTool {
             .started()
             .and_then(|started| started.tool(&self.name));
         known.map_or_else(
-            || spec(&self.name, "Its server has not started.", json!({}), &[]),
-            |tool| tool.spec.clone(),
+            || spec(&self.name, "Its server has not listed it.", json!({}), &[]),
+            |tool| tool.spec,
         )
     }
 
@@ -143,17 +147,13 @@ pub(super) fn output_of(result: CallToolResult, masker: &Masker) -> ToolOutput {
     let mut part = |block: &ContentBlock| match block {
         ContentBlock::Text(text) => text.text.clone(),
         ContentBlock::Image(sent) if image.is_none() => {
-            image = STANDARD
-                .decode(&sent.data)
-                .ok()
-                .as_deref()
-                .and_then(image_from);
-            if image.is_some() {
-                "[An image]"
-            } else {
-                "[An image that can't be shown]"
+            match image_from(&STANDARD.decode(&sent.data).unwrap_or_default()) {
+                Ok(shown) => {
+                    image = Some(shown);
+                    "[An image]".into()
+                }
+                Err(fault) => format!("[An image that can't be shown: it {fault}]"),
             }
-            .into()
         }
         ContentBlock::Resource(embedded) => match &embedded.resource {
             ResourceContents::TextResourceContents { text, .. } => text.clone(),
@@ -163,13 +163,25 @@ pub(super) fn output_of(result: CallToolResult, masker: &Masker) -> ToolOutput {
         _ => "[Content that can't be shown]".into(),
     };
     let mut parts: Vec<_> = result.content.iter().map(&mut part).collect();
+    // A server should repeat its structured result as text, but many give only a summary there.
+    let is_repeated = |structured: &Json| {
+        let repeats = |text: &String| {
+            let wraps_text = structured
+                .as_object()
+                .is_some_and(|it| it.len() == 1 && it.values().all(|value| value == text));
+            wraps_text || serde_json::from_str::<Json>(text).is_ok_and(|said| said == *structured)
+        };
+        parts.iter().any(repeats)
+    };
+    if let Some(structured) = result
+        .structured_content
+        .as_ref()
+        .filter(|it| !is_repeated(it))
+    {
+        parts.push(structured.to_string());
+    }
     if parts.is_empty() {
-        parts.push(
-            result
-                .structured_content
-                .as_ref()
-                .map_or("(no output)".into(), Json::to_string),
-        );
+        parts.push("(no output)".into());
     }
     let mut response = json!(result.content);
     masker.mask_json(&mut response);

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use tokio::task::JoinHandle;
 
-use super::{Tool, ToolContext, ToolOutput, context::clipped, parse_input, spec, tool::Failure};
+use super::{Tool, ToolContext, ToolOutput, parse_input, spec, tool::Failure};
 use crate::{
     model::ToolSpec,
     policy::Access,
@@ -165,7 +165,7 @@ async fn report(input: &Json, stop: bool, cx: &ToolContext) -> Result<ToolOutput
         State::Ended { how, failed } => (how.as_str(), *failed),
     };
     let (output, whole) = last.unwrap_or_else(|| job.progress.take());
-    let text = format!("It {status}.\n{}", clipped(&output, whole.as_deref()));
+    let text = format!("It {status}.\n{}", cx.clipped(&output, whole.as_deref()));
     Ok(ToolOutput {
         is_error: failed && !stop,
         ..ToolOutput::ok(text.trim_end())

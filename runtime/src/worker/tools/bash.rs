@@ -9,9 +9,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::{
-    Tool, ToolContext, ToolOutput, background, context::clipped, parse_input, spec, tool::Failure,
-};
+use super::{Tool, ToolContext, ToolOutput, background, parse_input, spec, tool::Failure};
 use crate::{
     base::shell::simple_commands,
     model::ToolSpec,
@@ -24,6 +22,19 @@ const LONGEST_TIMEOUT_MS: u64 = 600_000;
 
 /// Merges the two streams, and uses the freed one to report where the shell ended up.
 const REPORT_CWD: &str = "exec 19>&2 2>&1; trap '{ pwd -P >&19; } 2>/dev/null' EXIT\n";
+
+/// Nobody is there to close an editor or a pager, or to type a password.
+const UNATTENDED: [(&str, &str); 9] = [
+    ("EDITOR", "true"),
+    ("VISUAL", "true"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_SEQUENCE_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("MANPAGER", "cat"),
+    ("AWS_PAGER", ""),
+];
 
 pub struct Bash;
 
@@ -75,6 +86,9 @@ async fn run(input: &Json, cx: &ToolContext) -> Result<ToolOutput, Failure> {
     } = parse_input(input)?;
     let timeout = timeout.filter(|&timeout| timeout > 0);
     let job = |script: String, streams, timeout| Job {
+        env: UNATTENDED
+            .map(|(name, value)| (name.into(), value.into()))
+            .into(),
         for_model: true,
         untrusted: true,
         timeout,
@@ -124,7 +138,7 @@ async fn run(input: &Json, cx: &ToolContext) -> Result<ToolOutput, Failure> {
             .and_then(|dir| change_directory(Path::new(dir), cx)),
     );
 
-    let output = clipped(finished.output.trim_end(), finished.spilled.as_deref());
+    let output = cx.clipped(finished.output.trim_end(), finished.spilled.as_deref());
     let notices = notices.join("\n");
     let interrupted = finished.exit == Exit::TimedOut;
     let text = match (output.is_empty(), notices.is_empty()) {

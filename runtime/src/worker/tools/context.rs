@@ -1,6 +1,7 @@
 //! What a tool is given besides its input.
 
 use std::{
+    borrow::Cow,
     io::Write,
     path::{Path, PathBuf},
     sync::Arc,
@@ -47,10 +48,30 @@ impl ToolContext {
             let (mut file, path) = create_spill_file(&self.spill).ok()?;
             file.write_all(text.as_bytes()).ok().map(|()| path)
         };
-        clipped(
+        self.clipped(
             &text,
             (text.len() > LONG_BYTES).then(keep).flatten().as_deref(),
         )
+    }
+
+    /// Drops a masked text's colour codes and clips it, saying which file has all of it.
+    pub(super) fn clipped(&self, text: &str, whole: Option<&Path>) -> String {
+        let mut text = Cow::from(text);
+        if text.contains('\x1b') {
+            // A colour code may have stood inside a secret.
+            let mut plain = anstream::adapter::strip_str(&text).to_string();
+            self.processes.masker().mask_in_place(&mut plain);
+            text = plain.into();
+        }
+        let shown = clip(&text, LONG_BYTES);
+        match whole.filter(|_| text.len() > LONG_BYTES) {
+            Some(path) => format!(
+                "{}\n[The whole output is in {}]",
+                shown.trim_end(),
+                path.display()
+            ),
+            None => shown.into_owned(),
+        }
     }
 
     /// A path as the model sees it: short, if it is in the workspace.
@@ -60,18 +81,5 @@ impl ToolContext {
             .ok()
             .filter(|rest| !rest.as_os_str().is_empty());
         relative.unwrap_or(path).display().to_string()
-    }
-}
-
-/// Clips a long `text`, and says which file has all of it.
-pub(super) fn clipped(text: &str, whole: Option<&Path>) -> String {
-    let shown = clip(text, LONG_BYTES);
-    match whole.filter(|_| text.len() > LONG_BYTES) {
-        Some(path) => format!(
-            "{}\n[The whole output is in {}]",
-            shown.trim_end(),
-            path.display()
-        ),
-        None => shown.into_owned(),
     }
 }

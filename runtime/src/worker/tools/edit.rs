@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::{
-    Tool, ToolContext, ToolOutput, file_change::change_file, input::settle_path, parse_input, spec,
-    tool::Failure,
+    Tool, ToolContext, ToolOutput, encoding::Charset, file_change::change_file, input::settle_path,
+    parse_input, spec, tool::Failure,
 };
 use crate::{model::ToolSpec, policy::Access};
 
@@ -70,48 +70,52 @@ impl Tool for Edit {
 }
 
 fn edit(input: &Json, cx: &ToolContext) -> Result<ToolOutput, Failure> {
-    let Input {
-        file_path,
-        old_string,
-        new_string,
-        replace_all,
-    } = parse_input(input)?;
-    let path = Path::new(file_path);
-    let replace_all = replace_all.unwrap_or(false);
+    let input: Input = parse_input(input)?;
+    let path = Path::new(input.file_path);
     let shown = cx.show(path);
-    let changed = change_file(path, cx, |content| {
-        match content {
-        None | Some([]) if old_string.is_empty() => Ok(new_string.into()),
+    let changed = change_file(path, cx, |content, charset| match content {
+        None | Some([]) if input.old_string.is_empty() => Ok(input.new_string.into()),
         None => Err(format!("{shown} does not exist. Write creates a file.").into()),
-        Some(_) if old_string.is_empty() => Err(format!("`old_string` is empty, but {shown} is not.").into()),
-        Some(content) => match occurrences(content, old_string).as_slice() {
-            [] if old_string.contains("[secret:") => {
-                Err("A `[secret:…]` marker is not in the file. Edit the text around it.".to_owned().into())
-            }
-            [] => {
-                Err(format!("`old_string` is not in {shown}. Read the file and copy the text exactly.")
-                    .into())
-            }
-            found @ [_, _, ..] if !replace_all => Err(format!(
-                "`old_string` occurs {} times in {shown}. Add the lines around it, or set `replace_all`.",
-                found.len()
-            )
-            .into()),
-            found => Ok(substitute(content, found, new_string)),
-        },
-    }
+        Some(content) => input.apply(content, charset, &shown),
     })?;
     let response = changed.describe(json!({
-        "filePath": file_path,
-        "oldString": old_string,
-        "newString": new_string,
+        "filePath": input.file_path,
+        "oldString": input.old_string,
+        "newString": input.new_string,
         "userModified": false,
-        "replaceAll": replace_all,
+        "replaceAll": input.replace_all == Some(true),
     }));
     Ok(ToolOutput::with_response(
         format!("Edited {shown}."),
         response,
     ))
+}
+
+impl Input<'_> {
+    /// The content of the file `name` after the edit.
+    fn apply(&self, content: &[u8], charset: Charset, name: &str) -> Result<Vec<u8>, Failure> {
+        if self.old_string.is_empty() {
+            return Err(format!("`old_string` is empty, but {name} is not.").into());
+        }
+        charset.admit(self.old_string, name)?;
+        charset.admit(self.new_string, name)?;
+        let found = occurrences(content, self.old_string);
+        let is_doubtful = |place: &Range<usize>| charset.may_split_character(content, place.start);
+        let fault = match found.len() {
+            0 if self.old_string.contains("[secret:") => {
+                "A `[secret:…]` marker is not in the file. Edit the text around it.".into()
+            }
+            0 => format!("`old_string` is not in {name}. Read the file and copy the text exactly."),
+            count @ 2.. if self.replace_all != Some(true) => format!(
+                "`old_string` occurs {count} times in {name}. Add the lines around it, or set `replace_all`."
+            ),
+            _ if found.iter().any(is_doubtful) => format!(
+                "{name} is not UTF-8, and `old_string` may start inside one of its characters. Start it elsewhere."
+            ),
+            _ => return Ok(substitute(content, &found, self.new_string)),
+        };
+        Err(fault.into())
+    }
 }
 
 /// Where `text` is in `content`, with either line ending matching the other.

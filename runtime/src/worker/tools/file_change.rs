@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use serde_json::{Value as Json, json};
 use similar::TextDiff;
 
-use super::{ToolContext, read::regular_size, tool::Failure};
+use super::{ToolContext, encoding::Charset, read::regular_size, tool::Failure};
 
 const LARGEST_FILE: u64 = 16 << 20;
 /// Hooks get the old text and the patch only for a file up to this size.
@@ -27,15 +27,15 @@ pub(super) struct Changed {
     after: Vec<u8>,
 }
 
-/// Gives the file the content that `change` makes of its present one. A reader sees the old file or the new,
-/// never a part of either.
+/// Gives the file the content that `change` makes of its present one, both as [`Charset::decode`] has them.
+/// A reader sees the old file or the new, never a part of either.
 pub(super) fn change_file(
     path: &Path,
     cx: &ToolContext,
-    change: impl FnOnce(Option<&[u8]>) -> Result<Vec<u8>, Failure>,
+    change: impl FnOnce(Option<&[u8]>, Charset) -> Result<Vec<u8>, Failure>,
 ) -> Result<Changed, Failure> {
     let _changing = CHANGING.lock();
-    let before = match path.symlink_metadata() {
+    let stored = match path.symlink_metadata() {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
         _ if regular_size(path, cx)? > LARGEST_FILE => {
             return Err(format!(
@@ -47,7 +47,9 @@ pub(super) fn change_file(
         }
         _ => Some(fs_err::read(path)?),
     };
-    let after = change(before.as_deref())?;
+    let (charset, before) = stored.as_deref().map(Charset::decode).unzip();
+    let charset = charset.unwrap_or(Charset::Utf8);
+    let after = change(before.as_deref(), charset)?;
     if before
         .as_deref()
         .is_some_and(|before| loses_secret(before, &after, cx))
@@ -59,9 +61,12 @@ pub(super) fn change_file(
         )
         .into());
     }
-    replace_safely(path, after.clone(), before.is_some(), cx)
+    replace_safely(path, charset.encode(&after).into(), before.is_some(), cx)
         .map_err(|cause| format!("Can't write {}: {cause}", cx.show(path)))?;
-    Ok(Changed { before, after })
+    Ok(Changed {
+        before: before.map(Cow::into_owned),
+        after,
+    })
 }
 
 /// The model saw the file masked, and is writing back what it saw.
@@ -113,6 +118,12 @@ fn replace(path: &Path, content: &[u8], exists: bool) -> io::Result<()> {
         // Renaming over a read-only file would succeed.
         rustix::fs::access(&path, rustix::fs::Access::WRITE_OK)?;
         let old = path.metadata()?;
+        // Replacing it would part it from its other names. Writing into it would change files that no rule has seen.
+        if old.nlink() > 1 {
+            return Err(io::Error::other(
+                "it has other hard links, so it was left untouched. Use a command to change them all, or to copy it first",
+            ));
+        }
         // Only root may give a file away, and only root needs to.
         let _ = fchown(file.as_file(), Some(old.uid()), Some(old.gid()));
         file.as_file().set_permissions(old.permissions())?;

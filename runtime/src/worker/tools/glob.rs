@@ -8,7 +8,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use globset::GlobBuilder;
+use globset::{GlobBuilder, GlobSet};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
@@ -17,7 +17,7 @@ use super::{
     input::{absolute, settle_path},
     parse_input, spec,
     tool::{Failure, blocking},
-    walk::{files, walker},
+    walk::{files, readings, walker},
 };
 use crate::{model::ToolSpec, policy::Access};
 
@@ -89,25 +89,29 @@ impl Tool for Glob {
     }
 }
 
-fn find(input: &Input, cx: &ToolContext) -> Result<ToolOutput, Failure> {
-    let began = Instant::now();
-    let (start, pattern) = input.split(cx);
-    let matcher = GlobBuilder::new(&pattern)
-        .literal_separator(true)
-        .build()?
-        .compile_matcher();
-    let mut newest = BinaryHeap::new();
-    let mut total = 0;
-    // A pattern's own folders may be missing, which only means that nothing matches.
-    if start.exists() || input.path.as_ref() == Some(&start) {
-        let depth = (!pattern.contains("**")).then(|| pattern.split('/').count());
-        for entry in files(walker(&start)?.standard_filters(false).max_depth(depth)) {
+/// A search of the files under one folder.
+struct Search<'a> {
+    start: PathBuf,
+    globs: GlobSet,
+    depth: Option<usize>,
+    cx: &'a ToolContext,
+}
+
+impl Search<'_> {
+    /// The newest matches, and how many there are in all.
+    fn newest(&self, skips_ignored: bool) -> Result<(Vec<PathBuf>, usize), Failure> {
+        let mut walker = walker(&self.start)?;
+        walker.max_depth(self.depth);
+        if !skips_ignored {
+            walker.standard_filters(false);
+        }
+        let mut newest = BinaryHeap::new();
+        let mut total = 0;
+        for entry in files(&walker) {
             let entry = entry?;
-            let path = entry.path();
-            if path
-                .strip_prefix(&start)
-                .is_ok_and(|rest| matcher.is_match(rest))
-                && (cx.may_read)(path)
+            let relative = entry.path().strip_prefix(&self.start);
+            if relative.is_ok_and(|path| self.globs.is_match(path))
+                && (self.cx.may_read)(entry.path())
             {
                 total += 1;
                 let modified = entry
@@ -120,19 +124,50 @@ fn find(input: &Input, cx: &ToolContext) -> Result<ToolOutput, Failure> {
                 }
             }
         }
+        let paths = newest.into_sorted_vec().into_iter().map(|(_, path)| path);
+        Ok((paths.collect(), total))
     }
 
-    let found: Vec<_> = newest
-        .into_sorted_vec()
-        .into_iter()
-        .map(|(_, path)| path)
-        .collect();
+    /// If not all matches fit, ignored files get only the room that the others leave.
+    fn best(&self) -> Result<(Vec<PathBuf>, usize), Failure> {
+        let (mut all, total) = self.newest(false)?;
+        if total <= MOST_FILES {
+            return Ok((all, total));
+        }
+        let (mut best, _) = self.newest(true)?;
+        all.retain(|path| !best.contains(path));
+        best.append(&mut all);
+        best.truncate(MOST_FILES);
+        Ok((best, total))
+    }
+}
+
+fn find(input: &Input, cx: &ToolContext) -> Result<ToolOutput, Failure> {
+    let began = Instant::now();
+    let (start, pattern) = input.split(cx);
+    let mut globs = GlobSet::builder();
+    for reading in readings(&pattern) {
+        globs.add(GlobBuilder::new(&reading).literal_separator(true).build()?);
+    }
+    // A pattern's own folders may be missing, which only means that nothing matches.
+    let (found, total) = if start.exists() || input.path.as_ref() == Some(&start) {
+        let search = Search {
+            start,
+            globs: globs.build()?,
+            depth: (!pattern.contains("**")).then(|| pattern.split('/').count()),
+            cx,
+        };
+        search.best()?
+    } else {
+        Default::default()
+    };
+
     let mut lines: Vec<_> = found.iter().map(|path| cx.show(path)).collect();
     match total {
         0 => lines.push("No files found".into()),
         1..=MOST_FILES => {}
         _ => lines.push(format!(
-            "(The newest {MOST_FILES} of {total} files. Narrow the pattern for others.)"
+            "(The newest {MOST_FILES} of {total} files, ignored ones last. Narrow the pattern for others.)"
         )),
     }
     let response = json!({

@@ -11,13 +11,13 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::{
-    Tool, ToolContext, ToolOutput,
+    Tool, ToolContext, ToolOutput, coerce,
     input::settle_path,
     parse_input,
     read::shorten,
     spec,
     tool::{Failure, blocking},
-    walk::{files, walker},
+    walk::{files, readings, walker},
 };
 use crate::{model::ToolSpec, policy::Access};
 
@@ -87,6 +87,15 @@ impl Tool for Grep {
     }
 
     fn prepare(&self, input: &mut Json, cx: &ToolContext) -> Result<Access, String> {
+        // Models know these from Claude Code, though the description leaves them out.
+        let undescribed = json!({"properties": {
+            "-n": {"type": "boolean"},
+            "-o": {"type": "boolean"},
+            "-A": {"type": "integer"},
+            "-B": {"type": "integer"},
+            "context": {"type": "integer"},
+        }});
+        coerce(input, &undescribed);
         parse_input::<Input>(input)?;
         settle_path(input, "path", cx).map(Access::Read)
     }
@@ -135,8 +144,10 @@ impl Input {
         let start = self.path.as_ref().unwrap_or(&cx.root);
         let mut walker = walker(start)?;
         let mut globs = OverrideBuilder::new(start);
-        for glob in self.glob.iter().flat_map(|globs| globs.split_whitespace()) {
-            globs.add(glob)?;
+        for glob in self.glob.iter().flat_map(|written| listed_globs(written)) {
+            for reading in readings(glob) {
+                globs.add(&reading)?;
+            }
         }
         walker.overrides(globs.build()?);
         if let Some(kind) = self.kind.as_ref().filter(|kind| !kind.is_empty()) {
@@ -144,6 +155,14 @@ impl Input {
         }
         Ok(walker)
     }
+}
+
+/// The globs in a list with spaces or commas, and the whole text, since a folder's name may have those too.
+fn listed_globs(written: &str) -> impl Iterator<Item = &str> {
+    let separates = |c: char| c.is_whitespace() || c == ',' && !written.contains('{');
+    let whole = Some(written.trim()).filter(|whole| whole.contains(separates));
+    let globs = whole.into_iter().chain(written.split(separates));
+    globs.filter(|glob| !glob.is_empty())
 }
 
 fn search(input: &Input, cx: &ToolContext) -> Result<ToolOutput, Failure> {
@@ -256,7 +275,11 @@ impl FileSink<'_> {
             let number = number
                 .map(|number| format!("{number}{separator}"))
                 .unwrap_or_default();
-            let line = shorten(&String::from_utf8_lossy(line), LONGEST_LINE, self.cx);
+            let line = String::from_utf8_lossy(line);
+            let line = self.cx.processes.masker().mask(&line);
+            let first_match = self.matcher.find(line.as_bytes()).ok().flatten();
+            let focus = first_match.map_or(0, |found| found.start());
+            let line = shorten(&line, focus, LONGEST_LINE);
             format!("{}{separator}{number}{line}", self.name)
         });
     }

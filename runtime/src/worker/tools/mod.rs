@@ -3,12 +3,15 @@
 mod address;
 mod background;
 mod bash;
+mod coerce;
 mod context;
 mod edit;
+mod encoding;
 mod fetch;
 mod file_change;
 mod glob;
 mod grep;
+mod image;
 mod input;
 mod read;
 mod todo;
@@ -18,9 +21,10 @@ mod write;
 
 use std::sync::Arc;
 
+pub(crate) use coerce::coerce;
 pub use context::{ShellState, ToolContext};
+pub(crate) use image::image_from;
 pub use input::{parse_input, spec};
-pub(crate) use read::image_from;
 pub use tool::{Tool, ToolOutput};
 
 pub use crate::policy::Access;

@@ -6,26 +6,22 @@ use std::{
 };
 
 use async_trait::async_trait;
-use base64::{Engine, engine::general_purpose::STANDARD};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::{
     Tool, ToolContext, ToolOutput,
+    image::{self, image_from},
     input::settle_path,
     parse_input, spec,
     tool::{Failure, blocking},
 };
-use crate::{
-    model::{Image, ToolSpec},
-    policy::Access,
-};
+use crate::{model::ToolSpec, policy::Access};
 
 const DEFAULT_LINES: usize = 2000;
 const MOST_BYTES: usize = 64_000;
 const LONGEST_LINE: usize = 8000;
-/// The model services take 5 MB of base64.
-const LARGEST_IMAGE: u64 = 3_750_000;
 
 pub struct Read;
 
@@ -81,62 +77,29 @@ pub(super) fn regular_size(path: &Path, cx: &ToolContext) -> Result<u64, Failure
 fn read(input: &Input, cx: &ToolContext) -> Result<ToolOutput, Failure> {
     let path = &input.file_path;
     let size = regular_size(path, cx)?;
+    let shown = cx.show(path);
     let mut file = BufReader::new(fs_err::File::open(path)?);
-    let start = file.fill_buf()?;
-    match image_type(start) {
-        Some(_) if size > LARGEST_IMAGE => Err(format!(
-            "{} has {size} bytes, and an image may have {LARGEST_IMAGE}.",
-            cx.show(path)
-        )
-        .into()),
-        Some(media_type) => {
-            let response =
-                json!({"type": "image", "file": {"type": media_type, "originalSize": size}});
-            Ok(ToolOutput {
-                image: image_from(&fs_err::read(path)?),
-                ..ToolOutput::with_response(cx.show(path), response)
-            })
-        }
-        None if start.contains(&0) || start.starts_with(b"%PDF-") => Err(format!(
-            "{} is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image.",
-            cx.show(path)
-        )
-        .into()),
-        None => read_lines(file, input, cx),
+    if let Some(media_type) = image::media_type(file.fill_buf()?) {
+        let mut bytes = Vec::new();
+        file.take(image::LARGEST_BYTES + 1)
+            .read_to_end(&mut bytes)?;
+        let image = image_from(&bytes).map_err(|fault| format!("{shown} {fault}."))?;
+        let response = json!({"type": "image", "file": {"type": media_type, "originalSize": size}});
+        return Ok(ToolOutput {
+            image: Some(image),
+            ..ToolOutput::with_response(shown, response)
+        });
     }
-}
-
-/// The image in `bytes`, if a model can be shown it.
-pub(crate) fn image_from(bytes: &[u8]) -> Option<Image> {
-    let media_type = image_type(bytes).filter(|_| bytes.len() as u64 <= LARGEST_IMAGE)?;
-    Some(Image {
-        media_type,
-        base64: STANDARD.encode(bytes),
-    })
-}
-
-fn image_type(start: &[u8]) -> Option<&'static str> {
-    match start {
-        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
-        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
-        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("image/gif"),
-        [
-            b'R',
-            b'I',
-            b'F',
-            b'F',
-            _,
-            _,
-            _,
-            _,
-            b'W',
-            b'E',
-            b'B',
-            b'P',
-            ..,
-        ] => Some("image/webp"),
-        _ => None,
+    let decoded = DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(file);
+    let mut text = BufReader::new(decoded);
+    let start = text.fill_buf()?;
+    if start.contains(&0) || start.starts_with(b"%PDF-") {
+        return Err(format!("{shown} is neither text nor a PNG, JPEG, GIF or WebP image.").into());
     }
+    read_lines(text, input, cx)
 }
 
 fn read_lines(
@@ -175,6 +138,9 @@ fn read_lines(
         }
         _ => drop(text.pop()),
     }
+    if text.contains(char::REPLACEMENT_CHARACTER) {
+        text += "\n(\u{fffd} may stand for bytes that are not UTF-8.)";
+    }
     let file = json!({
         "filePath": input.file_path.to_string_lossy(),
         "content": lines.join("\n"),
@@ -197,25 +163,21 @@ fn next_line(file: &mut impl BufRead, cx: &ToolContext) -> std::io::Result<Strin
         file.skip_until(b'\n')?;
     }
     let line = String::from_utf8_lossy(&bytes);
-    Ok(shorten(
-        line.trim_start_matches('\u{feff}'),
-        LONGEST_LINE,
-        cx,
-    ))
+    let line = cx.processes.masker().mask(&line);
+    Ok(shorten(&line, 0, LONGEST_LINE))
 }
 
-/// One line of a file, masked, without its ending, and cut to about `longest` bytes.
-pub(super) fn shorten(line: &str, longest: usize, cx: &ToolContext) -> String {
-    let line = cx
-        .processes
-        .masker()
-        .mask(line.trim_end_matches(['\n', '\r']));
-    if line.len() > longest {
-        format!(
-            "{}[… the line goes on]",
-            &line[..line.floor_char_boundary(longest)]
-        )
+/// About `longest` bytes of a line, without its ending, that include the offset `focus`.
+pub(super) fn shorten(line: &str, focus: usize, longest: usize) -> String {
+    let line = line.trim_end_matches(['\n', '\r']);
+    let latest_start = line.len().saturating_sub(longest);
+    let start = line.floor_char_boundary(focus.saturating_sub(longest / 2).min(latest_start));
+    let end = line.ceil_char_boundary(start + longest);
+    let before = if start > 0 { "[…]" } else { "" };
+    let after = if end < line.len() {
+        "[… the line goes on]"
     } else {
-        line.into_owned()
-    }
+        ""
+    };
+    [before, &line[start..end], after].concat()
 }

@@ -26,6 +26,16 @@ pub(super) fn walker(start: &Path) -> Result<WalkBuilder, Failure> {
     Ok(walker)
 }
 
+/// The valid globs that `glob` may mean. In `app/[locale]/**` the brackets are likely part of a name.
+pub(super) fn readings(glob: &str) -> Vec<String> {
+    if !glob.contains('[') || glob.contains('\\') {
+        return vec![glob.into()];
+    }
+    let literal = glob.replace('[', r"\[").replace(']', r"\]");
+    let as_class = globset::Glob::new(glob).is_ok().then(|| glob.into());
+    as_class.into_iter().chain([literal]).collect()
+}
+
 /// Everything but folders. What can't be read is passed over, and a walk that takes too long fails.
 pub(super) fn files(
     walker: &WalkBuilder,

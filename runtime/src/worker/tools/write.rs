@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::{
-    Tool, ToolContext, ToolOutput, file_change::change_file, input::settle_path, parse_input, spec,
-    tool::Failure,
+    Tool, ToolContext, ToolOutput, encoding::in_style_of, file_change::change_file,
+    input::settle_path, parse_input, spec, tool::Failure,
 };
 use crate::{model::ToolSpec, policy::Access};
 
@@ -52,7 +52,17 @@ impl Tool for Write {
 
 fn write(input: &Json, cx: &ToolContext) -> Result<ToolOutput, Failure> {
     let Input { file_path, content } = parse_input(input)?;
-    let changed = change_file(Path::new(file_path), cx, |_| Ok(content.into()))?;
+    let path = Path::new(file_path);
+    let shown = cx.show(path);
+    let mut remark = "";
+    let changed = change_file(path, cx, |old, charset| {
+        charset.admit(content, &shown)?;
+        let styled = in_style_of(old.unwrap_or_default(), content);
+        if styled != content {
+            remark = " It keeps its CRLF line endings or byte order mark.";
+        }
+        Ok(styled.into())
+    })?;
     let (kind, verb) = if changed.before.is_some() {
         ("update", "Replaced")
     } else {
@@ -61,7 +71,7 @@ fn write(input: &Json, cx: &ToolContext) -> Result<ToolOutput, Failure> {
     let response =
         changed.describe(json!({"type": kind, "filePath": file_path, "content": content}));
     Ok(ToolOutput::with_response(
-        format!("{verb} {}.", cx.show(Path::new(file_path))),
+        format!("{verb} {shown}.{remark}"),
         response,
     ))
 }
