@@ -4,6 +4,8 @@ use std::{borrow::Cow, fmt, sync::OnceLock};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
+use indexmap::IndexMap;
+use parking_lot::RwLock;
 use serde_json::Value;
 
 /// Masking anything shorter would garble ordinary text, and give the value away by doing so.
@@ -11,41 +13,94 @@ const SHORTEST: usize = 4;
 /// One line of a longer secret, such as a private key, is masked alone from this length.
 const SHORTEST_LINE: usize = 16;
 
+/// A value to mask, and the name that stands for it.
+pub struct Secret {
+    name: String,
+    value: String,
+    /// If set, the value is masked only with this text before and after it, but then at any length.
+    between: Option<(String, String)>,
+}
+
+impl Secret {
+    pub fn new(name: &str, value: &str) -> Self {
+        Self {
+            name: name.into(),
+            value: value.trim().into(),
+            between: None,
+        }
+    }
+
+    pub fn only_between(self, before: &str, after: &str) -> Self {
+        Self {
+            between: Some((before.into(), after.into())),
+            ..self
+        }
+    }
+
+    /// Each form that it may be printed in, and the text that replaces that.
+    fn forms(&self) -> Vec<(String, String)> {
+        let label = format!("[secret:{}]", self.name);
+        match &self.between {
+            Some((before, after)) => vec![(
+                format!("{before}{}{after}", self.value),
+                format!("{before}{label}{after}"),
+            )],
+            None => printed_forms(&self.value)
+                .into_iter()
+                .map(|form| (form, label.clone()))
+                .collect(),
+        }
+    }
+}
+
+/// Knows a run's secrets. It can learn more as the run goes on.
 #[derive(Default)]
-pub struct Masker {
+pub struct Masker(RwLock<Forms>);
+
+#[derive(Default)]
+struct Forms {
     /// Each form that a secret may be printed in, and the text that replaces it.
-    forms: Vec<(String, String)>,
+    labels: IndexMap<String, String>,
     searcher: OnceLock<Option<AhoCorasick>>,
 }
 
 impl Masker {
     /// Takes pairs of name and value.
     pub fn new(secrets: impl IntoIterator<Item = (String, String)>) -> Self {
-        Self::default().and(secrets)
+        let masker = Self::default();
+        masker.learn(
+            secrets
+                .into_iter()
+                .map(|(name, value)| Secret::new(&name, &value)),
+        );
+        masker
     }
 
-    pub(crate) fn and(&self, secrets: impl IntoIterator<Item = (String, String)>) -> Self {
-        let mut forms = self.forms.clone();
-        for (name, value) in secrets {
-            let label = format!("[secret:{name}]");
-            forms.extend(
-                printed_forms(value.trim())
-                    .into_iter()
-                    .map(|form| (form, label.clone())),
-            );
+    /// Says whether any of them was new. A value keeps the first name that it was given.
+    pub(crate) fn learn(&self, secrets: impl IntoIterator<Item = Secret>) -> bool {
+        let new: Vec<_> = secrets
+            .into_iter()
+            .flat_map(|secret| secret.forms())
+            .collect();
+        let mut forms = self.0.write();
+        let known = forms.labels.len();
+        for (form, label) in new {
+            forms.labels.entry(form).or_insert(label);
         }
-        Self {
-            forms,
-            searcher: OnceLock::new(),
+        let has_grown = forms.labels.len() > known;
+        if has_grown {
+            forms.searcher.take();
         }
+        has_grown
     }
 
     pub fn is_empty(&self) -> bool {
-        self.forms.is_empty()
+        self.0.read_recursive().labels.is_empty()
     }
 
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let mut found = self.find(text.as_bytes()).peekable();
+        let forms = self.0.read_recursive();
+        let mut found = forms.find(text.as_bytes()).peekable();
         if found.peek().is_none() {
             return Cow::Borrowed(text);
         }
@@ -90,16 +145,17 @@ impl Masker {
     /// Passes on the masked front of `pending`, and leaves in it what may be the start of a secret.
     /// At the `end` of the stream nothing is left.
     pub(crate) fn drain(&self, pending: &mut Vec<u8>, end: bool, mut emit: impl FnMut(&[u8])) {
+        let forms = self.0.read_recursive();
         let undecided = |from| {
             if end {
                 pending.len()
             } else {
-                self.undecided_from(pending, from)
+                forms.undecided_from(pending, from)
             }
         };
         let mut done = 0;
         let mut held = undecided(0);
-        for (start, stop, label) in self.find(pending) {
+        for (start, stop, label) in forms.find(pending) {
             if start >= held {
                 break;
             }
@@ -113,10 +169,12 @@ impl Masker {
         emit(&pending[done..held]);
         pending.drain(..held);
     }
+}
 
+impl Forms {
     /// The first place, from `from` on, where the rest of `bytes` is an unfinished secret.
     fn undecided_from(&self, bytes: &[u8], from: usize) -> usize {
-        let starts = self.forms.iter().filter_map(|(form, _)| {
+        let starts = self.labels.keys().filter_map(|form| {
             let first = (bytes.len() + 1).saturating_sub(form.len()).max(from);
             (first..bytes.len()).find(|&start| form.as_bytes().starts_with(&bytes[start..]))
         });
@@ -125,7 +183,7 @@ impl Masker {
 
     fn find<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = (usize, usize, &'a str)> {
         // Short output is the usual case, and needs no searcher built.
-        let may_match = self.forms.iter().any(|(form, _)| form.len() <= bytes.len());
+        let may_match = self.labels.keys().any(|form| form.len() <= bytes.len());
         let searcher = may_match.then(|| self.searcher()).flatten();
         let found = searcher
             .into_iter()
@@ -134,7 +192,7 @@ impl Masker {
             (
                 found.start(),
                 found.end(),
-                self.forms[found.pattern()].1.as_str(),
+                self.labels[found.pattern().as_usize()].as_str(),
             )
         })
     }
@@ -145,7 +203,7 @@ impl Masker {
             AhoCorasick::builder()
                 .match_kind(MatchKind::LeftmostLongest)
                 .kind(Some(AhoCorasickKind::NoncontiguousNFA))
-                .build(self.forms.iter().map(|(form, _)| form))
+                .build(self.labels.keys())
                 .ok()
         };
         self.searcher.get_or_init(build).as_ref()

@@ -1,5 +1,6 @@
 //! What every layer needs and that knows nothing of a run: paths, files, text, shell syntax, patterns and masks.
 
+pub(crate) mod credential;
 pub mod file;
 pub mod globs;
 mod mask;
@@ -8,4 +9,7 @@ pub mod shell;
 pub mod text;
 pub(crate) mod wildcard;
 
-pub use self::{globs::Globs, mask::Masker};
+pub use self::{
+    globs::Globs,
+    mask::{Masker, Secret},
+};

@@ -107,6 +107,14 @@ impl Host {
             .find(|dir| dir.join(".git").exists())
     }
 
+    /// A path as people write it in settings: absolute, from `~`, or relative to `base`.
+    pub fn locate(&self, written: &str, base: &Path) -> PathBuf {
+        match Path::new(written).strip_prefix("~") {
+            Ok(rest) => self.home.join(rest),
+            Err(_) => base.join(written),
+        }
+    }
+
     fn dir(&self, variable: &str) -> Option<PathBuf> {
         self.var(variable).map(|dir| self.workspace.join(dir))
     }

@@ -30,6 +30,8 @@ pub struct Term {
     pub substitutions: Vec<Vec<Lexeme>>,
     /// The shell evaluates a variable's value in it, as arithmetic or as a name, and that can run commands.
     pub evaluates: bool,
+    /// It stands for a whole `(( ))` command.
+    pub is_arithmetic: bool,
 }
 
 impl Term {
@@ -126,6 +128,7 @@ impl<'a> Lexer<'a> {
             }
             if self.eat("((") {
                 let mut term = Term::literal(":");
+                term.is_arithmetic = true;
                 self.arithmetic(&mut term)?;
                 // `for ((…))` becomes `for _ in WORD`, which has the same parts.
                 let looping =

@@ -1,5 +1,6 @@
 //! What a shell command would run, read from its syntax.
 
+mod errexit;
 pub(crate) mod interpreters;
 pub(crate) mod invoked;
 mod lexer;
@@ -11,6 +12,7 @@ mod wrappers;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use errexit::old_bash_may_miss_a_failure;
 pub(crate) use invoked::invoked_files;
 pub(crate) use lexer::PIPE;
 pub use read_only::is_read_only_stem;

@@ -441,7 +441,7 @@ fn spellings(lexemes: &[Lexeme]) -> impl Iterator<Item = &str> {
 }
 
 /// The grammar gets keywords and names, and a placeholder for any other word. A token's line is its index.
-fn tokens(lexemes: &[Lexeme]) -> Vec<Token> {
+pub(super) fn tokens(lexemes: &[Lexeme]) -> Vec<Token> {
     let mut tokens = Vec::with_capacity(lexemes.len());
     for (index, lexeme) in lexemes.iter().enumerate() {
         let position = Arc::new(SourcePosition {

@@ -1,15 +1,20 @@
 //! Process groups: a command, and everything that it starts.
 
 use std::{
+    borrow::BorrowMut,
     io,
     os::unix::process::CommandExt,
-    process::Command,
+    process::{Command, ExitStatus},
     sync::{Arc, OnceLock, Weak},
     time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
-use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+use rustix::{
+    io::Errno,
+    process::{Pid, Signal, kill_process_group, test_kill_process, test_kill_process_group},
+};
+use tokio::process::Child;
 
 /// How long a process has between SIGTERM and SIGKILL.
 pub(super) const GRACE: Duration = Duration::from_millis(500);
@@ -17,8 +22,19 @@ pub(super) const GRACE: Duration = Duration::from_millis(500);
 /// Dropping it kills every process in it.
 pub(super) struct Group {
     id: Pid,
+    stage: Arc<Mutex<Stage>>,
     #[cfg(target_os = "linux")]
-    _lifeline: Option<[std::os::fd::OwnedFd; 2]>,
+    lifeline: Option<super::lifeline::Lifeline>,
+}
+
+/// How far the group's id can be trusted.
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    /// The leader has not been reaped, so the system gives its id to nobody else.
+    Led,
+    /// The id is free as soon as the last member ends, which nothing announces.
+    Leaderless,
+    Gone,
 }
 
 impl Group {
@@ -34,13 +50,49 @@ impl Group {
         }
     }
 
+    /// Waits for `leader`, which must be the group's. The wait doesn't keep the group from being dropped.
+    pub fn wait_for<C: BorrowMut<Child>>(
+        &self,
+        mut leader: C,
+    ) -> impl Future<Output = io::Result<ExitStatus>> + use<C> {
+        let stage = self.stage.clone();
+        async move {
+            let status = leader.borrow_mut().wait().await;
+            let mut stage = stage.lock();
+            if *stage == Stage::Led {
+                *stage = Stage::Leaderless;
+            }
+            status
+        }
+    }
+
     /// False if the group is already gone.
     pub fn signal(&self, signal: Signal) -> bool {
+        if !self.is_alive() {
+            return false;
+        }
+        #[cfg(target_os = "linux")]
+        if let (Stage::Leaderless, Some(lifeline)) = (*self.stage.lock(), &self.lifeline) {
+            return lifeline.send(signal).is_ok();
+        }
         kill_process_group(self.id, signal).is_ok()
     }
 
     fn is_alive(&self) -> bool {
-        test_kill_process_group(self.id).is_ok()
+        let mut stage = self.stage.lock();
+        // With the leader reaped, a process that has its id is a stranger, and so is the group of that id.
+        let is_still_ours = || {
+            test_kill_process_group(self.id).is_ok()
+                && test_kill_process(self.id) == Err(Errno::SRCH)
+        };
+        if *stage == Stage::Leaderless && !is_still_ours() {
+            *stage = Stage::Gone;
+        }
+        match *stage {
+            Stage::Led => test_kill_process_group(self.id).is_ok(),
+            Stage::Leaderless => true,
+            Stage::Gone => false,
+        }
     }
 }
 
@@ -48,29 +100,6 @@ impl Drop for Group {
     fn drop(&mut self) {
         self.signal(Signal::KILL);
     }
-}
-
-/// A pipe that has the kernel kill `group` when it closes, so that the group dies even with a runner that is
-/// itself killed. Either end may close first, so both are armed.
-#[cfg(target_os = "linux")]
-fn lifeline(group: Pid) -> Option<[std::os::fd::OwnedFd; 2]> {
-    use std::os::fd::{AsRawFd, OwnedFd};
-    const F_SETSIG: libc::c_int = 10;
-
-    let (reader, writer) = io::pipe().ok()?;
-    let ends = [OwnedFd::from(reader), writer.into()];
-    let settings = [
-        (libc::F_SETOWN, -group.as_raw_nonzero().get()),
-        (F_SETSIG, libc::SIGKILL),
-        (libc::F_SETFL, libc::O_ASYNC),
-    ];
-    // SAFETY: the descriptor is open, and each of these requests takes one integer.
-    let arm = |end: &OwnedFd| {
-        settings
-            .iter()
-            .all(|&(request, value)| unsafe { libc::fcntl(end.as_raw_fd(), request, value) } == 0)
-    };
-    ends.iter().all(arm).then_some(ends)
 }
 
 /// Every group that may still have a process in it.
@@ -87,10 +116,10 @@ impl Groups {
         let id = id.ok_or_else(|| io::Error::other("the new process has no id"))?;
         let group = Arc::new(Group {
             id,
+            stage: Arc::new(Mutex::new(Stage::Led)),
             #[cfg(target_os = "linux")]
-            _lifeline: lifeline(id),
+            lifeline: super::lifeline::Lifeline::to(id).ok(),
         });
-        // An empty group is forgotten soon, before the system gives its id to another.
         self.lingering.lock().retain(|group| group.is_alive());
         let mut started = self.started.lock();
         started.retain(|group| group.strong_count() > 0);

@@ -17,15 +17,18 @@ pub struct Job {
     pub env: Vec<(String, String)>,
     /// Variables that it does not inherit.
     pub unset: Vec<String>,
-    /// The model wrote it, so it also loses the variables that are named like credentials.
+    /// A model directs it, so it loses the variables that hold credentials.
     pub for_model: bool,
-    /// It runs a model's commands or code, so what it leaves running is subject to
+    /// It runs a model's commands or code, so it loses those too, and what it leaves running is subject to
     /// [`Processes::hold_leftovers`](super::Processes::hold_leftovers).
     pub untrusted: bool,
     /// With `None`, the input is empty.
     pub stdin: Option<Vec<u8>>,
     pub timeout: Duration,
     pub sandbox: Option<Arc<Sandbox>>,
+    /// What it may read although the sandbox closes it, such as its program's login. A [`Program::Strict`] script
+    /// is the skill's own text, so it also gets the login of each program that it names.
+    pub opened: Vec<PathBuf>,
     /// The folder that gets the whole output when it is long. It is made when needed.
     pub spill: Option<PathBuf>,
     pub streams: Streams,
@@ -43,9 +46,14 @@ impl Job {
             stdin: None,
             timeout: Duration::from_secs(600),
             sandbox: None,
+            opened: Vec::new(),
             spill: None,
             streams: Streams::Apart,
         }
+    }
+
+    pub(super) fn withholds_credentials(&self) -> bool {
+        self.for_model || self.untrusted
     }
 }
 
@@ -57,6 +65,15 @@ pub enum Program {
     Bash(String),
     /// A program, by path or by name, and its arguments.
     Exec(PathBuf, Vec<String>),
+}
+
+impl Program {
+    pub(super) fn script(&self) -> Option<&str> {
+        match self {
+            Self::Strict(script) | Self::Bash(script) => Some(script),
+            Self::Exec(..) => None,
+        }
+    }
 }
 
 /// Which fields of [`Finished`] are filled.

@@ -6,7 +6,7 @@ use std::{
     os::fd::OwnedFd,
     path::{Path, PathBuf},
     process::{Command, Stdio},
-    sync::{Arc, OnceLock},
+    sync::Arc,
 };
 
 use parking_lot::Mutex;
@@ -16,15 +16,18 @@ use tokio::{net::unix::pipe, process::Child};
 
 use super::{
     Finished, Job, Program, Running, Server, Streams,
+    bash::Bash,
     capture::Capture,
     conceal::conceal_memory,
     environment::{Environment, find_program},
     group::{Group, Groups},
+    hints::Hints,
     leftovers::Leftovers,
 };
 use crate::{
-    base::Masker,
+    base::{Masker, Secret, credential::guessed_secrets},
     config::{Host, SandboxConfig},
+    system::sandbox::logins,
 };
 
 /// Linux refuses an argument of 128 kB, so a longer script goes through a file.
@@ -39,47 +42,63 @@ pub struct Processes {
     masker: Arc<Masker>,
     groups: Arc<Groups>,
     leftovers: Arc<Leftovers>,
-    bash: OnceLock<Option<PathBuf>>,
-    workspace: PathBuf,
+    bash: Bash,
+    host: Host,
+    config: SandboxConfig,
 }
 
 /// A child that has just been started.
 pub(super) struct Started {
-    pub child: Child,
+    /// Dropped first, while the child still holds the group's id.
     pub group: Arc<Group>,
+    pub child: Child,
     pub script: Option<TempPath>,
 }
 
 impl Processes {
-    /// The variables named in `hidden` are taken from every child, and their values are masked.
+    /// The variables named in `hidden` are taken from every child. Their values are masked, and so are those of
+    /// the variables that hold credentials.
     pub fn new(host: &Host, config: &SandboxConfig, hidden: &[String]) -> Self {
         let secrets = hidden
             .iter()
+            .chain(&config.denied.variables)
             .filter_map(|name| Some((name.as_str(), host.var(name)?)));
-        Self {
-            environment: Mutex::new(Environment::new(host, hidden, &config.pass_env)),
+        let processes = Self {
+            environment: Mutex::new(Environment::new(host, config, hidden)),
             masker: Arc::default(),
             groups: Arc::default(),
             leftovers: Arc::default(),
-            bash: OnceLock::new(),
-            workspace: host.workspace.clone(),
+            bash: Bash::default(),
+            host: host.clone(),
+            config: config.clone(),
         }
-        .masking(secrets)
+        .masking(secrets);
+        let undeclared = host
+            .vars()
+            .filter(|(name, _)| !hidden.iter().any(|hidden| **name == **hidden));
+        processes.mask(undeclared.flat_map(|(name, value)| secrets_in(name, value)));
+        processes
     }
 
     /// Masks these names' values too, as for a key that is kept in a settings file.
-    pub fn masking<'a>(mut self, secrets: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+    pub fn masking<'a>(self, secrets: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
         let secrets = secrets
             .into_iter()
             .filter(|(name, value)| !is_placeholder(name, value));
-        self.masker = Arc::new(
-            self.masker
-                .and(secrets.map(|(name, value)| (name.into(), value.into()))),
-        );
-        if !self.masker.is_empty() {
+        self.mask(secrets.flat_map(|(name, value)| {
+            // A declared URL may be printed with another scheme or path.
+            [Secret::new(name, value)]
+                .into_iter()
+                .chain(guessed_secrets(name, value))
+        }));
+        self
+    }
+
+    /// Masks these from now on.
+    pub fn mask(&self, secrets: impl IntoIterator<Item = Secret>) {
+        if self.masker.learn(secrets) {
             conceal_memory();
         }
-        self
     }
 
     pub fn masker(&self) -> &Masker {
@@ -88,7 +107,10 @@ impl Processes {
 
     /// Sets a variable for every later child, unless it is a hidden one.
     pub fn set_env(&self, name: impl Into<OsString>, value: impl Into<OsString>) {
-        self.environment.lock().set(name.into(), value.into());
+        let name = name.into();
+        let value = value.into();
+        self.mask(secrets_in(&name, &value));
+        self.environment.lock().set(name, value);
     }
 
     /// A variable as children get it, so never a hidden one.
@@ -98,6 +120,27 @@ impl Processes {
             .get(name)?
             .to_str()
             .map(String::from)
+    }
+
+    /// For a model's command or a sandboxed check that failed: what was kept from it that may be the cause, each
+    /// with the line that opens it.
+    pub fn hints(&self, job: &Job, output: &str) -> Vec<String> {
+        let mut withheld = self.environment.lock().withheld();
+        withheld.retain(|name| {
+            job.withholds_credentials() && !job.env.iter().any(|(given, _)| given == name)
+        });
+        let hints = Hints {
+            host: &self.host,
+            config: &self.config,
+            script: job.program.script().unwrap_or_default(),
+            output,
+        };
+        let mut found = Vec::from_iter(hints.about_variables(&withheld));
+        if job.sandbox.is_some() {
+            found.extend(hints.about_logins(&self.opened_for(job)));
+            found.extend(hints.about_sockets());
+        }
+        found
     }
 
     /// Runs `job` to its end. Dropping the future kills it and everything that it started.
@@ -120,12 +163,14 @@ impl Processes {
             Stdio::null()
         };
         let started = self.launch(&job, [stdin, out_writer.into(), err_writer.into()])?;
-        let receiver =
-            |reader: io::PipeReader| pipe::Receiver::from_owned_fd(OwnedFd::from(reader));
+        let receiver = |reader: io::PipeReader| {
+            rustix::io::ioctl_fionbio(&reader, true)?;
+            pipe::Receiver::from_owned_fd_unchecked(OwnedFd::from(reader))
+        };
         let pipes = [Some(receiver(out)?), err.map(receiver).transpose()?];
         let capture = Capture::new(self.masker.clone(), job.streams, job.spill);
         // A step in a worktree of its own runs beside others, whose holds are not meant for it.
-        let is_watched = job.untrusted && job.cwd.starts_with(&self.workspace);
+        let is_watched = job.untrusted && job.cwd.starts_with(&self.host.workspace);
         let awaited = is_watched.then(|| self.leftovers.watch(job.sandbox.as_ref()));
         Ok(Running::new(
             started,
@@ -165,16 +210,31 @@ impl Processes {
     }
 
     fn launch(&self, job: &Job, [stdin, stdout, stderr]: [Stdio; 3]) -> io::Result<Started> {
-        let (mut command, script) = match &job.program {
-            Program::Strict(script) => self.bash(&["-euo", "pipefail"], script)?,
-            Program::Bash(script) => self.bash(&[], script)?,
-            Program::Exec(program, args) => {
-                let mut command = Command::new(self.locate(program, job)?);
+        let path = || self.var("PATH");
+        let program = match &job.program {
+            Program::Strict(script) => self.bash.for_strict(script, path)?.to_owned(),
+            Program::Bash(_) => self.bash.any(path)?.to_owned(),
+            Program::Exec(program, _) => self.locate(program, job)?,
+        };
+        let confined = job
+            .sandbox
+            .as_ref()
+            .map(|sandbox| (sandbox, self.opened_for(job)));
+        let mut command = match &confined {
+            Some((sandbox, opened)) => sandbox.command(&program, opened),
+            None => Command::new(&program),
+        };
+        let script = match &job.program {
+            Program::Strict(script) => pass_script(&mut command, &["-euo", "pipefail"], script)?,
+            Program::Bash(script) => pass_script(&mut command, &[], script)?,
+            Program::Exec(_, args) => {
                 command.args(args);
-                (command, None)
+                None
             }
         };
-        self.environment.lock().apply(&mut command, job.for_model);
+        self.environment
+            .lock()
+            .apply(&mut command, job.withholds_credentials());
         for name in &job.unset {
             command.env_remove(name);
         }
@@ -188,11 +248,9 @@ impl Processes {
             .stderr(stderr);
         Group::prepare(&mut command);
 
-        let program = PathBuf::from(command.get_program());
-        let mut command = tokio::process::Command::from(command);
-        let child = match &job.sandbox {
-            Some(sandbox) => sandbox.spawn(command),
-            None => command.spawn(),
+        let child = match &confined {
+            Some((sandbox, opened)) => sandbox.spawn(command, opened),
+            None => tokio::process::Command::from(command).spawn(),
         };
         let child = child.map_err(|cause| {
             io::Error::new(
@@ -211,31 +269,14 @@ impl Processes {
         })
     }
 
-    fn bash(&self, options: &[&str], script: &str) -> io::Result<(Command, Option<TempPath>)> {
-        let find = || {
-            find_program("bash", self.var("PATH")).or_else(|| find_program("bash", None::<&OsStr>))
-        };
-        let bash = self
-            .bash
-            .get_or_init(find)
-            .as_ref()
-            .ok_or_else(|| not_found(Path::new("bash")))?;
-        let mut command = Command::new(bash);
-        // Without `--norc`, bash reads ~/.bashrc when it believes that ssh started it.
-        std::os::unix::process::CommandExt::arg0(&mut command, "bash")
-            .arg("--norc")
-            .args(options)
-            .arg("-c");
-        if script.len() <= LONGEST_ARGUMENT {
-            command.args(["--", script, SHELL_NAME]);
-            return Ok((command, None));
+    fn opened_for(&self, job: &Job) -> Vec<PathBuf> {
+        let mut opened = job.opened.clone();
+        if let Program::Strict(script) = &job.program {
+            opened.extend(logins::named_in(&self.host, script));
         }
-        let mut file = NamedTempFile::new()?;
-        file.write_all(script.as_bytes())?;
-        command
-            .args([r#"eval "shift; $(<"$1")""#, SHELL_NAME])
-            .arg(file.path());
-        Ok((command, Some(file.into_temp_path())))
+        // The model is told to look there for a long output.
+        opened.extend(job.spill.clone().filter(|dir| dir.is_dir()));
+        opened
     }
 
     /// The standard library would search `PATH` itself, but only by a slow fork.
@@ -252,13 +293,35 @@ impl Processes {
     }
 }
 
+/// Returns the file that holds the script, if it is too long for an argument.
+fn pass_script(bash: &mut Command, options: &[&str], script: &str) -> io::Result<Option<TempPath>> {
+    // Without `--norc`, bash reads ~/.bashrc when it believes that ssh started it.
+    std::os::unix::process::CommandExt::arg0(bash, "bash")
+        .arg("--norc")
+        .args(options)
+        .arg("-c");
+    if script.len() <= LONGEST_ARGUMENT {
+        bash.args(["--", script, SHELL_NAME]);
+        return Ok(None);
+    }
+    let mut file = NamedTempFile::new()?;
+    file.write_all(script.as_bytes())?;
+    bash.args([r#"eval "shift; $(<"$1")""#, SHELL_NAME])
+        .arg(file.path());
+    Ok(Some(file.into_temp_path()))
+}
+
+fn secrets_in(name: &OsStr, value: &OsStr) -> Vec<Secret> {
+    guessed_secrets(&name.to_string_lossy(), &value.to_string_lossy())
+}
+
 /// Local model servers take a key such as "test" or "none". That is a common word, not a secret.
 fn is_placeholder(name: &str, value: &str) -> bool {
     let is_short_word = value.len() < 8 && value.bytes().all(|byte| byte.is_ascii_alphabetic());
     is_short_word && (name.ends_with("_API_KEY") || name.ends_with("_AUTH_TOKEN"))
 }
 
-fn not_found(program: &Path) -> io::Error {
+pub(super) fn not_found(program: &Path) -> io::Error {
     io::Error::new(
         io::ErrorKind::NotFound,
         format!("can't start {}: it is not on PATH", program.display()),

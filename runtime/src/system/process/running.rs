@@ -101,12 +101,14 @@ impl Running {
             }
         };
         let wait = async {
-            if let Ok(status) = timeout(self.timeout, child.wait()).await {
+            if let Ok(status) = timeout(self.timeout, group.wait_for(&mut child)).await {
                 return status.map(Exit::from);
             }
             group.signal(Signal::TERM);
-            let _ = timeout(GRACE, child.wait()).await;
+            let _ = timeout(GRACE, group.wait_for(&mut child)).await;
             group.signal(Signal::KILL);
+            // Reaped in the background, the leader would free the group's id unnoticed.
+            let _ = timeout(GRACE, group.wait_for(&mut child)).await;
             Ok(Exit::TimedOut)
         };
         let serve = async {

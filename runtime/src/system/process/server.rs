@@ -52,9 +52,10 @@ impl Server {
             }
         });
         let (ended, exit) = watch::channel(None);
+        let reaping = group.wait_for(child);
         tokio::spawn(async move {
             let _script = script;
-            let status = child.wait().await;
+            let status = reaping.await;
             // Its last words usually say why it ended.
             let _ = tokio::time::timeout(Duration::from_millis(100), reading).await;
             ended.send_replace(status.ok().map(Exit::from));

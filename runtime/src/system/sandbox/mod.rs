@@ -1,25 +1,102 @@
-//! Limits where a command can write, and whether it can use the network.
+//! Limits what a command can write and read, and whether it can use the network: by Landlock on Linux, and by
+//! Seatbelt on macOS.
 
-#[cfg(target_os = "linux")]
 mod caches;
+mod git_folder;
 #[cfg(target_os = "linux")]
-mod grants;
-#[cfg(target_os = "linux")]
-mod linux;
+mod landlock;
+mod layout;
+pub mod logins;
 #[cfg(target_os = "linux")]
 mod members;
-#[cfg(not(target_os = "linux"))]
-mod unsupported;
-
 #[cfg(target_os = "linux")]
-pub use linux::Sandbox;
-#[cfg(not(target_os = "linux"))]
-pub use unsupported::Sandbox;
+mod pieces;
+mod seatbelt;
+#[cfg(target_os = "linux")]
+mod sockets;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+use std::{
+    io,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use rustix::process::Signal;
+use tokio::process::Child;
+
+pub use self::layout::can_close;
+use self::{layout::Layout, seatbelt::Seatbelt};
+use crate::config::{Host, SandboxConfig};
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Unavailable {
     #[error("the sandbox is turned off in skillrun.toml")]
     Disabled,
     #[error("this system has no Landlock, which the sandbox needs (Linux 5.13 or later)")]
     Unsupported,
+    #[error("the sandbox failed its self-test: {0}")]
+    SelfTest(String),
+}
+
+/// The limits that a set of commands share.
+pub struct Sandbox(Box<dyn Backend>);
+
+/// A system's means of enforcing a [`Layout`]. `opened` lists closed paths that one command may read all the same.
+trait Backend: Send + Sync {
+    /// A command that starts `program`, to be given its arguments and passed to [`Backend::spawn`].
+    fn command(&self, program: &Path, opened: &[PathBuf]) -> Command;
+    fn spawn(&self, command: Command, opened: &[PathBuf]) -> io::Result<Child>;
+    fn writing(&self, file: &Path, write: FileWrite) -> io::Result<()>;
+    fn signal_all(&self, signal: Option<Signal>) -> bool;
+}
+
+type FileWrite = Box<dyn FnOnce() -> io::Result<()> + Send>;
+
+impl Sandbox {
+    /// `writable` is the workspace or worktree and any added folders, or nothing for a step that only reads.
+    /// Nothing is set up until the first command starts.
+    pub fn new(
+        host: &Host,
+        config: &SandboxConfig,
+        writable: &[PathBuf],
+    ) -> Result<Self, Unavailable> {
+        if !config.enabled {
+            return Err(Unavailable::Disabled);
+        }
+        let layout = Layout::new(host, config, writable);
+        if cfg!(target_os = "macos") {
+            return Ok(Self(Box::new(Seatbelt::new(layout)?)));
+        }
+        #[cfg(target_os = "linux")]
+        return Ok(Self(Box::new(landlock::Landlock::new(layout)?)));
+        #[cfg(not(target_os = "linux"))]
+        Err(Unavailable::Unsupported)
+    }
+
+    pub(in crate::system) fn command(&self, program: &Path, opened: &[PathBuf]) -> Command {
+        self.0.command(program, opened)
+    }
+
+    pub(in crate::system) fn spawn(
+        &self,
+        command: Command,
+        opened: &[PathBuf],
+    ) -> io::Result<Child> {
+        self.0.spawn(command, opened)
+    }
+
+    /// Runs `write` so that a command can't steer it elsewhere by swapping a link on the way to `file`.
+    /// A file outside the sandbox, with no link on the way, is one that a rule has opened to the file tools alone.
+    pub fn writing(
+        &self,
+        file: &Path,
+        write: impl FnOnce() -> io::Result<()> + Send + 'static,
+    ) -> io::Result<()> {
+        self.0.writing(file, Box::new(write))
+    }
+
+    /// Sends the signal, if there is one, to every process in the sandbox. Says whether any was running.
+    pub fn signal_all(&self, signal: Option<Signal>) -> bool {
+        self.0.signal_all(signal)
+    }
 }
