@@ -19,8 +19,14 @@ inputs:
   working-directory:
     description: The workspace
     default: "."
+  version:
+    description: The release to install, such as 1.2.3. Without it or `archive`, skillrun is built from this action's own source.
+    default: ""
   archive:
-    description: The URL of a release archive. Without it, skillrun is built from this action's own source.
+    description: The URL of a release's archive or install.sh, in place of `version`
+    default: ""
+  checksum:
+    description: The SHA-256 of that release's install.sh, or of the file that `archive` names
     default: ""
 outputs:
   status:
@@ -38,6 +44,9 @@ outputs:
   handoff:
     description: The path of HANDOFF.md, if the run did not pass
     value: ${{ steps.run.outputs.handoff }}
+  bundle:
+    description: The path of the run's bundle, for `skillrun publish` or `skillrun resume` in another job
+    value: ${{ steps.keep.outputs.bundle }}
 runs:
   using: composite
   steps:
@@ -45,13 +54,15 @@ runs:
       shell: bash
       env:
         ARCHIVE: ${{ inputs.archive }}
+        VERSION: ${{ inputs.version }}
+        SKILLRUN_CHECKSUM: ${{ inputs.checksum }}
+        RELEASES: https://github.com/${{ github.action_repository }}/releases/download
       run: |
-        command -v skillrun && exit
-        root="$RUNNER_TEMP/skillrun"
-        mkdir -p "$root/bin"
-        if [ -n "$ARCHIVE" ]; then
-          curl -fsSL "$ARCHIVE" | tar -xz -C "$root/bin" skillrun
-        else
+        export root="$RUNNER_TEMP/skillrun"
+        export SKILLRUN_SOURCE=${ARCHIVE:-${VERSION:+$RELEASES/v${VERSION#v}/install.sh}}
+        if [ -n "$SKILLRUN_SOURCE" ]; then
+          bash -eo pipefail "$GITHUB_ACTION_PATH/cli/ci/install.sh"
+        elif ! command -v skillrun; then
           cargo install --locked --root "$root" --path "$GITHUB_ACTION_PATH"
         fi
         echo "$root/bin" >> "$GITHUB_PATH"
@@ -69,5 +80,24 @@ runs:
       run: |
         pairs=$(jq -r 'to_entries | map("--input", "\(.key)=\(.value)") | @sh' <<< "$INPUTS")
         eval "set -- $pairs"
+        if ! git config user.email > /dev/null; then
+          export GIT_{AUTHOR,COMMITTER}_NAME="${GIT_AUTHOR_NAME:-skillrun}"
+          export GIT_{AUTHOR,COMMITTER}_EMAIL="${GIT_AUTHOR_EMAIL:-skillrun@localhost}"
+        fi
         exec skillrun run "$SKILL" "$@" ${MODEL:+--model "$MODEL"} ${BUDGET:+--max-budget-usd "$BUDGET"} \
           -- ${ARGUMENTS:+"$ARGUMENTS"}
+    - name: Keep the run
+      id: keep
+      if: always() && inputs.skill != ''
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        RUN: ${{ steps.run.outputs.run }}
+      run: |
+        [ -n "$RUN" ] || exit 0
+        bundle="$RUNNER_TEMP/skillrun-$RUN.bundle"
+        if skillrun export "$RUN" -o "$bundle"; then
+          echo "bundle=$bundle" >> "$GITHUB_OUTPUT"
+        else
+          echo "::warning::The run can't be exported, so there is no bundle."
+        fi

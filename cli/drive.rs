@@ -2,9 +2,11 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
+use futures_util::FutureExt;
 use skillrun_runtime::{
     config::Mode,
     engine::{Interrupt, Runner, StartError},
+    manage::delivery::Flags,
     policy::PolicyOptions,
     record::{RunOptions, State, exit},
 };
@@ -81,6 +83,27 @@ impl RunArgs {
     }
 }
 
+#[derive(clap::Args)]
+#[command(next_help_heading = "Delivery")]
+pub struct DeliveryArgs {
+    /// Commit a passing run's change on a new branch [default: skillrun/SKILL-…]
+    #[arg(long, value_name = "NAME", require_equals = true)]
+    branch: Option<Option<String>>,
+
+    /// Also push that branch, and open or update its pull request
+    #[arg(long)]
+    pr: bool,
+}
+
+impl DeliveryArgs {
+    pub fn flags(self) -> Option<Flags> {
+        (self.pr || self.branch.is_some()).then(|| Flags {
+            branch: self.branch.flatten(),
+            pr: self.pr,
+        })
+    }
+}
+
 /// Does `work` with a runner that reports, asks at the terminal and stops on a signal.
 pub fn drive(
     context: &Context,
@@ -119,6 +142,23 @@ pub fn unless_signalled(
             code = work => code,
         }
     })?
+}
+
+/// Does blocking `work` on another thread, while this one raises `interrupt` for signals. Returns the last signal.
+pub fn while_listening(
+    context: &Context,
+    interrupt: &Interrupt,
+    work: impl FnOnce() -> std::io::Result<()> + Send,
+) -> anyhow::Result<Option<i32>> {
+    std::thread::scope(|scope| {
+        context.block_on(async {
+            forward_signals(interrupt)?;
+            let (sender, ended) = tokio::sync::oneshot::channel();
+            scope.spawn(|| sender.send(work()));
+            ended.await??;
+            Ok(interrupt.raised().now_or_never())
+        })?
+    })
 }
 
 /// Must be called inside the async runtime.

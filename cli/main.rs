@@ -1,6 +1,5 @@
 //! The `skillrun` command.
 
-mod batch;
 mod ci;
 mod commands;
 mod context;

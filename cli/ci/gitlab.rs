@@ -1,49 +1,67 @@
 //! GitLab CI jobs.
 
 use anyhow::anyhow;
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use skillrun_runtime::{manage::delivery::BRANCH_PREFIX, record::exit::PAUSED};
 
 use super::{
-    Pipeline,
-    script::{self, BUNDLE, OUT, SOURCE},
+    Pipeline, field_name,
+    script::{self, ARGUMENTS, BUNDLE, OUT, PUSH_TOKEN, READ_TOKEN},
     variable,
 };
 
 /// GitLab takes artifacts only from inside the checkout.
 const OUT_DIR: &str = "skillrun-out";
 const DEFAULT_IMAGE: &str = "rust:1";
+const DEFAULT_STAGE: &str = "test";
+const ON_PATH: &str = "export PATH=\"$PATH:$HOME/.skillrun/bin\"\n";
+/// The time that `after_script` and the upload have, once the script has used up its own.
+const CLOSING_MINUTES: u64 = 10;
 
 pub fn jobs(pipeline: &Pipeline) -> anyhow::Result<String> {
-    let rules = rules(pipeline)?;
-    let mut jobs = Map::new();
-    for stage in 0..=pipeline.approvals() {
-        let mut job = job(pipeline, stage)?;
-        job["rules"] = rules.iter().map(|rule| json!({"if": rule})).collect();
-        if let Some(earlier) = stage.checked_sub(1) {
-            job["needs"] = json!([job_name(pipeline, earlier)]);
-            job["when"] = "manual".into();
-            job["allow_failure"] = false.into();
-            job["environment"] = format!("{}-approval", pipeline.slug()).into();
-        }
-        jobs.insert(job_name(pipeline, stage), job);
+    let conditions = conditions(pipeline)?;
+    let mut names = vec![format!("skillrun:{}", pipeline.slug())];
+    let mut jobs = vec![run_job(pipeline)?];
+    for number in 1..=pipeline.approvals() {
+        names.push(format!("{}:{}", names[0], super::approval_name(number)));
+        jobs.push(approval_job(pipeline));
     }
-    pipeline.document(&notes(pipeline), &jobs.into())
+    // Each job that an approval follows may pause.
+    for job in &mut jobs[..pipeline.approvals()] {
+        job["allow_failure"] = json!({"exit_codes": [PAUSED]});
+    }
+    if pipeline.publishes {
+        names.push(format!("{}:publish", names[0]));
+        jobs.push(publish_job(pipeline));
+    }
+
+    let by_hand = r#"$CI_PIPELINE_SOURCE == "web" || $CI_PIPELINE_SOURCE == "api""#;
+    for (index, job) in jobs.iter_mut().enumerate() {
+        let mut rules: Vec<_> = conditions.iter().map(|rule| json!({"if": rule})).collect();
+        rules.push(match index {
+            // A pipeline that someone starts for another purpose must not wait for this job.
+            0 => json!({"if": by_hand, "when": "manual", "allow_failure": true}),
+            _ => json!({"if": by_hand}),
+        });
+        job["rules"] = rules.into();
+        job["needs"] = json!(names[index.saturating_sub(1)..index]);
+    }
+    let jobs = Value::Object(names.into_iter().zip(jobs).collect());
+    let documents: Vec<_> = header(pipeline).into_iter().chain([jobs]).collect();
+    super::document(&notes(pipeline), &documents)
 }
 
 /// What the project's owner has to set up.
 pub fn notes(pipeline: &Pipeline) -> Vec<String> {
     let slug = pipeline.slug();
     let mut notes = vec![format!(
-        "To start it by hand, run a pipeline with the variable SKILL={slug}."
+        "To start it by hand, run a new pipeline, and then its job skillrun:{slug}."
     )];
     let schedule =
-        |cron| format!("Add a pipeline schedule `{cron}` with the variable SKILL={slug}.");
+        |cron| format!("Add a pipeline schedule `{cron}` with the description `{slug}`.");
     notes.extend(pipeline.schedules().map(schedule));
-    if pipeline.source.is_none() {
-        notes.push(format!(
-            "Set the variable {SOURCE} to the git URL of skillrun, or to a release archive."
-        ));
-    }
+    notes.extend(pipeline.pin.note());
     if !pipeline.secrets.is_empty() {
         let names: Vec<_> = pipeline.secrets.keys().map(String::as_str).collect();
         notes.push(format!(
@@ -51,51 +69,185 @@ pub fn notes(pipeline: &Pipeline) -> Vec<String> {
             names.join(", ")
         ));
     }
+    if pipeline.first_repo().is_some() {
+        notes.push(format!(
+            "To clone private repositories, set the variable {READ_TOKEN} to a token with only `read_repository`."
+        ));
+    }
+    if pipeline.publishes {
+        notes.push(format!(
+            "Set the variable {PUSH_TOKEN} to a token with `write_repository` and `api`, scoped to the environment `{slug}-publish`."
+        ));
+    }
     notes
 }
 
-fn rules(pipeline: &Pipeline) -> anyhow::Result<Vec<String>> {
-    let mut rules = vec![format!("$SKILL == \"{}\"", pipeline.slug())];
+/// A stage that the pipeline in this `.gitlab-ci.yml` has. A job in any other would make the whole of it invalid.
+pub fn stage_in(file: &str) -> String {
+    let documents = serde_yaml::Deserializer::from_str(file)
+        .map_while(|document| serde_yaml::Value::deserialize(document).ok());
+    let stages = documents
+        .filter_map(|document| document.get("stages")?.as_sequence().cloned())
+        .flatten();
+    // A pipeline of `.pre` and `.post` jobs alone never starts.
+    let stages: Vec<_> = stages
+        .filter_map(|stage| stage.as_str().map(str::to_owned))
+        .filter(|stage| !stage.starts_with('.'))
+        .collect();
+    let default = stages.iter().find(|stage| *stage == DEFAULT_STAGE);
+    // In the last stage, a job that waits for approval holds up no other.
+    let stage = default.or(stages.last());
+    stage.map_or(DEFAULT_STAGE, String::as_str).to_owned()
+}
+
+/// When the skill runs by itself.
+fn conditions(pipeline: &Pipeline) -> anyhow::Result<Vec<String>> {
+    let mut rules = Vec::from_iter(pipeline.schedules().next().map(|_| {
+        format!(
+            r#"$CI_PIPELINE_SOURCE == "schedule" && $CI_PIPELINE_SCHEDULE_DESCRIPTION == "{}""#,
+            pipeline.slug()
+        )
+    }));
+    let own_branches = BRANCH_PREFIX.replace('/', "\\/");
     for event in pipeline.events()? {
         let rule = event
             .gitlab
             .ok_or_else(|| anyhow!("GitLab starts no pipeline for `on: {}`", event.name))?;
-        rules.push(rule.to_owned());
+        rules.push(format!(
+            "{rule} && $CI_COMMIT_REF_NAME !~ /^{own_branches}/"
+        ));
     }
     Ok(rules)
 }
 
-fn job(pipeline: &Pipeline, stage: usize) -> anyhow::Result<Value> {
-    let mut variables = json!({OUT: format!("$CI_PROJECT_DIR/{OUT_DIR}"), "GIT_DEPTH": "0"});
-    if let Some(source) = pipeline.source {
-        variables[SOURCE] = source.into();
+/// Each field of the pipeline's form: its name, its variable and its description.
+fn fields(pipeline: &Pipeline) -> Vec<(String, String, String)> {
+    let inputs = pipeline.inputs().iter().map(|input| {
+        let description = input.doc.clone().unwrap_or_else(|| input.ty.to_string());
+        (field_name(input), variable(input), description)
+    });
+    let arguments = pipeline.takes_arguments().then(|| {
+        (
+            "arguments".into(),
+            ARGUMENTS.into(),
+            "The skill's arguments".into(),
+        )
+    });
+    inputs.chain(arguments).collect()
+}
+
+/// Declares the form. Every field has a default, or pipelines that start by themselves would be invalid.
+fn header(pipeline: &Pipeline) -> Option<Value> {
+    let field = |(name, _, description)| (name, json!({"description": description, "default": ""}));
+    let inputs: Map<_, _> = fields(pipeline).into_iter().map(field).collect();
+    (!inputs.is_empty()).then(|| json!({"spec": {"inputs": inputs}}))
+}
+
+fn run_job(pipeline: &Pipeline) -> anyhow::Result<Value> {
+    if let Some(batch) = &pipeline.batch {
+        let sign_in = pipeline.first_repo().map(|_| sign_in(READ_TOKEN));
+        let script = pipeline.batch_script(batch, "${CI_NODE_INDEX:-1}", &[]);
+        let mut job = skill_job(pipeline, sign_in.into_iter().chain([script]));
+        job["parallel"] = batch.shards.into();
+        return Ok(job);
     }
-    // The folder ignores itself, so that the checkout stays clean.
-    let mut script = vec![format!(
-        "mkdir -p \"${OUT}\" && echo '*' > \"${OUT}/.gitignore\""
-    )];
-    script.extend((stage > 0).then(claim));
-    script.push(script::install("$HOME/.skillrun") + "export PATH=\"$PATH:$HOME/.skillrun/bin\"\n");
-    script.push(match pipeline.batch {
-        Some(batch) => pipeline.batch_script(batch, "${CI_NODE_INDEX:-1}"),
-        None if stage == 0 => inputs(pipeline)? + &pipeline.stage_script(stage),
-        None => pipeline.stage_script(stage),
-    });
-    let mut job = json!({
-        "image": pipeline.image.unwrap_or(DEFAULT_IMAGE),
-        "variables": variables,
-        "script": script,
-        "artifacts": {"when": "always", "access": "developer", "paths": [OUT_DIR]},
-    });
-    match pipeline.batch {
-        Some(batch) => job["parallel"] = batch.shards.into(),
-        None => job["artifacts"]["reports"] = json!({"junit": format!("{OUT_DIR}/junit.xml")}),
+    let script = event_inputs(pipeline)? + &pipeline.run_script();
+    let mut job = single_run_job(pipeline, [script]);
+    for (name, variable, _) in fields(pipeline) {
+        job["variables"][variable] =
+            json!({"value": format!("$[[ inputs.{name} ]]"), "expand": false});
     }
     Ok(job)
 }
 
+fn approval_job(pipeline: &Pipeline) -> Value {
+    let mut job = single_run_job(pipeline, [claim(), pipeline.resume_script()]);
+    job["when"] = "manual".into();
+    job["allow_failure"] = false.into();
+    job["environment"] = format!("{}-approval", pipeline.slug()).into();
+    job
+}
+
+fn single_run_job(pipeline: &Pipeline, work: impl IntoIterator<Item = String>) -> Value {
+    let mut job = skill_job(pipeline, work);
+    // Parallel shards would take turns too, so a batch has no group.
+    job["resource_group"] = format!("skillrun-{}", pipeline.slug()).into();
+    job["after_script"] = json!([ON_PATH.to_owned() + &pipeline.collect_script()]);
+    job["artifacts"]["reports"] = json!({"junit": format!("{OUT_DIR}/junit.xml")});
+    job
+}
+
+/// A job that runs the skill, and so perhaps a model.
+fn skill_job(pipeline: &Pipeline, work: impl IntoIterator<Item = String>) -> Value {
+    // A variable reaches every job unless it is scoped.
+    let guard = format!(
+        "[ -z \"${{{PUSH_TOKEN}:-}}\" ] || {{ echo \"{PUSH_TOKEN} must not reach this job. Scope it to the environment {}-publish.\"; exit 1; }}\n",
+        pipeline.slug()
+    );
+    let mut job = job(pipeline, std::iter::once(guard).chain(work));
+    job["variables"]["RUNNER_SCRIPT_TIMEOUT"] = format!("{}m", pipeline.minutes()).into();
+    job["timeout"] = format!("{} minutes", pipeline.minutes() + CLOSING_MINUTES).into();
+    job["artifacts"] = json!({"when": "always", "access": "developer", "paths": [OUT_DIR]});
+    job
+}
+
+/// It takes no cache, checkout or script from other jobs, since a model may have written to those.
+fn publish_job(pipeline: &Pipeline) -> Value {
+    // The runner's own address carries the job's token, which can't push.
+    let sign_in = format!(
+        r#"export GITLAB_TOKEN="${{{PUSH_TOKEN}:?set it for this environment}}"
+case "$(git remote get-url origin)" in
+  *://gitlab-ci-token[:@]*) git remote set-url origin "${{CI_PROJECT_URL%%://*}}://oauth2@${{CI_PROJECT_URL#*://}}.git" ;;
+esac
+{}"#,
+        sign_in("GITLAB_TOKEN")
+    );
+    let mut job = job(pipeline, [sign_in, pipeline.publish_script()]);
+    job["variables"]["GIT_STRATEGY"] = "clone".into();
+    job["environment"] = format!("{}-publish", pipeline.slug()).into();
+    for inherited in ["cache", "before_script", "after_script"] {
+        job[inherited] = json!([]);
+    }
+    if pipeline.batch.is_some() {
+        // One bad repository fails its shard.
+        job["when"] = "always".into();
+    }
+    job
+}
+
+fn job(pipeline: &Pipeline, work: impl IntoIterator<Item = String>) -> Value {
+    let mut variables = json!({
+        OUT: format!("$CI_PROJECT_DIR/{OUT_DIR}"),
+        "SKILLRUN_STATE_DIR": "/tmp/skillrun-state-$CI_JOB_ID",
+        "GIT_DEPTH": "0",
+    });
+    for (name, value) in pipeline.pin.variables() {
+        if let Some(value) = value {
+            variables[name] = value.into();
+        }
+    }
+    let setup = [
+        // The folder ignores itself, so that the checkout stays clean.
+        format!("mkdir -p \"${OUT}\" && echo '*' > \"${OUT}/.gitignore\""),
+        "branch=${CI_COMMIT_BRANCH:-${CI_MERGE_REQUEST_SOURCE_BRANCH_NAME:-}}\n".to_owned()
+            + &script::attach_branch("branch"),
+        script::install("$HOME/.skillrun") + ON_PATH,
+    ];
+    let script: Vec<_> = setup.into_iter().chain(work).collect();
+    json!({
+        "stage": pipeline.stage,
+        "image": pipeline.image.unwrap_or(DEFAULT_IMAGE),
+        "variables": variables,
+        "script": script,
+    })
+}
+
+fn sign_in(token: &str) -> String {
+    script::git_settings(&[script::credential("$CI_SERVER_URL", &format!("${token}"))])
+}
+
 /// Set in the script, because GitLab would expand a `$NAME` in an event's text if it passed through `variables`.
-fn inputs(pipeline: &Pipeline) -> anyhow::Result<String> {
+fn event_inputs(pipeline: &Pipeline) -> anyhow::Result<String> {
     let mut lines = String::new();
     for input in pipeline.inputs() {
         for source in pipeline.sources(input, |field| field.2)? {
@@ -120,13 +272,4 @@ answer=$(curl -s -o /dev/null -w '%{{http_code}}' -H "JOB-TOKEN: $CI_JOB_TOKEN" 
 curl -fsS -X PUT -H "JOB-TOKEN: $CI_JOB_TOKEN" --data-binary "$CI_JOB_URL" "$claim"
 "#
     )
-}
-
-fn job_name(pipeline: &Pipeline, stage: usize) -> String {
-    let run = format!("skillrun:{}", pipeline.slug());
-    match stage {
-        0 => run,
-        1 => format!("{run}:approve"),
-        _ => format!("{run}:approve-{stage}"),
-    }
 }

@@ -4,23 +4,29 @@ mod events;
 pub mod github;
 pub mod gitlab;
 pub mod kubernetes;
+pub mod pin;
 mod script;
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use skillrun_grammar::{Graph, Input, Trigger};
+use skillrun_grammar::{Graph, Input, Step, Trigger, Work};
+
+use self::pin::Pin;
 
 /// The first line of every file that we write starts with this.
 pub const HEADER: &str = "# Written by `skillrun ci init`";
 
+/// What a job may take beyond the skill's own time limit, which should strike first.
+const SPARE_MINUTES: u64 = 60;
+
+/// What a skill needs of a CI system.
 pub struct Pipeline<'a> {
     pub graph: &'a Graph,
     /// The skill's name or path, as `skillrun run` takes it.
     pub skill: &'a str,
     /// The workspace, from the top of the repository.
     pub dir: PathBuf,
-    /// A git URL or a release archive to install skillrun from.
-    pub source: Option<&'a str>,
+    pub pin: &'a Pin,
     pub image: Option<&'a str>,
     pub model: Option<&'a str>,
     /// Each variable that the jobs need, and whether they can do without it.
@@ -29,12 +35,20 @@ pub struct Pipeline<'a> {
     pub event_inputs: &'a [(String, String)],
     pub has_plugins: bool,
     pub batch: Option<Batch<'a>>,
+    /// Whether a further job turns a passing run's change into a pull request.
+    pub publishes: bool,
+    /// Whether GitHub can make a job wait for reviewers here.
+    pub has_reviewers: bool,
+    /// The stage of GitLab's jobs.
+    pub stage: &'a str,
 }
 
-#[derive(Clone, Copy)]
+/// A list to run the skill over.
 pub struct Batch<'a> {
     pub list: &'a str,
     pub shards: u32,
+    /// The first repository that it names by URL.
+    pub first_repo: Option<String>,
 }
 
 impl Pipeline<'_> {
@@ -59,17 +73,53 @@ impl Pipeline<'_> {
 
     /// How many times a run can pause for approval, if no step is repeated.
     pub fn approvals(&self) -> usize {
-        let counts = self
-            .graph
+        match self.batch {
+            Some(_) => 0,
+            None => self.steps().map(|step| step.approvals.len()).sum(),
+        }
+    }
+
+    /// Those of the skills that it uses too.
+    fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.graph
             .skills()
             .into_iter()
             .flat_map(|graph| &graph.steps)
-            .map(|step| step.approvals.len());
-        if self.batch.is_some() {
-            0
-        } else {
-            counts.sum()
-        }
+    }
+
+    /// Whether a step may wait for an answer that only a person can give.
+    pub fn asks(&self) -> bool {
+        self.steps().any(|step| !step.asks.is_empty())
+    }
+
+    /// Whether it has commands of its own or gates, as a deployment does, so that two runs must not overlap.
+    fn has_effects(&self) -> bool {
+        self.steps()
+            .any(|step| matches!(step.work, Work::Run(_)) || !step.approvals.is_empty())
+    }
+
+    /// Whether its author wrote a `git tag` command. Only then are a run's tags pushed.
+    fn makes_tags(&self) -> bool {
+        self.graph.skills().into_iter().any(|graph| {
+            let commands = graph.steps.iter().flat_map(|step| match &step.work {
+                Work::Run(actions) => actions.as_slice(),
+                _ => &[],
+            });
+            commands
+                .map(|action| graph.source.slice(action.command.span))
+                .any(|command| command.contains("git tag "))
+        })
+    }
+
+    /// The first repository that a batch clones, if it clones any.
+    fn first_repo(&self) -> Option<&str> {
+        self.batch.as_ref()?.first_repo.as_deref()
+    }
+
+    /// The time limit of a job that runs the skill.
+    fn minutes(&self) -> u64 {
+        let own = self.graph.scope.limits.time.unwrap_or_default();
+        own.as_secs() / 60 + SPARE_MINUTES
     }
 
     /// A batch takes its inputs from its list.
@@ -96,17 +146,30 @@ impl Pipeline<'_> {
                 _ => None,
             })
     }
+}
 
-    fn document(&self, notes: &[String], content: &serde_json::Value) -> anyhow::Result<String> {
-        let notes: String = notes
-            .iter()
-            .flat_map(|note| note.lines())
-            .map(|line| format!("# {line}\n"))
-            .collect();
-        Ok(format!(
-            "{HEADER}, and yours to edit.\n{notes}{}",
-            serde_yaml::to_string(content)?
-        ))
+/// A YAML file of one or more documents, under the notes.
+fn document(notes: &[String], documents: &[serde_json::Value]) -> anyhow::Result<String> {
+    let notes: String = notes
+        .iter()
+        .flat_map(|note| note.lines())
+        .map(|line| format!("# {line}\n"))
+        .collect();
+    let documents = documents
+        .iter()
+        .map(serde_yaml::to_string)
+        .collect::<Result<Vec<_>, _>>()?;
+    Ok(format!(
+        "{HEADER}, and yours to edit.\n{notes}{}",
+        documents.join("---\n")
+    ))
+}
+
+/// The name of the `number`th job that approves, counted from 1.
+fn approval_name(number: usize) -> String {
+    match number {
+        1 => "approve".to_owned(),
+        _ => format!("approve-{number}"),
     }
 }
 

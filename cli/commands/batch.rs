@@ -1,24 +1,27 @@
-use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode, sync::Arc};
+use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode};
 
-use anyhow::ensure;
-use skillrun_runtime::record::exit;
-
-use crate::{
-    batch::{
-        Batch, Tally,
-        earlier::Results,
+use skillrun_runtime::{
+    manage::batch::{
+        Batch, Clones, Results,
         list::{self, Shard},
     },
+    record::exit,
+};
+
+use crate::{
     context::Context,
-    drive::RunArgs,
+    drive::{DeliveryArgs, RunArgs, while_listening},
+    report::batch::Tally,
 };
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-Each line of the list is like {\"dir\": \"repos/a\", \"inputs\": {\"version\": \"2\"}}.
+Each line of the list is like {\"dir\": \"repos/a\", \"inputs\": {\"version\": \"2\"}} or {\"repo\": \"URL\"}.
+A CSV list has the column dir or repo, and one for each input.
 
 Examples:
   skillrun batch upgrade repos.jsonl --jobs 8 > results.jsonl
+  skillrun batch upgrade repos.csv --pr                           A pull request in each repository
   skillrun batch upgrade repos.jsonl --max-budget-usd 50          One budget for all the runs
   skillrun batch upgrade repos.jsonl --failed results.jsonl       Only what did not pass
   skillrun batch upgrade repos.jsonl --shard 2/10                 One machine's share")]
@@ -26,7 +29,7 @@ pub struct Args {
     /// A skill's name or path
     skill: String,
 
-    /// A JSON Lines file of folders and inputs
+    /// A JSON Lines or CSV file of folders or repositories, and inputs
     list: PathBuf,
 
     /// How many runs go at once
@@ -45,12 +48,23 @@ pub struct Args {
     #[arg(long, requires = "failed")]
     restart: bool,
 
+    /// Clone repositories into this folder [default: ~/.local/share/skillrun/clones]
+    #[arg(long, value_name = "DIR")]
+    clones: Option<PathBuf>,
+
+    /// Write each run's bundle into this folder, for `skillrun publish --batch`
+    #[arg(long, value_name = "DIR")]
+    export: Option<PathBuf>,
+
+    #[command(flatten)]
+    delivery: DeliveryArgs,
+
     #[command(flatten)]
     run: RunArgs,
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
-    let items = list::items(&args.list, args.shard)?;
+    let items = list::read(&args.list, args.shard)?;
     let results = args.failed.as_deref().map(Results::read).transpose()?;
     let project = context.project()?;
     let (file, graph) = context.checked_skill(&project, &args.skill)?;
@@ -90,37 +104,30 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     runner
         .host
         .set_var("SKILLRUN_STATE_DIR", context.host.state_dir());
-    let tally = Arc::new(Tally::new(items.len()));
+    let tally = Tally::new(items.len());
+    let clones = Clones::new(&context.host, args.clones.as_deref());
     let tasks = match results {
-        Some(results) => results.pair(items, &runner.host, &graph.name),
+        Some(results) => results.pair(items, &runner.host, &clones, &graph.name),
         None => items.into_iter().map(|item| (item, None)).collect(),
     };
 
     let batch = Batch {
-        context,
         runner,
         skill,
         options,
+        delivery: args.delivery.flags(),
+        bundles: args.export,
+        clones,
         jobs: args.jobs.get(),
         restarts: args.restart,
-        tally,
+        reporter: &tally,
+        cost: Default::default(),
     };
-    batch.run(tasks)?;
-    let counts = batch.tally.finish();
-    ensure!(
-        !counts.is_unheard,
-        "the batch stopped, since its results could not be written"
-    );
-    let code = match (
-        batch.signal(),
-        counts.failed + counts.not_run,
-        counts.paused,
-    ) {
-        (Some(signal), ..) => exit::of_signal(signal),
-        (_, 0, 0) => exit::PASSED,
-        (_, 0, _) => exit::PAUSED,
-        _ if batch.is_spent() => exit::BUDGET,
-        _ => exit::FAILED,
+    while_listening(context, &batch.runner.interrupt, || batch.run(tasks))?;
+    let code = match (batch.signal(), tally.finish()?) {
+        (Some(signal), _) => exit::of_signal(signal),
+        (None, exit::FAILED) if batch.is_spent() => exit::BUDGET,
+        (None, code) => code,
     };
     Ok(code.into())
 }

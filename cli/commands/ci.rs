@@ -9,12 +9,16 @@ use skillrun_grammar::{Graph, Trigger};
 use skillrun_runtime::{
     base::text::printable,
     engine,
+    manage::batch::list::{self, Shard},
     model::{ModelChoice, Providers},
     project::{Project, catalog::Origin},
 };
 
 use crate::{
-    ci::{Batch, HEADER, Pipeline, github, gitlab, kubernetes},
+    ci::{
+        Batch, HEADER, Pipeline, github, gitlab, kubernetes,
+        pin::{self, Pin},
+    },
     context::Context,
     drive::pair,
     report::output,
@@ -53,9 +57,25 @@ struct Init {
     #[arg(long, value_enum, default_value_t)]
     target: Target,
 
-    /// Install skillrun from this git URL or .tar.gz archive [default: the CI variable SKILLRUN_SOURCE]
+    /// Install skillrun from this install.sh, .tar.gz archive or git URL [default: this release, or the CI variable SKILLRUN_SOURCE]
     #[arg(long, value_name = "URL", value_parser = literal)]
     source: Option<String>,
+
+    /// The SHA-256 of that file, or the commit of that repository [default: what it has now]
+    #[arg(long, value_name = "HEX", value_parser = checksum, requires = "source")]
+    checksum: Option<String>,
+
+    /// Write no job that pushes a passing run's change
+    #[arg(long)]
+    no_publish: bool,
+
+    /// On GitHub, approve only by starting the workflow, as on plans without required reviewers
+    #[arg(long)]
+    no_reviewers: bool,
+
+    /// On GitLab, put the jobs in this stage [default: one that .gitlab-ci.yml lists]
+    #[arg(long, value_parser = literal)]
+    stage: Option<String>,
 
     /// Run the jobs in this container image
     #[arg(long, value_parser = literal)]
@@ -73,7 +93,7 @@ struct Init {
     #[arg(long, value_name = "NAME=FIELD", value_parser = event_input, requires = "skill")]
     event_input: Vec<(String, String)>,
 
-    /// Run the skill over this JSON Lines list, as `skillrun batch` does
+    /// Run the skill over this list, as `skillrun batch` does
     #[arg(long, value_name = "LIST", value_parser = literal, requires = "skill")]
     batch: Option<String>,
 
@@ -125,6 +145,25 @@ pub fn run(
         .host
         .repository_root()
         .unwrap_or(&context.host.workspace);
+    ensure!(
+        args.target == Target::Github || !args.no_reviewers,
+        "--no-reviewers is for GitHub"
+    );
+    ensure!(
+        args.target == Target::Gitlab || args.stage.is_none(),
+        "--stage is for GitLab"
+    );
+    ensure!(
+        args.target != Target::Kubernetes || args.source.is_none(),
+        "a Kubernetes job installs nothing: put skillrun in its --image"
+    );
+    let pin = Pin::resolve(&context.host, args.source.clone(), args.checksum.clone());
+    let stage = args.stage.clone().unwrap_or_else(|| {
+        gitlab::stage_in(&fs_err::read_to_string(top.join(GITLAB_FILE)).unwrap_or_default())
+    });
+    let first_repo = args.first_repo()?;
+    // A listed folder keeps its change, since it is on the cluster's volume.
+    let is_kept = args.target == Target::Kubernetes && first_repo.is_none();
     for skill in &skills {
         let (file, graph) = context.checked_skill(&project, skill)?;
         let path = file
@@ -152,7 +191,7 @@ pub fn run(
             graph: &graph,
             skill: &skill,
             dir: context.host.workspace.strip_prefix(top)?.to_owned(),
-            source: args.source.as_deref(),
+            pin: &pin,
             image: args.image.as_deref(),
             model: args.model.as_deref(),
             secrets: args.secrets(&project, &graph),
@@ -161,7 +200,13 @@ pub fn run(
             batch: args.batch.as_deref().map(|list| Batch {
                 list,
                 shards: args.shards as u32,
+                first_repo: first_repo.clone(),
             }),
+            publishes: !args.no_publish
+                && !is_kept
+                && engine::may_change_files(context.project()?, file.clone())?,
+            has_reviewers: !args.no_reviewers,
+            stage: &stage,
         };
         args.write(&pipeline, top, skills.len() == 1)?;
     }
@@ -183,7 +228,7 @@ impl Init {
                 Path::new(".gitlab").join(name),
             ),
             Target::Kubernetes => (
-                kubernetes::job(pipeline)?,
+                kubernetes::jobs(pipeline)?,
                 kubernetes::notes(pipeline),
                 Path::new("kubernetes").join(name),
             ),
@@ -205,7 +250,7 @@ impl Init {
                 path = top.join(GITLAB_FILE);
             } else {
                 notes.push(format!(
-                    "Add `include: {}` to {GITLAB_FILE}.",
+                    "Add `include: {}` to {GITLAB_FILE}. To give the skill's inputs, use `include:inputs`.",
                     place.display()
                 ));
             }
@@ -223,19 +268,28 @@ impl Init {
         )));
         notes
             .iter()
+            .flat_map(|note| note.lines())
             .for_each(|note| output::tell(&format!("  {}", printable(note))));
-        if pipeline
-            .graph
-            .skills()
-            .iter()
-            .flat_map(|graph| &graph.steps)
-            .any(|step| !step.asks.is_empty())
-        {
+        if pipeline.asks() {
             output::warn(
                 "nobody can answer an `ask` in CI: the job will stop there, and leave a bundle to resume by hand",
             );
         }
         Ok(())
+    }
+
+    /// The first repository that the batch's list names by URL. An earlier step of the job may yet write the list.
+    fn first_repo(&self) -> anyhow::Result<Option<String>> {
+        let Some(path) = self
+            .batch
+            .as_deref()
+            .map(Path::new)
+            .filter(|path| path.exists())
+        else {
+            return Ok(None);
+        };
+        let items = list::read(path, Shard::WHOLE)?;
+        Ok(items.iter().find_map(|item| item.repo().map(str::to_owned)))
     }
 
     /// Each variable that the jobs need, and whether they can do without it.
@@ -295,6 +349,12 @@ fn literal(text: &str) -> Result<String, &'static str> {
         return Err("a CI file can't safely hold `$` or a control character here");
     }
     Ok(text.to_owned())
+}
+
+fn checksum(text: &str) -> Result<String, &'static str> {
+    pin::is_checksum(text)
+        .then(|| text.to_ascii_lowercase())
+        .ok_or("write a whole SHA-256 or commit, in hexadecimal")
 }
 
 fn field(text: &str) -> Result<String, &'static str> {

@@ -16,6 +16,7 @@ mod mcp;
 mod memory;
 mod new;
 mod plugin;
+mod publish;
 mod resume;
 mod rewind;
 mod run;
@@ -73,7 +74,10 @@ pub enum Command {
     /// Pack a run into one file, to resume it on another machine
     Export(export::Args),
 
-    /// Run one skill over a list of folders
+    /// Push a passed run's change from its bundle, and open a pull request
+    Publish(publish::Args),
+
+    /// Run one skill over a list of folders or repositories
     Batch(batch::Args),
 
     /// Set a skill up to run in CI
@@ -124,6 +128,7 @@ impl Command {
             Self::Memory(args) => memory::run(args, context),
 
             Self::Export(args) => export::run(args, context),
+            Self::Publish(args) => publish::run(args, context),
             Self::Batch(args) => batch::run(args, context),
             Self::Ci(args) => ci::run(args, context),
 

@@ -2,12 +2,13 @@ use std::{path::PathBuf, process::ExitCode};
 
 use skillrun_runtime::{
     engine::{Breaches, Reply, Resumption},
+    manage::delivery,
     record::State,
 };
 
 use crate::{
     context::Context,
-    drive::{RunArgs, drive, pair},
+    drive::{DeliveryArgs, RunArgs, drive, pair},
     report::{ReportArgs, output},
 };
 
@@ -61,6 +62,9 @@ pub struct Args {
     accept_changes: bool,
 
     #[command(flatten)]
+    delivery: DeliveryArgs,
+
+    #[command(flatten)]
     options: RunArgs,
 
     #[command(flatten)]
@@ -97,7 +101,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     drive(
         context,
         &args.report,
-        async |runner| runner.resume(resumption).await,
+        async |runner| delivery::resume(runner, resumption, args.delivery.flags().as_ref()).await,
         |state: &State| {
             if state.updated_at < began {
                 output::tell("This run had passed already, so nothing ran.");

@@ -1,11 +1,11 @@
 use std::process::ExitCode;
 
 use anyhow::ensure;
-use skillrun_runtime::{base::text::one_line, engine::Request, record::State};
+use skillrun_runtime::{base::text::one_line, engine::Request, manage::delivery, record::State};
 
 use crate::{
     context::Context,
-    drive::{RunArgs, drive, pair},
+    drive::{DeliveryArgs, RunArgs, drive, pair},
     report::{self, ReportArgs},
 };
 
@@ -17,6 +17,7 @@ Examples:
   skillrun run \"implement login\"                   By a trigger phrase
   skillrun run ./release.md --input bump=minor     By path, with a named input
   skillrun run review -- --staged                  With an argument that looks like a flag
+  skillrun run fix-ci --pr                         Open a pull request if it passes
   skillrun run --pick \"get CI green again\"         Let the model choose the skill")]
 pub struct Args {
     /// A skill's name, /name, plugin:name or path, or a trigger phrase; then its arguments
@@ -32,7 +33,7 @@ pub struct Args {
     pick: bool,
 
     /// Show what would run, and run nothing
-    #[arg(long, conflicts_with = "junit")]
+    #[arg(long, conflicts_with_all = ["junit", "branch", "pr"])]
     dry_run: bool,
 
     /// Run a plain skill as one step, without inferring its steps
@@ -42,6 +43,9 @@ pub struct Args {
     /// Refuse a skill with a model step that has no `verify`
     #[arg(long)]
     require_verified: bool,
+
+    #[command(flatten)]
+    delivery: DeliveryArgs,
 
     #[command(flatten)]
     run: RunArgs,
@@ -81,7 +85,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     drive(
         context,
         &args.report,
-        async |runner| runner.start(plan).await,
+        async |runner| delivery::start(runner, plan, args.delivery.flags().as_ref()).await,
         State::exit_code,
     )
 }

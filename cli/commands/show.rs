@@ -1,11 +1,14 @@
 use std::{
+    io::{self, IsTerminal, Write},
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
 use anyhow::ensure;
 use skillrun_runtime::{
+    base::text::printable,
     config::Host,
+    manage::delivery,
     record::{Entry, RunStatus, State, Store, views, views::RunResult},
     system::workspace::handoff_file,
 };
@@ -25,6 +28,7 @@ Examples:
   skillrun show                              The latest run
   skillrun show 20270114-0930                The run whose id starts so
   skillrun show --handoff                    Its handoff, rebuilt from the journal
+  skillrun show --patch                      Its change, for git apply
   skillrun show --html run.html              One page with the graph, timeline, checks and diff
   skillrun show --format stream-json         Every event, then the result")]
 pub struct Args {
@@ -34,6 +38,14 @@ pub struct Args {
     /// Print the run's handoff. If the run was killed, also write HANDOFF.md
     #[arg(long, conflicts_with = "format")]
     handoff: bool,
+
+    /// Print the run's change, for `git apply`
+    #[arg(long, conflicts_with_all = ["format", "handoff"])]
+    patch: bool,
+
+    /// Print what a reviewer needs, as Markdown: the request, the evidence and the cost
+    #[arg(long, conflicts_with_all = ["format", "handoff", "patch"])]
+    summary: bool,
 
     /// Write the run as one self-contained HTML page
     #[arg(long, value_name = "FILE")]
@@ -58,6 +70,8 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     }
     match args.report.format {
         _ if args.handoff => handoff(&state, &store, &context.host)?,
+        _ if args.patch => patch(&state, context)?,
+        _ if args.summary => output::print(&views::summary(&state))?,
         Format::Text if args.html.is_some() => {}
         Format::Text => {
             let ink = Ink::stdout();
@@ -82,6 +96,17 @@ fn html(state: &State, entries: &[Entry], context: &Context, path: &Path) -> any
     });
     output::write_file(path, &page::render(state, entries, patch.as_deref())?)?;
     output::tell(&format!("Wrote {}", path.display()));
+    Ok(())
+}
+
+/// A file or a pipe gets the exact bytes. A terminal must not obey them.
+fn patch(state: &State, context: &Context) -> anyhow::Result<()> {
+    let patch = delivery::patch(&context.runner(), state)?;
+    if io::stdout().is_terminal() {
+        output::print(&printable(&String::from_utf8_lossy(&patch)))?;
+    } else {
+        io::stdout().write_all(&patch)?;
+    }
     Ok(())
 }
 

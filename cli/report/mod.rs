@@ -1,5 +1,6 @@
 //! Shows a run: while it goes on, and when it ends.
 
+pub mod batch;
 mod board;
 pub mod diagnostics;
 pub mod dry_run;

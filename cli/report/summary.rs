@@ -55,6 +55,7 @@ pub fn closing(state: &State, host: &Host, ink: Ink) -> String {
         questions,
         refusals(state, ink),
         remarks(state, ink),
+        delivery(state, ink),
         next(state, host, ink),
     ];
     paragraphs
@@ -188,6 +189,21 @@ fn remarks(state: &State, ink: Ink) -> Vec<String> {
                 .map(|note| line("Noted for later runs:", note)),
         )
         .collect()
+}
+
+fn delivery(state: &State, ink: Ink) -> Vec<String> {
+    let Some(delivery) = &state.delivery else {
+        return Vec::new();
+    };
+    let progress = one_line(&delivery.progress(), 300);
+    let Some(failure) = &delivery.error else {
+        return vec![format!("  {} {progress}", ink.bold("Delivery:"))];
+    };
+    let heading = format!(
+        "  {} {progress}",
+        ink.status(StepStatus::Failed, "The delivery stopped:")
+    );
+    [vec![heading], ink.quote("  ", &printable(&failure.message))].concat()
 }
 
 fn next(state: &State, host: &Host, ink: Ink) -> Vec<String> {

@@ -9,6 +9,7 @@ mod cheating;
 mod check;
 mod ci;
 mod compaction;
+mod delivery;
 mod discovery;
 mod doctor;
 mod durability;

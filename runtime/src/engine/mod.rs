@@ -23,10 +23,12 @@ mod stored;
 mod undo;
 mod watch;
 
+pub(crate) use self::stored::run::StoredRun;
 pub use self::{
     error::StartError,
     runner::{Interrupt, Runner},
     start::{
+        launch::may_change_files,
         plan::{Plan, Request},
         survey::may_use_model,
     },

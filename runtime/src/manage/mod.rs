@@ -1,4 +1,6 @@
-//! Work on top of whole runs: testing skills, and checking a set-up.
+//! Work on top of whole runs: delivering their changes, batches, testing skills, and checking a set-up.
 
+pub mod batch;
+pub mod delivery;
 pub mod doctor;
 pub mod scenario;

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use skillrun_grammar::Type;
 
-use super::{Claim, Failure, RunOptions, RunStatus, SkillOutline, StepKey, StepStatus};
+use super::{
+    Claim, Delivery, Destination, Failure, RunOptions, RunStatus, SkillOutline, StepKey, StepStatus,
+};
 use crate::{
     model::{Role, ToolCall, Usage},
     policy::Refusal,
@@ -45,6 +47,11 @@ pub enum Event {
         snapshot: SnapshotId,
     },
     RunFinished(RunEnd),
+    /// An attempt to deliver a passed run's change has ended.
+    Delivered {
+        destination: Destination,
+        delivery: Delivery,
+    },
 
     StepStarted {
         step: StepKey,

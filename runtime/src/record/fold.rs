@@ -22,6 +22,7 @@ impl State {
             updated_at: at,
             elapsed: Duration::ZERO,
             end: None,
+            delivery: None,
             steps: Default::default(),
             spent: Spent::default(),
             undoing: false,
@@ -78,6 +79,13 @@ impl State {
             Event::RunFinished(end) => {
                 self.told_notices = self.notices.len();
                 self.finish(end.clone());
+            }
+            Event::Delivered {
+                destination,
+                delivery,
+            } => {
+                self.info.options.destination = Some(destination.clone());
+                self.delivery = Some(delivery.clone());
             }
             Event::StepStarted { step } => {
                 let step = self.step(step);
@@ -252,6 +260,7 @@ impl State {
 
     fn resume(&mut self, skill: &SkillOutline) {
         self.end = None;
+        self.delivery = None;
         self.notices.drain(..std::mem::take(&mut self.told_notices));
         let before = std::mem::replace(&mut self.info.skill, skill.clone());
         let edited = before != *skill;

@@ -1,6 +1,7 @@
 //! The record of a run: events, the journal that keeps them, and the state that they add up to.
 
 pub mod bundle;
+mod delivery;
 mod event;
 pub mod exit;
 mod failure;
@@ -17,6 +18,7 @@ mod store;
 mod transcript;
 pub mod views;
 
+pub use delivery::{Delivery, DeliveryFailure, Destination};
 pub use event::*;
 pub use failure::{Failure, FailureKind};
 pub use hook_run::{HookOutcome, HookRun};

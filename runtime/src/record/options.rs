@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::Destination;
 use crate::policy::PolicyOptions;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -23,6 +24,9 @@ pub struct RunOptions {
     pub single_step: bool,
     /// Ignore the workspace's own skills, hooks and settings.
     pub no_project_config: bool,
+    /// Where the change goes if the run passes. `manage::delivery` sets it, and takes it there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub destination: Option<Destination>,
 }
 
 impl RunOptions {
@@ -36,6 +40,7 @@ impl RunOptions {
             }
         }
         self.model = later.model.or(self.model.take());
+        self.destination = later.destination.or(self.destination.take());
         self.max_turns = later.max_turns.or(self.max_turns);
         self.max_budget_usd = later.max_budget_usd.or(self.max_budget_usd);
         self.policy.mode = later.policy.mode.or(self.policy.mode.take());

@@ -180,6 +180,7 @@ impl Masking<'_> {
             // A run refuses inputs that hold a secret, and processes mask their own output.
             Event::RunStarted(_)
             | Event::RunResumed { .. }
+            | Event::Delivered { .. }
             | Event::CommandFinished { .. }
             | Event::StepStarted { .. }
             | Event::StepPaused { .. }

@@ -10,8 +10,9 @@ use serde_json::Value;
 use skillrun_grammar::EXIT_ID;
 
 use super::{
-    CheckRun, Failure, FailureKind, Ledger, Need, Pending, Report, RunEnd, RunInfo, SkillOutline,
-    StepEnd, StepKey, StepOutline, ToolRun, UndoCommand, Values, exit,
+    CheckRun, Delivery, DeliveryFailure, Failure, FailureKind, Ledger, Need, Pending, Report,
+    RunEnd, RunInfo, SkillOutline, StepEnd, StepKey, StepOutline, ToolRun, UndoCommand, Values,
+    exit,
 };
 use crate::{
     model::Usage,
@@ -28,6 +29,8 @@ pub struct State {
     pub elapsed: Duration,
     /// None while the run is under way.
     pub end: Option<RunEnd>,
+    /// The latest attempt to deliver its change.
+    pub delivery: Option<Delivery>,
     /// The steps that have started, in the order that they first did.
     pub steps: IndexMap<StepKey, StepState>,
     pub ledger: Ledger,
@@ -269,9 +272,23 @@ impl State {
         self.end.as_ref()?.failure.as_ref()
     }
 
+    pub fn delivery_failure(&self) -> Option<&DeliveryFailure> {
+        self.delivery.as_ref()?.error.as_ref()
+    }
+
+    /// It has passed, and its change has yet to reach its destination.
+    pub fn awaits_delivery(&self) -> bool {
+        self.status() == RunStatus::Passed
+            && !self.undoing
+            && self.info.options.destination.is_some()
+            && (self.delivery.is_none() || self.delivery_failure().is_some())
+    }
+
     pub fn exit_code(&self) -> u8 {
         match self.status() {
-            RunStatus::Passed => exit::PASSED,
+            RunStatus::Passed => self
+                .delivery_failure()
+                .map_or(exit::PASSED, |failure| failure.exit_code),
             RunStatus::Paused => exit::PAUSED,
             RunStatus::Running | RunStatus::Interrupted => self
                 .end

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, path::Path, sync::Arc};
 
 use jiff::Timestamp;
 use serde_json::Value;
-use skillrun_grammar::{Limits, Var};
+use skillrun_grammar::{Limits, Var, Work};
 
 use super::{
     preflight::{check_models, check_project_entries, check_secrets, check_state_is_out_of_reach},
@@ -20,8 +20,8 @@ use crate::{
     policy::Rights,
     project::{Project, ProjectCommands, catalog::SkillFile, context::Memory},
     record::{
-        Entry, Event, FORMAT_VERSION, Journal, Recorder, RunInfo, SkillOutline, State, Store,
-        Transcript,
+        Entry, Event, FORMAT_VERSION, Journal, Recorder, RunInfo, RunOptions, SkillOutline, State,
+        Store, Transcript,
     },
     system::{
         process::Processes,
@@ -98,7 +98,10 @@ impl<'a> Launch<'a> {
             guard_commands(&mut scope, &plan, &commands, &steps);
             scope.rights = scope.rights.reserving(reserved);
         }
-        let takes_snapshots = steps.iter().any(SurveyedStep::needs_snapshots);
+        // In a repository, what commands change can be delivered later, but only as the run verified it.
+        let may_be_delivered = plan.options.destination.is_some()
+            || host.repository_root().is_some() && steps.iter().any(changes_files);
+        let takes_snapshots = may_be_delivered || steps.iter().any(SurveyedStep::needs_snapshots);
         drop(steps);
         Ok(Self {
             runner,
@@ -220,6 +223,19 @@ impl<'a> Launch<'a> {
         let top = scopes::enter_skill(Frame::new(Arc::new(run), skill, None), &scope)?;
         Ok(LiveRun::new(top, runner.interrupt.clone()))
     }
+}
+
+/// Whether a skill has commands of its own, or a step whose model may write.
+pub fn may_change_files(project: Project, file: SkillFile) -> Result<bool, StartError> {
+    let plan = Plan::of_file(project, file, RunOptions::default())?;
+    let scope = outermost_scope(&plan)?;
+    let steps = survey::all_steps(&plan.project.catalog, &scope, &plan.file, &plan.graph)?;
+    Ok(steps.iter().any(changes_files))
+}
+
+fn changes_files(surveyed: &SurveyedStep) -> bool {
+    matches!(surveyed.step.work, Work::Run(_))
+        || survey::has_worker(surveyed.step) && surveyed.scope.rights.can_write()
 }
 
 fn outermost_scope(plan: &Plan) -> Result<Scope, StartError> {

@@ -16,11 +16,11 @@ use crate::{
 #[derive(Serialize, Deserialize)]
 pub(super) struct Commits {
     base: String,
-    head: String,
+    pub head: String,
     /// In full, as in `refs/heads/main`. None if HEAD is detached.
     branch: Option<String>,
     /// The tags from the base on, by full name.
-    tags: BTreeMap<String, String>,
+    pub tags: BTreeMap<String, String>,
     staged: Vec<String>,
 }
 
@@ -245,7 +245,7 @@ fn paths(host: &Host, args: &[&str]) -> Result<BTreeSet<PathBuf>> {
 }
 
 /// A commit can't be left out as a file can, so a secret in one stops the export.
-fn screen_objects(host: &Host, range: &str, screen: &Screen) -> Result<()> {
+pub(super) fn screen_objects(host: &Host, range: &str, screen: &Screen) -> Result<()> {
     let listed = git::output(
         host,
         &host.workspace,

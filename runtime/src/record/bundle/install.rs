@@ -60,7 +60,7 @@ impl Bundle {
         Ok(id.clone())
     }
 
-    fn entries(&self, host: &Host) -> Result<Vec<Entry>> {
+    pub(super) fn entries(&self, host: &Host) -> Result<Vec<Entry>> {
         let lines = self
             .journal
             .split_inclusive(|&byte| byte == b'\n')

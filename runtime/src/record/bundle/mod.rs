@@ -6,6 +6,7 @@ mod archive;
 mod commits;
 mod files;
 mod install;
+mod verified;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -74,10 +75,18 @@ pub enum BundleError {
     TooNew(u32),
     #[error("a bundle holds at most {} MB; ignore the large files, or commit them before the run", archive::MAX_BYTES / 1_000_000)]
     TooLarge,
-    #[error("{0} holds a secret, so the run can't be exported")]
+    #[error("{0} holds a secret, so the run's work can't leave this machine")]
     Secret(&'static str),
     #[error("the run's files can't be searched for its secrets; set them as they were for the run: {}", .0.join(", "))]
     UnsetSecrets(Vec<String>),
+    #[error(
+        "the change can't leave this machine, as these files hold a secret or may not be read: {0}"
+    )]
+    Withheld(String),
+    #[error(
+        "the bundle lacks these files of the verified tree, which `export` left out or this checkout has otherwise: {0}"
+    )]
+    Incomplete(String),
     #[error("the bundle starts from another base: {0}")]
     OtherBase(String),
     #[error(

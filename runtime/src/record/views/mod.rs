@@ -9,6 +9,7 @@ mod outcome;
 mod result;
 mod resume;
 mod spending;
+mod summary;
 
 pub use self::{
     handoff::handoff,
@@ -19,4 +20,5 @@ pub use self::{
     result::RunResult,
     resume::{ResumeCommand, resume_command, resumptions},
     spending::spending,
+    summary::{request_title, summary},
 };

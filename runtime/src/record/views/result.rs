@@ -8,7 +8,9 @@ use serde::Serialize;
 use super::{RefusedCall, headline, outcome::refusals};
 use crate::{
     model::Usage,
-    record::{Failure, Need, Pending, Row, RunStatus, State, StepKey, StepStatus, Values},
+    record::{
+        Delivery, Failure, Need, Pending, Row, RunStatus, State, StepKey, StepStatus, Values,
+    },
     system::workspace::handoff_file,
 };
 
@@ -39,7 +41,9 @@ pub struct RunResult {
     pub failure: Option<Failure>,
     /// The model's calls that a rule, a guard or a hook refused.
     pub refused: Vec<RefusedCall>,
-    /// True unless the run passed.
+    /// What became of the change, with `--branch` or `--pr`. Otherwise null, and also until the run has passed.
+    pub delivery: Option<Delivery>,
+    /// True unless the run passed, and was delivered if that was asked for.
     pub is_error: bool,
     /// The model's last summary if the run passed, and otherwise why it did not.
     pub result: String,
@@ -108,14 +112,26 @@ impl RunResult {
             handoff: Self::handoff_path(state),
             failure: state.failure().cloned(),
             refused: refusals(state),
-            is_error: status != RunStatus::Passed,
-            result: match (state.failure(), Self::last_summary(state)) {
-                (Some(failure), _) => format!("{}: {failure}", headline(state)),
-                (None, Some(summary)) if status == RunStatus::Passed => summary.to_owned(),
-                (None, _) => headline(state),
-            },
+            delivery: state.delivery.clone(),
+            is_error: status != RunStatus::Passed || state.delivery_failure().is_some(),
+            result: Self::outcome(state),
             num_turns: state.spent.turns,
             total_cost_usd: state.spent.cost(),
+        }
+    }
+
+    fn outcome(state: &State) -> String {
+        if let Some(failure) = state.delivery_failure() {
+            return format!(
+                "{}, but was not delivered: {}",
+                headline(state),
+                failure.message
+            );
+        }
+        match (state.failure(), Self::last_summary(state)) {
+            (Some(failure), _) => format!("{}: {failure}", headline(state)),
+            (None, Some(summary)) if state.status() == RunStatus::Passed => summary.to_owned(),
+            (None, _) => headline(state),
         }
     }
 

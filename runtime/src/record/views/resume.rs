@@ -31,6 +31,12 @@ pub fn resume_command(state: &State) -> Option<String> {
 
 /// The command that answers all that the run waits for, then one for each choice that could go the other way.
 pub fn resumptions(state: &State) -> Vec<ResumeCommand> {
+    if state.awaits_delivery() {
+        return vec![ResumeCommand {
+            purpose: "To try the delivery again".to_owned(),
+            command: format!("skillrun resume {}", shell_word(&state.info.id)),
+        }];
+    }
     if state.undoing || matches!(state.status(), RunStatus::Passed | RunStatus::Running) {
         return Vec::new();
     }

@@ -6,6 +6,7 @@
 mod defaults;
 mod entry;
 mod error;
+mod extract;
 mod extras;
 pub(crate) mod git;
 pub mod handoff_file;

@@ -56,7 +56,7 @@ impl Repository {
         }
     }
 
-    pub(super) fn head(&self, host: &Host) -> Option<String> {
+    pub(crate) fn head(&self, host: &Host) -> Option<String> {
         if self.common.join("reftable").exists() {
             return super::git::line(host, &self.top, &["rev-parse", "--verify", "HEAD"]).ok();
         }
@@ -76,8 +76,18 @@ impl Repository {
         as_commit(&commit)
     }
 
+    /// The branch that is checked out. None if HEAD is detached.
+    pub(crate) fn branch(&self, host: &Host) -> Option<String> {
+        let name = if self.common.join("reftable").exists() {
+            super::git::line(host, &self.top, &["symbolic-ref", "HEAD"]).ok()?
+        } else {
+            text(&self.dir.join("HEAD"))?.replacen("ref: ", "", 1)
+        };
+        name.trim().strip_prefix("refs/heads/").map(str::to_owned)
+    }
+
     /// The commits at HEAD and at every branch and tag, local or remote.
-    pub(super) fn tips(&self, host: &Host) -> Vec<String> {
+    pub(crate) fn tips(&self, host: &Host) -> Vec<String> {
         let mut tips: Vec<_> = self.head(host).into_iter().collect();
         let listed = if self.common.join("reftable").exists() {
             super::git::line(host, &self.top, &["show-ref"]).ok()

@@ -2,28 +2,29 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    path::Path,
+    io,
+    path::{Path, PathBuf},
 };
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use skillrun_runtime::{
-    config::Host,
-    record::{RunStatus, State, Store, views::Effect},
-};
 
 use super::{
-    Task,
-    list::{Item, each_line},
+    Clones, Task,
+    list::{Item, Source, each_line},
+};
+use crate::{
+    config::Host,
+    record::{RunStatus, State, Store, StoreError, views::Effect},
 };
 
 /// The lines that an earlier batch printed, by item.
 pub struct Results(HashMap<String, Vec<String>>);
 
 /// What an item needs now.
-pub enum Next {
+pub(super) enum Next {
     Start,
-    /// Its run had effects, which a new run would repeat.
+    /// Its run had effects, which a new run would repeat, or has yet to be delivered.
     Resume(Box<State>),
     /// Nothing: it has passed, or waits for a person.
     Report(Box<State>),
@@ -37,7 +38,7 @@ pub enum Next {
 }
 
 impl Results {
-    pub fn read(path: &Path) -> anyhow::Result<Self> {
+    pub fn read(path: &Path) -> io::Result<Self> {
         #[derive(Deserialize)]
         struct Line {
             item: Item,
@@ -57,7 +58,13 @@ impl Results {
     }
 
     /// Gives each item its earlier line. An item that is listed twice needs two.
-    pub fn pair(mut self, items: Vec<Item>, host: &Host, skill: &str) -> Vec<Task> {
+    pub fn pair(
+        mut self,
+        items: Vec<Item>,
+        host: &Host,
+        clones: &Clones,
+        skill: &str,
+    ) -> Vec<Task> {
         let mut take =
             |item: &Item| serde_json::from_str(&self.0.get_mut(&item.key())?.pop()?).ok();
         let mut tasks: Vec<Task> = Vec::new();
@@ -70,23 +77,37 @@ impl Results {
             .filter_map(|(_, line)| line.as_ref()?["run"].as_str());
         let mut taken: HashSet<_> = listed.map(str::to_owned).collect();
         for (item, line) in tasks.iter_mut().filter(|(_, line)| line.is_none()) {
-            let run = unlisted_run(host, item, skill).filter(|run| taken.insert(run.clone()));
-            *line = run.map(|run| json!({"run": run}));
+            let clone = clones.latest(item).filter(|_| item.repo().is_some());
+            let mut found = json!({"clone": clone.map(|path| path.display().to_string())});
+            let run = folder(item, &found)
+                .and_then(|dir| unlisted_run(&host.at(&dir).ok()?, item, skill));
+            if let Some(run) = run.filter(|run| taken.insert(run.clone())) {
+                found["run"] = run.into();
+                *line = Some(found);
+            }
         }
         tasks
     }
 }
 
+/// Where the run of an earlier line worked.
+pub(super) fn folder(item: &Item, line: &Value) -> Option<PathBuf> {
+    match &item.source {
+        Source::Dir(dir) => Some(dir.clone()),
+        Source::Repo(_) => line["clone"].as_str().map(PathBuf::from),
+    }
+}
+
 /// The folder's latest run, if it is this item's. A batch that is killed prints no line for the runs under way.
 fn unlisted_run(host: &Host, item: &Item, skill: &str) -> Option<String> {
-    let store = Store::new(&host.at(&item.dir).ok()?);
+    let store = Store::new(host);
     let state = store.load(&store.find(None).ok()?).ok()?;
     let info = &state.info;
     let has_input = |(name, given): (&String, &Value)| {
         let had = info.inputs.get(name).map(skillrun_grammar::text_of);
         given.is_null() || had == Some(skillrun_grammar::text_of(given))
     };
-    let is_its_run = state.status() != RunStatus::Passed
+    let is_its_run = (state.status() != RunStatus::Passed || state.awaits_delivery())
         && info.skill.name == skill
         && info.arguments == item.args
         && item.inputs.iter().all(has_input);
@@ -94,19 +115,26 @@ fn unlisted_run(host: &Host, item: &Item, skill: &str) -> Option<String> {
 }
 
 impl Next {
-    /// `line` is the item's earlier result. With `restarts`, effects may be repeated.
-    pub fn after(line: Value, host: &Host, item: &Item, restarts: bool) -> Self {
+    /// `line` is the item's earlier result. With `restarts`, effects may be repeated. With `pushes`, a branch that
+    /// was only committed is not done.
+    pub fn after(line: Value, host: &Host, item: &Item, restarts: bool, pushes: bool) -> Self {
         let Some(run) = line["run"].as_str().map(str::to_owned) else {
             return Self::Start;
         };
-        if line["status"] == "passed" {
+        let delivery = &line["delivery"];
+        let is_unpushed = pushes && delivery["commit"].is_string() && delivery["pushed"] == false;
+        if line["status"] == "passed" && line["is_error"] != true && !is_unpushed {
             return Self::Reprint(line);
         }
         let refuse = |why: &str| Self::Refuse {
             why: format!("run {run} {why}; if its effects may be repeated, add --restart"),
             run: run.clone(),
         };
-        match load(host, item, &run) {
+        match load(host, folder(item, &line), &run) {
+            Ok((state, _)) if !restarts && (is_unpushed || state.awaits_delivery()) => {
+                Self::Resume(Box::new(state))
+            }
+            Ok((state, _)) if state.awaits_delivery() => Self::Start,
             Ok((state, _)) if matches!(state.status(), RunStatus::Passed | RunStatus::Paused) => {
                 Self::Report(Box::new(state))
             }
@@ -125,8 +153,9 @@ impl Next {
 }
 
 /// A run's state, and whether it had an effect that still stands.
-fn load(host: &Host, item: &Item, run: &str) -> anyhow::Result<(State, bool)> {
-    let store = Store::new(&host.at(&item.dir)?);
+fn load(host: &Host, dir: Option<PathBuf>, run: &str) -> Result<(State, bool), StoreError> {
+    let dir = dir.ok_or_else(|| io::Error::other("its clone is gone"))?;
+    let store = Store::new(&host.at(&dir)?);
     let mut effects = Vec::new();
     let state = store.replay(&store.find(Some(run))?, |entry| {
         effects.extend(Effect::of(&entry))

@@ -1,0 +1,80 @@
+//! Publishes the bundles that a batch exported. The list says where each goes, and no bundle does.
+
+use std::{io, path::Path};
+
+use futures_util::FutureExt;
+
+use super::{
+    Clones, Line, Outcome, Reporter, bundle_path, clones,
+    list::{Item, Source},
+    pool,
+};
+use crate::{
+    engine::{Runner, StartError},
+    manage::delivery::{self, Parcel, Publication},
+    record::State,
+};
+
+/// One item at a time, since forges limit how quickly requests are opened.
+pub fn publish(
+    runner: &Runner,
+    items: Vec<Item>,
+    bundles: &Path,
+    publication: &Publication,
+    reporter: &dyn Reporter,
+) -> io::Result<()> {
+    let clones = Clones::new(&runner.host, None);
+    pool::for_each(vec![items], 1, async |item| {
+        let outcome = if runner.interrupt.raised().now_or_never().is_some() {
+            Outcome::NotRun {
+                why: "the batch was interrupted",
+                run: None,
+            }
+        } else {
+            let bundle = bundle_path(bundles, &item);
+            Outcome::of(
+                publish_item(runner, &clones, &item, &bundle, publication).await,
+                None,
+            )
+        };
+        reporter.report(
+            Line {
+                item: &item,
+                outcome,
+                clone: None,
+            },
+            0.0,
+        );
+    })
+}
+
+async fn publish_item(
+    runner: &Runner,
+    clones: &Clones,
+    item: &Item,
+    bundle: &Path,
+    publication: &Publication,
+) -> Result<State, StartError> {
+    if !bundle.exists() {
+        return Err(StartError::Usage(
+            "it has no bundle, since its run never started or could not be exported".into(),
+        ));
+    }
+    let parcel = Parcel::read(&runner.host, bundle)?;
+    let at = |host| Runner {
+        host,
+        ..runner.clone()
+    };
+    match &item.source {
+        Source::Dir(dir) => {
+            Ok(delivery::publish(&at(runner.host.at(dir)?), parcel, publication).await?)
+        }
+        Source::Repo(url) => {
+            let runner = at(clones.fetch(runner, item, url).await?);
+            let published = delivery::publish_in_clone(&runner, parcel, publication).await;
+            // The bundle still holds the change.
+            clones::remove(&runner.host);
+            Ok(published?)
+        }
+    }
+}

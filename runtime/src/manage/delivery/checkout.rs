@@ -1,0 +1,205 @@
+//! The git checkout that a change is delivered from.
+
+use std::{collections::HashMap, path::Path};
+
+use super::{
+    DEFAULT_EMAIL, DEFAULT_NAME,
+    call::Call,
+    error::{DeliveryError, Result},
+    forge::Forge,
+};
+use crate::{
+    config::Host,
+    system::{
+        process,
+        workspace::{Repository, handoff_file},
+    },
+};
+
+pub(super) const REMOTE: &str = "origin";
+const NAMED_PATHS: usize = 10;
+
+pub(crate) struct Checkout {
+    pub host: Host,
+    pub repository: Repository,
+    /// Git's settings, each with its last value.
+    config: HashMap<String, String>,
+}
+
+impl Checkout {
+    pub async fn open(host: &Host) -> Result<Self> {
+        let repository = Repository::around(&host.workspace).ok_or_else(|| {
+            DeliveryError::Refused(format!(
+                "{} is not in a git repository, so there is no branch to commit to",
+                host.workspace.display()
+            ))
+        })?;
+        let mut checkout = Self {
+            host: host.clone(),
+            repository,
+            config: HashMap::new(),
+        };
+        let listed = checkout.git(&["config", "--list", "-z"]).text().await?;
+        // A key that stands alone is true.
+        let entries = listed
+            .split('\0')
+            .map(|entry| entry.split_once('\n').unwrap_or((entry, "true")));
+        checkout.config = entries
+            .map(|(key, value)| (key.into(), value.into()))
+            .collect();
+        checkout.default_identity();
+        Ok(checkout)
+    }
+
+    /// Makes a shallow clone in the workspace of `host`, which is empty. A relative path counts from `cwd`.
+    pub async fn fetch(host: &Host, url: &str, cwd: &Path) -> Result<()> {
+        let mut git = process::git(host, cwd);
+        // Git takes a plain path as a call for a whole copy.
+        git.args([
+            "clone",
+            "--quiet",
+            "--depth=1",
+            "--no-tags",
+            "--no-local",
+            "--template=",
+            "--origin",
+            REMOTE,
+        ])
+        .args(["--recurse-submodules", "--shallow-submodules", "--", url])
+        .arg(&host.workspace);
+        Call::new("git clone".into(), git).remote().run().await?;
+        Ok(())
+    }
+
+    /// A git command at the top of the checkout. It runs no hook.
+    pub fn git(&self, args: &[&str]) -> Call {
+        let mut git = process::git(&self.host, &self.repository.top);
+        git.args(["--no-replace-objects", "--literal-pathspecs"])
+            .args(args);
+        Call::new(format!("git {}", args[0]), git)
+    }
+
+    pub fn setting(&self, key: &str) -> Option<&str> {
+        self.config.get(key).map(String::as_str)
+    }
+
+    pub fn head(&self) -> Result<String> {
+        self.repository.head(&self.host).ok_or_else(|| {
+            DeliveryError::Refused("the repository has no commit for a branch to start from".into())
+        })
+    }
+
+    /// The commit or tag that a full name stands for, if it exists.
+    pub async fn resolve(&self, name: &str) -> Option<String> {
+        let found = self.git(&["rev-parse", "--quiet", "--verify", name]);
+        found.text().await.ok()
+    }
+
+    pub async fn is_ancestor(&self, earlier: &str, later: &str) -> bool {
+        let test = self.git(&["merge-base", "--is-ancestor", earlier, later]);
+        test.run().await.is_ok()
+    }
+
+    /// The address as it is written. `git remote get-url` would apply `insteadOf`, and hide the forge.
+    pub fn remote_url(&self) -> Result<&str> {
+        self.setting(&format!("remote.{REMOTE}.url")).ok_or_else(|| {
+            DeliveryError::Refused(format!(
+                "the repository has no remote `{REMOTE}` to push to; add one with `git remote add {REMOTE} URL`"
+            ))
+        })
+    }
+
+    /// None if the remote is a folder on this machine.
+    pub fn forge(&self) -> Result<Option<Forge>> {
+        Forge::of(&self.host, self.remote_url()?)
+    }
+
+    /// Refuses uncommitted work, which would be mixed into the run's commit.
+    pub async fn check_clean(&self) -> Result<()> {
+        let handoff = self.host.workspace.join(handoff_file::NAME);
+        let dirty = self.uncommitted().await?;
+        let dirty = dirty
+            .into_iter()
+            .filter(|path| self.repository.top.join(path) != handoff);
+        refuse_paths(
+            dirty,
+            "a branch needs a clean checkout; commit or stash these first",
+        )
+    }
+
+    /// Refuses changes beside the workspace. The run's record doesn't hold them, and its checks may have needed them.
+    pub async fn check_nothing_outside(&self, base: &str) -> Result<()> {
+        if self.host.workspace == self.repository.top {
+            return Ok(());
+        }
+        let since = self.git(&["diff", "--name-only", "--no-renames", "-z", base, "--"]);
+        let mut changed = self.uncommitted().await?;
+        changed.extend(
+            since
+                .text()
+                .await?
+                .split_terminator('\0')
+                .map(str::to_owned),
+        );
+        changed.sort();
+        changed.dedup();
+        changed.retain(|path| {
+            !self
+                .repository
+                .top
+                .join(path)
+                .starts_with(&self.host.workspace)
+        });
+        refuse_paths(
+            changed,
+            "these changes are outside the workspace; run from a folder that holds them",
+        )
+    }
+
+    async fn uncommitted(&self) -> Result<Vec<String>> {
+        let status = self.git(&[
+            "status",
+            "--porcelain",
+            "--no-renames",
+            "--untracked-files=all",
+            "-z",
+        ]);
+        let status = status.run().await?.stdout;
+        let paths = status
+            .split_terminator('\0')
+            .filter_map(|entry| entry.get("XY ".len()..));
+        Ok(paths.map(str::to_owned).collect())
+    }
+
+    /// Git refuses to commit for nobody, which is who a fresh CI machine has.
+    fn default_identity(&mut self) {
+        for role in ["author", "committer"] {
+            for (part, default) in [("name", DEFAULT_NAME), ("email", DEFAULT_EMAIL)] {
+                let variable = format!("GIT_{role}_{part}").to_uppercase();
+                let is_set = self.host.var(&variable).is_some()
+                    || [role, "user"]
+                        .iter()
+                        .any(|section| self.setting(&format!("{section}.{part}")).is_some());
+                if !is_set {
+                    self.host.set_var(variable, default);
+                }
+            }
+        }
+    }
+}
+
+/// An error that names these paths, if there are any.
+pub(super) fn refuse_paths(paths: impl IntoIterator<Item = String>, why: &str) -> Result<()> {
+    let mut paths: Vec<_> = paths.into_iter().collect();
+    if paths.is_empty() {
+        return Ok(());
+    }
+    if paths.len() > NAMED_PATHS {
+        let more = paths.split_off(NAMED_PATHS).len();
+        paths.push(format!("and {more} more"));
+    }
+    Err(DeliveryError::Refused(format!(
+        "{why}: {}",
+        paths.join(", ")
+    )))
+}

@@ -1,0 +1,246 @@
+//! Delivery from the checkout that the run worked in.
+
+use super::{
+    Flags,
+    branch::{self, Purpose},
+    call::unless_interrupted,
+    checkout::{Checkout, refuse_paths},
+    commit::Change,
+    error::{DeliveryError, Result},
+    send,
+};
+use crate::{
+    engine::{Plan, Resumption, Runner, StartError, StoredRun},
+    record::{Delivery, Destination, Entry, Event, RunStatus, State, Store},
+    system::workspace::{Edit, SnapshotId, Snapshots, handoff_file},
+};
+
+/// Whose checkout it is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Place {
+    Persons,
+    /// A batch has just made it, and removes it once it is pushed.
+    Clone,
+}
+
+/// Runs a plan, and with `flags` delivers its change if it passes. What would stop the delivery is refused beforehand.
+pub async fn start(
+    runner: &Runner,
+    plan: Plan,
+    flags: Option<&Flags>,
+) -> std::result::Result<State, StartError> {
+    start_in(Place::Persons, runner, plan, flags).await
+}
+
+/// Goes on with a run, and then with its delivery. `flags` can rename its branch, or ask for a pull request.
+pub async fn resume(
+    runner: &Runner,
+    resumption: Resumption,
+    flags: Option<&Flags>,
+) -> std::result::Result<State, StartError> {
+    resume_in(Place::Persons, runner, resumption, flags).await
+}
+
+/// A run's change, for `git apply`.
+pub fn patch(runner: &Runner, state: &State) -> Result<Vec<u8>> {
+    let dir = Store::new(&runner.host).run_dir(&state.info.id);
+    let snapshots = Snapshots::new(&runner.host, &dir);
+    let edits = edits(state, &snapshots)?;
+    // A patch shows the old lines too.
+    let reversed = edits.iter().cloned().map(Edit::reversed);
+    let sides = edits.iter().cloned().chain(reversed);
+    let sides: Vec<_> = sides.map(|edit| Edit { from: None, ..edit }).collect();
+    runner.screening(&dir, state, |screen| screen.check_edits(&snapshots, &sides))?;
+    Ok(snapshots.exact_patch(&edits)?)
+}
+
+pub(crate) async fn start_in(
+    place: Place,
+    runner: &Runner,
+    mut plan: Plan,
+    flags: Option<&Flags>,
+) -> std::result::Result<State, StartError> {
+    let Some(flags) = flags else {
+        return runner.start(plan).await;
+    };
+    let checkout = Checkout::open(&runner.host).await?;
+    let head = checkout.head()?;
+    let purpose = Purpose {
+        skill: &plan.graph.name,
+        inputs: &plan.inputs,
+        arguments: &plan.arguments,
+    };
+    let destination = branch::destination(&checkout, &purpose, flags).await?;
+    check_forge(&checkout, &destination)?;
+    if place == Place::Persons {
+        checkout.check_clean().await?;
+        branch::check_free(&checkout, &destination.branch, &head).await?;
+    }
+    plan.options.destination = Some(destination.clone());
+    let state = runner.start(plan).await?;
+    deliver(place, runner, &checkout, state, destination).await
+}
+
+pub(crate) async fn resume_in(
+    place: Place,
+    runner: &Runner,
+    mut resumption: Resumption,
+    flags: Option<&Flags>,
+) -> std::result::Result<State, StartError> {
+    let store = Store::new(&runner.host);
+    let id = store.find(resumption.run.as_deref())?;
+    let Some(earlier) = store.load(&id)?.info.options.destination else {
+        if flags.is_some() {
+            return Err(StartError::Usage(format!(
+                "run {id} began without --branch or --pr, perhaps among uncommitted work; once it has passed, use `skillrun export` and `skillrun publish`"
+            )));
+        }
+        return runner.resume(resumption).await;
+    };
+    let checkout = Checkout::open(&runner.host).await?;
+    let flags = flags.cloned().unwrap_or_default();
+    let destination = branch::with_flags(&checkout, earlier.clone(), &flags).await?;
+    resumption.options.destination = Some(destination.clone());
+    let state = runner.resume(resumption).await?;
+    if !state.awaits_delivery() && destination == earlier {
+        return Ok(state);
+    }
+    deliver(place, runner, &checkout, state, destination).await
+}
+
+fn check_forge(checkout: &Checkout, destination: &Destination) -> Result<()> {
+    if destination.pr
+        && let Some(forge) = checkout.forge()?
+    {
+        forge.check()?;
+    }
+    Ok(())
+}
+
+/// Records how far the delivery got. Its failure is no error, since the run has happened.
+async fn deliver(
+    place: Place,
+    runner: &Runner,
+    checkout: &Checkout,
+    state: State,
+    destination: Destination,
+) -> std::result::Result<State, StartError> {
+    if state.status() != RunStatus::Passed || state.undoing {
+        return Ok(state);
+    }
+    let mut stored = StoredRun::open(runner, Some(&state.info.id))?;
+    let courier = Courier {
+        place,
+        runner,
+        checkout,
+        stored: &stored,
+        destination: &destination,
+    };
+    let earlier = state.delivery.unwrap_or_default();
+    let mut delivery = Delivery {
+        branch: earlier.branch,
+        commit: earlier.commit,
+        ..Delivery::default()
+    };
+    let outcome = unless_interrupted(&runner.interrupt, courier.attempt(&mut delivery)).await;
+    delivery.error = outcome.err().map(Into::into);
+    let event = Event::Delivered {
+        destination,
+        delivery,
+    };
+    stored.record(event.clone())?;
+    let entry = Entry {
+        event,
+        at: stored.state.updated_at,
+    };
+    for observer in &runner.observers {
+        observer.observe(&entry, &stored.state);
+    }
+    Ok(stored.state)
+}
+
+/// One attempt to deliver a passed run.
+struct Courier<'a> {
+    place: Place,
+    runner: &'a Runner,
+    checkout: &'a Checkout,
+    stored: &'a StoredRun,
+    destination: &'a Destination,
+}
+
+impl Courier<'_> {
+    async fn attempt(&self, delivery: &mut Delivery) -> Result<()> {
+        let state = &self.stored.state;
+        let (_, verified) = ends(state)?;
+        let scan = self.stored.files.changes_since(Some(verified.clone()));
+        let (_, later) = scan.await.map_err(StartError::from)?;
+        let commit = match delivery.commit.clone() {
+            Some(commit) => commit,
+            None => {
+                refuse_paths(
+                    later.iter().map(|change| change.path.clone()),
+                    "these files changed after the run had verified them; put them back, or start a new run",
+                )?;
+                let Some(commit) = self.commit().await? else {
+                    return Ok(());
+                };
+                commit
+            }
+        };
+        delivery.branch = Some(self.destination.branch.clone());
+        delivery.commit = Some(commit.clone());
+
+        let mut sent = Ok(());
+        if self.destination.pr {
+            sent = send(self.checkout, state, self.destination, &commit, delivery).await;
+            if sent.is_ok() && self.place == Place::Clone {
+                return sent;
+            }
+        }
+        let commit = delivery.commit.as_deref().unwrap_or(&commit);
+        let kept = branch::update(self.checkout, self.destination, commit, later.is_empty()).await;
+        sent.and(kept)
+    }
+
+    async fn commit(&self) -> Result<Option<String>> {
+        let StoredRun { state, dir, .. } = self.stored;
+        let snapshots = self.stored.files.blocking();
+        let head = self.checkout.head()?;
+        let base = state.info.base_commit.as_deref().unwrap_or(&head);
+        let edits = edits(state, snapshots)?;
+        self.checkout.check_nothing_outside(base).await?;
+        if !edits.is_empty() {
+            self.runner.screening(dir, state, |screen| {
+                screen.check_edits(snapshots, &edits)?;
+                screen.check_commits(&self.checkout.host, base, &head)
+            })?;
+        }
+        let change = Change {
+            state,
+            snapshots,
+            edits: &edits,
+            onto: base,
+            base,
+            head: &head,
+        };
+        change.commit(self.checkout).await
+    }
+}
+
+/// The files as the run found them, and as it left them.
+fn ends(state: &State) -> Result<(&SnapshotId, &SnapshotId)> {
+    let last = state.end.as_ref().and_then(|end| end.snapshot.as_ref());
+    state.info.snapshot.as_ref().zip(last).ok_or_else(|| {
+        DeliveryError::Refused(format!(
+            "run {} has no record of its files: it is under way, was killed, or took no snapshots",
+            state.info.id
+        ))
+    })
+}
+
+fn edits(state: &State, snapshots: &Snapshots) -> Result<Vec<Edit>> {
+    let (first, last) = ends(state)?;
+    let mut edits = snapshots.store.edits(first, last)?;
+    edits.retain(|edit| edit.path.as_os_str() != handoff_file::NAME);
+    Ok(edits)
+}

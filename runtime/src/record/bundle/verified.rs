@@ -1,0 +1,122 @@
+//! The change that a run verified: what may leave with it, and how it is taken out of a bundle.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
+
+use super::{Bundle, BundleError, Result, Screen, commits, damaged, files};
+use crate::{
+    config::Host,
+    record::{FORMAT_VERSION, State},
+    system::workspace::{Edit, SnapshotId, Snapshots},
+};
+
+/// A bundle's change, ready to be committed in a checkout.
+pub(crate) struct Unpacked {
+    /// The run's last commit, which the repository now has.
+    pub head: String,
+    /// What turns the checkout's own commit into the verified tree.
+    pub edits: Vec<Edit>,
+    /// The tags from the base on, by full name.
+    pub tags: BTreeMap<String, String>,
+}
+
+impl Bundle {
+    /// The run, read without installing it.
+    pub(crate) fn state(&self, host: &Host) -> Result<State> {
+        let state = State::from_entries(&self.entries(host)?)
+            .ok_or_else(|| damaged("its journal starts no run"))?;
+        if state.info.version > FORMAT_VERSION {
+            return Err(BundleError::TooNew(state.info.version));
+        }
+        Ok(state)
+    }
+
+    /// Puts the files into the store of `snapshots` and the commits into the repository. No file of the
+    /// workspace changes, so nothing that runs there later can be the model's.
+    pub(crate) fn unpack(&self, verified: &SnapshotId, snapshots: &Snapshots) -> Result<Unpacked> {
+        let host = &snapshots.host;
+        let store = &snapshots.store;
+        let commits = self.manifest.commits.as_ref().ok_or_else(|| {
+            BundleError::OtherBase("its run was not in a git repository".to_owned())
+        })?;
+        if self.manifest.files != *verified {
+            return Err(damaged("its files are not the ones that the run verified"));
+        }
+        commits.check(host)?;
+        let _held = store.hold()?;
+        for content in &self.objects {
+            store.put(content)?;
+        }
+        let wanted: BTreeMap<_, _> = snapshots
+            .files(verified)
+            .map_err(damaged)?
+            .into_iter()
+            .map(|file| (file.path, file.to))
+            .collect();
+
+        // Every other file is the same in the checkout's commit, in its folder and in the verified tree.
+        let mut differing = commits::uncommitted(host, "HEAD")?;
+        let from_here = store.edits(&snapshots.take()?, verified)?;
+        differing.extend(from_here.into_iter().map(|edit| edit.path));
+        let edit = |path: PathBuf| Edit {
+            from: None,
+            to: wanted.get(&path).copied().flatten(),
+            path,
+        };
+        let edits: Vec<_> = differing.into_iter().map(edit).collect();
+        let missing = paths(&edits, |edit| {
+            Ok(edit.to.is_some_and(|to| !store.has(to.id)))
+        })?;
+        if !missing.is_empty() {
+            return Err(BundleError::Incomplete(files::name(&missing)));
+        }
+        commits.fetch(host, &self.pack)?;
+        Ok(Unpacked {
+            head: commits.head.clone(),
+            edits,
+            tags: commits.tags.clone(),
+        })
+    }
+}
+
+impl Screen<'_> {
+    /// Refuses edits that bring in a known secret, or that add a file such as `.env`.
+    pub(crate) fn check_edits(&self, snapshots: &Snapshots, edits: &[Edit]) -> Result<()> {
+        self.check_complete()?;
+        let store = &snapshots.store;
+        let withheld = paths(edits, |edit| {
+            let Some(to) = edit.to.filter(|to| store.has(to.id)) else {
+                return Ok(false);
+            };
+            let may_add = (self.may_read)(&snapshots.host.workspace.join(&edit.path));
+            Ok(edit.from.is_none() && !may_add
+                || self.finds_secret(edit.path.as_os_str().as_encoded_bytes())
+                || self.finds_secret(&store.get(to.id)?))
+        })?;
+        if withheld.is_empty() {
+            Ok(())
+        } else {
+            Err(BundleError::Withheld(files::name(&withheld)))
+        }
+    }
+
+    /// The same for the commits after `base`, up to `head`.
+    pub(crate) fn check_commits(&self, host: &Host, base: &str, head: &str) -> Result<()> {
+        if base == head {
+            return Ok(());
+        }
+        commits::screen_objects(host, &format!("{head}\n^{base}\n"), self)
+    }
+}
+
+fn paths(edits: &[Edit], is_wanted: impl Fn(&Edit) -> Result<bool>) -> Result<BTreeSet<PathBuf>> {
+    let mut found = BTreeSet::new();
+    for edit in edits {
+        if is_wanted(edit)? {
+            found.insert(edit.path.clone());
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,189 @@
+//! `batch` over repositories.
+
+use skillrun_testkit::*;
+
+use super::{
+    NOTE, Remote, doing,
+    forge::{Forge, GITHUB},
+};
+use crate::project;
+
+fn list_of(urls: &[&str]) -> String {
+    urls.iter()
+        .map(|url| format!("{}\n", json!({"repo": url})))
+        .collect()
+}
+
+fn line<'a>(lines: &'a [Value], url: &str) -> &'a Value {
+    lines
+        .iter()
+        .find(|line| line["item"]["repo"] == url)
+        .unwrap()
+}
+
+/// How many clones, and how many workspaces' records, the machine has.
+fn left_behind(machine: &Project) -> String {
+    machine.sh("for folder in ~/.local/share/skillrun/clones $SKILLRUN_STATE_DIR/workspaces; do ls $folder | wc -l; done | xargs")
+}
+
+#[test]
+fn each_repository_costs_only_its_own_line_and_only_unfinished_clones_stay() {
+    let changed = Remote::of(project().file("a", ""));
+    changed.add_commit("main", "second");
+    let unchanged = Remote::of(project().file("note", "hello\n\n"));
+    let failing = Remote::of(project().file("broken", ""));
+    let closed = Remote::of(project().file("a", ""));
+    closed.on_receive("exit 1");
+    let urls = [
+        &*changed.url,
+        "/no/such/repository",
+        &unchanged.url,
+        "--upload-pack=touch x",
+        &failing.url,
+        &closed.url,
+    ];
+    let skill = NOTE.replace(
+        "verify ",
+        "verify `git rev-list --count HEAD`.stdout == \"1\" and ",
+    );
+    let machine = project()
+        .skill("s", &skill)
+        .file("list.jsonl", &list_of(&urls));
+
+    let first = machine
+        .run("batch s list.jsonl --pr --jobs 3")
+        .exits(1)
+        .stderr_has("2 passed, 4 failed");
+    first
+        .stderr_has(&format!("pushed {}", changed.only_branch()))
+        .stderr_has("nothing changed");
+    let lines = first.json_lines();
+    let kept = urls.map(|url| line(&lines, url)["clone"].as_str());
+    assert_eq!(
+        kept.map(|clone| clone.is_some()),
+        [false, false, false, false, true, true]
+    );
+    assert_eq!(left_behind(&machine), "2 2");
+    assert!(machine.exists(format!("{}/HANDOFF.md", kept[4].unwrap())));
+    assert!(unchanged.branches().is_empty() && failing.branches().is_empty());
+
+    closed.on_receive("true");
+    machine.remove(format!("{}/broken", kept[4].unwrap()));
+    machine.write("results.jsonl", &first.stdout);
+    let second = machine
+        .run("batch s list.jsonl --pr --failed results.jsonl")
+        .exits(1)
+        .stderr_has("4 passed, 2 failed");
+    assert_eq!(
+        line(&second.json_lines(), &closed.url)["run"],
+        line(&lines, &closed.url)["run"]
+    );
+    assert_eq!((closed.branches().len(), failing.branches().len()), (1, 1));
+    assert_eq!(left_behind(&machine), "0 0");
+}
+
+#[test]
+fn a_clone_with_work_that_was_not_pushed_is_kept() {
+    let aside = "git -c user.name=A -c user.email=a@b tag -am mark mark";
+    for (command, flag) in [
+        ("touch new", ""),
+        ("touch new", "--branch"),
+        (aside, "--pr"),
+    ] {
+        let remote = Remote::of(project().file("a", ""));
+        let machine = project()
+            .skill("s", &doing(command))
+            .file("list.jsonl", &list_of(&[&remote.url]));
+        let line = machine
+            .run(format!("batch s list.jsonl --clones ../clones {flag}"))
+            .passes()
+            .json();
+        assert_eq!(machine.sh("realpath ../clones/*"), line["clone"]);
+        assert!(remote.branches().is_empty());
+    }
+}
+
+#[test]
+fn a_second_pass_replaces_its_own_branch_from_a_shallow_clone() {
+    let remote = Remote::of(project().file("a", ""));
+    let machine = project()
+        .skill("s", NOTE)
+        .file("list.jsonl", &list_of(&[&remote.url]));
+    machine.run("batch s list.jsonl --pr").passes();
+    remote.add_commit("main", "later");
+    machine.run("batch s list.jsonl --pr").passes();
+    let branch = remote.only_branch();
+    assert_eq!(
+        remote.git(&format!("diff --name-only main {branch}")),
+        "note"
+    );
+
+    remote.add_commit(&branch, "mine");
+    machine
+        .run("batch s list.jsonl --pr")
+        .exits(1)
+        .stderr_has("never overwritten");
+    assert_eq!(remote.git(&format!("show {branch}:mine")), "theirs");
+}
+
+#[needs("gh")]
+#[test]
+fn a_second_pass_opens_no_second_pull_request() {
+    let forge = Forge::start();
+    let remote = Remote::of(project().file("a", "")).at(GITHUB);
+    let machine = forge
+        .sign_in(remote.machine())
+        .skill("s", NOTE)
+        .file("list.jsonl", &list_of(&[GITHUB]));
+    for _ in 0..2 {
+        machine
+            .run("batch s list.jsonl --pr")
+            .passes()
+            .stderr_has("/pull/1");
+    }
+    assert_eq!(forge.only_proposal().title, "Leave a note");
+}
+
+#[test]
+fn a_token_in_an_address_is_not_printed() {
+    let server = WebServer::start(|_| Page::new(404, "text/plain", ""));
+    let url = server.url().replace("://", "://user:made-up-token@") + "/r.git";
+    let machine = project()
+        .skill("s", NOTE)
+        .file("list.jsonl", &list_of(&[&url]));
+    machine
+        .run("batch s list.jsonl")
+        .exits(1)
+        .has("/r.git")
+        .lacks("made-up-token");
+}
+
+#[test]
+fn another_machine_publishes_what_a_batch_exported() {
+    let moved = Remote::of(project().file("a", ""));
+    let failing = Remote::of(project().file("broken", ""));
+    let list = list_of(&[&moved.url, &failing.url]);
+    let worker = project().skill("s", NOTE).file("list.jsonl", &list);
+    worker
+        .run("batch s list.jsonl --export ../bundles")
+        .exits(1);
+    assert_eq!(left_behind(&worker), "1 1");
+    assert!(moved.branches().is_empty());
+
+    moved.add_commit("main", "later");
+    let publisher = project().file("list.jsonl", &list);
+    let output = publisher.run(format!(
+        "publish --from {}/bundles --batch list.jsonl --pr",
+        worker.root().display()
+    ));
+    assert_eq!(
+        line(&output.exits(1).json_lines(), &moved.url)["delivery"]["branch"],
+        moved.only_branch()
+    );
+    assert_eq!(
+        moved.git(&format!("diff --name-only main...{}", moved.only_branch())),
+        "note"
+    );
+    assert!(failing.branches().is_empty());
+    assert_eq!(publisher.sh("ls ~/.local/share/skillrun/clones"), "");
+}
