@@ -49,12 +49,12 @@ fn the_models_shell_loses_credentials_unless_they_are_passed() {
     let project = project()
         .var("GITHUB_TOKEN", "a")
         .var("NPM_TOKEN", "b")
-        .var("EDITOR", "c");
+        .var("THEME", "c");
     let project = project.config("[sandbox]\npass_env = ['NPM_TOKEN']");
     let [seen] = results_of(
         &project,
         "Bash",
-        [bash("echo ${GITHUB_TOKEN-unset} $NPM_TOKEN $EDITOR")],
+        [bash("echo ${GITHUB_TOKEN-unset} $NPM_TOKEN $THEME")],
     );
     seen.is("unset b c");
 }
@@ -148,14 +148,14 @@ fn a_key_in_a_file_is_masked_by_every_tool_and_survives_a_rewrite() {
 
 #[test]
 fn a_model_key_kept_in_the_settings_is_withheld_and_masked_too() {
-    let settings = json!({"env": {"OPENAI_API_KEY": SECRET, "EDITOR": "vi"}});
+    let settings = json!({"env": {"OPENAI_API_KEY": SECRET, "THEME": "vi"}});
     let project = project()
         .home_file(".claude/settings.json", &settings.to_string())
         .file("copy.txt", SECRET);
     let [seen] = results_of(
         &project,
         "Bash",
-        [bash("echo ${OPENAI_API_KEY-unset} $EDITOR; cat copy.txt")],
+        [bash("echo ${OPENAI_API_KEY-unset} $THEME; cat copy.txt")],
     );
     seen.is("unset vi\n[secret:OPENAI_API_KEY]");
 }

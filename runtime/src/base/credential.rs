@@ -74,6 +74,17 @@ pub fn long_secret(name: &str, value: &str) -> Option<Secret> {
     (value.trim().len() >= SHORTEST_GUESSED).then(|| Secret::new(name, value))
 }
 
+/// Whether a value holds a long run of mixed letters and digits, as a generated key does and a host name doesn't.
+pub fn looks_generated(value: &str) -> bool {
+    value
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .any(|run| {
+            run.len() >= SHORTEST_GUESSED
+                && run.contains(|c: char| c.is_ascii_digit())
+                && run.contains(char::is_alphabetic)
+        })
+}
+
 /// A password in a URL, with the text that marks it as one.
 struct UrlPassword<'a> {
     before: &'a str,

@@ -107,6 +107,14 @@ impl Host {
             .find(|dir| dir.join(".git").exists())
     }
 
+    /// The folders whose configuration applies: the workspace, then each one above it in its repository.
+    pub fn project_dirs(&self) -> Vec<&Path> {
+        let top = self.repository_root().unwrap_or(&self.workspace);
+        let dirs = self.workspace.ancestors();
+        dirs.take_while(|dir| self.project_config && dir.starts_with(top))
+            .collect()
+    }
+
     /// A path as people write it in settings: absolute, from `~`, or relative to `base`.
     pub fn locate(&self, written: &str, base: &Path) -> PathBuf {
         match Path::new(written).strip_prefix("~") {

@@ -7,6 +7,7 @@ pub mod host;
 pub(crate) mod mcp;
 mod mode;
 mod models;
+mod outer_file;
 mod project_file;
 mod sandbox;
 pub mod settings;

@@ -95,10 +95,19 @@ impl Config {
     pub fn load(host: &Host) -> Result<Self, ConfigError> {
         let mut table = read(&host.config_dir().join(FILE_NAME))?;
         let users = Self::from_table(table.clone())?;
-        if host.project_config {
-            overlay(&mut table, read(&host.workspace.join(FILE_NAME))?);
+        for (depth, dir) in host.project_dirs().into_iter().enumerate().rev() {
+            let own = read(&dir.join(FILE_NAME))?;
+            overlay(
+                &mut table,
+                if depth == 0 {
+                    own
+                } else {
+                    super::outer_file::inherited(own, depth)
+                },
+            );
         }
         let mut config = Self::from_table(table)?;
+        config.sandbox.unenforced = users.sandbox.unenforced;
         for (name, provider) in &mut config.providers {
             provider.defer_to(users.providers.get(name));
         }
@@ -131,6 +140,10 @@ fn overlay(base: &mut toml::Table, top: toml::Table) {
     for (key, value) in top {
         match (base.get_mut(&key), value) {
             (Some(toml::Value::Table(base)), toml::Value::Table(top)) => overlay(base, top),
+            // A nearer file adds to what is forbidden.
+            (Some(toml::Value::Array(base)), toml::Value::Array(top)) if key == "forbid" => {
+                base.extend(top)
+            }
             (_, value) => drop(base.insert(key, value)),
         }
     }

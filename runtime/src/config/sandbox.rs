@@ -19,6 +19,9 @@ pub struct SandboxConfig {
     pub network: bool,
     /// Variables that sandboxed commands keep although they hold credentials.
     pub pass_env: Vec<String>,
+    /// Restrictions that a run may go on without where they can't be enforced, such as `sandbox.network`. It counts
+    /// only in your own `skillrun.toml`, and never for a managed setting.
+    pub unenforced: Vec<String>,
     #[serde(skip)]
     pub denied: Denied,
 }
@@ -43,6 +46,7 @@ impl Default for SandboxConfig {
             readable: Vec::new(),
             network: true,
             pass_env: Vec::new(),
+            unenforced: Vec::new(),
             denied: Denied::default(),
         }
     }

@@ -10,6 +10,7 @@ use super::{
 use crate::{
     base::text::clip,
     policy::{Access, Refusal},
+    project::secret_files,
     record::{Event, Failure, FailureKind},
     system::process::{Exit, Finished, Job, Program, SHELL_NAME},
     worker::hooks::{HookEvent, Permission, ToolUse},
@@ -72,7 +73,13 @@ impl<'a> Effect<'a> {
     pub async fn run(&self, started: Event) -> Result<Finished, Failure> {
         self.cx.run().record(started);
         self.cx.run().recorder.sync()?;
-        execute(self.cx, &self.script, job(self.cx, &self.script)).await
+        let result = execute(self.cx, &self.script, job(self.cx, &self.script)).await;
+        let run = self.cx.run();
+        run.processes.mask(secret_files::find_fresh(
+            &self.cx.scope.root,
+            &run.project.config,
+        ));
+        result
     }
 
     /// Tells the hooks how it ended, and fails unless it succeeded.
@@ -251,12 +258,17 @@ fn shell_complaint(stderr: &str) -> Option<&str> {
 
 pub(super) fn shown_output(result: &Finished) -> String {
     let output = clip(&result.output, KEPT_OUTPUT);
-    match &result.spilled {
-        Some(path) => format!(
-            "{}\n(The whole output is in {})",
-            output.trim_end(),
-            path.display()
-        ),
-        None => output.into_owned(),
+    let whole = result
+        .spilled
+        .iter()
+        .map(|path| format!("The whole output is in {}", path.display()));
+    let notes: String = whole
+        .chain(result.hints.clone())
+        .map(|note| format!("\n({note})"))
+        .collect();
+    if notes.is_empty() {
+        output.into_owned()
+    } else {
+        format!("{}{notes}", output.trim_end())
     }
 }

@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     config::hooks::EventName,
+    project::{restrictions, secret_files},
     record::{Event, Failure, FailureKind, RunEnd, RunStatus, State, Store, views},
     system::workspace::{Snapshots, handoff_file},
     worker::{
@@ -118,6 +119,11 @@ impl LiveRun {
 
     async fn open(&self, start: Start) -> Result<(), Failure> {
         let run = self.run();
+        run.processes.mask(secret_files::find(
+            &run.project.host,
+            &run.project.config,
+            run.takes_snapshots,
+        ));
         let warnings = run
             .project
             .settings
@@ -126,6 +132,7 @@ impl LiveRun {
             .chain(self.top.scope.hooks.warnings());
         warnings
             .chain(&run.rights.warnings())
+            .chain(&restrictions::warnings(&run.project))
             .for_each(|warning| run.recorder.notice(warning));
 
         let is_unbegun = run

@@ -8,6 +8,7 @@ mod command_pattern;
 mod decide;
 mod guards;
 mod lint;
+mod logins;
 mod need;
 mod objections;
 mod paths;
@@ -22,6 +23,7 @@ mod tests;
 mod touched;
 
 pub use access::Access;
+pub(crate) use guards::is_secret_file;
 pub use lint::{DeadRule, dead_rules};
 pub use refusal::{Decision, Refusal};
 pub use rights::{PolicyOptions, Restriction, Rights};

@@ -171,8 +171,12 @@ impl Rights {
     }
 
     fn granted_by(&self, rules: &Rules, author: Author, call: Call, need: &Need) -> bool {
-        let counts =
-            |rule: &Rule| rule.can_grant() && !(self.run.mode == Mode::Auto && rule.is_blanket());
+        let is_for_classifier = |rule: &Rule| {
+            rule.is_blanket() || self.run.classifies_all_commands && rule.names("Bash")
+        };
+        let counts = |rule: &Rule| {
+            rule.can_grant() && !(self.run.mode == Mode::Auto && is_for_classifier(rule))
+        };
         rules
             .rules
             .iter()

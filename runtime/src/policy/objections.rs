@@ -196,7 +196,9 @@ impl Rights {
             return Some(Objection::of_rule(gravity, rules, rule, &what()));
         }
         let secret = place.both().find(|path| {
-            self.run.guards.is_secret_file(path)
+            let is_login = || !self.works_in(&place.real) && self.run.logins.contain(&place.real);
+            (self.run.guards.is_secret_file(path)
+                || self.run.guards.guards_secret_files() && is_login())
                 && !self.flag_names(purpose, path, path.file_name())
         })?;
         Some(Objection {
@@ -223,10 +225,21 @@ impl Rights {
         let original =
             Some(self.run.workspace.as_path()).filter(|workspace| *workspace != self.root);
         let floats = matches!(pattern.anchor, Anchor::Workspace | Anchor::Anywhere);
+        // A worktree stands in for the workspace, so an outer folder's rule holds for the same place in it.
+        let from_outer_dir = |outer: &Path| {
+            let in_workspace = path
+                .strip_prefix(&self.root)
+                .map(|rest| self.run.workspace.join(rest));
+            in_workspace.is_ok_and(|path| pattern.covers(self.base(rules, pattern, outer), &path))
+                || floats
+                    && (pattern.covers(&self.root, path)
+                        || pattern.covers_at_any_depth(outer, path))
+        };
         [self.root.as_path()]
             .into_iter()
             .chain(original)
             .any(|root| pattern.covers(self.base(rules, pattern, root), path))
+            || rules.outer_dir.as_deref().is_some_and(from_outer_dir)
             || floats
                 && self
                     .working_dirs()

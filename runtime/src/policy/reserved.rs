@@ -228,12 +228,18 @@ impl Mark {
             .operands
             .iter()
             .take(if is_git { 1 } else { usize::MAX });
+        // These take any start of a subcommand's name.
+        let abbreviates = matches!(&action.program, Program::Named(name) if is_among("composer gem gradle hg", name));
+        let means = |word: &Word, wanted: &Word| {
+            Wildcard::new(&wanted.text).matches(&word.text)
+                || abbreviates && word.text.len() > 1 && wanted.text.starts_with(&word.text)
+        };
         action.program == self.action.program
             && self
                 .action
                 .operands
                 .iter()
-                .all(|wanted| given.any(|word| Wildcard::new(&wanted.text).matches(&word.text)))
+                .all(|wanted| given.any(|word| means(word, wanted)))
             && if self.into.is_empty() {
                 !command.is_read_only()
             } else {
@@ -291,9 +297,9 @@ impl Action {
             _ => (Program::Unknown, command.arguments()),
         };
         let runs_script = program == Program::Named("npm".into());
-        let operands = operands(arguments, &[]).into_iter().filter(|word| {
-            !(runs_script && matches!(word.text.as_str(), "run" | "run-script" | "rum" | "urn"))
-        });
+        let operands = operands(arguments, &[])
+            .into_iter()
+            .filter(|word| !(runs_script && matches!(word.text.as_str(), "run" | "run-script")));
         let plain = |word: &Word| match word.text.strip_prefix("./") {
             Some(rest) if word.is_known() => Word::literal(rest),
             _ => word.clone(),

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Rule, RuleError,
     guards::Guards,
+    logins::StoredLogins,
     paths::{Anchor, PathPattern},
     reserved::Reservations,
     rule::{Family, Specifier, domain_matches},
@@ -78,6 +79,9 @@ pub(super) struct RunRules {
     /// An administrator has ruled out every grant but their own.
     pub managed_only: bool,
     pub guards: Guards,
+    pub logins: StoredLogins,
+    /// In `auto` mode, no rule spares a command the classifier.
+    pub classifies_all_commands: bool,
 }
 
 /// Rules that are written in one place.
@@ -85,6 +89,8 @@ pub(super) struct Rules {
     pub source: String,
     /// Where `/path` starts, if not at the workspace.
     pub base: Option<PathBuf>,
+    /// The folder above the workspace whose settings they are. Every relative path starts there.
+    pub outer_dir: Option<PathBuf>,
     pub rules: Vec<Rule>,
 }
 
@@ -103,6 +109,7 @@ impl Rules {
         Ok(Self {
             source: source.into(),
             base: None,
+            outer_dir: None,
             rules,
         })
     }
@@ -117,6 +124,10 @@ impl Rules {
         Self {
             source,
             base: (layer.scope == SettingsScope::User).then(|| host.claude_dir()),
+            outer_dir: layer
+                .project_dir()
+                .filter(|dir| *dir != host.workspace)
+                .map(Path::to_owned),
             rules,
         }
     }
@@ -166,10 +177,8 @@ impl Rights {
                     rules.filter(Rule::counts_in_settings).collect(),
                 ));
             }
-            let folder = |dir: &String| {
-                dir.strip_prefix("~/")
-                    .map_or(host.workspace.join(dir), |dir| host.home.join(dir))
-            };
+            let folder =
+                |dir: &String| host.locate(dir, layer.project_dir().unwrap_or(&host.workspace));
             add_dirs.extend(
                 permissions
                     .additional_directories
@@ -201,6 +210,10 @@ impl Rights {
             allow,
             flags: Rules::listed("--allow", if managed_only { &[] } else { &options.allow })?,
             managed_only,
+            logins: StoredLogins::new(host, &config.sandbox),
+            classifies_all_commands: settings
+                .auto_modes()
+                .any(|auto| auto.classify_all_shell == Some(true)),
             guards: Guards::new(&config.guards)?,
         };
         Ok(Self {
@@ -425,6 +438,7 @@ impl Rights {
         pattern: &PathPattern,
         root: &'a Path,
     ) -> &'a Path {
+        let root = rules.outer_dir.as_deref().unwrap_or(root);
         match pattern.anchor {
             Anchor::Absolute => Path::new("/"),
             Anchor::Home => &self.run.home,
@@ -448,7 +462,7 @@ fn choose_mode(settings: &Settings, options: &PolicyOptions) -> Result<Mode, Rul
         .unwrap_or_default();
     let disables = |layer: &&Layer| match mode {
         Mode::BypassPermissions => layer.permissions.disable_bypass_permissions_mode,
-        Mode::Auto => layer.permissions.disable_auto_mode,
+        Mode::Auto => layer.permissions.disable_auto_mode || layer.disable_auto_mode,
         _ => false,
     };
     match settings.layers.iter().find(disables) {

@@ -4,6 +4,7 @@ use std::{
     cell::RefCell,
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use serde::{Deserialize, de::DeserializeOwned};
@@ -13,13 +14,28 @@ use crate::{
     config::{
         Host,
         mcp::{Entry, Transport},
-        settings::Settings,
+        settings::{Customization, Settings},
     },
-    project::plugin::{Plugin, replace_placeholders},
+    project::{
+        allowed_servers::AllowedServers,
+        plugin::{Plugin, replace_placeholders},
+    },
     system::process::Processes,
 };
 
 type Entries = Map<String, Json>;
+
+const PROJECT_FILE: &str = ".mcp.json";
+/// Where an administrator has put one, its servers are the only ones.
+const MANAGED_FILE: &str = "managed-mcp.json";
+
+#[derive(Clone, Copy)]
+enum Origin<'a> {
+    Managed,
+    User,
+    Project(&'a Path),
+    Plugin(&'a Plugin),
+}
 
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{}: {cause}", path.display())]
@@ -35,7 +51,13 @@ pub(crate) struct Configured {
     /// The file or plugin that it is from.
     pub origin: String,
     pub plugin: Option<Plugin>,
+    /// Where it starts: beside its `.mcp.json`, or else in the workspace.
+    pub project_dir: PathBuf,
     entry: Json,
+    written_name: String,
+    allowed: Arc<AllowedServers>,
+    /// The setting that rules out every server from where this one is.
+    barred_by: Option<&'static str>,
 }
 
 /// A server with its variables filled in.
@@ -73,18 +95,41 @@ pub(crate) fn find(
     };
     let user_path = user_folder.join(".claude.json");
     let mut user: UserFile = read(&user_path)?;
-    let mut roots = vec![host.workspace.as_path()];
-    roots.extend(
-        host.repository_root()
-            .filter(|root| *root != host.workspace),
-    );
-    let local = roots
-        .iter()
-        .find_map(|root| user.projects.remove(*root))
+    let local = [Some(host.workspace.as_path()), host.repository_root()]
+        .into_iter()
+        .find_map(|root| user.projects.remove(root?))
         .unwrap_or_default();
+    let managed_path = host.managed_dir().join(MANAGED_FILE);
+    let exclusive = managed_path.exists().then_some(MANAGED_FILE);
+    let plugin_only = settings
+        .is_plugin_only(Customization::Servers)
+        .then_some("strictPluginOnlyCustomization");
+    let allowed = Arc::new(AllowedServers::new(host, settings));
 
     let mut found: Vec<Configured> = Vec::new();
-    let mut add = |entries: Entries, origin: String, plugin: Option<&Plugin>| {
+    let mut add = |entries: Entries, origin: Origin| {
+        let (described, plugin, barred_by) = match origin {
+            Origin::Managed => (managed_path.display().to_string(), None, None),
+            Origin::User => (
+                user_path.display().to_string(),
+                None,
+                exclusive.or(plugin_only),
+            ),
+            Origin::Project(dir) => (
+                dir.join(PROJECT_FILE).display().to_string(),
+                None,
+                exclusive.or(plugin_only),
+            ),
+            Origin::Plugin(plugin) => (
+                format!("the plugin {}", plugin.name),
+                Some(plugin),
+                exclusive,
+            ),
+        };
+        let project_dir = match origin {
+            Origin::Project(dir) => dir,
+            _ => &host.workspace,
+        };
         for (name, entry) in entries {
             let name = plugin.map_or(name.clone(), |plugin| {
                 format!("plugin:{}:{name}", plugin.name)
@@ -93,44 +138,50 @@ pub(crate) fn find(
             if is_new && !local.disabled_mcp_servers.contains(&name) {
                 found.push(Configured {
                     name: sanitize(&name),
-                    origin: origin.clone(),
+                    origin: described.clone(),
                     plugin: plugin.cloned(),
+                    project_dir: project_dir.to_owned(),
                     entry,
+                    written_name: name,
+                    allowed: allowed.clone(),
+                    barred_by,
                 });
             }
         }
     };
-    add(local.mcp_servers, user_path.display().to_string(), None);
-    for path in roots
-        .iter()
-        .filter(|_| host.project_config)
-        .map(|root| root.join(".mcp.json"))
-    {
-        let mut entries: Entries = read(&path)?;
-        if let Some(wrapped) = entries.remove("mcpServers") {
-            entries = Entries::deserialize(wrapped)
-                .map_err(|cause| invalid(&path, format!("`mcpServers`: {cause}")))?;
-        }
-        let disabled = |name: &String| {
-            settings
-                .layers
-                .iter()
-                .any(|layer| layer.disabled_mcpjson_servers.contains(name))
-        };
-        entries.retain(|name, _| name != "$schema" && !disabled(name));
-        add(entries, path.display().to_string(), None);
+    if exclusive.is_some() {
+        add(read_servers(&managed_path)?, Origin::Managed);
     }
-    add(user.mcp_servers, user_path.display().to_string(), None);
+    add(local.mcp_servers, Origin::User);
+    let is_disabled = |name: &String| {
+        settings
+            .layers
+            .iter()
+            .any(|layer| layer.disabled_mcpjson_servers.contains(name))
+    };
+    for dir in host.project_dirs() {
+        let mut entries = read_servers(&dir.join(PROJECT_FILE))?;
+        entries.retain(|name, _| !is_disabled(name));
+        add(entries, Origin::Project(dir));
+    }
+    add(user.mcp_servers, Origin::User);
     for plugin in plugins {
         for entries in plugin.mcp_servers.iter().filter_map(Json::as_object) {
-            add(
-                entries.clone(),
-                format!("the plugin {}", plugin.name),
-                Some(plugin),
-            );
+            add(entries.clone(), Origin::Plugin(plugin));
         }
     }
     Ok(found)
+}
+
+/// The servers may stand at the top of the file, or under `mcpServers`.
+fn read_servers(path: &Path) -> Result<Entries, ServerFileError> {
+    let mut entries: Entries = read(path)?;
+    if let Some(wrapped) = entries.remove("mcpServers") {
+        entries = Entries::deserialize(wrapped)
+            .map_err(|cause| invalid(path, format!("`mcpServers`: {cause}")))?;
+    }
+    entries.retain(|name, _| name != "$schema");
+    Ok(entries)
 }
 
 /// Why each of a plugin's servers that can't be started as written can't.
@@ -140,10 +191,14 @@ pub fn faults_in(plugin: &Plugin, processes: &Processes) -> Vec<String> {
             name: name.clone(),
             origin: String::new(),
             plugin: None,
+            project_dir: plugin.workspace.clone(),
             entry: entry.clone(),
+            written_name: name.clone(),
+            allowed: Arc::default(),
+            barred_by: None,
         };
         server
-            .launch(&plugin.workspace, processes)
+            .launch(processes)
             .err()
             .map(|cause| format!("the server `{name}`: {cause}"))
     };
@@ -174,7 +229,7 @@ fn invalid(path: &Path, cause: impl ToString) -> ServerFileError {
 
 impl Configured {
     /// Variables come from `processes`, which has no model key or declared secret to give.
-    pub fn launch(&self, workspace: &Path, processes: &Processes) -> Result<Launch, String> {
+    pub fn launch(&self, processes: &Processes) -> Result<Launch, String> {
         let entry: Entry =
             serde_path_to_error::deserialize(&self.entry).map_err(|cause| cause.to_string())?;
         let unset = RefCell::new(BTreeSet::new());
@@ -188,7 +243,9 @@ impl Configured {
                 .as_ref()
                 .map(|plugin| plugin.expand(&written))
                 .filter(|text| *text != written))
-            .or_else(|| (name == "CLAUDE_PROJECT_DIR").then(|| workspace.display().to_string()))
+            .or_else(|| {
+                (name == "CLAUDE_PROJECT_DIR").then(|| self.project_dir.display().to_string())
+            })
             .or_else(|| {
                 processes
                     .var(name)
@@ -201,8 +258,15 @@ impl Configured {
             value
         };
         let expand = |text: &String| replace_placeholders(text, value);
+        let transport = entry.transport(expand)?;
+        if let Some(setting) = self
+            .barred_by
+            .or_else(|| self.allowed.objection(&self.written_name, &transport))
+        {
+            return Err(format!("`{setting}` rules it out"));
+        }
         Ok(Launch {
-            transport: entry.transport(expand)?,
+            transport,
             call_timeout_ms: entry.timeout,
             unset: unset.take(),
         })

@@ -1,10 +1,13 @@
 //! A workspace with its configuration and the skills that it can see.
 
+mod allowed_servers;
 pub mod catalog;
 mod commands;
 pub mod context;
 pub(crate) mod mcp_servers;
 pub mod plugin;
+pub(crate) mod restrictions;
+pub(crate) mod secret_files;
 
 pub use self::commands::{MissingEntry, ProjectCommands};
 use crate::{
@@ -37,11 +40,21 @@ impl Project {
         let config = Config::load(&host)?;
         let settings = Settings::load(&host)?;
         let catalog = Catalog::new(&host, &settings, &config, options)?;
-        Ok(Self {
+        Ok(Self::new(host, config, settings, catalog))
+    }
+
+    pub(crate) fn new(
+        host: Host,
+        mut config: Config,
+        settings: Settings,
+        catalog: Catalog,
+    ) -> Self {
+        settings.apply_sandbox(&host, &mut config.sandbox);
+        Self {
             host,
             config,
             settings,
             catalog,
-        })
+        }
     }
 }

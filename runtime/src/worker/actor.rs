@@ -101,6 +101,7 @@ impl Actor {
         let rights = &self.scope.rights;
         let readable = rights.clone();
         let fetchable = rights.clone();
+        let runnable = rights.clone();
         ToolContext {
             root: self.scope.root.clone(),
             shell: self.shell.clone(),
@@ -112,6 +113,7 @@ impl Actor {
             }),
             spill: self.run.spill_dir(),
             may_read: Arc::new(move |path| readable.may_read(path)),
+            opened_for: Arc::new(move |command| runnable.opened_for(command)),
             names_host: Arc::new(move |url| fetchable.names_host(url)),
         }
     }

@@ -4,6 +4,7 @@ mod errexit;
 pub(crate) mod interpreters;
 pub(crate) mod invoked;
 mod lexer;
+mod npm;
 mod read_only;
 mod syntax;
 pub(crate) mod tasks;
@@ -89,7 +90,8 @@ impl Simple {
             .join(" ")
     }
 
-    /// The words as a deny rule sees them: the program without its folder, and git without its global options.
+    /// The words as a deny rule sees them: the program without its folder, git without its global options,
+    /// and npm's command spelled out.
     pub fn essence(&self) -> Vec<Word> {
         let Some(program) = self.program() else {
             return self
@@ -99,14 +101,14 @@ impl Simple {
                 .into_iter()
                 .collect();
         };
-        let arguments = if program == "git" {
-            git_arguments(self.arguments())
-        } else {
-            self.arguments()
+        let arguments = match program {
+            "git" => git_arguments(self.arguments()).to_vec(),
+            "npm" => npm::spelled_out(self.arguments()),
+            _ => self.arguments().to_vec(),
         };
         [Word::literal(program)]
             .into_iter()
-            .chain(arguments.iter().cloned())
+            .chain(arguments)
             .collect()
     }
 

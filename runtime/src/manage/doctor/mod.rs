@@ -85,6 +85,7 @@ pub async fn examine(host: &Host, options: CatalogOptions, choice: ModelChoice) 
     let rights = permissions(&project, &mut findings);
     findings.extend(model::examine(&project, choice));
     findings.push(sandbox::examine(&project).await);
+    findings.extend(sandbox::restrictions(&project));
     findings.extend(hooks::examine(&project));
     findings.extend(skills(&project));
     findings.extend(weight::examine(&project, rights));
@@ -115,13 +116,10 @@ fn load(host: &Host, options: CatalogOptions, findings: &mut Vec<Finding>) -> Pr
         broken(&error, "correct or remove that MCP server's entry");
     }
     if findings.is_empty() {
-        let own = [
-            Some(host.config_dir()),
-            host.project_config.then(|| host.workspace.clone()),
-        ];
-        let own = own
+        let user = host.config_dir();
+        let own = [user.as_path()]
             .into_iter()
-            .flatten()
+            .chain(host.project_dirs().into_iter().rev())
             .map(|dir| dir.join(FILE_NAME))
             .filter(|file| file.exists());
         let files = own.chain(settings.layers.iter().map(|layer| layer.path.clone()));
@@ -138,12 +136,7 @@ fn load(host: &Host, options: CatalogOptions, findings: &mut Vec<Finding>) -> Pr
             .iter()
             .map(|warning| Topic::Config.warning(warning, "move, rename or remove that key")),
     );
-    Project {
-        host: host.clone(),
-        config,
-        settings,
-        catalog,
-    }
+    Project::new(host.clone(), config, settings, catalog)
 }
 
 fn permissions(

@@ -5,7 +5,10 @@ use std::{io, sync::Arc};
 use super::{Finding, Topic};
 use crate::{
     config::FILE_NAME,
-    project::Project,
+    project::{
+        Project,
+        restrictions::{self, ModelUse},
+    },
     system::{
         process::{Job, Processes, Program},
         sandbox::{Sandbox, Unavailable},
@@ -27,7 +30,7 @@ pub async fn examine(project: &Project) -> Finding {
         Err(cause) => {
             return Topic::Sandbox.warning(
                 exposed(cause),
-                "run skillrun in a container, or on a system with Landlock",
+                "run skillrun in a container, or on a system with Landlock or Seatbelt",
             );
         }
     };
@@ -45,6 +48,25 @@ pub async fn examine(project: &Project) -> Finding {
             format!("see that bash is on PATH and the state folder is writable, and check [sandbox] in {FILE_NAME}"),
         ),
     }
+}
+
+/// What would stop a run in which a model works, and what such a run would warn of.
+pub fn restrictions(project: &Project) -> Vec<Finding> {
+    let models = ModelUse {
+        working_dirs: std::slice::from_ref(&project.host.workspace),
+        runs_commands: true,
+        outside_agents: Vec::new(),
+    };
+    let errors = restrictions::unenforced(project, Some(models))
+        .into_iter()
+        .map(|restriction| Topic::Config.error(&restriction, restriction.remedy(project)));
+    let warnings = restrictions::warnings(project).into_iter().map(|warning| {
+        Topic::Config.warning(
+            warning,
+            "see \"Claude Code's restrictions\" in docs/security.md",
+        )
+    });
+    errors.chain(warnings).collect()
 }
 
 async fn reaches_the_record(project: &Project, sandbox: Sandbox) -> io::Result<bool> {

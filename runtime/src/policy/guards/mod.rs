@@ -85,35 +85,12 @@ impl Guards {
         ))
     }
 
+    pub fn guards_secret_files(&self) -> bool {
+        self.secret_files
+    }
+
     pub fn is_secret_file(&self, path: &Path) -> bool {
-        static LINES: LazyLock<Vec<(bool, Vec<Segment>)>> = LazyLock::new(|| {
-            let lines = text::SECRET_FILES
-                .lines()
-                .filter(|line| !line.is_empty() && !line.starts_with('#'));
-            let segments = |line: &str| {
-                ["**"]
-                    .into_iter()
-                    .chain(line.split('/'))
-                    .map(Segment::new)
-                    .collect()
-            };
-            lines
-                .map(|line| {
-                    (
-                        !line.starts_with('!'),
-                        segments(line.trim_start_matches('!')),
-                    )
-                })
-                .collect()
-        });
-        // Some file systems ignore case, and a Python environment is often a folder named `.env`.
-        let lower = path.to_string_lossy().to_lowercase();
-        let last = || {
-            LINES
-                .iter()
-                .rfind(|(_, pattern)| matches(pattern, Path::new(&lower), false))
-        };
-        self.secret_files && last().is_some_and(|(secret, _)| *secret) && !path.is_dir()
+        self.secret_files && is_secret_file(path)
     }
 
     /// An edit may keep what the text that it replaces already had.
@@ -134,4 +111,36 @@ impl Guards {
             reason,
         ))
     }
+}
+
+/// Whether its name is that of an environment file, a key or a login.
+pub(crate) fn is_secret_file(path: &Path) -> bool {
+    static LINES: LazyLock<Vec<(bool, Vec<Segment>)>> = LazyLock::new(|| {
+        let lines = text::SECRET_FILES
+            .lines()
+            .filter(|line| !line.is_empty() && !line.starts_with('#'));
+        let segments = |line: &str| {
+            ["**"]
+                .into_iter()
+                .chain(line.split('/'))
+                .map(Segment::new)
+                .collect()
+        };
+        lines
+            .map(|line| {
+                (
+                    !line.starts_with('!'),
+                    segments(line.trim_start_matches('!')),
+                )
+            })
+            .collect()
+    });
+    // Some file systems ignore case, and a Python environment is often a folder named `.env`.
+    let lower = path.to_string_lossy().to_lowercase();
+    let last = || {
+        LINES
+            .iter()
+            .rfind(|(_, pattern)| matches(pattern, Path::new(&lower), false))
+    };
+    last().is_some_and(|(secret, _)| *secret) && !path.is_dir()
 }

@@ -189,6 +189,9 @@ impl Catalog {
     }
 
     fn load_agent(&self, file: &AgentFile) -> Result<Agent, CatalogError> {
+        if self.bars_own_agents && file.origin.is_own() {
+            return Err(CatalogError::NotFromPlugin(file.name.clone()));
+        }
         let plugin = file.plugin.as_ref().and_then(|name| self.plugin(name));
         plugin.map_or(Ok(()), Plugin::verify)?;
         let source = file

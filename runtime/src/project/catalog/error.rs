@@ -21,6 +21,10 @@ pub enum CatalogError {
         written: String,
         candidates: Vec<String>,
     },
+    #[error(
+        "`{0}` is not from a plugin, so the managed setting `strictPluginOnlyCustomization` rules it out"
+    )]
+    NotFromPlugin(String),
     #[error("the skill `{0}` is turned off by `skillOverrides` in the settings")]
     Off(String),
     #[error(

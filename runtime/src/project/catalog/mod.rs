@@ -33,7 +33,7 @@ pub use self::{
 use crate::{
     config::{
         Config, Host,
-        settings::{Settings, SkillOverride},
+        settings::{Customization, Settings, SkillOverride},
     },
     project::{
         plugin,
@@ -65,6 +65,13 @@ pub enum Origin {
     User,
     Plugin,
     Shipped,
+}
+
+impl Origin {
+    /// Whether a user or a project brought it.
+    fn is_own(self) -> bool {
+        matches!(self, Self::File | Self::Project | Self::User)
+    }
 }
 
 impl fmt::Display for Origin {
@@ -118,6 +125,9 @@ pub struct Catalog {
     own_plugin: Option<String>,
     overrides: BTreeMap<String, SkillOverride>,
     shell_disabled: bool,
+    /// Only plugins and the administrator may bring skills.
+    bars_own_skills: bool,
+    bars_own_agents: bool,
     agent_files: OnceLock<Vec<agents::AgentFile>>,
     /// A run's copies of the skills that it uses, and whether they come before the files.
     recalled: (HashMap<String, Source>, bool),
@@ -159,6 +169,8 @@ impl Catalog {
                 .collect(),
             shell_disabled: settings.strongest(|layer| layer.disable_skill_shell_execution)
                 == Some(true),
+            bars_own_skills: settings.is_plugin_only(Customization::Skills),
+            bars_own_agents: settings.is_plugin_only(Customization::Agents),
             agent_files: OnceLock::new(),
             recalled: Default::default(),
             opened: Arc::default(),

@@ -51,11 +51,7 @@ pub(super) enum Text {
 impl Catalog {
     /// The folders that may hold a `.claude` folder, strongest first.
     pub fn project_dirs(&self) -> Vec<&Path> {
-        let workspace = self.host.workspace.as_path();
-        let top = self.host.repository_root().unwrap_or(workspace);
-        let own = workspace
-            .ancestors()
-            .take_while(|dir| self.host.project_config && dir.starts_with(top));
+        let own = self.host.project_dirs();
         let before = self.skill_dirs.iter().map(PathBuf::as_path);
         let after = self.add_dirs.iter().map(PathBuf::as_path);
         before.chain(own).chain(after).collect()

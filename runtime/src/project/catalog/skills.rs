@@ -189,6 +189,9 @@ impl Catalog {
     }
 
     pub(super) fn open(&self, entry: &Entry<'_>) -> Result<SkillFile, CatalogError> {
+        if self.bars_own_skills && entry.origin.is_own() {
+            return Err(CatalogError::NotFromPlugin(entry.key.clone()));
+        }
         entry.plugin.map_or(Ok(()), Plugin::verify)?;
         let source = self.read(entry)?;
         let skill = SkillFile {

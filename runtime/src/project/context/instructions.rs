@@ -78,6 +78,11 @@ impl Instructions {
             warnings: Vec::new(),
         };
 
+        for layer in settings.layers_that_count(true) {
+            if let Some(text) = &layer.claude_md {
+                output.text += &reader.section("instructions", &layer.path, text.trim());
+            }
+        }
         let mut path_rules = Vec::new();
         for file in launch_files(host) {
             match reader.paths_of(&file).map(|paths| Globs::new(&paths)) {

@@ -7,6 +7,8 @@ use std::{
 
 use super::{
     Listing, Pin, Plugin, PluginError, Registry,
+    allowed::{check_source, limits_sources},
+    installer::marketplace_location,
     manifest::{has_components, option_text},
 };
 use crate::config::{
@@ -88,6 +90,12 @@ pub fn enabled(
     config: &Config,
     dirs: &[PathBuf],
 ) -> Result<Vec<Plugin>, PluginError> {
+    if !dirs.is_empty() && settings.managed(|layer| layer.disable_sideload_flags) {
+        return Err(PluginError::Forbidden {
+            what: "--plugin-dir".into(),
+            key: "disableSideloadFlags",
+        });
+    }
     let mut plugins: Vec<Plugin> = Vec::new();
     for dir in dirs {
         let plugin = Plugin::load(host, &host.workspace.join(dir), Listing::default())?;
@@ -97,11 +105,21 @@ pub fn enabled(
         plugins.push(plugin);
     }
     if !config.plugins.is_empty() {
-        for registry in Registry::all(host)? {
+        let registries = Registry::all(host)?;
+        for registry in &registries {
             for (name, source) in registry.plugins() {
                 if !is_disabled(name, source, settings)
                     && plugins.iter().all(|plugin| plugin.name != *name)
                 {
+                    if limits_sources(settings) {
+                        let location = match source {
+                            Source::At(location) => location.clone(),
+                            Source::Listed { marketplace, .. } => {
+                                marketplace_location(marketplace, &registries, settings)?
+                            }
+                        };
+                        check_source(host, settings, &location)?;
+                    }
                     plugins.push(installed(host, name, registry.pin(name)?)?);
                 }
             }

@@ -18,6 +18,8 @@ pub enum PluginError {
     Name(String),
     #[error(transparent)]
     Source(#[from] crate::config::SourceError),
+    #[error("{what} is ruled out by the managed setting `{key}`")]
+    Forbidden { what: String, key: &'static str },
     #[error("can't fetch {url}: {cause}")]
     Git { url: String, cause: String },
     #[error(

@@ -1,7 +1,9 @@
 //! Adding, updating and installing. None of it runs a plugin's code.
 
 use super::{
-    Capabilities, Listing, Marketplace, Pin, Plugin, PluginError, Registry, Scope, content,
+    Capabilities, Listing, Marketplace, Pin, Plugin, PluginError, Registry, Scope,
+    allowed::check_source,
+    content,
     content::Staged,
     fetch::Fetched,
     manifest::has_components,
@@ -65,12 +67,15 @@ impl<'a> Installer<'a> {
         name: Option<&str>,
     ) -> Result<Proposal, PluginError> {
         let listed = match source {
-            Source::At(location) => Listed {
-                location: location.clone(),
-                name: None,
-                version: None,
-                entry: None,
-            },
+            Source::At(location) => {
+                check_source(self.host, self.settings, location)?;
+                Listed {
+                    location: location.clone(),
+                    name: None,
+                    version: None,
+                    entry: None,
+                }
+            }
             Source::Listed {
                 plugin,
                 marketplace,
@@ -181,33 +186,14 @@ impl<'a> Installer<'a> {
     /// What the marketplace of that name lists now, and its exact location.
     pub fn marketplace(&self, name: &str) -> Result<(Marketplace, Location), PluginError> {
         let registries = Registry::all(self.host)?;
-        if let Some(location) = registries
-            .iter()
-            .find_map(|registry| registry.marketplaces().get(name))
-        {
-            return self.fetch_marketplace(location);
-        }
-        match self
-            .settings
-            .strongest(|layer| layer.extra_known_marketplaces.get(name))
-        {
-            Some(setting) => self.fetch_marketplace(&known_location(name, setting)?),
-            None => {
-                let known = registries
-                    .iter()
-                    .flat_map(|registry| registry.marketplaces().keys());
-                Err(PluginError::UnknownMarketplace {
-                    name: name.to_owned(),
-                    hint: Nearest::among(name, known.map(String::as_str)),
-                })
-            }
-        }
+        self.fetch_marketplace(&marketplace_location(name, &registries, self.settings)?)
     }
 
     fn fetch_marketplace(
         &self,
         location: &Location,
     ) -> Result<(Marketplace, Location), PluginError> {
+        check_source(self.host, self.settings, location)?;
         let fetched = Fetched::new(self.host, location)?;
         match Marketplace::read(&fetched.path())
             .map_err(|error| error.within(&fetched.path(), location))?
@@ -229,6 +215,32 @@ impl<'a> Installer<'a> {
             version: entry.version.clone(),
             entry: entry.loaded_fields(),
         })
+    }
+}
+
+/// Where the marketplace of that name is, by `skillrun.toml` or else by the settings.
+pub(super) fn marketplace_location(
+    name: &str,
+    registries: &[Registry],
+    settings: &Settings,
+) -> Result<Location, PluginError> {
+    if let Some(location) = registries
+        .iter()
+        .find_map(|registry| registry.marketplaces().get(name))
+    {
+        return Ok(location.clone());
+    }
+    match settings.strongest(|layer| layer.extra_known_marketplaces.get(name)) {
+        Some(setting) => known_location(name, setting),
+        None => {
+            let known = registries
+                .iter()
+                .flat_map(|registry| registry.marketplaces().keys());
+            Err(PluginError::UnknownMarketplace {
+                name: name.to_owned(),
+                hint: Nearest::among(name, known.map(String::as_str)),
+            })
+        }
     }
 }
 

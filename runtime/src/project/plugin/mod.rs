@@ -1,5 +1,6 @@
 //! Plugins: folders in Claude Code's layout that bring skills, agents, hooks, MCP servers and libraries.
 
+mod allowed;
 mod argument;
 mod capabilities;
 mod content;

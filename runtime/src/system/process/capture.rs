@@ -148,6 +148,7 @@ impl Capture {
             truncated,
             spilled,
             duration,
+            hints: Vec::new(),
         }
     }
 }

@@ -50,14 +50,11 @@ impl Hints<'_> {
                 || configured.any(|path| login.starts_with(path))
         };
         let mut wanted = Vec::new();
-        for login in logins::stored(host)
-            .into_iter()
-            .filter(|login| !is_readable(login))
-        {
+        for login in logins::places(host).filter(|login| !is_readable(login)) {
             let in_home = login.strip_prefix(&host.home).ok();
             let name = in_home.unwrap_or(&login).to_string_lossy();
             let lacks_key = name == ".ssh" && self.output.contains("(publickey");
-            if named.contains(&login) || self.mentions(&name) || lacks_key {
+            if (named.contains(&login) || self.mentions(&name) || lacks_key) && login.exists() {
                 wanted.push(in_home.map_or(name.to_string(), |_| format!("~/{name}")));
             }
         }

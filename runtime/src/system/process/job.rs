@@ -99,6 +99,9 @@ pub struct Finished {
     pub truncated: bool,
     pub spilled: Option<PathBuf>,
     pub duration: Duration,
+    /// If it failed: what was kept from it that may be the cause, each with the line that opens it.
+    #[serde(skip)]
+    pub hints: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

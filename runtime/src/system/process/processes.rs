@@ -122,13 +122,9 @@ impl Processes {
             .map(String::from)
     }
 
-    /// For a model's command or a sandboxed check that failed: what was kept from it that may be the cause, each
-    /// with the line that opens it.
-    pub fn hints(&self, job: &Job, output: &str) -> Vec<String> {
+    fn hints(&self, job: &Job, output: &str) -> Vec<String> {
         let mut withheld = self.environment.lock().withheld();
-        withheld.retain(|name| {
-            job.withholds_credentials() && !job.env.iter().any(|(given, _)| given == name)
-        });
+        withheld.retain(|name| !job.env.iter().any(|(given, _)| given == name));
         let hints = Hints {
             host: &self.host,
             config: &self.config,
@@ -145,7 +141,12 @@ impl Processes {
 
     /// Runs `job` to its end. Dropping the future kills it and everything that it started.
     pub async fn run(&self, job: Job) -> io::Result<Finished> {
-        self.start(job)?.finish().await
+        let limited = job.withholds_credentials().then(|| job.clone());
+        let mut finished = self.start(job)?.finish().await?;
+        if let Some(job) = limited.filter(|_| !finished.exit.success()) {
+            finished.hints = self.hints(&job, &finished.output);
+        }
+        Ok(finished)
     }
 
     /// Starts `job`, for a caller that wants to see its output while it runs.

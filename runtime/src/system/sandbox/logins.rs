@@ -80,7 +80,7 @@ const KUBERNETES: &str =
     "kubectl helm helmfile kustomize oc flux argocd skaffold kind minikube eksctl";
 const DOCKER: &str = "docker docker-compose podman buildah skopeo crane cosign helm";
 
-const LOGINS: [Login; 31] = [
+const LOGINS: [Login; 29] = [
     login(SSH, ".ssh"),
     login("git", ".git-credentials"),
     login("git", ".config/git/credentials"),
@@ -108,11 +108,9 @@ const LOGINS: [Login; 31] = [
     login("mysql mysqldump", ".mylogin.cnf"),
     login("claude", ".claude.json").moved_by("CLAUDE_CONFIG_DIR", ".claude.json"),
     login("claude", ".claude/.credentials.json").moved_by("CLAUDE_CONFIG_DIR", ".credentials.json"),
-    // Its settings may hold keys, and its conversations anything.
+    // Its `env` may hold keys.
     login("claude", ".claude/settings.json").moved_by("CLAUDE_CONFIG_DIR", "settings.json"),
-    login("claude", ".claude/projects").moved_by("CLAUDE_CONFIG_DIR", "projects"),
     login("codex", ".codex/auth.json").moved_by("CODEX_HOME", "auth.json"),
-    login("codex", ".codex/sessions").moved_by("CODEX_HOME", "sessions"),
     login("gemini", ".gemini/oauth_creds.json"),
     login("copilot", ".config/github-copilot"),
     login("opencode", ".local/share/opencode/auth.json"),
@@ -122,6 +120,11 @@ const LOGINS: [Login; 31] = [
 /// Where the logins on this machine are.
 pub fn stored(host: &Host) -> Vec<PathBuf> {
     existing(host, LOGINS.iter())
+}
+
+/// Where any could be.
+pub fn places(host: &Host) -> impl Iterator<Item = PathBuf> {
+    LOGINS.iter().flat_map(|login| login.places(host))
 }
 
 /// What lies among the logins but is no secret. With these, ssh can use a key that its agent holds.

@@ -47,8 +47,17 @@ impl Classifier {
         });
         let root = actor.scope.root.display();
         let tool = &call.name;
+        let refusals = actor
+            .run
+            .project
+            .settings
+            .auto_modes()
+            .flat_map(|auto| auto.refusals());
+        let rules: String = refusals
+            .map(|rule| format!("\nRefuse, by the user's settings: {rule}"))
+            .collect();
         let question = format!(
-            "Procedure: {task}\nWorkspace: {root}\n\n<call tool=\"{tool}\">\n{input}\n</call>"
+            "Procedure: {task}\nWorkspace: {root}{rules}\n\n<call tool=\"{tool}\">\n{input}\n</call>"
         );
         let objection = match judge::decide(actor, prompts::CLASSIFY, question, None, false).await {
             Ok(judgement) => (!judgement.holds).then_some(judgement.reason),

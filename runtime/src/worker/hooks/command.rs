@@ -51,7 +51,11 @@ impl Launch {
             fs_err::create_dir_all(&plugin.data)?;
         }
         let mut env = variables(&hook.scope, &session.workspace);
-        let mut job = Job::new(program(&self.command, &hook.scope, &env), &self.cwd);
+        let cwd = hook
+            .scope
+            .outer_dir(&session.workspace)
+            .unwrap_or(&self.cwd);
+        let mut job = Job::new(program(&self.command, &hook.scope, &env), cwd);
         env.push(("CLAUDECODE".into(), "1".into()));
         env.push(("CLAUDE_CODE_SESSION_ID".into(), session.id.clone()));
         let env_file = hook
@@ -70,7 +74,7 @@ impl Launch {
 
         let finished = processes.run(job).await?;
         if let Some(file) = env_file {
-            adopt_exports(file.path(), &self.cwd, processes).await?;
+            adopt_exports(file.path(), cwd, processes).await?;
         }
         Ok(match finished.exit {
             Exit::Code(status) => {
@@ -91,14 +95,26 @@ pub(super) fn shell_text(hook: &Hook, workspace: &Path) -> Option<String> {
         Some(_) => shlex::try_join(words.map(String::as_str)).unwrap_or_default(),
         None => command.command.clone(),
     };
+    let outer_dir = scope.outer_dir(workspace);
     let folders: Vec<_> = variables(scope, workspace)
         .into_iter()
         .filter_map(|(name, value)| {
-            let inside = Path::new(".").join(Path::new(&value).strip_prefix(workspace).ok()?);
+            let inside = Path::new(".").join(
+                Path::new(&value)
+                    .strip_prefix(outer_dir.unwrap_or(workspace))
+                    .ok()?,
+            );
             Some((name, inside.to_string_lossy().trim_end_matches('/').into()))
         })
         .collect();
-    Some(spell_out(&text, &folders))
+    let text = spell_out(&text, &folders);
+    Some(match outer_dir {
+        Some(dir) => format!(
+            "cd {} && {{ {text}\n}}",
+            "../".repeat(workspace.strip_prefix(dir).ok()?.iter().count())
+        ),
+        None => text,
+    })
 }
 
 /// As `shell_text`, with the folders outside the workspace too.
@@ -156,7 +172,12 @@ pub(crate) fn fill_variable(text: &str, name: &str, value: &str) -> String {
 fn variables(scope: &Scope, workspace: &Path) -> Vec<(String, String)> {
     let variable = |name: &str, folder: &Path| (name.to_owned(), folder.display().to_string());
     let mut variables = scope.plugin().map_or_else(
-        || vec![variable("CLAUDE_PROJECT_DIR", workspace)],
+        || {
+            vec![variable(
+                "CLAUDE_PROJECT_DIR",
+                scope.outer_dir(workspace).unwrap_or(workspace),
+            )]
+        },
         Plugin::variables,
     );
     if let Scope::Frontmatter(Owner::Skill { dir: Some(dir), .. }) = scope {

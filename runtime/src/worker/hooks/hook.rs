@@ -1,6 +1,11 @@
 //! One hook, ready to run, and the scope that it came from.
 
-use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use serde_json::Value as Json;
@@ -40,7 +45,8 @@ pub enum Owner {
 }
 
 pub(super) enum Scope {
-    Settings(SettingsScope),
+    /// With the folder of a project's settings.
+    Settings(SettingsScope, Option<PathBuf>),
     Plugin(Box<Plugin>),
     Frontmatter(Owner),
     Statement,
@@ -113,7 +119,7 @@ impl Hook {
 
     /// Whether its own failure blocks the event.
     pub fn fails_closed(&self) -> bool {
-        let is_users_own = matches!(*self.scope, Scope::Settings(SettingsScope::User));
+        let is_users_own = matches!(*self.scope, Scope::Settings(SettingsScope::User, _));
         self.event.can_block()
             && self.on_failure == OnFailure::Block
             && self.background().is_none()
@@ -123,7 +129,8 @@ impl Hook {
     /// Settings files share their handlers; each plugin, skill and agent has its own.
     pub fn repeats(&self, other: &Self) -> bool {
         let same_scope = match (&*self.scope, &*other.scope) {
-            (Scope::Settings(_), Scope::Settings(_)) => true,
+            (Scope::Settings(_, Some(dir)), Scope::Settings(_, Some(other))) => dir == other,
+            (Scope::Settings(..), Scope::Settings(..)) => true,
             (Scope::Statement, _) => false,
             _ => Arc::ptr_eq(&self.scope, &other.scope),
         };
@@ -170,6 +177,16 @@ impl Hook {
 }
 
 impl Scope {
+    /// The folder above `workspace` whose settings declare the hook. Its commands were written to run there.
+    pub fn outer_dir(&self, workspace: &Path) -> Option<&Path> {
+        match self {
+            Self::Settings(_, Some(dir)) if dir != workspace && workspace.starts_with(dir) => {
+                Some(dir)
+            }
+            _ => None,
+        }
+    }
+
     pub fn plugin(&self) -> Option<&Plugin> {
         match self {
             Self::Plugin(plugin)
@@ -185,7 +202,7 @@ impl Scope {
 impl fmt::Display for Scope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Settings(scope) => write!(f, "{scope} settings"),
+            Self::Settings(scope, _) => write!(f, "{scope} settings"),
             Self::Plugin(plugin) => write!(f, "plugin {}", plugin.name),
             Self::Frontmatter(Owner::Skill { name, .. }) => write!(f, "skill {name}"),
             Self::Frontmatter(Owner::Agent { name }) => write!(f, "agent {name}"),

@@ -16,7 +16,7 @@ use crate::{
     config::{
         hooks,
         hooks::{EventName, Handler, HookError, Matcher, OnFailure},
-        settings::{Settings, SettingsScope},
+        settings::{Customization, Settings, SettingsScope},
     },
     project::plugin::Plugin,
 };
@@ -50,12 +50,15 @@ impl HookSet {
             let wanted = if layer.scope == SettingsScope::Managed {
                 keeps_managed
             } else {
-                set.switched_off.is_none()
+                set.switched_off.is_none() && !settings.is_plugin_only(Customization::Hooks)
             };
             if let Some(hooks) = layer.hooks.as_ref().filter(|_| wanted) {
                 set.add(
                     &layer.path.display().to_string(),
-                    &Arc::new(Scope::Settings(layer.scope)),
+                    &Arc::new(Scope::Settings(
+                        layer.scope,
+                        layer.project_dir().map(Path::to_owned),
+                    )),
                     hooks,
                 )?;
             }

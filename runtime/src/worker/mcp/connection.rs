@@ -42,7 +42,7 @@ impl Connection {
         host: &Host,
         processes: &Processes,
     ) -> Result<(Self, Vec<Tool>), String> {
-        let launch = server.launch(&host.workspace, processes)?;
+        let launch = server.launch(processes)?;
         let setting = |name| processes.var(name).and_then(|value| value.parse().ok());
         let startup = Duration::from_millis(setting("MCP_TIMEOUT").unwrap_or(STARTUP_MS));
         let call_ms = launch.call_timeout_ms.or(setting("MCP_TOOL_TIMEOUT"));

@@ -185,7 +185,7 @@ impl Opening<'_> {
     fn job(&self, program: Program) -> std::io::Result<Job> {
         let mut env = vec![(
             "CLAUDE_PROJECT_DIR".into(),
-            self.host.workspace.display().to_string(),
+            self.server.project_dir.display().to_string(),
         )];
         if let Some(plugin) = &self.server.plugin {
             fs_err::create_dir_all(&plugin.data)?;
@@ -193,7 +193,7 @@ impl Opening<'_> {
         }
         Ok(Job {
             env,
-            ..Job::new(program, &self.host.workspace)
+            ..Job::new(program, &self.server.project_dir)
         })
     }
 }

@@ -270,7 +270,7 @@ impl Server {
     }
 
     fn address(&self, processes: &Processes) -> Result<(Url, OAuthConfig), McpError> {
-        let launch = self.configured.launch(&self.host.workspace, processes);
+        let launch = self.configured.launch(processes);
         let address = launch.and_then(|launch| match launch.transport {
             Transport::Http { url, oauth, .. } => Ok((parse_url(&url)?, oauth)),
             Transport::Stdio { .. } => {

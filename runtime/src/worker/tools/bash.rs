@@ -93,6 +93,7 @@ async fn run(input: &Json, cx: &ToolContext) -> Result<ToolOutput, Failure> {
         untrusted: true,
         timeout,
         sandbox: cx.sandbox.clone(),
+        opened: (cx.opened_for)(command),
         spill: Some(cx.spill.clone()),
         streams,
         ..Job::new(Program::Bash(script), current_dir(cx))
@@ -126,11 +127,17 @@ async fn run(input: &Json, cx: &ToolContext) -> Result<ToolOutput, Failure> {
             timeout.as_millis()
         )),
     }
-    if is_error && cx.sandbox.is_some() && finished.output.contains("Permission denied") {
+    let hints = if is_error { finished.hints } else { Vec::new() };
+    let was_refused = ["Permission denied", "Operation not permitted"]
+        .iter()
+        .any(|words| finished.output.contains(words));
+    if is_error && hints.is_empty() && cx.sandbox.is_some() && was_refused {
         notices.push(
-            "This shell is sandboxed. It may write in $TMPDIR, and in the workspace if the step may.".into(),
+            "This shell is sandboxed. It may write in $TMPDIR, and in the workspace if the step may. \
+             The user can name more folders in `writable`, under [sandbox] in skillrun.toml.".into(),
         );
     }
+    notices.extend(hints);
     notices.extend(
         finished
             .stderr

@@ -29,9 +29,13 @@ pub struct ToolContext {
     pub spill: PathBuf,
     /// Searches pass over the files that this refuses.
     pub may_read: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+    /// What the sandbox opens for this command alone, such as its login.
+    pub opened_for: OpenedFor,
     /// Whether a rule names this host, which may then be at a private address.
     pub names_host: Arc<dyn Fn(&url::Url) -> bool + Send + Sync>,
 }
+
+type OpenedFor = Arc<dyn Fn(&str) -> Vec<PathBuf> + Send + Sync>;
 
 /// What lasts from one Bash call to the next.
 #[derive(Default)]

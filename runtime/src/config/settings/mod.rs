@@ -1,5 +1,9 @@
 //! Claude Code's settings files, read as they are. Keys that skillrun has no use for are ignored.
 
+mod files;
+mod limits;
+mod sandbox;
+
 use std::{
     collections::BTreeMap,
     fmt, io,
@@ -9,10 +13,11 @@ use std::{
 use serde::{Deserialize, Deserializer};
 use serde_json::Value as Json;
 
-use crate::{
-    base::file::read_optional,
-    config::{Host, Mode},
+pub use self::{
+    limits::{AutoMode, Customization, MarketplacePattern, PluginOnly, ServerPattern},
+    sandbox::{Denial, DenyList, SandboxSettings},
 };
+use crate::config::{Host, Mode};
 
 #[derive(Debug, Clone, Default)]
 pub struct Settings {
@@ -78,6 +83,31 @@ pub struct Layer {
 
     /// A project's other servers need no enabling, since the project is trusted.
     pub disabled_mcpjson_servers: Vec<String>,
+    pub allowed_mcp_servers: Option<Vec<ServerPattern>>,
+    pub denied_mcp_servers: Vec<ServerPattern>,
+
+    pub sandbox: SandboxSettings,
+    pub available_models: Option<Vec<String>>,
+    /// The agent that a whole session runs as.
+    pub agent: Option<String>,
+    /// A project's files can't set this.
+    pub auto_mode: AutoMode,
+    #[serde(deserialize_with = "disabled")]
+    pub disable_auto_mode: bool,
+
+    // Only a managed file can set the keys of this group.
+    pub allow_managed_mcp_servers_only: Option<bool>,
+    #[serde(alias = "allowedMarketplaces")]
+    pub strict_known_marketplaces: Option<Vec<MarketplacePattern>>,
+    pub blocked_marketplaces: Vec<MarketplacePattern>,
+    pub strict_plugin_only_customization: Option<PluginOnly>,
+    pub disable_sideload_flags: Option<bool>,
+    pub claude_md: Option<String>,
+    pub force_login_method: Option<Json>,
+    #[serde(rename = "forceLoginOrgUUID")]
+    pub force_login_organization: Option<Json>,
+    pub force_remote_settings_refresh: Option<bool>,
+    pub policy_helper: Option<Json>,
 
     /// Rule lists one level too high, where they would do nothing.
     #[serde(rename = "deny")]
@@ -136,11 +166,11 @@ pub enum SettingsError {
 impl Settings {
     pub fn load(host: &Host) -> Result<Self, SettingsError> {
         let mut settings = Self::default();
-        for (scope, path) in files(host)? {
+        for (scope, path) in files::all(host)? {
             if settings.layers.iter().any(|layer| layer.path == path) {
                 continue;
             }
-            let Some(text) = read_optional(&path)? else {
+            let Some(text) = files::read(&path)? else {
                 continue;
             };
             let layer = Layer::parse(scope, &path, &text)?;
@@ -159,6 +189,34 @@ impl Settings {
     pub fn managed(&self, switch: impl Fn(&Layer) -> Option<bool>) -> bool {
         self.strongest(|layer| switch(layer).filter(|_| layer.scope == SettingsScope::Managed))
             == Some(true)
+    }
+
+    /// Every layer, or only the managed ones.
+    pub fn layers_that_count(&self, managed_only: bool) -> impl Iterator<Item = &Layer> {
+        self.layers
+            .iter()
+            .filter(move |layer| !managed_only || layer.scope == SettingsScope::Managed)
+    }
+
+    /// Whether users and projects are barred from bringing their own of this kind.
+    pub fn is_plugin_only(&self, kind: Customization) -> bool {
+        self.managed(|layer| {
+            Some(
+                layer
+                    .strict_plugin_only_customization
+                    .as_ref()?
+                    .covers(kind),
+            )
+        })
+    }
+
+    /// The user's and the administrator's `autoMode`.
+    pub fn auto_modes(&self) -> impl Iterator<Item = &AutoMode> {
+        let own = self
+            .layers
+            .iter()
+            .filter(|layer| layer.project_dir().is_none());
+        own.map(|layer| &layer.auto_mode)
     }
 
     pub fn model(&self) -> Option<&str> {
@@ -188,6 +246,12 @@ impl Layer {
         })
     }
 
+    /// The folder that holds its `.claude`, if it is a project's. That may lie above the workspace.
+    pub fn project_dir(&self) -> Option<&Path> {
+        let is_a_projects = matches!(self.scope, SettingsScope::Project | SettingsScope::Local);
+        self.path.ancestors().nth(2).filter(|_| is_a_projects)
+    }
+
     fn warnings(&self) -> impl Iterator<Item = String> {
         let stray = [("deny", &self.stray_deny), ("allow", &self.stray_allow)]
             .into_iter()
@@ -202,51 +266,6 @@ impl Layer {
             .chain(unknown)
             .map(|warning| format!("{}: {warning}", self.path.display()))
     }
-}
-
-fn files(host: &Host) -> io::Result<Vec<(SettingsScope, PathBuf)>> {
-    let mut files = vec![(SettingsScope::User, host.claude_dir().join("settings.json"))];
-    if host.project_config {
-        files.push((
-            SettingsScope::Project,
-            host.workspace.join(".claude/settings.json"),
-        ));
-        for dir in host
-            .repository_root()
-            .into_iter()
-            .chain([host.workspace.as_path()])
-        {
-            files.push((
-                SettingsScope::Local,
-                dir.join(".claude/settings.local.json"),
-            ));
-        }
-    }
-    let mut managed = match fs_err::read_dir(host.managed_dir().join("managed-settings.d")) {
-        Err(error) if is_absent(&error) => Vec::new(),
-        entries => entries?
-            .map(|entry| Ok(entry?.path()))
-            .collect::<io::Result<_>>()?,
-    };
-    managed.retain(|path| {
-        path.extension()
-            .is_some_and(|extension| extension == "json")
-    });
-    managed.sort();
-    managed.insert(0, host.managed_dir().join("managed-settings.json"));
-    files.extend(
-        managed
-            .into_iter()
-            .map(|path| (SettingsScope::Managed, path)),
-    );
-    Ok(files)
-}
-
-fn is_absent(error: &io::Error) -> bool {
-    matches!(
-        error.kind(),
-        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
-    )
 }
 
 /// People write `"PORT": 8080` as often as `"PORT": "8080"`.
