@@ -1,6 +1,7 @@
 //! What every layer needs and that knows nothing of a run: paths, files, text, shell syntax, patterns and masks.
 
 pub(crate) mod credential;
+pub mod csv;
 pub mod file;
 pub mod globs;
 mod mask;

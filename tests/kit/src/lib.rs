@@ -33,6 +33,7 @@
 mod agent;
 mod http;
 mod output;
+mod postgres;
 mod project;
 mod request;
 mod server;
@@ -43,6 +44,7 @@ mod wire;
 pub use agent::{AgentTurn, ScriptedAgent};
 pub use http::Incoming;
 pub use output::{Output, Running, wait_until};
+pub use postgres::Postgres;
 pub use project::{API_KEY, Args, Project, dedent};
 pub use request::{Message, Request, ToolResult};
 pub use serde_json::{Value, json};
