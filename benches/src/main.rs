@@ -4,6 +4,7 @@ mod library;
 mod measure;
 mod peers;
 mod race;
+mod repositories;
 mod scale;
 mod work;
 

@@ -5,7 +5,7 @@ use skillrun_testkit::*;
 use crate::{
     library,
     measure::{Sample, repeat, sample},
-    project, skillrun,
+    project, repositories, skillrun,
 };
 
 const ROUNDS: usize = 5;
@@ -74,6 +74,8 @@ const CASES: &[Case] = &[
         )
     }),
     ("`batch`, N repositories", 30, batch),
+    ("`batch --pr`, N remotes", 50, repositories::batch),
+    ("git alone, N remotes", 50, repositories::git_alone),
     ("`git status`, N unchanged files", 5000, |n| {
         let project = repository(n);
         repeat(ROUNDS, || {

@@ -47,8 +47,14 @@ pub fn jobs(pipeline: &Pipeline) -> anyhow::Result<String> {
         job["rules"] = rules.into();
         job["needs"] = json!(names[index.saturating_sub(1)..index]);
     }
-    let jobs = Value::Object(names.into_iter().zip(jobs).collect());
-    let documents: Vec<_> = header(pipeline).into_iter().chain([jobs]).collect();
+    let mut content: Map<_, _> = names.into_iter().zip(jobs).collect();
+    let form = Form::of(pipeline);
+    let mut documents = Vec::new();
+    if !form.0.is_empty() {
+        documents.push(form.header());
+        content.shift_insert(0, "variables".into(), form.variables());
+    }
+    documents.push(content.into());
     super::document(&notes(pipeline), &documents)
 }
 
@@ -120,27 +126,74 @@ fn conditions(pipeline: &Pipeline) -> anyhow::Result<Vec<String>> {
     Ok(rules)
 }
 
-/// Each field of the pipeline's form: its name, its variable and its description.
-fn fields(pipeline: &Pipeline) -> Vec<(String, String, String)> {
-    let inputs = pipeline.inputs().iter().map(|input| {
-        let description = input.doc.clone().unwrap_or_else(|| input.ty.to_string());
-        (field_name(input), variable(input), description)
-    });
-    let arguments = pipeline.takes_arguments().then(|| {
-        (
-            "arguments".into(),
-            ARGUMENTS.into(),
-            "The skill's arguments".into(),
-        )
-    });
-    inputs.chain(arguments).collect()
+/// The pipeline's inputs. They need no right to set pipeline variables, which new projects give to nobody.
+struct Form(Vec<Field>);
+
+struct Field {
+    name: String,
+    description: String,
+    /// The variable that the job's script reads.
+    variable: String,
+    /// The variable that GitLab sets. Every job sees it, so it has the skill's name in it.
+    carrier: String,
 }
 
-/// Declares the form. Every field has a default, or pipelines that start by themselves would be invalid.
-fn header(pipeline: &Pipeline) -> Option<Value> {
-    let field = |(name, _, description)| (name, json!({"description": description, "default": ""}));
-    let inputs: Map<_, _> = fields(pipeline).into_iter().map(field).collect();
-    (!inputs.is_empty()).then(|| json!({"spec": {"inputs": inputs}}))
+impl Form {
+    fn of(pipeline: &Pipeline) -> Self {
+        let prefix = pipeline.slug().replace('-', "_").to_uppercase();
+        let field = |name, variable: String, description| Field {
+            name,
+            description,
+            carrier: format!("SKILLRUN_{prefix}_{variable}"),
+            variable,
+        };
+        let inputs = pipeline.inputs().iter().map(|input| {
+            let description = input.doc.clone().unwrap_or_else(|| input.ty.to_string());
+            field(field_name(input), variable(input), description)
+        });
+        let arguments = pipeline.takes_arguments().then(|| {
+            field(
+                "arguments".into(),
+                ARGUMENTS.into(),
+                "The skill's arguments".into(),
+            )
+        });
+        Self(inputs.chain(arguments).collect())
+    }
+
+    /// Every field has a default, or pipelines that start by themselves would be invalid.
+    fn header(&self) -> Value {
+        let declare = |field: &Field| {
+            (
+                field.name.clone(),
+                json!({"description": field.description, "default": ""}),
+            )
+        };
+        json!({"spec": {"inputs": self.0.iter().map(declare).collect::<Value>()}})
+    }
+
+    fn variables(&self) -> Value {
+        let carry = |field: &Field| {
+            let value = format!("$[[ inputs.{} ]]", field.name);
+            (
+                field.carrier.clone(),
+                json!({"value": value, "expand": false}),
+            )
+        };
+        self.0.iter().map(carry).collect()
+    }
+
+    fn script(&self) -> String {
+        self.0
+            .iter()
+            .map(|field| fill(&field.variable, &field.carrier))
+            .collect()
+    }
+}
+
+/// Shell text that gives a variable another's value, unless it has one.
+fn fill(variable: &str, source: &str) -> String {
+    format!("{variable}=\"${{{variable}:-${source}}}\"\n")
 }
 
 fn run_job(pipeline: &Pipeline) -> anyhow::Result<Value> {
@@ -151,13 +204,8 @@ fn run_job(pipeline: &Pipeline) -> anyhow::Result<Value> {
         job["parallel"] = batch.shards.into();
         return Ok(job);
     }
-    let script = event_inputs(pipeline)? + &pipeline.run_script();
-    let mut job = single_run_job(pipeline, [script]);
-    for (name, variable, _) in fields(pipeline) {
-        job["variables"][variable] =
-            json!({"value": format!("$[[ inputs.{name} ]]"), "expand": false});
-    }
-    Ok(job)
+    let script = Form::of(pipeline).script() + &event_inputs(pipeline)? + &pipeline.run_script();
+    Ok(single_run_job(pipeline, [script]))
 }
 
 fn approval_job(pipeline: &Pipeline) -> Value {
@@ -218,7 +266,7 @@ esac
 fn job(pipeline: &Pipeline, work: impl IntoIterator<Item = String>) -> Value {
     let mut variables = json!({
         OUT: format!("$CI_PROJECT_DIR/{OUT_DIR}"),
-        "SKILLRUN_STATE_DIR": "/tmp/skillrun-state-$CI_JOB_ID",
+        "SKILLRUN_STATE_DIR": "$CI_PROJECT_DIR.tmp/skillrun-$CI_JOB_ID",
         "GIT_DEPTH": "0",
     });
     for (name, value) in pipeline.pin.variables() {
@@ -251,10 +299,7 @@ fn event_inputs(pipeline: &Pipeline) -> anyhow::Result<String> {
     let mut lines = String::new();
     for input in pipeline.inputs() {
         for source in pipeline.sources(input, |field| field.2)? {
-            lines += &format!(
-                "{name}=\"${{{name}:-${source}}}\"\n",
-                name = variable(input)
-            );
+            lines += &fill(&variable(input), source);
         }
     }
     Ok(lines)

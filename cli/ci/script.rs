@@ -98,6 +98,7 @@ impl Pipeline<'_> {
         let skillrun = self.program();
         format!(
             r#"{skillrun} show > /dev/null || exit 0
+mkdir -p "${OUT}"
 rm -f "${OUT}/{BUNDLE}"
 {skillrun} show --format json --junit "${OUT}/junit.xml" > "${OUT}/result.json"
 {skillrun} show --summary > "${OUT}/summary.md"

@@ -1,6 +1,9 @@
 use std::{path::PathBuf, process::ExitCode};
 
-use skillrun_runtime::base::text::{printable, shell_word};
+use skillrun_runtime::{
+    base::text::{printable, shell_word},
+    record::{RunStatus, Store},
+};
 
 use crate::{context::Context, report::output};
 
@@ -22,8 +25,10 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let (run, warnings) = context.runner().export(args.run.as_deref(), &args.output)?;
     warnings.iter().for_each(|warning| output::warn(warning));
     let file = shell_word(&args.output.to_string_lossy()).to_string();
-    output::tell(&printable(&format!(
-        "Exported run {run}. Go on with: skillrun resume --from {file}"
-    )));
+    let next = match Store::new(&context.host).load(&run)?.status() {
+        RunStatus::Passed => format!("Deliver it with: skillrun publish --from {file} --pr"),
+        _ => format!("Go on with: skillrun resume --from {file}"),
+    };
+    output::tell(&printable(&format!("Exported run {run}. {next}")));
     Ok(ExitCode::SUCCESS)
 }

@@ -244,16 +244,11 @@ fn publish_job(pipeline: &Pipeline, checkout: &Checkout, runners: &[String]) -> 
             json!({"pattern": "skillrun-shard-*", "merge-multiple": true}),
         )
     } else {
-        let passed = runners
-            .iter()
-            .map(|job| format!("needs.{job}.outputs.status == 'passed'"));
-        let artifacts = runners
-            .iter()
-            .rev()
-            .map(|job| format!("needs.{job}.outputs.artifact"));
+        let passed = |job: &String| format!("needs.{job}.outputs.status == 'passed'");
+        let artifact = |job| format!("{} && needs.{job}.outputs.artifact", passed(job));
         (
-            passed.collect::<Vec<_>>().join(" || "),
-            json!({"name": first_of(artifacts)}),
+            runners.iter().map(passed).collect::<Vec<_>>().join(" || "),
+            json!({"name": first_of(runners.iter().map(artifact))}),
         )
     };
     let token = first_of([format!("secrets.{PUSH_TOKEN}"), "github.token".into()]);

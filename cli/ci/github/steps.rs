@@ -22,12 +22,11 @@ impl Checkout {
         self
     }
 
-    /// Also from a job's outputs.
+    /// Also from a job's outputs, if it ran.
     pub fn or_job(self, job: &str) -> Self {
-        self.or(
-            &format!("needs.{job}.outputs.commit"),
-            &format!("needs.{job}.outputs.branch"),
-        )
+        let output =
+            |name| format!("needs.{job}.result == 'success' && needs.{job}.outputs.{name}");
+        self.or(&output("commit"), &output("branch"))
     }
 
     /// Checks out the repository and installs skillrun.
@@ -36,10 +35,11 @@ impl Checkout {
         let mut attach = None;
         if !self.0.is_empty() {
             let (commits, branches): (Vec<_>, Vec<_>) = self.0.iter().cloned().unzip();
-            checkout["with"]["ref"] = first_of(commits).into();
+            let first_or_none = |all: Vec<String>| first_of(all.into_iter().chain(["''".into()]));
+            checkout["with"]["ref"] = first_or_none(commits).into();
             attach = Some(json!({
                 "name": "Take the branch's name",
-                "env": {"BRANCH": first_of(branches)},
+                "env": {"BRANCH": first_or_none(branches)},
                 "run": script::attach_branch("BRANCH"),
             }));
         }

@@ -7,6 +7,7 @@ use crate::{
     delivery::{
         Remote,
         forge::{Forge, GITHUB, TOKEN},
+        list_of, tree_of,
     },
     project,
 };
@@ -135,7 +136,7 @@ fn a_failing_test_on_main_ends_in_one_pull_request_with_the_verified_tree() {
     let tree = hub
         .remote
         .git(&format!("rev-parse {}^{{tree}}", hub.remote.only_branch()));
-    assert_eq!(tree, crate::delivery::tree_of(&expected));
+    assert_eq!(tree, tree_of(&expected));
 }
 
 #[test]
@@ -265,14 +266,11 @@ fn only_a_members_command_starts_a_run_and_it_works_on_the_pull_requests_branch(
 #[ignore = "needs act and gh"]
 fn the_shards_of_a_batch_are_published_by_one_job() {
     let others = [(); 3].map(|()| Remote::of(project().file("a", "")));
-    let urls = others
-        .iter()
-        .map(|other| other.url.as_str())
-        .collect::<Vec<_>>();
-    let files = project()
-        .skill("mark", MARK)
-        .file("list.csv", &format!("repo\n{}\n", urls.join("\n")));
-    let hub = Hub::new(files, "mark --batch list.csv --shards 2");
+    let files = project().skill("mark", MARK).file(
+        "list.jsonl",
+        &list_of(others.iter().map(|other| &other.url)),
+    );
+    let hub = Hub::new(files, "mark --batch list.jsonl --shards 2");
     hub.act(1, "workflow_dispatch", json!({}), &[]).passes();
     for other in others {
         assert_eq!(

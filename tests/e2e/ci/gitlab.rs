@@ -177,6 +177,19 @@ fn the_publishing_job_signs_in_with_its_own_token() {
     );
 }
 
+/// A repository whose pipeline is `own`, which includes the skill's jobs.
+fn hosted(files: Project, own: &str, skill: &str) -> Remote {
+    let files = files
+        .file(".gitlab-ci.yml", own)
+        .file(".gitignore", ".gitlab-ci-local\n");
+    files
+        .run(format!("ci init {skill} --target gitlab"))
+        .passes();
+    // With an image, gitlab-ci-local gives jobs a container's paths even where it runs them in a shell.
+    files.sh(&format!("sed -i '/^  image:/d' .gitlab/{skill}.yml"));
+    Remote::of(files).at(GITLAB)
+}
+
 /// Runs the checkout's pipeline, with each job in a copy of its own.
 fn pipeline(runner: &Project, args: &[&str]) -> Output {
     let token =
@@ -184,7 +197,6 @@ fn pipeline(runner: &Project, args: &[&str]) -> Output {
     runner.write(runner.home().join(".gitlab-ci-local/variables.yml"), &token);
     let mut command = runner.program("gitlab-ci-local");
     command.args([
-        "--force-shell-executor",
         "--shell-isolation",
         "--no-color",
         "--no-artifacts-to-source",
@@ -198,11 +210,7 @@ fn pipeline(runner: &Project, args: &[&str]) -> Output {
 fn a_failing_test_on_main_ends_in_one_merge_request() {
     let own =
         "stages: [build]\ninclude: .gitlab/fix-ci.yml\nown: {stage: build, script: [\"true\"]}\n";
-    let files = failing_project()
-        .file(".gitlab-ci.yml", own)
-        .file(".gitignore", ".gitlab-ci-local\n");
-    files.run("ci init fix-ci --target gitlab").passes();
-    let remote = Remote::of(files).at(GITLAB);
+    let remote = hosted(failing_project(), own, "fix-ci");
     let forge = Forge::start();
     let model = repairing_model(1);
     let runner = forge.connect(remote.checkout()).model(&model);
@@ -234,12 +242,7 @@ fn a_pipeline_gives_its_inputs_waits_for_approval_and_skips_a_runs_own_branch() 
         "---\ntriggers: [{{on: push}}]\n---\n```skill\ninput text: string = \"default\"\n```\n{MARK}\
          ## Ship\n```step\napprove \"Go?\"\nrun `echo {{{{text}}}} > shipped`\n```\n"
     );
-    let files = project()
-        .skill("s", &skill)
-        .file(".gitlab-ci.yml", own)
-        .file(".gitignore", ".gitlab-ci-local\n");
-    files.run("ci init s --target gitlab").passes();
-    let remote = Remote::of(files).at(GITLAB);
+    let remote = hosted(project().skill("s", &skill), own, "s");
     let forge = Forge::start();
     let runner = forge.connect(remote.checkout());
     let registry = WebServer::start(|request| {

@@ -5,7 +5,10 @@ use std::{net::TcpListener, process::Command};
 use skillrun_testkit::*;
 
 use super::{HANGS, MARK, documents, installed};
-use crate::{delivery::Remote, project};
+use crate::{
+    delivery::{Remote, list_of},
+    project,
+};
 
 const INIT: &str = "s --batch list.jsonl --shards 2 --target kubernetes --image tools:1";
 
@@ -33,10 +36,7 @@ fn pod(project: &Project, job: &Value, index: usize) -> Command {
 }
 
 fn over_repositories(remotes: &[Remote]) -> Project {
-    let list: String = remotes
-        .iter()
-        .map(|remote| format!("{}\n", json!({"repo": remote.url})))
-        .collect();
+    let list = list_of(remotes.iter().map(|remote| &remote.url));
     project().skill("s", MARK).file("list.jsonl", &list)
 }
 

@@ -5,14 +5,9 @@ use skillrun_testkit::*;
 use super::{
     NOTE, Remote, doing,
     forge::{Forge, GITHUB},
+    list_of,
 };
 use crate::project;
-
-fn list_of(urls: &[&str]) -> String {
-    urls.iter()
-        .map(|url| format!("{}\n", json!({"repo": url})))
-        .collect()
-}
 
 fn line<'a>(lines: &'a [Value], url: &str) -> &'a Value {
     lines
@@ -48,7 +43,7 @@ fn each_repository_costs_only_its_own_line_and_only_unfinished_clones_stay() {
     );
     let machine = project()
         .skill("s", &skill)
-        .file("list.jsonl", &list_of(&urls));
+        .file("list.jsonl", &list_of(urls));
 
     let first = machine
         .run("batch s list.jsonl --pr --jobs 3")
@@ -93,7 +88,7 @@ fn a_clone_with_work_that_was_not_pushed_is_kept() {
         let remote = Remote::of(project().file("a", ""));
         let machine = project()
             .skill("s", &doing(command))
-            .file("list.jsonl", &list_of(&[&remote.url]));
+            .file("list.jsonl", &list_of([&remote.url]));
         let line = machine
             .run(format!("batch s list.jsonl --clones ../clones {flag}"))
             .passes()
@@ -108,7 +103,7 @@ fn a_second_pass_replaces_its_own_branch_from_a_shallow_clone() {
     let remote = Remote::of(project().file("a", ""));
     let machine = project()
         .skill("s", NOTE)
-        .file("list.jsonl", &list_of(&[&remote.url]));
+        .file("list.jsonl", &list_of([&remote.url]));
     machine.run("batch s list.jsonl --pr").passes();
     remote.add_commit("main", "later");
     machine.run("batch s list.jsonl --pr").passes();
@@ -134,7 +129,7 @@ fn a_second_pass_opens_no_second_pull_request() {
     let machine = forge
         .sign_in(remote.machine())
         .skill("s", NOTE)
-        .file("list.jsonl", &list_of(&[GITHUB]));
+        .file("list.jsonl", &list_of([GITHUB]));
     for _ in 0..2 {
         machine
             .run("batch s list.jsonl --pr")
@@ -150,7 +145,7 @@ fn a_token_in_an_address_is_not_printed() {
     let url = server.url().replace("://", "://user:made-up-token@") + "/r.git";
     let machine = project()
         .skill("s", NOTE)
-        .file("list.jsonl", &list_of(&[&url]));
+        .file("list.jsonl", &list_of([&url]));
     machine
         .run("batch s list.jsonl")
         .exits(1)
@@ -162,7 +157,7 @@ fn a_token_in_an_address_is_not_printed() {
 fn another_machine_publishes_what_a_batch_exported() {
     let moved = Remote::of(project().file("a", ""));
     let failing = Remote::of(project().file("broken", ""));
-    let list = list_of(&[&moved.url, &failing.url]);
+    let list = list_of([&moved.url, &failing.url]);
     let worker = project().skill("s", NOTE).file("list.jsonl", &list);
     worker
         .run("batch s list.jsonl --export ../bundles")

@@ -121,6 +121,13 @@ impl Remote {
     }
 }
 
+/// A batch's list of these repositories.
+pub(crate) fn list_of(urls: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    urls.into_iter()
+        .map(|url| format!("{}\n", json!({"repo": url.as_ref()})))
+        .collect()
+}
+
 /// The tree that git itself would commit for a checkout's files.
 pub(crate) fn tree_of(checkout: &Project) -> String {
     checkout.sh(
