@@ -140,6 +140,46 @@ fn a_second_pass_opens_no_second_pull_request() {
 }
 
 #[test]
+fn a_list_may_be_csv_as_a_spreadsheet_saves_it() {
+    let remote = Remote::of(project().file("a", ""));
+    for (list, note) in [
+        (
+            format!("\u{feff}Repo;text\r\n{};\"a;b\"\r\n;\r\n", remote.url),
+            "a;b",
+        ),
+        (format!("repo,text\n{},\n", remote.url), "hello"),
+        (format!("repo\n{}", remote.url), "hello"),
+    ] {
+        let machine = project().skill("s", NOTE).file("list.csv", &list);
+        let line = machine.run("batch s list.csv --pr").passes().json();
+        assert_eq!(
+            remote.git(&format!("show {}:note", line["delivery"]["branch"])),
+            note
+        );
+    }
+    let folder = project().file("a", "").git();
+    let machine = project().skill("s", NOTE).file(
+        "list.csv",
+        &format!("dir,text\n{},2.10", folder.workspace().display()),
+    );
+    machine.run("batch s list.csv --branch=b").passes();
+    assert_eq!(folder.sh("git show b:note"), "2.10");
+
+    for (name, list, message) in [
+        ("list.csv", "url,text\na,b", "`dir` or `repo`"),
+        ("list.csv", "repo,text\na,b\n,c", "list.csv:3:"),
+        ("list.csv", "repo,text\n", "is empty"),
+        ("list.jsonl", r#"{"repo": "a", "dir": "b"}"#, "list.jsonl:1"),
+    ] {
+        let machine = project().skill("s", NOTE).file(name, list);
+        machine
+            .run(["batch", "s", name])
+            .exits(2)
+            .stderr_has(message);
+    }
+}
+
+#[test]
 fn a_token_in_an_address_is_not_printed() {
     let server = WebServer::start(|_| Page::new(404, "text/plain", ""));
     let url = server.url().replace("://", "://user:made-up-token@") + "/r.git";

@@ -9,7 +9,11 @@ use std::{
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::json;
 
-use crate::{base::file::read_text, manage::delivery::without_logins, record::Values};
+use crate::{
+    base::{csv, file::read_text},
+    manage::delivery::without_logins,
+    record::Values,
+};
 
 const MOST_MIB: u64 = 500;
 
@@ -51,7 +55,7 @@ pub struct Shard {
     pub count: usize,
 }
 
-/// Checks the whole list, and returns the shard's items.
+/// Checks the whole list, and returns the shard's items. A file named `.csv` or `.tsv` is a table.
 pub fn read(path: &Path, shard: Shard) -> io::Result<Vec<Item>> {
     let mut items = Vec::new();
     let mut count = 0;
@@ -59,8 +63,13 @@ pub fn read(path: &Path, shard: Shard) -> io::Result<Vec<Item>> {
         items.extend((count % shard.count == shard.index - 1).then_some(item));
         count += 1;
     };
-    let example = r#"{"dir": "repos/a", "inputs": {"name": "value"}} or {"repo": "URL"}"#;
-    each_line(path, example, |item, _| add(item))?;
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    if extension == "csv" || extension == "tsv" {
+        each_row(path, add)?;
+    } else {
+        let example = r#"{"dir": "repos/a", "inputs": {"name": "value"}} or {"repo": "URL"}"#;
+        each_line(path, example, |item, _| add(item))?;
+    }
     Ok(items)
 }
 
@@ -133,6 +142,27 @@ impl From<Item> for Written {
             args: item.args,
         }
     }
+}
+
+/// An empty cell leaves its input at the default.
+fn each_row(path: &Path, mut visit: impl FnMut(Item)) -> io::Result<()> {
+    let rows = csv::read(path).map_err(io::Error::other)?;
+    if rows.is_empty() {
+        return Err(empty(path));
+    }
+    for csv::Row { line, cells } in rows {
+        let mut written = Written::default();
+        for (column, cell) in cells.into_iter().filter(|(_, cell)| !cell.is_empty()) {
+            match column.to_ascii_lowercase().as_str() {
+                "dir" => written.dir = Some(cell.trim().into()),
+                "repo" => written.repo = Some(cell.trim().into()),
+                _ => drop(written.inputs.insert(column, cell.into())),
+            }
+        }
+        let place = |why| io::Error::other(format!("{}:{line}: {why}", path.display()));
+        visit(written.try_into().map_err(place)?);
+    }
+    Ok(())
 }
 
 pub(super) fn each_line<T: DeserializeOwned>(
