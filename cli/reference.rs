@@ -30,6 +30,7 @@ const EXIT_CODES: &str = "\
 | 4 | `failed` | A budget ran out |
 | 5 | `failed` | The model service or an MCP server failed |
 | 130, 143 | `interrupted` | SIGINT or SIGTERM |
+| 1, 5 | `passed` | [The delivery](delivery.md#when-a-delivery-fails) was refused, or its remote failed |
 ";
 
 #[test]
