@@ -65,13 +65,15 @@ pub(super) fn reviewed_job(
 }
 
 /// Checks the run that the form names. Only someone who may write to the repository can send that form.
+/// A bundle is code, so one from another branch must not get this branch's secrets.
 pub(super) fn find_job() -> Value {
     let look_up = r#"refuse() { echo "::error::$1"; exit 1; }
 [[ $PAUSED_RUN =~ ^[0-9]+$ ]] || refuse "Give the number at the end of the paused workflow run's address."
 runs="repos/$GITHUB_REPOSITORY/actions/runs"
-own=$(gh api "$runs/$GITHUB_RUN_ID" --jq .workflow_id)
-paused=$(gh api "$runs/$PAUSED_RUN" --jq '"\(.workflow_id) \(.head_repository.full_name)"')
-[ "$paused" = "$own $GITHUB_REPOSITORY" ] || refuse "That run is of another workflow, or of a fork."
+origin() { gh api "$runs/$1" --jq '"\(.workflow_id) \(.head_repository.full_name) \(.head_branch)"'; }
+own=$(origin "$GITHUB_RUN_ID")
+paused=$(origin "$PAUSED_RUN")
+[ "$paused" = "$own" ] || refuse "That run is of another workflow, another branch or a fork."
 artifact=$(gh api "$runs/$PAUSED_RUN/artifacts?per_page=100" --jq '
   [.artifacts[] | select((.name | test("^skillrun-(run|approve|resume)-")) and (.expired | not))] | max_by(.created_at).name // empty')
 [ -n "$artifact" ] || refuse "That run left no bundle, or it has expired."

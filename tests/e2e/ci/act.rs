@@ -172,9 +172,10 @@ fn another_person_approves_by_starting_the_workflow_and_only_once() {
     )
     .exits(1);
     hub.remote.add_commit("main", "later");
-    let run = |repository| json!({"workflow_id": 7, "head_repository": {"full_name": repository}});
-    hub.answer("/actions/runs/", run("o/r"));
-    hub.answer("/actions/runs/9", run("fork/r"));
+    let run = |repository, branch| json!({"workflow_id": 7, "head_repository": {"full_name": repository}, "head_branch": branch});
+    hub.answer("/actions/runs/", run("o/r", "main"));
+    hub.answer("/actions/runs/8", run("o/r", "unreviewed"));
+    hub.answer("/actions/runs/9", run("fork/r", "main"));
     hub.answer(
         "/runs/1/artifacts",
         json!({"artifacts": [{"name": "skillrun-run-1", "expired": false}]}),
@@ -188,7 +189,9 @@ fn another_person_approves_by_starting_the_workflow_and_only_once() {
         )
     };
 
-    approve(2, "9", "bob").exits(1).has("of a fork");
+    for other in ["8", "9"] {
+ approve(2, other, "bob").exits(1).has("another branch or a fork");
+}
     approve(3, "1", "ann")
         .exits(1)
         .has("someone else must approve");

@@ -88,19 +88,19 @@ fn default_name(checkout: &Checkout, purpose: &Purpose, base: Option<&str>) -> S
     format!("{BRANCH_PREFIX}{slug}-{}", &hash[..8])
 }
 
-/// Refuses a local branch that is not a run's, unless `commit` may take its place all the same. Returns its tip.
+/// Refuses a local branch that is not a run's, or that would lose a person's commit by moving to `commit`.
 pub(super) async fn check_free(
     checkout: &Checkout,
     branch: &str,
     commit: &str,
-) -> Result<Option<String>> {
+) -> Result<()> {
     let Some(tip) = checkout.resolve(&full_name(branch)).await else {
-        return Ok(None);
+        return Ok(());
     };
     let is_ours =
         branch.starts_with(BRANCH_PREFIX) || checkout.setting(&base_key(branch)).is_some();
     if is_ours && may_replace(checkout, &tip, commit).await {
-        Ok(Some(tip))
+        Ok(())
     } else {
         Err(occupied(&format!("the branch `{branch}`")))
     }
@@ -121,10 +121,14 @@ pub(super) async fn update(
 ) -> Result<()> {
     let branch = &destination.branch;
     let name = full_name(branch);
-    if checkout.is_ancestor(commit, &name).await {
-        return Ok(());
+    if let Some(tip) = checkout.resolve(&name).await {
+        // An earlier attempt made the branch, and a person may have gone on from there.
+        let is_settled = tip != commit || !is_checked_out;
+        if is_settled && checkout.is_ancestor(commit, &tip).await {
+            return Ok(());
+        }
+        check_free(checkout, branch, commit).await?;
     }
-    check_free(checkout, branch, commit).await?;
     let is_current = checkout.repository.branch(&checkout.host).as_ref() == Some(branch);
     if !(is_current && is_checked_out) {
         // Unlike `update-ref`, this refuses a branch that some worktree has checked out.
