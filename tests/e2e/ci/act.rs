@@ -190,8 +190,10 @@ fn another_person_approves_by_starting_the_workflow_and_only_once() {
     };
 
     for other in ["8", "9"] {
- approve(2, other, "bob").exits(1).has("another branch or a fork");
-}
+        approve(2, other, "bob")
+            .exits(1)
+            .has("another branch or a fork");
+    }
     approve(3, "1", "ann")
         .exits(1)
         .has("someone else must approve");

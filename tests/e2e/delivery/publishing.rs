@@ -57,6 +57,10 @@ fn the_verified_tree_is_pushed_and_nothing_of_the_bundle_runs_or_lands() {
         remote.git(&format!("rev-parse {}^{{tree}}", remote.only_branch())),
         verified
     );
+    assert_eq!(
+        publisher.sh(&format!("git rev-parse {}^{{tree}}", remote.only_branch())),
+        verified
+    );
     assert!(!publisher.exists("../ran") && !publisher.exists("link"));
     assert_eq!(publisher.read("kept"), "a local edit");
 }

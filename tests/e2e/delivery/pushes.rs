@@ -20,7 +20,10 @@ fn the_same_request_updates_its_branch_even_after_main_has_moved() {
 
     same.sh("git checkout -q main");
     same.run("run s --pr").passes();
-    assert_eq!(same.sh("git branch --show-current; git status --porcelain"), branch);
+    assert_eq!(
+        same.sh("git branch --show-current; git status --porcelain"),
+        branch
+    );
 
     remote.add_commit("main", "later");
     let other = remote.checkout().var("EXTRA", "more");

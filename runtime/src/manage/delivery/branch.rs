@@ -89,11 +89,7 @@ fn default_name(checkout: &Checkout, purpose: &Purpose, base: Option<&str>) -> S
 }
 
 /// Refuses a local branch that is not a run's, or that would lose a person's commit by moving to `commit`.
-pub(super) async fn check_free(
-    checkout: &Checkout,
-    branch: &str,
-    commit: &str,
-) -> Result<()> {
+pub(super) async fn check_free(checkout: &Checkout, branch: &str, commit: &str) -> Result<()> {
     let Some(tip) = checkout.resolve(&full_name(branch)).await else {
         return Ok(());
     };

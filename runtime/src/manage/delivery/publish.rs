@@ -147,6 +147,10 @@ impl Parcel {
             push_tags(checkout, &tags).await
         };
         let outcome = unless_interrupted(&runner.interrupt, work).await;
+        if let Some(commit) = &delivery.commit {
+            // The bundle still has the change, so a local branch that is in the way is no failure.
+            let _ = branch::update(checkout, &destination, commit, false).await;
+        }
         delivery.error = outcome.err().map(Into::into);
         self.state.delivery = Some(delivery);
         Ok(self.state)
