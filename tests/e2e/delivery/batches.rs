@@ -99,6 +99,37 @@ fn a_clone_with_work_that_was_not_pushed_is_kept() {
 }
 
 #[test]
+fn a_clone_has_its_submodules_and_the_commit_keeps_them() {
+    let library = Remote::of(project().file("part", "shared\n"));
+    let remote = Remote::of(project().file("a", ""));
+    remote.person.sh(&format!(
+        "git -c protocol.file.allow=always submodule -q add {} lib; git commit -qm Library; git push -q origin main",
+        library.url
+    ));
+    let machine = project()
+        .home_file(".gitconfig", "[protocol \"file\"]\nallow = always\n")
+        .skill("s", &doing("cp lib/part copy"))
+        .file("list.jsonl", &list_of([&remote.url]));
+    machine
+        .run("batch s list.jsonl --export ../bundles")
+        .passes();
+    machine
+        .run("publish --from ../bundles --batch list.jsonl")
+        .passes();
+    machine
+        .run("batch s list.jsonl --pr --branch=direct")
+        .passes();
+    let branches = remote.branches();
+    assert_eq!(branches.len(), 2);
+    for branch in branches {
+        assert_eq!(
+            remote.git(&format!("diff --name-only main {branch}")),
+            "copy"
+        );
+    }
+}
+
+#[test]
 fn a_second_pass_replaces_its_own_branch_from_a_shallow_clone() {
     let remote = Remote::of(project().file("a", ""));
     let machine = project()

@@ -65,9 +65,25 @@ impl Checkout {
             "--origin",
             REMOTE,
         ])
-        .args(["--recurse-submodules", "--shallow-submodules", "--", url])
+        .args(["--", url])
         .arg(&host.workspace);
         Call::new("git clone".into(), git).remote().run().await?;
+        // `--recurse-submodules` would start some twenty processes for a repository that has none.
+        if host.workspace.join(".gitmodules").exists() {
+            let mut git = process::git(host, &host.workspace);
+            git.args([
+                "submodule",
+                "update",
+                "--quiet",
+                "--init",
+                "--recursive",
+                "--depth=1",
+            ]);
+            Call::new("git submodule update".into(), git)
+                .remote()
+                .run()
+                .await?;
+        }
         Ok(())
     }
 
