@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// A stdio server with `$TOOLS` more tools. It notes its start and each call in `log`.
-const SERVER: &str = r#"#!/bin/bash
+pub const SERVER: &str = r#"#!/bin/bash
 echo "started $*" >> ../log
 echo "A banner, which is not JSON"
 tool() { printf '{"name":"%s","description":"%s","inputSchema":{"type":"object","properties":{"text":{"type":"string"}}}}' "$@"; }
