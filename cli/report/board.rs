@@ -38,6 +38,7 @@ struct Scene {
     done: usize,
     total: usize,
     spending: Option<String>,
+    quota: Option<String>,
     /// The run's time so far, and when that was.
     clock: Option<(Duration, Instant)>,
 }
@@ -109,7 +110,17 @@ impl Board {
             Event::Reported { step, .. } => {
                 scene.set_activity(step, "checking the work".to_owned())
             }
-            Event::Replied(_) => scene.spending = spending(&state.spent),
+            Event::Replied(reply) => {
+                scene.spending = spending(&state.spent);
+                scene.quota = reply.quota.map(|quota| quota.to_string());
+            }
+            Event::ModelRetried { step, wait_ms, .. } => {
+                let wait = duration(Duration::from_millis(*wait_ms));
+                scene.set_activity(
+                    step,
+                    format!("waiting for the model, after a pause of {wait}"),
+                );
+            }
             _ => {}
         }
     }
@@ -231,7 +242,8 @@ impl Scene {
             + &ink.dim(&"─".repeat(BAR_CELLS - full));
         let totals = [format!("{}/{}", self.done, self.total), ticking(elapsed)]
             .into_iter()
-            .chain(self.spending.clone());
+            .chain(self.spending.clone())
+            .chain(self.quota.clone());
         lines.push(format!(
             "{bar} {}",
             ink.dim(&totals.collect::<Vec<_>>().join(" · "))

@@ -45,7 +45,7 @@ fn names_the_model_and_its_key_without_showing_or_using_either() {
         .run("doctor")
         .passes()
         .stdout_has(&model.url())
-        .stdout_has("the key in ANTHROPIC_API_KEY")
+        .stdout_has("with ANTHROPIC_API_KEY")
         .lacks(API_KEY);
     assert_eq!(model.count(), 0);
 }

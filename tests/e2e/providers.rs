@@ -36,7 +36,7 @@ fn one_key_alone_picks_a_model() {
     let request = model.last();
     assert_eq!(
         (request.path.as_str(), request.model.as_str()),
-        ("/v1/messages", "claude-sonnet-5-5")
+        ("/v1/messages", "claude-sonnet-5-6")
     );
     assert_eq!(
         (request.header("x-api-key"), request.header("authorization")),

@@ -54,7 +54,7 @@ fn a_skill_a_step_and_an_agent_each_name_a_model() {
     project.run("run routed").passes();
     assert_eq!(
         models(&model),
-        ["claude-opus-5-5", "claude-opus-5-5", "small", "tiny"]
+        ["claude-opus-5-6", "claude-opus-5-6", "small", "tiny"]
     );
     model.request(1).has("BULKYOUTPUT");
     model
@@ -131,7 +131,7 @@ fn escalate_gives_the_last_try_to_another_model_with_a_brief() {
     assert_eq!(output.step("fix")["attempts"], 3);
     assert_eq!(
         models(&model)[2..],
-        ["claude-sonnet-5-5", "claude-opus-5-5"]
+        ["claude-sonnet-5-6", "claude-opus-5-6"]
     );
     let brief = model.last();
     brief
@@ -184,7 +184,7 @@ fn fallbacks_are_tried_once_each_and_not_for_a_bad_request() {
     project.run("run work").exits(5);
     assert_eq!(
         models(&model),
-        ["claude-sonnet-5-5", "claude-haiku-5-5", "claude-opus-5-5"]
+        ["claude-sonnet-5-6", "claude-haiku-5-5", "claude-opus-5-6"]
     );
 
     model.push([status(400, "bad request")]);

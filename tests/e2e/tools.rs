@@ -334,7 +334,7 @@ fn glob_lists_the_newest_first_and_includes_ignored_files() {
             glob(&format!("{}/src/**/b.*", project.workspace().display())),
             glob("missing/**"),
             glob("many/*"),
-            glob("["),
+            glob("{a"),
             glob("../home/*"),
         ],
     );
@@ -343,7 +343,7 @@ fn glob_lists_the_newest_first_and_includes_ignored_files() {
     absolute.is("src/deep/b.rs");
     nothing.is("No files found");
     many.has("(The newest 100 of 150 files");
-    invalid.fails_with("unclosed character class");
+    invalid.fails_with("unclosed alternate group");
     assert!(outside.is_error, "{outside:?}");
 }
 

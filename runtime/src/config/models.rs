@@ -11,7 +11,7 @@ use crate::config::duration;
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ProviderConfig {
-    /// The wire format. The default is "chat".
+    /// The wire format. The default is "responses" for GPT models where the service has it, and otherwise "chat".
     pub api: Option<Api>,
     /// Such as "https://api.example.com/v1". For the "anthropic" format, leave out the "/v1".
     pub base_url: Option<String>,
@@ -72,15 +72,17 @@ pub enum Api {
     Chat,
     /// OpenAI Responses
     Responses,
+    /// Ollama's own chat API
+    Ollama,
 }
 
 /// How long to keep trying a model service.
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RequestsConfig {
-    /// How often a failed request is sent again.
-    pub retries: u32,
-    /// The first wait, unless the service names one. It doubles, up to 16 times this.
+    /// How often a failed request is sent again. The default is until the deadline, or 6 if a fallback model can take over.
+    pub retries: Option<u32>,
+    /// The first wait, unless the service names a longer one. It doubles, up to 64 times this.
     #[serde(deserialize_with = "duration")]
     #[schemars(with = "String")]
     pub backoff: Duration,
@@ -88,7 +90,7 @@ pub struct RequestsConfig {
     #[serde(deserialize_with = "duration")]
     #[schemars(with = "String")]
     pub deadline: Duration,
-    /// A reply that makes no progress for this long has failed. Keep-alives are not progress.
+    /// A reply that makes no progress for this long has failed. Keep-alives count only during a thought.
     #[serde(deserialize_with = "duration")]
     #[schemars(with = "String")]
     pub idle: Duration,
@@ -97,9 +99,9 @@ pub struct RequestsConfig {
 impl Default for RequestsConfig {
     fn default() -> Self {
         Self {
-            retries: 6,
+            retries: None,
             backoff: Duration::from_millis(500),
-            deadline: Duration::from_secs(300),
+            deadline: Duration::from_secs(600),
             idle: Duration::from_secs(300),
         }
     }

@@ -15,6 +15,14 @@ pub(crate) struct Variables {
     pub users: Host,
     /// The `env` of the settings in the workspace, and the file of each.
     projects: BTreeMap<String, (String, PathBuf)>,
+    pub key_helper: Option<KeyHelper>,
+}
+
+/// The settings' `apiKeyHelper`: a command that prints a key. The user's outranks a project's.
+pub(crate) struct KeyHelper {
+    pub command: String,
+    pub file: PathBuf,
+    pub is_users: bool,
 }
 
 impl Variables {
@@ -32,7 +40,21 @@ impl Variables {
                 }
             }
         }
-        Self { users, projects }
+        let helpers = settings.layers.iter().filter_map(|layer| {
+            Some(KeyHelper {
+                command: layer
+                    .api_key_helper
+                    .clone()
+                    .filter(|it| !it.trim().is_empty())?,
+                file: layer.path.clone(),
+                is_users: matches!(layer.scope, SettingsScope::User | SettingsScope::Managed),
+            })
+        });
+        Self {
+            users,
+            projects,
+            key_helper: helpers.max_by_key(|helper| helper.is_users),
+        }
     }
 
     /// The user's value, or else the project's.

@@ -1,44 +1,32 @@
-//! One model behind HTTP: sending, waiting and trying again.
-
-use std::{
-    io,
-    sync::{
-        OnceLock,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::{Duration, Instant},
-};
+//! One model behind HTTP: asking until it answers, and what the answer cost.
 
 use async_trait::async_trait;
-use futures_util::TryStreamExt;
-use humantime::format_duration;
-use reqwest::{
-    RequestBuilder, Response,
-    header::{ACCEPT, CONTENT_TYPE},
-};
-use tokio::time::{sleep, timeout};
+use parking_lot::Mutex;
+use tokio::time::sleep;
 
 use super::{
-    Model, ModelError, ModelErrorKind, ModelInfo, Reply, Request, api,
+    Message, Model, ModelError, ModelErrorKind, ModelInfo, OnRetry, Reply, Request, Role, Search,
+    Stop, Usage,
     api::{Draft, Target},
+    dialect::Dialect,
     fault::Fault,
+    known,
+    quota::QuotaFile,
+    retry::{Patience, Retries},
+    search::Findings,
+    transport::Transport,
 };
-use crate::{
-    config::{Api, Host, RequestsConfig},
-    system::net,
-};
+use crate::config::{Api, Host};
 
-const CONNECT_TIME: Duration = Duration::from_secs(30);
-const ERROR_BYTES: usize = 64 << 10;
+/// How often a provider may pause one search.
+const MOST_PAUSES: usize = 4;
 
 pub struct Client {
     info: ModelInfo,
     target: Target,
-    patience: RequestsConfig,
-    host: Host,
-    http: OnceLock<io::Result<reqwest::Client>>,
-    /// The last request was answered, so the next may reuse its connection.
-    has_connection: AtomicBool,
+    dialect: Mutex<Dialect>,
+    patience: Patience,
+    transport: Transport,
 }
 
 #[async_trait]
@@ -48,145 +36,147 @@ impl Model for Client {
     }
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
-        let mut first_failure = None;
-        let mut retries = 0;
-        loop {
-            let fault = match self.attempt(request).await {
-                Ok(reply) => return Ok(reply),
-                Err(fault) => fault,
+        Ok(self
+            .ask(request, None)
+            .await?
+            .into_reply(request.conversation))
+    }
+
+    async fn search(&self, search: &Search, on_retry: OnRetry<'_>) -> Result<Reply, ModelError> {
+        let mut conversation = search.conversation();
+        let mut findings = Findings::default();
+        let mut total = Reply::new(Vec::new(), Stop::Finished, Usage::default());
+        for pauses in 0..=MOST_PAUSES {
+            let request = Request {
+                conversation: &conversation,
+                effort: None,
+                step: "",
+                role: &Role::Worker,
+                on_retry,
             };
-            if !fault.transient {
-                return Err(self.error(&fault, &self.advice(fault.kind)));
+            let mut draft = match self.ask(request, Some(search)).await {
+                Ok(draft) => draft,
+                // What has been found so far has been paid for.
+                Err(_) if pauses > 0 => break,
+                Err(error) => return Err(error),
+            };
+            let sources = std::mem::take(&mut draft.sources);
+            let fees = draft.searches as f64 * known::search_price();
+            let reply = draft.into_reply(&conversation);
+            findings.add(&reply.blocks, sources);
+            // A cost that the service reports has the fees in it.
+            let cost = reply
+                .cost
+                .or(reply.cost_on(&self.info).map(|cost| cost + fees));
+            total.cost = cost.map(|cost| cost + total.cost.unwrap_or_default());
+            total.usage += reply.usage;
+            total.stop = reply.stop;
+            total.quota = reply.quota;
+            if reply.stop != Stop::Paused {
+                break;
             }
-            let wait = fault.retry_after.unwrap_or_else(|| self.backoff(retries));
-            let spent = first_failure.get_or_insert_with(Instant::now).elapsed();
-            if retries >= self.patience.retries {
-                return Err(self.error(&fault, &format!(" (gave up after {retries} retries)")));
-            }
-            if spent.saturating_add(wait) > self.patience.deadline {
-                let wait = rounded(wait);
-                let deadline = rounded(self.patience.deadline);
-                return Err(self.error(
-                    &fault,
-                    &format!(" (a retry in {wait} would pass the deadline of {deadline})"),
-                ));
-            }
-            (request.on_retry)(wait, &self.error(&fault, ""));
-            sleep(wait).await;
-            retries += 1;
+            conversation.messages.push(Message::Assistant(reply.blocks));
         }
+        total.blocks.push(findings.into_block());
+        Ok(total)
     }
 }
 
 impl Client {
-    pub fn new(info: ModelInfo, target: Target, patience: RequestsConfig, host: Host) -> Self {
+    pub fn new(
+        info: ModelInfo,
+        target: Target,
+        dialect: Dialect,
+        patience: Patience,
+        host: Host,
+    ) -> Self {
+        let quotas = QuotaFile::new(&host, &info.name, &target.endpoint);
         Self {
+            transport: Transport::new(host, quotas, patience.config.idle),
             info,
             target,
+            dialect: Mutex::new(dialect),
             patience,
-            host,
-            http: OnceLock::new(),
-            has_connection: AtomicBool::new(false),
         }
     }
 
-    async fn attempt(&self, request: Request<'_>) -> Result<Reply, Fault> {
-        let body = self
-            .target
-            .body(request)
-            .map_err(|error| Fault::lasting(error.to_string()))?;
-        let sent = body.len();
-        let draft = self.exchange(self.post()?.body(body)).await?;
-        Ok(draft.into_reply(request.conversation, sent))
-    }
-
-    async fn exchange(&self, post: RequestBuilder) -> Result<Draft, Fault> {
-        let idle = self.patience.idle;
-        let again = post
-            .try_clone()
-            .filter(|_| self.has_connection.swap(false, Ordering::Relaxed));
-        let send = async {
-            match (post.send().await, again) {
-                // A server may close a kept connection just as it is used again, which is no failure of the service.
-                (Err(error), Some(again)) if !error.is_connect() => again.send().await,
-                (outcome, _) => outcome,
+    async fn ask(
+        &self,
+        request: Request<'_>,
+        search: Option<&Search>,
+    ) -> Result<Draft, ModelError> {
+        let mut retries = Retries::new(self.patience);
+        let mut may_renew = true;
+        loop {
+            let dialect = self.dialect.lock().clone();
+            if let Some(lack) = search.and_then(|search| self.target.lack_for(dialect.api, search))
+            {
+                return Err(ModelError::lacks(&self.info, lack));
             }
-        };
-        let response = timeout(idle, send)
-            .await
-            .map_err(|_| api::silent(idle))?
-            .map_err(|error| {
-                let address = self.target.endpoint.url.origin().ascii_serialization();
-                let cause = net::root_cause(&error);
-                Fault {
-                    transient: !cause.contains("certificate"),
-                    ..Fault::broken(format!("no answer from {address}: {cause}"))
-                }
-            })?;
-        self.has_connection.store(true, Ordering::Relaxed);
-        let media = response
-            .headers()
-            .get(CONTENT_TYPE)
-            .and_then(|media| media.to_str().ok())
-            .unwrap_or_default();
-        if !response.status().is_success() || media.contains("json") || media.contains("html") {
-            return Err(timeout(idle, rejection(response))
+            let conversation = dialect.conversation(request.conversation);
+            let sent = Request {
+                conversation: &conversation,
+                effort: dialect.effort(&self.target.id, request.effort),
+                ..request
+            };
+            let fault = match self
+                .transport
+                .send(&self.target, dialect.api, sent, search)
                 .await
-                .unwrap_or_else(|_| api::silent(idle)));
-        }
-        api::read(
-            self.target.endpoint.api,
-            response.bytes_stream().map_err(io::Error::other),
-            idle,
-        )
-        .await
-    }
-
-    fn post(&self) -> Result<RequestBuilder, Fault> {
-        let endpoint = &self.target.endpoint;
-        let client = self.http.get_or_init(|| {
-            net::client(&endpoint.url, |name| self.host.var(name).map(Into::into))?
-                .connect_timeout(CONNECT_TIME)
-                .build()
-                .map_err(io::Error::other)
-        });
-        let client = client.as_ref().map_err(|error| {
-            Fault::lasting(format!(
-                "check the proxy variables and the system's certificates: {}",
-                net::root_cause(error)
-            ))
-        })?;
-        let mut post = client
-            .post(endpoint.url.clone())
-            .header(CONTENT_TYPE, "application/json")
-            .header(ACCEPT, "text/event-stream");
-        if endpoint.api == Api::Anthropic {
-            post = post.header("anthropic-version", "2023-06-01");
-        }
-        Ok(match &endpoint.key {
-            Some(key) if key.is_bearer(endpoint.api) => post.bearer_auth(&key.value),
-            Some(key) => post.header("x-api-key", &key.value),
-            None => post,
-        })
-    }
-
-    /// Jitter keeps runs that failed together from coming back together.
-    fn backoff(&self, retries: u32) -> Duration {
-        (self.patience.backoff / 100).saturating_mul(fastrand::u32(75..=100) << retries.min(4))
-    }
-
-    fn advice(&self, kind: ModelErrorKind) -> String {
-        match (kind, &self.target.endpoint.key) {
-            (ModelErrorKind::AuthenticationFailed, Some(key)) => {
-                format!(" (check {})", key.variable)
+            {
+                // It may have cut the prompt, so the reply counts for nothing.
+                Ok(draft) if draft.is_from_ollama && dialect.is_guess => {
+                    self.dialect.lock().api = Api::Ollama;
+                    continue;
+                }
+                Ok(mut draft) => {
+                    self.dialect.lock().is_guess = false;
+                    draft.cost = draft.cost.filter(|_| self.info.reports_cost);
+                    return Ok(draft);
+                }
+                Err(fault) if fault.is_refusal() => return Ok(Draft::refusal(fault.text())),
+                Err(fault) => fault,
+            };
+            if let Some(plainer) = dialect.after(&fault, sent) {
+                if plainer.api == dialect.api {
+                    (request.on_retry)(
+                        Default::default(),
+                        &self.error(&fault, "asking again without that"),
+                    );
+                }
+                *self.dialect.lock() = plainer;
+                continue;
             }
+            let is_refused_key = matches!(fault.status, 401 | 403);
+            if is_refused_key
+                && std::mem::take(&mut may_renew)
+                && self.target.endpoint.credential.renew().await
+            {
+                continue;
+            }
+            if !fault.transient {
+                return Err(self.error(&fault, &self.advice(fault.kind, dialect.api)));
+            }
+            let never_started = self.transport.never_started(&self.target.endpoint);
+            let wait = retries
+                .next_wait(&fault, never_started)
+                .map_err(|why| self.error(&fault, &why))?;
+            (request.on_retry)(wait, &self.error(&fault, ""));
+            sleep(wait).await;
+        }
+    }
+
+    fn advice(&self, kind: ModelErrorKind, api: Api) -> String {
+        let Target { endpoint, id, .. } = &self.target;
+        match (kind, endpoint.credential.name()) {
+            (ModelErrorKind::AuthenticationFailed, Some(name)) => format!("check {name}"),
             (ModelErrorKind::AuthenticationFailed, None) => {
-                " (no key is set for this provider)".into()
+                "no key is set for this provider".into()
             }
             (ModelErrorKind::ModelNotFound, _) => {
                 format!(
-                    " (check the model's id, and the path {})",
-                    self.target.endpoint.url.path()
+                    "check the model's id, and the path {}",
+                    endpoint.url(api, id).path()
                 )
             }
             _ => String::new(),
@@ -194,44 +184,13 @@ impl Client {
     }
 
     fn error(&self, fault: &Fault, remark: &str) -> ModelError {
-        let text = fault.text(
-            self.target
-                .endpoint
-                .key
-                .as_ref()
-                .map(|key| key.value.as_str()),
-        );
+        let mut message = format!("{}: {}", self.info.name, fault.text());
+        if !remark.is_empty() {
+            message += &format!(" ({remark})");
+        }
         ModelError {
             kind: fault.kind,
-            message: format!("{}: {text}{remark}", self.info.name),
+            message,
         }
     }
-}
-
-async fn rejection(mut response: Response) -> Fault {
-    let mut body = Vec::new();
-    while body.len() < ERROR_BYTES
-        && let Ok(Some(chunk)) = response.chunk().await
-    {
-        body.extend(chunk);
-    }
-    let mut fault = Fault::of_response(
-        response.status().as_u16(),
-        response.headers(),
-        &String::from_utf8_lossy(&body),
-    );
-    if response.status().is_success() {
-        fault.message.insert_str(
-            0,
-            "the answer is not an event stream, so check the base URL: ",
-        );
-    }
-    fault
-}
-
-fn rounded(time: Duration) -> impl std::fmt::Display {
-    format_duration(Duration::new(
-        time.as_secs(),
-        time.subsec_millis() * 1_000_000,
-    ))
 }

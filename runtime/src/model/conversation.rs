@@ -30,12 +30,31 @@ pub enum Message {
     Assistant(Vec<Block>),
 }
 
+impl Message {
+    pub(super) fn calls(&self) -> impl Iterator<Item = &ToolCall> {
+        let blocks = match self {
+            Self::Assistant(blocks) => blocks.as_slice(),
+            Self::User { .. } => &[],
+        };
+        blocks.iter().filter_map(Block::as_call)
+    }
+}
+
 #[derive(Debug, Clone)]
 pub enum Block {
     Text(String),
     Call(ToolCall),
     /// Reasoning, or anything else that goes back to the provider exactly as it came.
     Opaque(Value),
+}
+
+impl Block {
+    pub(super) fn as_call(&self) -> Option<&ToolCall> {
+        match self {
+            Self::Call(call) => Some(call),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

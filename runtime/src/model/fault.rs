@@ -27,6 +27,7 @@ const OVERFLOW: &[&str] = &[
     "reduce the length of the messages",
     "exceeded model token limit",
     "context window exceeds limit",
+    "exceeds the context length",
 ];
 
 const BILLING: &[&str] = &[
@@ -34,7 +35,24 @@ const BILLING: &[&str] = &[
     "insufficient_quota",
     "credit balance",
     "insufficient balance",
+    "spend_limit_reached",
+    "_spend_limit_exceeded",
+    "_usage_limit_exceeded",
+    "credit_balance_exhausted",
+    "specified api usage limits",
 ];
+
+/// The codes with which a service declines a prompt for what it says.
+const REFUSAL: &[&str] = &[
+    "\"bio_policy\"",
+    "\"cyber_policy\"",
+    "\"misalignment_policy_violation\"",
+    "\"content_policy_violation\"",
+    "\"content_filter\"",
+];
+
+/// Bedrock's word for a daily quota. It names no time.
+const DAILY_QUOTA: &[&str] = &["too many tokens per day"];
 
 #[derive(Debug)]
 pub struct Fault {
@@ -43,6 +61,10 @@ pub struct Fault {
     pub transient: bool,
     /// The wait that the service asked for.
     pub retry_after: Option<Duration>,
+    /// The HTTP status, or the one that an error in a stream stands for. 0 if there is none.
+    pub status: u16,
+    /// All that the service said, in lower case.
+    pub said: String,
 }
 
 impl Fault {
@@ -53,6 +75,8 @@ impl Fault {
             message: message.into(),
             transient: true,
             retry_after: None,
+            status: 0,
+            said: String::new(),
         }
     }
 
@@ -61,6 +85,14 @@ impl Fault {
             kind: Unknown,
             transient: false,
             ..Self::broken(message)
+        }
+    }
+
+    /// No credential could be had.
+    pub fn unauthenticated(message: impl Into<String>) -> Self {
+        Self {
+            kind: AuthenticationFailed,
+            ..Self::lasting(message)
         }
     }
 
@@ -75,10 +107,10 @@ impl Fault {
     /// An error inside a stream that began with HTTP 200.
     pub fn in_stream(error: &Value) -> Self {
         let status = match error["type"].as_str().or(error["code"].as_str()) {
-            Some("overloaded_error") => 529,
-            Some("rate_limit_error" | "rate_limit_exceeded") => 429,
-            Some("invalid_request_error" | "invalid_prompt") => 400,
-            Some("authentication_error" | "permission_error") => 401,
+            Some("overloaded_error" | "serviceUnavailableException") => 529,
+            Some("rate_limit_error" | "rate_limit_exceeded" | "throttlingException") => 429,
+            Some("invalid_request_error" | "invalid_prompt" | "validationException") => 400,
+            Some("authentication_error" | "permission_error" | "accessDeniedException") => 401,
             _ => error["code"]
                 .as_u64()
                 .filter(|code| (400..600).contains(code))
@@ -104,7 +136,9 @@ impl Fault {
             }
             None => format!("HTTP {status}: {}", message_of(&json).unwrap_or(body)),
         };
-        let fault = Self::classified(status, body, message);
+        // OpenRouter's budget for the requests in flight, which passes.
+        let is_passing = status == 402 && header("retry-after").is_some();
+        let fault = Self::classified(if is_passing { 429 } else { status }, body, message);
         let seconds = |text: &str, unit: f64| {
             let number = text.parse::<f64>().ok().filter(|number| *number >= 0.0)?;
             Some(Duration::try_from_secs_f64(number * unit).unwrap_or(Duration::MAX))
@@ -119,6 +153,7 @@ impl Fault {
         Self {
             transient: header("x-should-retry")
                 .and_then(|text| text.parse().ok())
+                .filter(|_| fault.kind != BillingError)
                 .unwrap_or(fault.transient),
             retry_after: header("retry-after-ms")
                 .and_then(|text| seconds(text, 0.001))
@@ -143,23 +178,39 @@ impl Fault {
             400.. => InvalidRequest,
             _ => Unknown,
         };
-        let message = message.split_whitespace().collect::<Vec<_>>().join(" ");
         Self {
             kind,
             message,
-            transient: matches!(kind, RateLimit | Overloaded | ServerError),
+            transient: matches!(kind, RateLimit | Overloaded | ServerError) && !says(DAILY_QUOTA),
             retry_after: None,
+            status,
+            said: body,
         }
     }
 
-    /// The message, short and without the key, which some services quote back.
-    pub fn text(&self, key: Option<&str>) -> String {
+    /// `phrases` are in lower case.
+    pub fn says(&self, phrases: &[&str]) -> bool {
+        phrases.iter().any(|phrase| self.said.contains(phrase))
+    }
+
+    /// The service works, and has declined. Asking again or elsewhere would be to go round that.
+    pub fn is_refusal(&self) -> bool {
+        self.says(REFUSAL)
+    }
+
+    pub fn without(mut self, secrets: &[String]) -> Self {
         // A short key is a placeholder for a local server, and may be part of any word.
-        let text = match key.filter(|key| key.len() >= 8) {
-            Some(key) => self.message.replace(key, "[key]"),
-            None => self.message.clone(),
-        };
-        text.chars()
+        for secret in secrets.iter().filter(|secret| secret.len() >= 8) {
+            self.message = self.message.replace(secret, "[key]");
+        }
+        self
+    }
+
+    /// The message, short and on one line.
+    pub fn text(&self) -> String {
+        let words: Vec<_> = self.message.split_whitespace().collect();
+        let line = words.join(" ");
+        line.chars()
             .filter(|char| !char.is_control())
             .take(MESSAGE_CHARS)
             .collect()
@@ -169,6 +220,7 @@ impl Fault {
 fn message_of(error: &Value) -> Option<&str> {
     [
         &error["error"]["message"],
+        &error[0]["error"]["message"],
         &error["error"],
         &error["message"],
         &error["detail"],

@@ -1,69 +1,98 @@
-//! Windows and list prices of Anthropic's and OpenAI's models. `skillrun.toml` overrides them.
+//! What `models.toml` says of a model, however its provider spells the id.
+
+use std::{collections::BTreeMap, sync::LazyLock};
+
+use serde::Deserialize;
 
 use crate::config::{LongPrompts, ModelConfig, Price};
 
-const MILLION: u64 = 1_000_000;
-/// OpenAI's 1,050,000 include the longest possible reply.
-const GPT_WINDOW: u64 = 922_000;
-const HAIKU_LONG: Option<LongPrompts> = Some(LongPrompts {
-    above: 100_000,
-    input: 5.0,
-    output: 5.0,
-});
-const GPT_LONG: Option<LongPrompts> = Some(LongPrompts {
-    above: 272_000,
-    input: 2.0,
-    output: 1.5,
+static TABLE: LazyLock<Table> = LazyLock::new(|| {
+    toml::from_str(include_str!("models.toml")).expect("models.toml is built in, and tested")
 });
 
-/// The id, the window, and dollars for a million tokens of input, cache reads and output.
-const MODELS: &[(&str, u64, [f64; 3], Option<LongPrompts>)] = &[
-    ("claude-fable-5-1", MILLION, [10.0, 0.25, 50.0], None),
-    ("claude-fable-5", MILLION, [10.0, 1.0, 50.0], None),
-    ("claude-opus-5-5", MILLION, [4.0, 0.2, 20.0], None),
-    ("claude-opus-5", MILLION, [5.0, 0.5, 25.0], None),
-    ("claude-opus-4-8", MILLION, [5.0, 0.5, 25.0], None),
-    ("claude-opus-4-7", MILLION, [5.0, 0.5, 25.0], None),
-    ("claude-opus-4-6", MILLION, [5.0, 0.5, 25.0], None),
-    ("claude-opus-4-5", 200_000, [5.0, 0.5, 25.0], None),
-    ("claude-sonnet-5-5", MILLION, [2.0, 0.2, 10.0], None),
-    ("claude-sonnet-5", MILLION, [2.0, 0.2, 10.0], None),
-    ("claude-sonnet-4-6", MILLION, [3.0, 0.3, 15.0], None),
-    ("claude-sonnet-4-5", 200_000, [3.0, 0.3, 15.0], None),
-    ("claude-haiku-5-5", MILLION, [0.1, 0.01, 0.5], HAIKU_LONG),
-    ("claude-haiku-4-5", 200_000, [1.0, 0.1, 5.0], None),
-    ("gpt-6.2-sol", GPT_WINDOW, [2.0, 0.1, 10.0], GPT_LONG),
-    ("gpt-6.1-sol", GPT_WINDOW, [2.0, 0.1, 10.0], GPT_LONG),
-    ("gpt-6-sol", GPT_WINDOW, [2.0, 0.2, 10.0], GPT_LONG),
-    ("gpt-6-luna", GPT_WINDOW, [0.1, 0.01, 0.5], GPT_LONG),
-    ("gpt-5.6-sol", GPT_WINDOW, [5.0, 0.5, 30.0], GPT_LONG),
-    ("gpt-5.6-terra", GPT_WINDOW, [2.0, 0.2, 12.0], GPT_LONG),
-    ("gpt-5.6-luna", GPT_WINDOW, [0.2, 0.02, 1.2], GPT_LONG),
-];
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    search_price: f64,
+    aliases: BTreeMap<String, Alias>,
+    long: BTreeMap<String, LongPrompts>,
+    models: BTreeMap<String, Entry>,
+    efforts: BTreeMap<String, Vec<String>>,
+}
 
-/// A dated snapshot counts as its model. Any other suffix is another model, of unknown price.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Alias {
+    pub id: String,
+    pub on_clouds: Option<String>,
+    pub variable: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    window: u64,
+    max_output: Option<u64>,
+    price: [f64; 3],
+    long: Option<String>,
+    pub date: Option<String>,
+    pub bedrock: Option<String>,
+}
+
+pub fn alias(name: &str) -> Option<&'static Alias> {
+    TABLE.aliases.get(&name.to_lowercase())
+}
+
+pub fn entry(id: &str) -> Option<&'static Entry> {
+    TABLE.models.get(plain_id(id))
+}
+
 pub fn lookup(id: &str) -> ModelConfig {
-    let is_date = |rest: &str| {
-        rest.starts_with("-20") && rest.bytes().filter(u8::is_ascii_digit).count() == 8
+    let Some(entry) = entry(id) else {
+        return ModelConfig::default();
     };
-    let found = MODELS.iter().find(|(name, ..)| {
-        id.strip_prefix(name)
-            .is_some_and(|rest| rest.is_empty() || is_date(rest))
-    });
-    found.map_or_else(
-        ModelConfig::default,
-        |&(_, window, [input, cache_read, output], long)| ModelConfig {
-            window: Some(window),
-            max_output: None,
-            price: Some(Price {
-                input,
-                output,
-                cache_read: Some(cache_read),
-                cache_write: Some(input * 1.25),
-                long,
-            }),
-        },
-    )
+    let [input, cache_read, output] = entry.price;
+    ModelConfig {
+        window: Some(entry.window),
+        max_output: entry.max_output,
+        price: Some(Price {
+            input,
+            output,
+            cache_read: Some(cache_read),
+            cache_write: Some(input * 1.25),
+            long: entry.long.as_ref().map(|name| TABLE.long[name]),
+        }),
+    }
+}
+
+pub fn takes_effort(id: &str, effort: &str) -> bool {
+    let id = plain_id(id);
+    // Of an id's prefixes, the longest sorts last.
+    let listed = TABLE
+        .efforts
+        .iter()
+        .rfind(|(start, _)| id.starts_with(*start));
+    listed.is_none_or(|(_, efforts)| efforts.iter().any(|known| known == effort))
+}
+
+pub fn search_price() -> f64 {
+    TABLE.search_price
+}
+
+/// The id without a cloud's additions or a snapshot's date. Any other suffix makes another model.
+pub fn plain_id(id: &str) -> &str {
+    let id = match id.rsplit_once("anthropic.") {
+        Some((_, on_bedrock)) => on_bedrock
+            .rsplit_once("-v")
+            .map_or(on_bedrock, |(id, _)| id),
+        None => id,
+    };
+    let is_date = |rest: &str| rest.bytes().filter(u8::is_ascii_digit).count() == 8;
+    let date = id
+        .find("-20")
+        .or(id.find("@20"))
+        .filter(|&at| is_date(&id[at..]));
+    &id[..date.unwrap_or(id.len())]
 }
 
 #[cfg(test)]
@@ -78,6 +107,27 @@ mod tests {
             lookup("claude-haiku-4-5").price
         );
         assert_eq!(lookup("claude-opus-5-9").price, None);
+    }
+
+    #[test]
+    fn every_spelling_of_a_model_is_known() {
+        for id in [
+            "eu.anthropic.claude-sonnet-4-5-20250929-v1:0",
+            "arn:aws:bedrock:us-east-1:1:inference-profile/us.anthropic.claude-sonnet-4-5-20250929-v1:0",
+            "claude-sonnet-4-5@20250929",
+        ] {
+            assert_eq!(plain_id(id), "claude-sonnet-4-5");
+        }
+        let aliased = TABLE
+            .aliases
+            .values()
+            .flat_map(|alias| alias.on_clouds.iter().chain([&alias.id]));
+        for id in aliased.chain(TABLE.models.keys()) {
+            assert!(
+                lookup(id).price.is_some_and(|price| price.is_valid()),
+                "{id}"
+            );
+        }
     }
 
     #[test]

@@ -5,28 +5,34 @@ use std::{collections::BTreeMap, sync::Arc};
 use parking_lot::Mutex;
 
 use super::{
-    Model, ModelInfo, Models, NoModel,
+    Model, ModelInfo, Models, NoModel, OutsideAgent, QuotaReport,
     api::Target,
     client::Client,
-    endpoint::Provider,
+    cloud::Cloud,
+    dialect::Dialect,
     known,
-    presets::{ALIASES, ANTHROPIC, CUSTOM, OPENAI, PRESETS},
+    names::{Names, cloud_switch, means_default},
+    presets::{ANTHROPIC, AZURE, OLLAMA, OPENAI, OPENROUTER, PRESETS, preset},
+    provider::Provider,
+    quota::QuotaFile,
+    retry::Patience,
 };
-use crate::{
-    config::{
-        AgentConfig, Config, FILE_NAME, Host, ProviderConfig, RequestsConfig, Variables,
-        settings::Settings,
-    },
-    model::OutsideAgent,
+use crate::config::{
+    AgentConfig, Api, Config, FILE_NAME, Host, ProviderConfig, RequestsConfig, Variables,
+    settings::Settings,
 };
 
-const CLOUD_SWITCHES: [&str; 5] = [
-    "CLAUDE_CODE_USE_BEDROCK",
-    "CLAUDE_CODE_USE_MANTLE",
-    "CLAUDE_CODE_USE_ANTHROPIC_AWS",
-    "CLAUDE_CODE_USE_VERTEX",
-    "CLAUDE_CODE_USE_FOUNDRY",
-];
+/// The longest reply that is asked of a model whose own limit is not known.
+const USUAL_MAX_OUTPUT: u64 = 32_000;
+
+/// Where a model's requests go.
+pub struct Destination {
+    pub origin: String,
+    /// Such as "ANTHROPIC_API_KEY" or "AWS credentials".
+    pub credential: Option<String>,
+    /// What the service last said of its quotas, in any run.
+    pub quotas: Option<QuotaReport>,
+}
 
 /// What the command line asked for.
 #[derive(Debug, Clone, Default)]
@@ -82,11 +88,11 @@ impl Providers {
         }
     }
 
-    /// Every variable that may hold a model key.
+    /// Every variable that may hold a model key, or headers that do.
     pub fn key_variables(config: &Config) -> Vec<String> {
         let built_in = PRESETS
             .iter()
-            .flat_map(|preset| preset.key_variables)
+            .flat_map(|preset| preset.key_variables.iter().chain(&preset.headers_variable))
             .map(ToString::to_string);
         let mut names: Vec<_> = built_in
             .chain(
@@ -103,7 +109,7 @@ impl Providers {
 
     /// The variable that usually holds the key for a model, if its provider takes one.
     pub fn key_variable(&self, model: &str) -> Option<String> {
-        let name = self.expand(model).ok()?;
+        let name = self.names().expand(model).ok()?;
         self.provider(name.split_once('/')?.0)?
             .key_variables()
             .pop()
@@ -115,7 +121,7 @@ impl Providers {
         let Some(written) = name.filter(|name| !means_default(name)) else {
             return self.default_name();
         };
-        let name = self.expand(written)?;
+        let name = self.names().expand(written)?;
         // Skills written for Claude Code name its models freely, and should run on whatever the user has.
         let is_preference = !written.contains('/')
             && !self.tiers.contains_key(written)
@@ -126,38 +132,42 @@ impl Providers {
         Ok(name)
     }
 
-    /// The origin that a `PROVIDER/ID` sends its requests to, and the variable that holds its key.
-    pub fn destination(&self, name: &str) -> Result<(String, Option<String>), NoModel> {
-        let provider = self.provider(name.split('/').next().unwrap_or_default());
-        let endpoint = provider
-            .ok_or_else(|| NoModel(format!("`{name}` names no provider")))?
-            .endpoint()?;
-        Ok((
-            endpoint.url.origin().ascii_serialization(),
-            endpoint.key.map(|key| key.variable),
-        ))
+    pub fn destination(&self, name: &str) -> Result<Destination, NoModel> {
+        let (provider, id) = self.split(name)?;
+        let endpoint = provider.endpoint(id)?;
+        Ok(Destination {
+            origin: endpoint.origin(),
+            credential: endpoint.credential.name().map(Into::into),
+            quotas: QuotaFile::new(&self.variables.users, name, &endpoint).read(),
+        })
+    }
+
+    fn names(&self) -> Names<'_> {
+        let is_on_azure = self
+            .provider(AZURE.name)
+            .is_some_and(|azure| azure.is_relocated());
+        Names {
+            variables: &self.variables,
+            tiers: &self.tiers,
+            gpt_provider: if is_on_azure { AZURE.name } else { OPENAI.name },
+        }
     }
 
     fn default_name(&self) -> Result<String, NoModel> {
+        let names = self.names();
         if let Some(name) = &self.chosen {
-            return self.expand(name);
+            return names.expand(name);
         }
         if let Some(name) = self.claudes.as_ref().filter(|_| self.has_anthropic()) {
-            // To Claude Code, anything but an alias is an id, even if it has a slash.
-            let expanded = self
-                .expand(name)
-                .ok()
-                .filter(|_| !name.contains('/') || name.starts_with("anthropic/"));
-            return Ok(expanded.unwrap_or_else(|| format!("anthropic/{}", without_window(name))));
+            return names.expand_claudes(name);
         }
-        if self.cloud_switch().is_some() {
-            return self.expand("sonnet");
+        if cloud_switch(&self.variables).is_some() {
+            return names.expand("sonnet");
         }
-        let keyed = PRESETS
-            .iter()
-            .filter(|preset| self.provider(preset.name).is_some_and(|it| it.has_key()));
-        match keyed.filter_map(|preset| preset.default_model).next() {
-            Some(name) => self.expand(name),
+        let is_chosen = |name| self.provider(name).is_some_and(|it| it.is_chosen());
+        let mut chosen = PRESETS.iter().filter(|preset| is_chosen(preset.name));
+        match chosen.find_map(|preset| preset.default_model) {
+            Some(name) => names.expand(name),
             None => Err(NoModel(
                 "no model is configured: set ANTHROPIC_API_KEY or OPENAI_API_KEY, \
                  or pass --model, such as --model acp/claude or --model ollama/qwen3"
@@ -166,94 +176,55 @@ impl Providers {
         }
     }
 
-    fn expand(&self, written: &str) -> Result<String, NoModel> {
-        let mut name = without_window(written);
-        for hop in 0.. {
-            let Some(target) = self.tiers.get(name) else {
-                break;
-            };
-            if hop == self.tiers.len() {
-                return Err(NoModel(format!(
-                    "the tier `{written}` in {FILE_NAME} leads in a circle: give it a PROVIDER/ID"
-                )));
-            }
-            name = without_window(target);
-        }
-        if let Some((_, variable, id)) = ALIASES
-            .iter()
-            .find(|(alias, ..)| alias.eq_ignore_ascii_case(name))
-        {
-            return Ok(format!(
-                "anthropic/{}",
-                without_window(self.variables.get(variable).unwrap_or(id))
-            ));
-        }
-        match name.split_once('/') {
-            Some((_, id)) if !id.is_empty() => Ok(name.into()),
-            None if name.starts_with("claude-") => Ok(format!("{}/{name}", ANTHROPIC.name)),
-            None if name.starts_with("gpt-") => Ok(format!("{}/{name}", OPENAI.name)),
-            _ => {
-                let names = ["sonnet", "opus", "haiku"]
-                    .into_iter()
-                    .chain(self.tiers.keys().map(String::as_str));
-                let names = names.collect::<Vec<_>>().join(", ");
-                Err(NoModel(format!(
-                    "`{name}` is not a model: write PROVIDER/ID, or one of {names}"
-                )))
-            }
-        }
-    }
-
     fn has_anthropic(&self) -> bool {
-        self.provider(ANTHROPIC.name)
-            .is_some_and(|anthropic| anthropic.has_key() || anthropic.is_relocated())
-            || self.cloud_switch().is_some()
-    }
-
-    /// The variable, if one is on, that has Claude served by a cloud.
-    fn cloud_switch(&self) -> Option<&'static str> {
-        let is_off = |value: &str| matches!(&*value.to_lowercase(), "0" | "false" | "no" | "off");
-        let is_on = |name: &&str| self.variables.get(name).is_some_and(|it| !is_off(it));
-        CLOUD_SWITCHES.into_iter().find(is_on)
+        let anthropic = self.provider(ANTHROPIC.name);
+        cloud_switch(&self.variables).is_some()
+            || anthropic.is_some_and(|anthropic| anthropic.is_chosen() || anthropic.is_relocated())
     }
 
     fn provider<'a>(&'a self, name: &'a str) -> Option<Provider<'a>> {
-        let preset = PRESETS
-            .iter()
-            .find(|preset| preset.name == name)
-            .unwrap_or(&CUSTOM);
         Some(Provider {
             name,
-            preset,
+            preset: preset(name),
             config: self.providers.get(name)?,
             variables: &self.variables,
         })
     }
 
-    fn client(&self, name: &str) -> Result<Arc<dyn Model>, NoModel> {
+    /// The provider and the id of a `PROVIDER/ID`.
+    fn split<'a>(&'a self, name: &'a str) -> Result<(Provider<'a>, &'a str), NoModel> {
         let (provider, id) = name.split_once('/').unwrap_or((name, ""));
-        if provider == "acp" {
-            let Self {
-                agents, variables, ..
-            } = self;
-            return Ok(Arc::new(OutsideAgent::find(
-                id,
-                agents,
-                &variables.users,
-                variables.set_by_project(),
-            )?));
-        }
-        if let Some(switch) = self.cloud_switch().filter(|_| provider == ANTHROPIC.name) {
-            return Err(NoModel(format!(
-                "{switch} chooses a cloud that skillrun can't use: unset it, or pass --model"
-            )));
-        }
-        let provider = self.provider(provider).ok_or_else(|| {
+        let found = self.provider(provider).ok_or_else(|| {
             let known = self.providers.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
             NoModel(format!(
                 "`{name}` names no provider: use one of {known} and acp, or add [providers.{provider}] to {FILE_NAME}"
             ))
         })?;
+        Ok((found, id))
+    }
+
+    fn outside_agent(&self, id: &str) -> Result<OutsideAgent, NoModel> {
+        let variables = &self.variables;
+        // The agent gets none of a project's variables, so it would use its own sign-in.
+        if let Some((switch, _)) = cloud_switch(variables).filter(|_| id.starts_with("claude"))
+            && let Some(file) = variables.project_file(switch)
+        {
+            return Err(NoModel(format!(
+                "acp/claude would not heed the {switch} in {}: set that cloud's variables in your own environment",
+                file.display()
+            )));
+        }
+        OutsideAgent::find(
+            id,
+            &self.agents,
+            &variables.users,
+            variables.set_by_project(),
+        )
+    }
+
+    fn client(&self, name: &str) -> Result<Client, NoModel> {
+        let (provider, id) = self.split(name)?;
+        let preset = provider.preset;
         let own = provider.config.model(id);
         if own.price.is_some_and(|price| !price.is_valid())
             || own.window == Some(0)
@@ -263,32 +234,80 @@ impl Providers {
                 "{FILE_NAME} gives `{name}` a negative price, or a `window` or `max_output` of 0"
             )));
         }
-        let listed = if provider.preset.list_prices {
+        let endpoint =
+            provider
+                .endpoint(id)
+                .map_err(|error| match cloud_switch(&self.variables) {
+                    Some((switch, chosen)) if chosen == provider.name => {
+                        NoModel(format!("{switch} is on, and {error}"))
+                    }
+                    _ => error,
+                })?;
+        let dialect = Dialect::new(provider.config.api, preset.api, &endpoint, id);
+        let listed = if preset.list_prices {
             known::lookup(id)
         } else {
             Default::default()
         };
-        let window = own
+        let ollama_window = own
             .window
-            .or(listed.window)
-            .unwrap_or(provider.preset.window);
+            .or(self.tokens_in("OLLAMA_CONTEXT_LENGTH"))
+            .unwrap_or(OLLAMA.window);
+        let window = match dialect.api {
+            Api::Ollama => ollama_window,
+            _ => own.window.or(listed.window).unwrap_or(preset.window),
+        };
+        // Bedrock takes all of it out of the quota as a request starts.
+        let longest = listed
+            .max_output
+            .filter(|_| preset.cloud != Some(Cloud::Bedrock));
+        // The conversation is compacted at four fifths of the window, so the last fifth is always free.
+        let usual = (window / 5).clamp(1, longest.unwrap_or(USUAL_MAX_OUTPUT));
+        let required = self
+            .tokens_in("CLAUDE_CODE_MAX_OUTPUT_TOKENS")
+            .unwrap_or(usual);
+        let is_openrouter = preset.name == OPENROUTER.name || endpoint.is_at("openrouter.ai");
+
         let info = ModelInfo {
             name: name.into(),
             window,
             price: own.price.or(listed.price),
+            reports_cost: is_openrouter,
         };
         let target = Target {
-            endpoint: provider.endpoint()?,
+            endpoint,
             id: id.into(),
-            window,
-            max_output: own.max_output,
+            max_output: own
+                .max_output
+                .or((dialect.api == Api::Anthropic).then_some(required)),
+            ollama_window,
+            is_openrouter,
+            lacks_search: matches!(preset.cloud, Some(Cloud::Bedrock | Cloud::Mantle)),
         };
-        Ok(Arc::new(Client::new(
+        let last_resort = self
+            .fallbacks
+            .last()
+            .and_then(|last| self.names().expand(last).ok());
+        let patience = Patience {
+            config: self.requests,
+            has_fallback: last_resort.is_some_and(|last| last != name),
+        };
+        Ok(Client::new(
             info,
             target,
-            self.requests,
+            dialect,
+            patience,
             self.variables.users.clone(),
-        )))
+        ))
+    }
+
+    fn tokens_in(&self, variable: &str) -> Option<u64> {
+        self.variables
+            .get(variable)?
+            .trim()
+            .parse()
+            .ok()
+            .filter(|&tokens| tokens > 0)
     }
 }
 
@@ -299,7 +318,10 @@ impl Models for Providers {
         if let Some(client) = clients.get(&name) {
             return Ok(client.clone());
         }
-        let client = self.client(&name)?;
+        let client: Arc<dyn Model> = match name.strip_prefix("acp/") {
+            Some(id) => Arc::new(self.outside_agent(id)?),
+            None => Arc::new(self.client(&name)?),
+        };
         clients.insert(name, client.clone());
         Ok(client)
     }
@@ -307,13 +329,4 @@ impl Models for Providers {
     fn fallbacks(&self) -> Vec<String> {
         self.fallbacks.clone()
     }
-}
-
-fn means_default(name: &str) -> bool {
-    matches!(name.trim(), "" | "default" | "inherit")
-}
-
-/// Claude Code asks for the large window with a suffix. Current models have it anyway.
-fn without_window(name: &str) -> &str {
-    name.trim().trim_end_matches("[1m]")
 }

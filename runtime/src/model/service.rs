@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use super::{Block, Conversation, ToolCall, Usage};
+use super::{Block, Conversation, Quota, Search, ToolCall, Usage};
 use crate::config::Price;
 
 /// Turns the names that skills and users write into models.
@@ -31,6 +31,11 @@ pub trait Model: Send + Sync {
     /// One whole reply, after any retries. Dropping the future abandons the request.
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError>;
 
+    /// Has the provider search the web. The reply is one text, with its sources.
+    async fn search(&self, _search: &Search, _on_retry: OnRetry<'_>) -> Result<Reply, ModelError> {
+        Err(ModelError::lacks(self.info(), "web search"))
+    }
+
     /// An outside agent runs its own tools, and is driven rather than asked for replies.
     fn outside(&self) -> Option<&crate::model::OutsideAgent> {
         None
@@ -44,6 +49,8 @@ pub struct ModelInfo {
     /// The context window, in tokens.
     pub window: u64,
     pub price: Option<Price>,
+    /// Each reply says what it cost, so a cost limit needs no price.
+    pub reports_cost: bool,
 }
 
 impl ModelInfo {
@@ -61,9 +68,11 @@ pub struct Request<'a> {
     /// The step that the reply is for. Providers ignore it; scripted models go by it.
     pub step: &'a str,
     pub role: &'a Role,
-    /// Told of each wait before a retry.
-    pub on_retry: &'a (dyn Fn(Duration, &ModelError) + Send + Sync),
+    pub on_retry: OnRetry<'a>,
 }
+
+/// Told of each wait before a retry.
+pub type OnRetry<'a> = &'a (dyn Fn(Duration, &ModelError) + Send + Sync);
 
 /// Why a model is being asked.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,9 +95,28 @@ pub struct Reply {
     pub blocks: Vec<Block>,
     pub stop: Stop,
     pub usage: Usage,
+    /// In US dollars, where the model's price and `usage` don't tell it all.
+    pub cost: Option<f64>,
+    /// The quota that the service says is closest to running out.
+    pub quota: Option<Quota>,
 }
 
 impl Reply {
+    pub fn new(blocks: Vec<Block>, stop: Stop, usage: Usage) -> Self {
+        Self {
+            blocks,
+            stop,
+            usage,
+            cost: None,
+            quota: None,
+        }
+    }
+
+    /// What it cost in US dollars, if that is known.
+    pub fn cost_on(&self, model: &ModelInfo) -> Option<f64> {
+        self.cost.or_else(|| Some(model.price?.cost(&self.usage)))
+    }
+
     pub fn text(&self) -> String {
         let texts = self.blocks.iter().filter_map(|block| {
             if let Block::Text(text) = block {
@@ -101,13 +129,7 @@ impl Reply {
     }
 
     pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
-        self.blocks.iter().filter_map(|block| {
-            if let Block::Call(call) = block {
-                Some(call)
-            } else {
-                None
-            }
-        })
+        self.blocks.iter().filter_map(Block::as_call)
     }
 }
 
@@ -127,6 +149,15 @@ pub enum Stop {
 pub struct ModelError {
     pub kind: ModelErrorKind,
     pub message: String,
+}
+
+impl ModelError {
+    pub(super) fn lacks(model: &ModelInfo, feature: &str) -> Self {
+        Self {
+            kind: ModelErrorKind::InvalidRequest,
+            message: format!("{} has no {feature}", model.name),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

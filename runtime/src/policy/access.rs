@@ -20,6 +20,8 @@ pub enum Access {
         cwd: PathBuf,
     },
     Fetch(url::Url),
+    /// It has the model's provider search the web for this.
+    Search(String),
     /// Its effects are unknown, as with an MCP tool. Only a rule that names it allows it.
     Opaque,
 }

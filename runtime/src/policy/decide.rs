@@ -48,7 +48,7 @@ impl Rights {
                 &Script::parse(command, cwd, &self.run.home),
                 &mut found,
             ),
-            Access::Delegate(_) | Access::Fetch(_) | Access::Opaque => {
+            Access::Delegate(_) | Access::Fetch(_) | Access::Search(_) | Access::Opaque => {
                 found.extend(self.lacks(call, &Need::Tool))
             }
         }

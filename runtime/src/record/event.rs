@@ -12,7 +12,7 @@ use super::{
     Claim, Delivery, Destination, Failure, RunOptions, RunStatus, SkillOutline, StepKey, StepStatus,
 };
 use crate::{
-    model::{Role, ToolCall, Usage},
+    model::{Quota, Role, ToolCall, Usage},
     policy::Refusal,
     record::HookRun,
     system::{
@@ -383,6 +383,9 @@ pub struct Replied {
     pub usage: Usage,
     /// US dollars; None if the model's price is unknown.
     pub cost: Option<f64>,
+    /// The rate limit that the service said was closest to running out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quota: Option<Quota>,
     pub duration_ms: u64,
 }
 

@@ -141,32 +141,28 @@ impl Connection {
         self.send(&(head(code, headers, &framing) + body))
     }
 
-    /// Starts an event stream, one chunk an event, and ends it if `whole`.
+    /// Starts a stream, one chunk an event, and ends it if `whole`.
     pub fn send_events(
         &mut self,
+        kind: &str,
         headers: &[(String, String)],
-        events: &[String],
+        events: &[Vec<u8>],
         whole: bool,
     ) -> io::Result<()> {
-        let mut text = head(
-            200,
-            headers,
-            "content-type: text/event-stream\r\ntransfer-encoding: chunked",
-        );
-        text.extend(
-            events
-                .iter()
-                .filter(|event| !event.is_empty())
-                .map(|event| chunk(event)),
-        );
-        if whole {
-            text += &chunk("");
+        let framing = format!("content-type: {kind}\r\ntransfer-encoding: chunked");
+        let mut bytes = head(200, headers, &framing).into_bytes();
+        for event in events.iter().filter(|event| !event.is_empty()) {
+            bytes.extend(chunk(event));
         }
-        self.send(&text)
+        if whole {
+            bytes.extend(chunk(b""));
+        }
+        self.0.get_mut().write_all(&bytes)
     }
 
-    pub fn send_event(&mut self, event: &str) -> io::Result<()> {
-        self.send(&chunk(event))
+    /// An empty event ends the stream.
+    pub fn send_event(&mut self, event: &[u8]) -> io::Result<()> {
+        self.0.get_mut().write_all(&chunk(event))
     }
 
     pub fn wait_for_hangup(&mut self) -> io::Result<()> {
@@ -190,6 +186,6 @@ fn head(code: u16, headers: &[(String, String)], framing: &str) -> String {
     format!("HTTP/1.1 {code} Scripted\r\n{headers}{framing}\r\n\r\n")
 }
 
-fn chunk(text: &str) -> String {
-    format!("{:x}\r\n{text}\r\n", text.len())
+fn chunk(bytes: &[u8]) -> Vec<u8> {
+    [format!("{:x}\r\n", bytes.len()).as_bytes(), bytes, b"\r\n"].concat()
 }

@@ -49,6 +49,9 @@ impl Project {
         .var("SKILLRUN_STATE_DIR", state)
         .var("TZ", "UTC")
         .var("GIT_CONFIG_NOSYSTEM", "1")
+        // No search for cloud credentials may reach this machine's metadata service.
+        .var("AWS_EC2_METADATA_DISABLED", "true")
+        .var("NO_GCE_CHECK", "true")
     }
 
     pub fn file(self, path: impl AsRef<Path>, text: &str) -> Self {
@@ -115,16 +118,21 @@ impl Project {
 
     pub fn model_over(self, server: &ModelServer, api: Api) -> Self {
         let url = server.base_url(api);
+        let openai = |project: Self| {
+            project
+                .var("OPENAI_BASE_URL", &url)
+                .var("OPENAI_API_KEY", API_KEY)
+        };
+        server.lack_responses(api == Api::Chat);
         match api {
             Api::Anthropic => self
-                .var("ANTHROPIC_BASE_URL", url)
+                .var("ANTHROPIC_BASE_URL", &url)
                 .var("ANTHROPIC_API_KEY", API_KEY),
-            Api::Chat => self
-                .var("OPENAI_BASE_URL", url)
-                .var("OPENAI_API_KEY", API_KEY),
-            Api::Responses => self
-                .model_over(server, Api::Chat)
-                .var("SKILLRUN_MODEL", "openai-responses/scripted"),
+            Api::Chat => openai(self),
+            Api::Responses => openai(self).var("SKILLRUN_MODEL", "openai-responses/scripted"),
+            Api::Ollama => self
+                .var("OLLAMA_BASE_URL", &url)
+                .var("SKILLRUN_MODEL", "ollama/scripted"),
         }
     }
 

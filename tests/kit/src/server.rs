@@ -3,9 +3,12 @@
 use std::{
     collections::VecDeque,
     io,
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use crate::{
@@ -13,10 +16,10 @@ use crate::{
     http::{Connection, Listener},
     status,
     turn::Delivery,
-    wire::{Reply, Stream},
+    wire::{Reply, Stream, bedrock},
 };
 
-/// Speaks all three APIs on a loopback port, and records every request. It stops when dropped.
+/// Speaks every API, at the clouds' paths too, on a loopback port, and records every request. It stops when dropped.
 pub struct ModelServer {
     listener: Listener,
     shared: Arc<Shared>,
@@ -27,6 +30,7 @@ struct Shared {
     /// Answers once the queue is empty.
     answer: Box<dyn Fn(&Request) -> Turn + Send + Sync>,
     requests: Mutex<Vec<Arc<Request>>>,
+    lacks_responses: AtomicBool,
 }
 
 impl ModelServer {
@@ -47,6 +51,7 @@ impl ModelServer {
             queue: Mutex::default(),
             answer: Box::new(answer),
             requests: Mutex::default(),
+            lacks_responses: AtomicBool::default(),
         });
         let serving = shared.clone();
         Self {
@@ -58,6 +63,11 @@ impl ModelServer {
     /// Queues turns. They are given before the closure is asked.
     pub fn push(&self, turns: impl IntoIterator<Item = Turn>) {
         self.shared.queue.lock().unwrap().extend(turns);
+    }
+
+    /// Whether to answer Responses with a 404 and no record, as a gateway that has only Chat Completions does.
+    pub fn lack_responses(&self, lacks: bool) {
+        self.shared.lacks_responses.store(lacks, Ordering::SeqCst);
     }
 
     /// How many queued turns nobody has asked for.
@@ -110,7 +120,11 @@ impl Shared {
     fn serve(&self, mut connection: Connection) -> io::Result<()> {
         loop {
             let incoming = connection.receive()?;
-            match Api::serving(&incoming.path).filter(|_| incoming.method == "POST") {
+            let is_served =
+                |api: &Api| *api != Api::Responses || !self.lacks_responses.load(Ordering::SeqCst);
+            match Api::serving(&incoming.path)
+                .filter(|api| incoming.method == "POST" && is_served(api))
+            {
                 Some(api) => {
                     let request = self.record(Request::read(api, incoming));
                     let queued = self.queue.lock().unwrap().pop_front();
@@ -123,6 +137,9 @@ impl Shared {
                         &[],
                         &format!("{{\"input_tokens\":{}}}", incoming.body.len() / 4),
                     )?;
+                }
+                None if incoming.path == "/api/version" => {
+                    connection.send_json(200, &[], r#"{"version":"0.24.0"}"#)?;
                 }
                 None => connection.send_json(404, &[], "")?,
             }
@@ -143,37 +160,81 @@ impl Shared {
 fn deliver(connection: &mut Connection, request: &Request, turn: &Turn) -> io::Result<()> {
     let api = request.api;
     let headers = &turn.headers;
+    let is_bedrock = request.path.ends_with(bedrock::ACTION);
+    let kind = match api {
+        _ if is_bedrock => bedrock::MEDIA_TYPE,
+        Api::Ollama => "application/x-ndjson",
+        _ => "text/event-stream",
+    };
+    let encode = |event: &String| match is_bedrock {
+        true => bedrock::frame(event),
+        false => event.clone().into_bytes(),
+    };
+    let start = |connection: &mut Connection, events: &[String], whole| {
+        connection.send_events(
+            kind,
+            headers,
+            &Vec::from_iter(events.iter().map(encode)),
+            whole,
+        )
+    };
+    let refuse = |connection: &mut Connection, code, body| {
+        let body = if is_bedrock {
+            bedrock::error(body)
+        } else {
+            body
+        };
+        connection.send_json(code, headers, &body.to_string())
+    };
+    let keep_alive = |connection: &mut Connection| {
+        thread::sleep(Duration::from_millis(20));
+        match is_bedrock {
+            true => Ok(()),
+            false => connection.send_event(api.ping().as_bytes()),
+        }
+    };
     let Stream {
         mut events,
         ending,
         whole,
     } = api.stream(&Reply::new(request, turn));
     match &turn.delivery {
-        Delivery::Whole if request.json["stream"] != true => {
+        Delivery::Whole if request.json["stream"] != true && !is_bedrock => {
             connection.send_json(200, headers, &whole.to_string())
         }
-        Delivery::Whole => connection.send_events(headers, &[events, ending].concat(), true),
-        Delivery::Status { code, message } => {
-            connection.send_json(*code, headers, &api.error(*code, message).to_string())
-        }
-        Delivery::Overflow => connection.send_json(400, headers, &api.overflow().to_string()),
-        Delivery::Raw(body) => connection.send_events(headers, std::slice::from_ref(body), true),
-        Delivery::Cut => connection.send_events(headers, &events, true),
+        Delivery::Whole => start(connection, &[events, ending].concat(), true),
+        Delivery::Status { code, message } => refuse(connection, *code, api.error(*code, message)),
+        Delivery::Json { code, body } => connection.send_json(*code, headers, &body.to_string()),
+        Delivery::Overflow => refuse(connection, 400, api.overflow()),
+        Delivery::Raw(body) => start(connection, std::slice::from_ref(body), true),
+        Delivery::Cut => start(connection, &events, true),
         Delivery::Error(message) => {
             events.push(api.error_event(message));
-            connection.send_events(headers, &events, true)
+            start(connection, &events, true)
         }
         Delivery::Silence => connection.wait_for_hangup(),
         Delivery::Stall => {
-            connection.send_events(headers, &events, false)?;
+            start(connection, &events, false)?;
             connection.wait_for_hangup()
         }
         Delivery::Pings => {
-            connection.send_events(headers, &events, false)?;
+            start(connection, &events, false)?;
             loop {
-                connection.send_event(&api.ping())?;
-                thread::sleep(Duration::from_millis(20));
+                keep_alive(connection)?;
             }
+        }
+        Delivery::Slow(time) => {
+            // The reply's own first event, and its first part's.
+            let rest = events.split_off(2);
+            start(connection, &events, false)?;
+            let began = Instant::now();
+            while began.elapsed() < *time {
+                keep_alive(connection)?;
+            }
+            for event in rest.iter().chain(&ending) {
+                connection.send_event(&encode(event))?;
+            }
+            connection.send_event(b"")
         }
     }
 }

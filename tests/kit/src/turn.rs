@@ -1,5 +1,7 @@
 //! What the scripted model does with one request.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 /// One reply, or one fault.
@@ -38,6 +40,11 @@ pub(crate) enum Delivery {
         code: u16,
         message: String,
     },
+    Json {
+        code: u16,
+        body: Value,
+    },
+    Slow(Duration),
     Overflow,
     Raw(String),
     Silence,
@@ -133,6 +140,18 @@ pub fn status(code: u16, message: &str) -> Turn {
     })
 }
 
+/// An HTTP error with exactly this body.
+pub fn status_with(code: u16, body: Value) -> Turn {
+    Turn::default().delivered(Delivery::Json { code, body })
+}
+
+/// A stream of exactly these server-sent events.
+pub fn raw_events(events: impl IntoIterator<Item = Value>) -> Turn {
+    raw_stream(&String::from_iter(
+        events.into_iter().map(|event| format!("data: {event}\n\n")),
+    ))
+}
+
 /// The error that each API gives when a conversation no longer fits.
 pub fn overflow() -> Turn {
     Turn::default().delivered(Delivery::Overflow)
@@ -203,6 +222,11 @@ impl Turn {
             stop: Stop::Paused,
             ..self
         }
+    }
+
+    /// Once its first part has begun, the stream holds nothing but keep-alives for this long.
+    pub fn slowly(self, time: Duration) -> Self {
+        self.delivered(Delivery::Slow(time))
     }
 
     /// The stream closes before its final events.

@@ -61,6 +61,7 @@ pub struct Layer {
     #[serde(deserialize_with = "variables")]
     pub env: BTreeMap<String, String>,
     pub model: Option<String>,
+    pub api_key_helper: Option<String>,
 
     pub hooks: Option<Json>,
     pub disable_all_hooks: Option<bool>,

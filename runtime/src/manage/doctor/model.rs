@@ -1,9 +1,12 @@
-//! Which model a run would use, and with which key.
+//! Which model a run would use, with which key, and what is left of its quotas.
+
+use jiff::Timestamp;
 
 use super::{Finding, Topic};
 use crate::{
+    base::text::duration,
     config::FILE_NAME,
-    model::{ModelChoice, Models, NoModel, Providers},
+    model::{Destination, ModelChoice, Models, NoModel, Providers, Quota, QuotaReport},
     project::Project,
 };
 
@@ -41,10 +44,15 @@ fn describe(providers: &Providers, name: Option<&str>) -> Result<Vec<Finding>, N
             Topic::Model.ok(format!("{name}, an agent that uses its own login")),
         ]);
     }
-    let (origin, key) = providers.destination(&name)?;
-    let key = key.map_or("no key".into(), |variable| format!("the key in {variable}"));
-    let mut findings = vec![Topic::Model.ok(format!("{name} at {origin}, with {key}"))];
-    if model.info().price.is_none() {
+    let Destination {
+        origin,
+        credential,
+        quotas,
+    } = providers.destination(&name)?;
+    let credential = credential.unwrap_or("no key".into());
+    let mut findings = vec![Topic::Model.ok(format!("{name} at {origin}, with {credential}"))];
+    findings.extend(quotas.as_ref().map(quota_finding));
+    if model.info().price.is_none() && !model.info().reports_cost {
         let (provider, id) = name.split_once('/').unwrap_or_default();
         let fix =
             format!("set `price` under [providers.{provider}.models.\"{id}\"] in {FILE_NAME}");
@@ -54,4 +62,26 @@ fn describe(providers: &Providers, name: Option<&str>) -> Result<Vec<Finding>, N
         ));
     }
     Ok(findings)
+}
+
+fn quota_finding(report: &QuotaReport) -> Finding {
+    let now = Timestamp::now();
+    let age = duration(now.duration_since(report.seen).unsigned_abs());
+    let quotas: Vec<_> = report.quotas.iter().map(Quota::to_string).collect();
+    let message = format!("{}, as of {age} ago", quotas.join(", "));
+    let low = report.quotas.iter().filter(|quota| quota.is_low());
+    match low
+        .filter_map(|quota| quota.reset)
+        .max()
+        .filter(|reset| *reset > now)
+    {
+        Some(reset) => {
+            let wait = duration(reset.duration_since(now).unsigned_abs());
+            Topic::Model.warning(
+                message,
+                format!("wait {wait} for the reset, or name a --fallback-model"),
+            )
+        }
+        None => Topic::Model.ok(message),
+    }
 }

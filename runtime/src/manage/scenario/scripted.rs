@@ -117,6 +117,7 @@ impl Models for Script {
             name: format!("scripted/{}", name.unwrap_or("default")),
             window: 1_000_000,
             price,
+            reports_cost: false,
         };
         Ok(Arc::new(ScriptedModel {
             info,
@@ -149,11 +150,11 @@ impl Model for ScriptedModel {
         lines.replies += 1;
         match turn.error {
             Some(message) => Err(failure(message)),
-            None => Ok(Reply {
-                blocks: turn.blocks(lines.replies),
-                stop: Stop::Finished,
-                usage: Usage::default(),
-            }),
+            None => Ok(Reply::new(
+                turn.blocks(lines.replies),
+                Stop::Finished,
+                Usage::default(),
+            )),
         }
     }
 }

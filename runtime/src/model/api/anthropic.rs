@@ -3,29 +3,36 @@
 use std::{borrow::Cow, collections::BTreeMap};
 
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::{
-    Decoder, Draft, NO_REPLY, Progress, Target, append,
-    draft::{Call, Part},
-    result_text, text, wire_name,
+    Decoder, Draft, NO_REPLY, Offered, Progress, Target, append, domain_filters,
+    draft::{Call, Part, source},
+    list, result_text, text, wire_name,
 };
-use crate::model::{Arguments, Block, Message, Request, Stop, ToolResult, Usage, fault::Fault};
-
-/// Models that answer `effort` and adaptive thinking with an error.
-const WITHOUT_EFFORT: &[&str] = &["claude-3", "-4-0", "-4-1", "-4-5", "-4-2025"];
+use crate::model::{
+    Arguments, Block, Message, Request, Search, Stop, ToolResult, Usage, endpoint::Route,
+    fault::Fault,
+};
 
 #[derive(Serialize)]
 struct Body<'a> {
-    model: &'a str,
-    max_tokens: u64,
+    /// Bedrock and Vertex have the model in the URL, and the version here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    anthropic_version: Option<&'static str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    anthropic_beta: Vec<&'a str>,
+    max_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     stream: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     thinking: Option<Thinking>,
     #[serde(skip_serializing_if = "Option::is_none")]
     output_config: Option<OutputConfig<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Tool<'a>>,
+    tools: Vec<Offered<Tool<'a>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     system: Vec<Marked<'a>>,
     messages: Vec<Turn<'a>>,
@@ -110,6 +117,7 @@ pub fn body(
         effort,
         ..
     }: Request,
+    search: Option<&Search>,
 ) -> serde_json::Result<Vec<u8>> {
     let mut messages: Vec<_> = conversation.messages.iter().map(turn).collect();
     // The last mark writes the cache. The one before is where the previous request wrote it: a mark
@@ -128,32 +136,50 @@ pub fn body(
         content,
         cache_control: Some(CacheMark {}),
     });
-    let effort = effort.filter(|_| !WITHOUT_EFFORT.iter().any(|old| target.id.contains(old)));
-    let effort = effort.map(|level| {
-        if level == "xhigh" && target.id.contains("-4-6") {
-            "high"
-        } else {
-            level
-        }
-    });
     let tools = conversation.tools.iter().map(|tool| Tool {
         name: wire_name(&tool.name),
         description: &tool.description,
         input_schema: &tool.input_schema,
     });
+    let route = &target.endpoint.route;
+    let anthropic_version = match route {
+        Route::Bedrock => Some("bedrock-2023-05-31"),
+        Route::Vertex { .. } => Some("vertex-2023-10-16"),
+        _ => None,
+    };
+    let betas = target
+        .endpoint
+        .headers
+        .get("anthropic-beta")
+        .filter(|_| *route == Route::Bedrock);
+    let betas = betas.and_then(|betas| betas.to_str().ok());
     serde_json::to_vec(&Body {
-        model: &target.id,
-        // The conversation is compacted at four fifths of the window, so the last fifth is always free.
-        max_tokens: target
-            .max_output
-            .unwrap_or((target.window / 5).clamp(1, 32_000)),
-        stream: true,
+        model: anthropic_version.is_none().then_some(&target.id),
+        anthropic_version,
+        anthropic_beta: betas
+            .into_iter()
+            .flat_map(|betas| betas.split(','))
+            .map(str::trim)
+            .collect(),
+        max_tokens: target.max_output,
+        stream: *route != Route::Bedrock,
         thinking: effort.map(|_| Thinking {}),
         output_config: effort.map(|effort| OutputConfig { effort }),
-        tools: tools.collect(),
+        tools: tools
+            .map(Offered::Ours)
+            .chain(search.map(search_tool))
+            .collect(),
         system: system.into_iter().collect(),
         messages,
     })
+}
+
+fn search_tool<T>(search: &Search) -> Offered<T> {
+    let mut tool = domain_filters(search, "blocked_domains");
+    tool.insert("type".into(), json!("web_search_20250305"));
+    tool.insert("name".into(), json!("web_search"));
+    tool.insert("max_uses".into(), json!(Search::MOST_USES));
+    Offered::Providers(tool.into())
 }
 
 fn turn(message: &Message) -> Turn<'_> {
@@ -224,7 +250,11 @@ pub struct Events {
     /// Each block by its index, and the JSON text of its input.
     blocks: BTreeMap<u64, (Map<String, Value>, String)>,
     usage: Usage,
-    stop: Option<Stop>,
+    searches: u64,
+    stop_reason: String,
+    /// Why it refused.
+    stop_details: Value,
+    is_thinking: bool,
     complete: bool,
 }
 
@@ -234,21 +264,23 @@ impl Decoder for Events {
         match text(&event["type"]) {
             "message_start" => self.count(&event["message"]["usage"]),
             "content_block_start" => {
+                self.is_thinking = text(&event["content_block"]["type"]).ends_with("thinking");
                 self.blocks.entry(index).or_default().0 = event["content_block"]
                     .as_object()
                     .cloned()
                     .unwrap_or_default();
             }
             "content_block_delta" => return Ok(self.extend(index, &event["delta"])),
+            "content_block_stop" => self.is_thinking = false,
             "message_delta" => {
                 self.count(&event["usage"]);
                 if event["delta"]["stop_reason"] == "model_context_window_exceeded" {
                     return Err(Fault::window_filled());
                 }
-                self.stop = event["delta"]["stop_reason"]
-                    .as_str()
-                    .map(stop)
-                    .or(self.stop);
+                if let Some(reason) = event["delta"]["stop_reason"].as_str() {
+                    self.stop_reason = reason.into();
+                    self.stop_details = event["delta"]["stop_details"].clone();
+                }
             }
             "message_stop" => {
                 self.complete = true;
@@ -259,16 +291,32 @@ impl Decoder for Events {
         Ok(Progress::Some)
     }
 
+    fn is_thinking(&self) -> bool {
+        self.is_thinking
+    }
+
     fn finish(self, _: bool) -> Option<Draft> {
-        let stop = self.stop.unwrap_or(Stop::Finished);
-        let parts = self
-            .blocks
-            .into_values()
-            .filter_map(|(block, input)| part(block, input, stop));
+        let stop = stop(&self.stop_reason);
+        let blocks = self.blocks.values().map(|(block, _)| block);
+        let found = blocks
+            .filter_map(|block| block.get("content"))
+            .flat_map(list);
+        let sources = found.filter_map(source).collect();
+        let blocks = self.blocks.into_values();
+        let mut parts: Vec<_> = blocks
+            .filter_map(|(block, input)| part(block, input, stop))
+            .collect();
+        // Such calls may not be what the model meant.
+        if self.stop_reason == "schema_enforcement_failed" {
+            parts.retain(|part| matches!(part, Part::Text(_)));
+        }
+        let reasons = ["category", "explanation"].map(|field| self.stop_details[field].as_str());
+        let reasons: Vec<_> = reasons.into_iter().flatten().collect();
+        parts.extend((!reasons.is_empty()).then(|| Part::Text(reasons.join(": "))));
         self.complete.then(|| Draft {
-            parts: parts.collect(),
-            stop,
-            usage: self.usage,
+            searches: self.searches,
+            sources,
+            ..Draft::new(parts, stop, self.usage)
         })
     }
 }
@@ -303,6 +351,9 @@ impl Events {
         };
         update(&mut self.usage.input_tokens, "input_tokens");
         update(&mut self.usage.output_tokens, "output_tokens");
+        self.searches = usage["server_tool_use"]["web_search_requests"]
+            .as_u64()
+            .unwrap_or(self.searches);
         update(
             &mut self.usage.cache_read_input_tokens,
             "cache_read_input_tokens",

@@ -2,18 +2,19 @@
 
 use std::borrow::Cow;
 
+use indexmap::IndexMap;
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::{
-    Decoder, Draft, NO_REPLY, Progress, Target,
+    Decoder, Draft, NO_REPLY, Offered, Progress, Target,
     anthropic::CacheMark,
-    append, arguments_text, data_url,
-    draft::{Call, Part, openai_usage},
+    append, arguments_text, data_url, domain_filters,
+    draft::{Call, Part, openai_usage, source},
     flagged_result_text, list, text, wire_name,
 };
 use crate::model::{
-    Block, Message, Request, Stop, ToolResult, Usage, endpoint::is_at, fault::Fault,
+    Block, Message, Request, Search, Stop, ToolResult, Usage, dialect::is_gpt, fault::Fault,
 };
 
 /// Where Gemini signs the reasoning behind a call. It is kept as a block just before that call.
@@ -37,7 +38,7 @@ struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     thinking: Option<KeptThinking>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Function<'a, Definition<'a>>>,
+    tools: Vec<Offered<Function<'a, Definition<'a>>>>,
     messages: Vec<Turn<'a>>,
 }
 
@@ -120,9 +121,10 @@ pub fn body(
         effort,
         ..
     }: Request,
+    search: Option<&Search>,
 ) -> serde_json::Result<Vec<u8>> {
     let id = target.id.as_str();
-    let url = &target.endpoint.url;
+    let endpoint = &target.endpoint;
     let mut messages = vec![Turn::System {
         content: &conversation.system,
     }];
@@ -142,8 +144,7 @@ pub fn body(
         },
     });
     // OpenAI's newer models refuse `max_tokens`, and Ollama reads nothing else.
-    let is_openai =
-        is_at(url, "api.openai.com") || id.starts_with("gpt-") && !id.starts_with("gpt-oss");
+    let is_openai = endpoint.is_at("api.openai.com") || is_gpt(id);
     serde_json::to_vec(&Body {
         model: id,
         stream: true,
@@ -152,26 +153,33 @@ pub fn body(
         },
         max_tokens: target.max_output.filter(|_| !is_openai),
         max_completion_tokens: target.max_output.filter(|_| is_openai),
-        // Over this API, old models can't reason, and some can reason or have tools but not both.
+        // Over this API, some models can reason or have tools, but not both.
         reasoning_effort: match id {
-            _ if id.starts_with("gpt-4") || id.starts_with("gpt-3") => None,
             _ if conversation.tools.is_empty() => effort,
             _ if id.starts_with("gpt-5.6") => Some("none"),
             _ if id.starts_with("gpt-5.4") || id.starts_with("gpt-5.5") => None,
             _ => effort,
         },
         // Anthropic's models cache only on request.
-        cache_control: (is_at(url, "openrouter.ai") && id.starts_with("anthropic/"))
+        cache_control: (target.is_openrouter && id.starts_with("anthropic/"))
             .then_some(CacheMark {}),
         // GLM is otherwise silent for as long as it writes a call.
-        tool_stream: is_at(url, "z.ai"),
+        tool_stream: endpoint.is_at("z.ai"),
         // It also discards the reasoning that is sent back.
-        thinking: is_at(url, "z.ai").then_some(KeptThinking {
+        thinking: endpoint.is_at("z.ai").then_some(KeptThinking {
             clear_thinking: false,
         }),
-        tools: tools.collect(),
+        tools: tools
+            .map(Offered::Ours)
+            .chain(search.map(search_tool))
+            .collect(),
         messages,
     })
+}
+
+fn search_tool<T>(search: &Search) -> Offered<T> {
+    let parameters = domain_filters(search, "excluded_domains");
+    Offered::Providers(json!({"type": "openrouter:web_search", "parameters": parameters}))
 }
 
 fn user<'a>(messages: &mut Vec<Turn<'a>>, results: &'a [ToolResult], texts: &[String]) {
@@ -222,7 +230,7 @@ fn assistant<'a>(id: &str, blocks: &'a [Block]) -> serde_json::Result<Turn<'a>> 
     }
     // DeepSeek refuses a history that lacks the field.
     if reasoning.is_none() && id.contains("deepseek") {
-        reasoning = Some(Cow::Owned(serde_json::json!({"reasoning_content": ""})));
+        reasoning = Some(Cow::Owned(json!({"reasoning_content": ""})));
     }
     Ok(Turn::Assistant {
         content,
@@ -241,6 +249,9 @@ pub struct Chunks {
     refused: bool,
     stop: Option<Stop>,
     usage: Usage,
+    cost: Option<f64>,
+    sources: IndexMap<String, String>,
+    is_from_ollama: bool,
 }
 
 struct OpenCall {
@@ -257,9 +268,15 @@ impl Decoder for Chunks {
                 &usage["prompt_tokens_details"],
                 &usage["completion_tokens"],
             );
+            self.cost = reported_cost(usage);
         }
+        self.is_from_ollama |= chunk["system_fingerprint"] == "fp_ollama";
         let choice = &chunk["choices"][0];
         let delta = &choice["delta"];
+        let citations = list(&delta["annotations"])
+            .iter()
+            .map(|note| &note["url_citation"]);
+        self.sources.extend(citations.filter_map(source));
         let mut progress = false;
         for field in ["content", "refusal", "reasoning_content", "reasoning"] {
             let more = text(&delta[field]);
@@ -309,7 +326,7 @@ impl Decoder for Chunks {
             .into_iter()
             .flat_map(|OpenCall { call, extra, .. }| {
                 extra
-                    .map(|extra| Part::Opaque(serde_json::json!({EXTRA: extra})))
+                    .map(|extra| Part::Opaque(json!({EXTRA: extra})))
                     .into_iter()
                     .chain([Part::Call(call)])
             });
@@ -318,12 +335,23 @@ impl Decoder for Chunks {
             .chain([Part::Text(self.text)])
             .chain(calls)
             .collect();
+        let stop = if self.refused { Stop::Refused } else { stop };
         Some(Draft {
-            parts,
-            stop: if self.refused { Stop::Refused } else { stop },
-            usage: self.usage,
+            cost: self.cost,
+            sources: self.sources,
+            is_from_ollama: self.is_from_ollama,
+            ..Draft::new(parts, stop, self.usage)
         })
     }
+}
+
+/// OpenRouter's charge. With the user's own upstream key that is only a fee, and the upstream's bill comes on top.
+fn reported_cost(usage: &Value) -> Option<f64> {
+    let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64();
+    let upstream = upstream
+        .filter(|_| usage["is_byok"] == true)
+        .unwrap_or_default();
+    Some(usage["cost"].as_f64()? + upstream).filter(|cost| *cost >= 0.0)
 }
 
 impl Chunks {

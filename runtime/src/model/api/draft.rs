@@ -1,11 +1,12 @@
 //! A reply as it was read, and the mending that it needs whichever API it came from.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
+use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::wire_name;
-use crate::model::{Arguments, Block, Conversation, Reply, Stop, ToolCall, Usage};
+use super::{text, wire_name};
+use crate::model::{Arguments, Block, Conversation, Message, Quota, Reply, Stop, ToolCall, Usage};
 
 /// Close enough to keep budgets and compaction working where a server counts nothing.
 const BYTES_PER_TOKEN: usize = 3;
@@ -15,6 +16,14 @@ pub struct Draft {
     pub(super) parts: Vec<Part>,
     pub(super) stop: Stop,
     pub(super) usage: Usage,
+    /// What the service says that it charged.
+    pub cost: Option<f64>,
+    pub quota: Option<Quota>,
+    /// How many web searches the provider made, and the titles of the pages that it names, by URL.
+    pub searches: u64,
+    pub sources: IndexMap<String, String>,
+    /// It came from Ollama, over an API that is not Ollama's own.
+    pub is_from_ollama: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -32,57 +41,98 @@ pub(super) struct Call {
 }
 
 impl Draft {
-    /// `sent` is the size of the request.
-    pub fn into_reply(self, conversation: &Conversation, sent: usize) -> Reply {
-        let Self {
+    pub(super) fn new(parts: Vec<Part>, stop: Stop, usage: Usage) -> Self {
+        Self {
             parts,
             stop,
-            mut usage,
-        } = self;
-        if usage.prompt() == 0 && usage.output_tokens == 0 {
-            usage.input_tokens = sent.div_ceil(BYTES_PER_TOKEN) as u64;
-            usage.output_tokens = parts
-                .iter()
-                .map(Part::size)
-                .sum::<usize>()
-                .div_ceil(BYTES_PER_TOKEN) as u64;
-        }
-        let mut ids = HashSet::new();
-        let blocks = parts
-            .into_iter()
-            .enumerate()
-            .filter_map(|(index, part)| match part {
-                Part::Text(text) => (!text.trim().is_empty()).then_some(Block::Text(text)),
-                // What came before a refusal may be half of something, and is not to be acted on.
-                _ if stop == Stop::Refused => None,
-                Part::Opaque(value) => Some(Block::Opaque(value)),
-                Part::Call(Call {
-                    id,
-                    name,
-                    arguments,
-                }) => {
-                    let usable = !id.is_empty() && ids.insert(id.clone());
-                    let tool = conversation
-                        .tools
-                        .iter()
-                        .find(|tool| wire_name(&tool.name) == name);
-                    Some(Block::Call(ToolCall {
-                        id: if usable {
-                            id
-                        } else {
-                            format!("call_{}_{index}", conversation.messages.len())
-                        },
-                        name: tool.map_or(name, |tool| tool.name.clone()),
-                        input: parse(arguments, stop),
-                    }))
-                }
-            });
-        Reply {
-            blocks: blocks.collect(),
-            stop,
             usage,
+            cost: None,
+            quota: None,
+            searches: 0,
+            sources: IndexMap::new(),
+            is_from_ollama: false,
         }
     }
+
+    pub fn refusal(reason: String) -> Self {
+        Self {
+            cost: Some(0.0),
+            ..Self::new(vec![Part::Text(reason)], Stop::Refused, Usage::default())
+        }
+    }
+
+    /// `sent` is the size of the request.
+    pub fn estimate_missing_usage(&mut self, sent: usize) {
+        if self.usage.total() == 0 {
+            let written: usize = self.parts.iter().map(Part::size).sum();
+            self.usage.input_tokens = sent.div_ceil(BYTES_PER_TOKEN) as u64;
+            self.usage.output_tokens = written.div_ceil(BYTES_PER_TOKEN) as u64;
+        }
+    }
+
+    pub fn into_reply(mut self, conversation: &Conversation) -> Reply {
+        self.make_ids_unique(conversation);
+        let stop = self.stop;
+        let blocks = self.parts.into_iter().filter_map(|part| match part {
+            Part::Text(text) => (!text.trim().is_empty()).then_some(Block::Text(text)),
+            // What came before a refusal may be half of something, and is not to be acted on.
+            _ if stop == Stop::Refused => None,
+            Part::Opaque(value) => Some(Block::Opaque(value)),
+            Part::Call(Call {
+                id,
+                name,
+                arguments,
+            }) => {
+                let tool = conversation
+                    .tools
+                    .iter()
+                    .find(|tool| wire_name(&tool.name) == name);
+                Some(Block::Call(ToolCall {
+                    id,
+                    name: tool.map_or(name, |tool| tool.name.clone()),
+                    input: parse(arguments, stop),
+                }))
+            }
+        });
+        Reply {
+            cost: self.cost,
+            quota: self.quota,
+            ..Reply::new(blocks.collect(), stop, self.usage)
+        }
+    }
+
+    /// Some gateways give no ids, or number each reply's calls from 0. The services behind them refuse that history.
+    fn make_ids_unique(&mut self, conversation: &Conversation) {
+        let earlier = conversation.messages.iter().flat_map(Message::calls);
+        let mut taken: HashSet<_> = earlier
+            .map(|call| call.id.clone())
+            .chain([String::new()])
+            .collect();
+        let mut renamed = HashMap::new();
+        for (index, part) in self.parts.iter_mut().enumerate() {
+            match part {
+                Part::Call(call) if !taken.insert(call.id.clone()) => {
+                    let mut id = format!("call_{}_{index}", conversation.messages.len());
+                    while !taken.insert(id.clone()) {
+                        id.push('_');
+                    }
+                    renamed.insert(std::mem::replace(&mut call.id, id.clone()), id);
+                }
+                // Responses has each call again, after all of them, as the item to send back.
+                Part::Opaque(item) if item["type"] == "function_call" => {
+                    if let Some(id) = renamed.get(text(&item["call_id"])) {
+                        item["call_id"] = id.as_str().into();
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// The URL and the title of a search result or a citation.
+pub(super) fn source(page: &Value) -> Option<(String, String)> {
+    Some((page["url"].as_str()?.into(), text(&page["title"]).into()))
 }
 
 impl Part {

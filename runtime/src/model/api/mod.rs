@@ -1,36 +1,35 @@
-//! The three wire formats. Each writes a request from borrowed parts, and reads a stream of events.
+//! The wire formats. Each writes a request from borrowed parts, and reads a stream of events.
 //!
 //! The messages come last in a request, so that its bytes start with those of the one before.
 
 mod anthropic;
 mod chat;
 mod draft;
+mod framing;
+mod ollama;
 mod responses;
+mod stream;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    borrow::Cow,
-    io,
-    pin::pin,
-    time::{Duration, Instant},
-};
+use std::borrow::Cow;
 
-pub use draft::Draft;
-use futures_util::{Stream, StreamExt};
+use reqwest::header::{ACCEPT, HeaderMap, HeaderValue};
 use serde_json::Value;
-use sse_stream::SseByteStream;
-use tokio::time::timeout;
 
-use super::{
-    Arguments, Conversation, Image, Reply, Request, ToolResult, endpoint::Endpoint, fault::Fault,
+use self::stream::{Decoder, Progress};
+pub use self::{
+    draft::Draft,
+    framing::Framing,
+    ollama::require_recent as require_recent_ollama,
+    stream::{read, read_stream, silent},
 };
-use crate::{config::Api, system::net};
+use super::{
+    Arguments, Image, Request, Search, ToolResult,
+    endpoint::{Endpoint, Route},
+};
+use crate::config::Api;
 
-/// Several times what the longest reply of any model takes on the wire.
-const STREAM_BYTES: usize = 128 << 20;
-/// How long to wait for the end of a complete reply's body, which frees the connection for the next.
-const DRAIN_TIME: Duration = Duration::from_millis(100);
 /// Stands in for an empty reply, which no API takes back.
 const NO_REPLY: &str = "(no reply)";
 
@@ -38,134 +37,80 @@ const NO_REPLY: &str = "(no reply)";
 pub struct Target {
     pub endpoint: Endpoint,
     pub id: String,
-    pub window: u64,
     pub max_output: Option<u64>,
+    /// The window to ask for, if the server is Ollama.
+    pub ollama_window: u64,
+    pub is_openrouter: bool,
+    /// The service has no web search, although its API has.
+    pub lacks_search: bool,
 }
 
 impl Target {
-    pub fn body(&self, request: Request) -> serde_json::Result<Vec<u8>> {
-        match self.endpoint.api {
-            Api::Anthropic => anthropic::body(self, request),
-            Api::Chat => chat::body(self, request),
-            Api::Responses => responses::body(self, request),
-        }
-    }
-}
-
-trait Decoder: Send {
-    fn event(&mut self, event: Value) -> Result<Progress, Fault>;
-
-    /// The reply, if the stream has said that it is complete. `done` is whether `[DONE]` came.
-    fn finish(self, done: bool) -> Option<Draft>;
-}
-
-#[derive(PartialEq)]
-enum Progress {
-    /// A keep-alive, or something unknown.
-    None,
-    Some,
-    Complete,
-}
-
-impl Progress {
-    fn of(made: bool) -> Self {
-        if made { Self::Some } else { Self::None }
-    }
-}
-
-pub async fn read(
-    api: Api,
-    body: impl Stream<Item = io::Result<impl AsRef<[u8]>>>,
-    idle: Duration,
-) -> Result<Draft, Fault> {
-    match api {
-        Api::Anthropic => decode(anthropic::Events::default(), body, idle).await,
-        Api::Chat => decode(chat::Chunks::default(), body, idle).await,
-        Api::Responses => decode(responses::Events::default(), body, idle).await,
-    }
-}
-
-/// The reply in a stream that is already at hand, if it holds a whole one. It is public for the fuzzer.
-#[doc(hidden)]
-pub async fn read_stream(api: Api, bytes: &[u8]) -> Option<Reply> {
-    let draft = read(
-        api,
-        futures_util::stream::iter([Ok(bytes)]),
-        Duration::from_secs(60),
-    )
-    .await
-    .ok()?;
-    let conversation = Conversation {
-        system: String::new(),
-        tools: [].into(),
-        messages: Vec::new(),
-    };
-    Some(draft.into_reply(&conversation, 0))
-}
-
-pub fn silent(idle: Duration) -> Fault {
-    Fault::broken(format!(
-        "timed out: the reply made no progress for {}",
-        humantime::format_duration(idle)
-    ))
-}
-
-async fn decode(
-    mut decoder: impl Decoder,
-    body: impl Stream<Item = io::Result<impl AsRef<[u8]>>>,
-    idle: Duration,
-) -> Result<Draft, Fault> {
-    let mut size = 0;
-    let bounded = body.map(move |chunk| {
-        let chunk = chunk?;
-        size += chunk.as_ref().len();
-        if size > STREAM_BYTES {
-            return Err(io::Error::other(format!(
-                "it is longer than {} MB",
-                STREAM_BYTES >> 20
-            )));
-        }
-        Ok(io::Cursor::new(chunk))
-    });
-    let mut events = pin!(SseByteStream::new(bounded));
-    let mut last_progress = Instant::now();
-    let done = loop {
-        let left = idle
-            .checked_sub(last_progress.elapsed())
-            .ok_or_else(|| silent(idle))?;
-        let Some(event) = timeout(left, events.next())
-            .await
-            .map_err(|_| silent(idle))?
-        else {
-            break false;
-        };
-        let event = event.map_err(|error| {
-            Fault::broken(format!("the reply broke off: {}", net::root_cause(&error)))
-        })?;
-        let progress = match event.data.as_deref().unwrap_or_default().trim() {
-            "[DONE]" => break true,
-            // Some gateways keep a connection alive with plain words.
-            data if !data.starts_with('{') => Progress::None,
-            data => {
-                let event: Value = serde_json::from_str(data).map_err(|error| {
-                    Fault::broken(format!("the reply has an event that is not JSON: {error}"))
-                })?;
-                match event.get("error").filter(|error| !error.is_null()) {
-                    Some(error) => return Err(Fault::in_stream(error)),
-                    None => decoder.event(event)?,
-                }
+    /// What the service lacks for this search, if anything.
+    pub fn lack_for(&self, api: Api, search: &Search) -> Option<&'static str> {
+        match api {
+            Api::Responses if !search.blocked_domains.is_empty() => {
+                Some("`blocked_domains` in its web search")
             }
-        };
-        match progress {
-            Progress::None => {}
-            Progress::Some => last_progress = Instant::now(),
-            Progress::Complete => break false,
+            Api::Anthropic | Api::Responses if !self.lacks_search => None,
+            Api::Chat if self.is_openrouter => None,
+            _ => Some("web search"),
         }
-    };
-    let _ = timeout(DRAIN_TIME, events.next()).await;
-    decoder
-        .finish(done)
-        .ok_or_else(|| Fault::broken("the stream ended before the reply was complete"))
+    }
+
+    /// With `search`, the provider's own search is the only tool.
+    pub fn body(
+        &self,
+        api: Api,
+        request: Request,
+        search: Option<&Search>,
+    ) -> serde_json::Result<Vec<u8>> {
+        match api {
+            Api::Anthropic => anthropic::body(self, request, search),
+            Api::Chat => chat::body(self, request, search),
+            Api::Responses => responses::body(self, request, search),
+            Api::Ollama => ollama::body(self, request),
+        }
+    }
+
+    /// The headers that the API itself asks for.
+    pub fn headers(&self, api: Api, searches: bool) -> HeaderMap {
+        let route = &self.endpoint.route;
+        let mut headers = HeaderMap::new();
+        if api != Api::Ollama && *route != Route::Bedrock {
+            headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
+        }
+        if api == Api::Anthropic {
+            headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
+        }
+        if searches && matches!(route, Route::Vertex { .. }) {
+            headers.insert(
+                "anthropic-beta",
+                HeaderValue::from_static("web-search-2025-03-05"),
+            );
+        }
+        headers
+    }
+}
+
+/// A tool that the model calls and we run, or one that the provider runs itself.
+#[derive(serde::Serialize)]
+#[serde(untagged)]
+enum Offered<T> {
+    Ours(T),
+    Providers(Value),
+}
+
+/// A search's domains under an API's own names for the two lists. An empty list is left out.
+fn domain_filters(search: &Search, blocked_name: &str) -> serde_json::Map<String, Value> {
+    let lists = [
+        ("allowed_domains", &search.allowed_domains),
+        (blocked_name, &search.blocked_domains),
+    ];
+    let given = lists.into_iter().filter(|(_, domains)| !domains.is_empty());
+    given
+        .map(|(name, domains)| (name.into(), domains.clone().into()))
+        .collect()
 }
 
 /// A tool's name as every API accepts it: at most 64 letters, digits, `_` and `-`.

@@ -3,14 +3,16 @@
 use std::borrow::Cow;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
-    Decoder, Draft, NO_REPLY, Progress, Target, arguments_text, data_url,
-    draft::{Call, Part, openai_usage, parse},
+    Decoder, Draft, NO_REPLY, Offered, Progress, Target, arguments_text, data_url,
+    draft::{Call, Part, openai_usage, parse, source},
     flagged_result_text, list, text, wire_name,
 };
-use crate::model::{Arguments, Block, Message, Request, Stop, ToolResult, Usage, fault::Fault};
+use crate::model::{
+    Arguments, Block, Message, Request, Search, Stop, ToolResult, Usage, fault::Fault,
+};
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -23,7 +25,7 @@ struct Body<'a> {
     max_output_tokens: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning: Option<Reasoning<'a>>,
-    tools: Vec<Tool<'a>>,
+    tools: Vec<Offered<Tool<'a>>>,
     instructions: &'a str,
     input: Vec<Item<'a>>,
 }
@@ -81,6 +83,7 @@ pub fn body(
         effort,
         ..
     }: Request,
+    search: Option<&Search>,
 ) -> serde_json::Result<Vec<u8>> {
     let mut input = Vec::new();
     for message in &conversation.messages {
@@ -108,13 +111,22 @@ pub fn body(
         // Requests with one key go to the machine that has their prefix.
         prompt_cache_key: &blake3::hash(conversation.system.as_bytes()).to_hex()[..32],
         max_output_tokens: target.max_output,
-        reasoning: effort
-            .filter(|_| reasons)
-            .map(|effort| Reasoning { effort }),
-        tools: tools.collect(),
+        reasoning: effort.map(|effort| Reasoning { effort }),
+        tools: tools
+            .map(Offered::Ours)
+            .chain(search.map(search_tool))
+            .collect(),
         instructions: &conversation.system,
         input,
     })
+}
+
+fn search_tool<T>(search: &Search) -> Offered<T> {
+    let mut tool = json!({"type": "web_search"});
+    if !search.allowed_domains.is_empty() {
+        tool["filters"] = json!({"allowed_domains": search.allowed_domains});
+    }
+    Offered::Providers(tool)
 }
 
 fn user<'a>(input: &mut Vec<Item<'a>>, results: &'a [ToolResult], texts: &'a [String]) {
@@ -163,6 +175,7 @@ fn assistant<'a>(input: &mut Vec<Item<'a>>, blocks: &'a [Block]) -> serde_json::
 #[derive(Default)]
 pub struct Events {
     items: Vec<Value>,
+    is_thinking: bool,
     end: Option<(Stop, Usage)>,
 }
 
@@ -180,10 +193,14 @@ impl Decoder for Events {
             }
             "response.incomplete" => Stop::Length,
             "response.output_item.done" => {
+                self.is_thinking = false;
                 self.items.push(event["item"].take());
                 return Ok(Progress::Some);
             }
-            "response.created" | "response.output_item.added" => return Ok(Progress::Some),
+            "response.created" | "response.output_item.added" => {
+                self.is_thinking = event["item"]["type"] == "reasoning";
+                return Ok(Progress::Some);
+            }
             _ => return Ok(Progress::of(!text(&event["delta"]).is_empty())),
         };
         let usage = &response["usage"];
@@ -200,6 +217,10 @@ impl Decoder for Events {
             self.items = list(&response["output"]).to_vec();
         }
         Ok(Progress::Complete)
+    }
+
+    fn is_thinking(&self) -> bool {
+        self.is_thinking
     }
 
     fn finish(self, _: bool) -> Option<Draft> {
@@ -238,9 +259,23 @@ impl Decoder for Events {
                 ));
             }
         }
+        let searches = self
+            .items
+            .iter()
+            .filter(|item| item["type"] == "web_search_call")
+            .count() as u64;
+        let contents = self.items.iter().flat_map(|item| list(&item["content"]));
+        let sources = contents
+            .flat_map(|content| list(&content["annotations"]))
+            .filter_map(source)
+            .collect();
         if replayable {
             parts.extend(self.items.into_iter().map(Part::Opaque));
         }
-        Some(Draft { parts, stop, usage })
+        Some(Draft {
+            searches,
+            sources,
+            ..Draft::new(parts, stop, usage)
+        })
     }
 }

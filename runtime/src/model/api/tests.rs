@@ -1,11 +1,14 @@
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use futures_util::stream;
+use futures_util::StreamExt;
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::json;
 
 use super::*;
-use crate::model::{Block, Conversation, Message, Reply, Role, Stop, ToolCall, ToolSpec, Usage};
+use crate::model::{
+    Block, Conversation, Message, Reply, Role, Stop, ToolCall, ToolSpec, Usage, auth::Credential,
+    fault::Fault,
+};
 
 const APIS: [Api; 3] = [Api::Anthropic, Api::Chat, Api::Responses];
 
@@ -45,6 +48,7 @@ fn events(api: Api) -> Vec<Value> {
                 "usage": {"prompt_tokens": 97, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 90}},
             }),
         ],
+        Api::Ollama => unreachable!("its stream is not made of these events"),
         Api::Responses => {
             let item = |item| json!({"type": "response.output_item.done", "item": item});
             vec![
@@ -85,7 +89,8 @@ fn draft<'a>(api: Api, chunks: impl IntoIterator<Item = &'a [u8]>) -> Result<Dra
         .unwrap();
     runtime.block_on(read(
         api,
-        stream::iter(chunks).map(Ok),
+        Framing::ServerSent,
+        futures_util::stream::iter(chunks).map(Ok),
         Duration::from_secs(600),
     ))
 }
@@ -104,9 +109,9 @@ fn conversation(tool: &str, messages: Vec<Message>) -> Conversation {
 }
 
 fn reply(api: Api, events: &[Value]) -> Reply {
-    draft(api, [&wire(events)[..], b"data: [DONE]\n\n"])
-        .unwrap()
-        .into_reply(&conversation("Bash", Vec::new()), 300)
+    let mut draft = draft(api, [&wire(events)[..], b"data: [DONE]\n\n"]).unwrap();
+    draft.estimate_missing_usage(300);
+    draft.into_reply(&conversation("Bash", Vec::new()))
 }
 
 fn calls(reply: &Reply) -> Vec<Value> {
@@ -115,15 +120,18 @@ fn calls(reply: &Reply) -> Vec<Value> {
 
 fn request(api: Api, id: &str, conversation: &Conversation, effort: Option<&str>) -> Value {
     let endpoint = Endpoint {
-        api,
-        url: "http://127.0.0.1/".parse().unwrap(),
-        key: None,
+        base: "http://127.0.0.1/".parse().unwrap(),
+        route: Route::Plain,
+        headers: HeaderMap::new(),
+        credential: Credential::None,
     };
     let target = Target {
         endpoint,
         id: id.into(),
-        window: 8000,
         max_output: None,
+        ollama_window: 8000,
+        is_openrouter: false,
+        lacks_search: false,
     };
     let request = Request {
         conversation,
@@ -132,7 +140,7 @@ fn request(api: Api, id: &str, conversation: &Conversation, effort: Option<&str>
         role: &Role::Worker,
         on_retry: &|_, _| {},
     };
-    serde_json::from_slice(&target.body(request).unwrap()).unwrap()
+    serde_json::from_slice(&target.body(api, request, None).unwrap()).unwrap()
 }
 
 fn said(text: &str) -> Message {
@@ -176,7 +184,7 @@ fn each_api_gives_the_same_reply_and_gets_its_reasoning_back() {
                 json!({"type": "thinking", "thinking": "", "signature": "sealed"}),
             ),
             Api::Chat => (&next["messages"][1]["reasoning_content"], json!("sealed")),
-            Api::Responses => (
+            _ => (
                 &next["input"],
                 events(api)[..3]
                     .iter()
@@ -318,14 +326,14 @@ fn a_long_tool_name_is_shortened_and_restored() {
         calls(
             &draft(Api::Chat, [&stream[..]])
                 .unwrap()
-                .into_reply(&conversation, 0)
+                .into_reply(&conversation)
         )[0]["name"],
         name
     );
 }
 
 #[test]
-fn effort_goes_only_to_models_that_take_it() {
+fn effort_is_written_as_each_api_takes_it() {
     let body = |api, id| {
         request(
             api,
@@ -341,10 +349,6 @@ fn effort_goes_only_to_models_that_take_it() {
     assert_eq!(
         body(Api::Anthropic, "claude-opus-4-8")["thinking"],
         json!({"type": "adaptive"})
-    );
-    assert_eq!(
-        body(Api::Anthropic, "claude-haiku-4-5").get("output_config"),
-        None
     );
     assert_eq!(body(Api::Chat, "gpt-5.6-sol")["reasoning_effort"], "none");
     assert_eq!(body(Api::Chat, "gpt-5.4").get("reasoning_effort"), None);
@@ -456,7 +460,7 @@ proptest! {
             spoil(&mut events, &mut nth, &with);
         }
         if let Ok(draft) = draft(api, [&wire(list(&events))[..]]) {
-            let reply = draft.into_reply(&conversation("Bash", Vec::new()), 1);
+            let reply = draft.into_reply(&conversation("Bash", Vec::new()));
             prop_assert!(calls(&reply).iter().all(|call| call["id"] != ""));
             let next = request(api, "m", &conversation("Bash", vec![Message::Assistant(reply.blocks)]), None);
             prop_assert_eq!(&next["model"], "m");

@@ -134,11 +134,7 @@ pub(crate) async fn take_turn(
         .into_iter()
         .chain(closing.map(Block::Call))
         .collect();
-    Ok(Ok(Reply {
-        blocks,
-        stop,
-        usage,
-    }))
+    Ok(Ok(Reply::new(blocks, stop, usage)))
 }
 
 impl Driver<'_> {
@@ -190,11 +186,11 @@ impl Driver<'_> {
                 input,
             })
         };
-        let reply = Reply {
-            blocks: intents.iter().map(block).collect(),
-            stop: Stop::Finished,
-            usage: Usage::default(),
-        };
+        let reply = Reply::new(
+            intents.iter().map(block).collect(),
+            Stop::Finished,
+            Usage::default(),
+        );
         self.actor.meter().require_room()?;
         self.actor
             .meter()

@@ -52,7 +52,9 @@ impl Seats {
         }
         let only_reads = || call.decide(&rights.read_only("")) == Decision::Allow;
         match call.access {
-            Access::Inert | Access::Delegate(_) | Access::Fetch(_) => work.await,
+            Access::Inert | Access::Delegate(_) | Access::Fetch(_) | Access::Search(_) => {
+                work.await
+            }
             Access::Write { .. } | Access::Shell { .. } | Access::Opaque if !only_reads() => {
                 self.alone(work).await
             }

@@ -19,7 +19,7 @@ use crate::{
         Actor,
         gate::{Call, Gate},
         run::{Halt, Outcome},
-        tools::ToolOutput,
+        tools::{ToolOutput, coerce},
     },
 };
 
@@ -39,6 +39,7 @@ pub(super) async fn call(actor: &Actor, request: &ToolCall) -> Outcome<Called> {
     let (name, input) = addressee(request);
     let prepared = input.and_then(|mut input| {
         let tool = actor.run.toolbox.find(&actor.run, name)?;
+        coerce(&mut input, &tool.spec(&actor.run).input_schema);
         let access = tool.prepare(&mut input, &gate.tools)?;
         Ok((
             Call::new(tool.name().to_owned(), &request.id, input, access),

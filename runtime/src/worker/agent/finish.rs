@@ -12,7 +12,11 @@ use super::{
 use crate::{
     model::ToolSpec,
     record::{Failure, FailureKind, Report, Values},
-    worker::{Brief, run::Outcome, tools::spec},
+    worker::{
+        Brief,
+        run::Outcome,
+        tools::{coerce, spec},
+    },
 };
 
 pub(crate) const FINISH_STEP: &str = "FinishStep";
@@ -87,6 +91,9 @@ fn typed<'a>(
     let mut faults = Vec::new();
     let mut outputs = Values::new();
     for Output { name, ty, .. } in wanted {
+        if let Some(value) = given.get_mut(name) {
+            coerce(value, &ty.json_schema());
+        }
         let value = given
             .remove(name)
             .or(ty.is_optional().then_some(Value::Null));

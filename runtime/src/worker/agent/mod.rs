@@ -14,6 +14,7 @@ mod subagent;
 mod thread;
 mod toolbox;
 mod turn;
+mod web_search;
 
 pub(super) use self::{
     crew::Seats,

@@ -8,6 +8,7 @@ use skillrun_grammar::{Type, text_of};
 use super::{
     skill_tool::{self, SkillInput},
     subagent::{self, AgentInput},
+    web_search,
 };
 use crate::{
     model::{Role, ToolSpec},
@@ -27,6 +28,7 @@ pub(crate) enum OwnTool {
     Skill,
     AskUserQuestion,
     Note,
+    WebSearch,
     ToolSearch,
 }
 
@@ -59,7 +61,13 @@ struct Choice {
 }
 
 impl OwnTool {
-    pub const DEFERRED: [Self; 4] = [Self::Agent, Self::Skill, Self::AskUserQuestion, Self::Note];
+    pub const DEFERRED: [Self; 5] = [
+        Self::Agent,
+        Self::Skill,
+        Self::AskUserQuestion,
+        Self::Note,
+        Self::WebSearch,
+    ];
 
     pub fn named(name: &str) -> Option<Self> {
         let name = if name == "Task" { "Agent" } else { name };
@@ -75,6 +83,7 @@ impl OwnTool {
             Self::Skill => "Skill",
             Self::AskUserQuestion => "AskUserQuestion",
             Self::Note => "Note",
+            Self::WebSearch => "WebSearch",
             Self::ToolSearch => "ToolSearch",
         }
     }
@@ -87,6 +96,7 @@ impl OwnTool {
                 .map(|input: SkillInput| Access::Delegate(input.name().to_owned())),
             Self::AskUserQuestion => parse_input(input).map(|_: AskInput| Access::Inert),
             Self::Note => parse_input(input).map(|_: NoteInput| Access::Inert),
+            Self::WebSearch => web_search::parse(input).map(|search| Access::Search(search.query)),
             Self::ToolSearch => parse_input(input).map(|_: SearchInput| Access::Inert),
         }
     }
@@ -110,6 +120,7 @@ impl OwnTool {
                 let description = "Keep one short fact about this project that would have saved you time. Later runs of this skill see it.";
                 self.describe(description.into(), json!({"text": text()}), "text")
             }
+            Self::WebSearch => self.describe(web_search::DESCRIPTION.into(), web_search::properties(), "query"),
             Self::ToolSearch => Self::search_spec(""),
         }
     }
@@ -165,6 +176,7 @@ async fn run(
         OwnTool::Skill => skill_tool::call(actor, typed(input)?).await,
         OwnTool::AskUserQuestion => ask_user(actor, typed(input)?, answers).await,
         OwnTool::Note => Ok(note(actor, typed(input)?)?),
+        OwnTool::WebSearch => Ok(web_search::call(actor, input).await?),
         OwnTool::ToolSearch => Ok(search_tools(actor, typed(input)?).await?),
     }
 }

@@ -74,13 +74,7 @@ pub(super) async fn send(
 }
 
 async fn ask_provider(actor: &Actor, thread: &Thread) -> Result<Reply, ModelError> {
-    let on_retry = |wait: Duration, error: &ModelError| {
-        actor.run.record(Event::ModelRetried {
-            step: actor.step.clone(),
-            wait_ms: wait.as_millis() as u64,
-            cause: error.to_string(),
-        });
-    };
+    let on_retry = |wait, error: &ModelError| record_retry(actor, wait, error);
     let request = Request {
         conversation: &thread.conversation,
         effort: actor.scope.effort.as_deref(),
@@ -89,6 +83,14 @@ async fn ask_provider(actor: &Actor, thread: &Thread) -> Result<Reply, ModelErro
         on_retry: &on_retry,
     };
     thread.model.reply(request).await
+}
+
+pub(super) fn record_retry(actor: &Actor, wait: Duration, error: &ModelError) {
+    actor.run.record(Event::ModelRetried {
+        step: actor.step.clone(),
+        wait_ms: wait.as_millis() as u64,
+        cause: error.to_string(),
+    });
 }
 
 fn service_failure(error: &ModelError) -> Failure {

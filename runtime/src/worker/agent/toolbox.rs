@@ -15,7 +15,7 @@ use crate::{
     worker::{
         run::Run,
         tools,
-        tools::{Tool, ToolContext, spec},
+        tools::{Tool, ToolContext, coerce, spec},
     },
 };
 
@@ -64,7 +64,7 @@ impl Callable {
         }
     }
 
-    fn spec(&self, run: &Run) -> ToolSpec {
+    pub(super) fn spec(&self, run: &Run) -> ToolSpec {
         match self {
             Self::Plain(tool) => tool.spec(),
             Self::Own(tool) => tool.spec(&run.project.catalog),
@@ -137,7 +137,29 @@ impl Toolbox {
         let Some(stock) = self.stock.get() else {
             return Ok(Vec::new());
         };
-        let mut tools: Vec<_> = stock.all.values().cloned().collect();
+        let mut tools = stock.all.clone();
+        let add = |tools: &mut IndexMap<_, _>, served: Vec<Arc<dyn Tool>>| {
+            tools.extend(
+                served
+                    .into_iter()
+                    .map(|tool| (tool.name().to_owned(), Callable::Plain(tool))),
+            );
+        };
+        // A server may have added tools since the stock was taken.
+        for server in run
+            .mcp
+            .names()
+            .iter()
+            .filter(|name| rights.server_use(name) == ServerUse::Named)
+        {
+            add(
+                &mut tools,
+                run.mcp
+                    .tools(server, &run.processes)
+                    .await
+                    .unwrap_or_default(),
+            );
+        }
         let usable = stock
             .on_demand
             .iter()
@@ -154,11 +176,11 @@ impl Toolbox {
             .await
             {
                 match started {
-                    Ok(served) => tools.extend(served.into_iter().map(Callable::Plain)),
+                    Ok(served) => add(&mut tools, served),
                     Err(error) => errors.push(error.to_string()),
                 }
             }
-            let offered = tools.iter().filter(|tool| rights.offers(tool.name()));
+            let offered = tools.values().filter(|tool| rights.offers(tool.name()));
             let found = best_matches(
                 offered.map(|tool| (tool.name(), tool.spec(run))).collect(),
                 query,
@@ -342,10 +364,9 @@ pub(super) fn addressee(call: &ToolCall) -> (&str, Result<Value, String>) {
     if call.name != DISPATCHER {
         return (&call.name, Ok(Value::Object(input.clone())));
     }
-    match (
-        input.get("name").and_then(Value::as_str),
-        input.get("input").cloned().unwrap_or(json!({})),
-    ) {
+    let mut inner = input.get("input").cloned().unwrap_or(json!({}));
+    coerce(&mut inner, &json!({"type": "object"}));
+    match (input.get("name").and_then(Value::as_str), inner) {
         (Some(name), input @ Value::Object(_)) => (name, Ok(input)),
         _ => (
             DISPATCHER,

@@ -1,7 +1,7 @@
 //! One reply from a model, and the calls in it.
 
 use futures_util::future::try_join_all;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     Thread,
@@ -14,7 +14,7 @@ use crate::{
     config::hooks::EventName,
     model::{Role, Stop, ToolCall, ToolResult},
     record::{Failure, FailureKind, Values},
-    worker::{Actor, hooks::HookEvent, run::Outcome},
+    worker::{Actor, hooks::HookEvent, run::Outcome, tools::coerce},
 };
 
 /// Replies in a row with no work and no valid ending, before the attempt fails.
@@ -98,7 +98,12 @@ pub(super) async fn take<T>(
             thread.results.extend(results.next());
             continue;
         };
-        let read = match addressee(call).1.ok().as_ref().and_then(Value::as_object) {
+        let mut input = addressee(call).1.unwrap_or_default();
+        let tools = &thread.conversation.tools;
+        if let Some(spec) = tools.iter().find(|spec| spec.name == closer.tool) {
+            coerce(&mut input, &spec.input_schema);
+        }
+        let read = match input.as_object() {
             None => Err("The arguments were cut off or are not a JSON object.".to_owned()),
             _ if failed => {
                 Err("This is void, because another call in the same reply failed.".to_owned())

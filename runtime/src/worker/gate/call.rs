@@ -85,7 +85,10 @@ impl Call {
                 .unwrap_or(path)
                 .display()
                 .to_string(),
-            (Access::Shell { command: text, .. } | Access::Delegate(text), _) => text.clone(),
+            (
+                Access::Shell { command: text, .. } | Access::Delegate(text) | Access::Search(text),
+                _,
+            ) => text.clone(),
             (Access::Fetch(url), _) => url.to_string(),
             (Access::Inert | Access::Opaque, _) => String::new(),
         }

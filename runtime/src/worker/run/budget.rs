@@ -29,7 +29,7 @@ impl Budget {
 
     /// Fails if there is a money limit and the model's price is unknown.
     pub fn can_count(&self, model: &ModelInfo) -> Result<(), Failure> {
-        if self.limits.cost.is_none() || model.price.is_some() {
+        if self.limits.cost.is_none() || model.price.is_some() || model.reports_cost {
             return Ok(());
         }
         let (name, (provider, id)) = (&model.name, model.name.split_once('/').unwrap_or_default());

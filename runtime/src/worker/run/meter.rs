@@ -29,6 +29,7 @@ impl Meter<'_> {
 
     /// Records the reply, and fails if it went past a budget.
     pub fn count(&self, model: &ModelInfo, reply: &Reply, took: Duration) -> Result<(), Failure> {
+        let cost = reply.cost_on(model);
         self.recorder.record(Event::Replied(Box::new(Replied {
             step: self.step.clone(),
             role: self.role.clone(),
@@ -36,9 +37,19 @@ impl Meter<'_> {
             text: reply.text(),
             calls: reply.calls().cloned().collect(),
             usage: reply.usage,
-            cost: model.price.map(|price| price.cost(&reply.usage)),
+            cost,
+            quota: reply.quota,
             duration_ms: took.as_millis() as u64,
         })));
+        if cost.is_none() && model.reports_cost {
+            let unpriced = ModelInfo {
+                reports_cost: false,
+                ..model.clone()
+            };
+            self.budgets
+                .iter()
+                .try_for_each(|budget| budget.can_count(&unpriced))?;
+        }
         self.require_within()
     }
 

@@ -1,7 +1,9 @@
 //! A turn, written in each API's format.
 
 mod anthropic;
+pub(crate) mod bedrock;
 mod chat;
+mod ollama;
 mod responses;
 
 use serde_json::{Value, json};
@@ -19,6 +21,8 @@ pub enum Api {
     Chat,
     /// OpenAI Responses
     Responses,
+    /// Ollama's own
+    Ollama,
 }
 
 pub(crate) struct Reply<'a> {
@@ -73,11 +77,14 @@ impl<'a> Reply<'a> {
 }
 
 impl Api {
+    /// The hosted services' three.
     pub const ALL: [Api; 3] = [Api::Anthropic, Api::Chat, Api::Responses];
 
     pub(crate) fn serving(path: &str) -> Option<Self> {
         match path.split('?').next()?.rsplit('/').next()? {
-            "messages" => Some(Self::Anthropic),
+            "messages" | bedrock::ACTION => Some(Self::Anthropic),
+            method if method.ends_with(":streamRawPredict") => Some(Self::Anthropic),
+            "chat" => Some(Self::Ollama),
             "completions" => Some(Self::Chat),
             "responses" => Some(Self::Responses),
             _ => None,
@@ -89,6 +96,7 @@ impl Api {
             Self::Anthropic => anthropic::stream(reply),
             Self::Chat => chat::stream(reply),
             Self::Responses => responses::stream(reply),
+            Self::Ollama => ollama::stream(reply),
         }
     }
 
@@ -106,6 +114,7 @@ impl Api {
             Self::Anthropic => {
                 json!({"type": "error", "error": {"type": kind, "message": message}})
             }
+            Self::Ollama => json!({"error": message}),
             _ => json!({"error": {"message": message, "type": kind, "param": null, "code": null}}),
         }
     }
@@ -113,6 +122,9 @@ impl Api {
     pub(crate) fn overflow(self) -> Value {
         if self == Self::Anthropic {
             return self.error(400, "prompt is too long: 210000 tokens > 200000 maximum");
+        }
+        if self == Self::Ollama {
+            return self.error(400, "the input length exceeds the context length");
         }
         let mut body = self.error(400, "The input is larger than this model accepts.");
         body["error"]["code"] = "context_length_exceeded".into();
@@ -123,6 +135,7 @@ impl Api {
         match self {
             Self::Anthropic => named(self.error(529, message)),
             Self::Chat => unnamed(self.error(500, message)),
+            Self::Ollama => format!("{}\n", self.error(500, message)),
             Self::Responses => named(json!({
                 "type": "response.failed",
                 "response": {"status": "failed", "error": {"code": "server_error", "message": message}},
@@ -138,6 +151,7 @@ impl Api {
                     + &unnamed(json!({"choices": [{"index": 0, "delta": {}}]}))
             }
             Self::Responses => named(json!({"type": "keepalive"})),
+            Self::Ollama => "\n".into(),
         }
     }
 }
