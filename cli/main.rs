@@ -4,6 +4,7 @@ mod ci;
 mod commands;
 mod context;
 mod drive;
+mod log;
 mod lsp;
 mod mcp;
 #[cfg(test)]
@@ -56,6 +57,7 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     let context = Context::new(&cli.directory, !cli.no_project_config, &cli.plugin_dir);
     let run = |context: Context| {
+        log::start(&context.host)?;
         cli.command.run(&context).inspect_err(|error| {
             if let Some(StartError::Invalid { diagnostics, .. }) = error.downcast_ref() {
                 report::diagnostics::print(diagnostics, &context.host);

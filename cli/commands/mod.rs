@@ -17,6 +17,7 @@ mod memory;
 mod new;
 mod plugin;
 mod publish;
+mod recover;
 mod resume;
 mod rewind;
 mod run;
@@ -42,6 +43,9 @@ pub enum Command {
 
     /// Put the files and the run back to the start of a step
     Rewind(rewind::Args),
+
+    /// Bring back files, branches and stashes that a run removed or replaced
+    Recover(recover::Args),
 
     /// Find the errors in skills, agents and plugins, without running anything
     Check(check::Args),
@@ -115,6 +119,7 @@ impl Command {
             Self::Resume(args) => resume::run(args, context),
             Self::Undo(args) => undo::run(args, context),
             Self::Rewind(args) => rewind::run(args, context),
+            Self::Recover(args) => recover::run(args, context),
 
             Self::Check(args) => check::run(args, context),
             Self::Graph(args) => graph::run(args, context),

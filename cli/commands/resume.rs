@@ -45,11 +45,11 @@ pub struct Args {
     #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
     answer: Vec<(String, String)>,
 
-    /// Run this step's cut-off command again, or all its commands if it failed after them
+    /// Run this step's cut-off command again, or all its commands if it failed after them or a bundle lacks what they made
     #[arg(long, value_name = "ID")]
     redo: Vec<String>,
 
-    /// Take a step's command that was cut off as done. Its checks still run
+    /// Take a step's command that was cut off, or whose products a bundle lacks, as done. Its checks still run
     #[arg(long, value_name = "ID")]
     assume_done: Vec<String>,
 
@@ -86,15 +86,16 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         (_, true) => Breaches::Accept,
         _ => Breaches::Refuse,
     };
+    let mut replies = replies.collect();
     let resumption = Resumption {
         options: args.options.options(context)?,
         run: args
             .from
-            .map(|bundle| context.runner().import(&bundle))
+            .map(|bundle| context.runner().import(&bundle, &mut replies))
             .transpose()?
             .or(args.run),
         approves_pending: args.approve_pending,
-        replies: replies.collect(),
+        replies,
         breaches,
     };
     let began = jiff::Timestamp::now();

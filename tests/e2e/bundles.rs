@@ -7,17 +7,18 @@ use skillrun_testkit::*;
 use crate::project;
 
 const RELEASE: &str = r#"
-    1. Build
-       ```step
-       id build
-       require git.clean()
-       run `mkdir -p dist && cp version dist/app`
-       idempotent
-       ```
-    2. Note
+    1. Note
        ```step
        id note
+       require git.clean()
        run `echo noted >> notes && chmod +x notes && rm -f old && ln -sf notes link`
+       ```
+    2. Build
+       ```step
+       id build
+       require not exists("dist")
+       run `mkdir -p dist && cp version dist/app`
+       idempotent
        ```
     3. Ship
        ```step

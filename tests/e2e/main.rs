@@ -26,6 +26,8 @@ mod instructions;
 mod isolation;
 mod layers;
 mod library;
+mod log;
+mod loss;
 mod lsp;
 mod manual;
 mod marketplaces;

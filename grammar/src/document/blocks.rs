@@ -41,12 +41,7 @@ impl Blocks {
                     blocks.push((kind, *fence));
                 }
                 None => {
-                    let word = info
-                        .split(|c: char| !c.is_alphabetic())
-                        .find(|word| !word.is_empty())
-                        .unwrap_or_default();
-                    if let Some(meant) =
-                        nearest(word, BlockKind::NAMES).filter(|_| starts_like_statement(content))
+                    if let Some(meant) = meant_kind(info).filter(|_| starts_like_statement(content))
                     {
                         report
                             .add(
@@ -60,7 +55,7 @@ impl Blocks {
             }
         }
         report_unparsed_fences(source, outline, report);
-        report_unmarked(source, outline, !blocks.is_empty(), report);
+        report_unmarked(source, outline, report);
         Blocks(blocks)
     }
 
@@ -134,8 +129,8 @@ fn report_unparsed_fences(source: &Source, outline: &Outline, report: &mut Repor
     }
 }
 
-/// Finds checks that would silently count as text: a whole skill pasted inside a fence, or a fence with no name.
-fn report_unmarked(source: &Source, outline: &Outline, has_blocks: bool, report: &mut Report) {
+/// Finds checks that would silently count as text: a whole skill pasted inside a fence, or a fence with another name.
+fn report_unmarked(source: &Source, outline: &Outline, report: &mut Report) {
     let body_length = source.slice(outline.body).trim().len();
     for fence in &outline.fences {
         let content = source.slice(fence.content).trim_start();
@@ -149,19 +144,47 @@ fn report_unmarked(source: &Source, outline: &Outline, has_blocks: bool, report:
                     "the whole skill is inside this fence",
                 )
                 .hint("remove its first and last lines");
-        } else if has_blocks
-            && source.slice(fence.info).trim().is_empty()
-            && ["verify `", "require `", "approve \""]
-                .iter()
-                .any(|start| content.starts_with(start))
+        } else if fence.width == 3
+            && meant_kind(source.slice(fence.info)).is_none()
+            && holds_statements(content)
         {
             report
-                .add(
-                    Code::LostBlock,
-                    opening,
-                    "this block has no kind, so it is only text",
-                )
-                .hint("write `step` after its backticks");
+                .add(Code::LostBlock, opening, "this block holds statements, but is not marked `step`, so it is only text")
+                .hint("write `step` after its backticks; if it is only an example, use four backticks");
         }
     }
+}
+
+/// The kind of block that a fence's name is, or nearly is.
+fn meant_kind(info: &str) -> Option<&'static str> {
+    let word = info
+        .split(|c: char| !c.is_alphabetic())
+        .find(|word| !word.is_empty())?;
+    BlockKind::NAMES
+        .into_iter()
+        .find(|name| *name == word)
+        .or_else(|| nearest(word, BlockKind::NAMES))
+}
+
+/// Whether it starts with a keyword, and has a line that no shell or other language would.
+fn holds_statements(content: &str) -> bool {
+    let is_call = |rest: &str| {
+        let name = rest.split_once('(').map(|(name, _)| name);
+        name.is_some_and(|name| {
+            !name.is_empty()
+                && name
+                    .chars()
+                    .all(|c| c.is_ascii_lowercase() || "._".contains(c))
+        })
+    };
+    let is_unmistakable = |line: &str| match line.trim().split_once(' ') {
+        Some(("verify" | "require", rest)) => {
+            let rest = rest.trim_start_matches("not ");
+            rest.starts_with('`') || is_call(rest)
+        }
+        Some(("run" | "undo", rest)) => rest.starts_with('`'),
+        Some(("approve" | "protect" | "writes", rest)) => rest.starts_with('"'),
+        _ => false,
+    };
+    starts_like_statement(content) && content.lines().any(is_unmistakable)
 }

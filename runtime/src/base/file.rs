@@ -20,10 +20,14 @@ pub fn read_text(path: &Path, most_mib: u64) -> io::Result<String> {
     if bytes.len() as u64 > most_mib << 20 {
         return Err(refuse(&format!("the file is over {most_mib} MiB")));
     }
-    String::from_utf8(bytes).map_err(|_| refuse("the file is not UTF-8 text; save it as UTF-8"))
+    // UTF-16 without its mark can be valid UTF-8, with a zero byte beside each letter.
+    let text = String::from_utf8(bytes)
+        .ok()
+        .filter(|text| !text.contains('\0'));
+    text.ok_or_else(|| refuse("the file is not UTF-8 text; save it as UTF-8"))
 }
 
-/// A settings file without its byte order mark, if there is one.
+/// A settings file, if there is one, without a byte order mark and with `\n` line ends.
 pub(crate) fn read_optional(path: &Path) -> io::Result<Option<String>> {
     match read_text(path, CONFIG_MIB) {
         Err(error)
@@ -34,7 +38,9 @@ pub(crate) fn read_optional(path: &Path) -> io::Result<Option<String>> {
         {
             Ok(None)
         }
-        text => Ok(Some(text?.trim_start_matches('\u{feff}').to_owned())),
+        text => Ok(Some(
+            text?.trim_start_matches('\u{feff}').replace("\r\n", "\n"),
+        )),
     }
 }
 

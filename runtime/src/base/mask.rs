@@ -7,6 +7,7 @@ use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use indexmap::IndexMap;
 use parking_lot::RwLock;
 use serde_json::Value;
+use tracing::level_filters::LevelFilter;
 
 /// Masking anything shorter would garble ordinary text, and give the value away by doing so.
 const SHORTEST: usize = 4;
@@ -82,6 +83,20 @@ impl Masker {
             .into_iter()
             .flat_map(|secret| secret.forms())
             .collect();
+        if LevelFilter::current() != LevelFilter::OFF {
+            Self::for_log().add(new.clone());
+        }
+        self.add(new)
+    }
+
+    /// Knows the secrets of every run in this process, from the time that a `tracing` subscriber was set.
+    /// Pass each line of a log through it.
+    pub fn for_log() -> &'static Self {
+        static ALL: OnceLock<Masker> = OnceLock::new();
+        ALL.get_or_init(Self::default)
+    }
+
+    fn add(&self, new: Vec<(String, String)>) -> bool {
         let mut forms = self.0.write();
         let known = forms.labels.len();
         for (form, label) in new {

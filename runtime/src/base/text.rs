@@ -123,6 +123,14 @@ pub fn assignment(name: &str, value: &Value) -> String {
     one_line(&format!("{name} = {value}"), 200)
 }
 
+/// The first names of a list, and how many more there are.
+pub fn some_of(names: &[impl AsRef<str>]) -> String {
+    const MOST: usize = 10;
+    let named = names.iter().take(MOST).map(|name| name.as_ref().to_owned());
+    let more = (names.len() > MOST).then(|| format!("and {} more", names.len() - MOST));
+    named.chain(more).collect::<Vec<_>>().join(", ")
+}
+
 /// "1 step", "2 steps".
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     match number.try_into().unwrap_or(u64::MAX) {

@@ -147,6 +147,10 @@ impl LiveRun {
             });
         }
 
+        // A backup from before a crash lacks what the user has done since.
+        self.save_losses().await;
+        scopes::warn_of_near_misses(&self.top).await?;
+
         let name = self.top.graph().name.as_str();
         let args = self.top.frame.skill.arguments.join(" ");
         let prompt = format!("/{name} {args}");
@@ -210,6 +214,11 @@ impl LiveRun {
             run.recorder
                 .notice(format!("the changed files can't be listed: {failure}"));
         }
+        // What is cut short here is finished by the next `resume` or `recover`.
+        tokio::select! {
+            () = self.save_losses() => {}
+            _ = async { self.interrupt.raised().await; tokio::time::sleep(LISTING_GRACE).await } => {}
+        }
         let status = end.status;
         let was_healthy = run.recorder.healthy().is_ok();
         run.record(Event::RunFinished(end));
@@ -224,6 +233,21 @@ impl LiveRun {
         self.fire_session_end().await;
         run.stop_processes().await;
         run.recorder.read(State::clone)
+    }
+
+    /// Saves what only the backup still holds of the user's work, and says how to get it back.
+    async fn save_losses(&self) {
+        let run = self.run();
+        if !Snapshots::has_backup(&run.dir) {
+            return;
+        }
+        match run.files.with(Snapshots::save_losses).await {
+            Ok(None) => {}
+            Ok(Some(losses)) => run.recorder.notice(losses.to_string()),
+            Err(failure) => run.recorder.notice(format!(
+                "the backup can't be compared, so it is kept whole: {failure}"
+            )),
+        }
     }
 
     async fn list_changes(&self, end: &mut RunEnd) -> Result<(), Failure> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::Value;
-use skillrun_grammar::{self as grammar, Check, Expr, Use};
+use skillrun_grammar::{self as grammar, Check, Expr, ExprKind, Use};
 
 use super::{
     context::StepContext,
@@ -15,6 +15,7 @@ use super::{
 use crate::{
     project::catalog::Agent,
     record::{Failure, Values},
+    system::{blocking::unblock, workspace::near_misses},
     worker::{
         ActiveSkill,
         hooks::{HookCheck, HookSet},
@@ -48,6 +49,35 @@ pub(super) async fn protect_skill(top: &StepContext) -> Result<StepContext, Fail
         top,
         add_protection(top, &top.graph().scope).await?,
     ))
+}
+
+/// Warns of each `protect` pattern, in this skill or one that it uses, that narrowly misses a name in the workspace.
+pub(super) async fn warn_of_near_misses(top: &StepContext) -> Result<(), Failure> {
+    let skills = top.graph().skills();
+    let blocks = skills.iter().flat_map(|skill| {
+        skill
+            .steps
+            .iter()
+            .map(|step| &step.scope)
+            .chain([&skill.scope])
+    });
+    let written = blocks
+        .flat_map(|block| &block.protect)
+        .filter_map(|expr| match &expr.kind {
+            ExprKind::Literal(value) => Some(eval::texts(value)),
+            _ => None,
+        });
+    let patterns: Vec<_> = written.flatten().collect();
+    if patterns.is_empty() {
+        return Ok(());
+    }
+    let root = top.scope.root.clone();
+    for (written, meant) in unblock(move || near_misses(&root, &patterns)).await? {
+        let warning =
+            format!("`protect \"{written}\"` matches nothing here; did you mean \"{meant}\"?");
+        top.run().recorder.notice(warning);
+    }
+    Ok(())
 }
 
 /// The top of the skill that this step uses.

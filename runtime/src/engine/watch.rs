@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::{context::StepContext, eval};
 use crate::{
+    base::text::some_of,
     record::{Event, Failure, FailureKind, StepKey},
-    system::workspace::{Change, ChangeKind, Protection, Seal},
+    system::workspace::{Change, ChangeKind, Protection, Seal, Snapshots},
     worker::run::Run,
 };
 
@@ -75,6 +76,14 @@ impl Watch {
         protection: Arc<Protection>,
         holds_leftovers: bool,
     ) -> Result<Self, Failure> {
+        let missed = cx.run().files.with(Snapshots::back_up).await?;
+        if !missed.is_empty() {
+            let missed: Vec<_> = missed.iter().map(|path| path.to_string_lossy()).collect();
+            cx.run().recorder.notice(format!(
+                "these are past the limits of the backup, so what a model removes there can't be recovered: {}",
+                some_of(&missed)
+            ));
+        }
         let seal = cx.run().files.seal(protection).await?;
         let protect = Some(cx.scope.protection.protect.clone());
         cx.run().record(Event::Sealed {

@@ -9,7 +9,10 @@ use std::{
 use jiff::Timestamp;
 
 use super::{Entry, Journal, JournalError, RunStatus, State};
-use crate::{config::Host, system::workspace::Lock};
+use crate::{
+    config::Host,
+    system::workspace::{Lock, SavedSet, Snapshots},
+};
 
 #[derive(Debug, Clone)]
 pub struct Store {
@@ -136,7 +139,7 @@ impl Store {
         Ok(state)
     }
 
-    /// Removes passed and failed runs beyond the newest `keep`. Returns whether it removed any.
+    /// Removes passed and failed runs beyond the newest `keep`, but not what they saved. Returns whether it removed any.
     pub fn prune(&self, keep: usize) -> io::Result<bool> {
         let ids = self.ids()?;
         // Waiting for a tenth more spreads the cost of sweeping the snapshots over many runs.
@@ -147,11 +150,13 @@ impl Store {
             self.load(id).is_ok_and(|state| {
                 matches!(state.status(), RunStatus::Passed | RunStatus::Failed)
                     && state.pending().next().is_none()
+                    && !Snapshots::has_backup(&self.run_dir(id))
             })
         };
         let old: Vec<_> = ids.iter().skip(keep.max(1)).filter(finished).collect();
-        old.iter()
-            .try_for_each(|id| fs_err::remove_dir_all(self.run_dir(id)))?;
+        old.iter().map(|id| self.run_dir(id)).try_for_each(|dir| {
+            SavedSet::detach_from(&dir).and_then(|()| fs_err::remove_dir_all(dir))
+        })?;
         Ok(!old.is_empty())
     }
 }

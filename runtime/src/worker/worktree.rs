@@ -31,12 +31,20 @@ pub(crate) async fn isolate(actor: &Actor, name: &str) -> Result<(Actor, Worktre
 /// Brings a worktree's changes into the workspace, within the protection that binds `actor` there.
 pub(crate) async fn merge(actor: &Actor, worktree: Worktree) -> Result<(), Failure> {
     let protection = actor.scope.protection()?;
-    match actor
+    let (branches, merge) = actor
         .run
         .files
-        .with(move |snapshots| worktree.merge(snapshots, Some(&protection)))
-        .await?
-    {
+        .with(move |snapshots| {
+            let branches = worktree.save_commits(&snapshots.host)?;
+            Ok((branches, worktree.merge(snapshots, Some(&protection))?))
+        })
+        .await?;
+    for branch in branches {
+        actor.run.recorder.notice(format!(
+            "the commits made in the worktree are on the branch {branch}"
+        ));
+    }
+    match merge {
         Merge::Clean(_) => Ok(()),
         Merge::Conflict { paths, kept } => {
             let message = format!(

@@ -69,7 +69,7 @@ fn packed(members: &Members) -> Vec<u8> {
 fn resume(project: &Project, bundle: &[u8]) -> Result<State, StartError> {
     project.write_bytes("../bundle", bundle);
     let runner = Runner::new(host(project, ""));
-    let run = Some(runner.import(&project.path("../bundle"))?);
+    let run = Some(runner.import(&project.path("../bundle"), &mut Vec::new())?);
     block_on(runner.resume(Resumption {
         run,
         breaches: Breaches::Restore,

@@ -21,8 +21,16 @@ pub(super) async fn run(cx: &StepContext, parallel: usize) -> Outcome<StepEnd> {
     loop {
         // A paused item keeps its place, so the items of a plain `for` never overtake each other.
         while failure.is_none() && running.len() + paused < width {
+            // Every loop may run one item, so that an inner loop never waits for the slots of an outer one.
+            let slot = cx.run().shared.item_slots.take();
+            if slot.is_none() && !running.is_empty() {
+                break;
+            }
             let Some(item) = waiting.next() else { break };
-            running.push(run_item(item, takes_snapshot));
+            running.push(async move {
+                let _slot = slot;
+                run_item(item, takes_snapshot).await
+            });
         }
         match running.next().await {
             Some(Ok(())) => {}
@@ -30,6 +38,8 @@ pub(super) async fn run(cx: &StepContext, parallel: usize) -> Outcome<StepEnd> {
             Some(Err(Halt::Failed(cause))) => failure = failure.or(Some(cause)),
             None => break,
         }
+        // Items that never wait would otherwise keep a signal from landing.
+        tokio::task::yield_now().await;
     }
     match failure {
         Some(failure) => Err(failure.into()),

@@ -67,10 +67,24 @@ async fn enter(
     items: Option<Vec<Value>>,
     takes_snapshot: bool,
 ) -> Result<(), Failure> {
-    let snapshot = if takes_snapshot {
-        Some(cx.run().files.snapshot().await?)
-    } else {
+    let files = &cx.run().files;
+    // `rewind` goes back to the first start of one of the run's own steps.
+    let is_first = || {
+        cx.run()
+            .recorder
+            .read(|state| state.steps[&cx.key].first_snapshot.is_none())
+    };
+    let snapshot = if !takes_snapshot {
         None
+    } else if cx.key.parent().is_none() && is_first() {
+        let step = cx.key.clone();
+        Some(
+            files
+                .with(move |snapshots| snapshots.checkpoint(step.as_str()))
+                .await?,
+        )
+    } else {
+        Some(files.snapshot().await?)
     };
     cx.run().record(Event::StepEntered {
         step: cx.key.clone(),

@@ -8,15 +8,15 @@ use super::{run::StoredRun, sources::Sources};
 use crate::{
     engine::{
         Plan, Reply, Runner, StartError,
-        lifecycle::Start,
+        lifecycle::{LiveRun, Start},
         start::{inputs, launch::Launch},
         undo::undoable,
     },
     record::{
         Event, Failure, FailureKind, Need, Pending, RunOptions, RunStatus, SkillOutline, State,
-        StepKey, StepStatus,
+        StepKey, StepStatus, bundle::Claim,
     },
-    system::workspace::handoff_file,
+    system::{blocking::unblock, workspace::handoff_file},
 };
 
 #[derive(Debug, Clone, Default)]
@@ -106,6 +106,7 @@ impl Runner {
         let launch = Launch::new(self, plan, |id| {
             !stored.state.step_status(&id.into()).is_settled()
         })?;
+        let claim = self.claim(&stored).await?;
         Sources::save(&stored.dir, &file, &graph, pins)?;
         handoff_file::clear(&self.host.workspace, &skill.name)?;
 
@@ -120,7 +121,7 @@ impl Runner {
             .into_iter()
             .flatten()
             .for_each(|event| run.record(event));
-        Ok(live.drive(Start::Resumed).await)
+        Ok(holding(claim, &live, live.drive(Start::Resumed)).await)
     }
 
     /// Runs the `undo` commands of a run's passed steps, newest first. The state tells how far it got.
@@ -166,9 +167,40 @@ impl Runner {
             .failure()
             .cloned()
             .unwrap_or_else(|| Failure::new(FailureKind::TakenBack, "the run was taken back"));
+        let claim = self.claim(&stored).await?;
         let (live, _locks) = stored.into_live(launch)?;
-        Ok(live.undo(cause).await)
+        Ok(holding(claim, &live, live.undo(cause)).await)
     }
+
+    /// Makes sure that no other copy of a run that has been in a bundle has gone on.
+    async fn claim(&self, stored: &StoredRun) -> Result<Option<Claim>, StartError> {
+        if !Claim::is_required(&stored.dir) {
+            return Ok(None);
+        }
+        let host = self.host.clone();
+        let dir = stored.dir.clone();
+        Ok(self
+            .interrupt
+            .unless_raised(unblock(move || Claim::take(&host, &dir)))
+            .await???)
+    }
+}
+
+/// Drives a run under its claim, if it has one.
+async fn holding(claim: Option<Claim>, live: &LiveRun, work: impl Future<Output = State>) -> State {
+    let Some(claim) = claim else {
+        return work.await;
+    };
+    claim
+        .refusal
+        .iter()
+        .for_each(|text| live.run().recorder.notice(text));
+    let state = work.await;
+    // A claim that can't be given back stays, which is safe.
+    if let Ok(Err(error)) = unblock(move || claim.finish()).await {
+        tracing::debug!(%error, "the claim was not given back");
+    }
+    state
 }
 
 /// The steps that passed must be as they were, or the record would vouch for text that never ran.

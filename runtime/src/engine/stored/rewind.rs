@@ -70,10 +70,12 @@ impl Runner {
         }
 
         let saved = stored.files.blocking().take()?;
-        stored.files.blocking().restore(&snapshot)?;
+        let commits = stored.files.blocking().rewind(to, &snapshot)?;
+        let commits = commits.map(|name| format!(", and the later commits under {name}"));
         let text = format!(
-            "rewound to `{to}`; the files that this replaced are in {}",
-            stored.files.blocking().saved_dir().display()
+            "rewound to `{to}`; the files that this replaced are in {}{}",
+            stored.files.blocking().saved_dir().display(),
+            commits.unwrap_or_default()
         );
         stored.record(Event::StepsReopened {
             steps,

@@ -2,14 +2,12 @@
 
 use std::path::Path;
 
-use skillrun_grammar::StepKind;
-
 use super::run::StoredRun;
 use crate::{
-    engine::{Plan, Runner, StartError, start::launch::Launch},
+    engine::{Plan, Reply, Runner, StartError, start::launch::Launch},
     record::{
-        Event, Reopening, State, StepKey, StepStatus, Store,
-        bundle::{Bundle, BundleError, Screen},
+        State, StepKey, Store,
+        bundle::{Bundle, BundleError, Claim, Screen},
     },
     system::workspace::Snapshots,
 };
@@ -41,6 +39,7 @@ impl Runner {
             Bundle::pack(&stored.dir, &stored.state, stored.files.blocking(), screen)
         })?;
         bundle.write(to)?;
+        Claim::require(&stored.dir)?;
         stored.files.blocking().leave_out(to)?;
         Ok((stored.state.info.id.clone(), warnings))
     }
@@ -92,37 +91,16 @@ impl Runner {
         Ok(work(&screen)?)
     }
 
-    /// Puts a bundle's run and files into this workspace, and returns the id by which to resume it.
-    pub fn import(&self, from: &Path) -> Result<String, StartError> {
+    /// Puts a bundle's run and files into this workspace, and returns the id by which to resume it. Takes out of
+    /// `replies` those that say whether to run an `idempotent` step again.
+    pub fn import(&self, from: &Path, replies: &mut Vec<Reply>) -> Result<String, StartError> {
         let bundle = Bundle::read(from)?;
         let _workspace = self.lock_workspace()?;
-        Ok(bundle.install(&self.host, from, rebuilding)?)
+        let decide = |step: &StepKey| {
+            let is_about_it = |reply: &Reply| matches!(reply, Reply::Redo(id) | Reply::AssumeDone(id) if id == step.as_str());
+            let reply = replies.remove(replies.iter().position(is_about_it)?);
+            Some(matches!(reply, Reply::Redo(_)))
+        };
+        Ok(bundle.install(&self.host, from, decide)?)
     }
-}
-
-/// Ignored files don't travel, so the passed commands that are safe to repeat make them again.
-fn rebuilding(state: &State) -> Vec<Event> {
-    let is_passed = |key: &StepKey| state.step_status(key) == StepStatus::Passed;
-    let is_repeatable = |key: &StepKey| {
-        state
-            .info
-            .skill
-            .step(key)
-            .is_some_and(|step| step.kind == StepKind::Run && step.idempotent)
-    };
-    let repeated: Vec<_> = state
-        .steps
-        .keys()
-        .filter(|key| is_passed(key) && is_repeatable(key))
-        .collect();
-    let around =
-        |key: &&StepKey| is_passed(key) && repeated.iter().any(|inner| inner.is_within(key));
-    let steps: Vec<_> = state.steps.keys().filter(around).cloned().collect();
-    let has_ended = state.undoing || state.outputs().is_some();
-    Vec::from_iter(
-        (!steps.is_empty() && !has_ended).then_some(Event::StepsReopened {
-            steps,
-            cause: Reopening::Import,
-        }),
-    )
 }

@@ -7,11 +7,10 @@ use std::{
 
 use super::{Bundle, BundleError, Result, Screen, archive::MAX_BYTES, commits::uncommitted};
 use crate::{
+    base::text::some_of,
     record::State,
     system::workspace::{Edit, ObjectId, SnapshotId, Snapshots},
 };
-
-const NAMED_PATHS: usize = 10;
 
 pub(super) struct Packed {
     pub snapshot: SnapshotId,
@@ -138,13 +137,9 @@ impl Bundle {
 }
 
 pub(super) fn name(paths: &BTreeSet<PathBuf>) -> String {
-    let named = paths
-        .iter()
-        .take(NAMED_PATHS)
-        .map(|path| path.display().to_string());
-    let more =
-        (paths.len() > NAMED_PATHS).then(|| format!("and {} more", paths.len() - NAMED_PATHS));
-    named.chain(more).collect::<Vec<_>>().join(", ")
+    some_of(&Vec::from_iter(
+        paths.iter().map(|path| path.to_string_lossy()),
+    ))
 }
 
 fn paths(edits: &[Edit]) -> BTreeSet<PathBuf> {

@@ -2,21 +2,23 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Bundle, BundleError, Result, SKILLS_FILE, damaged, files};
+use super::{Bundle, BundleError, Claim, Result, SKILLS_FILE, damaged, files, rebuild};
 use crate::{
     config::Host,
-    record::{Entry, Event, FORMAT_VERSION, Journal, RunOptions, State, Store, Transcript},
+    record::{
+        Entry, Event, FORMAT_VERSION, Journal, RunOptions, State, StepKey, Store, Transcript,
+    },
     system::workspace::Snapshots,
 };
 
 impl Bundle {
     /// Brings in the record, the commits and the files, and returns the run's id. The workspace is not
-    /// touched unless the bundle fits it. `path` is the bundle's file, and `closing` may add to the journal.
+    /// touched unless the bundle fits it. `path` is the bundle's file, and `decide` is as for [`rebuild::events`].
     pub(crate) fn install(
         &self,
         host: &Host,
         path: &Path,
-        closing: impl FnOnce(&State) -> Vec<Event>,
+        decide: impl FnMut(&StepKey) -> Option<bool>,
     ) -> Result<String> {
         let mut entries = self.entries(host)?;
         let state =
@@ -43,6 +45,14 @@ impl Bundle {
             check_not_resumed(&store, id, &entries)?;
         }
 
+        // A run that comes back finds its ignored files where it left them.
+        let undecided = if is_return {
+            Some(&[][..])
+        } else {
+            self.manifest.undecided.as_deref()
+        };
+        let rebuilding = rebuild::events(&entries, &state, undecided, decide)?;
+
         store.prepare()?;
         let snapshots = Snapshots::new(host, &dir);
         snapshots.leave_out(path)?;
@@ -50,12 +60,13 @@ impl Bundle {
         let events = notices
             .into_iter()
             .map(|text| Event::Notice { text })
-            .chain(closing(&state));
+            .chain(rebuilding);
         entries.extend(events.map(|event| Entry {
             event,
             at: state.updated_at,
         }));
         fs_err::write(dir.join(SKILLS_FILE), &self.skills)?;
+        Claim::require(&dir)?;
         write_record(&dir, &entries)?;
         Ok(id.clone())
     }

@@ -3,9 +3,11 @@
 //! A bundle holds the run's record, the commit that it started from, and the commits and files since.
 
 mod archive;
+mod claim;
 mod commits;
 mod files;
 mod install;
+mod rebuild;
 mod verified;
 
 use std::{
@@ -16,10 +18,11 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::claim::Claim;
 use self::commits::Commits;
 use crate::{
-    base::Masker,
-    record::{Journal, State, StoreError},
+    base::{Masker, text::shell_word},
+    record::{Journal, State, StepKey, StoreError},
     system::workspace::{ObjectId, SnapshotId, Snapshots, WorkspaceError},
 };
 
@@ -48,6 +51,9 @@ struct Manifest {
     files: SnapshotId,
     snapshots: Vec<SnapshotId>,
     commits: Option<Commits>,
+    /// The `idempotent` steps that wrote ignored files, and that another effect followed. Release 0.1.0 did not look.
+    #[serde(default)]
+    undecided: Option<Vec<StepKey>>,
 }
 
 /// Tells what must not leave the machine.
@@ -97,6 +103,16 @@ pub enum BundleError {
         "this bundle was already resumed here, and resuming it again could repeat an effect; go on with `skillrun resume {0}`"
     )]
     AlreadyResumed(String),
+    #[error(
+        "another copy of this run has gone on, and this one would repeat its effects. If you know that it had none, \
+         free the run with `git push {remote} --delete {name}`"
+    )]
+    Claimed { remote: String, name: String },
+    #[error(
+        "the ignored files that the step {0} wrote don't travel, and other effects came after it, so running it again \
+         may give others. With `resume --from`, choose `--redo {0}` or `--assume-done {0}`, or have the skill `keep` them"
+    )]
+    Undecided(String),
 }
 
 type Result<T> = std::result::Result<T, BundleError>;
@@ -129,6 +145,14 @@ impl Bundle {
         if commits.is_some() {
             warnings.extend(commits::left_behind(&snapshots.host)?);
         }
+        let mut entries = Vec::new();
+        Journal::replay(run_dir, |entry| entries.push(entry)).map_err(StoreError::from)?;
+        let undecided = rebuild::undecided(&entries, state, snapshots)?;
+        warnings.extend(
+            undecided
+                .iter()
+                .map(|step| BundleError::Undecided(shell_word(step.as_str())).to_string()),
+        );
         let ids: BTreeSet<ObjectId> = listings.into_iter().chain(files.contents).collect();
         let bundle = Self {
             manifest: Manifest {
@@ -136,6 +160,7 @@ impl Bundle {
                 files: files.snapshot,
                 snapshots: kept,
                 commits,
+                undecided: Some(undecided),
             },
             journal: fs_err::read(Journal::path(run_dir))?,
             skills: fs_err::read(run_dir.join(SKILLS_FILE))?,

@@ -48,18 +48,18 @@ impl Effect {
         })
     }
 
+    pub fn is_idempotent(&self, state: &State) -> bool {
+        let step = state.info.skill.step(&self.step);
+        self.kind == EffectKind::Command && step.is_some_and(|step| step.idempotent)
+    }
+
     /// Whether a new run would do harm by having it again: it is not `idempotent`, and was not undone.
     pub fn must_not_repeat(&self, state: &State) -> bool {
-        let is_idempotent = state
-            .info
-            .skill
-            .step(&self.step)
-            .is_some_and(|step| step.idempotent);
         let mut steps = std::iter::successors(Some(self.step.clone()), StepKey::parent);
         let is_undone = steps.any(|step| state.step_status(&step) == StepStatus::Undone);
         match self.kind {
             EffectKind::Undo => false,
-            EffectKind::Command => !is_idempotent && !is_undone,
+            EffectKind::Command => !self.is_idempotent(state) && !is_undone,
             EffectKind::Call | EffectKind::Edit => !is_undone,
         }
     }

@@ -27,7 +27,7 @@ use super::{
 use crate::{
     base::{Masker, Secret, credential::guessed_secrets},
     config::{Host, SandboxConfig},
-    system::sandbox::logins,
+    system::{sandbox::logins, workspace::has_husky_hooks},
 };
 
 /// Linux refuses an argument of 128 kB, so a longer script goes through a file.
@@ -236,6 +236,10 @@ impl Processes {
         self.environment
             .lock()
             .apply(&mut command, job.withholds_credentials());
+        // An install would have husky set up git's hooks, which are protected. Hooks that are set up must still run.
+        if job.withholds_credentials() && !has_husky_hooks(&self.host) {
+            command.env("HUSKY", "0");
+        }
         for name in &job.unset {
             command.env_remove(name);
         }
@@ -263,6 +267,8 @@ impl Processes {
                 ),
             )
         })?;
+        tracing::debug!(pid = child.id(), ?program, cwd = ?job.cwd, sandboxed = confined.is_some(), "started a process");
+        tracing::trace!(pid = child.id(), script = %job.program.script().unwrap_or_default(), "its script");
         Ok(Started {
             group: self.groups.add(child.id())?,
             child,

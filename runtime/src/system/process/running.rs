@@ -93,6 +93,7 @@ impl Running {
             group,
             script: _script,
         } = self.started;
+        let pid = child.id();
         let input = child.stdin.take().zip(self.stdin);
         let feed = async {
             if let Some((mut pipe, bytes)) = input {
@@ -121,6 +122,7 @@ impl Running {
             never = serve => never,
         };
         let duration = self.start.elapsed();
+        tracing::debug!(pid, ?exit, ?duration, "a process ended");
 
         let _ = timeout(LATE_OUTPUT, read_both(&mut self.pipes, &self.progress)).await;
         for mut pipe in self.pipes.into_iter().flatten() {

@@ -63,6 +63,7 @@ impl Sandbox {
         if !config.enabled {
             return Err(Unavailable::Disabled);
         }
+        tracing::debug!(?writable, extra = ?config.writable, network = ?config.network, "preparing a sandbox");
         let layout = Layout::new(host, config, writable);
         if cfg!(target_os = "macos") {
             return Ok(Self(Box::new(Seatbelt::new(layout)?)));
@@ -82,6 +83,7 @@ impl Sandbox {
         command: Command,
         opened: &[PathBuf],
     ) -> io::Result<Child> {
+        tracing::trace!(?opened, "entering the sandbox");
         self.0.spawn(command, opened)
     }
 
@@ -97,6 +99,8 @@ impl Sandbox {
 
     /// Sends the signal, if there is one, to every process in the sandbox. Says whether any was running.
     pub fn signal_all(&self, signal: Option<Signal>) -> bool {
-        self.0.signal_all(signal)
+        let found = self.0.signal_all(signal);
+        tracing::trace!(?signal, found, "signalled the sandbox's processes");
+        found
     }
 }

@@ -14,8 +14,12 @@ pub enum WorkspaceError {
     Locked { what: String, holder: String },
     #[error("the snapshot data at {} is damaged, or from another version of skillrun", .0.display())]
     Damaged(PathBuf),
-    #[error("no copy of {} was kept: it was unreadable or over 100 MB, or the state folder has lost it", .0.display())]
+    #[error("no copy of {} was kept: it was unreadable or over 100 MB, or the state folder has lost it; `skillrun recover` may still have it", .0.display())]
     NotKept(PathBuf),
+    #[error("this set holds nothing at {}", .0.display())]
+    NotSaved(PathBuf),
+    #[error("nothing was rewound, since {0}")]
+    CheckoutChanged(String),
     #[error("`git {command}` failed: {message}")]
     Git { command: String, message: String },
 }

@@ -4,6 +4,7 @@ use std::{
     ffi::OsStr,
     io::{Seek, Write},
     path::Path,
+    process::Command,
 };
 
 use super::error::{Result, WorkspaceError};
@@ -16,6 +17,13 @@ pub(crate) fn output(
     args: &[impl AsRef<OsStr>],
     input: &[u8],
 ) -> Result<Vec<u8>> {
+    let mut git = process::git(host, cwd);
+    git.args(["--no-replace-objects", "--literal-pathspecs"]);
+    run(git, args, input)
+}
+
+/// As [`output`], for a git that the caller has set up.
+pub(super) fn run(mut git: Command, args: &[impl AsRef<OsStr>], input: &[u8]) -> Result<Vec<u8>> {
     let failure = |message: String| {
         let words: Vec<_> = args
             .iter()
@@ -29,11 +37,9 @@ pub(crate) fn output(
     let mut stdin = tempfile::tempfile()?;
     stdin.write_all(input)?;
     stdin.rewind()?;
-    let mut git = process::git(host, cwd);
-    git.args(["--no-replace-objects", "--literal-pathspecs"])
-        .args(args)
-        .stdin(stdin);
+    git.args(args).stdin(stdin);
     let output = git.output().map_err(|error| failure(error.to_string()))?;
+    tracing::debug!(subcommand = ?args.first().map(AsRef::as_ref), status = output.status.code(), "asked git");
     if !output.status.success() {
         return Err(failure(
             String::from_utf8_lossy(&output.stderr).trim().to_owned(),

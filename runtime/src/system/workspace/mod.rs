@@ -3,6 +3,8 @@
 //! A [`Snapshots`] scans the tree into a store of content. A [`Seal`] is a snapshot together with a
 //! [`Protection`], against which the tree is compared later. Everything here blocks.
 
+mod backup;
+mod checkpoint;
 mod defaults;
 mod entry;
 mod error;
@@ -11,14 +13,18 @@ mod extras;
 pub(crate) mod git;
 pub mod handoff_file;
 mod history;
+mod hook_state;
 mod ignores;
 mod index;
 mod lock;
+mod modes;
+mod near_miss;
 mod parts;
 mod patch;
 mod protection;
 mod repository;
 mod restore;
+mod saved;
 mod scan;
 mod seal;
 mod snapshots;
@@ -28,13 +34,18 @@ mod sweep;
 mod touches;
 mod transfer;
 mod tree;
+mod walk;
 mod worktree;
 
 pub use self::{
+    backup::Losses,
     error::WorkspaceError,
+    hook_state::HookState,
     lock::Lock,
+    near_miss::near_misses,
     protection::{Protection, ProtectionSpec},
-    repository::head_commit,
+    repository::{has_husky_hooks, head_commit},
+    saved::{Recovery, SavedSet},
     seal::{Comparison, Seal},
     snapshots::Snapshots,
     touches::ProtectedFiles,

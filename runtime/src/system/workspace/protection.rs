@@ -208,7 +208,7 @@ pub(super) fn is_gits(path: &Path) -> bool {
 
 /// In `protect`, `*.snap` and `.env*` apply in every folder, as they would in `.gitignore`: to read them as
 /// the root's alone would protect less than many authors expect.
-fn at_any_depth(pattern: &str) -> String {
+pub(super) fn at_any_depth(pattern: &str) -> String {
     let is_bare_name = pattern.contains('*')
         && !pattern.contains('/')
         && !pattern.starts_with('!')

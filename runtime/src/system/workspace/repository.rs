@@ -1,10 +1,12 @@
 //! What the hot path needs to know about a git repository, read from its files without starting git.
 
 use std::{
+    collections::{BTreeMap, BTreeSet},
     fs,
     path::{Path, PathBuf},
 };
 
+use super::walk::files_below;
 use crate::config::Host;
 
 #[derive(Clone, Debug)]
@@ -20,6 +22,13 @@ pub(crate) struct Repository {
 /// The commit that the workspace has checked out, if it is in a repository that has one.
 pub fn head_commit(host: &Host) -> Option<String> {
     Repository::around(&host.workspace)?.head(host)
+}
+
+/// Whether husky has been set up to run the hooks of the workspace's repository.
+pub fn has_husky_hooks(host: &Host) -> bool {
+    let hooks = Repository::around(&host.workspace)
+        .and_then(|repository| repository.setting("core.hooksPath"));
+    hooks.is_some_and(|dir| dir.contains(".husky") || dir.ends_with("/_"))
 }
 
 impl Repository {
@@ -88,32 +97,31 @@ impl Repository {
 
     /// The commits at HEAD and at every branch and tag, local or remote.
     pub(crate) fn tips(&self, host: &Host) -> Vec<String> {
-        let mut tips: Vec<_> = self.head(host).into_iter().collect();
+        let references = self.references(host).into_iter();
+        let named = references
+            .filter(|(name, _)| name != "refs/stash")
+            .map(|(_, commit)| commit);
+        let tips: BTreeSet<_> = named.chain(self.head(host)).collect();
+        tips.into_iter().collect()
+    }
+
+    /// The object that each ref names, by the ref's full name.
+    pub(super) fn references(&self, host: &Host) -> BTreeMap<String, String> {
         let listed = if self.common.join("reftable").exists() {
             super::git::line(host, &self.top, &["show-ref"]).ok()
         } else {
             text(&self.common.join("packed-refs"))
         };
-        let listed = listed
-            .iter()
-            .flat_map(|refs| refs.lines())
-            .filter(|line| !line.ends_with(" refs/stash"));
-        tips.extend(listed.filter_map(|line| as_commit(line.split(' ').next()?)));
-        let mut pending = ["heads", "remotes", "tags"]
-            .map(|kind| self.common.join("refs").join(kind))
-            .to_vec();
-        while let Some(dir) = pending.pop() {
-            for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
-                if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    pending.push(entry.path())
-                } else {
-                    tips.extend(text(&entry.path()).and_then(|commit| as_commit(&commit)))
-                }
-            }
-        }
-        tips.sort();
-        tips.dedup();
-        tips
+        let lines = listed.iter().flat_map(|refs| refs.lines());
+        let packed = lines.filter_map(|line| line.split_once(' '));
+        let packed =
+            packed.filter_map(|(commit, name)| Some((name.to_owned(), as_commit(commit)?)));
+        let (files, _) = files_below(&self.common, vec!["refs".into()], |_| true);
+        let loose = files.into_iter().filter_map(|(name, _)| {
+            let commit = as_commit(&text(&self.common.join(&name))?)?;
+            Some((name.to_str()?.to_owned(), commit))
+        });
+        packed.chain(loose).collect()
     }
 
     pub(super) fn config_files(&self) -> [PathBuf; 2] {

@@ -37,6 +37,22 @@ impl Displaced {
         Self::SavedIn(saved.join((u64::from(last.unwrap_or(0)) + 1).to_string()))
     }
 
+    /// Clears the place for a file, and makes the folders above it.
+    pub(super) fn make_way(&self, root: &Path, path: &Path) -> io::Result<()> {
+        self.make_folders(root, path)?;
+        self.take(root, path)
+    }
+
+    fn make_folders(&self, root: &Path, path: &Path) -> io::Result<()> {
+        for folder in folders_above(path).collect::<Vec<_>>().into_iter().rev() {
+            if !is_folder(&root.join(folder)) {
+                self.take(root, folder)?;
+                fs_err::create_dir(root.join(folder))?;
+            }
+        }
+        Ok(())
+    }
+
     fn take(&self, root: &Path, path: &Path) -> io::Result<()> {
         let source = root.join(path);
         let Ok(metadata) = source.symlink_metadata() else {
@@ -86,12 +102,7 @@ impl Snapshots {
     fn place(&self, path: &Path, entry: Entry, displaced: &Displaced) -> Result<()> {
         let root = &self.host.workspace;
         let content = self.store.get(entry.id)?;
-        for folder in folders_above(path).collect::<Vec<_>>().into_iter().rev() {
-            if !is_folder(&root.join(folder)) {
-                displaced.take(root, folder)?;
-                fs_err::create_dir(root.join(folder))?;
-            }
-        }
+        displaced.make_folders(root, path)?;
         let target = root.join(path);
         let staged = stage(&target, entry.kind, &content).map_err(|error| {
             io::Error::new(
@@ -115,7 +126,7 @@ fn is_folder(path: &Path) -> bool {
 }
 
 /// Makes the new file beside the target, with the target's permissions but for the executable bits.
-fn stage(target: &Path, kind: Kind, content: &[u8]) -> io::Result<TempPath> {
+pub(super) fn stage(target: &Path, kind: Kind, content: &[u8]) -> io::Result<TempPath> {
     let dir = target.parent().unwrap_or(target);
     let mut builder = tempfile::Builder::new();
     if kind == Kind::Link {
@@ -150,7 +161,7 @@ fn stage(target: &Path, kind: Kind, content: &[u8]) -> io::Result<TempPath> {
 }
 
 /// Moves a file, link or folder, also to another file system.
-fn relocate(source: &Path, destination: &Path) -> io::Result<()> {
+pub(super) fn relocate(source: &Path, destination: &Path) -> io::Result<()> {
     fs_err::create_dir_all(destination.parent().unwrap_or(destination))?;
     if fs::rename(source, destination).is_ok() {
         return Ok(());

@@ -22,10 +22,12 @@ use super::{
     ignores,
     ignores::{IgnoreFile, IgnoreFiles, Rules},
     index::Tracked,
+    modes::Modes,
     repository,
     repository::Repository,
     snapshots::Snapshots,
     stamps::{Folder, Stamp, Stamps},
+    store::MAX_KEPT_BYTES,
     tree::{Entry, Kind, Listing, SnapshotId},
 };
 
@@ -39,6 +41,9 @@ pub(super) struct Scan {
     pub skipped: Vec<PathBuf>,
     /// The repositories inside the workspace, submodules among them.
     pub nested: Vec<Repository>,
+    /// The untracked files of which the store keeps no copy.
+    pub large: Vec<PathBuf>,
+    pub modes: Modes,
 }
 
 /// A folder that is still to be read.
@@ -58,6 +63,8 @@ struct Visit {
     repository: Option<Repository>,
     below: Vec<Pending>,
     skipped: Vec<PathBuf>,
+    large: Vec<PathBuf>,
+    modes: Modes,
 }
 
 struct Scanner<'a> {
@@ -66,6 +73,8 @@ struct Scanner<'a> {
     start: SystemTime,
     known: &'a Stamps,
     left_out: Vec<PathBuf>,
+    /// Lists nothing yet.
+    modes: Modes,
 }
 
 impl Snapshots {
@@ -80,6 +89,7 @@ impl Snapshots {
             start: SystemTime::now(),
             known: &known,
             left_out: self.left_out(),
+            modes: Modes::new(&fs_err::metadata(root)?),
         };
         let repository = Repository::around(root);
         let outer = repository
@@ -101,6 +111,8 @@ impl Snapshots {
         };
         let mut skipped = Vec::new();
         let mut nested = Vec::new();
+        let mut large = Vec::new();
+        let mut modes = scanner.modes.clone();
         while !level.is_empty() {
             for visit in scanner.visit_all(&std::mem::take(&mut level)) {
                 let visit = visit?;
@@ -108,6 +120,8 @@ impl Snapshots {
                 ignore_files.inner.extend(visit.ignore_file);
                 nested.extend(visit.repository);
                 skipped.extend(visit.skipped);
+                large.extend(visit.large);
+                modes.extend(visit.modes);
                 level.extend(visit.below);
             }
         }
@@ -126,11 +140,14 @@ impl Snapshots {
             seen.save(&stamps_file)?;
         }
         self.keep(snapshot.0)?;
+        tracing::trace!(%snapshot, folders = seen.folders.len(), elapsed = ?scanner.start.elapsed().unwrap_or_default(), "scanned the workspace");
         Ok(Scan {
             snapshot,
             ignore_files,
             skipped,
             nested,
+            large,
+            modes,
         })
     }
 }
@@ -186,7 +203,17 @@ impl Scanner<'_> {
                 .is_ok()
         };
 
-        let mut visit = Visit::default();
+        let mut visit = Visit {
+            modes: self.modes.clone(),
+            ..Visit::default()
+        };
+        if dir != self.root
+            && let Ok(folder) = dir.metadata()
+        {
+            visit
+                .modes
+                .note_folder(&pending.path, &folder, entries.is_empty());
+        }
         let mut here = pending.clone();
         if has(".git")
             && dir != self.root
@@ -214,12 +241,12 @@ impl Scanner<'_> {
             if self.left_out.contains(&path) {
                 continue;
             }
-            if is_ignored
-                && !here
-                    .tracked
+            let is_tracked = || {
+                here.tracked
                     .as_ref()
                     .is_some_and(|tracked| tracked.holds(&entry.path()))
-            {
+            };
+            if is_ignored && !is_tracked() {
                 visit.skipped.push(path);
             } else if is_dir && !is_closed(&entry.path()) {
                 visit.below.push(Pending {
@@ -229,6 +256,10 @@ impl Scanner<'_> {
                     tracked: here.tracked.clone(),
                 });
             } else if let Ok(metadata) = entry.metadata() {
+                visit.modes.note_file(&path, &metadata);
+                if metadata.len() > MAX_KEPT_BYTES && !is_tracked() {
+                    visit.large.push(path);
+                }
                 files.push((name, metadata));
             }
         }

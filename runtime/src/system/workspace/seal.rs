@@ -13,6 +13,7 @@ use super::{
     error::{Result, WorkspaceError},
     extras::Visibility,
     history::History,
+    hook_state::HookState,
     ignores::IgnoreFiles,
     protection::{Cover, Protection, ProtectionSpec, is_gits},
     repository::Repository,
@@ -222,6 +223,7 @@ impl Snapshots {
             (merged.from, merged.to) = (merged.from.or(edit.from), merged.to.or(edit.to));
         }
 
+        let hook_state = HookState::known(&self.run_dir);
         let mut breaches = Vec::new();
         let mut defaults = Vec::new();
         for mut edit in edits.into_values() {
@@ -234,6 +236,9 @@ impl Snapshots {
                 continue;
             }
             match protection.cover(&edit.path) {
+                Some(Cover::Guard(guard))
+                    if guard.reason == Reason::Configuration && hook_state.contains(&edit.path) => {
+                }
                 Some(Cover::Guard(guard)) if guard.reason != Reason::Linked => defaults.push(edit),
                 _ => breaches.push(edit),
             }
@@ -262,7 +267,7 @@ pub(super) fn encode(content: &impl Serialize) -> Result<Vec<u8>> {
     .map_err(std::io::Error::from)?)
 }
 
-fn read<T: DeserializeOwned>(file: &Path) -> Result<T> {
+pub(super) fn read<T: DeserializeOwned>(file: &Path) -> Result<T> {
     decode(&fs_err::read(file)?, file)
 }
 

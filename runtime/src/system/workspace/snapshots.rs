@@ -1,10 +1,12 @@
 //! One run's snapshots of one tree.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeSet, HashSet},
+    fs::Metadata,
     io::Write,
-    os::unix::ffi::OsStrExt,
+    os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use parking_lot::Mutex;
@@ -14,9 +16,11 @@ use super::{
     ignores,
     ignores::Compiler,
     restore::Displaced,
+    saved,
     store::{ObjectId, Store},
     sweep,
     tree::{Change, Edit, SnapshotId, split_paths},
+    walk::files_below,
 };
 use crate::{base::globs::Globs, config::Host};
 
@@ -85,12 +89,36 @@ impl Snapshots {
         }))
     }
 
+    /// When the ignored files were made and changed, as far as a bounded walk tells. Caches don't count.
+    pub(crate) fn times_of_ignored(&self) -> Result<BTreeSet<SystemTime>> {
+        let _held = self.store.hold()?;
+        let is_product = |path: &Path| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            name != "__pycache__" && !name.ends_with("_cache")
+        };
+        let (files, _) = files_below(&self.host.workspace, self.scan()?.skipped, is_product);
+        let times = |file: &Metadata| {
+            let changed =
+                UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
+            [Some(changed), file.created().ok(), file.modified().ok()]
+        };
+        Ok(files
+            .iter()
+            .flat_map(|(_, file)| times(file))
+            .flatten()
+            .collect())
+    }
+
     /// Puts the files back. Whatever that replaces or removes is moved to [`Self::saved_dir`] first.
     pub fn restore(&self, to: &SnapshotId) -> Result<()> {
         let _writing = self.writing.lock();
         let displaced = &Displaced::saved_in(&self.saved_dir());
         let mut edits = self.store.edits(&self.take()?, to)?;
         self.check_kept(&edits)?;
+        // Damage must show before the first file is changed.
+        for entry in edits.iter().filter_map(|edit| edit.to) {
+            self.store.get(entry.id)?;
+        }
         // The ignore rules go first. Otherwise a file that was ignored then, and isn't now, would be removed as new.
         let is_rules = |edit: &&Edit| edit.path.ends_with(ignores::FILE_NAME);
         let rules: Vec<_> = edits.iter().filter(is_rules).cloned().collect();
@@ -103,7 +131,7 @@ impl Snapshots {
 
     /// Holds one numbered folder for each time that files were put back.
     pub fn saved_dir(&self) -> PathBuf {
-        self.run_dir.join("saved")
+        self.run_dir.join(saved::FOLDER)
     }
 
     /// Holds the run's seals, and the list of what a sweep must keep for it.

@@ -16,12 +16,15 @@ use super::{
 };
 use crate::config::Host;
 
-/// In a repository it is a clone that borrows the objects, so git works in it and the user's `.git` is never written.
+/// A copy of the workspace. In a repository it is a clone that borrows the objects, so git works in it and no model
+/// writes the user's `.git`.
 pub struct Worktree {
     /// Holds the copy, which is further down if the workspace is a sub-folder of its repository.
     dir: PathBuf,
     snapshots: Snapshots,
     base: SnapshotId,
+    /// The commits that its branches started at.
+    tips: Vec<String>,
     is_settled: bool,
 }
 
@@ -60,6 +63,7 @@ impl Worktree {
         copy.apply(&edits, &Displaced::Dropped)?;
         Ok(Self {
             base: copy.take()?,
+            tips: tips(host, dir.path()),
             snapshots: copy,
             dir: dir.keep(),
             is_settled: false,
@@ -68,6 +72,33 @@ impl Worktree {
 
     pub fn path(&self) -> &Path {
         &self.snapshots.host.workspace
+    }
+
+    /// Gives the commits that were made in the copy branches in the user's repository, and returns their names.
+    pub fn save_commits(&self, host: &Host) -> Result<Vec<String>> {
+        let mut made = tips(host, &self.dir);
+        made.retain(|commit| !self.tips.contains(commit));
+        let name = self.dir.file_name().unwrap_or_default().to_string_lossy();
+        let copy = self.dir.to_string_lossy();
+        let mut branches = Vec::new();
+        for commit in made.iter().filter(|_| !self.tips.is_empty()) {
+            let branch = format!("skillrun/{name}-{}", &commit[..7]);
+            let refspec = format!("{commit}:refs/heads/{branch}");
+            let options = [
+                "--quiet",
+                "--no-tags",
+                "--no-write-fetch-head",
+                "--no-auto-gc",
+                "--no-recurse-submodules",
+            ];
+            git::line(
+                host,
+                &host.workspace,
+                &[&["fetch"], &options[..], &["--", &copy, &refspec]].concat(),
+            )?;
+            branches.push(branch);
+        }
+        Ok(branches)
     }
 
     /// Brings all of the copy's changes into the workspace, or none. Edits to different lines of one file combine.
@@ -117,6 +148,12 @@ impl Drop for Worktree {
             let _ = fs_err::remove_dir_all(&self.dir);
         }
     }
+}
+
+fn tips(host: &Host, clone: &Path) -> Vec<String> {
+    Repository::at(clone)
+        .map(|clone| clone.tips(host))
+        .unwrap_or_default()
 }
 
 /// Returns where the workspace is inside the clone.

@@ -17,7 +17,10 @@ use super::{
 use crate::{
     config::hooks::{Command, Handler},
     project::plugin::{Plugin, replace_placeholders},
-    system::process::{Exit, Job, Processes, Program},
+    system::{
+        process::{Exit, Job, Processes, Program},
+        workspace::HookState,
+    },
 };
 
 /// Owns what it needs, since an `async` hook outlives its event.
@@ -72,7 +75,9 @@ impl Launch {
         job.stdin = Some(format!("{}\n", self.input).into_bytes());
         job.timeout = hook.timeout;
 
+        let state = HookState::read(&session.workspace);
         let finished = processes.run(job).await?;
+        state.note_changes(&session.run_dir)?;
         if let Some(file) = env_file {
             adopt_exports(file.path(), cwd, processes).await?;
         }

@@ -21,10 +21,13 @@ pub(super) struct Ran {
 impl Ran {
     pub async fn timed(hook: Arc<Hook>, answer: impl Future<Output = Answer>) -> Self {
         let started = Instant::now();
+        let answer = answer.await;
+        let duration = started.elapsed();
+        tracing::debug!(event = %hook.event, scope = %hook.scope, outcome = ?answer.summary().0, ?duration, "a hook ran");
         Self {
             hook,
-            answer: answer.await,
-            duration: started.elapsed(),
+            answer,
+            duration,
         }
     }
 

@@ -47,6 +47,7 @@ impl Connection {
         let startup = Duration::from_millis(setting("MCP_TIMEOUT").unwrap_or(STARTUP_MS));
         let call_ms = launch.call_timeout_ms.or(setting("MCP_TOOL_TIMEOUT"));
 
+        tracing::debug!(server = %server.name, ?startup, "connecting to an MCP server");
         let opening = Opening {
             server,
             transport: &launch.transport,
@@ -95,6 +96,7 @@ impl Connection {
 
     /// An `Err` means that the server is of no more use. A tool's own failure is a result.
     pub async fn call(&self, tool: &str, input: Json) -> Result<CallToolResult, String> {
+        tracing::debug!(server = %self.name, tool, "calling an MCP tool");
         let mut request = CallToolRequestParams::new(tool.to_owned());
         request.arguments = serde_json::from_value(input).ok();
         let answer =
@@ -114,6 +116,7 @@ impl Connection {
 
     /// What to tell the model of a failed call, if the server is still of use.
     async fn survives(&self, fault: &Fault) -> Option<String> {
+        tracing::debug!(server = %self.name, cause = %describe(fault, &self.name), "an MCP call failed");
         match fault.downcast_ref()? {
             ServiceError::McpError(refusal) => Some(refusal.message.to_string()),
             ServiceError::TransportSend(_) if Retry::Always.covers(fault) => {

@@ -13,6 +13,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 pub(crate) use self::{
     budget::Budget,
@@ -64,12 +65,28 @@ pub(crate) struct Shared {
     /// What the hooks at the start of the run had to tell the model.
     pub opening_context: Mutex<Vec<String>>,
     pub classifier: Classifier,
+    pub item_slots: ItemSlots,
     /// What the user is to be told before an outside agent first starts.
     pub unenforced: Mutex<Vec<String>>,
     /// The folders of the skills that a model has loaded with the Skill tool.
     pub loaded_skill_dirs: Mutex<HashSet<PathBuf>>,
     instructions: OnceLock<Instructions>,
     sandboxes: Mutex<HashMap<Vec<PathBuf>, Option<Arc<Sandbox>>>>,
+}
+
+/// Bounds the items of `for` steps that are under way at once in the whole run, whatever `parallel` asks for.
+pub(crate) struct ItemSlots(Semaphore);
+
+impl Default for ItemSlots {
+    fn default() -> Self {
+        Self(Semaphore::new(128))
+    }
+}
+
+impl ItemSlots {
+    pub fn take(&self) -> Option<SemaphorePermit<'_>> {
+        self.0.try_acquire().ok()
+    }
 }
 
 /// Why work did not go on.

@@ -9,7 +9,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::background::BackgroundJob;
+use super::{background::BackgroundJob, seen::SeenFiles};
 use crate::{
     base::text::clip,
     system::{
@@ -37,10 +37,11 @@ pub struct ToolContext {
 
 type OpenedFor = Arc<dyn Fn(&str) -> Vec<PathBuf> + Send + Sync>;
 
-/// What lasts from one Bash call to the next.
+/// What lasts from one tool call to the next.
 #[derive(Default)]
 pub struct ShellState {
     pub(super) cwd: Mutex<Option<PathBuf>>,
+    pub(super) seen: SeenFiles,
     pub(super) jobs: Mutex<Vec<Arc<BackgroundJob>>>,
 }
 

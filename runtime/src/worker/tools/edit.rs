@@ -8,8 +8,12 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::{
-    Tool, ToolContext, ToolOutput, encoding::Charset, file_change::change_file, input::settle_path,
-    parse_input, spec, tool::Failure,
+    Tool, ToolContext, ToolOutput,
+    encoding::Charset,
+    file_change::{Extent, change_file},
+    input::settle_path,
+    parse_input, spec,
+    tool::Failure,
 };
 use crate::{model::ToolSpec, policy::Access};
 
@@ -73,7 +77,7 @@ fn edit(input: &Json, cx: &ToolContext) -> Result<ToolOutput, Failure> {
     let input: Input = parse_input(input)?;
     let path = Path::new(input.file_path);
     let shown = cx.show(path);
-    let changed = change_file(path, cx, |content, charset| match content {
+    let changed = change_file(path, Extent::Part, cx, |content, charset| match content {
         None | Some([]) if input.old_string.is_empty() => Ok(input.new_string.into()),
         None => Err(format!("{shown} does not exist. Write creates a file.").into()),
         Some(content) => input.apply(content, charset, &shown),

@@ -15,12 +15,20 @@ use similar::TextDiff;
 
 use super::{ToolContext, encoding::Charset, read::regular_size, tool::Failure};
 
-const LARGEST_FILE: u64 = 16 << 20;
+pub(super) const LARGEST_FILE: u64 = 16 << 20;
 /// Hooks get the old text and the patch only for a file up to this size.
 const LARGEST_REPORTED: usize = 1 << 20;
 
 /// Held from reading a file to replacing it, so that of two agents' edits neither is lost.
 static CHANGING: Mutex<()> = Mutex::new(());
+
+/// How much of a file a change replaces.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Extent {
+    Part,
+    /// The model must have seen the file as it is, or not at all.
+    Whole,
+}
 
 pub(super) struct Changed {
     pub before: Option<Vec<u8>>,
@@ -31,6 +39,7 @@ pub(super) struct Changed {
 /// A reader sees the old file or the new, never a part of either.
 pub(super) fn change_file(
     path: &Path,
+    extent: Extent,
     cx: &ToolContext,
     change: impl FnOnce(Option<&[u8]>, Charset) -> Result<Vec<u8>, Failure>,
 ) -> Result<Changed, Failure> {
@@ -47,6 +56,16 @@ pub(super) fn change_file(
         }
         _ => Some(fs_err::read(path)?),
     };
+    let is_stale = stored
+        .as_ref()
+        .is_some_and(|stored| cx.shell.seen.is_stale(path, stored));
+    if is_stale && extent == Extent::Whole {
+        return Err(format!(
+            "{} has changed since you read or wrote it. Read it again, and keep the change.",
+            cx.show(path)
+        )
+        .into());
+    }
     let (charset, before) = stored.as_deref().map(Charset::decode).unzip();
     let charset = charset.unwrap_or(Charset::Utf8);
     let after = change(before.as_deref(), charset)?;
@@ -61,8 +80,12 @@ pub(super) fn change_file(
         )
         .into());
     }
-    replace_safely(path, charset.encode(&after).into(), before.is_some(), cx)
+    let encoded = Vec::from(charset.encode(&after));
+    replace_safely(path, encoded.clone(), before.is_some(), cx)
         .map_err(|cause| format!("Can't write {}: {cause}", cx.show(path)))?;
+    if !is_stale {
+        cx.shell.seen.note(path, &encoded);
+    }
     Ok(Changed {
         before: before.map(Cow::into_owned),
         after,

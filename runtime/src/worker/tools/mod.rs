@@ -14,6 +14,7 @@ mod grep;
 mod image;
 mod input;
 mod read;
+mod seen;
 mod todo;
 mod tool;
 mod walk;

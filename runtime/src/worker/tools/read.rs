@@ -12,6 +12,7 @@ use serde_json::{Value as Json, json};
 
 use super::{
     Tool, ToolContext, ToolOutput,
+    file_change::LARGEST_FILE,
     image::{self, image_from},
     input::settle_path,
     parse_input, spec,
@@ -78,6 +79,9 @@ fn read(input: &Input, cx: &ToolContext) -> Result<ToolOutput, Failure> {
     let path = &input.file_path;
     let size = regular_size(path, cx)?;
     let shown = cx.show(path);
+    if size <= LARGEST_FILE {
+        cx.shell.seen.note(path, &fs_err::read(path)?);
+    }
     let mut file = BufReader::new(fs_err::File::open(path)?);
     if let Some(media_type) = image::media_type(file.fill_buf()?) {
         let mut bytes = Vec::new();

@@ -7,8 +7,12 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::{
-    Tool, ToolContext, ToolOutput, encoding::in_style_of, file_change::change_file,
-    input::settle_path, parse_input, spec, tool::Failure,
+    Tool, ToolContext, ToolOutput,
+    encoding::in_style_of,
+    file_change::{Extent, change_file},
+    input::settle_path,
+    parse_input, spec,
+    tool::Failure,
 };
 use crate::{model::ToolSpec, policy::Access};
 
@@ -55,7 +59,7 @@ fn write(input: &Json, cx: &ToolContext) -> Result<ToolOutput, Failure> {
     let path = Path::new(file_path);
     let shown = cx.show(path);
     let mut remark = "";
-    let changed = change_file(path, cx, |old, charset| {
+    let changed = change_file(path, Extent::Whole, cx, |old, charset| {
         charset.admit(content, &shown)?;
         let styled = in_style_of(old.unwrap_or_default(), content);
         if styled != content {

@@ -1,0 +1,272 @@
+//! The backup of a repository: a mirror of git's folder, in which the objects are hard links.
+
+use std::{
+    collections::HashSet,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
+
+use super::mirror::{Method, Mirror};
+use crate::{
+    config::Host,
+    system::{
+        process,
+        workspace::{
+            error::Result,
+            git,
+            repository::{Repository, text},
+            store::ObjectId,
+            walk::files_below,
+        },
+    },
+};
+
+/// A repository as it was when it was mirrored.
+#[derive(Serialize, Deserialize)]
+pub(in crate::system::workspace) struct GitBackup {
+    pub top: PathBuf,
+    /// The folder that was mirrored.
+    common: PathBuf,
+    head: Option<String>,
+    pub references: Vec<Reference>,
+    pub is_whole: bool,
+}
+
+/// A branch, a tag, an entry of the stash, or a detached HEAD.
+#[derive(Clone, Serialize, Deserialize)]
+pub(in crate::system::workspace) struct Reference {
+    /// In full, as `refs/heads/main`. Every entry of the stash is `refs/stash`.
+    name: String,
+    commit: String,
+}
+
+const STASH: &str = "refs/stash";
+/// How the references start that hold a person's own work.
+const OWN: [&str; 4] = ["refs/heads/", "refs/tags/", STASH, "HEAD"];
+
+impl GitBackup {
+    pub(super) fn back_up(
+        host: &Host,
+        repository: &Repository,
+        copy: &Path,
+        mirror: &mut Mirror,
+    ) -> Result<Self> {
+        // Submodules are repositories of their own.
+        let (files, unlisted) = files_below(&repository.common, vec![PathBuf::new()], |path| {
+            path != "modules"
+        });
+        let method = |path: &Path| {
+            let is_object = path.starts_with("objects") || path.starts_with("lfs/objects");
+            if is_object {
+                Method::Link
+            } else {
+                Method::Copy
+            }
+        };
+        let missed = mirror.add(&repository.common, copy, files, method);
+        for needed in ["objects", "refs"] {
+            fs_err::create_dir_all(copy.join(needed))?;
+        }
+        let mut references = references(host, repository);
+        references.retain(|reference| OWN.iter().any(|kind| reference.name.starts_with(kind)));
+        Ok(Self {
+            top: repository.top.clone(),
+            common: repository.common.clone(),
+            head: repository.head(host),
+            references,
+            is_whole: missed.is_empty() && unlisted.is_empty(),
+        })
+    }
+
+    /// The references whose commits the repository no longer leads to, or no longer has whole.
+    pub(super) fn lost(&self, host: &Host, copy: &Path) -> Vec<Reference> {
+        let now =
+            Repository::at(&self.top).filter(|repository| repository.dir.join("HEAD").exists());
+        let Some(now) = now else {
+            return self.references.clone();
+        };
+        let kept: HashSet<_> = references(host, &now)
+            .into_iter()
+            .map(|kept| kept.commit)
+            .collect();
+        let list = |options: &[&str], input: String| {
+            let mut command = mirror_git(host, copy);
+            command.env("GIT_OBJECT_DIRECTORY", now.common.join("objects"));
+            git::run(
+                command,
+                &[&["rev-list", "--stdin"], options].concat(),
+                input.as_bytes(),
+            )
+            .ok()
+        };
+        // Git's own clean-up removes files too, so a missing one is only a reason to look.
+        let (objects, _) = files_below(copy, vec!["objects".into()], |_| true);
+        let is_damaged = objects
+            .iter()
+            .any(|(path, _)| !now.common.join(path).exists())
+            && list(
+                &["--objects", "--quiet"],
+                kept.iter().map(|commit| format!("{commit}\n")).collect(),
+            )
+            .is_none();
+        let others: String = kept.iter().map(|commit| format!("^{commit}\n")).collect();
+        let is_lost = |reference: &&Reference| {
+            !kept.contains(&reference.commit)
+                && list(
+                    &["--max-count=1"],
+                    format!("{}\n{others}", reference.commit),
+                )
+                .is_none_or(|unreached| !unreached.is_empty())
+        };
+        let lost = self
+            .references
+            .iter()
+            .filter(|reference| is_damaged || is_lost(reference));
+        lost.cloned().collect()
+    }
+
+    /// The content that each of these absolute paths has in the commit that was checked out.
+    pub(super) fn committed(
+        &self,
+        host: &Host,
+        copy: &Path,
+        paths: &[PathBuf],
+    ) -> Vec<Option<ObjectId>> {
+        let mut input = Vec::new();
+        for path in paths {
+            let path = path
+                .strip_prefix(&self.top)
+                .unwrap_or(path)
+                .as_os_str()
+                .as_bytes();
+            // Git would take it for two names, so it counts as missing.
+            let path = if path.contains(&b'\n') { b"/" } else { path };
+            input.extend(
+                [
+                    self.head.as_deref().unwrap_or("HEAD").as_bytes(),
+                    b":",
+                    path,
+                    b"\n",
+                ]
+                .concat(),
+            );
+        }
+        let answers = git::run(
+            mirror_git(host, copy),
+            &["cat-file", "--batch=%(objectsize)"],
+            &input,
+        )
+        .ok();
+        let mut rest = answers.as_deref().unwrap_or_default();
+        let mut next = || {
+            let (header, tail) = rest.split_at(memchr::memchr(b'\n', rest)? + 1);
+            rest = tail;
+            let size: usize = str::from_utf8(header).ok()?.trim().parse().ok()?;
+            rest = tail.get(size + 1..)?;
+            Some(ObjectId::of(&tail[..size]))
+        };
+        paths.iter().map(|_| next()).collect()
+    }
+
+    /// Puts back the files that git's folder lacks, then gives each reference a name. Returns those names.
+    pub fn recover(&self, host: &Host, copy: &Path) -> Result<Vec<String>> {
+        let is_gone = !self.common.join("HEAD").exists();
+        let start = PathBuf::from(if is_gone { "" } else { "objects" });
+        let (files, _) = files_below(copy, vec![start], |_| true);
+        for (path, _) in files
+            .iter()
+            .filter(|(path, _)| !self.common.join(path).exists())
+        {
+            let target = self.common.join(path);
+            fs_err::create_dir_all(target.parent().unwrap_or(&target))?;
+            fs_err::copy(copy.join(path), target)?;
+        }
+        fs_err::create_dir_all(self.common.join("refs"))?;
+        let name = |reference: &Reference| self.name(host, reference);
+        self.references.iter().map(name).collect()
+    }
+
+    /// Never moves a reference: if its name is taken, it gets a branch under `recovered/`.
+    fn name(&self, host: &Host, reference: &Reference) -> Result<String> {
+        let Reference { name, commit } = reference;
+        let run = |args: &[&str]| git::line(host, &self.top, args);
+        if name == STASH {
+            if !run(&["stash", "list", "--format=%H"])?.contains(commit) {
+                run(&[
+                    "stash",
+                    "store",
+                    "--message",
+                    "recovered by skillrun",
+                    commit,
+                ])?;
+            }
+            return Ok(reference.to_string());
+        }
+        let spare = format!(
+            "refs/heads/recovered/{}-{}",
+            reference.short_name(),
+            &commit[..8]
+        );
+        let name = match run(&["rev-parse", "--verify", "--quiet", name]) {
+            Ok(now) if now == *commit => name,
+            Err(_) if run(&["update-ref", name, commit, ""]).is_ok() => name,
+            _ => run(&["update-ref", &spare, commit]).map(|_| &spare)?,
+        };
+        Ok(Reference {
+            name: name.clone(),
+            commit: commit.clone(),
+        }
+        .to_string())
+    }
+}
+
+/// Git on a mirror, whose configuration is from before any model worked.
+fn mirror_git(host: &Host, copy: &Path) -> Command {
+    let mut command = process::git(host, copy);
+    command.env("GIT_NO_LAZY_FETCH", "1").args([
+        "--no-replace-objects",
+        "--git-dir=.",
+        "--work-tree=.",
+    ]);
+    command
+}
+
+impl Reference {
+    fn short_name(&self) -> &str {
+        self.name.splitn(3, '/').last().unwrap_or_default()
+    }
+}
+
+impl std::fmt::Display for Reference {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let kind = match self.name.split('/').nth(1) {
+            Some("stash") => return f.write_str("a stash"),
+            Some("heads") => "the branch",
+            Some("tags") => "the tag",
+            _ => "the commits at",
+        };
+        write!(f, "{kind} {}", self.short_name())
+    }
+}
+
+fn references(host: &Host, repository: &Repository) -> Vec<Reference> {
+    let log = text(&repository.common.join("logs").join(STASH)).unwrap_or_default();
+    let stashes = log
+        .lines()
+        .filter_map(|entry| Some((STASH.to_owned(), entry.split(' ').nth(1)?.to_owned())));
+    let detached = repository
+        .head(host)
+        .filter(|_| repository.branch(host).is_none());
+    let all = stashes
+        .chain(repository.references(host))
+        .chain(detached.map(|commit| ("HEAD".to_owned(), commit)));
+    let distinct: IndexSet<_> = all.collect();
+    distinct
+        .into_iter()
+        .map(|(name, commit)| Reference { name, commit })
+        .collect()
+}

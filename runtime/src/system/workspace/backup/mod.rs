@@ -1,0 +1,165 @@
+//! Keeps the user's work from a model. A backup is made before the model first works, and when the run stops, the
+//! part of it that exists nowhere else any more is saved. The rest is dropped.
+
+mod git;
+mod losses;
+mod mirror;
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+pub(super) use self::git::GitBackup;
+pub use self::losses::Losses;
+use self::mirror::{Method, Mirror};
+use super::{
+    error::Result,
+    ignores::is_by_product,
+    modes::Modes,
+    repository::Repository,
+    seal::{encode, read},
+    snapshots::Snapshots,
+    tree::SnapshotId,
+    walk::files_below,
+};
+use crate::base::file::replace_private;
+
+/// Ignored folders and extensions that hold what a build makes again.
+const BUILD_FOLDERS: [&str; 14] = [
+    ".cache",
+    ".next",
+    ".nuxt",
+    ".parcel-cache",
+    ".svelte-kit",
+    ".turbo",
+    "_build",
+    "build",
+    "coverage",
+    "dist",
+    "htmlcov",
+    "obj",
+    "target",
+    "venv",
+];
+const BUILD_EXTENSIONS: [&str; 4] = ["class", "o", "pyc", "tsbuildinfo"];
+
+/// What a run's `backup` folder holds, besides the files that it mirrors.
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    /// Most files are in here, and need no second copy.
+    snapshot: SnapshotId,
+    modes: Modes,
+    /// The workspace's repository first, if it is in one. Each is mirrored under its place in this list.
+    repositories: Vec<GitBackup>,
+}
+
+/// A run's `backup` folder.
+struct Backup(PathBuf);
+
+impl Backup {
+    fn of(run_dir: &Path) -> Self {
+        Self(run_dir.join("backup"))
+    }
+
+    fn manifest(&self) -> PathBuf {
+        self.0.join("manifest.json")
+    }
+
+    /// Holds the files that no snapshot does: ignored ones and very large ones.
+    fn files(&self) -> PathBuf {
+        self.0.join("files")
+    }
+
+    fn git(&self) -> PathBuf {
+        self.0.join("git")
+    }
+
+    fn remove(&self) -> Result<()> {
+        if self.0.exists() {
+            fs_err::remove_dir_all(&self.0)?;
+        }
+        Ok(())
+    }
+}
+
+impl Snapshots {
+    /// Whether a run has a backup that [`Self::save_losses`] has not dealt with.
+    pub fn has_backup(run_dir: &Path) -> bool {
+        Backup::of(run_dir).manifest().exists()
+    }
+
+    /// Backs up the workspace and its history, unless that is done. Returns what was past the limits.
+    pub fn back_up(&self) -> Result<Vec<PathBuf>> {
+        let _held = self.store.hold()?;
+        let _writing = self.writing.lock();
+        if Self::has_backup(&self.run_dir) {
+            return Ok(Vec::new());
+        }
+        let backup = Backup::of(&self.run_dir);
+        backup.remove()?;
+        fs_err::create_dir_all(&backup.0)?;
+        let root = &self.host.workspace;
+        let scan = self.scan()?;
+
+        let mut mirror = Mirror::default();
+        let mut repositories = Vec::new();
+        for repository in Repository::around(root).iter().chain(&scan.nested) {
+            let copy = backup.git().join(repositories.len().to_string());
+            repositories.push(GitBackup::back_up(
+                &self.host,
+                repository,
+                &copy,
+                &mut mirror,
+            )?);
+        }
+        let left_out = self.left_out();
+        let is_wanted = |path: &Path| {
+            let is_compiled = path
+                .extension()
+                .is_some_and(|end| BUILD_EXTENSIONS.iter().any(|known| end == *known));
+            !is_compiled
+                && !is_by_product(root, path)
+                && !left_out.iter().any(|other| other == path)
+        };
+        let is_build = |path: &&PathBuf| {
+            let is_named_so = BUILD_FOLDERS.iter().any(|name| path.ends_with(name));
+            is_named_so && root.join(path).is_dir()
+        };
+        let ignored = scan.skipped.iter().filter(|path| !is_build(path));
+        let starts = scan.large.iter().chain(ignored).cloned().collect();
+        let (files, unlisted) = files_below(root, starts, is_wanted);
+        let mut missed = mirror.add(root, &backup.files(), files, |_| Method::Copy);
+        missed.extend(unlisted);
+        let incomplete = repositories.iter().filter(|backup| !backup.is_whole);
+        missed.extend(incomplete.map(|backup| backup.top.join(".git")));
+
+        let manifest = Manifest {
+            snapshot: scan.snapshot,
+            modes: scan.modes,
+            repositories,
+        };
+        replace_private(&backup.manifest(), &encode(&manifest)?)?;
+        tracing::debug!(
+            copied_bytes = mirror.copied_bytes,
+            missed = missed.len(),
+            "backed up the workspace"
+        );
+        Ok(missed)
+    }
+
+    /// Saves what the backup alone still holds, and drops the rest of it.
+    pub fn save_losses(&self) -> Result<Option<Losses>> {
+        if !Self::has_backup(&self.run_dir) {
+            return Ok(None);
+        }
+        let _held = self.store.hold()?;
+        let backup = Backup::of(&self.run_dir);
+        let losses = losses::save(self, &backup, read(&backup.manifest())?)?;
+        fs::remove_file(backup.manifest())?;
+        backup.remove()?;
+        Ok(losses)
+    }
+}
