@@ -1,6 +1,5 @@
 //! Where the model's shell can write. Every project here lies inside the temporary folder, home and state
 //! included, which is the hard case.
-#![cfg(target_os = "linux")]
 
 use std::path::PathBuf;
 
@@ -227,6 +226,7 @@ fn the_sandbox_can_be_turned_off() {
 
 #[needs(sandbox)]
 #[test]
+#[cfg(target_os = "linux")]
 fn a_daemon_serves_its_step_and_ends_with_the_run() {
     let project = sandboxed().script(
         "serve.sh",

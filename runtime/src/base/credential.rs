@@ -101,6 +101,8 @@ fn url_passwords(text: &str) -> impl Iterator<Item = UrlPassword<'_>> {
         let (user, host) = authority.rsplit_once('@').unwrap_or(("", authority));
         let (before, password, after) = match user.split_once(':') {
             Some((name, password)) => (&url[..mark.len() + name.len() + 1], password, "@"),
+            // As in `https://TOKEN@github.com`.
+            None if looks_generated(user) => (mark, user, "@"),
             None => {
                 let (_, rest) = url.split_once(PASSWORD_PARAMETER)?;
                 (PASSWORD_PARAMETER, rest.split(['&', ';']).next()?, "")
@@ -157,6 +159,7 @@ mod tests {
         for (value, is_withheld) in [
             ("postgres://app:pw@db.example.invalid/app", true),
             ("redis://:pw@cache:6379", true),
+            ("https://x91kd02mf83hs7@example.invalid/a.git", true),
             ("jdbc:postgresql://db/app?user=a&password=pw", true),
             ("mongodb://a:pw@localhost:1,db.example.invalid:2/app", true),
             ("postgres://app:pw@localhost.example.invalid/app", true),

@@ -1,5 +1,5 @@
 //! Finds the secrets that are kept in files which commands can read, so that they can be masked: the workspace's
-//! environment and key files, and the logins of package registries.
+//! environment and key files, its git config, and the logins of package registries.
 
 use std::{
     collections::VecDeque,
@@ -42,6 +42,8 @@ const MOST_FOLDERS: usize = 500;
 /// of the folders below.
 pub(crate) fn find(host: &Host, config: &Config, searches: bool) -> Vec<Secret> {
     let mut files = Vec::from(REGISTRY_LOGINS.map(|name| host.home.join(name)));
+    // CI systems leave their token there, in a remote's URL or in a header.
+    files.extend(host.repository_root().map(|root| root.join(".git/config")));
     if config.guards.secret_files {
         files.extend(search(
             &host.workspace,
@@ -128,12 +130,28 @@ fn secrets_in(file: &Path) -> Vec<Secret> {
             continue;
         }
         let guessed = guessed_secrets(name, value);
-        if guessed.is_empty() && is_env_file && looks_generated(value) {
+        if name == "extraheader" {
+            secrets.extend(
+                value
+                    .rsplit(' ')
+                    .next()
+                    .and_then(|token| long_secret(name, token)),
+            );
+        } else if guessed.is_empty()
+            && is_env_file
+            && looks_generated(value)
+            && !is_for_browsers(name)
+        {
             secrets.extend(long_secret(name, value));
         }
         secrets.extend(guessed);
     }
     secrets
+}
+
+/// Web frameworks publish the variables that are named so.
+fn is_for_browsers(name: &str) -> bool {
+    name.contains("PUBLIC_") || name.starts_with("VITE_") || name.starts_with("REACT_APP_")
 }
 
 /// A pipe, as a password manager puts in the place of `.env`, would never end.

@@ -16,6 +16,9 @@ use rustix::{
 };
 use tokio::process::Child;
 
+#[cfg(target_os = "linux")]
+use super::lifeline::Lifeline;
+
 /// How long a process has between SIGTERM and SIGKILL.
 pub(super) const GRACE: Duration = Duration::from_millis(500);
 
@@ -24,7 +27,7 @@ pub(super) struct Group {
     id: Pid,
     stage: Arc<Mutex<Stage>>,
     #[cfg(target_os = "linux")]
-    lifeline: Option<super::lifeline::Lifeline>,
+    lifeline: Option<Lifeline>,
 }
 
 /// How far the group's id can be trusted.
@@ -108,6 +111,9 @@ pub(super) struct Groups {
     started: Mutex<Vec<Weak<Group>>>,
     /// Groups whose command has ended but left something running, such as a server for a later step.
     lingering: Mutex<Vec<Arc<Group>>>,
+    /// That of the last group to end, which saves the next command most of the calls that make one.
+    #[cfg(target_os = "linux")]
+    spare_lifeline: Mutex<Option<Lifeline>>,
 }
 
 impl Groups {
@@ -118,7 +124,7 @@ impl Groups {
             id,
             stage: Arc::new(Mutex::new(Stage::Led)),
             #[cfg(target_os = "linux")]
-            lifeline: super::lifeline::Lifeline::to(id).ok(),
+            lifeline: self.lifeline_to(id).ok(),
         });
         self.lingering.lock().retain(|group| group.is_alive());
         let mut started = self.started.lock();
@@ -131,7 +137,18 @@ impl Groups {
     pub fn release(&self, group: Arc<Group>) {
         if group.is_alive() {
             self.lingering.lock().push(group);
+        } else {
+            #[cfg(target_os = "linux")]
+            if let Some(mut ended) = Arc::into_inner(group) {
+                *self.spare_lifeline.lock() = ended.lifeline.take();
+            }
         }
+    }
+
+    #[cfg(target_os = "linux")]
+    fn lifeline_to(&self, group: Pid) -> io::Result<Lifeline> {
+        let spare = self.spare_lifeline.lock().take();
+        spare.map_or_else(Lifeline::new, Ok)?.tied_to(group)
     }
 
     pub async fn stop_all(&self) {

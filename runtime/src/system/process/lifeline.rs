@@ -17,16 +17,22 @@ pub(super) struct Lifeline {
 }
 
 impl Lifeline {
-    /// The group's leader must not have been reaped yet.
-    pub fn to(group: Pid) -> io::Result<Self> {
+    pub fn new() -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         // Either end may close first, so both are armed.
         for end in [reader.as_raw_fd(), writer.as_raw_fd()] {
-            set(end, libc::F_SETOWN, -group.as_raw_nonzero().get())?;
             set(end, F_SETSIG, libc::SIGKILL)?;
             set(end, libc::F_SETFL, libc::O_ASYNC)?;
         }
         Ok(Self { reader, writer })
+    }
+
+    /// The group's leader must not have been reaped yet.
+    pub fn tied_to(self, group: Pid) -> io::Result<Self> {
+        for end in [self.reader.as_raw_fd(), self.writer.as_raw_fd()] {
+            set(end, libc::F_SETOWN, -group.as_raw_nonzero().get())?;
+        }
+        Ok(self)
     }
 
     /// Signals whatever is left of the group. A pidfd can do that only from Linux 6.9 on.

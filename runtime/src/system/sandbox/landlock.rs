@@ -241,15 +241,16 @@ fn restrict_effects(
     Ok(())
 }
 
-/// Folders can still be listed.
+/// Folders can still be listed. The newest kernels can close a socket in the same way as a file.
 fn restrict_reading(readable: &[PathBuf]) -> Result<(), RestrictError> {
+    let read = AccessFs::ReadFile | AccessFs::ResolveUnix;
     // A ruleset that doesn't grant `Refer` refuses every move between folders. With it, Landlock still refuses a
     // move or a link that would make a file readable.
     let ruleset = Ruleset::default()
-        .handle_access(AccessFs::ReadFile | AccessFs::Refer)?
+        .handle_access(read | AccessFs::Refer)?
         .create()?
         .add_rules(path_beneath_rules(["/"], AccessFs::Refer))?
-        .add_rules(path_beneath_rules(readable, AccessFs::ReadFile))?;
+        .add_rules(path_beneath_rules(readable, read))?;
     enforce(ruleset)
 }
 

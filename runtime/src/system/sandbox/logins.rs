@@ -11,7 +11,7 @@ use crate::{
 struct Login {
     /// The programs that use it, with spaces between them.
     programs: &'static str,
-    /// Relative to the home folder. `.config` follows `XDG_CONFIG_HOME`.
+    /// Relative to the home folder, or empty if only a variable tells. `.config` follows `XDG_CONFIG_HOME`.
     path: &'static str,
     /// The variable that moves it, and the path inside what that names.
     moved_by: Option<(&'static str, &'static str)>,
@@ -39,7 +39,7 @@ impl Login {
             .path
             .strip_prefix(".config/")
             .zip(host.var("XDG_CONFIG_HOME"));
-        let mut places = vec![host.home.join(self.path)];
+        let mut places = Vec::from_iter((!self.path.is_empty()).then(|| host.home.join(self.path)));
         places.extend(in_config.map(|(rest, base)| Path::new(base).join(rest)));
         if let Some((variable, inside)) = self.moved_by {
             let named = host
@@ -80,7 +80,7 @@ const KUBERNETES: &str =
     "kubectl helm helmfile kustomize oc flux argocd skaffold kind minikube eksctl";
 const DOCKER: &str = "docker docker-compose podman buildah skopeo crane cosign helm";
 
-const LOGINS: [Login; 29] = [
+const LOGINS: [Login; 31] = [
     login(SSH, ".ssh"),
     login("git", ".git-credentials"),
     login("git", ".config/git/credentials"),
@@ -88,6 +88,9 @@ const LOGINS: [Login; 29] = [
     login("gh git", ".config/gh").moved_by("GH_CONFIG_DIR", ""),
     login("glab git", ".config/glab-cli").moved_by("GLAB_CONFIG_DIR", ""),
     login("gh glab git docker security claude", "Library/Keychains"),
+    // The desktop's keyring answers on this socket, and both start programs outside the sandbox.
+    login("gh glab git docker secret-tool systemctl", "").moved_by("XDG_RUNTIME_DIR", "bus"),
+    login("systemctl", "").moved_by("XDG_RUNTIME_DIR", "systemd/private"),
     login("gpg git", ".gnupg/private-keys-v1.d").moved_by("GNUPGHOME", "private-keys-v1.d"),
     login(AWS, ".aws").moved_by("AWS_SHARED_CREDENTIALS_FILE", ""),
     login(GOOGLE, ".config/gcloud").moved_by("CLOUDSDK_CONFIG", ""),
@@ -141,6 +144,7 @@ pub fn public_parts(host: &Host) -> Vec<PathBuf> {
     entries
         .filter(|entry| entry.file_name().to_str().is_some_and(is_public))
         .map(|entry| entry.path())
+        .chain(host.var("SSH_AUTH_SOCK").map(PathBuf::from))
         .collect()
 }
 

@@ -116,7 +116,7 @@ pub(super) fn shell_text(hook: &Hook, workspace: &Path) -> Option<String> {
     Some(match outer_dir {
         Some(dir) => format!(
             "cd {} && {{ {text}\n}}",
-            "../".repeat(workspace.strip_prefix(dir).ok()?.iter().count())
+            shlex::try_quote(dir.to_str()?).ok()?
         ),
         None => text,
     })
