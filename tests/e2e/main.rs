@@ -25,6 +25,7 @@ mod hooks;
 mod instructions;
 mod isolation;
 mod layers;
+mod ledger;
 mod library;
 mod log;
 mod loss;

@@ -109,6 +109,19 @@ impl Masker {
         has_grown
     }
 
+    /// A masker that replaces exactly these texts, each with the one beside it.
+    pub(crate) fn replacing(pairs: impl IntoIterator<Item = (String, String)>) -> Self {
+        Self(RwLock::new(Forms {
+            labels: pairs.into_iter().collect(),
+            searcher: OnceLock::new(),
+        }))
+    }
+
+    /// Each text that it masks, and what replaces that.
+    pub(crate) fn pairs(&self) -> Vec<(String, String)> {
+        self.0.read_recursive().labels.clone().into_iter().collect()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.read_recursive().labels.is_empty()
     }

@@ -113,7 +113,13 @@ impl<'a> Effect<'a> {
     }
 
     fn as_call(&self) -> BashCall {
-        let command = self.script.shown.clone();
+        let command = self
+            .cx
+            .run()
+            .processes
+            .masker()
+            .mask(&self.script.shown)
+            .into_owned();
         BashCall {
             id: format!("run_{}", self.cx.key),
             input: json!({"command": command}),

@@ -95,14 +95,20 @@ impl StepContext {
         )
     }
 
+    /// What the step has done so far. Here and in `end`, values are not masked.
     pub fn progress<T>(&self, look: impl FnOnce(&Progress) -> T) -> T {
-        self.run().progress(&self.key, look)
+        self.run()
+            .recorder
+            .read_unmasked(|state| match state.steps.get(&self.key) {
+                Some(step) => look(&step.progress),
+                None => look(&Progress::default()),
+            })
     }
 
     pub fn end(&self) -> Option<StepEnd> {
         self.run()
             .recorder
-            .read(|state| state.step_end(&self.key).cloned())
+            .read_unmasked(|state| state.step_end(&self.key).cloned())
     }
 
     pub fn status(&self) -> StepStatus {

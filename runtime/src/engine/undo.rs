@@ -60,7 +60,7 @@ pub(super) async fn undo_passed(top: &StepContext) {
     let run = top.run();
     for (step, commands) in run
         .recorder
-        .read(|state| undoable(state, top.frame.caller.as_ref()))
+        .read_unmasked(|state| undoable(state, top.frame.caller.as_ref()))
     {
         run.record(Event::UndoStarted { step: step.clone() });
         let failure = undo_step(top, &step, commands).await.err();
@@ -88,6 +88,7 @@ async fn undo_step(
             ..(*top.scope).clone()
         });
         cx.key = step.clone();
+        cx.run().recorder.require_restored(&script)?;
         let effect = Effect::admit(
             &cx,
             Script {

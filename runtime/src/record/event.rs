@@ -9,7 +9,8 @@ use serde_json::Value;
 use skillrun_grammar::Type;
 
 use super::{
-    Claim, Delivery, Destination, Failure, RunOptions, RunStatus, SkillOutline, StepKey, StepStatus,
+    Claim, Delivery, Destination, Failure, Restorable, RunOptions, RunStatus, SkillOutline,
+    StepKey, StepStatus,
 };
 use crate::{
     model::{Quota, Role, ToolCall, Usage},
@@ -30,6 +31,19 @@ pub struct Entry {
     #[serde(flatten)]
     pub event: Event,
     pub at: Timestamp,
+    /// Set in the journal if masking hid a value that the run may read again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restorable: Option<Box<Restorable>>,
+}
+
+impl Entry {
+    pub fn new(event: Event, at: Timestamp) -> Self {
+        Self {
+            event,
+            at,
+            restorable: None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

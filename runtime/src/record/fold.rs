@@ -29,6 +29,7 @@ impl State {
             ledger: Ledger::default(),
             notices: Vec::new(),
             notes: Vec::new(),
+            has_masked_values: false,
             finishes: 0,
             told_notices: 0,
         }
@@ -40,6 +41,7 @@ impl State {
         let Entry {
             event: Event::RunStarted(info),
             at,
+            ..
         } = entries.next()?
         else {
             return None;
@@ -64,6 +66,7 @@ impl State {
             self.elapsed = self.elapsed.saturating_add(between(self.updated_at, at));
         }
         self.updated_at = at;
+        self.has_masked_values |= entry.restorable.is_some();
         self.ledger.apply(&entry.event, &self.steps);
 
         match &entry.event {

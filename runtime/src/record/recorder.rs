@@ -1,15 +1,18 @@
 //! The one way that events enter a run: masked, written, folded, then shown.
 
-use std::{io, sync::Arc};
+use std::{io, path::Path, sync::Arc};
 
 use jiff::Timestamp;
 use parking_lot::{Mutex, RwLock};
+use serde::Serialize;
+use serde_json::json;
 
 use super::{
-    Decision, Entry, Event, Failure, FailureKind, Journal, Need, Reopening, State, ToolOutcome,
-    Values,
+    Entry, Event, Failure, FailureKind, Journal, JournalError, State,
+    masking::Masking,
+    restorable::{Restorable, Restored},
 };
-use crate::{base::Masker, model::Arguments, system::process::Processes};
+use crate::system::process::Processes;
 
 /// Sees each event of a run, with the state that it led to. It should return quickly.
 pub trait Observer: Send + Sync {
@@ -25,6 +28,10 @@ impl<F: Fn(&Entry, &State) + Send + Sync> Observer for F {
 pub struct Recorder {
     journal: Mutex<Journal>,
     state: RwLock<State>,
+    /// The state with the real values, from when one first held a secret.
+    unmasked: RwLock<Option<State>>,
+    /// What begins the stand-ins of the secrets in the journal's earlier entries.
+    markers: Vec<String>,
     /// Why the journal could not be written. From then on no side effect may start.
     fault: Mutex<Option<Failure>>,
     processes: Arc<Processes>,
@@ -41,27 +48,52 @@ impl Recorder {
         Self {
             journal: Mutex::new(journal),
             state: RwLock::new(state),
+            unmasked: RwLock::default(),
+            markers: Vec::new(),
             fault: Mutex::new(None),
             processes,
             observers,
         }
     }
 
+    /// Takes up the real values of a stored run, as far as its secrets are still the same.
+    pub fn restore(mut self, run_dir: &Path) -> Result<Self, JournalError> {
+        if self.state.get_mut().has_masked_values {
+            let Restored { state, markers } = Restored::read(run_dir, self.processes.masker())?;
+            self.unmasked = RwLock::new(state);
+            self.markers = markers;
+        }
+        Ok(self)
+    }
+
     /// The state follows even if the disk is full, so that the run can still say how far it got.
     pub fn record(&self, mut event: Event) {
-        if !self.processes.masker().is_empty() {
-            Masking(self.processes.masker()).event(&mut event);
+        let masker = self.processes.masker();
+        let real = (!masker.is_empty() && Restorable::is_kept_for(&event)).then(|| event.clone());
+        if !masker.is_empty() {
+            Masking(masker).event(&mut event);
         }
-        let entry = Entry {
-            event,
-            at: Timestamp::now(),
-        };
-        tracing::trace!(event = %serde_json::json!(entry.event), "recorded");
+        let real = real.filter(|real| json!(real) != json!(event));
+        let mut entry = Entry::new(event, Timestamp::now());
+        entry.restorable = real
+            .clone()
+            .map(|real| Box::new(self.read(|state| Restorable::new(real, masker, &state.info.id))));
+        tracing::trace!(event = %json!(entry.event), "recorded");
         // An entry after a lost one would tell a false story.
         if self.healthy().is_ok() {
             self.attempt(|journal| journal.append(&entry));
         }
+        let mut unmasked = self.unmasked.write();
+        match (real, &mut *unmasked) {
+            (Some(real), unmasked) => unmasked
+                .get_or_insert_with(|| self.read(State::clone))
+                .apply(&Entry::new(real, entry.at)),
+            (None, Some(unmasked)) => unmasked.apply(&entry),
+            (None, None) => {}
+        }
+        drop(unmasked);
         self.state.write().apply(&entry);
+        entry.restorable = None;
         let state = self.state.read();
         self.observers
             .iter()
@@ -78,8 +110,28 @@ impl Recorder {
         self.fault.lock().clone().map_or(Ok(()), Err)
     }
 
+    /// Looks at the state, in which secrets are masked.
     pub fn read<T>(&self, look: impl FnOnce(&State) -> T) -> T {
         look(&self.state.read())
+    }
+
+    /// Looks at the state with its real values. They are for comparisons and arguments, and never for showing.
+    pub(crate) fn read_unmasked<T>(&self, look: impl FnOnce(&State) -> T) -> T {
+        match &*self.unmasked.read() {
+            Some(state) => look(state),
+            None => self.read(look),
+        }
+    }
+
+    /// Fails if a recorded value held a secret that could not be put back.
+    pub(crate) fn require_restored(
+        &self,
+        value: &(impl Serialize + ?Sized),
+    ) -> Result<(), Failure> {
+        if self.markers.is_empty() {
+            return Ok(());
+        }
+        Restored::require_no_stand_in(&json!(value).to_string(), &self.markers)
     }
 
     /// Tells the user, once a run.
@@ -97,124 +149,5 @@ impl Recorder {
                 .lock()
                 .get_or_insert(Failure::new(FailureKind::Record, message));
         }
-    }
-}
-
-/// Masks free text only: a secret that happens to equal a step's id must not break the journal.
-struct Masking<'a>(&'a Masker);
-
-impl Masking<'_> {
-    fn event(&self, event: &mut Event) {
-        match event {
-            Event::RunFinished(end) => end
-                .failure
-                .iter_mut()
-                .for_each(|failure| self.failure(failure)),
-            Event::StepEntered { items, .. } => items
-                .iter_mut()
-                .flatten()
-                .for_each(|item| self.0.mask_json(item)),
-            Event::SkillCalled { inputs, .. } => self.values(inputs),
-            Event::AttemptFailed { failure, .. }
-            | Event::UndoFinished {
-                failure: Some(failure),
-                ..
-            } => self.failure(failure),
-            Event::StepFinished { end, .. } => {
-                self.text(&mut end.summary);
-                self.values(&mut end.outputs);
-                end.failure
-                    .iter_mut()
-                    .for_each(|failure| self.failure(failure));
-                for undo in &mut end.undo {
-                    self.text(&mut undo.command);
-                    self.text(&mut undo.script);
-                }
-            }
-            Event::Asked { pending, .. } => {
-                self.text(&mut pending.prompt);
-                if let Need::Approval { commands, .. } = &mut pending.need {
-                    commands.iter_mut().for_each(|command| self.text(command));
-                }
-            }
-            Event::Decided {
-                decision: Decision::Answered { value },
-                ..
-            } => self.0.mask_json(value),
-            Event::Checked { check, .. } => self.text(&mut check.output),
-            Event::Replied(reply) => {
-                self.text(&mut reply.text);
-                for call in &mut reply.calls {
-                    match &mut call.input {
-                        Arguments::Object(input) => self.values(input),
-                        Arguments::Malformed(text) => self.text(text),
-                    }
-                }
-            }
-            Event::ToolFinished(run) => {
-                self.text(&mut run.subject);
-                self.text(&mut run.output);
-                if let ToolOutcome::Refused(refusal) = &mut run.outcome {
-                    self.text(&mut refusal.reason);
-                    refusal.allow.iter_mut().for_each(|rule| self.text(rule));
-                }
-            }
-            Event::Reported { report, .. } => {
-                self.text(&mut report.summary);
-                self.values(&mut report.outputs);
-            }
-            Event::HookRan { hook, .. } => {
-                self.text(&mut hook.hook);
-                self.text(&mut hook.message);
-            }
-            Event::StepsReopened {
-                cause: Reopening::Goto { carried: text, .. },
-                ..
-            }
-            | Event::CommandStarted { command: text, .. }
-            | Event::Prompted { text, .. }
-            | Event::ModelRetried { cause: text, .. }
-            | Event::ToolStarted { subject: text, .. }
-            | Event::Noted { text, .. }
-            | Event::Notice { text } => self.text(text),
-            // A run refuses inputs that hold a secret, and processes mask their own output.
-            Event::RunStarted(_)
-            | Event::RunResumed { .. }
-            | Event::Delivered { .. }
-            | Event::CommandFinished { .. }
-            | Event::StepStarted { .. }
-            | Event::StepPaused { .. }
-            | Event::AttemptStarted { .. }
-            | Event::RepairStarted { .. }
-            | Event::StepsReopened { .. }
-            | Event::Decided { .. }
-            | Event::WorkspaceRecorded { .. }
-            | Event::Probed { .. }
-            | Event::Claimed { .. }
-            | Event::SentBack { .. }
-            | Event::Sealed { .. }
-            | Event::Unsealed { .. }
-            | Event::Compacted { .. }
-            | Event::CommandsRestarted { .. }
-            | Event::UndoStarted { .. }
-            | Event::UndoCommandStarted { .. }
-            | Event::UndoCommandFinished { .. }
-            | Event::UndoFinished { .. } => {}
-        }
-    }
-
-    fn text(&self, text: &mut String) {
-        self.0.mask_in_place(text);
-    }
-
-    fn values(&self, values: &mut Values) {
-        values
-            .values_mut()
-            .for_each(|value| self.0.mask_json(value));
-    }
-
-    fn failure(&self, failure: &mut Failure) {
-        self.text(&mut failure.message);
-        self.text(&mut failure.output);
     }
 }

@@ -40,6 +40,8 @@ pub struct State {
     pub notices: Vec<String>,
     /// What the model noted for later runs.
     pub notes: Vec<String>,
+    /// Masking has hidden a value that the run may read again.
+    pub(super) has_masked_values: bool,
     /// How many times a step has finished.
     pub(super) finishes: u64,
     /// How many of the notices were there when the run last ended.

@@ -10,7 +10,7 @@ use crate::{
 
 /// Null unless that step passed.
 pub(super) fn output(cx: &StepContext, index: StepIndex, name: &str) -> Value {
-    cx.run().recorder.read(|state| {
+    cx.run().recorder.read_unmasked(|state| {
         let end = state
             .step_end(&cx.frame.key(index))
             .filter(|end| end.status == StepStatus::Passed);
@@ -50,5 +50,7 @@ pub(in crate::engine) fn template_values(cx: &StepContext) -> Value {
             .zip(&cx.item)
             .map(|(each, item)| (each.name.clone(), item.clone())),
     );
-    Value::Object(values)
+    let mut values = Value::Object(values);
+    cx.run().processes.masker().mask_json(&mut values);
+    values
 }

@@ -37,7 +37,7 @@ impl Evaluation<'_> {
         };
         Ok(Term::Data(match builtin {
             Builtin::Len => {
-                self.note(format!("The value was {}", values::shown(argument)));
+                self.note_value(argument);
                 values::len(argument)?.into()
             }
             Builtin::Exists => {

@@ -27,6 +27,9 @@ use crate::{
     system::process::{Finished, KEPT_BYTES},
 };
 
+/// How much of a value goes into a message.
+const SHOWN_BYTES: usize = 2000;
+
 pub(crate) enum Tested {
     Held,
     Unmet(Failure),
@@ -141,7 +144,13 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn explain(&self, expr: &Expr, failure: Failure) -> Failure {
+    /// Masks first, since a secret that was cut in two would no longer be known.
+    fn shorten(&self, text: &str) -> String {
+        clip(&self.cx.run().processes.masker().mask(text), SHOWN_BYTES).into_owned()
+    }
+
+    fn explain(&self, expr: &Expr, mut failure: Failure) -> Failure {
+        failure.message = self.shorten(&failure.message);
         let written = self.cx.graph().source.slice(expr.span);
         let is_clear = failure.kind != FailureKind::Error || failure.message.starts_with(written);
         let message = if is_clear {
@@ -179,7 +188,13 @@ impl<'a> Evaluation<'a> {
                         .zip(values)
                         .collect()
                 }
-                ExprKind::Var(var) => return self.var(var),
+                ExprKind::Var(var) => match self.var(var)? {
+                    Term::Data(value) => {
+                        self.cx.run().recorder.require_restored(&value)?;
+                        value
+                    }
+                    command => return Ok(command),
+                },
                 ExprKind::Field { of, name, optional } => {
                     values::field(self.data(of).await?, name, *optional)?
                 }
@@ -244,9 +259,9 @@ impl<'a> Evaluation<'a> {
 
     async fn truth(self, expr: &'a Expr) -> Result<bool, Failure> {
         let value = self.data(expr).await?;
-        value.as_bool().ok_or_else(|| {
-            Failure::error(format!("{} is not true or false", values::shown(&value)))
-        })
+        value
+            .as_bool()
+            .ok_or_else(|| Failure::error(format!("{} is not true or false", value)))
     }
 
     async fn all(self, exprs: impl IntoIterator<Item = &'a Expr>) -> Result<Vec<Value>, Failure> {
@@ -264,7 +279,7 @@ impl<'a> Evaluation<'a> {
         let is_plain = matches!(expr.kind, ExprKind::Literal(_) | ExprKind::List(_))
             || self.evaluator.evidence.lock().len() > seen;
         if !is_plain {
-            self.note(format!("The value was {}", values::shown(&value)));
+            self.note_value(&value);
         }
         Ok(value)
     }
@@ -304,10 +319,7 @@ impl<'a> Evaluation<'a> {
             ),
             Term::Ran(name, result) => (name, result),
             Term::Data(value) => {
-                return Err(Failure::error(format!(
-                    "{} is not a command",
-                    values::shown(&value)
-                )));
+                return Err(Failure::error(format!("{} is not a command", value)));
             }
         };
         let status = exit_status(&command, &result)?;
@@ -321,23 +333,31 @@ impl<'a> Evaluation<'a> {
         let fail = |cause: String| {
             Err(Failure::error(format!("`{command}` {cause}")).with_output(shown_output(&result)))
         };
+        let real = || result.clone().unmask();
         match part {
             CommandPart::Status => Ok(status.into()),
             _ if result.truncated => fail(format!(
                 "printed more than the {} MB that can be read",
                 KEPT_BYTES >> 20
             )),
-            CommandPart::Output => Ok(result.output.into()),
+            CommandPart::Output => Ok(real().output.into()),
             _ if status != 0 => fail(format!("exited {status}, so its stdout can't be relied on")),
-            CommandPart::Stdout => Ok(result.stdout.trim().into()),
-            CommandPart::Lines => Ok(result
+            CommandPart::Stdout => Ok(real().stdout.trim().into()),
+            CommandPart::Lines => Ok(real()
                 .stdout
                 .lines()
                 .filter(|line| !line.trim().is_empty())
                 .collect()),
-            CommandPart::Json => serde_json::from_str(&result.stdout)
+            CommandPart::Json => serde_json::from_str(&real().stdout)
                 .or_else(|error| fail(format!("did not print JSON: {error}"))),
         }
+    }
+
+    fn note_value(self, value: &Value) {
+        self.note(format!(
+            "The value was {}",
+            self.evaluator.shorten(&value.to_string())
+        ));
     }
 
     fn note(self, evidence: String) {

@@ -5,7 +5,7 @@ use std::{cmp::Ordering, mem::discriminant, path::Path};
 use serde_json::Value;
 use skillrun_grammar::{Comparison, Type, text_of};
 
-use crate::{base::text::clip, record::Failure};
+use crate::record::Failure;
 
 /// The most items that a `for` takes.
 const MAX_ITEMS: usize = 100_000;
@@ -16,19 +16,13 @@ pub fn field(record: Value, name: &str, optional: bool) -> Result<Value, Failure
         None if optional => Ok(Value::Null),
         None => Err(Failure::error(format!(
             "there is no field `{name}` in {}",
-            shown(&record)
+            record
         ))),
     }
 }
 
 pub fn compare(comparison: Comparison, left: &Value, right: &Value) -> Result<bool, Failure> {
-    let mismatch = || {
-        Failure::error(format!(
-            "{} can't be compared with {}",
-            shown(left),
-            shown(right)
-        ))
-    };
+    let mismatch = || Failure::error(format!("{} can't be compared with {}", left, right));
     let order = || match (left, right) {
         (Value::Number(a), Value::Number(b)) => match (a.as_i64(), b.as_i64()) {
             (Some(a), Some(b)) => Some(a.cmp(&b)),
@@ -63,7 +57,7 @@ pub fn compare(comparison: Comparison, left: &Value, right: &Value) -> Result<bo
 pub fn matches(text: &Value, pattern: &Value) -> Result<bool, Failure> {
     let text = text
         .as_str()
-        .ok_or_else(|| Failure::error(format!("{} is not text", shown(text))))?;
+        .ok_or_else(|| Failure::error(format!("{} is not text", text)))?;
     Ok(regex::Regex::new(&text_of(pattern))
         .map_err(Failure::error)?
         .is_match(text))
@@ -74,7 +68,7 @@ pub fn len(value: &Value) -> Result<usize, Failure> {
         Value::String(text) => Ok(text.chars().count()),
         Value::Array(list) => Ok(list.len()),
         Value::Object(record) => Ok(record.len()),
-        _ => Err(Failure::error(format!("{} has no length", shown(value)))),
+        _ => Err(Failure::error(format!("{} has no length", value))),
     }
 }
 
@@ -85,10 +79,7 @@ pub fn items(list: Value) -> Result<Vec<Value>, Failure> {
             "`for` takes at most {MAX_ITEMS} items, not {}",
             items.len()
         ))),
-        other => Err(Failure::error(format!(
-            "`for` needs a list, not {}",
-            shown(&other)
-        ))),
+        other => Err(Failure::error(format!("`for` needs a list, not {}", other))),
     }
 }
 
@@ -130,8 +121,4 @@ pub fn inside(root: &Path, path: &str) -> Result<std::path::PathBuf, String> {
     } else {
         Err(format!("`{path}` is outside the workspace"))
     }
-}
-
-pub fn shown(value: &Value) -> String {
-    clip(&value.to_string(), 2000).into_owned()
 }

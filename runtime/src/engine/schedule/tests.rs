@@ -146,7 +146,7 @@ let mut running = Vec::new();
                     return Ok(());
                 }
             };
-            events.into_iter().for_each(|event| state.apply(&Entry { event, at: Timestamp::UNIX_EPOCH }));
+            events.into_iter().for_each(|event| state.apply(&Entry::new(event, Timestamp::UNIX_EPOCH)));
         }
         prop_assert!(false, "the run did not end");
     }

@@ -191,7 +191,7 @@ impl<'a> Launch<'a> {
         observers.extend(runner.observers.iter().cloned());
 
         let run = Run {
-            recorder: Recorder::new(journal, state, processes.clone(), observers),
+            recorder: Recorder::new(journal, state, processes.clone(), observers).restore(&dir)?,
             hooks: Hooks::new(session, processes.clone()),
             toolbox: Toolbox::new(runner.tools.clone(), workers),
             person: runner.person.clone(),

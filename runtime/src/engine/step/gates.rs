@@ -103,8 +103,12 @@ async fn approve(cx: &StepContext, approval: &Approval) -> Outcome<bool> {
     let run = cx.run();
     let mut waited = false;
     loop {
-        let prompt = text_of(&Evaluator::new(cx).value(&approval.prompt).await?);
-        let commands = eval::preview_commands(cx);
+        let mut prompt = text_of(&Evaluator::new(cx).value(&approval.prompt).await?);
+        let mut commands = eval::preview_commands(cx);
+        // The digest is recorded, and a guess at a secret could be tried against it.
+        for text in commands.iter_mut().chain([&mut prompt]) {
+            run.processes.masker().mask_in_place(text);
+        }
         let start = run.recorder.read(|state| state.info.snapshot.clone());
         let (now, changes) = run.files.changes_since(start).await?;
         let [digest, stored_form] = digests(&prompt, &commands, &now);

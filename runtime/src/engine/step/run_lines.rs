@@ -53,7 +53,12 @@ impl<'a> RunLines<'a> {
                 .cx
                 .progress(|progress| progress.commands.get(&id).map(|run| run.outcome.clone()))
             {
-                Some(CommandOutcome::Succeeded(result)) => Ok(result),
+                Some(CommandOutcome::Succeeded(result)) => {
+                    let run = self.cx.run();
+                    run.recorder
+                        .require_restored(&result)
+                        .map(|()| result.mask(run.processes.masker()))
+                }
                 Some(CommandOutcome::Assumed) => Err(Failure::error(format!(
                     "`{name}` was cut off and assumed done, so its output is unknown"
                 ))),
@@ -96,7 +101,7 @@ impl<'a> RunLines<'a> {
         // Only a named result is read again, and nothing reads its stderr apart.
         let mut kept = Finished {
             stderr: String::new(),
-            ..result.clone()
+            ..result.clone().unmask()
         };
         if action.name.is_none() {
             kept.stdout.clear();

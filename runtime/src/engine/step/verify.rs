@@ -164,7 +164,8 @@ async fn fire_closing_hooks(cx: &StepContext, end: &StepEnd) -> Result<(), Failu
         };
         actor.hooks().fire_or_fail(stop, FailureKind::Check).await?;
     }
-    let outputs = Value::Object(end.outputs.clone());
+    let mut outputs = Value::Object(end.outputs.clone());
+    cx.run().processes.masker().mask_json(&mut outputs);
     let event = HookEvent::StepEnd {
         step: cx.key.as_str(),
         title: &cx.step().title,

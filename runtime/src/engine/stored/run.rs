@@ -43,10 +43,7 @@ impl StoredRun {
 
     /// Adds one of the few events that come before the project's configuration may be read.
     pub fn record(&mut self, event: Event) -> Result<(), StartError> {
-        let entry = Entry {
-            event,
-            at: Timestamp::now(),
-        };
+        let entry = Entry::new(event, Timestamp::now());
         self.journal.append(&entry)?;
         self.journal.sync()?;
         self.state.apply(&entry);

@@ -149,10 +149,7 @@ async fn deliver(
         delivery,
     };
     stored.record(event.clone())?;
-    let entry = Entry {
-        event,
-        at: stored.state.updated_at,
-    };
+    let entry = Entry::new(event, stored.state.updated_at);
     for observer in &runner.observers {
         observer.observe(&entry, &stored.state);
     }

@@ -61,10 +61,7 @@ impl Bundle {
             .into_iter()
             .map(|text| Event::Notice { text })
             .chain(rebuilding);
-        entries.extend(events.map(|event| Entry {
-            event,
-            at: state.updated_at,
-        }));
+        entries.extend(events.map(|event| Entry::new(event, state.updated_at)));
         fs_err::write(dir.join(SKILLS_FILE), &self.skills)?;
         Claim::require(&dir)?;
         write_record(&dir, &entries)?;

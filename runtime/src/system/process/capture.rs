@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Exit, Finished, Streams};
+use super::{Exit, Finished, Streams, job::Unmasked};
 use crate::base::{Masker, text::gap};
 
 /// Output up to this size is kept whole in memory.
@@ -86,12 +86,16 @@ pub(super) struct Capture {
     pending: [Vec<u8>; 2],
     apart: [Kept; 2],
     output: Kept,
+    /// Standard output and both streams, before masking.
+    unmasked: Option<[Kept; 2]>,
     spill: Spill,
 }
 
 impl Capture {
     pub fn new(masker: Arc<Masker>, streams: Streams, spill: Option<PathBuf>) -> Self {
+        let may_be_parsed = streams == Streams::Apart && !masker.is_empty();
         Self {
+            unmasked: may_be_parsed.then(|| [Kept::new(KEPT_BYTES), Kept::new(KEPT_BYTES)]),
             masker,
             streams,
             pending: Default::default(),
@@ -107,6 +111,12 @@ impl Capture {
     }
 
     pub fn push(&mut self, stream: Stream, bytes: &[u8]) {
+        if let Some([stdout, output]) = &mut self.unmasked {
+            output.push(bytes);
+            if matches!(stream, Stream::Out) {
+                stdout.push(bytes);
+            }
+        }
         self.pending[stream as usize].extend_from_slice(bytes);
         self.keep(stream, false);
     }
@@ -137,7 +147,14 @@ impl Capture {
     pub fn finish(&mut self, exit: Exit, duration: Duration) -> Finished {
         self.keep(Stream::Out, true);
         self.keep(Stream::Err, true);
-        let truncated = !self.output.is_whole();
+        let unmasked = self.unmasked.take();
+        let truncated =
+            !self.output.is_whole() || unmasked.iter().flatten().any(|kept| !kept.is_whole());
+        let unmasked = unmasked.filter(|[_, output]| !truncated && output.head != self.output.head);
+        let unmasked = unmasked.map(|[stdout, output]| Unmasked {
+            stdout: stdout.text(),
+            output: output.text(),
+        });
         let [stdout, stderr] = self.apart.each_mut().map(Kept::take);
         let (output, spilled) = self.take_output();
         Finished {
@@ -148,6 +165,7 @@ impl Capture {
             truncated,
             spilled,
             duration,
+            unmasked,
             hints: Vec::new(),
         }
     }

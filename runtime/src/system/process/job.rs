@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::system::sandbox::Sandbox;
+use crate::{base::Masker, system::sandbox::Sandbox};
 
 #[derive(Clone)]
 pub struct Job {
@@ -87,7 +87,7 @@ pub enum Streams {
     Aside,
 }
 
-/// All of its text is masked.
+/// How a command ended, and what it printed. All of its text but `unmasked` is masked.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Finished {
     pub exit: Exit,
@@ -102,6 +102,44 @@ pub struct Finished {
     /// If it failed: what was kept from it that may be the cause, each with the line that opens it.
     #[serde(skip)]
     pub hints: Vec<String>,
+    /// Set if the streams were kept apart and held a secret.
+    #[serde(skip)]
+    pub unmasked: Option<Unmasked>,
+}
+
+/// A command's output as it was printed. It is for comparisons and arguments, and is never shown or stored.
+#[derive(Clone, PartialEq)]
+pub struct Unmasked {
+    pub stdout: String,
+    pub output: String,
+}
+
+impl fmt::Debug for Unmasked {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Unmasked").finish_non_exhaustive()
+    }
+}
+
+impl Finished {
+    /// The same, with its real text in `stdout` and `output`.
+    pub fn unmask(mut self) -> Self {
+        if let Some(Unmasked { stdout, output }) = self.unmasked.take() {
+            self.stdout = stdout;
+            self.output = output;
+        }
+        self
+    }
+
+    /// The reverse of [`Self::unmask`].
+    pub fn mask(mut self, masker: &Masker) -> Self {
+        self.unmasked = Some(Unmasked {
+            stdout: self.stdout.clone(),
+            output: self.output.clone(),
+        });
+        masker.mask_in_place(&mut self.stdout);
+        masker.mask_in_place(&mut self.output);
+        self
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
