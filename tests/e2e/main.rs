@@ -25,6 +25,7 @@ mod hooks;
 mod instructions;
 mod isolation;
 mod layers;
+mod leaks;
 mod ledger;
 mod library;
 mod log;

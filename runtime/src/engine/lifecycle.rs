@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     config::hooks::EventName,
-    project::{restrictions, secret_files},
+    project::restrictions,
     record::{Event, Failure, FailureKind, RunEnd, RunStatus, State, Store, views},
     system::workspace::{Snapshots, handoff_file},
     worker::{
@@ -119,11 +119,6 @@ impl LiveRun {
 
     async fn open(&self, start: Start) -> Result<(), Failure> {
         let run = self.run();
-        run.processes.mask(secret_files::find(
-            &run.project.host,
-            &run.project.config,
-            run.takes_snapshots,
-        ));
         let warnings = run
             .project
             .settings

@@ -1,5 +1,6 @@
 //! A workspace with its configuration and the skills that it can see.
 
+mod allowed_models;
 mod allowed_servers;
 pub mod catalog;
 mod commands;
@@ -9,6 +10,7 @@ pub mod plugin;
 pub(crate) mod restrictions;
 pub(crate) mod secret_files;
 
+pub(crate) use self::allowed_models::AllowedModels;
 pub use self::commands::{MissingEntry, ProjectCommands};
 use crate::{
     config::{

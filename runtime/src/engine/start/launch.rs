@@ -7,7 +7,10 @@ use serde_json::Value;
 use skillrun_grammar::{Limits, Var, Work};
 
 use super::{
-    preflight::{check_models, check_project_entries, check_secrets, check_state_is_out_of_reach},
+    preflight::{
+        check_models, check_project_entries, check_restrictions, check_secrets,
+        check_state_is_out_of_reach,
+    },
     survey,
     survey::SurveyedStep,
 };
@@ -18,7 +21,9 @@ use crate::{
     },
     model::{ModelChoice, Models, Providers},
     policy::Rights,
-    project::{Project, ProjectCommands, catalog::SkillFile, context::Memory},
+    project::{
+        AllowedModels, Project, ProjectCommands, catalog::SkillFile, context::Memory, secret_files,
+    },
     record::{
         Entry, Event, FORMAT_VERSION, Journal, Recorder, RunInfo, RunOptions, SkillOutline, State,
         Store, Transcript,
@@ -52,6 +57,21 @@ pub(crate) struct Launch<'a> {
     unenforced: Vec<String>,
 }
 
+impl Runner {
+    /// The program's own models, or else the configured ones that the settings allow.
+    pub(super) fn models_for(&self, project: &Project, options: &RunOptions) -> Arc<dyn Models> {
+        self.models.clone().unwrap_or_else(|| {
+            let choice = ModelChoice {
+                model: options.model.clone(),
+                fallback: options.fallback_models.clone(),
+            };
+            let providers =
+                Providers::new(&project.host, &project.config, &project.settings, choice);
+            Arc::new(AllowedModels::new(Arc::new(providers), &project.settings))
+        })
+    }
+}
+
 impl<'a> Launch<'a> {
     /// Only the steps that `may_run` picks, by id, need their secrets, commands and models.
     pub fn new(
@@ -72,16 +92,10 @@ impl<'a> Launch<'a> {
             .filter(|surveyed| may_run(&surveyed.top.id))
             .collect();
 
-        let choice = ModelChoice {
-            model: plan.options.model.clone(),
-            fallback: plan.options.fallback_models.clone(),
-        };
-        let models = runner
-            .models
-            .clone()
-            .unwrap_or_else(|| Arc::new(Providers::new(host, config, settings, choice)));
+        let models = runner.models_for(&plan.project, &plan.options);
         let commands = ProjectCommands::new(&host.workspace, config);
         let processes = processes(&plan, &steps)?;
+        check_restrictions(&plan, &*models, &ahead)?;
         check_secrets(&plan, &ahead)?;
         check_project_entries(&commands, &steps, &ahead)?;
         let reserved = reserved_commands(&commands, &steps);
@@ -391,6 +405,10 @@ fn processes(plan: &Plan, steps: &[SurveyedStep]) -> Result<Arc<Processes>, Star
     {
         processes.set_env(name, value);
     }
+    let has_model = steps
+        .iter()
+        .any(|surveyed| survey::has_worker(surveyed.step));
+    processes.mask(secret_files::find(host, config, has_model));
     // A skill's commands are told this folder, and expect to find it there.
     if let Some(plugin) = &plan.file.plugin {
         fs_err::create_dir_all(&plugin.data)?;

@@ -1,14 +1,12 @@
 //! Letting a model choose the skill for a request.
 
-use std::sync::Arc;
-
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
     engine::{Request, Runner, StartError},
     model,
-    model::{Arguments, Block, Conversation, Message, ModelChoice, Models, Providers, Role},
+    model::{Arguments, Block, Conversation, Message, Role},
     project::Project,
     worker::tools::spec,
 };
@@ -27,20 +25,7 @@ impl Runner {
     /// Takes the request's words as prose, and returns the request for the skill that serves it.
     pub async fn pick(&self, request: Request) -> Result<Request, StartError> {
         let project = self.project(&request.options)?;
-        let options = &request.options;
-        let choice = ModelChoice {
-            model: options.model.clone(),
-            fallback: options.fallback_models.clone(),
-        };
-        let configured = || {
-            Arc::new(Providers::new(
-                &project.host,
-                &project.config,
-                &project.settings,
-                choice,
-            )) as _
-        };
-        let models: Arc<dyn Models> = self.models.clone().unwrap_or_else(configured);
+        let models = self.models_for(&project, &request.options);
         let properties = json!({"name": {"type": "string"}, "arguments": {"type": "array", "items": {"type": "string"}}});
         let wish = request.words.join(" ");
         let conversation = Conversation {

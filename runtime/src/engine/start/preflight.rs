@@ -9,7 +9,10 @@ use crate::{
     config::hooks::EventName,
     engine::{Plan, StartError},
     model::{Models, OutsideAgent},
-    project::ProjectCommands,
+    project::{
+        ProjectCommands,
+        restrictions::{self, ModelUse},
+    },
 };
 
 /// Returns what the user is to be told before an outside agent starts. `reserved` are the commands that no
@@ -30,14 +33,7 @@ pub(crate) fn check_models(
         if !(is_needed || survey::has_worker(surveyed.step) && models.resolve(own).is_ok()) {
             continue;
         }
-        for name in [own].into_iter().chain(
-            surveyed
-                .step
-                .escalate
-                .iter()
-                .chain(&fallbacks)
-                .map(|name| Some(name.as_str())),
-        ) {
+        for name in model_names(surveyed, &fallbacks) {
             let model = models.resolve(name)?;
             let name = &model.info().name;
             let Some(agent) = model.outside() else {
@@ -109,6 +105,61 @@ fn unenforced(agent: &OutsideAgent, surveyed: &SurveyedStep, reserved: &[String]
             .map(|limit| format!("{limit}, since it doesn't ask before every call")),
     );
     gaps
+}
+
+/// A restriction in the settings is enforced, or the run doesn't start.
+pub(crate) fn check_restrictions(
+    plan: &Plan,
+    models: &dyn Models,
+    ahead: &[&SurveyedStep],
+) -> Result<(), StartError> {
+    let workers: Vec<_> = ahead
+        .iter()
+        .filter(|surveyed| survey::has_worker(surveyed.step))
+        .collect();
+    let working_dirs: Vec<_> = workers
+        .iter()
+        .flat_map(|surveyed| surveyed.scope.rights.writable_dirs())
+        .collect();
+    let fallbacks = models.fallbacks();
+    let names: BTreeSet<_> = workers
+        .iter()
+        .flat_map(|surveyed| model_names(surveyed, &fallbacks))
+        .collect();
+    let (outside, own): (Vec<_>, Vec<_>) = names
+        .into_iter()
+        .filter_map(|name| models.resolve(name).ok())
+        .partition(|model| model.outside().is_some());
+    let used = ModelUse {
+        working_dirs: &working_dirs,
+        runs_commands: !own.is_empty(),
+        outside_agents: outside
+            .iter()
+            .map(|agent| agent.info().name.clone())
+            .collect(),
+    };
+    let list: String =
+        restrictions::unenforced(&plan.project, (!workers.is_empty()).then_some(used))
+            .iter()
+            .map(|restriction| format!("\n- {restriction}. {}", restriction.remedy(&plan.project)))
+            .collect();
+    if list.is_empty() {
+        return Ok(());
+    }
+    Err(StartError::Usage(format!(
+        "this run would drop a restriction, so nothing ran:{list}"
+    )))
+}
+
+/// Each model that may work on a step. `None` is the default one.
+fn model_names<'a>(
+    surveyed: &'a SurveyedStep,
+    fallbacks: &'a [String],
+) -> impl Iterator<Item = Option<&'a str>> {
+    let others = surveyed.step.escalate.iter().chain(fallbacks);
+    [surveyed.scope.model.as_deref()]
+        .into_iter()
+        .chain(others.map(|name| Some(name.as_str())))
 }
 
 pub(crate) fn check_secrets(plan: &Plan, ahead: &[&SurveyedStep]) -> Result<(), StartError> {
