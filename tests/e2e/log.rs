@@ -44,6 +44,7 @@ fn the_log_tells_what_ran_and_holds_no_secret() {
         "started a process",
         "a process ended",
         "scanned the workspace",
+        "sending a request",
         "a hook ran",
     ] {
         output.stderr_has(event);

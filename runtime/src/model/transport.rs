@@ -6,7 +6,7 @@ use std::{
         OnceLock,
         atomic::{AtomicBool, Ordering},
     },
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -90,10 +90,21 @@ impl Transport {
         )
         .await?;
         let secrets = secrets_in(post.headers(), endpoint);
+        let model = &target.id;
+        tracing::debug!(
+            model,
+            ?api,
+            origin = post.url().origin().ascii_serialization(),
+            bytes = size,
+            "sending a request"
+        );
+        let started = Instant::now();
         let mut draft = self
             .stream(endpoint, api, post)
             .await
-            .map_err(|fault| fault.without(&secrets))?;
+            .map_err(|fault| fault.without(&secrets))
+            .inspect_err(|fault| tracing::debug!(model, status = fault.status, cause = %fault.text(), "the request failed"))?;
+        tracing::debug!(model, elapsed = ?started.elapsed(), "the reply has ended");
         draft.estimate_missing_usage(size);
         Ok(draft)
     }

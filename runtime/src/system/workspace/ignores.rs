@@ -33,6 +33,26 @@ const BY_PRODUCTS: [&str; 12] = [
     ".DS_Store",
 ];
 
+/// If they are ignored, these hold what a build or an install makes again.
+const BUILD_FOLDERS: [&str; 16] = [
+    ".cache",
+    ".next",
+    ".nuxt",
+    ".parcel-cache",
+    ".pnpm-store",
+    ".svelte-kit",
+    ".turbo",
+    "Pods",
+    "_build",
+    "build",
+    "coverage",
+    "dist",
+    "htmlcov",
+    "obj",
+    "target",
+    "vendor",
+];
+
 /// The ignore files that bear on a workspace, weakest first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct IgnoreFiles {
@@ -190,6 +210,15 @@ pub(super) fn is_by_product(root: &Path, path: &Path) -> bool {
         dir.join("CACHEDIR.TAG").exists() && dir.with_file_name("Cargo.toml").exists()
     };
     BY_PRODUCTS.contains(&name) || name == "target" && is_cargos(root.join(path))
+}
+
+/// Whether an ignored path is a folder that a build or an install fills.
+pub(super) fn is_build_folder(root: &Path, path: &Path) -> bool {
+    let folder = root.join(path);
+    let is_marked = ["CACHEDIR.TAG", "pyvenv.cfg"]
+        .iter()
+        .any(|mark| folder.join(mark).exists());
+    is_marked || BUILD_FOLDERS.iter().any(|name| path.ends_with(name)) && !folder.is_file()
 }
 
 fn users_file(host: &Host, repository: &Repository) -> PathBuf {

@@ -32,10 +32,10 @@ impl fmt::Display for Losses {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(
             f,
-            "work that git does not hold was removed or replaced during the run: {}. \
-             It is saved, and `skillrun recover {}` brings it back",
-            some_of(&self.names),
-            self.set
+            "`skillrun recover {}` brings back work that git does not hold, and that was removed or replaced \
+             during the run: {}",
+            self.set,
+            some_of(&self.names)
         )
     }
 }

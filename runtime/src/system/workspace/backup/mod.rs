@@ -17,7 +17,7 @@ pub use self::losses::Losses;
 use self::mirror::{Method, Mirror};
 use super::{
     error::Result,
-    ignores::is_by_product,
+    ignores::{is_build_folder, is_by_product},
     modes::Modes,
     repository::Repository,
     seal::{encode, read},
@@ -27,23 +27,7 @@ use super::{
 };
 use crate::base::file::replace_private;
 
-/// Ignored folders and extensions that hold what a build makes again.
-const BUILD_FOLDERS: [&str; 14] = [
-    ".cache",
-    ".next",
-    ".nuxt",
-    ".parcel-cache",
-    ".svelte-kit",
-    ".turbo",
-    "_build",
-    "build",
-    "coverage",
-    "dist",
-    "htmlcov",
-    "obj",
-    "target",
-    "venv",
-];
+/// Of ignored files that a build makes again.
 const BUILD_EXTENSIONS: [&str; 4] = ["class", "o", "pyc", "tsbuildinfo"];
 
 /// What a run's `backup` folder holds, besides the files that it mirrors.
@@ -124,11 +108,10 @@ impl Snapshots {
                 && !is_by_product(root, path)
                 && !left_out.iter().any(|other| other == path)
         };
-        let is_build = |path: &&PathBuf| {
-            let is_named_so = BUILD_FOLDERS.iter().any(|name| path.ends_with(name));
-            is_named_so && root.join(path).is_dir()
-        };
-        let ignored = scan.skipped.iter().filter(|path| !is_build(path));
+        let ignored = scan
+            .skipped
+            .iter()
+            .filter(|path| !is_build_folder(root, path));
         let starts = scan.large.iter().chain(ignored).cloned().collect();
         let (files, unlisted) = files_below(root, starts, is_wanted);
         let mut missed = mirror.add(root, &backup.files(), files, |_| Method::Copy);
