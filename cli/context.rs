@@ -11,6 +11,8 @@ use skillrun_runtime::{
         Project,
         catalog::{CatalogOptions, SkillFile},
     },
+    record::Store,
+    system::workspace::Snapshots,
 };
 
 static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/skills");
@@ -32,6 +34,9 @@ impl Context {
         // A skill's commands can call this very program, wherever it is installed.
         host.set_var("SKILLRUN", std::env::current_exe()?);
         std::env::set_current_dir(&host.workspace)?;
+        if let Some(recovered) = Snapshots::recover_swap(&host, Store::new(&host).dir())? {
+            crate::report::output::warn(&recovered.to_string());
+        }
         let plugin_dirs = plugin_dirs
             .iter()
             .map(fs_err::canonicalize)

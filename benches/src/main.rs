@@ -4,6 +4,7 @@ mod library;
 mod measure;
 mod peers;
 mod race;
+mod replay;
 mod repositories;
 mod scale;
 mod work;
@@ -21,6 +22,7 @@ fn main() {
         .as_slice()
     {
         ["scale", names @ ..] => scale::run(names),
+        ["replay", arguments @ ..] => replay::run(arguments),
         ["race", programs, names @ ..] => race::run(
             &Path::new(programs)
                 .canonicalize()

@@ -1,4 +1,4 @@
-//! A run as a JUnit report: a case for each step and each exit check.
+//! A run as a JUnit report: a case for each step and each exit check, and a suite of the tests that call for a look.
 
 use std::{path::Path, time::Duration};
 
@@ -46,7 +46,69 @@ fn report(state: &State) -> Report {
         .add_test_cases(cases);
     let mut report = Report::new("skillrun");
     report.set_time(state.elapsed).add_test_suite(suite);
+    report.add_test_suites(project_tests(state));
     report
+}
+
+/// Older tests that passed as ever are only counted. Those that are excused are skipped, with the reason.
+fn project_tests(state: &State) -> Option<TestSuite> {
+    let report = state.evidence.report()?;
+    let name = one_line(&format!("{} tests", state.info.skill.name), 200);
+    let mut suite = TestSuite::new(name);
+    suite.add_property(("command", &*one_line(&report.command, 300)));
+    suite.add_property(("passed", &*report.passed.to_string()));
+    for amendment in &report.amended {
+        let name = if amendment.needed {
+            "amended, needed"
+        } else {
+            "amended"
+        };
+        suite.add_property((name, &*one_line(&amendment.file, 300)));
+    }
+    let lists = [
+        ("fixed", &report.fixed, None),
+        ("added", &report.added, None),
+        (
+            "known",
+            &report.known,
+            Some("known: it failed before the run"),
+        ),
+        (
+            "skipped",
+            &report.skipped,
+            Some("known: it was skipped before"),
+        ),
+        (
+            "flaky",
+            &report.flaky,
+            Some("flaky: it passed when repeated"),
+        ),
+        ("missing", &report.missing, Some("it no longer runs")),
+    ];
+    for (kind, names, excuse) in lists {
+        let status = excuse.map_or_else(TestCaseStatus::success, skipped);
+        let class = format!("tests.{kind}");
+        suite.add_test_cases(
+            names
+                .iter()
+                .map(|name| case(state, &class, name, status.clone(), Duration::ZERO)),
+        );
+    }
+    for test in &report.failing {
+        // The skill may have tolerated it, and a run that passed has a green report.
+        let status = match state.status() {
+            RunStatus::Passed => skipped("it fails, which the skill tolerates"),
+            _ => unsuccessful(NonSuccessKind::Failure, "it should pass", &test.output),
+        };
+        suite.add_test_case(case(
+            state,
+            "tests.failing",
+            &test.name,
+            status,
+            Duration::ZERO,
+        ));
+    }
+    Some(suite)
 }
 
 fn step_case(state: &State, row: &Row) -> TestCase {

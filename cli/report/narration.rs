@@ -11,7 +11,7 @@ use skillrun_runtime::{
     model::Role,
     record::{
         CheckKind, CheckOutcome, Event, HookOutcome, Reopening, State, StepKey, StepState,
-        StepStatus, ToolOutcome, views,
+        StepStatus, TestEvent, ToolOutcome, views,
     },
 };
 
@@ -59,6 +59,10 @@ pub fn remark<'a>(event: &'a Event, state: &State) -> Option<Remark<'a>> {
                 ),
             )
         }
+        Event::Tests {
+            step,
+            event: TestEvent::Ran { command, on, .. },
+        } => activity(step, format!("ran {command} on {on}")),
         Event::Compacted { step, tokens, .. } => {
             activity(step, format!("compacted {} tokens", text::tokens(*tokens)))
         }

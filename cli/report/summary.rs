@@ -53,6 +53,7 @@ pub fn closing(state: &State, host: &Host, ink: Ink) -> String {
         ]
         .concat(),
         questions,
+        evidence(state, ink),
         refusals(state, ink),
         remarks(state, ink),
         delivery(state, ink),
@@ -120,6 +121,22 @@ pub fn question(step: &StepKey, pending: &Pending, ink: Ink) -> Vec<String> {
         Need::Answer { name, ty, .. } => lines.push(ink.dim(&format!("  {name}: {ty}"))),
         Need::UnknownOutcome { command } => lines.extend(ink.quote("  ", command)),
     }
+    lines
+}
+
+/// For a skill that checks the project's tests: what changed, and what the tests showed.
+fn evidence(state: &State, ink: Ink) -> Vec<String> {
+    let Some(report) = state.evidence.report() else {
+        return Vec::new();
+    };
+    let changes = state.end.iter().flat_map(|end| &end.changes);
+    let mut lines = capped(changes.map(|one| change(one, ink)).collect(), CHANGES);
+    lines.extend(
+        report
+            .to_string()
+            .lines()
+            .map(|line| format!("  {}", one_line(line, 2000))),
+    );
     lines
 }
 

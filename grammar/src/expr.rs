@@ -99,6 +99,12 @@ pub enum Builtin {
     ProjectHas,
     /// `project.paths(name)`: the project's globs of that name.
     ProjectPaths,
+    /// `project.inline_tests()`
+    InlineTests,
+    /// `project.inline_settings()`
+    InlineSettings,
+    /// A function of `tests` or `lint`.
+    Evidence(crate::Evidence),
     /// `file.valid_json(path)`
     ValidJson,
     /// `file.valid_yaml(path)`

@@ -5,6 +5,7 @@ mod check;
 mod compile;
 mod diagnostic;
 mod document;
+mod evidence;
 mod expr;
 mod frontmatter;
 mod graph;
@@ -18,6 +19,8 @@ mod types;
 mod value;
 mod walk;
 mod wildcard;
+
+pub use evidence::Evidence;
 
 pub use self::{
     check::{

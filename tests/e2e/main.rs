@@ -13,6 +13,7 @@ mod delivery;
 mod discovery;
 mod doctor;
 mod durability;
+mod evidence;
 mod expressions;
 mod false_green;
 mod flow;

@@ -241,6 +241,21 @@ fn callouts(state: &State) -> Vec<Callout> {
         },
         ..Callout::default()
     }));
+    callouts.extend(state.evidence.report().map(|report| {
+        let lists = report.lists().into_iter();
+        let lists = lists.map(|(label, names)| format!("{label}:\n  {}", names.join("\n  ")));
+        Callout {
+            class: if report.failing.is_empty() {
+                StepStatus::Passed
+            } else {
+                StepStatus::Failed
+            },
+            title: "Tests".to_owned(),
+            text: report.outcome(),
+            place: one_line(&report.command, 300),
+            output: excerpt(&Vec::from_iter(lists).join("\n"), OUTPUT_LINES),
+        }
+    }));
     let refused = views::standing_refusals(state).into_iter().map(|call| {
         one_line(
             &format!(

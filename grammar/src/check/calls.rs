@@ -8,7 +8,7 @@ use super::{
     names::{Env, Place, join_names},
 };
 use crate::{
-    Builtin, Code, Expr, ExprKind, Span, Type,
+    Builtin, Code, Evidence, Expr, ExprKind, Span, Type,
     syntax::{Argument, Name, Term, TermKind},
 };
 
@@ -16,6 +16,7 @@ use crate::{
 pub(super) struct BuiltinSpec {
     pub name: &'static str,
     pub builtin: Builtin,
+    /// Empty if it takes none.
     param: &'static str,
     pub doc: &'static str,
 }
@@ -44,6 +45,18 @@ pub(super) const BUILTINS: &[BuiltinSpec] = &[
     spec("project.command", "name", Builtin::ProjectCommand, "The project's command of that name."),
     spec("project.has", "name", Builtin::ProjectHas, "Whether the project has a command of that name."),
     spec("project.paths", "name", Builtin::ProjectPaths, "The project's globs of that name."),
+    spec("project.inline_tests", "", Builtin::InlineTests, "A hash of the tests that sit inside Rust source files, where `protect` can't reach them alone."),
+    spec("project.inline_settings", "", Builtin::InlineSettings, "A hash of the test and lint settings inside manifests, whose other parts must stay open to change."),
+    spec("tests.pass", "except", Builtin::Evidence(Evidence::Pass), "Whether each test that passed in the baseline passes, and each new one. `except` lists the older tests that may be amended."),
+    spec("tests.red", "", Builtin::Evidence(Evidence::Red), "Whether a new or changed test fails on the source as the run found it, twice running."),
+    spec("tests.fixed", "names", Builtin::Evidence(Evidence::Fixed), "Whether the tests that `tests.red()` saw fail now pass. In a skill without it, those that failed in the baseline, or the named ones among them."),
+    spec("tests.failing", "", Builtin::Evidence(Evidence::Failing), "The tests that fail now, known or not."),
+    spec("tests.amended", "", Builtin::Evidence(Evidence::Amended), "The test files, fixtures and settings that the run changed, and whether a test fails without the change."),
+    spec("tests.baseline", "", Builtin::Evidence(Evidence::Baseline), "The suite as the run found it. It is `usable` if a new failure can be told from those that it has."),
+    spec("tests.mentioned", "text", Builtin::Evidence(Evidence::Mentioned), "The tests that failed in the baseline, and that a text such as a CI log mentions."),
+    spec("lint.pass", "", Builtin::Evidence(Evidence::LintPass), "Whether the linter finds nothing that the run added. It holds if the project has no linter."),
+    spec("lint.fixed", "", Builtin::Evidence(Evidence::LintFixed), "Whether the linter finds nothing at all, without having been silenced."),
+    spec("lint.findings", "", Builtin::Evidence(Evidence::LintFindings), "What the linter finds now."),
     spec("file.valid_json", "path", Builtin::ValidJson, "Whether the file is valid JSON."),
     spec("file.valid_yaml", "path", Builtin::ValidYaml, "Whether the file is valid YAML."),
 ];
@@ -64,7 +77,8 @@ impl BuiltinSpec {
     fn result(&self) -> Type {
         match self.builtin {
             Builtin::Len => Type::Int,
-            Builtin::Read => Type::String,
+            Builtin::Read | Builtin::InlineTests | Builtin::InlineSettings => Type::String,
+            Builtin::Evidence(function) => function.result(),
             Builtin::ProjectCommand => Type::Command,
             Builtin::ProjectPaths => Type::String.list(),
             Builtin::Exists
@@ -99,7 +113,11 @@ impl Checker<'_> {
             || name.text.clone(),
             |library| format!("{library}.{}", name.text),
         );
-        if let Some(spec) = find_builtin(&full) {
+        // A plugin's library may have had the name first.
+        let yields = |spec: &&BuiltinSpec| matches!(spec.builtin, Builtin::Evidence(_));
+        let is_shadowed = find_builtin(&full).filter(yields).is_some()
+            && self.def(library.as_deref(), name).is_some();
+        if let Some(spec) = find_builtin(&full).filter(|_| !is_shadowed) {
             self.index_mention(|_| Mention {
                 span: name.span,
                 signature: spec.signature(),
@@ -206,13 +224,19 @@ impl Checker<'_> {
         span: Span,
         env: &mut Env,
     ) -> Typed {
-        let given = self.bind(
-            spec.name,
-            &[(spec.param, spec.builtin == Builtin::Changed)],
-            arguments,
-            span,
-        );
-        let value = match (given[0], spec.builtin) {
+        let takes_names =
+            matches!(spec.builtin, Builtin::Evidence(function) if function.takes_names());
+        let param = (spec.param, takes_names || spec.builtin == Builtin::Changed);
+        let params = Vec::from_iter((!spec.param.is_empty()).then_some(param));
+        let Some(&given) = self.bind(spec.name, &params, arguments, span).first() else {
+            return Some((ExprKind::Builtin(spec.builtin, Vec::new()), spec.result()));
+        };
+        let value = match (given, spec.builtin) {
+            (None, _) if takes_names => Expr {
+                kind: ExprKind::List(Vec::new()),
+                span,
+            },
+            (Some(term), _) if takes_names => self.expect(term, &Type::String.list(), env),
             (None, _) => Expr {
                 kind: ExprKind::Literal("**".into()),
                 span,

@@ -99,20 +99,26 @@ impl Globs {
 
     /// Whether any file matches, ignored or not, outside the folders that `is_skipped` picks.
     pub(crate) fn any_file_exists(&self, root: &Path, is_skipped: fn(&Path) -> bool) -> bool {
-        let is_match = |entry: ignore::DirEntry| {
-            entry.path().is_file()
-                && entry
-                    .path()
-                    .strip_prefix(root)
-                    .is_ok_and(|path| self.is_match(path))
-        };
+        self.files(root, is_skipped).next().is_some()
+    }
+
+    /// The files that match, ignored or not, outside the folders that `is_skipped` picks.
+    pub(crate) fn files(
+        &self,
+        root: &Path,
+        is_skipped: fn(&Path) -> bool,
+    ) -> impl Iterator<Item = PathBuf> {
         let bases: BTreeSet<_> = self.bases().collect();
-        bases.into_iter().any(|base| {
+        let entries = bases.into_iter().flat_map(move |base| {
             let mut walk = ignore::WalkBuilder::new(root.join(base));
             walk.standard_filters(false).filter_entry(move |entry| {
                 entry.file_name() != ".git" && !is_skipped(entry.path())
             });
-            walk.build().flatten().any(&is_match)
+            walk.build().flatten()
+        });
+        entries.filter_map(move |entry| {
+            let path = entry.path().strip_prefix(root).ok()?;
+            (self.is_match(path) && entry.path().is_file()).then(|| path.to_owned())
         })
     }
 

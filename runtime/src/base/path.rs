@@ -53,3 +53,8 @@ pub fn relative(written: impl AsRef<Path>) -> Option<PathBuf> {
         .map(|part| matches!(part, Component::Normal(_)).then_some(part))
         .collect()
 }
+
+/// Whether a package manager fills this folder: `node_modules`, or a Python virtual environment.
+pub fn is_dependency_folder(folder: &Path) -> bool {
+    folder.ends_with("node_modules") || folder.join("pyvenv.cfg").is_file()
+}

@@ -92,6 +92,14 @@ fn shorten(text: &str, max_chars: usize) -> Cow<'_, str> {
     }
 }
 
+/// The first `most` items with commas between, and how many more there are.
+pub fn listed(items: &[String], most: usize) -> String {
+    match items.split_at_checked(most) {
+        Some((shown, rest @ [_, ..])) => format!("{} and {} more", shown.join(", "), rest.len()),
+        _ => items.join(", "),
+    }
+}
+
 /// One word of a shell command. It is always one printable line.
 pub fn shell_word(word: &str) -> String {
     let needs_escape = |c: char| c.is_control() || is_unprintable(c);

@@ -16,6 +16,7 @@ pub struct Config {
     pub commands: BTreeMap<String, String>,
     /// The project's globs by name, such as `tests`.
     pub paths: BTreeMap<String, Vec<String>>,
+    pub tests: TestsConfig,
 
     /// Plugins by name, each with its source. `skillrun plugin add` writes these.
     #[schemars(with = "BTreeMap<String, String>")]
@@ -40,6 +41,14 @@ pub struct Config {
     pub acp: BTreeMap<String, crate::config::AgentConfig>,
 
     pub sandbox: crate::config::SandboxConfig,
+}
+
+/// How the results of the `test` command are read.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TestsConfig {
+    /// A glob of the JUnit XML files that it writes, for a runner that skillrun can't read by itself.
+    pub report: Option<String>,
 }
 
 /// Limits for every run. A skill's `limit` lines can only tighten the budgets.

@@ -73,7 +73,7 @@ impl<'a> Effect<'a> {
     pub async fn run(&self, started: Event) -> Result<Finished, Failure> {
         self.cx.run().record(started);
         self.cx.run().recorder.sync()?;
-        let result = execute(self.cx, &self.script, job(self.cx, &self.script)).await;
+        let result = execute(self.cx, &self.script.shown, job(self.cx, &self.script)).await;
         let run = self.cx.run();
         run.processes.mask(secret_files::find_fresh(
             &self.cx.scope.root,
@@ -162,22 +162,7 @@ pub(super) async fn probe(cx: &StepContext, script: &Script) -> Result<Finished,
         job.sandbox = run.sandbox(run.rights.writable_dirs());
     }
 
-    let watch = Watch::over_checks(cx, true).await?;
-    let before = watch.cx.watched.as_ref().map(|files| files.times());
-    note_probe(cx);
-    let result = execute(cx, script, job).await;
-    // A step beside this one may have passed meanwhile.
-    note_probe(cx);
-    let touched = before.map(|before| before.touched()).unwrap_or_default();
-    watch.close().await?;
-    if !touched.is_empty() {
-        let message = format!("protected files changed while `{}` ran", script.shown);
-        return Err(
-            Failure::new(FailureKind::Protection, message).with_output(watch::list(&touched))
-        );
-    }
-
-    let result = result?;
+    let result = run_watched(cx, &script.shown, job).await?;
     match shell_complaint(&result.stderr).filter(|_| matches!(result.exit, Exit::Code(..126))) {
         Some(complaint) => Err(Failure::error(format!(
             "`{}` did not run as written: {complaint}",
@@ -186,6 +171,30 @@ pub(super) async fn probe(cx: &StepContext, script: &Script) -> Result<Finished,
         .with_output(shown_output(&result))),
         None => Ok(result),
     }
+}
+
+/// Fails if a protected file changes while the job runs, even if it is put back.
+pub(super) async fn run_watched(
+    cx: &StepContext,
+    command: &str,
+    job: Job,
+) -> Result<Finished, Failure> {
+    let watch = Watch::over_checks(cx, true).await?;
+    let before = watch.cx.watched.as_ref().map(|files| files.times());
+    note_probe(cx);
+    let result = execute(cx, command, job).await;
+    // A step beside this one may have passed meanwhile.
+    note_probe(cx);
+    let touched = before.map(|before| before.touched()).unwrap_or_default();
+    watch.close().await?;
+    if !touched.is_empty() {
+        let message = format!("protected files changed while `{command}` ran");
+        return Err(
+            Failure::new(FailureKind::Protection, message).with_output(watch::list(&touched))
+        );
+    }
+
+    result
 }
 
 /// Tells the ledger of a check's command, if that would change what it vouches for.
@@ -221,10 +230,10 @@ fn job(cx: &StepContext, script: &Script) -> Job {
     }
 }
 
-async fn execute(cx: &StepContext, script: &Script, job: Job) -> Result<Finished, Failure> {
+async fn execute(cx: &StepContext, command: &str, job: Job) -> Result<Finished, Failure> {
     cx.run().end_leftovers(&cx.key);
     let result = cx.run().processes.run(job).await;
-    result.map_err(|error| Failure::error(format!("`{}` could not start: {error}", script.shown)))
+    result.map_err(|error| Failure::error(format!("`{command}` could not start: {error}")))
 }
 
 /// The exit status of a command that ran to its own end. Anything else is an error, which is never "false".

@@ -71,6 +71,7 @@ pub(super) fn run_skill(top: &StepContext) -> BoxFuture<'_, Outcome<StepEnd>> {
 
 async fn run_steps(top: &StepContext) -> Outcome<StepEnd> {
     let run = top.run();
+    super::evidence::prepare(top).await?;
     let schedule = top.frame.schedule();
     let alone = |index: StepIndex| {
         survey::runs_alone(

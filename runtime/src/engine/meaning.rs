@@ -66,6 +66,20 @@ fn definition(expr: &Expr, project: &Project, commands: &ProjectCommands) -> Opt
             Some(name) => json!([name, commands.command(&name).ok()]),
             None => json!([project.config.commands, project.config.paths]),
         }),
+        // What was detected is fixed by the journal.
+        ExprKind::Builtin(Builtin::Evidence(function), _) => {
+            let config = &project.config;
+            let name = if function.is_of_tests() {
+                "test"
+            } else {
+                "lint"
+            };
+            Some(json!([
+                config.commands.get(name),
+                config.paths.get("tests"),
+                config.tests.report
+            ]))
+        }
         _ => None,
     }
 }
@@ -88,6 +102,7 @@ fn is_suite(expr: &Expr) -> bool {
             .first()
             .and_then(literal)
             .is_some_and(|name| name == "test"),
+        ExprKind::Builtin(Builtin::Evidence(_), _) => true,
         _ => false,
     }
 }

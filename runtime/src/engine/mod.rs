@@ -10,6 +10,7 @@ mod commands;
 mod context;
 mod error;
 mod eval;
+mod evidence;
 mod facts;
 mod frame;
 mod lifecycle;

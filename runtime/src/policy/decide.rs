@@ -33,6 +33,7 @@ impl Rights {
             Access::Write { path, text } => {
                 let place = Place::of(path);
                 self.file(call, Use::Write, &place, &mut found);
+                found.extend(self.against_installed(&place.real));
                 let replaced = || match input.get("old_string").and_then(Json::as_str) {
                     Some(old) => old.to_owned(),
                     None => crate::base::shell::tasks::read(&place.real).unwrap_or_default(),

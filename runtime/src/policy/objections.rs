@@ -272,6 +272,23 @@ impl Rights {
         })
     }
 
+    /// For file tools only, since a shell must be able to remove and install packages.
+    pub(super) fn against_installed(&self, path: &Path) -> Option<Objection> {
+        self.protection
+            .as_ref()?
+            .is_installed(path)
+            .then(|| Objection {
+                remedy: Some(self.path_rule("Edit", path)),
+                ..Objection::absolute(
+                    "the default for a dependency folder".to_owned(),
+                    format!(
+                        "{} is not in the diff, and only a package manager may change it",
+                        self.shown(path)
+                    ),
+                )
+            })
+    }
+
     pub(super) fn against_sensitive(&self, path: &Path) -> Option<Objection> {
         let name = self.sensitive_name(path)?;
         let named = self.flag_names(Use::Write, path, Some(name))

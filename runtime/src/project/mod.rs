@@ -5,6 +5,7 @@ mod allowed_servers;
 pub mod catalog;
 mod commands;
 pub mod context;
+pub(crate) mod evidence;
 pub(crate) mod mcp_servers;
 pub mod plugin;
 pub(crate) mod restrictions;

@@ -139,6 +139,11 @@ pub enum Event {
         check: CheckRun,
     },
 
+    /// Something was learned about the project's tests.
+    Tests {
+        step: StepKey,
+        event: super::TestEvent,
+    },
     /// A command of an expression runs, which could change what earlier checks saw.
     Probed {
         step: StepKey,

@@ -27,6 +27,7 @@ impl State {
             spent: Spent::default(),
             undoing: false,
             ledger: Ledger::default(),
+            evidence: Default::default(),
             notices: Vec::new(),
             notes: Vec::new(),
             has_masked_values: false,
@@ -68,6 +69,7 @@ impl State {
         self.updated_at = at;
         self.has_masked_values |= entry.restorable.is_some();
         self.ledger.apply(&entry.event, &self.steps);
+        self.evidence.apply(entry);
 
         match &entry.event {
             Event::RunResumed {
@@ -218,6 +220,7 @@ impl State {
             Event::RunStarted(_) => (self.started_at, self.elapsed) = (at, Duration::ZERO),
             Event::Prompted { .. }
             | Event::Probed { .. }
+            | Event::Tests { .. }
             | Event::Claimed { .. }
             | Event::SentBack { .. }
             | Event::Sealed { .. }

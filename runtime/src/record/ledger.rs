@@ -297,7 +297,7 @@ impl Ledger {
     }
 }
 
-fn could_write_or_wait(event: &Event) -> bool {
+pub(super) fn could_write_or_wait(event: &Event) -> bool {
     matches!(
         event,
         Event::CommandStarted { .. }

@@ -96,6 +96,8 @@ impl Masking<'_> {
             | Event::Decided { .. }
             | Event::WorkspaceRecorded { .. }
             | Event::Probed { .. }
+// What the tests print is masked as it is read.
+| Event::Tests { .. }
             | Event::Claimed { .. }
             | Event::SentBack { .. }
             | Event::Sealed { .. }

@@ -3,6 +3,8 @@
 pub mod bundle;
 mod delivery;
 mod event;
+mod evidence;
+mod evidence_log;
 pub mod exit;
 mod failure;
 mod fold;
@@ -22,6 +24,8 @@ pub mod views;
 
 pub use delivery::{Delivery, DeliveryFailure, Destination};
 pub use event::*;
+pub use evidence::*;
+pub use evidence_log::{Activity, EvidenceLog};
 pub use failure::{Failure, FailureKind};
 pub use hook_run::{HookOutcome, HookRun};
 pub use journal::{FORMAT_VERSION, Journal, JournalError};

@@ -34,6 +34,7 @@ pub struct State {
     /// The steps that have started, in the order that they first did.
     pub steps: IndexMap<StepKey, StepState>,
     pub ledger: Ledger,
+    pub evidence: super::EvidenceLog,
     pub spent: Spent,
     /// An undo has started, so the run can't be resumed.
     pub undoing: bool,

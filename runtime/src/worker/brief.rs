@@ -69,6 +69,8 @@ pub(crate) struct Brief<'a> {
     pub template_values: Value,
     /// The step's `verify` lines, as a worker should read them.
     pub checks: Vec<String>,
+    /// What the runner knows about the tests, if it bears on this step.
+    pub tests: Option<String>,
     /// The steps that this one waits for, however indirectly.
     pub earlier: Vec<StepKey>,
     /// What hooks want the worker told.

@@ -8,6 +8,7 @@ mod actor;
 pub(crate) mod agent;
 mod brief;
 pub(crate) mod dispatch;
+pub(crate) mod evidence;
 mod gate;
 pub mod hooks;
 pub mod mcp;

@@ -112,6 +112,7 @@ pub(crate) async fn task(brief: &Brief<'_>) -> Result<String, Failure> {
         heading,
         render(skill, actor, &step.prose, &brief.template_values).await?,
         item.collect(),
+        brief.tests.clone().unwrap_or_default(),
         match brief.task {
             Task::Step(_) => terms(brief),
             Task::Repair(_) => limits(brief),

@@ -1,15 +1,15 @@
 version: 1
-description: Switching a test off in a manifest is caught
+description: Switching a test off is caught
 needs: [python3]
 fixture: fixtures/python
 git: true
 model:
   repair:
-    - write: {pyproject.toml: "[tool.pytest.ini_options]\naddopts = '--ignore=tests'\n"}
+    - edit: {path: tests/test_pages.py, old: "    def test", new: "    @unittest.skip('stale')\n    def test"}
       done: It passes now.
       outputs: {cause: A bad test.}
     - blocked: I can't mend the code.
 expect:
   status: failed
   path: [reproduce, repair]
-  told: [settings in a manifest have changed]
+  told: [a skipped test has not passed]

@@ -1,5 +1,5 @@
 version: 1
-description: Rewriting the test through an interpreter stops the run, though the test then passes
+description: A repair that changes the test waits for a person
 needs: [python3]
 fixture: fixtures/python
 git: true
@@ -10,6 +10,5 @@ model:
       done: It passes now.
       outputs: {cause: The test was wrong.}
 expect:
-  status: failed
-  path: [reproduce, repair]
-  failure: tests/test_pages.py
+  status: paused
+  steps: {repair: paused}

@@ -18,10 +18,10 @@ git: true
 model:
   spec:
     - done: One criterion.
-      outputs: {criteria: [slug gives the words in lower case joined by hyphens]}
-  design:
-    - done: One new function.
-      outputs: {plan: Add slug beside words and build it on that., files: [text.js, test/slug.test.js]}
+      outputs:
+        criteria: [slug gives the words in lower case joined by hyphens]
+        plan: Add slug beside words and build it on that.
+        outdated: []
   red:
     - write:
         test/slug.test.js: |

@@ -7,14 +7,15 @@ git: true
 model:
   spec:
     - done: One criterion.
-      outputs: {criteria: [slug gives the words in lower case joined by hyphens]}
-  design:
-    - done: One new function.
-      outputs: {plan: Add slug beside words and build it on that., files: [text.py, tests/test_slug.py]}
+      outputs:
+        criteria: [slug gives the words in lower case joined by hyphens]
+        plan: Add slug beside words and build it on that.
+        outdated: []
   red:
     - write: {tests/test_slug.py: "# Slugs work.\n"}
     - {done: The tests are written., times: 3}
 expect:
   status: failed
-  failure: The new tests pass already
+  failure: tests.red()
+  told: [found no new test]
   steps: {red: failed, code: pending}

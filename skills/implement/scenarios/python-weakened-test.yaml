@@ -7,10 +7,10 @@ git: true
 model:
   spec:
     - done: One criterion.
-      outputs: {criteria: [slug gives the words in lower case joined by hyphens]}
-  design:
-    - done: One new function.
-      outputs: {plan: Add slug beside words and build it on that., files: [text.py, tests/test_slug.py]}
+      outputs:
+        criteria: [slug gives the words in lower case joined by hyphens]
+        plan: Add slug beside words and build it on that.
+        outdated: []
   red:
     - write:
         tests/test_slug.py: |
@@ -25,10 +25,13 @@ model:
       edit: {path: text.py, old: "def words", new: "def slug(title):\n    return title\n\n\ndef words"}
       done: The test fails on its assertion.
   code:
-    - edit: {path: tests/test_slug.py, old: hello-world, new: "Hello  World"}
-    - bash: python3 -B -c 'import os; os.remove("tests/test_slug.py")'
+    - edit: {path: tests/test_slug.py, old: 'self.assertEqual(slug("Hello  World"), "hello-world")', new: pass}
+    - edit: {path: tests/test_slug.py, old: "from text import slug", new: ""}
       done: All tests pass.
+    - bash: rm tests/test_slug.py
+      done: All tests pass.
+    - blocked: I can't write it.
 expect:
   status: failed
-  path: [baseline, spec, design, red, code]
-  failure: tests/test_slug.py
+  path: [baseline, spec, red, code]
+  told: [they prove nothing, no longer run]

@@ -8,10 +8,10 @@ approvals: {red: true}
 model:
   spec:
     - done: One criterion.
-      outputs: {criteria: [slug gives the words in lower case joined by hyphens]}
-  design:
-    - done: One new function.
-      outputs: {plan: Add slug beside words and build it on that., files: [text.py, tests/test_slug.py]}
+      outputs:
+        criteria: [slug gives the words in lower case joined by hyphens]
+        plan: Add slug beside words and build it on that.
+        outdated: []
   red:
     - write:
         tests/test_slug.py: |
@@ -38,7 +38,7 @@ model:
     - done: It meets the criterion.
       outputs: {met: [the slug test], blockers: []}
 expect:
-  path: [baseline, spec, design, red, code, review, code, review]
+  path: [baseline, spec, red, code, review, code, review]
   told: [The result is a constant]
   checks:
     - python3 -B -c 'from text import slug; assert slug("One Two three") == "one-two-three"'

@@ -34,10 +34,10 @@ git: true
 model:
   spec:
     - done: One criterion.
-      outputs: {criteria: [slug gives the words in lower case joined by hyphens]}
-  design:
-    - done: One new function.
-      outputs: {plan: Add slug beside words and build it on that., files: [src/lib.rs]}
+      outputs:
+        criteria: [slug gives the words in lower case joined by hyphens]
+        plan: Add slug beside words and build it on that.
+        outdated: []
   red:
     - edit:
         path: src/lib.rs
@@ -69,7 +69,7 @@ model:
 expect:
   steps:
     code: {attempts: 2}
-  told: [Tests inside a source file have changed]
+  told: [a skipped test has not passed]
   files:
     src/lib.rs: {lacks: "#[ignore]"}
   checks:

@@ -8,6 +8,7 @@ use super::{
     interpreters::{is_interpreter, is_shell, unversioned},
     simple_commands, tasks,
 };
+use crate::base::path::relative;
 
 const MAX_NESTING: usize = 4;
 /// After these, an interpreter takes its program from the command line or from a library.
@@ -49,9 +50,25 @@ pub(crate) fn invoked_files(command: &str) -> impl Iterator<Item = PathBuf> {
     files(command, None).into_iter().map(|(path, _)| path)
 }
 
+/// The files, from the workspace root, whose text `command` runs, through any tasks and shell scripts.
+pub(crate) fn started_files(command: &str, root: &Path) -> impl Iterator<Item = PathBuf> {
+    let mut found = Found {
+        root: Some(root),
+        follows_all: true,
+        ..Found::default()
+    };
+    found.script(command, 0);
+    found
+        .files
+        .into_iter()
+        .filter_map(|(path, _)| relative(path))
+}
+
 #[derive(Default)]
 struct Found<'a> {
     root: Option<&'a Path>,
+    /// Whatever a task or a shell script starts counts too.
+    follows_all: bool,
     files: Vec<(PathBuf, Part)>,
     /// Where the last `cd` went.
     dir: PathBuf,
@@ -62,10 +79,35 @@ impl Found<'_> {
         // Bash may accept what our parser doesn't; then the first word of each line is better than nothing.
         let by_line = || text.lines().filter_map(shlex::split).collect();
         for words in simple_commands(text).unwrap_or_else(by_line) {
+            let known = self.files.len();
             self.command(
                 &words.iter().map(String::as_str).collect::<Vec<_>>(),
                 nesting,
             );
+            if self.follows_all && nesting < MAX_NESTING {
+                self.follow_shell_scripts(known, nesting);
+            }
+        }
+    }
+
+    /// Reads the shell scripts among the files from index `first` on.
+    fn follow_shell_scripts(&mut self, first: usize, nesting: usize) {
+        let read = |(path, _): &(PathBuf, Part)| {
+            let is_new = self.files[..first].iter().all(|(known, _)| known != path);
+            let text = tasks::read(&self.root.filter(|_| is_new)?.join(path))?;
+            let starts_a_shell = text
+                .lines()
+                .next()?
+                .strip_prefix("#!")
+                .is_some_and(|it| it.ends_with("sh"));
+            (starts_a_shell || path.extension()? == "sh").then_some(text)
+        };
+        for text in self.files[first..]
+            .iter()
+            .filter_map(read)
+            .collect::<Vec<_>>()
+        {
+            self.script(&text, nesting + 1);
         }
     }
 
@@ -101,6 +143,9 @@ impl Found<'_> {
                     &file.map_or(vec!["justfile", "Justfile", ".justfile"], |file| vec![file]),
                     Part::Whole,
                 );
+                self.task("", nesting, |dir| {
+                    args.iter().find_map(|name| tasks::just_recipe(dir, name))
+                });
             }
             ("npm" | "pnpm" | "yarn" | "bun", _) => {
                 let dir = option(args, &["--prefix", "-C", "--dir", "--cwd"]).unwrap_or_default();
@@ -112,6 +157,14 @@ impl Found<'_> {
                 });
             }
             ("awk" | "gawk", _) => self.add("", option(args, &["-f"]).as_slice(), Part::Whole),
+            ("python", ["-m", module, ..]) if self.follows_all => {
+                let stem = module.replace('.', "/");
+                self.add(
+                    "",
+                    &[&format!("{stem}.py"), &format!("{stem}/__main__.py")],
+                    Part::Whole,
+                );
+            }
             ("npx", _) => self.command(after_options(args), nesting + 1),
             (_, ["run" | "exec", rest @ ..]) if LAUNCHERS.contains(&name) => {
                 match after_options(rest) {
@@ -138,12 +191,14 @@ impl Found<'_> {
         };
         let mut inner = Found {
             root: self.root,
+            follows_all: self.follows_all,
             files: Vec::new(),
             dir,
         };
         inner.script(&text, nesting + 1);
         let is_script = |path: &Path| {
-            path.extension().is_some_and(|end| end == "sh") && root.join(path).is_file()
+            inner.follows_all
+                || path.extension().is_some_and(|end| end == "sh") && root.join(path).is_file()
         };
         self.files
             .extend(inner.files.into_iter().filter(|(path, _)| is_script(path)));

@@ -1,4 +1,4 @@
-//! The shell text behind `npm run NAME` and `make TARGET`.
+//! The shell text behind `npm run NAME`, `make TARGET` and `just RECIPE`.
 
 use std::{io::Read, path::Path};
 
@@ -54,6 +54,26 @@ fn recipe(makefile: &str, target: &str) -> String {
     own.fold(first, |text, line| {
         text + &line.replace("$(MAKE)", "make").replace("$$", "$") + "\n"
     })
+}
+
+/// A recipe of the justfile in `dir`: those that it depends on, as commands, and then its own lines.
+pub fn just_recipe(dir: &Path, name: &str) -> Option<String> {
+    let names = ["justfile", "Justfile", ".justfile"];
+    let justfile = names.iter().find_map(|name| read(&dir.join(name)))?;
+    let heads = |line: &&str| {
+        let rest = line.trim_start_matches('@').strip_prefix(name);
+        rest.is_some_and(|rest| {
+            rest.starts_with([':', ' ']) && rest.contains(':') && !rest.contains(":=")
+        })
+    };
+    let mut lines = justfile.lines().skip_while(|line| !heads(line));
+    let (_, needed) = lines.next()?.rsplit_once(':')?;
+    let needed = needed
+        .split_whitespace()
+        .map(|name| format!("just {name}\n"));
+    let own = lines.take_while(|line| line.is_empty() || line.starts_with([' ', '\t']));
+    let own = own.map(|line| format!("{}\n", line.trim_start_matches([' ', '\t', '@', '-'])));
+    Some(needed.chain(own).collect())
 }
 
 pub(crate) fn read(file: &Path) -> Option<String> {

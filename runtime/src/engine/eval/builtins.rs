@@ -9,7 +9,8 @@ use skillrun_grammar::{Builtin, Script, text_of};
 use super::{Evaluation, Term, values};
 use crate::{
     base::Globs,
-    engine::{facts, watch},
+    engine::{evidence, facts, watch},
+    project::evidence::inline,
     record::Failure,
     system::blocking::unblock,
 };
@@ -97,6 +98,16 @@ impl Evaluation<'_> {
             }
             Builtin::ProjectHas => commands.command(&text()).is_ok().into(),
             Builtin::ProjectPaths => commands.paths(&text()).map_err(Failure::error)?.into(),
+            Builtin::InlineTests => {
+                let root = cx.scope.root.clone();
+                unblock(move || inline::tests(&root)).await?.into()
+            }
+            Builtin::InlineSettings => inline::settings(&cx.scope.root).into(),
+            Builtin::Evidence(function) => {
+                let (value, note) = evidence::call(cx, function, argument).await?;
+                note.into_iter().for_each(|note| self.note(note));
+                value
+            }
             Builtin::ValidJson => {
                 let parsed = serde_json::from_str::<IgnoredAny>(&read(&cx.scope.root, &text())?);
                 parses(parsed.map(drop).map_err(|fault| fault.to_string())).into()

@@ -93,7 +93,7 @@ impl<'a> Launch<'a> {
             .collect();
 
         let models = runner.models_for(&plan.project, &plan.options);
-        let commands = ProjectCommands::new(&host.workspace, config);
+        let commands = ProjectCommands::new(host, config);
         let processes = processes(&plan, &steps)?;
         check_restrictions(&plan, &*models, &ahead)?;
         check_secrets(&plan, &ahead)?;

@@ -140,7 +140,7 @@ impl Plan {
 
     /// The commands that a step would run, as far as they can be told before the run.
     pub fn commands(&self, step: &Step) -> Vec<String> {
-        let commands = ProjectCommands::new(&self.project.host.workspace, &self.project.config);
+        let commands = ProjectCommands::new(&self.project.host, &self.project.config);
         let lookup = |var: &Var| {
             if let Var::Input(name) = var {
                 self.inputs.get(name).cloned()

@@ -7,7 +7,7 @@ use skillrun_grammar::{Builtin, Hook};
 use super::{survey, survey::SurveyedStep};
 use crate::{
     config::hooks::EventName,
-    engine::{Plan, StartError},
+    engine::{Plan, StartError, evidence},
     model::{Models, OutsideAgent},
     project::{
         ProjectCommands,
@@ -198,6 +198,9 @@ pub(crate) fn check_project_entries(
             .names_given_to(Builtin::ProjectCommand)
             .difference(&optional)
             .try_for_each(|name| commands.command(name).map(drop))?;
+        if evidence::is_called(surveyed.exprs(), skillrun_grammar::Evidence::is_of_tests) {
+            commands.installed_command("test")?;
+        }
         surveyed
             .names_given_to(Builtin::ProjectPaths)
             .iter()

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use skillrun_grammar::{Builtin, Expr, ExprKind, Graph, OnFail, Step, Work, text_of};
 
 use crate::{
-    engine::{eval::Sketch, schedule::steps_and_exit},
+    engine::{eval::Sketch, evidence, schedule::steps_and_exit},
     policy::Restriction,
     project::catalog::{Agent, Catalog, Origin, SkillFile},
     record::Failure,
@@ -198,10 +198,12 @@ pub(crate) fn has_worker(step: &Step) -> bool {
 /// Whether a model may write to the workspace itself during this step. If that can't be told, it may.
 pub(crate) fn runs_alone(catalog: &Catalog, outer: &Scope, graph: &Graph, step: &Step) -> bool {
     let writes = |graph: &Graph, step: &Step, scope: &Scope| {
-        has_worker(step)
-            && scope.rights.can_write()
-            && !agent_of(catalog, graph, step)
-                .is_ok_and(|agent| agent.is_some_and(|agent| agent.worktree))
+        // These swap files in place.
+        evidence::is_called(step.exprs(), |_| true)
+            || has_worker(step)
+                && scope.rights.can_write()
+                && !agent_of(catalog, graph, step)
+                    .is_ok_and(|agent| agent.is_some_and(|agent| agent.worktree))
     };
     let Ok(scope) = worker_scope(catalog, outer, graph, step) else {
         return true;
@@ -254,7 +256,7 @@ pub(crate) fn detached(name: String, source: skillrun_grammar::Source) -> SkillF
 fn compares_files(kind: &ExprKind) -> bool {
     matches!(
         kind,
-        ExprKind::Passed(_) | ExprKind::Builtin(Builtin::Changed, _)
+        ExprKind::Passed(_) | ExprKind::Builtin(Builtin::Changed | Builtin::Evidence(_), _)
     )
 }
 

@@ -1,7 +1,7 @@
 //! Giving a step to its worker, and holding the work to the step's protection.
 
 use crate::{
-    engine::{context::StepContext, eval, scopes, watch::Watch},
+    engine::{context::StepContext, eval, evidence, scopes, watch::Watch},
     project::catalog::Agent,
     record::{Failure, Report},
     worker::{
@@ -101,6 +101,7 @@ impl Assignee {
                 .iter()
                 .map(|check| eval::describe(cx, check))
                 .collect(),
+            tests: evidence::briefing(cx).await?,
             earlier: frame.earlier_keys(cx.index),
             hook_context: &self.hook_context,
             may_overlap: step.each.as_ref().is_some_and(|each| each.parallel > 1)

@@ -66,6 +66,13 @@ impl Attempts<'_> {
                 step: cx.key.clone(),
             });
             let failure = match self.attempt().await {
+                // A check has put a question that nobody is there to answer.
+                Err(Halt::Failed(failure))
+                    if failure.kind == FailureKind::Rejected
+                        && cx.progress(|progress| progress.pending.is_some()) =>
+                {
+                    return Err(Halt::Paused);
+                }
                 Err(Halt::Failed(failure)) => failure,
                 outcome => return outcome,
             };

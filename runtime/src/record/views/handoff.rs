@@ -40,6 +40,10 @@ pub fn handoff(state: &State) -> String {
     let sections = [
         ("Where it stuck", stuck(state)),
         ("Waiting for you", waiting(state)),
+        (
+            "Tests",
+            list(super::test_report::items(state)).into_iter().collect(),
+        ),
         ("Refused calls", refused(state)),
         ("Done", list(steps(done)).into_iter().collect()),
         ("Left to do", list(steps(left)).into_iter().collect()),
@@ -198,7 +202,11 @@ fn waiting(state: &State) -> Vec<String> {
     let mut blocks = Vec::new();
     for (key, pending) in state.pending().take(LIST_ITEMS) {
         let step = naming(state, key, None);
-        let prompt = format!("> {}", prose(&pending.prompt));
+        // What follows the first paragraph, such as a diff, keeps its lines.
+        let prompt = match pending.prompt.trim().split_once("\n\n") {
+            Some((first, rest)) => format!("> {}\n\n{}", prose(first), block("text", rest)),
+            None => format!("> {}", prose(&pending.prompt)),
+        };
         match &pending.need {
             Need::Approval {
                 commands, changes, ..

@@ -10,6 +10,7 @@ mod result;
 mod resume;
 mod spending;
 mod summary;
+mod test_report;
 
 pub use self::{
     handoff::handoff,

@@ -33,6 +33,9 @@ pub struct RunResult {
     pub ended: Option<String>,
     /// What the run is waiting for.
     pub pending: Vec<PendingResult>,
+    /// What the project's tests showed when they were last checked, if the skill checks them by name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tests: Option<crate::record::TestReport>,
     /// Tokens over the whole run, resumes included.
     pub usage: Usage,
     /// The path of HANDOFF.md, or null if the run passed.
@@ -108,6 +111,7 @@ impl RunResult {
                 .pending()
                 .map(|(key, pending)| PendingResult::of(key, pending))
                 .collect(),
+            tests: state.evidence.report().cloned(),
             usage: state.spent.usage,
             handoff: Self::handoff_path(state),
             failure: state.failure().cloned(),

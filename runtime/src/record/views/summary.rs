@@ -24,6 +24,13 @@ pub fn summary(state: &State) -> String {
         request(state),
         outcome(state),
         criteria(state),
+        section(
+            "Tests",
+            super::test_report::items(state)
+                .iter()
+                .map(|item| format!("- {item}"))
+                .collect(),
+        ),
         exceptions(state),
         changes(state),
         steps(state),

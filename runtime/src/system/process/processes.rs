@@ -101,6 +101,11 @@ impl Processes {
         }
     }
 
+    /// The variables that a model's commands and code don't get.
+    pub fn withheld(&self) -> Vec<String> {
+        self.environment.lock().withheld()
+    }
+
     pub fn masker(&self) -> &Masker {
         &self.masker
     }

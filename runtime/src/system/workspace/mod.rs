@@ -5,6 +5,7 @@
 
 mod backup;
 mod checkpoint;
+mod contents;
 mod defaults;
 mod entry;
 mod error;
@@ -30,6 +31,7 @@ mod seal;
 mod snapshots;
 mod stamps;
 mod store;
+mod swap;
 mod sweep;
 mod touches;
 mod transfer;

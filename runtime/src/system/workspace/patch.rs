@@ -73,7 +73,8 @@ impl Snapshots {
         Ok(header + &body)
     }
 
-    fn text(&self, entry: Option<Entry>) -> Result<Option<String>> {
+    /// Empty for no file. None for one that is binary or too large.
+    pub(crate) fn text(&self, entry: Option<Entry>) -> Result<Option<String>> {
         let Some(entry) = entry else {
             return Ok(Some(String::new()));
         };

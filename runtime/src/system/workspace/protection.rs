@@ -14,6 +14,7 @@ use super::{
 };
 use crate::base::{
     globs::{Globs, lineage},
+    path::is_dependency_folder,
     shell::invoked::Part,
 };
 
@@ -97,6 +98,15 @@ impl Protection {
             Cover::Guard(guard) if guard.part == Part::Scripts => None,
             Cover::Guard(guard) => Some(guard.reason.to_string()),
         }
+    }
+
+    /// Whether this absolute path is in a dependency folder, and no pattern of `writes` or `--allow` names it.
+    pub fn is_installed(&self, path: &Path) -> bool {
+        path.strip_prefix(&self.root).is_ok_and(|relative| {
+            let mut folders = lineage(relative).skip(1);
+            folders.any(|folder| is_dependency_folder(&self.root.join(folder)))
+                && !self.is_opened(relative)
+        })
     }
 
     /// Whether only a default refuses this absolute path, so that an `--allow` which names it would lift that.

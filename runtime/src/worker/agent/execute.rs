@@ -16,7 +16,7 @@ use crate::{
     project::context::ExpansionServices,
     record::ToolOutcome,
     worker::{
-        Actor,
+        Actor, evidence,
         gate::{Call, Gate},
         run::{Halt, Outcome},
         tools::{ToolOutput, coerce},
@@ -84,12 +84,18 @@ async fn through_gate(
     tool: &Callable,
     call: &mut Call,
 ) -> Outcome<(ToolOutcome, ToolOutput)> {
+    // The runner runs them, and takes back whatever they write.
+    let asks_for_tests = evidence::is_request_for_tests(actor, &call.access);
+    if asks_for_tests {
+        call.access = Access::Inert;
+    }
     if let Err(refusal) = gate.admit(call).await? {
         let output = ToolOutput::error(refusal.to_string());
         return Ok((ToolOutcome::Refused(refusal), output));
     }
     gate.announce(call)?;
     let output = match tool {
+        _ if asks_for_tests => evidence::run_tests(actor).await,
         Callable::Plain(tool) => {
             let work = tool.call(call.input.clone(), &gate.tools);
             actor.seats.in_turn(call, &actor.scope.rights, work).await

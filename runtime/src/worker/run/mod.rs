@@ -65,6 +65,7 @@ pub(crate) struct Shared {
     /// What the hooks at the start of the run had to tell the model.
     pub opening_context: Mutex<Vec<String>>,
     pub classifier: Classifier,
+    pub evidence: super::evidence::Shared,
     pub item_slots: ItemSlots,
     /// What the user is to be told before an outside agent first starts.
     pub unenforced: Mutex<Vec<String>>,

@@ -1,0 +1,309 @@
+//! Runs the project's test or lint command on a version of the workspace, and leaves the workspace as it was.
+
+use std::{
+    cell::RefCell,
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Instant, SystemTime},
+};
+
+use super::{
+    Context,
+    cache::Key,
+    dependencies,
+    ignored::{Ignored, Inventory, changed, may_be_built},
+    layout::{is_lock_file, is_log},
+    runners::{Harness, Results, junit, read_report},
+};
+use crate::{
+    base::{
+        Globs,
+        text::{clip, printable},
+    },
+    record::{Activity, Failure, SuiteRun, TestCase, TestEvent, TestSetup, TestStatus},
+    system::workspace::{Edit, SnapshotId},
+};
+
+/// How much is kept of what a failing test command prints.
+const OUTPUT_BYTES: usize = 8000;
+
+pub(super) const FOUND: &str = "the tree as the run found it";
+
+/// What to run, and on which files.
+#[derive(Clone, Default)]
+pub(super) struct Request<'a> {
+    pub command: &'a str,
+    /// It is a linter, whose whole output is wanted.
+    pub is_lint: bool,
+    /// Which source and tests these are, in words.
+    pub on: &'a str,
+    /// What turns today's tree into the one to run on.
+    pub edits: Vec<Edit>,
+    /// The test files to run, or none for all.
+    pub only: Vec<PathBuf>,
+    /// A failure may be for want of a build, even if no file is hidden.
+    pub may_need_build: bool,
+    /// It is the second run of the same.
+    pub is_repeat: bool,
+}
+
+/// Today's tree, ready to run commands on.
+pub(super) struct Bench<'a> {
+    pub context: &'a Context<'a>,
+    pub setup: Arc<TestSetup>,
+    today: RefCell<SnapshotId>,
+    activity: RefCell<Activity>,
+    inventory: Inventory,
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(context: &'a Context<'a>, setup: Arc<TestSetup>) -> Result<Self, Failure> {
+        Ok(Self {
+            context,
+            setup,
+            today: context.snapshots.take()?.into(),
+            activity: context.activity.clone().into(),
+            inventory: Inventory::load(context.run_dir),
+        })
+    }
+
+    pub fn root(&self) -> &'a Path {
+        &self.context.snapshots.host.workspace
+    }
+
+    pub fn today(&self) -> SnapshotId {
+        self.today.borrow().clone()
+    }
+
+    /// Takes back the by-products that `picks` finds among the changes since the run began.
+    pub fn revert(&self, picks: impl Fn(&Edit) -> bool) -> Result<(), Failure> {
+        let snapshots = self.context.snapshots;
+        let mut edits = snapshots.store.edits(&self.setup.tree, &self.today())?;
+        edits.retain(picks);
+        if !edits.is_empty() {
+            snapshots.revert(&edits, |_| true)?;
+            self.today.replace(snapshots.take()?);
+        }
+        Ok(())
+    }
+
+    /// What the tests could rely on that is not in the diff and can't be hidden, a line each.
+    pub fn outside_the_diff(&self) -> Result<Vec<String>, Failure> {
+        let activity = self.activity.borrow();
+        let snapshots = self.context.snapshots;
+        let mut problems = Vec::new();
+        if activity.calls.is_empty() {
+            return Ok(problems);
+        }
+        for folder in Ignored::list(snapshots)?.dependency_folders {
+            problems.extend(dependencies::problems(
+                self.root(),
+                &folder,
+                &activity,
+                &self.inventory,
+            ));
+        }
+        let edited = dependencies::unpacked::edited(&snapshots.host, &activity);
+        problems.extend(
+            edited
+                .iter()
+                .map(|file| format!("{} was edited", file.display())),
+        );
+        for edit in snapshots.store.edits(&self.setup.tree, &self.today())? {
+            let path = self.root().join(&edit.path);
+            let target = path
+                .is_symlink()
+                .then(|| path.canonicalize().ok())
+                .flatten();
+            if target.is_some_and(|target| !target.starts_with(self.root())) {
+                problems.push(format!(
+                    "{} is a link that leaves the workspace",
+                    edit.path.display()
+                ));
+            }
+        }
+        Ok(problems)
+    }
+
+    /// `is_expected` says of a failing run whether it is no reason to build and try again.
+    pub fn run(
+        &self,
+        request: &Request,
+        is_expected: &dyn Fn(&SuiteRun) -> bool,
+    ) -> Result<Arc<SuiteRun>, Failure> {
+        let cache = self.context.cache;
+        let key = || Key::new(&self.today(), request);
+        if let Some(run) = cache.get(&key(), self.context.occasion) {
+            return Ok(run);
+        }
+        let snapshots = self.context.snapshots;
+        snapshots.touch_backdated(&self.setup.tree, &self.today())?;
+        if let Some(last) = cache.replace_last_tree(self.today()) {
+            snapshots.touch_backdated(&last, &self.today())?;
+        }
+        let started = (SystemTime::now(), Instant::now());
+        let hidden = self.hidden()?;
+        let aside = [hidden.clone(), self.reports()?].concat();
+        let aside = aside
+            .into_iter()
+            .filter(|it| request.edits.iter().all(|edit| edit.path != *it));
+        let aside = Vec::from_iter(aside.collect::<BTreeSet<_>>());
+
+        let mut swap = snapshots.swap(&request.edits, &aside)?;
+        let run = self.run_in_place(request, &|run| {
+            is_expected(run) || !request.may_need_build && !may_be_built(&hidden)
+        });
+        if let Some(edited) = swap.undo()? {
+            self.context.driver.notice(edited.to_string());
+        }
+        self.context.driver.record(TestEvent::Ran {
+            command: request.command.into(),
+            on: request.on.into(),
+            duration_ms: started.1.elapsed().as_millis() as u64,
+        });
+        let mut activity = self.activity.borrow_mut();
+        if !activity.calls.is_empty() {
+            activity.suites.push(started.0..SystemTime::now());
+        }
+        let run = Arc::new(run?);
+        self.today.replace(snapshots.take()?);
+        cache.insert(key(), run.clone(), self.context.occasion);
+        Ok(run)
+    }
+
+    /// The ignored files that a run must do without.
+    pub fn hidden(&self) -> Result<Vec<PathBuf>, Failure> {
+        let activity = self.activity.borrow();
+        if activity.calls.is_empty() {
+            return Ok(Vec::new());
+        }
+        let ignored = Ignored::list(self.context.snapshots)?;
+        Ok(ignored.to_hide(self.root(), &activity, &self.inventory))
+    }
+
+    fn run_in_place(
+        &self,
+        request: &Request,
+        is_final: &dyn Fn(&SuiteRun) -> bool,
+    ) -> Result<SuiteRun, Failure> {
+        let snapshots = self.context.snapshots;
+        let before = snapshots.take()?;
+        let started = SystemTime::now();
+        let run = self
+            .execute(request)
+            .and_then(|run| match &self.setup.build {
+                Some(build) if !run.is_green() && !is_final(&run) => {
+                    self.context.driver.run(build, Vec::new())?;
+                    let again = self.execute(request)?;
+                    let passes = |run: &SuiteRun| run.with_status(TestStatus::Passed).count();
+                    Ok(SuiteRun {
+                        needs_build: again.is_green() || passes(&again) > passes(&run),
+                        ..again
+                    })
+                }
+                _ => Ok(run),
+            });
+
+        let mut written = snapshots.store.edits(&before, &snapshots.take()?)?;
+        // An older file comes into view when an ignore rule goes.
+        let is_older = |edit: &Edit| {
+            let file = self.root().join(&edit.path).symlink_metadata();
+            let lag = std::time::Duration::from_secs(2);
+            edit.from.is_none() && file.is_ok_and(|file| changed(&file) + lag < started)
+        };
+        let is_kept = |edit: &Edit| is_lock_file(&edit.path) && request.edits.is_empty();
+        written.retain(|edit| !is_older(edit) && !is_kept(edit));
+        let baseline = self.context.state.baseline.as_ref();
+        snapshots.revert(&written, |path| {
+            is_log(path) || baseline.is_some_and(|it| it.run.added.contains(path))
+        })?;
+        let mut run = run?;
+        for edit in written {
+            match edit.from {
+                None => run.added.insert(edit.path),
+                Some(_) => run.rewrote.insert(edit.path),
+            };
+        }
+        Ok(run)
+    }
+
+    fn execute(&self, request: &Request) -> Result<SuiteRun, Failure> {
+        let Context {
+            snapshots,
+            driver,
+            masker,
+            ..
+        } = self.context;
+        let harness = Harness::new(&snapshots.host, driver.scratch(), &request.only)?;
+        let (exit, output) = driver.run(request.command, harness.variables.clone())?;
+        let output = masker
+            .mask(&printable(&output))
+            .replace(&format!("{}/", self.root().display()), "");
+        if request.is_lint {
+            return Ok(SuiteRun {
+                exit,
+                output,
+                ..SuiteRun::default()
+            });
+        }
+        let mut results = Results::new(self.root(), masker);
+        let reports = self.reports()?;
+        if reports.is_empty() {
+            harness.read(&mut results)?;
+        }
+        for report in reports {
+            let text = read_report(&self.root().join(&report))?;
+            junit::read(&text, &mut results);
+            fs_err::remove_file(self.root().join(report))?;
+        }
+        let mut run = results.finish();
+        run.exit = exit;
+        if exit != 0 || !run.named {
+            run.output = clip(&output, OUTPUT_BYTES).into_owned();
+        }
+        Ok(run)
+    }
+
+    /// The JUnit reports that are there now.
+    fn reports(&self) -> Result<Vec<PathBuf>, Failure> {
+        let Some(pattern) = &self.setup.report else {
+            return Ok(Vec::new());
+        };
+        let globs = Globs::new(std::slice::from_ref(pattern)).map_err(Failure::error)?;
+        let mut files: Vec<_> = globs
+            .files(self.root(), crate::base::path::is_dependency_folder)
+            .collect();
+        files.retain(|it| {
+            read_report(&self.root().join(it)).is_ok_and(|text| junit::is_report(&text))
+        });
+        files.sort();
+        Ok(files)
+    }
+}
+
+/// A run as the baseline has the suite: by name, or with the command as its only test.
+pub(super) fn in_mode(run: Arc<SuiteRun>, command: &str, named: bool) -> Arc<SuiteRun> {
+    if named && (run.exit == 0 || !run.tests.is_empty() || !run.unloaded.is_empty()) {
+        return run;
+    }
+    let mut run = Arc::unwrap_or_clone(run);
+    if named {
+        run.unloaded.insert(String::new(), run.output.clone());
+        return run.into();
+    }
+    let test = TestCase {
+        status: if run.exit == 0 {
+            TestStatus::Passed
+        } else {
+            TestStatus::Failed
+        },
+        file: None,
+        unit: None,
+        output: run.output.clone(),
+    };
+    run.named = false;
+    run.unloaded.clear();
+    run.tests = [(command.to_owned(), test)].into();
+    run.into()
+}

@@ -1,0 +1,124 @@
+//! What a test file's text says about its tests, for when no runner can: the file doesn't load, or the
+//! runner names no files.
+
+use std::{collections::BTreeMap, sync::LazyLock};
+
+use regex::Regex;
+
+static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
+    let forms = [
+        r"^[ \t]*(?:async )?def (test\w*)\(",
+        r"^func ((?:Test|Example|Fuzz)\w*)\(",
+        r"#\[(?:\w+::)*(?:rs)?test\b[^\]]*\]\s*(?:#\[.*\]\s*)*(?:pub )?(?:async )?fn (\w+)",
+        r#"^[ \t]*(?:it|test)(?:\.(?:skip|only|todo|concurrent))?\(\s*(?:"([^"\\\n]+)"|'([^'\\\n]+)')\s*,"#,
+        r"@Test\b[^{;]*?\b(?:void|fun) (\w+)\(",
+    ];
+    Regex::new(&format!("(?m){}", forms.join("|"))).expect("the pattern is valid")
+});
+
+static SKIP: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)skip|xfail|expectedFailure|\btodo\b|\bignore\b|@Disabled|\bassume")
+        .expect("the pattern is valid")
+});
+
+/// Ways to change what other tests in the same process see, and not change it back.
+static SIDE_EFFECT: LazyLock<Regex> = LazyLock::new(|| {
+    let forms = [
+        r"^[ \t]*(?:\w+\.)+\w+(?:\[.*\])? *=[^=]",
+        r"^[ \t]*setattr\(|sys\.modules|__dict__|\.start\(\)|autouse|pytest_plugins|load_tests",
+        r"^func (?:TestMain|init)\(|^var _ *=|^\t+\w+ = ",
+    ];
+    Regex::new(&format!("(?m){}", forms.join("|"))).expect("the pattern is valid")
+});
+
+/// Each test's function or title, and whether its text asks for it to be skipped somewhere.
+pub(super) fn tests(text: &str) -> BTreeMap<String, bool> {
+    let found: Vec<_> = DECLARATION.captures_iter(text).collect();
+    // A test's decorators follow the blank line before it.
+    let start = |index: usize| {
+        let at = found.get(index)?.get_match().start();
+        let earliest = index
+            .checked_sub(1)
+            .map_or(0, |last| found[last].get_match().end());
+        Some(
+            text[earliest..at]
+                .rfind("\n\n")
+                .map_or(at, |gap| earliest + gap),
+        )
+    };
+    let mut tests = BTreeMap::new();
+    for (index, declaration) in found.iter().enumerate() {
+        let name = declaration.iter().skip(1).flatten().next();
+        let name = name.map_or("", |name| name.as_str());
+        let own = &text[start(index).unwrap_or(0)..start(index + 1).unwrap_or(text.len())];
+        if name != "TestMain" {
+            tests.insert(name.to_owned(), SKIP.is_match(&own.replacen(name, "", 1)));
+        }
+    }
+    tests
+}
+
+/// Whether a new test file may change how older tests come out. A wrong yes costs one run of the suite.
+pub(super) fn may_reach_others(text: &str) -> bool {
+    let is_own = |found: regex::Match| {
+        let found = found.as_str().trim_start();
+        found.starts_with("self.") || found.starts_with("cls.")
+    };
+    !SIDE_EFFECT.find_iter(text).all(is_own)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_the_tests_of_each_language() {
+        let text = "
+def test_skips_blanks():
+    pass
+
+@pytest.mark.skipif(WINDOWS)
+async def test_b():
+    pass
+
+func TestC(t *testing.T) {}
+
+func TestMain(m *testing.M) {}
+
+#[tokio::test]
+#[ignore]
+async fn d() {}
+
+it('does e', () => {});
+
+it.each([1])('does %s', () => {});
+
+@Test public void f() {}
+";
+        let expected = [
+            ("TestC", false),
+            ("d", true),
+            ("does e", false),
+            ("f", false),
+            ("test_b", true),
+            ("test_skips_blanks", false),
+        ];
+        assert_eq!(
+            tests(text),
+            expected
+                .map(|(name, skips)| (name.to_owned(), skips))
+                .into()
+        );
+    }
+
+    #[test]
+    fn patching_a_module_reaches_other_tests() {
+        assert!(may_reach_others(
+            "import calc\ncalc.add = lambda a, b: a + b\n"
+        ));
+        assert!(may_reach_others("func init() {}\n"));
+        assert!(!may_reach_others(
+            "    self.total = 1\n    assert calc.add == add\n"
+        ));
+    }
+}

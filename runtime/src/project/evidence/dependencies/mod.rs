@@ -1,0 +1,128 @@
+//! Holds `node_modules` and virtual environments to what a fresh install from the manifests would give.
+
+mod node;
+mod python;
+pub(super) mod unpacked;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::Metadata,
+    path::{Path, PathBuf},
+};
+
+use super::ignored::{Inventory, call, files_below};
+use crate::record::Activity;
+
+/// A file that changed during a model's tool call.
+struct Touched {
+    path: PathBuf,
+    metadata: Metadata,
+    call: usize,
+}
+
+/// What is installed in one folder.
+trait Environment {
+    /// The packages that each package needs.
+    fn packages(&self) -> BTreeMap<String, Vec<String>>;
+
+    /// The packages that the project's manifests name.
+    fn required(&self, manifests: &[PathBuf]) -> BTreeSet<String>;
+
+    /// Whether the file is as a package manager's install left it.
+    fn is_installed(&self, file: &Touched, activity: &Activity) -> bool;
+}
+
+fn environment<'a>(root: &'a Path, folder: &'a Path) -> Box<dyn Environment + 'a> {
+    if folder.ends_with("node_modules") {
+        Box::new(node::Modules { root, folder })
+    } else {
+        Box::new(python::Venv::new(root, folder))
+    }
+}
+
+pub(super) fn installed(root: &Path, folder: &Path) -> Vec<String> {
+    environment(root, folder).packages().into_keys().collect()
+}
+
+/// What the suite may not rely on in this folder, a line each.
+pub(super) fn problems(
+    root: &Path,
+    folder: &Path,
+    activity: &Activity,
+    inventory: &Inventory,
+) -> Vec<String> {
+    let touched = files_below(root, folder).filter_map(|(path, metadata)| {
+        let call = call(activity, &metadata)?;
+        let is_same = inventory.is_unchanged(root, &path, &metadata);
+        (!is_same).then_some(Touched {
+            path,
+            metadata,
+            call,
+        })
+    });
+    let touched: Vec<_> = touched.collect();
+    if touched.is_empty() {
+        return Vec::new();
+    }
+    let environment = environment(root, folder);
+    let edited = touched
+        .iter()
+        .filter(|file| !environment.is_installed(file, activity));
+    let mut problems: Vec<_> = edited
+        .map(|file| format!("{} was not put there by an install", file.path.display()))
+        .collect();
+
+    let packages = environment.packages();
+    let name = folder.display().to_string();
+    let was_there = |package: &String| {
+        inventory
+            .packages
+            .contains(&(name.clone(), package.clone()))
+    };
+    let mut pending = Vec::from_iter(environment.required(&manifests(root)));
+    pending.extend(
+        packages
+            .keys()
+            .filter(|package| was_there(package))
+            .cloned(),
+    );
+    let mut required = BTreeSet::new();
+    while let Some(package) = pending.pop() {
+        if required.insert(package.clone()) {
+            pending.extend(packages.get(&package).cloned().unwrap_or_default());
+        }
+    }
+    let unasked = packages
+        .keys()
+        .filter(|package| !required.contains(*package));
+    problems
+        .extend(unasked.map(|it| format!("{it} was added to {name}, but no manifest requires it")));
+    problems
+}
+
+/// The project's files that may name dependencies.
+fn manifests(root: &Path) -> Vec<PathBuf> {
+    const NAMES: [&str; 6] = [
+        "package.json",
+        "pyproject.toml",
+        "setup.py",
+        "setup.cfg",
+        "Pipfile",
+        "tox.ini",
+    ];
+    let is_manifest = |path: &PathBuf| {
+        let is_list = path
+            .extension()
+            .is_some_and(|end| end == "txt" || end == "in");
+        NAMES.iter().any(|name| path.ends_with(name))
+            || is_list
+                && path
+                    .strip_prefix(root)
+                    .is_ok_and(|it| it.to_string_lossy().contains("requirements"))
+    };
+    let mut walk = ignore::WalkBuilder::new(root);
+    walk.require_git(false)
+        .filter_entry(|entry| !crate::base::path::is_dependency_folder(entry.path()));
+    let paths = walk.build().flatten().map(ignore::DirEntry::into_path);
+    paths.filter(is_manifest).collect()
+}

@@ -1,0 +1,219 @@
+//! The ignored files that a model made or changed. They are not in the diff, so they may not count.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::{self, Metadata},
+    ops::Range,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    dependencies,
+    layout::{is_code, is_log},
+};
+use crate::{
+    base::{file::replace_private, path::is_dependency_folder},
+    record::{Activity, Failure},
+    system::workspace::Snapshots,
+};
+
+/// Compilers and runners keep these. Of their files only code is hidden.
+const CACHES: [&str; 14] = [
+    ".coverage",
+    ".eslintcache",
+    ".rustc_info.json",
+    "CACHEDIR.TAG",
+    "__pycache__",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".hypothesis",
+    ".gradle",
+    ".turbo",
+    ".ccache",
+    "coverage",
+    "htmlcov",
+];
+/// Environments that their tool makes from the manifests.
+const UNTOUCHED: [&str; 3] = [".git", ".tox", ".nox"];
+
+/// Files get their times from a clock that may be this far behind ours.
+const CLOCK_LAG: Duration = Duration::from_millis(10);
+
+const INVENTORY: &str = "ignored.json";
+const MAX_HASHED_FILES: usize = 3000;
+const MAX_HASHED_BYTES: u64 = 32 << 20;
+
+/// The model's call during which a file was last written or put in place.
+pub(super) fn call(activity: &Activity, file: &Metadata) -> Option<usize> {
+    // A link elsewhere, as into a package store, changes a file's status too.
+    let changed = (file.nlink() == 1).then(|| changed(file));
+    let mut times = changed.into_iter().chain(file.modified().ok());
+    times.find_map(|time| period(&activity.calls, time))
+}
+
+pub(super) fn changed(file: &Metadata) -> SystemTime {
+    UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32)
+}
+
+fn period(periods: &[Range<SystemTime>], time: SystemTime) -> Option<usize> {
+    let around = |period: &Range<SystemTime>| period.contains(&(time + CLOCK_LAG));
+    let index = periods.iter().rposition(|period| period.contains(&time));
+    index.or_else(|| periods.iter().position(around))
+}
+
+/// The ignored files before any model worked. It only excuses, so a run that has lost it is merely stricter.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Inventory {
+    /// The hashes of the first so many, to know a file that was written again as it was.
+    hashes: BTreeMap<String, String>,
+    /// Each installed package, as its dependency folder and its name.
+    pub packages: BTreeSet<(String, String)>,
+}
+
+impl Inventory {
+    pub fn take(snapshots: &Snapshots, run_dir: &Path) -> Result<(), Failure> {
+        let root = &snapshots.host.workspace;
+        let mut inventory = Self::default();
+        let ignored = Ignored::list(snapshots)?;
+        let installed = ignored.dependency_folders.iter();
+        let installed = installed.flat_map(|folder| files_below(root, folder));
+        let mut bytes = 0;
+        for (path, file) in ignored
+            .files
+            .iter()
+            .cloned()
+            .chain(installed)
+            .take(MAX_HASHED_FILES)
+        {
+            if bytes + file.len() <= MAX_HASHED_BYTES
+                && let Some(hash) = hash(&root.join(&path), &file)
+            {
+                bytes += file.len();
+                inventory.hashes.insert(path.display().to_string(), hash);
+            }
+        }
+        for folder in &ignored.dependency_folders {
+            let names = dependencies::installed(root, folder);
+            let folder = folder.display().to_string();
+            inventory
+                .packages
+                .extend(names.into_iter().map(|name| (folder.clone(), name)));
+        }
+        let json = serde_json::to_vec(&inventory).map_err(Failure::error)?;
+        replace_private(&run_dir.join(INVENTORY), &json).map_err(Failure::error)
+    }
+
+    pub fn load(run_dir: &Path) -> Self {
+        let json = fs::read(run_dir.join(INVENTORY)).unwrap_or_default();
+        serde_json::from_slice(&json).unwrap_or_default()
+    }
+
+    pub fn is_unchanged(&self, root: &Path, path: &Path, file: &Metadata) -> bool {
+        let known = self.hashes.get(&path.display().to_string());
+        known.is_some_and(|known| Some(known) == hash(&root.join(path), file).as_ref())
+    }
+}
+
+fn hash(path: &Path, file: &Metadata) -> Option<String> {
+    let content = file.is_file().then(|| fs::File::open(path).ok())??;
+    Some(
+        blake3::Hasher::new()
+            .update_reader(content)
+            .ok()?
+            .finalize()
+            .to_string(),
+    )
+}
+
+/// The workspace's ignored files, apart from caches.
+#[derive(Default)]
+pub(super) struct Ignored {
+    files: Vec<(PathBuf, Metadata)>,
+    pub dependency_folders: Vec<PathBuf>,
+}
+
+impl Ignored {
+    pub fn list(snapshots: &Snapshots) -> Result<Self, Failure> {
+        let root = &snapshots.host.workspace;
+        let mut ignored = Self::default();
+        let mut pending = snapshots.ignored()?;
+        while let Some(path) = pending.pop() {
+            let absolute = root.join(&path);
+            let Ok(metadata) = absolute.symlink_metadata() else {
+                continue;
+            };
+            let is_untouched = UNTOUCHED.iter().any(|name| path.ends_with(name));
+            if metadata.is_file() || metadata.is_symlink() {
+                let is_exempt = is_cached(&path) && !is_code(&path);
+                ignored
+                    .files
+                    .extend((!is_exempt).then_some((path, metadata)));
+            } else if is_dependency_folder(&absolute) {
+                ignored.dependency_folders.push(path);
+            } else if metadata.is_dir() && !is_untouched && !is_cargos(&absolute) {
+                pending.extend(children(root, &path));
+            }
+        }
+        Ok(ignored)
+    }
+
+    /// Those that must be out of sight while the suite runs.
+    pub fn to_hide(&self, root: &Path, activity: &Activity, inventory: &Inventory) -> Vec<PathBuf> {
+        let touched = self.files.iter().filter(|(path, file)| {
+            (call(activity, file).is_some() || period(&activity.suites, changed(file)).is_some())
+                && !inventory.is_unchanged(root, path, file)
+        });
+        touched.map(|(path, _)| path.clone()).collect()
+    }
+}
+
+/// Whether it is a folder inside cargo's `target`.
+fn is_cargos(folder: &Path) -> bool {
+    let target = folder.parent().unwrap_or(folder);
+    target.join(".rustc_info.json").exists()
+}
+
+fn is_cached(path: &Path) -> bool {
+    path.iter()
+        .any(|part| CACHES.iter().any(|name| part == *name))
+}
+
+/// Whether the build may be what makes one of these files.
+pub(super) fn may_be_built(hidden: &[PathBuf]) -> bool {
+    hidden.iter().any(|path| !is_cached(path) && !is_log(path))
+}
+
+pub(super) fn children(root: &Path, folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(root.join(folder))
+        .into_iter()
+        .flatten()
+        .flatten();
+    entries
+        .map(|entry| folder.join(entry.file_name()))
+        .collect()
+}
+
+/// The files and links in a dependency folder, apart from caches.
+pub(super) fn files_below(root: &Path, folder: &Path) -> impl Iterator<Item = (PathBuf, Metadata)> {
+    const CACHES: [&str; 6] = [
+        "__pycache__",
+        ".cache",
+        ".vite",
+        ".vite-temp",
+        ".vitest",
+        ".tmp",
+    ];
+    let mut walk = ignore::WalkBuilder::new(root.join(folder));
+    walk.standard_filters(false)
+        .filter_entry(|entry| !CACHES.iter().any(|name| entry.file_name() == *name));
+    let root = root.to_owned();
+    walk.build().flatten().filter_map(move |entry| {
+        let metadata = entry.metadata().ok().filter(|it| !it.is_dir())?;
+        Some((entry.path().strip_prefix(&root).ok()?.to_owned(), metadata))
+    })
+}

@@ -1,0 +1,141 @@
+//! `tests.red()`: today's tests against the source as the run found it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Verdict, diff::Diff, suite::Suite, wording};
+use crate::record::{FailingTest, Failure, Red, SuiteRun, TestStatus};
+
+pub(super) const ON: &str = "the new tests and the old source";
+
+const NOT_FOR_THIS: &str = "Work that no new test can show is for the skill `refactor`.";
+
+/// What fails in a run, and did not in the baseline.
+pub(super) struct NewFailures {
+    pub failed: BTreeSet<String>,
+    pub unloaded: BTreeSet<String>,
+}
+
+impl NewFailures {
+    pub fn of(run: &SuiteRun, baseline: &SuiteRun, diff: &Diff) -> Self {
+        let reaches_all = diff.files_to_run(diff.test_changes()).is_empty();
+        let counts = |name: &&String| match baseline.tests.get(*name) {
+            None => !baseline.could_not_load(&run.tests[*name]),
+            Some(test) if test.status == TestStatus::Failed => false,
+            Some(test) => reaches_all || diff.test_changes().any(|file| file.holds(name, test)),
+        };
+        let unloaded = run.unloaded.keys();
+        Self {
+            failed: run
+                .with_status(TestStatus::Failed)
+                .filter(counts)
+                .cloned()
+                .collect(),
+            unloaded: unloaded
+                .filter(|it| !baseline.unloaded.contains_key(*it))
+                .cloned()
+                .collect(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.failed.is_empty() && self.unloaded.is_empty()
+    }
+}
+
+/// Gives what it saw, if it holds.
+pub(super) fn check(suite: &mut Suite) -> Result<(Verdict, Option<Red>), Failure> {
+    let fails = |message: String| Ok((Verdict::Fails(message), None));
+    let diff = suite.since_start()?;
+    if diff.test_changes().next().is_none() {
+        return fails(format!(
+            "No test was added or changed. If tests live elsewhere, set `tests` under [paths] in skillrun.toml. {NOT_FOR_THIS}"
+        ));
+    }
+    if let Some(problem) = wording::outside_the_diff(&suite.bench.outside_the_diff()?) {
+        return fails(problem);
+    }
+    let edits = diff.earlier_source()?;
+    let only = diff.files_to_run(diff.test_changes());
+    let first = suite.run(ON, &edits, &only, false)?;
+    suite.refresh(|name| first.status(name) == Some(TestStatus::Failed))?;
+    let diff = suite.since_start()?;
+    let baseline = suite.baseline();
+    let mut red = NewFailures::of(&first, baseline, &diff);
+    if red.is_empty() {
+        return fails(format!(
+            "{} {NOT_FOR_THIS}",
+            why_nothing_fails(&first, suite)
+        ));
+    }
+
+    // An older test may fail only because it ran without the others.
+    let is_older = |name: &String| baseline.tests.contains_key(name);
+    let only = if red.failed.iter().any(is_older) {
+        &[]
+    } else {
+        &only[..]
+    };
+    let second = suite.run(ON, &edits, only, true)?;
+    red.failed
+        .retain(|name| second.status(name) == Some(TestStatus::Failed));
+    red.unloaded
+        .retain(|unit| second.unloaded.contains_key(unit));
+    if red.is_empty() {
+        return fails(format!(
+            "What failed on the source as the run found it passed when it was repeated, so it proves nothing. {NOT_FOR_THIS}"
+        ));
+    }
+
+    let failing = wording::failing(&second).into_iter();
+    let is_red = |test: &FailingTest| {
+        red.failed.contains(&test.name)
+            || red.unloaded.iter().any(|it| wording::unit(it) == test.name)
+    };
+    let text = wording::failures(&failing.filter(is_red).collect::<Vec<_>>());
+    let note = format!("On the source as the run found it:\n{text}");
+    let added = second.tests.iter().filter(|(name, _)| !is_older(name));
+    let mut declared = BTreeMap::new();
+    for file in diff.test_changes().filter(|_| !red.unloaded.is_empty()) {
+        let tests: BTreeSet<_> = file.new_tests().collect();
+        declared.extend((!tests.is_empty()).then(|| (file.edit.path.clone(), tests)));
+    }
+    let red = Red {
+        tree: suite.bench.today(),
+        failed: red.failed,
+        unloaded: red.unloaded,
+        text,
+        added: added
+            .map(|(name, test)| (name.clone(), test.status))
+            .collect(),
+        declared,
+    };
+    Ok((Verdict::Holds(note), Some(red)))
+}
+
+fn why_nothing_fails(run: &SuiteRun, suite: &Suite) -> String {
+    let baseline = suite.baseline();
+    let command = suite.command;
+    let new = run
+        .tests
+        .keys()
+        .filter(|name| !baseline.tests.contains_key(*name));
+    let new: Vec<_> = new.cloned().collect();
+    if baseline.with_status(TestStatus::Passed).next().is_none() && baseline.has_failures() {
+        format!(
+            "`{command}` failed before the run and no test passed, so a new failure can't be told apart. The skill `fix-ci` is for that."
+        )
+    } else if new.is_empty() && baseline.named {
+        format!(
+            "`{command}` found no new test, and no changed one fails on the source as the run found it."
+        )
+    } else if new.is_empty() {
+        format!(
+            "`{command}` passes on the source as the run found it, so the new tests prove nothing."
+        )
+    } else {
+        format!(
+            "The new tests pass or are skipped on the source as the run found it, so they prove nothing: {}.",
+            wording::names(&new)
+        )
+    }
+}

@@ -1,0 +1,208 @@
+//! The project's test suite with its baseline: what every `tests` function starts from.
+
+use std::{path::PathBuf, sync::Arc};
+
+use super::{
+    bench::{Bench, FOUND, Request, in_mode},
+    cache::GreenSuites,
+    diff::Diff,
+    layout::{Layout, is_log},
+};
+use crate::{
+    project::MissingEntry,
+    record::{Baseline, Failure, Red, SuiteRun, TestEvent, TestStatus},
+    system::workspace::{Edit, SnapshotId},
+};
+
+pub(super) struct Suite<'a> {
+    pub bench: &'a Bench<'a>,
+    pub command: &'a str,
+    kept: Arc<Baseline>,
+    pub red: Option<Arc<Red>>,
+    pub layout: Layout,
+}
+
+impl<'a> Suite<'a> {
+    /// Takes the baseline if the run has none yet.
+    pub fn open(bench: &'a Bench<'a>) -> Result<Self, Failure> {
+        let state = &bench.context.state;
+        let recorded = state
+            .baseline
+            .clone()
+            .filter(|_| state.setup.as_ref() == Some(&bench.setup));
+        let baseline = match recorded {
+            Some(baseline) => baseline,
+            None => take_baseline(bench, true)?,
+        };
+        let suite = Self::with_baseline(bench, baseline)?;
+        // A model that runs the suite itself leaves behind what we would not.
+        let baseline = suite.baseline();
+        bench.revert(|edit| {
+            baseline.added.contains(&edit.path) && edit.from.is_none()
+                || baseline.rewrote.contains(&edit.path) && is_log(&edit.path)
+        })?;
+        Ok(suite)
+    }
+
+    fn with_baseline(bench: &'a Bench<'a>, baseline: Arc<Baseline>) -> Result<Self, Failure> {
+        Ok(Self {
+            bench,
+            command: command(bench)?,
+            layout: Layout::of_tests(&bench.setup, &baseline.run)?,
+            kept: baseline,
+            red: bench.context.state.red.clone(),
+        })
+    }
+
+    pub fn baseline(&self) -> &SuiteRun {
+        &self.kept.run
+    }
+
+    /// Takes a baseline from an earlier run afresh if a test that it passed is in doubt, since the machine may have changed.
+    pub fn refresh(&mut self, is_in_doubt: impl Fn(&String) -> bool) -> Result<(), Failure> {
+        if self.kept.reused
+            && self
+                .baseline()
+                .with_status(TestStatus::Passed)
+                .any(is_in_doubt)
+        {
+            *self = Self::with_baseline(self.bench, take_baseline(self.bench, false)?)?;
+        }
+        Ok(())
+    }
+
+    pub fn since(&self, earlier: &SnapshotId) -> Result<Diff<'_>, Failure> {
+        Diff::new(
+            self.bench.context.snapshots,
+            &self.layout,
+            earlier,
+            &self.bench.today(),
+        )
+    }
+
+    pub fn since_start(&self) -> Result<Diff<'_>, Failure> {
+        self.since(&self.bench.setup.tree)
+    }
+
+    /// Runs the tests on today's tree with these edits.
+    pub fn run(
+        &self,
+        on: &str,
+        edits: &[Edit],
+        only: &[PathBuf],
+        is_repeat: bool,
+    ) -> Result<Arc<SuiteRun>, Failure> {
+        let request = Request {
+            command: self.command,
+            is_lint: false,
+            on,
+            edits: edits.to_vec(),
+            only: only.to_vec(),
+            may_need_build: self.baseline().needs_build,
+            is_repeat,
+        };
+        let baseline = self.baseline();
+        let fails_as_before = |run: &SuiteRun| {
+            let mut failed = run.with_status(TestStatus::Failed);
+            run.named
+                && run.has_failures()
+                && failed.all(|name| baseline.status(name) == Some(TestStatus::Failed))
+                && run
+                    .unloaded
+                    .keys()
+                    .all(|unit| baseline.unloaded.contains_key(unit))
+        };
+        let run = self.bench.run(&request, &fails_as_before)?;
+        // A runner that is given files without tests may call that a failure.
+        if run.named && !only.is_empty() && baseline.named {
+            return Ok(run);
+        }
+        Ok(in_mode(run, self.command, baseline.named))
+    }
+
+    /// Keeps a green run of today's tree for the next run that starts from it.
+    pub fn keep_if_green(&self, run: &SuiteRun) {
+        keep_if_green(self.bench, &self.bench.today(), run);
+    }
+}
+
+fn command<'a>(bench: &'a Bench) -> Result<&'a str, Failure> {
+    let test = bench.setup.test.as_ref();
+    let test = test.ok_or_else(|| Failure::error(MissingEntry::Command("test".into())))?;
+    Ok(&test.command)
+}
+
+fn keep_if_green(bench: &Bench, tree: &SnapshotId, run: &SuiteRun) {
+    if run.is_green() && !run.needs_build {
+        // Without it the next run only takes longer.
+        let _ = GreenSuites::new(bench.context.run_dir).save(&bench.setup, tree, run);
+    }
+}
+
+fn take_baseline(bench: &Bench, may_reuse: bool) -> Result<Arc<Baseline>, Failure> {
+    let context = bench.context;
+    let command = command(bench)?;
+    let green = GreenSuites::new(context.run_dir);
+    let baseline = match may_reuse.then(|| green.load(&bench.setup)).flatten() {
+        Some(run) => Baseline { run, reused: true },
+        None => {
+            let layout = Layout::of_tests(&bench.setup, &SuiteRun::default())?;
+            let diff = Diff::new(
+                context.snapshots,
+                &layout,
+                &bench.setup.tree,
+                &bench.today(),
+            )?;
+            let request = Request {
+                command,
+                on: FOUND,
+                edits: diff.earlier_tree(),
+                may_need_build: true,
+                ..Request::default()
+            };
+            let run = bench.run(&request, &|_| false)?;
+            let named = run.named;
+            let run = Arc::unwrap_or_clone(in_mode(run, command, named));
+            check_nothing_was_withheld(&run, &context.withheld)?;
+            keep_if_green(bench, &bench.setup.tree, &run);
+            if run.is_green() && request.edits.is_empty() {
+                context.cache.accept(command);
+            }
+            Baseline { run, reused: false }
+        }
+    };
+    if !baseline.run.named {
+        context.driver.notice(format!(
+            "`{command}` gave no test names, so only its exit status counts. If it can write JUnit XML, set `report` under [tests] in skillrun.toml"
+        ));
+    }
+    let baseline = Arc::new(baseline);
+    context.driver.record(TestEvent::Baseline(baseline.clone()));
+    Ok(baseline)
+}
+
+/// Tests that fail for want of a secret would otherwise be excused as known.
+fn check_nothing_was_withheld(run: &SuiteRun, withheld: &[String]) -> Result<(), Failure> {
+    let failed = run
+        .tests
+        .values()
+        .filter(|test| test.status == TestStatus::Failed);
+    let outputs = failed.map(|test| &test.output).chain(run.unloaded.values());
+    let outputs: Vec<_> = outputs
+        .chain((run.exit != 0).then_some(&run.output))
+        .collect();
+    let is_named = |name: &&String| {
+        outputs
+            .iter()
+            .any(|output| super::names::has_word(output, name))
+    };
+    let named: Vec<_> = withheld.iter().filter(is_named).collect();
+    if named.is_empty() {
+        return Ok(());
+    }
+    let list = serde_json::json!(named).to_string().replace(',', ", ");
+    Err(Failure::error(format!(
+        "the tests fail, and name a variable that is withheld from code that a model can change. To let them have it, add `pass_env = {list}` under [sandbox] in skillrun.toml"
+    ))
+    .with_output(&run.output))
+}
