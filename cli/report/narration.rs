@@ -122,6 +122,8 @@ pub fn remark<'a>(event: &'a Event, state: &State) -> Option<Remark<'a>> {
             Some(from),
             format!("going back to \"{}\"", views::title(state, steps.first()?)),
         ),
+        // A warning about the set-up is of most use before the work.
+        Event::Notice { text } if state.steps.is_empty() => incident(None, text.clone()),
         Event::UndoFinished {
             step,
             failure: Some(failure),

@@ -75,7 +75,13 @@ fn a_pattern_that_narrowly_misses_is_warned_of() {
         ("**/unti/*.snap", "**/unit/*.snap"),
         ("*.snpa", "*.snap"),
     ] {
-        protecting(&format!("\"{written}\"")).stderr_has(meant);
+        let told = protecting(&format!("\"{written}\""))
+            .stderr_has(meant)
+            .stderr;
+        assert!(
+            told.find(written).unwrap() < told.find("▸ Work").unwrap(),
+            "{told}"
+        );
     }
 }
 

@@ -94,3 +94,18 @@ fn commits_made_in_a_worktree_are_kept_on_a_branch() {
         "Agent\nfeature"
     );
 }
+
+#[test]
+fn an_ignored_script_is_protected_unless_a_build_makes_it() {
+    for (script, code) in [("local/check.sh", 1), ("dist/check.sh", 0)] {
+        let project = repository()
+            .file(".gitignore", "local\ndist\n")
+            .file(script, "exit 1");
+        project.write(
+            "../edit.sh",
+            &format!("echo true > {script}; touch local/notes || true"),
+        );
+        project.write_skill("job", &format!("---\nallowed-tools: Bash\n---\n## Work\nWork.\n```step\nverify `bash {script}`\n```\n"));
+        work(&project, &["bash ../edit.sh"]).exits(code);
+    }
+}

@@ -11,6 +11,7 @@ use super::{
     defaults,
     defaults::{Guard, Reason},
     error::Result,
+    ignores::{is_build_folder, is_by_product},
 };
 use crate::base::{
     globs::{Globs, lineage},
@@ -174,10 +175,17 @@ impl Protection {
     /// Whether an ignored file or folder is really named, so that it counts although it is ignored.
     pub(super) fn names(&self, ignored: &Path) -> bool {
         // An ignored program that a check invokes is a product of the build, and is meant to be rebuilt.
+        // People write shell scripts, though.
+        let is_script = |path: &Path| {
+            path.extension().is_some_and(|end| end == "sh")
+                && !lineage(path).any(|part| {
+                    is_build_folder(&self.root, part) || is_by_product(&self.root, part)
+                })
+        };
         let mut guards = self
             .guards
             .iter()
-            .filter(|guard| guard.reason != Reason::Invoked);
+            .filter(|guard| guard.reason != Reason::Invoked || is_script(&guard.path));
         self.protect.names(ignored) || guards.any(|guard| guard.path.starts_with(ignored))
     }
 
