@@ -131,13 +131,18 @@ fn open(
     written: &str,
 ) -> anyhow::Result<(SkillFile, Graph, PathBuf)> {
     let (file, graph) = context.checked_skill(project, written)?;
+    anyhow::ensure!(
+        !file.source.has_overlay(),
+        "`{}` is an overlay; add blocks to it by hand",
+        file.name
+    );
     let path = file
         .path
         .clone()
         .filter(|_| file.plugin.is_none())
         .with_context(|| {
             format!(
-                "`{}` comes with skillrun or a plugin; copy it into .claude/skills/ to change it",
+                "`{0}` comes with skillrun or a plugin; write an overlay with `extends: {0}`, or copy it into .claude/skills/ to change it",
                 file.name
             )
         })?;

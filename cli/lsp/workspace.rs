@@ -68,7 +68,7 @@ impl Workspace {
             return self.close(uri);
         }
         let name = key_of(&path);
-        let analysis = analyze(&name, &source, &self.catalog);
+        let analysis = analyze(&name, &self.catalog.with_base(&source), &self.catalog);
         let diagnostics = analysis
             .diagnostics
             .iter()

@@ -5,7 +5,7 @@ use crate::{
     check::{Callees, Checker},
     diagnostic::Report,
     document::Document,
-    limits,
+    limits, overlay,
 };
 
 /// What a skill may refer to. It is asked only about names that the skill uses.
@@ -55,6 +55,10 @@ pub(crate) fn compile_within(
     options: Options,
     callees: &mut Callees,
 ) -> Compiled {
+    let base = overlay::extended_name(&source)
+        .filter(|_| !source.has_overlay())
+        .and_then(|base| resolver.skill(&base));
+    let source = base.map_or_else(|| source.clone(), |base| base.with_overlay(&source));
     let mut report = Report::new(&source);
     callees.open.push(source.name().to_owned());
     let graph = read(name, &source, options, &mut report).and_then(|(frontmatter, document)| {
@@ -85,6 +89,27 @@ pub(crate) fn read(
         .map_err(|error| report.push(error))
         .ok()
         .or_else(|| Frontmatter::skipped(source))?;
-    let document = Document::read(name, source, frontmatter.body_span(), options, report);
+    if let Some(base) = frontmatter.fields.text(overlay::EXTENDS) {
+        let at = frontmatter.fields.span(overlay::EXTENDS);
+        report
+            .add(
+                Code::UnknownName,
+                at,
+                format!("there is no skill `{base}` to extend"),
+            )
+            .hint("`skillrun list` shows the skills");
+        return None;
+    }
+    let files = overlay::files(source);
+    let body = Span::new(frontmatter.body_span().start, files[0].1.end);
+    // An overlay names steps, so they are inferred for it in any case.
+    let options = Options {
+        single_step: options.single_step && files.len() == 1,
+    };
+    let mut document = Document::read(name, source, body, options, report);
+    for &(_, file) in &files[1..] {
+        let blocks = overlay::blocks(&document, file, report);
+        document.overlays.extend(blocks);
+    }
     Some((frontmatter, document))
 }

@@ -21,6 +21,8 @@ pub struct Graph {
     pub frontmatter: Frontmatter,
     /// The file has no `skill`, `step` or `exit` block.
     pub plain: bool,
+    /// Its steps were found in the Markdown alone: the file has no `step` block, though an overlay may.
+    pub inferred: bool,
     /// All text outside the steps, shown with each of them.
     pub shared: Prose,
     pub inputs: Vec<Input>,
@@ -95,6 +97,8 @@ pub struct Step {
     pub span: Span,
     /// False for a step that was only inferred; such a step may end `skipped`.
     pub has_block: bool,
+    /// The skill's own file has no `verify` for it, so a model's report is held against the record.
+    pub rests_on_report: bool,
     /// The steps that it waits for directly; it also waits for all that those wait for.
     pub after: Vec<StepIndex>,
     pub when: Option<Check>,

@@ -11,6 +11,7 @@ mod frontmatter;
 mod graph;
 mod harden;
 pub mod limits;
+mod overlay;
 mod prose;
 mod shell;
 mod source;
@@ -33,6 +34,7 @@ pub use self::{
     frontmatter::{Fields, Frontmatter, Phrase, Trigger, split_tools},
     graph::*,
     harden::{Addition, AdditionError, add_blocks},
+    overlay::extended_name,
     prose::{Fragment, Prose, RenderError},
     shell::{Script, ShellPiece, UnsafeSlot, bind_shell},
     source::{Source, Span},

@@ -150,7 +150,7 @@ impl Graph {
 
     /// Whether it takes free text in place of inputs.
     pub fn takes_arguments(&self) -> bool {
-        self.inputs.is_empty() && (self.plain || self.uses_arguments())
+        self.inputs.is_empty() && (self.inferred || self.uses_arguments())
     }
 
     /// Whether the text has a place for the argument at this position.

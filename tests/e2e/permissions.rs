@@ -324,21 +324,6 @@ fn a_refused_need_fails_the_run_and_the_handoffs_command_mends_it() {
 }
 
 #[test]
-fn a_hooks_allow_answers_the_mode_but_widens_no_list_and_beats_no_rule() {
-    let allow = r#"echo '{"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}}'"#;
-    let settings = json!({"permissions": {"ask": ["Bash(touch b)"]}, "hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": allow}]}]}});
-    let calls = || vec![bash("touch a"), bash("touch b")];
-    assert_eq!(
-        refused(&attempt(open().settings(settings.clone()), &[], calls()).1),
-        [false, true]
-    );
-    let listed = project()
-        .skill("work", &skill("allowed-tools: Bash(git *)", ""))
-        .settings(settings);
-    assert_eq!(refused(&attempt(listed, &[], calls()).1), [true, true]);
-}
-
-#[test]
 fn a_reading_step_cannot_change_a_protected_file_through_an_option() {
     for sandbox in [true, false] {
         let model = ModelServer::script([

@@ -120,7 +120,7 @@ impl Checker<'_> {
         let has_errors = self.report.has_errors();
         let mut unverified = (0..steps.len())
             .filter(|&index| matches!(steps[index].work, Work::Model) && !is_verified[index]);
-        if !self.document.is_plain() {
+        if !self.document.is_plain() || !self.document.overlays.is_empty() {
             // A misspelt `verify` has an error of its own.
             for index in unverified.filter(|_| !has_errors) {
                 let span = self.document.steps[index].label(&self.document.source);

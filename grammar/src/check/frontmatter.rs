@@ -109,6 +109,7 @@ impl Checker<'_> {
             } else if name != invoked_as
                 && name != own
                 && self.document.source.name().ends_with("/SKILL.md")
+                && !self.document.source.has_overlay()
             {
                 let message = format!("the name `{name}` is not the folder's");
                 self.report

@@ -15,6 +15,7 @@ mod signatures;
 mod step;
 mod subtyping;
 mod template;
+mod tightening;
 mod tools;
 mod uses;
 
@@ -43,6 +44,7 @@ use crate::{
     diagnostic::Report,
     document::{Document, Fence},
     limits,
+    overlay::Target,
     prose::Scanner,
     syntax::{Block, BlockKind, Declaration, Name, parse_block},
 };
@@ -97,13 +99,15 @@ impl<'a> Checker<'a> {
                 .add(Code::TooLarge, extra.label(&document.source), message);
             return None;
         }
-        let mut skill = self.parse(BlockKind::Skill, document.blocks.of(BlockKind::Skill));
-        let mut blocks: Vec<_> = document
-            .steps
-            .iter()
-            .map(|step| self.parse(BlockKind::Step, &step.block))
-            .collect();
-        blocks.push(self.parse(BlockKind::Exit, document.blocks.of(BlockKind::Exit)));
+        let skill = self.parse(BlockKind::Skill, document.blocks.of(BlockKind::Skill));
+        let mut skill = self.tighten(Target::Skill, skill);
+        let mut blocks = Vec::new();
+        for (index, step) in document.steps.iter().enumerate() {
+            let block = self.parse(BlockKind::Step, &step.block);
+            blocks.push(self.tighten(Target::Step(index), block));
+        }
+        let exit = self.parse(BlockKind::Exit, document.blocks.of(BlockKind::Exit));
+        blocks.push(self.tighten(Target::Exit, exit));
 
         let inputs = skill
             .inputs
@@ -145,7 +149,8 @@ impl<'a> Checker<'a> {
             description: self.frontmatter.summary(),
             source: document.source.clone(),
             frontmatter: self.frontmatter.clone(),
-            plain: document.is_plain(),
+            plain: document.is_plain() && document.overlays.is_empty(),
+            inferred: !steps.is_empty() && document.steps.iter().all(|step| step.block.is_none()),
             shared,
             inputs,
             scope,

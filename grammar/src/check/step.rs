@@ -7,7 +7,8 @@ use super::{
 use crate::{
     Action, Approval, Ask, Builtin, Check, Code, Each, Ending, Expr, ExprKind, OnFail, Output,
     Prose, Span, Step, StepIndex, Type, Work, Worker,
-    document::{Form, Heading, Section},
+    document::{Criterion, Form, Section, criteria},
+    overlay::Target,
     syntax::{Block, BlockKind, Condition, Declaration, Keyword, Loop, Name, OnFailClause, Term},
 };
 
@@ -60,7 +61,7 @@ impl Checker<'_> {
             .collect();
         let mut verifies = self.narrowing_conditions(&block.verifies, env);
         if section.is_none() && self.document.is_plain() {
-            verifies = self.success_criteria();
+            verifies.extend(self.success_criteria());
         }
         let ending = |(test, label): &(Term, Name)| Ending {
             when: self.condition(test, None, env),
@@ -86,7 +87,15 @@ impl Checker<'_> {
                 .map(|section| section.span)
                 .or_else(exit_span)
                 .unwrap_or_default(),
-            has_block: section.is_none_or(|section| section.block.is_some()),
+            has_block: section.is_none_or(|section| section.block.is_some())
+                || self
+                    .document
+                    .overlays_on(Target::Step(index))
+                    .next()
+                    .is_some(),
+            rests_on_report: block
+                .find(Keyword::Verify)
+                .is_none_or(|span| span.start > self.document.outline.body.end),
             after: self.order.after[index].clone(),
             when,
             each,
@@ -376,12 +385,12 @@ impl Checker<'_> {
         }
     }
 
+    /// A judged check for each thing that the skill's closing checklists ask for.
     fn success_criteria(&self) -> Vec<Check> {
-        let check = |heading: &Heading| {
-            let span = Span::new(heading.span.end, heading.section.end);
+        let check = |Criterion { heading, span }: Criterion<'_>| {
+            let text = self.text(span).trim();
             let claim = format!(
-                "The run meets the skill's success criteria, as far as they apply to it:\n{}",
-                self.text(span).trim()
+                "The run meets this part of the skill's \"{heading}\", as far as it applies to the run:\n{text}"
             );
             let claim = Expr {
                 kind: ExprKind::Literal(claim.into()),
@@ -389,18 +398,15 @@ impl Checker<'_> {
             };
             let expr = Expr {
                 kind: ExprKind::Builtin(Builtin::Judge, vec![claim]),
-                span: heading.span,
+                span,
             };
+            let label = if text.contains('\n') { heading } else { text };
             Check {
                 expr,
-                text: format!("judge(\"{}\")", heading.title),
+                text: format!("judge({})", serde_json::Value::from(label)),
                 message: None,
             }
         };
-        self.document
-            .success_criteria()
-            .into_iter()
-            .map(check)
-            .collect()
+        criteria(self.document).into_iter().map(check).collect()
     }
 }

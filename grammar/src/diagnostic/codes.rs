@@ -93,6 +93,18 @@ codes! {
           numbered item or its heading one."
     example: "## Test\n```step\nverify `make test`\n```\n### Lint\n```step\nverify `make lint`\n```\n"
 
+    UnmatchedTitle Error "unmatched-title" "An overlay's heading names no step of the skill that it extends"
+    hint: "put the block under a heading that repeats the step's title"
+    why: "The skill may have been updated since the overlay was written. Its block would then check nothing, so the \
+          overlay is refused until the heading is corrected."
+    example: "---\nextends: deploy\n---\n## Ship it\n```step\napprove \"Ship?\"\n```\n"
+
+    Loosens Error "loosens" "An overlay would loosen the skill that it extends"
+    hint: "an overlay can have `require`, `approve`, `verify`, `protect`, `writes`, `tools`, `hook`, `limit` and `def`"
+    why: "An overlay only adds checks, gates and limits. It can't change what a step does, when it runs or what \
+          follows its failure, and can't widen a list that the skill has."
+    example: "---\nextends: deploy\n---\n## Go\n```step\non fail continue\n```\n"
+
     Syntax Error "syntax" "A statement cannot be read"
     hint: "docs/language.md lists the statements"
     why: "A block has one statement a line. A statement goes on to the next line only inside brackets or a command \

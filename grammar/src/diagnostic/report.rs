@@ -1,7 +1,7 @@
 //! Collects the diagnostics of one pass over a file.
 
 use super::{Code, Diagnostic, nearest};
-use crate::{Source, Span, limits};
+use crate::{Source, Span, limits, overlay};
 
 pub(crate) struct Report {
     /// The file that spans refer to now.
@@ -55,6 +55,12 @@ impl Report {
     }
 
     pub fn finish(mut self) -> Vec<Diagnostic> {
+        if self.source.has_overlay() {
+            let joined = self.diagnostics.drain(..);
+            self.diagnostics = joined
+                .map(|found| overlay::in_own_file(&self.source, found))
+                .collect();
+        }
         let own = self.source.name();
         self.diagnostics
             .sort_by_key(|found| (found.source_file.name() != own, found.span.start));

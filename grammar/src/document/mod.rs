@@ -1,6 +1,7 @@
 //! A skill's Markdown, divided into steps, blocks and the text that all steps share.
 
 mod blocks;
+mod checklist;
 mod infer;
 mod layout;
 mod outline;
@@ -10,17 +11,20 @@ mod wording;
 
 use self::{blocks::Blocks, layout::Layout};
 pub(crate) use self::{
+    checklist::{Criterion, criteria},
     outline::{Fence, Heading, Outline, holding, within},
     section::{Form, Section},
     wording::slug,
 };
-use crate::{Code, Options, Source, Span, diagnostic::Report, syntax::BlockKind};
+use crate::{Code, Options, Source, Span, diagnostic::Report, overlay::Target, syntax::BlockKind};
 
 pub(crate) struct Document {
     pub source: Source,
     pub outline: Outline,
     pub blocks: Blocks,
     pub steps: Vec<Section>,
+    /// The blocks of overlays, which lie after the body.
+    pub overlays: Vec<(Target, Fence)>,
 }
 
 impl Document {
@@ -52,6 +56,7 @@ impl Document {
             outline,
             blocks,
             steps,
+            overlays: Vec::new(),
         };
         // A heading that only introduces a `skill` or `exit` block is not work.
         let steps = std::mem::take(&mut document.steps).into_iter();
@@ -67,6 +72,13 @@ impl Document {
             document.steps.push(Section::of_file(&title, body));
         }
         document
+    }
+
+    /// The headings and blocks of another file in the same text.
+    pub fn read_beside(&self, body: Span, report: &mut Report) -> (Outline, Blocks) {
+        let outline = Outline::read(&self.source, body);
+        let blocks = Blocks::find(&self.source, &outline, report);
+        (outline, blocks)
     }
 
     pub fn is_plain(&self) -> bool {
@@ -106,22 +118,10 @@ impl Document {
         visible.any(|range| self.source.slice(range).contains(char::is_alphanumeric))
     }
 
-    /// The sections of a plain file that say when the whole of it has succeeded.
-    pub fn success_criteria(&self) -> Vec<&Heading> {
-        let asides = infer::asides(&self.outline);
-        let is_for_all =
-            |heading: &Heading| match holding(&self.steps, heading.span.start, |step| step.span) {
-                Some(index) => self.steps[index].form == Form::WholeFile && heading.level <= 2,
-                None => true,
-            };
-        let headings = self.outline.headings.iter().zip(asides);
-        headings
-            .filter(|(heading, aside)| {
-                !aside && wording::is_success_criteria(&heading.title) && is_for_all(heading)
-            })
-            .map(|(heading, _)| heading)
-            .filter(|heading| self.has_words(Span::new(heading.span.end, heading.section.end)))
-            .collect()
+    /// The blocks that overlays add to the skill, one of its steps or its exit protocol.
+    pub fn overlays_on(&self, target: Target) -> impl Iterator<Item = &Fence> {
+        let blocks = self.overlays.iter();
+        blocks.filter_map(move |(found, fence)| (*found == target).then_some(fence))
     }
 
     fn below_title(&self) -> Span {

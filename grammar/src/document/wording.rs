@@ -63,6 +63,18 @@ const CRITERIA: &[&str] = &[
     "completion criteria",
     "definition of done",
     "done when",
+    "done criteria",
+    "acceptance criteria",
+    "exit protocol",
+    "exit checklist",
+    "exit conditions",
+    "completion checklist",
+    "final checklist",
+    "closing checklist",
+    "退出协议",
+    "退出标准",
+    "完成检查清单",
+    "完成的定义",
     "成功标准",
     "完成标准",
     "完成条件",
@@ -204,12 +216,28 @@ pub(super) fn announces_steps(paragraph: &str) -> bool {
         || ANNOUNCEMENTS.iter().any(|phrase| line.contains(phrase))
 }
 
+/// Also with a number before it, or a remark or a translation after it.
 pub(super) fn is_success_criteria(title: &str) -> bool {
-    CRITERIA.contains(
-        &title
-            .to_lowercase()
-            .trim_matches(|c: char| !c.is_alphanumeric()),
-    )
+    let title = title.to_lowercase();
+    let mut parts = title.split(['(', '（', '/', ':', '：', '—']);
+    let name = parts.next().unwrap_or_default();
+    CRITERIA.contains(&name.trim_matches(|c: char| !c.is_alphabetic()))
+}
+
+/// Whether a paragraph only introduces a list of which every item must hold.
+pub(super) fn leads_up_to_all(paragraph: &str) -> bool {
+    let text = paragraph.to_lowercase();
+    let text = text.trim_end_matches(['*', '_', ' ', '\n']);
+    let changes_meaning = |word: &str| {
+        [
+            "any", "either", "one", "or", "none", "not", "never", "if", "unless",
+        ]
+        .contains(&word)
+    };
+    text.ends_with([':', '：'])
+        && !text.contains(". ")
+        && !words(text).any(changes_meaning)
+        && !text.contains(['任', '或', '不', '若', '。'])
 }
 
 /// A step's default id: its title in lower case, with underscores, and without a number such as `1.` before it.

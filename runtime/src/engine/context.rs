@@ -83,7 +83,7 @@ impl StepContext {
     }
 
     pub fn line(&self, span: Span) -> usize {
-        self.graph().source.line(span)
+        self.graph().source.line_in_file(span)
     }
 
     pub fn actor(&self) -> Actor {

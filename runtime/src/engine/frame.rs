@@ -1,6 +1,6 @@
 //! One skill in a run, the run's own or one that it uses: starting its steps as the schedule says.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use serde_json::Value;
@@ -30,6 +30,8 @@ pub(super) struct Frame {
     pub workers: Workers,
     /// The text that all its steps share, once a worker has needed it.
     pub procedure: OnceCell<String>,
+    /// The commands that each step's prose names.
+    pub named_commands: OnceLock<Vec<Vec<String>>>,
     pub shell: Arc<ShellState>,
 }
 
@@ -41,6 +43,7 @@ impl Frame {
             caller,
             workers: Workers::default(),
             procedure: OnceCell::new(),
+            named_commands: OnceLock::new(),
             shell: Arc::default(),
         }
     }

@@ -20,6 +20,7 @@ mod schedule;
 mod scopes;
 mod start;
 mod step;
+mod step_text;
 mod stored;
 mod undo;
 mod watch;

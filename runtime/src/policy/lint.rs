@@ -75,6 +75,16 @@ impl Rights {
     }
 }
 
+/// The tool that `name` is probably a slip for. Any other name may be that of a tool that another agent has.
+pub(super) fn nearest_tool(name: &str) -> Option<&'static str> {
+    let is_near = |known: &&str| {
+        known.eq_ignore_ascii_case(name) || strsim::damerau_levenshtein(known, name) <= 1
+    };
+    known_tools()
+        .find(is_near)
+        .filter(|_| !known_tools().any(|known| known == name))
+}
+
 fn misspelt(rule: &Rule) -> Option<(String, String)> {
     let tool = &rule.tool;
     match &rule.specifier {
@@ -82,7 +92,7 @@ fn misspelt(rule: &Rule) -> Option<(String, String)> {
             && !tool.contains('*')
             && !known_tools().any(|known| known == tool) =>
         {
-            let near = known_tools().find(|known| strsim::damerau_levenshtein(known, tool) <= 1)?;
+            let near = nearest_tool(tool)?;
             Some((
                 format!("there is no tool named `{tool}`"),
                 format!("write `{near}`"),

@@ -107,7 +107,6 @@ impl Rights {
         };
         let granted =
             free || by_mode
-                || self.vouched
                 || flagged()
                 || self.lists.iter().any(|list| {
                     list.grants && self.granted_by(&list.rules, Author::Skill, call, need)

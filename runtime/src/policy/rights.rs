@@ -12,7 +12,7 @@ use super::{
     guards::Guards,
     logins::StoredLogins,
     paths::{Anchor, PathPattern},
-    reserved::Reservations,
+    reserved::{Deferrals, DeferredCommand, Reservations},
     rule::{Family, Specifier, domain_matches},
 };
 use crate::{
@@ -56,10 +56,10 @@ pub struct Rights {
     pub(super) denied: Vec<Arc<Rules>>,
     pub(super) protection: Option<Arc<Protection>>,
     pub(super) reserved: Vec<Arc<Reservations>>,
+    pub(super) deferred: Vec<Arc<Deferrals>>,
     pub(super) reading: Vec<PathBuf>,
     /// Why nothing may be changed.
     pub(super) read_only: Option<String>,
-    pub(super) vouched: bool,
 }
 
 /// What holds for the whole run.
@@ -223,9 +223,9 @@ impl Rights {
             denied: Vec::new(),
             protection: None,
             reserved: Vec::new(),
+            deferred: Vec::new(),
             reading: Vec::new(),
             read_only: (mode == Mode::Plan).then(|| "the permission mode `plan`".into()),
-            vouched: false,
         })
     }
 
@@ -272,6 +272,12 @@ impl Rights {
         })
     }
 
+    /// Keeps the `later` commands that have effects until their steps, but for those that are `due` as well.
+    pub fn deferring(&self, due: Vec<String>, later: Vec<DeferredCommand>) -> Self {
+        let deferrals = (!later.is_empty()).then(|| Arc::new(Deferrals::new(due, later)));
+        self.with(|rights| rights.deferred.extend(deferrals))
+    }
+
     /// The workspace itself can then only be read.
     pub fn rooted(&self, worktree: &Path) -> Self {
         self.with(|rights| {
@@ -290,11 +296,6 @@ impl Rights {
     /// `why` completes "Refused by …".
     pub fn read_only(&self, why: &str) -> Self {
         self.with(|rights| rights.read_only = self.read_only.clone().or_else(|| Some(why.into())))
-    }
-
-    /// For one call that a hook has allowed: the mode's question is answered, and everything else still holds.
-    pub fn vouched(&self) -> Self {
-        self.with(|rights| rights.vouched = true)
     }
 
     /// The limits that someone has written down, each by its source. The built-in guards are not among them.

@@ -169,7 +169,7 @@ fn terms(brief: &Brief<'_>) -> String {
     let last = graph.steps.len().saturating_sub(1);
     // Inferred steps need not cover all the work that a plain file asks for.
     let edge = match brief.index {
-        _ if !graph.plain || last == 0 || graph.shared.text().is_empty() => "",
+        _ if !graph.inferred || last == 0 || graph.shared.text().is_empty() => "",
         0 => "First do any preparation that the procedure asks for before its steps.",
         index if index == last => {
             "Then do any closing work or report that the procedure asks for after its steps."

@@ -67,21 +67,18 @@ fn hooks_run_side_by_side() {
 }
 
 #[test]
-fn allow_stands_in_for_a_person_but_widens_nothing() {
-    let allow = on(
-        "PreToolUse",
-        [specific(json!({"permissionDecision": "allow"}))],
-    );
-    let narrow = WORK.replace("Bash, ", "Bash(git status), ");
-    for (args, runs) in [
-        ("run ask", true),
-        ("run ask --deny Bash(touch:*)", false),
-        ("run narrow", false),
+fn allow_widens_nothing_in_any_spelling() {
+    for allow in [
+        specific(json!({"permissionDecision": "allow"})),
+        printing(json!({"decision": "allow"})),
+        printing(json!({"decision": "approve"})),
     ] {
-        let model = ModelServer::script([bash("touch made"), done("done")]);
-        let project = asking(allow.clone()).skill("narrow", &narrow).model(&model);
-        project.run(args).passes();
-        assert_eq!(project.exists("made"), runs, "{args}");
+        for (args, runs) in [("run ask", false), ("run ask --allow Bash(touch:*)", true)] {
+            let model = ModelServer::script([bash("touch made"), done("done")]);
+            let project = asking(on("PreToolUse", [allow.clone()])).model(&model);
+            project.run(args).passes();
+            assert_eq!(project.exists("made"), runs, "{args} {allow}");
+        }
     }
 }
 

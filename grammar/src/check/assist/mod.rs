@@ -67,7 +67,10 @@ pub fn analyze(name: &str, source: &Source, resolver: &dyn Resolver) -> Analysis
     });
     Analysis {
         diagnostics,
-        ..analysis
+        // Places in a joined text are in no file that an editor has open.
+        ..Some(analysis)
+            .filter(|_| !source.has_overlay())
+            .unwrap_or_default()
     }
 }
 

@@ -108,6 +108,12 @@ impl EventName {
         matches!(self, Stop | SubagentStop)
     }
 
+    /// Whether its matcher is tested against a tool's name.
+    pub(crate) fn is_about_a_call(self) -> bool {
+        self.decides_permission()
+            || matches!(self, PermissionDenied | PostToolUse | PostToolUseFailure)
+    }
+
     pub(crate) fn decides_permission(self) -> bool {
         matches!(self, PreToolUse | PermissionRequest)
     }

@@ -43,7 +43,7 @@ pub(crate) fn bind(
     } else {
         words.to_vec()
     };
-    if words.len() > open.len() && !graph.plain && !graph.uses_arguments() {
+    if words.len() > open.len() && !graph.takes_arguments() && !graph.uses_arguments() {
         return Err(format!(
             "`{}` is one argument too many.\n{}",
             words[open.len()],

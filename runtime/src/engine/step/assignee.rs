@@ -1,7 +1,7 @@
 //! Giving a step to its worker, and holding the work to the step's protection.
 
 use crate::{
-    engine::{context::StepContext, eval, evidence, scopes, watch::Watch},
+    engine::{context::StepContext, eval, evidence, scopes, step_text, watch::Watch},
     project::catalog::Agent,
     record::{Failure, Report},
     worker::{
@@ -51,6 +51,7 @@ impl Assignee {
         let model = self.escalated.clone().or_else(|| cx.scope.model.clone());
         let cx = &scopes::for_worker(&cx.with_scope(Scope {
             model,
+            rights: step_text::rights_in_turn(cx),
             ..(*cx.scope).clone()
         }))?;
         let agent = scopes::agent(cx)?;

@@ -138,7 +138,7 @@ impl Attempts<'_> {
     /// Decides whether the step is done, as a worker has reported.
     async fn check_report(&self, report: Report) -> Result<StepEnd, Failure> {
         let cx = self.cx;
-        if cx.step().verifies.is_empty() && self.assignee.is_model() {
+        if cx.step().rests_on_report && self.assignee.is_model() {
             unchecked::check_report(cx, &report).await?;
         }
         let Report {

@@ -50,7 +50,7 @@ fn deny_beats_ask_beats_allow_in_every_mode() {
         let scene = Scene::new()
             .permissions(json!({"allow": ["Bash"], "ask": ["Bash(ls *)"], "deny": ["Bash(ls -R)"]}))
             .mode(mode);
-        let rights = scene.rights().vouched();
+        let rights = scene.rights();
         scene.commands_of(&rights, Deny, &["ls -R"]);
         scene.commands_of(
             &rights,
@@ -63,7 +63,7 @@ fn deny_beats_ask_beats_allow_in_every_mode() {
 #[test]
 fn plan_cannot_write_whatever_is_granted() {
     let scene = Scene::new().allow("Bash, Edit, mcp__a").mode(Mode::Plan);
-    let rights = skill(&scene.rights(), "Bash, Write, mcp__a").vouched();
+    let rights = skill(&scene.rights(), "Bash, Write, mcp__a");
     scene.expect_of(
         &rights,
         Deny,

@@ -191,7 +191,7 @@ fn allowed_tools_grant_and_restrict() {
         ],
     );
     scene.expect_of(
-        &rights.vouched(),
+        &rights,
         Deny,
         &[
             "Write a",

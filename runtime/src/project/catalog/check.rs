@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     config::hooks,
-    policy::Rule,
+    policy::{Rule, misspelt_tools},
     project::{plugin, plugin::Finding},
 };
 
@@ -308,7 +308,7 @@ pub fn looks_like_skill(source: &Source) -> bool {
         .lines()
         .any(|line| matches!(line.trim(), "```step" | "```skill" | "```exit"));
     let is_described = |fields: Fields| {
-        ["description", "allowed-tools"]
+        ["description", "allowed-tools", "extends"]
             .iter()
             .any(|key| fields.get(key).is_some())
     };
@@ -347,7 +347,30 @@ fn faults_in_skill(graph: &Graph) -> Vec<Diagnostic> {
         &front.fields,
     ))
     .chain(of_steps)
+    .chain(faults_in_hook_statements(graph))
     .collect()
+}
+
+fn faults_in_hook_statements(graph: &Graph) -> Vec<Diagnostic> {
+    let scopes = graph
+        .steps
+        .iter()
+        .map(|step| &step.scope)
+        .chain([&graph.scope]);
+    let mut faults = Vec::new();
+    for hook in scopes.flat_map(|scope| &scope.hooks) {
+        let event = hooks::EventName::parse(&hook.event);
+        let matcher = hooks::Matcher::parse(hook.matcher.as_deref());
+        let (Some(event), Ok(matcher)) = (event, matcher) else {
+            continue;
+        };
+        let at = graph.source.line_at(hook.check.expr.span.start);
+        for warning in misspelt_tools("hook", event, &matcher) {
+            let fault = Diagnostic::new(Code::NoEffect, &graph.source, at, warning);
+            faults.push(fault.with_hint("correct the tool's name"));
+        }
+    }
+    faults
 }
 
 fn faults_in_rules<'a>(
@@ -373,8 +396,10 @@ fn faults_in_hooks(
     };
     let mut warnings = Vec::new();
     match hooks::read::<Rule>(owner, declared.unwrap_or(&Json::Null), &mut warnings) {
-        Ok(_) => warnings
-            .into_iter()
+        Ok(declarations) => declarations
+            .iter()
+            .flat_map(|hook| misspelt_tools(owner, hook.event, &hook.matcher))
+            .chain(warnings)
             .map(|warning| at_key(Code::IgnoredField, warning))
             .collect(),
         Err(error) => vec![at_key(Code::BrokenFrontmatter, error.to_string())],

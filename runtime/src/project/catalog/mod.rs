@@ -6,6 +6,7 @@ mod check;
 mod error;
 mod invocation;
 mod listing;
+mod overlays;
 mod places;
 mod resolver;
 mod skills;

@@ -89,7 +89,7 @@ impl Catalog {
         }
     }
 
-    fn probe_name(&self, name: &str) -> Result<Option<Entry<'_>>, CatalogError> {
+    pub(super) fn probe_name(&self, name: &str) -> Result<Option<Entry<'_>>, CatalogError> {
         let shipped = name.strip_prefix(super::SHIPPED_PREFIX);
         if let Some(entry) =
             shipped.and_then(|key| self.shipped_entries().find(|entry| entry.key == key))
@@ -192,10 +192,19 @@ impl Catalog {
         if self.bars_own_skills && entry.origin.is_own() {
             return Err(CatalogError::NotFromPlugin(entry.key.clone()));
         }
+        let skill = self.overlaid(self.open_alone(entry)?, &[])?;
+        self.opened
+            .lock()
+            .insert(skill.source.name().to_owned(), skill.clone());
+        Ok(skill)
+    }
+
+    /// The file itself, even if it is an overlay.
+    pub(super) fn open_alone(&self, entry: &Entry<'_>) -> Result<SkillFile, CatalogError> {
         entry.plugin.map_or(Ok(()), Plugin::verify)?;
         let source = self.read(entry)?;
-        let skill = SkillFile {
-            name: entry.name(|| Fields::read(&source).ok()?.text("name")),
+        Ok(SkillFile {
+            name: entry.name(|| label_of(&source)),
             path: entry.path().map(Path::to_owned),
             dir: entry
                 .path()
@@ -207,11 +216,7 @@ impl Catalog {
             shell_disabled: self.shell_disabled
                 && !matches!(entry.origin, Origin::Managed | Origin::Shipped),
             source,
-        };
-        self.opened
-            .lock()
-            .insert(skill.source.name().to_owned(), skill.clone());
-        Ok(skill)
+        })
     }
 
     pub(super) fn read(&self, entry: &Entry<'_>) -> Result<Source, CatalogError> {
@@ -246,6 +251,11 @@ impl Entry<'_> {
             |plugin| format!("{}:{name}", plugin.name),
         )
     }
+}
+
+/// The `name` in a skill's frontmatter.
+pub(super) fn label_of(source: &Source) -> Option<String> {
+    Fields::read(source).ok()?.text("name")
 }
 
 /// Refuses to guess among several.

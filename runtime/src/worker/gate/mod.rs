@@ -43,10 +43,8 @@ impl<'a> Gate<'a> {
         if let Err(refusal) = call.rewrite(verdict.updated_input, &self.tools) {
             return Ok(Err(refusal));
         }
-        let decision = match verdict.permission {
-            Some(Permission::Allow) => call.decide(&self.actor.rights().vouched()),
-            _ => call.decide(&self.actor.rights()),
-        };
+        // A hook's `allow` only says that the hook does not object.
+        let decision = call.decide(&self.actor.rights());
         // TRACE debug!(step = %self.actor.step, tool = call.name, subject = self.subject(call), ?decision, "gate");
         let unless_permitted = match (decision, verdict.permission) {
             (Decision::Deny(refusal), _) => return Ok(Err(refusal)),

@@ -225,7 +225,7 @@ impl Answer {
             (HookOutcome::Passed, String::new())
         } else {
             let effects = [
-                (self.permission == Some(Permission::Allow)).then_some("allowed the call"),
+                (self.permission == Some(Permission::Allow)).then_some("did not object"),
                 (self.permission == Some(Permission::Ask)).then_some("asked for approval"),
                 self.updated_input.as_ref().map(|_| "changed the input"),
                 self.updated_output.as_ref().map(|_| "changed the output"),

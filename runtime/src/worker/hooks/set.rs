@@ -18,6 +18,7 @@ use crate::{
         hooks::{EventName, Handler, HookError, Matcher, OnFailure},
         settings::{Customization, Settings, SettingsScope},
     },
+    policy::misspelt_tools,
     project::plugin::Plugin,
 };
 
@@ -90,6 +91,7 @@ impl HookSet {
             .ok_or_else(|| error(format!("skillrun never fires `{event}`")))?;
         let matcher = Matcher::parse(matcher).map_err(error)?;
         let mut set = self.clone();
+        set.warnings.extend(misspelt_tools(&label, event, &matcher));
         set.hooks.push(Arc::new(Hook {
             event,
             matcher,
@@ -218,6 +220,10 @@ impl HookSet {
 
     fn add(&mut self, source: &str, scope: &Arc<Scope>, hooks: &Json) -> Result<(), HookError> {
         let declarations = hooks::read(source, hooks, &mut self.warnings)?;
+        for declared in &declarations {
+            let misspelt = misspelt_tools(source, declared.event, &declared.matcher);
+            self.warnings.extend(misspelt);
+        }
         self.hooks.extend(
             declarations
                 .into_iter()

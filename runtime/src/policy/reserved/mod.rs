@@ -1,10 +1,14 @@
 //! Commands that only the runner may run, recognised under their other spellings too.
 
+mod deferred;
+
 use std::{
     path::{Path, PathBuf},
     sync::OnceLock,
 };
 
+pub(super) use self::deferred::Deferrals;
+pub use self::deferred::DeferredCommand;
 use super::{
     Rights,
     command_pattern::Grantable,
@@ -67,36 +71,45 @@ impl Reservations {
                 for (position, command) in commands.iter().enumerate() {
                     let leads_up =
                         position + 1 < commands.len() && Action::of(command, home).prepares();
-                    let mut next = (!leads_up).then(|| command.clone());
-                    for depth in 0..=MAX_DEPTH {
-                        let Some(command) = next.take() else { break };
-                        let action = Action::of(&command, home);
-                        next = action
-                            .body(&command, home)
-                            .and_then(|body| main_command(body, home));
-                        let into = if command.is_read_only() {
-                            written(&command, home)
-                        } else {
-                            Vec::new()
-                        };
-                        let action = action.key();
-                        // Only the skill's own words can reserve a whole program.
-                        let definite = match action.program {
-                            Program::File(_) => true,
-                            Program::Named(_) => depth == 0 || !action.operands.is_empty(),
-                            Program::Unknown => false,
-                        };
-                        marks.extend(definite.then_some(Mark {
-                            owner,
-                            action,
-                            into,
-                        }));
+                    if !leads_up {
+                        marks.extend(marks_of(owner, command.clone(), home));
                     }
                 }
             }
             marks
         })
     }
+}
+
+/// The marks of a command, and of the one that it runs if it is a script or a task.
+fn marks_of(owner: usize, command: Simple, home: &Path) -> Vec<Mark> {
+    let mut marks = Vec::new();
+    let mut next = Some(command);
+    for depth in 0..=MAX_DEPTH {
+        let Some(command) = next.take() else { break };
+        let action = Action::of(&command, home);
+        next = action
+            .body(&command, home)
+            .and_then(|body| main_command(body, home));
+        let into = if command.is_read_only() {
+            written(&command, home)
+        } else {
+            Vec::new()
+        };
+        let action = action.key();
+        // Only the skill's own words can reserve a whole program.
+        let definite = match action.program {
+            Program::File(_) => true,
+            Program::Named(_) => depth == 0 || !action.operands.is_empty(),
+            Program::Unknown => false,
+        };
+        marks.extend(definite.then_some(Mark {
+            owner,
+            action,
+            into,
+        }));
+    }
+    marks
 }
 
 impl Rights {
@@ -150,7 +163,9 @@ impl Rights {
                 doubt = doubt.or_else(|| marks.iter().find(open).map(rule));
             }
         }
-        related.or_else(|| self.in_doubt(call, doubt?))
+        self.against_deferred(script)
+            .or(related)
+            .or_else(|| self.in_doubt(call, doubt?))
     }
 
     fn flag_spells(&self, command: &Simple) -> bool {
