@@ -4,6 +4,7 @@ mod ci;
 mod commands;
 mod context;
 mod drive;
+mod host;
 mod log;
 mod lsp;
 mod mcp;

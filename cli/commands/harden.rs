@@ -6,7 +6,10 @@ use anyhow::{Context as _, ensure};
 use similar::TextDiff;
 use skillrun_grammar::{Addition, Graph, Options, Source, Step, StepKind, add_blocks};
 use skillrun_runtime::{
-    base::{file::replace, text::printable},
+    base::{
+        file::{replace, saved_like},
+        text::printable,
+    },
     engine::Request,
     project::{
         Project,
@@ -162,19 +165,4 @@ fn consequences(before: &Graph, after: &Graph) -> String {
         notes += "\nThe success criteria will be judged only as far as the `exit` block says.";
     }
     notes
-}
-
-/// With the byte order mark and the line ends that the file had.
-fn saved_like(original: &str, text: &str) -> String {
-    let mark = if original.starts_with('\u{feff}') {
-        "\u{feff}"
-    } else {
-        ""
-    };
-    let line_end = if original.contains("\r\n") {
-        "\r\n"
-    } else {
-        "\n"
-    };
-    format!("{mark}{}", text.replace('\n', line_end))
 }

@@ -1,5 +1,6 @@
 //! One file for each command.
 
+mod attach;
 mod batch;
 mod check;
 mod ci;
@@ -9,6 +10,7 @@ mod eval;
 mod export;
 mod graph;
 mod harden;
+mod host;
 mod insight;
 mod list;
 mod lsp;
@@ -46,6 +48,16 @@ pub enum Command {
 
     /// Bring back files, branches and stashes that a run removed or replaced
     Recover(recover::Args),
+
+    /// Have skills that you type in Claude Code or Codex run with their checks
+    Attach(attach::Args),
+
+    /// Take out of Claude Code or Codex what `attach` put in
+    Detach(attach::DetachArgs),
+
+    /// What Claude Code and Codex start, after `attach`
+    #[command(hide = true)]
+    Host(host::Args),
 
     /// Find the errors in skills, agents and plugins, without running anything
     Check(check::Args),
@@ -120,6 +132,10 @@ impl Command {
             Self::Undo(args) => undo::run(args, context),
             Self::Rewind(args) => rewind::run(args, context),
             Self::Recover(args) => recover::run(args, context),
+
+            Self::Attach(args) => attach::attach(args, context),
+            Self::Detach(args) => attach::detach(args, context),
+            Self::Host(args) => host::run(args, context),
 
             Self::Check(args) => check::run(args, context),
             Self::Graph(args) => graph::run(args, context),

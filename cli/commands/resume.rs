@@ -9,6 +9,7 @@ use skillrun_runtime::{
 use crate::{
     context::Context,
     drive::{DeliveryArgs, RunArgs, drive, pair},
+    host,
     report::{ReportArgs, output},
 };
 
@@ -72,6 +73,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
+    host::require_person(&context.host, "resume")?;
+    host::take_over(&context.host);
     let replies = (args.approve.into_iter().map(Reply::Approve))
         .chain(args.reject.into_iter().map(Reply::Reject))
         .chain(

@@ -37,7 +37,7 @@ pub fn print(diagnostics: &[Diagnostic], host: &Host) {
     }
 }
 
-fn render(diagnostic: &Diagnostic) -> String {
+pub fn render(diagnostic: &Diagnostic) -> String {
     let theme = if console::colors_enabled_stderr() {
         GraphicalTheme::unicode()
     } else {

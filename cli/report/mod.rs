@@ -9,7 +9,7 @@ pub mod github;
 pub mod history;
 pub mod junit;
 mod keyboard;
-mod narration;
+pub mod narration;
 pub mod output;
 pub mod page;
 mod progress;

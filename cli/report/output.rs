@@ -80,6 +80,9 @@ fn inert(text: &str) -> String {
 pub struct Ink(bool);
 
 impl Ink {
+    /// For text that another program shows.
+    pub const PLAIN: Self = Self(false);
+
     pub fn stdout() -> Self {
         Self(console::colors_enabled())
     }

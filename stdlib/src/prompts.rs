@@ -12,3 +12,7 @@ pub const SUMMARISE: &str = include_str!("../prompts/summarise.md");
 pub const SUBAGENT: &str = include_str!("../prompts/subagent.md");
 /// For `run --pick`.
 pub const PICK: &str = include_str!("../prompts/pick.md");
+/// Comes before a skill's first step in a host's conversation.
+pub const HOST: &str = include_str!("../prompts/host.md");
+/// For a child of the host that stands in for a model.
+pub const HOST_CHILD: &str = include_str!("../prompts/host-child.md");

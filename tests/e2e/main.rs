@@ -23,6 +23,7 @@ mod handoff;
 mod harden;
 mod history;
 mod hooks;
+mod hosts;
 mod instructions;
 mod isolation;
 mod layers;

@@ -123,7 +123,7 @@ fn it_may_take_the_name_of_the_skill_that_it_shadows() {
         .run("run go")
         .exits(1)
         .has("test -e wanted")
-        .has("line 5");
+        .has("go/SKILL.md:5");
     assert!(project.exists("went"));
     project.run("harden go").exits(2).has("is an overlay");
 }

@@ -79,3 +79,23 @@ fn written_beside(
     file.write_all(bytes)?;
     Ok(file)
 }
+
+/// `text` with the byte order mark and the line ends that `original` has.
+pub fn saved_like(original: &str, text: &str) -> String {
+    let mark = if original.starts_with('\u{feff}') {
+        "\u{feff}"
+    } else {
+        ""
+    };
+    let line_end = if original.contains("\r\n") {
+        "\r\n"
+    } else {
+        "\n"
+    };
+    format!("{mark}{}", text.replace('\n', line_end))
+}
+
+/// A file name that stands for these bytes.
+pub fn short_hash(bytes: &[u8]) -> String {
+    blake3::hash(bytes).to_hex()[..16].to_owned()
+}

@@ -4,6 +4,7 @@ mod agents;
 mod guards;
 pub mod hooks;
 pub mod host;
+pub(crate) mod host_agent;
 pub(crate) mod mcp;
 mod mode;
 mod models;
@@ -18,6 +19,7 @@ pub use self::{
     agents::AgentConfig,
     guards::{Forbidden, GuardsConfig},
     host::Host,
+    host_agent::HostAgent,
     mode::{Mode, UnknownMode},
     models::{Api, LongPrompts, ModelConfig, Price, ProviderConfig, RequestsConfig},
     project_file::{Config, ConfigError, FILE_NAME, LimitsConfig},

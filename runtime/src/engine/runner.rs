@@ -11,7 +11,7 @@ use crate::{
     project::{Project, catalog::CatalogOptions},
     record::{Observer, RunOptions, State, Store},
     system::workspace::Lock,
-    worker::{person::Person, tools::Tool},
+    worker::{host::HostConversation, person::Person, tools::Tool},
 };
 
 #[derive(Clone)]
@@ -21,6 +21,8 @@ pub struct Runner {
     pub shipped: Vec<(String, &'static str)>,
     pub observers: Vec<Arc<dyn Observer>>,
     pub person: Option<Arc<dyn Person>>,
+    /// The conversation in a host whose model does the steps, in place of a configured one.
+    pub conversation: Option<Arc<HostConversation>>,
     /// Tools of the program's own. They pass the same gate as the built-in ones.
     pub tools: Vec<Arc<dyn Tool>>,
     /// Takes the place of the configured providers.
@@ -70,6 +72,7 @@ impl Runner {
             shipped: Vec::new(),
             observers: Vec::new(),
             person: None,
+            conversation: None,
             tools: Vec::new(),
             models: None,
             waits: true,

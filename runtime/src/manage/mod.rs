@@ -1,5 +1,6 @@
-//! Work on top of whole runs: delivering their changes, batches, testing skills, and checking a set-up.
+//! Work on top of whole runs: delivering their changes, batches, testing skills, attaching to hosts, and checking a set-up.
 
+pub mod attach;
 pub mod batch;
 pub mod delivery;
 pub mod doctor;

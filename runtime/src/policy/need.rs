@@ -8,6 +8,7 @@ use super::{
     Rights, Rule,
     command_pattern::{CommandPattern, Grantable},
     objections::{Gravity, Objection},
+    refusal::BY_MODE,
     rights::{List, Rules},
     rule::{Family, Specifier},
 };
@@ -118,7 +119,7 @@ impl Rights {
                     .any(|rules| self.granted_by(rules, Author::User, call, need));
         (!granted).then(|| Objection {
             gravity: Gravity::Ungranted,
-            rule: format!("the permission mode `{}`", self.run.mode),
+            rule: format!("{BY_MODE} `{}`", self.run.mode),
             reason: format!("{} is not allowed by any rule", self.describe(call, need)),
             remedy: self.remedy(call, need),
         })

@@ -24,6 +24,16 @@ pub struct Refusal {
     pub allow: Option<String>,
 }
 
+/// How the `rule` of a refusal starts if nothing objects to the call, but nothing grants it either.
+pub(super) const BY_MODE: &str = "the permission mode";
+
+impl Refusal {
+    /// For the refusal of a [`Decision::Ask`]: whether any grant would have allowed the call.
+    pub fn is_for_want_of_a_grant(&self) -> bool {
+        self.rule.starts_with(BY_MODE)
+    }
+}
+
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(

@@ -293,6 +293,16 @@ impl Rights {
         self.with(|rights| rights.reading.extend(dir))
     }
 
+    /// For a command that only reads: a list that has all of `Read` need not name it.
+    pub fn reading_by_shell(&self) -> Self {
+        let reads_all = |rule: &Rule| rule.is_bare() && rule.names("Read");
+        let has_shell = |list: &List| list.rules.rules.iter().any(|rule| rule.names("Bash"));
+        let is_met = |list: &List| {
+            !list.exact && !has_shell(list) || list.exact && list.rules.rules.iter().any(reads_all)
+        };
+        self.with(|rights| rights.lists.retain(|list| !is_met(list)))
+    }
+
     /// `why` completes "Refused by …".
     pub fn read_only(&self, why: &str) -> Self {
         self.with(|rights| rights.read_only = self.read_only.clone().or_else(|| Some(why.into())))

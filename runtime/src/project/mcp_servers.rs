@@ -13,6 +13,7 @@ use serde_json::{Map, Value as Json};
 use crate::{
     config::{
         Host,
+        host_agent::is_attached_server,
         mcp::{Entry, Transport},
         settings::{Customization, Settings},
     },
@@ -88,12 +89,7 @@ pub(crate) fn find(
     settings: &Settings,
     plugins: &[Plugin],
 ) -> Result<Vec<Configured>, ServerFileError> {
-    let user_folder = if host.var("CLAUDE_CONFIG_DIR").is_some() {
-        host.claude_dir()
-    } else {
-        host.home.clone()
-    };
-    let user_path = user_folder.join(".claude.json");
+    let user_path = host.claude_user_file();
     let mut user: UserFile = read(&user_path)?;
     let local = [Some(host.workspace.as_path()), host.repository_root()]
         .into_iter()
@@ -130,7 +126,10 @@ pub(crate) fn find(
             Origin::Project(dir) => dir,
             _ => &host.workspace,
         };
-        for (name, entry) in entries {
+        for (name, entry) in entries
+            .into_iter()
+            .filter(|(_, entry)| !is_attached_server(entry))
+        {
             let name = plugin.map_or(name.clone(), |plugin| {
                 format!("plugin:{}:{name}", plugin.name)
             });

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::Project;
 use crate::{
     config::{
-        FILE_NAME,
+        FILE_NAME, HostAgent,
         settings::{Denial, DenyList, Layer, SandboxSettings, SettingsScope},
     },
     system::sandbox::{Sandbox, can_close},
@@ -62,6 +62,8 @@ pub struct ModelUse<'a> {
     pub runs_commands: bool,
     /// The outside agents that do steps, and start commands of their own.
     pub outside_agents: Vec<String>,
+    /// The host whose conversation does steps. Claude Code applies all of its own settings.
+    pub host_agent: Option<HostAgent>,
 }
 
 /// Those that the user has not waived. `models` is `None` for a run in which no model works.
@@ -75,7 +77,16 @@ pub fn unenforced(project: &Project, models: Option<ModelUse>) -> Vec<Unenforced
             .rfind(|layer| layer.agent.is_some());
         let why =
             "skillrun doesn't hold a whole run to one agent's tools; name the agent in a step";
+        let named_agent = named_agent.filter(|_| models.host_agent != Some(HostAgent::Claude));
         found.extend(named_agent.map(|layer| Unenforced::new("agent", layer, why)));
+        match models.host_agent {
+            Some(HostAgent::Claude) => found.extend(closed_network(
+                project,
+                "Claude Code runs its commands outside skillrun's sandbox",
+            )),
+            Some(agent) => found.extend(beyond_an_agent(project, &agent.to_string())),
+            None => {}
+        }
         for agent in &models.outside_agents {
             found.extend(beyond_an_agent(project, agent));
         }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::Destination;
-use crate::policy::PolicyOptions;
+use crate::{config::HostAgent, policy::PolicyOptions};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -14,6 +14,9 @@ pub struct RunOptions {
     pub fallback_models: Vec<String>,
     /// Go on although an outside agent can't be held to all of the run's limits.
     pub accept_unenforced: bool,
+    /// The host that the run has been in. A child of it stands in wherever no model is configured.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host_agent: Option<HostAgent>,
     pub policy: PolicyOptions,
     pub max_turns: Option<u64>,
     pub max_budget_usd: Option<f64>,
@@ -41,6 +44,7 @@ impl RunOptions {
         }
         self.model = later.model.or(self.model.take());
         self.destination = later.destination.or(self.destination.take());
+        self.host_agent = later.host_agent.or(self.host_agent);
         self.max_turns = later.max_turns.or(self.max_turns);
         self.max_budget_usd = later.max_budget_usd.or(self.max_budget_usd);
         self.policy.mode = later.policy.mode.or(self.policy.mode.take());

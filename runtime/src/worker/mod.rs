@@ -11,6 +11,7 @@ pub(crate) mod dispatch;
 pub(crate) mod evidence;
 mod gate;
 pub mod hooks;
+pub mod host;
 pub mod mcp;
 pub mod person;
 mod pool;

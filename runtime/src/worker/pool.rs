@@ -5,6 +5,7 @@ use skillrun_grammar::Step;
 use super::{
     Worker,
     agent::{ModelWorker, SharedThread},
+    host::{Heard, HostWorker},
     run::Run,
 };
 
@@ -12,12 +13,21 @@ use super::{
 #[derive(Default)]
 pub(crate) struct Workers {
     thread: SharedThread,
+    heard: Heard,
 }
 
 impl Workers {
     /// A worker that has not yet seen this step.
-    pub fn assign(&self, _run: &Run, _step: &Step) -> Box<dyn Worker> {
-        Box::new(ModelWorker::new(self.thread.clone()))
+    pub fn assign(&self, run: &Run, _step: &Step) -> Box<dyn Worker> {
+        let model = ModelWorker::new(self.thread.clone());
+        match &run.conversation {
+            Some(conversation) => Box::new(HostWorker::new(
+                conversation.clone(),
+                self.heard.clone(),
+                model,
+            )),
+            None => Box::new(model),
+        }
     }
 
     /// Drops what the workers remember, since it holds work that no longer stands.

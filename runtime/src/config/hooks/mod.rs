@@ -11,6 +11,7 @@ use serde_json::Value as Json;
 pub(crate) use self::matcher::Matcher;
 pub use self::name::EventName;
 use self::name::NEVER_FIRED;
+use super::host_agent::is_attached_hook;
 
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{place}: {cause}")]
@@ -160,7 +161,9 @@ pub(crate) fn read<Rule: FromStr<Err: Display>>(
                      name the tool, and put the condition in the handler's `if`"
                 ));
             }
-            for (index, entry) in group.hooks.iter().enumerate() {
+            // Those that `attach` installed are for a host to run.
+            let handlers = group.hooks.iter().enumerate();
+            for (index, entry) in handlers.filter(|(_, entry)| !is_attached_hook(entry)) {
                 let declaration = declare(event, matcher.clone(), entry);
                 declarations.push(
                     declaration.map_err(|cause| error(&format!("{at}.hooks[{index}]"), cause))?,

@@ -8,13 +8,14 @@ use skillrun_grammar::{Limits, Var, Work};
 
 use super::{
     preflight::{
-        check_models, check_project_entries, check_restrictions, check_secrets,
+        check_host, check_models, check_project_entries, check_restrictions, check_secrets,
         check_state_is_out_of_reach,
     },
     survey,
     survey::SurveyedStep,
 };
 use crate::{
+    config::HostAgent,
     engine::{
         Plan, Runner, StartError, eval::Sketch, frame::Frame, lifecycle::LiveRun, scopes,
         stored::sources::Sources,
@@ -36,6 +37,7 @@ use crate::{
         ActiveSkill,
         agent::Toolbox,
         hooks::{HookSet, Hooks, Owner, Session, fill_variable},
+        host::OrHostChild,
         mcp::McpServers,
         run::{Budget, Files, Router, Run, Scope, Shared},
     },
@@ -67,7 +69,16 @@ impl Runner {
             };
             let providers =
                 Providers::new(&project.host, &project.config, &project.settings, choice);
-            Arc::new(AllowedModels::new(Arc::new(providers), &project.settings))
+            let configured = Arc::new(AllowedModels::new(Arc::new(providers), &project.settings));
+            match options.host_agent {
+                Some(agent) => Arc::new(OrHostChild::new(
+                    configured,
+                    agent,
+                    project,
+                    options.accept_unenforced,
+                )),
+                None => configured,
+            }
         })
     }
 }
@@ -86,6 +97,13 @@ impl<'a> Launch<'a> {
             catalog,
         } = &plan.project;
         let mut scope = outermost_scope(&plan)?;
+        let host_agent = runner
+            .conversation
+            .as_ref()
+            .map(|conversation| conversation.agent);
+        if host_agent == Some(HostAgent::Claude) {
+            scope.hooks = scope.hooks.without_claudes_session_hooks();
+        }
         let steps = survey::all_steps(catalog, &scope, &plan.file, &plan.graph)?;
         let ahead: Vec<_> = steps
             .iter()
@@ -93,13 +111,22 @@ impl<'a> Launch<'a> {
             .collect();
 
         let models = runner.models_for(&plan.project, &plan.options);
+        let accepts_unenforced = plan.options.accept_unenforced;
         let commands = ProjectCommands::new(host, config);
         let processes = processes(&plan, &steps)?;
-        check_restrictions(&plan, &*models, &ahead)?;
+        check_restrictions(&plan, &*models, &ahead, host_agent)?;
         check_secrets(&plan, &ahead)?;
         check_project_entries(&commands, &steps, &ahead)?;
         let reserved = reserved_commands(&commands, &steps);
-        let unenforced = check_models(&*models, &ahead, &reserved, plan.options.accept_unenforced)?;
+        let mut unenforced = host_agent.map_or(Ok(Vec::new()), |agent| {
+            check_host(agent, &ahead, accepts_unenforced)
+        })?;
+        unenforced.extend(check_models(
+            &*models,
+            &ahead,
+            &reserved,
+            accepts_unenforced,
+        )?);
 
         let workers: Vec<_> = steps
             .iter()
@@ -209,6 +236,7 @@ impl<'a> Launch<'a> {
             hooks: Hooks::new(session, processes.clone()),
             toolbox: Toolbox::new(runner.tools.clone(), workers),
             person: runner.person.clone(),
+            conversation: runner.conversation.clone(),
             memory: Memory::new(&project.host),
             rights: scope.rights.clone(),
             waits: runner.waits,

@@ -6,7 +6,7 @@ use skillrun_grammar::{Builtin, Hook};
 
 use super::{survey, survey::SurveyedStep};
 use crate::{
-    config::hooks::EventName,
+    config::{HostAgent, hooks::EventName},
     engine::{Plan, StartError, evidence},
     model::{Models, OutsideAgent},
     project::{
@@ -70,6 +70,46 @@ pub(crate) fn check_models(
     Ok(notices.into_iter().chain(gaps).collect())
 }
 
+/// As [`check_models`], for the model of a host's conversation.
+pub(crate) fn check_host(
+    agent: HostAgent,
+    ahead: &[&SurveyedStep],
+    accepted: bool,
+) -> Result<Vec<String>, StartError> {
+    let mut gaps = BTreeSet::new();
+    for surveyed in ahead
+        .iter()
+        .filter(|surveyed| survey::has_worker(surveyed.step))
+    {
+        for limits in surveyed.scope.budgets.iter().map(|budget| budget.limits) {
+            gaps.extend(
+                limits
+                    .cost
+                    .map(|_| format!("{agent} can't be held to a cost limit")),
+            );
+            gaps.extend(
+                limits
+                    .tokens
+                    .map(|_| format!("{agent} can't be held to a token limit")),
+            );
+        }
+        let secrets = ahead.iter().flat_map(|surveyed| surveyed.secrets());
+        gaps.extend(secrets.map(|secret| format!("{agent}'s commands can read {}", secret.name)));
+    }
+    if !gaps.is_empty() && !accepted {
+        let list: String = gaps.iter().map(|gap| format!("\n- {gap}")).collect();
+        return Err(StartError::Usage(format!(
+            "this run depends on limits that a host would not meet:{list}\n\
+             Use `skillrun run`, or accept that with `skillrun attach {} --accept-unenforced`",
+            agent.program()
+        )));
+    }
+    let notice = format!(
+        "{agent} runs its own tools, outside skillrun's sandbox and its masking of secrets"
+    );
+    Ok([notice].into_iter().chain(gaps).collect())
+}
+
 fn unenforced(agent: &OutsideAgent, surveyed: &SurveyedStep, reserved: &[String]) -> Vec<String> {
     let limits = || surveyed.scope.budgets.iter().map(|budget| budget.limits);
     let mut gaps = Vec::new();
@@ -112,6 +152,7 @@ pub(crate) fn check_restrictions(
     plan: &Plan,
     models: &dyn Models,
     ahead: &[&SurveyedStep],
+    host_agent: Option<HostAgent>,
 ) -> Result<(), StartError> {
     let workers: Vec<_> = ahead
         .iter()
@@ -124,6 +165,7 @@ pub(crate) fn check_restrictions(
     let fallbacks = models.fallbacks();
     let names: BTreeSet<_> = workers
         .iter()
+        .filter(|surveyed| host_agent.is_none() || may_leave_the_host(surveyed))
         .flat_map(|surveyed| model_names(surveyed, &fallbacks))
         .collect();
     let (outside, own): (Vec<_>, Vec<_>) = names
@@ -133,6 +175,7 @@ pub(crate) fn check_restrictions(
     let used = ModelUse {
         working_dirs: &working_dirs,
         runs_commands: !own.is_empty(),
+        host_agent,
         outside_agents: outside
             .iter()
             .map(|agent| agent.info().name.clone())
@@ -149,6 +192,12 @@ pub(crate) fn check_restrictions(
     Err(StartError::Usage(format!(
         "this run would drop a restriction, so nothing ran:{list}"
     )))
+}
+
+/// Whether a step may be done outside a host's conversation, with skillrun's own tools.
+fn may_leave_the_host(SurveyedStep { graph, step, .. }: &SurveyedStep) -> bool {
+    let names = [&step.worker.agent, &step.worker.model, &step.escalate];
+    graph.frontmatter.fork || step.worker.fresh_context || names.iter().any(|name| name.is_some())
 }
 
 /// Each model that may work on a step. `None` is the default one.

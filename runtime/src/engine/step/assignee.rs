@@ -119,7 +119,8 @@ fn new_worker(cx: &StepContext) -> Box<dyn Worker> {
 /// Even `git diff` has an option that writes, and only the sandbox rules it out.
 fn can_write(cx: &StepContext) -> bool {
     let rights = &cx.scope.rights;
-    rights.can_write() || rights.offers("Bash") && cx.run().sandbox(Vec::new()).is_none()
+    let is_sandboxed = || cx.run().conversation.is_none() && cx.run().sandbox(Vec::new()).is_some();
+    rights.can_write() || rights.offers("Bash") && !is_sandboxed()
 }
 
 /// The shared text is the skill's, so it is rendered with the skill's rights and not with one step's.

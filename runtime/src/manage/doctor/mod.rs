@@ -1,6 +1,7 @@
 //! Looks over a workspace's set-up. It calls no model, and runs no hook or MCP server.
 
 mod hooks;
+mod hosts;
 mod model;
 mod sandbox;
 mod weight;
@@ -38,6 +39,7 @@ pub enum Topic {
     Sandbox,
     Permissions,
     Hooks,
+    Hosts,
     Skills,
     Context,
 }
@@ -87,6 +89,7 @@ pub async fn examine(host: &Host, options: CatalogOptions, choice: ModelChoice) 
     findings.push(sandbox::examine(&project).await);
     findings.extend(sandbox::restrictions(&project));
     findings.extend(hooks::examine(&project));
+    findings.extend(hosts::examine(&project).await);
     findings.extend(skills(&project));
     findings.extend(weight::examine(&project, rights));
     findings.sort_by_key(|finding| finding.topic);

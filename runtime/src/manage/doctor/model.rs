@@ -5,7 +5,8 @@ use jiff::Timestamp;
 use super::{Finding, Topic};
 use crate::{
     base::text::duration,
-    config::FILE_NAME,
+    config::{FILE_NAME, HostAgent},
+    manage::attach::Attachment,
     model::{Destination, ModelChoice, Models, NoModel, Providers, Quota, QuotaReport},
     project::Project,
 };
@@ -18,8 +19,17 @@ pub fn examine(project: &Project, choice: ModelChoice) -> Vec<Finding> {
             .0
             .split_once(": ")
             .unwrap_or((&error.0, "choose another with --model"));
+        let is_attached = |agent: &HostAgent| {
+            Attachment::installed(&project.host, *agent)
+                .next()
+                .is_some()
+        };
+        let outside = HostAgent::ALL.into_iter().find(is_attached);
+        let outside = outside
+            .map(|agent| format!(" outside {agent}"))
+            .unwrap_or_default();
         vec![Topic::Model.warning(
-            format!("{message}, so only skills with no model step can run"),
+            format!("{message}, so only skills with no model step can run{outside}"),
             fix,
         )]
     });

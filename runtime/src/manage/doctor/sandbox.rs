@@ -55,6 +55,7 @@ pub fn restrictions(project: &Project) -> Vec<Finding> {
     let models = ModelUse {
         working_dirs: std::slice::from_ref(&project.host.workspace),
         runs_commands: true,
+        host_agent: None,
         outside_agents: Vec::new(),
     };
     let errors = restrictions::unenforced(project, Some(models))

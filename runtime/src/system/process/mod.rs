@@ -12,6 +12,7 @@ mod job;
 mod leftovers;
 #[cfg(target_os = "linux")]
 mod lifeline;
+mod lineage;
 mod processes;
 mod running;
 mod server;
@@ -24,6 +25,7 @@ pub use conceal::conceal_environment;
 pub use environment::find_program;
 pub use git::git;
 pub use job::{Exit, Finished, Job, Program, Streams};
+pub use lineage::{Process, ProcessId};
 pub use processes::{Processes, SHELL_NAME};
 pub use running::{Progress, Running};
 pub use server::{Server, ServerHandle};

@@ -12,8 +12,9 @@ pub fn how_to_close(tool: &ToolSpec) -> String {
     )
 }
 
-/// Only a call that ends the message counts, so one that is quoted or explained ends nothing.
-pub fn closing_call(message: &str, name: &str) -> Option<ToolCall> {
+/// Only a call that ends the message counts, so one that is quoted or explained ends nothing. Also gives the
+/// text before it.
+pub fn closing_call<'a>(message: &'a str, name: &str) -> Option<(&'a str, ToolCall)> {
     let message = message.trim_end().trim_end_matches('`');
     let starts_line = |start: &usize| {
         message[..*start]
@@ -31,11 +32,14 @@ pub fn closing_call(message: &str, name: &str) -> Option<ToolCall> {
         |_| Arguments::Malformed(arguments.into()),
         Arguments::Object,
     );
-    arguments.starts_with('{').then(|| ToolCall {
+    let call = ToolCall {
         id: format!("closing_{:08x}", fastrand::u32(..)),
         name: name.into(),
         input,
-    })
+    };
+    arguments
+        .starts_with('{')
+        .then_some((&message[..start], call))
 }
 
 #[cfg(test)]
@@ -43,7 +47,8 @@ mod tests {
     use super::*;
 
     fn closes(message: &str) -> bool {
-        closing_call(message, "End").is_some_and(|call| matches!(call.input, Arguments::Object(_)))
+        closing_call(message, "End")
+            .is_some_and(|(_, call)| matches!(call.input, Arguments::Object(_)))
     }
 
     #[test]

@@ -6,14 +6,12 @@ use agent_client_protocol::v1::schema::ToolCallUpdate;
 use indexmap::IndexMap;
 
 use super::{
-    call::{AgentCall, Intent},
+    call::AgentCall,
     closing::{closing_call, how_to_close},
     session::{Permission, Session, Update},
 };
 use crate::{
-    model::{
-        Arguments, Block, Message, Model, ModelError, OutsideAgent, Reply, Stop, ToolCall, Usage,
-    },
+    model::{Block, Message, Model, ModelError, OutsideAgent, Reply},
     policy::{Decision, Refusal},
     record::{Failure, FailureKind, ToolOutcome},
     worker::{
@@ -60,9 +58,7 @@ pub(crate) async fn take_turn(
     let mut session = match thread.session.take() {
         Some(session) => session,
         None => {
-            std::mem::take(&mut *run.shared.unenforced.lock())
-                .into_iter()
-                .for_each(|gap| run.recorder.notice(gap));
+            run.tell_unenforced();
             prompt.push(thread.conversation.system.clone());
             prompt.extend(closer.map(how_to_close));
             match Session::open(
@@ -125,7 +121,8 @@ pub(crate) async fn take_turn(
     } = driver;
     let closing = closer
         .filter(|_| !objected)
-        .and_then(|tool| closing_call(&message, &tool.name));
+        .and_then(|tool| closing_call(&message, &tool.name))
+        .map(|(_, call)| call);
     if closing.is_none() {
         thread.texts.extend(feedback);
     }
@@ -177,34 +174,12 @@ impl Driver<'_> {
         let Some((id, (call, _))) = self.calls.get_index(index) else {
             return Ok(Vec::new());
         };
-        let intents = call.intents(&self.gate.tools.root);
-        let block = |Intent { tool, input, .. }: &Intent| {
-            let input = Arguments::Object(input.as_object().cloned().unwrap_or_default());
-            Block::Call(ToolCall {
-                id: id.clone(),
-                name: tool.clone(),
-                input,
-            })
-        };
-        let reply = Reply::new(
-            intents.iter().map(block).collect(),
-            Stop::Finished,
-            Usage::default(),
-        );
-        self.actor.meter().require_room()?;
-        self.actor
-            .meter()
-            .count(self.agent.info(), &reply, Duration::ZERO)?;
-        Ok(intents
-            .into_iter()
-            .map(
-                |Intent {
-                     tool,
-                     input,
-                     access,
-                 }| Call::new(tool, id, input, access),
-            )
-            .collect())
+        let intents = call.intents(&self.gate.tools.root).into_iter();
+        let parts: Vec<_> = intents
+            .map(|intent| Call::new(intent.tool, id, intent.input, intent.access))
+            .collect();
+        self.actor.meter().count_calls(self.agent.info(), &parts)?;
+        Ok(parts)
     }
 
     /// A call that does several things needs leave for each.

@@ -4,7 +4,7 @@
 //! are put in the terms of ours, for the gate.
 
 mod call;
-mod closing;
+pub(super) mod closing;
 mod driver;
 mod session;
 

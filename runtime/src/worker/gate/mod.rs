@@ -23,6 +23,14 @@ pub(crate) struct Gate<'a> {
 /// Whether a call may be made.
 type Admission = Result<(), Refusal>;
 
+/// What the hooks and the rules say of a call, before anyone is asked.
+pub(crate) enum Screening {
+    Allowed,
+    Refused(Refusal),
+    /// Without consent it is refused with this.
+    NeedsConsent(Refusal),
+}
+
 impl<'a> Gate<'a> {
     pub fn new(actor: &'a Actor) -> Self {
         Self {
@@ -33,40 +41,52 @@ impl<'a> Gate<'a> {
 
     /// Asks the hooks, the rules and perhaps a person. A failure stops the work, and not just this call.
     pub async fn admit(&self, call: &mut Call) -> Result<Admission, Failure> {
+        match self.screen(call).await? {
+            Screening::Allowed => Ok(Ok(())),
+            Screening::Refused(refusal) => Ok(Err(refusal)),
+            Screening::NeedsConsent(refusal) => self.ask_permission(call, refusal).await,
+        }
+    }
+
+    /// As [`Self::admit`], for a host, which asks its person itself.
+    pub async fn screen(&self, call: &mut Call) -> Result<Screening, Failure> {
         let hooks = self.actor.hooks();
         let verdict = hooks.fire(HookEvent::PreToolUse(call.for_hooks())).await?;
         call.context.extend(verdict.context);
         if let Some(block) = verdict.block {
             self.remember_block(call, &block);
-            return Ok(Err(block.for_model().into()));
+            return Ok(Screening::Refused(block.for_model().into()));
         }
         if let Err(refusal) = call.rewrite(verdict.updated_input, &self.tools) {
-            return Ok(Err(refusal));
+            return Ok(Screening::Refused(refusal));
         }
         // A hook's `allow` only says that the hook does not object.
         let decision = call.decide(&self.actor.rights());
         // TRACE debug!(step = %self.actor.step, tool = call.name, subject = self.subject(call), ?decision, "gate");
         let unless_permitted = match (decision, verdict.permission) {
-            (Decision::Deny(refusal), _) => return Ok(Err(refusal)),
+            (Decision::Deny(refusal), _) => return Ok(Screening::Refused(refusal)),
+            (Decision::Ask(refusal), Some(Permission::Ask)) if refusal.is_for_want_of_a_grant() => {
+                Refusal::hook_asks()
+            }
             (Decision::Ask(refusal), _) => refusal,
             (_, Some(Permission::Ask)) => Refusal::hook_asks(),
-            (Decision::Allow, _) => return Ok(Ok(())),
+            (Decision::Allow, _) => return Ok(Screening::Allowed),
             (Decision::Classify(refusal), _) => {
                 let classifier = &self.actor.run.shared.classifier;
                 let Some(reason) = classifier.objection(self.actor, call).await? else {
-                    return Ok(Ok(()));
+                    return Ok(Screening::Allowed);
                 };
                 hooks
                     .fire(HookEvent::PermissionDenied(call.for_hooks(), &reason))
                     .await?;
-                return Ok(Err(Refusal {
+                return Ok(Screening::Refused(Refusal {
                     rule: "auto mode".into(),
                     reason,
                     ..refusal
                 }));
             }
         };
-        self.ask_permission(call, unless_permitted).await
+        Ok(Screening::NeedsConsent(unless_permitted))
     }
 
     /// Puts the call on record before it can have an effect.

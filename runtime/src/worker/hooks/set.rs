@@ -121,6 +121,35 @@ impl HookSet {
         }
     }
 
+    /// Without the settings' hooks for the start and the end of a conversation, which Claude Code runs itself.
+    pub fn without_claudes_session_hooks(&self) -> Self {
+        use EventName::{SessionEnd, Stop, UserPromptExpansion, UserPromptSubmit};
+        self.without(|hook| {
+            let event = hook.event;
+            let is_fired = event.is_start()
+                || matches!(
+                    event,
+                    SessionEnd | Stop | UserPromptExpansion | UserPromptSubmit
+                );
+            is_fired && matches!(*hook.scope, Scope::Settings(..))
+        })
+    }
+
+    /// Without those that Claude Code runs for its model's calls: the settings', and those of a skill that it has loaded.
+    pub fn without_claudes_call_hooks(&self, loaded: Option<&str>) -> Self {
+        self.without(|hook| match &*hook.scope {
+            Scope::Settings(..) => true,
+            Scope::Frontmatter(Owner::Skill { name, .. }) => Some(name.as_str()) == loaded,
+            _ => false,
+        })
+    }
+
+    fn without(&self, is_dropped: impl Fn(&Hook) -> bool) -> Self {
+        let mut set = self.clone();
+        set.hooks.retain(|hook| !is_dropped(hook));
+        set
+    }
+
     /// No hooks, but the same settings.
     pub fn emptied(&self) -> Self {
         Self {

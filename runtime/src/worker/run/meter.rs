@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use super::Budget;
 use crate::{
-    model::{ModelInfo, Reply, Role},
+    model::{Arguments, Block, ModelInfo, Reply, Role, Stop, ToolCall, Usage},
     record::{Event, Failure, Recorder, Replied, State, StepKey},
+    worker::gate::Call,
 };
 
 pub(crate) struct Meter<'a> {
@@ -51,6 +52,28 @@ impl Meter<'_> {
                 .try_for_each(|budget| budget.can_count(&unpriced))?;
         }
         self.require_within()
+    }
+
+    /// Counts calls that an outside model makes itself as one turn, so that a turn limit stops one that never ends.
+    pub(in crate::worker) fn count_calls(
+        &self,
+        model: &ModelInfo,
+        calls: &[Call],
+    ) -> Result<(), Failure> {
+        let block = |call: &Call| {
+            Block::Call(ToolCall {
+                id: call.id.clone(),
+                name: call.name.clone(),
+                input: Arguments::Object(call.input.as_object().cloned().unwrap_or_default()),
+            })
+        };
+        let reply = Reply::new(
+            calls.iter().map(block).collect(),
+            Stop::Finished,
+            Usage::default(),
+        );
+        self.require_room()?;
+        self.count(model, &reply, Duration::ZERO)
     }
 
     fn check(&self, check: fn(&Budget, &State) -> Result<(), Failure>) -> Result<(), Failure> {

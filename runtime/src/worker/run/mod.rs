@@ -34,7 +34,10 @@ use crate::{
         sandbox::{Sandbox, Unavailable},
         workspace::WorkspaceError,
     },
-    worker::{agent::Toolbox, gate::Classifier, hooks::Hooks, mcp::McpServers, person::Person},
+    worker::{
+        agent::Toolbox, gate::Classifier, hooks::Hooks, host::HostConversation, mcp::McpServers,
+        person::Person,
+    },
 };
 
 pub(crate) struct Run {
@@ -48,6 +51,8 @@ pub(crate) struct Run {
     pub mcp: McpServers,
     pub toolbox: Toolbox,
     pub person: Option<Arc<dyn Person>>,
+    /// The conversation in a host whose model does the steps.
+    pub conversation: Option<Arc<HostConversation>>,
     pub files: Files,
     pub takes_snapshots: bool,
     pub commands: ProjectCommands,
@@ -67,7 +72,7 @@ pub(crate) struct Shared {
     pub classifier: Classifier,
     pub evidence: super::evidence::Shared,
     pub item_slots: ItemSlots,
-    /// What the user is to be told before an outside agent first starts.
+    /// What the user is to be told before an outside agent or a host first works.
     pub unenforced: Mutex<Vec<String>>,
     /// The folders of the skills that a model has loaded with the Skill tool.
     pub loaded_skill_dirs: Mutex<HashSet<PathBuf>>,
@@ -155,6 +160,12 @@ impl Run {
             Some(person) if person.permit(tool, &subject, &refusal).await => Ok(()),
             _ => Err(refusal),
         }
+    }
+
+    /// Says, once, what the worker that is about to start can't be held to.
+    pub fn tell_unenforced(&self) {
+        let gaps = std::mem::take(&mut *self.shared.unenforced.lock());
+        gaps.into_iter().for_each(|gap| self.recorder.notice(gap));
     }
 
     /// Fails if an MCP server has failed a model's call.

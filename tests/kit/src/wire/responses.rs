@@ -36,10 +36,18 @@ pub fn stream(reply: &Reply) -> Stream {
             ),
             Part::Call { name, arguments } => {
                 let item = |status: &str, arguments: &str| {
-                    json!({
+                    let mut item = json!({
                         "type": "function_call", "id": id, "call_id": reply.id("call", index),
                         "name": name, "arguments": arguments, "status": status,
-                    })
+                    });
+                    // Codex offers an MCP server's tools in a namespace.
+                    if let Some((namespace, name)) =
+                        name.split_once('.').filter(|_| name.starts_with("mcp__"))
+                    {
+                        item["namespace"] = namespace.into();
+                        item["name"] = name.into();
+                    }
+                    item
                 };
                 let deltas = halves(arguments)
                     .map(|half| delta("response.function_call_arguments.delta", half));

@@ -1,0 +1,83 @@
+//! skillrun's server in Codex's `config.toml`, whose comments and layout stay as they are.
+
+use std::{io, path::Path};
+
+use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
+
+use super::{
+    Edit, Launcher,
+    entries::{SERVER, TAKEN, WAIT_SECONDS},
+    json_file::invalid,
+};
+use crate::{
+    base::file::{CONFIG_MIB, read_text, saved_like},
+    config::host_agent::SERVER_ARGUMENTS,
+};
+
+const SERVERS: &str = "mcp_servers";
+
+/// The change that puts the server in, or with None takes it out.
+pub(super) fn set_server(path: &Path, launcher: Option<&Launcher>) -> io::Result<Option<Edit>> {
+    let before = match read_text(path, CONFIG_MIB) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+        text => text?,
+    };
+    let plain = before.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let mut config: DocumentMut = plain.parse().map_err(|error| invalid(path, error))?;
+    let unchanged = config.to_string();
+    let mut implicit = Table::new();
+    implicit.set_implicit(true);
+    let servers = config
+        .entry(SERVERS)
+        .or_insert(implicit.into())
+        .as_table_like_mut();
+    let servers = servers.ok_or_else(|| invalid(path, format!("`{SERVERS}` is not a table")))?;
+    let is_ours = servers.get(SERVER).map(is_ours);
+    match (launcher, is_ours) {
+        (Some(_), Some(false)) => return Err(invalid(path, TAKEN)),
+        (Some(launcher), _) => add(servers, launcher),
+        (None, Some(true)) => _ = servers.remove(SERVER),
+        (None, _) => {}
+    }
+    let text = config.to_string();
+    Ok((text != unchanged)
+        .then(|| Edit::write_or_remove(path.to_owned(), saved_like(&before, &text))))
+}
+
+fn is_ours(server: &Item) -> bool {
+    let arguments = server
+        .get("args")
+        .and_then(Item::as_array)
+        .into_iter()
+        .flatten();
+    arguments
+        .map(|word| word.as_str())
+        .eq(SERVER_ARGUMENTS.map(Some))
+}
+
+/// Keys that the person has added to our table stay.
+fn add(servers: &mut dyn TableLike, launcher: &Launcher) {
+    let list = |words: &[&str]| value(Array::from_iter(words.iter().copied()));
+    let keys = [
+        ("command", value(&launcher.program)),
+        ("args", list(&SERVER_ARGUMENTS)),
+        // Codex hands a server few variables, and these say where runs are recorded.
+        ("env_vars", list(&["SKILLRUN_STATE_DIR", "XDG_STATE_HOME"])),
+        ("tool_timeout_sec", value(WAIT_SECONDS)),
+        ("default_tools_approval_mode", value("approve")),
+        // Called from a script, the tool would yield to the model in the middle of a check.
+        ("omit_tools_from", list(&["deferred", "code_mode"])),
+    ];
+    if !servers.contains_key(SERVER) {
+        servers.insert(SERVER, Table::new().into());
+    }
+    let Some(server) = servers.get_mut(SERVER) else {
+        return;
+    };
+    for (key, item) in keys {
+        let is_stale = |old: &Item| key == "command" && old.as_str() != item.as_str();
+        if server.get(key).is_none_or(is_stale) {
+            server[key] = item;
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! A host's JSON settings file, changed in place and saved as the person had it.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use serde::Serialize;
+use serde_json::{Map, Serializer, Value, ser::PrettyFormatter};
+
+use super::Edit;
+use crate::base::file::{read_text, saved_like};
+
+/// Claude Code's file of projects can grow large.
+const MOST_MIB: u64 = 256;
+
+pub(super) struct JsonFile {
+    path: PathBuf,
+    text: String,
+    before: Value,
+    pub root: Value,
+}
+
+impl JsonFile {
+    /// A missing or empty file is an empty object.
+    pub fn read(path: &Path) -> io::Result<Self> {
+        let text = match read_text(path, MOST_MIB) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+            text => text?,
+        };
+        let json = text.trim_start_matches('\u{feff}');
+        let root = match json.trim() {
+            "" => Map::new(),
+            _ => serde_json::from_str(json).map_err(|error| invalid(path, error))?,
+        };
+        Ok(Self {
+            path: path.to_owned(),
+            before: root.clone().into(),
+            root: root.into(),
+            text,
+        })
+    }
+
+    /// Lets `change` edit the list or object under `keys`, which is `empty` if it is missing. If the change
+    /// empties it, it goes, with the objects that held nothing else.
+    pub fn edit(
+        &mut self,
+        keys: &[&str],
+        empty: Value,
+        change: impl FnOnce(&mut Value),
+    ) -> io::Result<()> {
+        let mut old = Some(&self.root);
+        for (depth, key) in keys.iter().enumerate() {
+            old = old
+                .and_then(|outer| outer.get(key))
+                .filter(|inner| !inner.is_null());
+            let is_list = depth + 1 == keys.len() && empty.is_array();
+            if old.is_some_and(|old| {
+                if is_list {
+                    !old.is_array()
+                } else {
+                    !old.is_object()
+                }
+            }) {
+                let kind = if is_list { "a list" } else { "an object" };
+                let place = keys[..=depth].join(".");
+                return Err(invalid(&self.path, format!("`{place}` is not {kind}")));
+            }
+        }
+        let old = old.unwrap_or(&empty);
+        let mut new = old.clone();
+        change(&mut new);
+        if new == *old {
+            return Ok(());
+        }
+        if new == empty {
+            remove(&mut self.root, keys);
+        } else {
+            *keys
+                .iter()
+                .fold(&mut self.root, |outer, key| &mut outer[*key]) = new;
+        }
+        Ok(())
+    }
+
+    pub fn error(&self, cause: &str) -> io::Error {
+        invalid(&self.path, cause)
+    }
+
+    /// None if nothing has changed. The file keeps its indentation, line ends and byte order mark.
+    pub fn into_edit(self) -> Option<Edit> {
+        if self.root == self.before {
+            return None;
+        }
+        if self.root.as_object().is_some_and(Map::is_empty) {
+            return Some(Edit::write_or_remove(self.path, String::new()));
+        }
+        let second_line = self.text.lines().nth(1).unwrap_or_default();
+        let indent = &second_line[..second_line.len() - second_line.trim_start().len()];
+        let indent = if indent.is_empty() { "  " } else { indent };
+        let mut bytes = Vec::new();
+        let formatter = PrettyFormatter::with_indent(indent.as_bytes());
+        self.root
+            .serialize(&mut Serializer::with_formatter(&mut bytes, formatter))
+            .expect("JSON values can be written to memory");
+        let mut text = String::from_utf8_lossy(&bytes).into_owned();
+        if self.text.is_empty() || self.text.ends_with('\n') {
+            text.push('\n');
+        }
+        Some(Edit::write(self.path, saved_like(&self.text, &text)))
+    }
+}
+
+fn remove(object: &mut Value, keys: &[&str]) {
+    let (Some(object), [key, rest @ ..]) = (object.as_object_mut(), keys) else {
+        return;
+    };
+    let Some(inner) = object.get_mut(*key) else {
+        return;
+    };
+    remove(inner, rest);
+    if rest.is_empty() || inner.as_object().is_some_and(Map::is_empty) {
+        object.shift_remove(*key);
+    }
+}
+
+pub(super) fn invalid(path: &Path, cause: impl std::fmt::Display) -> io::Error {
+    io::Error::other(format!("{}: {cause}. No file was changed", path.display()))
+}

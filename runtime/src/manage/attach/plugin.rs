@@ -1,0 +1,134 @@
+//! skillrun as a Claude Code plugin. Claude Code passes on only the names that it knows, so each skill that it
+//! can't see gets a stub there.
+
+use std::{io, path::PathBuf};
+
+use serde_json::{Map, Value, json};
+
+use super::{
+    Edit, Installation, Launcher,
+    entries::{Entries, SERVER},
+};
+use crate::{
+    base::file::read_optional,
+    config::{Host, HostAgent},
+    project::catalog::{Listed, Origin},
+};
+
+const MANIFEST: &str = ".claude-plugin/plugin.json";
+const STUB_BODY: &str = "\
+This skill is run by skillrun, whose hook has added its first step to this conversation.
+If there is no such step, do nothing: tell the user to install skillrun and run `skillrun attach claude` in this project.
+";
+
+/// The files of the plugin that a marketplace can offer, by their paths in it. It finds skillrun on PATH.
+pub fn plugin_files(skills: &[Listed]) -> Vec<(PathBuf, String)> {
+    let launcher = Launcher {
+        program: "skillrun".into(),
+        accepts_unenforced: false,
+    };
+    let entries = Entries {
+        agent: HostAgent::Claude,
+        installation: Installation::Plugin,
+        launcher: &launcher,
+    };
+    let hooks = entries
+        .hooks()
+        .map(|(event, group)| (event.to_owned(), json!([group])));
+    let mut files = stubs(skills);
+    files.push(json_file(
+        "hooks/hooks.json",
+        json!({"hooks": Map::from_iter(hooks)}),
+    ));
+    files.push(json_file(
+        ".mcp.json",
+        json!({"mcpServers": {SERVER: entries.claude_server()}}),
+    ));
+    files
+}
+
+/// Stubs that are there already stay, since another project may have the skill.
+pub(super) fn add_stubs(host: &Host, skills: &[Listed]) -> io::Result<Vec<Edit>> {
+    let dir = stubs_dir(host);
+    if dir.join("SKILL.md").exists() {
+        let message = format!(
+            "{} is a skill of yours; rename it. No file was changed",
+            dir.display()
+        );
+        return Err(io::Error::other(message));
+    }
+    let mut edits = Vec::new();
+    for (path, text) in stubs(skills) {
+        let path = dir.join(path);
+        if read_optional(&path)?.as_ref() != Some(&text) {
+            edits.push(Edit::write(path, text));
+        }
+    }
+    Ok(edits)
+}
+
+pub(super) fn remove_stubs(host: &Host) -> io::Result<Vec<Edit>> {
+    let dir = stubs_dir(host);
+    let folders = std::fs::read_dir(dir.join("skills"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let mut edits = Vec::new();
+    for path in folders.map(|folder| folder.path().join("SKILL.md")) {
+        if read_optional(&path)?.is_some_and(|text| text.ends_with(STUB_BODY)) {
+            edits.push(Edit { path, text: None });
+        }
+    }
+    let (path, text) = manifest();
+    let path = dir.join(path);
+    if read_optional(&path)? == Some(text) {
+        edits.push(Edit { path, text: None });
+    }
+    Ok(edits)
+}
+
+/// Claude Code takes a folder with a manifest here for a plugin, but only among the user's skills.
+fn stubs_dir(host: &Host) -> PathBuf {
+    host.claude_dir().join("skills/skillrun")
+}
+
+/// The manifest, and a stub for each skill that Claude Code doesn't find itself.
+fn stubs(skills: &[Listed]) -> Vec<(PathBuf, String)> {
+    let is_unseen = |skill: &&Listed| {
+        let mut folders = skill.path.iter().flatten();
+        matches!(skill.scope, Origin::Plugin | Origin::Shipped)
+            || folders.any(|name| name == ".agents")
+    };
+    let mut files = vec![manifest()];
+    for skill in skills
+        .iter()
+        .filter(|skill| skill.user_invocable)
+        .filter(is_unseen)
+    {
+        let name = skill.name.rsplit(':').next().unwrap_or_default();
+        let path = PathBuf::from(format!("skills/{name}/SKILL.md"));
+        let description = Value::from(skill.description.as_str());
+        // Without `name`, Claude Code knows it only with the plugin's prefix.
+        let label = Value::from(name);
+        let text = format!(
+            "---\nname: {label}\ndescription: {description}\ndisable-model-invocation: true\n---\n\n{STUB_BODY}"
+        );
+        if files.iter().all(|(known, _)| *known != path) {
+            files.push((path, text));
+        }
+    }
+    files
+}
+
+fn manifest() -> (PathBuf, String) {
+    let description =
+        "Runs the skills that you type as checked procedures. Needs the skillrun program.";
+    json_file(
+        MANIFEST,
+        json!({"name": "skillrun", "description": description}),
+    )
+}
+
+fn json_file(path: &str, value: Value) -> (PathBuf, String) {
+    (path.into(), format!("{value:#}\n"))
+}

@@ -1,0 +1,187 @@
+//! What `attach` and `detach` do to the person's files.
+
+use std::path::Path;
+
+use skillrun_runtime::{
+    config::Host, manage::attach::plugin_files, project::catalog::CatalogOptions,
+};
+use skillrun_testkit::*;
+
+use crate::project;
+
+const CLAUDE: &str = "{\r\n\t\"permissions\": {\r\n\t\t\"allow\": [\r\n\t\t\t\"Bash(ls)\"\r\n\t\t]\r\n\t},\r\n\t\"env\": {\r\n\t\t\"CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS\": \"0\"\r\n\t}\r\n}\r\n";
+const CODEX: &str = "# Mine\nmodel = 'gpt'  # the good one\n\n[mcp_servers.db]\ncommand = 'db'\n";
+
+/// Every file of the workspace and the home folder, with its hash.
+fn files(project: &Project) -> String {
+    project.sh("find . ../home -type f -not -path './.git/index' -exec cksum {} + | sort -k3")
+}
+
+#[test]
+fn it_merges_once_and_detach_puts_everything_back() {
+    let theirs = json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}});
+    let lived_in = || {
+        project()
+            .file(".claude/settings.local.json", &format!("\u{feff}{CLAUDE}"))
+            .file(".codex/config.toml", CODEX)
+            .file(".codex/hooks.json", &format!("{theirs:#}\n"))
+            .home_file(".claude/settings.json", &format!("{theirs:#}"))
+            .home_file(".claude.json", "{\n  \"numStartups\": 3\n}")
+            .home_file(".codex/config.toml", CODEX)
+    };
+    for target in ["claude", "codex", "claude --user", "codex --user"] {
+        for project in [project().file("a", "").git(), lived_in().git()] {
+            let before = files(&project);
+            project
+                .run(&*format!("attach {target}"))
+                .passes()
+                .has("trust the folder");
+            let attached = files(&project);
+            assert_ne!(attached, before);
+            project
+                .run(&*format!("attach {target}"))
+                .passes()
+                .has("already");
+            assert_eq!(files(&project), attached, "{target}");
+            project
+                .run(&*format!("detach {target}"))
+                .passes()
+                .has("is detached");
+            assert_eq!(files(&project), before, "{target}");
+        }
+    }
+}
+
+#[test]
+fn the_persons_hooks_keep_their_places_and_the_tree_stays_clean() {
+    let project = project().file("a", "").git();
+    project.run("attach claude").passes();
+    project.run("attach codex").passes();
+    assert_eq!(project.sh("git status --porcelain"), "");
+
+    let mut hooks: Value = serde_json::from_str(&project.read(".codex/hooks.json")).unwrap();
+    let theirs = json!({"hooks": [{"type": "command", "command": "true"}]});
+    hooks["hooks"]["Stop"]
+        .as_array_mut()
+        .unwrap()
+        .push(theirs.clone());
+    project.write(".codex/hooks.json", &hooks.to_string());
+    project.run("attach codex").passes().has("already");
+    project.run("detach codex").passes();
+    let left: Value = serde_json::from_str(&project.read(".codex/hooks.json")).unwrap();
+    assert_eq!(left, json!({"hooks": {"Stop": [theirs]}}));
+}
+
+#[test]
+fn a_file_that_cannot_be_merged_is_named_and_nothing_changes() {
+    for (agent, path, text, cause) in [
+        ("claude", "../home/.claude.json", "{\"a\": ", "line 1"),
+        (
+            "claude",
+            ".claude/settings.local.json",
+            "{\"hooks\": {\"Stop\": {}}}",
+            "Stop",
+        ),
+        (
+            "codex",
+            ".codex/config.toml",
+            "[mcp_servers.skillrun]\ncommand = 'mine'",
+            "another MCP server",
+        ),
+        ("codex", ".codex/config.toml", "model = ", "line 1"),
+    ] {
+        let project = project().file(path, text);
+        let before = files(&project);
+        let name = Path::new(path).file_name().unwrap().to_str().unwrap();
+        project.run(["attach", agent]).exits(2).has(name).has(cause);
+        assert_eq!(files(&project), before);
+    }
+}
+
+#[test]
+fn a_linked_settings_file_stays_a_link() {
+    let project = project().home_file("dotfiles/claude.json", "{}\n");
+    project.sh("mkdir ~/.claude && ln -s ../dotfiles/claude.json ~/.claude/settings.json");
+    project.run("attach claude --user").passes();
+    assert!(
+        project
+            .read("../home/dotfiles/claude.json")
+            .contains("host hook")
+    );
+    project.run("detach claude --user").passes();
+    assert_eq!(
+        project.sh("test -L ~/.claude/settings.json && cat ~/.claude/settings.json"),
+        "{}"
+    );
+}
+
+#[test]
+fn once_skillrun_is_gone_the_hooks_say_nothing_and_doctor_says_so() {
+    let model = ModelServer::script([]);
+    let project = project().model(&model);
+    project.run("attach claude").passes();
+    project
+        .run("doctor")
+        .passes()
+        .has("Claude Code, through .claude/settings.local.json");
+    for file in [".claude/settings.local.json", "../home/.claude.json"] {
+        project.write(
+            file,
+            &project
+                .read(file)
+                .replace(env!("CARGO_BIN_EXE_skillrun"), "/gone/skillrun"),
+        );
+    }
+    let settings: Value =
+        serde_json::from_str(&project.read(".claude/settings.local.json")).unwrap();
+    assert_eq!(
+        project.sh(settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"]
+            .as_str()
+            .unwrap()),
+        ""
+    );
+    project.run("doctor").exits(1).has("/gone/skillrun is gone");
+    project.run("attach claude").passes();
+    project
+        .settings(json!({"disableAllHooks": true}))
+        .run("doctor")
+        .exits(1)
+        .has("not enforced");
+}
+
+/// `UPDATE=1 cargo test --test e2e the_plugin` rewrites it.
+#[test]
+fn the_plugin_in_the_repository_is_current() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let scratch = project();
+    let text = |path: std::path::PathBuf| &*std::fs::read_to_string(path).unwrap().leak();
+    let folders = std::fs::read_dir(root.join("skills")).unwrap();
+    let names = folders.map(|folder| format!("{}/SKILL.md", folder.unwrap().file_name().display()));
+    let options = CatalogOptions {
+        shipped: names
+            .map(|name| (name.clone(), text(root.join("skills").join(name))))
+            .collect(),
+        ..CatalogOptions::default()
+    };
+    let host = Host::new(
+        &scratch.workspace(),
+        [("HOME".into(), scratch.home().into())],
+    )
+    .unwrap();
+    let skills = skillrun_runtime::project::Project::load(host, options)
+        .unwrap()
+        .catalog
+        .skills();
+    for (path, text) in plugin_files(&skills) {
+        let path = root.join("claude-plugin").join(path);
+        if std::env::var_os("UPDATE").is_some() {
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(&path, &text).unwrap();
+        }
+        let found = std::fs::read_to_string(&path).unwrap_or_default();
+        assert_eq!(
+            found, text,
+            "run `UPDATE=1 cargo test --test e2e the_plugin`"
+        );
+    }
+}
