@@ -14,6 +14,8 @@ pub struct Host {
     pub home: PathBuf,
     /// Whether the workspace's own skills, hooks and settings are used.
     pub project_config: bool,
+    /// Whether the workspace or its record is a copy made for one job. Its snapshots then need not survive a power cut.
+    pub is_scratch: bool,
     vars: BTreeMap<OsString, OsString>,
 }
 
@@ -34,6 +36,7 @@ impl Host {
             workspace: fs_err::canonicalize(workspace)?,
             home,
             project_config: true,
+            is_scratch: false,
             vars,
         })
     }

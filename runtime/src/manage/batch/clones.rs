@@ -34,13 +34,15 @@ impl Clones {
     ) -> Result<Host, StartError> {
         fs_err::create_dir_all(&self.0)?;
         let mut paths = self.paths(item);
-        let host = loop {
+        let mut host = loop {
             let path = paths.next().unwrap_or_default();
             match fs_err::create_dir(&path) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
                 made => break made.and_then(|()| runner.host.at(&path))?,
             }
         };
+        // Git has not synced the clone's files either.
+        host.is_scratch = true;
         let cloning = Checkout::fetch(&host, url, &runner.host.workspace);
         if let Err(error) = unless_interrupted(&runner.interrupt, cloning).await {
             remove(&host);

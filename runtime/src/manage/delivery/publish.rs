@@ -117,7 +117,9 @@ impl Parcel {
         let destination = branch::destination(checkout, &purpose, &flags).await?;
 
         let scratch = tempfile::tempdir()?;
-        let snapshots = Snapshots::new(&checkout.host, &scratch.path().join("runs/published"));
+        let mut host = checkout.host.clone();
+        host.is_scratch = true;
+        let snapshots = Snapshots::new(&host, &scratch.path().join("runs/published"));
         let unpacked = self.bundle.unpack(&self.verified, &snapshots)?;
         let change = Change {
             state: &self.state,

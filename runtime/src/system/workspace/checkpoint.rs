@@ -45,7 +45,7 @@ impl Snapshots {
     pub fn checkpoint(&self, name: &str) -> Result<SnapshotId> {
         let _held = self.store.hold()?;
         let scan = self.scan()?;
-        self.store.sync()?;
+        self.sync()?;
         let repository = Repository::around(&self.host.workspace);
         let checkpoint = Checkpoint {
             snapshot: scan.snapshot,

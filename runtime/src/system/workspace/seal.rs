@@ -76,7 +76,7 @@ impl Snapshots {
         let _held = self.store.hold()?;
         let scan = self.scan()?;
         let terms = encode(&self.terms(protection, &scan, &scan.ignore_files)?)?;
-        self.store.sync()?;
+        self.sync()?;
         let seal = Seal {
             snapshot: scan.snapshot,
             terms: ObjectId::of(&terms),

@@ -58,8 +58,16 @@ impl Snapshots {
     pub fn take(&self) -> Result<SnapshotId> {
         let _held = self.store.hold()?;
         let snapshot = self.scan()?.snapshot;
-        self.store.sync()?;
+        self.sync()?;
         Ok(snapshot)
+    }
+
+    /// Returns when what was stored may be named in the journal.
+    pub(super) fn sync(&self) -> Result<()> {
+        if self.host.is_scratch {
+            return Ok(());
+        }
+        self.store.sync()
     }
 
     /// Ordered by path.
