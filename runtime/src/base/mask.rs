@@ -1,11 +1,17 @@
 //! Replaces secrets with their names, in whole texts and in streams.
 
-use std::{borrow::Cow, fmt, sync::OnceLock};
+use std::{
+    borrow::Cow,
+    fmt,
+    path::{Path, PathBuf},
+    sync::OnceLock,
+};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use parking_lot::RwLock;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tracing::level_filters::LevelFilter;
 
@@ -15,11 +21,13 @@ const SHORTEST: usize = 4;
 const SHORTEST_LINE: usize = 16;
 
 /// A value to mask, and the name that stands for it.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Secret {
     name: String,
     value: String,
     /// If set, the value is masked only with this text before and after it, but then at any length.
     between: Option<(String, String)>,
+    file: Option<PathBuf>,
 }
 
 impl Secret {
@@ -28,6 +36,7 @@ impl Secret {
             name: name.into(),
             value: value.trim().into(),
             between: None,
+            file: None,
         }
     }
 
@@ -36,6 +45,21 @@ impl Secret {
             between: Some((before.into(), after.into())),
             ..self
         }
+    }
+
+    pub fn found_in(self, file: &Path) -> Self {
+        Self {
+            file: Some(file.to_owned()),
+            ..self
+        }
+    }
+
+    /// Whether the file that it was found in no longer holds it.
+    pub(crate) fn has_left_its_file(&self) -> bool {
+        let holds_it = |file: &PathBuf| {
+            super::file::read_text(file, 1).is_ok_and(|text| text.contains(&self.value))
+        };
+        !self.file.iter().all(holds_it)
     }
 
     /// Each form that it may be printed in, and the text that replaces that.
@@ -63,6 +87,7 @@ struct Forms {
     /// Each form that a secret may be printed in, and the text that replaces it.
     labels: IndexMap<String, String>,
     searcher: OnceLock<Option<AhoCorasick>>,
+    from_files: IndexSet<Secret>,
 }
 
 impl Masker {
@@ -79,10 +104,10 @@ impl Masker {
 
     /// Says whether any of them was new. A value keeps the first name that it was given.
     pub(crate) fn learn(&self, secrets: impl IntoIterator<Item = Secret>) -> bool {
-        let new: Vec<_> = secrets
-            .into_iter()
-            .flat_map(|secret| secret.forms())
-            .collect();
+        let mut secrets = Vec::from_iter(secrets);
+        let new: Vec<_> = secrets.iter().flat_map(Secret::forms).collect();
+        secrets.retain(|secret| secret.file.is_some());
+        self.0.write().from_files.extend(secrets);
         if LevelFilter::current() != LevelFilter::OFF {
             Self::for_log().add(new.clone());
         }
@@ -113,8 +138,12 @@ impl Masker {
     pub(crate) fn replacing(pairs: impl IntoIterator<Item = (String, String)>) -> Self {
         Self(RwLock::new(Forms {
             labels: pairs.into_iter().collect(),
-            searcher: OnceLock::new(),
+            ..Forms::default()
         }))
+    }
+
+    pub(crate) fn secrets_from_files(&self) -> Vec<Secret> {
+        self.0.read_recursive().from_files.iter().cloned().collect()
     }
 
     /// Each text that it masks, and what replaces that.

@@ -2,8 +2,8 @@
 
 use toml::{Table, Value};
 
-/// Its commands and paths are another project's. What it forbids holds all the way down.
-const INHERITED: [&str; 3] = ["guards", "limits", "sandbox"];
+/// Its commands and paths are another project's. What it forbids holds all the way down, and so do its plugins' hooks.
+const INHERITED: [&str; 4] = ["guards", "limits", "plugins", "sandbox"];
 
 /// The restrictions in `table`, for a workspace that lies `depth` folders below the file.
 pub(super) fn inherited(mut table: Table, depth: usize) -> Table {

@@ -97,9 +97,11 @@ fn may_be_secret_text(name: &str) -> bool {
 }
 
 fn secrets_in(file: &Path) -> Vec<Secret> {
-    let Some(text) = read(file) else {
-        return Vec::new();
-    };
+    let secrets = read(file).into_iter().flat_map(|text| parse(file, &text));
+    secrets.map(|secret| secret.found_in(file)).collect()
+}
+
+fn parse(file: &Path, text: &str) -> Vec<Secret> {
     let file_name = file.file_name().unwrap_or_default().to_string_lossy();
     let mut secrets = Vec::new();
     if file_name == ".netrc" {

@@ -16,8 +16,9 @@ pub struct Journal {
     file: File,
     /// The bytes of whole lines.
     length: u64,
-    /// The folder, until its entry for the file is known to be on disk.
-    unsynced_dir: Option<PathBuf>,
+    run_dir: PathBuf,
+    /// Whether the folder's entry for the file is known to be on disk.
+    is_dir_synced: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -49,7 +50,8 @@ impl Journal {
         Ok(Self {
             file,
             length: 0,
-            unsynced_dir: Some(run_dir.to_owned()),
+            run_dir: run_dir.to_owned(),
+            is_dir_synced: false,
         })
     }
 
@@ -62,10 +64,15 @@ impl Journal {
             Self {
                 file,
                 length,
-                unsynced_dir: None,
+                run_dir: run_dir.to_owned(),
+                is_dir_synced: true,
             },
             state,
         ))
+    }
+
+    pub(super) fn run_dir(&self) -> &Path {
+        &self.run_dir
     }
 
     /// Reads a journal, showing `visit` each entry on the way.
@@ -88,9 +95,10 @@ impl Journal {
     /// Returns when all that was appended would survive a power cut.
     pub fn sync(&mut self) -> io::Result<()> {
         self.file.sync_data()?;
-        self.unsynced_dir
-            .take()
-            .map_or(Ok(()), |dir| File::open(dir)?.sync_all())
+        if !std::mem::replace(&mut self.is_dir_synced, true) {
+            File::open(&self.run_dir)?.sync_all()?;
+        }
+        Ok(())
     }
 }
 

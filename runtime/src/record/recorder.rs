@@ -10,7 +10,7 @@ use serde_json::json;
 use super::{
     Entry, Event, Failure, FailureKind, Journal, JournalError, State,
     masking::Masking,
-    restorable::{Restorable, Restored},
+    restorable::{Restorable, Restored, keep_replaced_secrets},
 };
 use crate::system::process::Processes;
 
@@ -74,6 +74,11 @@ impl Recorder {
             Masking(masker).event(&mut event);
         }
         let real = real.filter(|real| json!(real) != json!(event));
+        let may_follow_a_write =
+            matches!(event, Event::CommandFinished { .. } | Event::RunFinished(_));
+        if may_follow_a_write && (real.is_some() || self.read(|state| state.has_masked_values)) {
+            self.attempt(|journal| keep_replaced_secrets(journal.run_dir(), masker));
+        }
         let mut entry = Entry::new(event, Timestamp::now());
         entry.restorable = real
             .clone()

@@ -4,12 +4,15 @@
 //! secret. A stand-in says which printed form of which secret was there, with 16 bits of a hash: enough to notice
 //! that the secret has changed, and too few to tell what it is.
 
-use std::{collections::HashMap, path::Path};
+use std::{collections::HashMap, io, path::Path};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, Event, Failure, Journal, JournalError, State, masking::Masking};
-use crate::base::Masker;
+use crate::base::{
+    Masker, Secret,
+    file::{read_optional, replace_durably},
+};
 
 /// An event with stand-ins in place of its secrets.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -66,6 +69,22 @@ fn stand_ins(
     })
 }
 
+/// In a run's folder: the secrets that were replaced in their files while its values held one. Nothing else
+/// could give those back. No bundle takes it along.
+const REPLACED_SECRETS: &str = "replaced-secrets.json";
+
+pub(super) fn keep_replaced_secrets(run_dir: &Path, masker: &Masker) -> io::Result<()> {
+    let mut secrets = masker.secrets_from_files();
+    secrets.retain(Secret::has_left_its_file);
+    if secrets.is_empty() {
+        return Ok(());
+    }
+    replace_durably(
+        &run_dir.join(REPLACED_SECRETS),
+        &serde_json::to_vec(&secrets)?,
+    )
+}
+
 /// A stored run with its real values.
 pub(super) struct Restored {
     pub state: Option<State>,
@@ -74,6 +93,9 @@ pub(super) struct Restored {
 
 impl Restored {
     pub fn read(run_dir: &Path, masker: &Masker) -> Result<Self, JournalError> {
+        if let Some(text) = read_optional(&run_dir.join(REPLACED_SECRETS))? {
+            masker.learn(serde_json::from_str::<Vec<Secret>>(&text).map_err(io::Error::from)?);
+        }
         let mut state = None::<State>;
         let mut markers = Vec::new();
         Journal::replay(run_dir, |mut entry: Entry| match &mut state {

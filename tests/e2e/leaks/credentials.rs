@@ -221,3 +221,36 @@ fn credentials_that_appear_during_the_run_are_masked_too() {
     assert!(!recorded.contains("late-value"));
     assert!(!project.read("HANDOFF.md").contains(TOKEN));
 }
+
+#[test]
+fn after_a_pause_an_undo_puts_back_a_secret_that_its_file_no_longer_holds() {
+    let skill = "
+        ## Rotate
+        ```step
+        run old = `cat .env`
+        run `cp ../vault .env`
+        undo `echo {{old.stdout}} > .env`
+        ```
+        ## Confirm
+        ```step
+        approve \"Go on?\"
+        run `false`
+        on fail undo
+        ```
+    ";
+    let project = project()
+        .skill("work", skill)
+        .file(".env", &format!("API_KEY={TOKEN}\n"))
+        .file("../vault", "API_KEY=another-made-up-value\n");
+    project.run("run work").exits(3);
+    project
+        .run("resume --approve confirm")
+        .exits(1)
+        .lacks(TOKEN);
+    assert_eq!(project.read(".env").trim(), format!("API_KEY={TOKEN}"));
+    assert!(
+        !project
+            .sh("cat ../state/workspaces/*/runs/*/journal.jsonl")
+            .contains(TOKEN)
+    );
+}

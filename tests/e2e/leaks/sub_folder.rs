@@ -124,3 +124,20 @@ fn the_roots_mcp_server_starts_at_the_root() {
     );
     answer.is("hello");
 }
+
+#[test]
+fn the_hooks_of_the_roots_plugins_run() {
+    let hook = json!([{"matcher": "Bash", "hooks": [{"type": "command", "command": "echo not today >&2; exit 2"}]}]);
+    let project = project().file(
+        "audit/hooks/hooks.json",
+        &json!({"hooks": {"PreToolUse": hook}}).to_string(),
+    );
+    project.run("plugin add ./audit --yes").passes();
+    let (project, [blocked]) = results_in_app(project, "Bash", [bash("touch a")]);
+    blocked.fails_with("not today");
+    project.sh("rm -r ~/.cache");
+    project
+        .run("-C app run work")
+        .exits(2)
+        .has("in that folder");
+}

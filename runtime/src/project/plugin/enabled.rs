@@ -105,7 +105,7 @@ pub fn enabled(
         plugins.push(plugin);
     }
     if !config.plugins.is_empty() {
-        let registries = Registry::all(host)?;
+        let registries = Registry::in_force(host)?;
         for registry in &registries {
             for (name, source) in registry.plugins() {
                 if !is_disabled(name, source, settings)
@@ -120,7 +120,10 @@ pub fn enabled(
                         };
                         check_source(host, settings, &location)?;
                     }
-                    plugins.push(installed(host, name, registry.pin(name)?)?);
+                    let plugin = registry
+                        .pin(name)
+                        .and_then(|pin| installed(host, name, pin));
+                    plugins.push(plugin.map_err(|error| registry.locate(error, host))?);
                 }
             }
         }

@@ -126,6 +126,24 @@ impl Registry {
             .collect()
     }
 
+    /// As [`Self::all`], with those of the folders above the workspace. Their plugins are used here, but managed there.
+    pub(super) fn in_force(host: &Host) -> Result<Vec<Self>, PluginError> {
+        let project = host
+            .project_dirs()
+            .into_iter()
+            .map(|dir| Self::read(&host.at(dir)?, Scope::Project));
+        project.chain([Self::read(host, Scope::User)]).collect()
+    }
+
+    /// Says where to mend a fault, if that is not in the workspace.
+    pub(super) fn locate(&self, error: PluginError, host: &Host) -> PluginError {
+        if self.scope == Scope::Project && self.dir != host.workspace {
+            PluginError::invalid(&self.dir, format!("{error}, in that folder"))
+        } else {
+            error
+        }
+    }
+
     pub fn plugins(&self) -> &BTreeMap<String, Source> {
         &self.declared.plugins
     }

@@ -286,8 +286,6 @@ impl Processes {
         if let Program::Strict(script) = &job.program {
             opened.extend(logins::named_in(&self.host, script));
         }
-        // The model is told to look there for a long output.
-        opened.extend(job.spill.clone().filter(|dir| dir.is_dir()));
         opened
     }
 
