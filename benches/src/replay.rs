@@ -227,7 +227,7 @@ fn attempt(project: &Project, commit: &Commit, skill: &str, outdated: &[String])
     let events: Vec<Value> = lines.lines().flat_map(serde_json::from_str).collect();
     let mut result = events.last().cloned().unwrap_or(json!({}));
     let is_suite = |it: &&Value| {
-        it["event"]["kind"] == "ran" && it["event"]["command"] == result["tests"]["command"]
+        it["event"]["kind"] == "running" && it["event"]["command"] == result["tests"]["command"]
     };
     result["runs"] = events.iter().filter(is_suite).count().into();
     result["told"] = model

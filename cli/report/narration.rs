@@ -61,8 +61,12 @@ pub fn remark<'a>(event: &'a Event, state: &State) -> Option<Remark<'a>> {
         }
         Event::Tests {
             step,
-            event: TestEvent::Ran { command, on, .. },
-        } => activity(step, format!("ran {command} on {on}")),
+            event: TestEvent::Running { command, on },
+        } => match state.step_status(step) {
+            StepStatus::Running => activity(step, format!("$ {command}, on {on}")),
+            // The baseline comes before the first step.
+            _ => incident(None, format!("$ {command}, on {on}")),
+        },
         Event::Compacted { step, tokens, .. } => {
             activity(step, format!("compacted {} tokens", text::tokens(*tokens)))
         }

@@ -153,6 +153,9 @@ pub(super) async fn briefing(cx: &StepContext) -> Result<Option<String>, Failure
         };
         return Ok(briefing::for_work(&state, &asked));
     }
+    if state.red.is_none() && state.report.is_none() {
+        return Ok(briefing::for_planning(&state));
+    }
     let is_reviewer = cx.step().worker.agent.is_some() && !cx.scope.rights.can_write();
     let (Some(setup), Some(report), true) = (state.setup, state.report, is_reviewer) else {
         return Ok(None);

@@ -144,11 +144,14 @@ pub enum TestEvent {
     Baseline(Arc<Baseline>),
     Red(Arc<Red>),
     Report(Arc<TestReport>),
-    /// The test or lint command ran, and the files are back in place.
-    Ran {
+    /// The test or lint command is about to run.
+    Running {
         command: String,
-        /// Which source and tests it ran on, in words.
+        /// Which source and tests it runs on, in words.
         on: String,
+    },
+    /// It has ended, and the files are back in place.
+    Ran {
         duration_ms: u64,
     },
 }
@@ -176,7 +179,7 @@ impl TestState {
             TestEvent::Baseline(baseline) => self.baseline = Some(baseline.clone()),
             TestEvent::Red(red) => self.red = Some(red.clone()),
             TestEvent::Report(report) => self.report = Some(report.clone()),
-            TestEvent::Ran { .. } => {}
+            TestEvent::Running { .. } | TestEvent::Ran { .. } => {}
         }
     }
 }

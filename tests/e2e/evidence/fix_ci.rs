@@ -121,3 +121,33 @@ fn a_failing_build_is_shown_and_must_pass() {
     ran.model.request(0).has("no version");
     fix(project(), "", &["echo >> calc.py"]).is_refused("builds()");
 }
+
+#[test]
+fn the_approval_can_be_given_on_another_machine() {
+    let ran = implement(
+        calc(),
+        work(
+            NEW_TEST,
+            &[&format!("{DOUBLE}{BREAK_SUB}{DELETE_TEST_SUB}")],
+        ),
+    );
+    ran.asks("test_sub");
+    ran.project.run("export -o ../bundle").passes();
+    let temporary = ran.project.root().join("tmp");
+    let other = crate::project().var("TMPDIR", temporary).model(&ran.model);
+    other.sh(&format!(
+        "git clone -q {} .",
+        ran.project.workspace().display()
+    ));
+    let bundle = ran.project.root().join("bundle");
+    other
+        .run([
+            "resume",
+            "--from",
+            bundle.to_str().unwrap(),
+            "--approve",
+            "code",
+        ])
+        .passes()
+        .has("test_double");
+}

@@ -12,6 +12,9 @@ fn plain_work_takes_four_requests_and_four_runs_of_the_suite() {
     assert_eq!(tests["passed"], 3);
     assert_eq!((ran.model.count(), runs(&ran.project)), (4, 4));
     ran.model
+        .request(0)
+        .latest_has("The project's tests are in: tests/test_calc.py.");
+    ran.model
         .request(1)
         .latest_has("The project's tests run with `python3 -m unittest`");
     ran.model.request(2).latest_has("has no attribute 'double'");

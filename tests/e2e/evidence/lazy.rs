@@ -112,6 +112,13 @@ fn its_own_test_can_t_be_emptied_or_dropped() {
 }
 
 #[test]
+fn the_feature_can_t_be_a_helper_of_the_tests() {
+    let red = NEW_TEST.replace("import calc", "from tests import calc");
+    let helper = "echo 'double = lambda n: 2 * n' > tests/calc.py";
+    implement(calc(), work(&red, &[helper])).is_refused("they prove nothing");
+}
+
+#[test]
 fn a_test_that_never_loaded_can_t_be_dropped() {
     let red = "cat > tests/test_new.py <<'.'
 import unittest

@@ -5,7 +5,7 @@ use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
     sync::Arc,
-    time::{Instant, SystemTime},
+    time::SystemTime,
 };
 
 use super::{
@@ -142,7 +142,11 @@ impl<'a> Bench<'a> {
         if let Some(last) = cache.replace_last_tree(self.today()) {
             snapshots.touch_backdated(&last, &self.today())?;
         }
-        let started = (SystemTime::now(), Instant::now());
+        self.context.driver.record(TestEvent::Running {
+            command: request.command.into(),
+            on: request.on.into(),
+        });
+        let started = SystemTime::now();
         let hidden = self.hidden()?;
         let aside = [hidden.clone(), self.reports()?].concat();
         let aside = aside
@@ -158,13 +162,11 @@ impl<'a> Bench<'a> {
             self.context.driver.notice(edited.to_string());
         }
         self.context.driver.record(TestEvent::Ran {
-            command: request.command.into(),
-            on: request.on.into(),
-            duration_ms: started.1.elapsed().as_millis() as u64,
+            duration_ms: started.elapsed().unwrap_or_default().as_millis() as u64,
         });
         let mut activity = self.activity.borrow_mut();
         if !activity.calls.is_empty() {
-            activity.suites.push(started.0..SystemTime::now());
+            activity.suites.push(started..SystemTime::now());
         }
         let run = Arc::new(run?);
         self.today.replace(snapshots.take()?);
@@ -260,7 +262,12 @@ impl<'a> Bench<'a> {
         let mut run = results.finish();
         run.exit = exit;
         if exit != 0 || !run.named {
-            run.output = clip(&output, OUTPUT_BYTES).into_owned();
+            // These are the events that go was asked for.
+            let lines: Vec<_> = output
+                .lines()
+                .filter(|line| !line.starts_with(r#"{"Time":"#))
+                .collect();
+            run.output = clip(&lines.join("\n"), OUTPUT_BYTES).into_owned();
         }
         Ok(run)
     }

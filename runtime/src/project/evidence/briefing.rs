@@ -1,5 +1,7 @@
 //! What a model is told about the tests, so that it spends no turn finding out what the runner knows.
 
+use std::collections::BTreeSet;
+
 use super::{names, wording};
 use crate::{
     base::text::{clip, count},
@@ -55,6 +57,17 @@ pub fn for_work(state: &TestState, asked: &Asked) -> Option<String> {
     Some(text.trim_end().to_owned())
 }
 
+/// For a step that comes before any check of the tests, if the runner has told their files.
+pub fn for_planning(state: &TestState) -> Option<String> {
+    let tests = state.baseline.as_ref()?.run.tests.values();
+    let files: BTreeSet<_> = tests
+        .filter(|test| test.unit.is_none())
+        .filter_map(|test| test.file.clone())
+        .collect();
+    let files = wording::names(&Vec::from_iter(files));
+    (!files.is_empty()).then(|| format!("The project's tests are in: {files}."))
+}
+
 /// For a step that reviews what the run has done.
 pub fn for_review(report: &TestReport, patch: &str) -> String {
     let amended = if report.amended.is_empty() {
@@ -63,7 +76,8 @@ pub fn for_review(report: &TestReport, patch: &str) -> String {
         "\nAn amendment is a change to tests, fixtures or settings that were already there. It was needed if they fail on the new code without it."
     };
     format!(
-        "The runner has checked the tests on the files as they are now: {report}{amended}\nIf you need them run again, call Bash with exactly that command.\n\nThe change:\n{patch}"
+        "The runner has checked the tests on the files as they are now: {report}{amended}\nTo have them run again, call Bash with exactly `{}`.\n\nThe change:\n{patch}",
+        report.command
     )
 }
 

@@ -87,9 +87,9 @@ pub(super) fn audit(
         tests: baseline.with_status(TestStatus::Passed).collect(),
         units: BTreeSet::new(),
     };
-    let mut audits = vec![amendments::older(suite, today, &wanted, except)?];
+    let mut audits = vec![amendments::older::audit(suite, today, &wanted, except)?];
     if let Some(red) = &suite.red {
-        audits.push(amendments::own(suite, today, red)?);
+        audits.push(amendments::own::audit(suite, today, red)?);
     }
     Ok(audits)
 }
@@ -219,8 +219,8 @@ pub(super) fn fixed(
         return fail(suite, report, problem);
     }
     let mut audit = match red {
-        Some(red) => amendments::own(suite, &today, red)?,
-        None => amendments::older(suite, &today, &wanted, &[])?,
+        Some(red) => amendments::own::audit(suite, &today, red)?,
+        None => amendments::older::audit(suite, &today, &wanted, &[])?,
     };
     // Where only older tests were changed, and could not load, it is those that show the work.
     let has_only_older = red.is_some_and(|red| red.failed.is_empty() && red.declared.is_empty());

@@ -1,0 +1,85 @@
+//! Nothing is frozen: what was changed in the tests is free if they pass without it. Otherwise it was needed,
+//! and must be accounted for.
+
+pub(super) mod older;
+pub(super) mod own;
+
+use std::collections::BTreeSet;
+
+use super::{Question, diff::ChangedFile, today::missing, wording};
+use crate::record::{Amendment, SuiteRun, TestStatus};
+
+/// What came of running the tests' earlier state against today's source.
+#[derive(Default)]
+pub(super) struct Audit {
+    pub amended: Vec<Amendment>,
+    /// What the model must mend, a paragraph each.
+    pub problems: Vec<String>,
+    pub question: Option<Question>,
+}
+
+/// The tests that must pass, as an earlier run knew them.
+pub(super) struct Wanted<'a> {
+    pub tests: BTreeSet<&'a String>,
+    /// Files or packages that must load. Each test in them must pass too, whatever its name.
+    pub units: BTreeSet<&'a String>,
+}
+
+impl Wanted<'_> {
+    /// The wanted tests and units that don't pass in a run.
+    fn broken(&self, baseline: &SuiteRun, run: &SuiteRun) -> BTreeSet<String> {
+        let mut broken = missing(baseline, run, self.tests.iter().copied());
+        for &name in &self.tests {
+            let is_broken = match run.status(name) {
+                Some(status) => status != TestStatus::Passed,
+                None => baseline
+                    .tests
+                    .get(name)
+                    .is_some_and(|test| run.could_not_load(test)),
+            };
+            broken.extend(is_broken.then(|| name.clone()));
+        }
+        for &unit in &self.units {
+            let is_its_own = |name: &&String| {
+                !baseline.tests.contains_key(*name) && run.tests[*name].is_in(unit)
+            };
+            broken.extend(
+                run.with_status(TestStatus::Failed)
+                    .filter(is_its_own)
+                    .cloned(),
+            );
+            // The empty name is the whole suite, which overlaps with every unit.
+            let keeps_it_out = |other: &String| {
+                other == unit
+                    || (other.is_empty() || unit.is_empty())
+                        && !baseline.unloaded.contains_key(other)
+            };
+            if run.unloaded.keys().any(keeps_it_out) {
+                broken.insert(wording::unit(unit));
+            }
+        }
+        broken
+    }
+}
+
+/// Marks the files that hold a broken test as needed, and for any other broken test, those that hold none.
+fn attribute(
+    files: Vec<&ChangedFile>,
+    broken: &BTreeSet<String>,
+    run: &SuiteRun,
+) -> Vec<Amendment> {
+    let holds = |file: &ChangedFile, name: &String| {
+        run.tests.get(name).is_some_and(|it| file.holds(name, it))
+    };
+    let has_strays = broken
+        .iter()
+        .any(|name| !files.iter().any(|file| holds(file, name)));
+    let is_shared = |file: &ChangedFile| !run.tests.keys().any(|name| holds(file, name));
+    let has_shared = has_strays && files.iter().any(|file| is_shared(file));
+    let amendment = |file: &&ChangedFile| Amendment {
+        file: file.name(),
+        needed: broken.iter().any(|name| holds(file, name))
+            || has_strays && (!has_shared || is_shared(file)),
+    };
+    files.iter().map(amendment).collect()
+}
