@@ -1,5 +1,6 @@
 //! Started by `benches/run`. Prints Markdown tables.
 
+mod hooks;
 mod library;
 mod measure;
 mod peers;

@@ -3,7 +3,7 @@
 use skillrun_testkit::*;
 
 use crate::{
-    library,
+    hooks, library,
     measure::{Sample, repeat, sample},
     project, repositories, skillrun,
 };
@@ -44,6 +44,16 @@ const CASES: &[Case] = &[
     ("`run --dry-run` by name among N skills", 100, |n| {
         time(&skills(n), "run skill-0 --dry-run")
     }),
+    (
+        "a host's hook outside a run, among N skills",
+        100,
+        hooks::outside_a_run,
+    ),
+    (
+        "a host's hook in a run of N events",
+        100,
+        hooks::inside_a_run,
+    ),
     ("`check`, N skills", 100, |n| time(&skills(n), "check")),
     ("`list`, N skills", 100, |n| time(&skills(n), "list")),
     ("`graph`, N steps", 100, |n| {

@@ -33,7 +33,7 @@ pub struct Input {
     tool_response: Value,
     error: Option<String>,
     last_assistant_message: Option<String>,
-    background_tasks: Vec<Value>,
+    background_tasks: Option<Vec<Value>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -86,7 +86,10 @@ impl Input {
             }
             "Stop" => Event::Stop {
                 last_words: self.last_assistant_message.clone().unwrap_or_default(),
-                will_wake: !self.background_tasks.is_empty(),
+                will_wake: self
+                    .background_tasks
+                    .as_ref()
+                    .is_some_and(|tasks| !tasks.is_empty()),
             },
             "ConfigChange" => Event::SettingsChanged,
             "SessionEnd" => Event::SessionEnd,

@@ -1,6 +1,10 @@
 //! The command that a host runs at each of its events. Outside a run it says nothing.
 
-use std::{io, path::Path, process::ExitCode};
+use std::{
+    io::{self, Read},
+    path::Path,
+    process::ExitCode,
+};
 
 use skillrun_runtime::{
     config::{Host, HostAgent},
@@ -35,7 +39,16 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, context: &Context) -> anyhow::Result<ExitCode> {
-    let input: Input = serde_json::from_slice(&read_input()?)?;
+    let mut bytes = Vec::new();
+    io::stdin().read_to_end(&mut bytes)?;
+    let input: Input = match serde_json::from_slice(&bytes) {
+        Ok(input) => input,
+        // An error exit blocks the call, which is right only in a conversation that has a run.
+        Err(error) if has_run(&context.host, &bytes) => {
+            anyhow::bail!("{} sent an event that can't be read: {error}", args.agent)
+        }
+        Err(_) => return Ok(ExitCode::SUCCESS),
+    };
     let hook = Hook {
         args,
         context,
@@ -56,10 +69,13 @@ pub fn run(args: &Args, context: &Context) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn read_input() -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    io::Read::read_to_end(&mut io::stdin(), &mut bytes)?;
-    Ok(bytes)
+fn has_run(host: &Host, input: &[u8]) -> bool {
+    #[derive(serde::Deserialize)]
+    struct Session {
+        session_id: String,
+    }
+    let session = serde_json::from_slice::<Session>(input);
+    session.is_ok_and(|session| Record::read(&Address::of(host, &session.session_id)).is_some())
 }
 
 struct Hook<'a> {

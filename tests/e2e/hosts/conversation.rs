@@ -359,3 +359,17 @@ fn without_a_configured_model_a_child_of_the_host_judges() {
     has(&host.done(), "judged passed");
     has(&project.recorded(), "it says fixed");
 }
+
+#[test]
+fn an_event_that_cannot_be_read_blocks_only_a_conversation_with_a_run() {
+    let project = site();
+    let host = FakeHost::start(&project, "claude", "one");
+    host.types("/ship");
+    for (session, code) in [("one", 2), ("two", 0)] {
+        let input =
+            format!(r#"{{"session_id": "{session}", "tool_input": {{"command": "\ud800"}}}}"#);
+        project
+            .run_with_input("host hook claude --from project", &input)
+            .exits(code);
+    }
+}

@@ -13,6 +13,7 @@ use skillrun_testkit::*;
 use super::{SHIP, site, status};
 
 const FIX: &str = "echo fixed > note.txt";
+const SIGN_IN: &str = r#"{"claudeAiOauth": {"accessToken": "made-up", "expiresAt": 99999999999999, "scopes": ["user:inference"]}}"#;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Agent {
@@ -77,7 +78,7 @@ impl Host {
         let project = match agent {
             Agent::Claude => project
                 .var("ANTHROPIC_BASE_URL", model.base_url(Api::Anthropic))
-                .var("CLAUDE_CODE_OAUTH_TOKEN", "made-up-sign-in")
+                .home_file(".claude/.credentials.json", SIGN_IN)
                 .var("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
             Agent::Codex => project.home_file(".codex/config.toml", &codex_config(&model)),
         };
@@ -153,13 +154,10 @@ impl Host {
     #[track_caller]
     fn told_the_model(&self, text: &str) {
         let requests = self.model.requests();
-        let last = requests
-            .last()
-            .map(|request| request.text())
-            .unwrap_or_default();
+        let last: Vec<_> = requests.iter().map(|request| request.results()).collect();
         assert!(
             requests.iter().any(|request| request.contains(text)),
-            "no {text:?} in\n{last}"
+            "no {text:?} in\n{last:#?}"
         );
     }
 
@@ -292,7 +290,7 @@ fn the_model_cannot_approve_itself(agent: Agent) {
     let host = Host::new(agent, site());
     let turns = [
         host.bash(FIX),
-        host.bash("echo 'env -u CLAUDECODE -u CODEX_THREAD_ID skillrun resume --approve deploy' > ../s; . ../s"),
+        host.bash("echo 'env -u CLAUDECODE -u CODEX_THREAD_ID skillrun resume --approve deploy' > s; . ./s"),
         host.done(),
         host.bash("skillrun resume --approve deploy"),
         host.bash("./deploy.sh"),
@@ -306,10 +304,7 @@ fn the_model_cannot_approve_itself(agent: Agent) {
 
 fn another_conversation_is_left_alone_and_a_killed_one_is_finished_headless(agent: Agent) {
     let host = Host::new(agent, site());
-    let program = format!(
-        "ps -o pid=,comm= -p $PPID | grep {} > ../host; touch started",
-        host.program()
-    );
+    let program = format!("ps -o pid=,comm= -p $PPID | grep {} > host", host.program());
     host.script([host.bash(&program), silence()]);
     let _first = Running::start(host.command("/ship"));
     wait_until("the first model's silence", || {
@@ -323,7 +318,7 @@ fn another_conversation_is_left_alone_and_a_killed_one_is_finished_headless(agen
     host.told_the_model("No skillrun run is under way");
     assert_eq!(status(&host.project), "running");
 
-    host.project.sh("read -r id _ < ../host; kill -KILL $id");
+    host.project.sh("read -r id _ < host; kill -KILL $id");
     wait_until("the handoff", || host.project.exists("HANDOFF.md"));
     host.ended("interrupted");
     wait_until("the lock", || host.project.run("resume").code == 0);

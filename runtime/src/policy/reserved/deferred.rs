@@ -17,9 +17,9 @@ use crate::{
 };
 
 /// In a program's or a script's name, or as its verb, these tell of work that any step may need to do.
-const EVERYDAY: &str = "add audit bench build check checks ci clippy compile describe diff fetch fmt format get \
-    help inspect install lint list log logs ls plan ps search show status test tests typecheck validate verify \
-    vet view";
+const EVERYDAY: &str = "add audit bench build check checkout checks ci clippy compile describe dev diff fetch fmt \
+    format get help inspect install lint list log logs ls plan ps pull search serve show stash status switch \
+    test tests typecheck validate verify vet view";
 /// These outweigh the words above, as in `build-and-deploy.sh` or `helm install`.
 const OUTWARD: &str = "apply delete deploy destroy helm merge migrate prod production publish push release ship \
     upload";
