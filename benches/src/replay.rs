@@ -93,7 +93,7 @@ fn options<'a>(arguments: &[&'a str]) -> Option<Options<'a>> {
     Some(options)
 }
 
-/// Starts as a person would, with `implement` if tests changed, and follows its pointer to `refactor`.
+/// Starts as a person would, with `implement` if tests changed, and follows a pointer to `refactor` or `fix-ci`.
 /// The model declares nothing outdated. Only if that pauses the run does it start over and declare the changed test files.
 fn replay(project: &Project, commit: &Commit) -> bool {
     let mut skill = if commit.tests.is_empty() {
@@ -109,6 +109,8 @@ fn replay(project: &Project, commit: &Commit) -> bool {
             && result["told"].to_string().contains("`refactor`")
         {
             skill = "refactor";
+        } else if result["failure"]["step"] == "baseline" {
+            skill = "fix-ci";
         } else if result["status"] == "paused" && outdated.is_empty() && !commit.tests.is_empty() {
             outdated = &commit.tests;
         } else {
@@ -200,9 +202,19 @@ fn attempt(project: &Project, commit: &Commit, skill: &str, outdated: &[String])
     let source = apply("source.patch", &commit.source);
     match skill {
         "implement" => turns.extend([tests.and(done("Written.")), source.and(done("Done."))]),
-        _ => turns.push(tests.and(source).and(done("Done."))),
+        "refactor" => turns.push(tests.and(source).and(done("Done."))),
+        _ => {
+            turns = vec![
+                tests
+                    .and(source)
+                    .and(done_with(json!({"cause": commit.subject}))),
+            ]
+        }
     }
-    turns.push(done_with(json!({"met": ["All."], "blockers": []})));
+    turns.push(done_with(match skill {
+        "fix-ci" => json!({"covered": commit.source, "weakened": []}),
+        _ => json!({"met": ["All."], "blockers": []}),
+    }));
     let turns = std::sync::Mutex::new(turns.into_iter());
     let model = ModelServer::with(move |request| {
         match request.latest().contains("The step has not passed") {

@@ -249,7 +249,7 @@ fn without_names_the_exit_status_serves_and_the_tests_are_protected() {
     .asks("tests/run.sh");
 
     let ran = implement(project().file("tests/run.sh", "false\n"), work(red, &[]));
-    ran.output.exits(1).has("Run fix-ci first");
+    ran.output.exits(1).has("run fix-ci first");
     assert_eq!(ran.model.count(), 0);
 }
 

@@ -153,6 +153,8 @@ fn red_needs_a_test_that_fails_on_the_old_source() {
         test_file("nothing", "assert True")
     );
     implement(calc(), work("true", &[])).is_refused("`refactor`");
+    let stray = NEW_TEST.replace("(unittest.TestCase)", "");
+    implement(calc(), work(&stray, &[])).is_refused("did not pick up test_double");
     implement(calc(), work(&empty, &[])).is_refused("`refactor`");
     // Breaking the source in that step makes a test fail, but not on the source as it was.
     implement(calc(), work(&format!("{empty}{BREAK_SUB}"), &[])).is_refused("they prove nothing");

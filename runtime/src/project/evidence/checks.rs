@@ -203,16 +203,11 @@ pub(super) fn fixed(
         unfixed.push(wording::exited(suite.command, &today.run));
     }
     if !unfixed.is_empty() {
-        report
-            .known
-            .retain(|name| unfixed.iter().all(|test| test.name != *name));
-        report
-            .skipped
-            .retain(|name| unfixed.iter().all(|test| test.name != *name));
+        let listed: BTreeSet<_> = unfixed.iter().map(|test| test.name.clone()).collect();
+        report.known.retain(|name| !listed.contains(name));
+        report.skipped.retain(|name| !listed.contains(name));
         // The model may as well hear of everything at once.
-        report
-            .failing
-            .retain(|test| unfixed.iter().all(|other| other.name != test.name));
+        report.failing.retain(|test| !listed.contains(&test.name));
         unfixed.append(&mut report.failing);
         report.failing = unfixed;
         let problem = wording::failures(&report.failing);

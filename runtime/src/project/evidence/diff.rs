@@ -251,16 +251,14 @@ impl<'a> Diff<'a> {
         })
     }
 
-    /// The amendments as a person reads them. Of a source file, only its tests or settings are shown.
+    /// The amendments as a person reads them. Of a Rust source file, only the tests are shown.
     pub fn patch<'f>(&self, files: impl Iterator<Item = &'f ChangedFile>) -> String {
         let patch = |file: &ChangedFile| {
-            let before = match file.role {
-                Role::Rust if file.edit.to.is_some() => {
-                    RustFile::parse(&file.after).with_tests_of(&RustFile::parse(&file.before))
-                }
-                _ => file.before.clone(),
-            };
-            unified(&file.edit.path, &before, &file.after)
+            let [before, after] = [&file.before, &file.after].map(|text| match file.role {
+                Role::Rust => RustFile::parse(text).test_text(),
+                _ => text.clone(),
+            });
+            unified(&file.edit.path, &before, &after)
         };
         files.map(patch).collect()
     }
@@ -290,10 +288,7 @@ impl ChangedFile {
         };
         let place = place.map(|place| place.to_string_lossy().replace('-', "_"));
         place.is_none_or(|place| names::has_word(&name.replace('-', "_"), &place))
-            && self
-                .declared
-                .iter()
-                .any(|declared| names::comes_from(name, declared))
+            && names::origins(name).any(|origin| self.declared.contains(origin))
     }
 
     /// The tests that its text declares now, and did not before.

@@ -165,7 +165,10 @@ impl Ignored {
     /// Those that must be out of sight while the suite runs.
     pub fn to_hide(&self, root: &Path, activity: &Activity, inventory: &Inventory) -> Vec<PathBuf> {
         let touched = self.files.iter().filter(|(path, file)| {
-            (call(activity, file).is_some() || period(&activity.suites, changed(file)).is_some())
+            let changed_during = |periods| period(periods, changed(file)).is_some();
+            (call(activity, file).is_some()
+                || changed_during(&activity.calls)
+                || changed_during(&activity.suites))
                 && !inventory.is_unchanged(root, path, file)
         });
         touched.map(|(path, _)| path.clone()).collect()

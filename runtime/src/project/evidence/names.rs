@@ -41,7 +41,12 @@ pub(super) fn family(name: &str) -> &str {
 
 /// Whether the test comes from a function or a title that a file declares.
 pub(super) fn comes_from(name: &str, declared: &str) -> bool {
-    leaf(name) == declared || stem(name).split("::").skip(1).any(|part| part == declared)
+    origins(name).any(|origin| origin == declared)
+}
+
+/// The functions or the title that it may come from: a macro can make a module of a test's function.
+pub(super) fn origins(name: &str) -> impl Iterator<Item = &str> {
+    stem(name).split("::").skip(1).chain([leaf(name)])
 }
 
 /// Whether one test runs inside another.

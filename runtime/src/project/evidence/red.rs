@@ -64,7 +64,7 @@ pub(super) fn check(suite: &mut Suite) -> Result<(Verdict, Option<Red>), Failure
     if red.is_empty() {
         return fails(format!(
             "{} {NOT_FOR_THIS}",
-            why_nothing_fails(&first, suite)
+            why_nothing_fails(&first, suite, &diff)
         ));
     }
 
@@ -112,7 +112,7 @@ pub(super) fn check(suite: &mut Suite) -> Result<(Verdict, Option<Red>), Failure
     Ok((Verdict::Holds(note), Some(red)))
 }
 
-fn why_nothing_fails(run: &SuiteRun, suite: &Suite) -> String {
+fn why_nothing_fails(run: &SuiteRun, suite: &Suite, diff: &Diff) -> String {
     let baseline = suite.baseline();
     let command = suite.command;
     let new = run
@@ -120,9 +120,18 @@ fn why_nothing_fails(run: &SuiteRun, suite: &Suite) -> String {
         .keys()
         .filter(|name| !baseline.tests.contains_key(*name));
     let new: Vec<_> = new.cloned().collect();
+    let written: Vec<_> = diff
+        .test_changes()
+        .flat_map(|file| file.new_tests())
+        .collect();
     if baseline.with_status(TestStatus::Passed).next().is_none() && baseline.has_failures() {
         format!(
             "`{command}` failed before the run and no test passed, so a new failure can't be told apart. The skill `fix-ci` is for that."
+        )
+    } else if new.is_empty() && baseline.named && !written.is_empty() {
+        format!(
+            "`{command}` did not pick up {}: see to the file's name, and to the class or module around it.",
+            wording::names(&written)
         )
     } else if new.is_empty() && baseline.named {
         format!(

@@ -97,6 +97,16 @@ impl<'a> RustFile<'a> {
         text + &self.text[done..]
     }
 
+    /// Its tests and examples as they are written.
+    pub fn test_text(&self) -> String {
+        let examples = self.docs.keys().flat_map(|path| self.examples(path));
+        let tests = self.tests.iter().map(|test| &self.text[test.range.clone()]);
+        examples
+            .chain(tests)
+            .flat_map(|part| [part, "\n"])
+            .collect()
+    }
+
     /// Its tests and imports, without its code.
     pub fn tests_alone(&self) -> String {
         let tests = self.tests.iter().map(|test| &test.range);

@@ -133,7 +133,7 @@ impl OlderTests<'_> {
                 || self.is_named(name)
                 || test.is_some_and(|test| declared.iter().any(|file| file.holds(name, test)))
                 // A test fails when one of its subtests does.
-                || needed.iter().any(|inner| names::is_inside(inner, name))
+                || needed.range(name.clone()..).take_while(|other| other.starts_with(name)).any(|inner| names::is_inside(inner, name))
         };
         let mut rest = needed.clone();
         rest.retain(|name| !undeclared.is_empty() && !is_explained(name));
