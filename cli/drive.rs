@@ -171,8 +171,9 @@ pub fn forward_signals(interrupt: &Interrupt) -> std::io::Result<()> {
         let mut signals = signal(kind)?;
         let interrupt = interrupt.clone();
         tokio::spawn(async move {
-            signals.recv().await;
-            interrupt.raise(kind.as_raw_value());
+            while signals.recv().await.is_some() {
+                interrupt.raise(kind.as_raw_value());
+            }
         });
     }
     Ok(())

@@ -29,6 +29,7 @@ const EXIT_CODES: &str = "\
 | 3 | `paused` | The run waits for an approval, an answer, or a decision about a command that was cut off |
 | 4 | `failed` | A budget ran out |
 | 5 | `failed` | The model service or an MCP server failed |
+| 6 | `failed` | [An undo](runbooks.md#undo) did not go through. This outranks 1, 4 and 5 |
 | 130, 143 | `interrupted` | SIGINT or SIGTERM |
 | 1, 5 | `passed` | [The delivery](delivery.md#when-a-delivery-fails) was refused, or its remote failed |
 ";

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 use serde_json::Value;
-use skillrun_grammar::{Graph, OnFail, Options, Step, StepKind, Work};
+use skillrun_grammar::{Expr, Graph, OnFail, Options, Step, StepKind, Work};
 use skillrun_runtime::base::text::one_line;
 
 use crate::{
@@ -185,6 +185,7 @@ impl<'a> Node<'a> {
             OnFail::Fix { max } => Some(format!("fix max {max}")),
             OnFail::Goto { step, max } => Some(format!("goto {} max {max}", graph.steps[step].id)),
         };
+        let written = |expr: &Expr| graph.source.slice(expr.span).trim();
         let traits = (step.when.iter().map(|when| format!("when {}", when.text)))
             .chain(step.each.iter().map(|each| {
                 format!(
@@ -194,7 +195,22 @@ impl<'a> Node<'a> {
                 )
             }))
             .chain(step.asks.iter().map(|ask| format!("ask {}", ask.name)))
-            .chain(step.approvals.first().map(|_| "approve".to_owned()))
+            .chain(
+                step.approvals
+                    .first()
+                    .map(|approval| match &approval.within {
+                        Some(time) => format!("approve within {}", written(time)),
+                        None => "approve".to_owned(),
+                    }),
+            )
+            .chain(step.finally.map(|_| "finally".to_owned()))
+            .chain(
+                step.timeout
+                    .iter()
+                    .map(|time| format!("timeout {}", written(time))),
+            )
+            .chain(step.worker.has_no_tools().then(|| "tools none".to_owned()))
+            .chain(step.waits.iter().map(|wait| format!("wait {}", wait.text)))
             .chain(callee.map(|skill| format!("use {}", skill.name)))
             .chain(
                 step.worker
@@ -241,6 +257,7 @@ fn kind_name(kind: StepKind) -> &'static str {
         StepKind::Model => "model",
         StepKind::Run => "run",
         StepKind::Use => "use",
+        StepKind::Manual => "manual",
         StepKind::Check => "check",
     }
 }
@@ -255,6 +272,7 @@ fn mermaid(graph: &Graph) -> String {
             StepKind::Model => ("(", ")"),
             StepKind::Run => ("[", "]"),
             StepKind::Use => ("[[", "]]"),
+            StepKind::Manual => ("[/", "/]"),
             StepKind::Check => ("{{", "}}"),
         };
         let title = if step.title.is_empty() {
@@ -271,7 +289,9 @@ fn mermaid(graph: &Graph) -> String {
             "    s{index}{open}\"{}{when}\"{close}\n",
             mermaid_text(title)
         );
-        let arrow = if step.approvals.is_empty() {
+        let arrow = if step.finally.is_some() {
+            "-.->|finally|"
+        } else if step.approvals.is_empty() {
             "-->"
         } else {
             "-->|approve|"

@@ -40,7 +40,7 @@ pub enum Command {
     /// Go on with a run that failed, paused or was interrupted
     Resume(resume::Args),
 
-    /// Take back a run's passed steps, with their `undo` commands
+    /// Take back a run's steps, with their `undo` commands
     Undo(undo::Args),
 
     /// Put the files and the run back to the start of a step

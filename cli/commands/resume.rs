@@ -46,6 +46,14 @@ pub struct Args {
     #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
     answer: Vec<(String, String)>,
 
+    /// Record this name with each decision, beside the login
+    #[arg(long, value_name = "NAME")]
+    by: Option<String>,
+
+    /// Record this reason with each decision
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+
     /// Run this step's cut-off command again, or all its commands if it failed after them or a bundle lacks what they made
     #[arg(long, value_name = "ID")]
     redo: Vec<String>,
@@ -99,6 +107,8 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
             .or(args.run),
         approves_pending: args.approve_pending,
         replies,
+        by: args.by,
+        reason: args.reason,
         breaches,
     };
     let began = jiff::Timestamp::now();

@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use skillrun_runtime::{
     engine::Reply,
-    record::{RunStatus, State},
+    record::{RunStatus, State, exit},
 };
 
 use crate::{context::Context, drive::drive, report::ReportArgs};
@@ -36,7 +36,8 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     // The run itself now counts as failed. What matters here is whether it was taken back.
     let exit_code = |state: &State| match state.status() {
         RunStatus::Interrupted => state.exit_code(),
-        _ => u8::from(!state.is_undone()),
+        _ if state.is_undone() => exit::PASSED,
+        _ => exit::UNDO,
     };
     drive(
         context,

@@ -26,7 +26,10 @@ struct Planned<'a> {
     require: Vec<&'a str>,
     approval: bool,
     run: Vec<String>,
+    wait: Vec<&'a str>,
     verify: Vec<&'a str>,
+    undo: Vec<String>,
+    finally: bool,
 }
 
 pub fn print(plan: &Plan, format: Format) -> io::Result<()> {
@@ -58,13 +61,18 @@ impl DryRun<'_> {
                 .map(|(name, value)| format!("  {name} = {}", text_of(value))),
         );
         for (index, step) in self.steps.iter().enumerate() {
-            let by_model = if step.kind == StepKind::Model {
-                ", by the model"
+            let by = match step.kind {
+                StepKind::Model => ", by the model",
+                StepKind::Manual => ", by a person",
+                _ => "",
+            };
+            let when = if step.finally {
+                ", however the run ends"
             } else {
                 ""
             };
             lines.push(format!(
-                "\n{}. {} ({}{by_model})",
+                "\n{}. {} ({}{by}{when})",
                 index + 1,
                 step.title,
                 step.id
@@ -90,7 +98,10 @@ impl<'a> Planned<'a> {
             require: texts(&step.requires),
             approval: !step.approvals.is_empty(),
             run: plan.commands(step),
+            wait: step.waits.iter().map(|wait| wait.text.as_str()).collect(),
             verify: texts(&step.verifies),
+            undo: plan.undo_commands(step),
+            finally: step.finally.is_some(),
         }
     }
 
@@ -99,7 +110,9 @@ impl<'a> Planned<'a> {
             .chain(self.require.iter().map(|check| format!("require {check}")))
             .chain(self.approval.then(|| "may wait for approval".into()))
             .chain(self.run.iter().map(|command| format!("run {command}")))
+            .chain(self.wait.iter().map(|wait| format!("wait {wait}")))
             .chain(self.verify.iter().map(|check| format!("verify {check}")))
+            .chain(self.undo.iter().map(|command| format!("undo {command}")))
             .map(|line| format!("   {line}"))
     }
 }

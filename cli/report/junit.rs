@@ -119,6 +119,13 @@ fn step_case(state: &State, row: &Row) -> TestCase {
             Some(failure) => failed(failure),
             None => unsuccessful(NonSuccessKind::Error, &views::headline(state), ""),
         },
+        (StepStatus::Undone, Some(failure))
+            if row
+                .end()
+                .is_some_and(|end| end.status == StepStatus::Failed) =>
+        {
+            failed(failure)
+        }
         (StepStatus::Tolerated, Some(failure)) => skipped(&format!("tolerated: {failure}")),
         _ => skipped(views::verdict(row.state)),
     };

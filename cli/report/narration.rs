@@ -67,6 +67,19 @@ pub fn remark<'a>(event: &'a Event, state: &State) -> Option<Remark<'a>> {
             // The baseline comes before the first step.
             _ => incident(None, format!("$ {command}, on {on}")),
         },
+        Event::WaitStarted {
+            step, text, until, ..
+        } => {
+            let left = until.duration_since(state.updated_at).unsigned_abs();
+            activity(
+                step,
+                format!(
+                    "{} (at most {})",
+                    one_line(text, WIDTH - 40),
+                    duration(left)
+                ),
+            )
+        }
         Event::Compacted { step, tokens, .. } => {
             activity(step, format!("compacted {} tokens", text::tokens(*tokens)))
         }
@@ -147,6 +160,8 @@ pub fn keyword(kind: CheckKind) -> &'static str {
         CheckKind::Require => "require",
         CheckKind::Verify => "verify",
         CheckKind::EndWhen => "end when",
+        CheckKind::Wait => "wait",
+        CheckKind::UndoVerify => "undo verify",
         CheckKind::Judge => "judge",
     }
 }

@@ -42,6 +42,12 @@ impl Prompts {
     pub async fn decide(&self, step: &StepKey, pending: &Pending) -> Option<Decision> {
         let question = summary::question(step, pending, Ink::stderr());
         match &pending.need {
+            Need::Approval { manual: true, .. } => {
+                let choices = [("done", Decision::Approved), ("no", Decision::Rejected)];
+                let cue = "This step is yours. [d]one, [n]o, or Enter to do it later:";
+                self.ask(&question, cue, |line| choose(line, &choices))
+                    .await
+            }
             Need::Approval { .. } => {
                 let choices = [("yes", Decision::Approved), ("no", Decision::Rejected)];
                 self.ask(

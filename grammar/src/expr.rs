@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Span, StepIndex, Type};
+use crate::{Function, Span, StepIndex, Type};
 
 #[derive(Debug, Clone)]
 pub struct Expr {
@@ -35,6 +35,25 @@ pub enum ExprKind {
     /// One argument per parameter, in the order of [`Def::params`].
     Call(Arc<Def>, Vec<Expr>),
     Passed(StepIndex),
+    /// `items(step)`
+    Items(StepIndex),
+    Apply(Function, Vec<Expr>),
+    /// `[value for item in list if filter]`. The first and the last read the item as a [`Var::Item`].
+    Comprehension {
+        value: Box<Expr>,
+        list: Box<Expr>,
+        filter: Option<Box<Expr>>,
+    },
+    If {
+        test: Box<Expr>,
+        then: Box<Expr>,
+        otherwise: Box<Expr>,
+    },
+    /// `command.stdin(input)`
+    Stdin {
+        command: Box<Expr>,
+        input: Box<Expr>,
+    },
     Not(Box<Expr>),
     And(Box<Expr>, Box<Expr>),
     Or(Box<Expr>, Box<Expr>),
@@ -59,6 +78,11 @@ pub enum Var {
     },
     /// A parameter of the enclosing `def`, by position.
     Param(usize),
+    /// The item of an enclosing comprehension, counted from the outermost.
+    Item(usize),
+    Let(String),
+    /// The record `run`, with the run's `id`.
+    Run,
     /// The input of a hook.
     Event,
     /// The label of the `end when` that ended the run, or null.
@@ -109,6 +133,12 @@ pub enum Builtin {
     ValidJson,
     /// `file.valid_yaml(path)`
     ValidYaml,
+    /// `csv.read(path)`
+    CsvRead,
+    /// `csv.text(rows)`
+    CsvText,
+    /// `sql.check(glob)`
+    SqlCheck,
 }
 
 #[derive(Debug)]

@@ -26,6 +26,7 @@ pub struct Graph {
     /// All text outside the steps, shown with each of them.
     pub shared: Prose,
     pub inputs: Vec<Input>,
+    pub lets: Vec<Let>,
     pub scope: Scope,
     /// In the order written. Steps wait only for steps in this list, and never in a cycle.
     pub steps: Vec<Step>,
@@ -51,14 +52,25 @@ impl Input {
     }
 }
 
+/// A value that is computed once, before the first step.
+#[derive(Debug, Clone)]
+pub struct Let {
+    pub name: String,
+    pub ty: Type,
+    pub value: Expr,
+}
+
 /// The statements that a skill and a step share.
 #[derive(Debug, Clone, Default)]
 pub struct Scope {
     pub secrets: Vec<Secret>,
     pub limits: Limits,
+    /// `limit time`, where it is a name and so is not in `limits`.
+    pub time_limit: Option<Expr>,
     /// Each expression is a glob or a list of globs. Empty means that there is no `writes` line.
     pub writes: Vec<Expr>,
     pub protect: Vec<Expr>,
+    pub keep: Vec<Expr>,
     pub hooks: Vec<Hook>,
 }
 
@@ -110,13 +122,18 @@ pub struct Step {
     /// Who works on a model step, or on the repair that `on fail fix` asks for.
     pub worker: Worker,
     pub outputs: Vec<Output>,
+    pub waits: Vec<Wait>,
     pub verifies: Vec<Check>,
+    /// For each of its own commands.
+    pub timeout: Option<Expr>,
     /// None leaves the default: 2 for a model step that can write, else 0.
     pub retry: Option<Retry>,
     pub escalate: Option<String>,
     pub on_fail: OnFail,
-    /// Each is a command, or a call that gives one.
-    pub undo: Vec<Action>,
+    pub undo: Vec<Undo>,
+    pub undo_verifies: Vec<Check>,
+    /// It runs when the others have ended, however they did.
+    pub finally: Option<Finally>,
     pub endings: Vec<Ending>,
     pub idempotent: bool,
     pub scope: Scope,
@@ -127,11 +144,44 @@ pub enum Work {
     Model,
     Run(Vec<Action>),
     Use(Use),
+    /// A person does it.
+    Manual,
     /// The step has only checks, questions and computed outputs.
     None,
 }
 
-/// A `run` or `undo` line.
+#[derive(Debug, Clone)]
+pub struct Undo {
+    pub command: Expr,
+    /// It also takes back work that broke off.
+    pub always: bool,
+}
+
+/// The steps that a `finally` step cleans up after.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Finally {
+    AfterAny,
+    /// Those of its [`Step::after`].
+    AfterNamed,
+}
+
+/// `wait 5m`, or `wait until EXPR every 10s max 5m`.
+#[derive(Debug, Clone)]
+pub struct Wait {
+    /// As written after `wait`.
+    pub text: String,
+    pub until: Option<Check>,
+    pub poll: Poll,
+}
+
+/// For how long a condition is asked, and how often. Both are durations.
+#[derive(Debug, Clone)]
+pub struct Poll {
+    pub length: Expr,
+    pub every: Option<Expr>,
+}
+
+/// A `run` line.
 #[derive(Debug, Clone)]
 pub struct Action {
     /// The name of the result, in `run name = …`.
@@ -152,7 +202,7 @@ pub struct Worker {
     pub model: Option<String>,
     pub agent: Option<String>,
     pub fresh_context: bool,
-    /// Permission rules as written, such as `Bash(git diff *)`. None leaves the skill's.
+    /// Permission rules as written, such as `Bash(git diff *)`. None leaves the skill's, and `tools none` is empty.
     pub tools: Option<Vec<String>>,
 }
 
@@ -165,6 +215,8 @@ pub struct Check {
     pub text: String,
     /// The string after `else`.
     pub message: Option<Expr>,
+    /// It must keep holding for this long.
+    pub throughout: Option<Box<Poll>>,
 }
 
 #[derive(Debug, Clone)]
@@ -186,6 +238,8 @@ pub struct Ask {
 pub struct Approval {
     pub prompt: Expr,
     pub when: Option<Check>,
+    /// How long after the question the work may still begin.
+    pub within: Option<Expr>,
 }
 
 #[derive(Debug, Clone)]
@@ -198,10 +252,10 @@ pub struct Output {
     pub span: Span,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct Retry {
     pub times: u32,
-    pub every: Option<Duration>,
+    pub every: Option<Expr>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -225,7 +279,15 @@ pub enum StepKind {
     Model,
     Run,
     Use,
+    Manual,
     Check,
+}
+
+impl Worker {
+    /// `tools none`
+    pub fn has_no_tools(&self) -> bool {
+        self.tools.as_ref().is_some_and(Vec::is_empty)
+    }
 }
 
 impl Step {
@@ -234,6 +296,7 @@ impl Step {
             Work::Model => StepKind::Model,
             Work::Run(_) => StepKind::Run,
             Work::Use(_) => StepKind::Use,
+            Work::Manual => StepKind::Manual,
             Work::None => StepKind::Check,
         }
     }

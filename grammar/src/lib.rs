@@ -5,9 +5,11 @@ mod check;
 mod compile;
 mod diagnostic;
 mod document;
+mod duration;
 mod evidence;
 mod expr;
 mod frontmatter;
+mod function;
 mod graph;
 mod harden;
 pub mod limits;
@@ -30,8 +32,10 @@ pub use self::{
     },
     compile::{Compiled, Options, Resolver, compile},
     diagnostic::{Code, Diagnostic, nearest},
+    duration::parse_duration,
     expr::*,
     frontmatter::{Fields, Frontmatter, Phrase, Trigger, split_tools},
+    function::{Arithmetic, Function, compare_numbers},
     graph::*,
     harden::{Addition, AdditionError, add_blocks},
     overlay::extended_name,

@@ -1,4 +1,4 @@
-//! What the checker refuses as too big. Each is far above what people write.
+//! What is refused as too big. Each is far above what people write.
 
 /// Bytes in a skill file.
 pub const FILE_BYTES: usize = 2 << 20;
@@ -6,7 +6,7 @@ pub const FILE_BYTES: usize = 2 << 20;
 pub const FRONTMATTER_BYTES: usize = 64 << 10;
 /// Steps in one skill, with those of the skills that it uses.
 pub const STEPS: usize = 5_000;
-/// Levels of brackets, template blocks, `def` calls and `use` calls.
+/// Levels of brackets, `if`, template blocks, `def` calls and `use` calls.
 pub const NESTING: usize = 32;
 /// Uses of YAML anchors in frontmatter. Each can multiply its size.
 pub const YAML_ALIASES: usize = 8;
@@ -20,3 +20,9 @@ pub const EXPRESSION_NODES: usize = 10_000;
 pub const EXPRESSION_DEPTH: usize = 256;
 /// Errors reported for one file, and as many warnings.
 pub const DIAGNOSTICS: usize = 200;
+/// Characters in a named type, with the names in it written out.
+pub const TYPE_LENGTH: usize = 4_000;
+/// Items in a list that an expression builds.
+pub const LIST_ITEMS: usize = 1_000_000;
+/// Bytes in a text that an expression builds.
+pub const TEXT_BYTES: usize = 64 << 20;

@@ -14,6 +14,8 @@ pub enum Type {
     Bool,
     /// Relative, and inside the workspace.
     Path,
+    /// A string such as `90s`.
+    Duration,
     List(Box<Type>),
     Record(Vec<(String, Type)>),
     OneOf(Vec<String>),
@@ -60,6 +62,9 @@ impl Type {
             Type::Path => {
                 json!({"type": "string", "description": "A path relative to the workspace root"})
             }
+            Type::Duration => {
+                json!({"type": "string", "description": "A duration such as 90s, 10m or 2h"})
+            }
             Type::List(item) => json!({"type": "array", "items": item.json_schema()}),
             Type::Record(fields) => {
                 let properties: Map<_, _> = fields
@@ -88,6 +93,7 @@ impl fmt::Display for Type {
             Type::Number => f.write_str("number"),
             Type::Bool => f.write_str("bool"),
             Type::Path => f.write_str("path"),
+            Type::Duration => f.write_str("duration"),
             Type::Command => f.write_str("command"),
             Type::Json => f.write_str("json"),
             Type::Never => Ok(()),

@@ -4,7 +4,7 @@ use std::path::{Component, Path};
 
 use serde_json::{Map, Value};
 
-use crate::Type;
+use crate::{Type, parse_duration};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{}expected {expected}, but got {found}", if .field.is_empty() { String::new() } else { format!("at `{}`: ", .field) })]
@@ -19,16 +19,14 @@ impl TypeMismatch {
     fn new(ty: &Type, found: &Value) -> Self {
         let expected = match ty {
             Type::Path => "a relative path inside the workspace".to_owned(),
+            Type::Duration => "a duration such as `90s`, `10m` or `2h`".to_owned(),
             other => other.to_string(),
         };
-        let mut found = if found.is_null() {
+        let found = if found.is_null() {
             "nothing".to_owned()
         } else {
-            found.to_string()
+            abridged(found)
         };
-        if let Some((cut, _)) = found.char_indices().nth(80) {
-            found.replace_range(cut.., "…");
-        }
         Self {
             field: String::new(),
             expected,
@@ -62,6 +60,9 @@ impl Type {
                 None => Err(TypeMismatch::new(self, &number.into())),
             },
             (Type::Path, Value::String(path)) if stays_inside(&path) => Ok(path.into()),
+            (Type::Duration, Value::String(text)) if parse_duration(&text).is_some() => {
+                Ok(text.into())
+            }
             (Type::OneOf(choices), Value::String(choice)) if choices.contains(&choice) => {
                 Ok(choice.into())
             }
@@ -98,7 +99,7 @@ impl Type {
         match self {
             Type::String | Type::Path | Type::Command => text.into(),
             Type::OneOf(choices) if choices.iter().any(|choice| choice == text) => text.into(),
-            Type::OneOf(_) => text.trim().into(),
+            Type::OneOf(_) | Type::Duration => text.trim().into(),
             Type::Bool => parse_flag(text).map_or_else(|| text.into(), Value::Bool),
             Type::Optional(_) if text.trim().is_empty() => Value::Null,
             Type::Optional(inner) => inner.read(text),
@@ -130,6 +131,15 @@ pub fn text_of(value: &Value) -> String {
     }
 }
 
+/// The start of a value's JSON, for a message.
+fn abridged(value: &Value) -> String {
+    let mut text = value.to_string();
+    if let Some((cut, _)) = text.char_indices().nth(80) {
+        text.replace_range(cut.., "…");
+    }
+    text
+}
+
 pub(crate) fn parse_flag(text: &str) -> Option<bool> {
     match text.trim().to_ascii_lowercase().as_str() {
         "true" | "yes" | "y" | "on" | "1" => Some(true),
@@ -138,7 +148,7 @@ pub(crate) fn parse_flag(text: &str) -> Option<bool> {
     }
 }
 
-fn whole(number: &serde_json::Number) -> Option<i64> {
+pub(crate) fn whole(number: &serde_json::Number) -> Option<i64> {
     const EXACT: f64 = (1_u64 << 53) as f64;
     number.as_i64().or_else(|| {
         number

@@ -2,15 +2,33 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Check, Expr, ExprKind, Fragment, Graph, Scope, Secret, Step, Var, Work};
+use crate::{Check, Expr, ExprKind, Fragment, Graph, Poll, Scope, Secret, Step, Var, Work};
 
 impl Expr {
     /// Visits this expression and all inside it, the bodies of the `def`s that it calls too.
     pub fn walk(&self, visit: &mut impl FnMut(&Expr)) {
         visit(self);
         match &self.kind {
-            ExprKind::Literal(_) | ExprKind::Var(_) | ExprKind::Passed(_) => {}
-            ExprKind::Text(items) | ExprKind::List(items) | ExprKind::Builtin(_, items) => {
+            ExprKind::Literal(_) | ExprKind::Var(_) | ExprKind::Passed(_) | ExprKind::Items(_) => {}
+            ExprKind::Comprehension {
+                value,
+                list,
+                filter,
+            } => [list, value]
+                .into_iter()
+                .chain(filter)
+                .for_each(|inner| inner.walk(visit)),
+            ExprKind::If {
+                test,
+                then,
+                otherwise,
+            } => [test, then, otherwise]
+                .into_iter()
+                .for_each(|inner| inner.walk(visit)),
+            ExprKind::Text(items)
+            | ExprKind::List(items)
+            | ExprKind::Builtin(_, items)
+            | ExprKind::Apply(_, items) => {
                 items.iter().for_each(|item| item.walk(visit));
             }
             ExprKind::Record(fields) => fields.iter().for_each(|(_, value)| value.walk(visit)),
@@ -27,6 +45,10 @@ impl Expr {
             ExprKind::And(left, right)
             | ExprKind::Or(left, right)
             | ExprKind::Coalesce(left, right)
+            | ExprKind::Stdin {
+                command: left,
+                input: right,
+            }
             | ExprKind::Compare(_, left, right)
             | ExprKind::Matches {
                 text: left,
@@ -41,7 +63,16 @@ impl Expr {
 
 impl Check {
     fn exprs(&self) -> impl Iterator<Item = &Expr> {
-        std::iter::once(&self.expr).chain(&self.message)
+        let times = self.throughout.iter().flat_map(|poll| poll.exprs());
+        std::iter::once(&self.expr)
+            .chain(&self.message)
+            .chain(times)
+    }
+}
+
+impl Poll {
+    fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        std::iter::once(&self.length).chain(&self.every)
     }
 }
 
@@ -50,6 +81,8 @@ impl Scope {
         self.writes
             .iter()
             .chain(&self.protect)
+            .chain(&self.keep)
+            .chain(&self.time_limit)
             .chain(self.hooks.iter().flat_map(|hook| hook.check.exprs()))
     }
 }
@@ -57,6 +90,10 @@ impl Scope {
 impl Step {
     /// The step's own values that a check reads, directly or through computed outputs.
     pub fn names_read_by(&self, check: &Check) -> BTreeSet<String> {
+        self.names_read_in(&check.expr)
+    }
+
+    pub fn names_read_in(&self, expr: &Expr) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
         let add = |names: &mut BTreeSet<_>, expr: &Expr| {
             expr.walk(&mut |inner| {
@@ -65,7 +102,7 @@ impl Step {
                 }
             });
         };
-        add(&mut names, &check.expr);
+        add(&mut names, expr);
         for output in self.outputs.iter().rev() {
             if let Some(expr) = output
                 .value
@@ -99,16 +136,23 @@ impl Step {
         let (runs, arguments) = match &self.work {
             Work::Run(actions) => (actions.as_slice(), [].as_slice()),
             Work::Use(call) => ([].as_slice(), call.arguments.as_slice()),
-            Work::Model | Work::None => Default::default(),
+            Work::Model | Work::Manual | Work::None => Default::default(),
         };
         let checks = (self.when.iter().chain(&self.requires).chain(&self.verifies))
             .chain(self.approvals.iter().flat_map(|approval| &approval.when))
+            .chain(self.waits.iter().flat_map(|wait| &wait.until))
+            .chain(&self.undo_verifies)
             .chain(self.endings.iter().map(|ending| &ending.when));
         (checks.flat_map(Check::exprs))
             .chain(self.each.iter().map(|each| &each.list))
             .chain(self.asks.iter().map(|ask| &ask.prompt))
             .chain(self.approvals.iter().map(|approval| &approval.prompt))
-            .chain(runs.iter().chain(&self.undo).map(|action| &action.command))
+            .chain(self.approvals.iter().flat_map(|approval| &approval.within))
+            .chain(runs.iter().map(|action| &action.command))
+            .chain(self.undo.iter().map(|undo| &undo.command))
+            .chain(self.waits.iter().flat_map(|wait| wait.poll.exprs()))
+            .chain(self.retry.iter().flat_map(|retry| &retry.every))
+            .chain(&self.timeout)
             .chain(arguments.iter().map(|(_, value)| value))
             .chain(self.outputs.iter().flat_map(|output| &output.value))
             .chain(self.scope.exprs())
@@ -135,10 +179,17 @@ impl Graph {
         steps.chain([&self.scope]).flat_map(|scope| &scope.secrets)
     }
 
+    /// The expressions of the `skill` block.
+    pub fn own_exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.lets
+            .iter()
+            .map(|it| &it.value)
+            .chain(self.scope.exprs())
+    }
+
     /// Every outermost expression of the skill, its steps and its exit protocol.
     pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
-        self.scope
-            .exprs()
+        self.own_exprs()
             .chain(self.steps.iter().chain([&self.exit]).flat_map(Step::exprs))
     }
 

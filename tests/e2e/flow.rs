@@ -259,7 +259,7 @@ fn undo_takes_back_passed_steps_newest_first() {
 fn the_undo_command_stops_at_a_failure_and_goes_on_later() {
     let project = with_steps(&UNDOABLE).file("healthy", "").file("jam", "");
     project.run("run s").passes();
-    project.run("undo").exits(1);
+    project.run("undo").exits(6);
     assert_eq!(project.read("log"), "undo three\n");
     project.remove("jam");
     project.run("undo").passes();

@@ -56,6 +56,7 @@ mod providers;
 mod real_files;
 mod reports;
 mod routing;
+mod runbooks;
 mod sample;
 mod sandbox;
 mod scaffolding;

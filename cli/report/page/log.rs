@@ -204,15 +204,26 @@ fn describe(event: &Event) -> Option<(&StepKey, Item)> {
             )),
         ),
         Event::Asked { step, pending } => (step, Item::prose(Paused, "ask", &pending.prompt)),
-        Event::Decided { step, decision } => {
-            let (class, text) = match decision {
-                Decision::Approved => (Passed, "Approved".to_owned()),
-                Decision::Rejected => (Failed, "Rejected".to_owned()),
-                Decision::Answered { value } => (Passed, format!("Answered {value}")),
-                Decision::Redo => (Passed, "Run it again".to_owned()),
-                Decision::AssumedDone => (Passed, "Take it as done".to_owned()),
+        Event::Decided {
+            step,
+            decision,
+            signature,
+        } => {
+            let class = if *decision == Decision::Rejected {
+                Failed
+            } else {
+                Passed
             };
-            (step, Item::prose(class, "person", &text))
+            (
+                step,
+                Item::prose(class, "person", &decision.describe(signature)),
+            )
+        }
+        Event::WaitStarted {
+            step, text, until, ..
+        } => {
+            let text = format!("{text}, until {} at most", until.strftime("%F %T UTC"));
+            (step, Item::prose(Paused, "wait", &text))
         }
         Event::Noted { step, text } => (step, Item::prose(Pending, "note", text)),
         _ => return None,

@@ -5,10 +5,11 @@ use serde_json::Value;
 use super::{
     Checker, Mention,
     expr::Typed,
+    lists::{FUNCTIONS, FunctionSpec, ITEMS},
     names::{Env, Place, join_names},
 };
 use crate::{
-    Builtin, Code, Evidence, Expr, ExprKind, Span, Type,
+    Builtin, Code, Evidence, Expr, ExprKind, Span, StepIndex, Type,
     syntax::{Argument, Name, Term, TermKind},
 };
 
@@ -59,6 +60,9 @@ pub(super) const BUILTINS: &[BuiltinSpec] = &[
     spec("lint.findings", "", Builtin::Evidence(Evidence::LintFindings), "What the linter finds now."),
     spec("file.valid_json", "path", Builtin::ValidJson, "Whether the file is valid JSON."),
     spec("file.valid_yaml", "path", Builtin::ValidYaml, "Whether the file is valid YAML."),
+    spec("csv.read", "path", Builtin::CsvRead, "The rows of a CSV file, as records of strings by header."),
+    spec("csv.text", "rows", Builtin::CsvText, "A list of records as CSV, in which no text is a formula."),
+    spec("sql.check", "glob", Builtin::SqlCheck, "Whether the migrations make each table and column that these files name."),
 ];
 
 pub(super) fn find_builtin(name: &str) -> Option<&'static BuiltinSpec> {
@@ -77,8 +81,11 @@ impl BuiltinSpec {
     fn result(&self) -> Type {
         match self.builtin {
             Builtin::Len => Type::Int,
-            Builtin::Read | Builtin::InlineTests | Builtin::InlineSettings => Type::String,
+            Builtin::Read | Builtin::CsvText | Builtin::InlineTests | Builtin::InlineSettings => {
+                Type::String
+            }
             Builtin::Evidence(function) => function.result(),
+            Builtin::CsvRead => Type::Json.list(),
             Builtin::ProjectCommand => Type::Command,
             Builtin::ProjectPaths => Type::String.list(),
             Builtin::Exists
@@ -86,7 +93,8 @@ impl BuiltinSpec {
             | Builtin::Judge
             | Builtin::ProjectHas
             | Builtin::ValidJson
-            | Builtin::ValidYaml => Type::Bool,
+            | Builtin::ValidYaml
+            | Builtin::SqlCheck => Type::Bool,
         }
     }
 }
@@ -125,6 +133,21 @@ impl Checker<'_> {
                 definition: None,
             });
             return self.builtin_call(spec, arguments, span, env);
+        }
+        // A skill's own `def` of such a name comes first.
+        if namespace.is_none() && !self.has_def(library.as_deref(), &name.text) {
+            if name.text == ITEMS {
+                return self.items(arguments, span, env);
+            }
+            if let Some(spec) = FunctionSpec::named(&name.text) {
+                self.index_mention(|_| Mention {
+                    span: name.span,
+                    signature: spec.signature(),
+                    doc: Some(spec.doc.to_owned()),
+                    definition: None,
+                });
+                return self.function_call(spec, arguments, span, env);
+            }
         }
         let Some(def) = self.def(library.as_deref(), name) else {
             self.unknown_function(namespace, library.as_deref(), name);
@@ -241,10 +264,14 @@ impl Checker<'_> {
                 kind: ExprKind::Literal("**".into()),
                 span,
             },
-            (Some(term), Builtin::Exists | Builtin::Changed) => self.globs(term, env),
-            (Some(term), Builtin::Read | Builtin::ValidJson | Builtin::ValidYaml) => {
-                self.expect(term, &Type::Path, env)
+            (Some(term), Builtin::Exists | Builtin::Changed | Builtin::SqlCheck) => {
+                self.globs(term, env)
             }
+            (Some(term), Builtin::CsvText) => self.records(term, env),
+            (
+                Some(term),
+                Builtin::Read | Builtin::CsvRead | Builtin::ValidJson | Builtin::ValidYaml,
+            ) => self.expect(term, &Type::Path, env),
             (Some(term), Builtin::Len) => self.text_or_list(term, &Type::Json, env),
             (Some(term), _) => self.expect(term, &Type::String, env),
         };
@@ -281,6 +308,17 @@ impl Checker<'_> {
         self.text_or_list(term, &Type::String, env)
     }
 
+    fn records(&mut self, term: &Term, env: &mut Env) -> Expr {
+        let (expr, ty) = self.present_value(term, env);
+        if !ty
+            .required()
+            .is_assignable_to(&Type::Record(Vec::new()).list())
+        {
+            self.mismatch(term.span, &ty, "a list of records", false);
+        }
+        expr
+    }
+
     fn text_or_list(&mut self, term: &Term, item: &Type, env: &mut Env) -> Expr {
         let (expr, ty) = self.infer(term, env);
         let is_accepted = |ty: &Type| {
@@ -297,29 +335,42 @@ impl Checker<'_> {
         expr
     }
 
-    fn passed(&mut self, arguments: &[Argument], span: Span, env: &Env) -> Typed {
-        let term = self.bind(PASSED, &[("step", false)], arguments, span)[0]?;
+    /// The step that a function's only argument names, and where it does.
+    pub(super) fn step_argument(
+        &mut self,
+        function: &str,
+        arguments: &[Argument],
+        span: Span,
+    ) -> Option<(StepIndex, Span)> {
+        let term = self.bind(function, &[("step", false)], arguments, span)[0]?;
         let TermKind::Name(id) = &term.kind else {
             self.report
                 .add(
                     Code::WrongType,
                     term.span,
-                    "`passed` takes the id of a step",
+                    format!("`{function}` takes the id of a step"),
                 )
                 .hint("write the id without quotes");
             return None;
         };
-        let step = self.step_named(&Name {
+        let name = Name {
             text: id.clone(),
             span: term.span,
-        })?;
+        };
+        Some((self.step_named(&name)?, term.span))
+    }
+
+    fn passed(&mut self, arguments: &[Argument], span: Span, env: &Env) -> Typed {
+        let (step, at) = self.step_argument(PASSED, arguments, span)?;
+        let id = self.id(step).to_owned();
         if !self.signatures[step].verifies {
             self.report.add(
                 Code::NothingToPass,
-                term.span,
+                at,
                 format!("the step `{id}` has no `verify`"),
             );
-        } else if self.check_has_finished(step, term.span, env)
+        } else if self.check_has_finished(step, at, env)
+            && !self.is_in_finally(env)
             && let Some(why) = self.why_not_run(step, env)
         {
             let hint = match self.signatures[step].when {
@@ -331,7 +382,7 @@ impl Checker<'_> {
             self.report
                 .add(
                     Code::MaybeMissing,
-                    term.span,
+                    at,
                     format!("`{id}` need not have run: {why}"),
                 )
                 .hint(hint);
@@ -371,7 +422,8 @@ impl Checker<'_> {
         let builtins = BUILTINS
             .iter()
             .map(|spec| spec.name)
-            .chain([PASSED])
+            .chain([PASSED, ITEMS])
+            .chain(FUNCTIONS.iter().map(|spec| spec.name))
             .map(|name| name.split_once('.').unwrap_or(("", name)));
         let builtins = builtins
             .filter(|(namespace, _)| *namespace == library)

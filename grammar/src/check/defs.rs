@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Code, Def, Expr, Source, Span, Type, limits,
-    syntax::{Block, BlockKind, Definition, Name, parse_block},
+    syntax::{Block, BlockKind, Definition, Name, NamedTypes, parse_block},
 };
 
 /// The name of the skill's own library.
@@ -77,7 +77,8 @@ impl Defs {
 }
 
 impl Checker<'_> {
-    pub(super) fn declare_defs(&mut self, defs: Vec<Definition>) {
+    /// Gives their names. None is checked yet, since a `def` may read a `let` and a `let` may call a `def`.
+    pub(super) fn declare_defs(&mut self, defs: Vec<Definition>) -> Vec<Name> {
         let names: Vec<_> = defs.iter().map(|def| def.name.clone()).collect();
         for name in names
             .iter()
@@ -92,9 +93,7 @@ impl Checker<'_> {
                 .hint("choose another name");
         }
         self.add_library(OWN, defs);
-        for name in &names {
-            self.def(None, name);
-        }
+        names
     }
 
     /// None if there is no such `def`, and then None again if it has errors.
@@ -160,6 +159,11 @@ impl Checker<'_> {
         }
         self.defs.deepest = self.defs.deepest.max(depth);
         true
+    }
+
+    pub(super) fn has_def(&mut self, library: Option<&str>, name: &str) -> bool {
+        let library = self.library(library.unwrap_or(OWN));
+        library.is_some_and(|library| library.defs.contains_key(name))
     }
 
     pub(super) fn def_names(&mut self, library: &str) -> Vec<String> {
@@ -231,7 +235,14 @@ impl Checker<'_> {
             let whole = Span::new(0, source.text().len());
             self.in_source(source, |this| {
                 let mut block = Block::default();
-                parse_block(&mut block, BlockKind::Library, whole, 0, this.report);
+                parse_block(
+                    &mut block,
+                    BlockKind::Library,
+                    whole,
+                    0,
+                    &mut NamedTypes::new(),
+                    this.report,
+                );
                 this.unparsed_names.extend(block.unparsed_names);
                 this.add_library(name, block.defs);
             });

@@ -7,7 +7,7 @@ use super::{
     names::{Env, Fact},
 };
 use crate::{
-    Check, Code, Command, Expr, ExprKind, Piece, Span, Type,
+    Check, Code, Command, Expr, ExprKind, Piece, Span, Type, parse_duration,
     shell::{leaves_quote_open, place_slots},
     syntax::{Interpolated, Name, Term, TermKind},
 };
@@ -139,6 +139,7 @@ impl Checker<'_> {
             expr,
             text: self.text(test.span).to_owned(),
             message,
+            throughout: None,
         }
     }
 
@@ -163,6 +164,23 @@ impl Checker<'_> {
                     .map(|(name, (expr, ty))| ((name.clone(), expr), (name, ty)))
                     .unzip();
                 (ExprKind::Record(values), Type::Record(types))
+            }
+            TermKind::Name(word)
+                if parse_duration(word).is_some() && self.find_value(word, env).is_none() =>
+            {
+                (ExprKind::Literal(word.as_str().into()), Type::Duration)
+            }
+            TermKind::Negate(operand) => self.negation(operand, term.span, env)?,
+            TermKind::Index(base, key) => self.index(base, key, env)?,
+            TermKind::Comprehension(written) => self.comprehension(written, env)?,
+            TermKind::If(parts) => self.conditional(parts, env)?,
+            TermKind::Stdin(command, arguments) => {
+                let input = self.bind("stdin", &[("text", false)], arguments, term.span)[0]?;
+                let kind = ExprKind::Stdin {
+                    command: Box::new(self.expect(command, &Type::Command, env)),
+                    input: Box::new(self.expect(input, &Type::String, env)),
+                };
+                (kind, Type::Command)
             }
             TermKind::Name(text) => {
                 let (var, ty) = self.value(
@@ -198,13 +216,38 @@ impl Checker<'_> {
         (expr, ty)
     }
 
-    /// What goes between `{{` and `}}`. An empty word in the place of a missing one could change a command's meaning.
-    fn interpolated_value(&mut self, term: &Term, env: &mut Env) -> Expr {
+    /// Data that is not optional. Between `{{` and `}}`, an empty word for a missing one could change a command's meaning.
+    pub(super) fn present_value(&mut self, term: &Term, env: &mut Env) -> (Expr, Type) {
         let (expr, ty) = self.infer_value(term, env);
         if ty.is_optional() {
             self.mismatch(term.span, &ty, "a value", true);
         }
-        expr
+        (expr, ty)
+    }
+
+    fn conditional(&mut self, [test, then, otherwise]: &[Term; 3], env: &mut Env) -> Typed {
+        let checked = self.expect_condition(test, env);
+        let (first, first_type) =
+            self.with_narrowing(test, true, env, |this, env| this.infer(then, env));
+        let (second, second_type) =
+            self.with_narrowing(test, false, env, |this, env| this.infer(otherwise, env));
+        let is_condition = |ty: &Type| matches!(ty, Type::Bool | Type::Command);
+        let mixed = (is_condition(&first_type) && is_condition(&second_type)).then_some(Type::Bool);
+        let Some(ty) = first_type.unify(&second_type).or(mixed) else {
+            self.mismatch(
+                otherwise.span,
+                &second_type,
+                &format!("`{first_type}` like the other branch"),
+                false,
+            );
+            return None;
+        };
+        let kind = ExprKind::If {
+            test: Box::new(checked),
+            then: Box::new(first),
+            otherwise: Box::new(second),
+        };
+        Some((kind, ty))
     }
 
     fn text_with_values(&mut self, parts: &Interpolated, span: Span, env: &mut Env) -> ExprKind {
@@ -218,7 +261,7 @@ impl Checker<'_> {
                 parts
                     .slots
                     .get(index)
-                    .map(|slot| self.interpolated_value(slot, env)),
+                    .map(|slot| self.present_value(slot, env).0),
             );
         }
         ExprKind::Text(joined)
@@ -228,7 +271,7 @@ impl Checker<'_> {
         let values: Vec<_> = parts
             .slots
             .iter()
-            .map(|slot| self.interpolated_value(slot, env))
+            .map(|slot| self.present_value(slot, env).0)
             .collect();
         if leaves_quote_open(&parts.texts) {
             self.report

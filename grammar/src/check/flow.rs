@@ -15,6 +15,7 @@ impl Checker<'_> {
         self.report_unverified(steps);
         self.report_empty_steps(steps, blocks);
         self.report_unrepeatable(steps);
+        self.check_recovery(steps, blocks);
         let unsafe_steps: Vec<_> = (0..steps.len())
             .filter(|&index| has_unrepeatable_commands(&steps[index]))
             .collect();
@@ -45,7 +46,9 @@ impl Checker<'_> {
                     when.expr.span,
                     format!("`{}` never runs", step.id),
                 );
-            } else if let Some(ender) = ender.filter(|&ender| self.order.waits_for(index, ender)) {
+            } else if let Some(ender) =
+                ender.filter(|&ender| step.finally.is_none() && self.order.waits_for(index, ender))
+            {
                 let message = format!(
                     "`{}` never runs, since `{}` always ends the run",
                     step.id, steps[ender].id
@@ -67,6 +70,7 @@ impl Checker<'_> {
                 Keyword::Output,
                 Keyword::End,
                 Keyword::Undo,
+                Keyword::Wait,
             ]
             .iter()
             .any(|&keyword| block.find(keyword).is_some());
@@ -104,10 +108,9 @@ impl Checker<'_> {
             .values()
             .map(|signature| signature.verifies)
             .collect();
-        for step in steps
-            .iter()
-            .filter(|step| !step.verifies.is_empty() && !self.document.is_plain())
-        {
+        for step in steps.iter().filter(|step| {
+            !step.verifies.is_empty() && step.finally.is_none() && !self.document.is_plain()
+        }) {
             if matches!(step.work, Work::None) {
                 step.after
                     .iter()
@@ -190,16 +193,17 @@ fn is_always(check: &Check, outcome: bool) -> bool {
 fn fails_only_by_its_command(step: &Step) -> bool {
     matches!(&step.work, Work::Run(actions) if actions.len() == 1)
         && step.verifies.is_empty()
+        && step.waits.is_empty()
         && step.outputs.is_empty()
         && step.each.is_none()
 }
 
 /// Whether it runs commands that are not marked as safe to repeat, itself or through other skills.
-fn has_unrepeatable_commands(step: &Step) -> bool {
+pub(super) fn has_unrepeatable_commands(step: &Step) -> bool {
     match &step.work {
         _ if step.idempotent => false,
         Work::Run(_) => true,
         Work::Use(call) => call.skill.steps.iter().any(has_unrepeatable_commands),
-        Work::Model | Work::None => false,
+        Work::Model | Work::Manual | Work::None => false,
     }
 }

@@ -1,5 +1,6 @@
 //! Looks up every name and type, and builds the [`Graph`].
 
+mod arithmetic;
 mod assist;
 mod calls;
 mod defs;
@@ -7,15 +8,18 @@ mod expr;
 mod fields;
 mod flow;
 mod frontmatter;
+mod lists;
 mod names;
 mod operators;
 mod order;
+mod recovery;
 mod scope;
 mod signatures;
 mod step;
 mod subtyping;
 mod template;
 mod tightening;
+mod timing;
 mod tools;
 mod uses;
 
@@ -40,13 +44,13 @@ pub use self::{
     tools::INERT_TOOLS,
 };
 use crate::{
-    Code, Frontmatter, Graph, Input, Resolver, Span,
+    Code, Frontmatter, Graph, Input, Let, Resolver, Span,
     diagnostic::Report,
     document::{Document, Fence},
     limits,
     overlay::Target,
     prose::Scanner,
-    syntax::{Block, BlockKind, Declaration, Name, parse_block},
+    syntax::{Block, BlockKind, Declaration, LetStatement, Name, NamedTypes, parse_block},
 };
 
 pub(crate) struct Checker<'a> {
@@ -57,6 +61,9 @@ pub(crate) struct Checker<'a> {
     callees: &'a mut Callees,
     report: &'a mut Report,
     inputs: IndexMap<String, Binding>,
+    types: NamedTypes,
+    /// Those checked so far, which are all that an expression can read.
+    lets: IndexMap<String, Binding>,
     defs: Defs,
     /// By id, one for each step and then one for the exit protocol.
     signatures: IndexMap<String, StepSignature>,
@@ -82,6 +89,8 @@ impl<'a> Checker<'a> {
             callees,
             report,
             inputs: IndexMap::new(),
+            types: NamedTypes::new(),
+            lets: IndexMap::new(),
             defs: Defs::default(),
             signatures: IndexMap::new(),
             order: Order::default(),
@@ -117,9 +126,22 @@ impl<'a> Checker<'a> {
         self.check_frontmatter(name);
         self.declare_steps(&blocks);
         self.order_steps(&blocks);
-        self.declare_defs(std::mem::take(&mut skill.defs));
+        let defs = self.declare_defs(std::mem::take(&mut skill.defs));
         let env = &mut Env::new(Place::Skill);
-        let scope = self.scope(&skill, env);
+        env.later = skill.lets.iter().map(|it| it.name.text.clone()).collect();
+        let lets = skill
+            .lets
+            .iter()
+            .map(|it| self.let_statement(it, env))
+            .collect();
+        for name in &defs {
+            self.def(None, name);
+        }
+        let time_limit = skill
+            .time_limit
+            .as_ref()
+            .map(|time| self.duration(time, env));
+        let scope = self.scope(&skill, env, time_limit);
         let shared = self.prose(&document.shared_text(), 0, env);
         let mut steps: Vec<_> = blocks
             .iter()
@@ -153,6 +175,7 @@ impl<'a> Checker<'a> {
             inferred: !steps.is_empty() && document.steps.iter().all(|step| step.block.is_none()),
             shared,
             inputs,
+            lets,
             scope,
             steps,
             exit,
@@ -163,7 +186,14 @@ impl<'a> Checker<'a> {
     fn parse<'f>(&mut self, kind: BlockKind, fences: impl IntoIterator<Item = &'f Fence>) -> Block {
         let mut block = Block::default();
         for fence in fences {
-            parse_block(&mut block, kind, fence.content, fence.indent, self.report);
+            parse_block(
+                &mut block,
+                kind,
+                fence.content,
+                fence.indent,
+                &mut self.types,
+                self.report,
+            );
         }
         self.unparsed_names
             .extend(block.unparsed_names.iter().cloned());
@@ -174,6 +204,9 @@ impl<'a> Checker<'a> {
                 doc: Some(syntax.meaning.to_owned()),
                 definition: None,
             });
+        }
+        for named in &block.types {
+            self.index_value(named.name.span, &named.name.text, &Binding::of(named));
         }
         block
     }
@@ -198,9 +231,43 @@ impl<'a> Checker<'a> {
         })
     }
 
+    fn let_statement(&mut self, written: &LetStatement, env: &mut Env) -> Let {
+        let LetStatement {
+            name,
+            ty,
+            value,
+            doc,
+        } = written;
+        let (value, ty) = match ty {
+            Some(ty) => (self.expect(value, ty, env), ty.clone()),
+            None => self.infer_value(value, env),
+        };
+        let binding = Binding {
+            doc: doc.clone(),
+            ..Binding::named(name, ty.clone())
+        };
+        self.check_not_reserved(name);
+        self.index_value(name.span, &name.text, &binding);
+        let names_a_step = self
+            .signatures
+            .get(&name.text)
+            .is_some_and(|step| !step.values.is_empty());
+        if self.lets.insert(name.text.clone(), binding).is_some()
+            || self.inputs.contains_key(&name.text)
+            || names_a_step
+        {
+            self.duplicate("name", name);
+        }
+        Let {
+            name: name.text.clone(),
+            ty,
+            value,
+        }
+    }
+
     fn default_of(&mut self, declaration: &Declaration) -> Option<Value> {
         let term = declaration.value.as_ref()?;
-        let Some(value) = term.constant() else {
+        let Some(value) = term.default_value() else {
             self.report
                 .add(
                     Code::InvalidValue,

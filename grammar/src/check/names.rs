@@ -61,6 +61,8 @@ pub(super) struct Env {
     /// The step's values that are still to come.
     pub later: Vec<String>,
     pub in_hook: bool,
+    /// The items of the comprehensions around the expression, outermost first.
+    pub items: Vec<(String, Binding)>,
     pub facts: Vec<Fact>,
 }
 
@@ -71,6 +73,7 @@ impl Env {
             locals: IndexMap::new(),
             later: Vec::new(),
             in_hook: false,
+            items: Vec::new(),
             facts: Vec::new(),
         }
     }
@@ -119,6 +122,9 @@ impl Checker<'_> {
                 },
             ))
         };
+        if let Some(depth) = env.items.iter().rposition(|(item, _)| item == name) {
+            return Some((Var::Item(depth), env.items[depth].1.clone()));
+        }
         match (env.locals.get_full(name), &env.place) {
             (Some((index, _, binding)), Place::Def { .. }) => {
                 Some((Var::Param(index), binding.clone()))
@@ -131,6 +137,14 @@ impl Checker<'_> {
             _ if self.inputs.contains_key(name) => {
                 Some((Var::Input(name.to_owned()), self.inputs[name].clone()))
             }
+            _ if let Some(binding) = self.lets.get(name) => {
+                Some((Var::Let(name.to_owned()), binding.clone()))
+            }
+            _ if name == "run" && self.find_step(name).is_none() => builtin(
+                Var::Run,
+                Type::Record(vec![("id".to_owned(), Type::String)]),
+                "This run.",
+            ),
             (_, Place::Step(step)) if name == "ended" && *step == self.exit_index() => {
                 let labels = self
                     .order
@@ -164,14 +178,22 @@ impl Checker<'_> {
             .signatures
             .iter()
             .find(|(_, signature)| signature.values.contains_key(text));
-        if env.later.contains(text) {
+        if env.later.contains(text) && env.place == Place::Skill {
+            self.report
+                .add(
+                    Code::NotMadeYet,
+                    name.span,
+                    format!("`{text}` is not made yet"),
+                )
+                .hint("a `let` reads only those above it");
+        } else if env.later.contains(text) {
             self.report
                 .add(
                     Code::NotMadeYet,
                     name.span,
                     format!("`{text}` is not made yet at this point of the step"),
                 )
-                .hint("a step goes: when, for, require, ask, approve, the work, outputs, verify, end when");
+                .hint("a step goes: when, for, require, ask, approve, the work, wait, outputs, verify, end when");
         } else if let Some((id, _)) = owner.filter(|_| !matches!(env.place, Place::Def { .. })) {
             self.report
                 .add(
@@ -208,10 +230,16 @@ impl Checker<'_> {
                 .locals
                 .keys()
                 .chain(self.inputs.keys())
+                .chain(self.lets.keys())
                 .chain(self.signatures.keys())
                 .map(String::as_str);
             let hint = if self.defs.has_own(text) {
                 format!("call it: `{text}()`")
+            } else if text
+                .split_once('-')
+                .is_some_and(|(left, _)| self.find_value(left, env).is_some())
+            {
+                format!("to subtract, write `{}`", text.replace('-', " - "))
             } else {
                 format!("declare it, as in `input {text}: string` in a `skill` block")
             };
@@ -297,13 +325,29 @@ impl Checker<'_> {
             || self.why_not_run(step, env).is_some()
     }
 
+    pub(super) fn is_in_finally(&self, env: &Env) -> bool {
+        matches!(env.place, Place::Step(reader) if self.signatures[reader].is_finally)
+    }
+
+    /// Whether `step` has ended, or never will, when `reader` starts.
+    pub(super) fn can_read(&self, reader: StepIndex, step: StepIndex) -> bool {
+        match self.signatures[reader].is_finally {
+            true => step < reader || !self.signatures[step].is_finally,
+            false => self.order.waits_for(reader, step),
+        }
+    }
+
     pub(super) fn check_has_finished(&mut self, step: StepIndex, at: Span, env: &Env) -> bool {
         let id = self.id(step);
         let (message, hint) = match env.place {
-            Place::Step(reader) if self.order.waits_for(reader, step) => return true,
+            Place::Step(reader) if self.can_read(reader, step) => return true,
             Place::Step(reader) if reader == step => (
                 format!("`{id}` is this step itself"),
                 "name an earlier step".to_owned(),
+            ),
+            Place::Step(_) if self.signatures[step].is_finally => (
+                format!("`{id}` is a `finally` step, which runs after this one"),
+                "read the value in another `finally` step below it".to_owned(),
             ),
             Place::Step(reader) if reader < step => (
                 format!("`{id}` comes after this step"),
@@ -333,6 +377,9 @@ impl Checker<'_> {
         };
         if self.is_known_to_have_run(step, env) {
             return None;
+        }
+        if self.is_in_finally(env) {
+            return Some("a `finally` step also runs after a failure".to_owned());
         }
         if let Some(when) = &self.signatures[step].when {
             let is_shared = when.is_stable

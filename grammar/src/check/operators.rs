@@ -4,11 +4,12 @@ use serde_json::Value;
 
 use super::{
     Checker,
+    arithmetic::{as_number, holds_durations},
     expr::Typed,
     names::{Env, Fact, join_names},
 };
 use crate::{
-    Code, Comparison, Expr, ExprKind, Type,
+    Code, Comparison, Expr, ExprKind, Function, Type,
     syntax::{Operator, Term, TermKind},
 };
 
@@ -51,6 +52,13 @@ impl Checker<'_> {
                 };
                 let subject = self.text(subject.span);
                 let is_equal = outcome == (*how == Comparison::Equal);
+                // An item of `items(step)` that passed has its outputs.
+                if let Some(item) = subject
+                    .strip_suffix(".status")
+                    .filter(|_| is_equal && value == "passed")
+                {
+                    env.facts.push(Fact::Present(format!("{item}.outputs")));
+                }
                 if is_equal != value.is_null() {
                     env.facts.push(Fact::Present(subject.to_owned()));
                 } else if subject == "ended" {
@@ -116,6 +124,7 @@ impl Checker<'_> {
                     pattern: Box::new(pattern),
                 }
             }
+            Operator::Arithmetic(operator) => return self.arithmetic(operator, left, right, env),
             Operator::Compare(how) => self.compare(how, left, right, env),
         };
         Some((kind, Type::Bool))
@@ -130,13 +139,15 @@ impl Checker<'_> {
             (Comparison::Equal | Comparison::NotEqual, _) => a.unify(b).is_some(),
             (Comparison::In, Some(item)) => a.unify(item).is_some(),
             (Comparison::In, None) => is_text(a) && is_text(b),
-            _ => a.is_assignable_to(&Type::Number) && b.is_assignable_to(&Type::Number),
+            _ => [Type::Number, Type::Duration]
+                .iter()
+                .any(|ty| a.is_assignable_to(ty) && b.is_assignable_to(ty)),
         };
         if !are_comparable(first_type.required(), second_type.required()) {
             let hint = if is_text(&first_type) != is_text(&second_type) && how != Comparison::In {
-                "read a number that a command prints with `.json`"
+                "read a number from text with `int(…)` or `number(…)`"
             } else {
-                "`<` and `>` take numbers, and `in` takes a list or a string"
+                "`<` and `>` take numbers or durations, and `in` takes a list or a string"
             };
             self.report
                 .add(
@@ -183,14 +194,25 @@ impl Checker<'_> {
                 }
             }
         }
+        if holds_durations(&first_type) || holds_durations(&second_type) {
+            first = as_number(first, &Type::Duration);
+            second = as_number(second, &Type::Duration);
+        }
         ExprKind::Compare(how, Box::new(first), Box::new(second))
     }
 }
 
-/// Before `??` and beside `null`, a field that JSON lacks is null and not an error.
-fn allow_missing(mut expr: &mut Expr) {
-    while let ExprKind::Field { of, optional, .. } = &mut expr.kind {
-        *optional = true;
-        expr = of;
+/// Before `??` and beside `null`, a missing field or item is null and not an error.
+fn allow_missing(expr: &mut Expr) {
+    match &mut expr.kind {
+        ExprKind::Field { of, optional, .. } => {
+            *optional = true;
+            allow_missing(of);
+        }
+        ExprKind::Apply(Function::Index { optional }, arguments) => {
+            *optional = true;
+            allow_missing(&mut arguments[0]);
+        }
+        _ => {}
     }
 }

@@ -91,8 +91,11 @@ impl Checker<'_> {
             } else {
                 self.named_after(block)
             };
-            waits.iter().for_each(|other| _ = frontier.remove(other));
-            frontier.insert(index);
+            // No step waits for a `finally` step.
+            if !self.signatures[index].is_finally {
+                waits.iter().for_each(|other| _ = frontier.remove(other));
+                frontier.insert(index);
+            }
             after.push(Vec::from_iter(waits));
         }
         let ending_steps = (0..blocks.len())
@@ -124,7 +127,16 @@ impl Checker<'_> {
         let mut waits = BTreeSet::new();
         for name in &block.after {
             if name.text != START {
-                waits.extend(self.step_named(name));
+                match self.step_named(name) {
+                    Some(step) if self.signatures[step].is_finally => {
+                        let message =
+                            format!("nothing can wait for `{}`, a `finally` step", name.text);
+                        self.report
+                            .add(Code::Misplaced, name.span, message)
+                            .hint("`finally` steps run last, in the order written");
+                    }
+                    step => waits.extend(step),
+                }
             } else if self.signatures.contains_key(START) {
                 self.report
                     .add(

@@ -2,7 +2,7 @@
 
 use super::{Checker, names::Env};
 use crate::{
-    Code, Hook, Scope,
+    Code, Expr, Hook, Scope,
     syntax::{Block, HookStatement},
 };
 
@@ -31,10 +31,16 @@ pub const HOOK_EVENTS: [&str; 20] = [
 ];
 
 impl Checker<'_> {
-    pub(super) fn scope(&mut self, block: &Block, env: &mut Env) -> Scope {
+    pub(super) fn scope(
+        &mut self,
+        block: &Block,
+        env: &mut Env,
+        time_limit: Option<Expr>,
+    ) -> Scope {
         Scope {
             secrets: block.secrets.clone(),
             limits: block.limits,
+            time_limit,
             writes: block
                 .writes
                 .iter()
@@ -42,6 +48,11 @@ impl Checker<'_> {
                 .collect(),
             protect: block
                 .protect
+                .iter()
+                .map(|term| self.globs(term, env))
+                .collect(),
+            keep: block
+                .keep
                 .iter()
                 .map(|term| self.globs(term, env))
                 .collect(),

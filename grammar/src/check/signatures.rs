@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::{Checker, calls::find_builtin, names::Binding};
 use crate::{
-    Builtin, Code, EXIT_ID, Graph, Span,
+    Builtin, Code, EXIT_ID, Graph, Span, Type,
     document::slug,
     syntax::{Block, Keyword, OnFailClause, Term, TermKind},
 };
@@ -23,6 +23,9 @@ pub(super) struct StepSignature {
     pub values: IndexMap<String, Binding>,
     /// It has a `for`, so that others see each value as a list.
     pub repeats: bool,
+    /// The type of its `for` item, which is `json` until the step has been checked.
+    pub item: Type,
+    pub is_finally: bool,
     pub when: Option<When>,
     pub continues_on_failure: bool,
     pub verifies: bool,
@@ -155,6 +158,8 @@ impl Checker<'_> {
                 .unwrap_or_default(),
             values,
             repeats: block.each.is_some(),
+            item: Type::Json,
+            is_finally: block.find(Keyword::Finally).is_some(),
             when: block.when.as_ref().map(|when| When {
                 text: self.text(when.span).to_owned(),
                 is_stable: is_stable(when),
@@ -175,8 +180,12 @@ impl Checker<'_> {
 fn is_stable(term: &Term) -> bool {
     match &term.kind {
         TermKind::Literal(_) | TermKind::Name(_) => true,
-        TermKind::Field(inner, _) | TermKind::Not(inner) => is_stable(inner),
-        TermKind::Binary(_, left, right) => is_stable(left) && is_stable(right),
+        TermKind::Field(inner, _) | TermKind::Not(inner) | TermKind::Negate(inner) => {
+            is_stable(inner)
+        }
+        TermKind::Binary(_, left, right) | TermKind::Index(left, right) => {
+            is_stable(left) && is_stable(right)
+        }
         TermKind::Call {
             namespace: None,
             name,

@@ -6,10 +6,13 @@ use super::{
 };
 use crate::{
     Action, Approval, Ask, Builtin, Check, Code, Each, Ending, Expr, ExprKind, OnFail, Output,
-    Prose, Span, Step, StepIndex, Type, Work, Worker,
+    Prose, Retry, Span, Step, StepIndex, Type, Work, Worker,
     document::{Criterion, Form, Section, criteria},
     overlay::Target,
-    syntax::{Block, BlockKind, Condition, Declaration, Keyword, Loop, Name, OnFailClause, Term},
+    syntax::{
+        ApproveStatement, Block, BlockKind, Condition, Declaration, Keyword, Loop, Name,
+        OnFailClause, Term,
+    },
 };
 
 impl Checker<'_> {
@@ -28,11 +31,17 @@ impl Checker<'_> {
             .cloned()
             .collect();
 
+        // These bound the whole step, so they can read none of its values.
+        let timeout = block.timeout.as_ref().map(|time| self.duration(time, env));
+        let time_limit = block
+            .time_limit
+            .as_ref()
+            .map(|time| self.duration(time, env));
         let when = block
             .when
             .as_ref()
             .map(|test| self.narrowing_condition(test, None, env));
-        let each = block.each.as_ref().map(|each| self.each(each, env));
+        let each = block.each.as_ref().map(|each| self.each(index, each, env));
         let requires = self.narrowing_conditions(&block.requires, env);
         let asks = block
             .asks
@@ -42,22 +51,23 @@ impl Checker<'_> {
         let approvals = block
             .approvals
             .iter()
-            .map(|(prompt, when)| self.approval(prompt, when.as_ref(), env))
+            .map(|approval| self.approval(approval, env))
             .collect();
-        let scope = self.scope(block, env);
+        let scope = self.scope(block, env, time_limit);
+        let retry = block.retry.as_ref().map(|(times, every)| Retry {
+            times: *times,
+            every: every.as_ref().map(|time| self.duration(time, env)),
+        });
         let prose = section
             .map(|section| self.step_prose(section, env))
             .unwrap_or_default();
         let work = self.work(index, block, env);
         let outputs = self.outputs(&block.outputs, &work, section.is_none(), env);
-        // An undo may be wanted whatever the checks found.
-        let undo = block
-            .undo
+        let (undo, undo_verifies) = self.undo(block, env);
+        let waits = block
+            .waits
             .iter()
-            .map(|term| Action {
-                name: None,
-                command: self.expect(term, &Type::Command, env),
-            })
+            .map(|wait| self.wait(wait, env))
             .collect();
         let mut verifies = self.narrowing_conditions(&block.verifies, env);
         if section.is_none() && self.document.is_plain() {
@@ -105,11 +115,15 @@ impl Checker<'_> {
             worker: self.worker(block, &work, on_fail),
             work,
             outputs,
+            waits,
             verifies,
-            retry: block.retry,
+            timeout,
+            retry,
             escalate: block.escalate.as_ref().map(|model| model.text.clone()),
             on_fail,
             undo,
+            undo_verifies,
+            finally: self.finally(index, block, on_fail),
             endings,
             idempotent: block.find(Keyword::Idempotent).is_some(),
             scope,
@@ -127,7 +141,10 @@ impl Checker<'_> {
         conditions
             .iter()
             .map(|condition| {
-                self.narrowing_condition(&condition.test, condition.message.as_ref(), env)
+                let mut check =
+                    self.narrowing_condition(&condition.test, condition.message.as_ref(), env);
+                self.add_throughout(&mut check, condition, env);
+                check
             })
             .collect()
     }
@@ -140,24 +157,10 @@ impl Checker<'_> {
         }
     }
 
-    fn each(&mut self, each: &Loop, env: &mut Env) -> Each {
-        let (list, ty) = self.infer(&each.list, env);
-        if ty.item().is_none() {
-            self.mismatch(
-                each.list.span,
-                &ty,
-                "a list",
-                ty.required().item().is_some(),
-            );
-        }
-        self.declare(
-            &each.item,
-            Binding::named(
-                &each.item,
-                ty.required().item().cloned().unwrap_or(Type::Never),
-            ),
-            env,
-        );
+    fn each(&mut self, index: StepIndex, each: &Loop, env: &mut Env) -> Each {
+        let (list, item) = self.list_to_loop_over(&each.list, env);
+        self.signatures[index].item = item.clone();
+        self.declare(&each.item, Binding::named(&each.item, item), env);
         Each {
             name: each.item.text.clone(),
             list,
@@ -175,18 +178,16 @@ impl Checker<'_> {
         })
     }
 
-    fn approval(&mut self, prompt: &Term, test: Option<&Term>, env: &mut Env) -> Approval {
-        let text = |this: &mut Self, env: &mut Env| this.expect(prompt, &Type::String, env);
-        match test {
-            Some(test) => Approval {
-                when: Some(self.condition(test, None, env)),
-                prompt: self.with_narrowing(test, true, env, text),
-            },
-            None => Approval {
-                when: None,
-                prompt: text(self, env),
-            },
-        }
+    fn approval(&mut self, written: &ApproveStatement, env: &mut Env) -> Approval {
+        let known = env.facts.len();
+        let when = written.when.as_ref();
+        let approval = Approval {
+            when: when.map(|test| self.narrowing_condition(test, None, env)),
+            prompt: self.expect(&written.prompt, &Type::String, env),
+            within: written.within.as_ref().map(|time| self.duration(time, env)),
+        };
+        env.facts.truncate(known);
+        approval
     }
 
     fn step_prose(&mut self, section: &Section, env: &Env) -> Prose {
@@ -216,13 +217,16 @@ impl Checker<'_> {
     }
 
     fn work(&mut self, index: StepIndex, block: &Block, env: &mut Env) -> Work {
-        if let (Some(_), Some(span)) = (block.find(Keyword::Run), block.find(Keyword::Use)) {
+        let kinds = [Keyword::Run, Keyword::Use, Keyword::Manual].into_iter();
+        let mut kinds = kinds.filter_map(|keyword| block.find(keyword));
+        if let (Some(first), Some(second)) = (kinds.next(), kinds.next()) {
+            let message = format!(
+                "a step cannot have both `{}` and `{}`",
+                self.text(first),
+                self.text(second)
+            );
             self.report
-                .add(
-                    Code::Misplaced,
-                    span,
-                    "a step cannot have both `run` and `use`",
-                )
+                .add(Code::Misplaced, second, message)
                 .hint("make it two steps");
         }
         let mut actions = Vec::new();
@@ -267,6 +271,8 @@ impl Checker<'_> {
             .is_some()
         {
             Work::Run(actions)
+        } else if block.find(Keyword::Manual).is_some() {
+            Work::Manual
         } else if self.document.steps.get(index).is_some_and(needs_model) {
             Work::Model
         } else {
@@ -285,6 +291,8 @@ impl Checker<'_> {
             if !matches!(work, Work::Model) {
                 let place = if is_exit {
                     "the exit protocol"
+                } else if matches!(work, Work::Manual) {
+                    "a `manual` step"
                 } else {
                     "a step with `run` or `use`"
                 };
@@ -343,6 +351,11 @@ impl Checker<'_> {
                         .add(Code::Misplaced, span, "`on fail fix` is for a step that needs no model")
                         .hint("use `retry`; or have the runner do the work with `run`, or remove the text below the title");
                 }
+                if matches!(work, Work::Manual) {
+                    self.report
+                        .add(Code::Misplaced, span, "no model can fix a `manual` step")
+                        .hint("use `retry`, which asks the person again");
+                }
                 OnFail::Fix { max: *max }
             }
             Some(OnFailClause::Goto { step, max }) => self
@@ -374,14 +387,12 @@ impl Checker<'_> {
             .agent
             .iter()
             .for_each(|agent| self.check_agent(agent, Code::UnknownName));
-        self.check_tools(&block.tools);
+        let tools = self.tools(&block.tools);
         Worker {
             model: block.model.as_ref().map(|model| model.text.clone()),
             agent: block.agent.as_ref().map(|agent| agent.text.clone()),
             fresh_context: block.find(Keyword::Context).is_some(),
-            tools: block
-                .find(Keyword::Tools)
-                .map(|_| block.tools.iter().map(|rule| rule.text.clone()).collect()),
+            tools: block.find(Keyword::Tools).map(|_| tools),
         }
     }
 
@@ -405,6 +416,7 @@ impl Checker<'_> {
                 expr,
                 text: format!("judge({})", serde_json::Value::from(label)),
                 message: None,
+                throughout: None,
             }
         };
         criteria(self.document).into_iter().map(check).collect()

@@ -1,5 +1,6 @@
 //! Adds the statements of overlays to a skill's blocks, and refuses those that could loosen it.
 
+use super::lists::{FunctionSpec, ITEMS};
 use super::{
     Checker,
     calls::{PASSED, find_builtin},
@@ -31,7 +32,14 @@ impl Checker<'_> {
             let may_limit_tools = !is_given(Keyword::Tools);
             let known_keywords = block.keywords.len();
             let known_defs = block.defs.len();
-            parse_block(&mut block, kind, fence.content, fence.indent, self.report);
+            parse_block(
+                &mut block,
+                kind,
+                fence.content,
+                fence.indent,
+                &mut self.types,
+                self.report,
+            );
             self.unparsed_names
                 .extend(block.unparsed_names.iter().cloned());
 
@@ -60,7 +68,8 @@ impl Checker<'_> {
             }
             for def in &block.defs[known_defs..] {
                 let name = &def.name.text;
-                if name == PASSED || find_builtin(name).is_some() {
+                let is_function = name == ITEMS || FunctionSpec::named(name).is_some();
+                if name == PASSED || find_builtin(name).is_some() || is_function {
                     let message = format!("this would change what `{name}` means in the skill");
                     self.report
                         .add(Code::Loosens, def.name.span, message)

@@ -20,6 +20,23 @@ pub const INERT_TOOLS: [&str; 13] = [
     "ToolSearch",
 ];
 
+const OTHER_TOOLS: [&str; 13] = [
+    "Agent",
+    "Bash",
+    "Edit",
+    "Glob",
+    "Grep",
+    "MultiEdit",
+    "NotebookEdit",
+    "Read",
+    "Skill",
+    "Task",
+    "WebFetch",
+    "WebSearch",
+    "Write",
+];
+const NONE: &str = "none";
+
 /// A skill has these without listing them.
 fn is_always_allowed(tool: &str) -> bool {
     matches!(tool, "Read" | "Grep" | "Glob" | "Agent" | "Task" | "Skill")
@@ -27,8 +44,38 @@ fn is_always_allowed(tool: &str) -> bool {
 }
 
 impl Checker<'_> {
-    pub(super) fn check_tools(&mut self, rules: &[Name]) {
+    /// The rules of a step's `tools` lines. `tools none` has no rule.
+    pub(super) fn tools(&mut self, rules: &[Name]) -> Vec<String> {
+        let Some(none) = rules.iter().find(|rule| rule.text == NONE) else {
+            self.check_tools(rules);
+            return rules.iter().map(|rule| rule.text.clone()).collect();
+        };
+        if rules.len() > 1 {
+            self.report
+                .add(
+                    Code::Misplaced,
+                    none.span,
+                    "`none` can't stand beside a tool",
+                )
+                .hint("remove one or the other");
+        }
+        Vec::new()
+    }
+
+    fn check_tools(&mut self, rules: &[Name]) {
         for rule in rules {
+            let (tool, _) = parts(&rule.text);
+            let known = || OTHER_TOOLS.into_iter().chain(INERT_TOOLS);
+            if !tool.starts_with("mcp__") && !known().any(|name| Wildcard::new(tool).matches(name))
+            {
+                self.report
+                    .add(
+                        Code::UnknownTool,
+                        rule.span,
+                        format!("there is no tool `{tool}`"),
+                    )
+                    .suggest(tool, known().chain([NONE]));
+            }
             let is_covered = |by: &[String]| by.iter().any(|wide| covers(wide, &rule.text));
             let allowed = self.frontmatter.allowed_tools.as_deref();
             if is_covered(&self.frontmatter.disallowed_tools) {

@@ -225,6 +225,23 @@ codes! {
           and a description of at most 1,024 characters."
     example: "---\nname: My Example\n---\nReview the change.\n"
 
+    UnsafeFinally Error "unsafe-finally" "A `finally` step cleans up after a step that can't be done again"
+    hint: "mark that step `idempotent` if it is safe to repeat, or take it back with `undo`"
+    why: "Once a `finally` step has cleaned up, a resumed run needs what it removed. So the steps that its `after` \
+          names run again, and must be safe to repeat."
+    example: "## Lock\n```step\nrun `./lock`\n```\n## Unlock\n```step\nfinally\nafter lock\nrun `./unlock`\n```\n"
+
+    NoWayBack Warning "no-way-back" "A step that can fail after its effect has no `undo`"
+    hint: "add ``undo `command` ``, or mark the step `idempotent` if its commands leave nothing to take back"
+    why: "The skill takes other steps back. If this one's `verify` fails, or a later step does, its commands have run \
+          and nothing reverses them."
+    example: "## Migrate\n```step\nrun `./migrate`\nverify `./check`\n```\n## Deploy\n```step\nrun `./deploy`\nundo `./rollback`\n```\n"
+
+    UnknownTool Warning "unknown-tool" "`tools` names a tool that skillrun does not have"
+    hint: "check the spelling; `tools none` gives the model no tool"
+    why: "The name gives the model nothing, unless an outside agent or a program that embeds skillrun has such a tool."
+    example: "## Fix\nFix the bug.\n```step\ntools Reed\nverify `make test`\n```\n"
+
     Unverified Warning "unverified" "Nothing verifies a model's work"
     hint: "add a `verify` line to the step's block"
     why: "Such a step passes on a clean record or a judge's word. It counts as verified if it has a `verify`, if the \

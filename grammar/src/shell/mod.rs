@@ -23,6 +23,25 @@ pub enum ShellPiece {
     Value(Value),
 }
 
+impl Script {
+    /// The same command, reading this text. People, hooks and rules see `preview`, one line, in a comment.
+    pub fn with_stdin(self, input: &str, preview: &str) -> Script {
+        let mut script = Builder::default();
+        script.shell("exec < <(printf %s ");
+        script.word(input, Quoting::Bare);
+        script.shell("); ");
+        let gap = if self.shown.contains('\n') {
+            "\n"
+        } else {
+            "  "
+        };
+        Script {
+            text: script.finish().text + &self.text,
+            shown: format!("{}{gap}# input: {preview}", self.shown),
+        }
+    }
+}
+
 impl Command {
     pub fn slots(&self) -> impl Iterator<Item = &Expr> {
         self.pieces.iter().filter_map(|piece| match piece {

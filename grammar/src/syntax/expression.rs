@@ -6,12 +6,12 @@ use pest::pratt_parser::{Assoc, Op, PrattParser};
 use serde_json::Value;
 
 use super::{
-    Argument, Interpolated, Name, Operator, Term, TermKind,
+    Argument, Comprehension, Interpolated, Name, Operator, Term, TermKind,
     parser::{Node, Parsed, Reader, Rule, children},
     split::statement_length,
 };
 use crate::{
-    Code, Comparison, Span,
+    Arithmetic, Code, Comparison, Span,
     braces::{Braces, classify},
     limits,
     prose::dedent,
@@ -32,8 +32,11 @@ static PRECEDENCE: LazyLock<PrattParser<Rule>> = LazyLock::new(|| {
             | left(Rule::greater_or_equal)
             | left(Rule::in_)
             | left(Rule::matches))
+        .op(left(Rule::add) | left(Rule::subtract))
+        .op(left(Rule::multiply) | left(Rule::divide) | left(Rule::remainder))
         .op(Op::infix(Rule::coalesce, Assoc::Right))
-        .op(Op::postfix(Rule::field) | Op::postfix(Rule::arguments))
+        .op(Op::prefix(Rule::negate))
+        .op(Op::postfix(Rule::field) | Op::postfix(Rule::arguments) | Op::postfix(Rule::index))
 });
 
 impl<'a> Reader<'a> {
@@ -41,7 +44,11 @@ impl<'a> Reader<'a> {
     pub fn term(&self, node: Node<'a>) -> Parsed<Term> {
         let is_operator = |node: &Node| {
             let rule = node.as_rule();
-            operator(rule).is_some() || matches!(rule, Rule::not | Rule::field | Rule::arguments)
+            operator(rule).is_some()
+                || matches!(
+                    rule,
+                    Rule::not | Rule::negate | Rule::field | Rule::arguments | Rule::index
+                )
         };
         // Every operator takes a byte, so most expressions need no counting.
         if node.as_str().len() > limits::OPERATORS
@@ -149,16 +156,17 @@ impl<'a> Reader<'a> {
                     self.error(Code::InvalidValue, span, "this number is too large")
                 })?)
             }
-            Rule::list => TermKind::List(
-                children(node)
-                    .map(|item| self.value(item))
-                    .collect::<Parsed<_>>()?,
-            ),
+            Rule::list => self.list(node)?,
+            Rule::conditional => {
+                let parts = &mut children(node);
+                let mut part = || self.value(self.next(parts)?);
+                TermKind::If(Box::new([part()?, part()?, part()?]))
+            }
             Rule::record => {
                 let entry = |node| {
                     let nodes = &mut children(node);
                     Ok((
-                        self.name(&self.next(nodes)?),
+                        self.fixed_text(&self.next(nodes)?)?,
                         self.value(self.next(nodes)?)?,
                     ))
                 };
@@ -174,15 +182,36 @@ impl<'a> Reader<'a> {
         Ok(Term { kind, span })
     }
 
+    fn list(&self, node: Node<'a>) -> Parsed<TermKind> {
+        let mut items = Vec::new();
+        for part in children(node) {
+            if part.as_rule() != Rule::comprehension {
+                items.push(self.value(part)?);
+                continue;
+            }
+            let parts = &mut children(part).filter(|node| node.as_rule() != Rule::in_);
+            return Ok(TermKind::Comprehension(Box::new(Comprehension {
+                value: items.pop().ok_or_else(|| self.incomplete())?,
+                name: self.name(&self.next(parts)?),
+                list: self.value(self.next(parts)?)?,
+                filter: parts.next().map(|test| self.value(test)).transpose()?,
+            })));
+        }
+        Ok(TermKind::List(items))
+    }
+
     fn operation(&self, node: Node<'a>) -> Parsed<Term> {
         let whole = self.span(&node);
         let mut term = PRECEDENCE
             .map_primary(|node| self.value(node))
-            .map_prefix(|not, operand| {
-                let operand = operand?;
+            .map_prefix(|prefix, operand| {
+                let operand = Box::new(operand?);
                 Ok(Term {
-                    span: self.span(&not).to(operand.span),
-                    kind: TermKind::Not(Box::new(operand)),
+                    span: self.span(&prefix).to(operand.span),
+                    kind: match prefix.as_rule() {
+                        Rule::not => TermKind::Not(operand),
+                        _ => TermKind::Negate(operand),
+                    },
                 })
             })
             .map_postfix(|operand, node| self.postfix(operand?, node))
@@ -199,7 +228,13 @@ impl<'a> Reader<'a> {
         // With the brackets around its first and last operands.
         if matches!(
             term.kind,
-            TermKind::Not(_) | TermKind::Binary(..) | TermKind::Field(..)
+            TermKind::Not(_)
+                | TermKind::Negate(_)
+                | TermKind::Binary(..)
+                | TermKind::Field(..)
+                | TermKind::Index(..)
+                | TermKind::Stdin(..)
+                | TermKind::If(_)
         ) {
             term.span = Span::new(
                 whole.start,
@@ -218,6 +253,18 @@ impl<'a> Reader<'a> {
                 span,
             });
         }
+        if node.as_rule() == Rule::index {
+            let at = self.span(&node);
+            if self.source.text()[..at.start].ends_with(char::is_whitespace) {
+                let error = self.error(Code::Syntax, at, "a list follows a value here");
+                return Err(error.with_hint("write an index with no space before `[`"));
+            }
+            let key = self.value(self.next(&mut children(node))?)?;
+            return Ok(Term {
+                kind: TermKind::Index(Box::new(operand), Box::new(key)),
+                span,
+            });
+        }
         let as_name = |term: Term| match term.kind {
             TermKind::Name(text) => Ok(Name {
                 text,
@@ -228,6 +275,10 @@ impl<'a> Reader<'a> {
                 .with_hint("values have no methods; write `len(x)`")),
         };
         let (namespace, name) = match operand.kind {
+            TermKind::Field(command, name) if name.text == "stdin" => {
+                let kind = TermKind::Stdin(command, self.arguments(node)?);
+                return Ok(Term { kind, span });
+            }
             TermKind::Field(namespace, name) => (Some(as_name(*namespace)?), name),
             _ => (None, as_name(operand)?),
         };
@@ -320,6 +371,11 @@ fn operator(rule: Rule) -> Option<Operator> {
         Rule::greater => Operator::Compare(Comparison::Greater),
         Rule::greater_or_equal => Operator::Compare(Comparison::GreaterOrEqual),
         Rule::in_ => Operator::Compare(Comparison::In),
+        Rule::add => Operator::Arithmetic(Arithmetic::Add),
+        Rule::subtract => Operator::Arithmetic(Arithmetic::Subtract),
+        Rule::multiply => Operator::Arithmetic(Arithmetic::Multiply),
+        Rule::divide => Operator::Arithmetic(Arithmetic::Divide),
+        Rule::remainder => Operator::Arithmetic(Arithmetic::Remainder),
         _ => return None,
     })
 }

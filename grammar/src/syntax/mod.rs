@@ -5,17 +5,16 @@ mod keywords;
 mod parser;
 mod split;
 mod statement;
-
-use std::time::Duration;
+mod types;
 
 use serde_json::Value;
 
 pub(crate) use self::{
     keywords::{BUDGETS, BlockKind, Keyword, STATEMENTS, StatementSyntax, starts_like_statement},
     parser::parse_block,
-    statement::TYPES,
+    types::{NamedTypes, TYPES},
 };
-use crate::{Comparison, Limits, Retry, Secret, Span, Type};
+use crate::{Arithmetic, Comparison, Limits, Secret, Span, Type, parse_duration};
 
 #[derive(Clone)]
 pub(crate) struct Name {
@@ -42,7 +41,22 @@ pub(crate) enum TermKind {
         arguments: Vec<Argument>,
     },
     Not(Box<Term>),
+    Negate(Box<Term>),
     Binary(Operator, Box<Term>, Box<Term>),
+    Index(Box<Term>, Box<Term>),
+    Comprehension(Box<Comprehension>),
+    /// The test and both branches.
+    If(Box<[Term; 3]>),
+    /// A command, and the arguments of its `.stdin(…)`.
+    Stdin(Box<Term>, Vec<Argument>),
+}
+
+/// `[value for name in list if filter]`
+pub(crate) struct Comprehension {
+    pub value: Term,
+    pub name: Name,
+    pub list: Term,
+    pub filter: Option<Term>,
 }
 
 /// One more text than slots: a slot stands between each two.
@@ -58,6 +72,7 @@ pub(crate) enum Operator {
     Coalesce,
     Matches,
     Compare(Comparison),
+    Arithmetic(Arithmetic),
 }
 
 pub(crate) struct Argument {
@@ -83,6 +98,32 @@ pub(crate) struct Definition {
 pub(crate) struct Condition {
     pub test: Term,
     pub message: Option<Term>,
+    pub throughout: Option<PollClause>,
+}
+
+pub(crate) struct PollClause {
+    pub length: Term,
+    pub every: Option<Term>,
+}
+
+pub(crate) struct WaitStatement {
+    /// After the keyword.
+    pub span: Span,
+    pub until: Option<Condition>,
+    pub poll: PollClause,
+}
+
+pub(crate) struct LetStatement {
+    pub name: Name,
+    pub ty: Option<Type>,
+    pub value: Term,
+    pub doc: Option<String>,
+}
+
+pub(crate) struct ApproveStatement {
+    pub prompt: Term,
+    pub when: Option<Term>,
+    pub within: Option<Term>,
 }
 
 pub(crate) struct HookStatement {
@@ -113,19 +154,24 @@ pub(crate) struct Block {
     /// Names that a statement with a syntax error may have declared; using one is not a second error.
     pub unparsed_names: Vec<String>,
     pub inputs: Vec<Declaration>,
+    pub types: Vec<Declaration>,
+    pub lets: Vec<LetStatement>,
     pub defs: Vec<Definition>,
     pub secrets: Vec<Secret>,
     pub limits: Limits,
+    pub time_limit: Option<Term>,
+    pub timeout: Option<Term>,
+    pub waits: Vec<WaitStatement>,
     pub writes: Vec<Term>,
     pub protect: Vec<Term>,
+    pub keep: Vec<Term>,
     pub hooks: Vec<HookStatement>,
     pub id: Option<Name>,
     pub after: Vec<Name>,
     pub when: Option<Term>,
     pub each: Option<Loop>,
     pub requires: Vec<Condition>,
-    /// The prompt, and its condition.
-    pub approvals: Vec<(Term, Option<Term>)>,
+    pub approvals: Vec<ApproveStatement>,
     pub asks: Vec<Declaration>,
     pub runs: Vec<(Option<Name>, Term)>,
     pub call: Option<(Name, Vec<Argument>)>,
@@ -134,10 +180,13 @@ pub(crate) struct Block {
     pub tools: Vec<Name>,
     pub outputs: Vec<Declaration>,
     pub verifies: Vec<Condition>,
-    pub retry: Option<Retry>,
+    /// How many times, and the pause between them.
+    pub retry: Option<(u32, Option<Term>)>,
     pub escalate: Option<Name>,
     pub on_fail: Option<OnFailClause>,
-    pub undo: Vec<Term>,
+    /// Each command, and whether it has `always`.
+    pub undo: Vec<(Term, bool)>,
+    pub undo_verifies: Vec<Condition>,
     pub endings: Vec<(Term, Name)>,
 }
 
@@ -151,22 +200,30 @@ impl Block {
     }
 }
 
-/// `90s`, `1h30m`, `500ms`
-fn parse_duration(text: &str) -> Option<Duration> {
-    humantime::parse_duration(text)
-        .ok()
-        .filter(|duration| !duration.is_zero() && duration.as_secs() < u64::from(u32::MAX))
-}
-
 impl Term {
-    /// Its value, if it is written out in full.
+    /// Its value, if it is written out in full. A word such as `90s` is not, since a value may have that name.
     pub fn constant(&self) -> Option<Value> {
+        self.written_out(false)
+    }
+
+    /// Its value as a default, where no name can be read.
+    pub fn default_value(&self) -> Option<Value> {
+        self.written_out(true)
+    }
+
+    fn written_out(&self, with_durations: bool) -> Option<Value> {
         match &self.kind {
             TermKind::Literal(value) => Some(value.clone()),
-            TermKind::List(items) => items.iter().map(Term::constant).collect(),
+            TermKind::Name(word) if with_durations => {
+                parse_duration(word).map(|_| word.as_str().into())
+            }
+            TermKind::List(items) => items
+                .iter()
+                .map(|item| item.written_out(with_durations))
+                .collect(),
             TermKind::Record(fields) => fields
                 .iter()
-                .map(|(name, value)| Some((name.text.clone(), value.constant()?)))
+                .map(|(name, value)| Some((name.text.clone(), value.written_out(with_durations)?)))
                 .collect(),
             _ => None,
         }

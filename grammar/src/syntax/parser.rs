@@ -7,7 +7,7 @@ use pest::{
 };
 
 use super::{
-    Block, BlockKind, Keyword, Name, STATEMENTS, StatementSyntax,
+    Block, BlockKind, Keyword, Name, NamedTypes, STATEMENTS, StatementSyntax,
     split::{Statement, split},
 };
 use crate::{Code, Diagnostic, Source, Span, diagnostic::Report};
@@ -20,11 +20,13 @@ pub(super) type Node<'a> = Pair<'a, Rule>;
 pub(super) type Parsed<T> = Result<T, Diagnostic>;
 
 /// Adds the statements in `content` to `block`. `indent` is how far its fence is indented.
+/// `types` gains those that the block names.
 pub(crate) fn parse_block(
     block: &mut Block,
     kind: BlockKind,
     content: Span,
     indent: usize,
+    types: &mut NamedTypes,
     report: &mut Report,
 ) {
     let source = report.source.clone();
@@ -58,6 +60,7 @@ pub(crate) fn parse_block(
                     source: &source,
                     text: rest,
                     indent,
+                    types,
                     usage: syntax.usage,
                 };
                 reader
@@ -65,6 +68,13 @@ pub(crate) fn parse_block(
                     .map_err(|error| report.push(error))
                     .is_ok()
             });
+        if let Some(named) = block
+            .types
+            .last()
+            .filter(|it| !types.contains_key(&it.name.text))
+        {
+            types.insert(named.name.text.clone(), named.ty.clone());
+        }
         if !is_read {
             let mut words = source
                 .slice(rest)
@@ -109,7 +119,8 @@ fn statement_syntax(
             "check" | "assert" | "expect" | "ensure" => "verify",
             "if" => "when",
             "needs" | "depends" | "depends_on" | "depends-on" => "after",
-            "timeout" => "limit",
+            "sleep" | "poll" => "wait",
+            "cleanup" | "defer" => "finally",
             "confirm" | "approval" => "approve",
             "retries" => "retry",
             "on_fail" | "on-fail" => "on",
@@ -156,6 +167,7 @@ pub(super) struct Reader<'a> {
     pub source: &'a Source,
     pub text: Span,
     pub indent: usize,
+    pub types: &'a NamedTypes,
     pub usage: &'static str,
 }
 
@@ -212,6 +224,11 @@ impl<'a> Reader<'a> {
         if expected.contains(&"a value") {
             expected = vec!["a value"];
         }
+        if is_unfinished_if(self.source.slice(Span::new(self.text.start, start)))
+            && expected.is_empty()
+        {
+            expected = vec!["`else`"];
+        }
         expected.sort_unstable();
         expected.dedup();
         let message = match (expected.join(" or "), found) {
@@ -226,13 +243,6 @@ impl<'a> Reader<'a> {
             Some('n') if rest.trim_start().starts_with("not in") => {
                 "write `not x in list`".to_owned()
             }
-            Some('[') => {
-                "there is no indexing; use `for`, or have the command pick the item".to_owned()
-            }
-            Some('+' | '*') => {
-                "there is no arithmetic; a command can do it, and a string can hold `{{…}}`"
-                    .to_owned()
-            }
             Some('=') if !self.usage.contains('=') => "write `==` to compare".to_owned(),
             Some('\'' | '“' | '”' | '‘') => {
                 "strings go between straight double quotes".to_owned()
@@ -245,6 +255,11 @@ impl<'a> Reader<'a> {
         self.error(Code::Syntax, Span::new(start, start + found.len()), message)
             .with_hint(hint)
     }
+}
+
+fn is_unfinished_if(text: &str) -> bool {
+    let count = |word| text.split_whitespace().filter(|it| *it == word).count();
+    count("then") > count("else")
 }
 
 pub(super) fn children(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
@@ -267,6 +282,12 @@ fn is_meaningful(node: &Node) -> bool {
             | every
             | fail
             | max
+            | if_
+            | then
+            | for_word
+            | throughout_
+            | within_
+            | until
     )
 }
 
@@ -274,7 +295,8 @@ fn describe(rule: Rule) -> Option<&'static str> {
     use Rule::*;
     Some(match rule {
         EOI => "the end of the statement",
-        expr | check | argument | command | number | regex | list | record | not => "a value",
+        expr | check | verified | argument | command | number | regex | list | record | not
+        | negate => "a value",
         name | word | secret | param | entry | field_type => "a name",
         type_ | choices | list_type | record_type => "a type",
         string => "a string in double quotes",
@@ -288,7 +310,8 @@ fn describe(rule: Rule) -> Option<&'static str> {
         as_ => "`as`",
         fresh => "`fresh`",
         fail => "`fail`",
-        max => "`max`",
+        max | longest => "`max`",
+        then => "`then`",
         stop | continue_ | undo | fix | goto => "what to do",
         _ => return None,
     })

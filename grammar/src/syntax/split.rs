@@ -64,6 +64,7 @@ pub(super) fn statement_length(text: &str) -> Result<usize, (usize, Code, &'stat
     // Permission rules have quotes and `#` of their own, and no literals.
     let has_literals = !text.starts_with("tools");
     let mut open = Vec::new();
+    let mut conditions = 0;
     let mut at = 0;
     while let Some(&byte) = bytes.get(at) {
         let rest = &text.as_bytes()[at..];
@@ -92,11 +93,15 @@ pub(super) fn statement_length(text: &str) -> Result<usize, (usize, Code, &'stat
                 end + rest[end..].iter().take_while(|&&byte| byte == b'`').count()
             }
             b'`' => literal(rest, false).ok_or(unclosed("this command is never closed"))?,
-            // Elsewhere a slash is part of a model's name.
-            b'/' if at > 0 && !bytes[at - 1].is_ascii_alphanumeric()
-                || text[..at].ends_with("matches") =>
+            b'/' if expects_a_value(&text[..at]) => literal(rest, true).unwrap_or(1),
+            b'i' if rest.starts_with(b"if")
+                && !rest.get(2).is_some_and(u8::is_ascii_alphanumeric) =>
             {
-                literal(rest, true).unwrap_or(1)
+                conditions += usize::from(expects_a_value(&text[..at]));
+                if conditions > limits::NESTING {
+                    return Err((at, Code::TooLarge, "this statement has too many `if`"));
+                }
+                1
             }
             _ => 1,
         };
@@ -104,6 +109,21 @@ pub(super) fn statement_length(text: &str) -> Result<usize, (usize, Code, &'stat
     open.last().map_or(Ok(text.len()), |&at| {
         Err((at, Code::Syntax, "this bracket is never closed"))
     })
+}
+
+/// Whether a value may start after this text. If not, a slash divides, or is part of a model's name.
+fn expects_a_value(before: &str) -> bool {
+    const OPERATORS: [&str; 8] = ["matches", "in", "and", "or", "not", "if", "then", "else"];
+    let before = before.trim_end();
+    // No operator is long, and a long word must not be read again for each letter.
+    let letters = before.bytes().rev().take(8);
+    let length = letters
+        .take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
+        .count();
+    match &before[before.len() - length..] {
+        "" => before.ends_with(|c: char| c.is_ascii() && !")]}`\"".contains(c)),
+        word => OPERATORS.contains(&word),
+    }
 }
 
 /// The length of a literal that ends, on the same line, with the byte that it starts with.

@@ -1,27 +1,12 @@
 //! From a statement's parse tree to its place in a [`Block`].
 
-use std::time::Duration;
-
 use super::{
-    Block, Condition, Declaration, Definition, HookStatement, Keyword, Loop, Name, OnFailClause,
-    StatementSyntax,
+    ApproveStatement, Block, Condition, Definition, HookStatement, Keyword, LetStatement, Loop,
+    Name, OnFailClause, PollClause, StatementSyntax, Term, WaitStatement,
     keywords::{BUDGETS, Budget},
-    parse_duration,
     parser::{Node, Parsed, Reader, Rule, children},
 };
-use crate::{
-    Code, Limits, Retry, Secret, Span, Type, frontmatter::is_balanced, nearest, split_tools,
-};
-
-pub(crate) const TYPES: [(&str, Type); 7] = [
-    ("string", Type::String),
-    ("int", Type::Int),
-    ("number", Type::Number),
-    ("bool", Type::Bool),
-    ("path", Type::Path),
-    ("json", Type::Json),
-    ("command", Type::Command),
-];
+use crate::{Code, Secret, Span, frontmatter::is_balanced, parse_duration, split_tools};
 
 impl<'a> Reader<'a> {
     pub fn statement(
@@ -55,11 +40,10 @@ impl<'a> Reader<'a> {
                     .map(|node| self.secret(&node))
                     .collect::<Parsed<Vec<_>>>()?,
             ),
-            Keyword::Limit => {
-                self.limit(&mut block.limits, &self.next(nodes)?, &self.next(nodes)?)?
-            }
+            Keyword::Limit => self.limit(block, &self.next(nodes)?, &self.next(nodes)?)?,
             Keyword::Writes => block.writes.extend(self.terms(nodes)?),
             Keyword::Protect => block.protect.extend(self.terms(nodes)?),
+            Keyword::Keep => block.keep.extend(self.terms(nodes)?),
             Keyword::Hook => {
                 let event = self.name(&self.next(nodes)?);
                 let matcher = nodes
@@ -87,16 +71,42 @@ impl<'a> Reader<'a> {
             }
             Keyword::Require => block.requires.push(self.condition(self.next(nodes)?)?),
             Keyword::Verify => block.verifies.push(self.condition(self.next(nodes)?)?),
-            Keyword::Approve => block
-                .approvals
-                .push((self.term(self.next(nodes)?)?, self.terms(nodes)?.pop())),
+            Keyword::Approve => {
+                let prompt = self.term(self.next(nodes)?)?;
+                let clauses: Vec<_> = nodes.collect();
+                block.approvals.push(ApproveStatement {
+                    prompt,
+                    when: self.clause(&clauses, Rule::approve_when)?,
+                    within: self.clause(&clauses, Rule::within)?,
+                });
+            }
+            Keyword::Type => block.types.push(self.type_definition(nodes, doc)?),
+            Keyword::Let => {
+                let name = self.name(&self.next(nodes)?);
+                let ty = nodes.next_if(|node| node.as_rule() == Rule::type_);
+                block.lets.push(LetStatement {
+                    name,
+                    ty: ty.map(|ty| self.type_of(ty, false)).transpose()?,
+                    value: self.term(self.next(nodes)?)?,
+                    doc,
+                });
+            }
+            Keyword::Wait => block.waits.push(self.wait(nodes)?),
+            Keyword::Timeout => block.timeout = Some(self.term(self.next(nodes)?)?),
             Keyword::Run => {
                 let name = nodes
                     .next_if(|node| node.as_rule() == Rule::name)
                     .map(|node| self.name(&node));
                 block.runs.push((name, self.term(self.next(nodes)?)?));
             }
-            Keyword::Undo => block.undo.push(self.term(self.next(nodes)?)?),
+            Keyword::Undo => {
+                let word = nodes.next_if(|node| node.as_rule() != Rule::expr);
+                let rest = self.next(nodes)?;
+                match rest.as_rule() {
+                    Rule::check => block.undo_verifies.push(self.condition(rest)?),
+                    _ => block.undo.push((self.term(rest)?, word.is_some())),
+                }
+            }
             Keyword::Use => {
                 let skill = self.name(&self.next(nodes)?);
                 block.call = Some((
@@ -113,10 +123,8 @@ impl<'a> Reader<'a> {
             Keyword::Escalate => block.escalate = Some(self.fixed_text(&self.next(nodes)?)?),
             Keyword::Retry => {
                 let times = self.count(&self.next(nodes)?, 0)?;
-                block.retry = Some(Retry {
-                    times,
-                    every: nodes.next().map(|node| self.duration(&node)).transpose()?,
-                });
+                let clauses: Vec<_> = nodes.collect();
+                block.retry = Some((times, self.clause(&clauses, Rule::interval)?));
             }
             Keyword::On => block.on_fail = Some(self.failure(nodes)?),
             Keyword::End => block.endings.push((
@@ -124,99 +132,57 @@ impl<'a> Reader<'a> {
                 self.fixed_text(&self.next(nodes)?)?,
             )),
             // These say all by being there.
-            Keyword::Context | Keyword::Idempotent => {}
+            Keyword::Context | Keyword::Idempotent | Keyword::Finally | Keyword::Manual => {}
         }
         Ok(())
     }
 
-    fn declaration(
-        &self,
-        nodes: &mut impl Iterator<Item = Node<'a>>,
-        doc: Option<String>,
-        is_param: bool,
-    ) -> Parsed<Declaration> {
-        let name = self.name(&self.next(nodes)?);
-        let ty = self.type_of(self.next(nodes)?, is_param)?;
-        Ok(Declaration {
-            name,
-            ty,
-            value: self.terms(nodes)?.pop(),
-            doc,
-        })
-    }
-
     fn condition(&self, node: Node<'a>) -> Parsed<Condition> {
-        let nodes = &mut children(node);
+        let nodes = &mut children(node).peekable();
+        let test = self.term(self.next(nodes)?)?;
+        let throughout = nodes.next_if(|node| node.as_rule() == Rule::throughout);
+        let throughout = throughout.map(|clause| {
+            let parts = &mut children(clause);
+            Ok(PollClause {
+                length: self.term(self.next(parts)?)?,
+                every: self.clause(&parts.collect::<Vec<_>>(), Rule::interval)?,
+            })
+        });
         Ok(Condition {
-            test: self.term(self.next(nodes)?)?,
+            test,
+            throughout: throughout.transpose()?,
             message: self.terms(nodes)?.pop(),
         })
     }
 
-    fn type_of(&self, node: Node<'a>, is_param: bool) -> Parsed<Type> {
-        let nodes = &mut children(node);
-        let base = self.next(nodes)?;
-        let ty = match base.as_rule() {
-            Rule::type_ => self.type_of(base, is_param)?,
-            Rule::list_type => self.type_of(self.next(&mut children(base))?, false)?.list(),
-            Rule::choices => Type::OneOf(
-                children(base)
-                    .map(|node| Ok(self.fixed_text(&node)?.text))
-                    .collect::<Parsed<_>>()?,
-            ),
-            Rule::record_type => {
-                let mut fields = indexmap::IndexMap::new();
-                for field in children(base) {
-                    let Declaration { name, ty, .. } =
-                        self.declaration(&mut children(field), None, false)?;
-                    if fields.insert(name.text.clone(), ty).is_some() {
-                        return Err(self.error(
-                            Code::Duplicate,
-                            name.span,
-                            format!("the field `{}` is given twice", name.text),
-                        ));
-                    }
-                }
-                Type::Record(fields.into_iter().collect())
+    fn wait(&self, nodes: &mut impl Iterator<Item = Node<'a>>) -> Parsed<WaitStatement> {
+        let first = self.term(self.next(nodes)?)?;
+        let clauses: Vec<_> = nodes.collect();
+        let every = self.clause(&clauses, Rule::interval)?;
+        let (length, until) = match self.clause(&clauses, Rule::longest)? {
+            None => (first, None),
+            Some(longest) => {
+                let message = clauses.iter().find(|node| node.as_rule() == Rule::string);
+                let until = Condition {
+                    test: first,
+                    message: message.map(|node| self.term(node.clone())).transpose()?,
+                    throughout: None,
+                };
+                (longest, Some(until))
             }
-            _ => self.named_type(&self.name(&base), is_param)?,
         };
-        Ok(if nodes.next().is_some() {
-            ty.optional()
-        } else {
-            ty
+        Ok(WaitStatement {
+            span: self.text,
+            until,
+            poll: PollClause { length, every },
         })
     }
 
-    fn named_type(&self, name: &Name, is_param: bool) -> Parsed<Type> {
-        match TYPES.into_iter().find(|(known, _)| *known == name.text) {
-            Some((_, Type::Command)) if !is_param => Err(self
-                .error(
-                    Code::WrongType,
-                    name.span,
-                    "only a parameter of a `def` can be a command",
-                )
-                .with_hint("keep the command's `.stdout` as a `string`")),
-            Some((_, ty)) => Ok(ty),
-            None => {
-                let names = TYPES.map(|(known, _)| known);
-                let meant = names
-                    .into_iter()
-                    .find(|known| known.get(..3) == name.text.get(..3))
-                    .or(nearest(&name.text, names));
-                let hint = meant.map_or_else(
-                    || "the types are string, int, number, bool, path, json, [T], {name: T}, \"a\" | \"b\" and T?".to_owned(),
-                    |meant| format!("did you mean `{meant}`?"),
-                );
-                Err(self
-                    .error(
-                        Code::UnknownName,
-                        name.span,
-                        format!("`{}` is not a type", name.text),
-                    )
-                    .with_hint(hint))
-            }
-        }
+    /// The expression in a clause such as `every 10s`, if the statement has it.
+    fn clause(&self, clauses: &[Node<'a>], rule: Rule) -> Parsed<Option<Term>> {
+        let clause = clauses.iter().find(|node| node.as_rule() == rule);
+        let expr = clause.and_then(|node| children(node.clone()).next());
+        expr.map(|expr| self.term(expr)).transpose()
     }
 
     fn secret(&self, node: &Node) -> Parsed<Secret> {
@@ -233,7 +199,8 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn limit(&self, limits: &mut Limits, kind: &Node, amount: &Node) -> Parsed<()> {
+    fn limit(&self, block: &mut Block, kind: &Node, amount: &Node<'a>) -> Parsed<()> {
+        let limits = &mut block.limits;
         let word = kind.as_str();
         let Some((_, budget)) = BUDGETS.into_iter().find(|(known, _)| *known == word) else {
             let message = format!("`{word}` is not a budget");
@@ -259,7 +226,14 @@ impl<'a> Reader<'a> {
             }
             Budget::Tokens => limits.tokens.replace(self.count(amount, 1)?).is_some(),
             Budget::Turns => limits.turns.replace(self.count(amount, 1)?).is_some(),
-            Budget::Time => limits.time.replace(self.duration(amount)?).is_some(),
+            Budget::Time => {
+                let was_set = limits.time.is_some() || block.time_limit.is_some();
+                match amount.as_rule() {
+                    Rule::expr => block.time_limit = Some(self.term(amount.clone())?),
+                    _ => limits.time = Some(self.duration(amount)?),
+                }
+                was_set
+            }
         };
         if was_set {
             return Err(self.error(
@@ -321,8 +295,9 @@ impl<'a> Reader<'a> {
             .ok_or_else(|| self.invalid(node, &format!("a whole number from {least} to a billion")))
     }
 
-    fn duration(&self, node: &Node) -> Parsed<Duration> {
+    fn duration(&self, node: &Node) -> Parsed<std::time::Duration> {
         parse_duration(node.as_str())
+            .filter(|time| !time.is_zero())
             .ok_or_else(|| self.invalid(node, "a time such as `500ms`, `10s`, `30m` or `2h`"))
     }
 

@@ -99,7 +99,8 @@ fn every_statement_reaches_the_graph() {
         work.outputs[0].ty.to_string(),
         "[{line: int, text: string?}]"
     );
-    assert_eq!(work.retry.unwrap().every, Some(Duration::from_millis(500)));
+    let every = work.retry.as_ref().and_then(|retry| retry.every.as_ref());
+    assert_eq!(graph.source.slice(every.unwrap().span), "500ms");
     assert!(work.worker.fresh_context && second.idempotent);
     assert_eq!(
         (second.on_fail, graph.exit.on_fail),

@@ -15,6 +15,8 @@ pub struct GuardsConfig {
     pub verify_after_edit: Option<String>,
     /// Text that the model may not write.
     pub forbid: Vec<Forbidden>,
+    /// Refuse an edit of a `.sql` file that names a table or column which the migrations don't make.
+    pub sql: Option<SqlConfig>,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -29,6 +31,17 @@ pub struct Forbidden {
     pub paths: Vec<String>,
 }
 
+/// Where a project's PostgreSQL schema comes from.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SqlConfig {
+    /// A glob of the migration files.
+    pub migrations: String,
+    /// Tables that something else makes, each as `name` or `schema.name`.
+    #[serde(default)]
+    pub external: Vec<String>,
+}
+
 impl Default for GuardsConfig {
     fn default() -> Self {
         Self {
@@ -36,6 +49,7 @@ impl Default for GuardsConfig {
             secret_files: true,
             verify_after_edit: None,
             forbid: Vec::new(),
+            sql: None,
         }
     }
 }

@@ -17,7 +17,7 @@ mod variables;
 
 pub use self::{
     agents::AgentConfig,
-    guards::{Forbidden, GuardsConfig},
+    guards::{Forbidden, GuardsConfig, SqlConfig},
     host::Host,
     host_agent::HostAgent,
     mode::{Mode, UnknownMode},

@@ -4,10 +4,7 @@ use std::time::Instant;
 
 use skillrun_grammar::Check;
 
-use super::{
-    context::StepContext,
-    eval::{Evaluator, Tested},
-};
+use super::{context::StepContext, eval::Tested, waits};
 use crate::{
     base::text::clip,
     record::{CheckKind, CheckOutcome, CheckRun, Event, Failure, Values},
@@ -45,9 +42,8 @@ async fn run(
     locals: &Values,
 ) -> Result<Tested, Failure> {
     let timed = TimedCheck::start(kind, check.text.clone(), cx.line(check.expr.span));
-    let evaluator = Evaluator::new(cx).with_locals(locals);
-    let result = evaluator.test(check).await;
-    timed.record(cx, &result, &evaluator.evidence());
+    let (result, evidence) = waits::test(cx, check, locals).await;
+    timed.record(cx, &result, &evidence);
     result
 }
 

@@ -5,13 +5,13 @@ use skillrun_grammar::{Check, ExprKind, StepIndex, Work};
 
 use super::{
     context::StepContext,
-    eval::{Evaluator, Tested},
-    meaning, scopes,
+    eval::{self, Tested},
+    meaning, outputs, scopes,
     start::survey,
-    watch,
+    waits, watch,
 };
 use crate::{
-    record::{Claim, Event, Failure, FailureKind, Meaning, Standing, StepStatus, Values},
+    record::{Claim, Event, Failure, FailureKind, Meaning, Standing, StepStatus},
     system::workspace::{Comparison, Seal},
 };
 
@@ -196,38 +196,22 @@ async fn look_again(
     Ok(tested)
 }
 
-/// Tests a passed step's checks. A recorded output may be a baseline to compare with, or a reading that is now out
-/// of date, so they must hold both with the recorded outputs and with those computed anew.
+/// Tests a passed step's checks.
 async fn test_again(cx: &StepContext, checks: &[&Check]) -> Result<Tested, Failure> {
-    let step = cx.step();
-    let recorded = cx.end().unwrap_or_default().outputs;
-    let read: Vec<_> = checks
-        .iter()
-        .flat_map(|check| step.names_read_by(check))
-        .collect();
-    let mut now = recorded.clone();
-    for output in step
-        .outputs
-        .iter()
-        .filter(|output| read.contains(&output.name))
-    {
-        if let Some(expr) = &output.value {
-            let value = Evaluator::new(cx).with_locals(&now).value(expr).await?;
-            now.insert(output.name.clone(), value);
-        }
+    let recorded = eval::own_outputs(cx);
+    // A `throughout` takes its own readings.
+    let (watches, checks): (Vec<&Check>, Vec<&Check>) =
+        checks.iter().partition(|check| check.throughout.is_some());
+    let exprs: Vec<_> = checks.iter().map(|check| &check.expr).collect();
+    let readings = outputs::readings(cx, &exprs, &recorded).await?;
+    let mut tests = Vec::new();
+    for outputs in &readings {
+        tests.extend(checks.iter().map(|check| (*check, outputs)));
     }
-    let readings: &[&Values] = if now == recorded {
-        &[&now]
-    } else {
-        &[&now, &recorded]
-    };
-    for outputs in readings {
-        for check in checks {
-            if let unmet @ Tested::Unmet(_) =
-                Evaluator::new(cx).with_locals(outputs).test(check).await?
-            {
-                return Ok(unmet);
-            }
+    tests.extend(watches.iter().map(|check| (*check, &recorded)));
+    for (check, outputs) in tests {
+        if let unmet @ Tested::Unmet(_) = waits::test(cx, check, outputs).await.0? {
+            return Ok(unmet);
         }
     }
     Ok(Tested::Held)
@@ -248,14 +232,9 @@ fn no_longer_holds(cx: &StepContext, tested: Tested, cause: &str) -> Result<(), 
 fn passed_units(top: &StepContext) -> BoxFuture<'_, Result<Vec<StepContext>, Failure>> {
     async move {
         let mut passed = Vec::new();
-        for index in 0..=top.index {
+        for index in (0..=top.index).filter(|&index| top.at(index).step().finally.is_none()) {
             for unit in top.at(index).units() {
-                if let Work::Use(call) = &unit.step().work
-                    && let Some(inputs) = unit.progress(|progress| progress.callee_inputs.clone())
-                {
-                    let callee =
-                        scopes::enter_callee(&scopes::enter_step(&unit).await?, call, inputs)
-                            .await?;
+                if let Some(callee) = scopes::entered_callee(&unit).await? {
                     passed.extend(passed_units(&callee).await?);
                 }
                 if unit.status() == StepStatus::Passed {

@@ -198,7 +198,7 @@ pub(super) async fn run_watched(
 }
 
 /// Tells the ledger of a check's command, if that would change what it vouches for.
-fn note_probe(cx: &StepContext) {
+pub(super) fn note_probe(cx: &StepContext) {
     if cx
         .run()
         .recorder
@@ -224,7 +224,7 @@ fn job(cx: &StepContext, script: &Script) -> Job {
         env: folders
             .chain(cx.scope.secrets.iter().filter_map(secret))
             .collect(),
-        timeout: run.project.config.limits.command_time,
+        timeout: cx.timeout.unwrap_or(run.project.config.limits.command_time),
         spill: Some(run.spill_dir()),
         ..Job::new(Program::Strict(script.text.clone()), &cx.scope.root)
     }
@@ -240,7 +240,7 @@ async fn execute(cx: &StepContext, command: &str, job: Job) -> Result<Finished, 
 pub(super) fn exit_status(command: &str, result: &Finished) -> Result<i32, Failure> {
     let cause = match result.exit {
         Exit::Code(code @ ..126) => return Ok(code),
-        Exit::TimedOut => "timed out; `command_time` under [limits] in skillrun.toml sets the limit".into(),
+        Exit::TimedOut => "timed out; the step's `timeout` sets the limit, or else `command_time` under [limits] in skillrun.toml".into(),
         Exit::Code(126) => "exited 126: something in it can't be executed".into(),
         Exit::Code(127) => "exited 127: a program in it was not found".into(),
         Exit::Code(141) => {

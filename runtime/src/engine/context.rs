@@ -1,6 +1,6 @@
 //! A place in a run: one step or item of one skill, with what is in force there.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::Value;
 use skillrun_grammar::{Graph, Span, Step, StepIndex};
@@ -26,6 +26,8 @@ pub(super) struct StepContext {
     pub key: StepKey,
     /// The value of the `for` item.
     pub item: Option<Value>,
+    /// The step's `timeout`, once it has been worked out.
+    pub timeout: Option<Duration>,
     /// The files that a [`super::watch::Watch`] around this place keeps from its checks.
     pub watched: Option<Arc<ProtectedFiles>>,
 }
@@ -41,6 +43,7 @@ impl StepContext {
             index,
             key,
             item: None,
+            timeout: None,
             watched: None,
             ..self.clone()
         }

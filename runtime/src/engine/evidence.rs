@@ -99,6 +99,8 @@ async fn ask(cx: &StepContext, Question { digest, text }: Question) -> Result<()
             commands: Vec::new(),
             changes: Vec::new(),
             digest,
+            expires: None,
+            manual: false,
         },
     };
     let refuse = |message: &str| Err(Failure::new(FailureKind::Rejected, message));

@@ -8,13 +8,14 @@ use skillrun_grammar::StepIndex;
 use tokio::sync::OnceCell;
 
 use super::{
+    cleanup,
     context::StepContext,
     schedule::{Next, Positions, Schedule, step_at},
     start::survey,
     step, undo,
 };
 use crate::{
-    record::{Event, Failure, Reopening, State, StepEnd, StepKey, StepStatus},
+    record::{Event, Failure, Reopening, State, StepEnd, StepKey},
     worker::{
         ActiveSkill, Workers,
         run::{Halt, Outcome, Run},
@@ -75,6 +76,7 @@ pub(super) fn run_skill(top: &StepContext) -> BoxFuture<'_, Outcome<StepEnd>> {
 async fn run_steps(top: &StepContext) -> Outcome<StepEnd> {
     let run = top.run();
     super::evidence::prepare(top).await?;
+    cleanup::reopen(top);
     let schedule = top.frame.schedule();
     let alone = |index: StepIndex| {
         survey::runs_alone(
@@ -102,16 +104,9 @@ async fn run_steps(top: &StepContext) -> Outcome<StepEnd> {
                 .await
                 .ok_or_else(|| Failure::error("a step is recorded as running, but is not"))?,
             Next::Skip(steps) => {
-                for index in steps {
-                    let end = StepEnd {
-                        status: StepStatus::Skipped,
-                        ..StepEnd::default()
-                    };
-                    run.record(Event::StepFinished {
-                        step: schedule.key(index).clone(),
-                        end: Box::new(end),
-                    });
-                }
+                steps
+                    .into_iter()
+                    .for_each(|index| step::skip(&top.at(index)));
             }
             Next::Goto { from, reopen } => {
                 let from = schedule.key(from).clone();
@@ -128,8 +123,9 @@ async fn run_steps(top: &StepContext) -> Outcome<StepEnd> {
             }
             Next::Paused => return Err(Halt::Paused),
             Next::Failed { step, undo } => {
-                if undo {
-                    undo::undo_passed(top).await;
+                // A used skill may have tried its own undo already, and that stops here too.
+                if undo && !run.recorder.read(State::has_failed_undo) {
+                    undo::take_back(top, top.frame.caller.as_ref()).await;
                 }
                 let failure = top.at(step).end().and_then(|end| end.failure);
                 return Err(failure

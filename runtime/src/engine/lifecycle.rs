@@ -6,19 +6,22 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
     time::Duration,
 };
+use tokio::sync::OnceCell;
 
 use futures_util::FutureExt;
 
 use super::{
-    Interrupt, claims,
+    Interrupt, claims, cleanup,
     context::StepContext,
-    frame, scopes, undo,
+    frame, scopes,
+    start::survey,
+    undo,
     watch::{self, Watch},
 };
 use crate::{
     config::hooks::EventName,
     project::restrictions,
-    record::{Event, Failure, FailureKind, RunEnd, RunStatus, State, Store, views},
+    record::{Event, Failure, FailureKind, RunEnd, RunStatus, State, StepKey, Store, views},
     system::workspace::{Snapshots, handoff_file},
     worker::{
         hooks::HookEvent,
@@ -34,6 +37,8 @@ pub(super) struct LiveRun {
     /// The top of the run's own skill.
     top: StepContext,
     interrupt: Interrupt,
+    /// The same, once its `let` lines and its protection are worked out.
+    entered: OnceCell<StepContext>,
     has_fired_session_end: AtomicBool,
 }
 
@@ -48,6 +53,7 @@ impl LiveRun {
         Self {
             top,
             interrupt,
+            entered: OnceCell::new(),
             has_fired_session_end: AtomicBool::new(false),
         }
     }
@@ -65,24 +71,31 @@ impl LiveRun {
         };
         let work = async {
             self.open(start).await?;
-            let top = scopes::protect_skill(&self.top).await?;
+            let top = self.entered().await?;
             if start == Start::Resumed {
-                claims::recheck_edited(&top).await?;
+                claims::recheck_edited(top).await?;
             }
-            frame::run_skill(&top).await?;
-            Ok(self.take_verdict(&top).await?)
+            // A time limit that is a name is known only now.
+            let named = scopes::budget(top, &top.graph().scope, None).await?;
+            named.within_time(used, frame::run_skill(top)).await??;
+            Ok(self.take_verdict(top).await?)
         };
         self.until_interrupted(async { budget.within_time(used, work).await? })
             .await
     }
 
-    /// Undoes the passed steps, and ends the run as failed by `cause`.
-    pub async fn undo(&self, cause: Failure) -> State {
+    /// Undoes the steps inside `caller`, or all, and ends the run as failed by `cause`.
+    pub async fn undo(&self, caller: Option<&StepKey>, cause: Failure) -> State {
         self.until_interrupted(async {
-            undo::undo_passed(&self.top).await;
+            undo::take_back(&self.top, caller).await;
             Err(cause.into())
         })
         .await
+    }
+
+    /// Ends the run as failed by `cause`, with no more work but its `finally` steps.
+    pub async fn fail(&self, cause: Failure) -> State {
+        self.until_interrupted(async { Err(cause.into()) }).await
     }
 
     /// Removes old runs. Those that can't be removed now are tried again after the next.
@@ -97,24 +110,67 @@ impl LiveRun {
         }
     }
 
-    /// Ends the run as `work` does, or as interrupted.
+    async fn entered(&self) -> Result<&StepContext, Failure> {
+        self.entered
+            .get_or_try_init(|| scopes::protect_skill(&self.top))
+            .await
+    }
+
+    /// Ends the run as `work` does, or as interrupted. The `finally` steps come after either, and only a second
+    /// signal stops those.
     async fn until_interrupted(&self, work: impl Future<Output = Outcome<()>>) -> State {
         let run = self.run();
+        let mut end = self.race(self.interrupt.raised(), work).await;
+        let has_started = run.recorder.read(|state| !state.steps.is_empty());
+        if end.status != RunStatus::Paused && has_started && cleanup::is_needed(self.top.graph()) {
+            let has_passed = end.status == RunStatus::Passed;
+            let cleaned = self
+                .race(self.interrupt.raised_again(), self.clean_up(has_passed))
+                .await;
+            if has_passed || cleaned.status == RunStatus::Interrupted {
+                end = cleaned;
+            }
+        }
+        self.stop_commands().await;
+        self.close(end).await
+    }
+
+    async fn race(
+        &self,
+        signal: impl Future<Output = i32>,
+        work: impl Future<Output = Outcome<()>>,
+    ) -> RunEnd {
         let mut work = Box::pin(AssertUnwindSafe(work).catch_unwind());
-        let end = tokio::select! {
+        tokio::select! {
             biased;
-            signal = self.interrupt.raised() => RunEnd { signal: Some(signal), ..RunEnd::new(RunStatus::Interrupted, None) },
+            signal = signal => {
+                // Dropping the work kills its commands outright, so they first get the chance to end by themselves.
+                self.stop_commands().await;
+                RunEnd { signal: Some(signal), ..RunEnd::new(RunStatus::Interrupted, None) }
+            }
             outcome = &mut work => match outcome.unwrap_or_else(|payload| Err(panicked(&*payload).into())) {
                 Ok(()) => RunEnd::new(RunStatus::Passed, None),
                 Err(Halt::Paused) => RunEnd::new(RunStatus::Paused, None),
                 Err(Halt::Failed(failure)) => RunEnd::new(RunStatus::Failed, Some(failure)),
             },
-        };
-        run.hooks.stop_background(&self.top.actor().hooks());
-        // Dropping the work kills its commands outright, so they first get the chance to end by themselves.
-        run.stop_processes().await;
-        drop(work);
-        self.close(end).await
+        }
+    }
+
+    async fn stop_commands(&self) {
+        self.run().hooks.stop_background(&self.top.actor().hooks());
+        self.run().stop_processes().await;
+    }
+
+    async fn clean_up(&self, has_passed: bool) -> Outcome<()> {
+        let top = self.entered().await?;
+        cleanup::run(top).await?;
+        // The author's own commands may take down what the checks saw. A model's work comes before the verdict.
+        let mut steps = top.graph().steps.iter();
+        if has_passed && steps.any(|step| step.finally.is_some() && survey::may_give_to_model(step))
+        {
+            self.take_verdict(top).await?;
+        }
+        Ok(self.run().recorder.healthy()?)
     }
 
     async fn open(&self, start: Start) -> Result<(), Failure> {

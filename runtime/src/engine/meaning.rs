@@ -80,6 +80,10 @@ fn definition(expr: &Expr, project: &Project, commands: &ProjectCommands) -> Opt
                 config.tests.report
             ]))
         }
+        ExprKind::Builtin(Builtin::SqlCheck, _) => {
+            let sql = project.config.guards.sql.as_ref();
+            Some(json!(sql.map(|sql| (&sql.migrations, &sql.external))))
+        }
         _ => None,
     }
 }
@@ -87,7 +91,7 @@ fn definition(expr: &Expr, project: &Project, commands: &ProjectCommands) -> Opt
 pub(super) fn lifetime(step: &Step, check: &Check) -> Lifetime {
     if step.reads_a_result(check) {
         Lifetime::Unrepeatable
-    } else if is_suite(&check.expr) {
+    } else if check.throughout.is_some() || is_suite(&check.expr) {
         Lifetime::Tree
     } else {
         Lifetime::Moment

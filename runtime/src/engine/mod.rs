@@ -6,6 +6,7 @@
 
 mod checks;
 mod claims;
+mod cleanup;
 mod commands;
 mod context;
 mod error;
@@ -15,6 +16,7 @@ mod facts;
 mod frame;
 mod lifecycle;
 mod meaning;
+mod outputs;
 mod runner;
 mod schedule;
 mod scopes;
@@ -23,6 +25,7 @@ mod step;
 mod step_text;
 mod stored;
 mod undo;
+mod waits;
 mod watch;
 
 pub(crate) use self::stored::run::StoredRun;

@@ -27,7 +27,7 @@ pub struct Runner {
     pub tools: Vec<Arc<dyn Tool>>,
     /// Takes the place of the configured providers.
     pub models: Option<Arc<dyn Models>>,
-    /// Whether `retry … every` really waits.
+    /// Whether waits take real time. A scenario simulates them.
     pub waits: bool,
     pub interrupt: Interrupt,
 }
@@ -52,6 +52,13 @@ impl Interrupt {
             done = work => Ok(done),
             signal = self.raised() => Err(StartError::Interrupted(signal)),
         }
+    }
+
+    /// Waits for a signal after the first.
+    pub(super) async fn raised_again(&self) -> i32 {
+        let first = self.raised().await;
+        self.0.subscribe().changed().await.ok();
+        self.0.borrow().unwrap_or(first)
     }
 
     pub async fn raised(&self) -> i32 {

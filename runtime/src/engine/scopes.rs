@@ -1,10 +1,11 @@
 //! Putting a skill's or a step's block in force: its rights, hooks and protection.
 
+use crate::base::Globs;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::Value;
-use skillrun_grammar::{self as grammar, Check, Expr, ExprKind, Use};
+use skillrun_grammar::{self as grammar, Check, Expr, ExprKind, Use, Work};
 
 use super::{
     context::StepContext,
@@ -14,12 +15,12 @@ use super::{
 };
 use crate::{
     project::catalog::Agent,
-    record::{Failure, Values},
+    record::{Event, Failure, StepKey, Values},
     system::{blocking::unblock, workspace::near_misses},
     worker::{
         ActiveSkill,
         hooks::{HookCheck, HookSet},
-        run::{Scope, frontmatter_hooks},
+        run::{Budget, Scope, frontmatter_hooks},
     },
 };
 
@@ -37,14 +38,16 @@ pub(super) fn enter_skill(frame: Frame, outer: &Scope) -> Result<StepContext, Fa
         scope: shared,
         index,
         item: None,
+        timeout: None,
         watched: None,
     };
     scope.hooks = add_hooks(&top, &scope.hooks, &graph.scope)?;
     Ok(with_skill_scope(&top, scope))
 }
 
-/// The top of a skill, with its `protect` and `writes` worked out. They may run commands, so this is a step apart.
+/// The top of a skill, with its `let`, `protect` and `writes` worked out. They may run commands, so this is a step apart.
 pub(super) async fn protect_skill(top: &StepContext) -> Result<StepContext, Failure> {
+    compute_lets(top).await?;
     Ok(with_skill_scope(
         top,
         add_protection(top, &top.graph().scope).await?,
@@ -80,6 +83,63 @@ pub(super) async fn warn_of_near_misses(top: &StepContext) -> Result<(), Failure
     Ok(())
 }
 
+async fn compute_lets(top: &StepContext) -> Result<(), Failure> {
+    for binding in &top.graph().lets {
+        if eval::let_value(top, &binding.name).is_some() {
+            continue;
+        }
+        let value = Evaluator::new(top).value(&binding.value).await?;
+        let value = eval::admit(&binding.ty, value, &top.scope.root).map_err(|mismatch| {
+            let message = format!("`{}` must be {}: {mismatch}", binding.name, binding.ty);
+            Failure::error(message).at_line(top.line(binding.value.span))
+        })?;
+        top.run().record(Event::LetComputed {
+            step: top.key.clone(),
+            name: binding.name.clone(),
+            value,
+        });
+    }
+    Ok(())
+}
+
+/// The budget that a block declares, for `step` or else the whole run.
+pub(super) async fn budget(
+    cx: &StepContext,
+    declared: &grammar::Scope,
+    step: Option<StepKey>,
+) -> Result<Budget, Failure> {
+    let mut limits = declared.limits;
+    let named = Evaluator::new(cx)
+        .optional_duration(declared.time_limit.as_ref())
+        .await?;
+    limits.time = limits.time.or(named);
+    Ok(Budget { step, limits })
+}
+
+/// This step with its `timeout` in force.
+pub(super) async fn with_timeout(cx: &StepContext) -> Result<StepContext, Failure> {
+    let mut timed = cx.clone();
+    if timed.timeout.is_none() {
+        timed.timeout = Evaluator::new(cx)
+            .optional_duration(cx.step().timeout.as_ref())
+            .await?;
+    }
+    Ok(timed)
+}
+
+/// The top of the skill that this step has called, if it has.
+pub(super) async fn entered_callee(cx: &StepContext) -> Result<Option<StepContext>, Failure> {
+    match (
+        &cx.step().work,
+        cx.progress(|progress| progress.callee_inputs.clone()),
+    ) {
+        (Work::Use(call), Some(inputs)) => Ok(Some(
+            enter_callee(&enter_step(cx).await?, call, inputs).await?,
+        )),
+        _ => Ok(None),
+    }
+}
+
 /// The top of the skill that this step uses.
 pub(super) async fn enter_callee(
     cx: &StepContext,
@@ -99,6 +159,7 @@ pub(super) async fn enter_callee(
 
 /// This step or item with the rest of its block in force: hooks, protection, and who may do what.
 pub(super) async fn enter_step(cx: &StepContext) -> Result<StepContext, Failure> {
+    let cx = &with_timeout(cx).await?;
     let step = cx.step();
     let mut scope = add_protection(cx, &step.scope).await?;
     scope.hooks = add_hooks(cx, &scope.hooks, &step.scope)?;
@@ -153,6 +214,14 @@ fn with_skill_scope(top: &StepContext, scope: Scope) -> StepContext {
 }
 
 async fn add_protection(cx: &StepContext, declared: &grammar::Scope) -> Result<Scope, Failure> {
+    let kept = globs(cx, &declared.keep).await?;
+    if !kept.is_empty() {
+        Globs::new(&kept).map_err(Failure::error)?;
+        cx.run()
+            .files
+            .with(move |snapshots| snapshots.keep_matching(&kept))
+            .await?;
+    }
     let mut scope = (*cx.scope).clone();
     scope
         .protection

@@ -1,16 +1,17 @@
-//! Taking back the steps that passed.
+//! Taking steps back.
 
-use std::cmp::Reverse;
-
-use skillrun_grammar::{Script, Work};
+use futures_util::{FutureExt, future::BoxFuture};
+use skillrun_grammar::Script;
 
 use super::{
+    checks,
     commands::Effect,
     context::StepContext,
     eval::{self, Evaluator},
+    outputs, scopes,
 };
 use crate::{
-    record::{Event, Failure, State, StepKey, StepState, StepStatus, UndoCommand, Values},
+    record::{CheckKind, Event, Failure, StepKey, StepStatus, UndoCommand, UndoLines, Values},
     system::process::Exit,
     worker::run::Scope,
 };
@@ -19,10 +20,14 @@ use crate::{
 /// journal.
 pub(super) async fn commands(
     cx: &StepContext,
+    lines: UndoLines,
     outputs: &Values,
 ) -> Result<Vec<UndoCommand>, Failure> {
     let mut commands = Vec::new();
     for action in &cx.step().undo {
+        if lines == UndoLines::Always && !action.always {
+            continue;
+        }
         let Script { text, shown } = Evaluator::new(cx)
             .with_locals(outputs)
             .script(&action.command)
@@ -31,21 +36,20 @@ pub(super) async fn commands(
             command: shown,
             script: text,
             secrets: cx.scope.secrets.clone(),
+            timeout: cx.timeout,
         });
     }
     Ok(commands)
 }
 
-/// Those of a step that failed, for the handoff alone: nobody knows what state it left, so these are never run.
+/// Those of a step that failed, as the handoff shows them where an undo would leave the step alone.
 pub(super) fn of_half_run(cx: &StepContext) -> Vec<UndoCommand> {
-    let begun = cx.progress(|progress| match cx.step().work {
-        Work::Run(_) => !progress.commands.is_empty(),
-        _ => !progress.calls.is_empty() || progress.callee_inputs.is_some(),
-    });
+    let begun = cx.progress(|progress| progress.has_begun(cx.step().kind()));
     let listed = |command| UndoCommand {
         command,
         script: String::new(),
         secrets: Vec::new(),
+        timeout: None,
     };
     cx.step()
         .undo
@@ -55,15 +59,12 @@ pub(super) fn of_half_run(cx: &StepContext) -> Vec<UndoCommand> {
         .collect()
 }
 
-/// Undoes the passed steps of the skill that `top` is the top of, newest first, and stops at the first that fails.
-pub(super) async fn undo_passed(top: &StepContext) {
+/// Undoes the steps inside `caller`, or all, newest first, and stops at the first that fails.
+pub(super) async fn take_back(top: &StepContext, caller: Option<&StepKey>) {
     let run = top.run();
-    for (step, commands) in run
-        .recorder
-        .read_unmasked(|state| undoable(state, top.frame.caller.as_ref()))
-    {
+    for (step, lines) in run.recorder.read(|state| state.undoable(caller)) {
         run.record(Event::UndoStarted { step: step.clone() });
-        let failure = undo_step(top, &step, commands).await.err();
+        let failure = undo_step(top, &step, lines).await.err();
         let failed = failure.is_some();
         run.record(Event::UndoFinished { step, failure });
         if failed {
@@ -72,7 +73,90 @@ pub(super) async fn undo_passed(top: &StepContext) {
     }
 }
 
-async fn undo_step(
+async fn undo_step(top: &StepContext, key: &StepKey, lines: UndoLines) -> Result<(), Failure> {
+    let recorder = &top.run().recorder;
+    if recorder.read(|state| state.steps[key].undo_commands().is_empty()) {
+        let cx = context_of(top, key).await?;
+        let outputs = known_outputs(&cx, lines).await?;
+        recorder.record(Event::UndoPlanned {
+            step: key.clone(),
+            commands: commands(&cx, lines, &outputs).await?,
+        });
+    }
+    let left = recorder.read_unmasked(|state| {
+        let step = &state.steps[key];
+        step.undo_commands()
+            .iter()
+            .skip(step.undone_commands)
+            .cloned()
+            .collect()
+    });
+    run_commands(top, key, left).await?;
+    let outline = recorder.read(|state| state.info.skill.step(key)?.undo);
+    if outline.is_some_and(|undo| undo.has_checks) {
+        let cx = context_of(top, key).await?;
+        let outputs = known_outputs(&cx, lines).await?;
+        checks::require(
+            &cx,
+            CheckKind::UndoVerify,
+            cx.step().undo_verifies.iter().collect(),
+            &outputs,
+        )
+        .await?;
+    }
+    Ok(())
+}
+
+/// The outputs that a step's undo can read. Work that broke off has none: one computed now could name something else.
+async fn known_outputs(cx: &StepContext, lines: UndoLines) -> Result<Values, Failure> {
+    if cx.status() == StepStatus::Passed {
+        return Ok(eval::own_outputs(cx));
+    }
+    if let Some(outputs) = cx.progress(|progress| progress.outputs.clone()) {
+        return Ok(outputs);
+    }
+    if lines == UndoLines::Always {
+        return Ok(Values::new());
+    }
+    let step = cx.step();
+    let commands = step.undo.iter().map(|undo| &undo.command);
+    let exprs: Vec<_> = commands
+        .chain(step.undo_verifies.iter().map(|check| &check.expr))
+        .collect();
+    let outputs = outputs::read_by(cx, &exprs, &Values::new()).await?;
+    cx.run().record(Event::OutputsComputed {
+        step: cx.key.clone(),
+        outputs: outputs.clone(),
+    });
+    Ok(outputs)
+}
+
+/// The step or item with this key, in the skill that `top` is the top of or in one that it has called.
+fn context_of<'a>(
+    top: &'a StepContext,
+    key: &'a StepKey,
+) -> BoxFuture<'a, Result<StepContext, Failure>> {
+    async move {
+        let missing = || Failure::error(format!("the skill no longer has the step `{key}`"));
+        let index = (0..top.index).find(|&index| key.is_within(&top.frame.key(index)));
+        let units = top.at(index.ok_or_else(missing)?).units();
+        let unit = units
+            .into_iter()
+            .find(|unit| key.is_within(&unit.key))
+            .ok_or_else(missing)?;
+        if unit.key == *key {
+            return scopes::with_timeout(&unit).await;
+        }
+        context_of(
+            &scopes::entered_callee(&unit).await?.ok_or_else(missing)?,
+            key,
+        )
+        .await
+    }
+    .boxed()
+}
+
+async fn run_commands(
     top: &StepContext,
     step: &StepKey,
     commands: Vec<UndoCommand>,
@@ -81,6 +165,7 @@ async fn undo_step(
         command,
         script,
         secrets,
+        timeout,
     } in commands
     {
         let mut cx = top.with_scope(Scope {
@@ -89,6 +174,7 @@ async fn undo_step(
         });
         cx.key = step.clone();
         cx.run().recorder.require_restored(&script)?;
+        cx.timeout = timeout;
         let effect = Effect::admit(
             &cx,
             Script {
@@ -109,26 +195,4 @@ async fn undo_step(
         effect.review(&result).await?;
     }
     Ok(())
-}
-
-/// The passed steps inside `caller` that have an `undo`, newest first, with the commands that are left.
-pub(super) fn undoable(
-    state: &State,
-    caller: Option<&StepKey>,
-) -> Vec<(StepKey, Vec<UndoCommand>)> {
-    let is_inside = |key: &StepKey| caller.is_none_or(|caller| key.is_within(caller));
-    let mut steps: Vec<_> = state
-        .steps
-        .iter()
-        .filter(|(key, step)| step.status == StepStatus::Passed && is_inside(key))
-        .collect();
-    steps.sort_by_key(|(_, step)| Reverse(step.finished_as));
-    let left = |(key, step): (&StepKey, &StepState)| {
-        let all = Some(&step.end.as_ref()?.undo).filter(|all| !all.is_empty())?;
-        Some((
-            key.clone(),
-            all.iter().skip(step.undone_commands).cloned().collect(),
-        ))
-    };
-    steps.into_iter().filter_map(left).collect()
 }

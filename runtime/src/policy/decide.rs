@@ -28,6 +28,7 @@ impl Rights {
         };
         let mut found: Vec<_> = self.against_call(call).into_iter().collect();
         match access {
+            Access::Inert if self.has_no_tools() => found.extend(self.lacks(call, &Need::Tool)),
             Access::Inert => {}
             Access::Read(path) => self.file(call, Use::Read, &Place::of(path), &mut found),
             Access::Write { path, text } => {
@@ -43,6 +44,8 @@ impl Rights {
                         .guards
                         .against_text(&self.root, &place.real, text, replaced),
                 );
+                let sql = self.run.guards.sql.as_ref();
+                found.extend(sql.and_then(|sql| sql.against_edit(&self.root, &place.real, input)));
             }
             Access::Shell { command, cwd } => self.shell(
                 call,
@@ -161,6 +164,25 @@ impl Rights {
         }
     }
 
+    /// SQL that a model types into a file through the shell would pass the guard `sql` by.
+    fn against_typed_sql(
+        &self,
+        command: &Simple,
+        purpose: Use,
+        place: &Place,
+    ) -> Option<Objection> {
+        let types = matches!(
+            command.program(),
+            Some("cat" | "echo" | "printf" | "sed" | "tee")
+        );
+        self.run
+            .guards
+            .sql
+            .as_ref()
+            .filter(|_| types && purpose == Use::Write)?;
+        super::SqlGuard::against_shell_write(&self.root, &place.real)
+    }
+
     fn shell(&self, call: Call, script: &Script, found: &mut Vec<Objection>) {
         let home = &self.run.home;
         let text = call.command().unwrap_or_default();
@@ -179,6 +201,7 @@ impl Rights {
                     clear &= command.inner;
                     continue;
                 };
+                found.extend(self.against_typed_sql(command, purpose, &place));
                 // A search's pattern is not text that it adds.
                 if purpose == Use::Write && !matches!(command.program(), Some("grep" | "rg")) {
                     found.extend(self.run.guards.against_text(
@@ -205,6 +228,7 @@ impl Rights {
                             .then(|| self.against_change(&place.real))
                             .flatten(),
                     );
+                    found.extend(self.against_typed_sql(command, purpose, place));
                     if command.program() == Some("tee") {
                         found.extend(self.run.guards.against_text(
                             &self.root,

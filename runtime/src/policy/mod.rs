@@ -24,7 +24,7 @@ mod tests;
 mod touched;
 
 pub use access::Access;
-pub(crate) use guards::is_secret_file;
+pub(crate) use guards::{SqlGuard, is_secret_file};
 pub use lint::{DeadRule, dead_rules};
 pub(crate) use matchers::misspelt_tools;
 pub use refusal::{Decision, Refusal};

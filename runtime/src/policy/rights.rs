@@ -363,7 +363,15 @@ impl Rights {
             || self
                 .deny_rules()
                 .any(|(_, rule)| rule.is_bare() && rule.governs(tool));
-        !hidden && (family == Family::Inert || self.lists.iter().all(listed))
+        !hidden
+            && (family == Family::Inert && !self.has_no_tools() || self.lists.iter().all(listed))
+    }
+
+    /// `tools none`, which leaves not even the tools that have no effect.
+    pub(super) fn has_no_tools(&self) -> bool {
+        self.lists
+            .iter()
+            .any(|list| list.exact && list.rules.rules.is_empty())
     }
 
     /// Whether any call that changes something could be allowed.

@@ -105,6 +105,8 @@ pub enum RuleError {
     NoFolder(String),
     #[error("`guards.forbid` in skillrun.toml has a broken pattern: {0}")]
     Pattern(String),
+    #[error("`guards.sql.migrations` in skillrun.toml: {0}")]
+    Migrations(String),
 }
 
 impl RuleError {

@@ -9,8 +9,8 @@ use serde_json::Value;
 use skillrun_grammar::Type;
 
 use super::{
-    Claim, Delivery, Destination, Failure, Restorable, RunOptions, RunStatus, SkillOutline,
-    StepKey, StepStatus,
+    Claim, Delivery, Destination, Failure, Restorable, RunOptions, RunStatus, Signature,
+    SkillOutline, StepKey, StepStatus,
 };
 use crate::{
     model::{Quota, Role, ToolCall, Usage},
@@ -67,6 +67,13 @@ pub enum Event {
         delivery: Delivery,
     },
 
+    /// A `let` has its value. `step` is the exit protocol of its skill.
+    LetComputed {
+        step: StepKey,
+        name: String,
+        value: Value,
+    },
+
     StepStarted {
         step: StepKey,
     },
@@ -117,6 +124,8 @@ pub enum Event {
     Decided {
         step: StepKey,
         decision: Decision,
+        #[serde(default)]
+        signature: Signature,
     },
 
     /// A person has asked for a failed step's commands to start over.
@@ -133,6 +142,18 @@ pub enum Event {
         step: StepKey,
         line: String,
         result: Finished,
+    },
+    /// `id` tells the step's `wait` lines apart. A `throughout` has none, since it is never taken up again.
+    WaitStarted {
+        step: StepKey,
+        id: Option<String>,
+        text: String,
+        until: Timestamp,
+    },
+    /// The outputs of a step with an `undo`, which needs them even if the checks then fail.
+    OutputsComputed {
+        step: StepKey,
+        outputs: Values,
     },
     Checked {
         step: StepKey,
@@ -215,9 +236,14 @@ pub enum Event {
         hook: HookRun,
     },
 
-    /// The step's `undo` commands are about to run. The run can't be resumed after this.
+    /// The step's `undo` commands are about to run. No step but a `finally` can run after this.
     UndoStarted {
         step: StepKey,
+    },
+    /// The commands that take back a step which did not pass.
+    UndoPlanned {
+        step: StepKey,
+        commands: Vec<UndoCommand>,
     },
     UndoCommandStarted {
         step: StepKey,
@@ -311,6 +337,9 @@ pub struct UndoCommand {
     pub script: String,
     /// The names of the secrets that it gets.
     pub secrets: Vec<String>,
+    /// The step's `timeout`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<std::time::Duration>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -322,6 +351,10 @@ pub enum Reopening {
     Rewind { saved: SnapshotId },
     /// The run came from a bundle, without the ignored files that these steps made.
     Import,
+    /// A `finally` step has removed what these steps made.
+    Setup,
+    /// The run goes on after these `finally` steps, so they must run again.
+    Cleanup,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -339,6 +372,12 @@ pub enum Need {
         commands: Vec<String>,
         changes: Vec<Change>,
         digest: String,
+        /// The work must begin by then.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        expires: Option<Timestamp>,
+        /// The person does the step, and says so by approving.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        manual: bool,
     },
     Answer {
         name: String,
@@ -351,7 +390,7 @@ pub enum Need {
     UnknownOutcome { command: String },
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Decision {
     Approved,
@@ -380,6 +419,8 @@ pub enum CheckKind {
     Require,
     Verify,
     EndWhen,
+    Wait,
+    UndoVerify,
     /// A judge looked at a step that has no `verify`.
     Judge,
 }

@@ -121,7 +121,7 @@ impl super::State {
     pub(crate) fn approvals(&self) -> BTreeSet<String> {
         self.steps
             .values()
-            .flat_map(|step| step.progress.approved.clone())
+            .flat_map(|step| step.progress.approved.keys().cloned())
             .collect()
     }
 }

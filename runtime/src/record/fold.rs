@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::{
     CommandOutcome, CommandRun, Decision, Entry, Event, Ledger, Need, Progress, Reopening, Replied,
-    RunEnd, RunInfo, RunStatus, SkillOutline, Spent, State, StepKey, StepState, StepStatus,
-    ToolRun,
+    RunEnd, RunInfo, RunStatus, SignedDecision, SkillOutline, Spent, State, StepKey, StepState,
+    StepStatus, ToolRun,
 };
 use crate::{base::text::clip, model::Role, system::process::Exit};
 
@@ -28,6 +28,8 @@ impl State {
             undoing: false,
             ledger: Ledger::default(),
             evidence: Default::default(),
+            lets: Default::default(),
+            decisions: Vec::new(),
             notices: Vec::new(),
             notes: Vec::new(),
             has_masked_values: false,
@@ -127,6 +129,7 @@ impl State {
                 let progress = self.progress(step);
                 progress.attempting = false;
                 progress.tries += 1;
+                progress.deadlines.clear();
                 progress.last_failure = Some(failure.clone());
             }
             Event::RepairStarted { step, rerun } => {
@@ -152,16 +155,61 @@ impl State {
             } => {
                 steps.iter().for_each(|step| self.step(step).rebuild());
             }
+            Event::StepsReopened {
+                steps,
+                cause: Reopening::Setup,
+            } => {
+                for key in steps {
+                    let step = self.step(key);
+                    step.rebuild();
+                    step.progress.report = None;
+                }
+            }
             Event::StepsReopened { steps, cause } => self.reopen(steps, cause),
             Event::Asked { step, pending } => {
-                self.progress(step).pending = Some((**pending).clone())
+                let progress = self.progress(step);
+                progress.is_handed_over |=
+                    matches!(pending.need, Need::Approval { manual: true, .. });
+                progress.pending = Some((**pending).clone());
             }
             Event::StepPaused { step } => self.step(step).set_status(StepStatus::Paused, at),
-            Event::Decided { step, decision } => self.progress(step).decide(decision),
+            Event::Decided {
+                step,
+                decision,
+                signature,
+            } => {
+                let pending = self.progress(step).pending.as_ref();
+                let prompt = pending.map(|pending| pending.prompt.clone());
+                self.decisions.extend(prompt.map(|prompt| SignedDecision {
+                    step: step.clone(),
+                    prompt,
+                    decision: decision.clone(),
+                    signature: signature.clone(),
+                    at,
+                }));
+                self.progress(step).decide(decision);
+            }
+            Event::LetComputed { step, name, value } => {
+                self.lets
+                    .entry(step.clone())
+                    .or_default()
+                    .insert(name.clone(), value.clone());
+            }
+            Event::WaitStarted {
+                step, id, until, ..
+            } => {
+                self.progress(step)
+                    .deadlines
+                    .extend(id.clone().map(|id| (id, *until)));
+            }
+            Event::OutputsComputed { step, outputs } => {
+                self.progress(step).outputs = Some(outputs.clone())
+            }
             Event::CommandsRestarted { step } => {
                 let progress = self.progress(step);
                 progress.commands.clear();
                 progress.approved.clear();
+                progress.deadlines.clear();
             }
             Event::CommandStarted {
                 step,
@@ -172,7 +220,9 @@ impl State {
                     command: command.clone(),
                     outcome: CommandOutcome::Unknown,
                 };
-                self.progress(step).commands.insert(line.clone(), run);
+                let progress = self.progress(step);
+                progress.commands.insert(line.clone(), run);
+                progress.outputs = None;
             }
             Event::CommandFinished { step, line, result } => {
                 if let Some(run) = self.progress(step).commands.get_mut(line) {
@@ -199,9 +249,19 @@ impl State {
                     ..(**run).clone()
                 });
             }
-            Event::Reported { step, report } => self.progress(step).report = Some(report.clone()),
+            Event::Reported { step, report } => {
+                let progress = self.progress(step);
+                progress.report = Some(report.clone());
+                progress.is_confirmed = false;
+            }
             Event::Noted { text, .. } => self.notes.push(text.clone()),
-            Event::UndoStarted { .. } => self.undoing = true,
+            Event::UndoStarted { step } => {
+                self.undoing = true;
+                self.step(step).undo_failure = None;
+            }
+            Event::UndoPlanned { step, commands } => {
+                self.step(step).planned_undo = commands.clone()
+            }
             Event::UndoCommandStarted { step } => self.step(step).undo_is_open = true,
             Event::UndoCommandFinished { step, succeeded } => {
                 let step = self.step(step);
@@ -287,6 +347,8 @@ impl State {
 
     fn reopen(&mut self, steps: &[StepKey], cause: &Reopening) {
         for key in steps {
+            self.lets
+                .retain(|exit, _| exit == key || !exit.is_within(key));
             for step in self.within(key) {
                 *step = StepState {
                     started_at: step.started_at,
@@ -338,6 +400,7 @@ impl StepState {
         self.progress.commands.clear();
         self.progress.attempting = false;
         self.progress.rebuilding = true;
+        self.progress.deadlines.clear();
     }
 
     /// Gives a step that did not finish its retries back.
@@ -357,7 +420,15 @@ impl Progress {
             return;
         };
         match (pending.need, decision) {
-            (Need::Approval { digest, .. }, Decision::Approved) => self.approved.push(digest),
+            (Need::Approval { manual: true, .. }, Decision::Approved) => self.is_confirmed = true,
+            (
+                Need::Approval {
+                    digest, expires, ..
+                },
+                Decision::Approved,
+            ) => {
+                self.approved.insert(digest, expires);
+            }
             (Need::Answer { name, .. }, Decision::Answered { value }) => {
                 self.answers.insert(name, value.clone());
                 self.answered.push((pending.prompt, value.clone()));

@@ -269,7 +269,7 @@ impl Ledger {
         cause: &Reopening,
         steps: &IndexMap<StepKey, StepState>,
     ) {
-        if matches!(cause, Reopening::Import) {
+        if matches!(cause, Reopening::Import | Reopening::Setup) {
             return;
         }
         for key in steps
@@ -310,6 +310,7 @@ pub(super) fn could_write_or_wait(event: &Event) -> bool {
             | Event::Reported { .. }
             | Event::AttemptFailed { .. }
             | Event::Asked { .. }
+            | Event::WaitStarted { .. }
             | Event::Decided { .. }
             | Event::RunResumed { .. }
     )

@@ -1,6 +1,6 @@
 //! Which parts of an event are masked.
 
-use super::{Decision, Event, Failure, Need, Reopening, ToolOutcome, Values};
+use super::{Decision, Event, Failure, Need, Reopening, ToolOutcome, UndoCommand, Values};
 use crate::{base::Masker, model::Arguments};
 
 /// Masks free text only: a secret that happens to equal a step's id must not break the journal.
@@ -17,6 +17,9 @@ impl Masking<'_> {
                 .iter_mut()
                 .flatten()
                 .for_each(|item| self.0.mask_json(item)),
+            Event::LetComputed { value, .. } => self.0.mask_json(value),
+            Event::OutputsComputed { outputs, .. } => self.values(outputs),
+            Event::UndoPlanned { commands, .. } => self.undo(commands),
             Event::SkillCalled { inputs, .. } => self.values(inputs),
             Event::AttemptFailed { failure, .. }
             | Event::UndoFinished {
@@ -29,10 +32,7 @@ impl Masking<'_> {
                 end.failure
                     .iter_mut()
                     .for_each(|failure| self.failure(failure));
-                for undo in &mut end.undo {
-                    self.text(&mut undo.command);
-                    self.text(&mut undo.script);
-                }
+                self.undo(&mut end.undo);
             }
             Event::Asked { pending, .. } => {
                 self.text(&mut pending.prompt);
@@ -41,9 +41,18 @@ impl Masking<'_> {
                 }
             }
             Event::Decided {
-                decision: Decision::Answered { value },
+                decision,
+                signature,
                 ..
-            } => self.0.mask_json(value),
+            } => {
+                signature
+                    .reason
+                    .iter_mut()
+                    .for_each(|reason| self.text(reason));
+                if let Decision::Answered { value } = decision {
+                    self.0.mask_json(value);
+                }
+            }
             Event::Checked { check, .. } => self.text(&mut check.output),
             Event::Replied(reply) => {
                 self.text(&mut reply.text);
@@ -93,7 +102,7 @@ impl Masking<'_> {
             | Event::AttemptStarted { .. }
             | Event::RepairStarted { .. }
             | Event::StepsReopened { .. }
-            | Event::Decided { .. }
+            | Event::WaitStarted { .. }
             | Event::WorkspaceRecorded { .. }
             | Event::Probed { .. }
 // What the tests print is masked as it is read.
@@ -108,6 +117,13 @@ impl Masking<'_> {
             | Event::UndoCommandStarted { .. }
             | Event::UndoCommandFinished { .. }
             | Event::UndoFinished { .. } => {}
+        }
+    }
+
+    fn undo(&self, commands: &mut [UndoCommand]) {
+        for undo in commands {
+            self.text(&mut undo.command);
+            self.text(&mut undo.script);
         }
     }
 

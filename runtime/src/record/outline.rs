@@ -1,7 +1,7 @@
 //! As much of a skill as the views need, so that a journal can be read without its skill.
 
 use serde::{Deserialize, Serialize};
-use skillrun_grammar::{EXIT_ID, Graph, Step, StepKind, Work};
+use skillrun_grammar::{EXIT_ID, Graph, OnFail, Step, StepKind, Work};
 
 use super::StepKey;
 
@@ -28,11 +28,28 @@ pub struct StepOutline {
     pub checks: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub idempotent: bool,
+    /// How many `run` lines it has.
+    #[serde(default)]
+    pub commands: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undo: Option<UndoOutline>,
+    /// It has `on fail undo`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub undoes_on_failure: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub finally: bool,
     /// A hash of its text, to tell whether it was edited.
     pub fingerprint: String,
     /// The skill that it uses.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub callee: Option<Box<SkillOutline>>,
+}
+
+/// What a step's `undo` lines include.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct UndoOutline {
+    pub has_always: bool,
+    pub has_checks: bool,
 }
 
 impl SkillOutline {
@@ -91,6 +108,16 @@ impl StepOutline {
                 .map(|check| check.text.clone())
                 .collect(),
             idempotent: step.idempotent,
+            commands: match &step.work {
+                Work::Run(actions) => actions.len(),
+                _ => 0,
+            },
+            undo: step.undo.first().map(|_| UndoOutline {
+                has_always: step.undo.iter().any(|undo| undo.always),
+                has_checks: !step.undo_verifies.is_empty(),
+            }),
+            undoes_on_failure: step.on_fail == OnFail::Undo,
+            finally: step.finally.is_some(),
             fingerprint: fingerprint(graph.source.slice(step.span)),
             callee: match &step.work {
                 Work::Use(call) => Some(Box::new(SkillOutline::of(&call.skill))),

@@ -29,6 +29,9 @@ impl Restorable {
             event,
             Event::StepEntered { .. }
                 | Event::SkillCalled { .. }
+                | Event::LetComputed { .. }
+                | Event::OutputsComputed { .. }
+                | Event::UndoPlanned { .. }
                 | Event::Decided { .. }
                 | Event::CommandFinished { .. }
                 | Event::Reported { .. }

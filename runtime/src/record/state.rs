@@ -1,18 +1,18 @@
 //! What a journal adds up to. The scheduler and every view read this and nothing else.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use skillrun_grammar::EXIT_ID;
+use skillrun_grammar::{EXIT_ID, StepKind};
 
 use super::{
     CheckRun, Delivery, DeliveryFailure, Failure, FailureKind, Ledger, Need, Pending, Report,
-    RunEnd, RunInfo, SkillOutline, StepEnd, StepKey, StepOutline, ToolRun, UndoCommand, Values,
-    exit,
+    RunEnd, RunInfo, SignedDecision, SkillOutline, StepEnd, StepKey, StepOutline, ToolRun,
+    UndoCommand, Values, exit,
 };
 use crate::{
     model::Usage,
@@ -35,8 +35,11 @@ pub struct State {
     pub steps: IndexMap<StepKey, StepState>,
     pub ledger: Ledger,
     pub evidence: super::EvidenceLog,
+    /// The values of each skill's `let` lines, by its exit protocol.
+    pub lets: HashMap<StepKey, Values>,
+    pub decisions: Vec<SignedDecision>,
     pub spent: Spent,
-    /// An undo has started, so the run can't be resumed.
+    /// An undo has started, so no work can go on.
     pub undoing: bool,
     pub notices: Vec<String>,
     /// What the model noted for later runs.
@@ -114,6 +117,8 @@ pub struct StepState {
     pub gotos: u32,
     /// The workspace when it first started.
     pub first_snapshot: Option<SnapshotId>,
+    /// Its `undo` commands, if it is undone without having passed.
+    pub planned_undo: Vec<UndoCommand>,
     /// How many of its `undo` commands have succeeded.
     pub undone_commands: usize,
     /// The next one has started and not ended.
@@ -135,8 +140,16 @@ pub struct Progress {
     pub answers: Values,
     /// The questions behind the answers, for a model that takes the step up again.
     pub answered: Vec<(String, Value)>,
-    /// The digests of what was approved.
-    pub approved: Vec<String>,
+    /// The digests of what was approved, each with the time by which the work must begin.
+    pub approved: HashMap<String, Option<Timestamp>>,
+    /// A person has been asked to do the step.
+    pub is_handed_over: bool,
+    /// They have said that it is done, and that has not yet been checked.
+    pub is_confirmed: bool,
+    /// By `wait` line, in this attempt.
+    pub deadlines: HashMap<String, Timestamp>,
+    /// Its outputs before its checks, if it has an `undo`.
+    pub outputs: Option<Values>,
     pub rejected: bool,
     /// It had passed, gates and all, and runs again because its products did not travel in a bundle.
     pub rebuilding: bool,
@@ -181,15 +194,6 @@ impl StepState {
         self.status == StepStatus::Failed && self.end.is_none()
     }
 
-    /// The `undo` command that may or may not have taken effect.
-    pub fn cut_off_undo(&self) -> Option<&UndoCommand> {
-        self.end
-            .as_ref()?
-            .undo
-            .get(self.undone_commands)
-            .filter(|_| self.undo_is_open)
-    }
-
     /// It failed after its commands had succeeded, so a plain resume would only repeat its checks.
     pub fn failed_after_commands(&self) -> bool {
         let commands = &self.progress.commands;
@@ -200,6 +204,16 @@ impl StepState {
 }
 
 impl Progress {
+    /// Whether the work of a step of this kind may have had an effect.
+    pub fn has_begun(&self, kind: StepKind) -> bool {
+        match kind {
+            StepKind::Run => !self.commands.is_empty(),
+            StepKind::Use => self.callee_inputs.is_some(),
+            StepKind::Manual => self.is_handed_over,
+            StepKind::Model | StepKind::Check => !self.calls.is_empty(),
+        }
+    }
+
     /// The question to put about a command that was cut off.
     pub fn unknown_outcome(&self) -> Option<Pending> {
         let command = self
@@ -298,6 +312,7 @@ impl State {
                 .as_ref()
                 .and_then(|end| end.signal)
                 .map_or(exit::FAILED, exit::of_signal),
+            RunStatus::Failed if self.has_failed_undo() => exit::UNDO,
             RunStatus::Failed => match self.failure().map(|failure| failure.kind) {
                 Some(FailureKind::Budget) => exit::BUDGET,
                 Some(FailureKind::Service) => exit::SERVICE,
@@ -339,15 +354,6 @@ impl State {
                 .ended
                 .as_deref()
         })
-    }
-
-    /// Whether an undo has started and none of its commands failed or was cut off.
-    pub fn is_undone(&self) -> bool {
-        self.undoing
-            && self
-                .steps
-                .values()
-                .all(|step| step.undo_failure.is_none() && !step.undo_is_open)
     }
 
     /// What the run is waiting for.

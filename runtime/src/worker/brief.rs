@@ -89,6 +89,11 @@ impl Brief<'_> {
             .filter(move |output| is_step && output.value.is_none())
     }
 
+    /// Whether it is an item of a step with `tools none`, which hears nothing of the other items.
+    pub fn is_isolated(&self) -> bool {
+        self.item.is_some() && self.step.worker.has_no_tools()
+    }
+
     /// Whether the report may say that the step does not apply.
     pub fn may_skip(&self) -> bool {
         matches!(self.task, Task::Step(_)) && !self.step.has_block

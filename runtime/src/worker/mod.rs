@@ -12,6 +12,7 @@ pub(crate) mod evidence;
 mod gate;
 pub mod hooks;
 pub mod host;
+mod manual;
 pub mod mcp;
 pub mod person;
 mod pool;

@@ -1,6 +1,7 @@
 //! Which kind of worker a step gets.
 
-use skillrun_grammar::Step;
+use super::manual::ManualWorker;
+use skillrun_grammar::{Step, Work};
 
 use super::{
     Worker,
@@ -18,7 +19,10 @@ pub(crate) struct Workers {
 
 impl Workers {
     /// A worker that has not yet seen this step.
-    pub fn assign(&self, run: &Run, _step: &Step) -> Box<dyn Worker> {
+    pub fn assign(&self, run: &Run, step: &Step) -> Box<dyn Worker> {
+        if matches!(step.work, Work::Manual) {
+            return Box::new(ManualWorker);
+        }
         let model = ModelWorker::new(self.thread.clone());
         match &run.conversation {
             Some(conversation) => Box::new(HostWorker::new(

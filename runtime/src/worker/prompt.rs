@@ -121,10 +121,37 @@ pub(crate) async fn task(brief: &Brief<'_>) -> Result<String, Failure> {
             .run
             .memory
             .recall(&skill.graph.name, &step.id)
+            .filter(|_| !brief.is_isolated())
             .unwrap_or_default(),
         history,
         brief.task.failure().map(feedback).unwrap_or_default(),
         brief.hook_context.join("\n\n"),
+    ]))
+}
+
+/// A `manual` step as its person is shown it.
+pub(super) async fn for_person(brief: &Brief<'_>) -> Result<String, Failure> {
+    let Brief {
+        actor, skill, step, ..
+    } = *brief;
+    let item = brief.item.map(|item| format!(" ({})", text_of(item)));
+    let title = skill.expansion(actor).title(&step.title);
+    let text = render(skill, actor, &step.prose, &brief.template_values).await?;
+    Ok(paragraphs([
+        format!("{title}{}", item.unwrap_or_default()),
+        if text.trim() == title {
+            String::new()
+        } else {
+            text
+        },
+        headed(
+            "It has not passed: ",
+            brief
+                .task
+                .failure()
+                .map(Failure::full_text)
+                .unwrap_or_default(),
+        ),
     ]))
 }
 
@@ -193,7 +220,15 @@ fn terms(brief: &Brief<'_>) -> String {
 fn limits(brief: &Brief<'_>) -> String {
     let protection = &brief.actor.scope.protection;
     let lines = [
-        ("Tools for this step", brief.step.worker.tools.as_ref()),
+        (
+            "Tools for this step",
+            brief
+                .step
+                .worker
+                .tools
+                .as_ref()
+                .filter(|tools| !tools.is_empty()),
+        ),
         ("Change only", protection.writes.last()),
         (
             "Don't change",

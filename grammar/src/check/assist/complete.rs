@@ -7,6 +7,7 @@ use crate::{
         Checker,
         calls::{PASSED, PASSED_DOC, find_builtin},
         fields::{COMMAND_PARTS, part_type},
+        lists::{FunctionSpec, ITEMS, ITEMS_DOC},
         names::{Binding, Env, Place},
     },
     document::holding,
@@ -79,11 +80,15 @@ impl Checker<'_> {
                 .chain(words(CompletionKind::Keyword, ["start"]))
                 .collect(),
             (Some(Keyword::On), ["fail", "goto"]) => {
-                self.steps(|step| self.can_read(step, &env)).collect()
+                self.steps(|step| self.is_readable(step, &env)).collect()
             }
             _ if before.ends_with("passed(") => self
-                .steps(|step| self.can_read(step, &env) && self.signatures[step].verifies)
+                .steps(|step| self.is_readable(step, &env) && self.signatures[step].verifies)
                 .collect(),
+            _ if before.ends_with("items(") => self
+                .steps(|step| self.is_readable(step, &env) && self.signatures[step].repeats)
+                .collect(),
+            (Some(Keyword::Tools), []) => words(CompletionKind::Keyword, ["none"]),
             (Some(Keyword::On), []) => words(CompletionKind::Keyword, ["fail"]),
             (Some(Keyword::On), ["fail"]) => words(
                 CompletionKind::Keyword,
@@ -96,11 +101,25 @@ impl Checker<'_> {
             (Some(Keyword::Hook), []) => words(CompletionKind::Keyword, HOOK_EVENTS),
             (Some(Keyword::Use), []) => words(CompletionKind::Module, self.resolver.skills()),
             (Some(Keyword::Agent), []) => words(CompletionKind::Module, self.resolver.agents()),
-            (Some(Keyword::Input | Keyword::Output | Keyword::Ask | Keyword::Def), _)
-                if !before.contains('=') && !in_braces =>
-            {
+            (
+                Some(
+                    Keyword::Input
+                    | Keyword::Output
+                    | Keyword::Ask
+                    | Keyword::Def
+                    | Keyword::Let
+                    | Keyword::Type,
+                ),
+                _,
+            ) if (!before.contains('=') || keyword == Some(Keyword::Type)) && !in_braces => {
                 match last {
-                    Some(':' | '[') => words(CompletionKind::Keyword, TYPES.map(|(name, _)| name)),
+                    Some(':' | '[' | '=') => {
+                        let names = TYPES.map(|(name, _)| name).into_iter();
+                        words(
+                            CompletionKind::Keyword,
+                            names.chain(self.types.keys().map(String::as_str)),
+                        )
+                    }
                     _ => Vec::new(),
                 }
             }
@@ -117,7 +136,11 @@ impl Checker<'_> {
                 ),
                 _,
             ) => Vec::new(),
-            _ => [
+            (_, typed) => [
+                words(
+                    CompletionKind::Keyword,
+                    clause_words(keyword, typed).iter().copied(),
+                ),
                 self.values(&env),
                 self.functions(""),
                 words(CompletionKind::Module, self.resolver.libraries()),
@@ -144,8 +167,8 @@ impl Checker<'_> {
         }
     }
 
-    fn can_read(&self, step: StepIndex, env: &Env) -> bool {
-        matches!(env.place, Place::Step(reader) if self.order.waits_for(reader, step))
+    fn is_readable(&self, step: StepIndex, env: &Env) -> bool {
+        matches!(env.place, Place::Step(reader) if self.can_read(reader, step))
     }
 
     fn steps(&self, is_wanted: impl Fn(StepIndex) -> bool) -> impl Iterator<Item = Completion> {
@@ -164,13 +187,12 @@ impl Checker<'_> {
             .locals
             .iter()
             .chain(&self.inputs)
+            .chain(&self.lets)
             .map(|(name, binding)| value(name, &binding.ty, binding.doc.clone()));
         values
-            .chain(
-                self.steps(|step| {
-                    self.can_read(step, env) && !self.signatures[step].values.is_empty()
-                }),
-            )
+            .chain(self.steps(|step| {
+                self.is_readable(step, env) && !self.signatures[step].values.is_empty()
+            }))
             .collect()
     }
 
@@ -210,7 +232,9 @@ impl Checker<'_> {
         {
             Some(Type::Command) => COMMAND_PARTS
                 .map(|(name, part)| value(name, &part_type(part), None))
-                .to_vec(),
+                .into_iter()
+                .chain(words(CompletionKind::Function, ["stdin"]))
+                .collect(),
             Some(ty) => ty
                 .required()
                 .fields()
@@ -241,6 +265,15 @@ impl Checker<'_> {
                 None if full == PASSED => {
                     (format!("{PASSED}(step): bool"), Some(PASSED_DOC.to_owned()))
                 }
+                None if full == ITEMS && !self.has_def(None, ITEMS) => (
+                    format!("{ITEMS}(step): [{{item, status, outputs}}]"),
+                    Some(ITEMS_DOC.to_owned()),
+                ),
+                None if let Some(spec) = FunctionSpec::named(&full)
+                    && !self.has_def(None, &full) =>
+                {
+                    (spec.signature(), Some(spec.doc.to_owned()))
+                }
                 None => {
                     let def = self.def(
                         library,
@@ -260,6 +293,19 @@ impl Checker<'_> {
             })
         };
         names.into_iter().filter_map(function).collect()
+    }
+}
+
+/// The words that can go on with a statement, after those that are typed.
+fn clause_words(keyword: Option<Keyword>, typed: &[&str]) -> &'static [&'static str] {
+    match (keyword, typed) {
+        (Some(Keyword::Wait), []) => &["until"],
+        (Some(Keyword::Wait), ["until", _, ..]) => &["every", "max"],
+        (Some(Keyword::Undo), []) => &["always", "verify"],
+        (Some(Keyword::Approve), [_, ..]) => &["within", "when"],
+        (Some(Keyword::Verify), [_, ..]) if typed.contains(&"throughout") => &["every"],
+        (Some(Keyword::Verify), [_, ..]) => &["throughout"],
+        _ => &[],
     }
 }
 

@@ -177,6 +177,11 @@ impl Checker<'_> {
                         .map(value)
                         .collect(),
                 });
-        self.inputs.iter().map(value).chain(steps).collect()
+        self.inputs
+            .iter()
+            .chain(&self.lets)
+            .map(value)
+            .chain(steps)
+            .collect()
     }
 }

@@ -1,5 +1,7 @@
 //! The functions that can't be written in the language.
 
+use crate::base::csv;
+use crate::policy::SqlGuard;
 use std::path::Path;
 
 use serde::{Deserialize, de::IgnoredAny};
@@ -108,6 +110,40 @@ impl Evaluation<'_> {
                 note.into_iter().for_each(|note| self.note(note));
                 value
             }
+            Builtin::CsvRead => {
+                let file = checked_file(&cx.scope.root, &text())?;
+                let rows = unblock(move || csv::read(&file))
+                    .await?
+                    .map_err(Failure::error)?;
+                rows.into_iter()
+                    .map(|row| Value::from_iter(row.cells))
+                    .collect()
+            }
+            Builtin::CsvText => {
+                let records = argument.as_array().and_then(|rows| {
+                    rows.iter()
+                        .map(Value::as_object)
+                        .collect::<Option<Vec<_>>>()
+                });
+                let records = records.ok_or_else(|| {
+                    Failure::error(format!("{argument} is not a list of records"))
+                })?;
+                csv::text(&records).map_err(Failure::error)?.into()
+            }
+            Builtin::SqlCheck => {
+                let config = cx.run().project.config.guards.sql.as_ref();
+                let config = config.ok_or_else(|| {
+                    Failure::error("set `migrations` under [guards.sql] in skillrun.toml")
+                })?;
+                let guard = SqlGuard::new(config).map_err(Failure::error)?;
+                let globs = globs()?;
+                let root = cx.scope.root.clone();
+                let found = unblock(move || guard.check(&root, &globs))
+                    .await?
+                    .map_err(Failure::error)?;
+                self.note(found.join("\n"));
+                found.is_empty().into()
+            }
             Builtin::ValidJson => {
                 let parsed = serde_json::from_str::<IgnoredAny>(&read(&cx.scope.root, &text())?);
                 parses(parsed.map(drop).map_err(|fault| fault.to_string())).into()
@@ -122,7 +158,8 @@ impl Evaluation<'_> {
     }
 }
 
-fn read(root: &Path, path: &str) -> Result<String, Failure> {
+/// A file in the workspace that is small enough to read.
+fn checked_file(root: &Path, path: &str) -> Result<std::path::PathBuf, Failure> {
     let file = values::inside(root, path).map_err(Failure::error)?;
     let metadata = fs_err::metadata(&file).map_err(Failure::error)?;
     if !metadata.is_file() || metadata.len() > MAX_READ_BYTES {
@@ -131,6 +168,10 @@ fn read(root: &Path, path: &str) -> Result<String, Failure> {
             MAX_READ_BYTES >> 20
         )));
     }
-    let text = fs_err::read_to_string(file).map_err(Failure::error)?;
+    Ok(file)
+}
+
+fn read(root: &Path, path: &str) -> Result<String, Failure> {
+    let text = fs_err::read_to_string(checked_file(root, path)?).map_err(Failure::error)?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }

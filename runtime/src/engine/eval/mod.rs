@@ -5,13 +5,18 @@ mod builtins;
 mod sketch;
 mod values;
 
+use super::start::survey;
 use futures_util::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
 use serde_json::Value;
-use skillrun_grammar::{Check, CommandPart, Expr, ExprKind, Script, Var, Work, text_of};
+use skillrun_grammar::{
+    Check, CommandPart, Expr, ExprKind, Function, Script, Var, Work, limits, parse_duration,
+    text_of,
+};
+use std::time::Duration;
 
 pub(super) use self::{
-    bindings::template_values,
+    bindings::{let_value, own_outputs, template_values},
     sketch::{Sketch, describe, invoked_commands, preview, preview_commands},
     values::{admit, items, texts},
 };
@@ -22,13 +27,17 @@ use super::{
     step::run_lines::RunLines,
 };
 use crate::{
-    base::text::clip,
+    base::text::{clip, one_line},
     record::{Failure, FailureKind, Values},
     system::process::{Finished, KEPT_BYTES},
 };
 
 /// How much of a value goes into a message.
 const SHOWN_BYTES: usize = 2000;
+/// How much of a command's input is shown with it.
+const INPUT_PREVIEW_CHARS: usize = 200;
+/// How many notes about its items a comprehension keeps.
+const EXPLAINED_ITEMS: usize = 20;
 
 pub(crate) enum Tested {
     Held,
@@ -70,6 +79,8 @@ struct Evaluation<'a> {
     evaluator: &'a Evaluator<'a>,
     cx: &'a StepContext,
     params: &'a [Term],
+    /// Those of the comprehensions that it is inside.
+    items: &'a [Value],
 }
 
 impl<'a> Evaluator<'a> {
@@ -101,6 +112,25 @@ impl<'a> Evaluator<'a> {
             .data(expr)
             .await
             .map_err(|failure| self.explain(expr, failure))
+    }
+
+    pub async fn duration(&self, expr: &Expr) -> Result<Duration, Failure> {
+        let value = self.value(expr).await?;
+        let fault = || Failure::error(format!("{value} is not a time to wait"));
+        value
+            .as_str()
+            .and_then(parse_duration)
+            .ok_or_else(|| self.explain(expr, fault()))
+    }
+
+    pub async fn optional_duration(
+        &self,
+        expr: Option<&Expr>,
+    ) -> Result<Option<Duration>, Failure> {
+        match expr {
+            Some(expr) => self.duration(expr).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     pub async fn script(&self, expr: &Expr) -> Result<Script, Failure> {
@@ -141,6 +171,7 @@ impl<'a> Evaluator<'a> {
             evaluator: self,
             cx: self.cx,
             params: &[],
+            items: &[],
         }
     }
 
@@ -216,6 +247,7 @@ impl<'a> Evaluation<'a> {
                     }
                     return Evaluation {
                         params: &params,
+                        items: &[],
                         ..self
                     }
                     .term(&def.body)
@@ -226,6 +258,45 @@ impl<'a> Evaluation<'a> {
                     .map(|reason| self.note(reason))
                     .is_none()
                     .into(),
+                ExprKind::Items(step) => {
+                    let items = bindings::items(self.cx, *step);
+                    self.cx.run().recorder.require_restored(&items)?;
+                    items
+                }
+                ExprKind::Apply(function, arguments) => function
+                    .apply(&self.all(arguments).await?)
+                    .map_err(Failure::error)?,
+                ExprKind::Comprehension {
+                    value,
+                    list,
+                    filter,
+                } => self.comprehension(value, list, filter.as_deref()).await?,
+                ExprKind::If {
+                    test,
+                    then,
+                    otherwise,
+                } => {
+                    return self
+                        .term(if self.truth(test).await? {
+                            then
+                        } else {
+                            otherwise
+                        })
+                        .await;
+                }
+                ExprKind::Stdin { command, input } => {
+                    let Term::Command(script) = self.term(command).await? else {
+                        return Err(Failure::error(
+                            "a command that has run can't be given input",
+                        ));
+                    };
+                    let input = text_of(&self.data(input).await?);
+                    let preview = one_line(
+                        &self.cx.run().processes.masker().mask(&input),
+                        INPUT_PREVIEW_CHARS,
+                    );
+                    return Ok(Term::Command(script.with_stdin(&input, &preview)));
+                }
                 ExprKind::Not(inner) => (!self.truth(inner).await?).into(),
                 ExprKind::And(left, right) => {
                     (self.truth(left).await? && self.truth(right).await?).into()
@@ -272,14 +343,68 @@ impl<'a> Evaluation<'a> {
         Ok(values)
     }
 
+    /// Of what it sees, it keeps as evidence only why the first few items were false.
+    async fn comprehension(
+        self,
+        value: &Expr,
+        list: &'a Expr,
+        filter: Option<&Expr>,
+    ) -> Result<Value, Failure> {
+        let list = values::items(self.data(list).await?)?;
+        let most = self.evaluator.evidence.lock().len() + EXPLAINED_ITEMS;
+        let mut items = self.items.to_vec();
+        let mut results = Vec::new();
+        let mut size = 0;
+        for item in list {
+            let seen = self.evaluator.evidence.lock().len();
+            items.push(item);
+            let inner = Evaluation {
+                items: &items,
+                ..self
+            };
+            let is_wanted = match filter {
+                Some(test) => inner.truth(test).await?,
+                None => true,
+            };
+            self.evaluator.evidence.lock().truncate(seen);
+            if is_wanted {
+                let result = inner.data(value).await?;
+                self.evaluator
+                    .evidence
+                    .lock()
+                    .truncate(if result == false { most } else { seen });
+                size += result.as_array().map_or(1, Vec::len);
+                results.push(result);
+            }
+            if size > limits::LIST_ITEMS {
+                return Err(Failure::error(format!(
+                    "the list would have over {} items",
+                    limits::LIST_ITEMS
+                )));
+            }
+            items.pop();
+            // A signal or a limit must be able to land in a long loop.
+            tokio::task::coop::consume_budget().await;
+        }
+        Ok(results.into())
+    }
+
     /// One side of a comparison. Its value is evidence, unless it is plain from the skill or from a command's output.
     async fn operand(self, expr: &'a Expr) -> Result<Value, Failure> {
         let seen = self.evaluator.evidence.lock().len();
         let value = self.data(expr).await?;
-        let is_plain = matches!(expr.kind, ExprKind::Literal(_) | ExprKind::List(_))
-            || self.evaluator.evidence.lock().len() > seen;
-        if !is_plain {
-            self.note_value(&value);
+        let has_evidence = self.evaluator.evidence.lock().len() > seen;
+        let is_computed = |kind: &ExprKind| matches!(kind, ExprKind::Apply(..));
+        let shown = match &expr.kind {
+            ExprKind::Literal(_) | ExprKind::List(_) => None,
+            ExprKind::Apply(Function::ToMillis, _) => Function::FromMillis
+                .apply(std::slice::from_ref(&value))
+                .ok(),
+            _ if has_evidence && !survey::contains([expr], is_computed) => None,
+            _ => Some(value.clone()),
+        };
+        if let Some(shown) = shown {
+            self.note_value(&shown);
         }
         Ok(value)
     }
@@ -290,6 +415,10 @@ impl<'a> Evaluation<'a> {
             Var::Input(name) => cx.frame.skill.inputs.get(name).cloned().unwrap_or_default(),
             Var::Output { step, name } => bindings::output(cx, *step, name),
             Var::Param(position) => return Ok(self.params[*position].clone()),
+            Var::Item(depth) => self.items[*depth].clone(),
+            Var::Let(name) => let_value(cx, name)
+                .ok_or_else(|| Failure::error(format!("`{name}` is not known yet")))?,
+            Var::Run => bindings::run(cx),
             Var::Event => self.evaluator.event.cloned().unwrap_or_default(),
             Var::Ended => (0..cx.graph().steps.len())
                 .find_map(|index| cx.at(index).end()?.ended)

@@ -67,11 +67,16 @@ impl Sketch<'_> {
                 }
                 .actions(&call.skill)
             }
-            Work::Model | Work::None => Vec::new(),
+            Work::Model | Work::Manual | Work::None => Vec::new(),
         }
     }
 
-    fn or_as_written(&self, expr: &Expr, graph: &Graph) -> String {
+    /// The value of an expression that runs and reads nothing.
+    pub fn known_value(&self, expr: &Expr) -> Option<Value> {
+        self.value(expr, &[])
+    }
+
+    pub fn or_as_written(&self, expr: &Expr, graph: &Graph) -> String {
         self.command(expr)
             .unwrap_or_else(|| graph.source.slice(expr.span).to_owned())
     }
@@ -85,6 +90,19 @@ impl Sketch<'_> {
                     .collect();
                 Some(command.render(&values).shown)
             }
+            ExprKind::Stdin { command, .. } => self.command_with(command, params),
+            ExprKind::If {
+                test,
+                then,
+                otherwise,
+            } => self.command_with(
+                if self.value(test, params)?.as_bool()? {
+                    then
+                } else {
+                    otherwise
+                },
+                params,
+            ),
             ExprKind::Call(def, arguments) => {
                 self.command_with(&def.body, &self.values(arguments, params))
             }
@@ -103,6 +121,11 @@ impl Sketch<'_> {
             ExprKind::Var(Var::Param(position)) => params.get(*position)?.clone(),
             ExprKind::Var(var) => (self.lookup)(var),
             ExprKind::Field { of, name, .. } => self.value(of, params)?.get(name).cloned(),
+            ExprKind::Apply(function, arguments) => {
+                let arguments: Option<Vec<_>> =
+                    self.values(arguments, params).into_iter().collect();
+                function.apply(&arguments?).ok()
+            }
             ExprKind::List(items) => self.values(items, params).into_iter().collect(),
             ExprKind::Text(parts) => {
                 let parts = self
@@ -153,6 +176,8 @@ fn sketch<T>(cx: &StepContext, unknown: &str, draw: impl FnOnce(&Sketch) -> T) -
         Var::Input(name) => cx.frame.skill.inputs.get(name).cloned(),
         Var::Output { step, name } => Some(bindings::output(cx, *step, name)),
         Var::Local(name) => bindings::given(cx, name),
+        Var::Let(name) => bindings::let_value(cx, name),
+        Var::Run => Some(bindings::run(cx)),
         _ => None,
     };
     draw(&Sketch {

@@ -3,7 +3,7 @@
 use std::{cmp::Ordering, mem::discriminant, path::Path};
 
 use serde_json::Value;
-use skillrun_grammar::{Comparison, Type, text_of};
+use skillrun_grammar::{Comparison, Type, compare_numbers, text_of};
 
 use crate::record::Failure;
 
@@ -23,13 +23,7 @@ pub fn field(record: Value, name: &str, optional: bool) -> Result<Value, Failure
 
 pub fn compare(comparison: Comparison, left: &Value, right: &Value) -> Result<bool, Failure> {
     let mismatch = || Failure::error(format!("{} can't be compared with {}", left, right));
-    let order = || match (left, right) {
-        (Value::Number(a), Value::Number(b)) => match (a.as_i64(), b.as_i64()) {
-            (Some(a), Some(b)) => Some(a.cmp(&b)),
-            _ => a.as_f64()?.partial_cmp(&b.as_f64()?),
-        },
-        _ => None,
-    };
+    let order = || compare_numbers(left, right);
     let equal = || match order() {
         Some(order) => Ok(order.is_eq()),
         // "3" against 3 is a mistake in the skill, and must not pass for "different".

@@ -48,7 +48,7 @@ pub enum Next {
     /// Nothing can start until a running step ends.
     Wait,
     Paused,
-    /// With `undo`, the passed steps are to be taken back first.
+    /// With `undo`, the steps are to be taken back first.
     Failed {
         step: StepIndex,
         undo: bool,
@@ -71,6 +71,11 @@ impl<'a> Schedule<'a> {
         &self.keys[index]
     }
 
+    /// Every step but the `finally` steps, which run after these.
+    fn scheduled(&self) -> impl Iterator<Item = StepIndex> {
+        (0..self.keys.len()).filter(|&index| step_at(self.graph, index).finally.is_none())
+    }
+
     /// `alone` says which steps may not overlap with any other. It is asked only when two could.
     pub fn next(
         &self,
@@ -89,8 +94,10 @@ impl<'a> Schedule<'a> {
             .map(|step| step.map_or(StepStatus::Pending, |step| step.status))
             .collect();
         let status = |index: StepIndex| statuses[index];
-        let those =
-            |wanted: StepStatus| (0..steps.len()).filter(move |&index| status(index) == wanted);
+        let those = |wanted: StepStatus| {
+            self.scheduled()
+                .filter(move |&index| status(index) == wanted)
+        };
         let running: Vec<_> = those(StepStatus::Running).collect();
         let exit = self.graph.steps.len();
 
@@ -136,7 +143,9 @@ impl<'a> Schedule<'a> {
                 .after
                 .iter()
                 .all(|&earlier| status(earlier).is_settled()),
-            None => (0..exit).all(|earlier| status(earlier).is_settled()),
+            None => self
+                .scheduled()
+                .all(|earlier| earlier == exit || status(earlier).is_settled()),
         };
         let fits = |&index: &StepIndex| {
             running.is_empty() || (!alone(index) && !running.iter().copied().any(alone))
@@ -195,7 +204,13 @@ impl<'a> Schedule<'a> {
     /// This step, then all that wait for it, however indirectly.
     pub fn with_dependants(&self, index: StepIndex) -> Vec<StepIndex> {
         let mut waiting = vec![Vec::new(); self.keys.len()];
-        for (later, step) in self.graph.steps.iter().enumerate() {
+        for (later, step) in self
+            .graph
+            .steps
+            .iter()
+            .enumerate()
+            .filter(|(_, step)| step.finally.is_none())
+        {
             step.after
                 .iter()
                 .for_each(|&earlier| waiting[earlier].push(later));
@@ -207,16 +222,16 @@ impl<'a> Schedule<'a> {
     /// This step, then all that it waits for, however indirectly.
     pub fn with_prerequisites(&self, index: StepIndex) -> Vec<StepIndex> {
         let steps = &self.graph.steps;
-        reach(self.keys.len(), index, |index| {
-            steps
-                .get(index)
-                .map_or_else(|| (0..steps.len()).collect(), |step| step.after.clone())
+        reach(self.keys.len(), index, |index| match steps.get(index) {
+            Some(step) if step.finally.is_none() => step.after.clone(),
+            _ => self.scheduled().filter(|&it| it < steps.len()).collect(),
         })
     }
 
     /// Whether some other step neither waits for this one nor is waited for by it.
     pub fn has_sibling(&self, index: StepIndex) -> bool {
-        self.with_dependants(index).len() + self.with_prerequisites(index).len() <= self.keys.len()
+        self.with_dependants(index).len() + self.with_prerequisites(index).len()
+            <= self.scheduled().count()
     }
 }
 

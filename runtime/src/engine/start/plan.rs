@@ -1,6 +1,6 @@
 //! A skill that has been found and checked, with its inputs. Making a plan executes nothing.
 
-use std::sync::Arc;
+use std::{cell::RefCell, sync::Arc};
 
 use skillrun_grammar::{Compiled, Diagnostic, Graph, Options, Step, Var, Work};
 
@@ -140,20 +140,38 @@ impl Plan {
 
     /// The commands that a step would run, as far as they can be told before the run.
     pub fn commands(&self, step: &Step) -> Vec<String> {
+        self.sketch(|sketch| sketch.work(&step.work, &self.graph))
+    }
+
+    /// The commands that would take it back.
+    pub fn undo_commands(&self, step: &Step) -> Vec<String> {
+        let lines = step.undo.iter();
+        self.sketch(|sketch| {
+            lines
+                .map(|undo| sketch.or_as_written(&undo.command, &self.graph))
+                .collect()
+        })
+    }
+
+    fn sketch<T>(&self, draw: impl FnOnce(&Sketch) -> T) -> T {
         let commands = ProjectCommands::new(&self.project.host, &self.project.config);
-        let lookup = |var: &Var| {
-            if let Var::Input(name) = var {
-                self.inputs.get(name).cloned()
-            } else {
-                None
-            }
+        let known = RefCell::new(self.inputs.clone());
+        let lookup = |var: &Var| match var {
+            Var::Input(name) | Var::Let(name) => known.borrow().get(name).cloned(),
+            _ => None,
         };
-        Sketch {
+        let sketch = Sketch {
             commands: &commands,
             lookup: &lookup,
             unknown: "…",
+        };
+        for binding in &self.graph.lets {
+            let value = sketch.known_value(&binding.value);
+            known
+                .borrow_mut()
+                .extend(value.map(|value| (binding.name.clone(), value)));
         }
-        .work(&step.work, &self.graph)
+        draw(&sketch)
     }
 
     /// The model steps that no `verify` checks, those of used skills too.
@@ -166,7 +184,7 @@ impl Plan {
                     .iter()
                     .map(|inner| format!("{}/{inner}", step.id))
                     .collect(),
-                Work::Run(_) | Work::None => Vec::new(),
+                Work::Run(_) | Work::Manual | Work::None => Vec::new(),
             };
             graph.steps.iter().flat_map(of_step).collect()
         }

@@ -69,12 +69,7 @@ pub(crate) fn all_steps<'a>(
 impl SurveyedStep<'_> {
     /// The step's expressions. Those of the skill as a whole go with its exit protocol.
     pub fn exprs(&self) -> Vec<&Expr> {
-        let scope = &self.graph.scope;
-        let of_skill = scope
-            .writes
-            .iter()
-            .chain(&scope.protect)
-            .chain(scope.hooks.iter().map(|hook| &hook.check.expr));
+        let of_skill = self.graph.own_exprs();
         self.step
             .exprs()
             .chain(of_skill.filter(|_| self.is_exit()))
@@ -185,6 +180,11 @@ pub fn may_use_model(graph: &Graph) -> bool {
         .skills()
         .into_iter()
         .any(|graph| graph.steps.iter().any(has_worker) || contains(graph.exprs(), is_judge))
+}
+
+/// Whether a model may work on this step, or on one that it calls.
+pub(crate) fn may_give_to_model(step: &Step) -> bool {
+    has_worker(step) || matches!(&step.work, Work::Use(call) if may_use_model(&call.skill))
 }
 
 fn is_judge(kind: &ExprKind) -> bool {

@@ -5,16 +5,18 @@ use skillrun_grammar::{OnFail, Use, Work};
 use super::{assignee::Assignee, gates, run_lines::RunLines, stop_hooks, unchecked, verify};
 use crate::{
     engine::{
+        cleanup,
         context::StepContext,
         eval::{self, Evaluator},
         frame, scopes,
         start::inputs,
+        waits::Clock,
     },
     record::{Event, Failure, FailureKind, Report, StepEnd, StepStatus, Values},
     worker::{
         Task,
         hooks::HookEvent,
-        run::{Budget, Halt, Outcome},
+        run::{Halt, Outcome},
     },
 };
 
@@ -37,7 +39,7 @@ pub(super) async fn run(cx: &StepContext) -> Outcome<StepEnd> {
     }
     let earlier_report = cx
         .progress(|progress| progress.report.clone())
-        .filter(|_| matches!(cx.step().work, Work::Model));
+        .filter(|_| matches!(cx.step().work, Work::Model | Work::Manual));
     let mut attempts = Attempts {
         cx,
         assignee: Assignee::new(cx, hook_context),
@@ -107,7 +109,7 @@ impl Attempts<'_> {
             self.is_admitted = true;
         }
         let work = match &step.work {
-            Work::Model => {
+            Work::Model | Work::Manual => {
                 let report = self
                     .assignee
                     .work(cx, Task::Step(last_failure.as_ref()))
@@ -180,7 +182,7 @@ impl Attempts<'_> {
     async fn recover(&mut self, failure: &Failure) -> Outcome<bool> {
         let cx = self.cx;
         let step = cx.step();
-        if !failure.kind.allows_retry() || cx.run().recorder.read(|state| state.undoing) {
+        if !failure.kind.allows_retry() || super::is_being_undone(cx) {
             return Ok(false);
         }
         let model_has_worked = matches!(step.work, Work::Model) && self.is_admitted;
@@ -190,14 +192,11 @@ impl Attempts<'_> {
             0
         };
         if cx.progress(|progress| progress.tries)
-            <= step.retry.map_or(by_default, |retry| retry.times)
+            <= step.retry.as_ref().map_or(by_default, |retry| retry.times)
         {
-            if let Some(pause) = step
-                .retry
-                .and_then(|retry| retry.every)
-                .filter(|_| cx.run().waits)
-            {
-                tokio::time::sleep(pause).await;
+            let pause = step.retry.as_ref().and_then(|retry| retry.every.as_ref());
+            if let Some(pause) = Evaluator::new(cx).optional_duration(pause).await? {
+                Clock::start(cx).sleep_until(pause).await;
             }
             return Ok(true);
         }
@@ -268,14 +267,17 @@ async fn use_skill(cx: &StepContext, call: &Use) -> Outcome<StepEnd> {
         }
     };
     let used = run.recorder.read(|state| state.steps[&cx.key].elapsed);
-    let budget = Budget {
-        step: Some(cx.key.clone()),
-        limits: call.skill.scope.limits,
+    let top = scopes::enter_callee(cx, call, inputs).await?;
+    let budget = scopes::budget(&top, &call.skill.scope, Some(cx.key.clone())).await?;
+    let outcome = match budget.within_time(used, frame::run_skill(&top)).await? {
+        Err(Halt::Paused) => return Err(Halt::Paused),
+        outcome => outcome,
     };
-    let work = async { frame::run_skill(&scopes::enter_callee(cx, call, inputs).await?).await };
+    let cleaned = cleanup::run(&top).await;
     let StepEnd {
         outputs, verified, ..
-    } = budget.within_time(used, work).await??;
+    } = outcome?;
+    cleaned?;
     Ok(StepEnd {
         outputs,
         verified,

@@ -1,5 +1,6 @@
 //! What must happen before a step's work: `require`, `ask` and `approve`.
 
+use jiff::Timestamp;
 use serde_json::json;
 use skillrun_grammar::{Approval, Ask, ExprKind, Work, text_of};
 
@@ -11,9 +12,7 @@ use crate::{
         eval::{self, Evaluator},
         start::survey,
     },
-    record::{
-        CheckKind, CommandRun, Decision, Failure, FailureKind, Need, Pending, Progress, Values,
-    },
+    record::{CheckKind, CommandRun, Decision, Failure, Need, Pending, Progress, Values},
     system::workspace::SnapshotId,
     worker::run::Outcome,
 };
@@ -21,9 +20,9 @@ use crate::{
 pub(super) async fn pass(cx: &StepContext) -> Outcome<()> {
     let step = cx.step();
     if cx.progress(|progress| progress.rejected) {
-        return Err(rejection().into());
+        return Err(Failure::rejection().into());
     }
-    if cx.progress(|progress| progress.rebuilding) {
+    if cx.progress(|progress| progress.rebuilding || progress.is_handed_over) {
         return Ok(());
     }
     if let Work::Run(actions) = &step.work {
@@ -37,8 +36,18 @@ pub(super) async fn pass(cx: &StepContext) -> Outcome<()> {
     for question in &step.asks {
         waited |= ask(cx, question).await?;
     }
-    for approval in &step.approvals {
-        waited |= approve(cx, approval).await?;
+    // One approval may expire while another is awaited.
+    let can_expire =
+        step.approvals.len() > 1 && step.approvals.iter().any(|it| it.within.is_some());
+    loop {
+        let mut asked = false;
+        for approval in &step.approvals {
+            asked |= approve(cx, approval).await?;
+        }
+        waited |= asked;
+        if !(asked && can_expire) {
+            break;
+        }
     }
     if waited {
         check_requirements(cx).await?;
@@ -57,13 +66,17 @@ pub(super) async fn settle_unknown_outcome(cx: &StepContext) -> Outcome<()> {
     }
 }
 
+fn has_begun(cx: &StepContext) -> bool {
+    cx.progress(|progress| match cx.step().work {
+        Work::Run(_) => progress.commands.values().any(CommandRun::is_done),
+        Work::None => false,
+        _ => progress.has_begun(cx.step().kind()),
+    })
+}
+
 /// Once the work has begun it may itself have made a `require` false, so only `passed()` is asked again.
 async fn check_requirements(cx: &StepContext) -> Result<(), Failure> {
-    let begun = cx.progress(|progress| {
-        progress.commands.values().any(CommandRun::is_done)
-            || progress.callee_inputs.is_some()
-            || !progress.calls.is_empty() && matches!(cx.step().work, Work::Model)
-    });
+    let begun = has_begun(cx);
     let is_passed = |kind: &ExprKind| matches!(kind, ExprKind::Passed(_));
     let checks = cx
         .step()
@@ -113,15 +126,31 @@ async fn approve(cx: &StepContext, approval: &Approval) -> Outcome<bool> {
         let (now, changes) = run.files.changes_since(start).await?;
         let [digest, stored_form] = digests(&prompt, &commands, &now);
         let approved = cx.progress(|progress| progress.approved.clone());
-        if approved.contains(&digest) || approved.contains(&stored_form) {
-            return Ok(waited);
-        }
-        if !approved.is_empty() && cx.step().approvals.len() == 1 {
+        let given = approved.get(&digest).or(approved.get(&stored_form));
+        if let Some(expires) = given {
+            if has_begun(cx) || expires.is_none_or(|time| Timestamp::now() <= time) {
+                return Ok(waited);
+            }
+            run.recorder.notice(format!(
+                "the approval of `{}` expired before the work began",
+                cx.key
+            ));
+            if waited {
+                check_requirements(cx).await?;
+            }
+        } else if !approved.is_empty() && cx.step().approvals.len() == 1 {
             run.recorder.notice(format!(
                 "the files or commands of `{}` have changed since it was approved",
                 cx.key
             ));
         }
+        let within = Evaluator::new(cx)
+            .optional_duration(approval.within.as_ref())
+            .await?;
+        // A scenario's person answers at once on its simulated clock.
+        let expires = within
+            .filter(|_| run.waits)
+            .and_then(|time| Timestamp::now().checked_add(time).ok());
         wait_for_decision(
             cx,
             Pending {
@@ -130,6 +159,8 @@ async fn approve(cx: &StepContext, approval: &Approval) -> Outcome<bool> {
                     commands,
                     changes,
                     digest,
+                    expires,
+                    manual: false,
                 },
             },
         )
@@ -149,11 +180,7 @@ fn digests(prompt: &str, commands: &[String], files: &SnapshotId) -> [String; 2]
 
 async fn wait_for_decision(cx: &StepContext, pending: Pending) -> Outcome<()> {
     match cx.run().ask(&cx.key, pending).await? {
-        Decision::Rejected => Err(rejection().into()),
+        Decision::Rejected => Err(Failure::rejection().into()),
         _ => Ok(()),
     }
-}
-
-fn rejection() -> Failure {
-    Failure::new(FailureKind::Rejected, "a person rejected this step")
 }

@@ -16,11 +16,11 @@ use super::{
     checks,
     context::StepContext,
     eval::{self, Evaluator},
-    undo,
+    scopes, undo,
 };
 use crate::{
     record::{CheckKind, Event, Failure, StepEnd, StepStatus, Values},
-    worker::run::{Budget, Halt, Outcome},
+    worker::run::{Halt, Outcome},
 };
 
 /// Records the start at once, so that the schedule sees it before the work is first polled.
@@ -30,13 +30,22 @@ pub(super) fn start(cx: StepContext) -> impl Future<Output = ()> + Send {
     });
     async move {
         let used = cx.run().recorder.read(|state| state.steps[&cx.key].elapsed);
-        let budget = Budget {
-            step: Some(cx.key.clone()),
-            limits: cx.step().scope.limits,
+        let work = async {
+            let budget = scopes::budget(&cx, &cx.step().scope, Some(cx.key.clone())).await?;
+            let timed = scopes::with_timeout(&cx).await?;
+            budget.within_time(used, Box::pin(perform(&timed))).await?
         };
-        let outcome = budget.within_time(used, Box::pin(perform(&cx))).await;
-        finish(&cx, outcome.unwrap_or_else(|failure| Err(failure.into())));
+        finish(&cx, work.await);
     }
+}
+
+/// Ends a step that will not start.
+pub(super) fn skip(cx: &StepContext) {
+    let end = StepEnd {
+        status: StepStatus::Skipped,
+        ..StepEnd::default()
+    };
+    finish(cx, Ok(end));
 }
 
 async fn perform(cx: &StepContext) -> Outcome<StepEnd> {
@@ -101,7 +110,7 @@ fn finish(cx: &StepContext, outcome: Outcome<StepEnd>) {
         Err(Halt::Paused) => return cx.run().record(Event::StepPaused { step }),
         Err(Halt::Failed(mut failure)) => {
             failure.step.get_or_insert_with(|| step.clone());
-            let undoing = cx.run().recorder.read(|state| state.undoing);
+            let undoing = is_being_undone(cx);
             let tolerated =
                 cx.step().on_fail == OnFail::Continue && failure.kind.allows_on_fail() && !undoing;
             StepEnd {
@@ -120,4 +129,9 @@ fn finish(cx: &StepContext, outcome: Outcome<StepEnd>) {
         step,
         end: Box::new(end),
     });
+}
+
+/// Once an undo has started, no failure is retried or tolerated, but that of a `finally` step.
+fn is_being_undone(cx: &StepContext) -> bool {
+    cx.step().finally.is_none() && cx.run().recorder.read(|state| state.undoing)
 }

@@ -1,20 +1,16 @@
-//! Everything after a step's work: computed outputs, `verify`, `end when` and the closing hooks.
+//! Everything after a step's work: `wait`, computed outputs, `verify`, `end when` and the closing hooks.
 
+use crate::record::UndoLines;
 use serde_json::Value;
 use skillrun_grammar::{Builtin, ExprKind, Work};
 
 use crate::{
     config::hooks::EventName,
     engine::{
-        checks, claims,
-        context::StepContext,
-        eval::{self, Evaluator},
-        scopes,
-        start::survey,
-        undo,
+        checks, claims, context::StepContext, outputs, scopes, start::survey, undo, waits,
         watch::Watch,
     },
-    record::{CheckKind, Failure, FailureKind, StepEnd, StepStatus},
+    record::{CheckKind, Event, Failure, FailureKind, StepEnd, StepStatus},
     worker::{dispatch::Dispatcher, hooks::HookEvent},
 };
 
@@ -31,6 +27,7 @@ pub(super) async fn conclude(cx: &StepContext, work: StepEnd) -> Result<StepEnd,
     let exprs = step
         .verifies
         .iter()
+        .chain(step.waits.iter().flat_map(|wait| &wait.until))
         .map(|check| &check.expr)
         .chain(step.outputs.iter().flat_map(|output| &output.value));
     let watch = Watch::over_checks(cx, has_hooks || survey::contains(exprs, is_command)).await?;
@@ -50,6 +47,7 @@ async fn check_and_close(
     has_hooks: bool,
 ) -> Result<StepEnd, Failure> {
     let step = cx.step();
+    waits::run(cx, &work.outputs).await?;
     let needs_tree = !step.verifies.is_empty() && (has_hooks || is_looked_at_later(cx));
     // A later check of the exit protocol may run a model's code, and spoil what an earlier one saw.
     let is_exposed = cx.is_exit() && step.verifies.len() > 1 && cx.watched.is_some();
@@ -89,20 +87,12 @@ async fn check(cx: &StepContext, work: StepEnd) -> Result<StepEnd, Failure> {
         end.outputs
             .extend(answer.map(|answer| (ask.name.clone(), answer)));
     }
-    for output in &step.outputs {
-        let Some(expr) = &output.value else { continue };
-        let value = Evaluator::new(cx)
-            .with_locals(&end.outputs)
-            .value(expr)
-            .await?;
-        let value = eval::admit(&output.ty, value, &cx.scope.root).map_err(|mismatch| {
-            Failure::error(format!(
-                "the output `{}` must be {}: {mismatch}",
-                output.name, output.ty
-            ))
-            .at_line(cx.line(output.span))
-        })?;
-        end.outputs.insert(output.name.clone(), value);
+    end.outputs = outputs::all(cx, &end.outputs).await?;
+    if !step.undo.is_empty() && !end.outputs.is_empty() {
+        cx.run().record(Event::OutputsComputed {
+            step: cx.key.clone(),
+            outputs: end.outputs.clone(),
+        });
     }
     checks::require(
         cx,
@@ -117,7 +107,7 @@ async fn check(cx: &StepContext, work: StepEnd) -> Result<StepEnd, Failure> {
             break;
         }
     }
-    end.undo = undo::commands(cx, &end.outputs).await?;
+    end.undo = undo::commands(cx, UndoLines::All, &end.outputs).await?;
     Ok(end)
 }
 

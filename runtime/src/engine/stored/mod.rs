@@ -7,3 +7,4 @@ pub(super) mod rewind;
 pub(super) mod run;
 pub(super) mod sources;
 pub(super) mod transfer;
+mod undo;

@@ -2,7 +2,7 @@
 
 use crate::{
     engine::{StartError, eval},
-    record::{Decision, Event, Need, Pending, State, StepKey, StepState, views},
+    record::{Decision, Event, Need, Pending, Signature, State, StepKey, StepState, views},
 };
 
 /// A person's reply to something that the run waits for. Each names a step, but for an answer.
@@ -21,7 +21,11 @@ pub enum Reply {
 
 impl Reply {
     /// To be recorded once the run has resumed.
-    pub(crate) fn events(&self, state: &State) -> Result<Vec<Event>, StartError> {
+    pub(crate) fn events(
+        &self,
+        state: &State,
+        signature: &Signature,
+    ) -> Result<Vec<Event>, StartError> {
         if let Self::Redo(id) = self
             && state
                 .steps
@@ -38,7 +42,11 @@ impl Reply {
                 step: step.clone(),
                 pending: Box::new(pending),
             },
-            Event::Decided { step, decision },
+            Event::Decided {
+                step,
+                decision,
+                signature: signature.clone(),
+            },
         ])
     }
 

@@ -1,4 +1,4 @@
-//! Taking up a run again, to go on with it or to take it back.
+//! Taking up a run again, to go on with it.
 
 use std::path::Path;
 
@@ -10,11 +10,10 @@ use crate::{
         Plan, Reply, Runner, StartError,
         lifecycle::{LiveRun, Start},
         start::{inputs, launch::Launch},
-        undo::undoable,
     },
     record::{
-        Event, Failure, FailureKind, Need, Pending, RunOptions, RunStatus, SkillOutline, State,
-        StepKey, StepStatus, bundle::Claim,
+        Event, Need, Pending, RunOptions, RunStatus, Signature, SkillOutline, State, StepKey,
+        StepStatus, bundle::Claim,
     },
     system::{blocking::unblock, workspace::handoff_file},
 };
@@ -26,7 +25,10 @@ pub struct Resumption {
     /// Added to the options that the run has.
     pub options: RunOptions,
     pub replies: Vec<Reply>,
-    /// Approve each step that waits for it.
+    /// Who the replies are from, and why. Both are recorded with each decision.
+    pub by: Option<String>,
+    pub reason: Option<String>,
+    /// Approve each step that waits for it, but no `manual` step.
     pub approves_pending: bool,
     pub breaches: Breaches,
 }
@@ -67,13 +69,24 @@ impl Runner {
     /// Goes on with a run. No passed step, command or item is repeated.
     pub async fn resume(&self, resumption: Resumption) -> Result<State, StartError> {
         let mut stored = StoredRun::open(self, resumption.run.as_deref())?;
+        let signature = Signature {
+            by: resumption.by.clone(),
+            reason: resumption.reason.clone(),
+            ..Signature::of(&self.host)
+        };
+        if let Some(rollback) = stored.state.unfinished_rollback() {
+            return self
+                .finish_rollback(stored, rollback, &resumption.replies, &signature)
+                .await;
+        }
         if stored.state.undoing {
             return Err(StartError::Usage(format!(
                 "run {} can't be resumed, since an undo has started; start a new run",
                 stored.state.info.id
             )));
         }
-        let is_approval = |pending: &Pending| matches!(pending.need, Need::Approval { .. });
+        let is_approval =
+            |pending: &Pending| matches!(pending.need, Need::Approval { manual: false, .. });
         let waiting = stored
             .state
             .pending()
@@ -82,7 +95,7 @@ impl Runner {
             .replies
             .into_iter()
             .chain(waiting.map(|(step, _)| Reply::Approve(step.to_string()))))
-        .map(|reply| reply.events(&stored.state))
+        .map(|reply| reply.events(&stored.state, &signature))
         .collect::<Result<Vec<_>, _>>()?;
         if stored.state.status() == RunStatus::Passed {
             return Ok(stored.state);
@@ -124,56 +137,8 @@ impl Runner {
         Ok(holding(claim, &live, live.drive(Start::Resumed)).await)
     }
 
-    /// Runs the `undo` commands of a run's passed steps, newest first. The state tells how far it got.
-    /// `reply` says what came of an `undo` command that was cut off.
-    pub async fn undo(&self, run: Option<&str>, reply: Option<Reply>) -> Result<State, StartError> {
-        let mut stored = StoredRun::open(self, run)?;
-        if let Some(settled) = Reply::settle_undo(reply.as_ref(), &stored.state)? {
-            stored.record(settled)?;
-        }
-        let steps = undoable(&stored.state, None);
-        if steps.is_empty() {
-            return Err(StartError::Usage(format!(
-                "run {} has no passed step with an `undo`",
-                stored.state.info.id
-            )));
-        }
-        if let Some(breach) = self
-            .interrupt
-            .unless_raised(stored.settle_breaches(Breaches::Refuse))
-            .await??
-        {
-            return Err(StartError::Usage(format!(
-                "{}\nPut them back first: the undo commands may depend on them.",
-                breach.full_text()
-            )));
-        }
-        let plan = stored.plan(self, stored.state.info.options.clone(), true)?;
-        let wanted = steps
-            .iter()
-            .flat_map(|(_, commands)| commands)
-            .flat_map(|command| &command.secrets);
-        if let Some(name) = wanted
-            .into_iter()
-            .find(|name| self.host.var(name).is_none())
-        {
-            return Err(StartError::Usage(format!(
-                "the undo needs the secret {name}; set it in the environment"
-            )));
-        }
-        let launch = Launch::new(self, plan, |_| false)?;
-        let cause = stored
-            .state
-            .failure()
-            .cloned()
-            .unwrap_or_else(|| Failure::new(FailureKind::TakenBack, "the run was taken back"));
-        let claim = self.claim(&stored).await?;
-        let (live, _locks) = stored.into_live(launch)?;
-        Ok(holding(claim, &live, live.undo(cause)).await)
-    }
-
     /// Makes sure that no other copy of a run that has been in a bundle has gone on.
-    async fn claim(&self, stored: &StoredRun) -> Result<Option<Claim>, StartError> {
+    pub(super) async fn claim(&self, stored: &StoredRun) -> Result<Option<Claim>, StartError> {
         if !Claim::is_required(&stored.dir) {
             return Ok(None);
         }
@@ -187,7 +152,11 @@ impl Runner {
 }
 
 /// Drives a run under its claim, if it has one.
-async fn holding(claim: Option<Claim>, live: &LiveRun, work: impl Future<Output = State>) -> State {
+pub(super) async fn holding(
+    claim: Option<Claim>,
+    live: &LiveRun,
+    work: impl Future<Output = State>,
+) -> State {
     let Some(claim) = claim else {
         return work.await;
     };

@@ -41,7 +41,9 @@ impl Runner {
 
         // The files lose whatever was done since, also by steps that only ran beside this one.
         let ran_since = |step: &StepState| step.stopped_at > target.started_at;
+        // A resume deals with the `finally` steps that have run.
         let since = (0..graph.steps.len())
+            .filter(|&other| graph.steps[other].finally.is_none())
             .filter(|&other| state.steps.get(schedule.key(other)).is_some_and(ran_since));
         let mut steps: Vec<StepKey> = Vec::new();
         for reopened in [index]

@@ -184,6 +184,7 @@ fn made_up(ty: &Type) -> Value {
     match ty {
         Type::String | Type::Command => json!("done"),
         Type::Path => json!("."),
+        Type::Duration => json!("1s"),
         Type::Int | Type::Number => json!(0),
         Type::Bool => json!(false),
         Type::List(_) => json!([]),

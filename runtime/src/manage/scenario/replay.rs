@@ -115,6 +115,7 @@ pub(super) fn script(trial: &Trial) -> Scenario {
             Event::Decided {
                 step,
                 decision: decision @ (Decision::Approved | Decision::Rejected),
+                ..
             } => {
                 scenario
                     .approvals

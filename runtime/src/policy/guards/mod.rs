@@ -1,6 +1,7 @@
 //! The standard guards. What they look for is text in the standard library.
 
 mod dangerous;
+mod sql;
 
 use std::{path::Path, sync::LazyLock};
 
@@ -8,6 +9,7 @@ use regex::Regex;
 use serde_json::{Value as Json, json};
 use skillrun_stdlib::guards as text;
 
+pub(crate) use self::sql::SqlGuard;
 use super::{
     RuleError,
     objections::Objection,
@@ -33,6 +35,7 @@ impl GuardsConfig {
 }
 
 pub(super) struct Guards {
+    pub sql: Option<SqlGuard>,
     dangerous_commands: bool,
     secret_files: bool,
     forbidden: Vec<(Regex, Vec<PathPattern>, String)>,
@@ -62,6 +65,12 @@ impl Guards {
             .map(compile)
             .collect::<Result<_, _>>()?;
         Ok(Self {
+            sql: config
+                .sql
+                .as_ref()
+                .map(SqlGuard::new)
+                .transpose()
+                .map_err(RuleError::Migrations)?,
             dangerous_commands: config.dangerous_commands,
             secret_files: config.secret_files,
             forbidden,

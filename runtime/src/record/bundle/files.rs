@@ -9,13 +9,14 @@ use super::{Bundle, BundleError, Result, Screen, archive::MAX_BYTES, commits::un
 use crate::{
     base::text::some_of,
     record::State,
-    system::workspace::{Edit, ObjectId, SnapshotId, Snapshots},
+    system::workspace::{Edit, KeptFiles, ObjectId, SnapshotId, Snapshots},
 };
 
 pub(super) struct Packed {
     pub snapshot: SnapshotId,
     pub changed: BTreeSet<PathBuf>,
     pub contents: Vec<ObjectId>,
+    pub kept: Option<KeptFiles>,
     pub warnings: Vec<String>,
 }
 
@@ -46,7 +47,11 @@ pub(super) fn pack(state: &State, snapshots: &Snapshots, screen: &Screen) -> Res
     let mut contents = Vec::new();
     let mut withheld = BTreeSet::new();
     let mut size = 0;
-    for file in files.iter().filter(|file| is_within(&file.path, &changed)) {
+    let (kept, kept_files) = snapshots.pack_kept()?.unzip();
+    let kept_files = kept_files.unwrap_or_default();
+    contents.extend(kept.iter().map(|kept| kept.listing));
+    let changed_files = files.iter().filter(|file| is_within(&file.path, &changed));
+    for file in changed_files.chain(&kept_files) {
         screen.check_complete()?;
         let id = file.to.map(|entry| entry.id).filter(|id| store.has(*id));
         let id = id.filter(|_| (screen.may_read)(&host.workspace.join(&file.path)));
@@ -64,6 +69,16 @@ pub(super) fn pack(state: &State, snapshots: &Snapshots, screen: &Screen) -> Res
         if size > MAX_BYTES {
             return Err(BundleError::TooLarge);
         }
+    }
+    let stuck = &withheld & &paths(&kept_files);
+    if !stuck.is_empty() {
+        return Err(BundleError::Unkept(name(&stuck)));
+    }
+    if kept_files
+        .iter()
+        .any(|file| screen.finds_secret(file.path.as_os_str().as_encoded_bytes()))
+    {
+        return Err(BundleError::Secret("the name of a file"));
     }
     let warnings = [
         (
@@ -83,6 +98,7 @@ pub(super) fn pack(state: &State, snapshots: &Snapshots, screen: &Screen) -> Res
         snapshot,
         changed,
         contents,
+        kept,
         warnings,
     })
 }

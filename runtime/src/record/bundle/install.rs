@@ -101,7 +101,10 @@ impl Bundle {
         for content in &self.objects {
             snapshots.store.put(content)?;
         }
-        let (edits, missing) = self.arrivals(state, snapshots, is_return)?;
+        let (mut edits, missing) = self.arrivals(state, snapshots, is_return)?;
+        if let Some(kept) = &self.manifest.kept {
+            edits.extend(snapshots.arriving_kept(kept)?);
+        }
         self.manifest
             .commits
             .iter()

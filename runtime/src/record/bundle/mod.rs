@@ -23,7 +23,7 @@ use self::commits::Commits;
 use crate::{
     base::{Masker, text::shell_word},
     record::{Journal, State, StepKey, StoreError},
-    system::workspace::{ObjectId, SnapshotId, Snapshots, WorkspaceError},
+    system::workspace::{KeptFiles, ObjectId, SnapshotId, Snapshots, WorkspaceError},
 };
 
 pub const FORMAT_VERSION: u32 = 1;
@@ -54,6 +54,8 @@ struct Manifest {
     /// The `idempotent` steps that wrote ignored files, and that another effect followed. Release 0.1.0 did not look.
     #[serde(default)]
     undecided: Option<Vec<StepKey>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    kept: Option<KeptFiles>,
 }
 
 /// Tells what must not leave the machine.
@@ -93,6 +95,10 @@ pub enum BundleError {
         "the bundle lacks these files of the verified tree, which `export` left out or this checkout has otherwise: {0}"
     )]
     Incomplete(String),
+    #[error(
+        "the run keeps these files, which can't travel as they hold a secret, may not be read, or are over 100 MB: {0}"
+    )]
+    Unkept(String),
     #[error("the bundle starts from another base: {0}")]
     OtherBase(String),
     #[error(
@@ -161,6 +167,7 @@ impl Bundle {
                 snapshots: kept,
                 commits,
                 undecided: Some(undecided),
+                kept: files.kept,
             },
             journal: fs_err::read(Journal::path(run_dir))?,
             skills: fs_err::read(run_dir.join(SKILLS_FILE))?,

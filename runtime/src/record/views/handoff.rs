@@ -14,6 +14,7 @@ use crate::{
 const OUTPUT_LINES: usize = 40;
 const OTHER_FAILURES: usize = 4;
 const LIST_ITEMS: usize = 20;
+const TIME_FORMAT: &str = "%F %T UTC";
 
 pub fn handoff(state: &State) -> String {
     let is_summed_up = |row: &Row| {
@@ -52,6 +53,7 @@ pub fn handoff(state: &State) -> String {
             list(effects::files(state)).into_iter().collect(),
         ),
         ("Effects already made", effects_made(state)),
+        ("Decisions", decisions(state)),
         ("Notes", list(notes).into_iter().collect()),
         ("Resume", resume(state)),
     ];
@@ -110,6 +112,15 @@ fn stuck(state: &State) -> Vec<String> {
             Some(signal) => format!("Signal {signal} stopped the run."),
             None => "The run's process died before it could finish.".to_owned(),
         });
+    }
+    for (key, step) in state.steps.iter().filter(|(_, step)| step.was_cut_off()) {
+        if let Some(deadline) = step.progress.deadlines.values().max() {
+            let step = naming(state, key, None);
+            blocks.push(format!(
+                "{step} had a wait that ends at {}.",
+                deadline.strftime(TIME_FORMAT)
+            ));
+        }
     }
     for (key, failure) in other_failures(state).take(OTHER_FAILURES) {
         blocks.push(format!(
@@ -184,18 +195,32 @@ fn other_failures(state: &State) -> impl Iterator<Item = (&StepKey, &Failure)> {
 }
 
 fn explain(failure: &Failure, check: Option<&str>) -> Vec<String> {
-    // A message of several lines or great length would be mangled as prose.
-    let is_short = !failure.message.trim().contains('\n') && failure.message.len() < 500;
-    let mut blocks = vec![if is_short {
-        format!("> {}", prose(&failure.message))
-    } else {
-        block("text", &excerpt(&failure.message, OUTPUT_LINES))
-    }];
+    let mut blocks = vec![quoted(&excerpt(&failure.message, OUTPUT_LINES))];
     blocks.extend(check.map(|check| format!("The check: {}", code(check))));
     if !failure.output.trim().is_empty() {
         blocks.push(block("text", &excerpt(&failure.output, OUTPUT_LINES)));
     }
     blocks
+}
+
+/// The text, whole. One of several lines or great length would be mangled as prose.
+fn quoted(text: &str) -> String {
+    match !text.trim().contains('\n') && text.len() < 500 {
+        true => format!("> {}", prose(text)),
+        false => block("text", text),
+    }
+}
+
+fn decisions(state: &State) -> Vec<String> {
+    let items = state.decisions.iter().map(|made| {
+        let what = prose(&made.decision.describe(&made.signature));
+        format!(
+            "{}, {}: {what}",
+            code(made.step.as_str()),
+            made.at.strftime(TIME_FORMAT)
+        )
+    });
+    list(items.collect()).into_iter().collect()
 }
 
 fn waiting(state: &State) -> Vec<String> {
@@ -204,14 +229,25 @@ fn waiting(state: &State) -> Vec<String> {
         let step = naming(state, key, None);
         // What follows the first paragraph, such as a diff, keeps its lines.
         let prompt = match pending.prompt.trim().split_once("\n\n") {
-            Some((first, rest)) => format!("> {}\n\n{}", prose(first), block("text", rest)),
-            None => format!("> {}", prose(&pending.prompt)),
+            Some((first, rest)) => format!("{}\n\n{}", quoted(first), block("text", rest)),
+            None => quoted(&pending.prompt),
         };
         match &pending.need {
+            Need::Approval { manual: true, .. } => blocks.extend([
+                format!("{step} is yours to do. Approve it once it is done:"),
+                prompt,
+            ]),
             Need::Approval {
-                commands, changes, ..
+                commands,
+                changes,
+                expires,
+                ..
             } => {
-                blocks.extend([format!("{step} needs approval:"), prompt]);
+                let deadline = expires.map(|time| format!(" by {}", time.strftime(TIME_FORMAT)));
+                blocks.extend([
+                    format!("{step} needs approval{}:", deadline.unwrap_or_default()),
+                    prompt,
+                ]);
                 if !commands.is_empty() {
                     blocks.extend([
                         "It will run:".to_owned(),
@@ -274,6 +310,7 @@ fn step_item(state: &State, row: &Row) -> String {
     let mark = if row.status().is_settled() { 'x' } else { ' ' };
     let mut item = format!("[{mark}] {}", prose(&title(state, &row.key)));
     match row.status() {
+        StepStatus::Pending if row.outline.finally => item += " (runs when the run ends)",
         StepStatus::Pending => {}
         StepStatus::Passed if row.state.is_none_or(|step| !step.is_verified()) => {
             item += " (not verified)"
@@ -304,14 +341,14 @@ fn effects_made(state: &State) -> Vec<String> {
     if let Some(calls) = list(effects::model_calls(state)) {
         blocks.extend(["The model ran:".to_owned(), calls]);
     }
-    let mut can_undo = false;
     let mut partial = 0;
     for (key, step) in &state.steps {
         let Some(end) = step.end.as_ref().filter(|end| !end.undo.is_empty()) else {
             continue;
         };
-        can_undo |= step.status == StepStatus::Passed;
-        if matches!(step.status, StepStatus::Failed | StepStatus::Tolerated) {
+        if matches!(step.status, StepStatus::Failed | StepStatus::Tolerated)
+            && state.undo_lines(key).is_none()
+        {
             partial += 1;
             if partial > LIST_ITEMS {
                 continue;
@@ -325,9 +362,9 @@ fn effects_made(state: &State) -> Vec<String> {
         }
     }
     blocks.extend(more(partial, "ran only in part"));
-    if can_undo {
+    if !state.undoable(None).is_empty() {
         blocks.push(format!(
-            "{} takes back the passed steps that have an undo.",
+            "{} takes back the steps that have an undo.",
             code(&format!("skillrun undo {}", state.info.id))
         ));
     }
@@ -335,7 +372,7 @@ fn effects_made(state: &State) -> Vec<String> {
 }
 
 fn resume(state: &State) -> Vec<String> {
-    if state.undoing {
+    if state.undoing && state.unfinished_rollback().is_none() {
         return vec!["An undo has started, so this run is over. Start a new one.".to_owned()];
     }
     let ways = resumptions(state).into_iter();

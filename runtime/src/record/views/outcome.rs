@@ -115,6 +115,7 @@ pub fn headline(state: &State) -> String {
         (RunStatus::Paused, None) => "is paused".to_owned(),
         (RunStatus::Paused, Some((key, pending))) => {
             let need = match pending.need {
+                Need::Approval { manual: true, .. } => "a person",
                 Need::Approval { .. } => "approval",
                 Need::Answer { .. } => "an answer",
                 Need::UnknownOutcome { .. } => "a decision",

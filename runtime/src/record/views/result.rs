@@ -9,7 +9,8 @@ use super::{RefusedCall, headline, outcome::refusals};
 use crate::{
     model::Usage,
     record::{
-        Delivery, Failure, Need, Pending, Row, RunStatus, State, StepKey, StepStatus, Values,
+        Delivery, Failure, Need, Pending, Row, RunStatus, SignedDecision, State, StepKey,
+        StepStatus, Values,
     },
     system::workspace::handoff_file,
 };
@@ -36,6 +37,9 @@ pub struct RunResult {
     /// What the project's tests showed when they were last checked, if the skill checks them by name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tests: Option<crate::record::TestReport>,
+    /// What people decided, in order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub decisions: Vec<SignedDecision>,
     /// Tokens over the whole run, resumes included.
     pub usage: Usage,
     /// The path of HANDOFF.md, or null if the run passed.
@@ -112,6 +116,7 @@ impl RunResult {
                 .map(|(key, pending)| PendingResult::of(key, pending))
                 .collect(),
             tests: state.evidence.report().cloned(),
+            decisions: state.decisions.clone(),
             usage: state.spent.usage,
             handoff: Self::handoff_path(state),
             failure: state.failure().cloned(),

@@ -37,7 +37,9 @@ pub fn resumptions(state: &State) -> Vec<ResumeCommand> {
             command: format!("skillrun resume {}", shell_word(&state.info.id)),
         }];
     }
-    if state.undoing || matches!(state.status(), RunStatus::Passed | RunStatus::Running) {
+    if state.undoing && state.unfinished_rollback().is_none()
+        || matches!(state.status(), RunStatus::Passed | RunStatus::Running)
+    {
         return Vec::new();
     }
     let choices: Vec<_> = [
@@ -239,9 +241,18 @@ pub(super) fn cut_off_commands(state: &State) -> impl Iterator<Item = (&StepKey,
 }
 
 fn unknown_outcomes(state: &State) -> Vec<Choice> {
-    let keys: Vec<_> = cut_off_commands(state)
-        .map(|(key, _)| key.as_str())
-        .collect();
+    let undos = state
+        .steps
+        .iter()
+        .filter(|(_, step)| step.undo_is_open)
+        .map(|(key, _)| key);
+    let is_relevant = |key: &&StepKey| {
+        !state.undoing || state.info.skill.step(key).is_some_and(|step| step.finally)
+    };
+    let commands = cut_off_commands(state)
+        .map(|(key, _)| key)
+        .filter(is_relevant);
+    let keys: Vec<_> = commands.chain(undos).map(StepKey::as_str).collect();
     let choice = |keys: &[&str], redo: &str, skip: &str| {
         Some(Choice {
             usual: Way::each(redo, "--redo", keys)?,

@@ -17,6 +17,7 @@ mod history;
 mod hook_state;
 mod ignores;
 mod index;
+mod kept;
 mod lock;
 mod modes;
 mod near_miss;
@@ -55,6 +56,7 @@ pub use self::{
     worktree::{Merge, Worktree},
 };
 pub(crate) use self::{
+    kept::KeptFiles,
     repository::Repository,
     store::ObjectId,
     tree::{Edit, split_paths},

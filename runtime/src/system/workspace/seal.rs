@@ -1,5 +1,6 @@
 //! The protected files at one moment, and what has happened to them since.
 
+use super::kept::KeptFiles;
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
@@ -40,7 +41,7 @@ pub struct Seal {
 /// How the files differ from a seal's.
 #[derive(Debug, Default)]
 pub struct Comparison {
-    /// Nothing that git would commit has changed, and no ignored file that is protected.
+    /// Nothing that git would commit has changed, and no ignored file that is protected or kept.
     pub is_same_tree: bool,
     /// The protected files that changed, appeared or vanished, ordered by path.
     pub breaches: Vec<Change>,
@@ -54,6 +55,8 @@ pub(super) struct Terms {
     pub head: Option<String>,
     /// A listing of the protected files that the snapshot leaves out.
     pub extras: ObjectId,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kept: Option<KeptFiles>,
 }
 
 /// How things stood before the run's first model step. What a model does in one step can't help it in the next.
@@ -89,9 +92,9 @@ impl Snapshots {
 
     pub fn compare(&self, seal: &Seal) -> Result<Comparison> {
         let _held = self.store.hold()?;
-        let (edits, now) = self.breaching_edits(seal)?;
+        let (edits, is_same) = self.breaching_edits(seal)?;
         Ok(Comparison {
-            is_same_tree: now == seal.snapshot && edits.is_empty(),
+            is_same_tree: is_same && edits.is_empty(),
             breaches: edits.iter().map(Edit::change).collect(),
         })
     }
@@ -170,6 +173,7 @@ impl Snapshots {
             ignore_files: ignore_files.clone(),
             head,
             extras,
+            kept: self.kept_files(scan)?,
         })
     }
 
@@ -188,8 +192,8 @@ impl Snapshots {
         Ok(origin)
     }
 
-    /// The edits that breach the seal, and the snapshot that they were found in.
-    fn breaching_edits(&self, seal: &Seal) -> Result<(Vec<Edit>, SnapshotId)> {
+    /// The edits that breach the seal, and whether the snapshot and the kept files are as they were.
+    fn breaching_edits(&self, seal: &Seal) -> Result<(Vec<Edit>, bool)> {
         let root = &self.host.workspace;
         let mut terms: Terms = read(&self.terms_file(seal))?;
         // `.git` may have been swapped for a pointer to another repository, with hooks of its own.
@@ -255,7 +259,11 @@ impl Snapshots {
         }
         breaches.extend(defaults);
         breaches.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok((breaches, scan.snapshot))
+        let kept = terms.kept.map(|kept| self.are_unchanged(&kept, &scan));
+        Ok((
+            breaches,
+            scan.snapshot == seal.snapshot && kept.unwrap_or(Ok(true))?,
+        ))
     }
 }
 

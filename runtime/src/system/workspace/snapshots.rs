@@ -97,12 +97,13 @@ impl Snapshots {
         }))
     }
 
-    /// When the ignored files were made and changed, as far as a bounded walk tells. Caches don't count.
+    /// When the ignored files were made and changed, as far as a bounded walk tells. Caches and kept files don't count.
     pub(crate) fn times_of_ignored(&self) -> Result<BTreeSet<SystemTime>> {
         let _held = self.store.hold()?;
+        let kept = self.kept_globs()?;
         let is_product = |path: &Path| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            name != "__pycache__" && !name.ends_with("_cache")
+            name != "__pycache__" && !name.ends_with("_cache") && !kept.is_match(path)
         };
         let (files, _) = files_below(&self.host.workspace, self.scan()?.skipped, is_product);
         let times = |file: &Metadata| {
@@ -134,6 +135,8 @@ impl Snapshots {
             self.apply(&rules, displaced)?;
             edits = self.store.edits(&self.take()?, to)?;
         }
+        let kept = self.kept_globs()?;
+        edits.retain(|edit| edit.to.is_some() || !kept.is_match(&edit.path));
         self.apply(&edits, displaced)
     }
 

@@ -84,6 +84,7 @@ impl Snapshots {
                 mut guards,
                 ignore_files,
                 head,
+                kept,
                 ..
             } = seal::decode(bytes, name.as_ref())?;
             let is_plain = |path: &Path| {
@@ -99,7 +100,14 @@ impl Snapshots {
                 &scan,
                 &ignore_files,
             )?;
-            replace_private(&dir.join(name), &seal::encode(&Terms { head, ..terms })?)?;
+            replace_private(
+                &dir.join(name),
+                &seal::encode(&Terms {
+                    head,
+                    kept,
+                    ..terms
+                })?,
+            )?;
         }
         Ok(())
     }

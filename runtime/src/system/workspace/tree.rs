@@ -172,7 +172,7 @@ pub(super) fn differences(from: &Listing, to: &Listing) -> Vec<Edit> {
 }
 
 /// No snapshot that we took has any other path, but one may come from a bundle.
-fn stays_inside(path: &Path) -> bool {
+pub(super) fn stays_inside(path: &Path) -> bool {
     let is_plain =
         |part| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
     path.file_name().is_some() && path.components().all(is_plain)

@@ -40,6 +40,15 @@ impl ModelWorker {
     async fn open_thread(&mut self, brief: &Brief<'_>) -> Result<Thread, Failure> {
         let run = &brief.actor.run;
         let model = brief.actor.model(None)?;
+        if brief.step.worker.has_no_tools() {
+            // The shared conversation's tools are fixed, so this step has one of its own.
+            self.hands_on = None;
+            return Ok(Thread::new(
+                model,
+                prompt::system(brief),
+                [finish::finish_spec()].into(),
+            ));
+        }
         let shares = brief.step.worker.agent.is_none() && !brief.may_overlap;
         self.hands_on = shares.then(|| brief.actor.step.clone());
 

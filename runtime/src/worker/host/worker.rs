@@ -136,11 +136,12 @@ fn gave_up() -> Failure {
     )
 }
 
-/// An agent, a fresh context or another model is asked for, which the host's conversation can't be.
+/// An agent, a fresh context, no tools or another model is asked for, which the host's conversation can't be.
 fn needs_own_conversation(brief: &Brief<'_>) -> bool {
     let model = brief.actor.scope.model.as_ref();
     let is_another_model = model.is_some() && model != brief.skill.graph.frontmatter.model.as_ref();
-    brief.agent.is_some() || brief.step.worker.fresh_context || is_another_model
+    let worker = &brief.step.worker;
+    brief.agent.is_some() || worker.fresh_context || worker.has_no_tools() || is_another_model
 }
 
 /// The skill's name, if Claude Code has read its file itself, and not a stub or an overlay of it. A resumed run may

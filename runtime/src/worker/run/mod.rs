@@ -6,6 +6,7 @@ mod meter;
 mod router;
 mod scope;
 
+use crate::record::Signature;
 use std::{
     collections::{HashMap, HashSet},
     path::{Path, PathBuf},
@@ -59,7 +60,7 @@ pub(crate) struct Run {
     pub memory: Memory,
     /// The rights that the settings and flags give, before any skill narrows them.
     pub rights: Rights,
-    /// Whether `retry … every` really waits.
+    /// Whether waits take real time. A scenario simulates them.
     pub waits: bool,
     pub shared: Shared,
 }
@@ -149,6 +150,7 @@ impl Run {
         self.record(Event::Decided {
             step: step.clone(),
             decision: decision.clone(),
+            signature: Signature::of(&self.project.host),
         });
         Ok(decision)
     }

@@ -1,0 +1,115 @@
+//! `+ - * / %`. Durations are strings when the skill runs, so their arithmetic is rewritten to milliseconds here.
+
+use super::{Checker, expr::Typed, names::Env};
+use crate::{Arithmetic, Code, Expr, ExprKind, Function, Span, Type, syntax::Term};
+
+impl Checker<'_> {
+    pub(super) fn arithmetic(
+        &mut self,
+        operator: Arithmetic,
+        left: &Term,
+        right: &Term,
+        env: &mut Env,
+    ) -> Typed {
+        let (first, first_type) = self.present_value(left, env);
+        let (second, second_type) = self.present_value(right, env);
+        let span = left.span.to(right.span);
+        let Some((a, b, result)) =
+            signature(operator, first_type.required(), second_type.required())
+        else {
+            let message = format!(
+                "`{first_type} {} {second_type}` has no meaning",
+                operator.symbol()
+            );
+            let hint = match [&first_type, &second_type].contains(&&Type::String) {
+                true => {
+                    "read a number with `int(…)` or `number(…)`, or put a value in a string with `{{…}}`"
+                }
+                false => {
+                    "numbers and durations can be computed with, and `+` also joins two lists or two strings"
+                }
+            };
+            self.report.add(Code::WrongType, span, message).hint(hint);
+            return None;
+        };
+        let arguments = vec![as_number(first, &a), as_number(second, &b)];
+        let kind = ExprKind::Apply(Function::Arithmetic(operator), arguments);
+        Some(from_number(kind, span, result))
+    }
+
+    pub(super) fn negation(&mut self, operand: &Term, span: Span, env: &mut Env) -> Typed {
+        let (expr, ty) = self.present_value(operand, env);
+        let ty = ty.required().clone();
+        if !ty.is_assignable_to(&Type::Number) && ty != Type::Duration {
+            self.mismatch(operand.span, &ty, "a number or a duration", false);
+            return None;
+        }
+        let zero = Expr {
+            kind: ExprKind::Literal(0.into()),
+            span,
+        };
+        let subtract = Function::Arithmetic(Arithmetic::Subtract);
+        Some(from_number(
+            ExprKind::Apply(subtract, vec![zero, as_number(expr, &ty)]),
+            span,
+            ty,
+        ))
+    }
+}
+
+/// The types that the operands are taken as, and that of the result.
+fn signature(operator: Arithmetic, left: &Type, right: &Type) -> Option<(Type, Type, Type)> {
+    use Arithmetic::*;
+    use Type::{Duration, Int, Json, List, Never, Number};
+    let both_are = |ty: &Type| left.is_assignable_to(ty) && right.is_assignable_to(ty);
+    let is_number = |ty: &Type| ty.is_assignable_to(&Number);
+    let result = match (operator, left, right) {
+        (_, Never, _) | (_, _, Never) => Never,
+        (Multiply | Divide, Duration, _) if is_number(right) => {
+            return Some((Duration, Number, Duration));
+        }
+        (Multiply, _, Duration) if is_number(left) => return Some((Number, Duration, Duration)),
+        (Divide, Duration, Duration) => return Some((Duration, Duration, Number)),
+        (Add | Subtract | Remainder, Duration, _) | (Add | Subtract | Remainder, _, Duration) => {
+            return both_are(&Duration).then_some((Duration, Duration, Duration));
+        }
+        (Add, Json, Json) => Json,
+        (Add | Subtract | Multiply | Remainder, Int, Int) => Int,
+        _ if both_are(&Number) => Number,
+        (Add, ..) if both_are(&Type::String) => Type::String,
+        (Add, List(_), _) | (Add, _, List(_)) => left.unify(right)?,
+        _ => return None,
+    };
+    Some((Json, Json, result))
+}
+
+/// Whether it is a duration or a list of them.
+pub(super) fn holds_durations(ty: &Type) -> bool {
+    match ty.required() {
+        Type::List(item) => holds_durations(item),
+        other => *other == Type::Duration,
+    }
+}
+
+/// The expression in milliseconds if it has durations, and otherwise as it is.
+pub(super) fn as_number(expr: Expr, ty: &Type) -> Expr {
+    match holds_durations(ty) {
+        true => Expr {
+            span: expr.span,
+            kind: ExprKind::Apply(Function::ToMillis, vec![expr]),
+        },
+        false => expr,
+    }
+}
+
+/// Undoes [`as_number`] for a result. Lists that are only joined were never converted.
+fn from_number(kind: ExprKind, span: Span, ty: Type) -> (ExprKind, Type) {
+    match ty {
+        Type::Duration => (as_duration(kind, span), ty),
+        _ => (kind, ty),
+    }
+}
+
+pub(super) fn as_duration(millis: ExprKind, span: Span) -> ExprKind {
+    ExprKind::Apply(Function::FromMillis, vec![Expr { kind: millis, span }])
+}

@@ -1,0 +1,150 @@
+//! The `finally` steps, which run when a skill's other steps have ended.
+
+use futures_util::{FutureExt, future::BoxFuture};
+use skillrun_grammar::{Finally, Graph, StepIndex, Work};
+
+use super::{context::StepContext, scopes, step, watch};
+use crate::{
+    record::{Event, Failure, Reopening, StepEnd, StepStatus},
+    worker::run::{Halt, Outcome},
+};
+
+/// Whether the skill, or one that it uses, has a `finally` step.
+pub(super) fn is_needed(graph: &Graph) -> bool {
+    graph
+        .skills()
+        .into_iter()
+        .any(|skill| finally_steps(skill).next().is_some())
+}
+
+fn finally_steps(graph: &Graph) -> impl Iterator<Item = StepIndex> {
+    (0..graph.steps.len()).filter(|&index| graph.steps[index].finally.is_some())
+}
+
+/// Runs those that are still to run in the skill that `top` is the top of. A failure does not stop the later ones.
+pub(super) fn run(top: &StepContext) -> BoxFuture<'_, Outcome<()>> {
+    async move {
+        let mut outcome = Ok(());
+        // A used skill cleans up by itself, unless a signal or a limit cut it off.
+        for index in (0..top.index).rev() {
+            if matches!(&top.at(index).step().work, Work::Use(call) if is_needed(&call.skill)) {
+                for unit in top
+                    .at(index)
+                    .units()
+                    .iter()
+                    .filter(|unit| !unit.status().is_settled())
+                {
+                    if let Some(callee) = scopes::entered_callee(unit).await? {
+                        outcome = outcome.and(run(&callee).await);
+                    }
+                }
+            }
+        }
+        for index in finally_steps(top.graph()) {
+            outcome = outcome.and(run_step(top.at(index)).await);
+        }
+        outcome
+    }
+    .boxed()
+}
+
+async fn run_step(cx: StepContext) -> Outcome<()> {
+    if cx.end().is_some() {
+        return Ok(());
+    }
+    if !is_due(&cx) {
+        step::skip(&cx);
+        return Ok(());
+    }
+    if let Err(breach) = require_no_breach(&cx).await {
+        let notice = format!(
+            "`{}` did not run, since its commands may depend on protected files that have changed",
+            cx.key
+        );
+        cx.run().recorder.notice(notice);
+        return Err(breach.into());
+    }
+    step::start(cx.clone()).await;
+    match cx.end() {
+        None => Err(Halt::Paused),
+        Some(StepEnd {
+            status: StepStatus::Failed,
+            failure: Some(failure),
+            ..
+        }) => Err(failure.into()),
+        Some(_) => Ok(()),
+    }
+}
+
+/// Whether a step that it cleans up after has started.
+fn is_due(cx: &StepContext) -> bool {
+    let graph = cx.graph();
+    let watched = match cx.step().finally {
+        Some(Finally::AfterNamed) => cx.step().after.clone(),
+        _ => (0..graph.steps.len())
+            .filter(|&index| graph.steps[index].finally.is_none())
+            .collect(),
+    };
+    cx.run().recorder.read(|state| {
+        let mut started = watched
+            .iter()
+            .filter_map(|&index| state.steps.get(&cx.frame.key(index)));
+        started.any(|step| step.started_at.is_some() && step.status != StepStatus::Skipped)
+    })
+}
+
+async fn require_no_breach(cx: &StepContext) -> Result<(), Failure> {
+    let run = cx.run();
+    for (_, seal) in run.recorder.read(|state| state.ledger.open_seals()) {
+        watch::require_intact(&run.files.compare(&seal).await?.breaches)?;
+    }
+    Ok(())
+}
+
+/// Gets a skill ready to go on after its `finally` steps have run: what they removed is made again, and they
+/// will run again.
+pub(super) fn reopen(top: &StepContext) {
+    let has_passed = top.status() == StepStatus::Passed;
+    for index in finally_steps(top.graph()) {
+        let cx = top.at(index);
+        let is_named = cx.step().finally == Some(Finally::AfterNamed);
+        let has_run = cx.progress(|progress| progress.entered);
+        // Once the exit protocol has passed, only its checks can still need anything.
+        let is_needed = !has_passed || is_named && !top.step().verifies.is_empty();
+        if !is_needed || !has_run && cx.end().is_none() {
+            continue;
+        }
+        if has_run && is_named {
+            cx.step()
+                .after
+                .iter()
+                .for_each(|&named| set_up_again(&top.at(named)));
+        }
+        top.run().record(Event::StepsReopened {
+            steps: vec![cx.key.clone()],
+            cause: Reopening::Cleanup,
+        });
+    }
+}
+
+fn set_up_again(cx: &StepContext) {
+    let run = cx.run();
+    let (passed, unfinished): (Vec<_>, Vec<_>) = run.recorder.read(|state| {
+        let within = state.steps.iter().filter(|(key, _)| key.is_within(&cx.key));
+        let begun = within.filter(|(_, step)| {
+            step.status == StepStatus::Passed || !step.progress.commands.is_empty()
+        });
+        begun
+            .map(|(key, _)| key.clone())
+            .partition(|key| state.step_status(key).is_settled())
+    });
+    for step in unfinished {
+        run.record(Event::CommandsRestarted { step });
+    }
+    if !passed.is_empty() {
+        run.record(Event::StepsReopened {
+            steps: passed,
+            cause: Reopening::Setup,
+        });
+    }
+}

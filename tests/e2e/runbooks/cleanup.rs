@@ -1,0 +1,126 @@
+use super::*;
+
+const LOCK: (&str, &str) = ("Lock", "idempotent\nrun log(\"lock\")");
+const UNLOCK: (&str, &str) = ("Unlock", "finally\nafter lock\nrun log(\"unlock\")");
+
+fn around(block: &str) -> Project {
+    runbook(
+        "",
+        &[
+            LOCK,
+            UNLOCK,
+            ("Work", block),
+            ("exit", "verify log(\"exit\")"),
+        ],
+    )
+}
+
+#[test]
+fn it_runs_last_however_the_run_ends_but_not_at_a_pause() {
+    for (block, code, expected) in [
+        ("run log(\"work\")", 0, "lock work exit unlock"),
+        ("run `false`", 1, "lock unlock"),
+        (
+            "run `true`\nverify false\nundo log(\"undo\")\non fail undo",
+            1,
+            "lock undo unlock",
+        ),
+        ("limit time 20ms\nwait 1h", 4, "lock unlock"),
+        ("end when true as \"early\"", 0, "lock exit unlock"),
+        ("approve \"Go?\"", 3, "lock"),
+    ] {
+        let project = around(block);
+        project.run("run s").exits(code);
+        assert_eq!(logged(&project), expected, "{block}");
+    }
+}
+
+#[test]
+fn it_does_not_run_before_its_step_has_started() {
+    let project = runbook(
+        "",
+        &[
+            ("First", "verify false"),
+            LOCK,
+            UNLOCK,
+            ("Any", "finally\nrun log(\"any\")"),
+        ],
+    );
+    project.run("run s").exits(1);
+    assert_eq!(logged(&project), "any");
+}
+
+#[test]
+fn its_failure_fails_the_run_and_stops_no_other() {
+    let project = runbook(
+        "",
+        &[LOCK, ("Broken", "finally\nrun `test -e mended`"), UNLOCK],
+    );
+    project.run("run s").exits(1).has("Broken");
+    project.write("mended", "");
+    project.run("resume").passes();
+    assert_eq!(logged(&project), "lock unlock");
+}
+
+#[test]
+fn a_resume_sets_up_again_and_cleans_up_again() {
+    let project = around("verify exists(\"mended\")");
+    project.run("run s").exits(1);
+    project.write("mended", "");
+    project.run("resume").passes();
+    assert_eq!(logged(&project), "lock unlock lock exit unlock");
+    runbook("", &[("Lock", "run log(1)"), UNLOCK])
+        .run("check s")
+        .exits(1)
+        .has("unsafe-finally");
+}
+
+#[test]
+fn a_signal_cleans_up_a_used_skill_too_and_a_second_one_stops_that() {
+    let child = skill_text(
+        "",
+        &[LOCK, UNLOCK, ("Work", "run `touch working; sleep 600`")],
+    );
+    let last = ("Last", "finally\nrun `touch cleaning; sleep 600`");
+    let project = runbook("", &[("Call", "use child"), last]).skill("child", &child);
+    let running = project.spawn("run s");
+    project.wait_for("working");
+    running.signal("TERM");
+    project.wait_for("cleaning");
+    assert_eq!(logged(&project), "lock unlock");
+    running.signal("TERM");
+    running.wait().exits(143);
+}
+
+#[test]
+fn a_used_skill_cleans_up_before_its_caller_goes_on_and_at_each_try() {
+    let child = skill_text("", &[LOCK, UNLOCK, ("Work", "verify `grep -q unlock log`")]);
+    let project = runbook(
+        "",
+        &[
+            ("Call", "use child\nretry 1"),
+            ("Next", "run log(\"next\")"),
+        ],
+    )
+    .skill("child", &child);
+    project.run("run s").passes();
+    assert_eq!(logged(&project), "lock unlock lock unlock next");
+}
+
+#[test]
+fn a_model_s_clean_up_cannot_spoil_what_the_exit_protocol_saw() {
+    let model = ModelServer::script([write("log", "spoilt"), done("Tidied.")]);
+    let steps = [
+        ("Go", "run `true`"),
+        (
+            "Tidy",
+            "finally\ntools Write\noutput note: string?\nverify true",
+        ),
+        ("exit", "verify read(\"log\") == \"\""),
+    ];
+    runbook("", &steps)
+        .model(&model)
+        .run("run s")
+        .exits(1)
+        .has("had passed, but");
+}

@@ -1,0 +1,76 @@
+use super::*;
+
+fn by_hand() -> Project {
+    let text = "```skill\ninput version: string = \"2.0\"\n```\n## Post\nPost {{version}} on the status page.\n\
+                ```step\nmanual\nrequire not exists(\"posted\")\nverify exists(\"posted\")\n```\n";
+    project().skill("s", text).git()
+}
+
+#[test]
+fn a_manual_step_waits_for_its_person_whose_changes_do_not_void_it() {
+    let project = by_hand();
+    let output = project.run("run s --format json").exits(3);
+    assert_eq!(
+        output.json()["pending"][0]["prompt"],
+        "Post\n\nPost 2.0 on the status page."
+    );
+    project.write("posted", "");
+    project.run("resume").exits(3);
+    project.run("resume --approve post").passes();
+}
+
+#[test]
+fn a_person_s_word_is_checked_too() {
+    let project = by_hand();
+    project.run("run s").exits(3);
+    project.run("resume --approve post").exits(1);
+    project.run("resume").exits(3).has("It has not passed");
+    project.run("resume --reject post").exits(1).has("rejected");
+}
+
+#[test]
+fn approve_pending_never_answers_a_manual_step() {
+    let project = by_hand();
+    project.run("run s").exits(3);
+    project.run("export -o ../run.bundle").passes();
+    project
+        .run("resume --from ../run.bundle --approve-pending")
+        .exits(3);
+}
+
+#[test]
+fn a_decision_is_recorded_with_who_when_and_why_and_its_question_is_shown_whole() {
+    let question = format!("{}THE END?", "A long question. ".repeat(100));
+    let approve = format!("approve \"{question}\"");
+    let project = runbook("", &[("Go", &approve), ("Stop", "verify false")])
+        .var("GITHUB_ACTOR", "release-bot");
+    project.run("run s").exits(3).has(&question);
+    assert!(project.read("HANDOFF.md").contains(&question));
+    let output = project.run([
+        "resume",
+        "--approve",
+        "go",
+        "--by",
+        "on-call",
+        "--reason",
+        "change 7",
+        "--format",
+        "json",
+    ]);
+    let decision = &output.json()["decisions"][0];
+    for (field, value) in [
+        ("step", "go"),
+        ("kind", "approved"),
+        ("actor", "release-bot"),
+        ("by", "on-call"),
+        ("reason", "change 7"),
+    ] {
+        assert_eq!(decision[field], value);
+    }
+    assert!(decision["at"].as_str().unwrap().ends_with('Z'));
+    assert!(
+        project
+            .read("HANDOFF.md")
+            .contains("Approved by on-call (as release-bot): change 7")
+    );
+}

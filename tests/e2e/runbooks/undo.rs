@@ -1,0 +1,141 @@
+use super::*;
+
+const FIRST: (&str, &str) = ("First", "run log(\"a\")\nundo log(\"-a\")");
+
+fn fail(block: &str) -> (Output, Project) {
+    let project = runbook("", &[FIRST, ("Second", &format!("{block}\non fail undo"))]);
+    (project.run("run s --format json"), project)
+}
+
+#[test]
+fn the_item_whose_check_failed_is_undone_first() {
+    let (output, project) = fail("for n in [1, 2, 3]\nrun log(n)\nverify n < 2\nundo log(-n)");
+    assert_eq!(output.exits(1).step("second[2]")["status"], "undone");
+    assert_eq!(logged(&project), "a 1 2 -2 -1 -a");
+}
+
+#[test]
+fn work_that_broke_off_gets_only_its_always_lines() {
+    let undo = "undo log(\"-whole\")\nundo always log(\"-any\")";
+    for (work, expected) in [
+        ("run log(\"b\")\nrun `false`", "a b -any -a"),
+        ("require false\nrun log(\"b\")", "a -a"),
+        (
+            "run log(\"b\")\nwait until false max 1ms",
+            "a b -whole -any -a",
+        ),
+    ] {
+        let (output, project) = fail(&format!("{work}\n{undo}"));
+        output.exits(1);
+        assert_eq!(logged(&project), expected);
+    }
+}
+
+#[test]
+fn an_undo_reads_the_outputs_that_its_step_had_when_it_failed() {
+    let each = "for n in [1, 2]\nrun `echo {{n}} > last`\noutput made: int = int(read(\"last\"))\n\
+                verify n == 2\nundo log(-made)\non fail continue";
+    let project = runbook(
+        "",
+        &[("Each", each), ("Last", "verify false\non fail undo")],
+    );
+    project.run("run s").exits(1);
+    assert_eq!(logged(&project), "-2 -1");
+}
+
+#[test]
+fn an_undo_that_lacks_a_value_fails_or_does_not_verify_stops_there_with_6() {
+    for (block, expected, cause) in [
+        (
+            "run `false`\noutput id: int = 7\nundo always log(id)",
+            "a",
+            "`id` is not known",
+        ),
+        ("run `true`\nverify false\nundo `false`", "a", "exited 1"),
+        (
+            "run `true`\nverify false\nundo log(\"-b\")\nundo verify exists(\"back\")",
+            "a -b",
+            "did not hold",
+        ),
+    ] {
+        let (output, project) = fail(block);
+        assert_eq!(output.exits(6).json()["status"], "failed");
+        assert_eq!(logged(&project), expected);
+        assert!(
+            project.read("HANDOFF.md").contains(cause),
+            "{}",
+            project.read("HANDOFF.md")
+        );
+    }
+}
+
+#[test]
+fn undo_goes_on_from_a_check_that_did_not_hold() {
+    let (_, project) =
+        fail("run `true`\nverify false\nundo log(\"-b\")\nundo verify exists(\"back\")");
+    project.run("undo").exits(6);
+    project.write("back", "");
+    project.run("undo").passes();
+    assert_eq!(logged(&project), "a -b -a");
+}
+
+#[test]
+fn a_step_with_no_way_back_is_warned_of_only_beside_one_that_has_one() {
+    let risky = ("Risky", "run log(1)\nverify true");
+    runbook("", &[FIRST, risky])
+        .run("check s")
+        .passes()
+        .has("no-way-back");
+    runbook("", &[risky])
+        .run("check s")
+        .passes()
+        .lacks("no-way-back");
+}
+
+#[test]
+fn a_rollback_killed_at_any_event_is_finished_by_a_resume() {
+    let child = skill_text(
+        "",
+        &[(
+            "Inner",
+            "for n in [1, 2]\nrun log(n)\nverify n < 2\nundo log(-n)\non fail undo",
+        )],
+    );
+    let steps = [
+        ("Lock", "idempotent\nrun `touch locked`"),
+        (
+            "First",
+            "require exists(\"locked\")\nrun log(\"a\")\nwait 1ms\nundo log(\"-a\")\nundo verify true",
+        ),
+        ("Call", "use child\non fail undo"),
+        ("Unlock", "finally\nafter lock\nrun `rm -f locked`"),
+    ];
+    killing::at_each_event(|event| {
+        let project = runbook("let unused = 1", &steps).skill("child", &child);
+        let output = killing::kill_and_resume(&project, &["s"], event)?;
+        output.exits(1);
+        assert_eq!(
+            logged(&project),
+            "a 1 2 -2 -1 -a",
+            "killed at event {event}"
+        );
+        assert!(!project.exists("locked"), "killed at event {event}");
+        Some(())
+    });
+}
+
+#[test]
+fn a_failed_step_s_undo_gets_a_secret_s_real_bytes_which_the_record_never_holds() {
+    let step = "run `echo new > config`\noutput was: string = old\nverify false\nundo `cat > config`.stdin(was)";
+    let project = runbook(
+        "secret TOKEN\nlet old = read(\"config\")",
+        &[("Rotate", step)],
+    );
+    let project = project
+        .file("config", "tok-93b1-93b1")
+        .var("TOKEN", "tok-93b1-93b1");
+    project.run("run s").exits(1);
+    project.run("undo").passes().lacks("93b1");
+    assert_eq!(project.read("config"), "tok-93b1-93b1");
+    assert!(!project.recorded().contains("93b1"));
+}
