@@ -10,7 +10,7 @@ approvals: {migrate: true}
 expect:
   path: [source, test, build, migrate, deploy, smoke]
   steps:
-    smoke: {attempts: 3}
+    smoke: {verified: true}
   outputs: {version: v1.4.0}
   called: [app migrate, app deploy]
   not_called: [app rollback]
