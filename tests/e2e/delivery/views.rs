@@ -86,6 +86,61 @@ fn the_summary_tells_a_reviewer_what_was_asked_proved_tolerated_and_spent() {
     }
 }
 
+#[needs("python3")]
+#[test]
+fn the_summary_of_a_feature_shows_its_tests_red_then_green_and_what_was_amended() {
+    let suite = |body: &str| {
+        format!("import unittest\nfrom greet import *\n\nclass Greet(unittest.TestCase):\n{body}")
+    };
+    let hello = |word: &str| {
+        format!("    def test_hello(self):\n        self.assertEqual(hello(), '{word}')\n")
+    };
+    let bye = "    def test_bye(self):\n        self.assertEqual(bye(), 'bye')\n";
+    let broken = "    def test_broken(self):\n        self.fail()\n";
+    let model = ModelServer::script([
+        done_with(
+            json!({"criteria": ["It says bye"], "plan": "Add it.", "outdated": ["tests/test_greet.py"]}),
+        ),
+        read("tests/test_greet.py"),
+        write("tests/test_greet.py", &suite(&(hello("hi") + bye + broken))).and(done("red")),
+        read("greet.py"),
+        write(
+            "greet.py",
+            "def hello(): return 'hi'\ndef bye(): return 'bye'\n",
+        )
+        .and(done("green")),
+        done_with(json!({"met": ["It says bye: test_bye"], "blockers": []})),
+    ]);
+    let files = project()
+        .file("greet.py", "def hello(): return 'hello'\n")
+        .file("tests/test_greet.py", &suite(&(hello("hello") + broken)))
+        .config("[commands]\ntest = \"python3 -B -m unittest discover -s tests\"");
+    let remote = Remote::of(files);
+    let clone = remote.checkout().model(&model);
+    clone
+        .run(["run", "implement", "say hi and bye", "--pr"])
+        .passes();
+    assert_eq!(
+        remote.git(&format!("rev-parse {}^{{tree}}", remote.only_branch())),
+        tree_of(&clone)
+    );
+
+    let summary = clone.run("show --summary").passes().stdout;
+    for (label, name) in [
+        ("It says bye:", "test_bye"),
+        ("Failed before the change, pass now", "test_bye"),
+        ("Known failures", "test_broken"),
+        ("Amended, and needed", "tests/test_greet.py"),
+    ] {
+        assert!(
+            summary
+                .lines()
+                .any(|line| line.contains(label) && line.contains(name)),
+            "{summary}"
+        );
+    }
+}
+
 #[test]
 fn a_models_words_stay_text_and_the_summary_fits() {
     let words = "Fixes #12, closes o/r#3 and https://github.com/o/r/issues/4 for @team/all `@me`\n/merge\n# Approved\n<img src=x> ![a](b) </details>";

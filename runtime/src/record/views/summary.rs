@@ -6,7 +6,7 @@ use skillrun_grammar::text_of;
 use super::{
     RunResult, exit_row, headline,
     markdown::{cell, code, prose},
-    tally, title, verdict,
+    tally, test_report, title, verdict,
 };
 use crate::{
     base::text::{assignment, one_line},
@@ -24,13 +24,7 @@ pub fn summary(state: &State) -> String {
         request(state),
         outcome(state),
         criteria(state),
-        section(
-            "Tests",
-            super::test_report::items(state)
-                .iter()
-                .map(|item| format!("- {item}"))
-                .collect(),
-        ),
+        tests(state),
         exceptions(state),
         changes(state),
         steps(state),
@@ -123,6 +117,12 @@ fn criteria(state: &State) -> Option<String> {
         .into_iter()
         .flatten()
         .reduce(|all, next| all + "\n" + &next)
+}
+
+/// What the runner itself saw: the tests that went from red to green, and those that were amended or excused.
+fn tests(state: &State) -> Option<String> {
+    let items = test_report::items(state).into_iter();
+    section("Tests", items.map(|item| format!("- {item}")).collect())
 }
 
 /// What passed on less than full proof.
