@@ -387,7 +387,7 @@ fn an_undo_goes_on_from_the_command_that_failed() {
     project.run("run s").passes();
     project
         .run("undo")
-        .exits(1)
+        .exits(6)
         .has("could not be fully undone");
     project.write("ready", "");
     project.run("undo").passes().has("s was undone");
