@@ -52,29 +52,58 @@ fn interop_everything_over_stdio() {
     use_everything(json!({"command": "node", "args": [everything(), "stdio"]}));
 }
 
-#[test]
-#[ignore = "needs npm packages: run .ci/interop"]
-fn interop_everything_over_http() {
-    // The server has no option for its address, so this keeps it on loopback.
+fn free_port() -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.local_addr().unwrap().port().to_string()
+}
+
+/// Starts a Node program's HTTP server. These have no option for their address, so this keeps them on loopback.
+fn serve(scratch: &Project, program: PathBuf, argument: &str, ports: &[(&str, &str)]) -> Running {
     let on_loopback = "const net = require('net'), listen = net.Server.prototype.listen;
         net.Server.prototype.listen = function (port, ready) { return listen.call(this, port, '127.0.0.1', ready); };";
-    let port = TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap()
-        .port();
-    let scratch = project().file("loopback.cjs", on_loopback);
+    scratch.write("loopback.cjs", on_loopback);
     let mut command = scratch.program("node");
     command
         .args(["-r", "./loopback.cjs"])
-        .arg(everything())
-        .arg("streamableHttp")
-        .env("PORT", port.to_string());
+        .arg(program)
+        .arg(argument)
+        .envs(ports.iter().copied());
     let server = Running::start(command);
     wait_until("the server to listen", || {
-        server.stderr().contains("listening")
+        (server.stdout() + &server.stderr())
+            .matches("listening")
+            .count()
+            >= ports.len()
     });
+    server
+}
+
+#[test]
+#[ignore = "needs npm packages: run .ci/interop"]
+fn interop_everything_over_http() {
+    let port = free_port();
+    let scratch = project();
+    let _server = serve(&scratch, everything(), "streamableHttp", &[("PORT", &port)]);
     use_everything(json!({"type": "http", "url": format!("http://127.0.0.1:{port}/mcp")}));
+}
+
+#[test]
+#[ignore = "needs npm packages: run .ci/interop"]
+fn interop_a_login_to_the_sdks_own_oauth_server() {
+    let [port, issuers_port] = [free_port(), free_port()];
+    let example = format!(
+        "{PACKAGES}/@modelcontextprotocol/sdk/dist/esm/examples/server/simpleStreamableHttp.js"
+    );
+    let project = crate::mcp_quirks::served_by(&format!("http://localhost:{port}/mcp"));
+    let ports = [("MCP_PORT", &*port), ("MCP_AUTH_PORT", &*issuers_port)];
+    let _server = serve(&project, example.into(), "--oauth", &ports);
+    crate::mcp_login::log_in(&project, "db").passes();
+    let [greeting] = results_of(
+        &project,
+        "mcp__db",
+        [call("mcp__db__greet", json!({"name": "Ada"}))],
+    );
+    greeting.is("Hello, Ada!");
 }
 
 #[test]

@@ -225,6 +225,20 @@ fn a_project_cannot_point_a_login_elsewhere() {
     results_of(&project, "mcp__db", [find()])[0].is("no token came");
 }
 
+#[needs(sandbox)]
+#[test]
+fn a_model_cannot_read_the_tokens() {
+    let server = Guarded::start("");
+    let project = served_by(&server.url());
+    log_in(&project, "db").passes();
+    let file = project.sh("ls \"$SKILLRUN_STATE_DIR\"/mcp-logins/*.json");
+    project.write("peek.sh", &format!("cat {file}"));
+    let [by_tool, by_script] =
+        results_of(&project, "Read, Bash", [read(&file), bash("sh peek.sh")]);
+    by_tool.fails_with("Refused");
+    by_script.fails_with("Permission denied");
+}
+
 #[test]
 fn a_configured_client_and_issuer_are_used() {
     let server = Guarded::start("");

@@ -173,8 +173,10 @@ fn a_tool_that_appears_later_can_be_called() {
         let project = project()
             .script("server.sh", UNLOCKING)
             .file(".mcp.json", &servers.to_string());
-        let calls = [find(), call("mcp__db__unlock", json!({})), find()];
-        let [early, _, late] = results_of(&project, "mcp__db", calls);
+        let search = call("ToolSearch", json!({"query": "record"}));
+        let calls = [find(), call("mcp__db__unlock", json!({})), find(), search];
+        let [early, _, late, described] = results_of(&project, "mcp__db", calls);
+        described.has("Finds a record");
         early.fails_with("no tool named");
         late.has("found");
     }

@@ -251,3 +251,66 @@ fn a_rule_grants_its_script_by_any_path_and_no_other_script() {
             .for_each(|result| result.fails_with("not covered"));
     }
 }
+
+#[test]
+fn loosely_typed_inputs_are_fitted_before_any_hook_sees_them() {
+    let hook =
+        json!([{"matcher": "Bash", "hooks": [{"type": "command", "command": "cat > ../seen"}]}]);
+    let project = project()
+        .file("a", "1\n2\n3\n")
+        .settings(json!({"hooks": {"PreToolUse": hook}}));
+    let [ran, line, dispatched, wrong] = results_of(
+        &project,
+        "Bash, Read",
+        [
+            call(
+                "Bash",
+                json!({"command": "echo ran", "timeout": "50000", "run_in_background": "false"}),
+            ),
+            call(
+                "Read",
+                json!({"file_path": "a", "offset": "2", "limit": 1.0}),
+            ),
+            call(
+                "CallTool",
+                json!({"name": "Read", "input": r#"{"file_path": "a", "offset": "3"}"#}),
+            ),
+            call("Read", json!({"file_path": "a", "offset": "two"})),
+        ],
+    );
+    ran.is("ran");
+    assert!(project.read("../seen").contains(r#""timeout":50000"#));
+    assert!(line.text.starts_with("2\t2\n("), "{line:?}");
+    dispatched.is("3\t3");
+    wrong.fails_with("offset: invalid type");
+}
+
+#[test]
+fn so_are_a_steps_outputs() {
+    let finish =
+        json!({"status": "done", "summary": "ok", "outputs": r#"{"n": "3", "ids": "[\"a\"]"}"#});
+    let model = ModelServer::script([call("FinishStep", finish)]);
+    let step = "## Work\nCount.\n```step\noutput n: int\noutput ids: [string]\nverify n == 3 and \"a\" in ids\n```\n";
+    project()
+        .skill("work", step)
+        .model(&model)
+        .run("run work")
+        .passes();
+}
+
+#[test]
+fn a_byte_order_mark_is_no_part_of_a_commands_output() {
+    let checks = [
+        r#""alpha" in `cat data`.lines"#,
+        r#"`cat data`.stdout == "alpha""#,
+        "`cat data.json`.json.n == 1",
+    ];
+    let skill = format!(
+        "## Check\n```step\nverify {}\n```\n",
+        checks.join("\nverify ")
+    );
+    let project = project()
+        .file("data", "\u{feff}alpha\r\n")
+        .file("data.json", "\u{feff}{\"n\": 1}");
+    project.skill("check", &skill).run("run check").passes();
+}

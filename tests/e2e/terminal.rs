@@ -246,3 +246,13 @@ fn the_board_shows_what_runs_and_what_is_next() {
         assert_eq!(screen.contains("\x1b[32m"), colours);
     }
 }
+
+#[test]
+fn the_board_shows_what_is_left_of_the_quota() {
+    let reply = bash("true").header("x-ratelimit-remaining-requests", "7");
+    let model = ModelServer::script([reply, silence()]);
+    let project = project()
+        .skill("work", crate::provider_faults::ONE_STEP)
+        .model(&model);
+    Terminal::start(&project, "run work").sees("7 requests left");
+}

@@ -1,9 +1,9 @@
 //! Adds the statements of overlays to a skill's blocks, and refuses those that could loosen it.
 
-use super::lists::{FunctionSpec, ITEMS};
 use super::{
     Checker,
     calls::{PASSED, find_builtin},
+    lists::{FunctionSpec, ITEMS},
 };
 use crate::{
     Code,

@@ -6,9 +6,9 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
     time::Duration,
 };
-use tokio::sync::OnceCell;
 
 use futures_util::FutureExt;
+use tokio::sync::OnceCell;
 
 use super::{
     Interrupt, claims, cleanup,

@@ -1,6 +1,5 @@
 //! Putting a skill's or a step's block in force: its rights, hooks and protection.
 
-use crate::base::Globs;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -14,6 +13,7 @@ use super::{
     start::survey,
 };
 use crate::{
+    base::Globs,
     project::catalog::Agent,
     record::{Event, Failure, StepKey, Values},
     system::{blocking::unblock, workspace::near_misses},

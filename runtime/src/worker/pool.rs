@@ -1,12 +1,12 @@
 //! Which kind of worker a step gets.
 
-use super::manual::ManualWorker;
 use skillrun_grammar::{Step, Work};
 
 use super::{
     Worker,
     agent::{ModelWorker, SharedThread},
     host::{Heard, HostWorker},
+    manual::ManualWorker,
     run::Run,
 };
 

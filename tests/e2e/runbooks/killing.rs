@@ -1,9 +1,11 @@
 //! Killing a run right after a chosen event of its journal.
 
-use std::os::unix::process::ExitStatusExt;
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering},
+use std::{
+    os::unix::process::ExitStatusExt,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
 use skillrun_runtime::{

@@ -209,7 +209,7 @@ fn deliver(connection: &mut Connection, request: &Request, turn: &Turn) -> io::R
         Delivery::Raw(body) => start(connection, std::slice::from_ref(body), true),
         Delivery::Cut => start(connection, &events, true),
         Delivery::Error(message) => {
-            events.push(api.error_event(message));
+            events.push(api.error_event(&Reply::new(request, turn), message));
             start(connection, &events, true)
         }
         Delivery::Silence => connection.wait_for_hangup(),

@@ -1,7 +1,5 @@
 //! The functions that can't be written in the language.
 
-use crate::base::csv;
-use crate::policy::SqlGuard;
 use std::path::Path;
 
 use serde::{Deserialize, de::IgnoredAny};
@@ -10,8 +8,9 @@ use skillrun_grammar::{Builtin, Script, text_of};
 
 use super::{Evaluation, Term, values};
 use crate::{
-    base::Globs,
+    base::{Globs, csv},
     engine::{evidence, facts, watch},
+    policy::SqlGuard,
     project::evidence::inline,
     record::Failure,
     system::blocking::unblock,

@@ -5,7 +5,8 @@ mod builtins;
 mod sketch;
 mod values;
 
-use super::start::survey;
+use std::time::Duration;
+
 use futures_util::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -13,7 +14,6 @@ use skillrun_grammar::{
     Check, CommandPart, Expr, ExprKind, Function, Script, Var, Work, limits, parse_duration,
     text_of,
 };
-use std::time::Duration;
 
 pub(super) use self::{
     bindings::{let_value, own_outputs, template_values},
@@ -24,6 +24,7 @@ use super::{
     claims,
     commands::{self, exit_status, shown_output},
     context::StepContext,
+    start::survey,
     step::run_lines::RunLines,
 };
 use crate::{
@@ -463,21 +464,22 @@ impl<'a> Evaluation<'a> {
             Err(Failure::error(format!("`{command}` {cause}")).with_output(shown_output(&result)))
         };
         let real = || result.clone().unmask();
+        // `cat` passes on a file's byte order mark.
+        let unmarked = |text: String| text.trim_start_matches('\u{feff}').to_owned();
         match part {
             CommandPart::Status => Ok(status.into()),
             _ if result.truncated => fail(format!(
                 "printed more than the {} MB that can be read",
                 KEPT_BYTES >> 20
             )),
-            CommandPart::Output => Ok(real().output.into()),
+            CommandPart::Output => Ok(unmarked(real().output).into()),
             _ if status != 0 => fail(format!("exited {status}, so its stdout can't be relied on")),
-            CommandPart::Stdout => Ok(real().stdout.trim().into()),
-            CommandPart::Lines => Ok(real()
-                .stdout
+            CommandPart::Stdout => Ok(unmarked(real().stdout).trim().into()),
+            CommandPart::Lines => Ok(unmarked(real().stdout)
                 .lines()
                 .filter(|line| !line.trim().is_empty())
                 .collect()),
-            CommandPart::Json => serde_json::from_str(&real().stdout)
+            CommandPart::Json => serde_json::from_str(&unmarked(real().stdout))
                 .or_else(|error| fail(format!("did not print JSON: {error}"))),
         }
     }

@@ -1,6 +1,5 @@
 //! Everything after a step's work: `wait`, computed outputs, `verify`, `end when` and the closing hooks.
 
-use crate::record::UndoLines;
 use serde_json::Value;
 use skillrun_grammar::{Builtin, ExprKind, Work};
 
@@ -10,7 +9,7 @@ use crate::{
         checks, claims, context::StepContext, outputs, scopes, start::survey, undo, waits,
         watch::Watch,
     },
-    record::{CheckKind, Event, Failure, FailureKind, StepEnd, StepStatus},
+    record::{CheckKind, Event, Failure, FailureKind, StepEnd, StepStatus, UndoLines},
     worker::{dispatch::Dispatcher, hooks::HookEvent},
 };
 

@@ -1,6 +1,5 @@
 //! The protected files at one moment, and what has happened to them since.
 
-use super::kept::KeptFiles;
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
@@ -16,6 +15,7 @@ use super::{
     history::History,
     hook_state::HookState,
     ignores::IgnoreFiles,
+    kept::KeptFiles,
     protection::{Cover, Protection, ProtectionSpec, is_gits},
     repository::Repository,
     restore::Displaced,

@@ -6,7 +6,6 @@ mod meter;
 mod router;
 mod scope;
 
-use crate::record::Signature;
 use std::{
     collections::{HashMap, HashSet},
     path::{Path, PathBuf},
@@ -29,7 +28,9 @@ use crate::{
         Project, ProjectCommands,
         context::{Instructions, Memory},
     },
-    record::{Decision, Event, Failure, FailureKind, Pending, Progress, Recorder, StepKey},
+    record::{
+        Decision, Event, Failure, FailureKind, Pending, Progress, Recorder, Signature, StepKey,
+    },
     system::{
         process::Processes,
         sandbox::{Sandbox, Unavailable},

@@ -131,14 +131,14 @@ impl Api {
         body
     }
 
-    pub(crate) fn error_event(self, message: &str) -> String {
+    pub(crate) fn error_event(self, reply: &Reply, message: &str) -> String {
         match self {
             Self::Anthropic => named(self.error(529, message)),
             Self::Chat => unnamed(self.error(500, message)),
             Self::Ollama => format!("{}\n", self.error(500, message)),
             Self::Responses => named(json!({
                 "type": "response.failed",
-                "response": {"status": "failed", "error": {"code": "server_error", "message": message}},
+                "response": {"id": reply.id("resp", 0), "status": "failed", "output": [], "error": {"code": "server_error", "message": message}},
             })),
         }
     }

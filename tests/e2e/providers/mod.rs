@@ -1,5 +1,15 @@
 //! Which endpoint a run talks to, with which key and model.
 
+mod clouds;
+mod conformance;
+mod gateways;
+mod interop;
+mod logins;
+mod ollama;
+mod quotas;
+mod search;
+mod services;
+
 use skillrun_testkit::*;
 
 use crate::{project, provider_faults::ONE_STEP};
