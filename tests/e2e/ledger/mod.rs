@@ -3,6 +3,9 @@
 mod breaches;
 mod checks;
 mod hooks;
+mod masks;
+mod passed;
+mod property;
 mod stops;
 
 use skillrun_testkit::*;
