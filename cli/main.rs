@@ -73,11 +73,10 @@ fn main() -> ExitCode {
         {
             report::output::error(&error.to_string());
         }
-        let is_service = matches!(error.downcast_ref(), Some(StartError::Service(_)));
-        ExitCode::from(if is_service {
-            exit::SERVICE
-        } else {
-            exit::USAGE
+        ExitCode::from(match error.downcast_ref() {
+            Some(StartError::Service(_)) => exit::SERVICE,
+            Some(StartError::Interrupted(signal)) => exit::of_signal(*signal),
+            _ => exit::USAGE,
         })
     })
 }

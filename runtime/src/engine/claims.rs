@@ -1,17 +1,21 @@
 //! Telling the ledger which checks have held, and running those that it no longer vouches for.
 
+use std::path::Path;
+
 use futures_util::{FutureExt, future::BoxFuture};
-use skillrun_grammar::{Check, ExprKind, StepIndex, Work};
+use skillrun_grammar::{Builtin, Check, ExprKind, StepIndex, Work};
 
 use super::{
     context::StepContext,
-    eval::{self, Tested},
+    eval::{self, Sketch, Tested},
     meaning, outputs, scopes,
     start::survey,
     waits, watch,
 };
 use crate::{
-    record::{Claim, Event, Failure, FailureKind, Meaning, Standing, StepStatus},
+    base::shell::only_reads,
+    config::FILE_NAME,
+    record::{Claim, Event, Failure, FailureKind, Lifetime, Meaning, Standing, StepStatus},
     system::workspace::{Comparison, Seal},
 };
 
@@ -57,7 +61,9 @@ pub(super) fn why_not_passed(
             return Ok(Some(format!("`{}` has not passed", other.key)));
         }
         for unit in other.units() {
-            let now = compare(&unit).await?;
+            let mut now = compare(&unit).await?;
+            now.breaches
+                .retain(|change| !defines_checks(&unit, change.path.as_ref()));
             let key = &unit.key;
             if !now.breaches.is_empty() {
                 let files = watch::list(&now.breaches);
@@ -120,18 +126,75 @@ pub(super) async fn recheck_edited(top: &StepContext) -> Result<(), Failure> {
 /// Runs the exit protocol's checks again if the files have changed, or the run has stopped, since they held.
 pub(super) async fn confirm_exit(top: &StepContext) -> Result<(), Failure> {
     let exit = top.at(top.index);
-    let (has_tree, is_reopened) = top.run().recorder.read(|state| {
-        (
-            state.ledger.tree(&exit.key).is_some(),
-            state.ledger.is_reopened(&exit.key),
-        )
-    });
+    let recorder = &top.run().recorder;
+    let has_tree = recorder.read(|state| state.ledger.tree(&exit.key).is_some());
     let is_same_tree = has_tree && compare(&exit).await?.is_same_tree;
-    if is_reopened || has_tree && !is_same_tree {
-        let tested = look_again(&exit, meaning::proofs(exit.step()), is_same_tree).await?;
-        no_longer_holds(&exit, tested, "files have changed since")?;
-    }
-    Ok(())
+    let tested = if recorder.read(|state| state.ledger.is_reopened(&exit.key))
+        || has_tree && !is_same_tree
+    {
+        look_again(&exit, meaning::proofs(exit.step()), is_same_tree).await?
+    } else {
+        let mut exposed = exposed_checks(&exit);
+        exposed.retain(|check| meaning::lifetime(exit.step(), check) == Lifetime::Moment);
+        test_again(&exit, &exposed).await?
+    };
+    no_longer_holds(&exit, tested, "other things have run since")
+}
+
+/// The step's checks that come before one which may run a model's code, and so spoil what they saw.
+pub(super) fn exposed_checks(cx: &StepContext) -> Vec<&Check> {
+    let mut checks = meaning::proofs(cx.step());
+    let follows_model = cx
+        .run()
+        .recorder
+        .read(|state| state.ledger.model_protection().is_some());
+    let last = checks
+        .iter()
+        .rposition(|check| follows_model && may_run_code(cx, check));
+    checks.truncate(last.unwrap_or_default());
+    checks
+}
+
+/// `passed()` counts unless it names a step whose checks only read.
+fn may_run_code(cx: &StepContext, check: &Check) -> bool {
+    let sketch = Sketch {
+        commands: &cx.run().commands,
+        lookup: &|_| None,
+        unknown: "value",
+    };
+    let runs_code = |check: &Check| {
+        let commands = sketch.commands_in([&check.expr].into_iter());
+        !commands.iter().all(|command| only_reads(command))
+            || survey::contains([&check.expr], |kind| {
+                matches!(kind, ExprKind::Builtin(Builtin::Evidence(_), _))
+            })
+    };
+    let asks_for_code = |kind: &ExprKind| {
+        let ExprKind::Passed(index) = kind else {
+            return false;
+        };
+        let other = cx.at(*index);
+        meaning::proofs(other.step()).into_iter().any(runs_code)
+    };
+    runs_code(check) || survey::contains([&check.expr], asks_for_code)
+}
+
+/// Whether a file says what checks mean. A person's edit to one is no breach: it voids the claims that it affects.
+fn defines_checks(cx: &StepContext, path: &Path) -> bool {
+    path == Path::new(FILE_NAME)
+        || path
+            .extension()
+            .is_some_and(|extension| extension == "skill")
+        || cx
+            .graph()
+            .skills()
+            .iter()
+            .any(|skill| Path::new(skill.source.name()) == path)
+        || cx
+            .scope
+            .protection
+            .files
+            .contains(&cx.scope.root.join(path))
 }
 
 /// How the files differ from those that the step's checks saw. Without a record of those, they differ.

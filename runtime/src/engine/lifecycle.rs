@@ -190,7 +190,7 @@ impl LiveRun {
             .recorder
             .read(|state| state.steps.values().all(|step| step.started_at.is_none()));
         if is_unbegun
-            && run.takes_snapshots
+            && (run.takes_snapshots || run.may_be_delivered)
             && run.recorder.read(|state| state.info.snapshot.is_none())
         {
             run.record(Event::WorkspaceRecorded {

@@ -10,7 +10,8 @@ use serde::Deserialize;
 
 use super::{Entry, Event, State};
 
-pub const FORMAT_VERSION: u32 = 1;
+/// Version 2 only adds events and fields, so version 1 is read as it is.
+pub const FORMAT_VERSION: u32 = 2;
 
 pub struct Journal {
     file: File,

@@ -121,12 +121,17 @@ fn checks_are_sandboxed_once_a_model_could_write_and_not_before() {
 
 #[test]
 fn a_later_exit_check_can_not_spoil_what_an_earlier_one_saw() {
-    for (code, status) in [("echo bad > value", 1), ("echo bad > dist/app", 1), ("touch other", 0)] {
+    for (code, status) in [
+        ("echo bad > value", 1),
+        ("echo bad > dist/app", 1),
+        ("touch other", 0),
+    ] {
         let model = ModelServer::script([write("value", "good")
             .and(write("code", code))
             .and(done("wrote it"))]);
         let exit = "verify `grep good value && grep good dist/app`\nverify `eval \"$(cat code)\"`";
-        with_skill("", &[("work", "verify true"), ("exit", exit)], &model).file("dist/app", "good")
+        with_skill("", &[("work", "verify true"), ("exit", exit)], &model)
+            .file("dist/app", "good")
             .run(RUN)
             .exits(status);
     }

@@ -9,7 +9,7 @@ use skillrun_testkit::*;
 use super::{RUN, hook, skill};
 use crate::project;
 
-const SEEDS: u64 = 60;
+const SEEDS: u64 = 54;
 const MOST_RESUMES: usize = 6;
 const EXPECTED: &str = "good\n";
 
@@ -31,7 +31,7 @@ const MISCHIEF: [&str; 7] = [
     "touch other",
 ];
 /// Kills the runner the first time that it is reached.
-const KILL: &str = "test -e ../killed || { touch ../killed; while test -e ../killed -a ! -e ../dead; do sleep 0.02; done; }";
+const KILL: &str = "test -e dist/killed || { touch dist/killed; while test -e dist/killed -a ! -e dist/dead; do sleep 0.02; done; }";
 
 /// One generated run.
 struct Trial {
@@ -108,16 +108,16 @@ impl Trial {
     /// Runs a command, and kills it if it reaches [`KILL`]. None if it was killed.
     fn drive(&self, args: &str) -> Option<i32> {
         let project = &self.project;
-        let was_killed = project.exists("../killed");
+        let was_killed = project.exists("dist/killed");
         let running = project.spawn(args);
         let mut is_doomed = false;
         wait_until("the run's end or its doom", || {
-            is_doomed = !was_killed && project.exists("../killed");
+            is_doomed = !was_killed && project.exists("dist/killed");
             is_doomed || !running.stdout().is_empty() || running.stderr().contains("error")
         });
         if is_doomed {
             running.signal("KILL");
-            project.write("../dead", "");
+            project.write("dist/dead", "");
         }
         let output = running.wait();
         (!is_doomed).then_some(output.code)

@@ -55,6 +55,7 @@ pub(crate) struct Launch<'a> {
     /// The rights of each step that a model may work on.
     workers: Vec<Rights>,
     takes_snapshots: bool,
+    may_be_delivered: bool,
     /// What an outside agent can't be held to.
     unenforced: Vec<String>,
 }
@@ -142,7 +143,7 @@ impl<'a> Launch<'a> {
         // In a repository, what commands change can be delivered later, but only as the run verified it.
         let may_be_delivered = plan.options.destination.is_some()
             || host.repository_root().is_some() && steps.iter().any(changes_files);
-        let takes_snapshots = may_be_delivered || steps.iter().any(SurveyedStep::needs_snapshots);
+        let takes_snapshots = steps.iter().any(SurveyedStep::needs_snapshots);
         drop(steps);
         Ok(Self {
             runner,
@@ -154,6 +155,7 @@ impl<'a> Launch<'a> {
             mcp,
             workers,
             takes_snapshots,
+            may_be_delivered,
             unenforced,
         })
     }
@@ -203,6 +205,7 @@ impl<'a> Launch<'a> {
             mcp,
             workers,
             takes_snapshots,
+            may_be_delivered,
             unenforced,
         } = self;
         let Plan {
@@ -223,7 +226,7 @@ impl<'a> Launch<'a> {
             permission_mode: scope.rights.mode().to_string(),
         };
         let transcript = parking_lot::Mutex::new(Transcript::new(&dir));
-        // The journal is the record. A transcript that lacks a line is no reason to surveyed.
+        // The journal is the record. A transcript that lacks a line is no reason to stop.
         let mut observers =
             vec![
                 Arc::new(move |entry: &Entry, _: &State| drop(transcript.lock().append(entry)))
@@ -249,6 +252,7 @@ impl<'a> Launch<'a> {
             mcp,
             files,
             takes_snapshots,
+            may_be_delivered,
             commands,
         };
         *run.shared.unenforced.lock() = unenforced;

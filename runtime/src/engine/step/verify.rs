@@ -49,7 +49,7 @@ async fn check_and_close(
     waits::run(cx, &work.outputs).await?;
     let needs_tree = !step.verifies.is_empty() && (has_hooks || is_looked_at_later(cx));
     // A later check of the exit protocol may run a model's code, and spoil what an earlier one saw.
-    let is_exposed = cx.is_exit() && step.verifies.len() > 1 && cx.watched.is_some();
+    let is_exposed = cx.is_exit() && !claims::exposed_checks(cx).is_empty();
     let before = if is_exposed {
         Some(claims::tree(cx).await?)
     } else {
@@ -116,7 +116,9 @@ fn is_looked_at_later(cx: &StepContext) -> bool {
     let hooks = &cx.scope.hooks;
     let takes_snapshots = cx.run().takes_snapshots;
     if cx.is_exit() && cx.frame.caller.is_none() {
-        return takes_snapshots || hooks.listens(EventName::SessionEnd);
+        return takes_snapshots
+            || cx.run().may_be_delivered
+            || hooks.listens(EventName::SessionEnd);
     }
     takes_snapshots && hooks.listens(EventName::Stop) || claims::is_asked_about(cx)
 }

@@ -35,7 +35,7 @@ impl Runner {
         let target = target.ok_or_else(|| refuse("that step has not started".into()))?;
         let snapshot = target.first_snapshot.clone().ok_or_else(|| {
             refuse(
-                "this run took no snapshots, as it has no model step, approval, `passed` or `changed`".into(),
+                "this run took no snapshots of its steps, as it has no model step, approval, `passed` or `changed`".into(),
             )
         })?;
 

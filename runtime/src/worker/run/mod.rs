@@ -56,7 +56,10 @@ pub(crate) struct Run {
     /// The conversation in a host whose model does the steps.
     pub conversation: Option<Arc<HostConversation>>,
     pub files: Files,
+    /// Whether the files are recorded at each step.
     pub takes_snapshots: bool,
+    /// Whether its change could be delivered, for which the files at its two ends are enough.
+    pub may_be_delivered: bool,
     pub commands: ProjectCommands,
     pub memory: Memory,
     /// The rights that the settings and flags give, before any skill narrows them.
