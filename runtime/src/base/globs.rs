@@ -10,6 +10,7 @@ use std::{
 
 use globset::{Glob, GlobBuilder, GlobSet};
 
+/// A pattern that is not valid, and why.
 #[derive(Debug, thiserror::Error)]
 #[error("the pattern `{pattern}` is not valid: {reason}")]
 pub struct PatternError {
@@ -22,6 +23,7 @@ type Result<T> = std::result::Result<T, PatternError>;
 const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 const MAX_ALTERNATIVES: usize = 1024;
 
+/// A list of path patterns, compiled.
 #[derive(Clone, Debug, Default)]
 pub struct Globs {
     patterns: Vec<Pattern>,
@@ -129,8 +131,8 @@ impl Globs {
             .iter()
             .find(|pattern| relative.starts_with(&pattern.literal));
         let wild = || {
-            let index =
-                lineage(relative).find_map(|path| self.wild.matches(path).first().copied())?;
+            let index = self_and_parents(relative)
+                .find_map(|path| self.wild.matches(path).first().copied())?;
             self.patterns.get(self.owners[index])
         };
         literal
@@ -164,7 +166,7 @@ impl Globs {
 }
 
 /// A relative path and the folders above it, nearest first, without the root.
-pub(crate) fn lineage(relative: &Path) -> impl Iterator<Item = &Path> {
+pub(crate) fn self_and_parents(relative: &Path) -> impl Iterator<Item = &Path> {
     relative
         .ancestors()
         .filter(|path| !path.as_os_str().is_empty())

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+/// What a tool call would read, write, run or reach.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Access {
     /// It has no effect of its own: asking, planning, loading a tool's description.

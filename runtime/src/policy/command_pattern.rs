@@ -8,6 +8,7 @@ use crate::base::{
     wildcard::Wildcard,
 };
 
+/// The pattern inside a `Bash(…)` rule.
 #[derive(Debug, Clone)]
 pub(super) struct CommandPattern {
     pub written: Wildcard,
@@ -25,7 +26,7 @@ pub(super) struct Spellings {
 
 impl Spellings {
     pub fn of(command: &Simple) -> Self {
-        let words = command.essence();
+        let words = command.normalized_words();
         Self {
             written: command.written(),
             unquoted: joined(&command.words),
@@ -99,7 +100,7 @@ impl CommandPattern {
 }
 
 /// A command with the spellings that an allow rule may match, worked out once for all the rules.
-pub(super) struct Grantable {
+pub(super) struct AllowCandidate {
     pub written: String,
     /// Without harmless variables and wrappers. Each says whether only an exact rule will do.
     plain: Vec<(String, bool)>,
@@ -108,7 +109,7 @@ pub(super) struct Grantable {
     needs_exact_rule: bool,
 }
 
-impl Grantable {
+impl AllowCandidate {
     pub fn new(command: &Simple) -> Self {
         let unwrapped = command.unwrapped();
         let mut plain = Vec::new();

@@ -6,9 +6,9 @@ use serde_json::Value as Json;
 
 use super::{
     Decision, Refusal, Rights,
-    command_pattern::{Grantable, Spellings},
+    command_pattern::{AllowCandidate, Spellings},
     need::{Call, Effect, Need, quoted},
-    objections::{Gravity, Objection},
+    objections::{Objection, Severity},
     paths::Place,
     rights::each_rule,
     rule::Specifier,
@@ -28,7 +28,9 @@ impl Rights {
         };
         let mut found: Vec<_> = self.against_call(call).into_iter().collect();
         match access {
-            Access::Inert if self.has_no_tools() => found.extend(self.lacks(call, &Need::Tool)),
+            Access::Inert if self.has_no_tools() => {
+                found.extend(self.missing_grant(call, &Need::Tool))
+            }
             Access::Inert => {}
             Access::Read(path) => self.file(call, Use::Read, &Place::of(path), &mut found),
             Access::Write { path, text } => {
@@ -53,7 +55,7 @@ impl Rights {
                 &mut found,
             ),
             Access::Delegate(_) | Access::Fetch(_) | Access::Search(_) | Access::Opaque => {
-                found.extend(self.lacks(call, &Need::Tool))
+                found.extend(self.missing_grant(call, &Need::Tool))
             }
         }
         self.answer(found)
@@ -77,7 +79,7 @@ impl Rights {
                 .iter()
                 .find(|(spellings, _)| pattern.forbids(spellings))?;
             let Objection { rule, reason, .. } =
-                Objection::of_rule(Gravity::Deny, rules, rule, &quoted(&denied.written()));
+                Objection::of_rule(Severity::Deny, rules, rule, &quoted(&denied.written()));
             Some(Refusal {
                 rule,
                 reason,
@@ -96,7 +98,7 @@ impl Rights {
         // What `--allow` can't lift is what the user most needs to hear.
         found.sort_by_key(|objection| {
             (
-                std::cmp::Reverse(objection.gravity),
+                std::cmp::Reverse(objection.severity),
                 objection.remedy.is_some(),
             )
         });
@@ -108,7 +110,7 @@ impl Rights {
             .filter(|_| !self.run.managed_only)
             .map(|rules| Vec::from_iter(rules).join(", "));
         let Some(Objection {
-            gravity,
+            severity,
             rule,
             reason,
             ..
@@ -121,9 +123,9 @@ impl Rights {
             reason,
             allow,
         };
-        match gravity {
-            Gravity::Ungranted if self.run.mode == Mode::Auto => Decision::Classify(refusal),
-            Gravity::Ungranted | Gravity::Ask if !self.run.never_asks => Decision::Ask(refusal),
+        match severity {
+            Severity::Ungranted if self.run.mode == Mode::Auto => Decision::Classify(refusal),
+            Severity::Ungranted | Severity::Ask if !self.run.never_asks => Decision::Ask(refusal),
             _ => Decision::Deny(refusal),
         }
     }
@@ -153,7 +155,7 @@ impl Rights {
                         .chain(self.against_sensitive(path)),
                 );
             }
-            found.extend(self.lacks(
+            found.extend(self.missing_grant(
                 call,
                 &if purpose == Use::Write {
                     Need::Write(path)
@@ -253,18 +255,18 @@ impl Rights {
                     unwrapped.as_ref().unwrap_or(command),
                     inner_files.as_ref().unwrap_or(&named),
                 );
-                found.extend(self.lacks(
+                found.extend(self.missing_grant(
                     call,
-                    &Need::Command(Grantable::on_disk(command, home), effect),
+                    &Need::Command(AllowCandidate::on_disk(command, home), effect),
                 ));
             }
         }
         if !clear {
-            found.extend(self.lacks(call, &Need::Unclear));
+            found.extend(self.missing_grant(call, &Need::Unclear));
         } else if script.commands.is_empty() {
-            found.extend(self.lacks(
+            found.extend(self.missing_grant(
                 call,
-                &Need::Command(Grantable::new(&Simple::default()), Effect::None),
+                &Need::Command(AllowCandidate::new(&Simple::default()), Effect::None),
             ));
         }
     }

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{base::shell::simple_commands, config::settings::Settings};
 
+/// A permission rule that can have no effect.
 #[derive(Debug, Clone, PartialEq)]
 pub struct DeadRule {
     pub file: PathBuf,
@@ -35,9 +36,8 @@ pub fn dead_rules(settings: &Settings) -> Vec<DeadRule> {
             .map(|text| (text, false));
         for (text, grants) in restraining.chain(permissions.allow.iter().map(|text| (text, true))) {
             let fault = match Rule::parse(text) {
-                Ok(rule) => {
-                    misspelt(&rule).or_else(|| grants.then(|| idle_grant(&rule, &denied))?)
-                }
+                Ok(rule) => misspelt(&rule)
+                    .or_else(|| grants.then(|| unusable_allow_rule(&rule, &denied))?),
                 Err(_) => Some((
                     "it is not a rule".into(),
                     "write `Tool` or `Tool(pattern)`".into(),
@@ -120,7 +120,7 @@ fn misspelt(rule: &Rule) -> Option<(String, String)> {
     }
 }
 
-fn idle_grant(rule: &Rule, denied: &[Rule]) -> Option<(String, String)> {
+fn unusable_allow_rule(rule: &Rule, denied: &[Rule]) -> Option<(String, String)> {
     let overrules = |deny: &&Rule| match (&deny.specifier, &rule.specifier) {
         (Specifier::Any, _) => deny.governs(&rule.tool),
         (Specifier::Command(deny), Specifier::Command(allow)) if !allow.written.is_exact() => {

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value as Json;
 
-use super::{Access, Rights, command_pattern::Grantable, need::Call, rule::Specifier};
+use super::{Access, Rights, command_pattern::AllowCandidate, need::Call, rule::Specifier};
 use crate::{
     base::{
         path::resolve,
@@ -109,7 +109,7 @@ impl Rights {
                 .iter()
                 .all(|(purpose, _)| *purpose == Use::Write);
 
-        let grantable = Grantable::new(outer);
+        let grantable = AllowCandidate::new(outer);
         let lists = self.lists.iter().map(|list| &list.rules);
         let is_named = self.grants().chain(lists).flat_map(|rules| &rules.rules).any(|rule| {
             matches!(&rule.specifier, Specifier::Command(pattern)

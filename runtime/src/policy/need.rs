@@ -6,8 +6,8 @@ use serde_json::Value as Json;
 
 use super::{
     Rights, Rule,
-    command_pattern::{CommandPattern, Grantable},
-    objections::{Gravity, Objection},
+    command_pattern::{AllowCandidate, CommandPattern},
+    objections::{Objection, Severity},
     refusal::BY_MODE,
     rights::{List, Rules},
     rule::{Family, Specifier},
@@ -17,6 +17,7 @@ use crate::{base::wildcard::Wildcard, config::Mode, policy::Access};
 /// Past this length a suggested rule names only the program.
 const LONG_COMMAND: usize = 200;
 
+/// A tool call that is being decided.
 #[derive(Clone, Copy)]
 pub(super) struct Call<'a> {
     pub tool: &'a str,
@@ -33,16 +34,18 @@ impl Call<'_> {
     }
 }
 
+/// One permission that a call requires.
 pub(super) enum Need<'a> {
     /// The call as a whole: a subagent, a fetch, an MCP tool.
     Tool,
     Read(&'a Path),
     Write(&'a Path),
-    Command(Grantable, Effect),
+    Command(AllowCandidate, Effect),
     /// A command whose parts don't show all that it does, so no pattern can vouch for it.
     Unclear,
 }
 
+/// What a command is known to do.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Effect {
     /// It only looks, and only at what may be read.
@@ -63,7 +66,7 @@ enum Author {
 
 impl Rights {
     /// What stands between the call and this need.
-    pub(super) fn lacks(&self, call: Call, need: &Need) -> Option<Objection> {
+    pub(super) fn missing_grant(&self, call: Call, need: &Need) -> Option<Objection> {
         if let Some(why) = self
             .read_only
             .as_ref()
@@ -92,7 +95,7 @@ impl Rights {
                 listed.join(", ")
             };
             return Some(Objection {
-                gravity: Gravity::Deny,
+                severity: Severity::Deny,
                 rule: list.rules.source.clone(),
                 reason: format!(
                     "{} is not covered by what it lists ({listed})",
@@ -118,7 +121,7 @@ impl Rights {
                     .iter()
                     .any(|rules| self.granted_by(rules, Author::User, call, need));
         (!granted).then(|| Objection {
-            gravity: Gravity::Ungranted,
+            severity: Severity::Ungranted,
             rule: format!("{BY_MODE} `{}`", self.run.mode),
             reason: format!("{} is not allowed by any rule", self.describe(call, need)),
             remedy: self.remedy(call, need),
@@ -132,7 +135,9 @@ impl Rights {
             input: &Json::Null,
             access: &Access::Inert,
         };
-        self.works_in(path) || self.opened(path) || self.lacks(call, &Need::Read(path)).is_none()
+        self.works_in(path)
+            || self.opened(path)
+            || self.missing_grant(call, &Need::Read(path)).is_none()
     }
 
     /// Whether `--allow` gives this very command, word for word.

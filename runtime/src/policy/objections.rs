@@ -23,8 +23,9 @@ const SENSITIVE: &str = ".git .vscode .idea .husky .cargo .devcontainer .yarn .m
     gradle-wrapper.properties maven-wrapper.properties .devcontainer.json .ripgreprc pyrightconfig.json .mcp.json \
     .claude.json";
 
+/// How strongly an objection stands against a call, from weakest to strongest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Gravity {
+pub(super) enum Severity {
     /// Nothing grants it, so the mode decides.
     Ungranted,
     /// Someone has to agree, in any mode.
@@ -32,8 +33,9 @@ pub(super) enum Gravity {
     Deny,
 }
 
+/// One reason not to allow a call.
 pub(super) struct Objection {
-    pub gravity: Gravity,
+    pub severity: Severity,
     pub rule: String,
     pub reason: String,
     /// The rule for `--allow` that would lift it.
@@ -44,22 +46,22 @@ impl Objection {
     /// One that no `--allow` lifts.
     pub fn absolute(rule: impl Into<String>, reason: impl Into<String>) -> Self {
         Self {
-            gravity: Gravity::Deny,
+            severity: Severity::Deny,
             rule: rule.into(),
             reason: reason.into(),
             remedy: None,
         }
     }
 
-    pub fn of_rule(gravity: Gravity, rules: &Rules, rule: &Rule, what: &str) -> Self {
-        let (kind, verdict) = if gravity == Gravity::Deny {
+    pub fn of_rule(severity: Severity, rules: &Rules, rule: &Rule, what: &str) -> Self {
+        let (kind, verdict) = if severity == Severity::Deny {
             ("deny", "is forbidden")
         } else {
             ("ask", "needs a person's consent")
         };
         let rule = format!("the {kind} rule `{rule}` ({})", rules.source);
         Self {
-            gravity,
+            severity,
             rule,
             reason: format!("{what} {verdict}"),
             remedy: None,
@@ -69,19 +71,19 @@ impl Objection {
 
 impl Rights {
     /// The deny rules, then the ask rules.
-    fn restraints(&self) -> impl Iterator<Item = (Gravity, &Rules, &Rule)> {
+    fn deny_and_ask_rules(&self) -> impl Iterator<Item = (Severity, &Rules, &Rule)> {
         let deny = self
             .deny_rules()
-            .map(|(rules, rule)| (Gravity::Deny, rules, rule));
-        deny.chain(each_rule(&self.run.ask).map(|(rules, rule)| (Gravity::Ask, rules, rule)))
+            .map(|(rules, rule)| (Severity::Deny, rules, rule));
+        deny.chain(each_rule(&self.run.ask).map(|(rules, rule)| (Severity::Ask, rules, rule)))
     }
 
     pub(super) fn against_call(&self, call: Call) -> Option<Objection> {
-        let (gravity, rules, rule) = self
-            .restraints()
+        let (severity, rules, rule) = self
+            .deny_and_ask_rules()
             .find(|(.., rule)| rule.forbids_call(call.tool, call.input, call.access))?;
         Some(Objection::of_rule(
-            gravity,
+            severity,
             rules,
             rule,
             &format!("this call of {}", call.tool),
@@ -91,9 +93,9 @@ impl Rights {
     pub(super) fn against_commands(&self, call: Call, script: &Script) -> Option<Objection> {
         let text = call.command()?;
         let mut patterns = self
-            .restraints()
-            .filter_map(|(gravity, rules, rule)| match &rule.specifier {
-                Specifier::Command(pattern) => Some((gravity, rules, rule, pattern)),
+            .deny_and_ask_rules()
+            .filter_map(|(severity, rules, rule)| match &rule.specifier {
+                Specifier::Command(pattern) => Some((severity, rules, rule, pattern)),
                 _ => None,
             })
             .peekable();
@@ -104,7 +106,7 @@ impl Rights {
             .map(|command| (command, Spellings::of(command)))
             .collect();
         let mut doubt = None;
-        for (gravity, rules, rule, pattern) in patterns {
+        for (severity, rules, rule, pattern) in patterns {
             let part = commands
                 .iter()
                 .find(|(_, spellings)| pattern.forbids(spellings))
@@ -112,7 +114,7 @@ impl Rights {
             if let Some(part) =
                 part.or_else(|| pattern.written.matches_words(text).then(|| text.into()))
             {
-                return Some(Objection::of_rule(gravity, rules, rule, &quoted(&part)));
+                return Some(Objection::of_rule(severity, rules, rule, &quoted(&part)));
             }
             if doubt.is_none()
                 && (script.clarity == Clarity::Unparsed
@@ -120,21 +122,21 @@ impl Rights {
                         .iter()
                         .any(|(_, spellings)| pattern.might_forbid(spellings)))
             {
-                doubt = Some(Objection::of_rule(gravity, rules, rule, "").rule);
+                doubt = Some(Objection::of_rule(severity, rules, rule, "").rule);
             }
         }
-        self.in_doubt(call, doubt?)
+        self.against_unclear_command(call, doubt?)
     }
 
     /// For a command that might or might not be what `rule` refuses.
-    pub(super) fn in_doubt(&self, call: Call, rule: String) -> Option<Objection> {
+    pub(super) fn against_unclear_command(&self, call: Call, rule: String) -> Option<Objection> {
         let text = call.command().filter(|_| !self.flagged_verbatim(call))?;
         let reason = format!(
             "{} can't be checked against it before it runs; write the command out plainly",
             quoted(text)
         );
         Some(Objection {
-            gravity: Gravity::Ask,
+            severity: Severity::Ask,
             rule,
             reason,
             remedy: Some(verbatim_rule(text)),
@@ -185,15 +187,15 @@ impl Rights {
                     || rule.names(tool))
                     && place
                         .both()
-                        .any(|path| self.restrains(rules, pattern, path))
+                        .any(|path| self.deny_pattern_covers(rules, pattern, path))
             }
             _ => false,
         };
-        if let Some((gravity, rules, rule)) = self
-            .restraints()
+        if let Some((severity, rules, rule)) = self
+            .deny_and_ask_rules()
             .find(|(_, rules, rule)| applies(rules, rule))
         {
-            return Some(Objection::of_rule(gravity, rules, rule, &what()));
+            return Some(Objection::of_rule(severity, rules, rule, &what()));
         }
         let secret = place.both().find(|path| {
             let is_login = || !self.works_in(&place.real) && self.run.logins.contain(&place.real);
@@ -221,7 +223,7 @@ impl Rights {
     }
 
     /// A deny rule reaches further than an allow rule with the same pattern.
-    fn restrains(&self, rules: &Rules, pattern: &PathPattern, path: &Path) -> bool {
+    fn deny_pattern_covers(&self, rules: &Rules, pattern: &PathPattern, path: &Path) -> bool {
         let original =
             Some(self.run.workspace.as_path()).filter(|workspace| *workspace != self.root);
         let floats = matches!(pattern.anchor, Anchor::Workspace | Anchor::Anywhere);
@@ -297,7 +299,7 @@ impl Rights {
                 .as_ref()
                 .is_some_and(|protection| protection.opens(path));
         (!named && self.run.mode != Mode::BypassPermissions).then(|| Objection {
-            gravity: Gravity::Ask,
+            severity: Severity::Ask,
             rule: format!("the protected path `{}`", name.display()),
             reason: format!(
                 "a change to {} can make other programs run code, so only a rule that names it allows it",

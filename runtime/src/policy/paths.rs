@@ -118,6 +118,7 @@ impl Segment {
     }
 }
 
+/// The folder that a path pattern starts from.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Anchor {
     /// `//p`
@@ -132,6 +133,7 @@ pub enum Anchor {
     Anywhere,
 }
 
+/// The pattern inside a `Read(…)` or `Edit(…)` rule.
 #[derive(Debug, Clone)]
 pub struct PathPattern {
     pub anchor: Anchor,

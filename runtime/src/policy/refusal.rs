@@ -5,6 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// The policy's answer to a tool call.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Decision {
     Allow,
@@ -15,6 +16,7 @@ pub enum Decision {
     Classify(Refusal),
 }
 
+/// Why a call was not allowed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Refusal {
     /// Which rule or guard refused, and where it is written.

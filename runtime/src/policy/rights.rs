@@ -34,6 +34,7 @@ pub struct PolicyOptions {
     pub mode: Option<Mode>,
 }
 
+/// The tool lists with which a skill, a step or an agent narrows its rights.
 #[derive(Debug, Default, Clone)]
 pub struct Restriction {
     /// Such as "allowed-tools of deploy", "tools of step review" or "agent Explore".
@@ -46,7 +47,7 @@ pub struct Restriction {
     pub exact: bool,
 }
 
-/// Cheap to clone. Each builder returns a narrower copy.
+/// What a model may do in one place of a run. It is cheap to clone, and each builder returns a narrower copy.
 #[derive(Clone)]
 pub struct Rights {
     pub(super) run: Arc<RunRules>,
@@ -94,6 +95,7 @@ pub(super) struct Rules {
     pub rules: Vec<Rule>,
 }
 
+/// A list of tools that every call must be on.
 pub(super) struct List {
     pub rules: Rules,
     pub grants: bool,

@@ -16,6 +16,7 @@ use crate::{
     policy::Access,
 };
 
+/// A permission rule, such as `Bash(git diff *)`.
 #[derive(Debug, Clone)]
 pub struct Rule {
     text: String,
@@ -25,6 +26,7 @@ pub struct Rule {
     parameter: Option<(String, Wildcard)>,
 }
 
+/// The part of a rule in brackets.
 #[derive(Debug, Clone)]
 pub(super) enum Specifier {
     Any,
@@ -83,6 +85,7 @@ fn current_name(tool: &str) -> &str {
     }
 }
 
+/// A rule that can't be read.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum RuleError {
     #[error(

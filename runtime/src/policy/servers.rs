@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Decision, Rights, rule::Rule};
 use crate::policy::Access;
 
-/// From least to most.
+/// How much use the rules leave for an MCP server, from least to most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ServerUse {
     None,

@@ -51,7 +51,11 @@ fn breaches(project: &Project, spec: &ProtectionSpec, script: &str) -> String {
     let seal = seal(project, spec);
     project.sh(script);
     let found = snapshots(project).breaches(&seal).unwrap();
-    assert_eq!(snapshots(project).mend(&seal).unwrap(), found, "{script}");
+    assert_eq!(
+        snapshots(project).restore_protected(&seal).unwrap(),
+        found,
+        "{script}"
+    );
     assert_eq!(snapshots(project).breaches(&seal).unwrap(), [], "{script}");
     listed(&found)
 }

@@ -17,6 +17,7 @@ const OPERATORS: [&str; 24] = [
 /// What a process substitution turns into.
 pub const PIPE: &str = "/dev/fd/63";
 
+/// A token of shell syntax.
 #[derive(Debug)]
 pub enum Lexeme {
     Operator(&'static str),

@@ -20,6 +20,7 @@ pub use read_only::is_read_only_stem;
 pub use word::{Word, has_any, is_among, joined, operands};
 pub use wrappers::{Code, git_arguments};
 
+/// A shell command line, as the simple commands that it would run.
 #[derive(Debug, Default)]
 pub struct Script {
     /// Those in substitutions, and those that a wrapper such as `env` or `sh -c` starts, are here too.
@@ -27,6 +28,7 @@ pub struct Script {
     pub clarity: Clarity,
 }
 
+/// How fully a script's commands tell what it does.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Clarity {
     #[default]
@@ -92,7 +94,7 @@ impl Simple {
 
     /// The words as a deny rule sees them: the program without its folder, git without its global options,
     /// and npm's command spelled out.
-    pub fn essence(&self) -> Vec<Word> {
+    pub fn normalized_words(&self) -> Vec<Word> {
         let Some(program) = self.program() else {
             return self
                 .words

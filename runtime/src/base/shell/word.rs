@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+/// One word of a command, with the parts that only expansion would tell marked as holes.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Word {
     /// As written.

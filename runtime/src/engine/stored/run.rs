@@ -119,7 +119,7 @@ impl StoredRun {
                     ),
                     Breaches::Restore => {
                         let snapshots = self.files.blocking();
-                        snapshots.mend(&seal)?;
+                        snapshots.restore_protected(&seal)?;
                         format!(
                             "protected files were restored; the changed ones are in {}",
                             snapshots.saved_dir().display()

@@ -27,7 +27,7 @@ impl Runner {
                 .blocking()
                 .breaches(&seal)?
                 .iter()
-                .find(|change| change.is_gits())
+                .find(|change| change.is_git_file())
             {
                 let advice = "put it back first, or use `skillrun resume --restore`";
                 return Err(StartError::Usage(format!(

@@ -44,7 +44,7 @@ pub fn danger(command: &Simple, vital: &[&Path], home: &Path) -> Option<&'static
         toml::from_str(skillrun_stdlib::guards::DANGEROUS_COMMANDS)
             .expect("the embedded list is valid")
     });
-    let words = command.essence();
+    let words = command.normalized_words();
     let (program, arguments) = words.split_first()?;
     let given = |wanted: &String| {
         if wanted.starts_with('-') {

@@ -34,6 +34,7 @@ impl GuardsConfig {
     }
 }
 
+/// The built-in guards, as `skillrun.toml` sets them.
 pub(super) struct Guards {
     pub sql: Option<SqlGuard>,
     dangerous_commands: bool,

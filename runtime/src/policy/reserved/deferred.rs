@@ -7,7 +7,7 @@ use std::{
 
 use fancy_regex::Regex;
 
-use super::{Action, Mark, Program, akin, has_effect, marks_of};
+use super::{Action, Program, Signature, has_effect, marks_of, similar_signature};
 use crate::{
     base::{
         shell::{Script, Simple, has_any, is_among},
@@ -45,7 +45,7 @@ pub(in crate::policy) struct Deferrals {
 struct Parsed {
     due: Vec<Simple>,
     /// Those that nothing due resembles. Any spelling of them is refused.
-    marks: Vec<Mark>,
+    signatures: Vec<Signature>,
     /// Those that differ only by their arguments from one that is due, and which of `later` each is.
     exact: Vec<(usize, Simple)>,
 }
@@ -66,11 +66,11 @@ impl Deferrals {
             .iter()
             .map(|command| Action::of(command, home))
             .collect();
-        let is_due = |mark: &Mark| {
+        let is_due = |signature: &Signature| {
             let mut due = due.iter().zip(&actions);
-            due.any(|(command, action)| mark.is(command, action, home))
+            due.any(|(command, action)| signature.is(command, action, home))
         };
-        let mut marks = Vec::new();
+        let mut signatures = Vec::new();
         let mut exact = Vec::new();
         for (owner, later) in self.later.iter().enumerate() {
             for command in commands(&later.text) {
@@ -81,11 +81,15 @@ impl Deferrals {
                 if own.iter().any(is_due) {
                     exact.push((owner, command));
                 } else {
-                    marks.extend(own);
+                    signatures.extend(own);
                 }
             }
         }
-        Parsed { due, marks, exact }
+        Parsed {
+            due,
+            signatures,
+            exact,
+        }
     }
 }
 
@@ -94,7 +98,11 @@ impl Rights {
         let home = &self.run.home;
         let workspace = &self.run.workspace;
         self.deferred.iter().find_map(|deferrals| {
-            let Parsed { due, marks, exact } = deferrals
+            let Parsed {
+                due,
+                signatures,
+                exact,
+            } = deferrals
                 .parsed
                 .get_or_init(|| deferrals.parse(workspace, home));
             script.commands.iter().find_map(|command| {
@@ -103,10 +111,13 @@ impl Rights {
                 if has_any(command.arguments(), &["--help"]) || due.iter().any(is_it) {
                     return None;
                 }
-                let mark = marks.iter().find(|mark| mark.is(command, &action, home));
-                let mark = mark.or_else(|| akin(marks, command, &action, home));
-                let owner = mark
-                    .map(|mark| mark.owner)
+                let signature = signatures
+                    .iter()
+                    .find(|signature| signature.is(command, &action, home));
+                let signature =
+                    signature.or_else(|| similar_signature(signatures, command, &action, home));
+                let owner = signature
+                    .map(|signature| signature.owner)
                     .or_else(|| Some(exact.iter().find(|(_, named)| is_it(named))?.0))?;
                 let DeferredCommand { text, step } = &deferrals.later[owner];
                 Some(Objection::absolute(

@@ -11,7 +11,7 @@ pub(super) use self::deferred::Deferrals;
 pub use self::deferred::DeferredCommand;
 use super::{
     Rights,
-    command_pattern::Grantable,
+    command_pattern::AllowCandidate,
     need::{Call, quoted, verbatim_rule},
     objections::Objection,
     rule::Specifier,
@@ -26,14 +26,15 @@ use crate::base::{
 const MAX_DEPTH: usize = 3;
 const MAX_BODIES: usize = 32;
 
+/// A skill's commands that only the runner may run.
 pub(super) struct Reservations {
     texts: Vec<String>,
     /// Worked out at the model's first command.
-    marks: OnceLock<Vec<Mark>>,
+    signatures: OnceLock<Vec<Signature>>,
 }
 
 /// One way to recognise a reserved command.
-struct Mark {
+struct Signature {
     /// Which of the texts it stands for.
     owner: usize,
     action: Action,
@@ -58,13 +59,13 @@ impl Reservations {
     pub fn new(texts: Vec<String>) -> Self {
         Self {
             texts,
-            marks: OnceLock::new(),
+            signatures: OnceLock::new(),
         }
     }
 
-    fn marks(&self, root: &Path, home: &Path) -> &[Mark] {
-        self.marks.get_or_init(|| {
-            let mut marks = Vec::new();
+    fn signatures(&self, root: &Path, home: &Path) -> &[Signature] {
+        self.signatures.get_or_init(|| {
+            let mut signatures = Vec::new();
             for (owner, text) in self.texts.iter().enumerate() {
                 let mut commands = Script::parse(text, root, home).commands;
                 commands.retain(|command| has_effect(command, home));
@@ -72,18 +73,18 @@ impl Reservations {
                     let leads_up =
                         position + 1 < commands.len() && Action::of(command, home).prepares();
                     if !leads_up {
-                        marks.extend(marks_of(owner, command.clone(), home));
+                        signatures.extend(marks_of(owner, command.clone(), home));
                     }
                 }
             }
-            marks
+            signatures
         })
     }
 }
 
 /// The marks of a command, and of the one that it runs if it is a script or a task.
-fn marks_of(owner: usize, command: Simple, home: &Path) -> Vec<Mark> {
-    let mut marks = Vec::new();
+fn marks_of(owner: usize, command: Simple, home: &Path) -> Vec<Signature> {
+    let mut signatures = Vec::new();
     let mut next = Some(command);
     for depth in 0..=MAX_DEPTH {
         let Some(command) = next.take() else { break };
@@ -103,13 +104,13 @@ fn marks_of(owner: usize, command: Simple, home: &Path) -> Vec<Mark> {
             Program::Named(_) => depth == 0 || !action.operands.is_empty(),
             Program::Unknown => false,
         };
-        marks.extend(definite.then_some(Mark {
+        signatures.extend(definite.then_some(Signature {
             owner,
             action,
             into,
         }));
     }
-    marks
+    signatures
 }
 
 impl Rights {
@@ -118,19 +119,19 @@ impl Rights {
         let mut doubt = None;
         let mut related = None;
         for reservations in &self.reserved {
-            let marks = reservations.marks(&self.run.workspace, home);
-            let rule = |mark: &Mark| {
+            let signatures = reservations.signatures(&self.run.workspace, home);
+            let rule = |signature: &Signature| {
                 format!(
                     "the reserved command {}",
-                    quoted(&reservations.texts[mark.owner])
+                    quoted(&reservations.texts[signature.owner])
                 )
             };
-            let refuse = |mark: &Mark, command: &Simple| {
+            let refuse = |signature: &Signature, command: &Simple| {
                 let reason = format!(
                     "{} does what the skill keeps for a step of its own, which the runner carries out",
                     quoted(&command.written())
                 );
-                Objection::absolute(rule(mark), reason)
+                Objection::absolute(rule(signature), reason)
             };
             let writes: Vec<_> = script
                 .commands
@@ -139,37 +140,42 @@ impl Rights {
                 .collect();
             for command in &script.commands {
                 let action = Action::of(command, home).moved(&self.root, &self.run.workspace);
-                if let Some(mark) = marks.iter().find(|mark| mark.is(command, &action, home)) {
-                    return Some(refuse(mark, command));
+                if let Some(signature) = signatures
+                    .iter()
+                    .find(|signature| signature.is(command, &action, home))
+                {
+                    return Some(refuse(signature, command));
                 }
-                if let Some(mark) = akin(marks, command, &action, home)
-                    .filter(|_| !self.flagged_verbatim(call) && !self.flag_spells(command))
+                if let Some(signature) = similar_signature(signatures, command, &action, home)
+                    .filter(|_| !self.flagged_verbatim(call) && !self.is_named_by_flag(command))
                 {
                     related.get_or_insert_with(|| Objection {
                         remedy: call.command().map(verbatim_rule),
-                        ..refuse(mark, command)
+                        ..refuse(signature, command)
                     });
                 }
                 let unknown = script.clarity == Clarity::Unparsed
                     || action.program == Program::Unknown && !command.words.is_empty();
                 let is_just_written =
                     matches!(&action.program, Program::File(file) if writes.contains(file));
-                let open = |mark: &&Mark| {
+                let open = |signature: &&Signature| {
                     unknown
-                        || mark.might_be(&action)
+                        || signature.might_be(&action)
                         || is_just_written
-                            && mark.action.is_mentioned(call.command().unwrap_or_default())
+                            && signature
+                                .action
+                                .is_mentioned(call.command().unwrap_or_default())
                 };
-                doubt = doubt.or_else(|| marks.iter().find(open).map(rule));
+                doubt = doubt.or_else(|| signatures.iter().find(open).map(rule));
             }
         }
         self.against_deferred(script)
             .or(related)
-            .or_else(|| self.in_doubt(call, doubt?))
+            .or_else(|| self.against_unclear_command(call, doubt?))
     }
 
-    fn flag_spells(&self, command: &Simple) -> bool {
-        let command = Grantable::new(command);
+    fn is_named_by_flag(&self, command: &Simple) -> bool {
+        let command = AllowCandidate::new(command);
         self.run.flags.rules.iter().any(|rule| {
             !rule.is_blanket()
                 && matches!(&rule.specifier, Specifier::Command(pattern) if command.matches(pattern))
@@ -178,7 +184,12 @@ impl Rights {
 }
 
 /// The mark that a command comes near: the same script with other arguments, a copy of it, or a script that runs it.
-fn akin<'a>(marks: &'a [Mark], command: &Simple, action: &Action, home: &Path) -> Option<&'a Mark> {
+fn similar_signature<'a>(
+    signatures: &'a [Signature],
+    command: &Simple,
+    action: &Action,
+    home: &Path,
+) -> Option<&'a Signature> {
     let handles = !command.is_read_only()
         && !matches!(command.program(), Some("git" | "chmod" | "shellcheck"));
     let files = if handles {
@@ -190,7 +201,7 @@ fn akin<'a>(marks: &'a [Mark], command: &Simple, action: &Action, home: &Path) -
         Some(Code::Inline(code)) if !command.is_shell() => code.text.as_str(),
         _ => "",
     };
-    let near = |mark: &&Mark| match &mark.action.program {
+    let near = |signature: &&Signature| match &signature.action.program {
         Program::File(file) => {
             matches!(&action.program, Program::File(run) if run == file || same_content(run, file))
                 || files.iter().any(|touch| {
@@ -199,11 +210,11 @@ fn akin<'a>(marks: &'a [Mark], command: &Simple, action: &Action, home: &Path) -
                         .as_ref()
                         .is_some_and(|place| place.real == *file)
                 })
-                || mark.action.is_mentioned(inline)
+                || signature.action.is_mentioned(inline)
         }
-        _ => !mark.action.operands.is_empty() && mark.action.is_mentioned(inline),
+        _ => !signature.action.operands.is_empty() && signature.action.is_mentioned(inline),
     };
-    marks.iter().find(near).or_else(|| {
+    signatures.iter().find(near).or_else(|| {
         let mut bodies: Vec<_> = action
             .body(command, home)
             .map(|body| (1, body))
@@ -213,15 +224,15 @@ fn akin<'a>(marks: &'a [Mark], command: &Simple, action: &Action, home: &Path) -
             let (depth, body) = bodies.pop()?;
             for inner in &body.commands {
                 let action = Action::of(inner, home);
-                let same_file = |mark: &Mark| {
+                let same_file = |signature: &Signature| {
                     matches!(action.program, Program::File(_))
-                        && action.program == mark.action.program
+                        && action.program == signature.action.program
                 };
-                if let Some(mark) = marks
+                if let Some(signature) = signatures
                     .iter()
-                    .find(|mark| mark.is(inner, &action, home) || same_file(mark))
+                    .find(|signature| signature.is(inner, &action, home) || same_file(signature))
                 {
-                    return Some(mark);
+                    return Some(signature);
                 }
                 bodies.extend(
                     (depth < MAX_DEPTH)
@@ -235,7 +246,7 @@ fn akin<'a>(marks: &'a [Mark], command: &Simple, action: &Action, home: &Path) -
     })
 }
 
-impl Mark {
+impl Signature {
     fn is(&self, command: &Simple, action: &Action, home: &Path) -> bool {
         // Git's subcommand comes first, so `git stash push` is no `git push`.
         let is_git = matches!(&action.program, Program::Named(name) if name == "git");
@@ -281,7 +292,7 @@ impl Mark {
 
 impl Action {
     fn of(command: &Simple, home: &Path) -> Self {
-        let essence = command.essence();
+        let essence = command.normalized_words();
         let file = |word: &Word| {
             let paths = command
                 .dirs

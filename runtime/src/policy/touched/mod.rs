@@ -9,6 +9,7 @@ use crate::{
     policy::paths::{Place, expand},
 };
 
+/// A file that a command reads or writes.
 #[derive(Debug)]
 pub struct Touch {
     pub purpose: Use,

@@ -13,6 +13,7 @@ use crate::project::{
 
 const MAX_PRELOADED: usize = 32;
 
+/// A subagent's definition, read from its file.
 #[derive(Debug, Clone)]
 pub struct Agent {
     /// `plugin:name` for a plugin's agent.

@@ -25,6 +25,7 @@ const SKIPPED: [&str; 3] = [".git", "node_modules", "target"];
 /// Fewer files than this are not worth a thread.
 const FILES_PER_THREAD: usize = 16;
 
+/// The result of checking a project or some paths.
 #[derive(Debug, Default)]
 pub struct Checked {
     pub files: Vec<CheckedFile>,
@@ -32,6 +33,7 @@ pub struct Checked {
     pub findings: Vec<Finding>,
 }
 
+/// One checked file, with its diagnostics.
 #[derive(Debug)]
 pub struct CheckedFile {
     pub role: Role,
@@ -40,6 +42,7 @@ pub struct CheckedFile {
     pub diagnostics: Vec<Diagnostic>,
 }
 
+/// What a checked file is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Skill,
@@ -80,8 +83,9 @@ impl Catalog {
     /// The project's own skills and agents, shadowed ones too.
     pub fn check_project(&self) -> Checked {
         if plugin::is_plugin(&self.host.workspace) {
-            return self
-                .check_jobs(|jobs, findings| self.survey(&self.host.workspace, jobs, findings));
+            return self.check_jobs(|jobs, findings| {
+                self.collect_jobs(&self.host.workspace, jobs, findings)
+            });
         }
         self.check_jobs(|jobs, _| {
             let nested = self
@@ -116,7 +120,7 @@ impl Catalog {
             for path in paths {
                 let path: PathBuf = self.host.workspace.join(path).components().collect();
                 if path.is_dir() {
-                    self.survey(&path, jobs, findings);
+                    self.collect_jobs(&path, jobs, findings);
                 } else {
                     let inside = path.strip_prefix(&self.host.workspace).unwrap_or(&path);
                     jobs.push(Job::File(Role::of(inside).unwrap_or(Role::Skill), path));
@@ -125,7 +129,7 @@ impl Catalog {
         }))
     }
 
-    fn survey(&self, dir: &Path, jobs: &mut Vec<Job<'_>>, findings: &mut Vec<Finding>) {
+    fn collect_jobs(&self, dir: &Path, jobs: &mut Vec<Job<'_>>, findings: &mut Vec<Finding>) {
         let mut walk = ignore::WalkBuilder::new(dir);
         walk.standard_filters(false)
             .follow_links(true)

@@ -4,6 +4,7 @@ use skillrun_grammar::Diagnostic;
 
 use crate::project::plugin::PluginError;
 
+/// Why a skill or an agent can't be found or loaded.
 #[derive(Debug, thiserror::Error)]
 pub enum CatalogError {
     #[error(transparent)]

@@ -4,6 +4,7 @@ use skillrun_grammar::{Fragment, Frontmatter, Graph, Trigger};
 
 use super::{Catalog, CatalogError, SkillFile, skills::only};
 
+/// What the words after `skillrun run` ask for.
 #[derive(Debug, Clone)]
 pub struct Invocation {
     pub skill: SkillFile,

@@ -16,6 +16,7 @@ const DESCRIPTION_CHARS: usize = 1536;
 /// Past this many bytes, the remaining skills are listed by name only.
 const LISTING_BYTES: usize = 16_000;
 
+/// A skill as a list shows it.
 #[derive(Debug, Clone, Serialize)]
 pub struct Listed {
     pub name: String,

@@ -45,6 +45,7 @@ use crate::{
 /// Before a name, it asks for the shipped skill even if another has taken its place.
 pub const SHIPPED_PREFIX: &str = "skillrun:";
 
+/// The places to look for skills, besides the usual ones.
 #[derive(Debug, Clone, Default)]
 pub struct CatalogOptions {
     /// The files that ship with the program, by their path under `skills/`.
@@ -81,6 +82,7 @@ impl fmt::Display for Origin {
     }
 }
 
+/// A skill's text, and where it was found.
 #[derive(Debug, Clone)]
 pub struct SkillFile {
     /// `plugin:name` for a plugin's skill.
@@ -115,6 +117,7 @@ impl SkillFile {
     }
 }
 
+/// The skills, agents and libraries that a workspace can use.
 #[derive(Clone)]
 pub struct Catalog {
     host: Host,

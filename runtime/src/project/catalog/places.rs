@@ -23,6 +23,7 @@ enum Layout {
     Commands,
 }
 
+/// A folder in which skills, commands or agents are looked for.
 pub(super) struct Place<'a> {
     dir: PathBuf,
     layout: Layout,
@@ -42,6 +43,7 @@ pub(super) struct Entry<'a> {
     pub text: Text,
 }
 
+/// Where an entry's text is: in a file, or in the program.
 #[derive(Debug, Clone)]
 pub(super) enum Text {
     File(PathBuf),
@@ -73,7 +75,7 @@ impl Catalog {
             self.host.home.as_path(),
             Origin::User,
         )]) {
-            for place in Place::trio(&claude, dir, origin) {
+            for place in Place::usual_places(&claude, dir, origin) {
                 if places.iter().all(|known| known.dir != place.dir) {
                     places.push(place);
                 }
@@ -142,7 +144,7 @@ impl<'a> Place<'a> {
         }
     }
 
-    fn trio(claude: &Path, dir: &Path, origin: Origin) -> [Self; 3] {
+    fn usual_places(claude: &Path, dir: &Path, origin: Origin) -> [Self; 3] {
         [
             Self::new(claude.join("skills"), Layout::Skills, origin),
             Self::new(claude.join("commands"), Layout::Commands, origin),

@@ -92,7 +92,7 @@ fn opening(state: &State) -> Vec<String> {
 }
 
 /// The step's title, id and place.
-fn naming(state: &State, key: &StepKey, place: Option<Place>) -> String {
+fn step_reference(state: &State, key: &StepKey, place: Option<Place>) -> String {
     let place = place
         .map(|place| format!(", at {}", code(&place.to_string())))
         .unwrap_or_default();
@@ -115,7 +115,7 @@ fn stuck(state: &State) -> Vec<String> {
     }
     for (key, step) in state.steps.iter().filter(|(_, step)| step.was_cut_off()) {
         if let Some(deadline) = step.progress.deadlines.values().max() {
-            let step = naming(state, key, None);
+            let step = step_reference(state, key, None);
             blocks.push(format!(
                 "{step} had a wait that ends at {}.",
                 deadline.strftime(TIME_FORMAT)
@@ -125,7 +125,7 @@ fn stuck(state: &State) -> Vec<String> {
     for (key, failure) in other_failures(state).take(OTHER_FAILURES) {
         blocks.push(format!(
             "{} failed:",
-            naming(state, key, Place::of(state, key, failure.line))
+            step_reference(state, key, Place::of(state, key, failure.line))
         ));
         blocks.extend(explain(failure, None));
     }
@@ -136,7 +136,7 @@ fn stuck(state: &State) -> Vec<String> {
     {
         blocks.push(format!(
             "The undo of {} failed, so nothing earlier was undone:",
-            naming(state, key, None)
+            step_reference(state, key, None)
         ));
         blocks.extend(explain(failure, None));
     }
@@ -160,7 +160,7 @@ fn cause(state: &State, fault: Fault) -> Vec<String> {
     };
     blocks.insert(
         0,
-        format!("{} failed{tries}:", naming(state, key, fault.place)),
+        format!("{} failed{tries}:", step_reference(state, key, fault.place)),
     );
     if let Some(report) = step
         .progress
@@ -226,7 +226,7 @@ fn decisions(state: &State) -> Vec<String> {
 fn waiting(state: &State) -> Vec<String> {
     let mut blocks = Vec::new();
     for (key, pending) in state.pending().take(LIST_ITEMS) {
-        let step = naming(state, key, None);
+        let step = step_reference(state, key, None);
         // What follows the first paragraph, such as a diff, keeps its lines.
         let prompt = match pending.prompt.trim().split_once("\n\n") {
             Some((first, rest)) => format!("{}\n\n{}", quoted(first), block("text", rest)),
@@ -269,7 +269,7 @@ fn waiting(state: &State) -> Vec<String> {
     for (key, command) in cut_off_commands(state).take(LIST_ITEMS) {
         blocks.push(format!(
             "{} was cut off. Find out whether this took effect:",
-            naming(state, key, None)
+            step_reference(state, key, None)
         ));
         blocks.push(block("text", command));
     }
@@ -281,7 +281,7 @@ fn waiting(state: &State) -> Vec<String> {
     {
         blocks.push(format!(
             "The undo of {} was cut off. Find out whether this took effect:",
-            naming(state, key, None)
+            step_reference(state, key, None)
         ));
         blocks.push(block("text", &undo.command));
     }
@@ -356,7 +356,7 @@ fn effects_made(state: &State) -> Vec<String> {
             let commands: Vec<_> = end.undo.iter().map(|undo| undo.command.as_str()).collect();
             blocks.push(format!(
                 "{} ran only in part, so its undo is left to you:",
-                naming(state, key, None)
+                step_reference(state, key, None)
             ));
             blocks.push(block("sh", &commands.join("\n")));
         }

@@ -16,6 +16,7 @@ pub struct Effect {
     pub at: Timestamp,
 }
 
+/// Who had an effect, and by what means.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum EffectKind {
     /// A `run` line.

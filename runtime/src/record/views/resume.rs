@@ -109,17 +109,17 @@ pub fn resumptions(state: &State) -> Vec<ResumeCommand> {
 }
 
 struct Choice {
-    usual: Way,
-    other: Option<Way>,
+    usual: Flags,
+    other: Option<Flags>,
 }
 
-struct Way {
+struct Flags {
     aim: String,
     /// Each with a space before it.
     flags: String,
 }
 
-impl Way {
+impl Flags {
     fn new(aim: impl Into<String>, flags: impl Into<String>) -> Self {
         Self {
             aim: aim.into(),
@@ -144,8 +144,8 @@ impl Way {
 
 fn protection(state: &State) -> Option<Choice> {
     (state.failure()?.kind == FailureKind::Protection).then(|| Choice {
-        usual: Way::new("put the protected files back", " --restore"),
-        other: Some(Way::new("keep them as they are now", " --accept-changes")),
+        usual: Flags::new("put the protected files back", " --restore"),
+        other: Some(Flags::new("keep them as they are now", " --accept-changes")),
     })
 }
 
@@ -160,7 +160,7 @@ fn answers(state: &State) -> Option<Choice> {
             _ => Vec::new(),
         });
     let answers = names.map(|name| format!("{name}=VALUE"));
-    let usual = Way::each(
+    let usual = Flags::each(
         "answer (fill in VALUE)",
         "--answer",
         answers.collect::<IndexSet<_>>(),
@@ -176,8 +176,8 @@ fn approvals(state: &State) -> Option<Choice> {
     };
     let keys = || waiting().map(|(key, _)| key.as_str());
     Some(Choice {
-        usual: Way::each("approve", "--approve", keys())?,
-        other: Way::each("reject", "--reject", keys()),
+        usual: Flags::each("approve", "--approve", keys())?,
+        other: Flags::each("reject", "--reject", keys()),
     })
 }
 
@@ -186,10 +186,10 @@ fn permissions(state: &State) -> Option<Choice> {
         .into_iter()
         .filter(|call| !state.step_status(&call.step).is_settled());
     let rules: IndexSet<_> = in_the_way.filter_map(|call| call.refusal.allow).collect();
-    let usual = Way::each("permit the refused calls", "--allow", rules)?;
+    let usual = Flags::each("permit the refused calls", "--allow", rules)?;
     Some(Choice {
         usual,
-        other: Some(Way::new("go on without them", "")),
+        other: Some(Flags::new("go on without them", "")),
     })
 }
 
@@ -219,7 +219,7 @@ fn budget(state: &State) -> Option<Choice> {
         "go on with a larger budget"
     };
     Some(Choice {
-        usual: Way::new(aim, flags),
+        usual: Flags::new(aim, flags),
         other: None,
     })
 }
@@ -255,8 +255,8 @@ fn unknown_outcomes(state: &State) -> Vec<Choice> {
     let keys: Vec<_> = commands.chain(undos).map(StepKey::as_str).collect();
     let choice = |keys: &[&str], redo: &str, skip: &str| {
         Some(Choice {
-            usual: Way::each(redo, "--redo", keys)?,
-            other: Way::each(skip, "--assume-done", keys),
+            usual: Flags::each(redo, "--redo", keys)?,
+            other: Flags::each(skip, "--assume-done", keys),
         })
     };
     if keys.len() > SEPARATE_CHOICES {

@@ -61,7 +61,7 @@ impl Login {
         };
         let reaches_out = || {
             command
-                .essence()
+                .normalized_words()
                 .get(1)
                 .is_some_and(|verb| is_among(GIT_VERBS, &verb.text))
         };

@@ -36,7 +36,7 @@ impl Snapshots {
         };
         Ok(Edit {
             path: path.to_owned(),
-            from: self.store.look(&self.host.workspace, path)?,
+            from: self.store.current_entry(&self.host.workspace, path)?,
             to: Some(to),
         })
     }

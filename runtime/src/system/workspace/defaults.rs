@@ -35,6 +35,7 @@ pub(super) struct Guard {
     pub reason: Reason,
 }
 
+/// Why a path is protected by default.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Reason {

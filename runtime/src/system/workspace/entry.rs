@@ -18,12 +18,12 @@ use super::{
     store::{MAX_KEPT_BYTES, ObjectId, Store},
     tree::{Entry, Kind},
 };
-use crate::base::globs::lineage;
+use crate::base::globs::self_and_parents;
 
 impl Store {
     /// What a snapshot would hold at this path now, whether or not it is ignored.
-    pub(super) fn look(&self, root: &Path, path: &Path) -> Result<Option<Entry>> {
-        if lineage(path)
+    pub(super) fn current_entry(&self, root: &Path, path: &Path) -> Result<Option<Entry>> {
+        if self_and_parents(path)
             .skip(1)
             .any(|folder| root.join(folder).is_symlink())
         {

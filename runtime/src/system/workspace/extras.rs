@@ -17,8 +17,9 @@ use super::{
     snapshots::Snapshots,
     tree::Listing,
 };
-use crate::base::globs::lineage;
+use crate::base::globs::self_and_parents;
 
+/// The ignore rules that decide which ignored files a seal covers.
 pub(super) struct Visibility<'a> {
     snapshots: &'a Snapshots,
     protection: &'a Protection,
@@ -53,7 +54,7 @@ impl<'a> Visibility<'a> {
                 && !self.hides(path, is_dir)
                 && (is_dir
                     || self.protection.cover(path).is_some()
-                    || self.protection.leads_on(path))
+                    || self.protection.is_above_protected(path))
         })?;
         let git = guards
             .iter()
@@ -66,7 +67,7 @@ impl<'a> Visibility<'a> {
     }
 
     /// Whether a file is new to the snapshot only because the rule that ignored it is gone.
-    pub(super) fn came_into_view(&self, path: &Path, scan: &Scan) -> bool {
+    pub(super) fn is_no_longer_ignored(&self, path: &Path, scan: &Scan) -> bool {
         self.hides(path, false) && {
             let now = self
                 .snapshots
@@ -109,7 +110,7 @@ impl<'a> Visibility<'a> {
         self.hides_under(&self.sealed, path, is_dir)
             && self.original.as_ref().is_none_or(|original| {
                 self.hides_under(original, path, is_dir)
-                    || !is_dir && !self.protection.singles_out(path)
+                    || !is_dir && !self.protection.covers_by_name(path)
             })
     }
 
@@ -117,12 +118,12 @@ impl<'a> Visibility<'a> {
         let Some((top, ignored)) = self.topmost_ignored(rules, path, is_dir) else {
             return false;
         };
-        let folder = lineage(top)
+        let folder = self_and_parents(top)
             .nth(1)
             .filter(|_| ignored == Ignored::WithItsFolder);
         let is_named = self.protection.names(top)
             || folder.is_some_and(|folder| self.protection.names(folder));
-        let mut below = lineage(path)
+        let mut below = self_and_parents(path)
             .filter(|inner| inner.starts_with(top) && inner.file_name() != top.file_name());
         let root = &self.snapshots.host.workspace;
         !is_named || below.any(|inner| is_by_product(root, inner) && !self.protection.names(inner))
@@ -135,7 +136,7 @@ impl<'a> Visibility<'a> {
         is_dir: bool,
     ) -> Option<(&'p Path, Ignored)> {
         let root = &self.snapshots.host.workspace;
-        lineage(path)
+        self_and_parents(path)
             .filter_map(|part| Some((part, rules.ignores(root, part, is_dir || part != path)?)))
             .last()
     }

@@ -12,6 +12,7 @@ use super::{
     tree::{Edit, Entry},
 };
 
+/// The commits that HEAD has gained since a seal.
 pub(super) struct History<'a> {
     snapshots: &'a Snapshots,
     old_head: String,

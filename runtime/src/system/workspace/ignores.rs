@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::{repository, repository::Repository};
-use crate::{base::globs::lineage, config::Host};
+use crate::{base::globs::self_and_parents, config::Host};
 
 pub(super) const FILE_NAME: &str = ".gitignore";
 
@@ -61,6 +61,7 @@ pub(super) struct IgnoreFiles {
     pub inner: Vec<IgnoreFile>,
 }
 
+/// The text of one ignore file, and where it applies.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct IgnoreFile {
     /// For an inner file, its folder from the workspace root. For an outer one, the workspace root from its folder.
@@ -68,10 +69,11 @@ pub(super) struct IgnoreFile {
     pub text: String,
 }
 
-/// Compiles each text once.
+/// A cache of compiled ignore files, by their text.
 #[derive(Default)]
 pub(super) struct Compiler(Mutex<HashMap<String, Arc<Gitignore>>>);
 
+/// The compiled ignore files that apply in one folder.
 #[derive(Clone, Default)]
 pub(super) struct Rules {
     outer: Vec<(PathBuf, Arc<Gitignore>)>,
@@ -142,7 +144,7 @@ impl Compiler {
             .collect();
         let rules = self.rules(&files, &[]);
         let hides_root = |(root, rules): &(PathBuf, Arc<Gitignore>)| {
-            lineage(root).any(|dir| rules.matched(dir, true).is_ignore())
+            self_and_parents(root).any(|dir| rules.matched(dir, true).is_ignore())
         };
         if rules.outer.iter().any(hides_root) {
             Vec::new()

@@ -15,6 +15,7 @@ use super::repository::Repository;
 const STAT_BYTES: usize = 40;
 const EXTENDED_FLAG: u16 = 0x4000;
 
+/// The paths in a repository's index.
 pub(super) struct Tracked {
     repository: Repository,
     /// Read when the first ignored path is met.

@@ -95,7 +95,7 @@ impl Snapshots {
             if !stays_inside(&edit.path) || !globs.is_match(&edit.path) {
                 return Err(WorkspaceError::Damaged(edit.path.clone()));
             }
-            edit.from = self.store.look(&self.host.workspace, &edit.path)?;
+            edit.from = self.store.current_entry(&self.host.workspace, &edit.path)?;
         }
         edits.retain(|edit| edit.from != edit.to);
         self.check_kept(&edits)?;

@@ -10,7 +10,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::globs::lineage;
+use crate::base::globs::self_and_parents;
 
 /// The permissions of a tree's files and folders. Most follow from its root's, and only the others are listed.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -61,7 +61,8 @@ impl Modes {
 
     /// Makes a tree whose modes are `now` as this one was. Its files' content has been put back already.
     pub fn apply(&self, root: &Path, now: &Self) -> io::Result<()> {
-        let is_direct = |path: &&Path| lineage(path).all(|part| !root.join(part).is_symlink());
+        let is_direct =
+            |path: &&Path| self_and_parents(path).all(|part| !root.join(part).is_symlink());
         let files = self.files.keys().chain(now.files.keys()).map(Path::new);
         for path in files.filter(|path| is_direct(path) && root.join(path).exists()) {
             self.apply_to_file(root, path)?;
@@ -73,7 +74,7 @@ impl Modes {
             .filter(|(path, _)| !self.folders.contains_key(*path))
         {
             // A folder that is empty is new, and goes with the new folders above it.
-            let mut new = lineage(path.as_ref()).take_while(|dir| {
+            let mut new = self_and_parents(path.as_ref()).take_while(|dir| {
                 dir.to_str()
                     .is_some_and(|dir| !self.folders.contains_key(dir))
             });

@@ -14,7 +14,7 @@ use super::{
     ignores::{is_build_folder, is_by_product},
 };
 use crate::base::{
-    globs::{Globs, lineage},
+    globs::{Globs, self_and_parents},
     path::is_dependency_folder,
     shell::invoked::Part,
 };
@@ -33,6 +33,7 @@ pub struct ProtectionSpec {
     pub files: Vec<PathBuf>,
 }
 
+/// A [`ProtectionSpec`], compiled for one workspace.
 #[derive(Debug)]
 pub struct Protection {
     root: PathBuf,
@@ -104,7 +105,7 @@ impl Protection {
     /// Whether this absolute path is in a dependency folder, and no pattern of `writes` or `--allow` names it.
     pub fn is_installed(&self, path: &Path) -> bool {
         path.strip_prefix(&self.root).is_ok_and(|relative| {
-            let mut folders = lineage(relative).skip(1);
+            let mut folders = self_and_parents(relative).skip(1);
             folders.any(|folder| is_dependency_folder(&self.root.join(folder)))
                 && !self.is_opened(relative)
         })
@@ -128,7 +129,7 @@ impl Protection {
     /// The path is from the workspace root, or absolute if it is outside.
     pub(super) fn cover(&self, relative: &Path) -> Option<Cover<'_>> {
         // Patterns don't reach git's own files, which every commit changes.
-        if is_gits(relative) {
+        if is_git_file(relative) {
             return self.guard(relative).map(Cover::Guard);
         }
         let outside = || {
@@ -159,7 +160,7 @@ impl Protection {
     }
 
     /// Whether `protect` or a default covers the path, and not just `writes` by leaving it out.
-    pub(super) fn singles_out(&self, relative: &Path) -> bool {
+    pub(super) fn covers_by_name(&self, relative: &Path) -> bool {
         self.protect.is_match(relative) || self.guard(relative).is_some()
     }
 
@@ -178,7 +179,7 @@ impl Protection {
         // People write shell scripts, though.
         let is_script = |path: &Path| {
             path.extension().is_some_and(|end| end == "sh")
-                && !lineage(path).any(|part| {
+                && !self_and_parents(path).any(|part| {
                     is_build_folder(&self.root, part) || is_by_product(&self.root, part)
                 })
         };
@@ -190,7 +191,7 @@ impl Protection {
     }
 
     /// Whether the path lies on the way to something protected, so that a link there could redirect it.
-    pub(super) fn leads_on(&self, relative: &Path) -> bool {
+    pub(super) fn is_above_protected(&self, relative: &Path) -> bool {
         let mut guards = self
             .guards
             .iter()
@@ -204,15 +205,14 @@ impl Protection {
         match guard.reason {
             Reason::Linked => false,
             Reason::Configuration | Reason::Git => self.is_opened(path),
-            Reason::Invoked => self
-                .lifts
-                .iter()
-                .any(|lift| lift.is_match(path) && lineage(path).any(|name| lift.names(name))),
+            Reason::Invoked => self.lifts.iter().any(|lift| {
+                lift.is_match(path) && self_and_parents(path).any(|name| lift.names(name))
+            }),
         }
     }
 
     fn is_opened(&self, relative: &Path) -> bool {
-        let top = lineage(relative).last();
+        let top = self_and_parents(relative).last();
         self.lifts
             .iter()
             .any(|lift| lift.is_match(relative) && top.is_some_and(|top| lift.names(top)))
@@ -220,7 +220,7 @@ impl Protection {
 }
 
 /// Whether the path is outside the workspace or inside a `.git`: no snapshot holds it.
-pub(super) fn is_gits(path: &Path) -> bool {
+pub(super) fn is_git_file(path: &Path) -> bool {
     path.is_absolute() || path.iter().any(|name| name == ".git")
 }
 

@@ -9,6 +9,7 @@ use std::{
 use super::walk::files_below;
 use crate::config::Host;
 
+/// The folders of a git repository.
 #[derive(Clone, Debug)]
 pub(crate) struct Repository {
     /// The top of the checkout.

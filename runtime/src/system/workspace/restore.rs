@@ -18,7 +18,7 @@ use super::{
     snapshots::Snapshots,
     tree::{Edit, Entry, Kind},
 };
-use crate::base::globs::lineage;
+use crate::base::globs::self_and_parents;
 
 /// What becomes of the things that are replaced or removed.
 pub(super) enum Displaced {
@@ -117,7 +117,9 @@ impl Snapshots {
 
 /// The folders between the workspace root and a path, nearest first. Git's own files may lie outside; they have none.
 fn folders_above(path: &Path) -> impl Iterator<Item = &Path> {
-    lineage(path).skip(1).filter(|folder| folder.is_relative())
+    self_and_parents(path)
+        .skip(1)
+        .filter(|folder| folder.is_relative())
 }
 
 fn is_folder(path: &Path) -> bool {

@@ -34,6 +34,7 @@ use super::{
 const FOLDERS_PER_THREAD: usize = 12;
 const MAX_THREADS: usize = 8;
 
+/// What one walk of the workspace found.
 pub(super) struct Scan {
     pub snapshot: SnapshotId,
     pub ignore_files: IgnoreFiles,

@@ -16,7 +16,7 @@ use super::{
     hook_state::HookState,
     ignores::IgnoreFiles,
     kept::KeptFiles,
-    protection::{Cover, Protection, ProtectionSpec, is_gits},
+    protection::{Cover, Protection, ProtectionSpec, is_git_file},
     repository::Repository,
     restore::Displaced,
     scan::Scan,
@@ -30,7 +30,7 @@ use crate::base::file::replace_durably;
 const VERSION: u32 = 1;
 pub(super) const ORIGIN_FILE: &str = "origin.json";
 
-/// Enough to check the protected files later, in any process.
+/// A record of the protected files at one moment, against which any process can compare them later.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Seal {
     pub snapshot: SnapshotId,
@@ -47,6 +47,7 @@ pub struct Comparison {
     pub breaches: Vec<Change>,
 }
 
+/// What a seal protects, as stored in the run's folder.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Terms {
     pub spec: ProtectionSpec,
@@ -122,7 +123,7 @@ impl Snapshots {
 
     /// Puts the protected files back, and returns the breaches that it mended. The present ones move to
     /// [`Self::saved_dir`].
-    pub fn mend(&self, seal: &Seal) -> Result<Vec<Change>> {
+    pub fn restore_protected(&self, seal: &Seal) -> Result<Vec<Change>> {
         let _held = self.store.hold()?;
         let _writing = self.writing.lock();
         let (edits, _) = self.breaching_edits(seal)?;
@@ -141,7 +142,7 @@ impl Snapshots {
             && match protection.cover(&edit.path) {
                 Some(Cover::Guard(guard)) => self.differs_in(guard.part, edit),
                 Some(_) => true,
-                None => is_link && protection.leads_on(&edit.path),
+                None => is_link && protection.is_above_protected(&edit.path),
             }
     }
 
@@ -232,10 +233,10 @@ impl Snapshots {
         let mut defaults = Vec::new();
         for mut edit in edits.into_values() {
             if edit.to.is_none() {
-                edit.to = self.store.look(root, &edit.path)?;
+                edit.to = self.store.current_entry(root, &edit.path)?;
             }
             if !self.is_breach(&protection, &edit)
-                || edit.from.is_none() && visibility.came_into_view(&edit.path, &scan)
+                || edit.from.is_none() && visibility.is_no_longer_ignored(&edit.path, &scan)
             {
                 continue;
             }
@@ -252,7 +253,7 @@ impl Snapshots {
             && !defaults
                 .iter()
                 .chain(&breaches)
-                .any(|edit| is_gits(&edit.path))
+                .any(|edit| is_git_file(&edit.path))
             && let Some(history) = History::since(self, terms.head, &origin.tips)
         {
             defaults.retain(|edit| !history.explains(edit));

@@ -26,7 +26,7 @@ use crate::{base::globs::Globs, config::Host};
 
 const LEFT_OUT: &str = "left-out";
 
-/// Snapshots live in the state folder. They need no git, and never write to a repository.
+/// One run's snapshots of a workspace. They live in the state folder, and need no git.
 pub struct Snapshots {
     pub(crate) host: Host,
     pub(super) run_dir: PathBuf,

@@ -53,6 +53,7 @@ impl Stamp {
     }
 }
 
+/// One folder as the last scan saw it.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Folder {
     pub listing: ObjectId,
@@ -60,6 +61,7 @@ pub(super) struct Folder {
     pub stamps: Vec<Stamp>,
 }
 
+/// The cache that spares a scan from reading unchanged files.
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Stamps {
     /// The tree that was scanned: the workspace, or a worktree of it.

@@ -78,7 +78,7 @@ impl From<ObjectId> for String {
     }
 }
 
-/// New objects reach the disk together, at [`Store::sync`]. They are also checked when read.
+/// A folder of content, by hash. New objects reach the disk together, at [`Store::sync`], and are checked when read.
 #[derive(Clone)]
 pub(crate) struct Store {
     dir: PathBuf,

@@ -21,7 +21,7 @@ use super::{
     tree::{Edit, SnapshotId},
 };
 use crate::{
-    base::{file::replace, globs::lineage},
+    base::{file::replace, globs::self_and_parents},
     config::Host,
 };
 
@@ -70,7 +70,9 @@ impl Snapshots {
         self.check_kept(edits)?;
         let root = &self.host.workspace;
         let lock = Lock::acquire(&self.state.join(LOCK), "the workspace")?;
-        let folders = edits.iter().flat_map(|edit| lineage(&edit.path).skip(1));
+        let folders = edits
+            .iter()
+            .flat_map(|edit| self_and_parents(&edit.path).skip(1));
         let folders = folders.filter(|folder| !root.join(folder).exists());
         let content = |edit: &Edit| (edit.path.clone().into(), edit.to.map(|entry| entry.id));
         let journal = Journal {
@@ -117,7 +119,7 @@ impl Snapshots {
         let _held = self.store.hold()?;
         self.wait_for_a_new_time();
         for (path, placed) in &journal.swapped {
-            let present = self.store.look(root, path.as_ref())?;
+            let present = self.store.current_entry(root, path.as_ref())?;
             if placed.is_some() && present.map(|entry| entry.id) == *placed {
                 fs_err::remove_file(root.join(path))?;
             }

@@ -11,7 +11,7 @@ use super::{
     protection::{Cover, Protection},
     tree::{Change, ChangeKind},
 };
-use crate::base::{globs::lineage, shell::invoked::Part};
+use crate::base::{globs::self_and_parents, shell::invoked::Part};
 
 /// The protected files that exist, and the folders that hold them.
 #[derive(Debug, Default)]
@@ -60,7 +60,7 @@ impl ProtectedFiles {
                 _ => continue,
             };
             paths.extend(
-                lineage(&path)
+                self_and_parents(&path)
                     .skip(1)
                     .map(|folder| (folder.to_owned(), Sign::Moved)),
             );

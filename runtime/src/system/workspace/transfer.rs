@@ -9,7 +9,7 @@ use super::{
     defaults,
     defaults::Reason,
     error::{Result, WorkspaceError},
-    protection::{Protection, is_gits},
+    protection::{Protection, is_git_file},
     restore::Displaced,
     seal,
     seal::{ORIGIN_FILE, Terms},
@@ -92,7 +92,7 @@ impl Snapshots {
                     .all(|part| matches!(part, Component::Normal(_)))
             };
             guards.retain(|guard| {
-                guard.reason != Reason::Git && is_plain(&guard.path) && !is_gits(&guard.path)
+                guard.reason != Reason::Git && is_plain(&guard.path) && !is_git_file(&guard.path)
             });
             guards.extend(defaults::of_workspace_git(root));
             let terms = self.terms(

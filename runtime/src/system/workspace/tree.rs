@@ -56,8 +56,8 @@ impl fmt::Display for ChangeKind {
 
 impl Change {
     /// Whether it is to git's hooks or configuration.
-    pub(crate) fn is_gits(&self) -> bool {
-        super::protection::is_gits(self.path.as_ref())
+    pub(crate) fn is_git_file(&self) -> bool {
+        super::protection::is_git_file(self.path.as_ref())
     }
 }
 
@@ -67,6 +67,7 @@ impl fmt::Display for Change {
     }
 }
 
+/// The type of an entry in a listing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub(crate) enum Kind {
@@ -80,6 +81,7 @@ pub(crate) enum Kind {
     Folder = b'd',
 }
 
+/// A file, link or folder in a listing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Entry {
     pub kind: Kind,

@@ -28,6 +28,7 @@ pub struct Worktree {
     is_settled: bool,
 }
 
+/// The result of merging a worktree.
 #[derive(Debug, PartialEq)]
 pub enum Merge {
     Clean(Vec<Change>),
@@ -114,7 +115,7 @@ impl Worktree {
         let mut theirs = snapshots.store.edits(&self.base, &self.snapshots.take()?)?;
         for edit in theirs.iter_mut().filter(|edit| edit.to.is_none()) {
             // A file that has only become ignored must not be removed from the workspace.
-            edit.to = snapshots.store.look(self.path(), &edit.path)?;
+            edit.to = snapshots.store.current_entry(self.path(), &edit.path)?;
         }
         theirs.retain(|edit| edit.from != edit.to);
         let mut edits = Vec::new();
@@ -200,7 +201,7 @@ fn clone(host: &Host, repository: &Repository, dir: &Path) -> Result<PathBuf> {
 /// The copy's edit, restated against the workspace as it is now. Nothing if the two clash.
 fn combine(snapshots: &Snapshots, edit: &Edit, all: &[Edit]) -> Result<Option<Edit>> {
     let root = &snapshots.host.workspace;
-    let ours = snapshots.store.look(root, &edit.path)?;
+    let ours = snapshots.store.current_entry(root, &edit.path)?;
     let to = match (edit.from, ours, edit.to) {
         (_, None, Some(_)) if is_obstructed(root, &edit.path, all) => return Ok(None),
         (base, ours, theirs) if ours == base || ours == theirs => theirs,
@@ -225,7 +226,7 @@ fn is_obstructed(root: &Path, path: &Path, all: &[Edit]) -> bool {
         all.iter()
             .any(|edit| edit.to.is_none() && edit.path.starts_with(place))
     };
-    crate::base::globs::lineage(path).any(|place| {
+    crate::base::globs::self_and_parents(path).any(|place| {
         root.join(place)
             .symlink_metadata()
             .is_ok_and(|there| there.is_dir() == (place == path))

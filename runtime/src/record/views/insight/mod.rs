@@ -6,7 +6,7 @@ mod watchers;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use self::{skills::SkillTally, watchers::Sighting};
+use self::{skills::SkillTally, watchers::Observation};
 pub use self::{
     skills::{RecurringFailure, SkillInsight, StepInsight},
     watchers::{Advice, Watcher, WatcherKind},
@@ -24,7 +24,7 @@ pub struct Insight {
 #[derive(Debug, Default)]
 pub struct Incidents {
     failures: Vec<(StepKey, Failure)>,
-    sightings: Vec<Sighting>,
+    sightings: Vec<Observation>,
 }
 
 impl Incidents {
@@ -35,8 +35,8 @@ impl Incidents {
                 .failure
                 .into_iter()
                 .for_each(|failure| self.failed(step.clone(), failure)),
-            Event::HookRan { step, hook } => self.sightings.push(Sighting::of_hook(step, hook)),
-            Event::ToolFinished(call) => self.sightings.extend(Sighting::of_call(*call)),
+            Event::HookRan { step, hook } => self.sightings.push(Observation::of_hook(step, hook)),
+            Event::ToolFinished(call) => self.sightings.extend(Observation::of_call(*call)),
             _ => {}
         }
     }

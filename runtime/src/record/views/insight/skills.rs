@@ -12,6 +12,7 @@ use crate::{
 
 const RECURRING_FAILURES: usize = 5;
 
+/// The figures of one skill over many runs.
 #[derive(Debug, Serialize)]
 pub struct SkillInsight {
     pub skill: String,
@@ -28,6 +29,7 @@ pub struct SkillInsight {
     pub recurring_failures: Vec<RecurringFailure>,
 }
 
+/// The figures of one step over many runs.
 #[derive(Debug, Serialize)]
 pub struct StepInsight {
     pub id: String,
@@ -43,6 +45,7 @@ pub struct StepInsight {
     pub cost_usd: Option<f64>,
 }
 
+/// A failure that came up in more than one run.
 #[derive(Debug, Serialize)]
 pub struct RecurringFailure {
     pub step: String,
@@ -52,6 +55,7 @@ pub struct RecurringFailure {
     pub latest_run: String,
 }
 
+/// The running totals behind a [`SkillInsight`].
 #[derive(Default)]
 pub(super) struct SkillTally {
     runs: u64,

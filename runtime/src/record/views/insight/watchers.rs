@@ -22,6 +22,7 @@ const REVIEWS: [&str; 6] = [
     "StepEnd",
 ];
 
+/// Whether a watcher is a hook, a guard or a rule.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WatcherKind {
@@ -30,6 +31,7 @@ pub enum WatcherKind {
     Guard,
 }
 
+/// What to change about a watcher.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Advice {
@@ -41,6 +43,7 @@ pub enum Advice {
     Noisy,
 }
 
+/// The figures of one hook, guard or permission rule over many runs.
 #[derive(Debug, Serialize)]
 pub struct Watcher {
     pub kind: WatcherKind,
@@ -59,14 +62,15 @@ pub struct Watcher {
     pub advice: Option<Advice>,
 }
 
+/// One time that a watcher was asked.
 #[derive(Debug)]
-pub(super) struct Sighting {
+pub(super) struct Observation {
     watcher: (WatcherKind, String),
     step: Option<StepKey>,
     outcome: HookOutcome,
 }
 
-impl Sighting {
+impl Observation {
     pub fn of_hook(step: Option<StepKey>, hook: HookRun) -> Self {
         let only_informs =
             hook.outcome == HookOutcome::Advised && !REVIEWS.contains(&hook.event.as_str());
@@ -104,11 +108,12 @@ impl Sighting {
     }
 }
 
+/// The running totals behind a [`Watcher`].
 #[derive(Default)]
 pub(super) struct Tally(IndexMap<(WatcherKind, String), Watcher>);
 
 impl Tally {
-    pub fn add(&mut self, state: &State, sightings: &[Sighting]) {
+    pub fn add(&mut self, state: &State, sightings: &[Observation]) {
         let mut next_outcomes = HashMap::new();
         let mut fired = HashSet::new();
         for sighting in sightings.iter().rev() {

@@ -98,7 +98,7 @@ fn save_from_snapshot(
         // A file also leaves the snapshot when it becomes ignored.
         let now = edit
             .to
-            .map_or_else(|| store.look(root, &edit.path), |to| Ok(Some(to)))?
+            .map_or_else(|| store.current_entry(root, &edit.path), |to| Ok(Some(to)))?
             .map(|now| now.id);
         let Some(old) = edit
             .from

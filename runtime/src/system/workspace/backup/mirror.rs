@@ -18,6 +18,7 @@ pub(super) enum Method {
     Link,
 }
 
+/// The writer of one backup, which counts what it copies.
 #[derive(Default)]
 pub(super) struct Mirror {
     pub copied_bytes: u64,
