@@ -25,6 +25,13 @@ fn completion_fits_the_place() {
         ("> Use {{‸", "env", "len"),
         ("output x: ‸", "string", "env"),
         ("use ‸", "deploy", "env"),
+        ("wait ‸", "until", "always"),
+        ("undo ‸", "always", "until"),
+        ("verify true ‸", "throughout", "within"),
+        ("verify so‸", "sorted", "input"),
+        ("verify csv.‸", "read", "env"),
+        ("verify run.‸", "id", "env"),
+        ("output x: ‸", "duration", "env"),
     ] {
         let (text, offset) = cursor(block);
         let labels: Vec<_> = complete("example", &source(&text), &Fixtures, offset)

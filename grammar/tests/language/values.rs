@@ -1,7 +1,8 @@
+use proptest::prelude::*;
 use serde_json::json;
-use skillrun_grammar::Type;
+use skillrun_grammar::{Arithmetic, Function, Type};
 
-use crate::{graph, skill};
+use crate::{graph, robustness::seeded, skill};
 
 fn ty(written: &str) -> Type {
     graph(&skill(&format!(
@@ -63,4 +64,29 @@ fn typed_text_becomes_a_value() {
         assert_eq!(ty(written).parse_value(text), Ok(value));
     }
     assert!(Type::Int.parse_value("1.5").is_err());
+}
+
+proptest! {
+    #![proptest_config(seeded(256))]
+
+    #[test]
+    fn arithmetic_on_whole_numbers_is_exact_or_an_error(a in any::<i64>(), b in any::<i64>(), shift in 0..64_u32) {
+        let b = b >> shift;
+        let (wide_a, wide_b) = (i128::from(a), i128::from(b));
+        for (operator, exact) in [
+            (Arithmetic::Add, Some(wide_a + wide_b)),
+            (Arithmetic::Subtract, Some(wide_a - wide_b)),
+            (Arithmetic::Multiply, Some(wide_a * wide_b)),
+            (Arithmetic::Remainder, wide_a.checked_rem(wide_b)),
+        ] {
+            let expected = exact.and_then(|it| i64::try_from(it).ok()).map(|it| json!(it));
+            prop_assert_eq!(Function::Arithmetic(operator).apply(&[a.into(), b.into()]).ok(), expected);
+        }
+    }
+
+    #[test]
+    fn a_computed_duration_reads_back(count in -99_999..99_999_i64, unit in prop::sample::select(vec![1_i64, 1_000, 60_000, 3_600_000])) {
+        let text = Function::FromMillis.apply(&[(count * unit).into()]).unwrap();
+        prop_assert_eq!(Function::ToMillis.apply(&[text]).unwrap(), json!(count * unit));
+    }
 }

@@ -1,5 +1,6 @@
 //! Starting the author's commands: those with an effect, and those of checks.
 
+use futures_util::{FutureExt, future::BoxFuture};
 use serde_json::json;
 use skillrun_grammar::{Script, Work};
 
@@ -150,7 +151,15 @@ impl BashCall {
 
 /// Runs a command of an expression. It may run what a model wrote, so once one could write, it is sandboxed and
 /// compared like that model's own commands.
-pub(super) async fn probe(cx: &StepContext, script: &Script) -> Result<Finished, Failure> {
+pub(super) fn probe<'a>(
+    cx: &'a StepContext,
+    script: &'a Script,
+) -> BoxFuture<'a, Result<Finished, Failure>> {
+    // Boxed, so that its size is not paid on the stack for each level of an expression.
+    run_probe(cx, script).boxed()
+}
+
+async fn run_probe(cx: &StepContext, script: &Script) -> Result<Finished, Failure> {
     let run = cx.run();
     let mut job = job(cx, script);
     job.untrusted = matches!(cx.step().work, Work::Model)

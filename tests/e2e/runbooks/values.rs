@@ -227,3 +227,10 @@ fn the_plan_shows_waits_undo_and_clean_up() {
         .stdout_has("finally");
     assert_eq!(logged(&project), "");
 }
+
+#[test]
+fn a_long_expression_is_evaluated() {
+    evaluate("", &["1"; 64].join(" + "))
+        .passes()
+        .stdout_has("\"it\":64");
+}

@@ -1,5 +1,6 @@
 //! The functions that can't be written in the language.
 
+use futures_util::{FutureExt, future::BoxFuture};
 use std::path::Path;
 
 use serde::{Deserialize, de::IgnoredAny};
@@ -18,12 +19,17 @@ use crate::{
 
 const MAX_READ_BYTES: u64 = 16 << 20;
 
-impl Evaluation<'_> {
-    pub(super) async fn builtin(
+impl<'a> Evaluation<'a> {
+    /// Boxed, so that its size is not paid on the stack for each level of an expression.
+    pub(super) fn builtin(
         self,
         builtin: Builtin,
         arguments: Vec<Value>,
-    ) -> Result<Term, Failure> {
+    ) -> BoxFuture<'a, Result<Term, Failure>> {
+        self.call_builtin(builtin, arguments).boxed()
+    }
+
+    async fn call_builtin(self, builtin: Builtin, arguments: Vec<Value>) -> Result<Term, Failure> {
         let cx = self.cx;
         let argument = arguments.first().unwrap_or(&Value::Null);
         let text = || text_of(argument);
