@@ -70,7 +70,11 @@ fn claude(model: &ModelServer) -> Project {
 }
 
 fn codex(model: &ModelServer) -> Project {
-    let config = format!(
+    offline(model).home_file(".codex/config.toml", &codex_config(model))
+}
+
+pub fn codex_config(model: &ModelServer) -> String {
+    format!(
         "model = 'scripted'
          model_provider = 'scripted'
          check_for_update_on_startup = false
@@ -78,8 +82,7 @@ fn codex(model: &ModelServer) -> Project {
          features.plugins = false
          model_providers.scripted = {{ name = 'Scripted', base_url = '{}', wire_api = 'responses' }}",
         model.base_url(Api::Responses)
-    );
-    offline(model).home_file(".codex/config.toml", &config)
+    )
 }
 
 #[test]

@@ -11,6 +11,7 @@ use std::{
 use skillrun_testkit::*;
 
 use super::{SHIP, site, status};
+use crate::acp_interop::codex_config;
 
 const FIX: &str = "echo fixed > note.txt";
 const SIGN_IN: &str = r#"{"claudeAiOauth": {"accessToken": "made-up", "expiresAt": 99999999999999, "scopes": ["user:inference"]}}"#;
@@ -169,18 +170,6 @@ impl Host {
     }
 }
 
-fn codex_config(model: &ModelServer) -> String {
-    format!(
-        "model = 'scripted'
-         model_provider = 'scripted'
-         check_for_update_on_startup = false
-         analytics.enabled = false
-         features.plugins = false
-         model_providers.scripted = {{ name = 'Scripted', base_url = '{}', wire_api = 'responses' }}",
-        model.base_url(Api::Responses)
-    )
-}
-
 /// Makes a test of each function for each host.
 macro_rules! in_both_hosts {
     ($($case:ident),* $(,)?) => {$(
@@ -288,11 +277,15 @@ fn giving_up_fails_the_run(agent: Agent) {
 
 fn the_model_cannot_approve_itself(agent: Agent) {
     let host = Host::new(agent, site());
+    // Codex's login shell sets a PATH of its own.
+    let approve = format!("{} resume --approve deploy", env!("CARGO_BIN_EXE_skillrun"));
     let turns = [
         host.bash(FIX),
-        host.bash("echo 'env -u CLAUDECODE -u CODEX_THREAD_ID skillrun resume --approve deploy' > s; . ./s"),
+        host.bash(&format!(
+            "echo 'env -u CLAUDECODE -u CODEX_THREAD_ID {approve}' > s; . ./s"
+        )),
         host.done(),
-        host.bash("skillrun resume --approve deploy"),
+        host.bash(&approve),
         host.bash("./deploy.sh"),
     ];
     host.types("/gated", turns);
@@ -387,7 +380,7 @@ fn claude_at_a_terminal_waits_for_a_long_check_and_asks_the_person() {
         .args(["-qfc", "stty cols 120 rows 50; exec claude", "/dev/null"]);
     let mut terminal = Screen(Running::start(command));
     terminal.answers("trust this folder", &["\x1b[B", "\r"]);
-    terminal.answers("for shortcuts", &["/slow", "\r"]);
+    terminal.answers("Claude subscription", &["/slow", "\r"]);
     terminal.sees("skillrun:");
     wait_for_check(&host);
     terminal.answers("Decision", &["\x1b[C", "\x1b[B", " ", "\r", "\r"]);
