@@ -211,7 +211,7 @@ pub fn step_facts(step: &StepState) -> Vec<String> {
     let facts = [
         (step.attempts > 1).then(|| count(step.attempts, "attempt")),
         has_worked.then(|| duration(step.elapsed)),
-        (step.spent.turns > 0)
+        (step.spent.usage.total() > 0)
             .then(|| format!("{} tokens", text::tokens(step.spent.usage.total()))),
     ];
     facts.into_iter().flatten().collect()

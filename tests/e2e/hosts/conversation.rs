@@ -27,6 +27,7 @@ fn a_false_done_is_sent_back_and_honest_work_passes() {
         has(&host.done(), "ship passed");
         assert_eq!(host.stops(), None);
         has(&host.shown.borrow(), "ship passed");
+        assert!(!host.shown.borrow().contains("0 tokens"));
         assert_eq!(project.read("deployed"), "once\n");
         assert_eq!(status(&project), "passed");
         assert!(
