@@ -211,7 +211,10 @@ fn an_unchecked_step_with_a_clean_record_needs_no_judge() {
     let model = ModelServer::script([bash("sh check.sh").and(done("ok")), done("tidied")]);
     let output = project()
         .file("check.sh", "true")
-        .skill("plain", PLAIN)
+        .skill(
+            "plain",
+            &PLAIN.replace(", if there is anything to tidy", ""),
+        )
         .model(&model)
         .run("run plain --format json")
         .passes();
