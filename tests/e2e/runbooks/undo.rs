@@ -111,7 +111,7 @@ fn a_rollback_killed_at_any_event_is_finished_by_a_resume() {
         ("Unlock", "finally\nafter lock\nrun `rm -f locked`"),
     ];
     killing::at_each_event(|event| {
-        let project = runbook("let unused = 1", &steps).skill("child", &child);
+        let project = runbook("secret UNSET?\nlet unused = 1", &steps).skill("child", &child);
         let output = killing::kill_and_resume(&project, &["s"], event)?;
         output.exits(1);
         assert_eq!(

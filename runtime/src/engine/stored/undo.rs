@@ -85,7 +85,12 @@ impl Runner {
             .iter()
             .flat_map(|(key, _)| stored.state.steps[key].undo_commands());
         let mut wanted = commands.flat_map(|command| &command.secrets);
-        if let Some(name) = wanted.find(|name| self.host.var(name).is_none()) {
+        let skills = plan.graph.skills();
+        let is_required = |name: &str| {
+            let mut declared = skills.iter().flat_map(|skill| skill.secrets());
+            declared.any(|secret| secret.name == name && !secret.optional)
+        };
+        if let Some(name) = wanted.find(|name| is_required(name) && self.host.var(name).is_none()) {
             return Err(missing_secret(name));
         }
         // A step that did not pass has yet to work out its undo, with its secrets.
