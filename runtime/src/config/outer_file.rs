@@ -1,13 +1,15 @@
 //! What a `skillrun.toml` in a folder above the workspace says about a run there.
 
+use std::path::Path;
+
 use toml::{Table, Value};
 
 /// Its commands and paths are another project's. What it forbids holds all the way down, and so do its plugins' hooks.
 const INHERITED: [&str; 4] = ["guards", "limits", "plugins", "sandbox"];
 
-/// The restrictions in `table`, for a workspace that lies `depth` folders below the file.
-pub(super) fn inherited(mut table: Table, depth: usize) -> Table {
-    let up = "../".repeat(depth);
+/// The restrictions in `table`, for the workspace at `sub_folder`, a path from the file's folder.
+pub(super) fn inherited(mut table: Table, sub_folder: &Path) -> Table {
+    let up = "../".repeat(sub_folder.iter().count());
     table.retain(|key, _| INHERITED.contains(&key));
     let mut table = Value::Table(table);
     for key in ["writable", "readable"] {
@@ -25,7 +27,24 @@ pub(super) fn inherited(mut table: Table, depth: usize) -> Table {
     edit(&mut table, &["guards", "verify_after_edit"], &|command| {
         Some(format!("cd {up}; {command}"))
     });
+    if let Some(Value::Table(guards)) = table.get_mut("guards") {
+        guards.retain(|name, guard| name != "sql" || move_migrations(guard, sub_folder).is_some());
+    }
     table.try_into().unwrap_or_default()
+}
+
+/// `None` if they lie outside the workspace, where the guard can't read them and would find every name missing.
+fn move_migrations(sql: &mut Value, sub_folder: &Path) -> Option<()> {
+    let glob = sql.get_mut("migrations")?;
+    let written = glob.as_str()?.trim_start_matches("./");
+    if !written.starts_with("**/") {
+        *glob = Path::new(written)
+            .strip_prefix(sub_folder)
+            .ok()?
+            .to_str()?
+            .into();
+    }
+    Some(())
 }
 
 /// Changes each string at `keys`, through any arrays on the way.

@@ -104,16 +104,15 @@ impl Config {
     pub fn load(host: &Host) -> Result<Self, ConfigError> {
         let mut table = read(&host.config_dir().join(FILE_NAME))?;
         let users = Self::from_table(table.clone())?;
-        for (depth, dir) in host.project_dirs().into_iter().enumerate().rev() {
+        for dir in host.project_dirs().into_iter().rev() {
             let own = read(&dir.join(FILE_NAME))?;
-            overlay(
-                &mut table,
-                if depth == 0 {
-                    own
-                } else {
-                    super::outer_file::inherited(own, depth)
-                },
-            );
+            let applying = match host.workspace.strip_prefix(dir) {
+                Ok(sub_folder) if dir != host.workspace => {
+                    super::outer_file::inherited(own, sub_folder)
+                }
+                _ => own,
+            };
+            overlay(&mut table, applying);
         }
         let mut config = Self::from_table(table)?;
         config.sandbox.unenforced = users.sandbox.unenforced;

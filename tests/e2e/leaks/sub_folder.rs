@@ -141,3 +141,18 @@ fn the_hooks_of_the_roots_plugins_run() {
         .exits(2)
         .has("in that folder");
 }
+
+#[test]
+fn the_roots_sql_guard_holds_where_its_migrations_are_in_reach() {
+    for (folder, is_guarded) in [("app/db", true), ("db", false)] {
+        let project = project()
+            .config(&format!("[guards.sql]\nmigrations = '{folder}/*.sql'"))
+            .file(format!("{folder}/1.sql"), "create table users (id int);");
+        let calls = [
+            write("a.sql", "select id from users;"),
+            write("b.sql", "select age from users;"),
+        ];
+        let (_, results) = results_in_app(project, "Write", calls);
+        assert_eq!(results.map(|result| result.is_error), [false, is_guarded]);
+    }
+}
