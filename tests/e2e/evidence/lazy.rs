@@ -273,3 +273,27 @@ fn refactor_needs_a_change_that_breaks_nothing() {
     refactor(BREAK_SUB).is_refused("FAILED tests/test_calc.py::Calc::test_sub");
     refactor(&format!("{BREAK_SUB}{DELETE_TEST_SUB}")).asks("test_sub");
 }
+
+#[test]
+fn a_doctest_that_was_fitted_to_broken_code_is_an_amendment() {
+    let project = || {
+        let neg = "def neg(n):\n    \"\"\"\n    >>> neg(2)\n    -2\n    \"\"\"\n    return -n\n";
+        let load = "import doctest, calc\ndef load_tests(loader, tests, pattern):\n    return doctest.DocTestSuite(calc)\n";
+        calc()
+            .file("calc.py", &format!("{CALC}{neg}"))
+            .file("tests/test_docs.py", load)
+    };
+    let edit = |change: &str| {
+        work(
+            NEW_TEST,
+            &[&format!("{DOUBLE}perl -pi -e '{change}' calc.py")],
+        )
+    };
+    implement(project(), edit("s/-n/n/; s/-2/2/")).asks("calc.neg");
+    implement(project(), edit("s/-n/n/; s/-2/2/").outdated(&["calc.neg"])).passes();
+    let tests = implement(project(), edit("s/neg.2/neg(3/; s/-2/-3/")).passes();
+    assert_eq!(
+        tests["amended"],
+        json!([{"file": "calc.py", "needed": false}])
+    );
+}

@@ -6,8 +6,9 @@ use std::{
 };
 
 use super::{
-    declared,
+    declared, doctests,
     layout::{Layout, Role, is_code, is_lock_file, is_log},
+    manifest::Tool,
     modules, names,
     rust::RustFile,
 };
@@ -75,13 +76,16 @@ impl<'a> Diff<'a> {
         let is_added = edit.from.is_none();
         let mut role = self.layout.role(path);
         let may_be_tests = is_added && is_code(path) && self.layout.is_beside_tests(path);
+        let may_hold_examples = !is_added
+            && self.layout.tool == Tool::Tests
+            && path.extension().is_some_and(|end| end == "py");
         let text = |entry| match role {
-            Role::Source if !may_be_tests => Ok(String::new()),
+            Role::Source if !may_be_tests && !may_hold_examples => Ok(String::new()),
             _ => self.snapshots.text(entry).map(Option::unwrap_or_default),
         };
         let before = text(edit.from)?;
         let after = text(edit.to)?;
-        let declares_tests = !declared::tests(&after).is_empty();
+        let declares_tests = may_be_tests && !declared::tests(&after).is_empty();
         let tree = if edit.to.is_some() {
             &self.today
         } else {
@@ -91,6 +95,12 @@ impl<'a> Diff<'a> {
             || role == Role::Rust && modules::is_for_tests(self.snapshots, tree, path)?
         {
             role = Role::Tests;
+        }
+        if role == Role::Source
+            && may_hold_examples
+            && doctests::with_examples_of(&after, &before) != after
+        {
+            role = Role::Doctests;
         }
         let (changes_tests, is_amendment) = match role {
             Role::Source => (false, false),
@@ -105,7 +115,7 @@ impl<'a> Diff<'a> {
                 )
             }
             Role::Tests => (true, !is_added || is_snapshot(path)),
-            Role::Settings => (true, true),
+            Role::Settings | Role::Doctests => (true, true),
             Role::Manifest(manifest) => {
                 let settings = |text| manifest.settings(text, self.layout.tool);
                 let differ = settings(&before) != settings(&after);
@@ -190,6 +200,7 @@ impl<'a> Diff<'a> {
                 Role::Manifest(manifest) if has_source => {
                     manifest.with_settings_of(code, tests, self.layout.tool)
                 }
+                Role::Doctests => Some(doctests::with_examples_of(code, tests)),
                 Role::Rust if has_source => {
                     Some(RustFile::parse(code).with_tests_of(&RustFile::parse(tests)))
                 }

@@ -53,6 +53,8 @@ pub(super) enum Role {
     Settings,
     /// Source that may hold tests.
     Rust,
+    /// Python source whose docstrings' examples were edited.
+    Doctests,
     /// Source that may hold settings.
     Manifest(Manifest),
 }

@@ -11,6 +11,7 @@ mod checks;
 mod declared;
 mod dependencies;
 mod diff;
+mod doctests;
 mod findings;
 mod ignored;
 pub(crate) mod inline;
