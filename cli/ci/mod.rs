@@ -87,9 +87,10 @@ impl Pipeline<'_> {
             .flat_map(|graph| &graph.steps)
     }
 
-    /// Whether a step may wait for an answer that only a person can give.
+    /// Whether a step may wait for an answer or for work that only a person can give.
     pub fn asks(&self) -> bool {
-        self.steps().any(|step| !step.asks.is_empty())
+        self.steps()
+            .any(|step| !step.asks.is_empty() || matches!(step.work, Work::Manual))
     }
 
     /// Whether it has commands of its own or gates, as a deployment does, so that two runs must not overlap.

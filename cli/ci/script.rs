@@ -9,6 +9,8 @@ use super::{Batch, Pipeline, variable};
 /// Holds the folder for what a job hands on: the bundle, the handoff and the reports.
 pub(super) const OUT: &str = "SKILLRUN_OUT";
 pub(super) const ARGUMENTS: &str = "INPUT_ARGUMENTS";
+/// Who approved, where that is not the job's own actor.
+pub(super) const APPROVERS: &str = "APPROVED_BY";
 pub(super) const BUNDLE: &str = "run.bundle";
 /// The token that pushes and opens pull requests. No job that runs a skill may see it.
 pub(super) const PUSH_TOKEN: &str = "SKILLRUN_PUSH_TOKEN";
@@ -72,7 +74,8 @@ impl Pipeline<'_> {
     /// Approves what the bundle's run waits for, and goes on.
     pub(super) fn resume_script(&self) -> String {
         let resume = format!("resume --from \"${OUT}/{BUNDLE}\" --approve-pending");
-        let words = std::iter::once(resume).chain(self.run_flags());
+        let by = format!("${{{APPROVERS}:+--by \"${APPROVERS}\"}}");
+        let words = [resume, by].into_iter().chain(self.run_flags());
         self.exec(words, "result.json")
     }
 

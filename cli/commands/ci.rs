@@ -272,7 +272,7 @@ impl Init {
             .for_each(|note| output::tell(&format!("  {}", printable(note))));
         if pipeline.asks() {
             output::warn(
-                "nobody can answer an `ask` in CI: the job will stop there, and leave a bundle to resume by hand",
+                "nobody can answer an `ask` or do a `manual` step in CI: the job will stop there, and leave a bundle to resume by hand",
             );
         }
         Ok(())

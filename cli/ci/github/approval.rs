@@ -8,7 +8,7 @@ use super::{
 };
 use crate::ci::{
     Pipeline,
-    script::{BUNDLE, OUT},
+    script::{APPROVERS, BUNDLE, OUT},
 };
 
 /// The form's field for the id of the workflow run that paused.
@@ -45,7 +45,8 @@ pub(super) fn reviewed_job(
     let reviews = format!(
         "const {{ data }} = await github.rest.actions.getReviewsForRun({{ ...context.repo, run_id: context.runId }});\n\
          const approvals = data.filter((review) => review.state === 'approved' && review.environments.some((it) => it.name === '{environment}'));\n\
-         if (approvals.length < {number}) core.setFailed(`Nobody approved. Give the environment required reviewers, or start this workflow with {PAUSED_RUN} set to ${{context.runId}}.`);\n",
+         if (approvals.length < {number}) core.setFailed(`Nobody approved. Give the environment required reviewers, or start this workflow with {PAUSED_RUN} set to ${{context.runId}}.`);\n\
+         core.exportVariable('{APPROVERS}', [...new Set(approvals.map((review) => review.user.login))].join(', '));\n",
     );
     let before = vec![
         refuse_rerun(&format!("needs.{earlier}.outputs.attempt")),

@@ -148,11 +148,13 @@ fn a_reviewer_lets_a_paused_run_go_on_and_a_failure_stops_it() {
         .has("Nobody approved");
     assert!(hub.remote.branches().is_empty());
 
-    let reviews = json!([{"state": "approved", "environments": [{"name": "deploy-approval"}]}]);
+    let reviews = json!([{"state": "approved", "user": {"login": "carol"}, "environments": [{"name": "deploy-approval"}]}]);
     let approved = ["--env", &format!("REVIEWS={reviews}")];
     hub.act(2, "workflow_dispatch", json!({}), &approved)
         .passes();
     assert_eq!(hub.file_on_branch("deployed"), "staging");
+    let journal = "tar -xzOf ../artifacts/2/skillrun-approve-1/run.bundle journal.jsonl";
+    assert!(hub.runner.sh(journal).contains("carol"));
 
     hub.remote.add_commit("main", "broken");
     hub.act(3, "workflow_dispatch", json!({}), &approved)

@@ -11,5 +11,9 @@ runs:
         node --input-type=module --eval "
           const github = { rest: { actions: { getReviewsForRun: async () => ({ data: JSON.parse(process.env.REVIEWS ?? '[]') }) } } };
           const context = { repo: {}, runId: process.env.GITHUB_RUN_ID };
-          const core = { setFailed(message) { console.log(message); process.exitCode = 1; } };
+          const { appendFileSync } = await import('node:fs');
+          const core = {
+            setFailed(message) { console.log(message); process.exitCode = 1; },
+            exportVariable(name, value) { appendFileSync(process.env.GITHUB_ENV, name + '=' + value + '\n'); },
+          };
           $SCRIPT"
