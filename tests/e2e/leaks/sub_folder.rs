@@ -156,3 +156,14 @@ fn the_roots_sql_guard_holds_where_its_migrations_are_in_reach() {
         assert_eq!(results.map(|result| result.is_error), [false, is_guarded]);
     }
 }
+
+#[test]
+fn a_new_repository_can_not_hide_the_roots_settings() {
+    let model = ModelServer::script([bash("git init -q").and(done(""))]);
+    let project = project()
+        .skill("work", &model_step("Bash", "verify `true`"))
+        .file("app/main.txt", "")
+        .git()
+        .model(&model);
+    project.run("-C app run work").exits(1).has(".git/HEAD");
+}

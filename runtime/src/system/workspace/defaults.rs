@@ -99,11 +99,19 @@ pub(super) fn guards<'a>(
 
 pub(super) fn of_workspace_git(root: &Path) -> Vec<Guard> {
     // The first covers a repository that the model creates, or swaps in.
-    let repositories = [Some(Repository::plain(root)), Repository::around(root)];
+    let around = Repository::around(root);
+    // A repository made in a sub-folder would hide the settings above it from later runs.
+    let is_sub_folder = around
+        .as_ref()
+        .is_some_and(|repository| repository.top != root);
+    let new_head =
+        is_sub_folder.then(|| Guard::new(root, Path::new(".git/HEAD"), Part::Whole, Reason::Git));
+    let repositories = [Some(Repository::plain(root)), around];
     repositories
         .iter()
         .flatten()
         .flat_map(|repository| of_repository(root, repository))
+        .chain(new_head)
         .collect()
 }
 
