@@ -200,7 +200,7 @@ fn a_damaged_or_newer_journal_is_refused_with_its_line() {
     project.run("resume").exits(2).stderr_has("journal.jsonl:2");
     fs::write(
         &path,
-        journal.replacen("\"version\":1", "\"version\":99", 1),
+        journal.replacen("\"version\":2", "\"version\":99", 1),
     )
     .unwrap();
     project.run("show").exits(2).stderr_has("upgrade");

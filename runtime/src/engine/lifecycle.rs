@@ -69,7 +69,7 @@ impl LiveRun {
             step: None,
             limits: self.top.graph().scope.limits,
         };
-        let work = async {
+        let work = Box::pin(async {
             self.open(start).await?;
             let top = self.entered().await?;
             if start == Start::Resumed {
@@ -79,7 +79,7 @@ impl LiveRun {
             let named = scopes::budget(top, &top.graph().scope, None).await?;
             named.within_time(used, frame::run_skill(top)).await??;
             Ok(self.take_verdict(top).await?)
-        };
+        });
         self.until_interrupted(async { budget.within_time(used, work).await? })
             .await
     }

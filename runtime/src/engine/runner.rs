@@ -101,7 +101,7 @@ impl Runner {
         let launch = Launch::new(self, plan, |_| true)?;
         let _workspace = self.lock_workspace()?;
         let (live, _run) = launch.begin()?;
-        let state = live.drive(Start::Fresh).await;
+        let state = Box::pin(live.drive(Start::Fresh)).await;
         live.prune();
         Ok(state)
     }

@@ -26,7 +26,7 @@ const OUTCOMES: &str = "are be contains empty equals gives is matches needs neve
 /// For scripts that set no spaces between words, and those that inflect.
 const CONDITION_STEMS: &str = "确认 确保 必须 应该 应为 应当 如果 否则 是否 验证 检查 若 確認 必須 場合 확인 반드시 \
     убеди провер долж если";
-/// The most letters, for each command, that can be no more than a way to name it.
+/// With this many letters for each command, the text does more than name it.
 const LETTERS_PER_COMMAND: usize = 80;
 
 pub(super) struct StepText {
@@ -73,7 +73,7 @@ impl StepText {
             || CONDITION_STEMS
                 .split_whitespace()
                 .any(|stem| self.words.contains(stem))
-            || has_commands && length > LETTERS_PER_COMMAND * self.commands.len()
+            || has_commands && length >= LETTERS_PER_COMMAND * self.commands.len()
     }
 
     fn read(markdown: &str, is_program: impl Fn(&str) -> bool) -> Self {

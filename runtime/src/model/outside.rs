@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use crate::{
+    base::credential::is_credential,
     config::{AgentConfig, FILE_NAME, Host},
     model::{Model, ModelError, ModelErrorKind, ModelInfo, NoModel, Reply, Request},
     system::process::{Job, Processes, Program, find_program},
@@ -151,7 +152,7 @@ impl OutsideAgent {
             .overridden
             .iter()
             .filter(|(name, _)| processes.var(name).is_some());
-        let restored = inherited.filter(|(name, _)| !crate::system::process::is_credential(name));
+        let restored = inherited.filter(|(name, _)| !is_credential(name));
         let mut env: Vec<_> = restored
             .filter_map(|(name, value)| Some((name.clone(), value.clone()?)))
             .collect();

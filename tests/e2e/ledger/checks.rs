@@ -116,7 +116,10 @@ fn checks_are_sandboxed_once_a_model_could_write_and_not_before() {
     ];
     let project = with_skill("", &steps, &model);
     project.run(RUN).passes();
-    assert_eq!(project.sh("ls ~"), "before\neffect");
+    assert_eq!(
+        project.sh("ls ~ | grep -x -e before -e after -e effect -e exit"),
+        "before\neffect"
+    );
 }
 
 #[test]

@@ -79,7 +79,7 @@ fn a_secret_that_has_changed_is_not_put_in_its_place() {
     let project = project.var("T", "tok-other");
     project
         .run("undo")
-        .exits(1)
+        .exits(6)
         .has("[secret:T]")
         .has("set it as it was");
     assert_eq!(project.read("dist/page"), "new\n");

@@ -1,8 +1,8 @@
 //! The functions that can't be written in the language.
 
-use futures_util::{FutureExt, future::BoxFuture};
 use std::path::Path;
 
+use futures_util::{FutureExt, future::BoxFuture};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 use skillrun_grammar::{Builtin, Script, text_of};

@@ -29,5 +29,3 @@ pub use lineage::{Process, ProcessId};
 pub use processes::{Processes, SHELL_NAME};
 pub use running::{Progress, Running};
 pub use server::{Server, ServerHandle};
-
-pub use crate::base::credential::is_credential;
