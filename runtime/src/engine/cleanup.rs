@@ -5,8 +5,8 @@ use skillrun_grammar::{Finally, Graph, StepIndex, Work};
 
 use super::{context::StepContext, scopes, step, watch};
 use crate::{
-    record::{Event, Failure, Reopening, StepEnd, StepStatus},
-    worker::run::{Halt, Outcome},
+    record::{Event, Failure, Reopening, StepStatus},
+    worker::run::Outcome,
 };
 
 /// Whether the skill, or one that it uses, has a `finally` step.
@@ -65,15 +65,7 @@ async fn run_step(cx: StepContext) -> Outcome<()> {
         return Err(breach.into());
     }
     step::start(cx.clone()).await;
-    match cx.end() {
-        None => Err(Halt::Paused),
-        Some(StepEnd {
-            status: StepStatus::Failed,
-            failure: Some(failure),
-            ..
-        }) => Err(failure.into()),
-        Some(_) => Ok(()),
-    }
+    step::outcome(&cx)
 }
 
 /// Whether a step that it cleans up after has started.

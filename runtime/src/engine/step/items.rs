@@ -77,15 +77,7 @@ async fn run_item(cx: &StepContext, takes_snapshot: bool) -> Outcome<()> {
         attempt::run(cx).await
     };
     super::finish(cx, attempts.await);
-    match cx.end() {
-        None => Err(Halt::Paused),
-        Some(StepEnd {
-            status: StepStatus::Failed,
-            failure: Some(failure),
-            ..
-        }) => Err(failure.into()),
-        Some(_) => Ok(()),
-    }
+    super::outcome(cx)
 }
 
 /// The end of a `for` step, from those of its items.

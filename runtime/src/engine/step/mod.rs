@@ -135,3 +135,16 @@ fn finish(cx: &StepContext, outcome: Outcome<StepEnd>) {
 fn is_being_undone(cx: &StepContext) -> bool {
     cx.step().finally.is_none() && cx.run().recorder.read(|state| state.undoing)
 }
+
+/// How a step or item that has stopped went, as the record has it.
+pub(super) fn outcome(cx: &StepContext) -> Outcome<()> {
+    match cx.end() {
+        None => Err(Halt::Paused),
+        Some(StepEnd {
+            status: StepStatus::Failed,
+            failure: Some(failure),
+            ..
+        }) => Err(failure.into()),
+        Some(_) => Ok(()),
+    }
+}
