@@ -102,11 +102,12 @@ impl LiveRun {
     pub fn prune(&self) {
         let project = &self.run().project;
         let store = Store::new(&project.host);
-        if store
+        let snapshots = self.run().files.blocking();
+        let has_pruned = store
             .prune(project.config.limits.kept_runs)
-            .unwrap_or_default()
-        {
-            Snapshots::sweep(store.dir()).ok();
+            .unwrap_or_default();
+        if has_pruned || snapshots.holds_abandoned_packs() {
+            snapshots.sweep().ok();
         }
     }
 

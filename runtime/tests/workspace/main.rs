@@ -1,6 +1,7 @@
 //! Snapshots, protection and worktrees, on real folders and repositories.
 
 mod bundles;
+mod packs;
 mod protection;
 mod snapshots;
 mod worktrees;
@@ -50,4 +51,11 @@ fn listed(changes: &[Change]) -> String {
 /// Lets the files grow old enough for their times to be trusted.
 fn settle() {
     thread::sleep(Duration::from_millis(70));
+}
+
+/// Every file's name, kind, executable bit and content.
+fn inventory(project: &Project) -> String {
+    project.sh(
+        "find . -type l -print -exec readlink {} ';' -o -type f -exec cksum {} ';' -perm -100 -print | LC_ALL=C sort",
+    )
 }

@@ -3,7 +3,7 @@ use std::fs;
 use skillrun_runtime::system::workspace::{Snapshots, head_commit};
 use skillrun_testkit::Project;
 
-use crate::{host, listed, run_dir, scratch, settle, snapshots};
+use crate::{host, inventory, listed, run_dir, scratch, settle, snapshots};
 
 const COMMIT: &str = "git add -A && git commit -qm files";
 
@@ -16,13 +16,6 @@ fn changes_in(project: &Project, dir: &str, script: &str) -> String {
         &snapshots
             .changes(&before, &snapshots.take().unwrap())
             .unwrap(),
-    )
-}
-
-/// Every file's name, kind, executable bit and content.
-fn inventory(project: &Project) -> String {
-    project.sh(
-        "find . -type l -print -exec readlink {} ';' -o -type f -exec cksum {} ';' -perm -100 -print | LC_ALL=C sort",
     )
 }
 
@@ -253,7 +246,7 @@ fn a_sweep_drops_only_what_no_kept_run_uses() {
             (snapshots.take().unwrap(), snapshots)
         });
     fs::remove_dir_all(run_dir(&project, "2")).unwrap();
-    Snapshots::sweep(&project.state().join("workspaces/w")).unwrap();
+    snapshots.sweep().unwrap();
     assert_eq!(project.sh("grep -rl dropped ../state || true"), "");
     snapshots.restore(&kept).unwrap();
     assert_eq!(project.read("a"), "kept");

@@ -98,9 +98,7 @@ impl Bundle {
     ) -> Result<Vec<String>> {
         let host = &snapshots.host;
         let _held = snapshots.store.hold()?;
-        for content in &self.objects {
-            snapshots.store.put(content)?;
-        }
+        snapshots.store.put_all(&self.objects)?;
         let (mut edits, missing) = self.arrivals(state, snapshots, is_return)?;
         if let Some(kept) = &self.manifest.kept {
             edits.extend(snapshots.arriving_kept(kept)?);

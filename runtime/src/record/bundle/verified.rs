@@ -46,9 +46,7 @@ impl Bundle {
         }
         commits.check(host)?;
         let _held = store.hold()?;
-        for content in &self.objects {
-            store.put(content)?;
-        }
+        store.put_all(&self.objects)?;
         let wanted: BTreeMap<_, _> = snapshots
             .files(verified)
             .map_err(damaged)?

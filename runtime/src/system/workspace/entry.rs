@@ -15,6 +15,7 @@ use rustix::{
 use super::{
     error::Result,
     handoff_file,
+    intake::Intake,
     store::{MAX_KEPT_BYTES, ObjectId, Store},
     tree::{Entry, Kind},
 };
@@ -31,9 +32,13 @@ impl Store {
         }
         root.join(path)
             .symlink_metadata()
-            .map_or(Ok(None), |metadata| self.put_entry(root, path, &metadata))
+            .map_or(Ok(None), |metadata| {
+                self.take_in(|intake| intake.put_entry(root, path, &metadata))
+            })
     }
+}
 
+impl Intake<'_> {
     /// Nothing for a folder, a pipe or a socket, or for a file that has just gone.
     pub(super) fn put_entry(
         &self,

@@ -84,24 +84,26 @@ impl<'a> Visibility<'a> {
         counts: impl Fn(&Path, bool) -> bool,
     ) -> Result<()> {
         let root = &self.snapshots.host.workspace;
-        while let Some(path) = pending.pop() {
-            let Ok(metadata) = root.join(&path).symlink_metadata() else {
-                continue;
-            };
-            if !counts(&path, metadata.is_dir()) {
-                continue;
+        self.snapshots.store.take_in(|intake| {
+            while let Some(path) = pending.pop() {
+                let Ok(metadata) = root.join(&path).symlink_metadata() else {
+                    continue;
+                };
+                if !counts(&path, metadata.is_dir()) {
+                    continue;
+                }
+                if let Some(entry) = intake.put_entry(root, &path, &metadata)? {
+                    extras.insert(path, entry);
+                } else if metadata.is_dir() {
+                    let inside = fs::read_dir(root.join(&path))
+                        .into_iter()
+                        .flatten()
+                        .flatten();
+                    pending.extend(inside.map(|entry| path.join(entry.file_name())));
+                }
             }
-            if let Some(entry) = self.snapshots.store.put_entry(root, &path, &metadata)? {
-                extras.insert(path, entry);
-            } else if metadata.is_dir() {
-                let inside = fs::read_dir(root.join(&path))
-                    .into_iter()
-                    .flatten()
-                    .flatten();
-                pending.extend(inside.map(|entry| path.join(entry.file_name())));
-            }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     /// `writes` goes by the rules at the seal, so that one step may set up a project for the next to build.

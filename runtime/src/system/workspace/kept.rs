@@ -115,22 +115,24 @@ impl Snapshots {
         };
         let mut listing = Listing::new();
         let mut pending: Vec<PathBuf> = scan.skipped.clone();
-        while let Some(path) = pending.pop() {
-            let Ok(metadata) = root.join(&path).symlink_metadata() else {
-                continue;
-            };
-            if !stays_inside(&path) || left_out.contains(&path) {
-                continue;
-            }
-            if metadata.is_dir() && may_hold_one(&path) {
-                for entry in fs_err::read_dir(root.join(&path))? {
-                    pending.push(path.join(entry?.file_name()));
+        self.store.take_in(|intake| {
+            while let Some(path) = pending.pop() {
+                let Ok(metadata) = root.join(&path).symlink_metadata() else {
+                    continue;
+                };
+                if !stays_inside(&path) || left_out.contains(&path) {
+                    continue;
                 }
-            } else if globs.is_match(&path) {
-                let entry = self.store.put_entry(root, &path, &metadata)?;
-                listing.extend(entry.map(|entry| (path, entry)));
+                if metadata.is_dir() && may_hold_one(&path) {
+                    for entry in fs_err::read_dir(root.join(&path))? {
+                        pending.push(path.join(entry?.file_name()));
+                    }
+                } else if globs.is_match(&path) {
+                    let entry = intake.put_entry(root, &path, &metadata)?;
+                    listing.extend(entry.map(|entry| (path, entry)));
+                }
             }
-        }
-        Ok(listing)
+            Ok(listing)
+        })
     }
 }

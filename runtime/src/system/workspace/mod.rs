@@ -4,6 +4,7 @@
 //! [`Protection`], against which the tree is compared later. Everything here blocks.
 
 mod backup;
+mod borrowed;
 mod checkpoint;
 mod contents;
 mod defaults;
@@ -17,10 +18,12 @@ mod history;
 mod hook_state;
 mod ignores;
 mod index;
+mod intake;
 mod kept;
 mod lock;
 mod modes;
 mod near_miss;
+mod pack;
 mod parts;
 mod patch;
 mod protection;

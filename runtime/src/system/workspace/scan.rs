@@ -22,13 +22,14 @@ use super::{
     ignores,
     ignores::{IgnoreFile, IgnoreFiles, Rules},
     index::Tracked,
+    intake::Intake,
     modes::Modes,
     repository,
     repository::Repository,
     snapshots::Snapshots,
     stamps::{Folder, Stamp, Stamps},
     store::MAX_KEPT_BYTES,
-    tree::{Entry, Kind, Listing, SnapshotId},
+    tree::{self, Entry, Kind, Listing, SnapshotId},
 };
 
 const FOLDERS_PER_THREAD: usize = 12;
@@ -70,6 +71,7 @@ struct Visit {
 
 struct Scanner<'a> {
     snapshots: &'a Snapshots,
+    intake: &'a Intake<'a>,
     root: &'a Path,
     start: SystemTime,
     known: &'a Stamps,
@@ -81,14 +83,24 @@ struct Scanner<'a> {
 impl Snapshots {
     /// The caller holds the store.
     pub(super) fn scan(&self) -> Result<Scan> {
-        let root = &self.host.workspace;
-        let stamps_file = Stamps::file(&self.state, root);
+        let stamps_file = Stamps::file(&self.state, &self.host.workspace);
         let known = Stamps::load(&stamps_file);
+        let (scan, seen) = self.store.take_in(|intake| self.walk(intake, &known))?;
+        if seen != known {
+            seen.save(&stamps_file)?;
+        }
+        self.keep(scan.snapshot.0)?;
+        Ok(scan)
+    }
+
+    fn walk(&self, intake: &Intake, known: &Stamps) -> Result<(Scan, Stamps)> {
+        let root = &self.host.workspace;
         let scanner = Scanner {
             snapshots: self,
+            intake,
             root,
             start: SystemTime::now(),
-            known: &known,
+            known,
             left_out: self.left_out(),
             modes: Modes::new(&fs_err::metadata(root)?),
         };
@@ -136,20 +148,17 @@ impl Snapshots {
                 },
             )
         });
-        let snapshot = SnapshotId(self.store.put_listing(&folders.collect())?);
-        if seen != known {
-            seen.save(&stamps_file)?;
-        }
-        self.keep(snapshot.0)?;
+        let snapshot = SnapshotId(intake.put(&tree::encode(&folders.collect()))?);
         tracing::trace!(%snapshot, folders = seen.folders.len(), elapsed = ?scanner.start.elapsed().unwrap_or_default(), "scanned the workspace");
-        Ok(Scan {
+        let scan = Scan {
             snapshot,
             ignore_files,
             skipped,
             nested,
             large,
             modes,
-        })
+        };
+        Ok((scan, seen))
     }
 }
 
@@ -297,7 +306,9 @@ impl Scanner<'_> {
         for ((name, metadata), stamp) in files.into_iter().zip(stamps) {
             let entry = match unchanged.get(&stamp) {
                 Some(entry) => Some(*entry),
-                None => store.put_entry(self.root, &path.join(&name), &metadata)?,
+                None => self
+                    .intake
+                    .put_entry(self.root, &path.join(&name), &metadata)?,
             };
             if let Some(entry) = entry {
                 listing.insert(name.into(), entry);
@@ -308,7 +319,7 @@ impl Scanner<'_> {
             return Ok(None);
         }
         Ok(Some(Folder {
-            listing: store.put_listing(&listing)?,
+            listing: self.intake.put(&tree::encode(&listing))?,
             stamps: listed,
         }))
     }

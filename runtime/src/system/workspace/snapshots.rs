@@ -47,7 +47,7 @@ impl Snapshots {
             host: host.clone(),
             run_dir: run_dir.to_owned(),
             state: state.to_owned(),
-            store: Store::new(state),
+            store: Store::new(state, &host.workspace),
             compiler: Compiler::default(),
             writing: Mutex::default(),
             kept: Mutex::default(),

@@ -6,7 +6,6 @@ use std::{
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     str::FromStr,
-    sync::Arc,
 };
 
 use fs_err::os::unix::fs::OpenOptionsExt;
@@ -14,15 +13,13 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
-use super::error::{Result, WorkspaceError};
+use super::{
+    error::{Result, WorkspaceError},
+    pack::Packs,
+};
 
 /// Larger files are hashed, so that a change shows, but no copy is kept.
 pub(crate) const MAX_KEPT_BYTES: u64 = 100_000_000;
-/// Past this many new objects, syncing the whole file system is quicker than syncing each.
-#[cfg(target_os = "linux")]
-const MAX_SYNCED_SINGLY: usize = 200;
-/// Larger files are streamed.
-const MAX_BUFFERED_BYTES: u64 = 1 << 20;
 
 /// The BLAKE3 hash of some content.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -34,7 +31,7 @@ impl ObjectId {
         Self(blake3::hash(bytes).into())
     }
 
-    fn of_reader(reader: impl Read) -> io::Result<Self> {
+    pub(super) fn of_reader(reader: impl Read) -> io::Result<Self> {
         Ok(Self(
             blake3::Hasher::new()
                 .update_reader(reader)?
@@ -78,19 +75,24 @@ impl From<ObjectId> for String {
     }
 }
 
-/// A folder of content, by hash. New objects reach the disk together, at [`Store::sync`], and are checked when read.
-#[derive(Clone)]
+/// Content, by hash: loose in a file each, or in packs. New objects have reached the disk by [`Store::sync`], and are
+/// checked when read.
 pub(crate) struct Store {
     dir: PathBuf,
-    unsynced: Arc<Mutex<Vec<ObjectId>>>,
+    pub(super) packs: Packs,
+    /// The tree whose repository may lend content.
+    pub(super) workspace: PathBuf,
+    unsynced: Mutex<Vec<ObjectId>>,
 }
 
 impl Store {
     /// `state` is the workspace's own folder inside the state folder.
-    pub(super) fn new(state: &Path) -> Self {
+    pub(super) fn new(state: &Path, workspace: &Path) -> Self {
         Self {
             dir: state.join("objects"),
-            unsynced: Arc::default(),
+            packs: Packs::new(state.join("packs")),
+            workspace: workspace.to_owned(),
+            unsynced: Mutex::default(),
         }
     }
 
@@ -103,7 +105,13 @@ impl Store {
     }
 
     pub(crate) fn has(&self, id: ObjectId) -> bool {
-        self.path(id).exists()
+        self.path(id).exists() || self.packs.all().iter().any(|pack| pack.has(id))
+    }
+
+    /// A crash or a full disk can leave one short.
+    pub(super) fn has_loose(&self, id: ObjectId, size: u64) -> bool {
+        let file = self.path(id).metadata();
+        file.is_ok_and(|file| file.len() == size)
     }
 
     /// Holds off a sweep until the returned file is dropped, so that new objects live to be recorded.
@@ -129,25 +137,15 @@ impl Store {
         {
             Ok(mut file) => file.write_all(bytes)?,
             Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error.into()),
-            // A crash or a full disk can leave one short.
-            Err(_) if fs_err::metadata(&path)?.len() != bytes.len() as u64 => {
-                crate::base::file::replace_private(&path, bytes)?
-            }
-            Err(_) => return Ok(id),
+            Err(_) if self.has_loose(id, bytes.len() as u64) => return Ok(id),
+            Err(_) => crate::base::file::replace_private(&path, bytes)?,
         }
         self.unsynced.lock().push(id);
         Ok(id)
     }
 
-    pub(super) fn put_file(&self, mut file: std::fs::File, size: u64) -> Result<ObjectId> {
-        if size <= MAX_BUFFERED_BYTES {
-            let mut bytes = Vec::with_capacity(size as usize + 1);
-            file.take(MAX_KEPT_BYTES).read_to_end(&mut bytes)?;
-            return self.put(&bytes);
-        }
-        if size > MAX_KEPT_BYTES {
-            return Ok(ObjectId::of_reader(file)?);
-        }
+    /// For a file that is too large to hold in memory.
+    pub(super) fn put_copy(&self, mut file: std::fs::File) -> Result<ObjectId> {
         // The copy is what gets hashed, since the original may be changing.
         let mut copy = NamedTempFile::new_in(&self.dir)?;
         io::copy(&mut file, copy.as_file_mut())?;
@@ -165,11 +163,6 @@ impl Store {
             return Ok(());
         }
         let dir = fs_err::File::open(&self.dir)?;
-        #[cfg(target_os = "linux")]
-        if unsynced.len() > MAX_SYNCED_SINGLY {
-            rustix::fs::syncfs(dir.file()).map_err(io::Error::from)?;
-            unsynced.clear();
-        }
         for id in unsynced.drain(..) {
             // The standard library's sync also empties the drive's cache on macOS, which once is enough.
             rustix::fs::fsync(fs_err::File::open(self.path(id))?.file())
@@ -179,11 +172,29 @@ impl Store {
     }
 
     pub(crate) fn get(&self, id: ObjectId) -> Result<Vec<u8>> {
-        let bytes = fs_err::read(self.path(id))?;
-        if ObjectId::of(&bytes) == id {
-            Ok(bytes)
-        } else {
-            Err(WorkspaceError::Damaged(self.path(id)))
-        }
+        let path = self.path(id);
+        let is_whole = |bytes: &Vec<u8>| ObjectId::of(bytes) == id;
+        let loose = match fs_err::read(&path) {
+            Ok(bytes) if is_whole(&bytes) => return Ok(bytes),
+            loose => loose,
+        };
+        let mut packs = self.packs.all();
+        packs.retain(|pack| pack.has(id));
+        let mut copies = packs.iter().filter_map(|pack| pack.read(id));
+        copies
+            .find(is_whole)
+            .ok_or_else(|| match (packs.first(), loose) {
+                (Some(pack), _) => WorkspaceError::Damaged(pack.dir.clone()),
+                (None, Ok(_)) => WorkspaceError::Damaged(path),
+                (None, Err(error)) => error.into(),
+            })
+    }
+
+    /// Takes in many objects at once. The caller holds the store.
+    pub(crate) fn put_all(&self, contents: &[Vec<u8>]) -> Result<()> {
+        self.take_in(|intake| {
+            let mut contents = contents.iter();
+            contents.try_for_each(|bytes| intake.put(bytes).map(drop))
+        })
     }
 }

@@ -3,7 +3,9 @@
 use std::{collections::HashSet, fs, path::Path, time::Duration};
 
 use super::{
+    borrowed::Borrowed,
     error::Result,
+    pack::Pack,
     snapshots::Snapshots,
     stamps::Stamps,
     store::{ObjectId, Store},
@@ -28,10 +30,16 @@ pub(super) fn kept_by(run_dir: &Path) -> Result<Vec<ObjectId>> {
 }
 
 impl Snapshots {
-    /// Call it after removing runs. `state` is the folder that holds `runs`. It does nothing while a
-    /// snapshot is being taken, or within an hour of the last sweep.
-    pub fn sweep(state: &Path) -> Result<()> {
-        let store = Store::new(state);
+    /// Whether the store alone keeps one of git's packs on the disk, which a sweep would end.
+    pub fn holds_abandoned_packs(&self) -> bool {
+        let mut packs = self.store.packs.folders();
+        packs.any(|dir| Borrowed::is_abandoned(&dir))
+    }
+
+    /// Call it after removing runs. It does nothing while a snapshot is being taken, or within an hour of the last
+    /// sweep.
+    pub fn sweep(&self) -> Result<()> {
+        let Self { state, store, .. } = self;
         let marker = state.join("swept");
         let age = marker
             .metadata()
@@ -43,6 +51,7 @@ impl Snapshots {
         if age.is_some_and(|age| age < INTERVAL) || lock.try_lock().is_err() {
             return Ok(());
         }
+        fs_err::write(marker, "")?;
         let mut listings = Vec::new();
         for run in fs_err::read_dir(state.join("runs"))? {
             listings.extend(kept_by(&run?.path())?);
@@ -71,11 +80,33 @@ impl Snapshots {
                 fs_err::remove_file(object.path())?;
             }
         }
-        Ok(fs_err::write(marker, "")?)
+        store.sweep_packs(&used)
     }
 }
 
 impl Store {
+    /// Drops each pack that is mostly unused or that git has abandoned, once what is used of it is stored anew.
+    fn sweep_packs(&self, used: &HashSet<ObjectId>) -> Result<()> {
+        let (sound, spent): (Vec<_>, Vec<_>) = self.packs.all().into_iter().partition(|pack| {
+            let in_use = pack.ids().filter(|id| used.contains(id)).count();
+            in_use * 2 > pack.ids().count() && !Borrowed::is_abandoned(&pack.dir)
+        });
+        let old: Vec<_> = self.packs.folders().collect();
+        self.take_in(|intake| {
+            intake.rely_on(sound.clone());
+            let ids = spent.iter().flat_map(|pack| pack.ids());
+            ids.filter(|id| used.contains(id))
+                .try_for_each(|id| intake.put(&self.get(id)?).map(drop))
+        })?;
+        self.sync()?;
+        for dir in old {
+            if sound.iter().all(|pack| pack.dir != dir) {
+                Pack::remove(&dir)?;
+            }
+        }
+        Ok(())
+    }
+
     /// The listings, and all that they lead to.
     fn reachable(&self, mut listings: Vec<ObjectId>) -> HashSet<ObjectId> {
         let mut opened = HashSet::new();

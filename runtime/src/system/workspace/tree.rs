@@ -122,14 +122,7 @@ impl Edit {
 
 impl Store {
     pub(crate) fn put_listing(&self, listing: &Listing) -> Result<ObjectId> {
-        let mut bytes = HEADER.to_vec();
-        for (path, entry) in listing {
-            bytes.push(entry.kind as u8);
-            bytes.extend(entry.id.0);
-            bytes.extend(path.as_os_str().as_bytes());
-            bytes.push(0);
-        }
-        self.put(&bytes)
+        self.put(&encode(listing))
     }
 
     pub(crate) fn listing(&self, id: ObjectId) -> Result<Listing> {
@@ -178,6 +171,17 @@ pub(super) fn stays_inside(path: &Path) -> bool {
     let is_plain =
         |part| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
     path.file_name().is_some() && path.components().all(is_plain)
+}
+
+pub(super) fn encode(listing: &Listing) -> Vec<u8> {
+    let mut bytes = HEADER.to_vec();
+    for (path, entry) in listing {
+        bytes.push(entry.kind as u8);
+        bytes.extend(entry.id.0);
+        bytes.extend(path.as_os_str().as_bytes());
+        bytes.push(0);
+    }
+    bytes
 }
 
 fn decode(bytes: &[u8]) -> Option<Listing> {

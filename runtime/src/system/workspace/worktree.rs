@@ -241,9 +241,16 @@ fn merge_text(snapshots: &Snapshots, sides: [Entry; 3]) -> Result<Option<Entry>>
     {
         return Ok(None);
     }
-    let mut args = vec![PathBuf::from("merge-file"), "--stdout".into()];
-    args.extend(sides.map(|side| snapshots.store.path(side.id)));
-    let Ok(merged) = git::output(&snapshots.host, snapshots.store.dir(), &args, b"") else {
+    let mut args = vec!["merge-file", "--stdout"];
+    let scratch = tempfile::tempdir_in(&snapshots.run_dir)?;
+    for (name, side) in ["ours", "base", "theirs"].into_iter().zip(sides) {
+        if !snapshots.store.has(side.id) {
+            return Ok(None);
+        }
+        fs_err::write(scratch.path().join(name), snapshots.store.get(side.id)?)?;
+        args.push(name);
+    }
+    let Ok(merged) = git::output(&snapshots.host, scratch.path(), &args, b"") else {
         return Ok(None);
     };
     let [ours, base, theirs] = sides;
