@@ -1,4 +1,4 @@
-//! Generates `docs/cli.md`, `docs/stdlib.md` and `docs/schemas/`, and fails when the files have drifted from the code.
+//! Generates `docs/reference/cli.md`, `docs/reference/stdlib.md` and `docs/schemas/`, and fails when the files have drifted from the code.
 //!
 //! `UPDATE=1 cargo test --bin skillrun reference` rewrites them.
 
@@ -55,12 +55,12 @@ fn the_config_schema_is_current() {
 
 #[test]
 fn the_command_reference_is_current() {
-    keep_current("docs/cli.md", &manual());
+    keep_current("docs/reference/cli.md", &manual());
 }
 
 #[test]
 fn the_library_reference_is_current() {
-    keep_current("docs/stdlib.md", &library());
+    keep_current("docs/reference/stdlib.md", &library());
 }
 
 #[test]
@@ -77,15 +77,8 @@ fn every_command_has_a_description_and_examples() {
 
 #[test]
 fn every_command_line_in_the_manual_parses() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let pages = fs_err::read_dir(root.join("docs"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
     let mut parsed = 0;
-    for page in pages
-        .filter(|path| path.is_file())
-        .chain([root.join("README.md")])
-    {
+    for page in skillrun_testkit::manual_pages() {
         for line in fs_err::read_to_string(&page)
             .unwrap()
             .split("```")
@@ -166,7 +159,7 @@ fn library() -> String {
     let catalog = Project::load(host, Default::default()).unwrap().catalog;
     let mut page =
         format!("# Standard library\n\n<!-- Generated. To rewrite it: {REGENERATE} -->\n\n");
-    page += "Every skill can call these. Most are `def` lines in [`stdlib/lib`](../stdlib/lib). Where `project` finds its \
+    page += "Every skill can call these. Most are `def` lines in [`stdlib/lib`](../../stdlib/lib). Where `project` finds its \
         commands is under [shipped skills](shipped-skills.md#a-projects-commands).\n";
     for (namespace, _) in skillrun_stdlib::libraries::ALL {
         page += &format!("\n## {namespace}\n\n| Function | |\n|---|---|\n");
@@ -288,7 +281,7 @@ fn result_fields() -> String {
     let schema = result_schema().to_value();
     let mut section = "## The result\n\n\
         With `--format json`, `run`, `resume` and `show` print this object on one line \
-        ([JSON Schema](schemas/result.schema.json)). `--format stream-json` first prints each \
+        ([JSON Schema](../schemas/result.schema.json)). `--format stream-json` first prints each \
         [event of the journal](runs.md#the-record) on a line of its own.\n\n| Field | |\n|---|---|\n"
         .to_owned();
     let mut list = |prefix: &str, object: &Value| {

@@ -256,7 +256,7 @@ fn label(severity: Severity) -> &'static str {
     }
 }
 
-/// With `all`, this is docs/diagnostics.md.
+/// With `all`, this is docs/reference/diagnostics.md.
 fn explain(name: &str) -> anyhow::Result<String> {
     let section = |code: &Code| {
         let level = label(code.severity());

@@ -7,7 +7,7 @@ use crate::context::Context;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  skillrun lsp      Your editor starts this; docs/editors.md has the set-up")]
+  skillrun lsp      Your editor starts this; docs/reference/editors.md has the set-up")]
 pub struct Args {
     /// Talk over stdin and stdout, as is the default; some editors pass this
     #[arg(long = "stdio")]

@@ -156,7 +156,7 @@ fn a_code_is_explained() {
 fn the_list_of_diagnostics_in_the_manual_is_current() {
     let made = project().run("check --explain all").passes().stdout;
     assert!(
-        made == include_str!("../../docs/diagnostics.md"),
-        "run `skillrun check --explain all > docs/diagnostics.md`"
+        made == include_str!("../../docs/reference/diagnostics.md"),
+        "run `skillrun check --explain all > docs/reference/diagnostics.md`"
     );
 }

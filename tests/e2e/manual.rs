@@ -1,9 +1,6 @@
 //! The manual's examples work, and its links lead somewhere. `cli/reference.rs` checks its command lines.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{fs, path::PathBuf};
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 use skillrun_testkit::*;
@@ -18,10 +15,6 @@ struct Page {
 }
 
 fn pages() -> Vec<Page> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let paths = fs::read_dir(root.join("docs"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
     let read = |path: PathBuf| {
         let text = fs::read_to_string(&path).unwrap();
         let mut fences = Vec::new();
@@ -48,11 +41,7 @@ fn pages() -> Vec<Page> {
             links,
         }
     };
-    paths
-        .filter(|path| path.is_file())
-        .chain([root.join("README.md")])
-        .map(read)
-        .collect()
+    manual_pages().into_iter().map(read).collect()
 }
 
 fn examples(language: &str, except: &str) -> Vec<String> {

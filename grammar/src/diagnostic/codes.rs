@@ -71,7 +71,7 @@ codes! {
     example: "---\nallowed_tools: Read\n---\nReview the change.\n"
 
     TooLarge Error "too-large" "The skill is past a limit of size or nesting"
-    hint: "split it up; docs/language.md lists the limits"
+    hint: "split it up; docs/reference/language.md lists the limits"
     why: "A file may have 2 MiB, 64 KiB of frontmatter and 5,000 steps. Brackets, template blocks, `def` calls and \
           `use` calls nest 32 deep. A statement may have 128 operators."
     example: "## Check\n```step\nverify (((((((((((((((((((((((((((((((((true)))))))))))))))))))))))))))))))))\n```\n"
@@ -106,13 +106,13 @@ codes! {
     example: "---\nextends: deploy\n---\n## Go\n```step\non fail continue\n```\n"
 
     Syntax Error "syntax" "A statement cannot be read"
-    hint: "docs/language.md lists the statements"
+    hint: "docs/reference/language.md lists the statements"
     why: "A block has one statement a line. A statement goes on to the next line only inside brackets or a command \
           between double backticks."
     example: "## Test\n```step\nverify `make test` && true\n```\n"
 
     UnknownStatement Error "unknown-statement" "There is no such statement"
-    hint: "docs/language.md lists the statements"
+    hint: "docs/reference/language.md lists the statements"
     why: "Nothing in a block is ignored, so a misspelt gate or check can never be passed by."
     example: "## Deploy\n```step\naprove \"Deploy?\"\nrun `make deploy`\n```\n"
 

@@ -45,7 +45,7 @@ fn the_action_passes_its_inputs_as_data() {
 #[needs("jq")]
 #[test]
 fn the_documented_hook_posts_the_handoff() {
-    let page = include_str!("../../../docs/ci.md");
+    let page = include_str!("../../../docs/reference/ci.md");
     let settings = page
         .split("```json")
         .skip(1)

@@ -92,7 +92,7 @@ fn the_settings_narrow_http_hooks() {
 
 #[test]
 fn the_documented_handoff_hook_posts_to_a_chat_without_showing_its_address() {
-    let manual = include_str!("../../../docs/hooks.md");
+    let manual = include_str!("../../../docs/reference/hooks.md");
     let example = manual
         .split("## Post a handoff to a chat")
         .nth(1)

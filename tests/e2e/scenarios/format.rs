@@ -81,7 +81,7 @@ fn a_byte_order_mark_and_crlf_change_nothing() {
 
 #[test]
 fn the_documented_scenario_passes() {
-    let manual = include_str!("../../../docs/testing.md");
+    let manual = include_str!("../../../docs/reference/testing.md");
     let example = |fence: &str, end: &str| {
         manual
             .split(fence)

@@ -32,6 +32,7 @@
 
 mod agent;
 mod http;
+mod manual;
 mod output;
 mod postgres;
 mod project;
@@ -43,6 +44,7 @@ mod wire;
 
 pub use agent::{AgentTurn, ScriptedAgent};
 pub use http::Incoming;
+pub use manual::manual_pages;
 pub use output::{Output, Running, wait_until};
 pub use postgres::Postgres;
 pub use project::{API_KEY, Args, Project, dedent};

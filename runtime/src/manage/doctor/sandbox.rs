@@ -64,7 +64,7 @@ pub fn restrictions(project: &Project) -> Vec<Finding> {
     let warnings = restrictions::warnings(project).into_iter().map(|warning| {
         Topic::Config.warning(
             warning,
-            "see \"Claude Code's restrictions\" in docs/security.md",
+            "see \"Claude Code's restrictions\" in docs/reference/security.md",
         )
     });
     errors.chain(warnings).collect()

@@ -396,7 +396,7 @@ fn faults_in_hooks(
 ) -> Vec<Diagnostic> {
     let at_key = |code, message: String| {
         Diagnostic::new(code, source, fields.span("hooks"), message)
-            .with_hint("docs/hooks.md shows how hooks are written")
+            .with_hint("docs/reference/hooks.md shows how hooks are written")
     };
     let mut warnings = Vec::new();
     match hooks::read::<Rule>(owner, declared.unwrap_or(&Json::Null), &mut warnings) {

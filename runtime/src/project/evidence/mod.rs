@@ -1,7 +1,7 @@
 //! The `tests` and `lint` functions: what a project's own checks show about a change.
 //!
 //! Everything here blocks. It knows nothing of steps: a [`Context`] says what the run has recorded, and a
-//! [`Driver`] runs commands and records what is learned. `docs/evidence.md` states the rules.
+//! [`Driver`] runs commands and records what is learned. `docs/reference/evidence.md` states the rules.
 
 mod amendments;
 mod bench;
