@@ -2,6 +2,8 @@
 
 /// For the model that does the steps.
 pub const SYSTEM: &str = include_str!("../prompts/system.md");
+/// In its place, for an item of a step with `tools none`.
+pub const ITEM: &str = include_str!("../prompts/item.md");
 pub const JUDGE: &str = include_str!("../prompts/judge.md");
 /// For `prompt` and `agent` hooks.
 pub const HOOK: &str = include_str!("../prompts/hook.md");

@@ -141,14 +141,15 @@ fn the_system_prompt_and_the_core_tools_are_under_five_kilobytes() {
     }
 }
 
+fn model_steps(count: usize) -> String {
+    let step =
+        |number| format!("## Step {number}: Part {number}\nWork.\n```step\nverify true\n```\n");
+    let steps: String = (1..=count).map(step).collect();
+    format!("---\nallowed-tools: Bash\n---\n{steps}")
+}
+
 #[test]
 fn six_steps_of_twelve_long_outputs_stay_within_their_bytes() {
-    let step =
-        |number| format!("## Step {number}: Part {number}\nWork.\n```step\nverify `true`\n```\n");
-    let skill = format!(
-        "---\nallowed-tools: Bash\n---\n{}",
-        (1..=6).map(step).collect::<String>()
-    );
     let model = ModelServer::with(|request| {
         if request.index % 13 == 12 {
             done("ok")
@@ -158,27 +159,87 @@ fn six_steps_of_twelve_long_outputs_stay_within_their_bytes() {
     });
     let output = format!("{}\n", "x".repeat(79)).repeat(100);
     project()
-        .skill("six", &skill)
+        .skill("six", &model_steps(6))
         .file("output", &output)
         .model(&model)
         .run("run six")
         .passes();
-
-    let requests = model.requests();
-    let sent: usize = requests.iter().map(|request| request.body.len()).sum();
-    let bodies: Vec<_> = requests.iter().map(|request| unmarked(request)).collect();
-    let news = |pair: &[String]| {
-        pair[1].len()
-            - pair[0]
-                .bytes()
-                .zip(pair[1].bytes())
-                .take_while(|(a, b)| a == b)
-                .count()
-    };
-    let uncached = bodies[0].len() + bodies.windows(2).map(news).sum::<usize>();
-    println!(
-        "{} requests: {sent} bytes, of which {uncached} were not a prefix of the request before",
-        requests.len()
+    let traffic = model.traffic();
+    assert!(
+        traffic.requests == 78 && traffic.sent <= 5_500_000 && traffic.new <= 660_000,
+        "{traffic:?}"
     );
-    assert!(requests.len() == 78 && sent <= 8_800_000 && uncached <= 700_000);
+}
+
+#[test]
+fn ten_times_the_steps_send_at_most_fifteen_times_the_bytes() {
+    let [few, many] = [40, 400].map(|count| {
+        let model = ModelServer::always(done("Done."));
+        project()
+            .skill("s", &model_steps(count))
+            .model(&model)
+            .run("run s")
+            .passes();
+        model
+    });
+    let sent = [&few, &many].map(|model| model.traffic().sent);
+    assert!(sent[1] <= 15 * sent[0], "{sent:?}");
+    few.request(0).has("40. Step 40").lacks("Not yet");
+    many.request(0)
+        .latest_has("Not yet: Step 2")
+        .lacks("Part 3");
+    many.last()
+        .has("steps that are not listed")
+        .has("main.jsonl");
+}
+
+#[test]
+fn a_plain_skill_of_five_commands_takes_five_requests() {
+    let command = |number| format!("echo {number} >> log");
+    let steps: String = (1..=5)
+        .map(|number| format!("{number}. Run `{}`\n", command(number)))
+        .collect();
+    let skill = format!("---\nallowed-tools: Bash, Write, Edit\n---\n## Steps\n{steps}");
+    let model =
+        ModelServer::script((1..=5).map(|number| bash(&command(number)).and(done("Done."))));
+    project()
+        .skill("s", &skill)
+        .model(&model)
+        .run("run s")
+        .passes();
+    let traffic = model.traffic();
+    assert!(
+        traffic.requests == 5 && traffic.sent <= 31_000,
+        "{traffic:?}"
+    );
+}
+
+#[test]
+fn an_item_with_no_tools_sends_a_kilobyte_and_nothing_of_the_others() {
+    let tickets =
+        Vec::from_iter((1..=20).map(|number| format!("I was charged twice for order {number}.")));
+    let skill = format!(
+        "```skill\ninput all: [string] = {}\ninput language: string = \"Welsh\"\n```\n\
+         ## Fetch\n```step\noutput tickets: [string] = all\noutput teams: string = \"TEAMS\"\n```\n\
+         ## Sort\nChoose one of {{{{fetch.teams}}}}.\n\
+         ```step\nfor ticket in fetch.tickets\ntools none\noutput team: string\n```\n",
+        json!(tickets)
+    );
+    let model = ModelServer::always(done_with(json!({"team": "billing"})));
+    project()
+        .skill("s", &skill)
+        .model(&model)
+        .run("run s")
+        .passes();
+    let traffic = model.traffic();
+    assert!(
+        traffic.requests == 20 && traffic.sent <= 20_000,
+        "{traffic:?}"
+    );
+    let last = model.last();
+    last.has("order 20.")
+        .has("Welsh")
+        .has("TEAMS")
+        .lacks("order 1");
+    assert!(!last.json["messages"].to_string().contains("cache_control"));
 }

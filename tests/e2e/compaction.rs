@@ -69,6 +69,93 @@ fn a_step_starts_fresh_once_the_conversation_is_large() {
     }
 }
 
+/// A first step of 13 replies and 100 kB, with a commit's id among them.
+fn long_first_step(model: &ModelServer, skill: &str) -> Project {
+    model.push((0..11).map(|_| bash("seq 10000 11500")));
+    model.push([
+        text("MY_DRAFT")
+            .and(bash("echo ID_$((6 * 7))"))
+            .and(bash("seq 3000; echo DEEP_$((6 * 7)); seq 1000")),
+        done("pushed it"),
+    ]);
+    project().skill("three", skill).model(model)
+}
+
+#[test]
+fn a_conversation_that_costs_more_to_keep_is_replaced_and_can_be_looked_up() {
+    let model = ModelServer::with(|request| {
+        let text = request.text();
+        let transcript = text
+            .split_whitespace()
+            .find(|word| word.ends_with("main.jsonl"))
+            .unwrap();
+        match request.turn() {
+            0 => call(
+                "Grep",
+                json!({"pattern": "DEEP_42", "path": transcript, "output_mode": "content"}),
+            ),
+            1 => {
+                let found = &request.result().text;
+                let line = found.split(':').find_map(|part| part.parse::<usize>().ok());
+                call(
+                    "Read",
+                    json!({"file_path": transcript, "offset": line, "limit": 1}),
+                )
+            }
+            _ => done("ok"),
+        }
+    });
+    long_first_step(&model, THREE_STEPS)
+        .run("run three")
+        .passes();
+    let opening = model.request(13);
+    assert_eq!(opening.turn(), 0);
+    opening
+        .has("pushed it")
+        .has("MY_DRAFT")
+        .has("ID_42")
+        .lacks("DEEP_42")
+        .lacks("push the branch");
+    model
+        .request(15)
+        .latest_has("2999\\n3000\\nDEEP_42")
+        .latest_has("999\\n1000\"");
+}
+
+#[test]
+fn it_is_kept_if_the_user_has_set_a_limit_or_the_step_could_not_look_it_up() {
+    let unable = THREE_STEPS.replace(
+        "tag the release.",
+        "tag it.\n    ```step\n    tools Bash\n    verify true\n    ```",
+    );
+    for (skill, config) in [(THREE_STEPS, "limits.context = 40000"), (&unable, "")] {
+        let model = ModelServer::always(done("ok"));
+        long_first_step(&model, skill)
+            .config(config)
+            .run("run three")
+            .passes();
+        assert_eq!(model.request(13).turn(), 13);
+    }
+}
+
+#[test]
+fn a_new_conversation_knows_what_the_user_answered() {
+    let ask = || {
+        call(
+            "AskUserQuestion",
+            json!({"questions": [{"question": "Which remote?"}]}),
+        )
+    };
+    let model = ModelServer::script([ask(), done("pushed it"), done("ok"), done("ok")]);
+    let project = project()
+        .skill("three", THREE_STEPS)
+        .config("limits.context = 1")
+        .model(&model);
+    project.run("run three").exits(3);
+    project.run("resume --answer question-1=UPSTREAM").passes();
+    assert_eq!(model.last().has("Which remote? UPSTREAM").turn(), 0);
+}
+
 #[test]
 fn old_output_is_dropped_first() {
     for api in Api::ALL {

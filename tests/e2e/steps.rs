@@ -128,6 +128,45 @@ fn a_claim_that_the_model_took_back_does_not_pass_on_resume() {
 }
 
 #[test]
+fn a_finish_is_void_beside_a_result_that_may_be_a_failure() {
+    let subagent = call("Agent", json!({"prompt": "Try it."}));
+    for (unread, replies) in [
+        (bash("test -e app"), None),
+        (subagent, Some(text("I could not."))),
+    ] {
+        let model = ModelServer::script([unread.and(done("fine"))]);
+        model.push(replies.into_iter().chain([blocked("it was not fine")]));
+        let project = project().skill("s", "---\nallowed-tools: Bash\n---\nRun `test -e app`");
+        project
+            .model(&model)
+            .run("run s")
+            .exits(1)
+            .has("it was not fine");
+        model.last().latest_has("you had not seen");
+    }
+}
+
+#[test]
+fn a_command_that_was_only_started_has_not_succeeded() {
+    let start = call(
+        "Bash",
+        json!({"command": "make check", "run_in_background": true}),
+    );
+    let skill = "---\nallowed-tools: Bash\n---\n## Steps\n1. Run `make check`\n2. Run `make all`";
+    let model = ModelServer::with(|request| match request.is_judge() {
+        true => verdict(false, "Nobody saw it end."),
+        false => blocked("It failed."),
+    });
+    model.push([start.and(done("fine"))]);
+    project()
+        .skill("s", skill)
+        .model(&model)
+        .run("run s")
+        .exits(1);
+    assert!(model.request(1).has("make check &").is_judge());
+}
+
+#[test]
 fn a_finish_is_void_beside_a_failed_call() {
     let model = ModelServer::script([bash("exit 3").and(done("fine")), blocked("it was not fine")]);
     fix_then_ship(&model)

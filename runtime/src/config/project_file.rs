@@ -65,8 +65,8 @@ pub struct LimitsConfig {
     #[serde(deserialize_with = "duration")]
     #[schemars(with = "String")]
     pub command_time: Duration,
-    /// Past this many tokens, the next step starts a new conversation.
-    pub context: u64,
+    /// Past this many tokens, the next step starts a new conversation. If unset: past 40,000, or sooner if that is cheaper.
+    pub context: Option<u64>,
     /// How many finished runs are kept for each workspace.
     pub kept_runs: usize,
 }
@@ -78,7 +78,7 @@ impl Default for LimitsConfig {
             cost: None,
             tokens: None,
             command_time: Duration::from_secs(3600),
-            context: 40_000,
+            context: None,
             kept_runs: 1000,
         }
     }

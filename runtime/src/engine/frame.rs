@@ -30,7 +30,7 @@ pub(super) struct Frame {
     pub caller: Option<StepKey>,
     pub workers: Workers,
     /// The text that all its steps share, once a worker has needed it.
-    pub procedure: OnceCell<String>,
+    pub shared_text: OnceCell<String>,
     /// The commands that each step's prose names.
     pub named_commands: OnceLock<Vec<Vec<String>>>,
     pub shell: Arc<ShellState>,
@@ -43,7 +43,7 @@ impl Frame {
             skill,
             caller,
             workers: Workers::default(),
-            procedure: OnceCell::new(),
+            shared_text: OnceCell::new(),
             named_commands: OnceLock::new(),
             shell: Arc::default(),
         }

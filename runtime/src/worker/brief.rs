@@ -57,8 +57,8 @@ pub(crate) struct Brief<'a> {
     /// Holds the rights, hooks and budgets that bind the work.
     pub actor: &'a Actor,
     pub skill: &'a ActiveSkill,
-    /// The text that all the skill's steps share.
-    pub procedure: &'a str,
+    /// The prose that all the skill's steps share, filled in.
+    pub shared_text: &'a str,
     pub index: StepIndex,
     pub step: &'a Step,
     /// The value of the `for` item.

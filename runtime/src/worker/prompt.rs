@@ -12,8 +12,9 @@ use crate::{
     record::{Failure, FailureKind, Progress, State, StepKey, StepStatus, Transcript, Values},
 };
 
-/// How many earlier steps a new conversation hears of, and how much of each.
-const MOST_EARLIER_STEPS: usize = 50;
+/// How many steps a list of titles or of results may hold. Without a bound, a run's bytes grow with the square of its steps.
+const MOST_LISTED_STEPS: usize = 50;
+/// How much a list holds of each step's result.
 const EARLIER_STEP_BYTES: usize = 4000;
 
 /// The text that a conversation starts with.
@@ -23,68 +24,84 @@ pub(crate) fn system(brief: &Brief<'_>) -> String {
         _ => brief.actor.run.instructions().text(),
     };
     let persona = brief.agent.map_or("", |agent| &agent.prompt);
-    paragraphs([prompts::SYSTEM, persona, instructions, brief.procedure].map(str::to_owned))
+    let rules = if brief.is_isolated() {
+        prompts::ITEM
+    } else {
+        prompts::SYSTEM
+    };
+    paragraphs([rules, persona, instructions, &procedure(brief)].map(str::to_owned))
 }
 
-/// The text that all of a skill's steps share. Its inline commands run with the rights of `actor`.
-pub(crate) async fn procedure(
-    skill: &ActiveSkill,
-    actor: &Actor,
-    template_values: &Value,
-) -> Result<String, Failure> {
+/// What all of a skill's steps are told. An isolated item gets no list of inputs, which may hold the other items.
+pub(super) fn procedure(brief: &Brief<'_>) -> String {
+    let skill = brief.skill;
     let graph = &skill.graph;
-    let expansion = skill.expansion(actor);
+    let expansion = skill.expansion(brief.actor);
+    let shared = brief.shared_text.to_owned();
+    let arguments = expansion.trailer(graph).unwrap_or_default();
+    if brief.is_isolated() {
+        let mut values = skill.inputs.clone();
+        values.retain(|_, value| !value.is_array() && !value.is_object());
+        return paragraphs([shared, arguments, inputs(&values)]);
+    }
     let titles = (1..)
         .zip(&graph.steps)
+        .filter(|_| (2..=MOST_LISTED_STEPS).contains(&graph.steps.len()))
         .map(|(number, step)| format!("\n{number}. {}", expansion.title(&step.title)));
+    let folder = skill.file.dir.iter().map(|dir| dir.display().to_string());
     let body = paragraphs([
-        render(skill, actor, &graph.shared, template_values).await?,
+        shared,
         headed(
             "The steps, which you are given one at a time:",
-            titles.filter(|_| graph.steps.len() > 1).collect(),
+            titles.collect(),
         ),
-        expansion.trailer(graph).unwrap_or_default(),
-        headed(
-            "The skill's own files are in ",
-            skill
-                .file
-                .dir
-                .iter()
-                .map(|dir| dir.display().to_string())
-                .collect(),
-        ),
+        arguments,
+        headed("The skill's own files are in ", folder.collect()),
         inputs(&skill.inputs),
     ]);
-    Ok(format!(
-        "<procedure name=\"{}\">\n{body}\n</procedure>",
-        graph.name
-    ))
+    format!("<procedure name=\"{}\">\n{body}\n</procedure>", graph.name)
 }
 
 /// What a new conversation must know before the task: where it is, and what has been done.
-pub(crate) fn background(brief: &Brief<'_>) -> String {
+pub(super) fn background(brief: &Brief<'_>) -> String {
     let run = &brief.actor.run;
-    let mut earlier = run
+    let opening = run.shared.opening_context.lock().join("\n\n");
+    if brief.is_isolated() {
+        return paragraphs([date(), opening]);
+    }
+    let earlier = run
         .recorder
         .read(|state| earlier_steps(state, &brief.earlier));
-    if !earlier.is_empty() && run.recorder.read(|state| state.spent.turns > 0) {
-        earlier += &format!(
-            "\nThe transcript of those steps is {}",
-            Transcript::path(&run.dir).display()
-        );
-    }
-    let opening = run.shared.opening_context.lock().join("\n\n");
-    paragraphs([surroundings(&brief.actor.scope.root), opening, earlier])
+    let has_transcript = !earlier.is_empty() && run.recorder.read(|state| state.spent.turns > 0);
+    let transcript = transcript(brief.actor).filter(|_| has_transcript);
+    paragraphs([
+        surroundings(&brief.actor.scope.root),
+        opening,
+        earlier,
+        transcript.unwrap_or_default(),
+    ])
+}
+
+/// Where the model can look up what an earlier conversation saw, if it may read files.
+pub(super) fn transcript(actor: &Actor) -> Option<String> {
+    let path = Transcript::path(&actor.run.dir);
+    let rights = &actor.scope.rights;
+    (rights.offers("Read") && rights.may_read(&path)).then(|| {
+        format!(
+            "Each earlier call and its whole result is a line of the transcript, which you can Grep and Read: {}",
+            path.display()
+        )
+    })
 }
 
 /// The facts that differ from run to run, which therefore come after the prefix.
 pub(super) fn surroundings(root: &Path) -> String {
-    let today = jiff::Timestamp::now().strftime("%F");
-    format!(
-        "Workspace: {} ({}). Date: {today}.",
-        root.display(),
-        std::env::consts::OS
-    )
+    let system = std::env::consts::OS;
+    format!("Workspace: {} ({system}). {}", root.display(), date())
+}
+
+fn date() -> String {
+    format!("Date: {}.", jiff::Timestamp::now().strftime("%F"))
 }
 
 /// The step itself. This runs the inline commands in its prose.
@@ -112,6 +129,7 @@ pub(crate) async fn task(brief: &Brief<'_>) -> Result<String, Failure> {
         heading,
         render(skill, actor, &step.prose, &brief.template_values).await?,
         item.collect(),
+        next_step(brief).unwrap_or_default(),
         brief.tests.clone().unwrap_or_default(),
         match brief.task {
             Task::Step(_) => terms(brief),
@@ -127,6 +145,15 @@ pub(crate) async fn task(brief: &Brief<'_>) -> Result<String, Failure> {
         brief.task.failure().map(feedback).unwrap_or_default(),
         brief.hook_context.join("\n\n"),
     ]))
+}
+
+/// Where this step's work ends, in a skill that has too many steps to list.
+fn next_step(brief: &Brief<'_>) -> Option<String> {
+    let steps = &brief.skill.graph.steps;
+    let is_needed = steps.len() > MOST_LISTED_STEPS && !brief.is_isolated();
+    let next = steps.get(brief.index + 1).filter(|_| is_needed)?;
+    let title = brief.skill.expansion(brief.actor).title(&next.title);
+    Some(format!("Not yet: {title}"))
 }
 
 /// A `manual` step as its person is shown it.
@@ -164,21 +191,25 @@ pub(crate) fn feedback(failure: &Failure) -> String {
 
 /// What has happened at this step before.
 fn history(progress: &Progress) -> String {
-    let answers = progress
-        .answered
-        .iter()
-        .map(|(question, answer)| format!("\n- {question} {}", text_of(answer)));
     paragraphs([
         headed(
             "The run has come back to this step. ",
             progress.carried.clone().unwrap_or_default(),
         ),
-        headed("The user has answered:", answers.collect()),
+        answers(progress),
         headed(
             "Calls made for this step before, whose effects remain:\n",
             call_log(&progress.calls, 0),
         ),
     ])
+}
+
+fn answers(progress: &Progress) -> String {
+    let lines = progress
+        .answered
+        .iter()
+        .map(|(question, answer)| format!("\n- {question} {}", text_of(answer)));
+    headed("The user has answered:", lines.collect())
 }
 
 /// How the step must end, and how it will be checked.
@@ -242,7 +273,7 @@ fn limits(brief: &Brief<'_>) -> String {
 }
 
 /// Fills in templates, arguments, inline commands and attached files.
-async fn render(
+pub(crate) async fn render(
     skill: &ActiveSkill,
     actor: &Actor,
     prose: &Prose,
@@ -263,8 +294,12 @@ pub(crate) fn earlier_steps(state: &State, keys: &[StepKey]) -> String {
         .filter_map(|key| Some((key, state.steps.get(key)?)))
         .collect();
     steps.sort_by_key(|(_, step)| step.finished_as);
+    let left_out = steps.len().saturating_sub(MOST_LISTED_STEPS);
     let mut text = String::new();
-    for (key, step) in &steps[steps.len().saturating_sub(MOST_EARLIER_STEPS)..] {
+    if left_out > 0 {
+        let _ = write!(text, "\n- ({left_out} steps that are not listed)");
+    }
+    for (key, step) in &steps[left_out..] {
         let Some(end) = &step.end else { continue };
         let status = match end.status {
             StepStatus::Passed => "passed",
@@ -281,7 +316,11 @@ pub(crate) fn earlier_steps(state: &State, keys: &[StepKey]) -> String {
             .as_ref()
             .map(Failure::full_text)
             .unwrap_or_default();
-        let detail = format!("{}{failure}{}", end.summary, outputs(&end.outputs));
+        let mut detail = format!("{}{failure}{}", end.summary, outputs(&end.outputs));
+        // An answer that only commands were given stays theirs.
+        if step.progress.report.is_some() {
+            detail += &headed("\n", answers(&step.progress)).replace('\n', "\n  ");
+        }
         let detail = headed(": ", clip(detail.trim(), EARLIER_STEP_BYTES).into_owned());
         let _ = write!(text, "\n- {title} ({status}){detail}");
     }

@@ -90,7 +90,10 @@ impl Assignee {
         let brief = Brief {
             actor,
             skill: &frame.skill,
-            procedure: frame.procedure.get_or_try_init(|| procedure(cx)).await?,
+            shared_text: frame
+                .shared_text
+                .get_or_try_init(|| shared_text(cx))
+                .await?,
             index: cx.index,
             step,
             item: cx.item.as_ref(),
@@ -124,7 +127,8 @@ fn can_write(cx: &StepContext) -> bool {
 }
 
 /// The shared text is the skill's, so it is rendered with the skill's rights and not with one step's.
-async fn procedure(cx: &StepContext) -> Result<String, Failure> {
+async fn shared_text(cx: &StepContext) -> Result<String, Failure> {
     let top = cx.at(cx.graph().steps.len());
-    prompt::procedure(&cx.frame.skill, &top.actor(), &eval::template_values(&top)).await
+    let values = eval::template_values(&top);
+    prompt::render(&cx.frame.skill, &top.actor(), &cx.graph().shared, &values).await
 }

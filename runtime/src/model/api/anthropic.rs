@@ -120,12 +120,14 @@ pub fn body(
     search: Option<&Search>,
 ) -> serde_json::Result<Vec<u8>> {
     let mut messages: Vec<_> = conversation.messages.iter().map(turn).collect();
+    // A question with no tool but its answer's gets one reply, so nothing would read what was paid for writing.
+    let is_one_off = messages.len() == 1 && conversation.tools.len() <= 1;
     // The last mark writes the cache. The one before is where the previous request wrote it: a mark
     // looks back only 20 blocks, and a reply with many calls adds more than that.
     for turn in messages
         .iter_mut()
         .rev()
-        .filter(|turn| turn.role == "user")
+        .filter(|turn| turn.role == "user" && !is_one_off)
         .take(2)
     {
         if let Some(last) = turn.content.last_mut() {

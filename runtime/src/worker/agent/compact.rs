@@ -15,7 +15,7 @@ use crate::{
     base::text::clip,
     model::Role,
     record::{Event, Failure, FailureKind},
-    worker::{Actor, hooks::HookEvent},
+    worker::{Actor, hooks::HookEvent, prompt},
 };
 
 /// The least room that the work so far is given, however little the rules and the task leave.
@@ -60,6 +60,10 @@ pub(super) async fn to_fit(
         past = vec![Past::Summary(summary.clone())];
     }
     thread.restart(model, past);
+    let transcript = prompt::transcript(actor);
+    thread
+        .texts
+        .extend(transcript.filter(|it| actor.role == Role::Worker && !thread.task.contains(it)));
     actor.run.record(Event::Compacted {
         step: actor.step.clone(),
         tokens,

@@ -28,6 +28,8 @@ pub(super) struct Called {
     pub result: ToolResult,
     /// It was a well-formed call of a real tool, whatever came of it.
     pub was_work: bool,
+    /// The step can't end before the model has read the result.
+    pub must_be_read: bool,
     /// What hooks had to add.
     pub context: Vec<String>,
     /// The file that it read or changed.
@@ -73,6 +75,7 @@ pub(super) async fn call(actor: &Actor, request: &ToolCall) -> Outcome<Called> {
     Ok(Called {
         result,
         was_work,
+        must_be_read: output.must_be_read,
         context: call.context,
         read,
     })

@@ -111,12 +111,26 @@ fn typed<'a>(
 }
 
 pub(crate) fn finish_spec() -> ToolSpec {
-    let description =
-        "End the current step. May be the last call beside others; void if one of them fails.";
+    let description = "End the current step. Call it beside your last calls, unless you need their output; void if one of them fails.";
     let properties = json!({
         "status": {"type": "string", "enum": ["done", "blocked", "skipped"]},
         "summary": {"type": "string", "description": "What you did and found; later steps may see only this"},
         "outputs": {"type": "object", "description": "The values that the step asks for, by name"},
     });
     spec(FINISH_STEP, description, properties, &["status", "summary"])
+}
+
+/// For an isolated item, which has no other call to make and can't be skipped.
+pub(super) fn item_spec() -> ToolSpec {
+    let properties = json!({
+        "status": {"type": "string", "enum": ["done", "blocked"]},
+        "summary": {"type": "string"},
+        "outputs": {"type": "object"},
+    });
+    spec(
+        FINISH_STEP,
+        "Give the result.",
+        properties,
+        &["status", "summary"],
+    )
 }

@@ -1,5 +1,6 @@
 //! The model loop: a conversation, its turns, and the tools that only it has.
 
+mod carry;
 mod compact;
 mod crew;
 mod execute;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use super::{Thread, finish};
+use super::{Thread, carry, finish, history};
 use crate::{
     record::{Failure, FailureKind, Report, StepKey},
     worker::{
@@ -39,37 +39,30 @@ impl ModelWorker {
     /// The shared conversation if this step may go on in it, else a new one.
     async fn open_thread(&mut self, brief: &Brief<'_>) -> Result<Thread, Failure> {
         let run = &brief.actor.run;
+        let worker = &brief.step.worker;
         let model = brief.actor.model(None)?;
-        if brief.step.worker.has_no_tools() {
-            // The shared conversation's tools are fixed, so this step has one of its own.
-            self.hands_on = None;
-            return Ok(Thread::new(
-                model,
-                prompt::system(brief),
-                [finish::finish_spec()].into(),
-            ));
-        }
-        let shares = brief.step.worker.agent.is_none() && !brief.may_overlap;
+        // The shared conversation's tools are fixed, so a step with none has one of its own.
+        let shares = worker.agent.is_none() && !worker.has_no_tools() && !brief.may_overlap;
         self.hands_on = shares.then(|| brief.actor.step.clone());
-
-        let room = run
-            .project
-            .config
-            .limits
-            .context
-            .min(model.info().window / 2);
-        let fits = |thread: &Thread| {
-            thread.model.info().name == model.info().name && thread.tokens() <= room
-        };
         let shared = shares.then(|| self.shared.lock().take()).flatten();
-        match shared.filter(|thread| fits(thread) && !brief.step.worker.fresh_context) {
-            Some(thread) => Ok(thread),
-            None => Ok(Thread::new(
-                model,
-                prompt::system(brief),
-                run.toolbox.for_steps(run).await?,
-            )),
-        }
+        let shared = shared.filter(|thread| {
+            !worker.fresh_context && thread.model.info().name == model.info().name
+        });
+        let recap = match shared {
+            Some(thread) if carry::goes_on(&thread, brief, &prompt::background(brief)) => {
+                return Ok(thread);
+            }
+            Some(thread) => history::recap(&thread),
+            None => Vec::new(),
+        };
+        let tools = match worker.has_no_tools() {
+            true if brief.is_isolated() => [finish::item_spec()].into(),
+            true => [finish::finish_spec()].into(),
+            false => run.toolbox.for_steps(run).await?,
+        };
+        let mut thread = Thread::new(model, prompt::system(brief), tools);
+        thread.recap = recap;
+        Ok(thread)
     }
 }
 
@@ -116,7 +109,8 @@ impl Worker for ModelWorker {
 async fn assign(thread: &mut Thread, brief: &Brief<'_>) -> Result<(), Failure> {
     let actor = brief.actor;
     let task = prompt::task(brief).await?;
-    let in_full = prompt::paragraphs([prompt::background(brief), task.clone()]);
+    let background = prompt::background(brief);
+    let in_full = prompt::paragraphs([background.clone(), task.clone()]);
     let unheard: Vec<_> = brief
         .earlier
         .iter()
@@ -124,7 +118,11 @@ async fn assign(thread: &mut Thread, brief: &Brief<'_>) -> Result<(), Failure> {
         .cloned()
         .collect();
     let text = if thread.is_new() {
-        in_full.clone()
+        let recap = history::quote(
+            "This is the latest of your work on those steps.",
+            &thread.recap,
+        );
+        prompt::paragraphs([background, recap, task])
     } else {
         let news = actor
             .run

@@ -131,6 +131,20 @@ impl OwnTool {
         Self::ToolSearch.describe(description, json!({"query": {"type": "string"}}), "query")
     }
 
+    fn output(self, text: String) -> ToolOutput {
+        let response = match self {
+            Self::Agent => {
+                json!({"status": "completed", "content": [{"type": "text", "text": text}]})
+            }
+            _ => json!(text),
+        };
+        ToolOutput {
+            // Only the words say whether a subagent failed, the user said no, or a skill asks for more.
+            must_be_read: matches!(self, Self::Agent | Self::Skill | Self::AskUserQuestion),
+            ..ToolOutput::with_response(text, response)
+        }
+    }
+
     fn describe(self, description: String, properties: Value, required: &str) -> ToolSpec {
         spec(self.name(), &description, properties, &[required])
     }
@@ -146,12 +160,7 @@ pub(super) fn call<'a>(
 ) -> BoxFuture<'a, Outcome<ToolOutput>> {
     async move {
         match run(actor, tool, input, answers).await {
-            Ok(text) if tool == OwnTool::Agent => {
-                let response =
-                    json!({"status": "completed", "content": [{"type": "text", "text": text}]});
-                Ok(ToolOutput::with_response(text, response))
-            }
-            Ok(text) => Ok(ToolOutput::ok(text)),
+            Ok(text) => Ok(tool.output(text)),
             // What stops the whole run still does. Any other failure is the caller's to deal with.
             Err(Halt::Failed(failure)) if failure.kind.allows_on_fail() => {
                 Ok(ToolOutput::error(failure.full_text()))

@@ -90,6 +90,7 @@ pub(super) async fn take<T>(
     let worked =
         std::mem::take(&mut thread.worked_outside) || called.iter().any(|call| call.was_work);
     let failed = called.iter().any(|call| call.result.is_error);
+    let is_unread = called.iter().any(|call| call.must_be_read);
 
     let mut results = called.into_iter().map(|called| called.result);
     let mut closing = None;
@@ -108,6 +109,9 @@ pub(super) async fn take<T>(
             _ if failed => {
                 Err("This is void, because another call in the same reply failed.".to_owned())
             }
+            _ if is_unread => Err(
+                "This is void, because you had not seen the other results. Call it again if they bear it out.".to_owned(),
+            ),
             _ if calls.iter().filter(|call| closes(call)).count() > 1 => {
                 Err("Call it once, not twice.".to_owned())
             }

@@ -85,6 +85,10 @@ impl Call {
                 .unwrap_or(path)
                 .display()
                 .to_string(),
+            // To have started is not to have succeeded, so the record keeps the two apart.
+            (Access::Shell { command, .. }, _) if self.input["run_in_background"] == true => {
+                format!("{command} &")
+            }
             (
                 Access::Shell { command: text, .. } | Access::Delegate(text) | Access::Search(text),
                 _,

@@ -59,7 +59,7 @@ impl HostWorker {
         let task = prompt::task(brief).await?;
         let mut heard = self.heard.lock();
         let opening = match heard.is_none() {
-            true => prompt::paragraphs([prompts::HOST, brief.procedure].map(str::to_owned)),
+            true => prompt::paragraphs([prompts::HOST.to_owned(), prompt::procedure(brief)]),
             false => String::new(),
         };
         let steps = heard.get_or_insert_default();

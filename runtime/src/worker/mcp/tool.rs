@@ -187,10 +187,9 @@ pub(super) fn output_of(result: CallToolResult, masker: &Masker) -> ToolOutput {
     masker.mask_json(&mut response);
     let text = masker.mask(&parts.join("\n")).into_owned();
     ToolOutput {
-        text,
         is_error: result.is_error == Some(true),
-        response,
         image,
+        ..ToolOutput::with_response(text, response)
     }
 }
 

@@ -168,6 +168,7 @@ async fn report(input: &Json, stop: bool, cx: &ToolContext) -> Result<ToolOutput
     let text = format!("It {status}.\n{}", cx.clipped(&output, whole.as_deref()));
     Ok(ToolOutput {
         is_error: failed && !stop,
+        must_be_read: failed || matches!(*state, State::Running(_)),
         ..ToolOutput::ok(text.trim_end())
     })
 }

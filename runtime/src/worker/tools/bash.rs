@@ -159,6 +159,7 @@ async fn run(input: &Json, cx: &ToolContext) -> Result<ToolOutput, Failure> {
         json!({"stdout": output, "stderr": notices, "interrupted": interrupted, "isImage": false});
     Ok(ToolOutput {
         is_error,
+        must_be_read: !finished.exit.success(),
         ..ToolOutput::with_response(text, response)
     })
 }

@@ -23,6 +23,7 @@ use crate::{model::ToolSpec, policy::Access};
 const DEFAULT_LINES: usize = 2000;
 const MOST_BYTES: usize = 64_000;
 const LONGEST_LINE: usize = 8000;
+const GOES_ON: &str = "[… the line goes on]";
 
 pub struct Read;
 
@@ -116,13 +117,14 @@ fn read_lines(
         .limit
         .filter(|&limit| limit > 0)
         .unwrap_or(DEFAULT_LINES);
+    let longest = if limit == 1 { MOST_BYTES } else { LONGEST_LINE };
     let mut lines = Vec::new();
     let mut bytes = 0;
     let mut total = 0;
     while !file.fill_buf()?.is_empty() {
         total += 1;
         if total >= first && lines.len() < limit && bytes < MOST_BYTES {
-            let line = next_line(&mut file, cx)?;
+            let line = next_line(&mut file, longest, cx)?;
             bytes += line.len() + 1;
             lines.push(line);
         } else {
@@ -142,6 +144,9 @@ fn read_lines(
         }
         _ => drop(text.pop()),
     }
+    if limit > 1 && lines.iter().any(|line| line.ends_with(GOES_ON)) {
+        text += "\n(With limit 1, more of a long line is shown.)";
+    }
     if text.contains(char::REPLACEMENT_CHARACTER) {
         text += "\n(\u{fffd} may stand for bytes that are not UTF-8.)";
     }
@@ -158,17 +163,17 @@ fn read_lines(
     ))
 }
 
-fn next_line(file: &mut impl BufRead, cx: &ToolContext) -> std::io::Result<String> {
+fn next_line(file: &mut impl BufRead, longest: usize, cx: &ToolContext) -> std::io::Result<String> {
     // More is read than is shown, so that the cut can't leave half of a secret unmasked.
     let mut bytes = Vec::new();
-    file.take(2 * LONGEST_LINE as u64)
+    file.take(2 * longest as u64)
         .read_until(b'\n', &mut bytes)?;
     if !bytes.ends_with(b"\n") {
         file.skip_until(b'\n')?;
     }
     let line = String::from_utf8_lossy(&bytes);
     let line = cx.processes.masker().mask(&line);
-    Ok(shorten(&line, 0, LONGEST_LINE))
+    Ok(shorten(&line, 0, longest))
 }
 
 /// About `longest` bytes of a line, without its ending, that include the offset `focus`.
@@ -178,10 +183,6 @@ pub(super) fn shorten(line: &str, focus: usize, longest: usize) -> String {
     let start = line.floor_char_boundary(focus.saturating_sub(longest / 2).min(latest_start));
     let end = line.ceil_char_boundary(start + longest);
     let before = if start > 0 { "[…]" } else { "" };
-    let after = if end < line.len() {
-        "[… the line goes on]"
-    } else {
-        ""
-    };
+    let after = if end < line.len() { GOES_ON } else { "" };
     [before, &line[start..end], after].concat()
 }

@@ -28,6 +28,8 @@ pub struct ToolOutput {
     /// What the model sees.
     pub text: String,
     pub is_error: bool,
+    /// It is no error, but no plain success either, such as a search's "no". A step can't end before the model has read it.
+    pub must_be_read: bool,
     /// What hooks see as `tool_response`.
     pub response: Json,
     pub image: Option<Image>,
@@ -50,6 +52,7 @@ impl ToolOutput {
         Self {
             text: text.into(),
             is_error: false,
+            must_be_read: false,
             response,
             image: None,
         }
