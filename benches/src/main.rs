@@ -1,5 +1,6 @@
 //! Started by `benches/run`. Prints Markdown tables.
 
+mod counts;
 mod hooks;
 mod library;
 mod measure;
@@ -23,6 +24,7 @@ fn main() {
         .as_slice()
     {
         ["scale", names @ ..] => scale::run(names),
+        ["counts", names @ ..] => counts::run(names),
         ["replay", arguments @ ..] => replay::run(arguments),
         ["race", programs, names @ ..] => race::run(
             &Path::new(programs)

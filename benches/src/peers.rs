@@ -6,7 +6,7 @@ use skillrun_testkit::*;
 
 use crate::{
     measure::{Sample, sample},
-    work::Work,
+    work::{Kind, Work},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -17,15 +17,17 @@ pub enum Racer {
     Claude,
     Codex,
     Pi,
+    Conductor,
 }
 
 impl Racer {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::Commands,
         Self::Skillrun,
         Self::Claude,
         Self::Codex,
         Self::Pi,
+        Self::Conductor,
     ];
 
     pub fn name(self) -> &'static str {
@@ -35,7 +37,22 @@ impl Racer {
             Self::Claude => "Claude Code (`-p --bare`)",
             Self::Codex => "Codex CLI",
             Self::Pi => "pi",
+            Self::Conductor => "Conductor",
         }
+    }
+
+    /// An agent has no way to put each item to a model alone, and Conductor's Claude provider has no shell tool.
+    pub fn can_do(self, work: &Work) -> bool {
+        match self {
+            Self::Skillrun => true,
+            Self::Conductor => matches!(work.kind, Kind::Commands | Kind::Prompts),
+            _ => work.kind != Kind::Prompts,
+        }
+    }
+
+    /// Only Conductor may be missing: it comes from GitHub, not from a registry.
+    pub fn is_installed(self, programs: &Path) -> bool {
+        self != Self::Conductor || programs.join("conductor").exists()
     }
 
     /// skillrun keeps its defaults. The others get their quickest settings: no sandbox, no questions.
@@ -89,6 +106,17 @@ impl Racer {
                         "--dangerously-bypass-approvals-and-sandbox",
                         &prompt,
                     ],
+                )
+            }
+            Self::Conductor => {
+                let project = project
+                    .model(model)
+                    .file("work.yaml", &work.workflow().to_string())
+                    .var("CONDUCTOR_NO_UPDATE_CHECK", "1");
+                timed(
+                    project,
+                    &programs.join("conductor"),
+                    &["--silent", "run", "work.yaml"],
                 )
             }
             Self::Pi => {
