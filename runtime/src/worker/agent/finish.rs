@@ -115,7 +115,7 @@ pub(crate) fn finish_spec() -> ToolSpec {
     let properties = json!({
         "status": {"type": "string", "enum": ["done", "blocked", "skipped"]},
         "summary": {"type": "string", "description": "What you did and found; later steps may see only this"},
-        "outputs": {"type": "object", "description": "The values that the step asks for, by name"},
+        "outputs": {"type": "object"},
     });
     spec(FINISH_STEP, description, properties, &["status", "summary"])
 }

@@ -58,7 +58,11 @@ impl ModelWorker {
         let tools = match worker.has_no_tools() {
             true if brief.is_isolated() => [finish::item_spec()].into(),
             true => [finish::finish_spec()].into(),
-            false => run.toolbox.for_steps(run).await?,
+            false => {
+                // An agent's prefix is its own anyway, so no cache is lost by fitting the tools to it.
+                let only = brief.agent.map(|_| &brief.actor.scope.rights);
+                run.toolbox.for_steps(run, only).await?
+            }
         };
         let mut thread = Thread::new(model, prompt::system(brief), tools);
         thread.recap = recap;

@@ -88,10 +88,15 @@ impl Toolbox {
         }
     }
 
-    /// The tools of every step. The first call starts the MCP servers that the skill names.
-    pub async fn for_steps(&self, run: &Run) -> Result<Arc<[ToolSpec]>, Failure> {
+    /// The tools of every step, or those that `only` could allow. The first call starts the MCP servers that the skill names.
+    pub async fn for_steps(
+        &self,
+        run: &Run,
+        only: Option<&Rights>,
+    ) -> Result<Arc<[ToolSpec]>, Failure> {
         let stock = self.stock.get_or_try_init(|| self.gather(run)).await?;
-        Ok(stock.specs(|_| true).chain([finish_spec()]).collect())
+        let offered = |name: &str| only.is_none_or(|rights| rights.offers(name));
+        Ok(stock.specs(offered).chain([finish_spec()]).collect())
     }
 
     pub(super) fn for_subagent(&self, rights: &Rights) -> Arc<[ToolSpec]> {

@@ -52,12 +52,12 @@ impl Tool for Bash {
     }
 
     fn spec(&self) -> ToolSpec {
-        let description = "Run a bash command and get its output. The directory carries over to the next call, \
-            variables don't. No input can be typed.";
+        let description =
+            "Run a command, with no input. The directory carries over, variables don't.";
         let properties = json!({
             "command": {"type": "string"},
-            "timeout": {"type": "integer", "description": "Milliseconds. Default 120000, at most 600000"},
-            "run_in_background": {"type": "boolean", "description": "Return at once, as for a server"},
+            "timeout": {"type": "integer", "description": "In ms. Default 120000, max 600000"},
+            "run_in_background": {"type": "boolean"},
         });
         spec(self.name(), description, properties, &["command"])
     }

@@ -36,12 +36,11 @@ impl Tool for Edit {
     fn spec(&self) -> ToolSpec {
         let properties = json!({
             "file_path": {"type": "string"},
-            "old_string": {"type": "string", "description": "Exact text from the file, without line numbers"},
+            "old_string": {"type": "string"},
             "new_string": {"type": "string"},
             "replace_all": {"type": "boolean"},
         });
-        let description =
-            "Replace old_string with new_string in a file. It must occur once, unless replace_all.";
+        let description = "Replace exact text, given without line numbers. It must occur once, unless replace_all.";
         spec(
             self.name(),
             description,

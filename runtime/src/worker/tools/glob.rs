@@ -67,12 +67,12 @@ impl Tool for Glob {
 
     fn spec(&self) -> ToolSpec {
         let properties = json!({
-            "pattern": {"type": "string", "description": "Such as src/**/*.rs"},
-            "path": {"type": "string", "description": "Folder to search. Default: the workspace"},
+            "pattern": {"type": "string"},
+            "path": {"type": "string"},
         });
         spec(
             self.name(),
-            "Find files by name, newest first.",
+            "Find files by a pattern like src/**/*.rs, newest first.",
             properties,
             &["pattern"],
         )

@@ -70,15 +70,14 @@ impl Tool for Grep {
     }
 
     fn spec(&self) -> ToolSpec {
-        let description = "Search file contents with a ripgrep regex, skipping gitignored files. Lists the files; \
-            output_mode \"content\" shows the lines.";
+        let description = "Search files with ripgrep, skipping gitignored ones. Lists only names, unless output_mode says otherwise.";
         let properties = json!({
             "pattern": {"type": "string"},
-            "path": {"type": "string", "description": "File or folder. Default: the workspace"},
-            "glob": {"type": "string", "description": "Such as *.ts"},
+            "path": {"type": "string"},
+            "glob": {"type": "string"},
             "output_mode": {"type": "string", "enum": ["files_with_matches", "content", "count"]},
-            "-i": {"type": "boolean", "description": "Ignore case"},
-            "-C": {"type": "integer", "description": "Lines of context"},
+            "-i": {"type": "boolean"},
+            "-C": {"type": "integer"},
             "multiline": {"type": "boolean"},
             "head_limit": {"type": "integer"},
             "offset": {"type": "integer"},

@@ -42,13 +42,13 @@ impl Tool for Read {
 
     fn spec(&self) -> ToolSpec {
         let properties = json!({
-            "file_path": {"type": "string", "description": "Absolute, or from the workspace root"},
-            "offset": {"type": "integer", "description": "First line, from 1"},
-            "limit": {"type": "integer", "description": "Number of lines"},
+            "file_path": {"type": "string"},
+            "offset": {"type": "integer"},
+            "limit": {"type": "integer"},
         });
         spec(
             self.name(),
-            "Read a text file, with line numbers added, or an image.",
+            "Read an image, or `limit` numbered lines from line `offset`. Paths may be relative.",
             properties,
             &["file_path"],
         )

@@ -31,7 +31,7 @@ impl Tool for Write {
     }
 
     fn spec(&self) -> ToolSpec {
-        let description = "Create a file and its folders, or replace all of a file's content.";
+        let description = "Create or overwrite a file, making its folders.";
         let properties = json!({"file_path": {"type": "string"}, "content": {"type": "string"}});
         spec(
             self.name(),
