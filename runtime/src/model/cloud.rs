@@ -29,9 +29,14 @@ pub enum Cloud {
 }
 
 impl Cloud {
-    /// Whether an account has only the Claude models that someone has enabled or deployed.
-    pub fn enables_each_model(self) -> bool {
-        matches!(self, Self::Bedrock | Self::Vertex | Self::Foundry)
+    /// The model behind an alias here, where the newest may not have come yet.
+    pub fn aliased(self, alias: &'static known::Alias, variables: &Variables) -> &'static str {
+        let regional =
+            (self == Self::Bedrock).then(|| alias.on_bedrock.get(bedrock_prefix(variables)));
+        regional
+            .flatten()
+            .or(alias.on_clouds.as_ref())
+            .unwrap_or(&alias.id)
     }
 
     /// This cloud's spelling of one of Anthropic's ids. Any other id stays as it is.

@@ -7,6 +7,7 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use super::{ModelErrorKind, ModelErrorKind::*};
+use crate::base::text::one_line;
 
 const MESSAGE_CHARS: usize = 600;
 
@@ -208,12 +209,7 @@ impl Fault {
 
     /// The message, short and on one line.
     pub fn text(&self) -> String {
-        let words: Vec<_> = self.message.split_whitespace().collect();
-        let line = words.join(" ");
-        line.chars()
-            .filter(|char| !char.is_control())
-            .take(MESSAGE_CHARS)
-            .collect()
+        one_line(&self.message, MESSAGE_CHARS)
     }
 }
 

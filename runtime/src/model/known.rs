@@ -15,6 +15,7 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
 struct Table {
     search_price: f64,
     aliases: BTreeMap<String, Alias>,
+    synonyms: BTreeMap<String, String>,
     long: BTreeMap<String, LongPrompts>,
     models: BTreeMap<String, Entry>,
     efforts: BTreeMap<String, Vec<String>>,
@@ -25,6 +26,9 @@ struct Table {
 pub struct Alias {
     pub id: String,
     pub on_clouds: Option<String>,
+    /// By the prefix of a group of regions.
+    #[serde(default)]
+    pub on_bedrock: BTreeMap<String, String>,
     pub variable: String,
 }
 
@@ -40,7 +44,10 @@ pub struct Entry {
 }
 
 pub fn alias(name: &str) -> Option<&'static Alias> {
-    TABLE.aliases.get(&name.to_lowercase())
+    let name = name.to_lowercase();
+    TABLE
+        .aliases
+        .get(TABLE.synonyms.get(&name).unwrap_or(&name))
 }
 
 pub fn entry(id: &str) -> Option<&'static Entry> {
@@ -118,10 +125,13 @@ mod tests {
         ] {
             assert_eq!(plain_id(id), "claude-sonnet-4-5");
         }
-        let aliased = TABLE
-            .aliases
-            .values()
-            .flat_map(|alias| alias.on_clouds.iter().chain([&alias.id]));
+        let aliased = TABLE.aliases.values().flat_map(|alias| {
+            alias
+                .on_bedrock
+                .values()
+                .chain(&alias.on_clouds)
+                .chain([&alias.id])
+        });
         for id in aliased.chain(TABLE.models.keys()) {
             assert!(
                 lookup(id).price.is_some_and(|price| price.is_valid()),

@@ -46,15 +46,8 @@ impl Names<'_> {
         let takes_aliases = cloud.is_some() || !name.contains('/');
         let id = match known::alias(id).filter(|_| takes_aliases) {
             Some(alias) => {
-                let older = alias
-                    .on_clouds
-                    .as_ref()
-                    .filter(|_| cloud.is_some_and(Cloud::enables_each_model));
-                without_window(
-                    self.variables
-                        .get(&alias.variable)
-                        .unwrap_or(older.unwrap_or(&alias.id)),
-                )
+                let usual = cloud.map_or(&*alias.id, |cloud| cloud.aliased(alias, self.variables));
+                without_window(self.variables.get(&alias.variable).unwrap_or(usual))
             }
             None => id,
         };

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::endpoint::Endpoint;
 use crate::{
     base::{
-        file::{read_optional, replace_private},
+        file::{read_optional, replace_private, short_hash},
         text::tokens,
     },
     config::Host,
@@ -145,9 +145,9 @@ pub(super) struct QuotaFile {
 impl QuotaFile {
     pub fn new(host: &Host, model: &str, endpoint: &Endpoint) -> Self {
         let dir = host.state_dir().join("quotas");
-        let name = blake3::hash(format!("{model} {}", endpoint.origin()).as_bytes()).to_hex();
+        let name = short_hash(format!("{model} {}", endpoint.origin()).as_bytes());
         Self {
-            path: dir.join(format!("{name:.16}.json")),
+            path: dir.join(format!("{name}.json")),
             dir,
         }
     }

@@ -153,13 +153,43 @@ fn azure_takes_the_dated_form_only_with_a_version() {
     );
 }
 
+/// As Claude Code 2.1.358 asks for them.
+#[test]
+fn an_alias_is_the_model_that_the_cloud_has() {
+    let project = project()
+        .var("AWS_REGION", "us-east-1")
+        .var("CLOUD_ML_REGION", "global")
+        .var("GCLOUD_PROJECT", "p")
+        .var("ANTHROPIC_FOUNDRY_RESOURCE", "acme");
+    for (provider, sonnet, haiku) in [
+        (
+            "bedrock",
+            "us.anthropic.claude-sonnet-5-6",
+            "us.anthropic.claude-haiku-4-5-20251001-v1:0",
+        ),
+        (
+            "mantle",
+            "anthropic.claude-sonnet-5-6",
+            "anthropic.claude-haiku-4-5",
+        ),
+        ("vertex", "claude-sonnet-5-6", "claude-haiku-4-5@20251001"),
+        ("foundry", "claude-sonnet-5-6", "claude-haiku-4-5"),
+    ] {
+        for (alias, id) in [("sonnet", sonnet), ("haiku", haiku)] {
+            project
+                .run(format!("doctor --model {provider}/{alias}"))
+                .stdout_has(&format!("{provider}/{id} at"));
+        }
+    }
+}
+
 /// `doctor` makes no request, so it can show the real addresses.
 #[test]
 fn the_usual_variables_lead_to_each_clouds_own_address() {
     for (variables, expected) in [
         (
             "CLAUDE_CODE_USE_BEDROCK=1 AWS_PROFILE=work",
-            "bedrock/apac.anthropic.claude-opus-5-6 at https://bedrock-runtime.ap-south-1.amazonaws.com, with AWS",
+            "bedrock/apac.anthropic.claude-opus-5-5 at https://bedrock-runtime.ap-south-1.amazonaws.com, with AWS",
         ),
         (
             "CLAUDE_CODE_USE_BEDROCK=true AWS_REGION=sa-east-1 ANTHROPIC_DEFAULT_OPUS_MODEL=claude-opus-4-6",

@@ -40,14 +40,14 @@ fn behind_another_providers_name_its_reply_is_dropped_and_asked_for_again() {
 
 #[test]
 fn a_version_that_may_cut_is_refused() {
-    let old = WebServer::start(|_| Page::new(200, "application/json", r#"{"version":"0.9.6"}"#));
+    let old = WebServer::start(|_| Page::new(200, "application/json", r#"{"version":"0.12.5"}"#));
     let project = project()
         .skill("work", ONE_STEP)
         .var("OLLAMA_HOST", old.url());
     project
         .run("run work --model ollama/any")
         .exits(5)
-        .has("this is Ollama 0.9.6");
+        .has("this is Ollama 0.12.5");
     assert_eq!(old.paths(), ["/api/version"]);
 }
 

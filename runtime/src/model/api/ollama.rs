@@ -12,8 +12,8 @@ use super::{
 };
 use crate::model::{Arguments, Block, Message, Request, Stop, ToolCall, Usage, fault::Fault};
 
-/// Older versions may pass over `truncate` and `shift`.
-const LEAST_VERSION: [u32; 2] = [0, 13];
+/// The first that has `truncate` and `shift`. Older ones pass over them.
+const LEAST_VERSION: [u32; 3] = [0, 12, 6];
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -68,7 +68,7 @@ pub fn require_recent(answer: &str) -> Result<(), Fault> {
         .split('.')
         .map_while(|part| part.parse().ok())
         .collect();
-    let [major, minor] = LEAST_VERSION;
+    let [major, minor, patch] = LEAST_VERSION;
     // A build from source, and the hosted service, call themselves 0.0.0.
     if version == "0.0.0" || numbers[..] >= LEAST_VERSION[..] {
         return Ok(());
@@ -78,7 +78,7 @@ pub fn require_recent(answer: &str) -> Result<(), Fault> {
         version => format!("this is Ollama {version}"),
     };
     Err(Fault::lasting(format!(
-        "{found}, and only from {major}.{minor} on can it be kept from cutting a long prompt. \
+        "{found}, and only from {major}.{minor}.{patch} on can it be kept from cutting a long prompt. \
          Upgrade it, or accept that risk with `api = \"chat\"` for this provider and a base URL that ends in /v1"
     )))
 }
