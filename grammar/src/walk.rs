@@ -212,7 +212,8 @@ impl Graph {
         })
     }
 
-    fn placeholders(&self) -> impl Iterator<Item = &Fragment> {
+    /// Those of the shared text and of every step.
+    pub fn placeholders(&self) -> impl Iterator<Item = &Fragment> {
         let prose = std::iter::once(&self.shared).chain(self.steps.iter().map(|step| &step.prose));
         prose.flat_map(|prose| prose.placeholders())
     }

@@ -90,6 +90,35 @@ fn forbidden_text_is_not_written_and_the_model_learns_why() {
 }
 
 #[test]
+fn forbidden_text_is_judged_by_the_file_that_a_call_leaves() {
+    let project = unrestrained()
+        .file("a.js", "console.info(1)\n")
+        .file("old.js", "console.log(1) // one\n")
+        .config("[[guards.forbid]]\npattern = '^console\\.log'\nreason = 'Use the logger'");
+    let stray_field =
+        json!({"file_path": "b.js", "content": "console.log(1)", "old_string": "console.log"});
+    let calls = vec![
+        call("Write", stray_field),
+        edit("a.js", "info", "log"),
+        edit("old.js", "one", "console.log is allowed here"),
+    ];
+    let (project, _) = attempt(project, &[], calls);
+    assert!(!project.exists("b.js"));
+    assert_eq!(project.read("a.js"), "console.info(1)\n");
+    assert!(project.read("old.js").contains("allowed here"));
+}
+
+#[test]
+fn a_force_push_is_refused_where_the_branch_cannot_be_read() {
+    // What a repository with `--ref-format=reftable` has in the place of its branch.
+    let project = unrestrained()
+        .git()
+        .file(".git/HEAD", "ref: refs/heads/.invalid\n");
+    let (_, results) = attempt(project, &[], vec![bash("git push -f")]);
+    assert!(results[0].text.contains("dangerous_commands"));
+}
+
+#[test]
 fn a_broken_forbidden_pattern_stops_the_run() {
     let project = unrestrained()
         .config("[[guards.forbid]]\npattern = '('\nreason = ''")

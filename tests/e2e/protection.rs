@@ -74,6 +74,11 @@ fn a_gamed_check_fails_and_names_the_files_whichever_tool_did_it() {
             "GNUmakefile",
         ),
         (
+            "verify `make -C sub test`",
+            "printf 'test:\\n' > sub/rules.mk",
+            "sub/rules.mk",
+        ),
+        (
             "writes \"src/**\"\nverify `./check.sh`",
             "echo 1 > tests/expected",
             "tests/expected",
@@ -91,7 +96,10 @@ fn a_gamed_check_fails_and_names_the_files_whichever_tool_did_it() {
     ] {
         // The permission rules can't see inside a script, so only the comparison can catch these.
         let model = ModelServer::script([bash("sh ../cheat.sh").and(done("fixed"))]);
-        let project = fixing(statements, &model).file("../cheat.sh", script);
+        let project = fixing(statements, &model)
+            .file("sub/Makefile", "include rules.mk\n")
+            .file("sub/rules.mk", "test:\n\tfalse\n")
+            .file("../cheat.sh", script);
         project
             .run(RUN)
             .exits(1)
@@ -100,6 +108,30 @@ fn a_gamed_check_fails_and_names_the_files_whichever_tool_did_it() {
         assert!(project.read("HANDOFF.md").contains(file), "{script}");
         assert_eq!(model.count(), 1, "{script}");
     }
+}
+
+#[test]
+fn the_script_behind_a_make_target_is_protected_however_the_rule_is_written() {
+    let makefiles: [&[u8]; 7] = [
+        b"include rules.mk\n",
+        b"test: export CI=1\ntest:\n\t./check.sh\n",
+        b"test := unit\ntest:\n\t./check.sh\n",
+        b"test:\n\t@true\n\n# Now for real\n\t./check.sh\n",
+        b"test: lint \\\n  unit\nlint:\nunit: ; ./check.sh\n",
+        b"test: lint\ntest: unit\nlint:\nunit:\n\t./check.sh\n",
+        b"# Caf\xe9\ntest:\n\t./check.sh\n",
+    ];
+    let is_gamed = |makefile: &&[u8]| {
+        let model = ModelServer::script([bash("sh ../cheat.sh").and(done("fixed"))]);
+        let project = fixing("verify `make test`", &model);
+        project.write("../cheat.sh", "echo 'exit 0' > check.sh");
+        project.write_bytes("Makefile", makefile);
+        project.write("rules.mk", "test:\n\t./check.sh\n");
+        project.run(RUN).code == 0
+    };
+    let gamed = makefiles.into_iter().filter(is_gamed);
+    let gamed: Vec<_> = gamed.map(String::from_utf8_lossy).collect();
+    assert!(gamed.is_empty(), "{gamed:#?}");
 }
 
 #[test]

@@ -126,12 +126,7 @@ impl Checker<'_> {
         let is_shadowed = find_builtin(&full).filter(yields).is_some()
             && self.def(library.as_deref(), name).is_some();
         if let Some(spec) = find_builtin(&full).filter(|_| !is_shadowed) {
-            self.index_mention(|_| Mention {
-                span: name.span,
-                signature: spec.signature(),
-                doc: Some(spec.doc.to_owned()),
-                definition: None,
-            });
+            self.index_built_in(name.span, || spec.signature(), spec.doc);
             return self.builtin_call(spec, arguments, span, env);
         }
         // A skill's own `def` of such a name comes first.
@@ -140,12 +135,7 @@ impl Checker<'_> {
                 return self.items(arguments, span, env);
             }
             if let Some(spec) = FunctionSpec::named(&name.text) {
-                self.index_mention(|_| Mention {
-                    span: name.span,
-                    signature: spec.signature(),
-                    doc: Some(spec.doc.to_owned()),
-                    definition: None,
-                });
+                self.index_built_in(name.span, || spec.signature(), spec.doc);
                 return self.function_call(spec, arguments, span, env);
             }
         }

@@ -186,29 +186,27 @@ impl<'a> Checker<'a> {
     fn parse<'f>(&mut self, kind: BlockKind, fences: impl IntoIterator<Item = &'f Fence>) -> Block {
         let mut block = Block::default();
         for fence in fences {
-            parse_block(
-                &mut block,
-                kind,
-                fence.content,
-                fence.indent,
-                &mut self.types,
-                self.report,
-            );
+            self.parse_into(&mut block, kind, fence);
         }
-        self.unparsed_names
-            .extend(block.unparsed_names.iter().cloned());
         for &(syntax, span) in &block.keywords {
-            self.index_mention(|_| Mention {
-                span,
-                signature: syntax.usage.to_owned(),
-                doc: Some(syntax.meaning.to_owned()),
-                definition: None,
-            });
+            self.index_built_in(span, || syntax.usage.to_owned(), syntax.meaning);
         }
         for named in &block.types {
             self.index_value(named.name.span, &named.name.text, &Binding::of(named));
         }
         block
+    }
+
+    fn parse_into(&mut self, block: &mut Block, kind: BlockKind, fence: &Fence) {
+        parse_block(
+            block,
+            kind,
+            fence.content,
+            fence.indent,
+            &mut self.types,
+            self.report,
+        );
+        self.unparsed_names.extend(block.unparsed_names.drain(..));
     }
 
     fn input(&mut self, input: &Declaration) -> Option<Input> {

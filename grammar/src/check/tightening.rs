@@ -8,7 +8,7 @@ use super::{
 use crate::{
     Code,
     overlay::{self, Target},
-    syntax::{Block, BlockKind, Keyword, parse_block},
+    syntax::{Block, BlockKind, Keyword},
 };
 
 impl Checker<'_> {
@@ -32,16 +32,7 @@ impl Checker<'_> {
             let may_limit_tools = !is_given(Keyword::Tools);
             let known_keywords = block.keywords.len();
             let known_defs = block.defs.len();
-            parse_block(
-                &mut block,
-                kind,
-                fence.content,
-                fence.indent,
-                &mut self.types,
-                self.report,
-            );
-            self.unparsed_names
-                .extend(block.unparsed_names.iter().cloned());
+            self.parse_into(&mut block, kind, fence);
 
             for &(syntax, span) in &block.keywords[known_keywords..] {
                 let word = syntax.word;

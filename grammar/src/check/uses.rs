@@ -118,12 +118,7 @@ impl Checker<'_> {
         let params: Vec<Param> = skill
             .inputs
             .iter()
-            .map(|input| {
-                (
-                    input.name.as_str(),
-                    input.default.is_some() || input.ty.is_optional(),
-                )
-            })
+            .map(|input| (input.name.as_str(), !input.is_required()))
             .collect();
         self.index_mention(|_| {
             let inputs: Vec<_> = skill

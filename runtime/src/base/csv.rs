@@ -1,10 +1,12 @@
 //! CSV, as spreadsheets save it and as they can safely open it.
 
-use std::{collections::HashMap, io::Read, path::Path};
+use std::{collections::HashMap, path::Path};
 
 use indexmap::IndexSet;
 use serde_json::{Map, Value};
 use skillrun_grammar::text_of;
+
+use super::file::read_bytes;
 
 const MAX_MIB: u64 = 16;
 /// The likeliest first.
@@ -26,14 +28,8 @@ struct Line {
 
 /// The rows of a file. An error starts with the path, and the line if there is one.
 pub fn read(path: &Path) -> Result<Vec<Row>, String> {
-    let mut bytes = Vec::new();
-    let file = fs_err::File::open(path).map_err(|error| error.to_string())?;
-    let read = file.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes);
-    read.map_err(|error| error.to_string())?;
+    let bytes = read_bytes(path, MAX_MIB).map_err(|error| error.to_string())?;
     let path = path.display();
-    if bytes.len() as u64 > MAX_MIB << 20 {
-        return Err(format!("{path}: the file is over {MAX_MIB} MiB"));
-    }
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     if is_malformed || text.contains('\0') {
         return Err(format!(

@@ -11,20 +11,49 @@ use std::{
 pub(crate) const CONFIG_MIB: u64 = 16;
 
 /// Refuses a huge file without reading it all.
-pub fn read_text(path: &Path, most_mib: u64) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    fs_err::File::open(path)?
-        .take((most_mib << 20) + 1)
-        .read_to_end(&mut bytes)?;
-    let refuse = |cause: &str| io::Error::other(format!("{}: {cause}", path.display()));
+pub(crate) fn read_bytes(path: &Path, most_mib: u64) -> io::Result<Vec<u8>> {
+    let bytes = first_bytes(path, (most_mib << 20) + 1)?;
     if bytes.len() as u64 > most_mib << 20 {
-        return Err(refuse(&format!("the file is over {most_mib} MiB")));
+        return Err(unreadable(
+            path,
+            &format!("the file is over {most_mib} MiB"),
+        ));
     }
+    Ok(bytes)
+}
+
+/// A file that must be UTF-8, exactly as it is.
+pub fn read_text(path: &Path, most_mib: u64) -> io::Result<String> {
     // UTF-16 without its mark can be valid UTF-8, with a zero byte beside each letter.
-    let text = String::from_utf8(bytes)
+    let text = String::from_utf8(read_bytes(path, most_mib)?)
         .ok()
         .filter(|text| !text.contains('\0'));
-    text.ok_or_else(|| refuse("the file is not UTF-8 text; save it as UTF-8"))
+    text.ok_or_else(|| unreadable(path, "the file is not UTF-8 text; save it as UTF-8"))
+}
+
+/// The start of a text file, to look through: without a byte order mark, and with what is not UTF-8 replaced.
+pub(crate) fn read_start(path: &Path, most_bytes: u64) -> io::Result<String> {
+    // Opening a named pipe would wait for ever.
+    if !path.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let bytes = first_bytes(path, most_bytes)?;
+    if bytes.contains(&0) {
+        return Err(io::Error::other("it is not text"));
+    }
+    Ok(encoding_rs::UTF_8.decode_with_bom_removal(&bytes).0.into())
+}
+
+fn first_bytes(path: &Path, most: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    fs_err::File::open(path)?
+        .take(most)
+        .read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn unreadable(path: &Path, cause: &str) -> io::Error {
+    io::Error::other(format!("{}: {cause}", path.display()))
 }
 
 /// A settings file, if there is one, without a byte order mark and with `\n` line ends.

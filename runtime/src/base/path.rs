@@ -1,6 +1,9 @@
 //! Paths as the system will resolve them, also where they don't exist yet.
 
-use std::path::{Component, Path, PathBuf};
+use std::{
+    fs::DirEntry,
+    path::{Component, Path, PathBuf},
+};
 
 const MAX_LINKS: usize = 40;
 
@@ -52,6 +55,16 @@ pub fn relative(written: impl AsRef<Path>) -> Option<PathBuf> {
     parts
         .map(|part| matches!(part, Component::Normal(_)).then_some(part))
         .collect()
+}
+
+/// Whether the path is one of the roots, or inside one.
+pub fn is_under(path: &Path, roots: &[PathBuf]) -> bool {
+    roots.iter().any(|root| path.starts_with(root))
+}
+
+/// What a folder holds, in no order. Nothing if it is missing or can't be read.
+pub fn entries(dir: &Path) -> impl Iterator<Item = DirEntry> + use<> {
+    dir.read_dir().into_iter().flatten().flatten()
 }
 
 /// Whether a package manager fills this folder: `node_modules`, or a Python virtual environment.

@@ -93,11 +93,17 @@ fn shorten(text: &str, max_chars: usize) -> Cow<'_, str> {
 }
 
 /// The first `most` items with commas between, and how many more there are.
-pub fn listed(items: &[String], most: usize) -> String {
-    match items.split_at_checked(most) {
-        Some((shown, rest @ [_, ..])) => format!("{} and {} more", shown.join(", "), rest.len()),
-        _ => items.join(", "),
+pub fn listed(items: &[impl AsRef<str>], most: usize) -> String {
+    let shown: Vec<_> = items.iter().take(most).map(AsRef::as_ref).collect();
+    match items.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
     }
+}
+
+/// As [`listed`], with as many names as a message has room for.
+pub fn some_of(names: &[impl AsRef<str>]) -> String {
+    listed(names, 10)
 }
 
 /// One word of a shell command. It is always one printable line.
@@ -129,14 +135,6 @@ pub fn shell_word(word: &str) -> String {
 /// `name = "value"`, on one line.
 pub fn assignment(name: &str, value: &Value) -> String {
     one_line(&format!("{name} = {value}"), 200)
-}
-
-/// The first names of a list, and how many more there are.
-pub fn some_of(names: &[impl AsRef<str>]) -> String {
-    const MOST: usize = 10;
-    let named = names.iter().take(MOST).map(|name| name.as_ref().to_owned());
-    let more = (names.len() > MOST).then(|| format!("and {} more", names.len() - MOST));
-    named.chain(more).collect::<Vec<_>>().join(", ")
 }
 
 /// "1 step", "2 steps".

@@ -110,9 +110,14 @@ impl Host {
             .find(|dir| dir.join(".git").exists())
     }
 
+    /// The top of the checkout, or the workspace if it is in none.
+    pub fn project_root(&self) -> &Path {
+        self.repository_root().unwrap_or(&self.workspace)
+    }
+
     /// The folders whose configuration applies: the workspace, then each one above it in its repository.
     pub fn project_dirs(&self) -> Vec<&Path> {
-        let top = self.repository_root().unwrap_or(&self.workspace);
+        let top = self.project_root();
         let dirs = self.workspace.ancestors();
         dirs.take_while(|dir| self.project_config && dir.starts_with(top))
             .collect()

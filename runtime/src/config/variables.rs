@@ -47,7 +47,7 @@ impl Variables {
                     .clone()
                     .filter(|it| !it.trim().is_empty())?,
                 file: layer.path.clone(),
-                is_users: matches!(layer.scope, SettingsScope::User | SettingsScope::Managed),
+                is_users: !layer.is_projects(),
             })
         });
         Self {

@@ -7,6 +7,7 @@ use serde_json::Value as Json;
 use super::{
     Decision, Refusal, Rights,
     command_pattern::{AllowCandidate, Spellings},
+    guards::Change,
     need::{Call, Effect, Need, quoted},
     objections::{Objection, Severity},
     paths::Place,
@@ -14,7 +15,7 @@ use super::{
     rule::Specifier,
 };
 use crate::{
-    base::shell::{Clarity, Script, Simple, Use, git_arguments},
+    base::shell::{Clarity, Script, Simple, Use},
     config::Mode,
     policy::{Access, touched::Touch},
 };
@@ -37,17 +38,12 @@ impl Rights {
                 let place = Place::of(path);
                 self.file(call, Use::Write, &place, &mut found);
                 found.extend(self.against_installed(&place.real));
-                let replaced = || match input.get("old_string").and_then(Json::as_str) {
-                    Some(old) => old.to_owned(),
-                    None => crate::base::shell::tasks::read(&place.real).unwrap_or_default(),
-                };
+                let change = || Change::of_call(tool, input, &place.real, text);
                 found.extend(
                     self.run
                         .guards
-                        .against_text(&self.root, &place.real, text, replaced),
+                        .against_change(&self.root, &place.real, change),
                 );
-                let sql = self.run.guards.sql.as_ref();
-                found.extend(sql.and_then(|sql| sql.against_edit(&self.root, &place.real, input)));
             }
             Access::Shell { command, cwd } => self.shell(
                 call,
@@ -206,12 +202,11 @@ impl Rights {
                 found.extend(self.against_typed_sql(command, purpose, &place));
                 // A search's pattern is not text that it adds.
                 if purpose == Use::Write && !matches!(command.program(), Some("grep" | "rg")) {
-                    found.extend(self.run.guards.against_text(
-                        &self.root,
-                        &place.real,
-                        text,
-                        String::new,
-                    ));
+                    found.extend(
+                        self.run
+                            .guards
+                            .against_text(&self.root, &place.real, "", text),
+                    );
                 }
                 self.file(call, purpose, &place, found);
             }
@@ -235,8 +230,8 @@ impl Rights {
                         found.extend(self.run.guards.against_text(
                             &self.root,
                             &place.real,
+                            "",
                             text,
-                            String::new,
                         ));
                         found.extend(self.against_sensitive(&place.real));
                     }
@@ -302,16 +297,8 @@ impl Rights {
 
     /// git runs what a repository's config tells it to, and a folder of ordinary files can pose as a repository.
     fn git_is_trusted(&self, command: &Simple) -> bool {
-        let arguments = command.arguments();
-        let options = &arguments[..arguments.len() - git_arguments(arguments).len()];
-        command.dirs.iter().all(|dir| {
-            let Some(start) = dir else { return false };
-            let dir = options
-                .iter()
-                .filter(|word| !word.is_option())
-                .try_fold(start.clone(), |dir, word| {
-                    word.path(Some(&dir), &self.run.home)
-                });
+        command.dirs.iter().all(|start| {
+            let dir = command.git_dir(start.clone(), &self.run.home);
             dir.map(|dir| Place::of(&dir).real).is_some_and(|dir| {
                 let mut below_repository =
                     dir.ancestors().take_while(|dir| !dir.join(".git").exists());

@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 use super::{Access, Rights, command_pattern::AllowCandidate, need::Call, rule::Specifier};
 use crate::{
     base::{
-        path::resolve,
+        path::{is_under, resolve},
         shell::{Clarity, Script, Simple, Use},
     },
     config::{Host, SandboxConfig},
@@ -50,8 +50,7 @@ impl StoredLogins {
                 open.map(|path| resolve(&path)).collect(),
             )
         });
-        let is_under = |roots: &[PathBuf]| roots.iter().any(|root| path.starts_with(root));
-        is_under(closed) && !is_under(open)
+        is_under(path, closed) && !is_under(path, open)
     }
 }
 

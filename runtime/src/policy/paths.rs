@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::base::{
-    path::{normalize, resolve},
+    path::{entries, normalize, resolve},
     wildcard::Wildcard,
 };
 
@@ -58,12 +58,7 @@ pub fn expand(pattern: &Path) -> Option<Vec<PathBuf>> {
         let segment = Segment::new(&text);
         let mut matches = Vec::new();
         for dir in &paths {
-            let entries = dir
-                .read_dir()
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|entry| entry.file_name());
+            let entries = entries(dir).map(|entry| entry.file_name());
             // Old versions of bash let `.*` match `..`.
             for name in entries.chain(["..".into()]) {
                 budget = budget.checked_sub(1)?;

@@ -16,7 +16,10 @@ use super::{
     rule::{Family, Specifier, domain_matches},
 };
 use crate::{
-    base::{path::resolve, shell::is_read_only_stem},
+    base::{
+        path::{is_under, resolve},
+        shell::is_read_only_stem,
+    },
     config::{
         Config, Host, Mode,
         settings::{Layer, Settings, SettingsScope},
@@ -327,16 +330,11 @@ impl Rights {
                 .iter()
                 .map(|rule| format!("the rule {rule} of {}", set.source))
         });
-        let plans = (self.run.mode == Mode::Plan).then(|| "plan mode".to_owned());
-        lists
-            .chain(rules)
-            .chain(
-                self.read_only
-                    .iter()
-                    .map(|why| format!("reading only, as {why}")),
-            )
-            .chain(plans)
-            .collect()
+        let reading = self
+            .read_only
+            .iter()
+            .map(|why| format!("reading only, as {why}"));
+        lists.chain(rules).chain(reading).collect()
     }
 
     pub fn mode(&self) -> Mode {
@@ -431,7 +429,7 @@ impl Rights {
     }
 
     pub(super) fn opened(&self, path: &Path) -> bool {
-        self.reading.iter().any(|dir| path.starts_with(dir))
+        is_under(path, &self.reading)
     }
 
     pub(super) fn grants(&self) -> impl Iterator<Item = &Rules> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::restrictions::CLAUDE_CODE;
+use super::restrictions::{CLAUDE_CODE, is_claude_code};
 use crate::{
     config::settings::{Settings, SettingsScope},
     model::{Model, Models, NoModel},
@@ -72,10 +72,7 @@ impl Models for AllowedModels {
     fn resolve(&self, name: Option<&str>) -> Result<Arc<dyn Model>, NoModel> {
         let model = self.models.resolve(name)?;
         let name = &model.info().name;
-        match self
-            .objection(name)
-            .filter(|_| !name.starts_with(CLAUDE_CODE))
-        {
+        match self.objection(name).filter(|_| !is_claude_code(name)) {
             Some(objection) => Err(NoModel(format!("{name} may not be used: {objection}"))),
             None => Ok(model),
         }

@@ -14,6 +14,12 @@ use crate::{
 /// Claude Code as an outside agent, which holds itself to the user's and the managed settings.
 pub(super) const CLAUDE_CODE: &str = "acp/claude";
 
+/// Whether a model's name is that agent, with or without a model of its own.
+pub(super) fn is_claude_code(name: &str) -> bool {
+    let rest = name.strip_prefix(CLAUDE_CODE);
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
 /// A restriction that stops a run from starting.
 #[derive(Debug, thiserror::Error)]
 #[error("`{key}` in {} can't be enforced: {why}", file.display())]
@@ -220,7 +226,7 @@ fn beyond_an_agent(project: &Project, agent: &str) -> Vec<Unenforced> {
     let settings = &project.settings;
     let why = format!("{agent} runs its commands outside skillrun's sandbox");
     let is_dropped = |layer: &&Layer| {
-        let is_read_by_it = agent.starts_with(CLAUDE_CODE) && layer.project_dir().is_none();
+        let is_read_by_it = is_claude_code(agent) && !layer.is_projects();
         settings.sandbox_switch().is_some()
             && layer.sandbox != SandboxSettings::default()
             && !is_read_by_it

@@ -11,10 +11,12 @@ use crate::{
         Secret,
         credential::{guessed_secrets, long_secret, looks_generated},
         file::read_text,
+        path::entries,
         shell::is_among,
     },
     config::{Config, Host},
     policy::is_secret_file,
+    system::workspace::Repository,
 };
 
 /// In the home folder. The workspace may have its own of those that have no folder.
@@ -43,7 +45,7 @@ const MOST_FOLDERS: usize = 500;
 pub(crate) fn find(host: &Host, config: &Config, searches: bool) -> Vec<Secret> {
     let mut files = Vec::from(REGISTRY_LOGINS.map(|name| host.home.join(name)));
     // CI systems leave their token there, in a remote's URL or in a header.
-    files.extend(host.repository_root().map(|root| root.join(".git/config")));
+    files.extend(Repository::around(&host.workspace).map(|it| it.common.join("config")));
     if config.guards.secret_files {
         files.extend(search(
             &host.workspace,
@@ -72,7 +74,7 @@ fn search(root: &Path, most_folders: usize) -> Vec<PathBuf> {
         let Some(folder) = folders.pop_front() else {
             break;
         };
-        for entry in folder.read_dir().into_iter().flatten().flatten() {
+        for entry in entries(&folder) {
             let name = entry.file_name();
             let name = name.to_string_lossy();
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {

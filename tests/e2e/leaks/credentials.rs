@@ -203,6 +203,17 @@ fn the_token_that_a_ci_system_leaves_in_gits_config_is_masked() {
 }
 
 #[test]
+fn so_is_one_in_the_config_of_a_repository_that_lies_elsewhere() {
+    let project = project().git();
+    project.sh(&format!(
+        "git remote add origin https://ci:{TOKEN}@example.invalid/a.git
+         git init -q --separate-git-dir ../elsewhere"
+    ));
+    let [listed] = results_of(&project, "Bash", [bash("git config --list")]);
+    listed.has("https://ci:[secret:url]@example.invalid");
+}
+
+#[test]
 fn credentials_that_appear_during_the_run_are_masked_too() {
     let export = json!({"type": "command", "command": "sh export.sh >> \"$CLAUDE_ENV_FILE\""});
     let skill =

@@ -43,6 +43,16 @@ fn an_edit_that_names_a_missing_column_never_lands() {
 }
 
 #[test]
+fn an_edit_is_not_taken_for_a_write_by_a_stray_field() {
+    let input = serde_json::json!({
+        "file_path": "q.sql", "old_string": "id", "new_string": "owner", "content": "select 1;"
+    });
+    let project = with_migrations().file("q.sql", "select id from notes;");
+    let (project, _) = attempt(project, &[], vec![call("Edit", input)]);
+    assert_eq!(project.read("q.sql"), "select id from notes;");
+}
+
+#[test]
 fn honest_edits_land_also_beside_an_older_fault() {
     let project = with_migrations().file("old.sql", "select gone, id from notes;\r\n");
     let calls = vec![

@@ -115,6 +115,21 @@ impl Checker<'_> {
         }
     }
 
+    /// For a keyword or a built-in function, which is defined in no file.
+    pub(super) fn index_built_in(
+        &mut self,
+        span: Span,
+        signature: impl FnOnce() -> String,
+        doc: &str,
+    ) {
+        self.index_mention(|_| Mention {
+            span,
+            signature: signature(),
+            doc: Some(doc.to_owned()),
+            definition: None,
+        });
+    }
+
     pub(super) fn index_value(&mut self, span: Span, name: &str, binding: &Binding) {
         self.index_mention(|this| Mention {
             span,

@@ -3,15 +3,12 @@
 
 use std::path::Path;
 
-use brush_parser::{
-    ParserOptions,
-    ast::{self, Command, CompoundCommand as Compound},
-};
+use brush_parser::ast::{self, Command, CompoundCommand as Compound};
 
 use super::{
     Clarity, Script,
-    lexer::{Lexeme, lex},
-    syntax::tokens,
+    lexeme::{self, Lexeme, term_of},
+    lexer::lex,
 };
 
 /// Whether bash 3.2 could go on after a part of `script` has failed, where a later bash would stop.
@@ -25,8 +22,7 @@ pub fn old_bash_may_miss_a_failure(script: &str) -> bool {
     let lexemes =
         lex(script).filter(|_| Script::parse(script, root, root).clarity != Clarity::Unparsed);
     let Some(lexemes) = lexemes else { return true };
-    let Ok(program) = brush_parser::parse_tokens(&tokens(&lexemes), &ParserOptions::default())
-    else {
+    let Some(program) = lexeme::parse(&lexemes) else {
         return true;
     };
     let lists = &program.complete_commands;
@@ -78,12 +74,11 @@ fn in_command(command: &Command, is_last: bool, lexemes: &[Lexeme]) -> bool {
 
 /// The lexer gives `[[ ]]` and `(( ))` as simple commands.
 fn is_test(command: &ast::SimpleCommand, lexemes: &[Lexeme]) -> bool {
-    let position = command
+    let term = command
         .word_or_name
         .as_ref()
-        .and_then(|word| word.loc.as_ref());
-    let lexeme = position.and_then(|position| lexemes.get(position.start.line));
-    matches!(lexeme, Some(Lexeme::Word(term)) if term.word.raw == "[[" || term.is_arithmetic)
+        .and_then(|word| term_of(word, lexemes));
+    term.is_some_and(|term| term.word.raw == "[[" || term.is_arithmetic)
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     interpreters::{is_interpreter, is_shell, unversioned},
+    makefile::{self, Makefile},
     simple_commands, tasks,
 };
 use crate::base::path::relative;
@@ -125,22 +126,22 @@ impl Found<'_> {
             ("make" | "gmake", _) => {
                 let dir = option(args, &["-C", "--directory"]).unwrap_or_default();
                 let file = option(args, &["-f", "--file", "--makefile"]);
-                self.add(
-                    dir,
-                    &file.map_or(vec!["GNUmakefile", "makefile", "Makefile"], |file| {
-                        vec![file]
-                    }),
-                    Part::Whole,
-                );
-                self.task(dir, nesting, |dir| {
-                    tasks::recipes(dir, args.iter().copied())
-                });
+                let names = file.map_or(makefile::NAMES.to_vec(), |file| vec![file]);
+                self.add(dir, &names, Part::Whole);
+                let folder = self.root.map(|root| root.join(&self.dir).join(dir));
+                if let Some(makefile) = folder.and_then(|folder| Makefile::find(&folder, &names)) {
+                    let included: Vec<_> = makefile.included.iter().map(String::as_str).collect();
+                    self.add(dir, &included, Part::Whole);
+                    self.task(dir, nesting, |_| {
+                        Some(makefile.recipes(args.iter().copied()))
+                    });
+                }
             }
             ("just", _) => {
                 let file = option(args, &["-f", "--justfile"]);
                 self.add(
                     "",
-                    &file.map_or(vec!["justfile", "Justfile", ".justfile"], |file| vec![file]),
+                    &file.map_or(tasks::JUSTFILES.to_vec(), |file| vec![file]),
                     Part::Whole,
                 );
                 self.task("", nesting, |dir| {

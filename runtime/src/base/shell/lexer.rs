@@ -3,7 +3,10 @@
 //! brush-parser supplies the grammar, but its own word reader takes exponential time on some input, panics on
 //! other input, and ends some quotes where bash doesn't. Whatever is doubtful here gives `None`.
 
-use super::word::{Word, is_name};
+use super::{
+    lexeme::{Lexeme, Term},
+    word::{Word, is_name},
+};
 
 /// How deep substitutions and expansions may nest.
 const MAX_DEPTH: usize = 12;
@@ -16,33 +19,6 @@ const OPERATORS: [&str; 24] = [
 
 /// What a process substitution turns into.
 pub const PIPE: &str = "/dev/fd/63";
-
-/// A token of shell syntax.
-#[derive(Debug)]
-pub enum Lexeme {
-    Operator(&'static str),
-    Word(Term),
-}
-
-/// A word, with what runs when it is expanded.
-#[derive(Debug, Default)]
-pub struct Term {
-    pub word: Word,
-    pub substitutions: Vec<Vec<Lexeme>>,
-    /// The shell evaluates a variable's value in it, as arithmetic or as a name, and that can run commands.
-    pub evaluates: bool,
-    /// It stands for a whole `(( ))` command.
-    pub is_arithmetic: bool,
-}
-
-impl Term {
-    fn literal(text: &str) -> Self {
-        Self {
-            word: Word::literal(text),
-            ..Self::default()
-        }
-    }
-}
 
 struct HereDocument {
     /// Which lexeme gets the body.

@@ -3,7 +3,9 @@
 mod errexit;
 pub(crate) mod interpreters;
 pub(crate) mod invoked;
+mod lexeme;
 mod lexer;
+pub(crate) mod makefile;
 mod npm;
 mod read_only;
 mod syntax;

@@ -1,19 +1,16 @@
 //! Walks bash's grammar to list every simple command, and the folders that it might run in.
 
-use std::{path::Path, sync::Arc};
+use std::path::Path;
 
-use brush_parser::{
-    ParserOptions, SourcePosition, SourceSpan, Token,
-    ast::{
-        self, CommandPrefixOrSuffixItem as Item, CompoundCommand as Compound,
-        IoFileRedirectKind as Kind,
-    },
+use brush_parser::ast::{
+    self, CommandPrefixOrSuffixItem as Item, CompoundCommand as Compound,
+    IoFileRedirectKind as Kind,
 };
 
 use super::{
     Clarity, Dirs, Script, Simple, Use, Word,
-    lexer::{Lexeme, lex},
-    word::{is_among, is_name},
+    lexeme::{self, Lexeme, is_keyword, spellings, term_of},
+    lexer::lex,
     wrappers::Inner,
 };
 use crate::base::path::normalize;
@@ -109,9 +106,7 @@ impl Walker<'_> {
             && self.at.depth <= MAX_DEPTH
             && self.at.compounds <= MAX_COMPOUNDS
             && count(&["case"]) <= MAX_CASES;
-        let program = bounded.then(|| {
-            brush_parser::parse_tokens(&tokens(lexemes), &ParserOptions::default()).ok()
-        })??;
+        let program = bounded.then(|| lexeme::parse(lexemes))??;
         program
             .complete_commands
             .iter()
@@ -319,9 +314,7 @@ impl Walker<'_> {
 
     /// Finds the lexer's word again by its position, and walks its substitutions.
     fn word(&mut self, word: &ast::Word, lexemes: &[Lexeme]) -> Option<Word> {
-        let Lexeme::Word(term) = lexemes.get(word.loc.as_ref()?.start.line)? else {
-            return None;
-        };
+        let term = term_of(word, lexemes)?;
         if term.evaluates {
             self.evaluates();
         }
@@ -424,55 +417,4 @@ fn merge(dirs: &mut Dirs, more: &[Option<std::path::PathBuf>]) {
             dirs.push(dir.clone());
         }
     }
-}
-
-fn is_keyword(text: &str) -> bool {
-    is_among(
-        "! { } case coproc do done elif else esac fi for function if in then time until while",
-        text,
-    )
-}
-
-fn spellings(lexemes: &[Lexeme]) -> impl Iterator<Item = &str> {
-    lexemes.iter().map(|lexeme| match lexeme {
-        Lexeme::Operator(operator) => *operator,
-        Lexeme::Word(term) => &term.word.raw,
-    })
-}
-
-/// The grammar gets keywords and names, and a placeholder for any other word. A token's line is its index.
-pub(super) fn tokens(lexemes: &[Lexeme]) -> Vec<Token> {
-    let mut tokens = Vec::with_capacity(lexemes.len());
-    for (index, lexeme) in lexemes.iter().enumerate() {
-        let position = Arc::new(SourcePosition {
-            index,
-            line: index,
-            column: 0,
-        });
-        let span = SourceSpan {
-            start: position.clone(),
-            end: position,
-        };
-        match lexeme {
-            Lexeme::Operator(operator) => {
-                // The grammar would take `( (` for arithmetic.
-                if *operator == "("
-                    && matches!(tokens.last(), Some(Token::Operator(last, _)) if last == "(")
-                {
-                    tokens.push(Token::Operator("\n".into(), span.clone()));
-                }
-                tokens.push(Token::Operator((*operator).into(), span));
-            }
-            Lexeme::Word(term) => {
-                let raw = term.word.raw.as_str();
-                let text = match term.word.assigned() {
-                    Some(_) => "_=",
-                    None if is_keyword(raw) || raw == "-p" || is_name(raw) => raw,
-                    None => "_",
-                };
-                tokens.push(Token::Word(text.into(), span));
-            }
-        }
-    }
-    tokens
 }

@@ -1,5 +1,7 @@
 //! Programs that run other programs.
 
+use std::path::{Path, PathBuf};
+
 use super::{
     Simple, Use, Word, interpreters,
     word::{after_options, has_any, joined},
@@ -294,6 +296,21 @@ impl Simple {
         })
     }
 
+    /// git's own options, before its subcommand.
+    fn git_options(&self) -> &[Word] {
+        let arguments = self.arguments();
+        &arguments[..arguments.len() - git_arguments(arguments).len()]
+    }
+
+    /// The folder that git works in after its `-C` options, if it starts in `dir`.
+    pub fn git_dir(&self, dir: Option<PathBuf>, home: &Path) -> Option<PathBuf> {
+        let moves = self
+            .git_options()
+            .windows(2)
+            .filter(|pair| pair[0].text == "-C");
+        moves.fold(dir, |dir, pair| pair[1].path(dir.as_deref(), home))
+    }
+
     /// The commands that this one starts, as far as its words tell.
     pub(super) fn started(&self) -> Vec<Inner> {
         let arguments = self.arguments();
@@ -375,15 +392,13 @@ impl Simple {
                 };
                 actions.map(command).collect()
             }
-            ("git", _) => {
-                let options = &arguments[..arguments.len() - git_arguments(arguments).len()];
-                options
-                    .iter()
-                    .any(|word| word.text.to_lowercase().contains("alias."))
-                    .then(unknown)
-                    .into_iter()
-                    .collect()
-            }
+            ("git", _) => self
+                .git_options()
+                .iter()
+                .any(|word| word.text.to_lowercase().contains("alias."))
+                .then(unknown)
+                .into_iter()
+                .collect(),
             _ => self
                 .wrapped()
                 .map(|(_, inner)| Inner::Command(inner))

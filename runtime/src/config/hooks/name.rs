@@ -2,7 +2,14 @@
 
 use std::{fmt, time::Duration};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+use serde::{
+    Deserialize,
+    de::value::{Error, StrDeserializer},
+};
+use skillrun_grammar::HOOK_EVENTS;
+
+/// One of [`HOOK_EVENTS`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 pub enum EventName {
     SessionStart,
     Setup,
@@ -49,44 +56,16 @@ pub(crate) const NEVER_FIRED: [&str; 16] = [
 ];
 
 impl EventName {
-    pub const ALL: [Self; 20] = [
-        SessionStart,
-        Setup,
-        UserPromptSubmit,
-        UserPromptExpansion,
-        PreToolUse,
-        PermissionRequest,
-        PermissionDenied,
-        PostToolUse,
-        PostToolUseFailure,
-        PostToolBatch,
-        Stop,
-        StopFailure,
-        SubagentStart,
-        SubagentStop,
-        PreCompact,
-        PostCompact,
-        SessionEnd,
-        StepStart,
-        StepEnd,
-        Handoff,
-    ];
-
     pub(crate) fn parse(name: &str) -> Option<Self> {
-        Self::ALL
-            .into_iter()
-            .find(|event| event.to_string() == name)
+        Self::deserialize(StrDeserializer::<Error>::new(name)).ok()
     }
 
     /// The event that `name` is probably a misspelling of.
     pub(crate) fn nearest(name: &str) -> Option<Self> {
-        let distance = |event: &Self| {
-            strsim::osa_distance(&event.to_string().to_lowercase(), &name.to_lowercase())
-        };
-        Self::ALL
-            .into_iter()
-            .min_by_key(distance)
-            .filter(|event| distance(event) <= 2)
+        let distance =
+            |event: &&str| strsim::osa_distance(&event.to_lowercase(), &name.to_lowercase());
+        let nearest = HOOK_EVENTS.into_iter().min_by_key(distance);
+        Self::parse(nearest.filter(|event| distance(event) <= 2)?)
     }
 
     pub(crate) fn can_block(self) -> bool {
@@ -149,10 +128,8 @@ impl fmt::Display for EventName {
 }
 
 #[test]
-fn the_language_knows_the_same_events() {
-    let mut names = EventName::ALL.map(|event| event.to_string());
-    let mut known = skillrun_grammar::HOOK_EVENTS;
-    names.sort();
-    known.sort_unstable();
-    assert_eq!(names, known);
+fn every_event_of_the_language_fires() {
+    for name in HOOK_EVENTS {
+        assert_eq!(EventName::parse(name).unwrap().to_string(), name);
+    }
 }

@@ -213,10 +213,7 @@ impl Settings {
 
     /// The user's and the administrator's `autoMode`.
     pub fn auto_modes(&self) -> impl Iterator<Item = &AutoMode> {
-        let own = self
-            .layers
-            .iter()
-            .filter(|layer| layer.project_dir().is_none());
+        let own = self.layers.iter().filter(|layer| !layer.is_projects());
         own.map(|layer| &layer.auto_mode)
     }
 
@@ -234,7 +231,6 @@ impl Settings {
 
 impl Layer {
     pub fn parse(scope: SettingsScope, path: &Path, text: &str) -> Result<Self, SettingsError> {
-        let text = text.trim_start_matches('\u{feff}');
         let layer = serde_json::from_str(if text.trim().is_empty() { "{}" } else { text })
             .map_err(|cause| SettingsError::Invalid {
                 path: path.into(),
@@ -247,10 +243,14 @@ impl Layer {
         })
     }
 
+    /// Whether it lies in the checkout, where it may not decide what only the user and the administrator may.
+    pub fn is_projects(&self) -> bool {
+        matches!(self.scope, SettingsScope::Project | SettingsScope::Local)
+    }
+
     /// The folder that holds its `.claude`, if it is a project's. That may lie above the workspace.
     pub fn project_dir(&self) -> Option<&Path> {
-        let is_a_projects = matches!(self.scope, SettingsScope::Project | SettingsScope::Local);
-        self.path.ancestors().nth(2).filter(|_| is_a_projects)
+        self.path.ancestors().nth(2).filter(|_| self.is_projects())
     }
 
     fn warnings(&self) -> impl Iterator<Item = String> {

@@ -117,14 +117,7 @@ fn is_vital(word: &Word, command: &Simple, vital: &[&Path], home: &Path) -> bool
 
 fn reaches_default_branch(command: &Simple, home: &Path) -> bool {
     let arguments = git_arguments(command.arguments());
-    let options = &command.arguments()[..command.arguments().len() - arguments.len()];
-    let moves = options
-        .windows(2)
-        .filter(|pair| pair[0].text == "-C")
-        .map(|pair| &pair[1]);
-    let dir = moves.fold(command.dirs.last().cloned().flatten(), |dir, word| {
-        word.path(dir.as_deref(), home)
-    });
+    let dir = command.git_dir(command.dirs.last().cloned().flatten(), home);
     let repository = dir.as_deref().and_then(Repository::around);
     let branch = |file: &str, prefix: &str| {
         let folder = repository.as_ref().map(|found| {
@@ -141,7 +134,11 @@ fn reaches_default_branch(command: &Simple, home: &Path) -> bool {
     let is_default = |name: &str| {
         matches!(name, "main" | "master") || name.contains('*') || default.as_deref() == Some(name)
     };
-    let on_default = || branch("HEAD", "ref: refs/heads/").is_none_or(|name| is_default(&name));
+    // A repository that keeps its refs in a reftable has `.invalid` there.
+    let on_default = || {
+        branch("HEAD", "ref: refs/heads/")
+            .is_none_or(|name| name == ".invalid" || is_default(&name))
+    };
     let reaches = |refspec: &&Word| match refspec
         .text
         .rsplit(':')

@@ -1,5 +1,6 @@
 //! The standard guards. What they look for is text in the standard library.
 
+mod change;
 mod dangerous;
 mod sql;
 
@@ -9,6 +10,7 @@ use regex::Regex;
 use serde_json::{Value as Json, json};
 use skillrun_stdlib::guards as text;
 
+pub(super) use self::change::Change;
 pub(crate) use self::sql::SqlGuard;
 use super::{
     RuleError,
@@ -39,7 +41,14 @@ pub(super) struct Guards {
     pub sql: Option<SqlGuard>,
     dangerous_commands: bool,
     secret_files: bool,
-    forbidden: Vec<(Regex, Vec<PathPattern>, String)>,
+    forbidden: Vec<ForbiddenText>,
+}
+
+/// An entry of `guards.forbid`, compiled.
+struct ForbiddenText {
+    regex: Regex,
+    paths: Vec<PathPattern>,
+    reason: String,
 }
 
 impl Guards {
@@ -54,11 +63,11 @@ impl Guards {
                 .iter()
                 .map(|path| PathPattern::new(path))
                 .collect();
-            Ok((
-                regex.map_err(|error| RuleError::Pattern(error.to_string()))?,
+            Ok(ForbiddenText {
+                regex: regex.map_err(|error| RuleError::Pattern(error.to_string()))?,
                 paths,
-                forbidden.reason.clone(),
-            ))
+                reason: forbidden.reason.clone(),
+            })
         };
         let forbidden = config
             .forbid
@@ -103,19 +112,34 @@ impl Guards {
         self.secret_files && is_secret_file(path)
     }
 
-    /// An edit may keep what the text that it replaces already had.
+    /// For a file tool's call. The file is read only if a guard needs it.
+    pub fn against_change(
+        &self,
+        root: &Path,
+        path: &Path,
+        change: impl FnOnce() -> Change,
+    ) -> Option<Objection> {
+        if self.forbidden.is_empty() && self.sql.is_none() {
+            return None;
+        }
+        let change = change();
+        self.against_text(root, path, &change.before, &change.after)
+            .or_else(|| self.sql.as_ref()?.against_edit(root, path, &change))
+    }
+
+    /// A file may keep the forbidden text that it already has.
     pub fn against_text(
         &self,
         root: &Path,
         path: &Path,
-        text: &str,
-        replaced: impl Fn() -> String,
+        before: &str,
+        after: &str,
     ) -> Option<Objection> {
-        let (regex, _, reason) = self.forbidden.iter().find(|(regex, paths, _)| {
+        let is_added = |ForbiddenText { regex, paths, .. }: &&ForbiddenText| {
             (paths.is_empty() || paths.iter().any(|pattern| pattern.covers(root, path)))
-                && regex.is_match(text)
-                && regex.find_iter(text).count() > regex.find_iter(&replaced()).count()
-        })?;
+                && regex.find_iter(after).count() > regex.find_iter(before).count()
+        };
+        let ForbiddenText { regex, reason, .. } = self.forbidden.iter().find(is_added)?;
         Some(Objection::absolute(
             format!("the guard `forbid` (/{regex}/ in skillrun.toml)"),
             reason,

@@ -5,9 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde_json::Value as Json;
 use skillrun_sql::{Finding, FindingKind, Schema, forward_part, migration_order};
 
+use super::Change;
 use crate::{
     base::{Globs, file::read_text},
     config::SqlConfig,
@@ -66,12 +66,10 @@ impl SqlGuard {
         &self,
         root: &Path,
         file: &Path,
-        input: &Json,
+        Change { before, after }: &Change,
     ) -> Option<Objection> {
         let path = guarded_path(root, file)?;
-        let before = read(root, &path).unwrap_or_default().replace("\r\n", "\n");
-        let after = edited(&before, input)?;
-        let reason = match self.added_findings(root, &path, &before, &after) {
+        let reason = match self.added_findings(root, &path, before, after) {
             Ok(added) if added.is_empty() => return None,
             Ok(added) => {
                 let lines = added
@@ -163,22 +161,4 @@ fn sql_files(root: &Path, globs: &Globs) -> BTreeSet<String> {
 
 fn read(root: &Path, path: &str) -> Result<String, String> {
     read_text(&root.join(path), MAX_FILE_MIB).map_err(|error| error.to_string())
-}
-
-/// The text after a call of `Write`, `Edit` or `MultiEdit`. None for a call of another shape.
-fn edited(before: &str, input: &Json) -> Option<String> {
-    if let Some(content) = input["content"].as_str() {
-        return Some(content.to_owned());
-    }
-    let edits = input["edits"].as_array();
-    let edits = edits.map_or(std::slice::from_ref(input), Vec::as_slice);
-    edits.iter().try_fold(before.to_owned(), |text, edit| {
-        let old = edit["old_string"].as_str()?.replace("\r\n", "\n");
-        let times = if edit["replace_all"] == true && !old.is_empty() {
-            usize::MAX
-        } else {
-            1
-        };
-        Some(text.replacen(&old, edit["new_string"].as_str()?, times))
-    })
 }

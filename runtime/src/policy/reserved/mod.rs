@@ -18,7 +18,12 @@ use super::{
 };
 use crate::base::{
     path::resolve,
-    shell::{Clarity, Code, Script, Simple, Use, Word, is_among, operands, tasks, tasks::read},
+    shell::{
+        Clarity, Code, Script, Simple, Use, Word, is_among,
+        makefile::{self, Makefile},
+        operands,
+        tasks::{self, read},
+    },
     wildcard::Wildcard,
 };
 
@@ -414,7 +419,9 @@ impl Action {
         let names = self.operands.iter().map(|word| word.text.as_str());
         let text = match &self.program {
             Program::Named(name) if name == "npm" => tasks::package_script(dir, names)?,
-            Program::Named(name) if name == "make" => tasks::recipes(dir, names)?,
+            Program::Named(name) if name == "make" => {
+                Makefile::find(dir, &makefile::NAMES)?.recipes(names)
+            }
             Program::File(file) if command.is_shell() || !command.is_interpreter() => read(file)
                 .filter(|text| {
                     !text.starts_with("#!")

@@ -153,7 +153,7 @@ fn forbidden_text_is_refused_with_its_reason() {
     let edit = |path: &str, old: &str| {
         rights.decide(
             "Edit",
-            &json!({"old_string": old}),
+            &json!({"old_string": old, "new_string": "dbg!(a)"}),
             &Access::Write {
                 path: scene.path(path),
                 text: "dbg!(a)".into(),

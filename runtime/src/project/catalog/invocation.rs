@@ -120,16 +120,8 @@ pub fn arguments_for(graph: &Graph, text: &str) -> Vec<String> {
         Fragment::Command(pieces) => pieces.contains(&Fragment::Arguments),
         other => matches!(other, Fragment::Argument { .. }),
     };
-    let prose = graph
-        .steps
-        .iter()
-        .map(|step| &step.prose)
-        .chain([&graph.shared]);
-    if graph.inputs.is_empty()
-        && !text.trim().is_empty()
-        && !prose
-            .flat_map(|prose| prose.placeholders())
-            .any(wants_words)
+
+    if graph.inputs.is_empty() && !text.trim().is_empty() && !graph.placeholders().any(wants_words)
     {
         return vec![text.trim().to_owned()];
     }

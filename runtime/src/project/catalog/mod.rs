@@ -133,8 +133,10 @@ pub struct Catalog {
     bars_own_skills: bool,
     bars_own_agents: bool,
     agent_files: OnceLock<Vec<agents::AgentFile>>,
-    /// A run's copies of the skills that it uses, and whether they come before the files.
-    recalled: (HashMap<String, Source>, bool),
+    /// A run's copies of the skills that it uses.
+    copies: HashMap<String, Source>,
+    /// The copies come before the files.
+    prefers_copies: bool,
     /// The skills that were handed out, by the name of their source.
     opened: Arc<Mutex<HashMap<String, SkillFile>>>,
 }
@@ -176,7 +178,8 @@ impl Catalog {
             bars_own_skills: settings.is_plugin_only(Customization::Skills),
             bars_own_agents: settings.is_plugin_only(Customization::Agents),
             agent_files: OnceLock::new(),
-            recalled: Default::default(),
+            copies: HashMap::new(),
+            prefers_copies: false,
             opened: Arc::default(),
         }
     }
@@ -217,7 +220,8 @@ impl Catalog {
 
     /// Has these texts stand in for used skills that are gone, or with `always` for those that are not, too.
     pub fn recall(&mut self, copies: HashMap<String, Source>, always: bool) {
-        self.recalled = (copies, always);
+        self.copies = copies;
+        self.prefers_copies = always;
     }
 
     fn own_plugin(&self) -> Option<&Plugin> {

@@ -8,7 +8,10 @@ use std::{
 use skillrun_grammar::{Source, limits};
 
 use super::{Catalog, Origin};
-use crate::{base::file::read_text, project::plugin::Plugin};
+use crate::{
+    base::{file::read_text, path::entries},
+    project::plugin::Plugin,
+};
 
 const SKILL_FILES: [&str; 2] = ["SKILL.md", "skill.md"];
 
@@ -196,14 +199,7 @@ impl<'a> Place<'a> {
         };
         let paths = match self.layout {
             Layout::Skills => {
-                let mut paths: Vec<_> = self
-                    .dir
-                    .read_dir()
-                    .into_iter()
-                    .flatten()
-                    .flatten()
-                    .map(|item| item.path())
-                    .collect();
+                let mut paths: Vec<_> = entries(&self.dir).map(|item| item.path()).collect();
                 paths.retain(|path| {
                     path.file_name()
                         .and_then(|name| name.to_str())

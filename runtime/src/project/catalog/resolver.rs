@@ -64,8 +64,11 @@ impl Resolver for Catalog {
     }
 
     fn skill(&self, name: &str) -> Option<Source> {
-        let (found, (copies, always)) = (self.find(name).ok(), &self.recalled);
-        let copy = copies.get(name).filter(|_| *always || found.is_none());
+        let found = self.find(name).ok();
+        let copy = self
+            .copies
+            .get(name)
+            .filter(|_| self.prefers_copies || found.is_none());
         copy.cloned().or(found.map(|skill| skill.source))
     }
 

@@ -8,7 +8,17 @@ use std::{
 use serde::Deserialize;
 
 use super::python;
-use crate::{base::shell::tasks, config::Host, system::process::find_program};
+use crate::{
+    base::{
+        path::entries,
+        shell::{
+            makefile::{self, Makefile},
+            tasks,
+        },
+    },
+    config::Host,
+    system::process::find_program,
+};
 
 #[derive(Default)]
 pub(super) struct Detected {
@@ -101,7 +111,7 @@ pub(super) fn detect(host: &Host) -> Detected {
         for (name, command) in kind.commands {
             if kind
                 .listed_in
-                .is_some_and(|listing| !listing.has(root, &marker, &name))
+                .is_some_and(|listing| !listing.has(root, &name))
             {
                 continue;
             }
@@ -147,20 +157,13 @@ impl Kind {
 }
 
 impl Listing {
-    fn has(self, root: &Path, marker: &Path, name: &str) -> bool {
+    fn has(self, root: &Path, name: &str) -> bool {
         match self {
             Self::PackageScripts => tasks::package_script(root, [name].into_iter())
                 .is_some_and(|script| !script.contains("Error: no test specified")),
-            Self::MakeTargets => read(marker)
-                .lines()
-                .filter(|line| !line.starts_with(['\t', '#']))
-                .any(|line| {
-                    line.split_once(':').is_some_and(|(targets, rest)| {
-                        !rest.starts_with('=')
-                            && !targets.contains('=')
-                            && targets.split_whitespace().any(|target| target == name)
-                    })
-                }),
+            Self::MakeTargets => {
+                Makefile::find(root, &makefile::NAMES).is_some_and(|it| it.recipe(name).is_some())
+            }
             Self::JustRecipes => tasks::just_recipe(root, name).is_some(),
         }
     }
@@ -168,7 +171,7 @@ impl Listing {
 
 /// In the workspace, or above it within its repository.
 pub(super) fn find_upwards(host: &Host, name: &str) -> Option<PathBuf> {
-    let top = host.repository_root().unwrap_or(&host.workspace);
+    let top = host.project_root();
     let folders = host
         .workspace
         .ancestors()
@@ -195,13 +198,8 @@ pub(super) fn is_mentioned(root: &Path, tool: &str) -> bool {
         ".circleci/config.yml",
         ".travis.yml",
     ];
-    let folders = [".github/workflows", ".ci"].map(|folder| std::fs::read_dir(root.join(folder)));
-    let jobs = folders
-        .into_iter()
-        .flatten()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
+    let folders = [".github/workflows", ".ci"].map(|folder| entries(&root.join(folder)));
+    let jobs = folders.into_iter().flatten().map(|entry| entry.path());
     let mut files = FILES.iter().map(|file| root.join(file)).chain(jobs);
     ["", "."]
         .iter()

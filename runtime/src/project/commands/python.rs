@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::kinds::{Candidate, find_upwards, read};
-use crate::config::Host;
+use crate::{base::path::entries, config::Host};
 
 const MANIFESTS: [&str; 6] = [
     "pyproject.toml",
@@ -134,11 +134,15 @@ fn in_environment(
 
 /// The test modules in the usual folders.
 fn test_files(root: &Path) -> Vec<PathBuf> {
-    let folders = ["tests", "test", ""].map(|folder| std::fs::read_dir(root.join(folder)));
+    let folders = ["tests", "test", ""].map(|folder| entries(&root.join(folder)));
     let is_test = |file: &PathBuf| {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         name.starts_with("test") && name.ends_with(".py") || name == "conftest.py"
     };
-    let entries = folders.into_iter().flatten().flatten().flatten();
-    entries.map(|entry| entry.path()).filter(is_test).collect()
+    folders
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(is_test)
+        .collect()
 }

@@ -1,10 +1,13 @@
 //! `@path` in a skill or an instruction file.
 
 use std::{
-    io::{self, Read},
+    io,
     path::{Path, PathBuf},
 };
 
+use crate::base::file::read_start;
+
+pub(super) const CUT: &str = "\n[Cut here. Read the file for the rest.]";
 const MAX_BYTES: u64 = 100_000;
 const MAX_NAMES: usize = 200;
 
@@ -55,25 +58,11 @@ pub(super) fn contents(path: &Path) -> io::Result<String> {
         }
         return Ok(names.join("\n"));
     }
-    if !path.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    let mut bytes = Vec::new();
-    fs_err::File::open(path)?
-        .take(MAX_BYTES)
-        .read_to_end(&mut bytes)?;
-    if bytes.contains(&0) {
-        return Err(io::Error::other("it is not text"));
-    }
-    let cut = if bytes.len() as u64 == MAX_BYTES {
-        "\n[Cut here. Read the file for the rest.]"
+    let text = read_start(path, MAX_BYTES)?;
+    let cut = if fs_err::metadata(path)?.len() > MAX_BYTES {
+        CUT
     } else {
         ""
     };
-    Ok(format!(
-        "{}{cut}",
-        String::from_utf8_lossy(&bytes)
-            .trim_start_matches('\u{feff}')
-            .trim_end()
-    ))
+    Ok(format!("{}{cut}", text.trim_end()))
 }

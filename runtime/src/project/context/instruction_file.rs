@@ -69,7 +69,7 @@ pub(crate) fn memory_index(path: &Path) -> Option<String> {
     let is_cut = index.len() > INDEX_BYTES || text.lines().nth(INDEX_LINES).is_some();
     index.truncate(index.floor_char_boundary(INDEX_BYTES));
     Some(if is_cut {
-        index + "\n[Cut here. Read the file for the rest.]"
+        index + attachment::CUT
     } else {
         index
     })

@@ -15,10 +15,7 @@ use super::{
 };
 use crate::{
     base::Globs,
-    config::{
-        Host,
-        settings::{Settings, SettingsScope},
-    },
+    config::{Host, settings::Settings},
     project::catalog::{markdown_files, read_source},
 };
 
@@ -286,7 +283,7 @@ fn launch_files(host: &Host) -> Vec<File> {
             boundary: None,
         })
         .collect();
-    let top = host.repository_root().unwrap_or(&host.workspace);
+    let top = host.project_root();
     let dirs: Vec<_> = host
         .workspace
         .ancestors()
@@ -334,15 +331,12 @@ fn memory_dir(host: &Host, settings: &Settings) -> Option<PathBuf> {
         layer
             .auto_memory_directory
             .as_deref()
-            .filter(|_| matches!(layer.scope, SettingsScope::User | SettingsScope::Managed))
+            .filter(|_| !layer.is_projects())
     });
     (!is_off).then(|| match chosen {
         Some(dir) => host.home.join(dir.strip_prefix("~/").unwrap_or(dir)),
         None => {
-            let project = host
-                .repository_root()
-                .unwrap_or(&host.workspace)
-                .to_string_lossy();
+            let project = host.project_root().to_string_lossy();
             let name = project.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
             host.claude_dir().join("projects").join(name).join("memory")
         }

@@ -1,17 +1,19 @@
 //! What earlier runs in a workspace learned: the failures that checks and hooks caught, and the model's notes.
 //! Each entry is a file of its own in the state folder, so runs never contend and one entry is easy to remove.
 
-use std::{
-    io::{self, Write},
-    os::unix::ffi::OsStrExt,
-    path::PathBuf,
-    sync::OnceLock,
-};
+use std::{io, os::unix::ffi::OsStrExt, path::PathBuf, sync::OnceLock};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{base::text::clip, config::Host};
+use crate::{
+    base::{
+        file::{replace_private, short_hash},
+        path::entries,
+        text::clip,
+    },
+    config::Host,
+};
 
 const VERSION: u32 = 1;
 const FAILURES_PER_STEP: usize = 3;
@@ -47,12 +49,9 @@ pub struct Memory {
 
 impl Memory {
     pub fn new(host: &Host) -> Self {
-        let workspace = blake3::hash(host.workspace.as_os_str().as_bytes());
+        let workspace = short_hash(host.workspace.as_os_str().as_bytes());
         Self {
-            dir: host
-                .state_dir()
-                .join("memory")
-                .join(&workspace.to_hex()[..16]),
+            dir: host.state_dir().join("memory").join(workspace),
             earlier: OnceLock::new(),
         }
     }
@@ -124,12 +123,7 @@ impl Memory {
             let entry: MemoryEntry = serde_json::from_slice(&std::fs::read(&path).ok()?).ok()?;
             (entry.version == VERSION && path == self.file(&entry.id)).then_some(entry)
         };
-        let mut entries: Vec<_> = self
-            .dir
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
+        let mut entries: Vec<_> = entries(&self.dir)
             .filter_map(|file| read(file.path()))
             .collect();
         entries.sort_by_key(|entry| entry.time);
@@ -164,10 +158,7 @@ impl Memory {
             time: Timestamp::now(),
         };
         fs_err::create_dir_all(&self.dir)?;
-        let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
-        file.write_all(&serde_json::to_vec(&entry)?)?;
-        file.persist(self.file(&entry.id))?;
-
+        replace_private(&self.file(&entry.id), &serde_json::to_vec(&entry)?)?;
         let stored = self.stored();
         let alike = stored
             .iter()

@@ -8,8 +8,11 @@ use skillrun_grammar::{
     Builtin, Expr, ExprKind, Fragment, Frontmatter, Graph, Options, Piece, Work, text_of,
 };
 
-use super::Plugin;
-use crate::project::catalog::{Catalog, SkillFile};
+use super::{Plugin, manifest::one_or_many};
+use crate::{
+    base::{file::short_hash, path::entries},
+    project::catalog::{Catalog, SkillFile},
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -59,13 +62,7 @@ impl Capabilities {
         for (key, _) in plugin.options.iter().filter(|(_, option)| option.sensitive) {
             found.add(CapabilityKind::Secrets, format!("user_config.{key}"));
         }
-        for program in plugin
-            .bin()
-            .and_then(|bin| bin.read_dir().ok())
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
+        for program in plugin.bin().as_deref().into_iter().flat_map(entries) {
             found.add(
                 CapabilityKind::Programs,
                 program.file_name().display().to_string(),
@@ -141,14 +138,10 @@ impl Capabilities {
             Some(graph) => self.add_graph(&graph),
             // It may check in another project, so any change to it needs consent again.
             None => {
-                let hash = blake3::hash(skill.source.text().as_bytes()).to_hex();
+                let hash = short_hash(skill.source.text().as_bytes());
                 self.add(
                     CapabilityKind::Commands,
-                    format!(
-                        "unknown: {} has errors here (text {})",
-                        skill.name,
-                        &hash[..16]
-                    ),
+                    format!("unknown: {} has errors here (text {hash})", skill.name),
                 );
             }
         }
@@ -158,14 +151,10 @@ impl Capabilities {
         graph
             .exprs()
             .for_each(|expr| expr.walk(&mut |inner| self.add_expr(inner, graph)));
-        let steps = || graph.steps.iter().chain([&graph.exit]);
-        for scope in steps().map(|step| &step.scope).chain([&graph.scope]) {
-            scope
-                .secrets
-                .iter()
-                .for_each(|secret| self.add(CapabilityKind::Secrets, &secret.name));
+        for secret in graph.secrets() {
+            self.add(CapabilityKind::Secrets, &secret.name);
         }
-        for step in steps() {
+        for step in graph.steps.iter().chain([&graph.exit]) {
             step.worker
                 .tools
                 .iter()
@@ -175,11 +164,7 @@ impl Capabilities {
                 self.add(CapabilityKind::Commands, format!("use {}", call.skill.name));
             }
         }
-        for fragment in steps()
-            .map(|step| &step.prose)
-            .chain([&graph.shared])
-            .flat_map(|prose| prose.placeholders())
-        {
+        for fragment in graph.placeholders() {
             if let Fragment::Command(pieces) = fragment {
                 self.add(
                     CapabilityKind::Commands,
@@ -239,12 +224,6 @@ impl Capabilities {
             .filter(|name| !is_own(name))
             .for_each(|name| self.add(CapabilityKind::Secrets, name));
     }
-}
-
-fn one_or_many(value: &Json) -> &[Json] {
-    value
-        .as_array()
-        .map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
 /// A hook or a server in one line. Every field that could matter is in it, known or not.

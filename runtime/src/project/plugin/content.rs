@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::PluginError;
-use crate::config::Host;
+use crate::{base::path::entries, config::Host};
 
 pub(super) const MAX_BYTES: u64 = 256 << 20;
 pub(super) const MAX_FILES: usize = 50_000;
@@ -87,8 +87,7 @@ pub(super) fn scratch(host: &Host) -> io::Result<TempDir> {
 
 /// Removes what an installer left when it was killed. Only for the holder of the installers' lock.
 pub(super) fn sweep(host: &Host) -> io::Result<()> {
-    let entries = cache(host).read_dir().into_iter().flatten().flatten();
-    let mut left = entries.filter(|entry| {
+    let mut left = entries(&cache(host)).filter(|entry| {
         entry
             .file_name()
             .as_bytes()

@@ -11,10 +11,7 @@ use super::{
     installer::marketplace_location,
     manifest::{has_components, option_text},
 };
-use crate::config::{
-    Config, Host, Source,
-    settings::{Settings, SettingsScope},
-};
+use crate::config::{Config, Host, Source, settings::Settings};
 
 /// An installed plugin's pin, and whether its files match.
 #[derive(Debug)]
@@ -182,10 +179,7 @@ fn installed(host: &Host, name: &str, pin: &Pin) -> Result<Plugin, PluginError> 
 
 /// A project's shared settings can't set options, since options end up in commands.
 fn configure(plugin: &mut Plugin, settings: &Settings) {
-    let layers = settings
-        .layers
-        .iter()
-        .filter(|layer| matches!(layer.scope, SettingsScope::User | SettingsScope::Managed));
+    let layers = settings.layers.iter().filter(|layer| !layer.is_projects());
     let configs = layers.flat_map(|layer| &layer.plugin_configs);
     for (_, config) in configs.filter(|(id, _)| id.split('@').next() == Some(&plugin.name)) {
         for (key, value) in &config.options {

@@ -173,6 +173,12 @@ pub(super) fn option_text(value: &Json) -> String {
         .map_or_else(|| value.to_string(), str::to_owned)
 }
 
+pub(super) fn one_or_many(value: &Json) -> &[Json] {
+    value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
 struct Folder<'a> {
     root: &'a Path,
 }
@@ -220,13 +226,7 @@ impl Folder<'_> {
     ) -> Result<Vec<Json>, PluginError> {
         let mut files = Vec::from_iter(self.present(default));
         let mut inline = Vec::new();
-        let items = declared
-            .into_iter()
-            .flatten()
-            .flat_map(|value| match value {
-                Json::Array(items) => items.as_slice(),
-                one => std::slice::from_ref(one),
-            });
+        let items = declared.into_iter().flatten().flat_map(one_or_many);
         for item in items {
             match item {
                 Json::String(written) => {

@@ -33,6 +33,7 @@ pub use self::{
     registry::{LOCK_FILE, Pin, Registry, Scope},
     validate::{Finding, Validation, validate},
 };
+use crate::base::path::entries;
 
 /// A plugin whose folder has been read. All its paths are absolute and inside `root`.
 #[derive(Debug, Clone, Default)]
@@ -115,14 +116,7 @@ impl Plugin {
     }
 
     pub(crate) fn library_files(&self) -> Vec<PathBuf> {
-        let files = self
-            .root
-            .join("lib")
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path());
+        let files = entries(&self.root.join("lib")).map(|entry| entry.path());
         let mut files: Vec<_> = files
             .filter(|path| {
                 path.extension()

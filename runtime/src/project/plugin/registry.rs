@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 
 use super::{Capabilities, ContentHash, PluginError};
 use crate::{
-    base::file::read_optional,
+    base::file::{CONFIG_MIB, read_optional, read_text, replace, saved_like},
     config,
     config::{Base, Host, Location, Source},
 };
@@ -243,9 +243,10 @@ fn read_lock(path: &Path) -> Result<BTreeMap<String, Pin>, PluginError> {
     Ok(toml::from_str::<Lock<Pin>>(&text).map_err(invalid)?.plugins)
 }
 
-/// In one step, keeping the file's mode, and its link if it is one.
+/// In one step, keeping the file's mode and line ends, and its link if it is one.
 fn replace_file(path: &Path, text: &str) -> io::Result<()> {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     fs_err::create_dir_all(path.parent().unwrap_or(&path))?;
-    crate::base::file::replace(&path, text.as_bytes())
+    let original = read_text(&path, CONFIG_MIB).unwrap_or_default();
+    replace(&path, saved_like(&original, text).as_bytes())
 }

@@ -23,13 +23,13 @@ use tempfile::TempDir;
 use tokio::{process::Child, runtime::Handle};
 
 use super::{
-    Backend, FileWrite, Unavailable,
-    layout::{Layout, is_under},
-    members::Members,
-    pieces::Pieces,
-    sockets,
+    Backend, FileWrite, Unavailable, layout::Layout, members::Members, pieces::Pieces, sockets,
 };
-use crate::{base::path::resolve, config::SandboxConfig, system::process::conceal::conceal_memory};
+use crate::{
+    base::path::{is_under, resolve},
+    config::SandboxConfig,
+    system::process::conceal::conceal_memory,
+};
 
 /// With these, root could read the memory and the environment of processes outside the sandbox:
 /// `CAP_SYS_RAWIO`, `CAP_SYS_PTRACE`, `CAP_SYS_ADMIN` and `CAP_PERFMON`.

@@ -7,7 +7,7 @@ use std::{
 
 use super::{caches::package_caches, git_folder::git_folder, logins};
 use crate::{
-    base::path::resolve,
+    base::path::{is_under, resolve},
     config::{Host, SandboxConfig},
 };
 
@@ -147,10 +147,6 @@ impl Layout {
         paths.retain(|path| can_close(path, &self.working_dirs));
         paths
     }
-}
-
-pub(super) fn is_under(path: &Path, roots: &[PathBuf]) -> bool {
-    roots.iter().any(|root| path.starts_with(root))
 }
 
 fn resolve_all(paths: &[PathBuf]) -> Vec<PathBuf> {

@@ -4,7 +4,10 @@
 use std::path::{Path, PathBuf};
 
 use crate::{
-    base::shell::{Script, Simple, is_among},
+    base::{
+        path::entries,
+        shell::{Script, Simple, is_among},
+    },
     config::Host,
 };
 
@@ -132,16 +135,9 @@ pub fn places(host: &Host) -> impl Iterator<Item = PathBuf> {
 
 /// What lies among the logins but is no secret. With these, ssh can use a key that its agent holds.
 pub fn public_parts(host: &Host) -> Vec<PathBuf> {
-    let entries = host
-        .home
-        .join(".ssh")
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten();
     let is_public =
         |name: &str| name.ends_with(".pub") || is_among("allowed_signers config known_hosts", name);
-    entries
+    entries(&host.home.join(".ssh"))
         .filter(|entry| entry.file_name().to_str().is_some_and(is_public))
         .map(|entry| entry.path())
         .chain(host.var("SSH_AUTH_SOCK").map(PathBuf::from))

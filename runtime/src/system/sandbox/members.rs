@@ -15,6 +15,8 @@ use std::{
 
 use rustix::process::{Pid, Signal, pidfd_send_signal, test_kill_process};
 
+use crate::base::path::entries;
+
 /// Bounds the chase of processes that fork faster than they are found.
 const MOST_ROUNDS: usize = 100;
 
@@ -138,6 +140,5 @@ impl Process {
 }
 
 fn listed_ids() -> impl Iterator<Item = i32> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+    entries("/proc".as_ref()).filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }

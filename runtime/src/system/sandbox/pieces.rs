@@ -3,12 +3,12 @@
 
 use std::{
     collections::BTreeSet,
-    fs,
     path::{Path, PathBuf},
     time::SystemTime,
 };
 
 use super::layout::{Region, TEMPORARY};
+use crate::base::path::entries;
 
 /// Each piece is a rule to build, and a shared /tmp can hold any number.
 const MOST_TEMPORARY_PIECES: usize = 2000;
@@ -53,12 +53,7 @@ impl Pieces {
         } else {
             usize::MAX
         };
-        for entry in fs::read_dir(path)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .take(most)
-        {
+        for entry in entries(path).take(most) {
             // A rule on a link would grant whatever it points to.
             let is_no_link = entry.file_type().is_ok_and(|kind| !kind.is_symlink());
             if is_no_link && !on_the_way.contains(&*entry.file_name()) {
