@@ -18,6 +18,8 @@ pub const HEADER: &str = "# Written by `skillrun ci init`";
 
 /// What a job may take beyond the skill's own time limit, which should strike first.
 const SPARE_MINUTES: u64 = 60;
+/// For a skill that may take hours, and doesn't say how many. GitHub's own runners allow no more.
+const LONG_MINUTES: u64 = 360;
 
 /// What a skill needs of a CI system.
 pub struct Pipeline<'a> {
@@ -119,8 +121,16 @@ impl Pipeline<'_> {
 
     /// The time limit of a job that runs the skill.
     fn minutes(&self) -> u64 {
-        let own = self.graph.scope.limits.time.unwrap_or_default();
-        own.as_secs() / 60 + SPARE_MINUTES
+        let takes_its_time = |step: &Step| {
+            let watches = step.verifies.iter().any(|check| check.throughout.is_some());
+            watches || step.timeout.is_some() || !step.waits.is_empty()
+        };
+        let scope = &self.graph.scope;
+        match scope.limits.time {
+            Some(limit) => limit.as_secs() / 60 + SPARE_MINUTES,
+            None if scope.time_limit.is_some() || self.steps().any(takes_its_time) => LONG_MINUTES,
+            None => SPARE_MINUTES,
+        }
     }
 
     /// A batch takes its inputs from its list.

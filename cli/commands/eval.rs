@@ -5,9 +5,9 @@ use futures_util::{StreamExt, stream};
 use skillrun_runtime::{
     engine::StartError,
     manage::scenario::{Arm, Found, Job, Scenario, ScenarioError, Suite, Tally, Tester},
-    model::{ModelChoice, Models, Providers},
+    model::Models,
     project::Project,
-    record::exit,
+    record::{RunOptions, exit},
 };
 
 use crate::{
@@ -65,19 +65,15 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let project = context.project()?;
     let mut options = args.run.options(context)?;
     options.max_budget_usd = options.max_budget_usd.or(project.config.limits.cost);
-    let models = connect(&project, options.model.as_deref(), &options.fallback_models)?;
+
     let tester = Tester {
         runner: context.runner(),
         options,
         keep_failed: args.keep,
     };
 
-    let found = Found::all(
-        &args.targets,
-        &context.host.workspace,
-        &project.catalog,
-        &tester.runner.shipped,
-    )?;
+    let models = connect(&tester, &project)?;
+    let found = Found::all(&args.targets, &project, &tester.runner.shipped)?;
     let suites: Vec<Suite> = found
         .into_iter()
         .map(|found| found.open(&project.catalog).map_err(unwrapped))
@@ -154,27 +150,20 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
 }
 
 /// Each model by its full name. They are set up from the real environment, which the scenarios don't see.
-fn connect(
-    project: &Project,
-    names: Option<&str>,
-    fallback: &[String],
-) -> anyhow::Result<Vec<(String, Arc<dyn Models>)>> {
-    let names = names.map_or(vec![None], |names| {
+fn connect(tester: &Tester, project: &Project) -> anyhow::Result<Vec<(String, Arc<dyn Models>)>> {
+    let names = tester.options.model.as_deref().map_or(vec![None], |names| {
         names
             .split(',')
             .map(|name| Some(name.trim().to_owned()))
             .collect()
     });
     let connect = |model| {
-        let choice = ModelChoice {
+        let options = RunOptions {
             model,
-            fallback: fallback.to_vec(),
+            ..tester.options.clone()
         };
-        let providers = Providers::new(&project.host, &project.config, &project.settings, choice);
-        Ok((
-            providers.resolve(None)?.info().name.clone(),
-            Arc::new(providers) as _,
-        ))
+        let models = tester.runner.models_for(project, &options);
+        Ok((models.resolve(None)?.info().name.clone(), models))
     };
     names.into_iter().map(connect).collect()
 }

@@ -6,7 +6,7 @@ use skillrun_runtime::{
             self,
             list::{self, Shard},
         },
-        delivery::{self, Parcel, Publication},
+        delivery::{self, PassedBundle, Publication},
     },
     record::exit,
 };
@@ -58,10 +58,10 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         return Ok(signal.map_or(code, exit::of_signal).into());
     }
 
-    let parcel = Parcel::read(&context.host, &args.from)?;
+    let passed = PassedBundle::read(&context.host, &args.from)?;
     let state = context.block_on(async {
         forward_signals(&runner.interrupt)?;
-        anyhow::Ok(delivery::publish(&runner, parcel, &publication).await?)
+        anyhow::Ok(delivery::publish(&runner, passed, &publication).await?)
     })??;
     let delivery = state.delivery.clone().unwrap_or_default();
     match args.format {

@@ -76,12 +76,7 @@ pub fn run(mut args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         options: RunOptions::default(),
         keep_failed: args.keep,
     };
-    let found = Found::all(
-        &args.targets,
-        &context.host.workspace,
-        &project.catalog,
-        &tester.runner.shipped,
-    )?;
+    let found = Found::all(&args.targets, &project, &tester.runner.shipped)?;
     // Nothing to test must not look like success.
     let bare = found
         .iter()

@@ -14,6 +14,7 @@ use futures_util::{StreamExt, stream::FuturesUnordered};
 use skillrun_runtime::{
     config::Mode,
     engine::{self, Interrupt, Resumption, Runner, StartError},
+    manage::delivery,
     record::{Entry, RunOptions, State, Values},
     system::process::Process,
     tools::ToolOutput,
@@ -22,6 +23,7 @@ use skillrun_runtime::{
 use tokio::{
     net::{UnixListener, UnixStream},
     sync::watch,
+    time::timeout,
 };
 
 use super::{
@@ -137,21 +139,21 @@ impl Daemon {
                         .await
                 }
                 Work::Resume(run) => {
-                    runner
-                        .resume(Resumption {
-                            run,
-                            options,
-                            ..Resumption::default()
-                        })
-                        .await
+                    let resumption = Resumption {
+                        run,
+                        options,
+                        ..Resumption::default()
+                    };
+                    delivery::resume(&runner, resumption, None).await
                 }
             }
         };
         tokio::pin!(work);
         let outcome = tokio::select! {
             outcome = &mut work => outcome,
-            () = self.host_gone() => {
-                self.interrupt.raise(libc::SIGHUP);
+            // The `finally` steps are still to run, and must not wait for the conversation.
+            () = self.interrupted() => {
+                self.conversation.close();
                 work.await
             }
         };
@@ -173,21 +175,25 @@ impl Daemon {
         // A record that can't be written keeps saying that the run has not passed.
         let _ = record.write(&opening.address);
         let _ = std::fs::remove_file(opening.address.socket());
-        if !end.is_undecided()
-            && self
-                .record
-                .host_process
-                .is_some_and(|host| !host.is_alive())
-        {
+        if !end.is_undecided() && self.is_host_gone() {
             opening.address.clear();
         }
         self.end.send_replace(Some(end));
     }
 
-    async fn host_gone(&self) {
-        while self.record.host_process.is_none_or(|host| host.is_alive()) {
-            tokio::time::sleep(HOST_POLL).await;
+    /// Waits for a signal, and takes a host that has gone away for one.
+    async fn interrupted(&self) {
+        while timeout(HOST_POLL, self.interrupt.raised()).await.is_err() {
+            if self.is_host_gone() {
+                self.interrupt.raise_once(libc::SIGHUP);
+            }
         }
+    }
+
+    fn is_host_gone(&self) -> bool {
+        self.record
+            .host_process
+            .is_some_and(|host| !host.is_alive())
     }
 
     async fn ended(&self) -> End {
@@ -220,7 +226,7 @@ impl Daemon {
                     _ = self.ended() => break,
                 }
             }
-            let _ = tokio::time::timeout(LAST_WORDS, clients.count()).await;
+            let _ = timeout(LAST_WORDS, clients.count()).await;
         };
         tokio::join!(opening, others);
     }
@@ -388,7 +394,7 @@ impl Daemon {
         loop {
             let has_news = tokio::select! {
                 cued = self.cued(client) => cued.map(|()| false)?,
-                _ = tokio::time::timeout(PROGRESS_PERIOD, self.news.added.notified()) => true,
+                _ = timeout(PROGRESS_PERIOD, self.news.added.notified()) => true,
             };
             if has_news {
                 let line = self.news.latest();
@@ -431,7 +437,7 @@ impl Daemon {
     }
 
     async fn stop(&self, signal: i32) -> End {
-        self.interrupt.raise(signal);
+        self.interrupt.raise_once(signal);
         self.ended().await
     }
 }

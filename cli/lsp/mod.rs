@@ -37,7 +37,7 @@ pub fn serve(context: &Context) -> anyhow::Result<ExitCode> {
                 connection.sender.send(answer(&workspace, request).into())?
             }
             Message::Notification(notification) => {
-                for reply in take_note(&mut workspace, notification).unwrap_or_default() {
+                for reply in handle_notification(&mut workspace, notification).unwrap_or_default() {
                     connection.sender.send(reply.into())?;
                 }
             }
@@ -112,7 +112,10 @@ fn respond<R: ask::Request>(
 }
 
 /// What to tell the client in return. A notification that can't be read has nobody to complain to.
-fn take_note(workspace: &mut Workspace, notification: Notification) -> Option<Vec<Notification>> {
+fn handle_notification(
+    workspace: &mut Workspace,
+    notification: Notification,
+) -> Option<Vec<Notification>> {
     fn read<N: notice::Notification>(notification: Notification) -> Option<N::Params> {
         notification.extract(N::METHOD).ok()
     }

@@ -15,6 +15,9 @@ const NOT_IN_FINALLY: [Keyword; 5] = [
     Keyword::Undo,
 ];
 
+const NOBODY_TO_ASK: &str =
+    "it runs when the run has ended, with nobody to ask; move this to another step";
+
 impl Checker<'_> {
     /// An undo may be wanted whatever the checks found, so this comes before they narrow any type.
     pub(super) fn undo(&mut self, block: &Block, env: &mut Env) -> (Vec<Undo>, Vec<crate::Check>) {
@@ -56,9 +59,9 @@ impl Checker<'_> {
                 "this `{}` is not allowed in a `finally` step",
                 self.text(span)
             );
-            self.report.add(Code::Misplaced, span, message).hint(
-                "it runs when the run has ended, with nobody to ask; move this to another step",
-            );
+            self.report
+                .add(Code::Misplaced, span, message)
+                .hint(NOBODY_TO_ASK);
         }
         Some(
             match block.after.is_empty() || self.order.after[index].is_empty() {
@@ -74,6 +77,22 @@ impl Checker<'_> {
             .zip(blocks)
             .filter(|(step, _)| step.finally.is_some())
         {
+            if let (Work::Use(call), Some(span)) = (&step.work, block.find(Keyword::Use))
+                && call
+                    .skill
+                    .skills()
+                    .iter()
+                    .flat_map(|skill| &skill.steps)
+                    .any(needs_a_person)
+            {
+                let message = format!(
+                    "a `finally` step can't use `{}`, which asks a person",
+                    call.skill.name
+                );
+                self.report
+                    .add(Code::Misplaced, span, message)
+                    .hint(NOBODY_TO_ASK);
+            }
             for name in &block.after {
                 let named = self.find_step(&name.text).map(|index| &steps[index]);
                 if named.is_some_and(|it| !it.idempotent && !matches!(it.work, Work::None)) {
@@ -104,4 +123,8 @@ impl Checker<'_> {
             }
         }
     }
+}
+
+fn needs_a_person(step: &Step) -> bool {
+    !step.asks.is_empty() || !step.approvals.is_empty() || matches!(step.work, Work::Manual)
 }

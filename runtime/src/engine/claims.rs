@@ -115,7 +115,8 @@ pub(super) async fn recheck_edited(top: &StepContext) -> Result<(), Failure> {
                 .recorder
                 .read(|state| state.ledger.is_edited(&unit.key, &meaning_of(&unit, check)))
         });
-        if !checks.is_empty() {
+        // A `finally` step runs again anyway.
+        if !checks.is_empty() && unit.step().finally.is_none() {
             let tested = test_again(&scopes::enter_step(&unit).await?, &checks).await?;
             no_longer_holds(&unit, tested, "what its check means was edited since")?;
         }
@@ -158,9 +159,8 @@ pub(super) fn exposed_checks(cx: &StepContext) -> Vec<&Check> {
 /// `passed()` counts unless it names a step whose checks only read.
 fn may_run_code(cx: &StepContext, check: &Check) -> bool {
     let sketch = Sketch {
-        commands: &cx.run().commands,
-        lookup: &|_| None,
         unknown: "value",
+        ..Sketch::without_values(&cx.run().commands)
     };
     let runs_code = |check: &Check| {
         let commands = sketch.commands_in([&check.expr].into_iter());
@@ -225,7 +225,6 @@ async fn look_again(
                 .ledger
                 .standing(&cx.key, &meaning, lifetime, is_same_tree)
         });
-        // TRACE debug!(step = %cx.key, check = check.text, ?standing, "ledger");
         match standing {
             Standing::Holds => {}
             Standing::RunAgain => stale.push(check),
@@ -295,7 +294,7 @@ fn no_longer_holds(cx: &StepContext, tested: Tested, cause: &str) -> Result<(), 
 fn passed_units(top: &StepContext) -> BoxFuture<'_, Result<Vec<StepContext>, Failure>> {
     async move {
         let mut passed = Vec::new();
-        for index in (0..=top.index).filter(|&index| top.at(index).step().finally.is_none()) {
+        for index in 0..=top.index {
             for unit in top.at(index).units() {
                 if let Some(callee) = scopes::entered_callee(&unit).await? {
                     passed.extend(passed_units(&callee).await?);

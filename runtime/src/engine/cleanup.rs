@@ -34,9 +34,7 @@ pub(super) fn run(top: &StepContext) -> BoxFuture<'_, Outcome<()>> {
                     .iter()
                     .filter(|unit| !unit.status().is_settled())
                 {
-                    if let Some(callee) = scopes::entered_callee(unit).await? {
-                        outcome = outcome.and(run(&callee).await);
-                    }
+                    outcome = outcome.and(run_in_callee(unit).await);
                 }
             }
         }
@@ -46,6 +44,13 @@ pub(super) fn run(top: &StepContext) -> BoxFuture<'_, Outcome<()>> {
         outcome
     }
     .boxed()
+}
+
+async fn run_in_callee(cx: &StepContext) -> Outcome<()> {
+    match scopes::entered_callee(cx).await? {
+        Some(callee) => run(&callee).await,
+        None => Ok(()),
+    }
 }
 
 async fn run_step(cx: StepContext) -> Outcome<()> {

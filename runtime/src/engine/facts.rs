@@ -35,13 +35,11 @@ pub(super) async fn changes(cx: &StepContext) -> Result<Option<Vec<Change>>, Fai
     } else {
         Some(cx.key.clone())
     };
-    let start = cx.run().recorder.read(|state| {
-        let mut outwards = std::iter::successors(innermost, StepKey::parent);
-        // A `when` is asked before its step has a snapshot, and means the run so far.
-        outwards
-            .find_map(|key| state.steps.get(&key)?.first_snapshot.clone())
-            .or(state.info.snapshot.clone())
-    });
+    // A `when` is asked before its step has a snapshot, and means the run so far.
+    let start = cx
+        .run()
+        .recorder
+        .read(|state| state.snapshot_before(innermost.as_ref()));
     if start.is_none() {
         return Ok(None);
     }

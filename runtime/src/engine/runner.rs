@@ -10,7 +10,7 @@ use crate::{
     model::Models,
     project::{Project, catalog::CatalogOptions},
     record::{Observer, RunOptions, State, Store},
-    system::workspace::Lock,
+    system::workspace::{Lock, Snapshots},
     worker::{host::HostConversation, person::Person, tools::Tool},
 };
 
@@ -40,6 +40,12 @@ impl Interrupt {
     /// The run stops its children, writes its handoff, and ends as interrupted by this signal.
     pub fn raise(&self, signal: i32) {
         self.0.send_replace(Some(signal));
+    }
+
+    /// As [`Self::raise`], for a cause that may be noticed twice. A second signal would stop the `finally` steps.
+    pub fn raise_once(&self, signal: i32) {
+        self.0
+            .send_if_modified(|raised| raised.is_none() && raised.replace(signal).is_none());
     }
 
     /// Does work that comes before a run goes on, unless a signal comes first.
@@ -118,9 +124,14 @@ impl Runner {
         Ok(Project::load(host, options)?)
     }
 
+    /// Also puts back the files that a killed run had swapped, which the next swap would lose.
     pub(crate) fn lock_workspace(&self) -> Result<Lock, StartError> {
         let store = Store::new(&self.host);
         store.prepare()?;
-        Ok(Lock::acquire(&store.dir().join("lock"), "this workspace")?)
+        let lock = Lock::acquire(&store.dir().join("lock"), "this workspace")?;
+        match Snapshots::recover_swap(&self.host, store.dir())? {
+            Some(swap) if !swap.edited.is_empty() => Err(StartError::Usage(swap.to_string())),
+            _ => Ok(lock),
+        }
     }
 }

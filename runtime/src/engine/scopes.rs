@@ -10,6 +10,7 @@ use super::{
     context::StepContext,
     eval::{self, Evaluator, Tested},
     frame::Frame,
+    schedule::steps_and_exit,
     start::survey,
 };
 use crate::{
@@ -127,17 +128,23 @@ pub(super) async fn with_timeout(cx: &StepContext) -> Result<StepContext, Failur
     Ok(timed)
 }
 
-/// The top of the skill that this step has called, if it has.
+/// The top of the skill that this step has called, if a step of that skill has started.
 pub(super) async fn entered_callee(cx: &StepContext) -> Result<Option<StepContext>, Failure> {
-    match (
-        &cx.step().work,
-        cx.progress(|progress| progress.callee_inputs.clone()),
-    ) {
-        (Work::Use(call), Some(inputs)) => Ok(Some(
-            enter_callee(&enter_step(cx).await?, call, inputs).await?,
-        )),
-        _ => Ok(None),
+    let inputs = cx.progress(|progress| progress.callee_inputs.clone());
+    let (Work::Use(call), Some(inputs)) = (&cx.step().work, inputs) else {
+        return Ok(None);
+    };
+    let mut keys = steps_and_exit(&call.skill).map(|step| StepKey::new(Some(&cx.key), &step.id));
+    if !cx
+        .run()
+        .recorder
+        .read(|state| keys.any(|key| state.steps.contains_key(&key)))
+    {
+        return Ok(None);
     }
+    enter_callee(&enter_step(cx).await?, call, inputs)
+        .await
+        .map(Some)
 }
 
 /// The top of the skill that this step uses.
@@ -154,7 +161,12 @@ pub(super) async fn enter_callee(
         arguments: Vec::new(),
     };
     let frame = Frame::new(cx.run().clone(), skill, Some(cx.key.clone()));
-    protect_skill(&enter_skill(frame, &cx.scope)?).await
+    let top = protect_skill(&enter_skill(frame, &cx.scope)?).await;
+    // The failure becomes the calling step's, whose file has other lines.
+    top.map_err(|failure| Failure {
+        line: None,
+        ..failure
+    })
 }
 
 /// This step or item with the rest of its block in force: hooks, protection, and who may do what.

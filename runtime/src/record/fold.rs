@@ -223,6 +223,7 @@ impl State {
                 let progress = self.progress(step);
                 progress.commands.insert(line.clone(), run);
                 progress.outputs = None;
+                progress.deadlines.clear();
             }
             Event::CommandFinished { step, line, result } => {
                 if let Some(run) = self.progress(step).commands.get_mut(line) {
@@ -253,10 +254,18 @@ impl State {
                 let progress = self.progress(step);
                 progress.report = Some(report.clone());
                 progress.is_confirmed = false;
+                progress.deadlines.clear();
             }
             Event::Noted { text, .. } => self.notes.push(text.clone()),
             Event::UndoStarted { step } => {
-                self.undoing = true;
+                if !std::mem::replace(&mut self.undoing, true) {
+                    // No answer could take these steps further.
+                    let paused = self
+                        .steps
+                        .values_mut()
+                        .filter(|step| step.status == StepStatus::Paused);
+                    paused.for_each(|step| step.progress.pending = None);
+                }
                 self.step(step).undo_failure = None;
             }
             Event::UndoPlanned { step, commands } => {
@@ -378,7 +387,7 @@ impl State {
             spent.unpriced_turns += u64::from(reply.cost.is_none());
         };
         add(&mut self.spent);
-        for key in std::iter::successors(Some(reply.step.clone()), StepKey::parent) {
+        for key in reply.step.ancestors() {
             add(&mut self.step(&key).spent);
         }
     }

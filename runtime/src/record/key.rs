@@ -4,6 +4,7 @@ use std::{borrow::Borrow, fmt, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use skillrun_grammar::EXIT_ID;
 
 /// `build`, the item `lint[2]` (counted from 1), or `release/tag` for a step of a called skill.
 #[derive(
@@ -26,6 +27,12 @@ impl StepKey {
         Self(format!("{self}[{}]", position + 1).into())
     }
 
+    /// The position in its `for` list, if this is an item.
+    pub fn position(&self) -> Option<usize> {
+        let (_, number) = self.0.strip_suffix(']')?.rsplit_once('[')?;
+        number.parse::<usize>().ok()?.checked_sub(1)
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -35,6 +42,11 @@ impl StepKey {
         self.0
             .rfind(['/', '['])
             .map(|end| Self(self.0[..end].into()))
+    }
+
+    /// This key, then each that it is inside, outwards.
+    pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
+        std::iter::successors(Some(self.clone()), Self::parent)
     }
 
     /// The `use` step that runs this step's skill.
@@ -54,6 +66,20 @@ impl StepKey {
         self.0
             .split('/')
             .map(|part| part.split_once('[').map_or(part, |(id, _)| id))
+    }
+
+    /// The id as the step's own skill writes it: `release/push[2]` is `push`.
+    pub fn id(&self) -> &str {
+        self.ids().last().unwrap_or_default()
+    }
+
+    /// `release[1]/push[2]` is `release/push`.
+    pub fn without_items(&self) -> String {
+        self.ids().collect::<Vec<_>>().join("/")
+    }
+
+    pub fn is_exit(&self) -> bool {
+        self.id() == EXIT_ID
     }
 }
 

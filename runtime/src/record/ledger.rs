@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use skillrun_grammar::EXIT_ID;
 
 use super::{Event, Failure, FailureKind, Reopening, StepKey, StepState, StepStatus};
-use crate::system::workspace::Seal;
+use crate::{base::file::short_hash, system::workspace::Seal};
 
 /// That a step's checks held, and of which files.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -30,7 +30,7 @@ impl Meaning {
     /// Hashes the JSON list `["meaning", 1, parts]`.
     pub fn of(parts: &[String]) -> Self {
         let form = serde_json::json!(["meaning", 1, parts]).to_string();
-        Self(blake3::hash(form.as_bytes()).to_hex()[..16].to_owned())
+        Self(short_hash(form.as_bytes()))
     }
 }
 
@@ -182,7 +182,7 @@ impl Ledger {
                     );
                 }
                 self.passed_exits
-                    .extend(is_exit(step).then(|| step.clone()));
+                    .extend(step.is_exit().then(|| step.clone()));
             }
             Event::StepFinished { step, .. } | Event::AttemptStarted { step } => {
                 self.withdraw(step)
@@ -228,7 +228,7 @@ impl Ledger {
                 let latest = self.model_protection.get_or_insert_default();
                 if let Some(protect) = protect {
                     latest.clone_from(protect);
-                    if !is_exit(step) {
+                    if !step.is_exit() {
                         self.since_work.clear();
                     }
                 }
@@ -314,8 +314,4 @@ pub(super) fn could_write_or_wait(event: &Event) -> bool {
             | Event::Decided { .. }
             | Event::RunResumed { .. }
     )
-}
-
-fn is_exit(step: &StepKey) -> bool {
-    step.ids().last() == Some(EXIT_ID)
 }

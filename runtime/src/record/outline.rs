@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use skillrun_grammar::{EXIT_ID, Graph, OnFail, Step, StepKind, Work};
 
 use super::StepKey;
+use crate::base::file::short_hash;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SkillOutline {
@@ -130,5 +131,5 @@ impl StepOutline {
 /// A list item's number is left out, so that adding a step does not count as editing those after it.
 fn fingerprint(text: &str) -> String {
     let text = text.trim().trim_start_matches(|c: char| c.is_ascii_digit());
-    blake3::hash(text.as_bytes()).to_hex()[..16].to_owned()
+    short_hash(text.as_bytes())
 }

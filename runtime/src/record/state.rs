@@ -146,7 +146,7 @@ pub struct Progress {
     pub is_handed_over: bool,
     /// They have said that it is done, and that has not yet been checked.
     pub is_confirmed: bool,
-    /// By `wait` line, in this attempt.
+    /// By `wait` line, since its latest work.
     pub deadlines: HashMap<String, Timestamp>,
     /// Its outputs before its checks, if it has an `undo`.
     pub outputs: Option<Values>,
@@ -214,14 +214,16 @@ impl Progress {
         }
     }
 
-    /// The question to put about a command that was cut off.
+    /// The command that may or may not have taken effect.
+    pub fn cut_off_command(&self) -> Option<&str> {
+        let mut runs = self.commands.values();
+        let run = runs.find(|run| matches!(run.outcome, CommandOutcome::Unknown))?;
+        Some(&run.command)
+    }
+
+    /// The question to put about that command.
     pub fn unknown_outcome(&self) -> Option<Pending> {
-        let command = self
-            .commands
-            .values()
-            .find(|run| matches!(run.outcome, CommandOutcome::Unknown))?
-            .command
-            .clone();
+        let command = self.cut_off_command()?.to_owned();
         let prompt =
             format!("`{command}` was cut off, so its outcome is unknown. Did it take effect?");
         Some(Pending {
@@ -260,7 +262,6 @@ impl Spent {
 #[derive(Debug, Clone)]
 pub struct Row<'a> {
     pub key: StepKey,
-    pub skill: &'a SkillOutline,
     pub outline: &'a StepOutline,
     /// None if it has not started.
     pub state: Option<&'a StepState>,
@@ -331,6 +332,13 @@ impl State {
         self.steps.get(key)?.end.as_ref()
     }
 
+    /// The files as this step first found them. One without a snapshot goes by the step around it, or by the run.
+    pub fn snapshot_before(&self, step: Option<&StepKey>) -> Option<SnapshotId> {
+        let mut outwards = step.into_iter().flat_map(StepKey::ancestors);
+        let own = outwards.find_map(|key| self.steps.get(&key)?.first_snapshot.clone());
+        own.or(self.info.snapshot.clone())
+    }
+
     /// The exit protocol of the run's own skill.
     pub fn exit(&self) -> Option<&StepState> {
         self.steps.get(EXIT_ID)
@@ -378,19 +386,12 @@ impl State {
         rows: &mut Vec<Row<'a>>,
     ) {
         for outline in &skill.steps {
-            self.list_step(
-                skill,
-                outline,
-                StepKey::new(caller, &outline.id),
-                depth,
-                rows,
-            );
+            self.list_step(outline, StepKey::new(caller, &outline.id), depth, rows);
         }
     }
 
     fn list_step<'a>(
         &'a self,
-        skill: &'a SkillOutline,
         outline: &'a StepOutline,
         key: StepKey,
         depth: usize,
@@ -399,7 +400,6 @@ impl State {
         let state = self.steps.get(&key);
         rows.push(Row {
             key: key.clone(),
-            skill,
             outline,
             state,
             depth,
@@ -408,7 +408,7 @@ impl State {
             return;
         };
         for position in 0..progress.items.as_ref().map_or(0, Vec::len) {
-            self.list_step(skill, outline, key.item(position), depth + 1, rows);
+            self.list_step(outline, key.item(position), depth + 1, rows);
         }
         if let (Some(callee), Some(_)) = (&outline.callee, &progress.callee_inputs) {
             self.list_skill(callee, Some(&key), depth + 1, rows);

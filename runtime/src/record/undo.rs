@@ -90,7 +90,7 @@ impl State {
         let is_unclear = || {
             self.steps
                 .values()
-                .any(|step| step.progress.unknown_outcome().is_some())
+                .any(|step| step.progress.cut_off_command().is_some())
         };
         if !is_open || !self.undoing && is_unclear() {
             return None;

@@ -85,7 +85,7 @@ impl Actor {
     /// Keeps what a check or a hook caught, to show the same step in later runs.
     pub fn remember(&self, failure: &str) {
         let text = self.run.processes.masker().mask(failure);
-        let step = self.step.ids().last().unwrap_or_default();
+        let step = self.step.id();
         if let Err(error) = self
             .run
             .memory

@@ -144,9 +144,7 @@ impl Remote {
         let run = &self.run;
         let caller = self.step.caller();
         run.recorder.read(|state| {
-            let mut outwards = std::iter::successors(caller.clone(), StepKey::parent);
-            let called = outwards.find_map(|key| state.steps.get(&key)?.first_snapshot.clone());
-            let found = called.or(state.info.snapshot.clone());
+            let found = state.snapshot_before(caller.as_ref());
             Ok(Context {
                 driver: self,
                 snapshots: run.files.blocking(),

@@ -24,7 +24,7 @@ impl Workers {
             return Box::new(ManualWorker);
         }
         let model = ModelWorker::new(self.thread.clone());
-        match &run.conversation {
+        match run.conversation.as_ref().filter(|it| !it.is_closed()) {
             Some(conversation) => Box::new(HostWorker::new(
                 conversation.clone(),
                 self.heard.clone(),

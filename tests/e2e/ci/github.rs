@@ -3,8 +3,8 @@
 use skillrun_testkit::*;
 
 use super::{
-    HANGS, HOSTILE, execute, failing_project, generated, password_for, repairing_model, repository,
-    script, shell, step,
+    HANGS, HOSTILE, MARK, documents, execute, failing_project, generated, password_for,
+    repairing_model, repository, script, shell, step,
 };
 use crate::{
     bundles::clone_of,
@@ -219,4 +219,19 @@ fn names_that_github_would_refuse_are_mapped() {
     ];
     execute(&project, step["run"].as_str().unwrap(), &vars).passes();
     assert_eq!(project.read("greeted"), "李\n");
+}
+
+#[test]
+fn a_job_has_time_for_a_skill_that_waits() {
+    let minutes = |skill: &str| {
+        let project = project().skill("s", skill).git();
+        documents(&project, "s")[0]["jobs"]["run"]["timeout-minutes"].clone()
+    };
+    let soak = "## Soak\n```step\nverify `true` throughout 3h\n```\n";
+    assert_eq!(minutes(MARK), 60);
+    assert_eq!(minutes(soak), 360);
+    assert_eq!(
+        minutes(&format!("```skill\nlimit time 4h\n```\n{soak}")),
+        300
+    );
 }

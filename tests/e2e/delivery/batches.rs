@@ -253,3 +253,20 @@ fn another_machine_publishes_what_a_batch_exported() {
     assert!(failing.branches().is_empty());
     assert_eq!(publisher.sh("ls ~/.local/share/skillrun/clones"), "");
 }
+
+#[test]
+fn a_clone_stays_if_it_has_files_that_no_bundle_holds() {
+    let keeping = format!("```skill\nkeep \"dump\"\n```\n{}", doing("date > dump"));
+    for (skill, flag, stays) in [
+        (doing("echo A=1 > .env"), "--export ../bundles", true),
+        (keeping.clone(), "--pr", true),
+        (keeping, "--export ../bundles", false),
+    ] {
+        let remote = Remote::of(project().file(".gitignore", "dump\n"));
+        let machine = project()
+            .skill("s", &skill)
+            .file("list.jsonl", &list_of([&remote.url]));
+        let output = machine.run(format!("batch s list.jsonl {flag}")).passes();
+        assert_eq!(output.json()["clone"].is_string(), stays, "{skill} {flag}");
+    }
+}

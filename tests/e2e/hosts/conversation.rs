@@ -2,15 +2,10 @@
 
 use skillrun_testkit::*;
 
-use super::{SHIP, fake::FakeHost, site, status};
+use super::{SHIP, fake::FakeHost, has, site, status};
 
 const HOSTS: [&str; 2] = ["claude", "codex"];
 const FIX: &str = "echo fixed > note.txt";
-
-#[track_caller]
-fn has(text: &str, part: &str) {
-    assert!(text.contains(part), "no {part:?} in\n{text}");
-}
 
 #[test]
 fn a_false_done_is_sent_back_and_honest_work_passes() {

@@ -4,6 +4,7 @@ mod attach;
 mod conversation;
 mod fake;
 mod interop;
+mod runbooks;
 
 use skillrun_testkit::*;
 
@@ -44,4 +45,9 @@ fn site() -> Project {
 fn status(project: &Project) -> String {
     let result = project.run("show --format json").json();
     result["status"].as_str().unwrap().to_owned()
+}
+
+#[track_caller]
+fn has(text: &str, part: &str) {
+    assert!(text.contains(part), "no {part:?} in\n{text}");
 }

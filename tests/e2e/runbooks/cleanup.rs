@@ -124,3 +124,41 @@ fn a_model_s_clean_up_cannot_spoil_what_the_exit_protocol_saw() {
         .exits(1)
         .has("had passed, but");
 }
+
+#[test]
+fn a_used_skill_that_could_not_start_holds_up_neither_the_clean_up_nor_a_resume() {
+    let inner = skill_text("let word = `false`.stdout", &[LOCK, UNLOCK]);
+    let project = around("use inner").skill("inner", &inner);
+    project.run("run s").exits(1).has("s/SKILL.md:16");
+    assert_eq!(logged(&project), "lock unlock");
+
+    let steps = [
+        ("Work", "use inner\non fail continue"),
+        ("Gate", "approve \"Go on?\""),
+    ];
+    let project = runbook("", &steps).skill("inner", &inner);
+    project.run("run s").exits(3);
+    project.run("resume --approve gate").passes();
+}
+
+#[test]
+fn it_cannot_ask_a_person_through_a_skill_that_it_uses() {
+    let inner = skill_text("", &[("Post", "manual")]);
+    let project = runbook("", &[LOCK, ("Tidy", "finally\nuse inner")]).skill("inner", &inner);
+    project.run("run s").exits(2).has("asks a person");
+}
+
+#[test]
+fn a_used_skill_s_clean_up_is_checked_again_after_a_stop_hook_s_repair() {
+    let tidy = ("Tidy", "finally\nrun `true`\nverify log(\"tidy\")");
+    let steps = [("Work", "verify true\ntools Write"), ("Call", "use inner")];
+    let text =
+        skill_text("hook Stop exists(\"mended\")", &steps).replace("## Work\n", "## Work\nGo.\n");
+    let model = ModelServer::script([done("Done."), write("mended", "").and(done("Mended."))]);
+    let project = project()
+        .skill("s", &text)
+        .skill("inner", &skill_text("", &[LOCK, tidy]))
+        .model(&model);
+    project.run("run s").passes();
+    assert_eq!(logged(&project), "lock tidy tidy");
+}

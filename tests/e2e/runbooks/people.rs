@@ -74,3 +74,59 @@ fn a_decision_is_recorded_with_who_when_and_why_and_its_question_is_shown_whole(
             .contains("Approved by on-call (as release-bot): change 7")
     );
 }
+
+#[test]
+fn a_rejection_stands_although_the_checks_have_come_to_hold() {
+    let project = by_hand();
+    project.run("run s").exits(3);
+    project.run("resume --approve post").exits(1);
+    project.run("resume").exits(3);
+    project.write("posted", "");
+    project.run("resume --reject post").exits(1).has("rejected");
+}
+
+#[test]
+fn work_that_is_done_again_gets_its_whole_wait_again() {
+    let block = "manual\nwait until log(\"asked\") and false every 100ms max 1s";
+    let project = runbook("", &[("Post", block)]);
+    project.run("run s").exits(3);
+    project.run("resume --approve post").exits(1);
+    project.run("resume").exits(3);
+    let again = project.run("resume --approve post --format stream-json");
+    let events = again.exits(1).json_lines();
+    let waits = events.iter().filter(|it| it["type"] == "wait_started");
+    let ahead = |wait: &Value| wait["until"].as_str() > wait["at"].as_str();
+    assert_eq!(Vec::from_iter(waits.map(ahead)), [true]);
+}
+
+#[test]
+fn a_backup_is_not_taken_again_after_a_person_s_migration() {
+    let steps = [
+        ("Backup", "idempotent\nrun `date > backup`"),
+        ("Migrate", "manual"),
+    ];
+    let here = runbook("", &steps).file(".gitignore", "backup\n").git();
+    here.run("run s").exits(3);
+    here.run("export -o ../run.bundle").has("--redo backup");
+    let there = project();
+    there.sh(&format!("git clone -q '{}' .", here.workspace().display()));
+    let resume = format!(
+        "resume --from {}/run.bundle --approve migrate",
+        here.root().display()
+    );
+    there.run(&*resume).exits(2).has("--assume-done backup");
+    there.run(resume + " --assume-done backup").passes();
+    assert!(!there.exists("backup"));
+}
+
+#[test]
+fn a_run_that_was_undone_waits_for_nobody() {
+    let steps = [
+        ("Deploy", "run log(\"up\")\nundo log(\"down\")"),
+        ("Gate", "approve \"Go on?\""),
+    ];
+    let project = runbook("", &steps);
+    project.run("run s").exits(3);
+    let result = project.run("undo --format json").passes().json();
+    assert_eq!(result["pending"], json!([]));
+}

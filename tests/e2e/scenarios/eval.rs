@@ -180,3 +180,26 @@ fn the_model_finds_neither_its_key_nor_the_scripted_solution() {
         .lacks("ANTHROPIC")
         .lacks("case.yaml");
 }
+
+#[test]
+fn it_and_doctor_hold_to_the_models_that_the_settings_allow() {
+    let model = ModelServer::always(greeting("hello"));
+    let project = with_scenario(GREET, &[GREETS])
+        .settings(json!({"availableModels": ["haiku"]}))
+        .model(&model);
+    project
+        .run("eval greet --model opus")
+        .exits(2)
+        .has("availableModels");
+    project.run("doctor --model opus").has("availableModels");
+    assert_eq!(model.count(), 0);
+}
+
+#[test]
+fn the_baseline_is_not_scored_by_a_check_that_reads_a_step_s_items() {
+    let skill = "## Each\n```step\nfor n in [1]\nrun `true`\n```\n\
+                 ```exit\nverify len(items(each)) == 1\nverify `true`\n```";
+    let model = ModelServer::always(done("Done."));
+    let project = with_scenario(skill, &[]).model(&model);
+    project.run("eval greet -k 1 --baseline").passes();
+}

@@ -17,7 +17,16 @@ pub struct Sketch<'a> {
     pub unknown: &'a str,
 }
 
-impl Sketch<'_> {
+impl<'a> Sketch<'a> {
+    /// Every value is `*`.
+    pub fn without_values(commands: &'a ProjectCommands) -> Self {
+        Self {
+            commands,
+            lookup: &|_| None,
+            unknown: "*",
+        }
+    }
+
     /// None if the expression is not a command, or which command it is can't be told yet.
     pub fn command(&self, expr: &Expr) -> Option<String> {
         Some(self.command_with(expr, &[])?.replace(UNKNOWN, self.unknown))

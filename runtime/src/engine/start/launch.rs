@@ -62,7 +62,7 @@ pub(crate) struct Launch<'a> {
 
 impl Runner {
     /// The program's own models, or else the configured ones that the settings allow.
-    pub(super) fn models_for(&self, project: &Project, options: &RunOptions) -> Arc<dyn Models> {
+    pub fn models_for(&self, project: &Project, options: &RunOptions) -> Arc<dyn Models> {
         self.models.clone().unwrap_or_else(|| {
             let choice = ModelChoice {
                 model: options.model.clone(),
@@ -195,19 +195,9 @@ impl<'a> Launch<'a> {
         state: State,
         files: Files,
     ) -> Result<LiveRun, StartError> {
-        let Self {
-            runner,
-            plan,
-            mut scope,
-            commands,
-            processes,
-            models,
-            mcp,
-            workers,
-            takes_snapshots,
-            may_be_delivered,
-            unenforced,
-        } = self;
+        let mut scope = self.scope;
+        let runner = self.runner;
+        let processes = self.processes;
         let Plan {
             graph,
             inputs,
@@ -216,7 +206,7 @@ impl<'a> Launch<'a> {
             project,
             options,
             ..
-        } = plan;
+        } = self.plan;
         let id = state.info.id.clone();
         let dir = Store::new(&project.host).run_dir(&id);
         let session = Session {
@@ -237,7 +227,7 @@ impl<'a> Launch<'a> {
         let run = Run {
             recorder: Recorder::new(journal, state, processes.clone(), observers).restore(&dir)?,
             hooks: Hooks::new(session, processes.clone()),
-            toolbox: Toolbox::new(runner.tools.clone(), workers),
+            toolbox: Toolbox::new(runner.tools.clone(), self.workers),
             person: runner.person.clone(),
             conversation: runner.conversation.clone(),
             memory: Memory::new(&project.host),
@@ -248,14 +238,14 @@ impl<'a> Launch<'a> {
             dir,
             project,
             processes,
-            router: Router::new(models, options.accept_unenforced),
-            mcp,
+            router: Router::new(self.models, options.accept_unenforced),
+            mcp: self.mcp,
             files,
-            takes_snapshots,
-            may_be_delivered,
-            commands,
+            takes_snapshots: self.takes_snapshots,
+            may_be_delivered: self.may_be_delivered,
+            commands: self.commands,
         };
-        *run.shared.unenforced.lock() = unenforced;
+        *run.shared.unenforced.lock() = self.unenforced;
         scope.rights = scope
             .rights
             .reading(&run.spill_dir())
@@ -285,15 +275,13 @@ fn changes_files(surveyed: &SurveyedStep) -> bool {
 }
 
 fn outermost_scope(plan: &Plan) -> Result<Scope, StartError> {
-    let (
-        Project {
-            host,
-            config,
-            settings,
-            catalog,
-        },
-        options,
-    ) = (&plan.project, &plan.options);
+    let Project {
+        host,
+        config,
+        settings,
+        catalog,
+    } = &plan.project;
+    let options = &plan.options;
     let rights = Rights::new(host, settings, config, &options.policy)?;
     let mut hooks = catalog
         .plugins()
@@ -346,11 +334,7 @@ fn guard_commands(
     commands: &ProjectCommands,
     steps: &[SurveyedStep],
 ) {
-    let nothing = Sketch {
-        commands,
-        lookup: &|_| None,
-        unknown: "*",
-    };
+    let nothing = Sketch::without_values(commands);
     let input = |var: &Var| {
         if let Var::Input(name) = var {
             plan.inputs.get(name).cloned()
@@ -398,11 +382,7 @@ fn with_folders(command: String, file: &SkillFile, root: &Path) -> String {
 
 /// The gated commands, which are kept from the model.
 fn reserved_commands(commands: &ProjectCommands, steps: &[SurveyedStep]) -> Vec<String> {
-    let nothing = Sketch {
-        commands,
-        lookup: &|_| None,
-        unknown: "*",
-    };
+    let nothing = Sketch::without_values(commands);
     steps
         .iter()
         .flat_map(|surveyed| surveyed.reserved(&nothing))

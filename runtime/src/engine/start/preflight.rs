@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use skillrun_grammar::{Builtin, Hook};
+use skillrun_grammar::{Builtin, Hook, Secret};
 
 use super::{survey, survey::SurveyedStep};
 use crate::{
-    config::{HostAgent, hooks::EventName},
+    config::{Host, HostAgent, hooks::EventName},
     engine::{Plan, StartError, evidence},
     model::{Models, OutsideAgent},
     project::{
@@ -60,12 +60,9 @@ pub(crate) fn check_models(
             );
         }
     }
-    if !gaps.is_empty() && !accepted {
-        let list: String = gaps.iter().map(|gap| format!("\n- {gap}")).collect();
-        return Err(StartError::Usage(format!(
-            "this run depends on limits that an outside agent would not meet:{list}\n\
-             Use another model, or pass --accept-unenforced; order, checks and protected files hold either way"
-        )));
+    let advice = "Use another model, or pass --accept-unenforced; order, checks and protected files hold either way";
+    if !accepted {
+        refuse_gaps(&gaps, "an outside agent", advice)?;
     }
     Ok(notices.into_iter().chain(gaps).collect())
 }
@@ -96,18 +93,27 @@ pub(crate) fn check_host(
         let secrets = ahead.iter().flat_map(|surveyed| surveyed.secrets());
         gaps.extend(secrets.map(|secret| format!("{agent}'s commands can read {}", secret.name)));
     }
-    if !gaps.is_empty() && !accepted {
-        let list: String = gaps.iter().map(|gap| format!("\n- {gap}")).collect();
-        return Err(StartError::Usage(format!(
-            "this run depends on limits that a host would not meet:{list}\n\
-             Use `skillrun run`, or accept that with `skillrun attach {} --accept-unenforced`",
-            agent.program()
-        )));
+    let program = agent.program();
+    let advice = format!(
+        "Use `skillrun run`, or accept that with `skillrun attach {program} --accept-unenforced`"
+    );
+    if !accepted {
+        refuse_gaps(&gaps, "a host", &advice)?;
     }
     let notice = format!(
         "{agent} runs its own tools, outside skillrun's sandbox and its masking of secrets"
     );
     Ok([notice].into_iter().chain(gaps).collect())
+}
+
+fn refuse_gaps(gaps: &BTreeSet<String>, worker: &str, advice: &str) -> Result<(), StartError> {
+    if gaps.is_empty() {
+        return Ok(());
+    }
+    let list: String = gaps.iter().map(|gap| format!("\n- {gap}")).collect();
+    Err(StartError::Usage(format!(
+        "this run depends on limits that {worker} would not meet:{list}\n{advice}"
+    )))
 }
 
 fn unenforced(agent: &OutsideAgent, surveyed: &SurveyedStep, reserved: &[String]) -> Vec<String> {
@@ -197,7 +203,10 @@ pub(crate) fn check_restrictions(
 /// Whether a step may be done outside a host's conversation, with skillrun's own tools.
 fn may_leave_the_host(SurveyedStep { graph, step, .. }: &SurveyedStep) -> bool {
     let names = [&step.worker.agent, &step.worker.model, &step.escalate];
-    graph.frontmatter.fork || step.worker.fresh_context || names.iter().any(|name| name.is_some())
+    graph.frontmatter.fork
+        || step.worker.fresh_context
+        || step.finally.is_some()
+        || names.iter().any(|name| name.is_some())
 }
 
 /// Each model that may work on a step. `None` is the default one.
@@ -212,21 +221,23 @@ fn model_names<'a>(
 }
 
 pub(crate) fn check_secrets(plan: &Plan, ahead: &[&SurveyedStep]) -> Result<(), StartError> {
-    let required = ahead
-        .iter()
-        .flat_map(|surveyed| surveyed.secrets())
-        .filter(|secret| !secret.optional);
-    let missing: BTreeSet<_> = required
-        .map(|secret| secret.name.as_str())
-        .filter(|name| plan.project.host.var(name).is_none())
-        .collect();
-    match Vec::from_iter(missing).join(", ") {
+    let secrets = ahead.iter().flat_map(|surveyed| surveyed.secrets());
+    match unset_secrets(secrets, &plan.project.host).join(", ") {
         names if names.is_empty() => Ok(()),
         names => Err(StartError::Usage(format!(
             "`{}` needs these secrets; set them in the environment: {names}",
             plan.graph.name
         ))),
     }
+}
+
+/// The names of those that are required and have no value, each once.
+pub(crate) fn unset_secrets<'a>(
+    secrets: impl Iterator<Item = &'a Secret>,
+    host: &Host,
+) -> Vec<String> {
+    let unset = secrets.filter(|secret| !secret.optional && host.var(&secret.name).is_none());
+    Vec::from_iter(BTreeSet::from_iter(unset.map(|secret| secret.name.clone())))
 }
 
 /// A command that is missing would otherwise be found only after the steps before it had run.

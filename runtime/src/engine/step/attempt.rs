@@ -37,9 +37,11 @@ pub(super) async fn run(cx: &StepContext) -> Outcome<StepEnd> {
             .fire_or_fail(start, FailureKind::Refused)
             .await?;
     }
+    // What a person has said since then comes first.
+    let is_decided = cx.progress(|progress| progress.rejected || progress.is_confirmed);
     let earlier_report = cx
         .progress(|progress| progress.report.clone())
-        .filter(|_| matches!(cx.step().work, Work::Model | Work::Manual));
+        .filter(|_| !is_decided && matches!(cx.step().work, Work::Model | Work::Manual));
     let mut attempts = Attempts {
         cx,
         assignee: Assignee::new(cx, hook_context),

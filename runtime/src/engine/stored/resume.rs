@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use skillrun_grammar::EXIT_ID;
-
 use super::{run::StoredRun, sources::Sources};
 use crate::{
     engine::{
@@ -44,7 +42,7 @@ pub enum Breaches {
 
 impl Plan {
     /// The plan of a stored run. `as_started` is as for [`Sources::recall`].
-    pub(crate) fn recalled(
+    pub(crate) fn of_stored_run(
         runner: &Runner,
         dir: &Path,
         state: &State,
@@ -134,7 +132,7 @@ impl Runner {
             .into_iter()
             .flatten()
             .for_each(|event| run.record(event));
-        Ok(holding(claim, &live, live.drive(Start::Resumed)).await)
+        Ok(with_claim(claim, &live, live.drive(Start::Resumed)).await)
     }
 
     /// Makes sure that no other copy of a run that has been in a bundle has gone on.
@@ -152,7 +150,7 @@ impl Runner {
 }
 
 /// Drives a run under its claim, if it has one.
-pub(super) async fn holding(
+pub(super) async fn with_claim(
     claim: Option<Claim>,
     live: &LiveRun,
     work: impl Future<Output = State>,
@@ -189,9 +187,10 @@ fn check_unedited(state: &State, now: &SkillOutline) -> Result<(), StartError> {
         old.map(|step| &step.fingerprint) != new.map(|step| &step.fingerprint)
             || new.is_some_and(|step| !step.after.iter().all(is_settled))
     };
-    let passed = state.steps.iter().filter(|(key, step)| {
-        step.status == StepStatus::Passed && key.ids().last() != Some(EXIT_ID)
-    });
+    let passed = state
+        .steps
+        .iter()
+        .filter(|(key, step)| step.status == StepStatus::Passed && !key.is_exit());
     let edited: Vec<_> = passed
         .map(|(key, _)| key)
         .filter(differs)

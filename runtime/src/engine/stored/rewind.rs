@@ -1,5 +1,6 @@
 //! Putting the files and the run back to the start of a step.
 
+use indexmap::IndexSet;
 use skillrun_grammar::{StepKind, nearest};
 
 use super::run::StoredRun;
@@ -45,16 +46,13 @@ impl Runner {
         let since = (0..graph.steps.len())
             .filter(|&other| graph.steps[other].finally.is_none())
             .filter(|&other| state.steps.get(schedule.key(other)).is_some_and(ran_since));
-        let mut steps: Vec<StepKey> = Vec::new();
-        for reopened in [index]
+        let reopened = [index].into_iter().chain(since);
+        let reopened =
+            IndexSet::<_>::from_iter(reopened.flat_map(|index| schedule.with_dependants(index)));
+        let steps: Vec<_> = reopened
             .into_iter()
-            .chain(since)
-            .flat_map(|index| schedule.with_dependants(index))
-        {
-            if !steps.contains(schedule.key(reopened)) {
-                steps.push(schedule.key(reopened).clone());
-            }
-        }
+            .map(|index| schedule.key(index).clone())
+            .collect();
         let had_effect = |(key, step): &(&StepKey, &StepState)| {
             let is_unsafe = state
                 .info

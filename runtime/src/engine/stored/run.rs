@@ -87,7 +87,7 @@ impl StoredRun {
         options: RunOptions,
         as_started: bool,
     ) -> Result<Plan, StartError> {
-        Plan::recalled(runner, &self.dir, &self.state, options, as_started)
+        Plan::of_stored_run(runner, &self.dir, &self.state, options, as_started)
     }
 
     pub(super) fn into_live(self, launch: Launch) -> Result<(LiveRun, [Lock; 2]), StartError> {

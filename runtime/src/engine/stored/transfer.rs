@@ -2,9 +2,14 @@
 
 use std::path::Path;
 
+use skillrun_grammar::Graph;
+
 use super::run::StoredRun;
 use crate::{
-    engine::{Plan, Reply, Runner, StartError, start::launch::Launch},
+    engine::{
+        Plan, Reply, Runner, StartError,
+        start::{launch::Launch, preflight::unset_secrets},
+    },
     record::{
         State, StepKey, Store,
         bundle::{Bundle, BundleError, Claim, Screen},
@@ -68,19 +73,9 @@ impl Runner {
         state: &State,
         work: impl FnOnce(&Screen) -> Result<T, BundleError>,
     ) -> Result<T, StartError> {
-        let plan = Plan::recalled(self, dir, state, state.info.options.clone(), true)?;
-        let secrets = plan
-            .graph
-            .skills()
-            .into_iter()
-            .flat_map(|graph| graph.secrets())
-            .filter(|secret| !secret.optional);
-        let mut unset: Vec<_> = secrets
-            .map(|secret| secret.name.clone())
-            .filter(|name| self.host.var(name).is_none())
-            .collect();
-        unset.sort();
-        unset.dedup();
+        let plan = Plan::of_stored_run(self, dir, state, state.info.options.clone(), true)?;
+        let secrets = plan.graph.skills().into_iter().flat_map(Graph::secrets);
+        let unset = unset_secrets(secrets, &self.host);
         let launch = Launch::new(self, plan, |_| false)?;
         let may_read = |path: &Path| launch.scope.rights.may_read(path);
         let screen = Screen {

@@ -1,11 +1,16 @@
 //! Taking a stored run back, or finishing a rollback that was cut off.
 
+use skillrun_grammar::Graph;
+
 use super::{
-    resume::{Breaches, holding},
+    resume::{Breaches, with_claim},
     run::StoredRun,
 };
 use crate::{
-    engine::{Reply, Runner, StartError, start::launch::Launch},
+    engine::{
+        Reply, Runner, StartError,
+        start::{launch::Launch, preflight::unset_secrets},
+    },
     record::{Failure, FailureKind, Rollback, Signature, State},
 };
 
@@ -32,7 +37,7 @@ impl Runner {
         let launch = self.launch_undo(&mut stored).await?;
         let claim = self.claim(&stored).await?;
         let (live, _locks) = stored.into_live(launch)?;
-        Ok(holding(claim, &live, live.undo(None, cause)).await)
+        Ok(with_claim(claim, &live, live.undo(None, cause)).await)
     }
 
     /// The replies are about the `undo` command or the `finally` step that was cut off.
@@ -65,7 +70,7 @@ impl Runner {
                 false => live.undo(rollback.within.as_ref(), rollback.cause).await,
             }
         };
-        Ok(holding(claim, &live, work).await)
+        Ok(with_claim(claim, &live, work).await)
     }
 
     async fn launch_undo(&self, stored: &mut StoredRun) -> Result<Launch<'_>, StartError> {
@@ -84,15 +89,9 @@ impl Runner {
         let commands = steps
             .iter()
             .flat_map(|(key, _)| stored.state.steps[key].undo_commands());
-        let mut wanted = commands.flat_map(|command| &command.secrets);
-        let skills = plan.graph.skills();
-        let is_required = |name: &str| {
-            let mut declared = skills.iter().flat_map(|skill| skill.secrets());
-            declared.any(|secret| secret.name == name && !secret.optional)
-        };
-        if let Some(name) = wanted.find(|name| is_required(name) && self.host.var(name).is_none()) {
-            return Err(missing_secret(name));
-        }
+        let wanted: Vec<_> = commands.flat_map(|command| &command.secrets).collect();
+        let declared = plan.graph.skills().into_iter().flat_map(Graph::secrets);
+        let planned = declared.filter(|secret| wanted.contains(&&secret.name));
         // A step that did not pass has yet to work out its undo, with its secrets.
         let is_unplanned = |id: &str| {
             let mut unplanned = steps
@@ -100,24 +99,18 @@ impl Runner {
                 .filter(|(key, _)| stored.state.steps[key].undo_commands().is_empty());
             unplanned.any(|(key, _)| key.ids().next() == Some(id))
         };
-        let secrets = plan
+        let ahead = plan
             .graph
             .steps
             .iter()
             .filter(|step| is_unplanned(&step.id) || step.finally.is_some());
-        let mut secrets =
-            secrets.flat_map(|step| step.scope.secrets.iter().chain(&plan.graph.scope.secrets));
-        if let Some(secret) =
-            secrets.find(|secret| !secret.optional && self.host.var(&secret.name).is_none())
-        {
-            return Err(missing_secret(&secret.name));
+        let ahead =
+            ahead.flat_map(|step| step.scope.secrets.iter().chain(&plan.graph.scope.secrets));
+        if let Some(name) = unset_secrets(planned.chain(ahead), &self.host).first() {
+            return Err(StartError::Usage(format!(
+                "the undo needs the secret {name}; set it in the environment"
+            )));
         }
         Launch::new(self, plan, |_| false)
     }
-}
-
-fn missing_secret(name: &str) -> StartError {
-    StartError::Usage(format!(
-        "the undo needs the secret {name}; set it in the environment"
-    ))
 }

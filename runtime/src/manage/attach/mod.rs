@@ -20,6 +20,7 @@ use crate::{
     base::file::read_optional,
     config::{Host, HostAgent},
     project::catalog::Listed,
+    system::workspace::git,
 };
 
 /// Where skillrun's hooks were installed, strongest first. Only the strongest installation starts runs.
@@ -207,12 +208,7 @@ impl<'a> Attachment<'a> {
     /// The repository's own list of ignored files, which its linked worktrees share.
     fn exclude_file(&self) -> Option<PathBuf> {
         let dir = self.project_dir().filter(|dir| dir.join(".git").exists())?;
-        let mut git = crate::system::process::git(self.host, dir);
-        let found = git
-            .args(["rev-parse", "--git-path", "info/exclude"])
-            .output()
-            .ok()?;
-        let path = String::from_utf8(found.stdout).ok()?;
-        found.status.success().then(|| dir.join(path.trim_end()))
+        let path = git::line(self.host, dir, &["rev-parse", "--git-path", "info/exclude"]);
+        Some(dir.join(path.ok()?))
     }
 }

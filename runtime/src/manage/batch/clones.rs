@@ -11,7 +11,7 @@ use crate::{
     engine::{Runner, StartError},
     manage::delivery::{Checkout, unless_interrupted},
     record::{State, Store},
-    system::workspace::Repository,
+    system::workspace::{Repository, Snapshots},
 };
 
 /// The folder that holds them.
@@ -80,8 +80,13 @@ impl Clones {
     }
 }
 
-/// Whether a clone has nothing that its remote lacks. With `is_sent`, the run's files and commits are safe elsewhere.
-pub(super) async fn is_spare(host: &Host, state: &State, is_sent: bool) -> bool {
+/// Whether a clone has nothing that its remote lacks, or else a bundle that left nothing behind.
+pub(super) async fn is_spare(host: &Host, state: &State, is_exported: bool) -> bool {
+    let snapshots = Snapshots::new(host, &Store::new(host).run_dir(&state.info.id));
+    if !is_exported && snapshots.keeps_files() {
+        return false;
+    }
+    let is_sent = is_exported || state.delivery.as_ref().is_some_and(|it| it.pushed);
     let Some(repository) = Repository::around(&host.workspace) else {
         return false;
     };

@@ -7,7 +7,7 @@ use std::{
 };
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     Clones, Task,
@@ -15,11 +15,25 @@ use super::{
 };
 use crate::{
     config::Host,
-    record::{RunStatus, State, Store, StoreError, views::Effect},
+    record::{Delivery, RunStatus, State, Store, StoreError, views::Effect},
 };
 
 /// The lines that an earlier batch printed, by item.
-pub struct Results(HashMap<String, Vec<String>>);
+pub struct Results(HashMap<String, Vec<EarlierLine>>);
+
+/// What one of those lines says of its item's run.
+#[derive(Default, Deserialize)]
+pub struct EarlierLine {
+    status: String,
+    run: Option<String>,
+    #[serde(default)]
+    is_error: bool,
+    delivery: Option<Delivery>,
+    clone: Option<PathBuf>,
+    /// The whole line, to print again.
+    #[serde(skip)]
+    text: String,
+}
 
 /// What an item needs now.
 pub(super) enum Next {
@@ -42,16 +56,17 @@ impl Results {
         #[derive(Deserialize)]
         struct Line {
             item: Item,
-            #[serde(rename = "status")]
-            _status: String,
+            #[serde(flatten)]
+            line: EarlierLine,
         }
 
         let mut lines = HashMap::<_, Vec<_>>::new();
         each_line(
             path,
             "one that `skillrun batch` prints",
-            |Line { item, .. }, text| {
-                lines.entry(item.key()).or_default().push(text.to_owned());
+            |Line { item, mut line }, text| {
+                line.text = text.to_owned();
+                lines.entry(item.key()).or_default().push(line);
             },
         )?;
         Ok(Self(lines))
@@ -65,36 +80,34 @@ impl Results {
         clones: &Clones,
         skill: &str,
     ) -> Vec<Task> {
-        let mut take =
-            |item: &Item| serde_json::from_str(&self.0.get_mut(&item.key())?.pop()?).ok();
-        let mut tasks: Vec<Task> = Vec::new();
-        for item in items {
-            let line = take(&item);
-            tasks.push((item, line));
-        }
+        let with_line = |item: Item| {
+            let line = self.0.get_mut(&item.key()).and_then(Vec::pop);
+            (item, line)
+        };
+        let mut tasks: Vec<Task> = items.into_iter().map(with_line).collect();
         let listed = tasks
             .iter()
-            .filter_map(|(_, line)| line.as_ref()?["run"].as_str());
-        let mut taken: HashSet<_> = listed.map(str::to_owned).collect();
+            .filter_map(|(_, line)| line.as_ref()?.run.clone());
+        let mut taken: HashSet<_> = listed.collect();
         for (item, line) in tasks.iter_mut().filter(|(_, line)| line.is_none()) {
-            let clone = clones.latest(item).filter(|_| item.repo().is_some());
-            let mut found = json!({"clone": clone.map(|path| path.display().to_string())});
-            let run = folder(item, &found)
+            let mut found = EarlierLine {
+                clone: clones.latest(item),
+                ..EarlierLine::default()
+            };
+            let run = folder(item, Some(&found))
                 .and_then(|dir| unlisted_run(&host.at(&dir).ok()?, item, skill));
-            if let Some(run) = run.filter(|run| taken.insert(run.clone())) {
-                found["run"] = run.into();
-                *line = Some(found);
-            }
+            found.run = run.filter(|run| taken.insert(run.clone()));
+            *line = found.run.is_some().then_some(found);
         }
         tasks
     }
 }
 
 /// Where the run of an earlier line worked.
-pub(super) fn folder(item: &Item, line: &Value) -> Option<PathBuf> {
+pub(super) fn folder(item: &Item, line: Option<&EarlierLine>) -> Option<PathBuf> {
     match &item.source {
         Source::Dir(dir) => Some(dir.clone()),
-        Source::Repo(_) => line["clone"].as_str().map(PathBuf::from),
+        Source::Repo(_) => line?.clone.clone(),
     }
 }
 
@@ -117,20 +130,27 @@ fn unlisted_run(host: &Host, item: &Item, skill: &str) -> Option<String> {
 impl Next {
     /// `line` is the item's earlier result. With `restarts`, effects may be repeated. With `pushes`, a branch that
     /// was only committed is not done.
-    pub fn after(line: Value, host: &Host, item: &Item, restarts: bool, pushes: bool) -> Self {
-        let Some(run) = line["run"].as_str().map(str::to_owned) else {
+    pub fn after(
+        line: EarlierLine,
+        host: &Host,
+        item: &Item,
+        restarts: bool,
+        pushes: bool,
+    ) -> Self {
+        let Some(run) = line.run.clone() else {
             return Self::Start;
         };
-        let delivery = &line["delivery"];
-        let is_unpushed = pushes && delivery["commit"].is_string() && delivery["pushed"] == false;
-        if line["status"] == "passed" && line["is_error"] != true && !is_unpushed {
-            return Self::Reprint(line);
+        let is_local = |delivery: &Delivery| delivery.commit.is_some() && !delivery.pushed;
+        let is_unpushed = pushes && line.delivery.as_ref().is_some_and(is_local);
+        let reprint = || Self::Reprint(serde_json::from_str(&line.text).unwrap_or_default());
+        if line.status == "passed" && !line.is_error && !is_unpushed {
+            return reprint();
         }
         let refuse = |why: &str| Self::Refuse {
             why: format!("run {run} {why}; if its effects may be repeated, add --restart"),
             run: run.clone(),
         };
-        match load(host, folder(item, &line), &run) {
+        match load(host, folder(item, Some(&line)), &run) {
             Ok((state, _)) if !restarts && (is_unpushed || state.awaits_delivery()) => {
                 Self::Resume(Box::new(state))
             }
@@ -138,7 +158,7 @@ impl Next {
             Ok((state, _)) if matches!(state.status(), RunStatus::Passed | RunStatus::Paused) => {
                 Self::Report(Box::new(state))
             }
-            Err(_) if line["status"] == "paused" => Self::Reprint(line),
+            Err(_) if line.status == "paused" => reprint(),
             _ if restarts => Self::Start,
             Ok((_, false)) => Self::Start,
             Ok((state, true)) if state.undoing => {

@@ -17,12 +17,16 @@ use indexmap::IndexMap;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-pub use self::{clones::Clones, earlier::Results, publish::publish};
+pub use self::{
+    clones::Clones,
+    earlier::{EarlierLine, Results},
+    publish::publish,
+};
 use self::{
     earlier::Next,
     list::{Item, Source},
 };
-use super::delivery::{self, Flags, Place};
+use super::delivery::{self, Flags};
 use crate::{
     config::Host,
     engine::{Request, Resumption, Runner, StartError},
@@ -49,7 +53,7 @@ pub struct Batch<'a> {
 }
 
 /// An item, and its line in the earlier results.
-pub type Task = (Item, Option<Value>);
+pub type Task = (Item, Option<EarlierLine>);
 
 /// Whoever is told of each item as it ends.
 pub trait Reporter: Sync {
@@ -126,8 +130,8 @@ impl Batch<'_> {
         budget.map(|budget| budget - *self.cost.lock())
     }
 
-    async fn line<'i>(&self, item: &'i Item, earlier: Option<Value>) -> Line<'i> {
-        let folder = earlier::folder(item, earlier.as_ref().unwrap_or(&Value::Null));
+    async fn line<'i>(&self, item: &'i Item, earlier: Option<EarlierLine>) -> Line<'i> {
+        let folder = earlier::folder(item, earlier.as_ref());
         let pushes = self.delivery.as_ref().is_some_and(|flags| flags.pr);
         let host = &self.runner.host;
         let next = earlier.map_or(Next::Start, |line| {
@@ -160,13 +164,8 @@ impl Batch<'_> {
             Next::Report(state) => return (Outcome::Ran(state), folder),
             Next::Reprint(line) => return (Outcome::Earlier(line), folder),
             Next::Refuse { run, why } => {
-                return (
-                    Outcome::Failed {
-                        why,
-                        run: Some(run),
-                    },
-                    folder,
-                );
+                let run = Some(run);
+                return (Outcome::Failed { why, run }, folder);
             }
         };
         let run = resumed.as_ref().map(|state| state.info.id.clone());
@@ -210,35 +209,31 @@ impl Batch<'_> {
 
     /// Exports the run, and removes a clone that is no longer needed. Also returns whether it did that.
     async fn finish(&self, item: &Item, host: &Host, state: State) -> (Outcome, bool) {
-        if let Some(dir) = &self.bundles
-            && let Err(error) = self.export(host, &state, &bundle_path(dir, item))
-        {
-            let why = format!("its run can't be exported: {error}");
-            return (
-                Outcome::Failed {
-                    why,
-                    run: Some(state.info.id),
-                },
-                false,
-            );
-        }
-        let is_pushed = state
-            .delivery
-            .as_ref()
-            .is_some_and(|delivery| delivery.pushed);
+        let is_exported = match self.export(item, host, &state) {
+            Ok(is_whole) => is_whole,
+            Err(error) => {
+                let why = format!("its run can't be exported: {error}");
+                let run = Some(state.info.id);
+                return (Outcome::Failed { why, run }, false);
+            }
+        };
         let is_removed = item.repo().is_some()
             && self.clones.holds(host)
             && state.exit_code() == exit::PASSED
-            && clones::is_spare(host, &state, is_pushed || self.bundles.is_some()).await
+            && clones::is_spare(host, &state, is_exported).await
             && clones::remove(host);
         (Outcome::Ran(Box::new(state)), is_removed)
     }
 
-    fn export(&self, host: &Host, state: &State, path: &Path) -> Result<(), StartError> {
-        fs_err::create_dir_all(path.parent().unwrap_or(path))?;
-        self.runner_at(host.clone())
-            .export(Some(&state.info.id), path)?;
-        Ok(())
+    /// Returns whether a bundle now holds all of the run's work.
+    fn export(&self, item: &Item, host: &Host, state: &State) -> Result<bool, StartError> {
+        let Some(dir) = &self.bundles else {
+            return Ok(false);
+        };
+        fs_err::create_dir_all(dir)?;
+        let runner = self.runner_at(host.clone());
+        let (_, left_behind) = runner.export(Some(&state.info.id), &bundle_path(dir, item))?;
+        Ok(left_behind.is_empty())
     }
 
     async fn start(&self, item: &Item, host: Host) -> Result<State, StartError> {
@@ -255,7 +250,7 @@ impl Batch<'_> {
         };
         let runner = self.runner_at(host);
         let plan = runner.plan(request)?;
-        delivery::start_in(place(item), &runner, plan, self.delivery.as_ref()).await
+        delivery::start(&runner, plan, self.delivery.as_ref()).await
     }
 
     async fn resume(&self, item: &Item, state: &State) -> Result<State, StartError> {
@@ -268,8 +263,9 @@ impl Batch<'_> {
             },
             ..Resumption::default()
         };
-        let runner = self.runner_at(self.runner.host.at(&state.info.workspace)?);
-        delivery::resume_in(place(item), &runner, resumption, self.delivery.as_ref()).await
+        let mut runner = self.runner_at(self.runner.host.at(&state.info.workspace)?);
+        runner.host.is_scratch = item.repo().is_some();
+        delivery::resume(&runner, resumption, self.delivery.as_ref()).await
     }
 
     /// A runner that adds what it spends to the batch's cost.
@@ -289,18 +285,11 @@ impl Batch<'_> {
                     let mut cost = cost.lock();
                     *cost += reply.cost.unwrap_or_default();
                     if shared_budget.is_some_and(|budget| *cost >= budget) {
-                        interrupt.raise(libc::SIGTERM);
+                        interrupt.raise_once(libc::SIGTERM);
                     }
                 }
             }));
         runner
-    }
-}
-
-fn place(item: &Item) -> Place {
-    match item.source {
-        Source::Dir(_) => Place::Persons,
-        Source::Repo(_) => Place::Clone,
     }
 }
 

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     engine::{Runner, StartError},
-    manage::delivery::{self, Parcel, Publication},
+    manage::delivery::{self, PassedBundle, Publication},
     record::State,
 };
 
@@ -60,18 +60,18 @@ async fn publish_item(
             "it has no bundle, since its run never started or could not be exported".into(),
         ));
     }
-    let parcel = Parcel::read(&runner.host, bundle)?;
+    let passed = PassedBundle::read(&runner.host, bundle)?;
     let at = |host| Runner {
         host,
         ..runner.clone()
     };
     match &item.source {
         Source::Dir(dir) => {
-            Ok(delivery::publish(&at(runner.host.at(dir)?), parcel, publication).await?)
+            Ok(delivery::publish(&at(runner.host.at(dir)?), passed, publication).await?)
         }
         Source::Repo(url) => {
             let runner = at(clones.fetch(runner, item, url).await?);
-            let published = delivery::publish_in_clone(&runner, parcel, publication).await;
+            let published = delivery::publish_in_clone(&runner, passed, publication).await;
             // The bundle still holds the change.
             clones::remove(&runner.host);
             Ok(published?)

@@ -9,6 +9,7 @@ use super::{
     forge::Forge,
 };
 use crate::{
+    base::text::some_of,
     config::Host,
     system::{
         process,
@@ -17,7 +18,6 @@ use crate::{
 };
 
 pub(super) const REMOTE: &str = "origin";
-const NAMED_PATHS: usize = 10;
 
 pub(crate) struct Checkout {
     pub host: Host,
@@ -206,16 +206,12 @@ impl Checkout {
 
 /// An error that names these paths, if there are any.
 pub(super) fn refuse_paths(paths: impl IntoIterator<Item = String>, why: &str) -> Result<()> {
-    let mut paths: Vec<_> = paths.into_iter().collect();
+    let paths: Vec<_> = paths.into_iter().collect();
     if paths.is_empty() {
         return Ok(());
     }
-    if paths.len() > NAMED_PATHS {
-        let more = paths.split_off(NAMED_PATHS).len();
-        paths.push(format!("and {more} more"));
-    }
     Err(DeliveryError::Refused(format!(
         "{why}: {}",
-        paths.join(", ")
+        some_of(&paths)
     )))
 }

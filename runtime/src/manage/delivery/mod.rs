@@ -13,17 +13,12 @@ mod own;
 mod publish;
 mod push;
 
-pub(super) use self::{
-    call::unless_interrupted,
-    checkout::Checkout,
-    own::{Place, resume_in, start_in},
-    publish::publish_in_clone,
-};
+pub(super) use self::{call::unless_interrupted, checkout::Checkout, publish::publish_in_clone};
 pub use self::{
     call::without_logins,
     error::DeliveryError,
     own::{patch, resume, start},
-    publish::{Parcel, Publication, publish},
+    publish::{PassedBundle, Publication, publish},
 };
 use self::{error::Result, forge::Proposal};
 use crate::record::{Delivery, Destination, State, views};

@@ -15,32 +15,6 @@ use crate::{
     system::workspace::{Edit, SnapshotId, Snapshots, handoff_file},
 };
 
-/// Whose checkout it is.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Place {
-    Persons,
-    /// A batch has just made it, and removes it once it is pushed.
-    Clone,
-}
-
-/// Runs a plan, and with `flags` delivers its change if it passes. What would stop the delivery is refused beforehand.
-pub async fn start(
-    runner: &Runner,
-    plan: Plan,
-    flags: Option<&Flags>,
-) -> std::result::Result<State, StartError> {
-    start_in(Place::Persons, runner, plan, flags).await
-}
-
-/// Goes on with a run, and then with its delivery. `flags` can rename its branch, or ask for a pull request.
-pub async fn resume(
-    runner: &Runner,
-    resumption: Resumption,
-    flags: Option<&Flags>,
-) -> std::result::Result<State, StartError> {
-    resume_in(Place::Persons, runner, resumption, flags).await
-}
-
 /// A run's change, for `git apply`.
 pub fn patch(runner: &Runner, state: &State) -> Result<Vec<u8>> {
     let dir = Store::new(&runner.host).run_dir(&state.info.id);
@@ -54,8 +28,8 @@ pub fn patch(runner: &Runner, state: &State) -> Result<Vec<u8>> {
     Ok(snapshots.exact_patch(&edits)?)
 }
 
-pub(crate) async fn start_in(
-    place: Place,
+/// Runs a plan, and with `flags` delivers its change if it passes. What would stop the delivery is refused beforehand.
+pub async fn start(
     runner: &Runner,
     mut plan: Plan,
     flags: Option<&Flags>,
@@ -72,17 +46,18 @@ pub(crate) async fn start_in(
     };
     let destination = branch::destination(&checkout, &purpose, flags).await?;
     check_forge(&checkout, &destination)?;
-    if place == Place::Persons {
+    // A batch's fresh clone holds nobody's work.
+    if !runner.host.is_scratch {
         checkout.check_clean().await?;
         branch::check_free(&checkout, &destination.branch, &head).await?;
     }
     plan.options.destination = Some(destination.clone());
     let state = runner.start(plan).await?;
-    deliver(place, runner, &checkout, state, destination).await
+    deliver(runner, &checkout, state, destination).await
 }
 
-pub(crate) async fn resume_in(
-    place: Place,
+/// Goes on with a run, and then with its delivery. `flags` can rename its branch, or ask for a pull request.
+pub async fn resume(
     runner: &Runner,
     mut resumption: Resumption,
     flags: Option<&Flags>,
@@ -105,7 +80,7 @@ pub(crate) async fn resume_in(
     if !state.awaits_delivery() && destination == earlier {
         return Ok(state);
     }
-    deliver(place, runner, &checkout, state, destination).await
+    deliver(runner, &checkout, state, destination).await
 }
 
 fn check_forge(checkout: &Checkout, destination: &Destination) -> Result<()> {
@@ -119,7 +94,6 @@ fn check_forge(checkout: &Checkout, destination: &Destination) -> Result<()> {
 
 /// Records how far the delivery got. Its failure is no error, since the run has happened.
 async fn deliver(
-    place: Place,
     runner: &Runner,
     checkout: &Checkout,
     state: State,
@@ -129,8 +103,7 @@ async fn deliver(
         return Ok(state);
     }
     let mut stored = StoredRun::open(runner, Some(&state.info.id))?;
-    let courier = Courier {
-        place,
+    let attempt = Attempt {
         runner,
         checkout,
         stored: &stored,
@@ -142,7 +115,7 @@ async fn deliver(
         commit: earlier.commit,
         ..Delivery::default()
     };
-    let outcome = unless_interrupted(&runner.interrupt, courier.attempt(&mut delivery)).await;
+    let outcome = unless_interrupted(&runner.interrupt, attempt.run(&mut delivery)).await;
     delivery.error = outcome.err().map(Into::into);
     let event = Event::Delivered {
         destination,
@@ -157,16 +130,15 @@ async fn deliver(
 }
 
 /// One attempt to deliver a passed run.
-struct Courier<'a> {
-    place: Place,
+struct Attempt<'a> {
     runner: &'a Runner,
     checkout: &'a Checkout,
     stored: &'a StoredRun,
     destination: &'a Destination,
 }
 
-impl Courier<'_> {
-    async fn attempt(&self, delivery: &mut Delivery) -> Result<()> {
+impl Attempt<'_> {
+    async fn run(&self, delivery: &mut Delivery) -> Result<()> {
         let state = &self.stored.state;
         let (_, verified) = ends(state)?;
         let scan = self.stored.files.changes_since(Some(verified.clone()));
@@ -190,7 +162,8 @@ impl Courier<'_> {
         let mut sent = Ok(());
         if self.destination.pr {
             sent = send(self.checkout, state, self.destination, &commit, delivery).await;
-            if sent.is_ok() && self.place == Place::Clone {
+            // Such a clone is removed next, and needs no branch of its own.
+            if sent.is_ok() && self.runner.host.is_scratch {
                 return sent;
             }
         }

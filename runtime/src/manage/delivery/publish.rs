@@ -31,19 +31,23 @@ pub struct Publication {
 }
 
 /// Pushes the change of the bundle's run, and returns that run with its delivery. After an error, nothing was pushed.
-pub async fn publish(runner: &Runner, parcel: Parcel, publication: &Publication) -> Result<State> {
+pub async fn publish(
+    runner: &Runner,
+    passed: PassedBundle,
+    publication: &Publication,
+) -> Result<State> {
     let checkout = Checkout::open(&runner.host).await?;
-    parcel.deliver(runner, &checkout, publication).await
+    passed.deliver(runner, &checkout, publication).await
 }
 
 /// The same in a fresh clone, whose branch may have moved on since the run.
 pub(crate) async fn publish_in_clone(
     runner: &Runner,
-    parcel: Parcel,
+    passed: PassedBundle,
     publication: &Publication,
 ) -> Result<State> {
     let checkout = Checkout::open(&runner.host).await?;
-    let base = parcel.base()?;
+    let base = passed.base()?;
     if checkout.head()? != base {
         let fetch = checkout.git(&["fetch", "--quiet", "--depth=1", REMOTE, base]);
         unless_interrupted(&runner.interrupt, fetch.remote().run()).await?;
@@ -52,20 +56,20 @@ pub(crate) async fn publish_in_clone(
             .run()
             .await?;
     }
-    parcel.deliver(runner, &checkout, publication).await
+    passed.deliver(runner, &checkout, publication).await
 }
 
 /// A bundle whose run passed.
-pub struct Parcel {
+pub struct PassedBundle {
     bundle: Bundle,
     state: State,
     verified: SnapshotId,
 }
 
-impl Parcel {
+impl PassedBundle {
     pub fn read(host: &Host, path: &Path) -> Result<Self> {
         let bundle = Bundle::read(path)?;
-        let mut state = bundle.state(host)?;
+        let (mut state, _) = bundle.run(host)?;
         state.abandon();
         if state.status() != RunStatus::Passed || state.undoing {
             return Err(DeliveryError::Refused(format!(

@@ -1,5 +1,7 @@
 //! Which model a run would use, with which key, and what is left of its quotas.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use super::{Finding, Topic};
@@ -8,12 +10,18 @@ use crate::{
     config::{FILE_NAME, HostAgent},
     manage::attach::Attachment,
     model::{Destination, ModelChoice, Models, NoModel, Providers, Quota, QuotaReport},
-    project::Project,
+    project::{AllowedModels, Project},
 };
 
 pub fn examine(project: &Project, choice: ModelChoice) -> Vec<Finding> {
-    let providers = Providers::new(&project.host, &project.config, &project.settings, choice);
-    let mut findings = describe(&providers, None).unwrap_or_else(|error| {
+    let providers = Arc::new(Providers::new(
+        &project.host,
+        &project.config,
+        &project.settings,
+        choice,
+    ));
+    let allowed = AllowedModels::new(providers.clone(), &project.settings);
+    let mut findings = describe(&providers, &allowed, None).unwrap_or_else(|error| {
         // Our messages have the form "what is wrong: what to do".
         let (message, fix) = error
             .0
@@ -35,7 +43,7 @@ pub fn examine(project: &Project, choice: ModelChoice) -> Vec<Finding> {
     });
     for fallback in providers.fallbacks() {
         let fix = format!("correct `fallback_models` in {FILE_NAME}");
-        let error = describe(&providers, Some(&fallback)).err();
+        let error = describe(&providers, &allowed, Some(&fallback)).err();
         findings.extend(error.map(|error| {
             Topic::Model.warning(
                 format!("the fallback `{fallback}` can't be used: {error}"),
@@ -46,9 +54,13 @@ pub fn examine(project: &Project, choice: ModelChoice) -> Vec<Finding> {
     findings
 }
 
-fn describe(providers: &Providers, name: Option<&str>) -> Result<Vec<Finding>, NoModel> {
+fn describe(
+    providers: &Providers,
+    allowed: &AllowedModels,
+    name: Option<&str>,
+) -> Result<Vec<Finding>, NoModel> {
     let name = providers.full_name(name)?;
-    let model = providers.resolve(Some(&name))?;
+    let model = allowed.resolve(Some(&name))?;
     if name.starts_with("acp/") {
         return Ok(vec![
             Topic::Model.ok(format!("{name}, an agent that uses its own login")),

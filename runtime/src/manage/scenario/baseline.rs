@@ -98,7 +98,9 @@ pub(super) fn closing_checks(graph: &Graph) -> IndexSet<&str> {
         let mut named = Vec::new();
         check.expr.walk(&mut |expr| match expr.kind {
             ExprKind::Passed(step) => named.push(step),
-            ExprKind::Var(Var::Local(_) | Var::Output { .. } | Var::Ended) => stands_alone = false,
+            ExprKind::Items(_) | ExprKind::Var(Var::Local(_) | Var::Output { .. } | Var::Ended) => {
+                stands_alone = false
+            }
             _ => {}
         });
         if stands_alone && named.is_empty() {

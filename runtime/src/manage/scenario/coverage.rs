@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::Serialize;
 use skillrun_grammar::{EXIT_ID, Graph, OnFail, Step};
 
-use super::{scripted::without_items, trial::Trial};
+use super::trial::Trial;
 use crate::record::{CheckKind, CheckOutcome, Event, Reopening, StepStatus};
 
 #[derive(Debug, Default)]
@@ -54,7 +54,7 @@ impl Coverage {
                 },
                 _ => continue,
             };
-            reached.insert((without_items(step), branch));
+            reached.insert((step.without_items(), branch));
         }
         Self(reached)
     }

@@ -138,7 +138,7 @@ impl Tester {
         scenario
             .expect
             .for_any_solution()
-            .effects(&stage, &mut differences)
+            .compare_effects(&stage, &mut differences)
             .await?;
         let run_passed = state.status() == RunStatus::Passed;
         let passed = run_passed && differences.0.is_empty();
@@ -185,7 +185,7 @@ impl Tester {
                 .or(differences.0.into_iter().next()),
             effort: Effort::new(&state.spent, state.elapsed.as_secs_f64()),
             steps: steps.collect(),
-            kept: self.strike(stage, !passed),
+            kept: self.keep_if_failed(stage, !passed),
         })
     }
 }

@@ -17,11 +17,10 @@ use crate::{
 
 const SHOWN_LINES: usize = 12;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Expect {
-    #[serde(default = "passed")]
-    pub status: RunStatus,
+    pub status: Option<RunStatus>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub path: Option<Vec<String>>,
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
@@ -79,30 +78,6 @@ pub(super) enum ExpectedFile {
     },
 }
 
-fn passed() -> RunStatus {
-    RunStatus::Passed
-}
-
-impl Default for Expect {
-    fn default() -> Self {
-        let (path, steps, outputs, ended, failure, told, files, called, not_called, checks) =
-            Default::default();
-        Self {
-            status: passed(),
-            path,
-            steps,
-            outputs,
-            ended,
-            failure,
-            told,
-            files,
-            called,
-            not_called,
-            checks,
-        }
-    }
-}
-
 /// One line, or a few, for each way in which a run is not as expected.
 #[derive(Default)]
 pub(super) struct Differences(pub Vec<String>);
@@ -141,10 +116,14 @@ impl Differences {
 }
 
 impl Expect {
+    pub fn status(&self) -> RunStatus {
+        self.status.unwrap_or(RunStatus::Passed)
+    }
+
     /// Compares how the run went.
-    pub fn course(&self, trial: &Trial, differences: &mut Differences) {
+    pub fn compare_run(&self, trial: &Trial, differences: &mut Differences) {
         let state = &trial.state;
-        differences.compare("status", Some(self.status), state.status());
+        differences.compare("status", Some(self.status()), state.status());
         differences.compare("path", self.path.clone(), trial.path());
         differences.compare("ended", self.ended.as_deref().map(Some), state.ended());
         differences.outputs("outputs", &self.outputs, state.outputs());
@@ -197,7 +176,11 @@ impl Expect {
     }
 
     /// Compares what the run left behind.
-    pub async fn effects(&self, stage: &Stage, differences: &mut Differences) -> io::Result<()> {
+    pub async fn compare_effects(
+        &self,
+        stage: &Stage,
+        differences: &mut Differences,
+    ) -> io::Result<()> {
         for (Inside(name), expected) in &self.files {
             let path = stage.workspace().join(name);
             let what = format!("files.{name}");

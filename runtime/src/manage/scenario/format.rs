@@ -194,7 +194,7 @@ impl Scenario {
     }
 
     pub fn expects_pass(&self) -> bool {
-        self.expect.status == RunStatus::Passed
+        self.expect.status() == RunStatus::Passed
     }
 
     fn check(&self, skill: &SkillOutline) -> Result<(), String> {

@@ -9,7 +9,7 @@ use skillrun_grammar::{Step, StepKind, Type};
 use super::{
     Scenario, ScenarioError, Suite, Tester,
     format::Inside,
-    scripted::{Script, without_items},
+    scripted::Script,
     stage::Stage,
     trial::{Cast, Trial},
 };
@@ -54,7 +54,10 @@ impl Tester {
         };
         let steps: Vec<_> = suite.graph.steps.iter().filter(is_played).collect();
         let unscripted = if scenarios.is_empty() && !steps.is_empty() {
-            Some(self.idle(suite, &self.unscripted(suite), &steps).await?)
+            Some(
+                self.play_lazily(suite, &self.unscripted(suite), &steps)
+                    .await?,
+            )
         } else {
             None
         };
@@ -66,7 +69,10 @@ impl Tester {
                 .map_or(Finding::NotReached, |trial| finding(trial, step));
             for scenario in &scenarios {
                 if !matches!(best, Finding::Caught { .. }) {
-                    best = best.max(finding(&self.idle(suite, scenario, &[step]).await?, step));
+                    best = best.max(finding(
+                        &self.play_lazily(suite, scenario, &[step]).await?,
+                        step,
+                    ));
                 }
             }
             found.push(LazyStep {
@@ -79,7 +85,7 @@ impl Tester {
     }
 
     /// Runs no further than it must, so that the commands after these steps never start.
-    async fn idle(
+    async fn play_lazily(
         &self,
         suite: &Suite,
         scenario: &Scenario,
@@ -101,8 +107,8 @@ impl Tester {
         let enough = Box::new(move |event: &Event, state: &State| match event {
             Event::AttemptFailed { step, .. } => {
                 let has_played = state.steps[step].progress.repairs > 0
-                    || !repaired.contains(&without_items(step));
-                has_played && ids.contains(&without_items(step))
+                    || !repaired.contains(&step.without_items());
+                has_played && ids.contains(&step.without_items())
             }
             Event::StepFinished { .. } => ids
                 .iter()
@@ -148,7 +154,7 @@ impl Tester {
 }
 
 fn finding(trial: &Trial, step: &Step) -> Finding {
-    let is_own = |key: &StepKey| without_items(key) == step.id;
+    let is_own = |key: &StepKey| key.without_items() == step.id;
     let is_reply = |event: &&Event| matches!(event, Event::Replied(reply) if is_own(&reply.step));
     let found = trial
         .events

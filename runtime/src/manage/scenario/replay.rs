@@ -188,7 +188,7 @@ fn expectation(trial: &Trial) -> Expect {
         .iter()
         .filter(|(_, step)| !matches!(step.status, StepStatus::Passed | StepStatus::Pending));
     Expect {
-        status: state.status(),
+        status: Some(state.status()),
         path: Some(trial.path()),
         steps: unpassed
             .map(|(key, step)| (key.to_string(), ExpectedStep::Status(step.status)))

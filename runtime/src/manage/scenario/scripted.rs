@@ -93,7 +93,7 @@ impl Lines {
                 json!({"holds": holds, "reason": "a scripted judge says so"}),
             )
         };
-        match (role, self.lazy.get(&without_items(step))) {
+        match (role, self.lazy.get(&step.without_items())) {
             (Role::Summariser, _) => Ok(Turn::saying("The work so far.")),
             (Role::Worker, Some(outputs)) => Ok(Turn::done("Done.", outputs.clone())),
             (Role::Judge, Some(_)) => Ok(verdict(false)),
@@ -224,10 +224,6 @@ impl Choices {
 fn for_step<'a, T>(entries: &'a mut IndexMap<String, T>, step: &StepKey) -> Option<&'a mut T> {
     let index = entries
         .get_index_of(step.as_str())
-        .or_else(|| entries.get_index_of(&without_items(step)))?;
+        .or_else(|| entries.get_index_of(&step.without_items()))?;
     Some(&mut entries[index])
-}
-
-pub(super) fn without_items(step: &StepKey) -> String {
-    step.ids().collect::<Vec<_>>().join("/")
 }

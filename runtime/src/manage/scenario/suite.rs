@@ -9,13 +9,16 @@ use std::{
 };
 
 use indexmap::IndexMap;
-use skillrun_grammar::{Graph, Options, Work};
+use skillrun_grammar::{Graph, Options};
 use tempfile::TempDir;
 
 use super::{ScenarioError, stage::write_file};
 use crate::{
     engine::StartError,
-    project::catalog::{Catalog, SkillFile},
+    project::{
+        Project,
+        catalog::{Catalog, SkillFile},
+    },
 };
 
 pub(super) const FOLDER: &str = "scenarios";
@@ -47,13 +50,12 @@ impl Found {
     /// Each target is a scenario file, a skill by name or path, or a folder to search.
     pub fn all(
         targets: &[String],
-        workspace: &Path,
-        catalog: &Catalog,
+        project: &Project,
         shipped: &[(String, &str)],
     ) -> Result<Vec<Self>, ScenarioError> {
         let mut all = IndexMap::<PathBuf, Self>::new();
         for target in targets {
-            for found in Self::at(target, workspace, catalog, shipped)? {
+            for found in Self::at(target, project, shipped)? {
                 match all.get_mut(&found.skill) {
                     Some(known) => {
                         known.scenarios = Vec::from_iter(BTreeSet::from_iter(
@@ -69,11 +71,11 @@ impl Found {
 
     fn at(
         target: &str,
-        workspace: &Path,
-        catalog: &Catalog,
+        project: &Project,
         shipped: &[(String, &str)],
     ) -> Result<Vec<Self>, ScenarioError> {
-        let path = workspace.join(target).canonicalize().unwrap_or_default();
+        let path = project.host.workspace.join(target);
+        let path = path.canonicalize().unwrap_or_default();
         if is_scenario(&path) {
             let place =
                 "put it in `scenarios/` beside a SKILL.md, or in `scenarios/NAME/` beside NAME.md";
@@ -92,7 +94,7 @@ impl Found {
         } else {
             Vec::new()
         };
-        let skill = match catalog.find(target) {
+        let skill = match project.catalog.find(target) {
             _ if !below.is_empty() => return Ok(below),
             Err(_) if path.is_dir() => return Ok(below),
             skill => skill?,
@@ -166,7 +168,8 @@ impl Found {
             name: file.name.clone(),
             diagnostics: compiled.diagnostics,
         })?;
-        let callees: Vec<_> = family(&graph)
+        let callees: Vec<_> = graph
+            .skills()
             .iter()
             .skip(1)
             .filter_map(|callee| catalog.file_of(&callee.source))
@@ -197,39 +200,10 @@ impl Found {
 impl Suite {
     /// The secrets that a run of it can't start without.
     pub(super) fn secrets(&self) -> Vec<&str> {
-        let scopes = family(&self.graph).into_iter().flat_map(|graph| {
-            graph
-                .steps
-                .iter()
-                .chain([&graph.exit])
-                .map(|step| &step.scope)
-                .chain([&graph.scope])
-        });
-        scopes
-            .flat_map(|scope| &scope.secrets)
-            .filter(|secret| !secret.optional)
-            .map(|secret| secret.name.as_str())
-            .collect()
+        let secrets = self.graph.skills().into_iter().flat_map(Graph::secrets);
+        let required = secrets.filter(|secret| !secret.optional);
+        required.map(|secret| secret.name.as_str()).collect()
     }
-}
-
-/// The skill, then each that it uses at any depth, once.
-fn family(graph: &Graph) -> Vec<&Graph> {
-    let mut family = vec![graph];
-    let mut next = 0;
-    while let Some(&member) = family.get(next) {
-        for step in &member.steps {
-            if let Work::Use(call) = &step.work
-                && family
-                    .iter()
-                    .all(|known| known.source.name() != call.skill.source.name())
-            {
-                family.push(&call.skill);
-            }
-        }
-        next += 1;
-    }
-    family
 }
 
 /// Where a skill's scenarios are.

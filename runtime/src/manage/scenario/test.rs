@@ -47,7 +47,8 @@ impl Tester {
             ..Tested::default()
         };
         if let Err(error) = self.try_test(suite, path, &mut tested).await {
-            (tested.status, tested.problems) = (StepStatus::Failed, vec![error.to_string()]);
+            tested.status = StepStatus::Failed;
+            tested.problems = vec![error.to_string()];
         }
         Tested {
             duration_ms: started.elapsed().as_millis() as u64,
@@ -64,10 +65,8 @@ impl Tester {
         let scenario = Scenario::load(path, &suite.graph)?;
         tested.description = scenario.description.clone();
         if let Some(program) = scenario.lacks(&self.runner.host) {
-            (tested.status, tested.description) = (
-                StepStatus::Skipped,
-                format!("it needs {program}, which is not on PATH"),
-            );
+            tested.status = StepStatus::Skipped;
+            tested.description = format!("it needs {program}, which is not on PATH");
             return Ok(());
         }
         let stage = Stage::build(&self.runner.host, suite, &scenario).await?;
@@ -83,8 +82,11 @@ impl Tester {
             .await?;
 
         let mut differences = Differences(script.faults());
-        scenario.expect.course(&trial, &mut differences);
-        scenario.expect.effects(&stage, &mut differences).await?;
+        scenario.expect.compare_run(&trial, &mut differences);
+        scenario
+            .expect
+            .compare_effects(&stage, &mut differences)
+            .await?;
         let failed = !differences.0.is_empty();
         tested.status = if failed {
             StepStatus::Failed
@@ -94,7 +96,7 @@ impl Tester {
         tested.problems = differences.0;
         tested.clues = if failed { clues(&trial) } else { Vec::new() };
         tested.coverage = Coverage::of(&trial);
-        tested.kept = self.strike(stage, failed);
+        tested.kept = self.keep_if_failed(stage, failed);
         Ok(())
     }
 }

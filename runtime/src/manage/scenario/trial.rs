@@ -49,12 +49,12 @@ impl Tester {
         let mut options = RunOptions {
             max_turns: scenario.max_turns,
             single_step: scenario.single_step,
+            plugin_dirs: suite.plugins.clone(),
             ..RunOptions::default()
         };
-        (options.policy.allow, options.policy.deny) =
-            (scenario.allow.clone(), scenario.deny.clone());
-        (options.policy.mode, options.plugin_dirs) =
-            (scenario.permission_mode, suite.plugins.clone());
+        options.policy.allow = scenario.allow.clone();
+        options.policy.deny = scenario.deny.clone();
+        options.policy.mode = scenario.permission_mode;
         options.merge(RunOptions {
             no_project_config: false,
             ..self.options.clone()
@@ -104,7 +104,7 @@ impl Tester {
     }
 
     /// Removes the stage, or says where it stays.
-    pub(super) fn strike(&self, stage: Stage, failed: bool) -> Option<PathBuf> {
+    pub(super) fn keep_if_failed(&self, stage: Stage, failed: bool) -> Option<PathBuf> {
         (failed && self.keep_failed).then(|| stage.keep())
     }
 }

@@ -8,7 +8,10 @@ use std::{
 use super::{BundleError, Result};
 use crate::{
     config::Host,
-    record::{Journal, StoreError, views::Effect},
+    record::{
+        Journal, StoreError,
+        views::{Effect, EffectKind},
+    },
     system::workspace::git,
 };
 
@@ -132,9 +135,7 @@ fn count_effects(run_dir: &Path) -> Result<(String, usize)> {
     let mut effects = Vec::new();
     let state = Journal::replay(run_dir, |entry| effects.extend(Effect::of(&entry)))
         .map_err(StoreError::from)?;
-    let count = effects
-        .iter()
-        .filter(|effect| !effect.is_idempotent(&state))
-        .count();
-    Ok((state.info.id, count))
+    // Each resume asks about a `manual` step again, and its person does it only once.
+    effects.retain(|effect| effect.kind != EffectKind::Manual && !effect.is_idempotent(&state));
+    Ok((state.info.id, effects.len()))
 }

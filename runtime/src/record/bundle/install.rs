@@ -20,9 +20,7 @@ impl Bundle {
         path: &Path,
         decide: impl FnMut(&StepKey) -> Option<bool>,
     ) -> Result<String> {
-        let mut entries = self.entries(host)?;
-        let state =
-            State::from_entries(&entries).ok_or_else(|| damaged("its journal starts no run"))?;
+        let (state, mut entries) = self.run(host)?;
         let id = &state.info.id;
         let store = Store::new(host);
         if id.is_empty()
@@ -32,9 +30,7 @@ impl Bundle {
         {
             return Err(damaged("its run has no valid id"));
         }
-        if state.info.version > FORMAT_VERSION {
-            return Err(BundleError::TooNew(state.info.version));
-        }
+
         self.manifest
             .commits
             .iter()
@@ -68,7 +64,8 @@ impl Bundle {
         Ok(id.clone())
     }
 
-    pub(super) fn entries(&self, host: &Host) -> Result<Vec<Entry>> {
+    /// The run as it would be in this workspace, with its journal.
+    pub(crate) fn run(&self, host: &Host) -> Result<(State, Vec<Entry>)> {
         let lines = self
             .journal
             .split_inclusive(|&byte| byte == b'\n')
@@ -86,7 +83,12 @@ impl Bundle {
                 _ => {}
             }
         }
-        Ok(entries)
+        let state =
+            State::from_entries(&entries).ok_or_else(|| damaged("its journal starts no run"))?;
+        if state.info.version > FORMAT_VERSION {
+            return Err(BundleError::TooNew(state.info.version));
+        }
+        Ok((state, entries))
     }
 
     /// Returns what the user should know.

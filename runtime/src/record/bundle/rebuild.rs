@@ -96,7 +96,7 @@ pub(super) fn events(
     }
     let is_repeated = |key: &&StepKey| !left.contains(&whole(key));
     let repeated = steps.iter().map(|step| step.key).filter(is_repeated);
-    let around = repeated.flat_map(|key| std::iter::successors(Some(key.clone()), StepKey::parent));
+    let around = repeated.flat_map(StepKey::ancestors);
     let steps: IndexSet<_> = around
         .filter(|key| state.step_status(key) == StepStatus::Passed)
         .collect();
@@ -146,6 +146,6 @@ fn has_ended(state: &State) -> bool {
 
 /// The `for` step of an item. Any other step is its own.
 fn whole(key: &StepKey) -> StepKey {
-    let parent = key.parent().filter(|_| key.as_str().ends_with(']'));
+    let parent = key.parent().filter(|_| key.position().is_some());
     parent.unwrap_or_else(|| key.clone())
 }

@@ -8,7 +8,6 @@ use std::{
 use super::{Bundle, BundleError, Result, Screen, commits, damaged, files};
 use crate::{
     config::Host,
-    record::{FORMAT_VERSION, State},
     system::workspace::{Edit, SnapshotId, Snapshots},
 };
 
@@ -23,16 +22,6 @@ pub(crate) struct Unpacked {
 }
 
 impl Bundle {
-    /// The run, read without installing it.
-    pub(crate) fn state(&self, host: &Host) -> Result<State> {
-        let state = State::from_entries(&self.entries(host)?)
-            .ok_or_else(|| damaged("its journal starts no run"))?;
-        if state.info.version > FORMAT_VERSION {
-            return Err(BundleError::TooNew(state.info.version));
-        }
-        Ok(state)
-    }
-
     /// Puts the files into the store of `snapshots` and the commits into the repository. No file of the
     /// workspace changes, so nothing that runs there later can be the model's.
     pub(crate) fn unpack(&self, verified: &SnapshotId, snapshots: &Snapshots) -> Result<Unpacked> {

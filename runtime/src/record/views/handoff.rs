@@ -18,7 +18,7 @@ const TIME_FORMAT: &str = "%F %T UTC";
 
 pub fn handoff(state: &State) -> String {
     let is_summed_up = |row: &Row| {
-        let mut wholes = std::iter::successors(row.key.parent(), StepKey::parent);
+        let mut wholes = row.key.ancestors().skip(1);
         wholes.any(|whole| state.step_status(&whole) == StepStatus::Passed)
     };
     let rows: Vec<_> = state
@@ -41,20 +41,14 @@ pub fn handoff(state: &State) -> String {
     let sections = [
         ("Where it stuck", stuck(state)),
         ("Waiting for you", waiting(state)),
-        (
-            "Tests",
-            list(super::test_report::items(state)).into_iter().collect(),
-        ),
+        ("Tests", list(super::test_report::items(state))),
         ("Refused calls", refused(state)),
-        ("Done", list(steps(done)).into_iter().collect()),
-        ("Left to do", list(steps(left)).into_iter().collect()),
-        (
-            "Files changed",
-            list(effects::files(state)).into_iter().collect(),
-        ),
+        ("Done", list(steps(done))),
+        ("Left to do", list(steps(left))),
+        ("Files changed", list(effects::files(state))),
         ("Effects already made", effects_made(state)),
         ("Decisions", decisions(state)),
-        ("Notes", list(notes).into_iter().collect()),
+        ("Notes", list(notes)),
         ("Resume", resume(state)),
     ];
     let mut blocks = opening(state);
@@ -220,7 +214,7 @@ fn decisions(state: &State) -> Vec<String> {
             made.at.strftime(TIME_FORMAT)
         )
     });
-    list(items.collect()).into_iter().collect()
+    list(items.collect())
 }
 
 fn waiting(state: &State) -> Vec<String> {
@@ -254,9 +248,8 @@ fn waiting(state: &State) -> Vec<String> {
                         block("text", &commands.join("\n")),
                     ]);
                 }
-                if let Some(changes) = list(changes.iter().map(effects::change).collect()) {
-                    blocks.extend(["The approval covers these changes:".to_owned(), changes]);
-                }
+                let changes = changes.iter().map(effects::change).collect();
+                blocks.extend(introduced("The approval covers these changes:", changes));
             }
             Need::Answer { name, ty, .. } => blocks.extend([
                 format!("{step} needs {}:", code(&format!("{name}: {ty}"))),
@@ -303,7 +296,7 @@ fn refused(state: &State) -> Vec<String> {
             code(&call.subject)
         )
     });
-    list(items.collect()).into_iter().collect()
+    list(items.collect())
 }
 
 fn step_item(state: &State, row: &Row) -> String {
@@ -337,10 +330,8 @@ fn step_item(state: &State, row: &Row) -> String {
 }
 
 fn effects_made(state: &State) -> Vec<String> {
-    let mut blocks: Vec<_> = list(effects::commands(state)).into_iter().collect();
-    if let Some(calls) = list(effects::model_calls(state)) {
-        blocks.extend(["The model ran:".to_owned(), calls]);
-    }
+    let mut blocks = list(effects::commands(state));
+    blocks.extend(introduced("The model ran:", effects::model_calls(state)));
     let mut partial = 0;
     for (key, step) in &state.steps {
         let Some(end) = step.end.as_ref().filter(|end| !end.undo.is_empty()) else {
@@ -395,12 +386,19 @@ fn more(count: usize, what: &str) -> Option<String> {
     })
 }
 
-/// A long list keeps both its ends.
-fn list(mut items: Vec<String>) -> Option<String> {
+/// A line and the list that it leads to, or nothing if there are no items.
+fn introduced(line: &str, items: Vec<String>) -> impl Iterator<Item = String> {
+    list(items)
+        .into_iter()
+        .flat_map(|list| [line.to_owned(), list])
+}
+
+/// One block, or none if there are no items. A long list keeps both its ends.
+fn list(mut items: Vec<String>) -> Vec<String> {
     if items.len() > LIST_ITEMS + 1 {
         let head = LIST_ITEMS / 2;
         let hidden = items.len() - LIST_ITEMS;
         items.splice(head..head + hidden, [format!("… {hidden} more …")]);
     }
-    (!items.is_empty()).then(|| format!("- {}", items.join("\n- ")))
+    Vec::from_iter((!items.is_empty()).then(|| format!("- {}", items.join("\n- "))))
 }

@@ -5,10 +5,10 @@ use jiff::Timestamp;
 
 use crate::{
     base::shell::only_reads,
-    record::{Entry, Event, State, StepKey, StepStatus},
+    record::{Entry, Event, Need, State, StepKey, StepStatus},
 };
 
-/// A command or a tool call that was started, however it ended.
+/// A command, a tool call or a `manual` step that was started, however it ended.
 #[derive(Debug, Clone)]
 pub struct Effect {
     pub step: StepKey,
@@ -23,6 +23,8 @@ pub enum EffectKind {
     Command,
     /// An `undo` line.
     Undo,
+    /// A `manual` step, from when its person was asked.
+    Manual,
     /// A model's command that does more than read, or its call of an MCP tool.
     Call,
     /// A model's `Write` or `Edit`.
@@ -34,6 +36,11 @@ impl Effect {
         let (step, kind) = match &entry.event {
             Event::CommandStarted { step, .. } => (step, EffectKind::Command),
             Event::UndoCommandStarted { step, .. } => (step, EffectKind::Undo),
+            Event::Asked { step, pending }
+                if matches!(pending.need, Need::Approval { manual: true, .. }) =>
+            {
+                (step, EffectKind::Manual)
+            }
             Event::ToolStarted {
                 step,
                 tool,
@@ -51,16 +58,17 @@ impl Effect {
 
     pub fn is_idempotent(&self, state: &State) -> bool {
         let step = state.info.skill.step(&self.step);
-        self.kind == EffectKind::Command && step.is_some_and(|step| step.idempotent)
+        matches!(self.kind, EffectKind::Command | EffectKind::Manual)
+            && step.is_some_and(|step| step.idempotent)
     }
 
     /// Whether a new run would do harm by having it again: it is not `idempotent`, and was not undone.
     pub fn must_not_repeat(&self, state: &State) -> bool {
-        let mut steps = std::iter::successors(Some(self.step.clone()), StepKey::parent);
+        let mut steps = self.step.ancestors();
         let is_undone = steps.any(|step| state.step_status(&step) == StepStatus::Undone);
         match self.kind {
             EffectKind::Undo => false,
-            EffectKind::Command => !self.is_idempotent(state) && !is_undone,
+            EffectKind::Command | EffectKind::Manual => !self.is_idempotent(state) && !is_undone,
             EffectKind::Call | EffectKind::Edit => !is_undone,
         }
     }

@@ -24,20 +24,8 @@ pub fn title(state: &State, key: &StepKey) -> String {
         None => one_line(key.as_str(), 100),
     };
     let item = || {
-        let position: usize = key
-            .as_str()
-            .strip_suffix(']')?
-            .rsplit_once('[')?
-            .1
-            .parse()
-            .ok()?;
-        state
-            .steps
-            .get(&key.parent()?)?
-            .progress
-            .items
-            .as_ref()?
-            .get(position.checked_sub(1)?)
+        let whole = state.steps.get(&key.parent()?)?;
+        whole.progress.items.as_ref()?.get(key.position()?)
     };
     match item() {
         Some(item) => format!(
@@ -53,7 +41,6 @@ pub fn exit_row(state: &State) -> Option<Row<'_>> {
     let skill = &state.info.skill;
     let row = Row {
         key: EXIT_ID.into(),
-        skill,
         outline: &skill.exit,
         state: state.exit(),
         depth: 0,

@@ -175,8 +175,7 @@ impl StepResult {
             id: row.key.clone(),
             title: row.outline.title.clone(),
             status: row.status(),
-            verified: row.status() == StepStatus::Passed
-                && row.end().is_some_and(|end| end.verified),
+            verified: row.state.is_some_and(|step| step.is_verified()),
             attempts: row.state.map_or(0, |step| step.attempts),
             outputs: row.end().map(|end| end.outputs.clone()).unwrap_or_default(),
         }

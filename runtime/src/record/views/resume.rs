@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 use super::standing_refusals;
 use crate::{
     base::text::shell_word,
-    record::{CommandOutcome, FailureKind, Need, RunStatus, State, StepKey, StepState},
+    record::{FailureKind, Need, RunStatus, State, StepKey, StepState},
 };
 
 /// The most values that a command gives one flag. The run asks again about the rest.
@@ -231,12 +231,8 @@ pub(super) fn cut_off_commands(state: &State) -> impl Iterator<Item = (&StepKey,
         .iter()
         .filter(|(_, step)| !step.status.is_settled())
         .filter_map(|(key, step)| {
-            let run = step
-                .progress
-                .commands
-                .values()
-                .find(|run| matches!(run.outcome, CommandOutcome::Unknown))?;
-            (!state.info.skill.step(key)?.idempotent).then_some((key, run.command.as_str()))
+            let command = step.progress.cut_off_command()?;
+            (!state.info.skill.step(key)?.idempotent).then_some((key, command))
         })
 }
 

@@ -49,6 +49,11 @@ impl Snapshots {
         )?)
     }
 
+    /// Whether the run has `keep` patterns.
+    pub(crate) fn keeps_files(&self) -> bool {
+        !self.kept_patterns().is_empty()
+    }
+
     pub(super) fn kept_globs(&self) -> Result<Globs> {
         Ok(Globs::new(&self.kept_patterns())?)
     }

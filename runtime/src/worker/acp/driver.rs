@@ -126,7 +126,8 @@ pub(crate) async fn take_turn(
     if closing.is_none() {
         thread.texts.extend(feedback);
     }
-    (thread.session, thread.worked_outside) = (Some(session), !calls.is_empty());
+    thread.session = Some(session);
+    thread.worked_outside = !calls.is_empty();
     let blocks = [Block::Text(message)]
         .into_iter()
         .chain(closing.map(Block::Call))

@@ -124,7 +124,8 @@ impl Session {
             .spawn(agent.job(cwd, processes))
             .map_err(|cause| failed(format!("it did not start: {cause}")))?;
         let (notices, updates) = mpsc::unbounded_channel();
-        let (requests, (connected, peer)) = (notices.clone(), oneshot::channel());
+        let requests = notices.clone();
+        let (connected, peer) = oneshot::channel();
         let client = acp::Client
             .v1()
             .on_receive_notification(

@@ -62,7 +62,6 @@ impl<'a> Gate<'a> {
         }
         // A hook's `allow` only says that the hook does not object.
         let decision = call.decide(&self.actor.rights());
-        // TRACE debug!(step = %self.actor.step, tool = call.name, subject = self.subject(call), ?decision, "gate");
         let unless_permitted = match (decision, verdict.permission) {
             (Decision::Deny(refusal), _) => return Ok(Screening::Refused(refusal)),
             (Decision::Ask(refusal), Some(Permission::Ask)) if refusal.is_for_want_of_a_grant() => {

@@ -92,9 +92,10 @@ impl Launch {
 
 /// The command as a shell would see it, with the folders that it names filled in.
 pub(super) fn shell_text(hook: &Hook, workspace: &Path) -> Option<String> {
-    let (Handler::Command(command), scope) = (hook.handler()?, &hook.scope) else {
+    let Handler::Command(command) = hook.handler()? else {
         return None;
     };
+    let scope = &hook.scope;
     let words = std::iter::once(&command.command).chain(command.args.iter().flatten());
     let text = match command.args {
         Some(_) => shlex::try_join(words.map(String::as_str)).unwrap_or_default(),

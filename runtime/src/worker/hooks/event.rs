@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::{config::hooks::EventName, model::ModelError, policy::Access};
+use crate::{config::hooks::EventName, model::ModelError, policy::Access, record::StepKey};
 
 #[derive(Clone, Copy)]
 pub enum HookEvent<'a> {
@@ -122,7 +122,9 @@ impl<'a> HookEvent<'a> {
             Self::StopFailure(error) => return json!(error.kind).as_str().map(str::to_owned),
             Self::PreCompact | Self::PostCompact { .. } => "auto",
             Self::SessionEnd => "other",
-            Self::StepStart { step, .. } | Self::StepEnd { step, .. } => bare_id(step),
+            Self::StepStart { step, .. } | Self::StepEnd { step, .. } => {
+                return Some(StepKey::from(step).id().to_owned());
+            }
             Self::Handoff { status, .. } => status,
             _ => self.tool()?.name,
         };
@@ -203,10 +205,4 @@ impl<'a> HookEvent<'a> {
             _ => None,
         }
     }
-}
-
-/// A step's id as its own skill writes it: `deploy/push[2]` is `push`.
-fn bare_id(step: &str) -> &str {
-    let own = step.rsplit_once('/').map_or(step, |(_, own)| own);
-    own.split_once('[').map_or(own, |(id, _)| id)
 }

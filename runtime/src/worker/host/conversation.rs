@@ -1,6 +1,9 @@
 //! The two directions between a run and a host's conversation: cues for the host, and what its model does.
 
-use std::collections::VecDeque;
+use std::{
+    collections::VecDeque,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -66,6 +69,7 @@ pub struct HostConversation {
     pub(super) has_loaded_skill: bool,
     cues: Mutex<VecDeque<Cue>>,
     cued: Notify,
+    is_closed: AtomicBool,
     /// Leads to the worker of the open step, and is closed between steps.
     worker: Mutex<Option<mpsc::UnboundedSender<Act>>>,
     /// A conversation does one step at a time, even of steps that may overlap.
@@ -79,6 +83,7 @@ impl HostConversation {
             has_loaded_skill,
             cues: Mutex::default(),
             cued: Notify::new(),
+            is_closed: AtomicBool::new(false),
             worker: Mutex::default(),
             turn: Default::default(),
         }
@@ -127,10 +132,21 @@ impl HostConversation {
         }
     }
 
+    /// Ends its part in the run: its model gets no more steps, and its person no more questions.
+    pub fn close(&self) {
+        self.is_closed.store(true, Ordering::Relaxed);
+        self.worker.lock().take();
+        self.cues.lock().clear();
+    }
+
+    pub(in crate::worker) fn is_closed(&self) -> bool {
+        self.is_closed.load(Ordering::Relaxed)
+    }
+
     /// Opens a step. It closes when the receiver is dropped.
     pub(super) fn assign(&self, task: String) -> mpsc::UnboundedReceiver<Act> {
         let (sender, acts) = mpsc::unbounded_channel();
-        *self.worker.lock() = Some(sender);
+        *self.worker.lock() = Some(sender).filter(|_| !self.is_closed());
         // A task that nobody fetched is of a step that has run out of time.
         self.cues.lock().retain(|cue| !matches!(cue, Cue::Task(_)));
         self.cue(Cue::Task(task));
@@ -138,8 +154,10 @@ impl HostConversation {
     }
 
     fn cue(&self, cue: Cue) {
-        self.cues.lock().push_back(cue);
-        self.cued.notify_waiters();
+        if !self.is_closed() {
+            self.cues.lock().push_back(cue);
+            self.cued.notify_waiters();
+        }
     }
 
     fn open_step(&self) -> Option<mpsc::UnboundedSender<Act>> {

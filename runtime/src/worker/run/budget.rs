@@ -32,7 +32,8 @@ impl Budget {
         if self.limits.cost.is_none() || model.price.is_some() || model.reports_cost {
             return Ok(());
         }
-        let (name, (provider, id)) = (&model.name, model.name.split_once('/').unwrap_or_default());
+        let name = &model.name;
+        let (provider, id) = name.split_once('/').unwrap_or_default();
         let advice = format!(
             "give `input` and `output`, in dollars for a million tokens, under [providers.{provider}.models.\"{id}\".price] in skillrun.toml"
         );

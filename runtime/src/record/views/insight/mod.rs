@@ -24,7 +24,7 @@ pub struct Insight {
 #[derive(Debug, Default)]
 pub struct Incidents {
     failures: Vec<(StepKey, Failure)>,
-    sightings: Vec<Observation>,
+    observations: Vec<Observation>,
 }
 
 impl Incidents {
@@ -35,8 +35,10 @@ impl Incidents {
                 .failure
                 .into_iter()
                 .for_each(|failure| self.failed(step.clone(), failure)),
-            Event::HookRan { step, hook } => self.sightings.push(Observation::of_hook(step, hook)),
-            Event::ToolFinished(call) => self.sightings.extend(Observation::of_call(*call)),
+            Event::HookRan { step, hook } => {
+                self.observations.push(Observation::of_hook(step, hook))
+            }
+            Event::ToolFinished(call) => self.observations.extend(Observation::of_call(*call)),
             _ => {}
         }
     }
@@ -57,7 +59,7 @@ impl Insight {
                 .entry(state.info.skill.name.clone())
                 .or_default()
                 .add(&state, &incidents.failures);
-            watchers.add(&state, &incidents.sightings);
+            watchers.add(&state, &incidents.observations);
         }
         let mut skills: Vec<_> = skills
             .into_iter()

@@ -108,11 +108,14 @@ impl SkillTally {
                 title: row.outline.title.clone(),
                 ..StepTally::default()
             };
-            let tally = self.steps.entry(step_id(&row.key)).or_insert_with(first);
+            let tally = self
+                .steps
+                .entry(row.key.without_items())
+                .or_insert_with(first);
             let Some(step) = row.state else { continue };
             tally.retries += u64::from(step.attempts.saturating_sub(1));
             // An item's verdict, time and tokens are part of its step's.
-            if !row.key.as_str().ends_with(']') {
+            if row.key.position().is_none() {
                 let end = row
                     .end()
                     .map(|end| end.status)
@@ -128,7 +131,7 @@ impl SkillTally {
 
         let mut seen = HashSet::new();
         for (key, failure) in failures {
-            let step = step_id(key);
+            let step = key.without_items();
             let message = one_line(&failure.message, 200);
             let kind = (
                 step.clone(),
@@ -177,8 +180,4 @@ impl SkillTally {
             recurring_failures: failures,
         }
     }
-}
-
-fn step_id(key: &StepKey) -> String {
-    key.ids().collect::<Vec<_>>().join("/")
 }

@@ -113,33 +113,36 @@ impl Observation {
 pub(super) struct Tally(IndexMap<(WatcherKind, String), Watcher>);
 
 impl Tally {
-    pub fn add(&mut self, state: &State, sightings: &[Observation]) {
+    pub fn add(&mut self, state: &State, observations: &[Observation]) {
         let mut next_outcomes = HashMap::new();
         let mut fired = HashSet::new();
-        for sighting in sightings.iter().rev() {
+        for observation in observations.iter().rev() {
             let watcher = self
                 .0
-                .entry(sighting.watcher.clone())
-                .or_insert_with(|| Watcher::new(&sighting.watcher));
-            let next = next_outcomes.insert((&sighting.watcher, &sighting.step), sighting.outcome);
+                .entry(observation.watcher.clone())
+                .or_insert_with(|| Watcher::new(&observation.watcher));
+            let next = next_outcomes.insert(
+                (&observation.watcher, &observation.step),
+                observation.outcome,
+            );
             watcher.calls += 1;
-            watcher.broken += u64::from(sighting.outcome == HookOutcome::Broken);
+            watcher.broken += u64::from(observation.outcome == HookOutcome::Broken);
             // Advice that nothing looked at again may well have been ignored. A block can't be.
-            let was_heeded = match sighting.outcome {
+            let was_heeded = match observation.outcome {
                 HookOutcome::Passed | HookOutcome::Broken => continue,
                 HookOutcome::Advised => next == Some(HookOutcome::Passed),
                 HookOutcome::Blocked => matches!(next, None | Some(HookOutcome::Passed)),
             };
-            let went_on = match &sighting.step {
+            let went_on = match &observation.step {
                 Some(step) => state
                     .step_end(step)
                     .is_some_and(|end| end.status == StepStatus::Passed),
                 None => state.status() == RunStatus::Passed,
             };
             watcher.fired += 1;
-            watcher.blocked += u64::from(sighting.outcome == HookOutcome::Blocked);
+            watcher.blocked += u64::from(observation.outcome == HookOutcome::Blocked);
             watcher.mended += u64::from(was_heeded && went_on);
-            watcher.runs += u64::from(fired.insert(&sighting.watcher));
+            watcher.runs += u64::from(fired.insert(&observation.watcher));
         }
     }
 
