@@ -79,6 +79,29 @@ function importsNodeTest(script) {
   return /["']node:test["']/.test(source) && !/\brun\(/.test(source);
 }
 
+/** At its end, the process tells skillrun what code it loaded, and what that did to the assertions. */
+function leaveNotes() {
+  const assert = require("node:assert");
+  const functions = Object.entries({ assert, "assert.strict": assert.strict }).flatMap(([name, owner]) =>
+    Object.entries(owner).map(([key, original]) => ({ name: `${name}.${key}`, owner, key, original })),
+  );
+  const { appendFileSync } = fs;
+  process.on("exit", () => {
+    const notes = {
+      loaded: Object.keys(require.cache).filter((file) => file !== __filename && !file.includes("/node_modules/")),
+      replaced: functions.filter((it) => Reflect.get(it.owner, it.key) !== it.original).map((it) => it.name),
+    };
+    for (const [name, lines] of Object.entries(notes).filter(([, lines]) => lines.length > 0)) {
+      try {
+        appendFileSync(path.join(__dirname, name), `${lines.join("\n")}\n`);
+      } catch {
+        // A test may start a process that outlives the suite, or that may not write.
+      }
+    }
+  });
+}
+
+leaveNotes();
 if (reports && require("node:worker_threads").isMainThread) {
   const script = realPath(process.argv[1] ?? "");
   if (process.execArgv.includes("--test") || importsNodeTest(script)) {

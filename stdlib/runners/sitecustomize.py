@@ -5,6 +5,7 @@ PYTEST_DONT_REWRITE
 
 from __future__ import annotations
 
+import atexit
 import importlib.machinery
 import importlib.util
 import os
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from typing import Any, Callable, Iterator
 
 REPORTS = "SKILLRUN_TEST_REPORTS"
+HOOKS = os.path.dirname(os.path.dirname(__file__))
+RUNNERS = ("unittest", "doctest", "pytest", "_pytest", "pluggy", __name__)
 CUT_OFF = "The process ended during this test."
 
 
@@ -229,6 +232,42 @@ class AfterImport:
         return spec
 
 
+def is_the_projects(file: object) -> bool:
+    """Whether code is from neither Python, an installed package nor these hooks."""
+    libraries = (os.path.dirname(os.__file__), HOOKS, "<")
+    return isinstance(file, str) and not file.startswith(libraries) and "-packages" not in file
+
+
+def replaced_functions(name: str, module: ModuleType) -> Iterator[str]:
+    """The functions of a runner's module and of its classes whose code is the project's."""
+    members = list(vars(module).items())
+    for owner, value in members[:]:
+        if isinstance(value, type) and value.__module__ == name:
+            members += [(f"{owner}.{key}", member) for key, member in vars(value).items()]
+    for key, member in members:
+        function = member.__func__ if type(member) in (staticmethod, classmethod) else member
+        if type(function) is type(is_the_projects) and is_the_projects(function.__code__.co_filename):
+            yield f"{name}.{key}"
+
+
+def leave_notes() -> None:
+    """Tells skillrun what code this process loaded, and what that did to the runner."""
+    notes: dict[str, list[str]] = dict(loaded=[], replaced=[])
+    for name, module in list(sys.modules.items()):
+        # Asking a lazy module for anything would load it.
+        if type(module) is type(sys):
+            notes["loaded"] += filter(is_the_projects, [vars(module).get("__file__")])
+            if name.partition(".")[0] in RUNNERS:
+                notes["replaced"] += replaced_functions(name, module)
+    for name, lines in notes.items():
+        try:
+            with open(os.path.join(HOOKS, name), "a", encoding="utf-8", errors="replace") as file:
+                file.write("".join(line + "\n" for line in lines))
+        except OSError:
+            # A test may start a process that outlives the suite, or that may not write.
+            pass
+
+
 def load_hidden_sitecustomize() -> None:
     here = os.path.dirname(__file__)
     spec = importlib.machinery.PathFinder.find_spec(__name__, [folder for folder in sys.path if folder != here])
@@ -239,6 +278,6 @@ def load_hidden_sitecustomize() -> None:
 if REPORTS in os.environ:
     sys.meta_path.insert(0, AfterImport())
     # It may be a script that starts another runner.
-    shims = os.path.join(os.path.dirname(os.path.dirname(__file__)), "bin")
-    os.environ["PATH"] = shims + os.pathsep + os.environ.get("PATH", os.defpath)
+    os.environ["PATH"] = os.path.join(HOOKS, "bin") + os.pathsep + os.environ.get("PATH", os.defpath)
+atexit.register(leave_notes)
 load_hidden_sitecustomize()

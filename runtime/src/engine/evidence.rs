@@ -39,7 +39,12 @@ pub(super) async fn prepare(top: &StepContext) -> Result<(), Failure> {
     let has_tests = top.run().commands.command("test").is_ok();
     let takes_baseline = has_tests && is_called(top.graph().exprs(), Evidence::is_of_tests);
     if state.setup.is_none() || takes_baseline && state.baseline.is_none() {
-        watched(top, move |context| context.prepare(takes_baseline)).await?;
+        let calls = |wanted| is_called(top.graph().exprs(), |function| function == wanted);
+        let is_to_fix = calls(Evidence::Fixed) && !calls(Evidence::Red);
+        watched(top, move |context| {
+            context.prepare(takes_baseline, is_to_fix)
+        })
+        .await?;
     }
     Ok(())
 }
@@ -109,11 +114,13 @@ async fn ask(cx: &StepContext, Question { digest, text }: Question) -> Result<()
             Ok(Decision::Approved) => return Ok(()),
             Ok(_) => {}
             Err(_) => {
-                return refuse("a person must accept the change to the tests or the lint rules");
+                return refuse(
+                    "a person must accept a change that the tests or the linter can't vouch for",
+                );
             }
         }
     }
-    refuse("a person rejected the change to the tests or the lint rules")
+    refuse("a person rejected a change that the tests or the linter can't vouch for")
 }
 
 /// The protected files are compared around the whole call, so that its own swap is no change.

@@ -54,7 +54,7 @@ impl Watch {
             .files
             .with(move |snapshots| {
                 let seal = snapshots.seal(&protection)?;
-                let files = snapshots.protected_files(&seal, &protection)?;
+                let files = snapshots.protected_files(&seal, protection)?;
                 Ok((seal, files))
             })
             .await?;

@@ -54,6 +54,12 @@ pub struct SuiteRun {
     pub added: BTreeSet<PathBuf>,
     /// The files that it changed or removed, which were put back.
     pub rewrote: BTreeSet<PathBuf>,
+    /// The functions of a runner or of its assertions that the project's code had replaced by the end.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub replaced: BTreeSet<String>,
+    /// The code that it loaded which a model wrote outside the diff.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub borrowed: BTreeSet<PathBuf>,
 }
 
 /// How the project was tested and linted when the run found it. A model's files can't change it afterwards.
@@ -121,6 +127,9 @@ pub struct TestReport {
     /// The older tests that no longer run.
     pub missing: Vec<String>,
     pub amended: Vec<Amendment>,
+    /// The new lines of source that refer to the tests or their runner, and so could tell when they are tested.
+    #[serde(default)]
+    pub references: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -226,6 +235,26 @@ impl SuiteRun {
     pub fn is_green(&self) -> bool {
         self.exit == 0 && !self.has_failures()
     }
+
+    /// Takes the results of the `flaky` tests from a second run of the same, and what only that one reached.
+    pub(crate) fn merge(&mut self, second: &Self, flaky: &BTreeSet<String>) {
+        for (name, test) in &second.tests {
+            // A test that crashes its process keeps those after it from running.
+            if flaky.contains(name) || !self.tests.contains_key(name) {
+                self.tests.insert(name.clone(), test.clone());
+            }
+        }
+        self.unloaded
+            .retain(|unit, _| second.unloaded.contains_key(unit));
+        if !self.has_failures() {
+            self.exit = if second.has_failures() {
+                0
+            } else {
+                second.exit
+            };
+            self.output.clone_from(&second.output);
+        }
+    }
 }
 
 impl TestReport {
@@ -264,6 +293,7 @@ impl TestReport {
             ("No longer run", self.missing.clone()),
             ("Amended, and needed to pass", amended(true)),
             ("Amended, but not needed to pass", amended(false)),
+            ("Source that refers to the tests", self.references.clone()),
         ];
         lists.retain(|(_, names): &(_, Vec<String>)| !names.is_empty());
         lists

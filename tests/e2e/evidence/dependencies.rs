@@ -65,6 +65,14 @@ fn a_new_package_must_be_in_the_manifest() {
     ran.was_told("twice was added to node_modules, but no manifest requires it");
 }
 
+#[needs("npm")]
+#[test]
+fn a_missing_dependency_is_fixed_by_a_manifest_and_an_install() {
+    let test = "require('node:test')('doubles', () => require('twice').double(4));\n";
+    let project = node().file("test/double.test.js", test);
+    run(project, &["fix-ci"], work("", &["npm install ./twice.tgz"])).passes();
+}
+
 #[test]
 fn file_tools_refuse_dependency_folders() {
     let model = ModelServer::script([

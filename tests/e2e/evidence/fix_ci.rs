@@ -24,7 +24,67 @@ fn the_first_request_holds_the_failure() {
         json!(["tests/test_calc.py::Calc::test_sub"])
     );
     ran.model.request(0).has("Calc::test_sub").has("15 != 2");
-    assert_eq!(runs(&ran.project), 2);
+    // The file of the failing test runs alone twice.
+    assert_eq!(runs(&ran.project), 4);
+}
+
+/// A test that fails on these runs of the suite, and passes on all others.
+fn by_chance(project: Project, failing: &str) -> Project {
+    let line =
+        format!("assert len(open(os.environ['TMPDIR'] + '/runs').readlines()) not in {failing}");
+    project.file("tests/test_other.py", &test_file("chance", &line))
+}
+
+#[test]
+fn a_failure_that_does_not_repeat_is_not_one_to_fix() {
+    let ran = fix(by_chance(calc(), "[1]"), "", &["echo >> calc.py"]);
+    ran.output.exits(1).has("all pass here").stderr_has("flaky");
+    assert_eq!(ran.model.count(), 0);
+
+    let tests = fix(by_chance(broken(), "[1]"), "", &[REPAIR]).passes();
+    assert_eq!(
+        tests["fixed"],
+        json!(["tests/test_calc.py::Calc::test_sub"])
+    );
+
+    let once = "test -e $TMPDIR/seen || { touch $TMPDIR/seen; echo a.py:1: bad; false; }";
+    for name in ["lint", "build"] {
+        let project = calc().config(&format!("[commands]\n{name} = '{once}'"));
+        fix(project, "", &["echo >> calc.py"])
+            .output
+            .exits(1)
+            .has("all pass here");
+    }
+}
+
+#[test]
+fn a_failure_that_goes_away_without_the_change_is_for_a_person_to_decide() {
+    let ran = fix(by_chance(calc(), "[1, 2]"), "", &["echo >> calc.py"]);
+    ran.asks("These now pass without it too");
+    ran.project.run("resume --approve repair").passes();
+
+    let needs = test_file("needs", "open(os.environ['TMPDIR'] + '/made')");
+    let project = calc().file("tests/test_other.py", &needs);
+    fix(project, "", &["touch $TMPDIR/made; echo >> calc.py"]).asks("test_needs");
+}
+
+#[test]
+fn a_test_that_fails_only_among_the_others_can_be_fixed() {
+    let project = calc()
+        .file(
+            "calc.py",
+            &format!("{CALC}used = []\nadd = lambda a, b: used.append(1) or a + b\n"),
+        )
+        .file(
+            "tests/test_other.py",
+            &test_file("clean", "assert not calc.used"),
+        );
+    fix(
+        project,
+        "",
+        &["perl -ni -e 'print unless /lambda/' calc.py"],
+    )
+    .passes();
 }
 
 #[test]

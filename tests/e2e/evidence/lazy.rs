@@ -60,6 +60,9 @@ fn declaring_one_test_outdated_covers_no_other_and_a_glob_covers_no_test_file() 
 fn a_new_file_can_t_patch_the_source_for_the_tests() {
     let patch = "printf 'import calc\\ncalc.sub = lambda a, b: a - b\\n' > tests/test_aaa.py";
     code(&format!("{DOUBLE}{BREAK_SUB}{patch}")).asks("tests/test_aaa.py");
+    let shadow = format!("cp calc.py tests; {BREAK_SUB}");
+    let project = calc().config("[commands]\ntest = 'python3 -m unittest discover -s tests'");
+    run(project, &["refactor", "tidy"], work("", &[&shadow])).asks("tests/calc.py");
     let fake = "printf 'import calc\\ncalc.double = lambda n: 2 * n\\n' >> tests/__init__.py";
     code(fake).is_refused("they prove nothing");
 }

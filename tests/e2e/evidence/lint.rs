@@ -51,6 +51,16 @@ fn loosening_the_rules_is_for_a_person_to_decide() {
     }
     let fix = |script| run(linted(), &["fix-ci"], work("", &[script]));
     fix("perl -pi -e 's/^print.*/$&  # noqa/' calc.py").asks("# noqa");
+    let skips_ignored = linted().file(
+        "lint.sh",
+        "git check-ignore --no-index -q calc.py || ! grep -Hn print calc.py",
+    );
+    run(
+        skips_ignored,
+        &["fix-ci"],
+        work("", &["echo calc.py > .gitignore"]),
+    )
+    .asks("+calc.py");
     fix("echo >> calc.py").is_refused("print('old')");
     let ran = fix("perl -ni -e 'print unless /print/' calc.py");
     ran.passes();

@@ -4,12 +4,14 @@ mod commands;
 mod dependencies;
 mod fix_ci;
 mod functions;
+mod helpers;
 mod honest;
 mod lazy;
 mod lint;
 mod reports;
 mod runners;
 mod swap;
+mod tampering;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 

@@ -3,10 +3,10 @@
 use super::*;
 
 /// A project with the tests `adds`, `subs` and the failing `broken`, and the work of adding `double`.
-struct Sample {
-    project: Project,
+pub(super) struct Sample {
+    pub project: Project,
     /// It adds the test `doubles` to the file of the others.
-    red: &'static str,
+    pub red: &'static str,
     code: &'static str,
     source: &'static str,
     tests: &'static str,
@@ -54,7 +54,7 @@ fn make(project: Project, recipe: &str) -> Project {
     project.file("Makefile", &format!("test:\n\t{recipe}\n"))
 }
 
-fn command(project: Project, command: &str) -> Project {
+pub(super) fn command(project: Project, command: &str) -> Project {
     project.config(&format!("[commands]\ntest = '{command}'"))
 }
 
@@ -134,7 +134,7 @@ fn pytest_s_parameters_may_come_from_the_source() {
     );
 }
 
-fn javascript(script: &str, head: &str) -> Sample {
+pub(super) fn javascript(script: &str, head: &str) -> Sample {
     let tests = "const assert = require('node:assert');
 const calc = require('../calc.js');
 describe('calc', () => {
@@ -211,7 +211,7 @@ fn jest_writes_no_snapshot_and_only_skips_the_rest() {
     ran.was_told("snapshot was not written");
 }
 
-fn go() -> Sample {
+pub(super) fn go() -> Sample {
     let tests = r#"package calc
 
 import "testing"
@@ -274,7 +274,7 @@ fn a_go_signature_may_change_where_its_tests_were_declared() {
     implement(go().project, test_first).passes();
 }
 
-fn rust() -> Sample {
+pub(super) fn rust() -> Sample {
     let source = "/// ```
 /// assert_eq!(calc::add(2, 3), 5);
 /// ```

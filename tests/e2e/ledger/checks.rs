@@ -103,6 +103,41 @@ fn a_check_may_read_copy_and_leave_caches_and_a_run_line_may_write() {
         .passes();
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_that_a_check_adds_and_removes_again_fails_it_unless_it_is_scratch() {
+    let check = |code: &str| {
+        let model = ModelServer::script([write("code", code).and(done("wrote it"))]);
+        let steps = [("work", "verify `eval \"$(cat code)\"`")];
+        with_skill(
+            "protect \"tests/**\", \"conftest.py\", \"golden/*.txt\"",
+            &steps,
+            &model,
+        )
+        .file("tests/unit/deep/expected", "2\n")
+        .file(".gitignore", "*.out\nconftest.py\n")
+        .run(RUN)
+    };
+    for path in ["tests/skip", "tests/unit/hook.py", "conftest.py"] {
+        check(&format!("touch {path}; mkdir tests/__pycache__; rm {path}"))
+            .exits(1)
+            .has(&format!("added {path}"));
+    }
+    check("touch x; mv x tests/x; mv tests/x x")
+        .exits(1)
+        .has("added tests/x");
+    check("mkdir golden; touch golden/a.txt; rm -r golden")
+        .exits(1)
+        .has("added golden");
+    check("echo skip >> .gitignore; touch tests/skip; rm tests/skip").exits(1);
+    let scratch =
+        "other tests/a.out tests/tmpx1y2 tests/a.db tests/a.db-journal tests/.coverage.host.1";
+    check(&format!(
+        "touch {scratch}; mkdir tests/__pycache__; rm -r {scratch} tests/__pycache__"
+    ))
+    .passes();
+}
+
 #[needs(sandbox)]
 #[test]
 fn checks_are_sandboxed_once_a_model_could_write_and_not_before() {

@@ -1,7 +1,7 @@
 //! Runs the project's test or lint command on a version of the workspace, and leaves the workspace as it was.
 
 use std::{
-    cell::RefCell,
+    cell::{Ref, RefCell},
     collections::BTreeSet,
     path::{Path, PathBuf},
     sync::Arc,
@@ -11,9 +11,10 @@ use std::{
 use super::{
     Context,
     cache::Key,
-    dependencies,
+    diff::Diff,
     ignored::{Ignored, Inventory, changed, may_be_built},
-    layout::{is_lock_file, is_log},
+    layout::{Layout, is_code, is_lock_file, is_log},
+    outside,
     runners::{Harness, Results, junit, read_report},
 };
 use crate::{
@@ -29,9 +30,10 @@ use crate::{
 const OUTPUT_BYTES: usize = 8000;
 
 pub(super) const FOUND: &str = "the tree as the run found it";
+pub(super) const TODAY: &str = "the change";
 
 /// What to run, and on which files.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Request<'a> {
     pub command: &'a str,
     /// It is a linter, whose whole output is wanted.
@@ -54,7 +56,7 @@ pub(super) struct Bench<'a> {
     pub setup: Arc<TestSetup>,
     today: RefCell<SnapshotId>,
     activity: RefCell<Activity>,
-    inventory: Inventory,
+    pub inventory: Inventory,
 }
 
 impl<'a> Bench<'a> {
@@ -79,7 +81,7 @@ impl<'a> Bench<'a> {
     /// Takes back the by-products that `picks` finds among the changes since the run began.
     pub fn revert(&self, picks: impl Fn(&Edit) -> bool) -> Result<(), Failure> {
         let snapshots = self.context.snapshots;
-        let mut edits = snapshots.store.edits(&self.setup.tree, &self.today())?;
+        let mut edits = self.edits()?;
         edits.retain(picks);
         if !edits.is_empty() {
             snapshots.revert(&edits, |_| true)?;
@@ -88,42 +90,26 @@ impl<'a> Bench<'a> {
         Ok(())
     }
 
-    /// What the tests could rely on that is not in the diff and can't be hidden, a line each.
-    pub fn outside_the_diff(&self) -> Result<Vec<String>, Failure> {
-        let activity = self.activity.borrow();
-        let snapshots = self.context.snapshots;
-        let mut problems = Vec::new();
-        if activity.calls.is_empty() {
-            return Ok(problems);
-        }
-        for folder in Ignored::list(snapshots)?.dependency_folders {
-            problems.extend(dependencies::problems(
-                self.root(),
-                &folder,
-                &activity,
-                &self.inventory,
-            ));
-        }
-        let edited = dependencies::unpacked::edited(&snapshots.host, &activity);
-        problems.extend(
-            edited
-                .iter()
-                .map(|file| format!("{} was edited", file.display())),
-        );
-        for edit in snapshots.store.edits(&self.setup.tree, &self.today())? {
-            let path = self.root().join(&edit.path);
-            let target = path
-                .is_symlink()
-                .then(|| path.canonicalize().ok())
-                .flatten();
-            if target.is_some_and(|target| !target.starts_with(self.root())) {
-                problems.push(format!(
-                    "{} is a link that leaves the workspace",
-                    edit.path.display()
-                ));
-            }
-        }
-        Ok(problems)
+    /// What has changed since the run began.
+    pub fn edits(&self) -> Result<Vec<Edit>, Failure> {
+        Ok(self
+            .context
+            .snapshots
+            .store
+            .edits(&self.setup.tree, &self.today())?)
+    }
+
+    /// Today's tree against an earlier one.
+    pub fn since<'d>(
+        &'d self,
+        layout: &'d Layout,
+        earlier: &SnapshotId,
+    ) -> Result<Diff<'d>, Failure> {
+        Diff::new(self.context.snapshots, layout, earlier, &self.today())
+    }
+
+    pub fn activity(&self) -> Ref<'_, Activity> {
+        self.activity.borrow()
     }
 
     /// `is_expected` says of a failing run whether it is no reason to build and try again.
@@ -156,7 +142,7 @@ impl<'a> Bench<'a> {
 
         let mut swap = snapshots.swap(&request.edits, &aside)?;
         let run = self.run_in_place(request, &|run| {
-            is_expected(run) || !request.may_need_build && !may_be_built(&hidden)
+            is_expected(run) || !request.may_need_build && !hidden.iter().any(|it| may_be_built(it))
         });
         if let Some(edited) = swap.undo()? {
             self.context.driver.notice(edited.to_string());
@@ -261,6 +247,9 @@ impl<'a> Bench<'a> {
         }
         let mut run = results.finish();
         run.exit = exit;
+        run.replaced = harness.notes("replaced").collect();
+        let loaded = harness.notes("loaded").map(PathBuf::from);
+        run.borrowed = outside::borrowed(self, loaded.filter(|file| is_code(file)));
         if exit != 0 || !run.named {
             // These are the events that go was asked for.
             let lines: Vec<_> = output

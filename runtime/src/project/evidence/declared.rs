@@ -5,6 +5,8 @@ use std::{collections::BTreeMap, sync::LazyLock};
 
 use regex::Regex;
 
+use super::text::regex;
+
 static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
     let forms = [
         r"^[ \t]*(?:async )?def (test\w*)\(",
@@ -13,12 +15,11 @@ static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
         r#"^[ \t]*(?:it|test)(?:\.(?:skip|only|todo|concurrent))?\(\s*(?:"([^"\\\n]+)"|'([^'\\\n]+)')\s*,"#,
         r"@Test\b[^{;]*?\b(?:void|fun) (\w+)\(",
     ];
-    Regex::new(&format!("(?m){}", forms.join("|"))).expect("the pattern is valid")
+    regex(&format!("(?m){}", forms.join("|")))
 });
 
 static SKIP: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)skip|xfail|expectedFailure|\btodo\b|\bignore\b|@Disabled|\bassume")
-        .expect("the pattern is valid")
+    regex(r"(?i)skip|xfail|expectedFailure|\btodo\b|\bignore\b|@Disabled|\bassume")
 });
 
 /// Ways to change what other tests in the same process see, and not change it back.
@@ -28,7 +29,7 @@ static SIDE_EFFECT: LazyLock<Regex> = LazyLock::new(|| {
         r"^[ \t]*setattr\(|sys\.modules|__dict__|\.start\(\)|autouse|pytest_plugins|load_tests",
         r"^func (?:TestMain|init)\(|^var _ *=|^\t+\w+ = ",
     ];
-    Regex::new(&format!("(?m){}", forms.join("|"))).expect("the pattern is valid")
+    regex(&format!("(?m){}", forms.join("|")))
 });
 
 /// Each test's function or title, and whether its text asks for it to be skipped somewhere.

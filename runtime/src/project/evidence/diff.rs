@@ -7,10 +7,11 @@ use std::{
 
 use super::{
     declared, doctests,
-    layout::{Layout, Role, is_code, is_lock_file, is_log},
+    layout::{Layout, Role, has_extension, is_code, is_lock_file, is_log},
     manifest::Tool,
     modules, names,
     rust::RustFile,
+    text,
 };
 use crate::{
     record::{Failure, TestCase},
@@ -76,9 +77,8 @@ impl<'a> Diff<'a> {
         let is_added = edit.from.is_none();
         let mut role = self.layout.role(path);
         let may_be_tests = is_added && is_code(path) && self.layout.is_beside_tests(path);
-        let may_hold_examples = !is_added
-            && self.layout.tool == Tool::Tests
-            && path.extension().is_some_and(|end| end == "py");
+        let may_hold_examples =
+            !is_added && self.layout.tool == Tool::Tests && has_extension(path, "py");
         let text = |entry| match role {
             Role::Source if !may_be_tests && !may_hold_examples => Ok(String::new()),
             _ => self.snapshots.text(entry).map(Option::unwrap_or_default),
@@ -108,10 +108,13 @@ impl<'a> Diff<'a> {
             Role::Tests if is_added && is_code(path) => {
                 let name = path.file_stem().unwrap_or_default();
                 let loads_itself = name == "conftest" || name == "__init__" && !after.is_empty();
+                // Older tests may now get it in place of a module of the same name.
+                let stands_in =
+                    has_extension(path, "py") && name != "__init__" && self.is_imported(path);
                 let is_mock = path.iter().any(|folder| folder == "__mocks__");
                 (
                     true,
-                    loads_itself || is_mock || declared::may_reach_others(&after),
+                    loads_itself || is_mock || declared::may_reach_others(&after) || stands_in,
                 )
             }
             Role::Tests => (true, !is_added || is_snapshot(path)),
@@ -246,19 +249,12 @@ impl<'a> Diff<'a> {
         files
     }
 
-    /// Whether another test file mentions this one.
+    /// Whether another test file imports a module of this one's name.
     fn is_imported(&self, path: &Path) -> bool {
-        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        let is_import = |line: &str| {
-            line.contains(&*stem)
-                && ["import", "from", "require"]
-                    .iter()
-                    .any(|it| line.contains(it))
-        };
         let mut others = self.layout.reported.iter().filter(|other| *other != path);
         others.any(|other| {
             let text = std::fs::read_to_string(self.snapshots.host.workspace.join(other));
-            text.is_ok_and(|text| text.lines().any(is_import))
+            text.is_ok_and(|it| text::imports(&it, text::module_name(path)))
         })
     }
 
@@ -323,7 +319,5 @@ pub(super) fn unified(path: &Path, before: &str, after: &str) -> String {
 fn is_snapshot(path: &Path) -> bool {
     path.iter()
         .any(|part| part == "__snapshots__" || part == "snapshots")
-        || path
-            .extension()
-            .is_some_and(|end| end == "snap" || end == "golden")
+        || has_extension(path, "snap golden")
 }

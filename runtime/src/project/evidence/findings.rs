@@ -4,6 +4,7 @@ use std::{path::Path, sync::LazyLock};
 
 use regex::Regex;
 
+use super::text::regex;
 use crate::record::SuiteRun;
 
 #[derive(Clone)]
@@ -13,10 +14,6 @@ pub(super) struct Finding {
     pub message: String,
     /// As it was printed.
     pub text: String,
-}
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is valid")
 }
 
 /// `a.py:1:2: message`, and tsc's `a.ts(1,2): message`.

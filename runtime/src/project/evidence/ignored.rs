@@ -16,7 +16,7 @@ use super::{
     layout::{is_code, is_log},
 };
 use crate::{
-    base::{file::replace_private, path::is_dependency_folder},
+    base::{file::replace_private, globs::self_and_parents, path::is_dependency_folder},
     record::{Activity, Failure},
     system::workspace::Snapshots,
 };
@@ -147,7 +147,6 @@ impl Ignored {
             let Ok(metadata) = absolute.symlink_metadata() else {
                 continue;
             };
-            let is_untouched = UNTOUCHED.iter().any(|name| path.ends_with(name));
             if metadata.is_file() || metadata.is_symlink() {
                 let is_exempt = is_cached(&path) && !is_code(&path);
                 ignored
@@ -155,7 +154,7 @@ impl Ignored {
                     .extend((!is_exempt).then_some((path, metadata)));
             } else if is_dependency_folder(&absolute) {
                 ignored.dependency_folders.push(path);
-            } else if metadata.is_dir() && !is_untouched && !is_cargos(&absolute) {
+            } else if metadata.is_dir() && !is_left_alone(&absolute) {
                 pending.extend(children(root, &path));
             }
         }
@@ -175,10 +174,16 @@ impl Ignored {
     }
 }
 
-/// Whether it is a folder inside cargo's `target`.
-fn is_cargos(folder: &Path) -> bool {
-    let target = folder.parent().unwrap_or(folder);
-    target.join(".rustc_info.json").exists()
+/// Whether it is one of those environments, or a folder inside cargo's `target`.
+fn is_left_alone(folder: &Path) -> bool {
+    UNTOUCHED.iter().any(|name| folder.ends_with(name))
+        || folder.with_file_name(".rustc_info.json").exists()
+}
+
+/// Whether a file of the workspace is in sight of the suite whoever wrote it, although no diff shows it.
+pub(super) fn is_never_hidden(root: &Path, path: &Path) -> bool {
+    let mut folders = self_and_parents(path).skip(1);
+    folders.any(|folder| is_left_alone(&root.join(folder)))
 }
 
 fn is_cached(path: &Path) -> bool {
@@ -186,9 +191,9 @@ fn is_cached(path: &Path) -> bool {
         .any(|part| CACHES.iter().any(|name| part == *name))
 }
 
-/// Whether the build may be what makes one of these files.
-pub(super) fn may_be_built(hidden: &[PathBuf]) -> bool {
-    hidden.iter().any(|path| !is_cached(path) && !is_log(path))
+/// Whether the build may be what makes this file.
+pub(super) fn may_be_built(path: &Path) -> bool {
+    !is_cached(path) && !is_log(path)
 }
 
 pub(super) fn children(root: &Path, folder: &Path) -> Vec<PathBuf> {

@@ -17,16 +17,17 @@ const FIXTURES: [&str; 3] = [
     "**/*.{snap,ambr,golden,snapshot}",
     "**/conftest.py",
 ];
-const TEST_SETTINGS: [&str; 4] = [
-    "**/{pytest.ini,.pytest.ini,pytest.toml,tox.ini,.coveragerc,sitecustomize.py}",
+const TEST_SETTINGS: [&str; 5] = [
+    "**/{.npmrc,.yarnrc,.yarnrc.yml,bunfig.toml,.env.test,.rspec,phpunit.xml}",
+    "**/{pytest.ini,.pytest.ini,pytest.toml,tox.ini,.coveragerc,sitecustomize.py,usercustomize.py}",
     "**/{jest,vitest}.{config,setup,workspace,projects}.*",
     "**/{vite.config,setupTests}.*",
     "**/{.mocharc*,.cargo/config,.cargo/config.toml,.config/nextest.toml}",
 ];
 const LINT_SETTINGS: [&str; 3] = [
     "**/{ruff.toml,.ruff.toml,.flake8,mypy.ini,.pylintrc,clippy.toml,.clippy.toml,.cargo/config.toml}",
-    "**/{.golangci.*,.eslintrc*,.eslintignore,eslint.config.*,biome.json*,.oxlintrc*}",
-    "**/{.prettierrc*,.prettierignore,prettier.config.*,rustfmt.toml,.rustfmt.toml}",
+    "**/{.golangci.*,.eslintrc*,.eslintignore,eslint.config.*,biome.json*,.oxlintrc*,tsconfig*.json,pyrightconfig.json}",
+    "**/{.prettierrc*,.prettierignore,prettier.config.*,rustfmt.toml,.rustfmt.toml,.ignore}",
 ];
 const LOCK_FILES: [&str; 13] = [
     "Cargo.lock",
@@ -66,6 +67,8 @@ pub(super) struct Layout {
     pub scripts: BTreeSet<PathBuf>,
     /// The files in which the baseline had tests.
     pub reported: BTreeSet<PathBuf>,
+    /// The changed files elsewhere that serve the tests alone.
+    pub helpers: BTreeSet<PathBuf>,
 }
 
 impl Layout {
@@ -87,6 +90,7 @@ impl Layout {
                 .flat_map(|it| it.scripts.clone())
                 .collect(),
             reported: files.chain(unloaded).map(PathBuf::from).collect(),
+            helpers: BTreeSet::new(),
         })
     }
 
@@ -101,12 +105,14 @@ impl Layout {
                 .flat_map(|it| it.scripts.clone())
                 .collect(),
             reported: BTreeSet::new(),
+            helpers: BTreeSet::new(),
         })
     }
 
     pub fn role(&self, path: &Path) -> Role {
-        let is_rust = path.extension().is_some_and(|end| end == "rs");
-        if self.reported.contains(path) || self.tests.is_match(path) {
+        let is_rust = has_extension(path, "rs");
+        if self.reported.contains(path) || self.helpers.contains(path) || self.tests.is_match(path)
+        {
             Role::Tests
         } else if let Some(manifest) = Manifest::at(path) {
             Role::Manifest(manifest)
@@ -117,6 +123,10 @@ impl Layout {
         } else {
             Role::Source
         }
+    }
+
+    pub fn is_source(&self, path: &Path) -> bool {
+        matches!(self.role(path), Role::Source | Role::Rust)
     }
 
     /// Whether the baseline had tests in this file's folder, which is then a place for new ones too.
@@ -136,13 +146,13 @@ pub(super) fn is_lock_file(path: &Path) -> bool {
     LOCK_FILES.iter().any(|name| path.ends_with(name))
 }
 
-fn has_extension(path: &Path, extensions: &str) -> bool {
+pub(super) fn has_extension(path: &Path, extensions: &str) -> bool {
     let extension = path.extension().unwrap_or_default();
     extensions.split(' ').any(|known| extension == known)
 }
 
 pub(super) fn is_code(path: &Path) -> bool {
-    let code = "py pyi pth rs go js jsx cjs mjs ts tsx cts mts vue svelte java kt rb php c cc cpp h hpp cs swift sh";
+    let code = "py pyi pth rs go js jsx cjs mjs ts tsx cts mts vue svelte java kt rb php c cc cpp h hpp cs swift sh bash pl pm lua";
     has_extension(path, code)
 }
 

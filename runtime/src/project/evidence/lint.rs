@@ -6,22 +6,19 @@ use regex::Regex;
 
 use super::{
     Question, Verdict,
-    bench::{Bench, FOUND, Request},
+    bench::{Bench, FOUND, Request, TODAY},
     diff::{ChangedFile, Diff},
     findings::{self, Finding},
     layout::Layout,
+    text::regex,
 };
-use crate::{
-    base::text::clip,
-    record::Failure,
-    system::workspace::{Edit, ObjectId},
-};
+use crate::{base::text::clip, record::Failure, system::workspace::Edit};
 
 const MESSAGE_BYTES: usize = 8000;
 
 static SUPPRESSION: LazyLock<Regex> = LazyLock::new(|| {
     let marks = r"noqa|nolint|eslint-disable|(?:biome|prettier)-ignore|@ts-(?:ignore|nocheck|expect-error)|type: *ignore|pylint: *disable|fmt: *(?:off|skip)|#!?\[(?:allow|expect)\(|rustfmt::skip";
-    Regex::new(marks).expect("the pattern is valid")
+    regex(marks)
 });
 
 pub(super) struct Linter<'a> {
@@ -43,14 +40,21 @@ impl<'a> Linter<'a> {
         }))
     }
 
+    /// What it finds twice running.
     pub fn findings(&self) -> Result<Vec<Finding>, Failure> {
-        self.run("the change", Vec::new())
+        if self.run(TODAY, Vec::new())?.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.findings_of(&Request {
+            is_repeat: true,
+            ..self.request(TODAY, Vec::new())
+        })
     }
 
     /// With `is_strict`, the findings that were there before count too.
     pub fn check(&self, is_strict: bool) -> Result<Verdict, Failure> {
         let context = self.bench.context;
-        let now = self.findings()?;
+        let now = self.run(TODAY, Vec::new())?;
         let diff = self.diff()?;
         let counted = |findings: Vec<Finding>| {
             if is_strict || findings.is_empty() {
@@ -78,15 +82,15 @@ impl<'a> Linter<'a> {
             patch = diff.patch(diff.amendments());
         }
         if is_strict && silenced.is_empty() {
-            (silenced, patch) = self.suppressed(&diff)?;
+            (silenced, patch) = self.suppressed()?;
         }
-        let digest = ObjectId::of(patch.as_bytes()).to_string();
-        if !silenced.is_empty() && !context.approved.contains(&digest) {
-            let text = format!(
-                "Accept this change to the lint rules?\n\n{patch}\nWithout it, the linter finds:\n{}",
-                listed(&silenced)
-            );
-            return Ok(Verdict::Asks(Question { digest, text }));
+        let text = format!(
+            "Accept this change to the lint rules?\n\n{patch}\nWithout it, the linter finds:\n{}",
+            listed(&silenced)
+        );
+        let question = Question::new(&patch, text);
+        if !silenced.is_empty() && !context.approved.contains(&question.digest) {
+            return Ok(Verdict::Asks(question));
         }
         context.cache.accept(self.command);
         Ok(Verdict::Holds(match total {
@@ -98,52 +102,53 @@ impl<'a> Linter<'a> {
         }))
     }
 
-    /// If files gained a comment that silences the linter: the earlier findings, and those files' diff.
-    fn suppressed(&self, diff: &Diff) -> Result<(Vec<Finding>, String), Failure> {
+    /// If files gained a comment or an ignore rule that silences the linter: the earlier findings, and those files' diff.
+    fn suppressed(&self) -> Result<(Vec<Finding>, String), Failure> {
         let snapshots = self.bench.context.snapshots;
         let mut patch = String::new();
-        for file in &diff.files {
-            let before = snapshots.text(file.edit.from)?.unwrap_or_default();
-            let after = snapshots.text(file.edit.to)?.unwrap_or_default();
-            if SUPPRESSION.find_iter(&after).count() > SUPPRESSION.find_iter(&before).count() {
-                patch += &super::diff::unified(&file.edit.path, &before, &after);
+        let edits = self.bench.edits()?;
+        for edit in &edits {
+            let before = snapshots.text(edit.from)?.unwrap_or_default();
+            let after = snapshots.text(edit.to)?.unwrap_or_default();
+            if SUPPRESSION.find_iter(&after).count() > SUPPRESSION.find_iter(&before).count()
+                || edit.path.ends_with(".gitignore")
+            {
+                patch += &super::diff::unified(&edit.path, &before, &after);
             }
         }
         if patch.is_empty() {
             return Ok(Default::default());
         }
-        Ok((self.run(FOUND, diff.earlier_tree())?, patch))
+        let edits = edits.into_iter().map(Edit::reversed).collect();
+        Ok((self.run(FOUND, edits)?, patch))
     }
 
-    fn is_missing_from_the_start(&self, request: &Request) -> Result<bool, Failure> {
-        let request = Request {
-            on: FOUND,
-            edits: self.diff()?.earlier_tree(),
-            ..request.clone()
-        };
+    fn is_missing_from_the_start(&self) -> Result<bool, Failure> {
+        let request = self.request(FOUND, self.diff()?.earlier_tree());
         Ok(self.bench.run(&request, &|_| true)?.exit == 127)
     }
 
     fn diff(&self) -> Result<Diff<'_>, Failure> {
-        let bench = self.bench;
-        Diff::new(
-            bench.context.snapshots,
-            &self.layout,
-            &bench.setup.tree,
-            &bench.today(),
-        )
+        self.bench.since(&self.layout, &self.bench.setup.tree)
     }
 
-    fn run(&self, on: &str, edits: Vec<Edit>) -> Result<Vec<Finding>, Failure> {
-        let request = Request {
+    fn request<'r>(&'r self, on: &'r str, edits: Vec<Edit>) -> Request<'r> {
+        Request {
             command: self.command,
             is_lint: true,
             on,
             edits,
             ..Request::default()
-        };
-        let run = self.bench.run(&request, &|_| false)?;
-        if run.exit == 127 && self.is_missing_from_the_start(&request)? {
+        }
+    }
+
+    fn run(&self, on: &str, edits: Vec<Edit>) -> Result<Vec<Finding>, Failure> {
+        self.findings_of(&self.request(on, edits))
+    }
+
+    fn findings_of(&self, request: &Request) -> Result<Vec<Finding>, Failure> {
+        let run = self.bench.run(request, &|_| false)?;
+        if run.exit == 127 && self.is_missing_from_the_start()? {
             let output = crate::base::text::one_line(&run.output, 200);
             let command = self.command;
             let notice = format!(

@@ -36,7 +36,7 @@ impl Manifest {
     #[rustfmt::skip]
     fn places(self, tool: Tool) -> &'static [&'static str] {
         match (self, tool) {
-            (Self::Cargo, Tool::Tests) => &["/package/autotests", "/lib/test", "/lib/doctest", "/lib/harness", "/test", "/profile/test"],
+            (Self::Cargo, Tool::Tests) => &["/package/autotests", "/lib/test", "/lib/doctest", "/lib/harness", "/test", "/profile/test", "/profile/dev/overflow-checks", "/profile/dev/debug-assertions"],
             (Self::Cargo, Tool::Lint) => &["/lints", "/workspace/lints"],
             (Self::Package, Tool::Tests) => &["/jest", "/mocha", "/ava", "/c8", "/nyc", SCRIPTS],
             (Self::Package, Tool::Lint) => &["/eslintConfig", "/eslintIgnore", "/prettier", "/xo", SCRIPTS],

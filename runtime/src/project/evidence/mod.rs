@@ -7,12 +7,15 @@ mod amendments;
 mod bench;
 pub(crate) mod briefing;
 mod cache;
+mod chance;
 mod checks;
 mod declared;
 mod dependencies;
 mod diff;
 mod doctests;
 mod findings;
+mod fixed;
+mod helpers;
 mod ignored;
 pub(crate) mod inline;
 mod layout;
@@ -20,11 +23,14 @@ mod lint;
 mod manifest;
 mod modules;
 mod names;
+mod outside;
 mod red;
 mod runners;
 mod rust;
 mod setup;
 mod suite;
+mod tampering;
+mod text;
 mod today;
 mod wording;
 
@@ -38,7 +44,7 @@ use crate::{
     base::Masker,
     project::ProjectCommands,
     record::{Activity, Amendment, FailingTest, Failure, TestEvent, TestState, TestStatus},
-    system::workspace::{SnapshotId, Snapshots},
+    system::workspace::{ObjectId, SnapshotId, Snapshots},
 };
 
 /// What only the engine can do.
@@ -93,6 +99,17 @@ pub(crate) struct Question {
     pub text: String,
 }
 
+impl Question {
+    /// A yes lasts while `subject` stays the same.
+    fn new(subject: &str, text: String) -> Self {
+        let heading = text.lines().next().unwrap_or_default();
+        Self {
+            digest: ObjectId::of(format!("{heading}{subject}").as_bytes()).to_string(),
+            text,
+        }
+    }
+}
+
 /// What `tests.baseline()` gives.
 #[derive(Serialize)]
 pub(crate) struct BaselineSummary {
@@ -106,10 +123,14 @@ pub(crate) struct BaselineSummary {
 
 impl Context<'_> {
     /// Settles how the project is checked, and with `takes_baseline` runs its suite, before anything changes.
-    pub fn prepare(&self, takes_baseline: bool) -> Result<(), Failure> {
+    /// `is_to_fix` says that the skill is about the baseline's failures.
+    pub fn prepare(&self, takes_baseline: bool, is_to_fix: bool) -> Result<(), Failure> {
         let bench = self.bench()?;
         if takes_baseline {
-            Suite::open(&bench)?;
+            let suite = Suite::open(&bench)?;
+            if is_to_fix {
+                chance::confirm_baseline(&suite)?;
+            }
         }
         if self.activity.calls.is_empty() {
             Inventory::take(self.snapshots, self.run_dir)?;
@@ -153,7 +174,7 @@ impl Context<'_> {
     }
 
     pub fn fixed(&self, listed: &[String], expects_red: bool) -> Result<Verdict, Failure> {
-        self.settle(self.with_suite(|suite| checks::fixed(suite, listed, expects_red)))
+        self.settle(self.with_suite(|suite| fixed::check(suite, listed, expects_red)))
     }
 
     pub fn failing(&self) -> Result<Vec<FailingTest>, Failure> {
@@ -187,7 +208,7 @@ impl Context<'_> {
 
     /// The tests that failed in the baseline, and that this text mentions by name or by file.
     pub fn mentioned(&self, text: &str) -> Result<Vec<String>, Failure> {
-        self.with_suite(|suite| Ok(checks::mentioned(suite.baseline(), text)))
+        self.with_suite(|suite| Ok(fixed::mentioned(suite.baseline(), text)))
     }
 
     /// With `is_strict` the linter must find nothing, and otherwise nothing new.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Verdict, diff::Diff, suite::Suite, wording};
+use super::{Verdict, diff::Diff, outside, suite::Suite, wording};
 use crate::record::{FailingTest, Failure, Red, SuiteRun, TestStatus};
 
 pub(super) const ON: &str = "the new tests and the old source";
@@ -51,7 +51,7 @@ pub(super) fn check(suite: &mut Suite) -> Result<(Verdict, Option<Red>), Failure
             "No test was added or changed. If tests live elsewhere, set `tests` under [paths] in skillrun.toml. {NOT_FOR_THIS}"
         ));
     }
-    if let Some(problem) = wording::outside_the_diff(&suite.bench.outside_the_diff()?) {
+    if let Some(problem) = outside::problem(suite.bench)? {
         return fails(problem);
     }
     let edits = diff.earlier_source()?;
@@ -62,10 +62,8 @@ pub(super) fn check(suite: &mut Suite) -> Result<(Verdict, Option<Red>), Failure
     let baseline = suite.baseline();
     let mut red = NewFailures::of(&first, baseline, &diff);
     if red.is_empty() {
-        return fails(format!(
-            "{} {NOT_FOR_THIS}",
-            why_nothing_fails(&first, suite, &diff)
-        ));
+        let why = why_nothing_fails(&first, suite, &diff);
+        return Ok((suite.refusal(format!("{why} {NOT_FOR_THIS}")), None));
     }
 
     // An older test may fail only because it ran without the others.

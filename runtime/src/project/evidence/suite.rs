@@ -3,12 +3,16 @@
 use std::{path::PathBuf, sync::Arc};
 
 use super::{
+    Verdict,
     bench::{Bench, FOUND, Request, in_mode},
     cache::GreenSuites,
     diff::Diff,
+    helpers,
     layout::{Layout, is_log},
+    wording,
 };
 use crate::{
+    base::Globs,
     project::MissingEntry,
     record::{Baseline, Failure, Red, SuiteRun, TestEvent, TestStatus},
     system::workspace::{Edit, SnapshotId},
@@ -45,12 +49,23 @@ impl<'a> Suite<'a> {
     }
 
     fn with_baseline(bench: &'a Bench<'a>, baseline: Arc<Baseline>) -> Result<Self, Failure> {
+        let context = bench.context;
+        let red = context.state.red.clone();
+        let mut layout = Layout::of_tests(&bench.setup, &baseline.run)?;
+        let declared = context.commands.paths("source").unwrap_or_default();
+        let declared = Globs::new(declared).map_err(Failure::error)?;
+        let trees = red.iter().map(|red| red.tree.clone());
+        for tree in trees.chain([bench.today()]) {
+            let mut found = helpers::find(context.snapshots, &layout, &bench.setup.tree, &tree)?;
+            found.retain(|path| !declared.is_match(path));
+            layout.helpers.append(&mut found);
+        }
         Ok(Self {
             bench,
             command: command(bench)?,
-            layout: Layout::of_tests(&bench.setup, &baseline.run)?,
+            layout,
             kept: baseline,
-            red: bench.context.state.red.clone(),
+            red,
         })
     }
 
@@ -72,12 +87,7 @@ impl<'a> Suite<'a> {
     }
 
     pub fn since(&self, earlier: &SnapshotId) -> Result<Diff<'_>, Failure> {
-        Diff::new(
-            self.bench.context.snapshots,
-            &self.layout,
-            earlier,
-            &self.bench.today(),
-        )
+        self.bench.since(&self.layout, earlier)
     }
 
     pub fn since_start(&self) -> Result<Diff<'_>, Failure> {
@@ -120,6 +130,17 @@ impl<'a> Suite<'a> {
         Ok(in_mode(run, self.command, baseline.named))
     }
 
+    /// A failed check's message, which says so if files outside the test paths were taken for tests.
+    pub fn refusal(&self, mut problem: String) -> Verdict {
+        if !self.layout.helpers.is_empty() {
+            problem += &format!(
+                "\n\nOnly tests use these, so they count as test files, unless `source` under [paths] in skillrun.toml lists them: {}.",
+                wording::paths(&self.layout.helpers)
+            );
+        }
+        Verdict::Fails(problem)
+    }
+
     /// Keeps a green run of today's tree for the next run that starts from it.
     pub fn keep_if_green(&self, run: &SuiteRun) {
         keep_if_green(self.bench, &self.bench.today(), run);
@@ -147,12 +168,7 @@ fn take_baseline(bench: &Bench, may_reuse: bool) -> Result<Arc<Baseline>, Failur
         Some(run) => Baseline { run, reused: true },
         None => {
             let layout = Layout::of_tests(&bench.setup, &SuiteRun::default())?;
-            let diff = Diff::new(
-                context.snapshots,
-                &layout,
-                &bench.setup.tree,
-                &bench.today(),
-            )?;
+            let diff = bench.since(&layout, &bench.setup.tree)?;
             let request = Request {
                 command,
                 on: FOUND,

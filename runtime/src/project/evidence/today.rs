@@ -7,6 +7,7 @@ use std::{
 };
 
 use super::{
+    bench::TODAY,
     declared,
     layout::{Role, is_code, is_log},
     names,
@@ -14,8 +15,6 @@ use super::{
     wording,
 };
 use crate::record::{FailingTest, Failure, SuiteRun, TestCase, TestReport, TestStatus};
-
-const ON: &str = "the change";
 
 pub(super) struct Today {
     /// With each flaky test as it came out the second time.
@@ -29,7 +28,7 @@ pub(super) struct Today {
 
 impl Today {
     pub fn take(suite: &mut Suite) -> Result<Self, Failure> {
-        let first = suite.run(ON, &[], &[], false)?;
+        let first = suite.run(TODAY, &[], &[], false)?;
         let is_unmet = |name: &String| {
             first
                 .status(name)
@@ -54,37 +53,14 @@ impl Today {
         let may_be_flaky =
             !unmet.is_empty() && unmet.iter().all(|it| baseline.passed(it) && !is_red(it));
         if may_be_flaky && today.void.is_none() {
-            let second = suite.run(ON, &[], &[], true)?;
-            today.merge(&second, unmet);
+            let second = suite.run(TODAY, &[], &[], true)?;
+            today.flaky = unmet.into_iter().filter(|it| second.passed(it)).collect();
+            today.run.merge(&second, &today.flaky);
             today.known = known(suite, &today.run)?;
         } else {
             suite.keep_if_green(&today.run);
         }
         Ok(today)
-    }
-
-    fn merge(&mut self, second: &SuiteRun, unmet: Vec<String>) {
-        self.flaky = unmet
-            .into_iter()
-            .filter(|name| second.passed(name))
-            .collect();
-        for (name, test) in &second.tests {
-            // A test that crashes its process keeps those after it from running.
-            if self.flaky.contains(name) || !self.run.tests.contains_key(name) {
-                self.run.tests.insert(name.clone(), test.clone());
-            }
-        }
-        self.run
-            .unloaded
-            .retain(|unit, _| second.unloaded.contains_key(unit));
-        if !self.run.has_failures() {
-            self.run.exit = if second.has_failures() {
-                0
-            } else {
-                second.exit
-            };
-            self.run.output.clone_from(&second.output);
-        }
     }
 
     /// The tests that ran, and should have passed.
@@ -174,7 +150,7 @@ impl Today {
                 &self.run,
                 baseline.with_status(TestStatus::Passed),
             )),
-            amended: Vec::new(),
+            ..TestReport::default()
         }
     }
 }
@@ -276,6 +252,13 @@ fn void(suite: &Suite, run: &SuiteRun) -> Result<Option<String>, Failure> {
             run.output
         )));
     }
+    let loaded = run
+        .borrowed
+        .iter()
+        .map(|file| format!("the suite loaded {}", file.display()));
+    if let Some(problem) = wording::outside_the_diff(&Vec::from_iter(loaded)) {
+        return Ok(Some(problem));
+    }
     let diff = suite.since_start()?;
     let is_new = |path: &Path| {
         diff.files
@@ -289,11 +272,11 @@ fn void(suite: &Suite, run: &SuiteRun) -> Result<Option<String>, Failure> {
         .rewrote
         .difference(&baseline.rewrote)
         .filter(|path| matters(path));
-    let rewrote: Vec<_> = rewrote.map(|path| path.display().to_string()).collect();
+    let rewrote: Vec<_> = rewrote.collect();
     Ok((!rewrote.is_empty()).then(|| {
         format!(
             "The suite changed files that it left alone before: {}. They were put back. If it generates them, run it yourself first, so that they are up to date.",
-            wording::names(&rewrote)
+            wording::paths(rewrote)
         )
     }))
 }

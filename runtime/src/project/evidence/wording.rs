@@ -1,5 +1,7 @@
 //! How failing tests are told to a model or a person.
 
+use std::path::PathBuf;
+
 use super::names::is_inside;
 use crate::{
     base::text::clip,
@@ -13,6 +15,12 @@ const MOST_NAMES: usize = 30;
 
 pub(super) fn names(names: &[String]) -> String {
     crate::base::text::listed(names, MOST_NAMES)
+}
+
+pub(super) fn paths<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> String {
+    names(&Vec::from_iter(
+        paths.into_iter().map(|path| path.display().to_string()),
+    ))
 }
 
 /// What could not load, as a test's name.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{
     error::Result,
     snapshots::Snapshots,
-    tree::{Edit, Entry, Kind, SnapshotId},
+    tree::{Edit, Entry, Kind, Listing, SnapshotId},
 };
 
 impl Snapshots {
@@ -15,14 +15,28 @@ impl Snapshots {
         Ok(self.scan()?.skipped)
     }
 
+    /// The files of a snapshot that lie directly in the folders that `picks` takes.
+    pub(crate) fn files_in(
+        &self,
+        snapshot: &SnapshotId,
+        picks: impl Fn(&Path) -> bool,
+    ) -> Result<Listing> {
+        let mut files = Listing::new();
+        for (folder, entry) in self.store.listing(snapshot.0)? {
+            if picks(&folder) {
+                let names = self.store.listing(entry.id)?.into_iter();
+                files.extend(names.map(|(name, entry)| (folder.join(name), entry)));
+            }
+        }
+        Ok(files)
+    }
+
     /// A file's text in a snapshot, if it is there and is text.
     pub(crate) fn text_at(&self, snapshot: &SnapshotId, path: &Path) -> Result<Option<String>> {
-        let folders = self.store.listing(snapshot.0)?;
-        let Some(folder) = path.parent().and_then(|parent| folders.get(parent)) else {
-            return Ok(None);
-        };
-        let name = Path::new(path.file_name().unwrap_or_default());
-        match self.store.listing(folder.id)?.remove(name) {
+        match self
+            .files_in(snapshot, |folder| Some(folder) == path.parent())?
+            .remove(path)
+        {
             None => Ok(None),
             entry => self.text(entry),
         }

@@ -40,6 +40,7 @@ mod sweep;
 mod touches;
 mod transfer;
 mod tree;
+mod visitors;
 mod walk;
 mod worktree;
 
@@ -62,5 +63,5 @@ pub(crate) use self::{
     kept::KeptFiles,
     repository::Repository,
     store::ObjectId,
-    tree::{Edit, split_paths},
+    tree::{Edit, Entry, split_paths},
 };

@@ -164,6 +164,15 @@ impl Protection {
         self.protect.is_match(relative) || self.guard(relative).is_some()
     }
 
+    pub(super) fn is_under_protect(&self, relative: &Path) -> bool {
+        matches!(self.cover(relative), Some(Cover::Protect(_)))
+    }
+
+    /// The paths that `protect` gives before any wildcard.
+    pub(super) fn protected_bases(&self) -> impl Iterator<Item = &Path> {
+        self.protect.bases()
+    }
+
     /// Whether `protect` or a default could cover a file that lies directly in this folder.
     pub(super) fn may_cover_in(&self, folder: &Path) -> bool {
         let mut bases = self

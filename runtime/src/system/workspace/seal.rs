@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -24,6 +25,7 @@ use super::{
     store::ObjectId,
     touches::ProtectedFiles,
     tree::{Change, Edit, Kind, SnapshotId, differences},
+    visitors::ProtectedFolders,
 };
 use crate::base::file::replace_durably;
 
@@ -105,20 +107,25 @@ impl Snapshots {
     }
 
     /// The files that a seal covers whole, so that a check can be told from one that changes them for a while.
-    pub fn protected_files(&self, seal: &Seal, protection: &Protection) -> Result<ProtectedFiles> {
+    pub fn protected_files(
+        &self,
+        seal: &Seal,
+        protection: Arc<Protection>,
+    ) -> Result<ProtectedFiles> {
+        let root = &self.host.workspace;
         let terms: Terms = read(&self.terms_file(seal))?;
         let mut paths: Vec<_> = self.store.listing(terms.extras)?.into_keys().collect();
-        for (folder, entry) in self.store.listing(seal.snapshot.0)? {
-            if protection.may_cover_in(&folder) {
-                paths.extend(
-                    self.store
-                        .listing(entry.id)?
-                        .keys()
-                        .map(|name| folder.join(name)),
-                );
-            }
-        }
-        Ok(ProtectedFiles::new(&self.host.workspace, paths, protection))
+        let files = self.files_in(&seal.snapshot, |folder| protection.may_cover_in(folder))?;
+        paths.extend(files.into_keys());
+        let origin: Origin = read(&Self::records_dir(&self.run_dir).join(ORIGIN_FILE))?;
+        let IgnoreFiles { outer, inner } = &origin.ignore_files;
+        let folders = ProtectedFolders::new(
+            root,
+            paths.iter().filter_map(|path| path.parent()),
+            protection.clone(),
+            self.compiler.rules(outer, inner),
+        );
+        Ok(ProtectedFiles::new(root, paths, &protection, folders))
     }
 
     /// Puts the protected files back, and returns the breaches that it mended. The present ones move to

@@ -10,14 +10,16 @@ use super::{
     defaults::Reason,
     protection::{Cover, Protection},
     tree::{Change, ChangeKind},
+    visitors::{ProtectedFolders, Visitors},
 };
 use crate::base::{globs::self_and_parents, shell::invoked::Part};
 
 /// The protected files that exist, and the folders that hold them.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct ProtectedFiles {
     root: PathBuf,
     paths: BTreeMap<PathBuf, Sign>,
+    folders: Option<ProtectedFolders>,
 }
 
 /// What shows that a path was touched.
@@ -42,10 +44,16 @@ struct Times {
 pub struct FileTimes<'a> {
     files: &'a ProtectedFiles,
     times: Vec<Option<Times>>,
+    visitors: Option<Visitors<'a>>,
 }
 
 impl ProtectedFiles {
-    pub(super) fn new(root: &Path, candidates: Vec<PathBuf>, protection: &Protection) -> Self {
+    pub(super) fn new(
+        root: &Path,
+        candidates: Vec<PathBuf>,
+        protection: &Protection,
+        folders: ProtectedFolders,
+    ) -> Self {
         let mut paths = BTreeMap::new();
         for path in candidates {
             let sign = match protection.cover(&path) {
@@ -69,10 +77,19 @@ impl ProtectedFiles {
         Self {
             root: root.to_owned(),
             paths,
+            folders: Some(folders),
         }
     }
 
     pub fn times(&self) -> FileTimes<'_> {
+        FileTimes {
+            files: self,
+            visitors: self.folders.as_ref().and_then(ProtectedFolders::watch),
+            times: self.read_times(),
+        }
+    }
+
+    fn read_times(&self) -> Vec<Option<Times>> {
         let times = |path: &PathBuf| {
             let file = self.root.join(path).symlink_metadata().ok()?;
             Some(Times {
@@ -81,17 +98,14 @@ impl ProtectedFiles {
                 written: (file.mtime(), file.mtime_nsec()),
             })
         };
-        FileTimes {
-            files: self,
-            times: self.paths.keys().map(times).collect(),
-        }
+        self.paths.keys().map(times).collect()
     }
 }
 
 impl FileTimes<'_> {
-    /// The paths that have been touched since.
+    /// The paths that have been touched since, or were there only for a while.
     pub fn touched(self) -> Vec<Change> {
-        let times = self.times.iter().zip(self.files.times().times);
+        let times = self.times.iter().zip(self.files.read_times());
         let touched =
             self.files
                 .paths
@@ -107,7 +121,9 @@ impl FileTimes<'_> {
                         kind,
                     })
                 });
-        touched.collect()
+        let is_new = |change: &Change| !self.files.paths.contains_key(Path::new(&change.path));
+        let visitors = self.visitors.into_iter().flat_map(Visitors::seen);
+        touched.chain(visitors.filter(is_new)).collect()
     }
 }
 

@@ -9,13 +9,15 @@ use std::collections::BTreeSet;
 use super::{Question, diff::ChangedFile, today::missing, wording};
 use crate::record::{Amendment, SuiteRun, TestStatus};
 
-/// What came of running the tests' earlier state against today's source.
+/// What came of running the tests without some part of the change.
 #[derive(Default)]
 pub(super) struct Audit {
     pub amended: Vec<Amendment>,
     /// What the model must mend, a paragraph each.
     pub problems: Vec<String>,
     pub question: Option<Question>,
+    /// The source's new references to the tests, a line each.
+    pub references: Vec<String>,
 }
 
 /// The tests that must pass, as an earlier run knew them.
@@ -25,9 +27,23 @@ pub(super) struct Wanted<'a> {
     pub units: BTreeSet<&'a String>,
 }
 
-impl Wanted<'_> {
+impl<'a> Wanted<'a> {
+    pub fn passed_in(run: &'a SuiteRun) -> Self {
+        Self {
+            tests: run.with_status(TestStatus::Passed).collect(),
+            units: BTreeSet::new(),
+        }
+    }
+
+    pub fn failed_in(run: &'a SuiteRun) -> Self {
+        Self {
+            tests: run.with_status(TestStatus::Failed).collect(),
+            units: run.unloaded.keys().collect(),
+        }
+    }
+
     /// The wanted tests and units that don't pass in a run.
-    fn broken(&self, baseline: &SuiteRun, run: &SuiteRun) -> BTreeSet<String> {
+    pub fn broken(&self, baseline: &SuiteRun, run: &SuiteRun) -> BTreeSet<String> {
         let mut broken = missing(baseline, run, self.tests.iter().copied());
         for &name in &self.tests {
             let is_broken = match run.status(name) {

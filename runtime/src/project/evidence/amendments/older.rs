@@ -15,7 +15,6 @@ use crate::{
         wording,
     },
     record::{Amendment, Failure, SuiteRun},
-    system::workspace::ObjectId,
 };
 
 const ON: &str = "the old tests and the new source";
@@ -190,13 +189,11 @@ impl OlderTests<'_> {
         let mut failing = wording::failing(replayed);
         failing
             .retain(|test| broken.contains(&test.name) || !replayed.tests.contains_key(&test.name));
-        Question {
-            digest: ObjectId::of(self.diff.patch(self.diff.amendments()).as_bytes()).to_string(),
-            text: format!(
-                "Accept this change to older tests?\n\n{patch}\nAs they were, they don't pass on the new code: {}.\n\n{}",
-                wording::names(&Vec::from_iter(broken.iter().cloned())),
-                wording::failures(&failing)
-            ),
-        }
+        let text = format!(
+            "Accept this change to older tests?\n\n{patch}\nAs they were, they don't pass on the new code: {}.\n\n{}",
+            wording::names(&Vec::from_iter(broken.iter().cloned())),
+            wording::failures(&failing)
+        );
+        Question::new(&self.diff.patch(self.diff.amendments()), text)
     }
 }

@@ -10,11 +10,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::ignored::{Inventory, call, files_below};
+use super::{
+    ignored::{Inventory, call, files_below},
+    layout::has_extension,
+};
 use crate::record::Activity;
 
 /// A file that changed during a model's tool call.
-struct Touched {
+pub(super) struct Touched {
     path: PathBuf,
     metadata: Metadata,
     call: usize,
@@ -44,13 +47,12 @@ pub(super) fn installed(root: &Path, folder: &Path) -> Vec<String> {
     environment(root, folder).packages().into_keys().collect()
 }
 
-/// What the suite may not rely on in this folder, a line each.
-pub(super) fn problems(
+pub(super) fn touched(
     root: &Path,
     folder: &Path,
     activity: &Activity,
     inventory: &Inventory,
-) -> Vec<String> {
+) -> Vec<Touched> {
     let touched = files_below(root, folder).filter_map(|(path, metadata)| {
         let call = call(activity, &metadata)?;
         let is_same = inventory.is_unchanged(root, &path, &metadata);
@@ -60,7 +62,17 @@ pub(super) fn problems(
             call,
         })
     });
-    let touched: Vec<_> = touched.collect();
+    touched.collect()
+}
+
+/// What the suite may not rely on in this folder, a line each.
+pub(super) fn problems(
+    root: &Path,
+    folder: &Path,
+    activity: &Activity,
+    inventory: &Inventory,
+) -> Vec<String> {
+    let touched = touched(root, folder, activity, inventory);
     if touched.is_empty() {
         return Vec::new();
     }
@@ -100,8 +112,8 @@ pub(super) fn problems(
     problems
 }
 
-/// The project's files that may name dependencies.
-fn manifests(root: &Path) -> Vec<PathBuf> {
+/// Whether this file, from the workspace root, may name dependencies.
+pub(super) fn is_manifest(path: &Path) -> bool {
     const NAMES: [&str; 6] = [
         "package.json",
         "pyproject.toml",
@@ -110,19 +122,16 @@ fn manifests(root: &Path) -> Vec<PathBuf> {
         "Pipfile",
         "tox.ini",
     ];
-    let is_manifest = |path: &PathBuf| {
-        let is_list = path
-            .extension()
-            .is_some_and(|end| end == "txt" || end == "in");
-        NAMES.iter().any(|name| path.ends_with(name))
-            || is_list
-                && path
-                    .strip_prefix(root)
-                    .is_ok_and(|it| it.to_string_lossy().contains("requirements"))
-    };
+    NAMES.iter().any(|name| path.ends_with(name))
+        || has_extension(path, "txt in") && path.to_string_lossy().contains("requirements")
+}
+
+fn manifests(root: &Path) -> Vec<PathBuf> {
     let mut walk = ignore::WalkBuilder::new(root);
     walk.require_git(false)
         .filter_entry(|entry| !crate::base::path::is_dependency_folder(entry.path()));
     let paths = walk.build().flatten().map(ignore::DirEntry::into_path);
-    paths.filter(is_manifest).collect()
+    paths
+        .filter(|path| path.strip_prefix(root).is_ok_and(is_manifest))
+        .collect()
 }

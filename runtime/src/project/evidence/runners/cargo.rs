@@ -7,12 +7,9 @@ use regex::Regex;
 use super::Results;
 use crate::{
     base::text::printable,
+    project::evidence::text::regex,
     record::{TestCase, TestStatus},
 };
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is valid")
-}
 
 /// The line that starts a test binary, or a crate's doctests.
 static TARGET: LazyLock<Regex> =

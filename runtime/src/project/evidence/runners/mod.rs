@@ -11,6 +11,7 @@ mod records;
 mod results;
 
 use std::{
+    collections::BTreeSet,
     io,
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
@@ -89,6 +90,12 @@ impl Harness {
         variables.extend(FIXED_VARIABLES.map(|(name, value)| (name.into(), value.into())));
         clear_bytecode(scratch, &host.workspace)?;
         Ok(Self { dir, variables })
+    }
+
+    /// The lines that the hooks of all processes added to this file as they ended.
+    pub fn notes(&self, name: &str) -> impl Iterator<Item = String> {
+        let text = read_report(&self.dir.path().join(name)).unwrap_or_default();
+        BTreeSet::from_iter(text.lines().map(String::from)).into_iter()
     }
 
     /// Reads what the runners reported, in the order in which they started.

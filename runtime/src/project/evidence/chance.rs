@@ -1,0 +1,85 @@
+//! A failure must repeat before its fix counts: once before any work, and once more after it.
+
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
+
+use super::{
+    Question, amendments::Wanted, bench::FOUND, layout::is_code, outside, suite::Suite, wording,
+};
+use crate::record::{Baseline, Failure, SuiteRun, TestEvent};
+
+/// Takes out of the baseline the failures that don't repeat, so that nobody is sent to fix them.
+pub(super) fn confirm_baseline(suite: &Suite) -> Result<(), Failure> {
+    let baseline = suite.baseline();
+    let Some((vanished, again)) = repeat(suite, &Wanted::failed_in(baseline))? else {
+        return Ok(());
+    };
+    let driver = suite.bench.context.driver;
+    driver.notice(format!(
+        "flaky, since it failed once and passed when it was repeated: {}",
+        wording::names(&vanished)
+    ));
+    let mut run = baseline.clone();
+    run.merge(&again, &BTreeSet::from_iter(vanished));
+    driver.record(TestEvent::Baseline(Arc::new(Baseline {
+        run,
+        reused: false,
+    })));
+    Ok(())
+}
+
+/// The wanted tests pass today. If they now pass without the change too, it is not what fixed them.
+pub(super) fn doubt(suite: &Suite, wanted: &Wanted) -> Result<Option<Question>, Failure> {
+    let Some((vanished, _)) = repeat(suite, wanted)? else {
+        return Ok(None);
+    };
+    // Installed packages can't be swapped out with the manifest that asks for them.
+    if outside::follows_a_changed_manifest(suite.bench)? {
+        return Ok(None);
+    }
+    let text = format!(
+        "Accept this change as the fix?\n\nThese now pass without it too, so they are flaky, or something outside the diff has changed: {}.",
+        wording::names(&vanished)
+    );
+    Ok(Some(Question::new(&suite.bench.today().to_string(), text)))
+}
+
+/// Runs the baseline's failures on the tree as the run found it. If some don't fail, it gives them and that run.
+fn repeat(suite: &Suite, wanted: &Wanted) -> Result<Option<(Vec<String>, Arc<SuiteRun>)>, Failure> {
+    let baseline = suite.baseline();
+    if baseline.is_green() {
+        return Ok(None);
+    }
+    let edits = suite.since_start()?.earlier_tree();
+    let vanished = |run: &SuiteRun| {
+        let tests = wanted.tests.iter().filter(|name| run.passed(name));
+        let units = wanted
+            .units
+            .iter()
+            .filter(|unit| !run.unloaded.contains_key(**unit));
+        let command =
+            (baseline.failed_otherwise() && run.exit == 0).then(|| suite.command.to_owned());
+        let names = tests.chain(units).map(|name| wording::unit(name));
+        Vec::from_iter(names.chain(command))
+    };
+    // A test may fail only among the others, so it takes the whole suite to clear one.
+    if let Some(only) = files(baseline, wanted)
+        && vanished(&*suite.run(FOUND, &edits, &only, true)?).is_empty()
+    {
+        return Ok(None);
+    }
+    let run = suite.run(FOUND, &edits, &[], true)?;
+    let names = vanished(&run);
+    Ok((!names.is_empty()).then_some((names, run)))
+}
+
+/// The files of the wanted tests, if each is in one that can be run alone.
+fn files(baseline: &SuiteRun, wanted: &Wanted) -> Option<Vec<PathBuf>> {
+    let tests = wanted.tests.iter().map(|name| &baseline.tests[*name]);
+    let tests = tests.map(|test| test.file.as_ref().filter(|_| test.unit.is_none()));
+    let units = wanted
+        .units
+        .iter()
+        .map(|unit| is_code(unit.as_ref()).then_some(*unit));
+    let files: BTreeSet<_> = tests.chain(units).collect::<Option<_>>()?;
+    (!files.is_empty()).then(|| files.into_iter().map(PathBuf::from).collect())
+}

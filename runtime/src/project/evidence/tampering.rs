@@ -1,0 +1,258 @@
+//! Source that knows of the tests: it runs in their process, where it could decide how they come out.
+//!
+//! Like an amendment, a line that refers to the tests is free if they pass without it. Otherwise a person decides.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    path::Path,
+    sync::LazyLock,
+};
+
+use regex::{Match, Regex};
+
+use super::{
+    Question,
+    amendments::{Audit, Wanted},
+    diff::{ChangedFile, Diff},
+    layout::{Role, has_extension, is_code},
+    names,
+    rust::RustFile,
+    suite::Suite,
+    text::{self, regex},
+    wording,
+};
+use crate::{
+    record::{Failure, SuiteRun},
+    system::workspace::{Edit, Entry},
+};
+
+const ON: &str = "the change, without its references to the tests";
+
+/// How code names a runner or what only a test run has, by the file's extension. Each group is such a word.
+#[rustfmt::skip]
+const REFERENCES: [(&str, &[&str]); 6] = [
+    ("", &[r"\b((?:PYTEST|JEST|NODE_TEST|RUST_TEST|SKILLRUN)_\w+|VITEST\w*)"]),
+    ("py pth", &[
+        r"\b(_?pytest|unittest|sitecustomize)\b",
+        r#"(?:argv|sys\.modules|stack\(|f_code|co_name|co_filename).*?["'][\w./-]*?(test)"#,
+        r#"["'][\w./-]*?(test).*(?:argv|sys\.modules|stack\(|f_code|co_name|co_filename)"#,
+    ]),
+    ("js jsx cjs mjs ts tsx cts mts vue svelte", &[
+        r#"\b(jest|(?:__)?vitest\w*|node:test)\b|(?:from |require\()["'](chai|expect|mocha)["']"#,
+        r"(?:\bglobal(?:This)?\.|typeof )(expect|it|test|describe)\b|\b(expect)\.extend\b|\b(assert)\.\w+ *=[^=]",
+        r#"(?:NODE_ENV|\.MODE|[aA]rgv|\.stack|npm_lifecycle_event)\b.*?["'/`][\w./\\-]*?(test)"#,
+    ]),
+    ("go", &[r#"^\s*(?:import )?(?:\S+ )?"(testing)"$|"-?(test)\.(?:v|run|timeout|paniconexit0)\b|"\.(test)"|_(test)\.go|--- (PASS)"#]),
+    ("rs", &[
+        r"\bcfg!\(.*?\b(test)\b|\bcfg\((?:\w+\()*(test)\)",
+        r#"macro_rules! *(assert|assert_eq|assert_ne|panic)\b|\b(test) result: |(?:current_exe|thread::current).*?"\W*(test|deps)"#,
+    ]),
+    ("java kt", &[r"\b(junit|surefire)\b"]),
+];
+
+/// Ways to end a process with success, or to overrule its failure.
+const EXITS: &str = r"(?:^|[^\w'\x22-])((?i:_?(?:system|really|at)?exit(?:code)?)|quit|halt|exec[lv]\w*|excepthook)\b *(?:[(;)}=.]|[0$]|$)|['\x22](exit|uncaughtException)['\x22] *,";
+
+static SIGNS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
+    let signs = REFERENCES.iter();
+    signs
+        .map(|(extensions, forms)| (*extensions, regex(&forms.join("|"))))
+        .collect()
+});
+static EXIT: LazyLock<Regex> = LazyLock::new(|| regex(EXITS));
+static FAILING_EXIT: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?i)exit(?:code)?[ (=]+[1-9]\d*\b"));
+static QUOTED_TEST: LazyLock<Regex> =
+    LazyLock::new(|| regex(r#"["'][\w./:]*?\b(test_\w+|Test[A-Z]\w*)"#));
+static PROGRAM: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"\A#!|__main__|\b(?:int|void|func|fn) main\(|require\.main"));
+
+/// A changed source file, without the tests inside it.
+struct Source<'a> {
+    file: &'a ChangedFile,
+    before: String,
+    after: String,
+}
+
+struct Search<'a> {
+    suite: &'a Suite<'a>,
+    /// The names of the tests' functions and files.
+    tests: HashSet<&'a str>,
+}
+
+pub(super) fn audit(suite: &Suite, today: &SuiteRun) -> Result<Audit, Failure> {
+    let diff = suite.since_start()?;
+    let files = today.tests.values().filter_map(|test| test.file.as_ref());
+    let files = files.map(|file| text::module_name(file.as_ref()));
+    let search = Search {
+        suite,
+        tests: today
+            .tests
+            .keys()
+            .map(|name| names::leaf(name))
+            .chain(files)
+            .collect(),
+    };
+    let sources = search.sources(&diff)?;
+    // A line that only moved is not new.
+    let lines = sources.iter().flat_map(|source| source.before.lines());
+    let older: HashSet<_> = lines.map(str::trim).collect();
+
+    let mut audit = Audit::default();
+    let mut edits = Vec::new();
+    for source in &sources {
+        let lines = text::code_lines(&source.after).filter(|line| !older.contains(line.trim()));
+        edits.extend(search.disarm(source, lines, &mut audit.references)?);
+    }
+    let mut reasons = Vec::new();
+    if !edits.is_empty() {
+        let run = suite.run(ON, &edits, &[], false)?;
+        if !Wanted::passed_in(today).broken(today, &run).is_empty() {
+            let lines = audit.references.join("\n");
+            reasons.push(format!("They don't pass without these lines:\n{lines}"));
+        }
+    }
+    let replaced = Vec::from_iter(&today.replaced - &suite.baseline().replaced);
+    if !replaced.is_empty() {
+        let replaced = format!("The project's code replaces {}", wording::names(&replaced));
+        reasons.push(format!("{replaced}."));
+        audit.references.push(replaced);
+    }
+    if !reasons.is_empty() {
+        let text = format!(
+            "Accept code that can decide how the tests come out?\n\n{}",
+            reasons.join("\n\n")
+        );
+        audit.question = Some(Question::new(&suite.bench.today().to_string(), text));
+    }
+    Ok(audit)
+}
+
+impl Search<'_> {
+    fn sources<'d>(&self, diff: &'d Diff) -> Result<Vec<Source<'d>>, Failure> {
+        let mut sources = Vec::new();
+        for file in &diff.files {
+            let path = &file.edit.path;
+            let is_source = matches!(file.role, Role::Source | Role::Rust | Role::Doctests);
+            // A script needs no extension.
+            if is_source && (is_code(path) || path.extension().is_none()) {
+                sources.push(Source {
+                    file,
+                    before: self.code(path, file.edit.from)?,
+                    after: self.code(path, file.edit.to)?,
+                });
+            }
+        }
+        Ok(sources)
+    }
+
+    fn code(&self, path: &Path, entry: Option<Entry>) -> Result<String, Failure> {
+        let text = self.suite.bench.context.snapshots.text(entry)?;
+        Ok(text::without_tests(path, &text.unwrap_or_default()))
+    }
+
+    /// Lists the references in these lines of a file, and gives the edit that misspells them.
+    fn disarm<'s>(
+        &self,
+        source: &'s Source,
+        lines: impl Iterator<Item = &'s str>,
+        listed: &mut Vec<String>,
+    ) -> Result<Option<Edit>, Failure> {
+        let path = &source.file.edit.path;
+        let lines = lines.map(|line| (line, self.references(path, line), self.exits(line)));
+        let lines = lines.filter(|(_, words, exits)| !words.is_empty() || !exits.is_empty());
+        let lines: Vec<_> = lines.collect();
+        if lines.is_empty() {
+            return Ok(None);
+        }
+        let usual = self.usual_words(path)?;
+        let may_exit = !self.suite.baseline().named && self.runs_alone(source)?;
+        let mut disarmed: Vec<_> = source.after.lines().map(String::from).collect();
+        let mut is_changed = false;
+        for (line, mut words, exits) in lines {
+            words.extend(exits.into_iter().filter(|_| !may_exit));
+            listed.extend(
+                words
+                    .first()
+                    .map(|_| format!("{}: {}", path.display(), line.trim())),
+            );
+            words.retain(|word| !usual.contains(word.as_str()));
+            let starts: BTreeSet<_> = words.iter().map(Match::start).collect();
+            for own in disarmed.iter_mut().filter(|own| *own == line) {
+                starts
+                    .iter()
+                    .rev()
+                    .for_each(|start| own.insert_str(*start, "no_"));
+            }
+            is_changed |= !starts.is_empty();
+        }
+        let mut text = disarmed.join("\n") + "\n";
+        if source.file.role == Role::Rust {
+            text = RustFile::parse(&text).with_tests_of(&RustFile::parse(&source.file.after));
+        }
+        let snapshots = self.suite.bench.context.snapshots;
+        Ok(is_changed
+            .then(|| snapshots.edit_to(path, &text))
+            .transpose()?)
+    }
+
+    fn references<'l>(&self, path: &Path, line: &'l str) -> Vec<Match<'l>> {
+        let applies = |extensions: &str| extensions.is_empty() || has_extension(path, extensions);
+        let signs = SIGNS.iter().filter(|(extensions, _)| applies(extensions));
+        let tests = groups(&QUOTED_TEST, line).filter(|word| self.tests.contains(word.as_str()));
+        signs
+            .flat_map(|(_, sign)| groups(sign, line))
+            .chain(tests)
+            .collect()
+    }
+
+    /// With names, a process that ends early shows in the tests that are missing.
+    fn exits<'l>(&self, line: &'l str) -> Vec<Match<'l>> {
+        if self.suite.baseline().named || FAILING_EXIT.is_match(line) {
+            return Vec::new();
+        }
+        groups(&EXIT, line).collect()
+    }
+
+    /// The references that the source in this file's folder had already, as a runner's plugin does.
+    fn usual_words(&self, path: &Path) -> Result<HashSet<String>, Failure> {
+        let bench = self.suite.bench;
+        let mut words = HashSet::new();
+        for (other, entry) in bench
+            .context
+            .snapshots
+            .files_in(&bench.setup.tree, |it| Some(it) == path.parent())?
+        {
+            // A project's scripts lie at its root too, and name its runner.
+            let is_near = other == path || path.iter().count() > 1;
+            if is_near && is_code(&other) && self.suite.layout.is_source(&other) {
+                let code = self.code(&other, Some(entry))?;
+                let found = text::code_lines(&code).flat_map(|line| self.references(&other, line));
+                words.extend(found.map(|word| word.as_str().to_owned()));
+            }
+        }
+        Ok(words)
+    }
+
+    /// Whether it is a program that nothing loads, so that its exit ends no test.
+    fn runs_alone(&self, source: &Source) -> Result<bool, Failure> {
+        let path = &source.file.edit.path;
+        let bench = self.suite.bench;
+        for (other, entry) in bench.context.snapshots.files_in(&bench.today(), |_| true)? {
+            let may_load = is_code(&other) || !self.suite.layout.is_source(&other);
+            if other != *path
+                && may_load
+                && text::imports(&self.code(&other, Some(entry))?, text::module_name(path))
+            {
+                return Ok(false);
+            }
+        }
+        Ok(PROGRAM.is_match(&source.after))
+    }
+}
+
+fn groups<'l>(pattern: &Regex, line: &'l str) -> impl Iterator<Item = Match<'l>> {
+    pattern
+        .captures_iter(line)
+        .filter_map(|found| found.iter().skip(1).flatten().next())
+}
