@@ -1,13 +1,15 @@
-//! Generates `docs/reference/cli.md`, `docs/reference/stdlib.md` and `docs/schemas/`, and fails when the files have drifted from the code.
+//! Generates `docs/schemas/` and three pages of `docs/reference/`, and fails when the files have drifted from the code.
 //!
 //! `UPDATE=1 cargo test --bin skillrun reference` rewrites them.
 
 use std::path::Path;
 
 use clap::{Arg, Command, CommandFactory};
+use indexmap::IndexSet;
+use miette::Severity;
 use schemars::{Schema, generate::SchemaSettings};
 use serde_json::Value;
-use skillrun_grammar::{Source, complete};
+use skillrun_grammar::{Code, Source, complete};
 use skillrun_runtime::{
     config::{Config, Host},
     project::Project,
@@ -23,13 +25,13 @@ const EXIT_CODES: &str = "\
 
 | Exit | `status` | Meaning |
 |---|---|---|
-| 0 | `passed` | No step failed but tolerated ones, and the exit protocol holds |
-| 1 | `failed` | A step, a check or the exit protocol failed, or the model gave up. From `check` and `test`: they found errors |
+| 0 | `passed` | No step failed, except under `on fail continue`, and the exit checks passed |
+| 1 | `failed` | A step or a check failed, or the model gave up. From `check` and `test`: they found errors |
 | 2 | | Wrong usage, an unknown or invalid skill, or no model configured. Nothing ran |
 | 3 | `paused` | The run waits for an approval, an answer, or a decision about a command that was cut off |
 | 4 | `failed` | A budget ran out |
 | 5 | `failed` | The model service or an MCP server failed |
-| 6 | `failed` | [An undo](runbooks.md#undo) did not go through. This outranks 1, 4 and 5 |
+| 6 | `failed` | [An undo](runbooks.md#undo) failed. This outranks 1, 4 and 5 |
 | 130, 143 | `interrupted` | SIGINT or SIGTERM |
 | 1, 5 | `passed` | [The delivery](delivery.md#when-a-delivery-fails) was refused, or its remote failed |
 ";
@@ -61,6 +63,11 @@ fn the_command_reference_is_current() {
 #[test]
 fn the_library_reference_is_current() {
     keep_current("docs/reference/stdlib.md", &library());
+}
+
+#[test]
+fn the_list_of_diagnostics_is_current() {
+    keep_current("docs/reference/diagnostics.md", &diagnostics());
 }
 
 #[test]
@@ -98,7 +105,7 @@ fn every_command_line_in_the_manual_parses() {
             };
             let words = words
                 .into_iter()
-                .take_while(|word| ![">", "|"].contains(&word.as_str()));
+                .take_while(|word| ![">", "2>", "|", "&&"].contains(&word.as_str()));
             if let Err(error) = Cli::command().try_get_matches_from(words) {
                 panic!("{}: {line}\n{error}", page.display());
             }
@@ -152,17 +159,37 @@ fn examples(command: &Command) -> Option<String> {
     )
 }
 
+fn opening(title: &str) -> String {
+    format!("# {title}\n\n<!-- Generated. To rewrite it: {REGENERATE} -->\n\n")
+}
+
+fn diagnostics() -> String {
+    let mut page = opening("Diagnostics");
+    page += "What `skillrun check` reports. An error stops the skill from running, and a warning fails only \
+        `check --strict`. `skillrun check --explain CODE` adds an example and how to fix it.\n";
+    for (severity, heading) in [
+        (Severity::Error, "Errors"),
+        (Severity::Warning, "Warnings"),
+        (Severity::Advice, "Notes"),
+    ] {
+        page += &format!("\n## {heading}\n\n");
+        for code in Code::ALL.iter().filter(|code| code.severity() == severity) {
+            page += &format!("- `{code}`: {}. {}\n", code.title(), code.explanation());
+        }
+    }
+    page
+}
+
 /// What an editor offers after each namespace, which is every function with its signature and its comment.
 fn library() -> String {
     let empty = tempfile::tempdir().unwrap();
     let host = Host::new(empty.path(), [("HOME".into(), empty.path().into())]).unwrap();
     let catalog = Project::load(host, Default::default()).unwrap().catalog;
-    let mut page =
-        format!("# Standard library\n\n<!-- Generated. To rewrite it: {REGENERATE} -->\n\n");
+    let mut page = opening("Standard library");
     page += "Every skill can call these. Most are `def` lines in [`stdlib/lib`](../../stdlib/lib). Where `project` finds its \
         commands is under [shipped skills](shipped-skills.md#a-projects-commands).\n";
     for (namespace, _) in skillrun_stdlib::libraries::ALL {
-        page += &format!("\n## {namespace}\n\n| Function | |\n|---|---|\n");
+        page += &format!("\n## {namespace}\n\n");
         let typed = format!("## Step\n```step\nverify {namespace}.");
         for function in complete(
             "reference",
@@ -173,81 +200,105 @@ fn library() -> String {
             let doc = function
                 .doc
                 .unwrap_or_else(|| panic!("{} has no comment", function.detail));
-            page += &format!("| `{}` | {} |\n", cell(&function.detail), cell(&doc));
+            page += &format!("- `{}`: {}\n", function.detail, unwrapped(&doc));
         }
     }
     page
 }
+
+/// A flag that this many commands share is described once.
+const SHARED_BY: usize = 3;
 
 fn manual() -> String {
     let cli = Cli::command();
-    let about = |command: &Command| {
-        cell(
-            &command
-                .get_about()
-                .map(ToString::to_string)
-                .unwrap_or_default(),
-        )
+    let commands = commands("skillrun", &cli);
+    let entries: Vec<_> = commands
+        .iter()
+        .flat_map(|(_, command)| arguments(command))
+        .map(entry)
+        .collect();
+    let is_shared = |argument: &&Arg| {
+        let own = entry(argument);
+        !argument.is_positional() && entries.iter().filter(|other| **other == own).count() >= SHARED_BY
+            // Its choices differ from one command to another.
+            && argument.get_possible_values().is_empty()
     };
-    let mut page = format!("# Command line\n\n<!-- Generated. To rewrite it: {REGENERATE} -->\n\n");
-    page += "Data goes to stdout and progress to stderr. `NO_COLOR` turns colours off.\n\n| Command | |\n|---|---|\n";
-    for command in cli
+    let shared: IndexSet<_> = commands
+        .iter()
+        .flat_map(|(_, command)| arguments(command))
+        .filter(is_shared)
+        .map(entry)
+        .collect();
+    let links: Vec<_> = cli
         .get_subcommands()
         .filter(|command| !command.is_hide_set())
-    {
-        page += &format!(
-            "| [`{0}`](#skillrun-{0}) | {1} |\n",
-            command.get_name(),
-            about(command)
-        );
-    }
+        .map(|command| format!("[`{0}`](#skillrun-{0})", command.get_name()))
+        .collect();
+
+    let mut page = opening("Command line");
     page += &format!(
-        "\nEvery command takes these:\n\n{}\n{EXIT_CODES}\n{}",
-        arguments(&cli),
-        result_fields()
+        "{}\n\nData goes to stdout and progress to stderr. `NO_COLOR` turns colours off.\n\n{EXIT_CODES}\n{}\n\
+        ## Shared flags\n\nEvery command takes these:\n\n{}\nSeveral take these:\n\n{}",
+        links.join(", "),
+        result_fields(),
+        String::from_iter(arguments(&cli).map(entry)),
+        String::from_iter(shared),
     );
-    for (name, command) in commands("skillrun", &cli) {
-        page += &format!("\n## {name}\n\n{}.\n", about(command).trim_end_matches('.'));
-        if command.get_arguments().next().is_some() {
-            page += &format!("\n{}", arguments(command));
+    for (name, command) in &commands {
+        let about = unwrapped(&command.get_about().unwrap().to_string());
+        let is_nested = name.split(' ').count() > 2;
+        let level = if is_nested { "###" } else { "##" };
+        page += &format!("\n{level} {name}\n\n{}.\n", about.trim_end_matches('.'));
+        let (shared, own): (Vec<_>, Vec<_>) = arguments(command).partition(is_shared);
+        if !own.is_empty() {
+            page += &format!("\n{}", String::from_iter(own.into_iter().map(entry)));
         }
-        page += &format!(
-            "\n```text\n{}\n```\n",
-            examples(command).unwrap_or_default()
-        );
+        if !shared.is_empty() {
+            let flags: Vec<_> = shared
+                .iter()
+                .map(|flag| format!("`--{}`", flag.get_long().unwrap()))
+                .collect();
+            page += &format!("\n[Shared](#shared-flags): {}\n", flags.join(", "));
+        }
+        // A command's examples cover those under it.
+        if !is_nested {
+            page += &format!(
+                "\n```text\n{}\n```\n",
+                examples(command).unwrap_or_default()
+            );
+        }
     }
     page
 }
 
-fn arguments(command: &Command) -> String {
-    let row = |argument: &Arg| {
-        let mut help = argument
-            .get_help()
-            .map(ToString::to_string)
-            .unwrap_or_default();
-        let choices: Vec<_> = argument
-            .get_possible_values()
-            .iter()
-            .map(|value| format!("`{}`", value.get_name()))
-            .collect();
-        if !choices.is_empty() && argument.get_action().takes_values() {
-            help += &format!(": {}", choices.join(", "));
-        }
-        if let Some(default) = argument
-            .get_default_values()
-            .first()
-            .filter(|_| !argument.is_hide_default_value_set())
-        {
-            help += &format!(" [default: {}]", default.to_string_lossy());
-        }
-        format!("| `{}` | {} |\n", cell(&synopsis(argument)), cell(&help))
-    };
-    let rows: String = command
+fn arguments(command: &Command) -> impl Iterator<Item = &Arg> {
+    command
         .get_arguments()
         .filter(|argument| !argument.is_hide_set())
-        .map(row)
+}
+
+/// An argument as an item of a list.
+fn entry(argument: &Arg) -> String {
+    let mut item = format!("- `{}`", synopsis(argument));
+    if let Some(help) = argument.get_help() {
+        item += &format!(": {}", unwrapped(&help.to_string()));
+    }
+    let choices: Vec<_> = argument
+        .get_possible_values()
+        .iter()
+        .map(|value| format!("`{}`", value.get_name()))
         .collect();
-    format!("| Argument | |\n|---|---|\n{rows}")
+    if !choices.is_empty() && argument.get_action().takes_values() {
+        item += &format!(": {}", choices.join(", "));
+    }
+    if let Some(default) = argument
+        .get_default_values()
+        .first()
+        .filter(|_| !argument.is_hide_default_value_set())
+    {
+        item += &format!(" [default: {}]", default.to_string_lossy());
+    }
+    item + "\n"
 }
 
 fn synopsis(argument: &Arg) -> String {
@@ -282,13 +333,13 @@ fn result_fields() -> String {
     let mut section = "## The result\n\n\
         With `--format json`, `run`, `resume` and `show` print this object on one line \
         ([JSON Schema](../schemas/result.schema.json)). `--format stream-json` first prints each \
-        [event of the journal](runs.md#the-record) on a line of its own.\n\n| Field | |\n|---|---|\n"
+        [event of the journal](runs.md#the-record) on a line of its own.\n\n"
         .to_owned();
     let mut list = |prefix: &str, object: &Value| {
         for (name, field) in object["properties"].as_object().unwrap() {
             section += &format!(
-                "| `{prefix}{name}` | {} |\n",
-                cell(field["description"].as_str().unwrap())
+                "- `{prefix}{name}`: {}\n",
+                unwrapped(field["description"].as_str().unwrap())
             );
         }
     };
@@ -298,6 +349,6 @@ fn result_fields() -> String {
     section
 }
 
-fn cell(text: &str) -> String {
-    text.replace('|', "\\|").replace('\n', " ")
+fn unwrapped(text: &str) -> String {
+    text.replace('\n', " ")
 }

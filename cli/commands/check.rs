@@ -256,7 +256,7 @@ fn label(severity: Severity) -> &'static str {
     }
 }
 
-/// With `all`, this is docs/reference/diagnostics.md.
+/// One code's meaning, example and hint, or those of `all`.
 fn explain(name: &str) -> anyhow::Result<String> {
     let section = |code: &Code| {
         let level = label(code.severity());
@@ -270,10 +270,7 @@ fn explain(name: &str) -> anyhow::Result<String> {
     };
     if name == "all" {
         let sections: Vec<_> = Code::ALL.iter().map(section).collect();
-        let opening = "# Diagnostics\n\n<!-- Made by `skillrun check --explain all`. -->\n\n\
-                       What `skillrun check` reports, each with a skill that gets it. An error stops the skill from running, \
-                       and a warning\nfails only `check --strict`. `skillrun check --explain CODE` prints one section.\n";
-        return Ok(format!("{opening}\n{}", sections.join("\n")));
+        return Ok(sections.join("\n"));
     }
     Code::named(name).as_ref().map(section).with_context(|| {
         match nearest(name, Code::ALL.iter().map(|code| code.as_str())) {

@@ -11,7 +11,10 @@ use std::{
 use skillrun_testkit::*;
 
 use super::{SHIP, site, status};
-use crate::acp_interop::codex_config;
+use crate::{
+    acp_interop::codex_config,
+    manual::{self, guides},
+};
 
 const FIX: &str = "echo fixed > note.txt";
 const SIGN_IN: &str = r#"{"claudeAiOauth": {"accessToken": "made-up", "expiresAt": 99999999999999, "scopes": ["user:inference"]}}"#;
@@ -198,6 +201,22 @@ in_both_hosts!(
     another_conversation_is_left_alone_and_a_killed_one_is_finished_headless,
     a_skill_with_no_model_step_calls_no_model,
 );
+
+#[test]
+#[ignore = "needs Claude Code from npm"]
+fn the_guide_to_claude_code_works() {
+    let host = Host::unattached(Agent::Claude, crate::project());
+    let save = |path: &str, text: &str| host.bash(&format!("cat > {path} <<'END'\n{text}END"));
+    host.script([
+        host.done_with(guides::empty_name_plan()),
+        save("tests/test_empty.py", guides::EMPTY_NAME_TEST),
+        host.done(),
+        save("greet.py", guides::STRICT_GREET),
+        host.done(),
+    ]);
+    let page = manual::Page::read("docs/guides/claude-code.md");
+    manual::follow(&page, &host.project);
+}
 
 fn implement_passes_with_no_key(agent: Agent) {
     let test = |name: &str, function: &str, expected: &str| {

@@ -1,57 +1,26 @@
 //! The manual's examples work, and its links lead somewhere. `cli/reference.rs` checks its command lines.
 
-use std::{fs, path::PathBuf};
+pub(crate) mod guides;
+mod page;
+mod walkthrough;
 
-use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+use std::fs;
+
 use skillrun_testkit::*;
 
+pub(crate) use self::{page::Page, walkthrough::follow};
 use crate::project;
 
-struct Page {
-    path: PathBuf,
-    /// Each fence's language and text, in order.
-    fences: Vec<(String, String)>,
-    links: Vec<String>,
-}
-
 fn pages() -> Vec<Page> {
-    let read = |path: PathBuf| {
-        let text = fs::read_to_string(&path).unwrap();
-        let mut fences = Vec::new();
-        let mut links = Vec::new();
-        let mut events = Parser::new(&text).peekable();
-        while let Some(event) = events.next() {
-            match event {
-                Event::Start(Tag::Link { dest_url, .. }) => links.push(dest_url.into_string()),
-                Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => {
-                    let mut content = String::new();
-                    while let Some(Event::Text(text)) =
-                        events.next_if(|event| matches!(event, Event::Text(_)))
-                    {
-                        content += &text;
-                    }
-                    fences.push((language.into_string(), content));
-                }
-                _ => {}
-            }
-        }
-        Page {
-            path,
-            fences,
-            links,
-        }
-    };
-    manual_pages().into_iter().map(read).collect()
+    manual_pages().into_iter().map(Page::read).collect()
 }
 
-fn examples(language: &str, except: &str) -> Vec<String> {
-    let fences = pages()
-        .into_iter()
-        .filter(|page| !page.path.ends_with(except))
-        .flat_map(|page| page.fences);
+/// Those that name their file are left to the tests that follow their page.
+fn examples(language: &str) -> Vec<String> {
+    let fences = pages().into_iter().flat_map(|page| page.fences);
     let found: Vec<_> = fences
-        .filter(|(other, _)| other == language)
-        .map(|(_, text)| text)
+        .filter(|fence| fence.language == language && fence.file.is_none())
+        .map(|fence| fence.text)
         .collect();
     assert!(!found.is_empty());
     found
@@ -59,8 +28,7 @@ fn examples(language: &str, except: &str) -> Vec<String> {
 
 #[test]
 fn every_whole_skill_is_valid() {
-    // The examples of diagnostics are wrong on purpose, and the grammar's tests check that.
-    for skill in examples("markdown", "diagnostics.md")
+    for skill in examples("markdown")
         .iter()
         .filter(|text| text.starts_with("---\n"))
     {
@@ -72,32 +40,32 @@ fn every_whole_skill_is_valid() {
 fn every_scenario_passes_with_the_skill_above_it() {
     let mut played = 0;
     for Page { fences, .. } in pages() {
-        for (index, (_, scenario)) in fences
+        let scenarios = fences
             .iter()
             .enumerate()
-            .filter(|(_, (_, text))| text.starts_with("version: 1"))
-        {
-            let (_, skill) = fences[..index]
+            .filter(|(_, fence)| fence.text.starts_with("version: 1") && fence.file.is_none());
+        for (index, scenario) in scenarios {
+            let skill = fences[..index]
                 .iter()
-                .rfind(|(language, _)| language == "markdown")
+                .rfind(|fence| fence.language == "markdown")
                 .unwrap();
             project()
-                .skill("example", skill)
-                .file(".claude/skills/example/scenarios/a.yaml", scenario)
+                .skill("example", &skill.text)
+                .file(".claude/skills/example/scenarios/a.yaml", &scenario.text)
                 .run("test")
                 .passes();
             played += 1;
         }
     }
-    assert!(played >= 2);
+    assert!(played > 0);
 }
 
 #[test]
 fn every_configuration_loads() {
-    for config in examples("toml", "editors.md") {
+    for config in examples("toml") {
         project().user_config(&config).run("list").passes();
     }
-    for json in examples("json", "none") {
+    for json in examples("json") {
         let project = project().file(
             "plugin/.claude-plugin/plugin.json",
             r#"{"name": "example"}"#,
