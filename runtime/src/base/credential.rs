@@ -1,6 +1,8 @@
 //! Tells credentials from ordinary settings, by their names and by URLs with a password in them.
 
-use std::{net::IpAddr, path::Path};
+use std::path::Path;
+
+use url::{Host, Url};
 
 use super::mask::Secret;
 
@@ -113,7 +115,7 @@ fn url_passwords(text: &str) -> impl Iterator<Item = UrlPassword<'_>> {
             before,
             password,
             after,
-            is_for_loopback: is_loopback(host),
+            is_for_loopback: is_loopback_authority(host),
         })
     })
 }
@@ -121,18 +123,21 @@ fn url_passwords(text: &str) -> impl Iterator<Item = UrlPassword<'_>> {
 /// As in JDBC's URLs.
 const PASSWORD_PARAMETER: &str = "password=";
 
-fn is_loopback(host_and_port: &str) -> bool {
-    let host = match host_and_port.strip_prefix('[') {
-        Some(rest) => rest.split(']').next(),
-        None => host_and_port.split([':', '?', ';']).next(),
-    };
-    let is_local = |host: &str| {
-        host.eq_ignore_ascii_case("localhost")
-            || host
-                .parse::<IpAddr>()
-                .is_ok_and(|address| address.is_loopback())
-    };
-    !host_and_port.contains(',') && host.is_some_and(is_local)
+/// A list of several hosts is never taken for this machine.
+fn is_loopback_authority(host_and_port: &str) -> bool {
+    let host = host_and_port.split(['?', ';']).next().unwrap_or_default();
+    !host_and_port.contains(',')
+        && Url::parse(&format!("http://{host}")).is_ok_and(|url| is_loopback(&url))
+}
+
+/// Whether a URL leads to this machine, so that what is sent to it can't be overheard.
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
+        Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
+        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
+        None => false,
+    }
 }
 
 #[cfg(test)]

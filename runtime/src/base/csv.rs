@@ -1,6 +1,9 @@
 //! CSV, as spreadsheets save it and as they can safely open it.
 
-use std::{collections::HashMap, path::Path};
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::Path,
+};
 
 use indexmap::IndexSet;
 use serde_json::{Map, Value};
@@ -55,14 +58,8 @@ fn parse(text: &str) -> Result<Vec<Row>, (usize, String)> {
             return Err((last.number, "a quote is never closed".to_owned()));
         }
     }
-    let mut columns: Vec<_> = lines
-        .iter()
-        .flat_map(Line::filled)
-        .collect::<IndexSet<_>>()
-        .into_iter()
-        .collect();
-    columns.sort_unstable();
-    let is_title = |line: &&Line| columns.len() > 1 && line.filled().eq([columns[0]]);
+    let columns: BTreeSet<_> = lines.iter().flat_map(Line::filled).collect();
+    let is_title = |line: &&Line| columns.len() > 1 && line.filled().eq(columns.first().copied());
     let mut lines = lines.iter().skip_while(is_title);
     let header = lines
         .next()

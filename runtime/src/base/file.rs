@@ -2,7 +2,7 @@
 
 use std::{
     fs::Permissions,
-    io::{self, Read, Write},
+    io::{self, ErrorKind, Read, Write},
     os::unix::fs::PermissionsExt,
     path::Path,
 };
@@ -59,18 +59,16 @@ fn unreadable(path: &Path, cause: &str) -> io::Error {
 /// A settings file, if there is one, without a byte order mark and with `\n` line ends.
 pub(crate) fn read_optional(path: &Path) -> io::Result<Option<String>> {
     match read_text(path, CONFIG_MIB) {
-        Err(error)
-            if matches!(
-                error.kind(),
-                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
-            ) =>
-        {
-            Ok(None)
-        }
+        Err(error) if is_missing(&error) => Ok(None),
         text => Ok(Some(
             text?.trim_start_matches('\u{feff}').replace("\r\n", "\n"),
         )),
     }
+}
+
+/// Whether there is nothing at the path, also because a file stands where it has a folder.
+pub(crate) fn is_missing(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
 /// For a person's file. It keeps its mode, and a link in its place is not followed.

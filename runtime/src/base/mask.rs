@@ -91,17 +91,6 @@ struct Forms {
 }
 
 impl Masker {
-    /// Takes pairs of name and value.
-    pub fn new(secrets: impl IntoIterator<Item = (String, String)>) -> Self {
-        let masker = Self::default();
-        masker.learn(
-            secrets
-                .into_iter()
-                .map(|(name, value)| Secret::new(&name, &value)),
-        );
-        masker
-    }
-
     /// Says whether any of them was new. A value keeps the first name that it was given.
     pub(crate) fn learn(&self, secrets: impl IntoIterator<Item = Secret>) -> bool {
         let mut secrets = Vec::from_iter(secrets);
@@ -306,12 +295,10 @@ mod tests {
     use super::*;
 
     fn masker(values: &[&str]) -> Masker {
-        Masker::new(
-            values
-                .iter()
-                .enumerate()
-                .map(|(n, value)| (format!("S{n}"), value.to_string())),
-        )
+        let masker = Masker::default();
+        let secret = |(n, value): (usize, &&str)| Secret::new(&format!("S{n}"), value);
+        masker.learn(values.iter().enumerate().map(secret));
+        masker
     }
 
     #[test]

@@ -26,4 +26,8 @@ pub use self::{
     sandbox::SandboxConfig,
     source::{Base, Location, Source, SourceError},
 };
-pub(crate) use self::{project_file::duration, source::is_plugin_name, variables::Variables};
+pub(crate) use self::{
+    project_file::duration,
+    source::is_plugin_name,
+    variables::{KeyHelper, Variables},
+};

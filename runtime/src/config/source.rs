@@ -13,8 +13,17 @@ use crate::base::path::relative;
 #[derive(Debug, thiserror::Error)]
 #[error("can't use `{text}`: {cause}")]
 pub struct SourceError {
-    pub text: String,
-    pub cause: String,
+    text: String,
+    cause: String,
+}
+
+impl SourceError {
+    pub(crate) fn new(text: impl ToString, cause: impl ToString) -> Self {
+        Self {
+            text: text.to_string(),
+            cause: cause.to_string(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,6 +53,15 @@ pub enum Base {
     },
 }
 
+impl From<Base> for Location {
+    fn from(base: Base) -> Self {
+        Self {
+            base,
+            subfolder: PathBuf::new(),
+        }
+    }
+}
+
 impl Location {
     /// `url` may be short for a repository on GitHub.
     pub(crate) fn git(
@@ -51,10 +69,7 @@ impl Location {
         reference: Option<&str>,
         subfolder: &str,
     ) -> Result<Self, SourceError> {
-        let refuse = |cause: &str| SourceError {
-            text: url.to_owned(),
-            cause: cause.to_owned(),
-        };
+        let refuse = |cause: &str| SourceError::new(url, cause);
         let url = if is_github_shorthand(url) {
             format!("https://github.com/{}.git", url.trim_end_matches(".git"))
         } else if is_git_url(url) {
@@ -69,12 +84,8 @@ impl Location {
             && parsed.set_password(None).is_ok()
         {
             let cause =
-                "its password would be saved in skillrun.toml; give it to git's credential helper"
-                    .into();
-            return Err(SourceError {
-                text: parsed.into(),
-                cause,
-            });
+                "its password would be saved in skillrun.toml; give it to git's credential helper";
+            return Err(SourceError::new(parsed, cause));
         }
         let reference = reference.filter(|reference| !reference.is_empty());
         if reference
@@ -88,18 +99,12 @@ impl Location {
             url,
             reference: reference.map(str::to_owned),
         };
-        Self {
-            base,
-            subfolder: PathBuf::new(),
-        }
-        .join(subfolder)
+        Self::from(base).join(subfolder)
     }
 
     pub(crate) fn join(&self, subfolder: &str) -> Result<Self, SourceError> {
-        let inside = relative(self.subfolder.join(subfolder)).ok_or_else(|| SourceError {
-            text: subfolder.to_owned(),
-            cause: format!("it is not a folder inside {self}"),
-        })?;
+        let outside = || SourceError::new(subfolder, format!("it is not a folder inside {self}"));
+        let inside = relative(self.subfolder.join(subfolder)).ok_or_else(outside)?;
         Ok(Self {
             base: self.base.clone(),
             subfolder: inside,
@@ -158,11 +163,7 @@ impl FromStr for Location {
     fn from_str(text: &str) -> Result<Self, SourceError> {
         if text.starts_with(['.', '/']) {
             let (folder, subfolder) = text.split_once("#:").unwrap_or((text, ""));
-            return Self {
-                base: Base::Folder(folder.into()),
-                subfolder: PathBuf::new(),
-            }
-            .join(subfolder);
+            return Self::from(Base::Folder(folder.into())).join(subfolder);
         }
         let (url, fragment) = text.split_once('#').unwrap_or((text, ""));
         let (reference, subfolder) = fragment.split_once(':').unwrap_or((fragment, ""));

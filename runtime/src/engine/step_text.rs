@@ -143,7 +143,7 @@ pub(super) fn rights_in_turn(cx: &StepContext) -> Rights {
     let named = cx.frame.named_commands.get_or_init(|| {
         let of_step = |(index, step): (usize, &skillrun_grammar::Step)| match step.work {
             skillrun_grammar::Work::Model => {
-                StepText::of(&cx.at(index), &expansion.rule(step.prose.text())).commands
+                StepText::of(&cx.at(index), &expansion.variables(step.prose.text())).commands
             }
             _ => Vec::new(),
         };

@@ -49,6 +49,13 @@ pub enum Block {
 }
 
 impl Block {
+    pub(super) fn as_text(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
     pub(super) fn as_call(&self) -> Option<&ToolCall> {
         match self {
             Self::Call(call) => Some(call),

@@ -10,7 +10,7 @@ use super::{
     endpoint::{Endpoint, Route},
     presets::{ANTHROPIC, ANTHROPIC_TOKEN, Preset, TOKEN_VARIABLES, is_on},
 };
-use crate::config::{Api, FILE_NAME, ProviderConfig, Variables};
+use crate::config::{Api, FILE_NAME, KeyHelper, ProviderConfig, Variables};
 
 /// Base URLs, separated by commas, to which a project's files may send the user's credentials.
 const TRUSTED: &str = "SKILLRUN_TRUSTED_ENDPOINTS";
@@ -33,7 +33,7 @@ impl Provider<'_> {
     /// Whether someone has set it up, so that it may be the default.
     pub fn is_chosen(&self) -> bool {
         let has_key = self.key(|name| self.variables.get(name)).is_some();
-        let has_helper = self.takes_helper() && self.variables.key_helper.is_some();
+        let has_helper = self.helper().is_some();
         has_key || has_helper || self.preset.cloud.is_some() && self.is_relocated()
     }
 
@@ -75,39 +75,34 @@ impl Provider<'_> {
             .split(',')
             .any(|url| same_url(url, &base));
         let projects_key = self.key(|name| self.variables.of_project(name));
-        let (credential, headers) = match (steering_file, projects_key) {
-            (Some(_), Some(own)) if !is_trusted => (
-                own.checked()?,
-                self.headers(|name| self.variables.of_project(name))?,
-            ),
-            (Some(_), Some(own)) => (
-                own.checked()?,
-                self.headers(|name| self.variables.get(name))?,
-            ),
-            (file, projects_key) => {
+        let is_steered = steering_file.is_some();
+        // An address that only the project vouches for gets nothing of the user's.
+        let untrusted_file = steering_file.filter(|_| !is_trusted);
+        let credential = match projects_key {
+            Some(own) if is_steered => own.checked()?,
+            projects_key => {
                 let credential = self.users_credential()?;
                 let users_headers = self
                     .preset
                     .headers_variable
                     .filter(|name| self.variables.users.var(name).is_some());
                 let exposed = credential.name().or(users_headers);
-                if let Some((file, exposed)) = file.zip(exposed).filter(|_| !is_trusted) {
+                if let Some((file, exposed)) = untrusted_file.as_ref().zip(exposed) {
+                    let remark = headers_file.map_or("", |_| ", with headers of its own");
                     return Err(NoModel(format!(
-                        "the project's {file} would send your {exposed} to {base}{}. If you want that, \
-                         set {TRUSTED}={base}; or leave the project's settings out with --no-project-config",
-                        if headers_file.is_some() {
-                            ", with headers of its own"
-                        } else {
-                            ""
-                        }
+                        "the project's {file} would send your {exposed} to {base}{remark}. If you want that, \
+                         set {TRUSTED}={base}; or leave the project's settings out with --no-project-config"
                     )));
                 }
-                let credential = match (credential, projects_key) {
+                match (credential, projects_key) {
                     (Credential::None | Credential::Login(_), Some(own)) => own.checked()?,
                     (credential, _) => credential,
-                };
-                (credential, self.headers(|name| self.variables.get(name))?)
+                }
             }
+        };
+        let headers = match untrusted_file {
+            Some(_) => self.headers(|name| self.variables.of_project(name))?,
+            None => self.headers(|name| self.variables.get(name))?,
         };
         if matches!(credential, Credential::None) {
             self.allow_no_key()?;
@@ -161,12 +156,7 @@ impl Provider<'_> {
         if let Some(key) = self.key(|name| users.var(name)) {
             return key.checked();
         }
-        let helper = self
-            .variables
-            .key_helper
-            .as_ref()
-            .filter(|_| self.takes_helper());
-        if let Some(helper) = helper.filter(|helper| helper.is_users) {
+        if let Some(helper) = self.helper().filter(|helper| helper.is_users) {
             return Ok(Credential::login(
                 Source::Helper(helper.command.clone()),
                 users.clone(),
@@ -183,12 +173,7 @@ impl Provider<'_> {
 
     /// A server of one's own, such as a local one behind OPENAI_BASE_URL, may well want no key.
     fn allow_no_key(&self) -> Result<(), NoModel> {
-        if let Some(helper) = self
-            .variables
-            .key_helper
-            .as_ref()
-            .filter(|_| self.takes_helper())
-        {
+        if let Some(helper) = self.helper() {
             return Err(NoModel(format!(
                 "the `apiKeyHelper` in {} is a project's, and is not run: move it to ~/.claude/settings.json",
                 helper.file.display()
@@ -217,8 +202,11 @@ impl Provider<'_> {
         self.skips_auth() && self.is_relocated()
     }
 
-    fn takes_helper(&self) -> bool {
-        self.config.key_variable.is_none() && (self.name == ANTHROPIC.name || self.is_gateway())
+    /// The `apiKeyHelper`, if there is one and this provider takes it.
+    fn helper(&self) -> Option<&KeyHelper> {
+        let takes_it = self.config.key_variable.is_none()
+            && (self.name == ANTHROPIC.name || self.is_gateway());
+        self.variables.key_helper.as_ref().filter(|_| takes_it)
     }
 
     fn key<'v>(&self, get: impl Fn(&str) -> Option<&'v str>) -> Option<Key> {

@@ -44,11 +44,7 @@ pub(super) struct Findings {
 impl Findings {
     /// A text is cut into blocks at each citation, so they are joined with nothing between.
     pub fn add(&mut self, blocks: &[Block], sources: IndexMap<String, String>) {
-        for block in blocks {
-            if let Block::Text(text) = block {
-                self.text += text;
-            }
-        }
+        self.text.extend(blocks.iter().filter_map(Block::as_text));
         self.sources.extend(sources);
     }
 

@@ -118,13 +118,7 @@ impl Reply {
     }
 
     pub fn text(&self) -> String {
-        let texts = self.blocks.iter().filter_map(|block| {
-            if let Block::Text(text) = block {
-                Some(text.as_str())
-            } else {
-                None
-            }
-        });
+        let texts = self.blocks.iter().filter_map(Block::as_text);
         texts.collect::<Vec<_>>().join("\n")
     }
 
@@ -133,9 +127,10 @@ impl Reply {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Stop {
     /// The model ended its turn, with or without calls.
+    #[default]
     Finished,
     /// The reply hit the output limit. A call that was cut off is `Arguments::Malformed`.
     Length,

@@ -26,6 +26,7 @@ use super::{
     quota::QuotaFile,
 };
 use crate::{
+    base::credential::is_loopback,
     config::{Api, Host},
     system::net,
 };
@@ -60,7 +61,7 @@ impl Transport {
 
     /// Whether this is a server on this machine that has not answered yet. It is more likely off than down.
     pub fn never_started(&self, endpoint: &Endpoint) -> bool {
-        net::is_loopback(&endpoint.base) && !self.has_answered.load(Ordering::Relaxed)
+        is_loopback(&endpoint.base) && !self.has_answered.load(Ordering::Relaxed)
     }
 
     pub async fn send(

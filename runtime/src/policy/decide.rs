@@ -9,7 +9,7 @@ use super::{
     command_pattern::{AllowCandidate, Spellings},
     guards::Change,
     need::{Call, Effect, Need, quoted},
-    objections::{Objection, Severity},
+    objections::{Objection, Severity, file_tool},
     paths::Place,
     rights::each_rule,
     rule::Specifier,
@@ -128,37 +128,20 @@ impl Rights {
 
     /// A file that a file tool or a redirection opens.
     fn file(&self, call: Call, purpose: Use, place: &Place, found: &mut Vec<Objection>) {
-        let stand_in = if purpose == Use::Write {
-            "Edit"
-        } else {
-            "Read"
-        };
-        found.extend(self.against_path(
-            call.command().map_or(call.tool, |_| stand_in),
-            true,
-            purpose,
-            place,
-        ));
+        let tool = call.command().map_or(call.tool, |_| file_tool(purpose));
+        found.extend(self.against_path(tool, true, purpose, place));
         // The workspace may itself be reached through a link.
         for path in place
             .both()
             .filter(|path| *path == place.real || self.works_in(path))
         {
             if purpose == Use::Write {
-                found.extend(
-                    self.against_change(path)
-                        .into_iter()
-                        .chain(self.against_sensitive(path)),
-                );
+                found.extend(self.against_change(path));
+                found.extend(self.against_sensitive(path));
+                found.extend(self.missing_grant(call, &Need::Write(path)));
+            } else {
+                found.extend(self.missing_grant(call, &Need::Read(path)));
             }
-            found.extend(self.missing_grant(
-                call,
-                &if purpose == Use::Write {
-                    Need::Write(path)
-                } else {
-                    Need::Read(path)
-                },
-            ));
         }
     }
 

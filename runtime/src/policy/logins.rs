@@ -109,8 +109,7 @@ impl Rights {
                 .all(|(purpose, _)| *purpose == Use::Write);
 
         let grantable = AllowCandidate::new(outer);
-        let lists = self.lists.iter().map(|list| &list.rules);
-        let is_named = self.grants().chain(lists).flat_map(|rules| &rules.rules).any(|rule| {
+        let is_named = self.grants().chain(self.listed_rules()).any(|rule| {
             matches!(&rule.specifier, Specifier::Command(pattern)
                 if pattern.written.stem().split_whitespace().next() == Some(program) && grantable.matches(pattern))
         });

@@ -23,6 +23,14 @@ const SENSITIVE: &str = ".git .vscode .idea .husky .cargo .devcontainer .yarn .m
     gradle-wrapper.properties maven-wrapper.properties .devcontainer.json .ripgreprc pyrightconfig.json .mcp.json \
     .claude.json";
 
+/// The tool whose rules stand for this use of a file.
+pub(super) fn file_tool(purpose: Use) -> &'static str {
+    match purpose {
+        Use::Write => "Edit",
+        Use::Read | Use::List => "Read",
+    }
+}
+
 /// How strongly an objection stands against a call, from weakest to strongest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Severity {
@@ -204,14 +212,7 @@ impl Rights {
                 && !self.flag_names(purpose, path, path.file_name())
         })?;
         Some(Objection {
-            remedy: Some(self.path_rule(
-                if purpose == Use::Write {
-                    "Edit"
-                } else {
-                    "Read"
-                },
-                secret,
-            )),
+            remedy: Some(self.path_rule(file_tool(purpose), secret)),
             ..Objection::absolute(
                 "the guard `secret_files`",
                 format!(

@@ -392,7 +392,7 @@ impl Rights {
 
     /// Whether a rule that grants spells out this host.
     pub fn names_host(&self, url: &url::Url) -> bool {
-        self.grants().flat_map(|rules| &rules.rules).any(|rule| {
+        self.grants().any(|rule| {
             matches!(&rule.specifier, Specifier::Domain(domain) if domain != "*" && domain_matches(domain, url))
         })
     }
@@ -432,13 +432,20 @@ impl Rights {
         is_under(path, &self.reading)
     }
 
-    pub(super) fn grants(&self) -> impl Iterator<Item = &Rules> {
+    /// The rules that grant.
+    pub(super) fn grants(&self) -> impl Iterator<Item = &Rule> {
         let lists = self
             .lists
             .iter()
             .filter(|list| list.grants)
             .map(|list| &list.rules);
-        lists.chain([&self.run.flags]).chain(&self.run.allow)
+        let sets = lists.chain([&self.run.flags]).chain(&self.run.allow);
+        sets.flat_map(|set| &set.rules)
+    }
+
+    /// The rules of the skill's, the step's and the agent's lists.
+    pub(super) fn listed_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.lists.iter().flat_map(|list| &list.rules.rules)
     }
 
     pub(super) fn deny_rules(&self) -> impl Iterator<Item = (&Rules, &Rule)> {

@@ -28,16 +28,12 @@ impl Rights {
                 rule.is_server() && rule.names(&any_tool) && self.offers(&any_tool)
             }
         };
-        let own = self
-            .lists
-            .iter()
-            .map(|list| &list.rules)
-            .chain([&self.run.flags]);
-        if own.flat_map(|rules| &rules.rules).any(mentions) {
+        let mut own = self.listed_rules().chain(&self.run.flags.rules);
+        if own.any(mentions) {
             return ServerUse::Named;
         }
         match self.decide(&any_tool, &json!({}), &Access::Opaque) {
-            _ if self.grants().flat_map(|rules| &rules.rules).any(mentions) => ServerUse::Possible,
+            _ if self.grants().any(mentions) => ServerUse::Possible,
             Decision::Allow | Decision::Classify(_) => ServerUse::Possible,
             Decision::Ask(_) => ServerUse::IfAsked,
             Decision::Deny(_) => ServerUse::None,

@@ -104,27 +104,17 @@ pub(crate) fn find(
 
     let mut found: Vec<Configured> = Vec::new();
     let mut add = |entries: Entries, origin: Origin| {
-        let (described, plugin, barred_by) = match origin {
-            Origin::Managed => (managed_path.display().to_string(), None, None),
-            Origin::User => (
-                user_path.display().to_string(),
-                None,
-                exclusive.or(plugin_only),
-            ),
-            Origin::Project(dir) => (
-                dir.join(PROJECT_FILE).display().to_string(),
-                None,
-                exclusive.or(plugin_only),
-            ),
-            Origin::Plugin(plugin) => (
-                format!("the plugin {}", plugin.name),
-                Some(plugin),
-                exclusive,
-            ),
+        let described = match origin {
+            Origin::Managed => managed_path.display().to_string(),
+            Origin::User => user_path.display().to_string(),
+            Origin::Project(dir) => dir.join(PROJECT_FILE).display().to_string(),
+            Origin::Plugin(plugin) => format!("the plugin {}", plugin.name),
         };
-        let project_dir = match origin {
-            Origin::Project(dir) => dir,
-            _ => &host.workspace,
+        let (plugin, project_dir, barred_by) = match origin {
+            Origin::Managed => (None, &*host.workspace, None),
+            Origin::User => (None, &*host.workspace, exclusive.or(plugin_only)),
+            Origin::Project(dir) => (None, dir, exclusive.or(plugin_only)),
+            Origin::Plugin(plugin) => (Some(plugin), &*host.workspace, exclusive),
         };
         for (name, entry) in entries
             .into_iter()

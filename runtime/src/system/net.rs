@@ -3,9 +3,9 @@
 use std::{io, time::Duration};
 
 use reqwest::{Certificate, ClientBuilder, NoProxy, Proxy, redirect};
-use url::{Host, Url};
+use url::Url;
 
-use crate::config;
+use crate::{base::credential::is_loopback, config};
 
 /// Names a PEM file of roots to trust beside the system's, as for a proxy that inspects TLS.
 const EXTRA_ROOTS: &str = "NODE_EXTRA_CA_CERTS";
@@ -88,15 +88,6 @@ pub(crate) async fn exchange(
         }
     }
     Ok(http::Response::from(response).map(|_| body))
-}
-
-pub(crate) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
-        Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
-        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
-        None => false,
-    }
 }
 
 /// The innermost cause, such as "connection refused". The outer ones hold the URL, which may have a key in it.

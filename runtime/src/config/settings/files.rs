@@ -7,7 +7,10 @@ use std::{
 };
 
 use super::SettingsScope;
-use crate::{base::file::read_optional, config::Host};
+use crate::{
+    base::file::{is_missing, read_optional},
+    config::Host,
+};
 
 /// Where a Mac's device management puts Claude Code's policy.
 const MAC_POLICY: &str = "/Library/Managed Preferences/com.anthropic.claudecode.plist";
@@ -53,14 +56,7 @@ pub(super) fn read(path: &Path) -> io::Result<Option<String>> {
 
 fn managed(host: &Host) -> io::Result<Vec<PathBuf>> {
     let mut files = match fs_err::read_dir(host.managed_dir().join("managed-settings.d")) {
-        Err(error)
-            if matches!(
-                error.kind(),
-                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
-            ) =>
-        {
-            Vec::new()
-        }
+        Err(error) if is_missing(&error) => Vec::new(),
         entries => entries?
             .map(|entry| Ok(entry?.path()))
             .collect::<io::Result<_>>()?,

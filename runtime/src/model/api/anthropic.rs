@@ -112,13 +112,11 @@ struct Base64<'a> {
 
 pub fn body(
     target: &Target,
-    Request {
-        conversation,
-        effort,
-        ..
-    }: Request,
+    request: Request,
     search: Option<&Search>,
 ) -> serde_json::Result<Vec<u8>> {
+    let conversation = request.conversation;
+    let effort = request.effort;
     let mut messages: Vec<_> = conversation.messages.iter().map(turn).collect();
     // A question with no tool but its answer's gets one reply, so nothing would read what was paid for writing.
     let is_one_off = messages.len() == 1 && conversation.tools.len() <= 1;

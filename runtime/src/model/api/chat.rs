@@ -14,7 +14,8 @@ use super::{
     flagged_result_text, list, text, wire_name,
 };
 use crate::model::{
-    Block, Message, Request, Search, Stop, ToolResult, Usage, dialect::is_gpt, fault::Fault,
+    Block, Conversation, Message, Request, Search, Stop, ToolResult, Usage, dialect::is_gpt,
+    fault::Fault,
 };
 
 /// Where Gemini signs the reasoning behind a call. It is kept as a block just before that call.
@@ -55,7 +56,7 @@ struct StreamOptions {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
-struct Function<'a, T> {
+pub(super) struct Function<'a, T> {
     #[serde(skip_serializing_if = "Option::is_none")]
     id: Option<&'a str>,
     function: T,
@@ -64,7 +65,7 @@ struct Function<'a, T> {
 }
 
 #[derive(Serialize)]
-struct Definition<'a> {
+pub(super) struct Definition<'a> {
     name: Cow<'a, str>,
     description: &'a str,
     parameters: &'a Value,
@@ -116,13 +117,11 @@ struct ImageUrl {
 
 pub fn body(
     target: &Target,
-    Request {
-        conversation,
-        effort,
-        ..
-    }: Request,
+    request: Request,
     search: Option<&Search>,
 ) -> serde_json::Result<Vec<u8>> {
+    let conversation = request.conversation;
+    let effort = request.effort;
     let id = target.id.as_str();
     let endpoint = &target.endpoint;
     let mut messages = vec![Turn::System {
@@ -134,15 +133,6 @@ pub fn body(
             Message::Assistant(blocks) => messages.push(assistant(id, blocks)?),
         }
     }
-    let tools = conversation.tools.iter().map(|tool| Function {
-        id: None,
-        extra_content: None,
-        function: Definition {
-            name: wire_name(&tool.name),
-            description: &tool.description,
-            parameters: &tool.input_schema,
-        },
-    });
     // OpenAI's newer models refuse `max_tokens`, and Ollama reads nothing else.
     let is_openai = endpoint.is_at("api.openai.com") || is_gpt(id);
     serde_json::to_vec(&Body {
@@ -169,11 +159,26 @@ pub fn body(
         thinking: endpoint.is_at("z.ai").then_some(KeptThinking {
             clear_thinking: false,
         }),
-        tools: tools
+        tools: functions(conversation)
             .map(Offered::Ours)
             .chain(search.map(search_tool))
             .collect(),
         messages,
+    })
+}
+
+/// The tools on offer. Ollama takes them in this form too.
+pub(super) fn functions(
+    conversation: &Conversation,
+) -> impl Iterator<Item = Function<'_, Definition<'_>>> {
+    conversation.tools.iter().map(|tool| Function {
+        id: None,
+        extra_content: None,
+        function: Definition {
+            name: wire_name(&tool.name),
+            description: &tool.description,
+            parameters: &tool.input_schema,
+        },
     })
 }
 

@@ -11,7 +11,7 @@ use crate::model::{Arguments, Block, Conversation, Message, Quota, Reply, Stop, 
 /// Close enough to keep budgets and compaction working where a server counts nothing.
 const BYTES_PER_TOKEN: usize = 3;
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Draft {
     pub(super) parts: Vec<Part>,
     pub(super) stop: Stop,
@@ -46,11 +46,7 @@ impl Draft {
             parts,
             stop,
             usage,
-            cost: None,
-            quota: None,
-            searches: 0,
-            sources: IndexMap::new(),
-            is_from_ollama: false,
+            ..Self::default()
         }
     }
 

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::{
     Decoder, Draft, NO_REPLY, Progress, Target,
+    chat::{Definition, Function, functions},
     draft::{Call, Part},
     flagged_result_text, list, text, wire_name,
 };
@@ -24,7 +25,7 @@ struct Body<'a> {
     options: Options,
     #[serde(skip_serializing_if = "Option::is_none")]
     think: Option<&'a str>,
-    tools: Vec<Value>,
+    tools: Vec<Function<'a, Definition<'a>>>,
     messages: Vec<Turn<'a>>,
 }
 
@@ -114,10 +115,6 @@ pub fn body(target: &Target, request: Request) -> serde_json::Result<Vec<u8>> {
             }
         }
     }
-    let tools = conversation.tools.iter().map(|tool| {
-        let function = json!({"name": wire_name(&tool.name), "description": tool.description, "parameters": tool.input_schema});
-        json!({"type": "function", "function": function})
-    });
     serde_json::to_vec(&Body {
         model: &target.id,
         stream: true,
@@ -131,7 +128,7 @@ pub fn body(target: &Target, request: Request) -> serde_json::Result<Vec<u8>> {
             "low" | "medium" => effort,
             _ => "high",
         }),
-        tools: tools.collect(),
+        tools: functions(conversation).collect(),
         messages,
     })
 }

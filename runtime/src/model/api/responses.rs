@@ -78,13 +78,11 @@ enum Content<'a> {
 
 pub fn body(
     target: &Target,
-    Request {
-        conversation,
-        effort,
-        ..
-    }: Request,
+    request: Request,
     search: Option<&Search>,
 ) -> serde_json::Result<Vec<u8>> {
+    let conversation = request.conversation;
+    let effort = request.effort;
     let mut input = Vec::new();
     for message in &conversation.messages {
         match message {

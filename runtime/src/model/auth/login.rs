@@ -105,7 +105,7 @@ impl Login {
         }
     }
 
-    /// Says whether there was anything to forget.
+    /// Says whether it has ever worked, so that a fresh one may.
     pub async fn forget(&self) -> bool {
         self.current.lock().await.take();
         self.has_worked.load(Ordering::Relaxed)

@@ -18,6 +18,17 @@ pub struct Invocation {
 
 type Slots = Vec<(String, String)>;
 
+impl Invocation {
+    fn of(skill: SkillFile, arguments: Vec<String>, slots: Slots) -> Self {
+        Self {
+            skill,
+            arguments,
+            slots,
+            text: None,
+        }
+    }
+}
+
 impl Catalog {
     /// Takes a skill and its arguments, `"/name arguments"` as one word, or a trigger phrase.
     pub fn invocation(&self, words: &[String]) -> Result<Invocation, CatalogError> {
@@ -70,12 +81,11 @@ impl Catalog {
         else {
             return Ok(None);
         };
-        Ok(Some(Invocation {
-            skill: self.open_enabled(entry)?,
-            arguments: Vec::new(),
+        Ok(Some(Invocation::of(
+            self.open_enabled(entry)?,
+            Vec::new(),
             slots,
-            text: None,
-        }))
+        )))
     }
 }
 
@@ -87,18 +97,8 @@ fn with_arguments(skill: SkillFile, arguments: Vec<String>, phrase: &str) -> Inv
     match best_match(&triggers, phrase)
         .filter(|slots| length(slots) < arguments.join(" ").trim().len())
     {
-        Some(slots) => Invocation {
-            skill,
-            arguments: Vec::new(),
-            slots,
-            text: None,
-        },
-        None => Invocation {
-            skill,
-            arguments,
-            slots: Vec::new(),
-            text: None,
-        },
+        Some(slots) => Invocation::of(skill, Vec::new(), slots),
+        None => Invocation::of(skill, arguments, Vec::new()),
     }
 }
 

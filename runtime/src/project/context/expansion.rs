@@ -82,12 +82,8 @@ impl Expansion<'_> {
         }
     }
 
-    /// A rule of `allowed-tools`, with its folders filled in.
-    pub fn rule(&self, rule: &str) -> String {
-        self.variables(rule)
-    }
-
-    pub(crate) fn variables(&self, text: &str) -> String {
+    /// A text with only its variables filled in, such as a rule of `allowed-tools`.
+    pub fn variables(&self, text: &str) -> String {
         replace_placeholders(text, |name| self.variable(name))
     }
 

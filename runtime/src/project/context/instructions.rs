@@ -334,7 +334,7 @@ fn memory_dir(host: &Host, settings: &Settings) -> Option<PathBuf> {
             .filter(|_| !layer.is_projects())
     });
     (!is_off).then(|| match chosen {
-        Some(dir) => host.home.join(dir.strip_prefix("~/").unwrap_or(dir)),
+        Some(dir) => host.locate(dir, &host.home),
         None => {
             let project = host.project_root().to_string_lossy();
             let name = project.replace(|c: char| !c.is_ascii_alphanumeric(), "-");

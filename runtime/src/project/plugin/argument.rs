@@ -1,9 +1,9 @@
 //! A plugin's source as it is typed on the command line.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::{PluginError, Scope};
-use crate::config::{Base, Host, Location, Source};
+use crate::config::{Base, Host, Source};
 
 /// Reads a command-line argument, where a folder that exists needs no `./`.
 pub fn source_from_argument(text: &str, host: &Host, scope: Scope) -> Result<Source, PluginError> {
@@ -24,8 +24,5 @@ pub fn source_from_argument(text: &str, host: &Host, scope: Scope) -> Result<Sou
             _ => path,
         })
     };
-    Ok(Source::At(Location {
-        base,
-        subfolder: PathBuf::new(),
-    }))
+    Ok(Source::At(base.into()))
 }

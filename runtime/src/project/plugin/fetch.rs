@@ -57,10 +57,7 @@ impl Fetched {
             }
         };
         if !fetched.path().is_dir() {
-            return Err(PluginError::Source(SourceError {
-                text: location.to_string(),
-                cause: "there is no such folder".into(),
-            }));
+            return Err(SourceError::new(location, "there is no such folder").into());
         }
         Ok(fetched)
     }

@@ -199,10 +199,7 @@ impl<'a> Installer<'a> {
             .map_err(|error| error.within(&fetched.path(), location))?
         {
             Some(marketplace) => Ok((marketplace, fetched.location)),
-            None => Err(PluginError::Source(SourceError {
-                text: location.to_string(),
-                cause: format!("it has no {MARKETPLACE}"),
-            })),
+            None => Err(SourceError::new(location, format!("it has no {MARKETPLACE}")).into()),
         }
     }
 

@@ -105,21 +105,11 @@ impl Entry {
 
 impl Tagged {
     fn read(name: &str, source: &Json) -> Result<Self, PluginError> {
-        Self::deserialize(source).map_err(|cause| {
-            PluginError::Source(SourceError {
-                text: name.to_owned(),
-                cause: cause.to_string(),
-            })
-        })
+        Ok(Self::deserialize(source).map_err(|cause| SourceError::new(name, cause))?)
     }
 
     fn git(&self, name: &str) -> Result<Location, PluginError> {
-        let refuse = |cause| {
-            Err(PluginError::Source(SourceError {
-                text: name.to_owned(),
-                cause,
-            }))
-        };
+        let refuse = |cause: String| Err(SourceError::new(name, cause).into());
         match (self.source.as_str(), &self.url) {
             ("github" | "url" | "git" | "git-subdir", Some(url)) => Ok(Location::git(
                 url,
@@ -141,10 +131,7 @@ impl Tagged {
 pub(super) fn known_location(name: &str, setting: &Json) -> Result<Location, PluginError> {
     let tagged = Tagged::read(name, &setting["source"])?;
     match tagged.source.as_str() {
-        "directory" => Ok(Location {
-            base: Base::Folder(Path::new(".").join(tagged.path)),
-            subfolder: "".into(),
-        }),
+        "directory" => Ok(Base::Folder(Path::new(".").join(tagged.path)).into()),
         _ => Tagged {
             path: String::new(),
             ..tagged

@@ -86,23 +86,12 @@ impl Plugin {
     /// Replaces `${CLAUDE_PLUGIN_ROOT}`, `${CLAUDE_PLUGIN_DATA}`, `${CLAUDE_PROJECT_DIR}` and
     /// `${user_config.KEY}`. The result is not quoted, so give a shell [`Self::variables`] instead.
     pub fn expand(&self, text: &str) -> String {
-        replace_placeholders(text, |name| match name.strip_prefix("user_config.") {
-            Some(key) => self.options.get(key)?.value.clone(),
-            None => self.folder(name),
-        })
+        replace_placeholders(text, |name| self.value(name, |_| true))
     }
 
     /// The value of a placeholder in text that a model will read.
     pub fn public_value(&self, name: &str) -> Option<String> {
-        match name.strip_prefix("user_config.") {
-            Some(key) => self
-                .options
-                .get(key)
-                .filter(|option| !option.sensitive)?
-                .value
-                .clone(),
-            None => self.folder(name),
-        }
+        self.value(name, |option| !option.sensitive)
     }
 
     /// The folder that the plugin adds to `PATH`.
@@ -135,11 +124,13 @@ impl Plugin {
         ]
     }
 
-    fn folder(&self, name: &str) -> Option<String> {
-        self.folders()
-            .iter()
-            .find(|(known, _)| *known == name)
-            .map(|(_, dir)| dir.display().to_string())
+    fn value(&self, name: &str, may_show: fn(&&PluginOption) -> bool) -> Option<String> {
+        if let Some(key) = name.strip_prefix("user_config.") {
+            return self.options.get(key).filter(may_show)?.value.clone();
+        }
+        let mut folders = self.folders().into_iter();
+        let (_, dir) = folders.find(|(known, _)| *known == name)?;
+        Some(dir.display().to_string())
     }
 }
 

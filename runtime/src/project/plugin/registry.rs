@@ -26,16 +26,6 @@ pub enum Scope {
     User,
 }
 
-impl Scope {
-    /// The scopes that apply, strongest first.
-    pub fn all(host: &Host) -> impl Iterator<Item = Self> + use<> {
-        host.project_config
-            .then_some(Self::Project)
-            .into_iter()
-            .chain([Self::User])
-    }
-}
-
 impl fmt::Display for Scope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
@@ -121,9 +111,9 @@ impl Registry {
 
     /// Each scope that applies, strongest first.
     pub fn all(host: &Host) -> Result<Vec<Self>, PluginError> {
-        Scope::all(host)
-            .map(|scope| Self::read(host, scope))
-            .collect()
+        let project = host.project_config.then_some(Scope::Project);
+        let scopes = project.into_iter().chain([Scope::User]);
+        scopes.map(|scope| Self::read(host, scope)).collect()
     }
 
     /// As [`Self::all`], with those of the folders above the workspace. Their plugins are used here, but managed there.

@@ -73,43 +73,31 @@ struct Validator<'a> {
 impl Validator<'_> {
     fn marketplace(&mut self, dir: &Path, marketplace: &Marketplace) {
         let file = dir.join(MARKETPLACE);
-        let own = Location {
-            base: Base::Folder(dir.to_owned()),
-            subfolder: PathBuf::new(),
-        };
+        let own = Location::from(Base::Folder(dir.to_owned()));
         let mut lists_itself = false;
         for entry in &marketplace.plugins {
-            match marketplace.locate(entry, &own) {
-                Ok(Location {
-                    base: Base::Folder(_),
-                    subfolder,
-                }) if !dir.join(&subfolder).is_dir() => {
-                    self.report(
-                        &file,
-                        format!(
-                            "the folder of `{}`, {}, is missing",
-                            entry.name,
-                            subfolder.display()
-                        ),
-                        true,
-                    );
+            let subfolder = match marketplace.locate(entry, &own) {
+                Ok(location) if location.base == own.base => location.subfolder,
+                Ok(_) => continue,
+                Err(error) => {
+                    self.failed(&file, error);
+                    continue;
                 }
-                Ok(Location {
-                    base: Base::Folder(_),
-                    subfolder,
-                }) => {
-                    lists_itself |= subfolder.as_os_str().is_empty();
-                    let fields = entry.loaded_fields();
-                    let listing = Listing {
-                        name: Some(&entry.name),
-                        entry: fields.as_ref(),
-                        ..Listing::default()
-                    };
-                    self.plugin(&dir.join(subfolder), dir, listing);
-                }
-                Ok(_) => {}
-                Err(error) => self.failed(&file, error),
+            };
+            if !dir.join(&subfolder).is_dir() {
+                let folder = subfolder.display();
+                let message = format!("the folder of `{}`, {folder}, is missing", entry.name);
+                self.report(&file, message, true);
+                continue;
             }
+            lists_itself |= subfolder.as_os_str().is_empty();
+            let fields = entry.loaded_fields();
+            let listing = Listing {
+                name: Some(&entry.name),
+                entry: fields.as_ref(),
+                ..Listing::default()
+            };
+            self.plugin(&dir.join(subfolder), dir, listing);
         }
         if !lists_itself && dir.join(MANIFEST).exists() {
             self.plugin(dir, dir, Listing::default());
@@ -166,19 +154,15 @@ impl Validator<'_> {
         ) {
             self.report(dir, fault, true);
         }
-        for error in self
-            .catalog
-            .with_plugin(plugin.clone())
+        let own_view = self.catalog.with_plugin(plugin.clone());
+        for error in own_view
             .agents_of(&plugin)
             .into_iter()
             .filter_map(Result::err)
         {
             self.report(dir, error, true);
         }
-        for fault in check_library(
-            &plugin.namespace(),
-            &self.catalog.with_plugin(plugin.clone()),
-        ) {
+        for fault in check_library(&plugin.namespace(), &own_view) {
             let message = format!("line {}: {fault}", fault.line());
             self.report(
                 Path::new(fault.source_file.name()),

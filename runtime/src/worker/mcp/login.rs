@@ -19,6 +19,7 @@ use super::{
     tokens::{Login, TokenFile},
 };
 use crate::{
+    base::credential::is_loopback,
     config::{Host, mcp::OAuthConfig},
     system::net,
 };
@@ -200,7 +201,7 @@ async fn configured_metadata(address: &str, host: &Host) -> Result<Authorization
 fn require_tls(url: &Url) -> Result<(), String> {
     match url.scheme() {
         "https" => Ok(()),
-        "http" if net::is_loopback(url) => Ok(()),
+        "http" if is_loopback(url) => Ok(()),
         _ => Err(format!(
             "a login needs https, and {} is not",
             url.origin().ascii_serialization()

@@ -51,7 +51,8 @@ impl Scope {
             run_id: "",
             workspace: &self.root,
         };
-        let expand = |rules: &Vec<String>| rules.iter().map(|rule| expansion.rule(rule)).collect();
+        let expand =
+            |rules: &Vec<String>| rules.iter().map(|rule| expansion.variables(rule)).collect();
         let restriction = Restriction {
             source: format!("allowed-tools of {}", graph.name),
             only: front.allowed_tools.as_ref().map(expand),
