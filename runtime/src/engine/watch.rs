@@ -76,7 +76,11 @@ impl Watch {
         protection: Arc<Protection>,
         holds_leftovers: bool,
     ) -> Result<Self, Failure> {
-        let missed = cx.run().files.with(Snapshots::back_up).await?;
+        let prepare = move |snapshots: &Snapshots| {
+            let seal = snapshots.seal_start(&protection)?;
+            Ok((seal, snapshots.back_up()?))
+        };
+        let (seal, missed) = cx.run().files.with(prepare).await?;
         if !missed.is_empty() {
             let missed: Vec<_> = missed.iter().map(|path| path.to_string_lossy()).collect();
             cx.run().recorder.notice(format!(
@@ -84,7 +88,6 @@ impl Watch {
                 some_of(&missed)
             ));
         }
-        let seal = cx.run().files.seal(protection).await?;
         let protect = Some(cx.scope.protection.protect.clone());
         cx.run().record(Event::Sealed {
             step: cx.key.clone(),

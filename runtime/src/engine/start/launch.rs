@@ -26,8 +26,8 @@ use crate::{
         AllowedModels, Project, ProjectCommands, catalog::SkillFile, context::Memory, secret_files,
     },
     record::{
-        Entry, Event, FORMAT_VERSION, Journal, Recorder, RunInfo, RunOptions, SkillOutline, State,
-        Store, Transcript,
+        Entry, Event, FORMAT_VERSION, Journal, Observer, Recorder, RunInfo, RunOptions,
+        SkillOutline, State, Store, Transcript,
     },
     system::{
         process::Processes,
@@ -217,11 +217,9 @@ impl<'a> Launch<'a> {
         };
         let transcript = parking_lot::Mutex::new(Transcript::new(&dir));
         // The journal is the record. A transcript that lacks a line is no reason to stop.
-        let mut observers =
-            vec![
-                Arc::new(move |entry: &Entry, _: &State| drop(transcript.lock().append(entry)))
-                    as _,
-            ];
+        let transcribe = move |entry: &Entry, _: &State| drop(transcript.lock().append(entry));
+        let mut observers: Vec<Arc<dyn Observer>> =
+            vec![Arc::new(transcribe), Arc::new(files.clone())];
         observers.extend(runner.observers.iter().cloned());
 
         let run = Run {

@@ -197,5 +197,9 @@ fn without_placeholders(text: &str) -> String {
         Regex::new(r"<\w[^<>|&;]*>|\{\{[^{}]*\}\}|\$?\{[\w-]+\}|\[[\w-]+\]|\$\w+(\[\d+\])?")
             .expect("the pattern is valid")
     });
+    // Compiling the pattern takes longer than a short step.
+    if !text.contains(['<', '{', '[', '$']) {
+        return text.to_owned();
+    }
     PLACEHOLDER.replace_all(text, "*").into_owned()
 }

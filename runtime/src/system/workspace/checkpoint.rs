@@ -42,9 +42,9 @@ struct Checkout {
 
 impl Snapshots {
     /// Takes a snapshot, and keeps under `name` what [`Self::rewind`] needs besides.
-    pub fn checkpoint(&self, name: &str) -> Result<SnapshotId> {
+    pub(crate) fn checkpoint(&self, name: &str) -> Result<SnapshotId> {
         let _held = self.store.hold()?;
-        let scan = self.scan()?;
+        let scan = self.recent_scan()?;
         self.sync()?;
         let repository = Repository::around(&self.host.workspace);
         let checkpoint = Checkpoint {

@@ -31,6 +31,7 @@ mod repository;
 mod restore;
 mod saved;
 mod scan;
+mod scan_cache;
 mod seal;
 mod snapshots;
 mod stamps;

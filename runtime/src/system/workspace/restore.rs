@@ -82,6 +82,12 @@ impl Snapshots {
 
     pub(super) fn apply(&self, edits: &[Edit], displaced: &Displaced) -> Result<()> {
         self.check_kept(edits)?;
+        let applied = self.make_edits(edits, displaced);
+        self.note_write();
+        applied
+    }
+
+    fn make_edits(&self, edits: &[Edit], displaced: &Displaced) -> Result<()> {
         let root = &self.host.workspace;
         for edit in edits.iter().filter(|edit| edit.to.is_none()) {
             if folders_above(&edit.path).all(|folder| is_folder(&root.join(folder))) {

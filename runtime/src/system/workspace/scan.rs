@@ -10,7 +10,7 @@ use std::{
     path::{Path, PathBuf},
     sync::{
         Arc,
-        atomic::{AtomicUsize, Ordering},
+        atomic::{AtomicU64, AtomicUsize, Ordering},
     },
     thread,
     time::SystemTime,
@@ -26,6 +26,7 @@ use super::{
     modes::Modes,
     repository,
     repository::Repository,
+    scan_cache::Walk,
     snapshots::Snapshots,
     stamps::{Folder, Stamp, Stamps},
     store::MAX_KEPT_BYTES,
@@ -34,8 +35,11 @@ use super::{
 
 const FOLDERS_PER_THREAD: usize = 12;
 const MAX_THREADS: usize = 8;
+/// Opening a file takes about as long as reading this many bytes.
+const OPENING_COST: u64 = 4096;
 
 /// What one walk of the workspace found.
+#[derive(Clone)]
 pub(super) struct Scan {
     pub snapshot: SnapshotId,
     pub ignore_files: IgnoreFiles,
@@ -75,6 +79,7 @@ struct Scanner<'a> {
     root: &'a Path,
     start: SystemTime,
     known: &'a Stamps,
+    read_bytes: AtomicU64,
     left_out: Vec<PathBuf>,
     /// Lists nothing yet.
     modes: Modes,
@@ -83,17 +88,19 @@ struct Scanner<'a> {
 impl Snapshots {
     /// The caller holds the store.
     pub(super) fn scan(&self) -> Result<Scan> {
-        let stamps_file = Stamps::file(&self.state, &self.host.workspace);
-        let known = Stamps::load(&stamps_file);
-        let (scan, seen) = self.store.take_in(|intake| self.walk(intake, &known))?;
-        if seen != known {
-            seen.save(&stamps_file)?;
-        }
-        self.keep(scan.snapshot.0)?;
-        Ok(scan)
+        self.scans.refresh(|known| {
+            let walk = self.store.take_in(|intake| self.walk(intake, known))?;
+            self.keep(walk.scan.snapshot.0)?;
+            Ok(walk)
+        })
     }
 
-    fn walk(&self, intake: &Intake, known: &Stamps) -> Result<(Scan, Stamps)> {
+    /// For a starting point, such as the files before a step. What decides a verdict is always scanned afresh.
+    pub(super) fn recent_scan(&self) -> Result<Scan> {
+        self.scans.recent().map_or_else(|| self.scan(), Ok)
+    }
+
+    fn walk(&self, intake: &Intake, known: &Stamps) -> Result<Walk> {
         let root = &self.host.workspace;
         let scanner = Scanner {
             snapshots: self,
@@ -101,6 +108,7 @@ impl Snapshots {
             root,
             start: SystemTime::now(),
             known,
+            read_bytes: AtomicU64::new(0),
             left_out: self.left_out(),
             modes: Modes::new(&fs_err::metadata(root)?),
         };
@@ -158,7 +166,11 @@ impl Snapshots {
             large,
             modes,
         };
-        Ok((scan, seen))
+        Ok(Walk {
+            scan,
+            stamps: seen,
+            read_bytes: scanner.read_bytes.into_inner(),
+        })
     }
 }
 
@@ -306,9 +318,14 @@ impl Scanner<'_> {
         for ((name, metadata), stamp) in files.into_iter().zip(stamps) {
             let entry = match unchanged.get(&stamp) {
                 Some(entry) => Some(*entry),
-                None => self
-                    .intake
-                    .put_entry(self.root, &path.join(&name), &metadata)?,
+                None => {
+                    if stamp != Stamp::UNTRUSTED {
+                        let cost = metadata.len().max(OPENING_COST);
+                        self.read_bytes.fetch_add(cost, Ordering::Relaxed);
+                    }
+                    self.intake
+                        .put_entry(self.root, &path.join(&name), &metadata)?
+                }
             };
             if let Some(entry) = entry {
                 listing.insert(name.into(), entry);

@@ -80,7 +80,16 @@ struct Versioned<T> {
 impl Snapshots {
     pub fn seal(&self, protection: &Protection) -> Result<Seal> {
         let _held = self.store.hold()?;
-        let scan = self.scan()?;
+        self.seal_scan(self.scan()?, protection)
+    }
+
+    /// As [`Self::seal`], for the start of a model's work.
+    pub(crate) fn seal_start(&self, protection: &Protection) -> Result<Seal> {
+        let _held = self.store.hold()?;
+        self.seal_scan(self.recent_scan()?, protection)
+    }
+
+    fn seal_scan(&self, scan: Scan, protection: &Protection) -> Result<Seal> {
         let terms = encode(&self.terms(protection, &scan, &scan.ignore_files)?)?;
         self.sync()?;
         let seal = Seal {

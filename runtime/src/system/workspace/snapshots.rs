@@ -17,6 +17,8 @@ use super::{
     ignores::Compiler,
     restore::Displaced,
     saved,
+    scan_cache::ScanCache,
+    stamps::Stamps,
     store::{ObjectId, Store},
     sweep,
     tree::{Change, Edit, SnapshotId, split_paths},
@@ -33,6 +35,7 @@ pub struct Snapshots {
     /// The workspace's own folder inside the state folder.
     pub(super) state: PathBuf,
     pub(crate) store: Store,
+    pub(super) scans: ScanCache,
     pub(super) compiler: Compiler,
     /// Held while files are put in place, so that two merges don't interleave.
     pub(super) writing: Mutex<()>,
@@ -48,6 +51,7 @@ impl Snapshots {
             run_dir: run_dir.to_owned(),
             state: state.to_owned(),
             store: Store::new(state, &host.workspace),
+            scans: ScanCache::new(Stamps::file(state, &host.workspace)),
             compiler: Compiler::default(),
             writing: Mutex::default(),
             kept: Mutex::default(),
@@ -60,6 +64,11 @@ impl Snapshots {
         let snapshot = self.scan()?.snapshot;
         self.sync()?;
         Ok(snapshot)
+    }
+
+    /// Says that the files may have changed. Without it, a starting point is taken from a scan that has just been made.
+    pub(crate) fn note_write(&self) {
+        self.scans.note_write();
     }
 
     /// Returns when what was stored may be named in the journal.

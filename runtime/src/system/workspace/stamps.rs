@@ -54,7 +54,7 @@ impl Stamp {
 }
 
 /// One folder as the last scan saw it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(super) struct Folder {
     pub listing: ObjectId,
     /// One for each entry of the listing, in its order.
@@ -62,7 +62,7 @@ pub(super) struct Folder {
 }
 
 /// The cache that spares a scan from reading unchanged files.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default)]
 pub(super) struct Stamps {
     /// The tree that was scanned: the workspace, or a worktree of it.
     pub root: PathBuf,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    record::Failure,
+    record::{Entry, Event, Failure, Observer, State},
     system::{
         blocking::unblock,
         workspace::{Change, Comparison, Protection, Seal, SnapshotId, Snapshots, WorkspaceError},
@@ -59,5 +59,24 @@ impl Files {
     pub async fn compare(&self, seal: &Seal) -> Result<Comparison, Failure> {
         let seal = seal.clone();
         self.with(move |snapshots| snapshots.compare(&seal)).await
+    }
+}
+
+impl Observer for Files {
+    fn observe(&self, entry: &Entry, _: &State) {
+        let is_bookkeeping = matches!(
+            entry.event,
+            Event::WorkspaceRecorded { .. }
+                | Event::StepStarted { .. }
+                | Event::StepEntered { .. }
+                | Event::AttemptStarted { .. }
+                | Event::Unsealed { .. }
+                | Event::Reported { .. }
+                | Event::Claimed { .. }
+                | Event::StepFinished { .. }
+        );
+        if !is_bookkeeping {
+            self.0.note_write();
+        }
     }
 }

@@ -55,9 +55,11 @@ impl GitBackup {
         copy: &Path,
         mirror: &mut Mirror,
     ) -> Result<Self> {
-        // Submodules are repositories of their own.
+        // Submodules are repositories of their own, and `git init` makes the samples again.
         let (files, unlisted) = files_below(&repository.common, vec![PathBuf::new()], |path| {
-            path != "modules"
+            let is_sample =
+                path.starts_with("hooks") && path.extension().is_some_and(|end| end == "sample");
+            path != "modules" && !is_sample
         });
         let method = |path: &Path| {
             let is_object = path.starts_with("objects") || path.starts_with("lfs/objects");

@@ -83,7 +83,7 @@ fn save_from_snapshot(
 ) -> Result<Vec<PathBuf>> {
     let store = &snapshots.store;
     let root = &snapshots.host.workspace;
-    let mut edits = store.edits(&manifest.snapshot, &snapshots.take()?)?;
+    let mut edits = store.edits(&manifest.snapshot, &snapshots.recent_scan()?.snapshot)?;
     edits.retain(|edit| edit.from.is_some_and(|from| store.has(from.id)));
     let paths: Vec<_> = edits.iter().map(|edit| root.join(&edit.path)).collect();
     let own = manifest

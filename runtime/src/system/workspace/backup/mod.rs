@@ -76,7 +76,7 @@ impl Snapshots {
     }
 
     /// Backs up the workspace and its history, unless that is done. Returns what was past the limits.
-    pub fn back_up(&self) -> Result<Vec<PathBuf>> {
+    pub(crate) fn back_up(&self) -> Result<Vec<PathBuf>> {
         let _held = self.store.hold()?;
         let _writing = self.writing.lock();
         if Self::has_backup(&self.run_dir) {
@@ -86,7 +86,7 @@ impl Snapshots {
         backup.remove()?;
         fs_err::create_dir_all(&backup.0)?;
         let root = &self.host.workspace;
-        let scan = self.scan()?;
+        let scan = self.recent_scan()?;
 
         let mut mirror = Mirror::default();
         let mut repositories = Vec::new();
@@ -134,7 +134,7 @@ impl Snapshots {
     }
 
     /// Saves what the backup alone still holds, and drops the rest of it.
-    pub fn save_losses(&self) -> Result<Option<Losses>> {
+    pub(crate) fn save_losses(&self) -> Result<Option<Losses>> {
         if !Self::has_backup(&self.run_dir) {
             return Ok(None);
         }
