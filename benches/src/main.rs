@@ -1,6 +1,9 @@
 //! Started by `benches/run`. Prints Markdown tables.
 
 mod counts;
+mod features;
+mod first_run;
+mod floor;
 mod hooks;
 mod library;
 mod measure;
@@ -25,6 +28,8 @@ fn main() {
     {
         ["scale", names @ ..] => scale::run(names),
         ["counts", names @ ..] => counts::run(names),
+        ["first-run"] => first_run::run(),
+        [floor::SUBCOMMAND, commands @ ..] => floor::run(commands),
         ["replay", arguments @ ..] => replay::run(arguments),
         ["race", programs, names @ ..] => race::run(
             &Path::new(programs)

@@ -5,6 +5,7 @@ use std::path::Path;
 use skillrun_testkit::*;
 
 use crate::{
+    floor,
     measure::{Sample, sample},
     work::{Kind, Work},
 };
@@ -13,6 +14,8 @@ use crate::{
 pub enum Racer {
     /// Each command in a bash of its own, with no runner at all.
     Commands,
+    /// The same, each after a synced line in a journal: the least that a run which can be resumed must do.
+    Floor,
     Skillrun,
     Claude,
     Codex,
@@ -21,8 +24,9 @@ pub enum Racer {
 }
 
 impl Racer {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::Commands,
+        Self::Floor,
         Self::Skillrun,
         Self::Claude,
         Self::Codex,
@@ -33,6 +37,7 @@ impl Racer {
     pub fn name(self) -> &'static str {
         match self {
             Self::Commands => "The commands alone",
+            Self::Floor => "The commands, each after a sync",
             Self::Skillrun => "skillrun",
             Self::Claude => "Claude Code (`-p --bare`)",
             Self::Codex => "Codex CLI",
@@ -76,6 +81,12 @@ impl Racer {
                     .map(|command| format!("bash -c '{command}'\n"))
                     .collect();
                 timed(project, Path::new("bash"), &["-c", &script])
+            }
+            Self::Floor => {
+                let commands = work.commands();
+                let mut arguments = vec![floor::SUBCOMMAND];
+                arguments.extend(commands.iter().map(String::as_str));
+                timed(project, &std::env::current_exe().unwrap(), &arguments)
             }
             Self::Skillrun => timed(project.model(model), &crate::skillrun(), &["run", "work"]),
             Self::Claude => {

@@ -3,12 +3,12 @@
 use skillrun_testkit::*;
 
 use crate::{
-    hooks, library,
+    features, first_run, hooks, library,
     measure::{Sample, repeat, sample},
     project, repositories, skillrun,
 };
 
-const ROUNDS: usize = 5;
+pub const ROUNDS: usize = 5;
 
 /// What is timed, the usual size, and how to time it at a size.
 type Case = (&'static str, usize, fn(usize) -> Sample);
@@ -83,6 +83,21 @@ const CASES: &[Case] = &[
             "export -o ../bundle",
         )
     }),
+    ("`tests.pass()`, N tests", 500, features::tests_pass),
+    ("unittest alone, N tests", 500, features::suite_alone),
+    ("`sql.check`, N migrations", 100, features::sql_check),
+    ("`csv.read`, N rows", 1000, features::csv_read),
+    (
+        "`run`, N items with `tools none`",
+        100,
+        features::items_without_tools,
+    ),
+    ("`run --branch` among N files", 3000, features::branch),
+    (
+        "a model step that backs up N loose objects and ignored files",
+        400,
+        features::backup,
+    ),
     ("`batch`, N repositories", 30, batch),
     ("`batch --pr`, N remotes", 50, repositories::batch),
     ("git alone, N remotes", 50, repositories::git_alone),
@@ -134,13 +149,13 @@ pub fn run(names: &[&str]) {
     }
 }
 
-fn time(project: &Project, command: &str) -> Sample {
+pub fn time(project: &Project, command: &str) -> Sample {
     repeat(ROUNDS, || {
         sample(project, skillrun(), &command.split(' ').collect::<Vec<_>>())
     })
 }
 
-fn steps(count: usize, block: &str) -> Project {
+pub fn steps(count: usize, block: &str) -> Project {
     project().skill(
         "s",
         &(0..count)
@@ -180,16 +195,7 @@ fn ran(project: Project, runs: usize) -> Project {
 }
 
 fn repository(files: usize) -> Project {
-    let project = project();
-    (0..files).for_each(|n| {
-        project.write(
-            format!("src/{}/{}/{n}.txt", n % 50, n % 1000 / 50),
-            &format!("file {n}\n"),
-        )
-    });
-    // Git distrusts the stamps of files as new as its index.
-    std::thread::sleep(std::time::Duration::from_secs(2));
-    project.git()
+    first_run::repository(project(), files, 1)
 }
 
 fn model_steps(count: usize) -> Sample {

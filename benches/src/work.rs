@@ -194,6 +194,7 @@ impl Work {
                 None => text("All steps are done."),
             }
         })
+        .skimming()
     }
 
     fn commands_of(&self, step: usize) -> Vec<String> {

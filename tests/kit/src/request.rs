@@ -1,8 +1,8 @@
 //! A request as it came, and the same in terms that no API owns.
 
-use std::fmt;
+use std::{collections::HashMap, fmt};
 
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use crate::{Api, http::Incoming};
 
@@ -49,8 +49,14 @@ impl Request {
             body,
             ..
         }: Incoming,
+        skims: bool,
     ) -> Self {
-        let json: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let json = if skims {
+            without_conversation(&body)
+        } else {
+            serde_json::from_slice(&body)
+        };
+        let json: Value = json.unwrap_or_default();
         let mut system = text_of(&json["system"]) + &text_of(&json["instructions"]);
         let mut messages: Vec<Message> = Vec::new();
         for item in list(&json["messages"]).iter().chain(list(&json["input"])) {
@@ -253,4 +259,14 @@ fn text_of(content: &Value) -> String {
             .collect::<Vec<_>>()
             .join("\n"),
     }
+}
+
+fn without_conversation(body: &[u8]) -> serde_json::Result<Value> {
+    let fields: HashMap<&str, &RawValue> = serde_json::from_slice(body)?;
+    let wanted = fields
+        .into_iter()
+        .filter(|(name, _)| !["messages", "input"].contains(name));
+    wanted
+        .map(|(name, raw)| Ok((name, serde_json::from_str::<Value>(raw.get())?)))
+        .collect()
 }

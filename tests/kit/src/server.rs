@@ -31,6 +31,7 @@ struct Shared {
     answer: Box<dyn Fn(&Request) -> Turn + Send + Sync>,
     requests: Mutex<Vec<Arc<Request>>>,
     lacks_responses: AtomicBool,
+    skims: AtomicBool,
 }
 
 impl ModelServer {
@@ -52,6 +53,7 @@ impl ModelServer {
             answer: Box::new(answer),
             requests: Mutex::default(),
             lacks_responses: AtomicBool::default(),
+            skims: AtomicBool::default(),
         });
         let serving = shared.clone();
         Self {
@@ -68,6 +70,12 @@ impl ModelServer {
     /// Whether to answer Responses with a 404 and no record, as a gateway that has only Chat Completions does.
     pub fn lack_responses(&self, lacks: bool) {
         self.shared.lacks_responses.store(lacks, Ordering::SeqCst);
+    }
+
+    /// Leaves each request's conversation unparsed, so that a timed run doesn't wait for that.
+    pub fn skimming(self) -> Self {
+        self.shared.skims.store(true, Ordering::SeqCst);
+        self
     }
 
     /// How many queued turns nobody has asked for.
@@ -126,7 +134,8 @@ impl Shared {
                 .filter(|api| incoming.method == "POST" && is_served(api))
             {
                 Some(api) => {
-                    let request = self.record(Request::read(api, incoming));
+                    let skims = self.skims.load(Ordering::SeqCst);
+                    let request = self.record(Request::read(api, incoming, skims));
                     let queued = self.queue.lock().unwrap().pop_front();
                     let turn = queued.unwrap_or_else(|| (self.answer)(&request));
                     deliver(&mut connection, &request, &turn)?;
@@ -257,7 +266,7 @@ impl ModelServer {
         let mut traffic = Traffic::default();
         let mut cached = Vec::new();
         for request in requests {
-            let parts = cached_parts(&request.json);
+            let parts = cached_parts(&serde_json::from_slice(&request.body).unwrap());
             let repeated: usize = parts
                 .iter()
                 .zip(&cached)
