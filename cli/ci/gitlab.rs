@@ -198,7 +198,9 @@ fn fill(variable: &str, source: &str) -> String {
 
 fn run_job(pipeline: &Pipeline) -> anyhow::Result<Value> {
     if let Some(batch) = &pipeline.batch {
-        let sign_in = pipeline.first_repo().map(|_| sign_in(READ_TOKEN));
+        let sign_in = pipeline
+            .first_repo()
+            .map(|_| script::sign_in("$CI_SERVER_URL", READ_TOKEN));
         let script = pipeline.batch_script(batch, "${CI_NODE_INDEX:-1}", &[]);
         let mut job = skill_job(pipeline, sign_in.into_iter().chain([script]));
         job["parallel"] = batch.shards.into();
@@ -248,7 +250,7 @@ case "$(git remote get-url origin)" in
   *://gitlab-ci-token[:@]*) git remote set-url origin "${{CI_PROJECT_URL%%://*}}://oauth2@${{CI_PROJECT_URL#*://}}.git" ;;
 esac
 {}"#,
-        sign_in("GITLAB_TOKEN")
+        script::sign_in("$CI_SERVER_URL", "GITLAB_TOKEN")
     );
     let mut job = job(pipeline, [sign_in, pipeline.publish_script()]);
     job["variables"]["GIT_STRATEGY"] = "clone".into();
@@ -288,10 +290,6 @@ fn job(pipeline: &Pipeline, work: impl IntoIterator<Item = String>) -> Value {
         "variables": variables,
         "script": script,
     })
-}
-
-fn sign_in(token: &str) -> String {
-    script::git_settings(&[script::credential("$CI_SERVER_URL", &format!("${token}"))])
 }
 
 /// Set in the script, because GitLab would expand a `$NAME` in an event's text if it passed through `variables`.

@@ -50,6 +50,11 @@ pub(super) fn credential(server: &str, token: &str) -> (String, String) {
     )
 }
 
+/// Has git sign in to one server, for the rest of the script, with the token in this variable.
+pub(super) fn sign_in(server: &str, variable: &str) -> String {
+    git_settings(&[credential(server, &format!("${variable}"))])
+}
+
 impl Pipeline<'_> {
     pub(super) fn run_script(&self) -> String {
         let inputs = self.inputs().iter().map(|input| {

@@ -1,6 +1,6 @@
 //! `skillrun list`
 
-use std::{path::Path, process::ExitCode};
+use std::process::ExitCode;
 
 use skillrun_runtime::{base::text::one_line, config::Host, project::catalog::Listed};
 
@@ -52,23 +52,12 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
 
 fn about(skill: &Listed, host: &Host) -> String {
     match (&skill.shadowed_by, &skill.error) {
-        (Some(winner), _) => format!("(shadowed by {})", short(winner, host)),
+        (Some(winner), _) => format!("(shadowed by {})", host.shown(winner)),
         _ if skill.off => "(turned off by skillOverrides)".into(),
         (_, Some(error)) => format!("(error: {error})"),
         _ if !skill.user_invocable => {
             format!("(only for models) {}", one_line(&skill.description, 62))
         }
         _ => one_line(&skill.description, 80),
-    }
-}
-
-fn short(path: &Path, host: &Host) -> String {
-    match (
-        path.strip_prefix(&host.workspace),
-        path.strip_prefix(&host.home),
-    ) {
-        (Ok(inside), _) => inside.display().to_string(),
-        (_, Ok(inside)) => format!("~/{}", inside.display()),
-        _ => path.display().to_string(),
     }
 }

@@ -214,7 +214,7 @@ fn batch_job(pipeline: &Pipeline, checkout: &Checkout, batch: &Batch) -> Value {
             READ_TOKEN.into(),
             first_of([format!("secrets.{READ_TOKEN}")]).into(),
         );
-        script.insert_str(0, &sign_in(READ_TOKEN));
+        script.insert_str(0, &script::sign_in("$GITHUB_SERVER_URL", READ_TOKEN));
     }
     let mut steps = checkout.steps(pipeline, pipeline.image.is_some());
     steps.extend([
@@ -258,7 +258,7 @@ fn publish_job(pipeline: &Pipeline, checkout: &Checkout, runners: &[String]) -> 
         json!({
             "name": "Push the change and open a pull request",
             "env": {OUT: OUT_DIR, "GH_TOKEN": token, "GH_ENTERPRISE_TOKEN": token},
-            "run": sign_in("GH_TOKEN") + &pipeline.publish_script(),
+            "run": script::sign_in("$GITHUB_SERVER_URL", "GH_TOKEN") + &pipeline.publish_script(),
         }),
     ]);
     json!({
@@ -268,13 +268,6 @@ fn publish_job(pipeline: &Pipeline, checkout: &Checkout, runners: &[String]) -> 
         "permissions": {"contents": "write", "pull-requests": "write"},
         "steps": steps,
     })
-}
-
-fn sign_in(token: &str) -> String {
-    script::git_settings(&[script::credential(
-        "$GITHUB_SERVER_URL",
-        &format!("${token}"),
-    )])
 }
 
 /// Orders a job's keys as people write them: when it runs first, and its steps last.

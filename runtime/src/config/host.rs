@@ -131,6 +131,18 @@ impl Host {
         }
     }
 
+    /// A path for people to read: from the workspace, or else from `~`.
+    pub fn shown(&self, path: &Path) -> String {
+        match (
+            path.strip_prefix(&self.workspace),
+            path.strip_prefix(&self.home),
+        ) {
+            (Ok(inside), _) => inside.display().to_string(),
+            (_, Ok(inside)) => format!("~/{}", inside.display()),
+            _ => path.display().to_string(),
+        }
+    }
+
     fn dir(&self, variable: &str) -> Option<PathBuf> {
         self.var(variable).map(|dir| self.workspace.join(dir))
     }

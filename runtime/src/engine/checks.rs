@@ -67,12 +67,6 @@ impl TimedCheck {
 
     /// `evidence` is what it saw, which is kept even if it held.
     pub fn record(self, cx: &StepContext, result: &Result<Tested, Failure>, evidence: &str) {
-        let Self {
-            kind,
-            text,
-            line,
-            started,
-        } = self;
         let (outcome, output) = match result {
             Ok(Tested::Held) => (
                 CheckOutcome::Held,
@@ -82,12 +76,12 @@ impl TimedCheck {
             Err(error) => (CheckOutcome::Error, error.full_text()),
         };
         let check = CheckRun {
-            kind,
-            text,
-            line,
+            kind: self.kind,
+            text: self.text,
+            line: self.line,
             outcome,
             output,
-            duration_ms: started.elapsed().as_millis() as u64,
+            duration_ms: self.started.elapsed().as_millis() as u64,
         };
         cx.run().record(Event::Checked {
             step: cx.key.clone(),

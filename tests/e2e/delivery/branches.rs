@@ -193,3 +193,25 @@ fn a_resume_remembers_the_flags() {
         .exits(2)
         .stderr_has("began without");
 }
+
+#[test]
+fn a_clean_up_may_take_files_back_but_may_not_bring_unverified_ones() {
+    for (clean_up, code) in [("rm scratch", 0), ("rm scratch; echo bad > note", 1)] {
+        let skill = format!(
+            "{}## Tidy\n```step\nfinally\nrun `{clean_up}`\n```\n```exit\nverify `grep good note`\n```\n",
+            doing("echo good > note; touch scratch")
+        );
+        let remote = Remote::with(&skill);
+        let clone = remote.checkout();
+        let output = clone.run("run s --branch=work").exits(code);
+        clone.run("export -o ../run.bundle").passes();
+        let publish = format!("publish --from {}/run.bundle", clone.root().display());
+        let published = remote.checkout().run(publish).exits(code * 2);
+        if code == 0 {
+            assert_eq!(clone.sh("git diff --name-only main work"), "note");
+        } else {
+            output.has("a `finally` step changed");
+            published.has("a `finally` step changed");
+        }
+    }
+}

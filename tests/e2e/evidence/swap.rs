@@ -74,3 +74,17 @@ fn a_swap_keeps_modes_and_is_no_breach() {
     project.run("run s").passes();
     assert!(project.sh("ls -l calc.py").starts_with("-rw-------"));
 }
+
+#[test]
+fn a_batch_puts_the_files_of_its_folders_back_too() {
+    let (project, running, _model) = swapped();
+    running.signal("KILL");
+    running.wait();
+    project.write("../elsewhere/s.md", "## Look\n```step\nverify true\n```\n");
+    let item = json!({"dir": project.workspace()});
+    project.write("../elsewhere/list.jsonl", &item.to_string());
+    project
+        .run("-C ../elsewhere batch ./s.md list.jsonl")
+        .passes();
+    is_back(&project);
+}

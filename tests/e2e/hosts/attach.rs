@@ -2,9 +2,6 @@
 
 use std::path::Path;
 
-use skillrun_runtime::{
-    config::Host, manage::attach::plugin_files, project::catalog::CatalogOptions,
-};
 use skillrun_testkit::*;
 
 use crate::project;
@@ -149,31 +146,33 @@ fn once_skillrun_is_gone_the_hooks_say_nothing_and_doctor_says_so() {
         .has("not enforced");
 }
 
-/// `UPDATE=1 cargo test --test e2e the_plugin` rewrites it.
+/// The plugin holds what `attach` writes, and finds skillrun on PATH.
 #[test]
 fn the_plugin_in_the_repository_is_current() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let scratch = project();
-    let text = |path: std::path::PathBuf| &*std::fs::read_to_string(path).unwrap().leak();
-    let folders = std::fs::read_dir(root.join("skills")).unwrap();
-    let names = folders.map(|folder| format!("{}/SKILL.md", folder.unwrap().file_name().display()));
-    let options = CatalogOptions {
-        shipped: names
-            .map(|name| (name.clone(), text(root.join("skills").join(name))))
-            .collect(),
-        ..CatalogOptions::default()
+    let project = project();
+    project.run("attach claude --user").passes();
+    let written = |file: &str| project.read(project.home().join(file));
+    let user_file: Value = serde_json::from_str(&written(".claude.json")).unwrap();
+    let program = user_file["mcpServers"]["skillrun"]["command"]
+        .as_str()
+        .unwrap();
+    let settings: Value = serde_json::from_str(&written(".claude/settings.json")).unwrap();
+    let for_plugin = |key: &str, file: &Value| {
+        let text = format!("{:#}\n", json!({key: file[key]}));
+        text.replace(program, "skillrun")
+            .replace("--from user", "--from plugin")
     };
-    let host = Host::new(
-        &scratch.workspace(),
-        [("HOME".into(), scratch.home().into())],
-    )
-    .unwrap();
-    let skills = skillrun_runtime::project::Project::load(host, options)
-        .unwrap()
-        .catalog
-        .skills();
-    for (path, text) in plugin_files(&skills) {
-        let path = root.join("claude-plugin").join(path);
+    let stubs = project.sh("cd ~/.claude/skills/skillrun; find . -type f");
+    let stubs = stubs
+        .lines()
+        .map(|path| (path, written(&format!(".claude/skills/skillrun/{path}"))));
+    for (path, text) in stubs.chain([
+        ("hooks/hooks.json", for_plugin("hooks", &settings)),
+        (".mcp.json", for_plugin("mcpServers", &user_file)),
+    ]) {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("claude-plugin")
+            .join(path);
         if std::env::var_os("UPDATE").is_some() {
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(&path, &text).unwrap();

@@ -162,3 +162,17 @@ fn a_used_skill_s_clean_up_is_checked_again_after_a_stop_hook_s_repair() {
     project.run("run s").passes();
     assert_eq!(logged(&project), "lock tidy tidy");
 }
+
+#[test]
+fn a_rewind_does_not_go_back_to_a_step_that_was_only_set_up_again() {
+    let steps = [
+        LOCK,
+        ("Migrate", "run log(\"migrate\")"),
+        ("Work", "verify changed(\"missing\")"),
+        UNLOCK,
+    ];
+    let project = runbook("", &steps).git();
+    project.run("run s").exits(1);
+    project.run("resume").exits(1);
+    project.run("rewind --to work").passes();
+}

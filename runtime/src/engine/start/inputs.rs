@@ -97,13 +97,9 @@ fn unknown(graph: &Graph, name: &str) -> String {
 }
 
 fn usage(graph: &Graph) -> String {
-    let is_optional = |input: &Input| input.default.is_some() || input.ty.is_optional();
-    let word = |input: &Input| {
-        if is_optional(input) {
-            format!(" [{}]", input.name)
-        } else {
-            format!(" <{}>", input.name)
-        }
+    let word = |input: &Input| match input.is_required() {
+        true => format!(" <{}>", input.name),
+        false => format!(" [{}]", input.name),
     };
     let line = |input: &Input| {
         let doc = input

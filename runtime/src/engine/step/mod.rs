@@ -41,11 +41,14 @@ pub(super) fn start(cx: StepContext) -> impl Future<Output = ()> + Send {
 
 /// Ends a step that will not start.
 pub(super) fn skip(cx: &StepContext) {
-    let end = StepEnd {
+    finish(cx, Ok(skipped()));
+}
+
+fn skipped() -> StepEnd {
+    StepEnd {
         status: StepStatus::Skipped,
         ..StepEnd::default()
-    };
-    finish(cx, Ok(end));
+    }
 }
 
 async fn perform(cx: &StepContext) -> Outcome<StepEnd> {
@@ -54,10 +57,7 @@ async fn perform(cx: &StepContext) -> Outcome<StepEnd> {
         if let Some(when) = &step.when
             && !checks::holds(cx, CheckKind::When, when, &Values::new()).await?
         {
-            return Ok(StepEnd {
-                status: StepStatus::Skipped,
-                ..StepEnd::default()
-            });
+            return Ok(skipped());
         }
         let items = match &step.each {
             Some(each) => Some(eval::items(Evaluator::new(cx).value(&each.list).await?)?),

@@ -41,7 +41,11 @@ impl Runner {
         })?;
 
         // The files lose whatever was done since, also by steps that only ran beside this one.
-        let ran_since = |step: &StepState| step.stopped_at > target.started_at;
+        let ran_since = |step: &StepState| match step.progress.rebuilding {
+            // It only made again what it had made before.
+            true => step.started_at > target.started_at,
+            false => step.stopped_at > target.started_at,
+        };
         // A resume deals with the `finally` steps that have run.
         let since = (0..graph.steps.len())
             .filter(|&other| graph.steps[other].finally.is_none())

@@ -39,7 +39,7 @@ pub(super) struct Entries<'a> {
 
 impl Entries<'_> {
     /// Each event with its group of hooks.
-    pub fn hooks(&self) -> impl Iterator<Item = (&'static str, Value)> {
+    fn hooks(&self) -> impl Iterator<Item = (&'static str, Value)> {
         let own = CLAUDE_EVENTS
             .into_iter()
             .filter(|_| self.agent == HostAgent::Claude);
@@ -47,7 +47,7 @@ impl Entries<'_> {
         events.map(|event| (event, json!({"hooks": [self.handler(event)]})))
     }
 
-    pub fn claude_server(&self) -> Value {
+    fn claude_server(&self) -> Value {
         json!({"type": "stdio", "command": self.launcher.program, "args": SERVER_ARGUMENTS, "alwaysLoad": true})
     }
 

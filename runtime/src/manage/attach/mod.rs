@@ -14,7 +14,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{edit::Edit, plugin::plugin_files};
+pub use self::edit::Edit;
 use self::{entries::Entries, json_file::JsonFile};
 use crate::{
     base::file::read_optional,

@@ -3,15 +3,12 @@
 
 use std::{io, path::PathBuf};
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::{
-    Edit, Installation, Launcher,
-    entries::{Entries, SERVER},
-};
+use super::Edit;
 use crate::{
     base::file::read_optional,
-    config::{Host, HostAgent},
+    config::Host,
     project::catalog::{Listed, Origin},
 };
 
@@ -20,32 +17,6 @@ const STUB_BODY: &str = "\
 This skill is run by skillrun, whose hook has added its first step to this conversation.
 If there is no such step, do nothing: tell the user to install skillrun and run `skillrun attach claude` in this project.
 ";
-
-/// The files of the plugin that a marketplace can offer, by their paths in it. It finds skillrun on PATH.
-pub fn plugin_files(skills: &[Listed]) -> Vec<(PathBuf, String)> {
-    let launcher = Launcher {
-        program: "skillrun".into(),
-        accepts_unenforced: false,
-    };
-    let entries = Entries {
-        agent: HostAgent::Claude,
-        installation: Installation::Plugin,
-        launcher: &launcher,
-    };
-    let hooks = entries
-        .hooks()
-        .map(|(event, group)| (event.to_owned(), json!([group])));
-    let mut files = stubs(skills);
-    files.push(json_file(
-        "hooks/hooks.json",
-        json!({"hooks": Map::from_iter(hooks)}),
-    ));
-    files.push(json_file(
-        ".mcp.json",
-        json!({"mcpServers": {SERVER: entries.claude_server()}}),
-    ));
-    files
-}
 
 /// Stubs that are there already stay, since another project may have the skill.
 pub(super) fn add_stubs(host: &Host, skills: &[Listed]) -> io::Result<Vec<Edit>> {
@@ -123,12 +94,6 @@ fn stubs(skills: &[Listed]) -> Vec<(PathBuf, String)> {
 fn manifest() -> (PathBuf, String) {
     let description =
         "Runs the skills that you type as checked procedures. Needs the skillrun program.";
-    json_file(
-        MANIFEST,
-        json!({"name": "skillrun", "description": description}),
-    )
-}
-
-fn json_file(path: &str, value: Value) -> (PathBuf, String) {
-    (path.into(), format!("{value:#}\n"))
+    let manifest = json!({"name": "skillrun", "description": description});
+    (MANIFEST.into(), format!("{manifest:#}\n"))
 }

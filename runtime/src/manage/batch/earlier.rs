@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Clones, Task,
+    Clones, Outcome, Task,
     list::{Item, Source, each_line},
 };
 use crate::{
@@ -40,15 +40,8 @@ pub(super) enum Next {
     Start,
     /// Its run had effects, which a new run would repeat, or has yet to be delivered.
     Resume(Box<State>),
-    /// Nothing: it has passed, or waits for a person.
-    Report(Box<State>),
-    /// Nothing, and only its earlier line tells of it.
-    Reprint(Value),
-    /// Its run may have had effects, and can't be resumed.
-    Refuse {
-        run: String,
-        why: String,
-    },
+    /// Nothing: it has passed, waits for a person, or may have had effects and can't be resumed.
+    Report(Outcome),
 }
 
 impl Results {
@@ -142,13 +135,19 @@ impl Next {
         };
         let is_local = |delivery: &Delivery| delivery.commit.is_some() && !delivery.pushed;
         let is_unpushed = pushes && line.delivery.as_ref().is_some_and(is_local);
-        let reprint = || Self::Reprint(serde_json::from_str(&line.text).unwrap_or_default());
+        let reprint = || {
+            Self::Report(Outcome::Earlier(
+                serde_json::from_str(&line.text).unwrap_or_default(),
+            ))
+        };
         if line.status == "passed" && !line.is_error && !is_unpushed {
             return reprint();
         }
-        let refuse = |why: &str| Self::Refuse {
-            why: format!("run {run} {why}; if its effects may be repeated, add --restart"),
-            run: run.clone(),
+        let refuse = |why: &str| {
+            Self::Report(Outcome::Failed {
+                why: format!("run {run} {why}; if its effects may be repeated, add --restart"),
+                run: Some(run.clone()),
+            })
         };
         match load(host, folder(item, Some(&line)), &run) {
             Ok((state, _)) if !restarts && (is_unpushed || state.awaits_delivery()) => {
@@ -156,7 +155,7 @@ impl Next {
             }
             Ok((state, _)) if state.awaits_delivery() => Self::Start,
             Ok((state, _)) if matches!(state.status(), RunStatus::Passed | RunStatus::Paused) => {
-                Self::Report(Box::new(state))
+                Self::Report(Outcome::Ran(Box::new(state)))
             }
             Err(_) if line.status == "paused" => reprint(),
             _ if restarts => Self::Start,

@@ -161,12 +161,7 @@ impl Batch<'_> {
         let resumed = match next {
             Next::Start => None,
             Next::Resume(state) => Some(state),
-            Next::Report(state) => return (Outcome::Ran(state), folder),
-            Next::Reprint(line) => return (Outcome::Earlier(line), folder),
-            Next::Refuse { run, why } => {
-                let run = Some(run);
-                return (Outcome::Failed { why, run }, folder);
-            }
+            Next::Report(outcome) => return (outcome, folder),
         };
         let run = resumed.as_ref().map(|state| state.info.id.clone());
         if let Some(why) = self.reason_to_stop() {

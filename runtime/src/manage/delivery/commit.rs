@@ -1,11 +1,14 @@
 //! Makes the commit of a verified tree, and tells such commits from a person's.
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
+
+use skillrun_grammar::EXIT_ID;
 
 use super::{
     DEFAULT_EMAIL,
     checkout::{Checkout, refuse_paths},
     error::Result,
+    own::ends,
 };
 use crate::{
     record::{State, views},
@@ -33,6 +36,7 @@ pub(super) struct Change<'a> {
 impl Change<'_> {
     /// A commit after the run's own whose tree is the verified one. None if that is the tree that the run began with.
     pub async fn commit(&self, checkout: &Checkout) -> Result<Option<String>> {
+        self.check_clean_up()?;
         if self.edits.is_empty() && self.onto == self.base {
             return Ok(None);
         }
@@ -55,6 +59,31 @@ impl Change<'_> {
         let sign = if signs { "--gpg-sign" } else { "--no-gpg-sign" };
         let commit = checkout.git(&["commit-tree", sign, "-p", self.head, &tree]);
         commit.input(message).text().await.map(Some)
+    }
+
+    /// A `finally` step comes after the exit protocol's checks, so it may only put files back as the run found them.
+    fn check_clean_up(&self) -> Result<()> {
+        let has_finally = self.state.info.skill.steps.iter().any(|step| step.finally);
+        let Some(seen) = self
+            .state
+            .ledger
+            .tree(&EXIT_ID.into())
+            .filter(|_| has_finally)
+        else {
+            return Ok(());
+        };
+        let (first, last) = ends(self.state)?;
+        let changed_since = |snapshot| -> Result<BTreeSet<_>> {
+            let edits = self.snapshots.store.edits(snapshot, last)?;
+            Ok(edits
+                .iter()
+                .map(|it| it.path.display().to_string())
+                .collect())
+        };
+        refuse_paths(
+            &changed_since(&seen.snapshot)? & &changed_since(first)?,
+            "a `finally` step changed these files after the run had verified them; have git ignore them, or change them in an earlier step",
+        )
     }
 
     /// The content comes from the snapshot and not from the workspace, so nothing can change it in between.

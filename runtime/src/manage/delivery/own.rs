@@ -198,7 +198,7 @@ impl Attempt<'_> {
 }
 
 /// The files as the run found them, and as it left them.
-fn ends(state: &State) -> Result<(&SnapshotId, &SnapshotId)> {
+pub(super) fn ends(state: &State) -> Result<(&SnapshotId, &SnapshotId)> {
     let last = state.end.as_ref().and_then(|end| end.snapshot.as_ref());
     state.info.snapshot.as_ref().zip(last).ok_or_else(|| {
         DeliveryError::Refused(format!(

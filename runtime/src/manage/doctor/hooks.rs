@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, os::unix::fs::PermissionsExt};
 
 use skillrun_grammar::Frontmatter;
 
-use super::{Finding, Topic, shown};
+use super::{Finding, Topic};
 use crate::{
     base::{
         shell::{Clarity, Code, Script, Simple, Word, is_among},
@@ -131,7 +131,7 @@ fn fault(
     let missing = |word: &Word| {
         let path = file(word).filter(|path| !path.exists())?;
         Some((
-            format!("{} doesn't exist", shown(host, &path)),
+            format!("{} doesn't exist", host.shown(&path)),
             "restore that file, or correct or remove the hook".to_owned(),
         ))
     };
@@ -141,7 +141,7 @@ fn fault(
         let runs = path
             .metadata()
             .is_ok_and(|metadata| metadata.permissions().mode() & 0o111 != 0);
-        let path = shown(host, &path);
+        let path = host.shown(&path);
         let locked = || {
             (
                 format!("{path} is not executable"),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
-use super::{Finding, Topic, shown};
+use super::{Finding, Topic};
 use crate::{
     config::HostAgent,
     manage::attach::{Attachment, Installation},
@@ -28,7 +28,7 @@ pub(super) async fn examine(project: &Project) -> Vec<Finding> {
 async fn examine_one(project: &Project, attachment: Attachment<'_>) -> Finding {
     let Project { host, settings, .. } = project;
     let agent = attachment.agent;
-    let file = shown(host, &attachment.hooks_file());
+    let file = host.shown(&attachment.hooks_file());
     let flag = if attachment.installation == Installation::User {
         " --user"
     } else {

@@ -6,7 +6,7 @@ mod model;
 mod sandbox;
 mod weight;
 
-use std::{fmt::Display, path::Path};
+use std::fmt::Display;
 
 use serde::Serialize;
 
@@ -126,7 +126,7 @@ fn load(host: &Host, options: CatalogOptions, findings: &mut Vec<Finding>) -> Pr
             .map(|dir| dir.join(FILE_NAME))
             .filter(|file| file.exists());
         let files = own.chain(settings.layers.iter().map(|layer| layer.path.clone()));
-        let files: Vec<_> = files.map(|file| shown(host, &file)).collect();
+        let files: Vec<_> = files.map(|file| host.shown(&file)).collect();
         findings.push(Topic::Config.ok(if files.is_empty() {
             "no files; the defaults apply".into()
         } else {
@@ -170,7 +170,7 @@ fn permissions(
         let message = format!(
             "`{}` in {} can never match: {}",
             dead.rule,
-            shown(host, &dead.file),
+            host.shown(&dead.file),
             dead.problem
         );
         Topic::Permissions.warning(message, dead.fix)
@@ -203,7 +203,7 @@ fn skills(project @ Project { host, catalog, .. }: &Project) -> Vec<Finding> {
             Ok(Err(_)) => {
                 let path = skill
                     .path
-                    .map_or(skill.name.clone(), |path| shown(host, &path));
+                    .map_or(skill.name.clone(), |path| host.shown(&path));
                 let message = format!("`{}` has errors, so it can't be run", skill.name);
                 findings.push(Topic::Skills.error(message, format!("run `skillrun check {path}`")));
             }
@@ -216,14 +216,14 @@ fn skills(project @ Project { host, catalog, .. }: &Project) -> Vec<Finding> {
     );
     for skill in catalog.all_skills() {
         // Replacing a shipped skill is how it is meant to be customised.
-        let Some(path) = skill.path.as_deref().map(|path| shown(host, path)) else {
+        let Some(path) = skill.path.as_deref().map(|path| host.shown(path)) else {
             continue;
         };
         findings.extend(skill.shadowed_by.map(|winner| {
             let message = format!(
                 "{path} is shadowed: `{}` runs {}",
                 skill.name,
-                shown(host, &winner)
+                host.shown(&winner)
             );
             Topic::Skills.warning(message, "rename or remove one of the two")
         }));
@@ -234,15 +234,4 @@ fn skills(project @ Project { host, catalog, .. }: &Project) -> Vec<Finding> {
         );
     }
     findings
-}
-
-fn shown(host: &Host, path: &Path) -> String {
-    match (
-        path.strip_prefix(&host.workspace),
-        path.strip_prefix(&host.home),
-    ) {
-        (Ok(relative), _) => relative.display().to_string(),
-        (_, Ok(relative)) => format!("~/{}", relative.display()),
-        _ => path.display().to_string(),
-    }
 }

@@ -42,7 +42,7 @@ impl Commits {
             .lines()
             .filter_map(|tag| tag.split_once(' '))
             .map(|(name, id)| (name.into(), id.into()));
-        let staged = paths(
+        let staged = listed_paths(
             host,
             &[
                 "diff",
@@ -183,7 +183,7 @@ impl Commits {
 
 /// The files, and the folders of other repositories, in which the workspace differs from a commit.
 pub(super) fn uncommitted(host: &Host, commit: &str) -> Result<BTreeSet<PathBuf>> {
-    let mut found = paths(
+    let mut found = listed_paths(
         host,
         &[
             "diff",
@@ -196,7 +196,7 @@ pub(super) fn uncommitted(host: &Host, commit: &str) -> Result<BTreeSet<PathBuf>
             "--",
         ],
     )?;
-    found.extend(paths(
+    found.extend(listed_paths(
         host,
         &["ls-files", "--others", "--exclude-standard", "-z"],
     )?);
@@ -206,7 +206,7 @@ pub(super) fn uncommitted(host: &Host, commit: &str) -> Result<BTreeSet<PathBuf>
 /// What git knows of and a bundle can't carry.
 pub(super) fn left_behind(host: &Host) -> Result<Vec<String>> {
     let changed = |options: &[&str]| {
-        paths(
+        listed_paths(
             host,
             &[
                 &["diff", "--name-only", "--no-renames", "--no-ext-diff", "-z"],
@@ -240,7 +240,7 @@ pub(super) fn left_behind(host: &Host) -> Result<Vec<String>> {
         .collect())
 }
 
-fn paths(host: &Host, args: &[&str]) -> Result<BTreeSet<PathBuf>> {
+fn listed_paths(host: &Host, args: &[&str]) -> Result<BTreeSet<PathBuf>> {
     Ok(split_paths(&git::output(host, &host.workspace, args, b"")?).collect())
 }
 

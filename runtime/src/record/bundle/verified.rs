@@ -53,7 +53,7 @@ impl Bundle {
             path,
         };
         let edits: Vec<_> = differing.into_iter().map(edit).collect();
-        let missing = paths(&edits, |edit| {
+        let missing = paths_where(&edits, |edit| {
             Ok(edit.to.is_some_and(|to| !store.has(to.id)))
         })?;
         if !missing.is_empty() {
@@ -73,7 +73,7 @@ impl Screen<'_> {
     pub(crate) fn check_edits(&self, snapshots: &Snapshots, edits: &[Edit]) -> Result<()> {
         self.check_complete()?;
         let store = &snapshots.store;
-        let withheld = paths(edits, |edit| {
+        let withheld = paths_where(edits, |edit| {
             let Some(to) = edit.to.filter(|to| store.has(to.id)) else {
                 return Ok(false);
             };
@@ -98,7 +98,10 @@ impl Screen<'_> {
     }
 }
 
-fn paths(edits: &[Edit], is_wanted: impl Fn(&Edit) -> Result<bool>) -> Result<BTreeSet<PathBuf>> {
+fn paths_where(
+    edits: &[Edit],
+    is_wanted: impl Fn(&Edit) -> Result<bool>,
+) -> Result<BTreeSet<PathBuf>> {
     let mut found = BTreeSet::new();
     for edit in edits {
         if is_wanted(edit)? {

@@ -22,7 +22,7 @@ use super::{
     services::{ask_model, fill},
 };
 use crate::{
-    config::hooks::{EventName, Handler},
+    config::hooks::{Command, EventName, Handler},
     policy::Access,
     record::Transcript,
     system::process::Processes,
@@ -52,6 +52,16 @@ struct Firing<'a> {
     root: &'a Path,
     input: Json,
     services: &'a dyn HookServices,
+}
+
+impl Firing<'_> {
+    fn launch(&self, command: &Command) -> Launch {
+        Launch {
+            command: command.clone(),
+            cwd: self.root.into(),
+            input: self.input.clone(),
+        }
+    }
 }
 
 impl Hooks {
@@ -120,11 +130,7 @@ impl Hooks {
             return Some(Ran::timed(hook.clone(), self.answer(hook, firing)));
         };
         self.spend(hook);
-        let launch = Launch {
-            command: command.clone(),
-            cwd: firing.root.into(),
-            input: firing.input.clone(),
-        };
+        let launch = firing.launch(command);
         let own = hook.clone();
         let session = self.session.clone();
         let processes = self.processes.clone();
@@ -160,23 +166,22 @@ impl Hooks {
         handler: &Handler,
         firing: &Firing<'_>,
     ) -> Result<Answer, String> {
-        let Firing {
-            set,
-            root,
-            input,
-            services,
-        } = firing;
+        let input = &firing.input;
+        let services = firing.services;
         match handler {
             Handler::Command(command) => {
-                let launch = Launch {
-                    command: command.clone(),
-                    cwd: root.into(),
-                    input: input.clone(),
-                };
+                let launch = firing.launch(command);
                 Ok(launch.run(hook, &self.session, &self.processes).await)
             }
             Handler::Http(request) => {
-                http::post(request, hook.event, input, &set.http, &self.processes).await
+                http::post(
+                    request,
+                    hook.event,
+                    input,
+                    &firing.set.http,
+                    &self.processes,
+                )
+                .await
             }
             Handler::Prompt {
                 prompt,
@@ -184,7 +189,7 @@ impl Hooks {
                 continue_on_block,
             } => {
                 let mut answer =
-                    ask_model(*services, prompt, model.as_deref(), false, input).await?;
+                    ask_model(services, prompt, model.as_deref(), false, input).await?;
                 if !continue_on_block
                     && matches!(hook.event, EventName::PreToolUse | EventName::PostToolUse)
                 {
@@ -193,7 +198,7 @@ impl Hooks {
                 Ok(answer)
             }
             Handler::Agent { prompt, model } => {
-                ask_model(*services, prompt, model.as_deref(), true, input).await
+                ask_model(services, prompt, model.as_deref(), true, input).await
             }
             Handler::McpTool {
                 server,
