@@ -14,7 +14,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
     context::Context,
-    report::{ReportArgs, Reporter, output},
+    report::{Reporter, WatchArgs, output},
 };
 
 #[derive(Clone, clap::Args)]
@@ -104,18 +104,34 @@ impl DeliveryArgs {
     }
 }
 
+/// The arguments `[RUN] TEXT`.
+#[derive(clap::Args)]
+pub struct RunAndText {
+    /// A run's id or the start of one [default: the run that is under way, or else the latest]; then the text, in quotes
+    #[arg(required = true, num_args = 1..=2, value_name = "TEXT", value_parser = words)]
+    words: Vec<String>,
+}
+
+impl RunAndText {
+    pub fn split(mut self) -> (Option<String>, String) {
+        let text = self.words.pop().unwrap_or_default();
+        (self.words.pop(), text)
+    }
+}
+
 /// Does `work` with a runner that reports, asks at the terminal and stops on a signal.
 pub fn drive(
     context: &Context,
-    report: &ReportArgs,
+    watch: &WatchArgs,
     work: impl AsyncFnOnce(&Runner) -> Result<State, StartError>,
     exit_code: impl FnOnce(&State) -> u8,
 ) -> anyhow::Result<ExitCode> {
-    report.clear_junit()?;
-    let reporter = Reporter::new(report, &context.host);
+    watch.report.clear_junit()?;
+    let reporter = Reporter::new(watch, &context.host);
     let mut runner = context.runner();
     runner.observers.push(reporter.clone());
     runner.person = reporter.interactive().then(|| reporter.clone() as _);
+    runner.viewer = (!watch.quiet).then(|| reporter.clone() as _);
     let state = context.block_on(async {
         forward_signals(&runner.interrupt)?;
         anyhow::Ok(work(&runner).await?)
@@ -183,6 +199,13 @@ pub fn pair(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=')
         .map(|(name, value)| (name.to_owned(), value.to_owned()))
         .ok_or("write it as NAME=VALUE")
+}
+
+pub fn words(text: &str) -> Result<String, &'static str> {
+    match text.trim() {
+        "" => Err("it is empty"),
+        text => Ok(text.to_owned()),
+    }
 }
 
 fn dollars(text: &str) -> Result<f64, &'static str> {

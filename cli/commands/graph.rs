@@ -183,7 +183,9 @@ impl<'a> Node<'a> {
             OnFail::Continue => Some("continue".to_owned()),
             OnFail::Undo => Some("undo".to_owned()),
             OnFail::Fix { max } => Some(format!("fix max {max}")),
-            OnFail::Goto { step, max } => Some(format!("goto {} max {max}", graph.steps[step].id)),
+            OnFail::Goto { step, max, .. } => {
+                Some(format!("goto {} max {max}", graph.steps[step].id))
+            }
         };
         let written = |expr: &Expr| graph.source.slice(expr.span).trim();
         let traits = (step.when.iter().map(|when| format!("when {}", when.text)))
@@ -224,7 +226,7 @@ impl<'a> Node<'a> {
                     .iter()
                     .map(|ending| format!("may end as \"{}\"", ending.label)),
             )
-            .chain(on_fail.map(|action| format!("on fail {action}")));
+            .chain(on_fail.map(|action| format!("{} {action}", step.on_fail.trigger())));
         Self {
             id: &step.id,
             title: &step.title,
@@ -301,8 +303,12 @@ fn mermaid(graph: &Graph) -> String {
                 .iter()
                 .map(|before| format!("    s{before} {arrow} s{index}\n")),
         );
-        if let OnFail::Goto { step: target, max } = step.on_fail {
-            edges += &format!("    s{index} -.->|on fail, max {max}| s{target}\n");
+        if let OnFail::Goto {
+            step: target, max, ..
+        } = step.on_fail
+        {
+            let trigger = step.on_fail.trigger();
+            edges += &format!("    s{index} -.->|{trigger}, max {max}| s{target}\n");
         }
     }
     format!("flowchart TD\n{nodes}{edges}")

@@ -21,7 +21,7 @@ use skillrun_runtime::{
 use crate::{
     context::Context,
     drive::{RunArgs, drive},
-    report::{ReportArgs, output},
+    report::{WatchArgs, output},
 };
 
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ pub struct Args {
     run: RunArgs,
 
     #[command(flatten)]
-    report: ReportArgs,
+    watch: WatchArgs,
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
@@ -55,7 +55,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let plan = context.runner().plan(request)?;
     drive(
         context,
-        &args.report,
+        &args.watch,
         async |runner| runner.start(plan).await,
         State::exit_code,
     )

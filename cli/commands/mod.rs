@@ -1,5 +1,6 @@
 //! One file for each command.
 
+mod ask;
 mod attach;
 mod batch;
 mod check;
@@ -25,6 +26,7 @@ mod rewind;
 mod run;
 mod runs;
 mod show;
+mod tell;
 mod test;
 mod undo;
 
@@ -39,6 +41,12 @@ pub enum Command {
 
     /// Go on with a run that failed, paused or was interrupted
     Resume(resume::Args),
+
+    /// Give advice to the model of a run that is under way
+    Tell(tell::Args),
+
+    /// Have a model answer a question from a run's record, without disturbing the run
+    Ask(ask::Args),
 
     /// Take back a run's steps, with their `undo` commands
     Undo(undo::Args),
@@ -129,6 +137,8 @@ impl Command {
         match self {
             Self::Run(args) => run::run(args, context),
             Self::Resume(args) => resume::run(args, context),
+            Self::Tell(args) => tell::run(args, context),
+            Self::Ask(args) => ask::run(args, context),
             Self::Undo(args) => undo::run(args, context),
             Self::Rewind(args) => rewind::run(args, context),
             Self::Recover(args) => recover::run(args, context),

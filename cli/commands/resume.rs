@@ -8,9 +8,9 @@ use skillrun_runtime::{
 
 use crate::{
     context::Context,
-    drive::{DeliveryArgs, RunArgs, drive, pair},
+    drive::{DeliveryArgs, RunArgs, drive, pair, words},
     host,
-    report::{ReportArgs, output},
+    report::{WatchArgs, output},
 };
 
 #[derive(clap::Args)]
@@ -19,6 +19,7 @@ Examples:
   skillrun resume                            Go on with the latest run
   skillrun resume --approve migrate          Approve the step that it waits at
   skillrun resume --answer version=1.4.0     Answer its question
+  skillrun resume --message \"Try port 8081\"  Advise the model that is stuck
   skillrun resume --assume-done deploy       Say that a command which was cut off took effect
   skillrun resume --allow 'Bash(make *)'     Permit what was refused
   skillrun resume --from run.bundle          Go on with a run from another machine")]
@@ -46,11 +47,15 @@ pub struct Args {
     #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
     answer: Vec<(String, String)>,
 
-    /// Record this name with each decision, beside the login
+    /// Give this advice to the step where the run stopped. Its model is called even if its checks now hold
+    #[arg(long, short, value_name = "TEXT", value_parser = words)]
+    message: Option<String>,
+
+    /// Record this name with each decision and message, beside the login
     #[arg(long, value_name = "NAME")]
     by: Option<String>,
 
-    /// Record this reason with each decision
+    /// Record this reason with each decision. If a rejection sends the run back, the model is told it
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
 
@@ -77,7 +82,7 @@ pub struct Args {
     options: RunArgs,
 
     #[command(flatten)]
-    report: ReportArgs,
+    watch: WatchArgs,
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
@@ -107,6 +112,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
             .or(args.run),
         approves_pending: args.approve_pending,
         replies,
+        message: args.message,
         by: args.by,
         reason: args.reason,
         breaches,
@@ -114,7 +120,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let began = jiff::Timestamp::now();
     drive(
         context,
-        &args.report,
+        &args.watch,
         async |runner| delivery::resume(runner, resumption, args.delivery.flags().as_ref()).await,
         |state: &State| {
             if state.updated_at < began {

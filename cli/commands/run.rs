@@ -6,7 +6,7 @@ use skillrun_runtime::{base::text::one_line, engine::Request, manage::delivery, 
 use crate::{
     context::Context,
     drive::{DeliveryArgs, RunArgs, drive, pair},
-    report::{self, ReportArgs},
+    report::{self, WatchArgs},
 };
 
 #[derive(clap::Args)]
@@ -51,7 +51,7 @@ pub struct Args {
     run: RunArgs,
 
     #[command(flatten)]
-    report: ReportArgs,
+    watch: WatchArgs,
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
@@ -79,12 +79,12 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     );
     if args.dry_run {
         report::diagnostics::print(&plan.warnings, &context.host);
-        report::dry_run::print(&plan, args.report.format)?;
+        report::dry_run::print(&plan, args.watch.report.format)?;
         return Ok(ExitCode::SUCCESS);
     }
     drive(
         context,
-        &args.report,
+        &args.watch,
         async |runner| delivery::start(runner, plan, args.delivery.flags().as_ref()).await,
         State::exit_code,
     )

@@ -5,7 +5,7 @@ use skillrun_runtime::{
     record::{RunStatus, State, exit},
 };
 
-use crate::{context::Context, drive::drive, report::ReportArgs};
+use crate::{context::Context, drive::drive, report::WatchArgs};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -25,7 +25,7 @@ pub struct Args {
     assume_done: Option<String>,
 
     #[command(flatten)]
-    report: ReportArgs,
+    watch: WatchArgs,
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
@@ -41,7 +41,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     };
     drive(
         context,
-        &args.report,
+        &args.watch,
         async |runner| runner.undo(args.run.as_deref(), reply).await,
         exit_code,
     )

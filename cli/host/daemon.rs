@@ -289,12 +289,13 @@ impl Daemon {
                 text,
                 is_error,
                 response,
+                by_subagent,
             } => {
                 let output = ToolOutput {
                     is_error,
                     ..ToolOutput::with_response(text, response)
                 };
-                let told = self.conversation.review(call.id, output).await;
+                let told = self.conversation.review(call.id, output, by_subagent).await;
                 Answer::context(told.unwrap_or_default().join("\n\n"))
             }
             Event::Stop { will_wake, .. } if will_wake || self.is_finishing.get() => {

@@ -46,6 +46,7 @@ pub enum Event {
     },
     Result {
         call: HostCall,
+        by_subagent: bool,
         text: String,
         is_error: bool,
         response: Value,
@@ -79,6 +80,7 @@ impl Input {
                 let (text, is_error) = self.result(agent);
                 Event::Result {
                     call: self.call(),
+                    by_subagent: self.agent_id.is_some(),
                     text,
                     is_error,
                     response: self.tool_response.clone(),

@@ -1,4 +1,4 @@
-//! The moving part of the terminal display: the steps under way, the next few, and the totals.
+//! The moving part of the terminal display: the steps under way, the next few, the totals, and the line for advice.
 //!
 //! Its size and the work for each event don't grow with the skill. Finished steps scroll away above it.
 
@@ -13,17 +13,24 @@ use parking_lot::Mutex;
 use skillrun_runtime::{
     base::text::{duration, one_line},
     record::{Event, State, StepKey, StepStatus, views, views::spending},
+    system::process::Tail,
 };
 
 use super::{
+    keyboard::Keyboard,
+    live::Typing,
     narration::{indent, is_silent},
-    output::{self, Ink},
+    output::{self, Ink, untabbed},
 };
 
 const TICK: Duration = Duration::from_millis(100);
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const CLEAR_DOWN: &str = "\r\x1b[J";
 const UPCOMING: usize = 4;
+/// How many lines of the running commands' output are shown, in all.
+const TAIL_LINES: usize = 6;
+/// A command that ends sooner would only make the board jump.
+const TAIL_DELAY: Duration = Duration::from_millis(200);
 const BAR_CELLS: usize = 20;
 
 pub struct Board {
@@ -41,6 +48,16 @@ struct Scene {
     quota: Option<String>,
     /// The run's time so far, and when that was.
     clock: Option<(Duration, Instant)>,
+    /// The row of prose that is still growing.
+    open_row: Option<String>,
+    commands: Vec<Command>,
+    typing: Option<Typing>,
+}
+
+struct Command {
+    step: StepKey,
+    tail: Tail,
+    since: Instant,
 }
 
 struct Active {
@@ -56,9 +73,13 @@ impl Board {
         let watched = Arc::downgrade(&scene);
         let animate = move || {
             while let Some(scene) = watched.upgrade() {
-                scene.lock().repaint("");
+                let is_listening = scene.lock().tick();
                 drop(scene);
-                thread::sleep(TICK);
+                if is_listening {
+                    Keyboard::wait(TICK);
+                } else {
+                    thread::sleep(TICK);
+                }
             }
         };
         // Without the thread, the board still follows the steps.
@@ -76,6 +97,9 @@ impl Board {
                 .filter(|step| state.step_status(&step.id.as_str().into()).is_settled())
                 .count();
             scene.clock = Some((state.elapsed, Instant::now()));
+        }
+        if let Some(typing) = &mut scene.typing {
+            typing.has_unheard = state.advice.unheard().next().is_some();
         }
         match event {
             Event::StepStarted { step } if !is_silent(state, step) => {
@@ -129,15 +153,51 @@ impl Board {
         self.scene.lock().set_activity(step, activity);
     }
 
+    pub fn set_open_row(&mut self, row: Option<String>) {
+        self.scene.lock().open_row = row;
+    }
+
+    pub fn add_command(&mut self, step: StepKey, tail: Tail) {
+        let commands = &mut self.scene.lock().commands;
+        commands.retain(|command| !command.tail.has_ended());
+        commands.push(Command {
+            step,
+            tail,
+            since: Instant::now(),
+        });
+    }
+
+    /// From now on, it has a line for advice whenever it is shown.
+    pub fn take_advice(&mut self) {
+        self.scene.lock().typing.get_or_insert_with(Typing::new);
+    }
+
+    pub fn typing<T>(&self, look: impl FnOnce(&mut Typing) -> Option<T>) -> Option<T> {
+        self.scene.lock().typing.as_mut().and_then(look)
+    }
+
     pub fn show(&mut self) {
         let mut scene = self.scene.lock();
-        scene.is_shown |= !scene.active.is_empty();
+        scene.is_shown |= !(scene.active.is_empty() && scene.commands.is_empty());
     }
 
     pub fn hide(&mut self) {
-        if std::mem::take(&mut self.scene.lock().is_shown) {
-            output::tell_verbatim(CLEAR_DOWN);
+        self.scene.lock().hide();
+    }
+
+    /// Hides it, unless a line of advice has been begun. Says whether it did.
+    pub fn make_way(&mut self) -> bool {
+        let mut scene = self.scene.lock();
+        scene.read_keys();
+        if let Some(typing) = &mut scene.typing
+            && typing.is_listening()
+            && typing.unsent().is_some()
+        {
+            typing.holds_up_question = true;
+            return false;
         }
+        scene.hide();
+        true
     }
 
     pub fn print_above(&self, line: &str) {
@@ -157,6 +217,42 @@ impl Drop for Board {
 }
 
 impl Scene {
+    /// Says whether a key would be read.
+    fn tick(&mut self) -> bool {
+        self.read_keys();
+        self.repaint("");
+        self.typing.as_ref().is_some_and(Typing::is_listening)
+    }
+
+    fn read_keys(&mut self) {
+        if self.is_shown {
+            self.typing.iter_mut().for_each(Typing::read);
+        }
+    }
+
+    fn hide(&mut self) {
+        self.typing.iter_mut().for_each(Typing::let_go);
+        if std::mem::take(&mut self.is_shown) {
+            output::tell_verbatim(CLEAR_DOWN);
+        }
+    }
+
+    /// The latest output of the running commands of the steps that `wanted` picks.
+    fn tails(&self, wanted: impl Fn(&StepKey) -> bool) -> Vec<String> {
+        let running = self
+            .commands
+            .iter()
+            .filter(|command| command.since.elapsed() >= TAIL_DELAY && !command.tail.has_ended());
+        let share = (TAIL_LINES / running.clone().count().max(1)).max(1);
+        let shown = running.filter(|command| wanted(&command.step));
+        let lines = shown.flat_map(|command| {
+            let indent = indent(&command.step);
+            let lines = command.tail.last_lines(share).into_iter();
+            lines.map(move |line| Ink::stderr().dim(&format!("{indent}  │ {}", untabbed(&line))))
+        });
+        lines.collect()
+    }
+
     /// The cursor rests at the board's top, so an echoed `^C` or a resize can't strand a line of it.
     fn repaint(&self, above: &str) {
         if self.is_shown {
@@ -215,8 +311,15 @@ impl Scene {
         let spinner = SPINNER[(elapsed.as_millis() / TICK.as_millis()) as usize % SPINNER.len()];
         let spinner = ink.status(StepStatus::Running, spinner);
 
-        let mut lines = Vec::new();
-        for active in &self.active {
+        let width = usize::from(columns).saturating_sub(1).max(2);
+        let most_lines = usize::from(rows).saturating_sub(6).min(20);
+        let mut lines = Vec::from_iter(self.open_row.clone());
+        // The baseline of the tests comes before any step.
+        lines.extend(self.tails(|step| self.active.iter().all(|active| active.key != *step)));
+        if self.typing.is_some() {
+            lines.push(String::new());
+        }
+        for active in self.active.iter().take(most_lines) {
             let indent = indent(&active.key);
             let time = ink.dim(&ticking(active.since.elapsed()));
             lines.push(format!(
@@ -226,13 +329,14 @@ impl Scene {
             if !active.activity.is_empty() {
                 lines.push(ink.dim(&format!("{indent}  {}", active.activity)));
             }
+            lines.extend(self.tails(|step| *step == active.key));
         }
         lines.extend(
             self.upcoming
                 .iter()
                 .map(|title| ink.dim(&format!("{} {title}", output::mark(StepStatus::Pending)))),
         );
-        lines.truncate(usize::from(rows).saturating_sub(4).min(20));
+        lines.truncate(most_lines);
 
         let full = (self.done * BAR_CELLS)
             .checked_div(self.total)
@@ -248,8 +352,11 @@ impl Scene {
             "{bar} {}",
             ink.dim(&totals.collect::<Vec<_>>().join(" · "))
         ));
-
-        let width = usize::from(columns).saturating_sub(1).max(2);
+        lines.extend(
+            self.typing
+                .iter()
+                .flat_map(|typing| typing.draw(width, ink)),
+        );
         lines
             .iter()
             .map(|line| truncate_str(line, width, "…").into_owned())

@@ -3,25 +3,32 @@
 use std::{
     fs::File,
     io::{self, Read},
-    os::fd::{AsFd, AsRawFd},
+    os::fd::AsFd,
     time::Duration,
 };
 
-const POLL: Duration = Duration::from_millis(30);
+pub const POLL: Duration = Duration::from_millis(30);
 
 /// After this long without an answer, nobody is taken to be there.
-const PATIENCE: Duration = Duration::from_secs(30 * 60);
+pub const PATIENCE: Duration = Duration::from_secs(30 * 60);
 
 /// Stdin, with no buffer of ours to hide what is waiting in it.
 pub struct Keyboard(File);
 
 impl Keyboard {
-    /// Drops the lines typed so far: they were no answer to a question that had not been asked. None if input has ended.
     pub fn open() -> Option<Self> {
-        let mut keyboard = Self(io::stdin().as_fd().try_clone_to_owned().ok()?.into());
-        while keyboard.has_input() {
+        Some(Self(io::stdin().as_fd().try_clone_to_owned().ok()?.into()))
+    }
+
+    /// Drops what was typed so far: it was no answer to a question that had not been asked. None if input has ended.
+    pub fn for_question() -> Option<Self> {
+        let mut keyboard = Self::open()?;
+        while Self::has_input() {
             keyboard.read()?;
         }
+        // The terminal keeps a line that has not been ended to itself.
+        // SAFETY: it takes no pointer.
+        unsafe { libc::tcflush(libc::STDIN_FILENO, libc::TCIFLUSH) };
         Some(keyboard)
     }
 
@@ -30,7 +37,7 @@ impl Keyboard {
         let typing = async {
             let mut line = Vec::new();
             while !line.ends_with(b"\n") {
-                if self.has_input() {
+                if Self::has_input() {
                     line.extend(self.read()?)
                 } else {
                     tokio::time::sleep(POLL).await
@@ -41,18 +48,23 @@ impl Keyboard {
         tokio::time::timeout(PATIENCE, typing).await.ok()?
     }
 
-    fn has_input(&self) -> bool {
+    pub fn has_input() -> bool {
+        Self::wait(Duration::ZERO)
+    }
+
+    /// Blocks until there is input, or for `most`. Says whether there is.
+    pub fn wait(most: Duration) -> bool {
         let mut request = libc::pollfd {
-            fd: self.0.as_raw_fd(),
+            fd: libc::STDIN_FILENO,
             events: libc::POLLIN,
             revents: 0,
         };
         // SAFETY: the pointer is to one `pollfd` that outlives the call.
-        unsafe { libc::poll(&mut request, 1, 0) > 0 }
+        unsafe { libc::poll(&mut request, 1, most.as_millis() as libc::c_int) > 0 }
     }
 
     /// A terminal gives at most one line a read.
-    fn read(&mut self) -> Option<Vec<u8>> {
+    pub fn read(&mut self) -> Option<Vec<u8>> {
         let mut buffer = [0; 4096];
         let length = self.0.read(&mut buffer).ok().filter(|&length| length > 0)?;
         Some(buffer[..length].to_vec())

@@ -2,13 +2,16 @@
 
 pub mod batch;
 mod board;
+mod command_log;
 pub mod diagnostics;
+mod diff;
 pub mod dry_run;
 pub mod evaluation;
 pub mod github;
 pub mod history;
 pub mod junit;
 mod keyboard;
+mod live;
 pub mod narration;
 pub mod output;
 pub mod page;
@@ -21,7 +24,7 @@ pub mod table;
 use std::{
     io::{self, IsTerminal},
     path::PathBuf,
-    sync::Arc,
+    sync::{Arc, Once},
 };
 
 use async_trait::async_trait;
@@ -31,11 +34,18 @@ use skillrun_runtime::{
     base::text::printable,
     config::Host,
     policy::Refusal,
-    record::{Decision, Entry, Observer, Pending, RunStatus, State, StepKey, views::RunResult},
-    worker::person::Person,
+    record::{
+        Decision, Entry, Observer, Pending, RunStatus, State, StepKey, views, views::RunResult,
+    },
+    system::process::Tail,
+    worker::{live::Viewer, person::Person},
 };
 
-use self::{output::Ink, progress::Progress, prompt::Prompts};
+use self::{
+    output::Ink,
+    progress::{Progress, View},
+    prompt::Prompts,
+};
 
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct ReportArgs {
@@ -46,6 +56,17 @@ pub struct ReportArgs {
     /// Also write a JUnit report, with a case for each step and exit check
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
+}
+
+/// The flags of the commands that show a run as it goes.
+#[derive(Debug, Clone, clap::Args)]
+pub struct WatchArgs {
+    #[command(flatten)]
+    pub report: ReportArgs,
+
+    /// Show only the steps: no prose, diffs or commands' output, and no line for advice
+    #[arg(long, short)]
+    pub quiet: bool,
 }
 
 impl ReportArgs {
@@ -74,23 +95,41 @@ pub enum Format {
 pub struct Reporter {
     args: ReportArgs,
     host: Host,
+    view: View,
     progress: Arc<Mutex<Progress>>,
+    /// Starts the task that logs the output of long commands.
+    logging: Once,
+    /// When it began to show the run.
+    since: jiff::Timestamp,
     prompts: Prompts,
 }
 
 impl Reporter {
-    pub fn new(args: &ReportArgs, host: &Host) -> Arc<Self> {
+    pub fn new(watch: &WatchArgs, host: &Host) -> Arc<Self> {
+        let args = &watch.report;
         // Events on the same screen would tear the live display.
         let streams_to_screen = args.format == Format::StreamJson && io::stdout().is_terminal();
-        let live = is_attended(host)
+        let has_screen = is_attended(host)
             && host.var("TERM").is_some_and(|term| term != "dumb")
             && !streams_to_screen;
-        let progress = Arc::new(Mutex::new(Progress::new(live, github::is_active(host))));
+        let view = match (has_screen, watch.quiet) {
+            (false, _) => View::Log {
+                folds: github::is_active(host),
+            },
+            (true, true) => View::Board,
+            (true, false) => View::Live {
+                takes_advice: io::stdin().is_terminal(),
+            },
+        };
+        let progress = Arc::new(Mutex::new(Progress::new(view)));
         Arc::new(Self {
             args: args.clone(),
             host: host.clone(),
             prompts: Prompts::new(progress.clone()),
             progress,
+            view,
+            logging: Once::new(),
+            since: jiff::Timestamp::now(),
         })
     }
 
@@ -101,7 +140,7 @@ impl Reporter {
 
     /// Says how the run ended. Every report is attempted, even if one of them can't be written.
     pub fn finish(&self, state: &State) -> anyhow::Result<()> {
-        self.progress.lock().close();
+        self.progress.lock().end();
         let junit = self
             .args
             .junit
@@ -113,7 +152,7 @@ impl Reporter {
             Ok(())
         };
         let printed = match self.args.format {
-            Format::Text => output::print(&data(state)),
+            Format::Text => output::print(&data(state, self.has_shown_answer(state))),
             Format::Json | Format::StreamJson => output::print_json(&result(state)),
         };
         output::tell(&format!(
@@ -129,6 +168,11 @@ impl Reporter {
             }
         });
         junit.and(github).and(Ok(printed?))
+    }
+
+    /// Whether all that the models said is on the screen that stdout leads to.
+    fn has_shown_answer(&self, state: &State) -> bool {
+        self.follows_models() && io::stdout().is_terminal() && state.started_at >= self.since
     }
 }
 
@@ -154,17 +198,16 @@ fn handoff_path(state: &State) -> Option<PathBuf> {
     RunResult::handoff_path(state).filter(tells)
 }
 
-/// What a passed run gives its caller as text: its outputs, or else the model's last summary.
-fn data(state: &State) -> String {
+/// What a passed run gives its caller as text: its outputs, or else its models' answer.
+fn data(state: &State, has_shown_answer: bool) -> String {
     let text = match state.outputs().filter(|outputs| !outputs.is_empty()) {
         _ if state.status() != RunStatus::Passed || state.undoing => String::new(),
         Some(outputs) => outputs
             .iter()
             .map(|(name, value)| format!("{name}: {}\n", text_of(value)))
             .collect(),
-        None => RunResult::last_summary(state)
-            .unwrap_or_default()
-            .to_owned(),
+        None if has_shown_answer => String::new(),
+        None => views::answer(state),
     };
     printable(&text).into_owned()
 }
@@ -179,6 +222,37 @@ impl Observer for Reporter {
     }
 }
 
+impl Viewer for Reporter {
+    fn follows_models(&self) -> bool {
+        matches!(self.view, View::Live { .. })
+    }
+
+    fn prose(&self, step: &StepKey, text: &str) {
+        self.progress.lock().feed(|feed| feed.prose(step, text));
+    }
+
+    fn edit(&self, step: &StepKey, path: &str, hunks: &str) {
+        self.progress
+            .lock()
+            .feed(|feed| feed.edit(step, path, hunks));
+    }
+
+    fn command(&self, step: &StepKey, tail: Tail) {
+        self.progress.lock().add_command(step, tail);
+        if matches!(self.view, View::Log { .. }) {
+            self.logging.call_once(|| {
+                let progress = self.progress.clone();
+                tokio::spawn(async move {
+                    loop {
+                        tokio::time::sleep(command_log::PERIOD).await;
+                        progress.lock().log_output(|_| true);
+                    }
+                });
+            });
+        }
+    }
+}
+
 #[async_trait]
 impl Person for Reporter {
     async fn decide(&self, step: &StepKey, pending: &Pending) -> Option<Decision> {
@@ -187,6 +261,14 @@ impl Person for Reporter {
         } else {
             None
         }
+    }
+
+    fn reason(&self) -> Option<String> {
+        self.prompts.take_reason()
+    }
+
+    fn advice(&self) -> Option<String> {
+        self.progress.lock().take_advice()
     }
 
     async fn permit(&self, tool: &str, subject: &str, unless_permitted: &Refusal) -> bool {

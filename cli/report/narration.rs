@@ -83,6 +83,10 @@ pub fn remark<'a>(event: &'a Event, state: &State) -> Option<Remark<'a>> {
         Event::Compacted { step, tokens, .. } => {
             activity(step, format!("compacted {} tokens", text::tokens(*tokens)))
         }
+        Event::Advised { advice, .. } => incident(
+            None,
+            format!("advice{}: {}", advice.signature.byline(), advice.text),
+        ),
         Event::RepairStarted { step, .. } => {
             incident(Some(step), "a model is mending it".to_owned())
         }

@@ -10,7 +10,7 @@ use skillrun_runtime::{
 };
 
 use super::{
-    keyboard::Keyboard,
+    keyboard::{Keyboard, PATIENCE, POLL},
     output::{self, Ink},
     progress::Progress,
     summary,
@@ -20,6 +20,8 @@ pub struct Prompts {
     progress: Arc<Mutex<Progress>>,
     /// Parallel steps ask one at a time.
     turn: tokio::sync::Mutex<()>,
+    /// What followed the latest "no".
+    reason: Mutex<Option<String>>,
 }
 
 /// Gives the screen back when the question ends, however it ends.
@@ -36,6 +38,7 @@ impl Prompts {
         Self {
             progress,
             turn: Default::default(),
+            reason: Mutex::default(),
         }
     }
 
@@ -43,19 +46,12 @@ impl Prompts {
         let question = summary::question(step, pending, Ink::stderr());
         match &pending.need {
             Need::Approval { manual: true, .. } => {
-                let choices = [("done", Decision::Approved), ("no", Decision::Rejected)];
                 let cue = "This step is yours. [d]one, [n]o, or Enter to do it later:";
-                self.ask(&question, cue, |line| choose(line, &choices))
-                    .await
+                self.approve(&question, cue, "done").await
             }
             Need::Approval { .. } => {
-                let choices = [("yes", Decision::Approved), ("no", Decision::Rejected)];
-                self.ask(
-                    &question,
-                    "Approve? [y]es, [n]o, or Enter to decide later:",
-                    |line| choose(line, &choices),
-                )
-                .await
+                let cue = "Approve? [y]es, [n]o and why, or Enter for later:";
+                self.approve(&question, cue, "yes").await
             }
             Need::UnknownOutcome { .. } => {
                 let choices = [("redo", Decision::Redo), ("done", Decision::AssumedDone)];
@@ -97,6 +93,31 @@ impl Prompts {
         .unwrap_or(false)
     }
 
+    pub fn take_reason(&self) -> Option<String> {
+        self.reason.lock().take()
+    }
+
+    /// A "no" may go on with the reason. The word of `consent` must stand alone, since "yes, but" is no consent.
+    async fn approve(&self, question: &[String], cue: &str, consent: &str) -> Option<Decision> {
+        let choices = [(consent, Decision::Approved), ("no", Decision::Rejected)];
+        let understand = |line: &str| {
+            let separators = [' ', ',', ':', '.', '，'];
+            match line.split_once(separators) {
+                Some((word, rest)) if choose(word, &choices) == Ok(Decision::Rejected) => {
+                    let reason = rest.trim_start_matches(separators);
+                    Ok((
+                        Decision::Rejected,
+                        (!reason.is_empty()).then(|| reason.to_owned()),
+                    ))
+                }
+                _ => choose(line, &choices).map(|decision| (decision, None)),
+            }
+        };
+        let (decision, reason) = self.ask(question, cue, understand).await?;
+        *self.reason.lock() = reason;
+        Some(decision)
+    }
+
     /// Asks until `understand` accepts a line. None for an empty line, silence or the end of input.
     async fn ask<T>(
         &self,
@@ -105,9 +126,14 @@ impl Prompts {
         understand: impl Fn(&str) -> Result<T, String>,
     ) -> Option<T> {
         let _turn = self.turn.lock().await;
-        let mut keyboard = Keyboard::open()?;
-        self.progress.lock().hold();
         let _floor = Floor(&self.progress);
+        let holding = async {
+            while !self.progress.lock().try_hold() {
+                tokio::time::sleep(POLL).await;
+            }
+        };
+        tokio::time::timeout(PATIENCE, holding).await.ok()?;
+        let mut keyboard = Keyboard::for_question()?;
         let ink = Ink::stderr();
         output::tell(&question.join("\n"));
         loop {

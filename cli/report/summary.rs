@@ -104,18 +104,27 @@ pub fn question(step: &StepKey, pending: &Pending, ink: Ink) -> Vec<String> {
     lines.extend(ink.quote("  ", rest));
     match &pending.need {
         Need::Approval {
-            commands, changes, ..
+            commands,
+            changes,
+            diff,
+            ..
         } => {
-            if !commands.is_empty() {
-                lines.push(ink.dim("  It will run:"));
-                lines.extend(ink.quote("  ", &commands.join("\n")));
-            }
             if !changes.is_empty() {
                 lines.push(ink.dim("  Changed files:"));
                 lines.extend(capped(
                     changes.iter().map(|one| change(one, ink)).collect(),
                     CHANGES,
                 ));
+            }
+            lines.extend(
+                super::diff::patch(diff, ink)
+                    .iter()
+                    .map(|line| format!("  {line}")),
+            );
+            // Last, so that a long diff does not push them off the screen.
+            if !commands.is_empty() {
+                lines.push(ink.dim("  It will run:"));
+                lines.extend(ink.quote("  ", &commands.join("\n")));
             }
         }
         Need::Answer { name, ty, .. } => lines.push(ink.dim(&format!("  {name}: {ty}"))),
@@ -198,6 +207,12 @@ fn remarks(state: &State, ink: Ink) -> Vec<String> {
         .values()
         .filter_map(|step| step.undo_failure.as_ref());
     (undo_failures.map(|failure| line("Undo failed:", &failure.full_text())))
+        .chain(
+            state
+                .advice
+                .unheard()
+                .map(|advice| line("No model has heard:", &advice.text)),
+        )
         .chain(state.notices.iter().map(|notice| line("Notice:", notice)))
         .chain(
             state

@@ -263,8 +263,28 @@ pub enum OnFail {
     Stop,
     Continue,
     Undo,
-    Fix { max: u32 },
-    Goto { step: StepIndex, max: u32 },
+    Fix {
+        max: u32,
+    },
+    /// With `only_if_rejected`, as `on reject` has it, any other failure stops the run.
+    Goto {
+        step: StepIndex,
+        max: u32,
+        only_if_rejected: bool,
+    },
+}
+
+impl OnFail {
+    /// The words that start its statement.
+    pub fn trigger(self) -> &'static str {
+        match self {
+            Self::Goto {
+                only_if_rejected: true,
+                ..
+            } => "on reject",
+            _ => "on fail",
+        }
+    }
 }
 
 #[derive(Debug, Clone)]

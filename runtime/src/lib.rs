@@ -19,5 +19,5 @@ pub use self::{
     config::host,
     record::views,
     system::process,
-    worker::{person, tools},
+    worker::{live, person, tools},
 };

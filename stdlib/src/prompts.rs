@@ -18,3 +18,6 @@ pub const PICK: &str = include_str!("../prompts/pick.md");
 pub const HOST: &str = include_str!("../prompts/host.md");
 /// For a child of the host that stands in for a model.
 pub const HOST_CHILD: &str = include_str!("../prompts/host-child.md");
+
+/// For a model that answers a side question about a run.
+pub const ASK: &str = include_str!("../prompts/ask.md");

@@ -66,6 +66,7 @@ mod skill_choice;
 mod skill_fields;
 mod starting;
 mod stdlib;
+mod steering;
 mod steps;
 mod stored;
 mod subagents;

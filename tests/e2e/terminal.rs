@@ -1,14 +1,4 @@
-//! The live display and the prompts, at a pseudo-terminal.
-
-use std::{
-    fs::File,
-    io::{Read, Write},
-    os::fd::FromRawFd,
-    process::{Child, Stdio},
-    ptr::null_mut,
-    sync::{Arc, Mutex},
-    thread::JoinHandle,
-};
+//! The board and the prompts, at a pseudo-terminal.
 
 use skillrun_testkit::*;
 
@@ -28,94 +18,6 @@ const SHIP: &str = r#"
     ```
 "#;
 
-struct Terminal {
-    child: Child,
-    keyboard: File,
-    screen: Arc<Mutex<Vec<u8>>>,
-    reader: Option<JoinHandle<()>>,
-}
-
-impl Terminal {
-    fn start(project: &Project, args: &str) -> Self {
-        let mut ours = 0;
-        let mut theirs = 0;
-        // SAFETY: `openpty` fills in two descriptors that nothing else owns.
-        let (keyboard, tty) = unsafe {
-            assert_eq!(
-                libc::openpty(&mut ours, &mut theirs, null_mut(), null_mut(), null_mut()),
-                0
-            );
-            for descriptor in [ours, theirs] {
-                libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC);
-            }
-            (File::from_raw_fd(ours), File::from_raw_fd(theirs))
-        };
-        let stream = || Stdio::from(tty.try_clone().unwrap());
-        let child = project
-            .command(args)
-            .env("TERM", "xterm")
-            .stdin(stream())
-            .stdout(stream())
-            .stderr(stream())
-            .spawn();
-        let screen = Arc::<Mutex<Vec<u8>>>::default();
-        let mut display = keyboard.try_clone().unwrap();
-        let sink = screen.clone();
-        let reader = std::thread::spawn(move || {
-            let mut buffer = [0; 4096];
-            while let Ok(length @ 1..) = display.read(&mut buffer) {
-                sink.lock().unwrap().extend(&buffer[..length]);
-            }
-        });
-        Self {
-            child: child.unwrap(),
-            keyboard,
-            screen,
-            reader: Some(reader),
-        }
-    }
-
-    fn screen(&self) -> String {
-        String::from_utf8_lossy(&self.screen.lock().unwrap()).into_owned()
-    }
-
-    #[track_caller]
-    fn sees(self, text: &str) -> Self {
-        wait_until(text, || {
-            console::strip_ansi_codes(&self.screen()).contains(text)
-        });
-        self
-    }
-
-    fn types(mut self, keys: &str) -> Self {
-        self.keyboard.write_all(keys.as_bytes()).unwrap();
-        self
-    }
-
-    /// Returns all that it drew.
-    #[track_caller]
-    fn exits(mut self, code: i32) -> String {
-        wait_until("the run to end", || {
-            self.child.try_wait().unwrap().is_some()
-        });
-        self.reader.take().unwrap().join().unwrap();
-        assert_eq!(
-            self.child.wait().unwrap().code(),
-            Some(code),
-            "{}",
-            self.screen()
-        );
-        self.screen()
-    }
-}
-
-impl Drop for Terminal {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
-}
-
 fn ship() -> Project {
     project().skill("ship", SHIP).git()
 }
@@ -129,6 +31,7 @@ fn an_approval_shows_its_commands_and_files() {
     terminal
         .sees("│ touch shipped")
         .sees("+ notes.txt")
+        .sees("1 +new")
         .types("yep\n")
         .sees("Type yes or no.")
         .types("Y\n")
@@ -138,7 +41,14 @@ fn an_approval_shows_its_commands_and_files() {
 
 #[test]
 fn only_a_yes_approves() {
-    for (keys, code) in [("n\n", 1), ("\n", 3), (END_OF_INPUT, 3), ("y\x04\x04", 3)] {
+    for (keys, code) in [
+        ("n\n", 1),
+        ("no, not yet\n", 1),
+        ("yes, but\n\n", 3),
+        ("\n", 3),
+        (END_OF_INPUT, 3),
+        ("y\x04\x04", 3),
+    ] {
         let project = ship();
         Terminal::start(&project, "run ship")
             .sees("Approve?")
@@ -159,11 +69,21 @@ fn a_yes_typed_before_the_question_does_not_count() {
 }
 
 #[test]
+fn nor_does_one_that_was_only_begun() {
+    let project = ship().file("hold", "");
+    let terminal = Terminal::start(&project, "run ship").types("y");
+    project.wait_for("notes.txt");
+    project.remove("hold");
+    terminal.sees("Approve?").types("\n").exits(3);
+}
+
+#[test]
 fn a_piped_yes_and_a_ci_terminal_are_nobody() {
     ship().run_with_input("run ship", "yes\n").exits(3);
     assert!(
         !Terminal::start(&ship().var("CI", "true"), "run ship")
             .exits(3)
+            .text()
             .contains("Approve?")
     );
 }
@@ -172,7 +92,7 @@ fn a_piped_yes_and_a_ci_terminal_are_nobody() {
 fn a_signal_interrupts_a_prompt() {
     let project = ship();
     let terminal = Terminal::start(&project, "run ship").sees("Approve?");
-    project.sh(&format!("kill -INT {}", terminal.child.id()));
+    project.sh(&format!("kill -INT {}", terminal.id()));
     terminal.exits(130);
     assert!(project.exists("HANDOFF.md") && !project.exists("shipped"));
 }
@@ -243,7 +163,7 @@ fn the_board_shows_what_runs_and_what_is_next() {
             .sees("Approve?")
             .types("y\n")
             .exits(0);
-        assert_eq!(screen.contains("\x1b[32m"), colours);
+        assert_eq!(screen.written().contains("\x1b[32m"), colours);
     }
 }
 

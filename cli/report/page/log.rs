@@ -148,6 +148,17 @@ pub fn by_step(entries: &[Entry]) -> HashMap<Option<StepKey>, Vec<Item>> {
                     .map(|(position, _)| position),
                 call(run),
             ),
+            Event::Advised { advice, steps } => {
+                let label = format!("advice{}", advice.signature.byline());
+                let item = || Item::prose(StepStatus::Paused, &label, &advice.text);
+                if steps.is_empty() {
+                    add(None, item());
+                }
+                for step in steps {
+                    add(Some(step), item());
+                }
+                continue;
+            }
             Event::HookRan { step, hook: run } => (step.as_ref(), None, hook(run)),
             other => {
                 let Some((step, item)) = describe(other) else {

@@ -116,7 +116,12 @@ impl Checker<'_> {
                     .iter()
                     .for_each(|&before| is_verified[before] = true);
             }
-            if let OnFail::Goto { step: target, .. } = step.on_fail {
+            if let OnFail::Goto {
+                step: target,
+                only_if_rejected: false,
+                ..
+            } = step.on_fail
+            {
                 is_verified[target] = true;
             }
         }

@@ -358,9 +358,17 @@ impl Checker<'_> {
                 }
                 OnFail::Fix { max: *max }
             }
-            Some(OnFailClause::Goto { step, max }) => self
+            Some(OnFailClause::Goto {
+                step,
+                max,
+                only_if_rejected,
+            }) => self
                 .step_named(step)
-                .map_or(OnFail::Stop, |step| OnFail::Goto { step, max: *max }),
+                .map_or(OnFail::Stop, |step| OnFail::Goto {
+                    step,
+                    max: *max,
+                    only_if_rejected: *only_if_rejected,
+                }),
         }
     }
 

@@ -142,8 +142,14 @@ pub(crate) enum OnFailClause {
     Stop,
     Continue,
     Undo,
-    Fix { max: u32 },
-    Goto { step: Name, max: u32 },
+    Fix {
+        max: u32,
+    },
+    Goto {
+        step: Name,
+        max: u32,
+        only_if_rejected: bool,
+    },
 }
 
 /// The statements of a block, by kind. Those of one kind are in the order written.

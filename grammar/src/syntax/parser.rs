@@ -310,6 +310,7 @@ fn describe(rule: Rule) -> Option<&'static str> {
         as_ => "`as`",
         fresh => "`fresh`",
         fail => "`fail`",
+        reject => "`reject`",
         max | longest => "`max`",
         then => "`then`",
         stop | continue_ | undo | fix | goto => "what to do",

@@ -246,13 +246,19 @@ impl<'a> Reader<'a> {
     }
 
     fn failure(&self, nodes: &mut impl Iterator<Item = Node<'a>>) -> Parsed<OnFailClause> {
-        Ok(match self.next(nodes)?.as_rule() {
+        let mut action = self.next(nodes)?.as_rule();
+        let only_if_rejected = action == Rule::reject;
+        if only_if_rejected {
+            action = self.next(nodes)?.as_rule();
+        }
+        Ok(match action {
             Rule::continue_ => OnFailClause::Continue,
             Rule::undo => OnFailClause::Undo,
             Rule::fix => OnFailClause::Fix {
                 max: self.count(&self.next(nodes)?, 1)?,
             },
             Rule::goto => OnFailClause::Goto {
+                only_if_rejected,
                 step: self.name(&self.next(nodes)?),
                 max: self.count(&self.next(nodes)?, 1)?,
             },

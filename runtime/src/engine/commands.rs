@@ -241,7 +241,8 @@ fn job(cx: &StepContext, script: &Script) -> Job {
 
 async fn execute(cx: &StepContext, command: &str, job: Job) -> Result<Finished, Failure> {
     cx.run().end_leftovers(&cx.key);
-    let result = cx.run().processes.run(job).await;
+    let on_start = cx.run().show_output(&cx.key);
+    let result = cx.run().processes.run(Job { on_start, ..job }).await;
     result.map_err(|error| Failure::error(format!("`{command}` could not start: {error}")))
 }
 

@@ -103,24 +103,24 @@ async fn ask(cx: &StepContext, Question { digest, text }: Question) -> Result<()
         need: Need::Approval {
             commands: Vec::new(),
             changes: Vec::new(),
+            diff: String::new(),
             digest,
             expires: None,
             manual: false,
         },
     };
-    let refuse = |message: &str| Err(Failure::new(FailureKind::Rejected, message));
+    let change = "a change that the tests or the linter can't vouch for";
     if !cx.progress(|progress| progress.rejected) {
         match cx.run().ask(&cx.key, pending).await {
             Ok(Decision::Approved) => return Ok(()),
             Ok(_) => {}
             Err(_) => {
-                return refuse(
-                    "a person must accept a change that the tests or the linter can't vouch for",
-                );
+                let message = format!("a person must accept {change}");
+                return Err(Failure::new(FailureKind::Rejected, message));
             }
         }
     }
-    refuse("a person rejected a change that the tests or the linter can't vouch for")
+    Err(cx.run().rejection(&cx.key, change))
 }
 
 /// The protected files are compared around the whole call, so that its own swap is no change.

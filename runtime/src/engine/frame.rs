@@ -15,7 +15,7 @@ use super::{
     step, undo,
 };
 use crate::{
-    record::{Event, Failure, Reopening, State, StepEnd, StepKey},
+    record::{Event, Failure, FailureKind, Reopening, State, StepEnd, StepKey},
     worker::{
         ActiveSkill, Workers,
         run::{Halt, Outcome, Run},
@@ -111,11 +111,12 @@ async fn run_steps(top: &StepContext) -> Outcome<StepEnd> {
             Next::Goto { from, reopen } => {
                 let from = schedule.key(from).clone();
                 let carried = run.recorder.read(|state| carried_from(state, &from));
-                let steps = reopen
+                let steps: Vec<_> = reopen
                     .into_iter()
                     .map(|index| schedule.key(index).clone())
                     .collect();
                 top.frame.workers.forget();
+                run.shared.recall.forget(&steps);
                 run.record(Event::StepsReopened {
                     steps,
                     cause: Reopening::Goto { from, carried },
@@ -147,6 +148,11 @@ fn carried_from(state: &State, from: &StepKey) -> String {
         "The later step `{failed}` failed: {}",
         failure.map(Failure::full_text).unwrap_or_default()
     );
+    if failure.is_some_and(|failure| failure.kind == FailureKind::Rejected)
+        && let Some(decision) = state.decision(failed)
+    {
+        text += &format!("\nThey had been asked: {}", decision.prompt);
+    }
     if let Some(report) = state
         .steps
         .get(failed)

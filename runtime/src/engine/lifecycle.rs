@@ -24,6 +24,7 @@ use crate::{
     record::{Event, Failure, FailureKind, RunEnd, RunStatus, State, StepKey, Store, views},
     system::workspace::{Snapshots, handoff_file},
     worker::{
+        advice,
         hooks::HookEvent,
         run::{Budget, Halt, Outcome, Run},
     },
@@ -154,6 +155,7 @@ impl LiveRun {
                 Err(Halt::Paused) => RunEnd::new(RunStatus::Paused, None),
                 Err(Halt::Failed(failure)) => RunEnd::new(RunStatus::Failed, Some(failure)),
             },
+            never = advice::listen(self.run()) => match never {},
         }
     }
 
@@ -271,6 +273,7 @@ impl LiveRun {
             () = self.save_losses() => {}
             _ = async { self.interrupt.raised().await; tokio::time::sleep(LISTING_GRACE).await } => {}
         }
+        advice::hear_person(run);
         let status = end.status;
         let was_healthy = run.recorder.healthy().is_ok();
         run.record(Event::RunFinished(end));

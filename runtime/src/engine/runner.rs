@@ -11,7 +11,7 @@ use crate::{
     project::{Project, catalog::CatalogOptions},
     record::{Observer, RunOptions, State, Store},
     system::workspace::{Lock, Snapshots},
-    worker::{host::HostConversation, person::Person, tools::Tool},
+    worker::{host::HostConversation, live::Viewer, person::Person, tools::Tool},
 };
 
 #[derive(Clone)]
@@ -21,6 +21,8 @@ pub struct Runner {
     pub shipped: Vec<(String, &'static str)>,
     pub observers: Vec<Arc<dyn Observer>>,
     pub person: Option<Arc<dyn Person>>,
+    /// Sees prose, edits and output as they come.
+    pub viewer: Option<Arc<dyn Viewer>>,
     /// The conversation in a host whose model does the steps, in place of a configured one.
     pub conversation: Option<Arc<HostConversation>>,
     /// Tools of the program's own. They pass the same gate as the built-in ones.
@@ -85,6 +87,7 @@ impl Runner {
             shipped: Vec::new(),
             observers: Vec::new(),
             person: None,
+            viewer: None,
             conversation: None,
             tools: Vec::new(),
             models: None,

@@ -48,11 +48,8 @@ impl Model for Client {
         let mut total = Reply::new(Vec::new(), Stop::Finished, Usage::default());
         for pauses in 0..=MOST_PAUSES {
             let request = Request {
-                conversation: &conversation,
-                effort: None,
-                step: "",
-                role: &Role::Worker,
                 on_retry,
+                ..Request::aside(&conversation, &Role::Worker)
             };
             let mut draft = match self.ask(request, Some(search)).await {
                 Ok(draft) => draft,

@@ -69,7 +69,26 @@ pub struct Request<'a> {
     pub step: &'a str,
     pub role: &'a Role,
     pub on_retry: OnRetry<'a>,
+    /// Set if someone watches the prose. A model that doesn't stream can ignore it.
+    pub on_prose: Option<OnProse<'a>>,
 }
+
+impl<'a> Request<'a> {
+    /// One that belongs to no step, and that nobody watches.
+    pub fn aside(conversation: &'a Conversation, role: &'a Role) -> Self {
+        Self {
+            conversation,
+            effort: None,
+            step: "",
+            role,
+            on_retry: &|_, _| {},
+            on_prose: None,
+        }
+    }
+}
+
+/// Given each piece of a reply's prose as it arrives.
+pub type OnProse<'a> = &'a (dyn Fn(&str) + Send + Sync);
 
 /// Told of each wait before a retry.
 pub type OnRetry<'a> = &'a (dyn Fn(Duration, &ModelError) + Send + Sync);

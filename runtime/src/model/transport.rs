@@ -101,7 +101,7 @@ impl Transport {
         );
         let started = Instant::now();
         let mut draft = self
-            .stream(endpoint, api, post)
+            .stream(endpoint, api, post, request.on_prose)
             .await
             .map_err(|fault| fault.without(&secrets))
             .inspect_err(|fault| tracing::debug!(model, status = fault.status, cause = %fault.text(), "the request failed"))?;
@@ -115,6 +115,7 @@ impl Transport {
         endpoint: &Endpoint,
         api: Api,
         post: reqwest::Request,
+        on_prose: Option<super::OnProse<'_>>,
     ) -> Result<Draft, Fault> {
         let response = self.execute(endpoint, post).await?;
         let quotas = QuotaReport::in_headers(response.headers());
@@ -135,7 +136,7 @@ impl Transport {
             return Err(fault);
         };
         let body = response.bytes_stream().map_err(io::Error::other);
-        let mut draft = api::read(api, framing, body, self.idle).await?;
+        let mut draft = api::read(api, framing, body, self.idle, on_prose).await?;
         draft.quota = quotas.and_then(|report| report.tightest());
         Ok(draft)
     }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use skillrun_grammar::Type;
 
 use super::{
-    Claim, Delivery, Destination, Failure, Restorable, RunOptions, RunStatus, Signature,
+    Advice, Claim, Delivery, Destination, Failure, Restorable, RunOptions, RunStatus, Signature,
     SkillOutline, StepKey, StepStatus,
 };
 use crate::{
@@ -24,6 +24,9 @@ use crate::{
 
 /// Values by name: inputs, outputs or answers.
 pub type Values = serde_json::Map<String, Value>;
+
+/// The tool with which a model ends its work on a step.
+pub(crate) const FINISH_STEP: &str = "FinishStep";
 
 /// One line of a journal.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -126,6 +129,16 @@ pub enum Event {
         decision: Decision,
         #[serde(default)]
         signature: Signature,
+    },
+
+    /// A person has given advice to these steps. With none, it is for the next step that a model works on.
+    Advised {
+        advice: Advice,
+        steps: Vec<StepKey>,
+    },
+    /// The step's model is told all the advice that was due to it.
+    AdviceHeard {
+        step: StepKey,
     },
 
     /// A person has asked for a failed step's commands to start over.
@@ -371,6 +384,9 @@ pub enum Need {
     Approval {
         commands: Vec<String>,
         changes: Vec<Change>,
+        /// The changes as `git diff` shows them, with the middle of a long file's left out.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        diff: String,
         digest: String,
         /// The work must begin by then.
         #[serde(default, skip_serializing_if = "Option::is_none")]

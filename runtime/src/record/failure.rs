@@ -68,10 +68,6 @@ impl Failure {
         Self::new(FailureKind::Error, message.to_string())
     }
 
-    pub fn rejection() -> Self {
-        Self::new(FailureKind::Rejected, "a person rejected this step")
-    }
-
     pub fn with_output(self, output: impl Into<String>) -> Self {
         Self {
             output: output.into(),

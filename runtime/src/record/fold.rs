@@ -5,9 +5,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{
-    CommandOutcome, CommandRun, Decision, Entry, Event, Ledger, Need, Progress, Reopening, Replied,
-    RunEnd, RunInfo, RunStatus, SignedDecision, SkillOutline, Spent, State, StepKey, StepState,
-    StepStatus, ToolRun,
+    CommandOutcome, CommandRun, Decision, Entry, Event, FINISH_STEP, Ledger, Need, Progress,
+    Reopening, Replied, RunEnd, RunInfo, RunStatus, SignedDecision, SkillOutline, Spent, State,
+    StepKey, StepState, StepStatus, ToolRun,
 };
 use crate::{base::text::clip, model::Role, system::process::Exit};
 
@@ -30,6 +30,7 @@ impl State {
             evidence: Default::default(),
             lets: Default::default(),
             decisions: Vec::new(),
+            advice: Default::default(),
             notices: Vec::new(),
             notes: Vec::new(),
             has_masked_values: false,
@@ -72,6 +73,7 @@ impl State {
         self.has_masked_values |= entry.restorable.is_some();
         self.ledger.apply(&entry.event, &self.steps);
         self.evidence.apply(entry);
+        self.advice.apply(&entry.event, at);
 
         match &entry.event {
             Event::RunResumed {
@@ -129,6 +131,7 @@ impl State {
                 let progress = self.progress(step);
                 progress.attempting = false;
                 progress.tries += 1;
+                progress.closing_prose.clear();
                 progress.deadlines.clear();
                 progress.last_failure = Some(failure.clone());
             }
@@ -242,7 +245,12 @@ impl State {
                 role: Role::Worker,
                 ..
             } => self.progress(step).report = None,
-            Event::Replied(reply) => self.spend(reply),
+            Event::Replied(reply) => {
+                self.spend(reply);
+                if reply.role == Role::Worker {
+                    self.progress(&reply.step).hear(reply);
+                }
+            }
             Event::ToolFinished(run) => {
                 let output = clip(&run.output, KEPT_CALL_OUTPUT).into_owned();
                 self.progress(&run.step).calls.push(ToolRun {
@@ -288,6 +296,8 @@ impl State {
             // A live state is made a moment before its first entry, where a journal's begins.
             Event::RunStarted(_) => (self.started_at, self.elapsed) = (at, Duration::ZERO),
             Event::Prompted { .. }
+            | Event::Advised { .. }
+            | Event::AdviceHeard { .. }
             | Event::Probed { .. }
             | Event::Tests { .. }
             | Event::Claimed { .. }
@@ -424,6 +434,15 @@ impl StepState {
 }
 
 impl Progress {
+    fn hear(&mut self, reply: &Replied) {
+        self.has_replied = true;
+        if reply.calls.iter().any(|call| call.name != FINISH_STEP) {
+            self.closing_prose.clear();
+        } else if !reply.text.trim().is_empty() {
+            self.closing_prose += &format!("{}\n\n", reply.text.trim_end());
+        }
+    }
+
     fn decide(&mut self, decision: &Decision) {
         let Some(pending) = self.pending.take() else {
             return;

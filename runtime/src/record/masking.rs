@@ -53,6 +53,7 @@ impl Masking<'_> {
                     self.0.mask_json(value);
                 }
             }
+            Event::Advised { advice, .. } => self.text(&mut advice.text),
             Event::Checked { check, .. } => self.text(&mut check.output),
             Event::Replied(reply) => {
                 self.text(&mut reply.text);
@@ -99,6 +100,7 @@ impl Masking<'_> {
             | Event::Delivered { .. }
             | Event::StepStarted { .. }
             | Event::StepPaused { .. }
+            | Event::AdviceHeard { .. }
             | Event::AttemptStarted { .. }
             | Event::RepairStarted { .. }
             | Event::StepsReopened { .. }

@@ -1,5 +1,6 @@
 //! The record of a run: events, the journal that keeps them, and the state that they add up to.
 
+mod advice;
 pub mod bundle;
 mod delivery;
 mod event;
@@ -9,6 +10,7 @@ pub mod exit;
 mod failure;
 mod fold;
 mod hook_run;
+mod inbox;
 mod journal;
 mod key;
 mod ledger;
@@ -24,12 +26,15 @@ mod transcript;
 mod undo;
 pub mod views;
 
+pub use advice::{Advice, AdviceLog, GivenAdvice};
 pub use delivery::{Delivery, DeliveryFailure, Destination};
 pub use event::*;
 pub use evidence::*;
 pub use evidence_log::{Activity, EvidenceLog};
 pub use failure::{Failure, FailureKind};
 pub use hook_run::{HookOutcome, HookRun};
+pub(crate) use inbox::Inbox;
+pub use inbox::TellError;
 pub use journal::{FORMAT_VERSION, Journal, JournalError};
 pub use key::StepKey;
 pub use ledger::{Claim, Ledger, Lifetime, Meaning, Standing};

@@ -56,6 +56,15 @@ impl Signature {
             ..Self::default()
         }
     }
+
+    /// As in ` by ana (as deploy)`. Empty in version 1 journals, which name nobody.
+    pub fn byline(&self) -> String {
+        match (&self.by, self.actor.as_str()) {
+            (Some(name), actor) => format!(" by {name} (as {actor})"),
+            (None, "") => String::new(),
+            (None, actor) => format!(" by {actor}"),
+        }
+    }
 }
 
 impl Decision {
@@ -68,12 +77,7 @@ impl Decision {
             Self::Redo => "Told to run again".to_owned(),
             Self::AssumedDone => "Taken as done".to_owned(),
         };
-        let who = match (&signature.by, signature.actor.as_str()) {
-            (Some(name), actor) => format!(" by {name} (as {actor})"),
-            (None, "") => String::new(),
-            (None, actor) => format!(" by {actor}"),
-        };
         let why = signature.reason.iter().map(|reason| format!(": {reason}"));
-        what + &who + &why.collect::<String>()
+        what + &signature.byline() + &why.collect::<String>()
     }
 }

@@ -38,6 +38,7 @@ pub struct State {
     /// The values of each skill's `let` lines, by its exit protocol.
     pub lets: HashMap<StepKey, Values>,
     pub decisions: Vec<SignedDecision>,
+    pub advice: super::AdviceLog,
     pub spent: Spent,
     /// An undo has started, so no work can go on.
     pub undoing: bool,
@@ -157,6 +158,10 @@ pub struct Progress {
     pub commands: IndexMap<String, CommandRun>,
     /// The calls of models, with their output cut short.
     pub calls: Vec<ToolRun>,
+    /// Its own model has replied, so it has a conversation.
+    pub has_replied: bool,
+    /// What that model has said in this attempt since its last call for work.
+    pub closing_prose: String,
     pub report: Option<Report>,
     /// The checks of the latest attempt.
     pub checks: Vec<CheckRun>,
@@ -362,6 +367,11 @@ impl State {
                 .ended
                 .as_deref()
         })
+    }
+
+    /// The latest decision at this step.
+    pub fn decision(&self, step: &StepKey) -> Option<&SignedDecision> {
+        self.decisions.iter().rfind(|made| made.step == *step)
     }
 
     /// What the run is waiting for.

@@ -125,6 +125,16 @@ impl Store {
         }
     }
 
+    /// As [`Store::find`], but a run that is under way comes before the latest.
+    pub fn find_current(&self, run: Option<&str>) -> Result<String, StoreError> {
+        let driven = self.ids()?.into_iter().find(|id| self.is_driven(id));
+        self.find(run.or(driven.as_deref()))
+    }
+
+    pub(super) fn is_driven(&self, id: &str) -> bool {
+        Lock::is_held(&self.run_lock(id))
+    }
+
     /// A run's state, for reading. One whose process has died reads as interrupted.
     pub fn load(&self, id: &str) -> Result<State, StoreError> {
         self.replay(id, |_| {})
@@ -133,7 +143,7 @@ impl Store {
     /// As [`Store::load`], showing `visit` each entry on the way.
     pub fn replay(&self, id: &str, visit: impl FnMut(Entry)) -> Result<State, StoreError> {
         let mut state = Journal::replay(&self.run_dir(id), visit)?;
-        if state.end.is_none() && !Lock::is_held(&self.run_lock(id)) {
+        if state.end.is_none() && !self.is_driven(id) {
             state.abandon();
         }
         Ok(state)

@@ -112,6 +112,7 @@ impl Actor {
                 Vec::new()
             }),
             spill: self.run.spill_dir(),
+            show_output: self.run.show_output(&self.step),
             may_read: Arc::new(move |path| readable.may_read(path)),
             opened_for: Arc::new(move |command| runnable.opened_for(command)),
             names_host: Arc::new(move |url| fetchable.names_host(url)),

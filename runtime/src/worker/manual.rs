@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 
 use super::{Brief, Worker, prompt, run::Outcome};
-use crate::record::{Decision, Failure, Need, Pending, Report};
+use crate::record::{Decision, Need, Pending, Report};
 
 /// Shows the step's text, and reports when the person says that it is done.
 pub(super) struct ManualWorker;
@@ -19,13 +19,14 @@ impl Worker for ManualWorker {
                 need: Need::Approval {
                     commands: Vec::new(),
                     changes: Vec::new(),
+                    diff: String::new(),
                     digest: String::new(),
                     expires: None,
                     manual: true,
                 },
             };
             if run.ask(step, pending).await? == Decision::Rejected {
-                return Err(Failure::rejection().into());
+                return Err(run.rejection(step, "this step").into());
             }
         }
         Ok(Report::default())

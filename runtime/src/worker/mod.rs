@@ -5,6 +5,7 @@
 
 mod acp;
 mod actor;
+pub(crate) mod advice;
 pub(crate) mod agent;
 mod brief;
 pub(crate) mod dispatch;
@@ -12,6 +13,7 @@ pub(crate) mod evidence;
 mod gate;
 pub mod hooks;
 pub mod host;
+pub mod live;
 mod manual;
 pub mod mcp;
 pub mod person;

@@ -6,7 +6,7 @@ use serde_json::Value;
 use skillrun_grammar::{Prose, text_of};
 use skillrun_stdlib::prompts;
 
-use super::{ActiveSkill, Actor, Brief, Task, agent::call_log};
+use super::{ActiveSkill, Actor, Brief, Task, advice, agent::call_log};
 use crate::{
     base::text::clip,
     record::{Failure, FailureKind, Progress, State, StepKey, StepStatus, Transcript, Values},
@@ -66,8 +66,11 @@ pub(super) fn procedure(brief: &Brief<'_>) -> String {
 pub(super) fn background(brief: &Brief<'_>) -> String {
     let run = &brief.actor.run;
     let opening = run.shared.opening_context.lock().join("\n\n");
+    let advice = run
+        .recorder
+        .read(|state| advice::earlier(state, &brief.actor.step));
     if brief.is_isolated() {
-        return paragraphs([date(), opening]);
+        return paragraphs([date(), opening, advice]);
     }
     let earlier = run
         .recorder
@@ -79,6 +82,7 @@ pub(super) fn background(brief: &Brief<'_>) -> String {
         opening,
         earlier,
         transcript.unwrap_or_default(),
+        advice,
     ])
 }
 
@@ -124,7 +128,10 @@ pub(crate) async fn task(brief: &Brief<'_>) -> Result<String, Failure> {
         .iter()
         .zip(brief.item)
         .map(|(each, item)| format!("This time, {} is: {}", each.name, text_of(item)));
-    let history = actor.run.progress(&actor.step, history);
+    let is_recalled = actor.run.shared.recall.has(&actor.step);
+    let history = actor
+        .run
+        .progress(&actor.step, |progress| history(progress, is_recalled));
     Ok(paragraphs([
         heading,
         render(skill, actor, &step.prose, &brief.template_values).await?,
@@ -189,8 +196,13 @@ pub(crate) fn feedback(failure: &Failure) -> String {
     )
 }
 
-/// What has happened at this step before.
-fn history(progress: &Progress) -> String {
+/// What has happened at this step before. A recalled conversation has the calls.
+fn history(progress: &Progress, is_recalled: bool) -> String {
+    let calls = if is_recalled {
+        &[][..]
+    } else {
+        &progress.calls
+    };
     paragraphs([
         headed(
             "The run has come back to this step. ",
@@ -199,7 +211,7 @@ fn history(progress: &Progress) -> String {
         answers(progress),
         headed(
             "Calls made for this step before, whose effects remain:\n",
-            call_log(&progress.calls, 0),
+            call_log(calls, 0),
         ),
     ])
 }

@@ -21,7 +21,7 @@ pub fn wait_until(what: &str, condition: impl FnMut() -> bool) {
     assert!(poll(condition), "gave up waiting for {what}");
 }
 
-fn poll(mut condition: impl FnMut() -> bool) -> bool {
+pub(crate) fn poll(mut condition: impl FnMut() -> bool) -> bool {
     let start = Instant::now();
     while !condition() {
         if start.elapsed() > PATIENCE {

@@ -79,7 +79,7 @@ impl Checker<'_> {
                 .steps(|step| env.place != Place::Step(step))
                 .chain(words(CompletionKind::Keyword, ["start"]))
                 .collect(),
-            (Some(Keyword::On), ["fail", "goto"]) => {
+            (Some(Keyword::On), ["fail" | "reject", "goto"]) => {
                 self.steps(|step| self.is_readable(step, &env)).collect()
             }
             _ if before.ends_with("passed(") => self
@@ -89,7 +89,8 @@ impl Checker<'_> {
                 .steps(|step| self.is_readable(step, &env) && self.signatures[step].repeats)
                 .collect(),
             (Some(Keyword::Tools), []) => words(CompletionKind::Keyword, ["none"]),
-            (Some(Keyword::On), []) => words(CompletionKind::Keyword, ["fail"]),
+            (Some(Keyword::On), []) => words(CompletionKind::Keyword, ["fail", "reject"]),
+            (Some(Keyword::On), ["reject"]) => words(CompletionKind::Keyword, ["goto"]),
             (Some(Keyword::On), ["fail"]) => words(
                 CompletionKind::Keyword,
                 ["stop", "continue", "undo", "fix", "goto"],

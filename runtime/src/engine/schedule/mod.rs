@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use skillrun_grammar::{Graph, OnFail, Step, StepIndex};
 
-use crate::record::{Failure, State, StepKey, StepStatus};
+use crate::record::{Failure, FailureKind, State, StepKey, StepStatus};
 
 /// The steps of one skill in a run. The exit protocol is the last.
 pub struct Schedule<'a> {
@@ -172,9 +172,16 @@ impl<'a> Schedule<'a> {
         if let Some(&step) = failed.iter().find(|&&index| on_fail(index) == OnFail::Undo) {
             return Next::Failed { step, undo: true };
         }
+        let is_rejected =
+            |index| failure(index).is_some_and(|failure| failure.kind == FailureKind::Rejected);
         let target = |index: StepIndex| match on_fail(index) {
-            OnFail::Goto { step, max }
-                if !state.undoing && state.steps[&self.keys[index]].gotos < max =>
+            OnFail::Goto {
+                step,
+                max,
+                only_if_rejected,
+            } if !state.undoing
+                && state.steps[&self.keys[index]].gotos < max
+                && (!only_if_rejected || is_rejected(index)) =>
             {
                 Some(step)
             }

@@ -227,6 +227,7 @@ impl<'a> Launch<'a> {
             hooks: Hooks::new(session, processes.clone()),
             toolbox: Toolbox::new(runner.tools.clone(), self.workers),
             person: runner.person.clone(),
+            viewer: runner.viewer.clone(),
             conversation: runner.conversation.clone(),
             memory: Memory::new(&project.host),
             rights: scope.rights.clone(),

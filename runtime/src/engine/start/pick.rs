@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::{
     engine::{Request, Runner, StartError},
     model,
-    model::{Arguments, Block, Conversation, Message, Role},
+    model::{Arguments, Block, Conversation, Message, Models, Reply, Role},
     project::Project,
     worker::tools::spec,
 };
@@ -47,20 +47,9 @@ impl Runner {
                 texts: vec![wish.clone()],
             }],
         };
-        let asking = model::Request {
-            conversation: &conversation,
-            effort: None,
-            step: "",
-            role: &Role::Judge,
-            on_retry: &|_, _| {},
-        };
-        let mut reply = models.resolve(None)?.reply(asking).await;
-        for name in models.fallbacks() {
-            if reply.is_err() {
-                reply = models.resolve(Some(&name))?.reply(asking).await;
-            }
-        }
-        let reply = reply.map_err(StartError::Service)?;
+        let reply =
+            reply_or_fall_back(&*models, model::Request::aside(&conversation, &Role::Judge))
+                .await?;
         let pick = reply.blocks.into_iter().find_map(|block| match block {
             Block::Call(model::ToolCall {
                 name,
@@ -80,6 +69,20 @@ impl Runner {
             ..request
         })
     }
+}
+
+/// One reply outside a run, from the default model or else from a fallback.
+pub(in crate::engine) async fn reply_or_fall_back(
+    models: &dyn Models,
+    request: model::Request<'_>,
+) -> Result<Reply, StartError> {
+    let mut reply = models.resolve(None)?.reply(request).await;
+    for name in models.fallbacks() {
+        if reply.is_err() {
+            reply = models.resolve(Some(&name))?.reply(request).await;
+        }
+    }
+    reply.map_err(StartError::Service)
 }
 
 /// The inputs of the skills that declare some, in the order in which arguments fill them.

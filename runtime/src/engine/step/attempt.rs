@@ -14,7 +14,7 @@ use crate::{
     },
     record::{Event, Failure, FailureKind, Report, StepEnd, StepStatus, Values},
     worker::{
-        Task,
+        Task, advice,
         hooks::HookEvent,
         run::{Halt, Outcome},
     },
@@ -47,6 +47,8 @@ pub(super) async fn run(cx: &StepContext) -> Outcome<StepEnd> {
         assignee: Assignee::new(cx, hook_context),
         is_admitted: false,
         earlier_report,
+        advice_count: 0,
+        is_reopened: false,
     };
     let outcome = attempts.until_settled().await;
     attempts.assignee.release();
@@ -60,6 +62,10 @@ struct Attempts<'a> {
     is_admitted: bool,
     /// What a worker reported before the run resumed, until that has been checked.
     earlier_report: Option<Report>,
+    /// How much advice the run had when some last gave the step another round.
+    advice_count: usize,
+    /// Its checks held, and the model is called only to hear advice.
+    is_reopened: bool,
 }
 
 impl Attempts<'_> {
@@ -78,6 +84,10 @@ impl Attempts<'_> {
                     return Err(Halt::Paused);
                 }
                 Err(Halt::Failed(failure)) => failure,
+                Ok(_) if self.has_new_advice() => {
+                    self.is_reopened = true;
+                    continue;
+                }
                 outcome => return outcome,
             };
             cx.run().record(Event::AttemptFailed {
@@ -89,18 +99,37 @@ impl Attempts<'_> {
             {
                 cx.actor().remember(&failure.full_text());
             }
-            if !self.recover(&failure).await? {
+            let may_be_advised = self.is_admitted
+                && (failure.kind.allows_retry() || failure.kind == FailureKind::Blocked);
+            if !(self.recover(&failure).await? || may_be_advised && self.has_new_advice()) {
                 return Err(failure.into());
             }
         }
+    }
+
+    /// Whether advice has come that the step's model must hear before the step ends. Each piece gives one more round.
+    fn has_new_advice(&mut self) -> bool {
+        let cx = self.cx;
+        if !self.is_advised() {
+            return false;
+        }
+        let count = cx.run().recorder.read(|state| state.advice.all().len());
+        std::mem::replace(&mut self.advice_count, count) < count
+    }
+
+    fn is_advised(&self) -> bool {
+        matches!(self.cx.step().work, Work::Model) && advice::is_due(&self.cx.actor())
     }
 
     async fn attempt(&mut self) -> Outcome<StepEnd> {
         let cx = self.cx;
         let step = cx.step();
         let mut last_failure = cx.progress(|progress| progress.last_failure.clone());
+        if std::mem::take(&mut self.is_reopened) {
+            last_failure = None;
+        }
         // Finished work is checked before its worker is asked again: a person may have repaired it.
-        if let Some(report) = self.earlier_report.take() {
+        if let Some(report) = self.earlier_report.take().filter(|_| !self.is_advised()) {
             match self.check_report(report).await {
                 Err(failure) if failure.kind.allows_retry() => last_failure = Some(failure),
                 checked => return Ok(checked?),

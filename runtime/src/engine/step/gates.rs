@@ -1,26 +1,33 @@
 //! What must happen before a step's work: `require`, `ask` and `approve`.
 
+use std::path::Path;
+
 use jiff::Timestamp;
 use serde_json::json;
 use skillrun_grammar::{Approval, Ask, ExprKind, Work, text_of};
 
 use super::run_lines::RunLines;
 use crate::{
+    base::text::clip,
     engine::{
         checks,
         context::StepContext,
         eval::{self, Evaluator},
         start::survey,
     },
+    project::evidence::briefing::fit_patch,
     record::{CheckKind, CommandRun, Decision, Failure, Need, Pending, Progress, Values},
     system::workspace::SnapshotId,
     worker::run::Outcome,
 };
 
+/// How much of the diff an approval shows. `skillrun show --patch` has all of it.
+const DIFF_BYTES: usize = 100_000;
+
 pub(super) async fn pass(cx: &StepContext) -> Outcome<()> {
     let step = cx.step();
     if cx.progress(|progress| progress.rejected) {
-        return Err(Failure::rejection().into());
+        return Err(cx.run().rejection(&cx.key, "this step").into());
     }
     if cx.progress(|progress| progress.rebuilding || progress.is_handed_over) {
         return Ok(());
@@ -123,7 +130,7 @@ async fn approve(cx: &StepContext, approval: &Approval) -> Outcome<bool> {
             run.processes.masker().mask_in_place(text);
         }
         let start = run.recorder.read(|state| state.info.snapshot.clone());
-        let (now, changes) = run.files.changes_since(start).await?;
+        let (now, changes) = run.files.changes_since(start.clone()).await?;
         let [digest, stored_form] = digests(&prompt, &commands, &now);
         let approved = cx.progress(|progress| progress.approved.clone());
         let given = approved.get(&digest).or(approved.get(&stored_form));
@@ -151,6 +158,10 @@ async fn approve(cx: &StepContext, approval: &Approval) -> Outcome<bool> {
         let expires = within
             .filter(|_| run.waits)
             .and_then(|time| Timestamp::now().checked_add(time).ok());
+        let diff = match start.filter(|_| !changes.is_empty()) {
+            Some(start) => diff(cx, start, now).await?,
+            None => String::new(),
+        };
         wait_for_decision(
             cx,
             Pending {
@@ -158,6 +169,7 @@ async fn approve(cx: &StepContext, approval: &Approval) -> Outcome<bool> {
                 need: Need::Approval {
                     commands,
                     changes,
+                    diff,
                     digest,
                     expires,
                     manual: false,
@@ -167,6 +179,21 @@ async fn approve(cx: &StepContext, approval: &Approval) -> Outcome<bool> {
         .await?;
         waited = true;
     }
+}
+
+/// It is recorded and shown, so it leaves out the text of a file that holds a secret or may not be read.
+async fn diff(cx: &StepContext, from: SnapshotId, to: SnapshotId) -> Result<String, Failure> {
+    let rights = cx.run().rights.clone();
+    let processes = cx.run().processes.clone();
+    let patch = cx.run().files.with(move |snapshots| {
+        let masker = processes.masker();
+        let may_show = |path: &Path, text: &str| {
+            rights.may_read(&snapshots.host.workspace.join(path)) && masker.mask(text) == text
+        };
+        let patch = snapshots.patch(&from, &to, &may_show)?;
+        Ok(masker.mask(&patch).into_owned())
+    });
+    Ok(clip(&fit_patch(&patch.await?, DIFF_BYTES), 2 * DIFF_BYTES).into_owned())
 }
 
 /// What an approval is for, as it is hashed now and as version 1 journals have it.
@@ -180,7 +207,7 @@ fn digests(prompt: &str, commands: &[String], files: &SnapshotId) -> [String; 2]
 
 async fn wait_for_decision(cx: &StepContext, pending: Pending) -> Outcome<()> {
     match cx.run().ask(&cx.key, pending).await? {
-        Decision::Rejected => Err(Failure::rejection().into()),
+        Decision::Rejected => Err(cx.run().rejection(&cx.key, "this step").into()),
         _ => Ok(()),
     }
 }

@@ -1,5 +1,6 @@
 //! Taking up a stored run: to go on with it, take it back, or move it.
 
+mod ask;
 mod recover;
 pub(super) mod reply;
 pub(super) mod resume;

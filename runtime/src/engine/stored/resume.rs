@@ -10,8 +10,8 @@ use crate::{
         start::{inputs, launch::Launch},
     },
     record::{
-        Event, Need, Pending, RunOptions, RunStatus, Signature, SkillOutline, State, StepKey,
-        StepStatus, bundle::Claim,
+        Advice, Event, Need, Pending, RunOptions, RunStatus, Signature, SkillOutline, State,
+        StepKey, StepStatus, bundle::Claim,
     },
     system::{blocking::unblock, workspace::handoff_file},
 };
@@ -23,6 +23,8 @@ pub struct Resumption {
     /// Added to the options that the run has.
     pub options: RunOptions,
     pub replies: Vec<Reply>,
+    /// Advice for the model of each step where the run stopped, or else of the next step.
+    pub message: Option<String>,
     /// Who the replies are from, and why. Both are recorded with each decision.
     pub by: Option<String>,
     pub reason: Option<String>,
@@ -72,6 +74,13 @@ impl Runner {
             reason: resumption.reason.clone(),
             ..Signature::of(&self.host)
         };
+        let has_work_left = stored.state.status() != RunStatus::Passed && !stored.state.undoing;
+        if resumption.message.is_some() && !has_work_left {
+            return Err(StartError::Usage(format!(
+                "run {} has no work left for a model, so none would hear the message",
+                stored.state.info.id
+            )));
+        }
         if let Some(rollback) = stored.state.unfinished_rollback() {
             return self
                 .finish_rollback(stored, rollback, &resumption.replies, &signature)
@@ -121,6 +130,13 @@ impl Runner {
         Sources::save(&stored.dir, &file, &graph, pins)?;
         handoff_file::clear(&self.host.workspace, &skill.name)?;
 
+        let signature = Signature {
+            reason: None,
+            ..signature
+        };
+        let advice = resumption
+            .message
+            .map(|text| stored.state.advise(Advice { text, signature }));
         let (live, _locks) = stored.into_live(launch)?;
         let run = live.run();
         run.record(Event::RunResumed {
@@ -131,7 +147,18 @@ impl Runner {
         decisions
             .into_iter()
             .flatten()
+            .chain(advice)
             .for_each(|event| run.record(event));
+        // A host keeps its own conversation.
+        if run.conversation.is_none()
+            && let Err(error) = run
+                .recorder
+                .read(|state| run.shared.recall.load(&run.dir, state))
+        {
+            run.recorder.notice(format!(
+                "the earlier conversations can't be read back: {error}"
+            ));
+        }
         Ok(with_claim(claim, &live, live.drive(Start::Resumed)).await)
     }
 

@@ -108,6 +108,11 @@ fn branches(step: &Step, graph: &Graph) -> Vec<(Branch, String)> {
         OnFail::Goto { step, .. } => Some(format!("goto {}", graph.steps[step].id)),
     };
     skip.chain(endings)
-        .chain(recovery.map(|how| (Branch::Recovers, format!("`on fail {how}`"))))
+        .chain(recovery.map(|how| {
+            (
+                Branch::Recovers,
+                format!("`{} {how}`", step.on_fail.trigger()),
+            )
+        }))
         .collect()
 }

@@ -73,7 +73,7 @@ pub struct Scenario {
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub(super) judges: IndexMap<String, Series<bool>>,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
-    pub(super) approvals: IndexMap<String, Series<bool>>,
+    pub(super) approvals: IndexMap<String, Series<Approval>>,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) answers: IndexMap<String, Value>,
 
@@ -84,11 +84,19 @@ pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+/// What a person says to one approval.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(untagged, deny_unknown_fields)]
+pub(super) enum Approval {
+    Given(bool),
+    Rejected { reject: String },
+}
+
 /// One value, or several that are used in turn. The last one repeats.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(
     untagged,
-    expecting = "expected one entry or a list: true or false for a judge or an approval, and for a command \
+    expecting = "expected one entry or a list: true or false for a judge or an approval, {reject: REASON} for an approval, and for a command \
                  a script or {stdout, stderr, exit}, with quotes around text that looks like a number"
 )]
 pub(super) enum Series<T> {

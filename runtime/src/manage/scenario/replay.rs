@@ -1,13 +1,16 @@
 //! From the events of a real run to a scenario that plays them again without repeating their effects.
 
-use std::{collections::HashMap, path::Path};
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+};
 
 use serde_json::Value;
 
 use super::{
     Scenario,
     expect::{Expect, ExpectedStep},
-    format::VERSION,
+    format::{Approval, VERSION},
     stand_in::{BUILTINS, StandIn},
     trial::Trial,
     turn::Turn,
@@ -15,7 +18,7 @@ use super::{
 use crate::{
     base::shell::simple_commands,
     model::{Arguments, Role, ToolCall},
-    record::{Decision, Event, FailureKind, Need, StepStatus, ToolOutcome},
+    record::{AdviceLog, Decision, Event, FailureKind, Need, StepStatus, ToolOutcome},
     system::process::Exit,
 };
 
@@ -73,6 +76,9 @@ pub(super) fn script(trial: &Trial) -> Scenario {
     };
     let mut question = String::new();
     let mut commands = HashMap::new();
+    let mut advice = AdviceLog::default();
+    // The steps whose model has replied since it was last given its step.
+    let mut conversing = HashSet::new();
     for event in &trial.events {
         match event {
             Event::Replied(reply) => {
@@ -81,6 +87,7 @@ pub(super) fn script(trial: &Trial) -> Scenario {
                     .iter()
                     .map(|call| relocated(call, &info.workspace))
                     .collect();
+                conversing.insert(&reply.step);
                 let turn = Turn::recorded(&reply.text, &calls);
                 match &reply.role {
                     Role::Worker => scenario
@@ -103,6 +110,22 @@ pub(super) fn script(trial: &Trial) -> Scenario {
                     Role::Summariser => {}
                 }
             }
+            Event::AdviceHeard { step } => {
+                let said: Vec<_> = advice
+                    .due(step)
+                    .map(|advice| advice.text.as_str())
+                    .collect();
+                let turns = scenario.model.entry(step.to_string()).or_default();
+                if !conversing.contains(step) {
+                    turns.push(Turn::default());
+                }
+                if let Some(turn) = turns.last_mut() {
+                    turn.advice = Some(said.join("\n"));
+                }
+            }
+            Event::StepStarted { step } | Event::AttemptFailed { step, .. } => {
+                conversing.remove(step);
+            }
             Event::Asked { pending, .. } => {
                 if let Need::Answer { name, .. } = &pending.need {
                     question = name.clone();
@@ -115,13 +138,17 @@ pub(super) fn script(trial: &Trial) -> Scenario {
             Event::Decided {
                 step,
                 decision: decision @ (Decision::Approved | Decision::Rejected),
-                ..
+                signature,
             } => {
+                let approval = match (decision, signature.reason.clone()) {
+                    (Decision::Rejected, Some(reject)) => Approval::Rejected { reject },
+                    _ => Approval::Given(*decision == Decision::Approved),
+                };
                 scenario
                     .approvals
                     .entry(step.to_string())
                     .or_default()
-                    .push(*decision == Decision::Approved);
+                    .push(approval);
             }
             Event::CommandStarted { step, command, .. } => drop(commands.insert(step, command)),
             Event::CommandFinished { step, result, .. } => {
@@ -153,6 +180,7 @@ pub(super) fn script(trial: &Trial) -> Scenario {
             }
             _ => {}
         }
+        advice.apply(event, state.updated_at);
     }
     for step in state.steps.values().rev() {
         for undo in step.end.iter().flat_map(|end| &end.undo) {

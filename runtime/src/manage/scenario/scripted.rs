@@ -11,7 +11,11 @@ use indexmap::IndexMap;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{Scenario, format::Series, turn::Turn};
+use super::{
+    Scenario,
+    format::{Approval, Series},
+    turn::Turn,
+};
 use crate::{
     base::text::count,
     config::Price,
@@ -20,7 +24,7 @@ use crate::{
         Usage,
     },
     policy::Refusal,
-    record::{Decision, Need, Pending, StepKey, Values},
+    record::{Decision, Event, Need, Pending, StepKey, Values},
     worker::person::Person,
 };
 
@@ -31,7 +35,9 @@ pub(super) struct Script(Arc<Mutex<Lines>>);
 struct Lines {
     steps: IndexMap<String, VecDeque<Turn>>,
     subagents: IndexMap<String, VecDeque<Turn>>,
-    judges: Choices,
+    judges: Choices<bool>,
+    /// What the person has said, and the run has not yet taken.
+    advice: Vec<String>,
     /// The steps whose model does nothing and says done, with the outputs that it makes up.
     lazy: HashMap<String, Values>,
     replies: usize,
@@ -57,10 +63,21 @@ impl Script {
             steps: queues(&scenario.model),
             subagents: queues(&scenario.subagents),
             judges: Choices::new(&scenario.judges),
+            advice: Vec::new(),
             lazy,
             replies: 0,
             missing: Vec::new(),
         })))
+    }
+
+    /// Has the person say what is written ahead of a step's next turn, once a model is about to be given the step.
+    pub fn observe(&self, event: &Event) {
+        if let Event::AttemptStarted { step }
+        | Event::RepairStarted { step, .. }
+        | Event::SentBack { step, .. } = event
+        {
+            self.0.lock().advise(step);
+        }
     }
 
     /// Where the run asked for more than the script had, or less.
@@ -86,6 +103,14 @@ impl Script {
 }
 
 impl Lines {
+    fn advise(&mut self, step: &StepKey) {
+        while let Some(turn) = for_step(&mut self.steps, step)
+            .and_then(|turns| turns.pop_front_if(|turn| turn.is_only_advice()))
+        {
+            self.advice.extend(turn.advice);
+        }
+    }
+
     fn next(&mut self, step: &StepKey, role: &Role) -> Result<Turn, String> {
         let verdict = |holds| {
             Turn::calling(
@@ -148,6 +173,10 @@ impl Model for ScriptedModel {
             .inspect_err(|missing| lines.missing.push(missing.clone()))
             .map_err(failure)?;
         lines.replies += 1;
+        lines.advice.extend(turn.advice.clone());
+        if *request.role == Role::Worker && !turn.may_end_step() {
+            lines.advise(&request.step.into());
+        }
         match turn.error {
             Some(message) => Err(failure(message)),
             None => Ok(Reply::new(
@@ -159,15 +188,21 @@ impl Model for ScriptedModel {
     }
 }
 
-/// Gives the scenario's approvals and answers. Where it has none, the run pauses.
+/// Gives the scenario's approvals, answers and advice. Where it has none, the run pauses.
 pub(super) struct ScriptedPerson {
-    approvals: Mutex<Choices>,
+    approvals: Mutex<Choices<Approval>>,
+    /// Why the latest approval was rejected.
+    reason: Mutex<Option<String>>,
+    /// None with live models, since advice is written among the scripted turns.
+    script: Option<Script>,
     answers: IndexMap<String, Value>,
 }
 
 impl ScriptedPerson {
-    pub fn new(scenario: &Scenario) -> Self {
+    pub fn new(scenario: &Scenario, script: Option<Script>) -> Self {
         Self {
+            script,
+            reason: Mutex::default(),
             approvals: Mutex::new(Choices::new(&scenario.approvals)),
             answers: scenario.answers.clone(),
         }
@@ -178,10 +213,11 @@ impl ScriptedPerson {
 impl Person for ScriptedPerson {
     async fn decide(&self, step: &StepKey, pending: &Pending) -> Option<Decision> {
         match &pending.need {
-            Need::Approval { .. } => self.approvals.lock().next(step).map(|yes| {
-                if yes {
-                    Decision::Approved
-                } else {
+            Need::Approval { .. } => Some(match self.approvals.lock().next(step)? {
+                Approval::Given(true) => Decision::Approved,
+                Approval::Given(false) => Decision::Rejected,
+                Approval::Rejected { reject } => {
+                    *self.reason.lock() = Some(reject);
                     Decision::Rejected
                 }
             }),
@@ -192,30 +228,39 @@ impl Person for ScriptedPerson {
         }
     }
 
+    fn reason(&self) -> Option<String> {
+        self.reason.lock().take()
+    }
+
+    fn advice(&self) -> Option<String> {
+        let said = std::mem::take(&mut self.script.as_ref()?.0.lock().advice);
+        (!said.is_empty()).then(|| said.join("\n"))
+    }
+
     async fn permit(&self, _: &str, _: &str, _: &Refusal) -> bool {
         false
     }
 }
 
 /// Each step's yes or no, in turn. The last one repeats.
-struct Choices(IndexMap<String, VecDeque<bool>>);
+struct Choices<T>(IndexMap<String, VecDeque<T>>);
 
-impl Choices {
-    fn new(written: &IndexMap<String, Series<bool>>) -> Self {
+impl<T: Clone> Choices<T> {
+    fn new(written: &IndexMap<String, Series<T>>) -> Self {
         Self(
             written
                 .iter()
-                .map(|(key, series)| (key.clone(), series.items().iter().copied().collect()))
+                .map(|(key, series)| (key.clone(), series.items().iter().cloned().collect()))
                 .collect(),
         )
     }
 
-    fn next(&mut self, step: &StepKey) -> Option<bool> {
+    fn next(&mut self, step: &StepKey) -> Option<T> {
         let choices = for_step(&mut self.0, step)?;
         if choices.len() > 1 {
             choices.pop_front()
         } else {
-            choices.front().copied()
+            choices.front().cloned()
         }
     }
 }

@@ -77,7 +77,10 @@ impl Tester {
                 request,
                 &scenario,
                 &stage,
-                Cast::new(Arc::new(script.clone())),
+                Cast {
+                    script: Some(script.clone()),
+                    ..Cast::new(Arc::new(script.clone()))
+                },
             )
             .await?;
 

@@ -4,7 +4,11 @@ use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
 use parking_lot::Mutex;
 
-use super::{Scenario, ScenarioError, Suite, scripted::ScriptedPerson, stage::Stage};
+use super::{
+    Scenario, ScenarioError, Suite,
+    scripted::{Script, ScriptedPerson},
+    stage::Stage,
+};
 use crate::{
     engine::{Interrupt, Request, Runner},
     model::Models,
@@ -29,6 +33,8 @@ pub(super) struct Trial {
 /// Who plays, beside the scenario's person.
 pub(super) struct Cast {
     pub models: Arc<dyn Models>,
+    /// Set if the person is to give the advice that it holds.
+    pub script: Option<Script>,
     /// Ends the run early, once the events so far are enough.
     pub enough: Box<Enough>,
 }
@@ -39,6 +45,7 @@ impl Cast {
     pub fn new(models: Arc<dyn Models>) -> Self {
         Self {
             models,
+            script: None,
             enough: Box::new(|_, _| false),
         }
     }
@@ -81,8 +88,12 @@ impl Tester {
         let interrupt = Interrupt::default();
         let seen = events.clone();
         let stop = interrupt.clone();
+        let person = ScriptedPerson::new(scenario, cast.script.clone());
         let watch = move |entry: &Entry, state: &State| {
             seen.lock().push(entry.event.clone());
+            cast.script
+                .iter()
+                .for_each(|script| script.observe(&entry.event));
             if (cast.enough)(&entry.event, state) {
                 stop.raise(rustix::process::Signal::TERM.as_raw());
             }
@@ -90,7 +101,7 @@ impl Tester {
         let runner = Runner {
             host: stage.host(),
             observers: vec![Arc::new(watch)],
-            person: Some(Arc::new(ScriptedPerson::new(scenario))),
+            person: Some(Arc::new(person)),
             models: Some(cast.models),
             waits: false,
             interrupt,

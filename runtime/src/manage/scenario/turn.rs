@@ -7,10 +7,9 @@ use serde_json::{Value, json};
 use super::format::is_default;
 use crate::{
     model::{Arguments, Block, ToolCall},
-    record::Values,
+    record::{FINISH_STEP, Values},
 };
 
-const FINISH_STEP: &str = "FinishStep";
 const MOST_TIMES: usize = 1000;
 
 /// Its calls are made in the order of these fields.
@@ -42,6 +41,9 @@ pub(super) struct Turn {
     skipped: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     outputs: Values,
+    /// A person says this while the reply is made. With no reply beside it, they say it before the next request.
+    #[serde(skip_serializing_if = "is_default")]
+    pub advice: Option<String>,
     /// The model service fails with this message.
     #[serde(skip_serializing_if = "is_default")]
     pub error: Option<String>,
@@ -153,6 +155,14 @@ impl Turn {
         Some(())
     }
 
+    pub fn is_only_advice(&self) -> bool {
+        self.advice.is_some() && self.error.is_none() && self.blocks(0).is_empty()
+    }
+
+    pub fn may_end_step(&self) -> bool {
+        self.endings().next().is_some() || self.calls.iter().any(|call| call.tool == FINISH_STEP)
+    }
+
     pub fn times(&self) -> usize {
         self.times.unwrap_or(1)
     }
@@ -164,7 +174,7 @@ impl Turn {
             Err("has `outputs` without `done: a summary`")
         } else if !(1..=MOST_TIMES).contains(&self.times()) {
             Err("must have `times` between 1 and 1000")
-        } else if self.blocks(0).is_empty() == self.error.is_none() {
+        } else if self.blocks(0).is_empty() == self.error.is_none() && !self.is_only_advice() {
             Err("must have either something to say or do, such as `done: a summary`, or an `error`")
         } else {
             Ok(())

@@ -259,6 +259,10 @@ pub struct Events {
 }
 
 impl Decoder for Events {
+    fn prose(event: &Value) -> Option<&str> {
+        event["delta"]["text"].as_str()
+    }
+
     fn event(&mut self, event: Value) -> Result<Progress, Fault> {
         let index = event["index"].as_u64().unwrap_or_default();
         match text(&event["type"]) {

@@ -266,6 +266,10 @@ struct OpenCall {
 }
 
 impl Decoder for Chunks {
+    fn prose(event: &Value) -> Option<&str> {
+        event["choices"][0]["delta"]["content"].as_str()
+    }
+
     fn event(&mut self, chunk: Value) -> Result<Progress, Fault> {
         if let usage @ Value::Object(_) = &chunk["usage"] {
             self.usage = openai_usage(

@@ -169,6 +169,10 @@ pub struct Lines {
 }
 
 impl Decoder for Lines {
+    fn prose(event: &Value) -> Option<&str> {
+        event["message"]["content"].as_str()
+    }
+
     fn event(&mut self, line: Value) -> Result<Progress, Fault> {
         let message = &line["message"];
         self.text += text(&message["content"]);

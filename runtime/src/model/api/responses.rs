@@ -178,6 +178,12 @@ pub struct Events {
 }
 
 impl Decoder for Events {
+    fn prose(event: &Value) -> Option<&str> {
+        event["delta"]
+            .as_str()
+            .filter(|_| event["type"] == "response.output_text.delta")
+    }
+
     fn event(&mut self, mut event: Value) -> Result<Progress, Fault> {
         let response = &event["response"];
         let stop = match text(&event["type"]) {

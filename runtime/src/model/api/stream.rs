@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     config::Api,
-    model::{Conversation, Reply, fault::Fault},
+    model::{Conversation, OnProse, Reply, fault::Fault},
 };
 
 /// How long to wait for the end of a complete reply's body, which frees the connection for the next.
@@ -23,6 +23,9 @@ const THOUGHT_FACTOR: u32 = 12;
 
 pub(super) trait Decoder: Send {
     fn event(&mut self, event: Value) -> Result<Progress, Fault>;
+
+    /// What the event adds to the words that are meant for a reader.
+    fn prose(event: &Value) -> Option<&str>;
 
     /// Whether the model has begun a thought and not ended it.
     fn is_thinking(&self) -> bool {
@@ -52,13 +55,32 @@ pub async fn read(
     framing: Framing,
     body: impl Stream<Item = io::Result<impl AsRef<[u8]>>>,
     idle: Duration,
+    on_prose: Option<OnProse<'_>>,
 ) -> Result<Draft, Fault> {
     let events = framing::events(framing, body);
     match api {
-        Api::Anthropic => decode(anthropic::Events::default(), events, framing, idle).await,
-        Api::Chat => decode(chat::Chunks::default(), events, framing, idle).await,
-        Api::Responses => decode(responses::Events::default(), events, framing, idle).await,
-        Api::Ollama => decode(ollama::Lines::default(), events, framing, idle).await,
+        Api::Anthropic => {
+            decode(
+                anthropic::Events::default(),
+                events,
+                framing,
+                idle,
+                on_prose,
+            )
+            .await
+        }
+        Api::Chat => decode(chat::Chunks::default(), events, framing, idle, on_prose).await,
+        Api::Responses => {
+            decode(
+                responses::Events::default(),
+                events,
+                framing,
+                idle,
+                on_prose,
+            )
+            .await
+        }
+        Api::Ollama => decode(ollama::Lines::default(), events, framing, idle, on_prose).await,
     }
 }
 
@@ -72,7 +94,7 @@ pub async fn read_stream(api: Api, bytes: &[u8]) -> Option<Reply> {
     };
     for framing in [Framing::ServerSent, Framing::Lines, Framing::Aws] {
         let body = futures_util::stream::iter([Ok(bytes)]);
-        if let Ok(draft) = read(api, framing, body, Duration::from_secs(60)).await {
+        if let Ok(draft) = read(api, framing, body, Duration::from_secs(60), None).await {
             return Some(draft.into_reply(&conversation));
         }
     }
@@ -86,11 +108,12 @@ pub fn silent(idle: Duration) -> Fault {
     ))
 }
 
-async fn decode(
-    mut decoder: impl Decoder,
+async fn decode<D: Decoder>(
+    mut decoder: D,
     events: impl Stream<Item = Result<Event, Fault>>,
     framing: Framing,
     idle: Duration,
+    on_prose: Option<OnProse<'_>>,
 ) -> Result<Draft, Fault> {
     let mut events = pin!(events);
     let mut last_progress = Instant::now();
@@ -118,7 +141,14 @@ async fn decode(
             Some(Event::KeepAlive) => Progress::None,
             Some(Event::Json(event)) => match event.get("error").filter(|error| !error.is_null()) {
                 Some(error) => return Err(Fault::in_stream(error)),
-                None => decoder.event(event)?,
+                None => {
+                    if let Some(on_prose) = on_prose
+                        && let Some(text) = D::prose(&event).filter(|text| !text.is_empty())
+                    {
+                        on_prose(text);
+                    }
+                    decoder.event(event)?
+                }
             },
         };
         match progress {

@@ -92,6 +92,7 @@ fn draft<'a>(api: Api, chunks: impl IntoIterator<Item = &'a [u8]>) -> Result<Dra
         Framing::ServerSent,
         futures_util::stream::iter(chunks).map(Ok),
         Duration::from_secs(600),
+        None,
     ))
 }
 
@@ -139,6 +140,7 @@ fn request(api: Api, id: &str, conversation: &Conversation, effort: Option<&str>
         step: "",
         role: &Role::Worker,
         on_retry: &|_, _| {},
+        on_prose: None,
     };
     serde_json::from_slice(&target.body(api, request, None).unwrap()).unwrap()
 }

@@ -7,11 +7,12 @@ use super::{
     resumptions, standing_refusals, tally, title, verdict,
 };
 use crate::{
-    base::text::{assignment, excerpt, one_line},
+    base::text::{assignment, excerpt, listed, one_line},
     record::{Failure, Need, Row, RunStatus, State, StepKey, StepStatus},
 };
 
 const OUTPUT_LINES: usize = 40;
+const DIFF_LINES: usize = 200;
 const OTHER_FAILURES: usize = 4;
 const LIST_ITEMS: usize = 20;
 const TIME_FORMAT: &str = "%F %T UTC";
@@ -48,6 +49,7 @@ pub fn handoff(state: &State) -> String {
         ("Files changed", list(effects::files(state))),
         ("Effects already made", effects_made(state)),
         ("Decisions", decisions(state)),
+        ("Advice", advice(state)),
         ("Notes", list(notes)),
         ("Resume", resume(state)),
     ];
@@ -217,6 +219,29 @@ fn decisions(state: &State) -> Vec<String> {
     list(items.collect())
 }
 
+fn advice(state: &State) -> Vec<String> {
+    let all = state.advice.all();
+    let latest = &all[all.len().saturating_sub(LIST_ITEMS)..];
+    let blocks = latest.iter().flat_map(|given| {
+        let steps: Vec<_> = given
+            .heard_by
+            .iter()
+            .map(|step| code(step.as_str()))
+            .collect();
+        let fate = match steps.is_empty() {
+            true => "not yet heard by a model".to_owned(),
+            false => format!("heard at {}", listed(&steps, 5)),
+        };
+        let who = prose(&format!("Given{}", given.advice.signature.byline()));
+        let when = given.at.strftime(TIME_FORMAT);
+        [
+            format!("{who}, {when}, and {fate}:"),
+            quoted(&given.advice.text),
+        ]
+    });
+    blocks.collect()
+}
+
 fn waiting(state: &State) -> Vec<String> {
     let mut blocks = Vec::new();
     for (key, pending) in state.pending().take(LIST_ITEMS) {
@@ -234,6 +259,7 @@ fn waiting(state: &State) -> Vec<String> {
             Need::Approval {
                 commands,
                 changes,
+                diff,
                 expires,
                 ..
             } => {
@@ -250,6 +276,9 @@ fn waiting(state: &State) -> Vec<String> {
                 }
                 let changes = changes.iter().map(effects::change).collect();
                 blocks.extend(introduced("The approval covers these changes:", changes));
+                if !diff.is_empty() {
+                    blocks.push(block("diff", &excerpt(diff, DIFF_LINES)));
+                }
             }
             Need::Answer { name, ty, .. } => blocks.extend([
                 format!("{step} needs {}:", code(&format!("{name}: {ty}"))),

@@ -1,5 +1,7 @@
 //! What a run's state says, as text and data. Nothing here prints or touches a file.
 
+mod answer;
+mod chronicle;
 mod effects;
 mod handoff;
 mod history;
@@ -12,7 +14,9 @@ mod spending;
 mod summary;
 mod test_report;
 
+pub(crate) use self::chronicle::Chronicle;
 pub use self::{
+    answer::answer,
     handoff::handoff,
     history::{Effect, EffectKind},
     outcome::{

@@ -137,9 +137,9 @@ impl RunResult {
                 failure.message
             );
         }
-        match (state.failure(), Self::last_summary(state)) {
+        match (state.failure(), super::answer(state)) {
             (Some(failure), _) => format!("{}: {failure}", headline(state)),
-            (None, Some(summary)) if state.status() == RunStatus::Passed => summary.to_owned(),
+            (None, answer) if state.status() == RunStatus::Passed && !answer.is_empty() => answer,
             (None, _) => headline(state),
         }
     }

@@ -99,12 +99,21 @@ pub fn resumptions(state: &State) -> Vec<ResumeCommand> {
         purpose: "That repeats only the step's checks. To run its commands again too".to_owned(),
         command: format!("{} --redo {}", command(None), shell_word(key.as_str())),
     });
+    let is_model_stuck = state.failure().is_some_and(|failure| {
+        (failure.kind.allows_retry() || failure.kind == FailureKind::Blocked)
+            && failure.step.iter().any(|step| state.is_model_step(step))
+    });
+    let advise = is_model_stuck.then(|| ResumeCommand {
+        purpose: "Or, to advise the model (fill in TEXT)".to_owned(),
+        command: format!("{} --message TEXT", command(None)),
+    });
     std::iter::once(ResumeCommand {
         purpose,
         command: command(None),
     })
     .chain(others)
     .chain(redo)
+    .chain(advise)
     .collect()
 }
 

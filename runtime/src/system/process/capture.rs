@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Exit, Finished, Streams, job::Unmasked};
+use super::{Exit, Finished, OnStart, Streams, job::Unmasked, tail::TailWriter};
 use crate::base::{Masker, text::gap};
 
 /// Output up to this size is kept whole in memory.
@@ -89,6 +89,7 @@ pub(super) struct Capture {
     /// Standard output and both streams, before masking.
     unmasked: Option<[Kept; 2]>,
     spill: Spill,
+    watched: Option<TailWriter>,
 }
 
 impl Capture {
@@ -107,6 +108,15 @@ impl Capture {
                 2 * END_BYTES
             }),
             spill: spill.map_or(Spill::Off, Spill::Waiting),
+            watched: None,
+        }
+    }
+
+    /// Also shows the output to someone who watches.
+    pub fn watched(self, on_start: Option<&OnStart>) -> Self {
+        Self {
+            watched: on_start.map(|on_start| TailWriter::new(self.masker.clone(), on_start)),
+            ..self
         }
     }
 
@@ -135,6 +145,7 @@ impl Capture {
                 if together {
                     self.spill.push(&self.output.head, bytes);
                     self.output.push(bytes);
+                    self.watched.iter().for_each(|tail| tail.push(bytes));
                 }
             });
     }

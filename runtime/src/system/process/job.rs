@@ -32,6 +32,8 @@ pub struct Job {
     /// The folder that gets the whole output when it is long. It is made when needed.
     pub spill: Option<PathBuf>,
     pub streams: Streams,
+    /// For someone who watches its output.
+    pub on_start: Option<super::OnStart>,
 }
 
 impl Job {
@@ -49,6 +51,7 @@ impl Job {
             opened: Vec::new(),
             spill: None,
             streams: Streams::Apart,
+            on_start: None,
         }
     }
 

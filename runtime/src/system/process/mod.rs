@@ -16,6 +16,7 @@ mod lineage;
 mod processes;
 mod running;
 mod server;
+mod tail;
 #[cfg(test)]
 mod tests;
 
@@ -29,3 +30,4 @@ pub use lineage::{Process, ProcessId};
 pub use processes::{Processes, SHELL_NAME};
 pub use running::{Progress, Running};
 pub use server::{Server, ServerHandle};
+pub use tail::{OnStart, Tail};

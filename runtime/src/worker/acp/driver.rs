@@ -13,11 +13,12 @@ use super::{
 use crate::{
     model::{Block, Message, Model, ModelError, OutsideAgent, Reply},
     policy::{Decision, Refusal},
-    record::{Failure, FailureKind, ToolOutcome},
+    record::{FINISH_STEP, Failure, FailureKind, ToolOutcome},
     worker::{
         Actor,
-        agent::{Thread, finish::FINISH_STEP, history::Past, judge::VERDICT},
+        agent::{Thread, history::Past, judge::VERDICT},
         gate::{Call, Gate},
+        live::ProseStream,
         tools::ToolOutput,
     },
 };
@@ -95,10 +96,14 @@ pub(crate) async fn take_turn(
         feedback: Vec::new(),
         objected: false,
     };
+    let stream = ProseStream::open(actor);
     let (stop, usage) = loop {
         match session.next(driver.idle_timeout()).await {
             Ok(Update::TurnEnded(stop, usage)) => break (stop, usage),
-            Ok(Update::Text(text)) => driver.message += &text,
+            Ok(Update::Text(text)) => {
+                stream.iter().for_each(|stream| stream.push(&text));
+                driver.message += &text;
+            }
             Ok(Update::Call(news, permission)) => {
                 driver
                     .handle_update(*news, permission.map(|boxed| *boxed))
@@ -119,16 +124,16 @@ pub(crate) async fn take_turn(
         calls,
         ..
     } = driver;
-    let closing = closer
+    let (prose, closing) = closer
         .filter(|_| !objected)
         .and_then(|tool| closing_call(&message, &tool.name))
-        .map(|(_, call)| call);
+        .unzip();
     if closing.is_none() {
         thread.texts.extend(feedback);
     }
     thread.session = Some(session);
     thread.worked_outside = !calls.is_empty();
-    let blocks = [Block::Text(message)]
+    let blocks = [Block::Text(prose.unwrap_or(&message).to_owned())]
         .into_iter()
         .chain(closing.map(Block::Call))
         .collect();

@@ -21,8 +21,7 @@ const EXTRA_REPLIES: f64 = 5000.0;
 /// Whether the step should go on in `thread`. A new conversation would open with `background`.
 pub(super) fn goes_on(thread: &Thread, brief: &Brief<'_>, background: &str) -> bool {
     let limit = brief.actor.run.project.config.limits.context;
-    let half_window = thread.model.info().window / 2;
-    if thread.tokens() > limit.unwrap_or(MOST_TOKENS).min(half_window) {
+    if thread.tokens() > most_tokens(thread, brief) {
         return false;
     }
     let opening = (background.len() + RECAP_BYTES) / BYTES_PER_TOKEN;
@@ -32,6 +31,14 @@ pub(super) fn goes_on(thread: &Thread, brief: &Brief<'_>, background: &str) -> b
     limit.is_some()
         || is_cheaper_to_go_on(thread.history_tokens(), opening as u64, requests)
         || prompt::transcript(brief.actor).is_none()
+}
+
+/// The most that a step starts with of an earlier conversation.
+pub(super) fn most_tokens(thread: &Thread, brief: &Brief<'_>) -> u64 {
+    let limit = brief.actor.run.project.config.limits.context;
+    limit
+        .unwrap_or(MOST_TOKENS)
+        .min(thread.model.info().window / 2)
 }
 
 /// A guess: as many again as the conversation has made, or fewer if few steps are left.

@@ -11,15 +11,13 @@ use super::{
 };
 use crate::{
     model::ToolSpec,
-    record::{Failure, FailureKind, Report, Values},
+    record::{FINISH_STEP, Failure, FailureKind, Report, Values},
     worker::{
         Brief,
         run::Outcome,
         tools::{coerce, spec},
     },
 };
-
-pub(crate) const FINISH_STEP: &str = "FinishStep";
 
 /// The input of a valid call.
 #[derive(Deserialize)]

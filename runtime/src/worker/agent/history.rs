@@ -2,11 +2,11 @@
 
 use std::{collections::HashSet, fmt::Write};
 
-use super::{Thread, finish::FINISH_STEP, thread::arguments_text};
+use super::{Thread, thread::arguments_text};
 use crate::{
     base::text::clip,
-    model::{Block, Message},
-    record::{ToolOutcome, ToolRun},
+    model::{Block, Message, ToolCall},
+    record::{FINISH_STEP, ToolOutcome, ToolRun},
 };
 
 /// How much of an old call's arguments and output is kept.
@@ -30,6 +30,10 @@ pub(crate) enum Past {
 }
 
 impl Past {
+    pub(super) fn called(call: &ToolCall) -> Self {
+        Self::Called(format!("{} {}", call.name, arguments_text(&call.input)))
+    }
+
     fn line(&self) -> String {
         match self {
             Self::Said(text) => format!("You said: {text}"),
@@ -62,10 +66,7 @@ fn entries(thread: &Thread, start: usize, left_out: Option<&str>) -> Vec<Past> {
                         Block::Call(call) if left_out == Some(&call.name) => {
                             left_out_ids.insert(&call.id);
                         }
-                        Block::Call(call) => {
-                            let arguments = arguments_text(&call.input);
-                            past.push(Past::Called(format!("{} {arguments}", call.name)));
-                        }
+                        Block::Call(call) => past.push(Past::called(call)),
                         Block::Opaque(_) => {}
                     }
                 }
@@ -113,11 +114,29 @@ pub(super) fn recap(thread: &Thread) -> Vec<Past> {
     recap
 }
 
+/// All of `past` if it fits in `room` bytes. Otherwise its old output is cut short, and then its middle.
+pub(super) fn fitted(mut past: Vec<Past>, room: usize) -> Vec<Past> {
+    let size = |past: &[Past]| past.iter().map(|entry| entry.line().len()).sum::<usize>();
+    if size(&past) > room {
+        shorten(&mut past, room / 2, room / 2);
+    }
+    if size(&past) > room {
+        past = vec![Past::Summary(clip(&render(&past), room).into_owned())];
+    }
+    past
+}
+
 /// The task so far. The latest results and instructions share `recent_bytes`, and older output is cut short.
-pub(super) fn trimmed(thread: &Thread, mut recent_bytes: usize) -> Vec<Past> {
+pub(super) fn trimmed(thread: &Thread, recent_bytes: usize) -> Vec<Past> {
     let mut past = entries(thread, thread.task_start, None);
     // The model has not yet seen the waiting results, so each of them gets a share.
     let share = recent_bytes / thread.results.len().max(1);
+    shorten(&mut past, recent_bytes, share);
+    past
+}
+
+/// The latest results and instructions get `recent_bytes` in all, and at most `share` each.
+fn shorten(past: &mut [Past], mut recent_bytes: usize, share: usize) {
     for entry in past.iter_mut().rev() {
         let (text, least) = match entry {
             Past::Said(_) | Past::Summary(_) => continue,
@@ -131,7 +150,6 @@ pub(super) fn trimmed(thread: &Thread, mut recent_bytes: usize) -> Vec<Past> {
         *text = clip(text, recent_bytes.min(share).max(least)).into_owned();
         recent_bytes = recent_bytes.saturating_sub(text.len());
     }
-    past
 }
 
 /// What a different model is told of the task so far.

@@ -9,6 +9,7 @@ pub(super) mod history;
 pub(crate) mod judge;
 mod model_worker;
 mod own_tools;
+mod recall;
 mod request;
 mod skill_tool;
 mod subagent;
@@ -24,5 +25,6 @@ pub(super) use self::{
 };
 pub(crate) use self::{
     history::call_log,
+    recall::Recall,
     toolbox::{Callable, Toolbox},
 };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use super::{Thread, carry, finish, history};
+use super::{Thread, carry, finish, history, thread::BYTES_PER_TOKEN};
 use crate::{
     record::{Failure, FailureKind, Report, StepKey},
     worker::{
@@ -73,15 +73,16 @@ impl ModelWorker {
 #[async_trait]
 impl Worker for ModelWorker {
     async fn work(&mut self, brief: &Brief<'_>) -> Outcome<Report> {
-        let mut thread =
-            if let Some((mut thread, failure)) = self.thread.take().zip(brief.task.failure()) {
-                thread.say(prompt::feedback(failure));
-                thread
-            } else {
-                let mut thread = self.open_thread(brief).await?;
-                assign(&mut thread, brief).await?;
-                thread
-            };
+        let mut thread = if let Some(mut thread) = self.thread.take() {
+            thread
+                .texts
+                .extend(brief.task.failure().map(prompt::feedback));
+            thread
+        } else {
+            let mut thread = self.open_thread(brief).await?;
+            assign(&mut thread, brief).await?;
+            thread
+        };
         let report = finish::work(&mut thread, brief).await;
         // A conversation that broke off may hold calls with no results.
         let is_whole = matches!(
@@ -136,6 +137,10 @@ async fn assign(thread: &mut Thread, brief: &Brief<'_>) -> Result<(), Failure> {
     };
     thread.known_steps.extend(unheard);
     thread.assign(text, in_full);
+    if let Some(past) = actor.run.shared.recall.take(&actor.step) {
+        let room = carry::most_tokens(thread, brief) as usize * BYTES_PER_TOKEN;
+        thread.inherit(history::fitted(past, room));
+    }
     if let Some(agent) = brief.agent {
         let start = HookEvent::SubagentStart {
             id: actor.step.as_str(),

@@ -6,7 +6,7 @@ use super::{Thread, compact, history};
 use crate::{
     model::{ModelError, ModelErrorKind, Reply, Request},
     record::{Event, Failure, FailureKind},
-    worker::{Actor, acp, hooks::HookEvent},
+    worker::{Actor, acp, hooks::HookEvent, live::ProseStream},
 };
 
 /// Makes room, or moves to a fallback model, if that is what it takes to get one.
@@ -75,14 +75,21 @@ pub(super) async fn send(
 
 async fn ask_provider(actor: &Actor, thread: &Thread) -> Result<Reply, ModelError> {
     let on_retry = |wait, error: &ModelError| record_retry(actor, wait, error);
+    let stream = ProseStream::open(actor);
+    let on_prose = stream.as_ref().map(|stream| |text: &str| stream.push(text));
     let request = Request {
         conversation: &thread.conversation,
         effort: actor.scope.effort.as_deref(),
         step: actor.step.as_str(),
         role: &actor.role,
         on_retry: &on_retry,
+        on_prose: on_prose.as_ref().map(|on_prose| on_prose as _),
     };
-    thread.model.reply(request).await
+    let reply = thread.model.reply(request).await?;
+    if let Some(stream) = stream {
+        stream.finish(&reply.text());
+    }
+    Ok(reply)
 }
 
 pub(super) fn record_retry(actor: &Actor, wait: Duration, error: &ModelError) {

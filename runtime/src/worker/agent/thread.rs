@@ -85,6 +85,21 @@ impl Thread {
         self.inherited.clear();
     }
 
+    /// Says something that a conversation which takes the task over must also hear.
+    pub fn add_to_task(&mut self, text: String) {
+        self.task += &format!("\n\n{text}");
+        self.say(text);
+    }
+
+    /// Tells it what was done on the task in another conversation.
+    pub(super) fn inherit(&mut self, past: Vec<Past>) {
+        if !past.is_empty() {
+            let work = history::quote("You have already begun this.", &past);
+            self.say(format!("{work}\n\nGo on from there."));
+        }
+        self.inherited = past;
+    }
+
     pub fn is_new(&self) -> bool {
         self.conversation.messages.is_empty()
     }
@@ -170,11 +185,7 @@ impl Thread {
         );
         next.known_steps = std::mem::take(&mut self.known_steps);
         next.assign(self.task.clone(), std::mem::take(&mut self.task));
-        if !past.is_empty() {
-            let work = history::quote("You have already begun this.", &past);
-            next.say(format!("{work}\n\nGo on from there."));
-        }
-        next.inherited = past;
+        next.inherit(past);
         *self = next;
     }
 

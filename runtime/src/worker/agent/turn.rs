@@ -14,7 +14,7 @@ use crate::{
     config::hooks::EventName,
     model::{Role, Stop, ToolCall, ToolResult},
     record::{Failure, FailureKind, Values},
-    worker::{Actor, hooks::HookEvent, run::Outcome, tools::coerce},
+    worker::{Actor, advice, hooks::HookEvent, run::Outcome, tools::coerce},
 };
 
 /// Replies in a row with no work and no valid ending, before the attempt fails.
@@ -44,12 +44,18 @@ pub(super) async fn converse<T>(
 ) -> Outcome<T> {
     let mut idle = 0;
     loop {
+        // Advice counts as heard once it is in the thread, so the request that carries it must be possible.
+        actor.meter().require_room()?;
+        if let Some(advice) = advice::deliver(actor) {
+            thread.add_to_task(advice);
+            idle = 0;
+        }
         let turn = take(actor, thread, Some(closer)).await?;
         if let Some(closing) = turn.closing {
             return Ok(closing);
         }
         idle = if turn.worked { 0 } else { idle + 1 };
-        if idle == MAX_IDLE_REPLIES {
+        if idle >= MAX_IDLE_REPLIES && !advice::is_due(actor) {
             let message = format!(
                 "the model replied {idle} times running with no work and no valid {}",
                 closer.tool
@@ -115,6 +121,7 @@ pub(super) async fn take<T>(
             _ if calls.iter().filter(|call| closes(call)).count() > 1 => {
                 Err("Call it once, not twice.".to_owned())
             }
+            _ if advice::is_due(actor) => Err(advice::NOT_YET.to_owned()),
             Some(input) => (closer.read)(input),
         };
         let text = read

@@ -1,6 +1,6 @@
 //! A tool call whose input is valid, on its way through the gate.
 
-use std::{path::Path, time::Instant};
+use std::{path::Path, sync::OnceLock, time::Instant};
 
 use serde_json::Value;
 
@@ -21,6 +21,8 @@ pub(crate) struct Call {
     pub is_rewritten: bool,
     /// What hooks had to add.
     pub context: Vec<String>,
+    /// The text of the file that it writes, as it was, if someone watches.
+    pub(super) text_before: OnceLock<String>,
 }
 
 impl Call {
@@ -34,6 +36,7 @@ impl Call {
             access,
             is_rewritten: false,
             context: Vec::new(),
+            text_before: OnceLock::new(),
         }
     }
 

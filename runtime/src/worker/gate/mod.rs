@@ -7,6 +7,7 @@ pub(crate) use self::{call::Call, classifier::Classifier};
 use super::{
     Actor,
     hooks::{Blocked, HookEvent, Permission},
+    live,
     tools::{ToolContext, ToolOutput},
 };
 use crate::{
@@ -100,6 +101,11 @@ impl<'a> Gate<'a> {
             tool: call.name.clone(),
             subject: self.subject(call),
         });
+        if let Access::Write { path, .. } = &call.access
+            && let Some(text) = live::text_to_show(self.actor, path)
+        {
+            call.text_before.get_or_init(|| text);
+        }
         if matches!(
             call.access,
             Access::Write { .. } | Access::Shell { .. } | Access::Opaque
@@ -146,6 +152,9 @@ impl<'a> Gate<'a> {
         let Actor {
             run, step, role, ..
         } = self.actor;
+        if let (Access::Write { path, .. }, Some(before)) = (&call.access, call.text_before.get()) {
+            live::show_edit(self.actor, path, before);
+        }
         run.record(Event::ToolFinished(Box::new(ToolRun {
             step: step.clone(),
             role: role.clone(),

@@ -10,7 +10,8 @@ use super::patch;
 use crate::{
     base::shell::{Clarity, Script, is_among},
     policy::{Access, Decision, Refusal, Rights},
-    worker::{agent::finish::FINISH_STEP, gate::Call},
+    record::FINISH_STEP,
+    worker::gate::Call,
 };
 
 /// The hosts' own tools that only talk, plan, or look after a subagent, whose calls are judged one by one.

@@ -54,8 +54,13 @@ pub enum Ruling {
 /// What the host's model does while it has a step.
 pub(super) enum Act {
     Call(HostCall, oneshot::Sender<Ruling>),
-    /// A call has ended. The answer is what hooks want the model told.
-    Result(String, ToolOutput, oneshot::Sender<Vec<String>>),
+    /// A call has ended. The answer is what hooks and the person want the model told.
+    Result {
+        id: String,
+        output: ToolOutput,
+        by_subagent: bool,
+        told: oneshot::Sender<Vec<String>>,
+    },
     /// The answer is why the call is not valid, if it isn't.
     Finish(Values, oneshot::Sender<Result<(), String>>),
     /// It keeps ending its turn, last with these words.
@@ -115,9 +120,20 @@ impl HostConversation {
         self.ask_worker(|ruling| Act::Call(call, ruling)).await
     }
 
-    /// Records what came of a call. Gives what hooks want the model told.
-    pub async fn review(&self, id: String, output: ToolOutput) -> Option<Vec<String>> {
-        self.ask_worker(|told| Act::Result(id, output, told)).await
+    /// Records what came of a call. Gives what hooks and the person want the model told.
+    pub async fn review(
+        &self,
+        id: String,
+        output: ToolOutput,
+        by_subagent: bool,
+    ) -> Option<Vec<String>> {
+        self.ask_worker(|told| Act::Result {
+            id,
+            output,
+            by_subagent,
+            told,
+        })
+        .await
     }
 
     /// Hands in the input of a FinishStep call. The error is for the model.

@@ -15,7 +15,7 @@ use crate::{
     policy::{Access, Refusal},
     record::{Event, Failure, FailureKind, Report, StepKey, ToolOutcome},
     worker::{
-        Actor, Brief, Worker,
+        Actor, Brief, Worker, advice,
         agent::{ModelWorker, finish::Finish},
         gate::{Call, Gate, Screening},
         prompt,
@@ -49,12 +49,12 @@ impl HostWorker {
     /// The step, with whatever the conversation has not yet heard.
     async fn task(&mut self, brief: &Brief<'_>) -> Result<String, Failure> {
         let has_begun = std::mem::replace(&mut self.has_begun, true);
-        if let Some(failure) = brief
-            .task
-            .failure()
-            .filter(|_| has_begun && !brief.may_overlap)
-        {
-            return Ok(prompt::feedback(failure));
+        if has_begun && !brief.may_overlap {
+            return Ok(brief
+                .task
+                .failure()
+                .map(prompt::feedback)
+                .unwrap_or_default());
         }
         let task = prompt::task(brief).await?;
         let mut heard = self.heard.lock();
@@ -92,6 +92,7 @@ impl Worker for HostWorker {
         calls.actor.meter().require_room()?;
         let run = &brief.actor.run;
         let task = self.task(brief).await?;
+        let task = prompt::paragraphs([task].into_iter().chain(advice::deliver(brief.actor)));
         let task = run.processes.masker().mask(&task).into_owned();
         run.tell_unenforced();
         run.record(Event::Prompted {
@@ -104,10 +105,25 @@ impl Worker for HostWorker {
         let report = loop {
             match acts.recv().await {
                 Some(Act::Call(call, ruling)) => _ = ruling.send(calls.admit(call).await?),
-                Some(Act::Result(id, output, told)) => _ = told.send(calls.end(&id, output).await?),
+                Some(Act::Result {
+                    id,
+                    output,
+                    by_subagent,
+                    told,
+                }) => {
+                    let mut texts = calls.end(&id, output).await?;
+                    if !by_subagent {
+                        texts.extend(advice::deliver(brief.actor));
+                    }
+                    _ = told.send(texts);
+                }
                 Some(Act::Finish(input, valid)) => {
                     calls.actor.meter().count_calls(&calls.model, &[])?;
-                    match Finish::read(&input, brief) {
+                    let finish = match advice::deliver(brief.actor) {
+                        Some(advice) => Err(format!("{}\n\n{advice}", advice::NOT_YET)),
+                        None => Finish::read(&input, brief),
+                    };
+                    match finish {
                         Ok(finish) => {
                             _ = valid.send(Ok(()));
                             break finish.into_report();

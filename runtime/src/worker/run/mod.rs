@@ -37,7 +37,12 @@ use crate::{
         workspace::WorkspaceError,
     },
     worker::{
-        agent::Toolbox, gate::Classifier, hooks::Hooks, host::HostConversation, mcp::McpServers,
+        agent::{Recall, Toolbox},
+        gate::Classifier,
+        hooks::Hooks,
+        host::HostConversation,
+        live::Viewer,
+        mcp::McpServers,
         person::Person,
     },
 };
@@ -53,6 +58,7 @@ pub(crate) struct Run {
     pub mcp: McpServers,
     pub toolbox: Toolbox,
     pub person: Option<Arc<dyn Person>>,
+    pub viewer: Option<Arc<dyn Viewer>>,
     /// The conversation in a host whose model does the steps.
     pub conversation: Option<Arc<HostConversation>>,
     pub files: Files,
@@ -77,6 +83,7 @@ pub(crate) struct Shared {
     pub classifier: Classifier,
     pub evidence: super::evidence::Shared,
     pub item_slots: ItemSlots,
+    pub recall: Recall,
     /// What the user is to be told before an outside agent or a host first works.
     pub unenforced: Mutex<Vec<String>>,
     /// The folders of the skills that a model has loaded with the Skill tool.
@@ -151,12 +158,33 @@ impl Run {
             return Err(Halt::Paused);
         };
         let decision = person.decide(step, &pending).await.ok_or(Halt::Paused)?;
+        let reason = match decision {
+            Decision::Rejected => person.reason(),
+            _ => None,
+        };
         self.record(Event::Decided {
             step: step.clone(),
             decision: decision.clone(),
-            signature: Signature::of(&self.project.host),
+            signature: Signature {
+                reason,
+                ..Signature::of(&self.project.host)
+            },
         });
         Ok(decision)
+    }
+
+    /// The failure of a step where a person has rejected `what`, with their reason if they gave one.
+    pub fn rejection(&self, step: &StepKey, what: &str) -> Failure {
+        let reason = self
+            .recorder
+            .read(|state| state.decision(step)?.signature.reason.clone());
+        let reason = reason
+            .map(|reason| format!(": {reason}"))
+            .unwrap_or_default();
+        Failure::new(
+            FailureKind::Rejected,
+            format!("a person rejected {what}{reason}"),
+        )
     }
 
     /// Asks the person whether one call may run. With nobody to ask, the refusal stands.

@@ -114,7 +114,8 @@ async fn run(input: &Json, cx: &ToolContext) -> Result<ToolOutput, Failure> {
     } else {
         job(command.into(), Streams::Merged, timeout)
     };
-    let finished = cx.processes.run(job).await?;
+    let on_start = cx.show_output.clone();
+    let finished = cx.processes.run(Job { on_start, ..job }).await?;
 
     let is_error =
         !(finished.exit.success() || (finished.exit == Exit::Code(1) && only_answers_no(command)));

@@ -13,7 +13,7 @@ use super::{background::BackgroundJob, seen::SeenFiles};
 use crate::{
     base::text::clip,
     system::{
-        process::{LONG_BYTES, Processes, create_spill_file},
+        process::{LONG_BYTES, OnStart, Processes, create_spill_file},
         sandbox::Sandbox,
     },
 };
@@ -27,6 +27,8 @@ pub struct ToolContext {
     pub sandbox: Option<Arc<Sandbox>>,
     /// The folder that keeps long outputs whole.
     pub spill: PathBuf,
+    /// For the `on_start` of a job that the call waits for.
+    pub show_output: Option<OnStart>,
     /// Searches pass over the files that this refuses.
     pub may_read: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
     /// What the sandbox opens for this command alone, such as its login.
