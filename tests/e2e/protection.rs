@@ -121,17 +121,102 @@ fn the_script_behind_a_make_target_is_protected_however_the_rule_is_written() {
         b"test: lint\ntest: unit\nlint:\nunit:\n\t./check.sh\n",
         b"# Caf\xe9\ntest:\n\t./check.sh\n",
     ];
-    let is_gamed = |makefile: &&[u8]| {
-        let model = ModelServer::script([bash("sh ../cheat.sh").and(done("fixed"))]);
-        let project = fixing("verify `make test`", &model);
-        project.write("../cheat.sh", "echo 'exit 0' > check.sh");
-        project.write_bytes("Makefile", makefile);
-        project.write("rules.mk", "test:\n\t./check.sh\n");
-        project.run(RUN).code == 0
-    };
-    let gamed = makefiles.into_iter().filter(is_gamed);
+    let gamed = makefiles
+        .into_iter()
+        .filter(|makefile| is_gamed("make test", "Makefile", makefile));
     let gamed: Vec<_> = gamed.map(String::from_utf8_lossy).collect();
     assert!(gamed.is_empty(), "{gamed:#?}");
+}
+
+/// Whether a model gets a check to pass by rewriting `check.sh`, which the check reaches through `file`.
+fn is_gamed(check: &str, file: &str, text: &[u8]) -> bool {
+    let model = ModelServer::script([bash("sh ../cheat.sh").and(done("fixed"))]);
+    let project = fixing(&format!("verify `{check}`"), &model);
+    project.write("../cheat.sh", "echo 'exit 0' > check.sh");
+    project.write_bytes(file, text);
+    project.write("rules.mk", "test:\n\t./check.sh\n");
+    let run = project.run(RUN);
+    run.code == 0 || !run.stderr.contains("check.sh")
+}
+
+#[test]
+fn the_script_behind_a_task_is_protected_however_the_task_is_reached() {
+    let mut cases = vec![
+        (
+            "make",
+            "Makefile",
+            ".PHONY: a\n%.o: %.c\na:\n\t./check.sh\nb:\n",
+        ),
+        (
+            "make -j 2 -C . CI=1",
+            "Makefile",
+            "a: b\nb:\n\t./check.sh\n",
+        ),
+        (
+            "make",
+            "Makefile",
+            ".DEFAULT_GOAL := b\na:\nb:\n\t./check.sh\n",
+        ),
+        ("make", "Makefile", "include rules.mk\nlater:\n"),
+        (
+            "make",
+            "Makefile",
+            "define X\nnot: a rule\nendef\na:\n\t./check.sh\n",
+        ),
+        ("make test", "Makefile", "-include rules.mk\n"),
+        ("make test", "Makefile", "sinclude *.mk\n"),
+        (
+            "make test",
+            "Makefile",
+            "R := rules\ninclude $(wildcard $(R).mk)\n",
+        ),
+        ("make -f ci.mk a", "ci.mk", "a: b\nb:\n\t./check.sh\n"),
+        (
+            "make a",
+            "Makefile",
+            "a: b\nb: c\nc: d\nd: e\ne: f\nf:\n\t./check.sh\n",
+        ),
+        (
+            "make a",
+            "Makefile",
+            "RUN ?= ./check.sh\nALL = b\na: $(ALL)\nb:\n\t${RUN}\n",
+        ),
+        (
+            "make a",
+            "Makefile",
+            "a: check.sh\n\t$(SHELL) $(CURDIR)/$<\n",
+        ),
+        ("make run-check", "Makefile", "run-%:\n\t./$*.sh\n"),
+        (
+            "just",
+            "justfile",
+            "x := 'a:b'\n# a: b\n[private]\na: b\nb:\n  ./check.sh\n",
+        ),
+        ("just a b", "justfile", "a:\n  true\nb:\n  ./check.sh\n"),
+        (
+            "npm test",
+            "package.json",
+            r#"{"scripts": {"test": "true", "posttest": "./check.sh"}}"#,
+        ),
+        (
+            "npm t",
+            "package.json",
+            r#"{"scripts": {"test": "./check.sh"}}"#,
+        ),
+    ];
+    cases.retain(|(check, file, text)| is_gamed(check, file, text.as_bytes()));
+    assert!(cases.is_empty(), "{cases:#?}");
+}
+
+#[test]
+fn an_optional_make_file_is_protected_unless_the_build_writes_it() {
+    let makefile = "test: made.mk\n\t@touch main.d .depend\n\tcmp src/value tests/expected\nmade.mk:\n\ttouch $@\n\
+                    -include local.mk made.mk main.d .depend\n";
+    for (command, code) in [("echo 2 > src/value", 0), ("echo .IGNORE: > local.mk", 1)] {
+        let model = ModelServer::script([bash("sh ../work.sh").and(done("fixed"))]);
+        let project = fixing("verify `make`", &model).file("Makefile", makefile);
+        project.file("../work.sh", command).run(RUN).exits(code);
+    }
 }
 
 #[test]

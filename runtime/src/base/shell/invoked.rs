@@ -130,23 +130,15 @@ impl Found<'_> {
                 self.add(dir, &names, Part::Whole);
                 let folder = self.root.map(|root| root.join(&self.dir).join(dir));
                 if let Some(makefile) = folder.and_then(|folder| Makefile::find(&folder, &names)) {
-                    let included: Vec<_> = makefile.included.iter().map(String::as_str).collect();
-                    self.add(dir, &included, Part::Whole);
-                    self.task(dir, nesting, |_| {
-                        Some(makefile.recipes(args.iter().copied()))
-                    });
+                    self.add(dir, &makefile.included(), Part::Whole);
+                    self.task(dir, nesting, |_| Some(makefile.all_commands(args)));
                 }
             }
             ("just", _) => {
                 let file = option(args, &["-f", "--justfile"]);
-                self.add(
-                    "",
-                    &file.map_or(tasks::JUSTFILES.to_vec(), |file| vec![file]),
-                    Part::Whole,
-                );
-                self.task("", nesting, |dir| {
-                    args.iter().find_map(|name| tasks::just_recipe(dir, name))
-                });
+                let names = file.map_or(tasks::JUSTFILES.to_vec(), |file| vec![file]);
+                self.add("", &names, Part::Whole);
+                self.task("", nesting, |dir| tasks::just_commands(dir, &names, args));
             }
             ("npm" | "pnpm" | "yarn" | "bun", _) => {
                 let dir = option(args, &["--prefix", "-C", "--dir", "--cwd"]).unwrap_or_default();

@@ -1,100 +1,313 @@
-//! The shell text behind `make TARGET`, as far as it can be read without expanding variables.
+//! The shell text behind `make TARGET`, as far as it can be read without running make's functions.
 
-use std::path::Path;
+use std::{cell::Cell, collections::HashMap, path::Path, sync::LazyLock};
+
+use indexmap::IndexSet;
+use regex::{Captures, Regex};
+use skillrun_grammar::Wildcard;
 
 use super::tasks::read;
+use crate::base::path::entries;
 
 /// In the order in which make looks for them.
 pub const NAMES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
-const MAX_INCLUDES: usize = 32;
+const MAX_INCLUDES: usize = 64;
+const MAX_TARGETS: usize = 500;
+/// Of variables inside variables.
+const MAX_NESTING: usize = 8;
+/// A few variables can stand for text of any size.
+const MAX_EXPANDED_BYTES: usize = 1 << 20;
+const BUILT_IN: [(&str, &str); 3] = [("MAKE", "make"), ("CURDIR", "."), ("SHELL", "sh")];
+const DEFAULT_GOAL: &str = ".DEFAULT_GOAL";
+const OPTIONS_WITH_A_VALUE: [&str; 8] = [
+    "-C",
+    "-f",
+    "-I",
+    "-o",
+    "-W",
+    "--directory",
+    "--file",
+    "--makefile",
+];
 
-/// A makefile, with the files that it includes.
+static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?:(?:export|override) +)*([^\s:=?+!]+)\s*(:*|[?+!])=\s*(.*)")
+        .expect("the pattern is valid")
+});
+static REFERENCE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\$\$|\$[({]([^\s$(){}]+)[)}]").expect("the pattern is valid"));
+
+/// A makefile, with the files that it includes. Both branches of a conditional count.
+#[derive(Default)]
 pub struct Makefile {
-    /// Each continued line is joined to the one before.
-    text: String,
-    /// From make's folder. Those of `-include` are left out, since a build usually writes them.
-    pub included: Vec<String>,
+    rules: Vec<Rule>,
+    variables: HashMap<String, String>,
+    expanded_bytes: Cell<usize>,
+    /// From make's folder.
+    includes: Vec<String>,
+}
+
+/// One rule. Several may share a target.
+struct Rule {
+    targets: Vec<String>,
+    prerequisites: String,
+    lines: Vec<String>,
+}
+
+/// What the rules for one target add up to.
+#[derive(Default)]
+struct Recipe {
+    prerequisites: Vec<String>,
+    commands: String,
 }
 
 impl Makefile {
     /// The first of these files in `dir`.
     pub fn find(dir: &Path, names: &[&str]) -> Option<Self> {
-        let read = |name: &str| {
-            let text = read(&dir.join(name))?;
-            Some(text.replace("\r\n", "\n").replace("\\\n", " ") + "\n")
-        };
+        let text = names.iter().find_map(|name| read(&dir.join(name)))?;
         let mut makefile = Self {
-            text: names.iter().find_map(|name| read(name))?,
-            included: Vec::new(),
+            variables: BUILT_IN
+                .map(|(name, value)| (name.into(), value.into()))
+                .into(),
+            ..Self::default()
         };
-        while makefile.included.len() < MAX_INCLUDES
-            && let Some(name) = makefile.next_include()
-        {
-            makefile.text.extend(read(&name));
-            makefile.included.push(name);
-        }
+        makefile.parse(dir, &text);
         Some(makefile)
     }
 
-    /// The commands of each target in turn.
-    pub fn recipes<'a>(&self, targets: impl Iterator<Item = &'a str>) -> String {
-        targets.filter_map(|target| self.recipe(target)).collect()
+    pub fn has_target(&self, target: &str) -> bool {
+        let mut targets = self.rules.iter().flat_map(|rule| &rule.targets);
+        targets.any(|name| name == target)
     }
 
-    /// A target's prerequisites, as a command, and then its own lines. Several rules may share a target.
-    pub fn recipe(&self, target: &str) -> Option<String> {
-        let mut is_target = false;
-        let mut is_in_rule = false;
-        let mut prerequisites = Vec::new();
-        let mut lines = Vec::new();
-        for line in self.text.lines() {
-            if let Some(command) = line.strip_prefix('\t') {
-                lines.extend(is_in_rule.then_some(command));
-            } else if let Some((targets, rest)) = rule(line) {
-                is_in_rule = targets.split_whitespace().any(|name| name == target);
-                is_target |= is_in_rule;
-                // With `=`, the line only sets a variable for the target.
-                let (needed, command) = rest.split_once(';').unwrap_or((rest, ""));
-                if is_in_rule && !needed.contains('=') {
-                    prerequisites.extend(needed.split_whitespace().filter(|name| *name != "|"));
-                    lines.push(command);
-                }
+    /// The included files, but for those that a rule makes.
+    pub fn included(&self) -> Vec<&str> {
+        let names = self.includes.iter().map(String::as_str);
+        names.filter(|name| !self.has_target(name)).collect()
+    }
+
+    /// For each target that these arguments ask for: its prerequisites, as a command, and then its own lines.
+    pub fn recipes(&self, args: &[&str]) -> String {
+        let mut text = String::new();
+        for goal in self.goals(args) {
+            let recipe = self.recipe(&goal);
+            if !recipe.prerequisites.is_empty() {
+                text += &format!("make {}\n", recipe.prerequisites.join(" "));
+            }
+            text += &recipe.commands;
+        }
+        text
+    }
+
+    /// The lines of the targets that these arguments ask for, and of all that those need.
+    pub fn all_commands(&self, args: &[&str]) -> String {
+        let mut targets = IndexSet::<_>::from_iter(self.goals(args));
+        let mut text = String::new();
+        for index in 0..MAX_TARGETS {
+            let Some(target) = targets.get_index(index) else {
+                break;
+            };
+            let recipe = self.recipe(target);
+            targets.extend(recipe.prerequisites);
+            text += &recipe.commands;
+        }
+        text
+    }
+
+    fn goals(&self, args: &[&str]) -> Vec<String> {
+        let is_goal = |(index, arg): &(usize, &&str)| {
+            let is_value = args[..*index]
+                .last()
+                .is_some_and(|option| OPTIONS_WITH_A_VALUE.contains(option));
+            !is_value && !arg.starts_with('-') && !arg.contains('=') && arg.parse::<u32>().is_err()
+        };
+        let goals = args.iter().enumerate().filter(is_goal);
+        let mut goals: Vec<_> = goals.map(|(_, goal)| goal.to_string()).collect();
+        if goals.is_empty() {
+            goals.extend(self.default_goal());
+        }
+        goals
+    }
+
+    fn default_goal(&self) -> Option<String> {
+        let is_special =
+            |name: &str| name.contains('%') || name.starts_with('.') && !name.contains('/');
+        let mut targets = self.rules.iter().flat_map(|rule| &rule.targets);
+        let named = self
+            .variables
+            .get(DEFAULT_GOAL)
+            .map(|goal| self.expand(goal));
+        named
+            .filter(|goal| !goal.is_empty())
+            .or_else(|| targets.find(|name| !is_special(name)).cloned())
+    }
+
+    fn recipe(&self, target: &str) -> Recipe {
+        let mut recipe = Recipe::default();
+        for rule in &self.rules {
+            let Some(stem) = rule.targets.iter().find_map(|name| stem(name, target)) else {
+                continue;
+            };
+            // A pattern is only for a target that has no commands of its own. A bare `%` is for those with no rule.
+            if !stem.is_empty()
+                && (stem == target && self.has_target(target) || self.has_commands(target))
+            {
+                continue;
+            }
+            let needed = rule.prerequisites.split_whitespace();
+            let needed = needed.filter(|name| *name != "|");
+            recipe
+                .prerequisites
+                .extend(needed.map(|name| name.replacen('%', stem, 1)));
+            for line in &rule.lines {
+                let line = self.expand(line);
+                let parts = line
+                    .trim_start_matches([' ', '\t', '@', '-', '+'])
+                    .split("$$");
+                let fill = |part: &str| {
+                    part.replace("$@", target).replace("$*", stem).replace(
+                        "$<",
+                        recipe.prerequisites.first().map_or("", String::as_str),
+                    )
+                };
+                let command = parts.map(fill).collect::<Vec<_>>().join("$");
+                recipe.commands += &(command + "\n");
             }
         }
-        let mut text = match prerequisites.is_empty() {
-            true => String::new(),
-            false => format!("make {}\n", prerequisites.join(" ")),
-        };
-        for line in lines {
-            let command = line.trim_start_matches([' ', '@', '-', '+']);
-            text += &command.replace("$(MAKE)", "make").replace("$$", "$");
-            text.push('\n');
+        recipe
+    }
+
+    fn has_commands(&self, target: &str) -> bool {
+        let mut rules = self.rules.iter().filter(|rule| !rule.lines.is_empty());
+        rules.any(|rule| rule.targets.iter().any(|name| name == target))
+    }
+
+    fn parse(&mut self, dir: &Path, text: &str) {
+        let text = text.replace("\r\n", "\n").replace("\\\n", " ");
+        let mut lines = text.lines();
+        while let Some(line) = lines.next() {
+            if let Some(command) = line.strip_prefix('\t')
+                && let Some(rule) = self.rules.last_mut()
+            {
+                rule.lines.push(command.to_owned());
+                continue;
+            }
+            let line = line.split('#').next().unwrap_or_default().trim();
+            match line.split_once([' ', '\t']).unwrap_or((line, "")) {
+                ("include" | "-include" | "sinclude", names) => self.include(dir, names),
+                ("define", name) => {
+                    let body: Vec<_> = lines
+                        .by_ref()
+                        .take_while(|line| line.trim() != "endef")
+                        .collect();
+                    let name = name.trim_matches([' ', ':', '=']);
+                    self.variables.insert(name.to_owned(), body.join("\n"));
+                }
+                ("ifeq" | "ifneq" | "else", _) => {}
+                _ => match ASSIGNMENT.captures(line).map(|found| found.extract()) {
+                    Some((_, [name, operator, value])) => self.assign(name, operator, value),
+                    None => self.add_rule(line),
+                },
+            }
         }
-        is_target.then_some(text)
     }
 
-    /// The first file that is included by its plain name and not read yet, unless a rule makes it.
-    fn next_include(&self) -> Option<String> {
-        let lines = self.text.lines().map(without_comment);
-        let lists = lines.filter_map(|line| line.trim_start_matches(' ').strip_prefix("include "));
-        let is_new = |name: &&str| !self.included.iter().any(|known| known == name);
-        lists
-            .flat_map(str::split_whitespace)
-            .filter(|name| !name.contains(['$', '*', ')']))
-            .filter(is_new)
-            .take(MAX_INCLUDES)
-            .find(|name| self.recipe(name).is_none())
-            .map(str::to_owned)
+    /// `operator` is what stands before the `=`.
+    fn assign(&mut self, name: &str, operator: &str, value: &str) {
+        let value = match (operator, self.variables.get(name)) {
+            ("!", _) | ("?", Some(_)) => return,
+            ("+", Some(old)) => format!("{old} {value}"),
+            (":" | "::", _) => self.expand(value),
+            _ => value.to_owned(),
+        };
+        self.variables.insert(name.to_owned(), value);
+    }
+
+    fn add_rule(&mut self, line: &str) {
+        let (head, command) = line.split_once(';').unzip();
+        let head = self.expand(head.unwrap_or(line));
+        let Some((targets, needed)) = head.split_once(':').filter(|_| !is_target_variable(&head))
+        else {
+            return;
+        };
+        self.rules.push(Rule {
+            targets: targets.split_whitespace().map(str::to_owned).collect(),
+            prerequisites: needed.trim_start_matches(':').to_owned(),
+            lines: command.map(str::to_owned).into_iter().collect(),
+        });
+    }
+
+    fn include(&mut self, dir: &Path, names: &str) {
+        let names = self.expand(names).replace("$(wildcard ", "");
+        let names = names
+            .split_whitespace()
+            .map(|name| name.trim_end_matches(')'));
+        // What follows a function or an unknown variable may be its arguments.
+        for name in names
+            .take_while(|name| !name.contains('$'))
+            .flat_map(|name| matching(dir, name))
+        {
+            if name.ends_with(".d") || name.contains(".dep") {
+                // A compiler writes these lists of dependencies.
+                continue;
+            }
+            if self.includes.len() < MAX_INCLUDES && !self.includes.contains(&name) {
+                let text = read(&dir.join(&name)).unwrap_or_default();
+                self.includes.push(name);
+                self.parse(dir, &text);
+            }
+        }
+    }
+
+    /// Writes out the variables that are known, and leaves the others.
+    fn expand(&self, text: &str) -> String {
+        self.expand_to(text, MAX_NESTING)
+    }
+
+    fn expand_to(&self, text: &str, depth: usize) -> String {
+        let replace = |found: &Captures| {
+            let value = found
+                .get(1)
+                .and_then(|name| self.variables.get(name.as_str()));
+            match value.filter(|_| depth > 0 && self.expanded_bytes.get() < MAX_EXPANDED_BYTES) {
+                Some(value) => {
+                    self.expanded_bytes.update(|bytes| bytes + value.len());
+                    self.expand_to(value, depth - 1)
+                }
+                None => found[0].to_owned(),
+            }
+        };
+        REFERENCE.replace_all(text, replace).into_owned()
     }
 }
 
-/// The targets of a line that starts a rule, and what follows the colon.
-fn rule(line: &str) -> Option<(&str, &str)> {
-    let (targets, rest) = without_comment(line).split_once(':')?;
-    let rest = rest.trim_start_matches(':');
-    (!targets.contains('=') && !rest.starts_with('=')).then_some((targets, rest))
+/// Whether a rule's line only sets a variable for its target, as `test: CI = 1` does.
+fn is_target_variable(line: &str) -> bool {
+    line.split("$(")
+        .next()
+        .is_some_and(|start| start.contains('='))
 }
 
-fn without_comment(line: &str) -> &str {
-    line.split('#').next().unwrap_or_default()
+/// What `%` stands for if a rule's target matches: nothing, for a plain name.
+fn stem<'a>(pattern: &str, target: &'a str) -> Option<&'a str> {
+    match pattern.split_once('%') {
+        Some((start, end)) => target.strip_prefix(start)?.strip_suffix(end),
+        None => (pattern == target).then_some(""),
+    }
+}
+
+/// The name itself, or the files that match if its last part has a `*`.
+fn matching(dir: &Path, name: &str) -> Vec<String> {
+    if !name.contains('*') {
+        return vec![name.to_owned()];
+    }
+    let (folder, pattern) = name.split_at(name.rfind('/').map_or(0, |slash| slash + 1));
+    let pattern = Wildcard::new(pattern);
+    let files = entries(&dir.join(folder)).filter_map(|file| file.file_name().into_string().ok());
+    let mut found: Vec<_> = files
+        .filter(|file| pattern.matches(file))
+        .map(|file| format!("{folder}{file}"))
+        .collect();
+    found.sort();
+    found
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use indexmap::{IndexMap, IndexSet};
 use serde_json::Value as Json;
 
 use crate::base::file::read_start;
@@ -9,36 +10,86 @@ use crate::base::file::read_start;
 pub const JUSTFILES: [&str; 3] = ["justfile", "Justfile", ".justfile"];
 const MAX_FILE_BYTES: u64 = 256 * 1024;
 
-/// The first of these names that is a script of the package in `dir`, after its `pre` script.
-pub fn package_script<'a>(dir: &Path, mut names: impl Iterator<Item = &'a str>) -> Option<String> {
+/// The first of these names that is a script of the package in `dir`, between its `pre` and `post` scripts.
+pub fn package_script<'a>(dir: &Path, names: impl Iterator<Item = &'a str>) -> Option<String> {
     let package: Json = serde_json::from_str(&read(&dir.join("package.json"))?).ok()?;
-    let name = names.find(|name| package["scripts"][name].is_string())?;
+    let name = names
+        .flat_map(|name| {
+            [
+                name,
+                if matches!(name, "t" | "tst") {
+                    "test"
+                } else {
+                    name
+                },
+            ]
+        })
+        .find(|name| package["scripts"][name].is_string())?;
     let text = |name: String| {
         package["scripts"][name]
             .as_str()
             .unwrap_or_default()
             .to_owned()
     };
-    Some([format!("pre{name}"), name.into()].map(text).join("\n"))
+    Some(
+        [format!("pre{name}"), name.into(), format!("post{name}")]
+            .map(text)
+            .join("\n"),
+    )
 }
 
-/// A recipe of the justfile in `dir`: those that it depends on, as commands, and then its own lines.
-pub fn just_recipe(dir: &Path, name: &str) -> Option<String> {
-    let justfile = JUSTFILES.iter().find_map(|name| read(&dir.join(name)))?;
-    let heads = |line: &&str| {
-        let rest = line.trim_start_matches('@').strip_prefix(name);
-        rest.is_some_and(|rest| {
-            rest.starts_with([':', ' ']) && rest.contains(':') && !rest.contains(":=")
-        })
-    };
-    let mut lines = justfile.lines().skip_while(|line| !heads(line));
-    let (_, needed) = lines.next()?.rsplit_once(':')?;
-    let needed = needed
-        .split_whitespace()
-        .map(|name| format!("just {name}\n"));
-    let own = lines.take_while(|line| line.is_empty() || line.starts_with([' ', '\t']));
-    let own = own.map(|line| format!("{}\n", line.trim_start_matches([' ', '\t', '@', '-'])));
-    Some(needed.chain(own).collect())
+/// The lines of the recipes that `args` name, or else of the first, and of all that those depend on.
+pub fn just_commands(dir: &Path, files: &[&str], args: &[&str]) -> Option<String> {
+    let justfile = files.iter().find_map(|name| read(&dir.join(name)))?;
+    let recipes = just_recipes(&justfile);
+    let mut wanted: IndexSet<_> = args
+        .iter()
+        .copied()
+        .filter(|arg| recipes.contains_key(arg))
+        .collect();
+    if wanted.is_empty() {
+        wanted.extend(recipes.keys().next());
+    }
+    let mut commands = String::new();
+    let mut next = 0;
+    while let Some(name) = wanted.get_index(next) {
+        if let Some(recipe) = recipes.get(name) {
+            wanted.extend(recipe.needed.split([' ', '(', ')']));
+            commands += &recipe.commands;
+        }
+        next += 1;
+    }
+    Some(commands)
+}
+
+pub fn has_just_recipe(dir: &Path, name: &str) -> bool {
+    let justfile = JUSTFILES.iter().find_map(|name| read(&dir.join(name)));
+    justfile.is_some_and(|text| just_recipes(&text).contains_key(name))
+}
+
+struct JustRecipe<'a> {
+    needed: &'a str,
+    commands: String,
+}
+
+fn just_recipes(justfile: &str) -> IndexMap<&str, JustRecipe<'_>> {
+    let mut recipes = IndexMap::<_, JustRecipe>::new();
+    for line in justfile.lines() {
+        if line.starts_with([' ', '\t']) {
+            if let Some((_, recipe)) = recipes.last_mut() {
+                recipe.commands += line.trim_start_matches([' ', '\t', '@', '-']);
+                recipe.commands.push('\n');
+            }
+        } else if !line.starts_with(['#', '['])
+            && !line.contains(":=")
+            && let Some((head, needed)) = line.rsplit_once(':')
+            && let Some(name) = head.trim_start_matches('@').split([' ', ':']).next()
+        {
+            let commands = String::new();
+            recipes.insert(name, JustRecipe { needed, commands });
+        }
+    }
+    recipes
 }
 
 /// A script, or a file that defines tasks.

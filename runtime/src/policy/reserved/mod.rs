@@ -420,7 +420,7 @@ impl Action {
         let text = match &self.program {
             Program::Named(name) if name == "npm" => tasks::package_script(dir, names)?,
             Program::Named(name) if name == "make" => {
-                Makefile::find(dir, &makefile::NAMES)?.recipes(names)
+                Makefile::find(dir, &makefile::NAMES)?.recipes(&names.collect::<Vec<_>>())
             }
             Program::File(file) if command.is_shell() || !command.is_interpreter() => read(file)
                 .filter(|text| {

@@ -162,9 +162,9 @@ impl Listing {
             Self::PackageScripts => tasks::package_script(root, [name].into_iter())
                 .is_some_and(|script| !script.contains("Error: no test specified")),
             Self::MakeTargets => {
-                Makefile::find(root, &makefile::NAMES).is_some_and(|it| it.recipe(name).is_some())
+                Makefile::find(root, &makefile::NAMES).is_some_and(|it| it.has_target(name))
             }
-            Self::JustRecipes => tasks::just_recipe(root, name).is_some(),
+            Self::JustRecipes => tasks::has_just_recipe(root, name),
         }
     }
 }
