@@ -40,6 +40,7 @@ pub enum Function {
     Int,
     Number,
     /// A duration, or each in a list, as milliseconds. The checker puts this around the durations that are computed with.
+    /// For records, a second argument is a record of the fields that hold durations, nested as they are.
     ToMillis,
     FromMillis,
 }
@@ -68,13 +69,7 @@ impl Function {
             Self::Sorted => sorted(first).map(Value::from),
             Self::Unique => {
                 let mut seen = HashSet::new();
-                let is_new = |item: &&Value| {
-                    seen.insert(
-                        item.as_number()
-                            .and_then(whole)
-                            .map_or_else(|| (*item).clone(), Value::from),
-                    )
-                };
+                let is_new = |item: &&Value| seen.insert(canonical(item));
                 Ok(list(first)?.iter().filter(is_new).cloned().collect())
             }
             Self::Join => join(list(first)?, text(second)?),
@@ -93,8 +88,17 @@ impl Function {
             Self::ToMillis | Self::FromMillis if first.is_null() => Ok(Value::Null),
             Self::ToMillis | Self::FromMillis if let Value::Array(items) = first => items
                 .iter()
-                .map(|item| self.apply(std::slice::from_ref(item)))
+                .map(|item| self.apply(&[item.clone(), second.clone()]))
                 .collect(),
+            Self::ToMillis | Self::FromMillis if let Value::Object(fields) = second => {
+                let mut record = first.clone();
+                for (name, inner) in fields {
+                    if let Some(value) = record.get_mut(name) {
+                        *value = self.apply(&[value.take(), inner.clone()])?;
+                    }
+                }
+                Ok(record)
+            }
             Self::ToMillis => {
                 let millis = first.as_str().and_then(to_millis);
                 millis
@@ -168,6 +172,21 @@ pub fn compare_numbers(left: &Value, right: &Value) -> Option<Ordering> {
     match left.as_i64().zip(right.as_i64()) {
         Some((a, b)) => Some(a.cmp(&b)),
         None => left.as_f64()?.partial_cmp(&right.as_f64()?),
+    }
+}
+
+/// The form in which equal values are the same: `1.0` is `1`, at any depth.
+pub fn canonical(value: &Value) -> Value {
+    match value {
+        Value::Number(number) => whole(number).map_or_else(|| value.clone(), Value::from),
+        Value::Array(items) => items.iter().map(canonical).collect(),
+        Value::Object(fields) => {
+            let fields = fields.iter();
+            fields
+                .map(|(name, value)| (name.clone(), canonical(value)))
+                .collect()
+        }
+        _ => value.clone(),
     }
 }
 

@@ -35,7 +35,7 @@ pub use self::{
     duration::parse_duration,
     expr::*,
     frontmatter::{Fields, Frontmatter, Phrase, Trigger, split_tools},
-    function::{Arithmetic, Function, compare_numbers},
+    function::{Arithmetic, Function, canonical, compare_numbers},
     graph::*,
     harden::{Addition, AdditionError, add_blocks},
     overlay::extended_name,

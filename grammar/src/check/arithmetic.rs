@@ -1,5 +1,9 @@
 //! `+ - * / %`. Durations are strings when the skill runs, so their arithmetic is rewritten to milliseconds here.
 
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
 use super::{Checker, expr::Typed, names::Env};
 use crate::{Arithmetic, Code, Expr, ExprKind, Function, Span, Type, syntax::Term};
 
@@ -83,33 +87,68 @@ fn signature(operator: Arithmetic, left: &Type, right: &Type) -> Option<(Type, T
     Some((Json, Json, result))
 }
 
-/// Whether it is a duration or a list of them.
-pub(super) fn holds_durations(ty: &Type) -> bool {
-    match ty.required() {
-        Type::List(item) => holds_durations(item),
-        other => *other == Type::Duration,
-    }
-}
+/// Where values hold durations: null for the value itself or a list's items, and for records the fields that do.
+pub(super) struct Durations(Value);
 
-/// The expression in milliseconds if it has durations, and otherwise as it is.
-pub(super) fn as_number(expr: Expr, ty: &Type) -> Expr {
-    match holds_durations(ty) {
-        true => Expr {
+impl Durations {
+    /// In values of any of these types.
+    pub fn of(types: &[&Type]) -> Option<Self> {
+        let mut fields = BTreeMap::<_, Vec<_>>::new();
+        for mut ty in types.iter().map(|ty| ty.required()) {
+            while let Type::List(item) = ty {
+                ty = item.required();
+            }
+            match ty {
+                Type::Duration => return Some(Self(Value::Null)),
+                Type::Record(record) => {
+                    for (name, ty) in record {
+                        fields.entry(name).or_default().push(ty);
+                    }
+                }
+                _ => {}
+            }
+        }
+        let holding: Map<_, _> = fields
+            .into_iter()
+            .filter_map(|(name, types)| Some((name.clone(), Self::of(&types)?.0)))
+            .collect();
+        (!holding.is_empty()).then(|| Self(holding.into()))
+    }
+
+    /// The expression with each duration as a number of milliseconds.
+    pub fn in_millis(&self, expr: Expr) -> Expr {
+        Expr {
             span: expr.span,
-            kind: ExprKind::Apply(Function::ToMillis, vec![expr]),
-        },
-        false => expr,
+            kind: self.convert(Function::ToMillis, expr),
+        }
+    }
+
+    /// Undoes [`Self::in_millis`].
+    pub fn restored(&self, kind: ExprKind, span: Span) -> ExprKind {
+        self.convert(Function::FromMillis, Expr { kind, span })
+    }
+
+    fn convert(&self, function: Function, expr: Expr) -> ExprKind {
+        let fields = self.0.is_object().then(|| Expr {
+            kind: ExprKind::Literal(self.0.clone()),
+            span: expr.span,
+        });
+        ExprKind::Apply(function, [expr].into_iter().chain(fields).collect())
     }
 }
 
-/// Undoes [`as_number`] for a result. Lists that are only joined were never converted.
+/// The operand in milliseconds if it is a duration, and otherwise as it is.
+fn as_number(expr: Expr, ty: &Type) -> Expr {
+    match ty {
+        Type::Duration => Durations(Value::Null).in_millis(expr),
+        _ => expr,
+    }
+}
+
+/// Undoes [`as_number`] for a result.
 fn from_number(kind: ExprKind, span: Span, ty: Type) -> (ExprKind, Type) {
     match ty {
-        Type::Duration => (as_duration(kind, span), ty),
+        Type::Duration => (Durations(Value::Null).restored(kind, span), ty),
         _ => (kind, ty),
     }
-}
-
-pub(super) fn as_duration(millis: ExprKind, span: Span) -> ExprKind {
-    ExprKind::Apply(Function::FromMillis, vec![Expr { kind: millis, span }])
 }

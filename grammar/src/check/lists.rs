@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     Checker,
-    arithmetic::{as_duration, as_number, holds_durations},
+    arithmetic::Durations,
     expr::Typed,
     names::{Binding, Env, Fact},
 };
@@ -87,9 +87,9 @@ impl Checker<'_> {
                 return None;
             }
         };
-        if holds_durations(&result) {
-            let millis = ExprKind::Apply(spec.function, vec![as_number(first, &ty)]);
-            return Some((as_duration(millis, span), result));
+        if let Some(durations) = Durations::of(&[&result]) {
+            let millis = ExprKind::Apply(spec.function, vec![durations.in_millis(first)]);
+            return Some((durations.restored(millis, span), result));
         }
         let separator = given
             .get(1)

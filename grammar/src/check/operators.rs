@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     Checker,
-    arithmetic::{as_number, holds_durations},
+    arithmetic::Durations,
     expr::Typed,
     names::{Env, Fact, join_names},
 };
@@ -194,9 +194,9 @@ impl Checker<'_> {
                 }
             }
         }
-        if holds_durations(&first_type) || holds_durations(&second_type) {
-            first = as_number(first, &Type::Duration);
-            second = as_number(second, &Type::Duration);
+        if let Some(durations) = Durations::of(&[&first_type, &second_type]) {
+            first = durations.in_millis(first);
+            second = durations.in_millis(second);
         }
         ExprKind::Compare(how, Box::new(first), Box::new(second))
     }

@@ -43,6 +43,18 @@ fn expressions_have_these_values() {
             json!([true, true, true, true]),
         ),
         (
+            "[{a: 60s} == {a: 1m}, {a: [{b: 1h}]} in [{a: [{b: 60m}]}], {a: 1s} == {a: 1m}]",
+            json!([true, true, false]),
+        ),
+        (
+            "unique([{a: 60s, b: \"60s\"}, {a: 1m, b: \"60s\"}, {a: 1m, b: \"1m\"}])",
+            json!([{"a": "1m", "b": "60s"}, {"a": "1m", "b": "1m"}]),
+        ),
+        (
+            "[{a: [1.0]} == {a: [1]}, len(unique([[1.0], [1]])) == 1]",
+            json!([true, true]),
+        ),
+        (
             "\"a/b\" matches /a.b/ and (y / 2) / 5 == 1 # a/b",
             json!(true),
         ),

@@ -398,9 +398,13 @@ impl<'a> Evaluation<'a> {
         let is_computed = |kind: &ExprKind| matches!(kind, ExprKind::Apply(..));
         let shown = match &expr.kind {
             ExprKind::Literal(_) | ExprKind::List(_) => None,
-            ExprKind::Apply(Function::ToMillis, _) => Function::FromMillis
-                .apply(std::slice::from_ref(&value))
-                .ok(),
+            ExprKind::Apply(Function::ToMillis, arguments) => {
+                let fields = match arguments.get(1).map(|fields| &fields.kind) {
+                    Some(ExprKind::Literal(fields)) => fields.clone(),
+                    _ => Value::Null,
+                };
+                Function::FromMillis.apply(&[value.clone(), fields]).ok()
+            }
             _ if has_evidence && !survey::contains([expr], is_computed) => None,
             _ => Some(value.clone()),
         };

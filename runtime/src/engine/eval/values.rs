@@ -3,7 +3,7 @@
 use std::{cmp::Ordering, mem::discriminant, path::Path};
 
 use serde_json::Value;
-use skillrun_grammar::{Comparison, Type, compare_numbers, text_of};
+use skillrun_grammar::{Comparison, Type, canonical, compare_numbers, text_of};
 
 use crate::record::Failure;
 
@@ -28,7 +28,7 @@ pub fn compare(comparison: Comparison, left: &Value, right: &Value) -> Result<bo
         Some(order) => Ok(order.is_eq()),
         // "3" against 3 is a mistake in the skill, and must not pass for "different".
         None if left.is_null() || right.is_null() || discriminant(left) == discriminant(right) => {
-            Ok(left == right)
+            Ok(canonical(left) == canonical(right))
         }
         None => Err(mismatch()),
     };
