@@ -3,6 +3,7 @@
 
 mod effects;
 mod misreading;
+mod packed;
 mod parallel;
 mod rewind;
 mod side_effects;

@@ -11,6 +11,7 @@ use std::{
 use gix_pack::Bundle;
 
 use super::repository::Repository;
+use crate::base::path::entries;
 
 const HASH: gix_hash::Kind = gix_hash::Kind::Sha1;
 const EXTENSIONS: [&str; 2] = ["pack", "idx"];
@@ -45,9 +46,7 @@ pub(super) struct Lender {
 impl Lender {
     /// Nothing if there is no pack to borrow from.
     pub fn around(workspace: &Path) -> Option<Self> {
-        let repository = Repository::around(workspace)?;
-        let dir = repository.common.join("objects/pack");
-        let packs = bundles_in(&dir);
+        let packs = bundles_in(&packs_dir(workspace)?);
         let packs: Vec<_> = packs.map(|pack| (pack, OnceLock::new())).collect();
         (!packs.is_empty()).then_some(Self { packs })
     }
@@ -59,6 +58,10 @@ impl Lender {
             pack.index.lookup(blob).is_some() && *is_linked.get_or_init(|| link(pack, dir))
         })
     }
+}
+
+fn packs_dir(workspace: &Path) -> Option<PathBuf> {
+    Some(Repository::around(workspace)?.common.join("objects/pack"))
 }
 
 fn link(pack: &Bundle, dir: &Path) -> bool {
@@ -78,6 +81,11 @@ impl Borrowed {
         Self(bundles_in(dir).collect())
     }
 
+    pub fn has(&self, blob: BlobId) -> bool {
+        let blob = gix_hash::ObjectId::from(blob);
+        self.0.iter().any(|pack| pack.index.lookup(blob).is_some())
+    }
+
     pub fn read(&self, blob: BlobId) -> Option<Vec<u8>> {
         let blob = gix_hash::ObjectId::from(blob);
         self.0.iter().find_map(|pack| {
@@ -88,20 +96,23 @@ impl Borrowed {
         })
     }
 
-    /// Whether git has dropped one of the packs in `dir`, so that only the link keeps it on the disk.
-    pub fn is_abandoned(dir: &Path) -> bool {
-        indexes_in(dir).any(|index| index.metadata().is_ok_and(|file| file.nlink() == 1))
+    /// Whether the workspace's repository has dropped one of the packs in `dir`. The count of links doesn't tell,
+    /// since other batches and backups have links too.
+    pub fn is_abandoned(dir: &Path, workspace: &Path) -> bool {
+        let inode = |file: &Path| file.metadata().ok().map(|file| file.ino());
+        let original = |link: &Path| inode(&packs_dir(workspace)?.join(link.file_name()?));
+        indexes_in(dir).any(|link| original(&link) != inode(&link))
     }
 }
 
-fn indexes_in(dir: &Path) -> impl Iterator<Item = PathBuf> {
-    let files = fs::read_dir(dir).into_iter().flatten().flatten();
-    files
+fn indexes_in(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    entries(dir)
         .map(|file| file.path())
         .filter(|path| path.extension() == Some(OsStr::new("idx")))
 }
 
-fn bundles_in(dir: &Path) -> impl Iterator<Item = Bundle> {
+/// Leaves out a pack that does not end as its index says, as one that was cut short or overwritten.
+fn bundles_in(dir: &Path) -> impl Iterator<Item = Bundle> + use<> {
     // Opening a pipe would never end.
     let is_regular = |index: &PathBuf| {
         EXTENSIONS
@@ -111,4 +122,5 @@ fn bundles_in(dir: &Path) -> impl Iterator<Item = Bundle> {
     indexes_in(dir)
         .filter(is_regular)
         .filter_map(|index| Bundle::at(index, HASH).ok())
+        .filter(|bundle| bundle.pack.checksum() == bundle.index.pack_checksum())
 }

@@ -9,10 +9,10 @@ use super::{
     git,
     modes::Modes,
     repository::Repository,
-    seal::{encode, read},
     snapshots::Snapshots,
     store::ObjectId,
     tree::SnapshotId,
+    versioned::{encode, read},
 };
 use crate::config::Host;
 

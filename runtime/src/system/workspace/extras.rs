@@ -3,10 +3,7 @@
 //! An ignored file counts if a pattern names what is ignored, as `dist/**` names `dist` and `.env*` names `.env`;
 //! `tests/**` names nothing below `tests`. It also counts if it is ignored only by a rule newer than the seal.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use super::{
     defaults::{Guard, Reason},
@@ -17,7 +14,7 @@ use super::{
     snapshots::Snapshots,
     tree::Listing,
 };
-use crate::base::globs::self_and_parents;
+use crate::base::{globs::self_and_parents, path::entries};
 
 /// The ignore rules that decide which ignored files a seal covers.
 pub(super) struct Visibility<'a> {
@@ -95,10 +92,7 @@ impl<'a> Visibility<'a> {
                 if let Some(entry) = intake.put_entry(root, &path, &metadata)? {
                     extras.insert(path, entry);
                 } else if metadata.is_dir() {
-                    let inside = fs::read_dir(root.join(&path))
-                        .into_iter()
-                        .flatten()
-                        .flatten();
+                    let inside = entries(&root.join(&path));
                     pending.extend(inside.map(|entry| path.join(entry.file_name())));
                 }
             }

@@ -10,6 +10,7 @@ use std::{
 };
 
 use super::repository::Repository;
+use crate::base::path::entries;
 
 /// Times, device, inode, mode, owner and size.
 const STAT_BYTES: usize = 40;
@@ -49,14 +50,9 @@ impl Tracked {
             .repository
             .setting("extensions.objectFormat")
             .is_some_and(|format| format == "sha256");
-        let files = fs::read_dir(&self.repository.dir)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter(|file| {
-                file.file_name() == "index"
-                    || file.file_name().as_bytes().starts_with(b"sharedindex.")
-            });
+        let files = entries(&self.repository.dir).filter(|file| {
+            file.file_name() == "index" || file.file_name().as_bytes().starts_with(b"sharedindex.")
+        });
         let mut names = Vec::new();
         for file in files
             .map(|file| file.path())

@@ -101,7 +101,7 @@ impl Intake<'_> {
 
     fn is_stored(&self, id: ObjectId, size: u64) -> bool {
         let earlier = self.earlier.get_or_init(|| self.store.packs.all());
-        earlier.iter().any(|pack| pack.has(id)) || self.store.has_loose(id, size)
+        earlier.iter().any(|pack| pack.can_give(id)) || self.store.has_loose(id, size)
     }
 
     /// Nothing while `size` more bytes may still be copied.

@@ -41,6 +41,7 @@ mod sweep;
 mod touches;
 mod transfer;
 mod tree;
+mod versioned;
 mod visitors;
 mod walk;
 mod worktree;

@@ -2,12 +2,11 @@
 
 use std::{
     collections::{BTreeSet, VecDeque},
-    fs,
     path::{Path, PathBuf},
 };
 
 use super::{ignores::is_by_product, protection::at_any_depth};
-use crate::base::globs::Globs;
+use crate::base::{globs::Globs, path::entries};
 
 /// The most paths that are looked at, nearest the root first.
 const MAX_PATHS: usize = 20_000;
@@ -77,11 +76,7 @@ fn paths(root: &Path) -> Vec<PathBuf> {
     let mut paths = Vec::new();
     let mut folders = VecDeque::from([PathBuf::new()]);
     while let Some(folder) = folders.pop_front().filter(|_| paths.len() < MAX_PATHS) {
-        for entry in fs::read_dir(root.join(&folder))
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
+        for entry in entries(&root.join(&folder)) {
             let path = folder.join(entry.file_name());
             let is_dir = entry.file_type().is_ok_and(|kind| kind.is_dir());
             if is_dir && !path.ends_with(".git") && !is_by_product(root, &path) {

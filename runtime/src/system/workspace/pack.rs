@@ -18,7 +18,7 @@ use super::{
     borrowed::{BlobId, Borrowed},
     store::ObjectId,
 };
-use crate::base::file::replace_durably;
+use crate::base::{file::replace_durably, path::entries};
 
 const HEADER: &[u8] = b"skillrun pack 1\n";
 const INDEX: &str = "index";
@@ -99,6 +99,18 @@ impl Pack {
         self.place(id).is_some()
     }
 
+    /// Whether it has the object, and not in a pack of git's that has been spoilt since.
+    pub fn can_give(&self, id: ObjectId) -> bool {
+        match self.place(id) {
+            Some(Place::Git(blob)) => self.borrowed().has(blob),
+            place => place.is_some(),
+        }
+    }
+
+    fn borrowed(&self) -> &Borrowed {
+        self.borrowed.get_or_init(|| Borrowed::open(&self.dir))
+    }
+
     fn place(&self, id: ObjectId) -> Option<Place> {
         let records = self.records();
         let found = records.binary_search_by_key(&&id.0[..], |record| &record[..id.0.len()]);
@@ -114,10 +126,7 @@ impl Pack {
                 data.read_exact_at(&mut bytes, offset).ok()?;
                 Some(bytes)
             }
-            Place::Git(blob) => self
-                .borrowed
-                .get_or_init(|| Borrowed::open(&self.dir))
-                .read(blob),
+            Place::Git(blob) => self.borrowed().read(blob),
         }
     }
 }
@@ -138,8 +147,7 @@ impl Packs {
 
     /// Finished or not.
     pub fn folders(&self) -> impl Iterator<Item = PathBuf> {
-        let folders = fs::read_dir(&self.dir).into_iter().flatten().flatten();
-        folders.map(|folder| folder.path())
+        entries(&self.dir).map(|folder| folder.path())
     }
 
     /// The folder is listed each time, since another process may have added a pack or swept one away.

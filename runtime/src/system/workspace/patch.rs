@@ -78,16 +78,9 @@ impl Snapshots {
         let Some(entry) = entry else {
             return Ok(Some(String::new()));
         };
-        if !self
-            .store
-            .path(entry.id)
-            .metadata()
-            .is_ok_and(|object| object.len() <= MAX_TEXT_BYTES)
-        {
-            return Ok(None);
-        }
-        Ok(String::from_utf8(self.store.get(entry.id)?)
-            .ok()
+        let content = self.store.get_up_to(entry.id, MAX_TEXT_BYTES)?;
+        Ok(content
+            .and_then(|bytes| String::from_utf8(bytes).ok())
             .filter(|text| !text.contains('\0')))
     }
 }

@@ -18,7 +18,7 @@ use super::{
     snapshots::Snapshots,
     tree::{Edit, Entry, Kind},
 };
-use crate::base::globs::self_and_parents;
+use crate::base::{globs::self_and_parents, path::entries};
 
 /// What becomes of the things that are replaced or removed.
 pub(super) enum Displaced {
@@ -30,8 +30,7 @@ pub(super) enum Displaced {
 impl Displaced {
     /// The next numbered folder in `saved`. It is made when first needed.
     pub(super) fn saved_in(saved: &Path) -> Self {
-        let earlier = fs::read_dir(saved).into_iter().flatten().flatten();
-        let last = earlier
+        let last = entries(saved)
             .filter_map(|dir| dir.file_name().to_str()?.parse::<u32>().ok())
             .max();
         Self::SavedIn(saved.join((u64::from(last.unwrap_or(0)) + 1).to_string()))
@@ -185,7 +184,16 @@ pub(super) fn relocate(source: &Path, destination: &Path) -> io::Result<()> {
     if kind.is_symlink() {
         symlink(fs_err::read_link(source)?, destination)?;
     } else if kind.is_file() {
-        fs_err::copy(source, destination)?;
+        copy_whole(source, destination)?;
     }
     fs_err::remove_file(source)
+}
+
+/// Copies a file, so that a kill leaves all of it at `destination` or none.
+pub(super) fn copy_whole(source: &Path, destination: &Path) -> io::Result<()> {
+    let dir = destination.parent().unwrap_or(destination);
+    fs_err::create_dir_all(dir)?;
+    let staged = tempfile::NamedTempFile::new_in(dir)?.into_temp_path();
+    fs_err::copy(source, &staged)?;
+    fs_err::rename(&staged, destination)
 }

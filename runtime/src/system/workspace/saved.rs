@@ -12,10 +12,13 @@ use super::{
     backup::GitBackup,
     error::{Result, WorkspaceError},
     restore::{Displaced, relocate},
-    seal::{encode, read},
+    versioned::{encode, read},
     walk::files_below,
 };
-use crate::{base::file::replace_private, config::Host};
+use crate::{
+    base::{file::replace_private, path::entries},
+    config::Host,
+};
 
 /// A run's folder of sets, and the workspace's folder to which those of pruned runs move.
 pub(super) const FOLDER: &str = "saved";
@@ -160,14 +163,16 @@ impl SavedSet {
 
     /// Takes over the mirrors of repositories that have lost commits.
     pub(super) fn add_repositories(&self, mirrors: Vec<(GitBackup, PathBuf)>) -> Result<()> {
-        let mut repositories = Vec::new();
-        for (repository, copy) in mirrors {
-            relocate(&copy, &self.git().join(repositories.len().to_string()))?;
-            repositories.push(repository);
+        if mirrors.is_empty() {
+            return Ok(());
         }
-        if !repositories.is_empty() {
-            fs_err::create_dir_all(&self.dir)?;
-            replace_private(&self.list(), &encode(&Repositories { repositories })?)?;
+        let (repositories, copies): (_, Vec<_>) = mirrors.into_iter().unzip();
+        fs_err::create_dir_all(&self.dir)?;
+        fs_err::create_dir_all(self.git())?;
+        // The list goes first: after a kill, a mirror that no list named could not be found.
+        replace_private(&self.list(), &encode(&Repositories { repositories })?)?;
+        for (index, copy) in copies.iter().enumerate() {
+            relocate(copy, &self.git().join(index.to_string()))?;
         }
         Ok(())
     }
@@ -203,8 +208,7 @@ impl SavedSet {
 
 /// The entries of a folder, each with its name.
 fn folders(dir: &Path) -> impl Iterator<Item = (String, PathBuf)> + use<> {
-    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
-    entries.map(|entry| (name_of(&entry.path()), entry.path()))
+    entries(dir).map(|entry| (name_of(&entry.path()), entry.path()))
 }
 
 fn name_of(path: &Path) -> String {

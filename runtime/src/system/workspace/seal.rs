@@ -6,12 +6,12 @@ use std::{
     sync::Arc,
 };
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 
 use super::{
     defaults,
     defaults::{Guard, Reason},
-    error::{Result, WorkspaceError},
+    error::Result,
     extras::Visibility,
     history::History,
     hook_state::HookState,
@@ -25,11 +25,11 @@ use super::{
     store::ObjectId,
     touches::ProtectedFiles,
     tree::{Change, Edit, Kind, SnapshotId, differences},
+    versioned::{encode, read},
     visitors::ProtectedFolders,
 };
 use crate::base::file::replace_durably;
 
-const VERSION: u32 = 1;
 pub(super) const ORIGIN_FILE: &str = "origin.json";
 
 /// A record of the protected files at one moment, against which any process can compare them later.
@@ -68,13 +68,6 @@ struct Origin {
     ignore_files: IgnoreFiles,
     /// The commits that the run can't have made.
     tips: Vec<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    version: u32,
-    #[serde(flatten)]
-    content: T,
 }
 
 impl Snapshots {
@@ -281,27 +274,5 @@ impl Snapshots {
             breaches,
             scan.snapshot == seal.snapshot && kept.unwrap_or(Ok(true))?,
         ))
-    }
-}
-
-pub(super) fn encode(content: &impl Serialize) -> Result<Vec<u8>> {
-    Ok(serde_json::to_vec(&Versioned {
-        version: VERSION,
-        content,
-    })
-    .map_err(std::io::Error::from)?)
-}
-
-pub(super) fn read<T: DeserializeOwned>(file: &Path) -> Result<T> {
-    decode(&fs_err::read(file)?, file)
-}
-
-pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8], file: &Path) -> Result<T> {
-    match serde_json::from_slice(bytes) {
-        Ok(Versioned {
-            version: VERSION,
-            content,
-        }) => Ok(content),
-        _ => Err(WorkspaceError::Damaged(file.to_owned())),
     }
 }

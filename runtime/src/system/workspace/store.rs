@@ -190,6 +190,15 @@ impl Store {
             })
     }
 
+    /// Nothing for an object that is larger than that, or of which no copy was kept.
+    pub(super) fn get_up_to(&self, id: ObjectId, most_bytes: u64) -> Result<Option<Vec<u8>>> {
+        let loose = self.path(id).metadata();
+        if loose.map_or_else(|_| !self.has(id), |file| file.len() > most_bytes) {
+            return Ok(None);
+        }
+        Ok(Some(self.get(id)?).filter(|bytes| bytes.len() as u64 <= most_bytes))
+    }
+
     /// Takes in many objects at once. The caller holds the store.
     pub(crate) fn put_all(&self, contents: &[Vec<u8>]) -> Result<()> {
         self.take_in(|intake| {

@@ -15,10 +15,10 @@ use super::{
     error::Result,
     lock::Lock,
     restore::{Displaced, relocate},
-    seal::{decode, encode},
     snapshots::Snapshots,
     store::ObjectId,
     tree::{Edit, SnapshotId},
+    versioned::{decode, encode},
 };
 use crate::{
     base::{file::replace, globs::self_and_parents},
@@ -161,6 +161,7 @@ impl Snapshots {
         if originals.exists() {
             fs_err::remove_dir_all(originals)?;
         }
+        self.note_write();
         fs_err::remove_file(self.state.join(JOURNAL))?;
         Ok(recovered)
     }

@@ -11,6 +11,7 @@ use super::{
     store::{ObjectId, Store},
     tree::Kind,
 };
+use crate::base::path::entries;
 
 /// A sweep reads every listing, which is too much to do after every run.
 const INTERVAL: Duration = Duration::from_secs(3600);
@@ -30,10 +31,10 @@ pub(super) fn kept_by(run_dir: &Path) -> Result<Vec<ObjectId>> {
 }
 
 impl Snapshots {
-    /// Whether the store alone keeps one of git's packs on the disk, which a sweep would end.
+    /// Whether the store keeps a pack on the disk that git has dropped, which a sweep would end.
     pub fn holds_abandoned_packs(&self) -> bool {
         let mut packs = self.store.packs.folders();
-        packs.any(|dir| Borrowed::is_abandoned(&dir))
+        packs.any(|dir| Borrowed::is_abandoned(&dir, &self.store.workspace))
     }
 
     /// Call it after removing runs. It does nothing while a snapshot is being taken, or within an hour of the last
@@ -56,11 +57,7 @@ impl Snapshots {
         for run in fs_err::read_dir(state.join("runs"))? {
             listings.extend(kept_by(&run?.path())?);
         }
-        for file in fs::read_dir(Stamps::dir(state))
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
+        for file in entries(&Stamps::dir(state)) {
             let stamps = Stamps::load(&file.path());
             if stamps.root.exists() {
                 listings.extend(stamps.folders.values().map(|folder| folder.listing));
@@ -80,23 +77,30 @@ impl Snapshots {
                 fs_err::remove_file(object.path())?;
             }
         }
-        store.sweep_packs(&used)
+        store.sweep_packs(&used, &Stamps::dir(state))
     }
 }
 
 impl Store {
     /// Drops each pack that is mostly unused or that git has abandoned, once what is used of it is stored anew.
-    fn sweep_packs(&self, used: &HashSet<ObjectId>) -> Result<()> {
+    fn sweep_packs(&self, used: &HashSet<ObjectId>, stamps: &Path) -> Result<()> {
         let (sound, spent): (Vec<_>, Vec<_>) = self.packs.all().into_iter().partition(|pack| {
             let in_use = pack.ids().filter(|id| used.contains(id)).count();
-            in_use * 2 > pack.ids().count() && !Borrowed::is_abandoned(&pack.dir)
+            in_use * 2 > pack.ids().count() && !Borrowed::is_abandoned(&pack.dir, &self.workspace)
         });
         let old: Vec<_> = self.packs.folders().collect();
         self.take_in(|intake| {
             intake.rely_on(sound.clone());
             let ids = spent.iter().flat_map(|pack| pack.ids());
-            ids.filter(|id| used.contains(id))
-                .try_for_each(|id| intake.put(&self.get(id)?).map(drop))
+            for id in ids.filter(|id| used.contains(id)) {
+                if !spent.iter().any(|pack| pack.can_give(id)) {
+                    // It is lost. Without stamps, the next scan stores it again if a file still holds it.
+                    fs::remove_dir_all(stamps).ok();
+                    continue;
+                }
+                intake.put(&self.get(id)?)?;
+            }
+            Ok(())
         })?;
         self.sync()?;
         for dir in old {

@@ -11,12 +11,12 @@ use super::{
     error::{Result, WorkspaceError},
     protection::{Protection, is_git_file},
     restore::Displaced,
-    seal,
     seal::{ORIGIN_FILE, Terms},
     snapshots::Snapshots,
     store::ObjectId,
     sweep,
     tree::{Edit, Kind, Listing, SnapshotId},
+    versioned,
 };
 use crate::base::file::replace_private;
 
@@ -86,7 +86,7 @@ impl Snapshots {
                 head,
                 kept,
                 ..
-            } = seal::decode(bytes, name.as_ref())?;
+            } = versioned::decode(bytes, name.as_ref())?;
             let is_plain = |path: &Path| {
                 path.components()
                     .all(|part| matches!(part, Component::Normal(_)))
@@ -102,7 +102,7 @@ impl Snapshots {
             )?;
             replace_private(
                 &dir.join(name),
-                &seal::encode(&Terms {
+                &versioned::encode(&Terms {
                     head,
                     kept,
                     ..terms

@@ -2,9 +2,11 @@
 
 use std::{
     collections::VecDeque,
-    fs::{self, Metadata},
+    fs::Metadata,
     path::{Path, PathBuf},
 };
+
+use crate::base::path::entries;
 
 /// The most files and folders that one walk lists.
 const MAX_ENTRIES: usize = 50_000;
@@ -27,10 +29,7 @@ pub(super) fn files_below(
             continue;
         };
         if metadata.is_dir() {
-            let inside = fs::read_dir(root.join(&path))
-                .into_iter()
-                .flatten()
-                .flatten();
+            let inside = entries(&root.join(&path));
             pending.extend(inside.map(|entry| path.join(entry.file_name())));
         } else if metadata.is_file() || metadata.is_symlink() {
             files.push((path, metadata));

@@ -19,6 +19,7 @@ use crate::{
             error::Result,
             git,
             repository::{Repository, text},
+            restore::copy_whole,
             store::ObjectId,
             walk::files_below,
         },
@@ -31,6 +32,8 @@ pub(in crate::system::workspace) struct GitBackup {
     pub top: PathBuf,
     /// The folder that was mirrored.
     common: PathBuf,
+    /// The text of `.git` where that is a file, as in a submodule or a linked worktree.
+    pointer: Option<String>,
     head: Option<String>,
     pub references: Vec<Reference>,
     pub is_whole: bool,
@@ -78,6 +81,7 @@ impl GitBackup {
         Ok(Self {
             top: repository.top.clone(),
             common: repository.common.clone(),
+            pointer: text(&repository.top.join(".git")),
             head: repository.head(host),
             references,
             is_whole: missed.is_empty() && unlisted.is_empty(),
@@ -178,18 +182,36 @@ impl GitBackup {
     pub fn recover(&self, host: &Host, copy: &Path) -> Result<Vec<String>> {
         let is_gone = !self.common.join("HEAD").exists();
         let start = PathBuf::from(if is_gone { "" } else { "objects" });
-        let (files, _) = files_below(copy, vec![start], |_| true);
-        for (path, _) in files
-            .iter()
-            .filter(|(path, _)| !self.common.join(path).exists())
-        {
-            let target = self.common.join(path);
-            fs_err::create_dir_all(target.parent().unwrap_or(&target))?;
-            fs_err::copy(copy.join(path), target)?;
-        }
+        let (mut files, _) = files_below(copy, vec![start], |_| true);
+        // With HEAD last, a recovery that is cut off can be repeated.
+        files.sort_by_key(|(path, _)| path == "HEAD");
         fs_err::create_dir_all(self.common.join("refs"))?;
+        for (path, _) in files {
+            if !self.common.join(&path).exists() {
+                copy_whole(&copy.join(&path), &self.common.join(&path))?;
+            }
+        }
+        let dot_git = self.top.join(".git");
+        if let Some(pointer) = self.pointer.as_ref().filter(|_| !dot_git.exists()) {
+            fs_err::create_dir_all(&self.top)?;
+            fs_err::write(dot_git, pointer)?;
+        }
+        self.recover_shallow_ends(host, copy)?;
         let name = |reference: &Reference| self.name(host, reference);
         self.references.iter().map(name).collect()
+    }
+
+    /// Git can't read a shallow history without the list of the commits at which it ends.
+    fn recover_shallow_ends(&self, host: &Host, copy: &Path) -> Result<()> {
+        let Some(ends) = text(&copy.join("shallow")) else {
+            return Ok(());
+        };
+        let walk = ["rev-list", "--quiet", "--stdin"];
+        if git::output(host, &self.top, &walk, ends.as_bytes()).is_err() {
+            let file = self.common.join("shallow");
+            fs_err::write(&file, text(&file).unwrap_or_default() + &ends)?;
+        }
+        Ok(())
     }
 
     /// Never moves a reference: if its name is taken, it gets a branch under `recovered/`.

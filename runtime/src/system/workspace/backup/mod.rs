@@ -20,9 +20,9 @@ use super::{
     ignores::{is_build_folder, is_by_product},
     modes::Modes,
     repository::Repository,
-    seal::{encode, read},
     snapshots::Snapshots,
     tree::SnapshotId,
+    versioned::{encode, read},
     walk::files_below,
 };
 use crate::base::file::replace_private;
