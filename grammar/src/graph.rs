@@ -28,6 +28,8 @@ pub struct Graph {
     pub inputs: Vec<Input>,
     pub lets: Vec<Let>,
     pub scope: Scope,
+    /// It has a `limit turns` that replaces the configured one. An overlay's only adds to that.
+    pub has_own_turn_limit: bool,
     /// In the order written. Steps wait only for steps in this list, and never in a cycle.
     pub steps: Vec<Step>,
     /// The exit protocol, as a step that waits for all others. It has no checks if the skill wrote none.

@@ -127,3 +127,17 @@ fn it_may_take_the_name_of_the_skill_that_it_shadows() {
     assert!(project.exists("went"));
     project.run("harden go").exits(2).has("is an overlay");
 }
+
+#[test]
+fn its_turn_limit_only_lowers_the_default() {
+    let base = "---\nallowed-tools: Bash\n---\n## Fix\nFix it.\n```step\nverify `true`\n```\n";
+    for (limit, reached) in [(5, 3), (2, 2)] {
+        let model = ModelServer::with(|request| bash(&format!("echo {}", request.turn())));
+        let overlay = format!("---\nextends: fix\n---\n```skill\nlimit turns {limit}\n```\n");
+        let project = project().skill("fix", base).skill("mine", &overlay);
+        let project = project.config("[limits]\nturns = 3").model(&model);
+        project
+            .run("run mine")
+            .has(&format!("limit of {reached} turns"));
+    }
+}

@@ -109,6 +109,7 @@ impl<'a> Checker<'a> {
             return None;
         }
         let skill = self.parse(BlockKind::Skill, document.blocks.of(BlockKind::Skill));
+        let has_own_turn_limit = skill.limits.turns.is_some();
         let mut skill = self.tighten(Target::Skill, skill);
         let mut blocks = Vec::new();
         for (index, step) in document.steps.iter().enumerate() {
@@ -177,6 +178,7 @@ impl<'a> Checker<'a> {
             inputs,
             lets,
             scope,
+            has_own_turn_limit,
             steps,
             exit,
             total_steps,

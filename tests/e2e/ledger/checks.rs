@@ -174,3 +174,15 @@ fn a_later_exit_check_can_not_spoil_what_an_earlier_one_saw() {
             .exits(status);
     }
 }
+
+#[test]
+fn what_an_outputs_command_wrote_is_no_change_of_the_next_step() {
+    let steps = [
+        ("stamp", "output text: string = `echo 1 >> made`.stdout"),
+        ("idle", "verify changed()"),
+    ];
+    let project = with_skill("", &steps, &ModelServer::script([]));
+    for _ in 0..3 {
+        project.run(RUN).exits(1).has("Nothing changed");
+    }
+}

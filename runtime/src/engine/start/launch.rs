@@ -221,6 +221,9 @@ impl<'a> Launch<'a> {
         let mut observers: Vec<Arc<dyn Observer>> =
             vec![Arc::new(transcribe), Arc::new(files.clone())];
         observers.extend(runner.observers.iter().cloned());
+        // A command in an output or a list may write too, and no event tells of it.
+        let written = files.clone();
+        processes.after_each_run(move || written.blocking().note_write());
 
         let run = Run {
             recorder: Recorder::new(journal, state, processes.clone(), observers).restore(&dir)?,
@@ -296,13 +299,7 @@ fn outermost_scope(plan: &Plan) -> Result<Scope, StartError> {
             &guards,
         )?;
     }
-    let default_turns = plan
-        .graph
-        .scope
-        .limits
-        .turns
-        .is_none()
-        .then_some(config.limits.turns);
+    let default_turns = (!plan.graph.has_own_turn_limit).then_some(config.limits.turns);
     let limits = Limits {
         cost: options.max_budget_usd.or(config.limits.cost),
         tokens: config.limits.tokens,

@@ -6,7 +6,7 @@ use std::{
     os::fd::OwnedFd,
     path::{Path, PathBuf},
     process::{Command, Stdio},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use parking_lot::Mutex;
@@ -42,6 +42,7 @@ pub struct Processes {
     masker: Arc<Masker>,
     groups: Arc<Groups>,
     leftovers: Arc<Leftovers>,
+    after_run: OnceLock<Box<dyn Fn() + Send + Sync>>,
     bash: Bash,
     host: Host,
     config: SandboxConfig,
@@ -68,6 +69,7 @@ impl Processes {
             masker: Arc::default(),
             groups: Arc::default(),
             leftovers: Arc::default(),
+            after_run: OnceLock::new(),
             bash: Bash::default(),
             host: host.clone(),
             config: config.clone(),
@@ -144,10 +146,18 @@ impl Processes {
         found
     }
 
+    /// Has [`Self::run`] call `notify` whenever a job has ended. Only the first call counts.
+    pub(crate) fn after_each_run(&self, notify: impl Fn() + Send + Sync + 'static) {
+        self.after_run.get_or_init(|| Box::new(notify));
+    }
+
     /// Runs `job` to its end. Dropping the future kills it and everything that it started.
     pub async fn run(&self, job: Job) -> io::Result<Finished> {
         let limited = job.withholds_credentials().then(|| job.clone());
         let mut finished = self.start(job)?.finish().await?;
+        if let Some(notify) = self.after_run.get() {
+            notify();
+        }
         if let Some(job) = limited.filter(|_| !finished.exit.success()) {
             finished.hints = self.hints(&job, &finished.output);
         }
