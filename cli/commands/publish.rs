@@ -6,7 +6,7 @@ use skillrun_runtime::{
             self,
             list::{self, Shard},
         },
-        delivery::{self, PassedBundle, Publication},
+        delivery::{PassedBundle, Publication},
     },
     record::exit,
 };
@@ -61,7 +61,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let passed = PassedBundle::read(&context.host, &args.from)?;
     let state = context.block_on(async {
         forward_signals(&runner.interrupt)?;
-        anyhow::Ok(delivery::publish(&runner, passed, &publication).await?)
+        anyhow::Ok(passed.publish(&runner, &publication).await?)
     })??;
     let delivery = state.delivery.clone().unwrap_or_default();
     match args.format {

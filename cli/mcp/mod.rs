@@ -6,6 +6,7 @@ mod skill_tool;
 
 use std::{process::ExitCode, sync::Arc};
 
+use libc::SIGINT;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
@@ -28,9 +29,6 @@ use crate::{context::Context, drive::forward_signals, report::output::warn};
 const INSTRUCTIONS: &str = "Each tool runs one of this project's procedures from start to end, and checks every step. \
     If a run pauses for an approval or an answer, show the user its question and its resume command. \
     The decision is theirs: never run that command yourself.";
-
-/// A cancelled call ends its run as Ctrl-C would.
-const SIGINT: i32 = 2;
 
 #[derive(Clone)]
 pub struct SkillServer {
@@ -139,6 +137,7 @@ impl SkillServer {
         work.await
     }
 
+    /// The signal that ends a call's run. A cancelled call ends it as Ctrl-C would.
     async fn stopped(&self, call: &RequestContext<RoleServer>) -> i32 {
         tokio::select! {
             biased;

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{
     CommandOutcome, CommandRun, Decision, Entry, Event, FINISH_STEP, Ledger, Need, Progress,
     Reopening, Replied, RunEnd, RunInfo, RunStatus, SignedDecision, SkillOutline, Spent, State,
-    StepKey, StepState, StepStatus, ToolRun,
+    StepEnd, StepKey, StepState, StepStatus, ToolRun,
 };
 use crate::{base::text::clip, model::Role, system::process::Exit};
 
@@ -274,6 +274,10 @@ impl State {
                         .filter(|step| step.status == StepStatus::Paused);
                     paused.for_each(|step| step.progress.pending = None);
                 }
+                if let Some(pass) = self.pass_to_undo(step).cloned() {
+                    self.step(step).planned_undo = pass.undo;
+                    self.progress(step).outputs = Some(pass.outputs);
+                }
                 self.step(step).undo_failure = None;
             }
             Event::UndoPlanned { step, commands } => {
@@ -365,6 +369,8 @@ impl State {
     }
 
     fn reopen(&mut self, steps: &[StepKey], cause: &Reopening) {
+        let is_rewind = matches!(cause, Reopening::Rewind { .. });
+        self.delivery = None;
         for key in steps {
             self.lets
                 .retain(|exit, _| exit == key || !exit.is_within(key));
@@ -375,10 +381,9 @@ impl State {
                     spent: step.spent,
                     attempts: step.attempts,
                     gotos: step.gotos,
-                    first_snapshot: step
-                        .first_snapshot
-                        .take()
-                        .filter(|_| !matches!(cause, Reopening::Rewind { .. })),
+                    finished_as: step.finished_as,
+                    earlier_pass: step.take_pass().filter(|_| !is_rewind),
+                    first_snapshot: step.first_snapshot.take().filter(|_| !is_rewind),
                     ..StepState::default()
                 };
             }
@@ -415,11 +420,18 @@ impl StepState {
 
     /// Only its commands are forgotten. Its items and called steps are reopened on their own, if at all.
     fn rebuild(&mut self) {
+        self.earlier_pass = self.take_pass();
         self.reset();
         self.progress.commands.clear();
         self.progress.attempting = false;
         self.progress.rebuilding = true;
         self.progress.deadlines.clear();
+    }
+
+    /// Its latest pass, if that has an undo.
+    fn take_pass(&mut self) -> Option<StepEnd> {
+        let is_pass = |end: &mut StepEnd| end.status == StepStatus::Passed && !end.undo.is_empty();
+        self.end.take_if(is_pass).or(self.earlier_pass.take())
     }
 
     /// Gives a step that did not finish its retries back.

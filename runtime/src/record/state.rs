@@ -118,6 +118,8 @@ pub struct StepState {
     pub gotos: u32,
     /// The workspace when it first started.
     pub first_snapshot: Option<SnapshotId>,
+    /// How it had passed before it was reopened. What it did then is still there to undo.
+    pub earlier_pass: Option<StepEnd>,
     /// Its `undo` commands, if it is undone without having passed.
     pub planned_undo: Vec<UndoCommand>,
     /// How many of its `undo` commands have succeeded.

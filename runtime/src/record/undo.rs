@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use skillrun_grammar::{EXIT_ID, StepKind};
 
-use super::{Failure, RunStatus, State, StepKey, StepState, StepStatus, UndoCommand};
+use super::{Failure, RunStatus, State, StepEnd, StepKey, StepState, StepStatus, UndoCommand};
 
 /// Which of a step's `undo` lines are to run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,6 +25,23 @@ pub(crate) struct Rollback {
 impl State {
     /// None if an undo would leave this step alone.
     pub fn undo_lines(&self, key: &StepKey) -> Option<UndoLines> {
+        let earlier = || self.pass_to_undo(key).map(|_| UndoLines::All);
+        self.undo_lines_of_latest_work(key).or_else(earlier)
+    }
+
+    /// The pass of a reopened step that has done nothing since which an undo would take back.
+    pub(super) fn pass_to_undo(&self, key: &StepKey) -> Option<&StepEnd> {
+        let step = self
+            .steps
+            .get(key)
+            .filter(|step| step.status != StepStatus::Undone)?;
+        let pass = step.earlier_pass.as_ref()?;
+        self.undo_lines_of_latest_work(key)
+            .is_none()
+            .then_some(pass)
+    }
+
+    fn undo_lines_of_latest_work(&self, key: &StepKey) -> Option<UndoLines> {
         let step = self.steps.get(key)?;
         let progress = &step.progress;
         match step.status {
@@ -64,8 +81,13 @@ impl State {
             .filter(|(key, _)| is_inside(key))
             .collect();
         // One that never finished is newer than all that did, and than the steps that it calls.
-        steps.sort_by_key(|(_, step)| {
-            Reverse(step.end.as_ref().map_or(u64::MAX, |_| step.finished_as))
+        steps.sort_by_key(|(key, step)| {
+            let has_finished = step.end.is_some() || self.pass_to_undo(key).is_some();
+            Reverse(if has_finished {
+                step.finished_as
+            } else {
+                u64::MAX
+            })
         });
         let with_lines = |(key, _): (&StepKey, _)| Some((key.clone(), self.undo_lines(key)?));
         steps.into_iter().filter_map(with_lines).collect()

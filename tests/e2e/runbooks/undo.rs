@@ -139,3 +139,32 @@ fn a_failed_step_s_undo_gets_a_secret_s_real_bytes_which_the_record_never_holds(
     assert_eq!(project.read("config"), "tok-93b1-93b1");
     assert!(!project.recorded().contains("93b1"));
 }
+
+#[test]
+fn a_step_that_had_passed_before_it_was_reopened_is_still_taken_back() {
+    let build = ("Build", "idempotent\nrun `[ ! -e tested ]`\non fail undo");
+    let deploy = |title| {
+        (
+            title,
+            "idempotent\nrun log(\"up\")\noutput n: int = int(`wc -l < log`.stdout)\nundo log(n)\nundo verify n > 0",
+        )
+    };
+    let test = (
+        "Test",
+        "idempotent\nrun `touch tested; false`\non fail goto build max 1",
+    );
+    let project = runbook("", &[build, deploy("Web"), deploy("Jobs"), test]);
+    project.run("run s").exits(1);
+    assert_eq!(logged(&project), "up up 2 1");
+
+    let lock = (
+        "Lock",
+        "idempotent\nrun `[ ! -e tested ]`\nundo log(\"undone\")",
+    );
+    let unlock = ("Unlock", "finally\nafter lock\nrun `true`");
+    let project = runbook("", &[lock, ("Test", "run `touch tested; false`"), unlock]);
+    project.run("run s").exits(1);
+    project.run("resume").exits(1);
+    project.run("undo").passes();
+    assert_eq!(logged(&project), "undone");
+}

@@ -125,3 +125,12 @@ fn a_rollback_is_not_repeated_and_commands_that_never_ran_are_pointed_out() {
     project.run("test").passes();
     assert_eq!(project.read(project.home().join("sent")), "sent\nsent\n");
 }
+
+#[test]
+fn a_replay_does_not_depend_on_the_recorded_run_s_id() {
+    let skill = "## Send\n```step\nrun `courier send {{run.id}}`\n```\n```exit\noutput id: string = run.id\n```\n";
+    let project = real(&ModelServer::script([])).skill("s", skill);
+    project.run("run s").passes();
+    project.run("test --from-run").passes();
+    project.run("test").passes();
+}

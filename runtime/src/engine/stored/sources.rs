@@ -1,9 +1,13 @@
 //! The copy of its skills that a run keeps.
 
-use std::{collections::BTreeMap, io, path::Path};
+use std::{
+    collections::{BTreeMap, HashSet},
+    io,
+    path::Path,
+};
 
 use serde::{Deserialize, Serialize};
-use skillrun_grammar::{Graph, Source, Work};
+use skillrun_grammar::{Graph, Source};
 
 use crate::{
     engine::{StartError, start::survey::detached},
@@ -22,14 +26,14 @@ pub(crate) struct Sources {
     /// It was named by its path, not found by its name.
     by_path: bool,
     /// The run's own skill first, then those that it uses.
-    skills: Vec<Copy>,
+    skills: Vec<SkillCopy>,
     /// The versions of the plugins that it started with.
     #[serde(default)]
     plugins: BTreeMap<String, Pin>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Copy {
+struct SkillCopy {
     name: String,
     path: String,
     text: String,
@@ -42,18 +46,28 @@ impl Sources {
         graph: &Graph,
         plugins: BTreeMap<String, Pin>,
     ) -> io::Result<()> {
-        let mut sources = Self {
-            version: VERSION,
-            by_path: file.scope == Origin::File,
-            skills: Vec::new(),
-            plugins,
-        };
         let prefix = if file.scope == Origin::Shipped {
             SHIPPED_PREFIX
         } else {
             ""
         };
-        sources.add(&format!("{prefix}{}", file.name), graph);
+        let mut seen = HashSet::new();
+        let skills = graph
+            .skills()
+            .into_iter()
+            .filter(|skill| seen.insert(skill.source.name()));
+        let mut skills = Vec::from_iter(skills.map(|skill| SkillCopy {
+            name: skill.name.clone(),
+            path: skill.source.name().into(),
+            text: skill.source.text().into(),
+        }));
+        skills[0].name = format!("{prefix}{}", file.name);
+        let sources = Self {
+            version: VERSION,
+            by_path: file.scope == Origin::File,
+            skills,
+            plugins,
+        };
         crate::base::file::replace_durably(
             &run_dir.join(SKILLS_FILE),
             &serde_json::to_vec(&sources)?,
@@ -104,25 +118,5 @@ impl Sources {
                 Err(_) => detached(copy.name.clone(), source),
             },
         )
-    }
-
-    fn add(&mut self, name: &str, graph: &Graph) {
-        if self
-            .skills
-            .iter()
-            .any(|copy| copy.path == graph.source.name())
-        {
-            return;
-        }
-        self.skills.push(Copy {
-            name: name.into(),
-            path: graph.source.name().into(),
-            text: graph.source.text().into(),
-        });
-        for step in &graph.steps {
-            if let Work::Use(call) = &step.work {
-                self.add(&call.skill.name, &call.skill);
-            }
-        }
     }
 }

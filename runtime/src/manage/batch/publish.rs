@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     engine::{Runner, StartError},
-    manage::delivery::{self, PassedBundle, Publication},
+    manage::delivery::{PassedBundle, Publication},
     record::State,
 };
 
@@ -61,20 +61,18 @@ async fn publish_item(
         ));
     }
     let passed = PassedBundle::read(&runner.host, bundle)?;
-    let at = |host| Runner {
+    let host = match &item.source {
+        Source::Dir(dir) => runner.host.at(dir)?,
+        Source::Repo(url) => clones.fetch(runner, item, url).await?,
+    };
+    let runner = Runner {
         host,
         ..runner.clone()
     };
-    match &item.source {
-        Source::Dir(dir) => {
-            Ok(delivery::publish(&at(runner.host.at(dir)?), passed, publication).await?)
-        }
-        Source::Repo(url) => {
-            let runner = at(clones.fetch(runner, item, url).await?);
-            let published = delivery::publish_in_clone(&runner, passed, publication).await;
-            // The bundle still holds the change.
-            clones::remove(&runner.host);
-            Ok(published?)
-        }
+    let published = passed.publish(&runner, publication).await;
+    // The bundle still holds the change.
+    if item.repo().is_some() {
+        clones::remove(&runner.host);
     }
+    Ok(published?)
 }

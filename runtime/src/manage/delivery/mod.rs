@@ -1,7 +1,7 @@
 //! From a passing run to a commit on a branch, and on to a pull request.
 //!
 //! The commit is built from the snapshot that the run verified. [`start`] and [`resume`] deliver from the run's own
-//! checkout, and [`publish`] from another one, which needs only the run's bundle.
+//! checkout, and [`PassedBundle::publish`] from another one, which needs only the run's bundle.
 
 mod branch;
 mod call;
@@ -13,12 +13,12 @@ mod own;
 mod publish;
 mod push;
 
-pub(super) use self::{call::unless_interrupted, checkout::Checkout, publish::publish_in_clone};
+pub(super) use self::{call::unless_interrupted, checkout::Checkout};
 pub use self::{
     call::without_logins,
     error::DeliveryError,
     own::{patch, resume, start},
-    publish::{PassedBundle, Publication, publish},
+    publish::{PassedBundle, Publication},
 };
 use self::{error::Result, forge::Proposal};
 use crate::record::{Delivery, Destination, State, views};

@@ -12,6 +12,7 @@ use super::{
     checkout::{Checkout, REMOTE},
     commit::Change,
     error::{DeliveryError, Result},
+    own::ends,
     push::push_tags,
     send,
 };
@@ -19,7 +20,7 @@ use crate::{
     config::Host,
     engine::Runner,
     record::{Delivery, RunStatus, State, bundle::Bundle, views},
-    system::workspace::{SnapshotId, Snapshots},
+    system::workspace::Snapshots,
 };
 
 /// How to publish.
@@ -30,40 +31,10 @@ pub struct Publication {
     pub tags: bool,
 }
 
-/// Pushes the change of the bundle's run, and returns that run with its delivery. After an error, nothing was pushed.
-pub async fn publish(
-    runner: &Runner,
-    passed: PassedBundle,
-    publication: &Publication,
-) -> Result<State> {
-    let checkout = Checkout::open(&runner.host).await?;
-    passed.deliver(runner, &checkout, publication).await
-}
-
-/// The same in a fresh clone, whose branch may have moved on since the run.
-pub(crate) async fn publish_in_clone(
-    runner: &Runner,
-    passed: PassedBundle,
-    publication: &Publication,
-) -> Result<State> {
-    let checkout = Checkout::open(&runner.host).await?;
-    let base = passed.base()?;
-    if checkout.head()? != base {
-        let fetch = checkout.git(&["fetch", "--quiet", "--depth=1", REMOTE, base]);
-        unless_interrupted(&runner.interrupt, fetch.remote().run()).await?;
-        checkout
-            .git(&["reset", "--quiet", "--hard", base])
-            .run()
-            .await?;
-    }
-    passed.deliver(runner, &checkout, publication).await
-}
-
 /// A bundle whose run passed.
 pub struct PassedBundle {
     bundle: Bundle,
     state: State,
-    verified: SnapshotId,
 }
 
 impl PassedBundle {
@@ -77,15 +48,8 @@ impl PassedBundle {
                 views::headline(&state)
             )));
         }
-        let verified = state.end.as_ref().and_then(|end| end.snapshot.clone());
-        let verified = verified.ok_or_else(|| {
-            DeliveryError::Refused("the run kept no record of the files that it verified".into())
-        })?;
-        Ok(Self {
-            bundle,
-            state,
-            verified,
-        })
+        ends(&state)?;
+        Ok(Self { bundle, state })
     }
 
     fn base(&self) -> Result<&str> {
@@ -94,12 +58,19 @@ impl PassedBundle {
             .ok_or_else(|| DeliveryError::Refused("the run was not in a git repository".into()))
     }
 
-    async fn deliver(
-        mut self,
-        runner: &Runner,
-        checkout: &Checkout,
-        publication: &Publication,
-    ) -> Result<State> {
+    /// Pushes the run's change, and returns the run with its delivery. After an error, nothing was pushed.
+    pub async fn publish(mut self, runner: &Runner, publication: &Publication) -> Result<State> {
+        let checkout = &Checkout::open(&runner.host).await?;
+        let base = self.base()?;
+        // The branch of a batch's fresh clone may have moved on since the run.
+        if runner.host.is_scratch && checkout.head()? != base {
+            let fetch = checkout.git(&["fetch", "--quiet", "--depth=1", REMOTE, base]);
+            unless_interrupted(&runner.interrupt, fetch.remote().run()).await?;
+            checkout
+                .git(&["reset", "--quiet", "--hard", base])
+                .run()
+                .await?;
+        }
         checkout.remote_url()?;
         let info = &self.state.info;
         let purpose = Purpose {
@@ -124,13 +95,14 @@ impl PassedBundle {
         let mut host = checkout.host.clone();
         host.is_scratch = true;
         let snapshots = Snapshots::new(&host, &scratch.path().join("runs/published"));
-        let unpacked = self.bundle.unpack(&self.verified, &snapshots)?;
+        let (_, verified) = ends(&self.state)?;
+        let unpacked = self.bundle.unpack(verified, &snapshots)?;
         let change = Change {
             state: &self.state,
             snapshots: &snapshots,
             edits: &unpacked.edits,
             onto: &checkout.head()?,
-            base: self.base()?,
+            base,
             head: &unpacked.head,
         };
         let commit = change.commit(checkout).await?;

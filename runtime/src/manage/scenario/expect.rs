@@ -1,9 +1,10 @@
 //! What a scenario expects, and how a run differs from it.
 
-use std::{fmt::Debug, io};
+use std::io;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::{
     format::{Inside, is_default},
@@ -83,19 +84,12 @@ pub(super) enum ExpectedFile {
 pub(super) struct Differences(pub Vec<String>);
 
 impl Differences {
-    fn compare<T: PartialEq + Serialize + Debug>(
-        &mut self,
-        what: &str,
-        expected: Option<T>,
-        found: T,
-    ) {
-        let show =
-            |value: &T| serde_json::to_string(value).unwrap_or_else(|_| format!("{value:?}"));
+    fn compare<T: PartialEq + Serialize>(&mut self, what: &str, expected: Option<T>, found: T) {
         if let Some(expected) = expected.filter(|expected| *expected != found) {
             self.0.push(format!(
                 "{what}: expected {}, found {}",
-                show(&expected),
-                show(&found)
+                json!(expected),
+                json!(found)
             ));
         }
     }

@@ -5,8 +5,6 @@ use std::{
     path::Path,
 };
 
-use serde_json::Value;
-
 use super::{
     Scenario,
     expect::{Expect, ExpectedStep},
@@ -16,7 +14,7 @@ use super::{
     turn::Turn,
 };
 use crate::{
-    base::shell::simple_commands,
+    base::{Masker, shell::simple_commands},
     model::{Arguments, Role, ToolCall},
     record::{AdviceLog, Decision, Event, FailureKind, Need, StepStatus, ToolOutcome},
     system::process::Exit,
@@ -162,16 +160,16 @@ pub(super) fn script(trial: &Trial) -> Scenario {
                 } else {
                     &result.stdout
                 };
-                commands
-                    .get(step)
-                    .into_iter()
-                    .for_each(|command| stand_in(&mut scenario, command, !is_safe, stdout, exit));
+                commands.get(step).into_iter().for_each(|command| {
+                    stand_in(&mut scenario, &info.id, command, !is_safe, stdout, exit)
+                });
             }
             Event::ToolFinished(run)
                 if run.tool == "Bash" && !matches!(run.outcome, ToolOutcome::Refused(_)) =>
             {
                 stand_in(
                     &mut scenario,
+                    &info.id,
                     &run.subject,
                     false,
                     &run.output,
@@ -186,6 +184,7 @@ pub(super) fn script(trial: &Trial) -> Scenario {
         for undo in step.end.iter().flat_map(|end| &end.undo) {
             stand_in(
                 &mut scenario,
+                &info.id,
                 &undo.command,
                 true,
                 "",
@@ -211,6 +210,9 @@ pub(super) fn script(trial: &Trial) -> Scenario {
 
 fn expectation(trial: &Trial) -> Expect {
     let state = &trial.state;
+    let mut outputs = state.outputs().cloned().unwrap_or_default();
+    // The replay is a run with another id.
+    outputs.retain(|_, value| !value.to_string().contains(&state.info.id));
     let unpassed = state
         .steps
         .iter()
@@ -221,14 +223,21 @@ fn expectation(trial: &Trial) -> Expect {
         steps: unpassed
             .map(|(key, step)| (key.to_string(), ExpectedStep::Status(step.status)))
             .collect(),
-        outputs: state.outputs().cloned().unwrap_or_default(),
+        outputs,
         ended: state.ended().map(str::to_owned),
         ..Expect::default()
     }
 }
 
 /// Keeps a command's effect from happening again. The last program that gets a stand-in gives the recorded result.
-fn stand_in(scenario: &mut Scenario, command: &str, has_effect: bool, stdout: &str, exit: u8) {
+fn stand_in(
+    scenario: &mut Scenario,
+    run: &str,
+    command: &str,
+    has_effect: bool,
+    stdout: &str,
+    exit: u8,
+) {
     let mut calls = simple_commands(command).unwrap_or_default();
     calls.retain(|words| {
         let program = words.first().map_or("true", String::as_str);
@@ -244,6 +253,7 @@ fn stand_in(scenario: &mut Scenario, command: &str, has_effect: bool, stdout: &s
         // Only the plain words at the start are sure to be the same in the replay.
         let is_plain = |word: &&String| {
             !word.is_empty()
+                && !word.contains(run)
                 && word
                     .chars()
                     .all(|c| c.is_alphanumeric() || "-_.:/".contains(c))
@@ -279,21 +289,14 @@ fn verdict(call: &ToolCall) -> Option<bool> {
 
 /// The call with its paths made relative, so that the replay can't reach the real workspace.
 fn relocated(call: &ToolCall, workspace: &Path) -> ToolCall {
-    fn relocate(value: &mut Value, root: &str) {
-        match value {
-            Value::String(text) => {
-                *text = text.replace(&format!("{root}/"), "./").replace(root, ".")
-            }
-            Value::Array(items) => items.iter_mut().for_each(|item| relocate(item, root)),
-            Value::Object(fields) => fields.values_mut().for_each(|field| relocate(field, root)),
-            _ => {}
-        }
-    }
+    let root = workspace.display();
+    let paths = Masker::replacing([
+        (format!("{root}/"), "./".into()),
+        (root.to_string(), ".".into()),
+    ]);
     let mut call = call.clone();
     if let Arguments::Object(input) = &mut call.input {
-        input
-            .values_mut()
-            .for_each(|value| relocate(value, &workspace.to_string_lossy()));
+        input.values_mut().for_each(|value| paths.mask_json(value));
     }
     call
 }

@@ -23,9 +23,10 @@ const REVIEWS: [&str; 6] = [
 ];
 
 /// Whether a watcher is a hook, a guard or a rule.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WatcherKind {
+    #[default]
     Hook,
     /// A guard or a permission rule.
     Guard,
@@ -44,7 +45,7 @@ pub enum Advice {
 }
 
 /// The figures of one hook, guard or permission rule over many runs.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Watcher {
     pub kind: WatcherKind,
     pub name: String,
@@ -120,7 +121,11 @@ impl Tally {
             let watcher = self
                 .0
                 .entry(observation.watcher.clone())
-                .or_insert_with(|| Watcher::new(&observation.watcher));
+                .or_insert_with_key(|(kind, name)| Watcher {
+                    kind: *kind,
+                    name: name.clone(),
+                    ..Watcher::default()
+                });
             let next = next_outcomes.insert(
                 (&observation.watcher, &observation.step),
                 observation.outcome,
@@ -161,20 +166,6 @@ impl Tally {
 }
 
 impl Watcher {
-    fn new((kind, name): &(WatcherKind, String)) -> Self {
-        Self {
-            kind: *kind,
-            name: name.clone(),
-            runs: 0,
-            calls: 0,
-            fired: 0,
-            blocked: 0,
-            broken: 0,
-            mended: 0,
-            advice: None,
-        }
-    }
-
     fn advise(&self) -> Option<Advice> {
         if self.broken >= ENOUGH && self.broken * 2 >= self.calls {
             Some(Advice::Unreliable)
