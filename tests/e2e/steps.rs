@@ -147,23 +147,32 @@ fn a_finish_is_void_beside_a_result_that_may_be_a_failure() {
 }
 
 #[test]
-fn a_command_that_was_only_started_has_not_succeeded() {
+fn a_named_command_that_was_only_started_or_said_no_goes_to_a_judge() {
     let start = call(
         "Bash",
         json!({"command": "make check", "run_in_background": true}),
     );
-    let skill = "---\nallowed-tools: Bash\n---\n## Steps\n1. Run `make check`\n2. Run `make all`";
-    let model = ModelServer::with(|request| match request.is_judge() {
-        true => verdict(false, "Nobody saw it end."),
-        false => blocked("It failed."),
-    });
-    model.push([start.and(done("fine"))]);
-    project()
-        .skill("s", skill)
-        .model(&model)
-        .run("run s")
-        .exits(1);
-    assert!(model.request(1).has("make check &").is_judge());
+    let compare = "git diff --quiet";
+    for (command, reply, fact) in [
+        ("make check", start, "make check &"),
+        (compare, bash(compare), "Exit code 1"),
+    ] {
+        let skill = format!(
+            "---\nallowed-tools: Bash\n---\n## Steps\n1. Run `{command}`\n2. Run `make all`"
+        );
+        let model = ModelServer::with(|request| match request.is_judge() {
+            true => verdict(false, "It did not succeed."),
+            false => blocked("It failed."),
+        });
+        model.push([reply, done("fine")]);
+        let project = project()
+            .skill("s", &skill)
+            .file("a", "old")
+            .git()
+            .file("a", "new");
+        project.model(&model).run("run s").exits(1);
+        assert!(model.request(2).has(fact).is_judge());
+    }
 }
 
 #[test]

@@ -6,11 +6,8 @@ use crate::{
     record::{Failure, State, StepKey},
     system::workspace::Change,
     worker::{
-        agent::{
-            call_log,
-            judge::{self, Judgement},
-        },
-        prompt::{self, headed},
+        agent::judge::{self, Judgement},
+        prompt::{self, call_log, headed},
     },
 };
 

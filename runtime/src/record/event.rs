@@ -473,6 +473,9 @@ pub struct ToolRun {
     pub tool: String,
     pub subject: String,
     pub outcome: ToolOutcome,
+    /// It did not fail, but shows no success either, as when `test` says no.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_inconclusive: bool,
     /// What the model was told.
     pub output: String,
     pub duration_ms: u64,

@@ -86,9 +86,9 @@ fn doubt(calls: &[ToolRun], named: &[String]) -> Option<String> {
         }
     }
     let succeeded = || {
-        calls
-            .iter()
-            .filter(|call| call.tool == "Bash" && call.outcome == ToolOutcome::Succeeded)
+        calls.iter().filter(|call| {
+            call.tool == "Bash" && call.outcome == ToolOutcome::Succeeded && !call.is_inconclusive
+        })
     };
     let missed = named
         .iter()

@@ -69,20 +69,12 @@ pub(super) async fn to_fit(
         tokens,
         summarised,
     });
-    thread.texts.extend(
-        actor
-            .hooks()
-            .fire(HookEvent::PostCompact { summary: &summary })
-            .await?
-            .context,
-    );
-    thread.texts.extend(
-        actor
-            .hooks()
-            .fire(HookEvent::SessionStart { source: "compact" })
-            .await?
-            .context,
-    );
+    thread
+        .fire_hooks(actor, HookEvent::PostCompact { summary: &summary })
+        .await?;
+    thread
+        .fire_hooks(actor, HookEvent::SessionStart { source: "compact" })
+        .await?;
     Ok(())
 }
 

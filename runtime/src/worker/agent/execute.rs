@@ -6,10 +6,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use skillrun_grammar::Script;
 
-use super::{
-    own_tools,
-    toolbox::{Callable, addressee},
-};
+use super::{dispatcher::addressee, own_tools, toolbox::Callable};
 use crate::{
     model::{Arguments, ToolCall, ToolResult},
     policy::Access,
@@ -29,7 +26,7 @@ pub(super) struct Called {
     /// It was a well-formed call of a real tool, whatever came of it.
     pub was_work: bool,
     /// The step can't end before the model has read the result.
-    pub must_be_read: bool,
+    pub is_inconclusive: bool,
     /// What hooks had to add.
     pub context: Vec<String>,
     /// The file that it read or changed.
@@ -75,7 +72,7 @@ pub(super) async fn call(actor: &Actor, request: &ToolCall) -> Outcome<Called> {
     Ok(Called {
         result,
         was_work,
-        must_be_read: output.must_be_read,
+        is_inconclusive: output.is_inconclusive,
         context: call.context,
         read,
     })

@@ -6,8 +6,7 @@ use skillrun_grammar::Output;
 
 use super::{
     Thread,
-    own_tools::parse,
-    turn::{self, Closer},
+    turn::{self, Closer, parse},
 };
 use crate::{
     model::ToolSpec,

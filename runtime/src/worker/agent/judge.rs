@@ -7,8 +7,7 @@ use skillrun_stdlib::prompts;
 
 use super::{
     Thread,
-    own_tools::parse,
-    turn::{self, Closer},
+    turn::{self, Closer, parse},
 };
 use crate::{
     model::{Role, ToolSpec},

@@ -1,8 +1,11 @@
 //! The model loop: a conversation, its turns, and the tools that only it has.
 
+mod ask_user;
+mod batch;
 mod carry;
 mod compact;
 mod crew;
+mod dispatcher;
 mod execute;
 pub(super) mod finish;
 pub(super) mod history;
@@ -14,6 +17,7 @@ mod request;
 mod skill_tool;
 mod subagent;
 mod thread;
+mod tool_search;
 mod toolbox;
 mod turn;
 mod web_search;
@@ -24,7 +28,6 @@ pub(super) use self::{
     thread::Thread,
 };
 pub(crate) use self::{
-    history::call_log,
     recall::Recall,
     toolbox::{Callable, Toolbox},
 };

@@ -37,7 +37,11 @@ impl ModelWorker {
     }
 
     /// The shared conversation if this step may go on in it, else a new one.
-    async fn open_thread(&mut self, brief: &Brief<'_>) -> Result<Thread, Failure> {
+    async fn open_thread(
+        &mut self,
+        brief: &Brief<'_>,
+        background: &str,
+    ) -> Result<Thread, Failure> {
         let run = &brief.actor.run;
         let worker = &brief.step.worker;
         let model = brief.actor.model(None)?;
@@ -49,7 +53,7 @@ impl ModelWorker {
             !worker.fresh_context && thread.model.info().name == model.info().name
         });
         let recap = match shared {
-            Some(thread) if carry::goes_on(&thread, brief, &prompt::background(brief)) => {
+            Some(thread) if carry::goes_on(&thread, brief, background) => {
                 return Ok(thread);
             }
             Some(thread) => history::recap(&thread),
@@ -79,8 +83,9 @@ impl Worker for ModelWorker {
                 .extend(brief.task.failure().map(prompt::feedback));
             thread
         } else {
-            let mut thread = self.open_thread(brief).await?;
-            assign(&mut thread, brief).await?;
+            let background = prompt::background(brief);
+            let mut thread = self.open_thread(brief, &background).await?;
+            assign(&mut thread, brief, background).await?;
             thread
         };
         let report = finish::work(&mut thread, brief).await;
@@ -111,17 +116,11 @@ impl Worker for ModelWorker {
 }
 
 /// Gives the step to a conversation, with whatever that has not yet heard.
-async fn assign(thread: &mut Thread, brief: &Brief<'_>) -> Result<(), Failure> {
+async fn assign(thread: &mut Thread, brief: &Brief<'_>, background: String) -> Result<(), Failure> {
     let actor = brief.actor;
     let task = prompt::task(brief).await?;
-    let background = prompt::background(brief);
     let in_full = prompt::paragraphs([background.clone(), task.clone()]);
-    let unheard: Vec<_> = brief
-        .earlier
-        .iter()
-        .filter(|key| !thread.known_steps.contains(*key))
-        .cloned()
-        .collect();
+    let news = prompt::unheard_steps(brief, &mut thread.known_steps);
     let text = if thread.is_new() {
         let recap = history::quote(
             "This is the latest of your work on those steps.",
@@ -129,13 +128,8 @@ async fn assign(thread: &mut Thread, brief: &Brief<'_>) -> Result<(), Failure> {
         );
         prompt::paragraphs([background, recap, task])
     } else {
-        let news = actor
-            .run
-            .recorder
-            .read(|state| prompt::earlier_steps(state, &unheard));
         prompt::paragraphs([news, task])
     };
-    thread.known_steps.extend(unheard);
     thread.assign(text, in_full);
     if let Some(past) = actor.run.shared.recall.take(&actor.step) {
         let room = carry::most_tokens(thread, brief) as usize * BYTES_PER_TOKEN;
@@ -146,9 +140,7 @@ async fn assign(thread: &mut Thread, brief: &Brief<'_>) -> Result<(), Failure> {
             id: actor.step.as_str(),
             name: &agent.name,
         };
-        thread
-            .texts
-            .extend(actor.hooks().fire(start).await?.context);
+        thread.fire_hooks(actor, start).await?;
     }
     Ok(())
 }

@@ -3,18 +3,19 @@
 use futures_util::{FutureExt, future::BoxFuture};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use skillrun_grammar::{Type, text_of};
 
 use super::{
+    ask_user::{self, AskInput},
     skill_tool::{self, SkillInput},
     subagent::{self, AgentInput},
+    tool_search::{self, SearchInput},
     web_search,
 };
 use crate::{
-    model::{Role, ToolSpec},
+    model::ToolSpec,
     policy::Access,
     project::catalog::Catalog,
-    record::{Decision, Event, Failure, Need, Pending, Values},
+    record::{Event, Failure},
     worker::{
         Actor,
         run::{Halt, Outcome},
@@ -33,31 +34,8 @@ pub(crate) enum OwnTool {
 }
 
 #[derive(Deserialize)]
-struct SearchInput {
-    query: String,
-    max_results: Option<usize>,
-}
-
-#[derive(Deserialize)]
 struct NoteInput {
     text: String,
-}
-
-#[derive(Deserialize)]
-struct AskInput {
-    questions: Vec<Question>,
-}
-
-#[derive(Deserialize)]
-struct Question {
-    question: String,
-    #[serde(default)]
-    options: Vec<Choice>,
-}
-
-#[derive(Deserialize)]
-struct Choice {
-    label: String,
 }
 
 impl OwnTool {
@@ -110,12 +88,7 @@ impl OwnTool {
                 "prompt",
             ),
             Self::Skill => self.describe(skill_tool::describe(catalog), json!({"skill": text(), "args": text()}), "skill"),
-            Self::AskUserQuestion => {
-                let options = json!({"type": "array", "items": {"type": "object", "properties": {"label": text()}}});
-                let question = json!({"type": "object", "properties": {"question": text(), "options": options}, "required": ["question"]});
-                let description = "Ask the user what you can't find out or decide yourself. The run waits for the answer.";
-                self.describe(description.into(), json!({"questions": {"type": "array", "items": question}}), "questions")
-            }
+            Self::AskUserQuestion => self.describe(ask_user::DESCRIPTION.into(), ask_user::properties(), "questions"),
             Self::Note => {
                 let description = "Keep one short fact about this project that would have saved you time. Later runs of this skill see it.";
                 self.describe(description.into(), json!({"text": text()}), "text")
@@ -140,7 +113,7 @@ impl OwnTool {
         };
         ToolOutput {
             // Only the words say whether a subagent failed, the user said no, or a skill asks for more.
-            must_be_read: matches!(self, Self::Agent | Self::Skill | Self::AskUserQuestion),
+            is_inconclusive: matches!(self, Self::Agent | Self::Skill | Self::AskUserQuestion),
             ..ToolOutput::with_response(text, response)
         }
     }
@@ -183,25 +156,11 @@ async fn run(
     match tool {
         OwnTool::Agent => subagent::call(actor, typed(input)?).await,
         OwnTool::Skill => skill_tool::call(actor, typed(input)?).await,
-        OwnTool::AskUserQuestion => ask_user(actor, typed(input)?, answers).await,
+        OwnTool::AskUserQuestion => ask_user::call(actor, typed(input)?, answers).await,
         OwnTool::Note => Ok(note(actor, typed(input)?)?),
         OwnTool::WebSearch => Ok(web_search::call(actor, input).await?),
-        OwnTool::ToolSearch => Ok(search_tools(actor, typed(input)?).await?),
+        OwnTool::ToolSearch => Ok(tool_search::call(actor, typed(input)?).await?),
     }
-}
-
-async fn search_tools(actor: &Actor, input: SearchInput) -> Result<String, Failure> {
-    let run = &actor.run;
-    let most = input.max_results.unwrap_or(5);
-    let found = run
-        .toolbox
-        .search(run, &actor.scope.rights, &input.query, most)
-        .await
-        .map_err(Failure::error)?;
-    if found.is_empty() {
-        return Ok("No tool matches.".into());
-    }
-    serde_json::to_string(&found).map_err(Failure::error)
 }
 
 fn note(actor: &Actor, input: NoteInput) -> Result<String, Failure> {
@@ -216,57 +175,4 @@ fn note(actor: &Actor, input: NoteInput) -> Result<String, Failure> {
         text,
     });
     Ok("Noted.".into())
-}
-
-async fn ask_user(actor: &Actor, input: AskInput, answers: Option<&Value>) -> Outcome<String> {
-    if actor.role != Role::Worker {
-        return Err(Failure::error(
-            "Only the step itself can ask the user. Put the question in your conclusion.",
-        )
-        .into());
-    }
-    if let Some(answers) = answers {
-        return Ok(format!("The user answered: {answers}"));
-    }
-    let questions: Vec<_> = input.questions.iter().map(Question::text).collect();
-    let prompt = questions.join("\n");
-    let mut answered = actor
-        .run
-        .progress(&actor.step, |progress| progress.answered.clone());
-    let answer = match answered.iter().position(|(asked, _)| *asked == prompt) {
-        Some(position) => answered.swap_remove(position).1,
-        None => {
-            // The hyphen keeps it apart from the names of `ask` lines.
-            let name = format!("question-{}", answered.len() + 1);
-            let need = Need::Answer {
-                name,
-                ty: Type::String,
-                later: Vec::new(),
-            };
-            match actor.run.ask(&actor.step, Pending { prompt, need }).await? {
-                Decision::Answered { value } => value,
-                _ => return Err(Failure::error("The user declined to answer.").into()),
-            }
-        }
-    };
-    Ok(format!("The user answered: {}", text_of(&answer)))
-}
-
-impl Question {
-    fn text(&self) -> String {
-        let labels: Vec<_> = self
-            .options
-            .iter()
-            .map(|choice| choice.label.as_str())
-            .collect();
-        if labels.is_empty() {
-            self.question.clone()
-        } else {
-            format!("{} ({})", self.question, labels.join(" / "))
-        }
-    }
-}
-
-pub(super) fn parse<T: DeserializeOwned>(input: &Values) -> Result<T, String> {
-    parse_input(&Value::Object(input.clone()))
 }

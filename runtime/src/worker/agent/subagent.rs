@@ -125,13 +125,9 @@ async fn converse(actor: &Actor, agent: &Agent, id: &str, task: String) -> Outco
     let mut thread = Thread::new(actor.model(None)?, system, tools);
     let task = format!("{task}\n\n{}", prompt::surroundings(&actor.scope.root));
     thread.assign(task.clone(), task);
-    thread.texts.extend(
-        actor
-            .hooks()
-            .fire(HookEvent::SubagentStart { id, name })
-            .await?
-            .context,
-    );
+    thread
+        .fire_hooks(actor, HookEvent::SubagentStart { id, name })
+        .await?;
 
     let mut blocks = 0;
     for _ in 0..agent.max_turns.unwrap_or(u64::MAX) {

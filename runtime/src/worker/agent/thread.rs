@@ -6,8 +6,8 @@ use super::{history, history::Past};
 use crate::{
     base::Masker,
     model::{Arguments, Block, Conversation, Message, Model, Reply, ToolResult, ToolSpec},
-    record::StepKey,
-    worker::acp::Session,
+    record::{Failure, StepKey},
+    worker::{Actor, acp::Session, hooks::HookEvent},
 };
 
 /// For text that no provider has counted yet.
@@ -74,6 +74,16 @@ impl Thread {
 
     pub fn say(&mut self, text: impl Into<String>) {
         self.texts.push(text.into());
+    }
+
+    /// Fires the event's hooks, and says what they add.
+    pub(super) async fn fire_hooks(
+        &mut self,
+        actor: &Actor,
+        event: HookEvent<'_>,
+    ) -> Result<(), Failure> {
+        self.texts.extend(actor.hooks().fire(event).await?.context);
+        Ok(())
     }
 
     /// `text` is what this conversation needs to hear, and `in_full` what a new one would.

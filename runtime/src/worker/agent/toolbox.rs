@@ -4,26 +4,28 @@ use std::sync::Arc;
 
 use futures_util::future::{join_all, try_join_all};
 use indexmap::IndexMap;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::{finish::finish_spec, own_tools::OwnTool};
+use super::{
+    dispatcher::dispatcher_spec,
+    finish::finish_spec,
+    own_tools::OwnTool,
+    tool_search::{best_matches, name_list},
+};
 use crate::{
-    model::{Arguments, ToolCall, ToolSpec},
+    model::ToolSpec,
     policy::{Access, Rights, ServerUse},
     record::{Failure, FailureKind},
     worker::{
         run::Run,
         tools,
-        tools::{Tool, ToolContext, coerce, spec},
+        tools::{Tool, ToolContext},
     },
 };
 
-const DISPATCHER: &str = "CallTool";
 /// MCP tools are described up front while their descriptions together are this small.
 const MAX_LISTED_MCP_BYTES: usize = 2000;
-/// How much of each request may go to the names of the tools that are not described.
-const MAX_NAME_BYTES: usize = 3000;
 
 pub(crate) struct Toolbox {
     core: Vec<Arc<dyn Tool>>,
@@ -293,89 +295,5 @@ impl Stock {
         listed
             .map(|(_, spec)| spec.clone())
             .chain(loaders.into_iter().flatten())
-    }
-}
-
-/// The tools that the query names, as in `select:A,B`, or else those that hold the most of its words.
-fn best_matches(tools: Vec<(&str, ToolSpec)>, query: &str, most: usize) -> Vec<ToolSpec> {
-    let words: Vec<_> = query
-        .trim_start_matches("select:")
-        .split([',', ' ', '*'])
-        .filter(|word| !word.is_empty())
-        .collect();
-    let (selected, others): (Vec<_>, _) = tools
-        .into_iter()
-        .partition(|(name, _)| words.contains(name));
-    if !selected.is_empty() {
-        return selected.into_iter().map(|(_, spec)| spec).collect();
-    }
-    let hits = |text: &str| {
-        let text = text.to_lowercase();
-        words
-            .iter()
-            .filter(|word| text.contains(&word.to_lowercase()))
-            .count()
-    };
-    let scored = others
-        .into_iter()
-        .map(|(name, spec)| (3 * hits(name) + hits(&spec.description), spec));
-    let mut found: Vec<_> = scored.filter(|(score, _)| *score > 0).collect();
-    found.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
-    found.into_iter().take(most).map(|(_, spec)| spec).collect()
-}
-
-/// Writes a server's prefix once: `mcp__git__{log,show}`.
-fn name_list(names: &[&str]) -> String {
-    let server = |name: &str| name.rfind("__").map_or(0, |end| end + 2);
-    let group = |names: &[&str]| match (server(names[0]), names) {
-        (0, _) | (_, [_]) => names.join(", "),
-        (end, _) => format!(
-            "{}{{{}}}",
-            &names[0][..end],
-            names
-                .iter()
-                .map(|name| &name[end..])
-                .collect::<Vec<_>>()
-                .join(",")
-        ),
-    };
-    let groups: Vec<_> = names
-        .chunk_by(|a, b| a[..server(a)] == b[..server(b)])
-        .map(group)
-        .collect();
-    crate::base::text::clip(&groups.join(", "), MAX_NAME_BYTES).into_owned()
-}
-
-fn dispatcher_spec() -> ToolSpec {
-    let properties = json!({"name": {"type": "string"}, "input": {"type": "object"}});
-    spec(
-        DISPATCHER,
-        "Call a tool that ToolSearch described.",
-        properties,
-        &["name", "input"],
-    )
-}
-
-/// The tool that a call is really for, and its input.
-pub(super) fn addressee(call: &ToolCall) -> (&str, Result<Value, String>) {
-    let Arguments::Object(input) = &call.input else {
-        return (
-            &call.name,
-            Err(
-                "The call was not run: its arguments were cut off or are not a JSON object.".into(),
-            ),
-        );
-    };
-    if call.name != DISPATCHER {
-        return (&call.name, Ok(Value::Object(input.clone())));
-    }
-    let mut inner = input.get("input").cloned().unwrap_or(json!({}));
-    coerce(&mut inner, &json!({"type": "object"}));
-    match (input.get("name").and_then(Value::as_str), inner) {
-        (Some(name), input @ Value::Object(_)) => (name, Ok(input)),
-        _ => (
-            DISPATCHER,
-            Err("CallTool needs `name`, a string, and `input`, an object.".into()),
-        ),
     }
 }

@@ -1,20 +1,17 @@
 //! One reply from a model, and the calls in it.
 
-use futures_util::future::try_join_all;
-use serde_json::json;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use super::{
-    Thread,
-    execute::{self, Called},
-    own_tools::OwnTool,
-    request, subagent,
-    toolbox::addressee,
-};
+use super::{Thread, batch, dispatcher::addressee, execute::Called, request};
 use crate::{
-    config::hooks::EventName,
-    model::{Role, Stop, ToolCall, ToolResult},
+    model::{Stop, ToolCall, ToolResult},
     record::{Failure, FailureKind, Values},
-    worker::{Actor, advice, hooks::HookEvent, run::Outcome, tools::coerce},
+    worker::{
+        Actor, advice,
+        run::Outcome,
+        tools::{coerce, parse_input},
+    },
 };
 
 /// Replies in a row with no work and no valid ending, before the attempt fails.
@@ -26,6 +23,26 @@ pub(super) struct Closer<'a, T> {
     pub read: &'a (dyn Fn(&Values) -> Result<T, String> + Sync),
     /// Said after a reply that has no calls.
     pub reminder: &'static str,
+}
+
+impl<T> Closer<'_, T> {
+    /// Reads a call of the tool, as `thread` describes it.
+    fn read_call(&self, call: &ToolCall, thread: &Thread) -> Result<T, String> {
+        let mut input = addressee(call).1.unwrap_or_default();
+        let tools = &thread.conversation.tools;
+        if let Some(spec) = tools.iter().find(|spec| spec.name == self.tool) {
+            coerce(&mut input, &spec.input_schema);
+        }
+        let input = input
+            .as_object()
+            .ok_or("The arguments were cut off or are not a JSON object.")?;
+        (self.read)(input)
+    }
+}
+
+/// Reads a closing call's input by its type alone.
+pub(super) fn parse<T: DeserializeOwned>(input: &Values) -> Result<T, String> {
+    parse_input(&Value::Object(input.clone()))
 }
 
 pub(super) struct Turn<T> {
@@ -91,12 +108,10 @@ pub(super) async fn take<T>(
 
     let closes = |call: &ToolCall| closer.is_some_and(|closer| addressee(call).0 == closer.tool);
     let work: Vec<_> = calls.iter().filter(|call| !closes(call)).collect();
-    let called = call_all(actor, &work).await?;
-    after_batch(actor, thread, &work, &called).await?;
+    let called = batch::run(actor, thread, &work).await?;
     let worked =
         std::mem::take(&mut thread.worked_outside) || called.iter().any(|call| call.was_work);
-    let failed = called.iter().any(|call| call.result.is_error);
-    let is_unread = called.iter().any(|call| call.must_be_read);
+    let objection = why_not_close(actor, &called, calls.len() - work.len());
 
     let mut results = called.into_iter().map(|called| called.result);
     let mut closing = None;
@@ -105,24 +120,9 @@ pub(super) async fn take<T>(
             thread.results.extend(results.next());
             continue;
         };
-        let mut input = addressee(call).1.unwrap_or_default();
-        let tools = &thread.conversation.tools;
-        if let Some(spec) = tools.iter().find(|spec| spec.name == closer.tool) {
-            coerce(&mut input, &spec.input_schema);
-        }
-        let read = match input.as_object() {
-            None => Err("The arguments were cut off or are not a JSON object.".to_owned()),
-            _ if failed => {
-                Err("This is void, because another call in the same reply failed.".to_owned())
-            }
-            _ if is_unread => Err(
-                "This is void, because you had not seen the other results. Call it again if they bear it out.".to_owned(),
-            ),
-            _ if calls.iter().filter(|call| closes(call)).count() > 1 => {
-                Err("Call it once, not twice.".to_owned())
-            }
-            _ if advice::is_due(actor) => Err(advice::NOT_YET.to_owned()),
-            Some(input) => (closer.read)(input),
+        let read = match objection {
+            Some(objection) => Err(objection.to_owned()),
+            None => closer.read_call(call, thread),
         };
         let text = read
             .as_ref()
@@ -148,81 +148,19 @@ pub(super) async fn take<T>(
     })
 }
 
-/// In order, except that subagents started side by side work at once.
-async fn call_all(actor: &Actor, calls: &[&ToolCall]) -> Outcome<Vec<Called>> {
-    let delegates = |call: &ToolCall| OwnTool::named(addressee(call).0) == Some(OwnTool::Agent);
-    let mut called = Vec::with_capacity(calls.len());
-    for group in calls.chunk_by(|a, b| delegates(a) && delegates(b)) {
-        if let [call] = group {
-            called.push(execute::call(actor, call).await?);
-            continue;
-        }
-        for batch in group.chunks(subagent::MAX_AT_ONCE) {
-            let crew = std::sync::Arc::default();
-            let mut members = vec![actor.clone(); batch.len()];
-            for (number, member) in members.iter_mut().enumerate() {
-                member.seats.join(&crew, number);
-            }
-            called.extend(
-                try_join_all(
-                    members
-                        .iter()
-                        .zip(batch)
-                        .map(|(member, call)| execute::call(member, call)),
-                )
-                .await?,
-            );
-        }
+/// Why a reply with these other calls and this many closing ones can't end the task.
+fn why_not_close(actor: &Actor, called: &[Called], closing_calls: usize) -> Option<&'static str> {
+    if closing_calls == 0 {
+        None
+    } else if called.iter().any(|call| call.result.is_error) {
+        Some("This is void, because another call in the same reply failed.")
+    } else if called.iter().any(|call| call.is_inconclusive) {
+        Some(
+            "This is void, because you had not seen the other results. Call it again if they bear it out.",
+        )
+    } else if closing_calls > 1 {
+        Some("Call it once, not twice.")
+    } else {
+        advice::is_due(actor).then_some(advice::NOT_YET)
     }
-    Ok(called)
-}
-
-async fn after_batch(
-    actor: &Actor,
-    thread: &mut Thread,
-    calls: &[&ToolCall],
-    called: &[Called],
-) -> Result<(), Failure> {
-    for path in called
-        .iter()
-        .filter_map(|called| called.read.as_deref())
-        .filter(|_| actor.role != Role::Judge)
-    {
-        // A worktree's files have the instructions of their places in the workspace.
-        let Ok(inside) = path.strip_prefix(&actor.scope.root) else {
-            continue;
-        };
-        let path = actor.run.project.host.workspace.join(inside);
-        thread.texts.extend(
-            actor
-                .run
-                .instructions()
-                .for_path(&path, &mut thread.seen_instructions),
-        );
-    }
-    thread.texts.extend(
-        called
-            .iter()
-            .flat_map(|called| called.context.iter().cloned()),
-    );
-    if calls.is_empty() || !actor.scope.hooks.listens(EventName::PostToolBatch) {
-        return Ok(());
-    }
-    let describe = |(call, called): (&&ToolCall, &Called)| {
-        json!({
-            "tool_name": call.name,
-            "tool_input": call.input,
-            "tool_use_id": call.id,
-            "tool_response": called.result.text,
-        })
-    };
-    let batch: Vec<_> = calls.iter().zip(called).map(describe).collect();
-    let event = HookEvent::PostToolBatch(&batch);
-    thread.texts.extend(
-        actor
-            .hooks()
-            .fire_or_fail(event, FailureKind::Refused)
-            .await?,
-    );
-    Ok(())
 }

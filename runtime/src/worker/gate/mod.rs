@@ -162,6 +162,7 @@ impl<'a> Gate<'a> {
             tool: call.name.clone(),
             subject: self.subject(call),
             outcome,
+            is_inconclusive: output.is_inconclusive,
             output: output.text.clone(),
             duration_ms: call.started.elapsed().as_millis() as u64,
         })));

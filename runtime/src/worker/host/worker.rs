@@ -63,14 +63,10 @@ impl HostWorker {
             false => String::new(),
         };
         let steps = heard.get_or_insert_default();
-        let earlier = brief.earlier.iter().cloned();
-        let unheard: Vec<_> = earlier.filter(|key| steps.insert(key.clone())).collect();
+        let news = prompt::unheard_steps(brief, steps);
         steps.insert(brief.actor.step.clone());
         let run = &brief.actor.run;
         let context = std::mem::take(&mut *run.shared.opening_context.lock());
-        let news = run
-            .recorder
-            .read(|state| prompt::earlier_steps(state, &unheard));
         Ok(prompt::paragraphs([
             opening,
             context.join("\n\n"),

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use tokio::task::JoinHandle;
 
-use super::{Tool, ToolContext, ToolOutput, parse_input, spec, tool::Failure};
+use super::{Tool, ToolContext, ToolOutput, parse_input, spec, tool::ToolError};
 use crate::{
     model::ToolSpec,
     policy::Access,
@@ -31,7 +31,7 @@ enum State {
 }
 
 /// The job lives until it ends, is stopped, or the run ends.
-pub(super) fn start(job: Job, cx: &ToolContext) -> Result<ToolOutput, Failure> {
+pub(super) fn start(job: Job, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
     let running = cx.processes.start(job)?;
     let progress = running.progress();
     let mut jobs = cx.shell.jobs.lock();
@@ -123,7 +123,7 @@ impl Tool for KillShell {
     }
 }
 
-async fn report(input: &Json, stop: bool, cx: &ToolContext) -> Result<ToolOutput, Failure> {
+async fn report(input: &Json, stop: bool, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
     let input: Input = parse_input(input)?;
     let job = input.job(cx)?;
     let mut state = job.state.lock().await;
@@ -168,7 +168,7 @@ async fn report(input: &Json, stop: bool, cx: &ToolContext) -> Result<ToolOutput
     let text = format!("It {status}.\n{}", cx.clipped(&output, whole.as_deref()));
     Ok(ToolOutput {
         is_error: failed && !stop,
-        must_be_read: failed || matches!(*state, State::Running(_)),
+        is_inconclusive: failed && stop || matches!(*state, State::Running(_)),
         ..ToolOutput::ok(text.trim_end())
     })
 }

@@ -9,9 +9,11 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::{Tool, ToolContext, ToolOutput, background, parse_input, spec, tool::Failure};
+use super::{
+    Tool, ToolContext, ToolOutput, background, exit_status::only_answers_no, parse_input, spec,
+    tool::ToolError,
+};
 use crate::{
-    base::shell::simple_commands,
     model::ToolSpec,
     policy::Access,
     system::process::{Exit, Job, Program, Streams},
@@ -78,7 +80,7 @@ impl Tool for Bash {
     }
 }
 
-async fn run(input: &Json, cx: &ToolContext) -> Result<ToolOutput, Failure> {
+async fn run(input: &Json, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
     let Input {
         command,
         timeout,
@@ -160,7 +162,7 @@ async fn run(input: &Json, cx: &ToolContext) -> Result<ToolOutput, Failure> {
         json!({"stdout": output, "stderr": notices, "interrupted": interrupted, "isImage": false});
     Ok(ToolOutput {
         is_error,
-        must_be_read: !finished.exit.success(),
+        is_inconclusive: !is_error && !finished.exit.success(),
         ..ToolOutput::with_response(text, response)
     })
 }
@@ -186,56 +188,4 @@ fn may_change_directory(command: &str) -> bool {
     command
         .split(|c: char| !c.is_ascii_alphanumeric())
         .any(|word| matches!(word, "cd" | "pushd"))
-}
-
-/// Whether status 1 can only be an answer, such as "no match" or "they differ", and not a failure.
-fn only_answers_no(command: &str) -> bool {
-    let answers = |words: &Vec<String>| match words.first().map(String::as_str) {
-        Some("git") => words
-            .get(1)
-            .is_some_and(|word| word == "diff" || word == "grep"),
-        Some(name) => ["grep", "rg", "egrep", "fgrep", "find", "diff", "test", "["].contains(&name),
-        None => false,
-    };
-    let is = |words: &Vec<String>, names: &[&str]| {
-        words
-            .first()
-            .is_some_and(|name| names.contains(&name.as_str()))
-    };
-    let commands = simple_commands(command).unwrap_or_default();
-    commands.split_last().is_some_and(|(last, earlier)| {
-        // After `make && grep …` or `set -e`, the status may be an earlier command's.
-        let may_stop_early =
-            command.contains("&&") || earlier.iter().any(|words| is(words, &["set", "exit"]));
-        let harmless = |words| answers(words) || is(words, &["cd", "echo"]);
-        answers(last) && (!may_stop_early || earlier.iter().all(harmless))
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::only_answers_no;
-
-    #[test]
-    fn status_one_is_an_answer_only_when_a_search_or_comparison_gave_it() {
-        for command in [
-            "grep x f",
-            "cat f | rg x",
-            "cd src && grep x f",
-            "git diff --quiet",
-            "[ -f x ]",
-        ] {
-            assert!(only_answers_no(command), "{command}");
-        }
-        for command in [
-            "make",
-            "make && grep x f",
-            "grep x f; make",
-            "set -e; make; grep x f",
-            "git push",
-            "grep '",
-        ] {
-            assert!(!only_answers_no(command), "{command}");
-        }
-    }
 }

@@ -13,7 +13,7 @@ use super::{
     file_change::{Extent, change_file},
     input::settle_path,
     parse_input, spec,
-    tool::Failure,
+    tool::ToolError,
 };
 use crate::{model::ToolSpec, policy::Access};
 
@@ -72,7 +72,7 @@ impl Tool for Edit {
     }
 }
 
-fn edit(input: &Json, cx: &ToolContext) -> Result<ToolOutput, Failure> {
+fn edit(input: &Json, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
     let input: Input = parse_input(input)?;
     let path = Path::new(input.file_path);
     let shown = cx.show(path);
@@ -96,7 +96,7 @@ fn edit(input: &Json, cx: &ToolContext) -> Result<ToolOutput, Failure> {
 
 impl Input<'_> {
     /// The content of the file `name` after the edit.
-    fn apply(&self, content: &[u8], charset: Charset, name: &str) -> Result<Vec<u8>, Failure> {
+    fn apply(&self, content: &[u8], charset: Charset, name: &str) -> Result<Vec<u8>, ToolError> {
         if self.old_string.is_empty() {
             return Err(format!("`old_string` is empty, but {name} is not.").into());
         }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE};
 use memchr::{memchr_iter, memmem};
 
-use super::tool::Failure;
+use super::tool::ToolError;
 
 const BOM: &str = "\u{feff}";
 
@@ -45,7 +45,7 @@ impl Charset {
     }
 
     /// Fails unless `text` can go into the file `name`.
-    pub fn admit(self, text: &str, name: &str) -> Result<(), Failure> {
+    pub fn admit(self, text: &str, name: &str) -> Result<(), ToolError> {
         if self == Self::Unknown && !text.is_ascii() {
             return Err(format!(
                 "{name} is not UTF-8, and its encoding can't be told, so it was left untouched. \

@@ -12,7 +12,9 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use url::{Host as UrlHost, Url};
 
-use super::{Tool, ToolContext, ToolOutput, address::is_public, parse_input, spec, tool::Failure};
+use super::{
+    Tool, ToolContext, ToolOutput, address::is_public, parse_input, spec, tool::ToolError,
+};
 use crate::{model::ToolSpec, policy::Access, system::net};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
@@ -63,7 +65,7 @@ fn url_in(input: &Json) -> Result<Url, String> {
     parsed.ok_or_else(|| format!("`{url}` is not an http or https URL."))
 }
 
-async fn fetch(input: &Json, cx: &ToolContext) -> Result<ToolOutput, Failure> {
+async fn fetch(input: &Json, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
     let began = Instant::now();
     let mut url = url_in(input)?;
     for _ in 0..=MOST_REDIRECTS {
@@ -108,7 +110,7 @@ async fn fetch(input: &Json, cx: &ToolContext) -> Result<ToolOutput, Failure> {
     Err(format!("{url} redirects more than {MOST_REDIRECTS} times.").into())
 }
 
-async fn get(url: &Url, cx: &ToolContext) -> Result<Response, Failure> {
+async fn get(url: &Url, cx: &ToolContext) -> Result<Response, ToolError> {
     let mut client = net::client(url, |name| cx.processes.var(name))?;
     if !(cx.names_host)(url) {
         let name = url.host_str().unwrap_or_default();
@@ -147,7 +149,7 @@ async fn resolve(url: &Url) -> std::io::Result<Vec<SocketAddr>> {
 }
 
 /// The body's size and its text.
-async fn read_text(mut response: Response) -> Result<(usize, String), Failure> {
+async fn read_text(mut response: Response) -> Result<(usize, String), ToolError> {
     let kind = response
         .headers()
         .get(header::CONTENT_TYPE)

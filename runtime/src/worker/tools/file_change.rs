@@ -6,18 +6,17 @@ use std::{
     io::{self, Write},
     os::unix::fs::{MetadataExt, PermissionsExt, fchown},
     path::Path,
-    time::Duration,
 };
 
 use parking_lot::Mutex;
-use serde_json::{Value as Json, json};
-use similar::TextDiff;
 
-use super::{ToolContext, encoding::Charset, read::regular_size, tool::Failure};
-
-pub(super) const LARGEST_FILE: u64 = 16 << 20;
-/// Hooks get the old text and the patch only for a file up to this size.
-const LARGEST_REPORTED: usize = 1 << 20;
+use super::{
+    ToolContext,
+    encoding::Charset,
+    patch::Changed,
+    read::{LARGEST_FILE, regular_size},
+    tool::ToolError,
+};
 
 /// Held from reading a file to replacing it, so that of two agents' edits neither is lost.
 static CHANGING: Mutex<()> = Mutex::new(());
@@ -30,19 +29,14 @@ pub(super) enum Extent {
     Whole,
 }
 
-pub(super) struct Changed {
-    pub before: Option<Vec<u8>>,
-    after: Vec<u8>,
-}
-
 /// Gives the file the content that `change` makes of its present one, both as [`Charset::decode`] has them.
 /// A reader sees the old file or the new, never a part of either.
 pub(super) fn change_file(
     path: &Path,
     extent: Extent,
     cx: &ToolContext,
-    change: impl FnOnce(Option<&[u8]>, Charset) -> Result<Vec<u8>, Failure>,
-) -> Result<Changed, Failure> {
+    change: impl FnOnce(Option<&[u8]>, Charset) -> Result<Vec<u8>, ToolError>,
+) -> Result<Changed, ToolError> {
     let _changing = CHANGING.lock();
     let stored = match path.symlink_metadata() {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
@@ -153,43 +147,4 @@ fn replace(path: &Path, content: &[u8], exists: bool) -> io::Result<()> {
     }
     file.persist(&path)?;
     Ok(())
-}
-
-impl Changed {
-    /// Adds `originalFile` and `structuredPatch` to a tool's response.
-    pub fn describe(&self, mut response: Json) -> Json {
-        let small = |before: &&[u8]| before.len().max(self.after.len()) <= LARGEST_REPORTED;
-        let before = self
-            .before
-            .as_deref()
-            .filter(small)
-            .map(String::from_utf8_lossy);
-        let patch = before
-            .as_ref()
-            .map(|before| hunks(before, &String::from_utf8_lossy(&self.after)));
-        response["structuredPatch"] = patch.unwrap_or_default().into();
-        response["originalFile"] = before.into();
-        response
-    }
-}
-
-fn hunks(before: &str, after: &str) -> Vec<Json> {
-    let diff = TextDiff::configure()
-        .timeout(Duration::from_millis(50))
-        .diff_lines(before, after);
-    let hunk = |group: &Vec<similar::DiffOp>| {
-        let (first, last) = group.first().zip(group.last())?;
-        let changes = group.iter().flat_map(|op| diff.iter_changes(op));
-        let lines: Vec<_> = changes
-            .map(|it| format!("{}{}", it.tag(), it.value().trim_end_matches(['\n', '\r'])))
-            .collect();
-        Some(json!({
-            "oldStart": first.old_range().start + 1,
-            "oldLines": last.old_range().end - first.old_range().start,
-            "newStart": first.new_range().start + 1,
-            "newLines": last.new_range().end - first.new_range().start,
-            "lines": lines,
-        }))
-    };
-    diff.grouped_ops(3).iter().filter_map(hunk).collect()
 }

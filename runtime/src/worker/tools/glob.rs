@@ -16,7 +16,7 @@ use super::{
     Tool, ToolContext, ToolOutput,
     input::{absolute, settle_path},
     parse_input, spec,
-    tool::{Failure, blocking},
+    tool::{ToolError, blocking},
     walk::{files, readings, walker},
 };
 use crate::{model::ToolSpec, policy::Access};
@@ -99,7 +99,7 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// The newest matches, and how many there are in all.
-    fn newest(&self, skips_ignored: bool) -> Result<(Vec<PathBuf>, usize), Failure> {
+    fn newest(&self, skips_ignored: bool) -> Result<(Vec<PathBuf>, usize), ToolError> {
         let mut walker = walker(&self.start)?;
         walker.max_depth(self.depth);
         if !skips_ignored {
@@ -129,7 +129,7 @@ impl Search<'_> {
     }
 
     /// If not all matches fit, ignored files get only the room that the others leave.
-    fn best(&self) -> Result<(Vec<PathBuf>, usize), Failure> {
+    fn best(&self) -> Result<(Vec<PathBuf>, usize), ToolError> {
         let (mut all, total) = self.newest(false)?;
         if total <= MOST_FILES {
             return Ok((all, total));
@@ -142,7 +142,7 @@ impl Search<'_> {
     }
 }
 
-fn find(input: &Input, cx: &ToolContext) -> Result<ToolOutput, Failure> {
+fn find(input: &Input, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
     let began = Instant::now();
     let (start, pattern) = input.split(cx);
     let mut globs = GlobSet::builder();

@@ -16,7 +16,7 @@ use super::{
     parse_input,
     read::shorten,
     spec,
-    tool::{Failure, blocking},
+    tool::{ToolError, blocking},
     walk::{files, readings, walker},
 };
 use crate::{model::ToolSpec, policy::Access};
@@ -109,7 +109,7 @@ impl Input {
         self.output_mode.unwrap_or_default()
     }
 
-    fn matcher(&self) -> Result<RegexMatcher, Failure> {
+    fn matcher(&self) -> Result<RegexMatcher, ToolError> {
         let multiline = self.multiline.unwrap_or(false);
         let mut builder = RegexMatcherBuilder::new();
         builder
@@ -139,7 +139,7 @@ impl Input {
             .build()
     }
 
-    fn walker(&self, cx: &ToolContext) -> Result<WalkBuilder, Failure> {
+    fn walker(&self, cx: &ToolContext) -> Result<WalkBuilder, ToolError> {
         let start = self.path.as_ref().unwrap_or(&cx.root);
         let mut walker = walker(start)?;
         let mut globs = OverrideBuilder::new(start);
@@ -164,7 +164,7 @@ fn listed_globs(written: &str) -> impl Iterator<Item = &str> {
     globs.filter(|glob| !glob.is_empty())
 }
 
-fn search(input: &Input, cx: &ToolContext) -> Result<ToolOutput, Failure> {
+fn search(input: &Input, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
     let matcher = input.matcher()?;
     let mut searcher = input.searcher();
     let limit = match input.head_limit {

@@ -12,14 +12,15 @@ use serde_json::{Value as Json, json};
 
 use super::{
     Tool, ToolContext, ToolOutput,
-    file_change::LARGEST_FILE,
     image::{self, image_from},
     input::settle_path,
     parse_input, spec,
-    tool::{Failure, blocking},
+    tool::{ToolError, blocking},
 };
 use crate::{model::ToolSpec, policy::Access};
 
+/// The largest file that Write and Edit change, and whose content is therefore noted.
+pub(super) const LARGEST_FILE: u64 = 16 << 20;
 const DEFAULT_LINES: usize = 2000;
 const MOST_BYTES: usize = 64_000;
 const LONGEST_LINE: usize = 8000;
@@ -65,7 +66,7 @@ impl Tool for Read {
 }
 
 /// The size of a file that is safe to open. A pipe or a device could block for ever.
-pub(super) fn regular_size(path: &Path, cx: &ToolContext) -> Result<u64, Failure> {
+pub(super) fn regular_size(path: &Path, cx: &ToolContext) -> Result<u64, ToolError> {
     match path.metadata() {
         Ok(metadata) if metadata.is_file() => Ok(metadata.len()),
         Ok(metadata) if metadata.is_dir() => {
@@ -76,7 +77,7 @@ pub(super) fn regular_size(path: &Path, cx: &ToolContext) -> Result<u64, Failure
     }
 }
 
-fn read(input: &Input, cx: &ToolContext) -> Result<ToolOutput, Failure> {
+fn read(input: &Input, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
     let path = &input.file_path;
     let size = regular_size(path, cx)?;
     let shown = cx.show(path);
@@ -111,7 +112,7 @@ fn read_lines(
     mut file: impl BufRead,
     input: &Input,
     cx: &ToolContext,
-) -> Result<ToolOutput, Failure> {
+) -> Result<ToolOutput, ToolError> {
     let first = input.offset.unwrap_or(1).max(1);
     let limit = input
         .limit

@@ -29,7 +29,7 @@ pub struct ToolOutput {
     pub text: String,
     pub is_error: bool,
     /// It is no error, but no plain success either, such as a search's "no". A step can't end before the model has read it.
-    pub must_be_read: bool,
+    pub is_inconclusive: bool,
     /// What hooks see as `tool_response`.
     pub response: Json,
     pub image: Option<Image>,
@@ -52,7 +52,7 @@ impl ToolOutput {
         Self {
             text: text.into(),
             is_error: false,
-            must_be_read: false,
+            is_inconclusive: false,
             response,
             image: None,
         }
@@ -60,10 +60,10 @@ impl ToolOutput {
 }
 
 /// Why a built-in tool failed, in words for the model.
-pub(super) type Failure = Box<dyn std::error::Error + Send + Sync>;
+pub(super) type ToolError = Box<dyn std::error::Error + Send + Sync>;
 
-impl From<Result<ToolOutput, Failure>> for ToolOutput {
-    fn from(result: Result<ToolOutput, Failure>) -> Self {
+impl From<Result<ToolOutput, ToolError>> for ToolOutput {
+    fn from(result: Result<ToolOutput, ToolError>) -> Self {
         result.unwrap_or_else(|failure| Self::error(failure.to_string()))
     }
 }
@@ -71,7 +71,7 @@ impl From<Result<ToolOutput, Failure>> for ToolOutput {
 /// Does file work off the runtime's thread, so that parallel steps and signals are served meanwhile.
 pub(super) async fn blocking(
     cx: &ToolContext,
-    work: impl FnOnce(&ToolContext) -> Result<ToolOutput, Failure> + Send + 'static,
+    work: impl FnOnce(&ToolContext) -> Result<ToolOutput, ToolError> + Send + 'static,
 ) -> ToolOutput {
     let cx = cx.clone();
     tokio::task::spawn_blocking(move || work(&cx))

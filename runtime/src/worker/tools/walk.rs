@@ -7,12 +7,12 @@ use std::{
 
 use ignore::{DirEntry, WalkBuilder};
 
-use super::tool::Failure;
+use super::tool::ToolError;
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 /// Hidden files are included and git's own are not. Links are not followed.
-pub(super) fn walker(start: &Path) -> Result<WalkBuilder, Failure> {
+pub(super) fn walker(start: &Path) -> Result<WalkBuilder, ToolError> {
     start
         .metadata()
         .map_err(|cause| format!("Can't search {}: {cause}", start.display()))?;
@@ -39,7 +39,7 @@ pub(super) fn readings(glob: &str) -> Vec<String> {
 /// Everything but folders. What can't be read is passed over, and a walk that takes too long fails.
 pub(super) fn files(
     walker: &WalkBuilder,
-) -> impl Iterator<Item = Result<DirEntry, Failure>> + use<> {
+) -> impl Iterator<Item = Result<DirEntry, ToolError>> + use<> {
     let start = Instant::now();
     let entries = walker
         .build()

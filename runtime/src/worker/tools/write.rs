@@ -12,7 +12,7 @@ use super::{
     file_change::{Extent, change_file},
     input::settle_path,
     parse_input, spec,
-    tool::Failure,
+    tool::ToolError,
 };
 use crate::{model::ToolSpec, policy::Access};
 
@@ -54,7 +54,7 @@ impl Tool for Write {
     }
 }
 
-fn write(input: &Json, cx: &ToolContext) -> Result<ToolOutput, Failure> {
+fn write(input: &Json, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
     let Input { file_path, content } = parse_input(input)?;
     let path = Path::new(file_path);
     let shown = cx.show(path);
