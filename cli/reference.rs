@@ -220,8 +220,8 @@ fn manual() -> String {
     let is_shared = |argument: &&Arg| {
         let own = entry(argument);
         !argument.is_positional() && entries.iter().filter(|other| **other == own).count() >= SHARED_BY
-            // Its choices differ from one command to another.
-            && argument.get_possible_values().is_empty()
+            // The choices of `--format` differ from one command to another.
+            && choices(argument).is_empty()
     };
     let shared: IndexSet<_> = commands
         .iter()
@@ -283,12 +283,8 @@ fn entry(argument: &Arg) -> String {
     if let Some(help) = argument.get_help() {
         item += &format!(": {}", unwrapped(&help.to_string()));
     }
-    let choices: Vec<_> = argument
-        .get_possible_values()
-        .iter()
-        .map(|value| format!("`{}`", value.get_name()))
-        .collect();
-    if !choices.is_empty() && argument.get_action().takes_values() {
+    let choices = choices(argument);
+    if !choices.is_empty() {
         item += &format!(": {}", choices.join(", "));
     }
     if let Some(default) = argument
@@ -299,6 +295,17 @@ fn entry(argument: &Arg) -> String {
         item += &format!(" [default: {}]", default.to_string_lossy());
     }
     item + "\n"
+}
+
+fn choices(argument: &Arg) -> Vec<String> {
+    if !argument.get_action().takes_values() {
+        return Vec::new();
+    }
+    let values = argument.get_possible_values();
+    values
+        .iter()
+        .map(|value| format!("`{}`", value.get_name()))
+        .collect()
 }
 
 fn synopsis(argument: &Arg) -> String {
@@ -321,7 +328,9 @@ fn synopsis(argument: &Arg) -> String {
         .flatten()
         .map(|long| format!("--{long}"));
     let names = short.into_iter().chain(long).collect::<Vec<_>>().join(", ");
-    if argument.get_action().takes_values() {
+    if argument.is_require_equals_set() {
+        format!("{names}[={value}]")
+    } else if argument.get_action().takes_values() {
         format!("{names} {value}")
     } else {
         names

@@ -3,7 +3,13 @@
 use skillrun_testkit::*;
 
 use super::{Page, follow};
-use crate::project;
+use crate::{
+    delivery::{
+        Remote,
+        forge::{Forge, GITHUB},
+    },
+    project,
+};
 
 pub const EMPTY_NAME_TEST: &str = r#"import unittest
 
@@ -41,6 +47,24 @@ fn implementer() -> [Turn; 5] {
     ]
 }
 
+fn repairer() -> [Turn; 2] {
+    [
+        edit("greet.py", "Helo", "Hello")
+            .and(done_with(json!({"cause": "A typo in the greeting."}))),
+        done_with(json!({"covered": ["greet.py"], "weakened": []})),
+    ]
+}
+
+fn greeter() -> Project {
+    let project = project();
+    project.sh(concat!(
+        "cp -R '",
+        env!("CARGO_MANIFEST_DIR"),
+        "/examples/greeter/.' ."
+    ));
+    project
+}
+
 fn guide(name: &str) -> Page {
     Page::read(format!("docs/guides/{name}.md"))
 }
@@ -55,13 +79,7 @@ fn follow_with(page: &Page, project: Project, turns: impl IntoIterator<Item = Tu
 #[needs("python3")]
 #[test]
 fn readme() {
-    let project = project();
-    project.sh(concat!(
-        "cp -R '",
-        env!("CARGO_MANIFEST_DIR"),
-        "/examples/greeter/.' ."
-    ));
-    follow_with(&Page::read("README.md"), project.git(), implementer());
+    follow_with(&Page::read("README.md"), greeter().git(), implementer());
 }
 
 #[test]
@@ -96,12 +114,19 @@ fn runbook() {
 #[needs("python3")]
 #[test]
 fn fix_ci() {
-    let turns = [
-        edit("greet.py", "Helo", "Hello")
-            .and(done_with(json!({"cause": "A typo in the greeting."}))),
-        done_with(json!({"covered": ["greet.py"], "weakened": []})),
-    ];
-    follow_with(&guide("fix-ci"), project(), turns);
+    follow_with(&guide("fix-ci"), project(), repairer());
+}
+
+#[needs("python3", "gh")]
+#[test]
+fn fix_ci_opens_a_pull_request() {
+    let broken = greeter().file("greet.py", "def greet(name): return f\"Helo, {name}!\"\n");
+    let remote = Remote::of(broken).at(GITHUB);
+    let forge = Forge::start();
+    let page = guide("fix-ci").sections(|title| title == "Repair it");
+    follow_with(&page, forge.sign_in(remote.checkout()), repairer());
+    let text = forge.only_proposal().text;
+    assert!(text.contains("A typo in the greeting."), "{text}");
 }
 
 #[needs("python3")]
