@@ -24,7 +24,7 @@ pub struct RunArgs {
     #[arg(long)]
     model: Option<String>,
 
-    /// The models to go on with if the service fails, in order
+    /// The models that take over if the service fails, in order
     #[arg(long, value_name = "MODEL", value_delimiter = ',')]
     fallback_model: Vec<String>,
 

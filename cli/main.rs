@@ -50,7 +50,7 @@ Examples:
   skillrun list                       See the skills that you have
   skillrun run deploy-staging         Run one
   skillrun run /implement login       Run one with an argument
-  skillrun resume                     Go on after a failure or a pause";
+  skillrun resume                     Continue after a failure or a pause";
 
 fn main() -> ExitCode {
     // SAFETY: no other thread has started, and the environment is as it was given.

@@ -11,7 +11,7 @@ use crate::{context::Context, report::output};
 #[command(after_help = "\
 Examples:
   skillrun export -o ../run.bundle                            Pack the latest run
-  skillrun resume --from ../run.bundle --approve migrate      Go on with it, in another clone")]
+  skillrun resume --from ../run.bundle --approve migrate      Continue it in another clone")]
 pub struct Args {
     /// A run's id, or the start of one [default: the latest]
     run: Option<String>,
@@ -27,7 +27,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let file = shell_word(&args.output.to_string_lossy()).to_string();
     let next = match Store::new(&context.host).load(&run)?.status() {
         RunStatus::Passed => format!("Deliver it with: skillrun publish --from {file} --pr"),
-        _ => format!("Go on with: skillrun resume --from {file}"),
+        _ => format!("Continue with: skillrun resume --from {file}"),
     };
     output::tell(&printable(&format!("Exported run {run}. {next}")));
     Ok(ExitCode::SUCCESS)

@@ -39,7 +39,7 @@ pub enum Command {
     /// Run a skill
     Run(run::Args),
 
-    /// Go on with a run that failed, paused or was interrupted
+    /// Continue a run that failed, paused or was interrupted
     Resume(resume::Args),
 
     /// Give advice to the model of a run that is under way

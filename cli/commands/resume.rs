@@ -16,13 +16,13 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  skillrun resume                            Go on with the latest run
+  skillrun resume                            Continue the latest run
   skillrun resume --approve migrate          Approve the step that it waits at
   skillrun resume --answer version=1.4.0     Answer its question
   skillrun resume --message \"Try port 8081\"  Advise the model that is stuck
   skillrun resume --assume-done deploy       Say that a command which was cut off took effect
   skillrun resume --allow 'Bash(make *)'     Permit what was refused
-  skillrun resume --from run.bundle          Go on with a run from another machine")]
+  skillrun resume --from run.bundle          Continue a run from another machine")]
 pub struct Args {
     /// A run's id, or the start of one [default: the latest]
     run: Option<String>,
@@ -71,7 +71,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "accept_changes")]
     restore: bool,
 
-    /// Go on with the protected files as they are now
+    /// Continue with the protected files as they are now
     #[arg(long)]
     accept_changes: bool,
 

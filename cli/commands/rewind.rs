@@ -8,7 +8,7 @@ use crate::{context::Context, report::output};
 #[command(after_help = "\
 Examples:
   skillrun rewind --to code     Put the files and the latest run back to the start of the step `code`
-  skillrun resume               Then go on from there")]
+  skillrun resume               Then continue from there")]
 pub struct Args {
     /// A run's id, or the start of one [default: the latest]
     run: Option<String>,
@@ -22,7 +22,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let state = context.runner().rewind(args.run.as_deref(), &args.to)?;
     let done = state.notices.last().map(String::as_str).unwrap_or_default();
     output::tell(&format!(
-        "{}\nGo on with: skillrun resume {}",
+        "{}\nContinue with: skillrun resume {}",
         printable(done),
         state.info.id
     ));

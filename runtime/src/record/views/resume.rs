@@ -74,7 +74,7 @@ pub fn resumptions(state: &State) -> Vec<ResumeCommand> {
         .collect();
     let purpose = match (aims.is_empty(), state.status()) {
         (false, _) => format!("To {}", aims.join(", and ")),
-        (true, RunStatus::Failed) => "Once the cause is mended".to_owned(),
+        (true, RunStatus::Failed) => "Once the cause is fixed".to_owned(),
         (true, _) => "To go on".to_owned(),
     };
     let others = choices.iter().enumerate().filter_map(|(index, choice)| {
