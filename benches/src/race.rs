@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use skillrun_testkit::Traffic;
+
 use crate::{
     counts::size,
     measure::median,
@@ -34,7 +36,7 @@ fn race(work: &Work, racers: &[Racer], programs: &Path) {
     let mut lanes: Vec<_> = racers
         .iter()
         .filter(|racer| racer.can_do(work))
-        .map(|racer| (racer, Some(work.project()), Vec::new(), Default::default()))
+        .map(|racer| (racer, Some(work.project()), Vec::new(), Traffic::default()))
         .collect();
     for round in 0..=ROUNDS {
         for (racer, project, samples, traffic) in &mut lanes {
@@ -43,12 +45,11 @@ fn race(work: &Work, racers: &[Racer], programs: &Path) {
             let (used, sample) = racer.run(work, cleared, &model, programs);
             work.assert_done(project.insert(used), &model, racer.name());
             samples.extend((round > 0).then_some(sample));
-            let total = model.traffic();
-            *traffic = (total.sent, total.new);
+            *traffic = model.traffic();
         }
     }
     let mut title = work.title;
-    for (racer, _, samples, (sent, new)) in lanes {
+    for (racer, _, samples, Traffic { sent, new, .. }) in lanes {
         let sample = median(&samples);
         println!(
             "| {} | {} | {:.0} ms | {:.0} MB | {} | {} |",

@@ -4,8 +4,6 @@ use skillrun_testkit::*;
 
 use crate::project;
 
-const CACHE_MARK: &str = r#","cache_control":{"type":"ephemeral"}"#;
-
 const STEPS: &str = "
     ---
     allowed-tools: Bash, Read, TodoWrite

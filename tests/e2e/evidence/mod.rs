@@ -1,6 +1,7 @@
 //! The `tests` and `lint` functions and the skills that rest on them, with a reviewer who objects to nothing.
 
 mod commands;
+mod counts;
 mod dependencies;
 mod fix_ci;
 mod functions;
