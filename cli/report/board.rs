@@ -20,7 +20,8 @@ use super::{
     keyboard::Keyboard,
     live::Typing,
     narration::{indent, is_silent},
-    output::{self, Ink, untabbed},
+    output::{self, Ink},
+    rows::untabbed,
 };
 
 const TICK: Duration = Duration::from_millis(100);

@@ -3,7 +3,10 @@
 use console::Style;
 use skillrun_runtime::{base::text::one_line, record::StepStatus};
 
-use super::output::{Ink, untabbed};
+use super::{output::Ink, rows::untabbed};
+
+/// The columns before the text of a line: its number and its sign.
+pub const MARGIN: usize = 6;
 
 /// `✎ src/a.rs  +3 -1`
 pub fn heading(path: &str, hunks: &str, ink: Ink) -> String {

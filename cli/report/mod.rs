@@ -17,6 +17,7 @@ pub mod output;
 pub mod page;
 mod progress;
 mod prompt;
+mod rows;
 pub mod scenarios;
 pub mod summary;
 pub mod table;

@@ -75,11 +75,6 @@ fn inert(text: &str) -> String {
     text.lines().map(line).collect()
 }
 
-/// A tab's width depends on where it stands, which would throw off any count of columns.
-pub fn untabbed(text: &str) -> String {
-    text.replace('\t', "    ")
-}
-
 /// Colours for one stream, if it takes them.
 #[derive(Debug, Clone, Copy)]
 pub struct Ink(bool);

@@ -13,7 +13,7 @@ use super::{
     live::{Feed, Typing},
     narration::{Remark, indent, is_silent, remark, step_line},
     output::{self, Ink},
-    summary,
+    rows, summary,
 };
 
 /// How much of a run is shown, and where.
@@ -73,6 +73,7 @@ impl Progress {
             };
             self.say(summary::heading(state, verb, self.ink));
         }
+        self.has_ended &= !matches!(event, Event::RunStarted(_) | Event::RunResumed { .. });
         if let Some(board) = &mut self.board {
             if self.view == (View::Live { takes_advice: true }) && has_model(event) {
                 board.take_advice();
@@ -101,7 +102,7 @@ impl Progress {
                     self.unfold();
                 }
                 self.speaker = None;
-                self.say(step_line(state, step, self.ink));
+                self.say_folded(step_line(state, step, self.ink));
             }
             Event::RunFinished(_) => self.end(),
             Event::Advised { .. } if self.feed.is_some() => {}
@@ -237,10 +238,18 @@ impl Progress {
             Some(step) => self.ink.dim(&format!("{step}: ")),
             None => String::new(),
         };
-        self.say(format!(
+        self.say_folded(format!(
             "{}  {label}{text}",
             step.map(indent).unwrap_or_default()
         ));
+    }
+
+    /// The live view breaks a long line between its words.
+    fn say_folded(&mut self, line: String) {
+        self.say(match self.feed {
+            Some(_) => rows::fold(&line, rows::width(), 4).join("\n"),
+            None => line,
+        });
     }
 
     fn say(&mut self, line: String) {

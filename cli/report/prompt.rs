@@ -13,7 +13,7 @@ use super::{
     keyboard::{Keyboard, PATIENCE, POLL},
     output::{self, Ink},
     progress::Progress,
-    summary,
+    rows, summary,
 };
 
 pub struct Prompts {
@@ -43,7 +43,7 @@ impl Prompts {
     }
 
     pub async fn decide(&self, step: &StepKey, pending: &Pending) -> Option<Decision> {
-        let question = summary::question(step, pending, Ink::stderr());
+        let question = fitted(step, pending);
         match &pending.need {
             Need::Approval { manual: true, .. } => {
                 let cue = "This step is yours. [d]one, [n]o, or Enter to do it later:";
@@ -151,6 +151,21 @@ impl Prompts {
             }
         }
     }
+}
+
+/// The question as this terminal shows it best: whole, with its text broken between words.
+fn fitted(step: &StepKey, pending: &Pending) -> Vec<String> {
+    let mut pending = pending.clone();
+    if let Some((first, rest)) = pending.prompt.trim().split_once('\n') {
+        let rest = rows::wrap(rest, rows::width().saturating_sub(4));
+        pending.prompt = format!("{first}\n{}", rest.join("\n"));
+    }
+    let mut lines = summary::question_within(step, &pending, Ink::stderr(), usize::MAX);
+    // Its first line has scrolled away by the time that the answer is asked for.
+    if lines.len() >= usize::from(console::Term::stderr().size().0) {
+        lines.push(lines[0].clone());
+    }
+    lines
 }
 
 /// A choice is its word or that word's first letter.

@@ -14,6 +14,7 @@ use super::{narration::step_line, output::Ink};
 const OUTPUT_LINES: usize = 21;
 const LIST_ITEMS: usize = 10;
 const CHANGES: usize = 40;
+const DIFF_LINES: usize = 200;
 
 /// The step status whose sign and colour stand for a whole run.
 pub fn likeness(status: RunStatus) -> StepStatus {
@@ -93,6 +94,16 @@ pub fn steps(state: &State, ink: Ink) -> String {
 
 /// What a person is asked. The commands are shown whole, since they are what is approved.
 pub fn question(step: &StepKey, pending: &Pending, ink: Ink) -> Vec<String> {
+    question_within(step, pending, ink, DIFF_LINES)
+}
+
+/// As [`question`], with at most this many lines of the diff.
+pub fn question_within(
+    step: &StepKey,
+    pending: &Pending,
+    ink: Ink,
+    diff_lines: usize,
+) -> Vec<String> {
     let prompt = printable(pending.prompt.trim());
     let (first, rest) = prompt.split_once('\n').unwrap_or((&prompt, ""));
     let mut lines = vec![format!(
@@ -101,7 +112,7 @@ pub fn question(step: &StepKey, pending: &Pending, ink: Ink) -> Vec<String> {
         ink.bold(first),
         ink.dim(step.as_str())
     )];
-    lines.extend(ink.quote("  ", rest));
+    lines.extend(ink.quote("  ", rest.trim_start_matches('\n')));
     match &pending.need {
         Need::Approval {
             commands,
@@ -116,11 +127,12 @@ pub fn question(step: &StepKey, pending: &Pending, ink: Ink) -> Vec<String> {
                     CHANGES,
                 ));
             }
-            lines.extend(
-                super::diff::patch(diff, ink)
-                    .iter()
-                    .map(|line| format!("  {line}")),
-            );
+            let mut patch = super::diff::patch(diff, ink);
+            let hidden = patch.split_off(patch.len().min(diff_lines)).len();
+            lines.extend(patch.iter().map(|line| format!("  {line}")));
+            if hidden > 0 || diff.contains(" bytes left out …]\n") {
+                lines.push(ink.warning("  This diff is cut short. While the run is paused, `skillrun show --patch` has all of it."));
+            }
             // Last, so that a long diff does not push them off the screen.
             if !commands.is_empty() {
                 lines.push(ink.dim("  It will run:"));

@@ -268,7 +268,7 @@ pub enum OnFail {
     Fix {
         max: u32,
     },
-    /// With `only_if_rejected`, as `on reject` has it, any other failure stops the run.
+    /// With `only_if_rejected`, as `on reject` has it, any failure but a rejection with a reason stops the run.
     Goto {
         step: StepIndex,
         max: u32,

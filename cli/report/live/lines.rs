@@ -9,11 +9,11 @@ use skillrun_runtime::{
     },
 };
 
-use super::paragraph::wrap;
 use crate::report::{
     diff,
     narration::{by, is_condition, keyword},
-    output::{Ink, untabbed},
+    output::Ink,
+    rows::{fold, untabbed, wrap},
 };
 
 /// How many lines are shown of a command, of its output if it succeeded or failed, of an edit and of a step's output.
@@ -22,6 +22,8 @@ const OUTPUT_LINES: usize = 3;
 const FAILURE_LINES: usize = 8;
 const EDIT_LINES: usize = 60;
 const VALUE_LINES: usize = 12;
+/// About how many rows one line of an edit may take.
+const ROWS_PER_LINE: usize = 3;
 
 /// The room that a step's lines have.
 pub struct Layout {
@@ -77,7 +79,11 @@ impl Layout {
             lines.push(self.ink.dim(&format!("… {} more", count(hidden, "line"))));
         }
         lines.insert(0, diff::heading(path, hunks, self.ink));
-        self.indented(lines.iter().map(|line| self.cut(line)))
+        let rows = |line: &String| {
+            let line = truncate_str(line, ROWS_PER_LINE * self.width, "…");
+            fold(&line, self.width, diff::MARGIN)
+        };
+        self.indented(lines.iter().flat_map(rows))
     }
 
     pub fn advice(&self, advice: &Advice) -> Vec<String> {

@@ -8,15 +8,11 @@ mod typing;
 
 use std::collections::HashMap;
 
-use console::Term;
 use skillrun_runtime::record::{Event, State, StepKey, StepStatus, views};
 
 pub use self::typing::Typing;
 use self::{lines::Layout, paragraph::Paragraph};
-use super::{narration::indent, output::Ink};
-
-/// Longer rows of prose are hard to read.
-const WIDEST: usize = 120;
+use super::{narration::indent, output::Ink, rows};
 
 /// Turns the work of steps into lines, each run of them under its step's title.
 pub struct Feed {
@@ -139,10 +135,9 @@ impl Feed {
 
     fn layout(&self, step: Option<&StepKey>) -> Layout {
         let indent = step.map(indent).unwrap_or_default() + "  ";
-        let columns = usize::from(Term::stderr().size().1).min(WIDEST);
         Layout {
             ink: self.ink,
-            width: columns.saturating_sub(indent.len() + 1).max(10),
+            width: rows::width().saturating_sub(indent.len()).max(10),
             indent,
         }
     }

@@ -1,9 +1,8 @@
 //! Prose that arrives in pieces, broken into rows between its words.
 
 use skillrun_runtime::base::text::printable;
-use textwrap::{Options, WrapAlgorithm};
 
-use crate::report::output::untabbed;
+use crate::report::rows::{untabbed, wrap};
 
 /// The text that has not yet been given out as rows.
 #[derive(Default)]
@@ -43,22 +42,6 @@ impl Paragraph {
         let rows = self.take_rows(width);
         [rows, wrap(self.text.trim_end(), width)].concat()
     }
-}
-
-/// Printable rows of at most `width` columns. None for an empty text.
-pub fn wrap(text: &str, width: usize) -> Vec<String> {
-    if text.is_empty() {
-        return Vec::new();
-    }
-    let options = Options::new(width)
-        .wrap_algorithm(WrapAlgorithm::FirstFit)
-        .word_separator(textwrap::WordSeparator::AsciiSpace)
-        .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    let text = untabbed(&printable(text));
-    textwrap::wrap(&text, options)
-        .into_iter()
-        .map(Into::into)
-        .collect()
 }
 
 #[cfg(test)]

@@ -144,7 +144,7 @@ pub(crate) const STATEMENTS: &[StatementSyntax] = &[
     many(Keyword::Verify, "verify", &[Step, Exit], Rule::verify_, "verify EXPR [throughout 5m [every 10s]] [else \"message\"]", "Must hold afterwards."),
     once(Keyword::Retry, "retry", &[Step], Rule::retry_, "retry N [every 10s]", "How often to try again."),
     once(Keyword::Escalate, "escalate", &[Step], Rule::word_, "escalate MODEL", "One last try, on another model."),
-    once(Keyword::On, "on", &[Step, Exit], Rule::on_, "on fail stop | continue | undo | fix max N | goto ID max N; on reject goto ID max N", "What follows a failure, or a person's rejection alone."),
+    once(Keyword::On, "on", &[Step, Exit], Rule::on_, "on fail stop | continue | undo | fix max N | goto ID max N; on reject goto ID max N", "What follows a failure, or only a rejection with a reason."),
     many(Keyword::Undo, "undo", &[Step], Rule::undo_, "undo [always] `command` | undo verify EXPR", "How to take the step back."),
     many(Keyword::End, "end", &[Step], Rule::end_, "end when EXPR as \"label\"", "Skips the remaining steps."),
     once(Keyword::Idempotent, "idempotent", &[Step], Rule::nothing_, "idempotent", "The step's commands are safe to run again."),

@@ -2,6 +2,7 @@
 
 use super::{context::StepContext, watch};
 use crate::{
+    base::text::clip,
     model::Role,
     record::{Failure, State, StepKey},
     system::workspace::Change,
@@ -13,6 +14,8 @@ use crate::{
 
 /// How many of the latest calls are shown with their output.
 const CALLS_WITH_OUTPUT: usize = 15;
+
+const PROSE_BYTES: usize = 16_000;
 
 /// Asks a judge whether a claim holds of this step. `more` follows the facts.
 pub(super) async fn judge(cx: &StepContext, claim: &str, more: &str) -> Result<Judgement, Failure> {
@@ -89,6 +92,11 @@ fn describe(cx: &StepContext, state: &State, changes: &[Change]) -> String {
         .steps
         .get(&cx.key)
         .and_then(|step| step.progress.report.as_ref());
+    // An explanation is the work itself.
+    let closing_prose = state
+        .steps
+        .get(&cx.key)
+        .map_or("", |step| &step.progress.closing_prose);
     let report = report.map(|report| {
         format!(
             "The worker's summary: {}{}",
@@ -108,6 +116,10 @@ fn describe(cx: &StepContext, state: &State, changes: &[Change]) -> String {
         headed("Commands that the runner ran:", commands.collect()),
         format!("Tool calls:\n{calls}"),
         headed("Files changed:\n", watch::list(changes)),
+        headed(
+            "The worker's closing words:\n",
+            clip(closing_prose, PROSE_BYTES).into_owned(),
+        ),
         report.unwrap_or_default(),
     ])
 }

@@ -51,6 +51,16 @@ impl AdviceLog {
         self.0.iter().filter(is_earlier).map(|given| &given.advice)
     }
 
+    /// What these steps, or their items and called steps, have heard.
+    pub fn heard_at(&self, steps: &[StepKey]) -> impl Iterator<Item = &Advice> {
+        let is_among = |hearer: &StepKey| steps.iter().any(|step| hearer.is_within(step));
+        let heard = self
+            .0
+            .iter()
+            .filter(move |given| given.heard_by.iter().any(is_among));
+        heard.map(|given| &given.advice)
+    }
+
     /// What no model has heard.
     pub fn unheard(&self) -> impl Iterator<Item = &Advice> {
         let unheard = self.0.iter().filter(|given| given.heard_by.is_empty());

@@ -9,7 +9,11 @@ use super::{
     Reopening, Replied, RunEnd, RunInfo, RunStatus, SignedDecision, SkillOutline, Spent, State,
     StepEnd, StepKey, StepState, StepStatus, ToolRun,
 };
-use crate::{base::text::clip, model::Role, system::process::Exit};
+use crate::{
+    base::text::clip,
+    model::{Role, ToolCall},
+    system::process::Exit,
+};
 
 /// How much of a call's output the state keeps, for judges and the handoff.
 const KEPT_CALL_OUTPUT: usize = 1200;
@@ -448,9 +452,12 @@ impl StepState {
 impl Progress {
     fn hear(&mut self, reply: &Replied) {
         self.has_replied = true;
-        if reply.calls.iter().any(|call| call.name != FINISH_STEP) {
+        let finishes = |call: &ToolCall| call.name == FINISH_STEP;
+        let has_worked = !reply.calls.iter().all(finishes);
+        if has_worked {
             self.closing_prose.clear();
-        } else if !reply.text.trim().is_empty() {
+        }
+        if (!has_worked || reply.calls.iter().any(finishes)) && !reply.text.trim().is_empty() {
             self.closing_prose += &format!("{}\n\n", reply.text.trim_end());
         }
     }

@@ -10,6 +10,8 @@ use crate::{
 
 const POLL: Duration = Duration::from_millis(200);
 
+const EARLIER: &str = "Earlier in this run, the user said:";
+
 /// The answer to a FinishStep call that advice has overtaken.
 pub(super) const NOT_YET: &str = "The step is still open: the user has written meanwhile. Act on that, then call FinishStep again.";
 
@@ -64,10 +66,12 @@ pub(super) fn deliver(actor: &Actor) -> Option<String> {
 
 /// The advice that other conversations have heard, for a new one.
 pub(super) fn earlier(state: &State, step: &StepKey) -> String {
-    headed(
-        "Earlier in this run, the user said:",
-        quote(state.advice.earlier(step)),
-    )
+    headed(EARLIER, quote(state.advice.earlier(step)))
+}
+
+/// The advice that these steps have heard, for a conversation that goes on and had no part in them.
+pub(super) fn heard_at(state: &State, steps: &[StepKey]) -> String {
+    headed(EARLIER, quote(state.advice.heard_at(steps)))
 }
 
 fn quote<'a>(advice: impl Iterator<Item = &'a Advice>) -> String {

@@ -369,3 +369,22 @@ fn an_event_that_cannot_be_read_blocks_only_a_conversation_with_a_run() {
             .exits(code);
     }
 }
+
+#[test]
+fn advice_comes_with_the_next_result_or_holds_the_step_open() {
+    for agent in HOSTS {
+        let project = site();
+        let host = FakeHost::start(&project, agent, "one");
+        host.types("/ship");
+        let mut call = host.new_call("Bash", json!({"command": "ls"}));
+        host.hook("PreToolUse", call.clone());
+        project.run("tell FIRST_ADVICE").passes();
+        call["tool_response"] = json!({"stdout": ""});
+        has(&host.hook("PostToolUse", call).to_string(), "FIRST_ADVICE");
+        host.bash(FIX).unwrap();
+        project.run("tell SECOND_ADVICE").passes();
+        has(&host.done(), "SECOND_ADVICE");
+        assert!(!project.exists("deployed"));
+        has(&host.done(), "ship passed");
+    }
+}

@@ -106,6 +106,20 @@ fn harden() {
     follow_with(&guide("harden"), project(), [proposal]);
 }
 
+#[needs("python3")]
+#[test]
+fn steering() {
+    let mut too_much = empty_name_plan();
+    too_much["plan"] = "Add a validation library.".into();
+    let mut turns = Vec::from(implementer());
+    turns.insert(0, done_with(too_much));
+    turns.insert(
+        2,
+        text("It planned to add a validation library, and you rejected that."),
+    );
+    follow_with(&guide("steering"), project(), turns);
+}
+
 #[test]
 fn runbook() {
     follow(&guide("runbook"), &project());

@@ -218,3 +218,13 @@ fn a_scenario_from_the_run_replays_it() {
     );
     project.run("test fix").passes();
 }
+
+#[test]
+fn a_conversation_that_goes_on_is_told_what_a_step_outside_it_heard() {
+    let step = |title, lines| format!("## {title}\nDo it.\n```step\n{lines}\nverify true\n```\n");
+    let apart = format!("tools none\nrequire `{HOLD}`");
+    let skill = [step("First", ""), step("Apart", &apart), step("Last", "")].concat();
+    let model = ModelServer::always(done("Done."));
+    advised(&fixing(&skill, &model), "run fix", ADVICE).passes();
+    assert_eq!(model.last().latest_has(ADVICE).turn(), 1);
+}

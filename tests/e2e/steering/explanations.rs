@@ -35,3 +35,15 @@ fn each_explaining_step_is_printed_and_other_work_keeps_its_summary() {
         format!("{WORDS}\n\nFixed it.\n")
     );
 }
+
+#[test]
+fn a_judge_reads_the_explanation() {
+    let model = ModelServer::script([
+        text(WORDS).and(done("Explained.")),
+        verdict(true, "It does."),
+    ]);
+    fixing("Explain the note. You must say how long it is.", &model)
+        .run("run fix")
+        .passes();
+    model.request(1).has("The note has one word.");
+}

@@ -58,7 +58,7 @@ fn a_plan_is_rejected_with_a_reason_and_the_code_is_corrected_in_mid_step() {
     let project = project.git().model(&model);
 
     let command = project.command("run implement slug --input approve_plan=true");
-    let terminal = Terminal::sized(command, 92, 34)
+    let terminal = Terminal::sized(command, 92, 28)
         .sees("Approve?")
         .types("no, don't add a dependency\n")
         .until("a second plan", |it| {

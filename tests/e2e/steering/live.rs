@@ -222,3 +222,50 @@ fn the_prose_of_parallel_steps_stands_under_their_titles() {
         (60, 60)
     );
 }
+
+#[test]
+fn a_permission_prompt_shows_the_edit() {
+    let model = ModelServer::script([edit("note", "broken", "fixed"), done("Fixed it.")]);
+    let project = fixing(FIX, &model).settings(json!({"permissions": {"ask": ["Edit"]}}));
+    let terminal = Terminal::start(&project, "run fix").sees("Allow it").sees(
+        "│ -broken
+  │ +fixed",
+    );
+    terminal
+        .types(
+            "y
+",
+        )
+        .exits(0);
+}
+
+#[test]
+fn an_approval_shows_a_long_diff_whole_and_ends_with_its_commands() {
+    let skill = "## Make
+```step
+run `seq 500 > numbers`
+```
+## Ship
+```step
+approve \"Ship it?\"
+run `echo {{run.id}}`
+```
+";
+    let project = with_skill(skill);
+    let terminal = at_width(&project, "run fix", 60)
+        .sees("Approve?")
+        .sees("250 +250")
+        .sees("500 +500");
+    let screen = terminal.screen().contents();
+    assert!(
+        screen.contains("│ echo 2") && screen.contains("Ship it?"),
+        "{screen}"
+    );
+    terminal
+        .types(
+            "
+",
+        )
+        .exits(3)
+        .sees("This diff is cut short");
+}

@@ -48,14 +48,16 @@ fn the_reason_travels_back_with_what_was_rejected_and_is_replayed() {
 }
 
 #[test]
-fn on_reject_leaves_other_failures_alone() {
+fn on_reject_stops_at_a_bare_no_and_at_any_other_failure() {
     let model = ModelServer::script([plan("a patch")]);
     let project = fixing(&PLAN.replace("on fail", "on reject"), &model).file("spoilt", "");
     project
         .run("graph fix")
         .stdout_has("on reject goto plan max 2");
     project.run("run fix").exits(3);
-    project.run("resume --approve go").exits(1);
+    project.run("resume --reject go").exits(1);
+    project.run("resume").exits(3);
+    project.run("resume --approve go --reason Fine").exits(1);
     assert_eq!(model.count(), 1);
 }
 

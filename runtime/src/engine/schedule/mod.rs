@@ -172,8 +172,11 @@ impl<'a> Schedule<'a> {
         if let Some(&step) = failed.iter().find(|&&index| on_fail(index) == OnFail::Undo) {
             return Next::Failed { step, undo: true };
         }
-        let is_rejected =
-            |index| failure(index).is_some_and(|failure| failure.kind == FailureKind::Rejected);
+        let has_reason_to_go_back = |index| {
+            let rejection = failure(index).filter(|failure| failure.kind == FailureKind::Rejected);
+            let decision = rejection.and_then(|failure| state.decision(failure.step.as_ref()?));
+            decision.is_some_and(|decision| decision.signature.reason.is_some())
+        };
         let target = |index: StepIndex| match on_fail(index) {
             OnFail::Goto {
                 step,
@@ -181,7 +184,7 @@ impl<'a> Schedule<'a> {
                 only_if_rejected,
             } if !state.undoing
                 && state.steps[&self.keys[index]].gotos < max
-                && (!only_if_rejected || is_rejected(index)) =>
+                && (!only_if_rejected || has_reason_to_go_back(index)) =>
             {
                 Some(step)
             }

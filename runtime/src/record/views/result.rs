@@ -52,7 +52,7 @@ pub struct RunResult {
     pub delivery: Option<Delivery>,
     /// True unless the run passed, and was delivered if that was asked for.
     pub is_error: bool,
-    /// The model's last summary if the run passed, and otherwise why it did not.
+    /// The model's explanation or last summary if the run passed, and otherwise why it did not.
     pub result: String,
     /// Replies from models, judges and subagents included.
     pub num_turns: u64,

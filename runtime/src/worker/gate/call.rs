@@ -79,6 +79,18 @@ impl Call {
         Ok(())
     }
 
+    /// What a person is asked to permit: the subject, and for a file the text that would go and come.
+    pub fn proposal(&self, root: &Path) -> String {
+        let subject = self.subject(root);
+        let Access::Write { text, .. } = &self.access else {
+            return subject;
+        };
+        let old = self.input["old_string"].as_str().unwrap_or_default();
+        let removed = old.lines().map(|line| format!("\n-{line}"));
+        let added = text.lines().map(|line| format!("\n+{line}"));
+        subject + &removed.chain(added).collect::<String>()
+    }
+
     /// The command, path or name that the call is about.
     pub fn subject(&self, root: &Path) -> String {
         match (&self.access, self.input["pattern"].as_str()) {

@@ -192,7 +192,7 @@ impl<'a> Gate<'a> {
             return Ok(self
                 .actor
                 .run
-                .permit(&call.name, &self.subject(call), refusal)
+                .permit(&call.name, &call.proposal(&self.tools.root), refusal)
                 .await);
         }
         let rewritten = call.rewrite(verdict.updated_input, &self.tools);

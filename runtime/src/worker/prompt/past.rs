@@ -4,11 +4,11 @@ use std::{collections::HashSet, fmt::Write};
 
 use skillrun_grammar::text_of;
 
-use super::{MOST_LISTED_STEPS, headed, outputs};
+use super::{MOST_LISTED_STEPS, headed, outputs, paragraphs};
 use crate::{
     base::text::clip,
     record::{Failure, Progress, State, StepKey, StepStatus, ToolOutcome, ToolRun},
-    worker::Brief,
+    worker::{Brief, advice},
 };
 
 /// How much is told of a step's result, and of a call's command or path.
@@ -63,11 +63,12 @@ pub(in crate::worker) fn unheard_steps(brief: &Brief<'_>, known: &mut HashSet<St
         .filter(|key| !known.contains(*key))
         .cloned()
         .collect();
-    let text = brief
-        .actor
-        .run
-        .recorder
-        .read(|state| earlier_steps(state, &unheard));
+    let text = brief.actor.run.recorder.read(|state| {
+        paragraphs([
+            earlier_steps(state, &unheard),
+            advice::heard_at(state, &unheard),
+        ])
+    });
     known.extend(unheard);
     text
 }
