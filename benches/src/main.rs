@@ -7,6 +7,7 @@ mod floor;
 mod hooks;
 mod library;
 mod measure;
+mod order;
 mod peers;
 mod race;
 mod replay;
@@ -14,7 +15,10 @@ mod repositories;
 mod scale;
 mod work;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::OnceLock,
+};
 
 use skillrun_testkit::Project;
 
@@ -30,6 +34,7 @@ fn main() {
         ["counts", names @ ..] => counts::run(names),
         ["first-run"] => first_run::run(),
         [floor::SUBCOMMAND, commands @ ..] => floor::run(commands),
+        ["order", list] => order::run(Path::new(list)),
         ["replay", arguments @ ..] => replay::run(arguments),
         ["race", programs, names @ ..] => race::run(
             &Path::new(programs)
@@ -42,8 +47,12 @@ fn main() {
     }
 }
 
+/// What to start in place of the binary that was built beside this one.
+static STAND_IN: OnceLock<PathBuf> = OnceLock::new();
+
 fn skillrun() -> PathBuf {
-    std::env::current_exe().unwrap().with_file_name("skillrun")
+    let built = || std::env::current_exe().unwrap().with_file_name("skillrun");
+    STAND_IN.get().cloned().unwrap_or_else(built)
 }
 
 fn project() -> Project {
