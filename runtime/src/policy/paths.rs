@@ -230,6 +230,13 @@ impl PathPattern {
 pub fn matches(pattern: &[Segment], path: &Path, or_below: bool) -> bool {
     let text = path.to_string_lossy();
     let mut names = text.split('/').filter(|name| !name.is_empty());
+    // The last name rules out most patterns, with no backtracking.
+    if !or_below
+        && let (Some(last), Some(name)) = (pattern.last(), names.clone().next_back())
+        && !last.matches(name)
+    {
+        return false;
+    }
     // Where to go on from if the last `**` has to take one more name.
     let mut at = 0;
     let mut retry = None;

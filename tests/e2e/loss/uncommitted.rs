@@ -112,6 +112,29 @@ fn a_removed_repository_comes_back_whole() {
 }
 
 #[test]
+fn a_later_backup_holds_the_history_as_it_is_then() {
+    let project = repository().file("../tidy.py", TIDY);
+    work(&project, &["true"]).passes();
+    project.sh("echo packed > app.txt; git commit -qam Packed; git gc -q --prune=now; echo loose > app.txt; git commit -qam Loose");
+    work(&project, &["true"]).passes();
+    let objects = "find . -type f | sort | xargs cksum";
+    let in_git = project.sh(&format!("cd .git/objects; {objects}"));
+    assert_eq!(
+        project.sh(&format!(
+            "cd ../state/workspaces/*/git-objects-0; {objects}"
+        )),
+        in_git
+    );
+
+    let run = work(&project, &["python3 ../tidy.py '.g*/'"]).passes();
+    recover(&project, &run);
+    assert_eq!(
+        project.sh("git fsck; git show HEAD^:app.txt HEAD:app.txt"),
+        "packed\nloose"
+    );
+}
+
+#[test]
 fn a_repository_inside_the_workspace_is_kept() {
     let prepare = "git clone -q . inner; cd inner; git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m Inner";
     assert_kept(

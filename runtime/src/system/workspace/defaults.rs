@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{protection::ProtectionSpec, repository::Repository};
 use crate::base::{
+    globs::self_and_parents,
     path::normalize,
     shell::{invoked, invoked::Part},
 };
@@ -144,6 +145,8 @@ impl Guard {
 
     /// The same guard on the file that is really read, if that is another one in the workspace.
     fn through_links(&self, root: &Path) -> Option<Self> {
+        // Resolving costs a system call for each folder down to the root, and few paths have a link.
+        self_and_parents(&self.path).find(|part| root.join(part).is_symlink())?;
         let real = root.join(&self.path).canonicalize().ok()?;
         let path = real
             .strip_prefix(root)

@@ -10,7 +10,7 @@ use std::{
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use super::mirror::{Method, Mirror};
+use super::mirror::{self, Method, Mirror};
 use crate::{
     config::Host,
     system::{
@@ -52,6 +52,7 @@ const STASH: &str = "refs/stash";
 const OWN: [&str; 4] = ["refs/heads/", "refs/tags/", STASH, "HEAD"];
 
 impl GitBackup {
+    /// `copy` may hold an earlier mirror's objects.
     pub(super) fn back_up(
         host: &Host,
         repository: &Repository,
@@ -59,11 +60,12 @@ impl GitBackup {
         mirror: &mut Mirror,
     ) -> Result<Self> {
         // Submodules are repositories of their own, and `git init` makes the samples again.
-        let (files, unlisted) = files_below(&repository.common, vec![PathBuf::new()], |path| {
+        let (mut files, unlisted) = files_below(&repository.common, vec![PathBuf::new()], |path| {
             let is_sample =
                 path.starts_with("hooks") && path.extension().is_some_and(|end| end == "sample");
             path != "modules" && !is_sample
         });
+        mirror::reconcile(copy, &mut files)?;
         let method = |path: &Path| {
             let is_object = path.starts_with("objects") || path.starts_with("lfs/objects");
             if is_object {

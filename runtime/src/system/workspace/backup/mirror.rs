@@ -1,11 +1,17 @@
 //! Copies of files in a second folder, within limits of number and size.
 
 use std::{
+    collections::HashMap,
     fs::{self, Metadata},
-    io,
+    io::{
+        self,
+        ErrorKind::{AlreadyExists, NotFound},
+    },
     os::unix::fs::symlink,
     path::{Path, PathBuf},
 };
+
+use crate::system::workspace::walk::files_below;
 
 /// The most that one backup copies. Hard links cost nothing, and don't count.
 const MAX_COPIED_BYTES: u64 = 200_000_000;
@@ -62,7 +68,8 @@ impl Mirror {
         let fits = self.copied_bytes + metadata.len() <= MAX_COPIED_BYTES;
         if method == Method::Link || !fits {
             match fs::hard_link(source, target) {
-                Err(error) if fits && error.kind() != io::ErrorKind::NotFound => {}
+                // A copy onto a link that is there already would empty the source.
+                Err(error) if fits && !matches!(error.kind(), NotFound | AlreadyExists) => {}
                 linked => return linked,
             }
         }
@@ -70,4 +77,26 @@ impl Mirror {
         // Equal times spare the comparison a reading of both.
         fs::File::open(target)?.set_modified(metadata.modified()?)
     }
+}
+
+/// Takes out of `files` those that `mirror` holds already, and out of `mirror` all that is not among them.
+pub(super) fn reconcile(mirror: &Path, files: &mut Vec<(PathBuf, Metadata)>) -> io::Result<()> {
+    let (held, unlisted) = files_below(mirror, vec![PathBuf::new()], |_| true);
+    if !unlisted.is_empty() {
+        return fs_err::remove_dir_all(mirror);
+    }
+    let mut held: HashMap<_, _> = held.into_iter().collect();
+    files.retain(|(path, file)| {
+        let is_held = held.get(path).is_some_and(|copy| is_untouched(copy, file));
+        if is_held {
+            held.remove(path);
+        }
+        !is_held
+    });
+    let mut outdated = held.into_keys();
+    outdated.try_for_each(|path| fs_err::remove_file(mirror.join(path)))
+}
+
+pub(super) fn is_untouched(copy: &Metadata, file: &Metadata) -> bool {
+    copy.len() == file.len() && copy.modified().ok() == file.modified().ok()
 }

@@ -92,6 +92,8 @@ impl Snapshots {
         let mut repositories = Vec::new();
         for repository in Repository::around(root).iter().chain(&scan.nested) {
             let copy = backup.git().join(repositories.len().to_string());
+            fs_err::create_dir_all(&copy)?;
+            fs::rename(self.spare_objects(repositories.len()), copy.join("objects")).ok();
             repositories.push(GitBackup::back_up(
                 &self.host,
                 repository,
@@ -140,9 +142,20 @@ impl Snapshots {
         }
         let _held = self.store.hold()?;
         let backup = Backup::of(&self.run_dir);
-        let losses = losses::save(self, &backup, read(&backup.manifest())?)?;
+        let manifest: Manifest = read(&backup.manifest())?;
+        let repositories = manifest.repositories.len();
+        let losses = losses::save(self, &backup, manifest)?;
         fs::remove_file(backup.manifest())?;
+        for index in 0..repositories {
+            let objects = backup.git().join(index.to_string()).join("objects");
+            fs::rename(objects, self.spare_objects(index)).ok();
+        }
         backup.remove()?;
         Ok(losses)
+    }
+
+    /// Where a mirror's objects wait for the next backup, which then need not link thousands of them again.
+    fn spare_objects(&self, repository: usize) -> PathBuf {
+        self.state.join(format!("git-objects-{repository}"))
     }
 }
