@@ -105,7 +105,7 @@ fn every_command_line_in_the_manual_parses() {
             };
             let words = words
                 .into_iter()
-                .take_while(|word| ![">", "2>", "|", "&&"].contains(&word.as_str()));
+                .take_while(|word| !["<", ">", "2>", "|", "&&"].contains(&word.as_str()));
             if let Err(error) = Cli::command().try_get_matches_from(words) {
                 panic!("{}: {line}\n{error}", page.display());
             }

@@ -1,12 +1,14 @@
 version: 1
-description: From a PRD with unittest, with the plan approved and one round of review
+description: From a PRD with unittest, with the second plan approved and one round of review
 inputs: {feature: slug, approve_plan: true}
 needs: [python3]
 fixture: fixtures/python
 git: true
-approvals: {red: true}
+approvals: {red: [{reject: Add no dependency}, true]}
 model:
   spec:
+    - done: A library does this.
+      outputs: {criteria: [slug gives a slug], plan: Install a slug library., outdated: []}
     - done: One criterion.
       outputs:
         criteria: [slug gives the words in lower case joined by hyphens]
@@ -38,7 +40,7 @@ model:
     - done: It meets the criterion.
       outputs: {met: [the slug test], blockers: []}
 expect:
-  path: [baseline, spec, red, code, review, code, review]
-  told: [The result is a constant]
+  path: [baseline, spec, red, spec, red, code, review, code, review]
+  told: [Add no dependency, The result is a constant]
   checks:
     - python3 -B -c 'from text import slug; assert slug("One Two three") == "one-two-three"'

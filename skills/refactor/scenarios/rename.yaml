@@ -18,9 +18,11 @@ files:
         def test_splits_at_spaces(self):
             self.assertEqual(text.words("a  b"), ["a", "b"])
 git: true
-approvals: {code: true}
+approvals: {code: [{reject: Keep no alias}, true]}
 model:
   spec:
+    - done: An alias will do.
+      outputs: {criteria: [Both names work], plan: Add the new name as an alias., outdated: []}
     - done: One rename.
       outputs:
         criteria: [Nothing uses the old name]
@@ -40,7 +42,7 @@ model:
     - done: It meets the criterion.
       outputs: {met: [The diff renames every use], blockers: []}
 expect:
-  path: [baseline, spec, code, review, code, review]
-  told: ["Amended, and needed to pass: test_text.py"]
+  path: [baseline, spec, code, spec, code, review, code, review]
+  told: [Keep no alias, "Amended, and needed to pass: test_text.py"]
   files:
     README.md: {contains: split_words}
