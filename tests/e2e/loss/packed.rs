@@ -107,13 +107,19 @@ fn a_pack_that_git_has_replaced_is_let_go_however_many_batches_borrowed_it() {
 }
 
 #[test]
-fn a_pack_that_was_cut_short_spoils_only_the_runs_that_borrowed_it() {
+fn a_pack_that_was_cut_short_spoils_only_what_was_borrowed_from_it() {
     let project = packed("cp -R .git ../spare");
-    work(&project, &["rm -r src large"]).exits(1);
-    project.sh("for pack in .git/objects/pack/*.pack; do chmod u+w $pack; \
-        head -c 300 $pack > ../start; cat ../start > $pack; done");
+    project.write("plan.md", "plan");
+    project.write(
+        "../wipe.sh",
+        "rm -r src large plan.md; for pack in .git/objects/pack/*.pack; do \
+        chmod u+w $pack; head -c 300 $pack > start; cat start > $pack; rm start; done",
+    );
+    let run = work(&project, &["sh ../wipe.sh"]).exits(1);
     project.run("rewind --to work").has("is damaged");
-    assert!(!project.exists("src"));
+    assert!(!project.exists("plan.md"));
+    recover(&project, &run);
+    assert_eq!(project.read("plan.md"), "plan");
 
     project.sh("rm -rf .git; mv ../spare .git; git checkout -q .");
     let before = picture(&project);

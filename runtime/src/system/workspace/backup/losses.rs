@@ -11,7 +11,7 @@ use super::{Backup, Manifest};
 use crate::{
     base::text::some_of,
     system::workspace::{
-        error::Result,
+        error::{Result, WorkspaceError},
         restore::{relocate, stage},
         saved::SavedSet,
         snapshots::Snapshots,
@@ -106,9 +106,14 @@ fn save_from_snapshot(
         else {
             continue;
         };
+        let content = match store.get(old.id) {
+            // It went with a pack of git's that was overwritten. The other files can still be saved.
+            Err(WorkspaceError::Damaged(_)) => continue,
+            content => content?,
+        };
         let target = set.join(&edit.path);
         fs_err::create_dir_all(target.parent().unwrap_or(set))?;
-        fs_err::rename(stage(&target, old.kind, &store.get(old.id)?)?, &target)?;
+        fs_err::rename(stage(&target, old.kind, &content)?, &target)?;
         manifest.modes.apply_to_file(set, &edit.path)?;
         if now.is_none() || now == committed {
             discarded.push(edit.path);
