@@ -53,18 +53,26 @@ impl ScanCache {
         };
         let stamps = stamps.unwrap_or_else(|| Arc::new(Stamps::load(&self.stamps_file)));
         let walk = walk(&stamps)?;
-        let stamps = Arc::new(walk.stamps);
 
         let mut known = self.known.lock();
-        known.stamps = Some(stamps.clone());
+        known.stamps = Some(Arc::new(walk.stamps));
         known.latest = (known.writes == writes).then(|| (walk.scan.clone(), Instant::now()));
         known.unsaved_bytes += walk.read_bytes;
         if known.unsaved_bytes > MAX_UNSAVED_BYTES {
-            known.unsaved_bytes = 0;
             drop(known);
-            stamps.save(&self.stamps_file)?;
+            self.save()?;
         }
         Ok(walk.scan)
+    }
+
+    /// Writes the latest stamps to their file, if there has been a scan.
+    pub fn save(&self) -> Result<()> {
+        let stamps = {
+            let mut known = self.known.lock();
+            known.unsaved_bytes = 0;
+            known.stamps.clone()
+        };
+        Ok(stamps.map_or(Ok(()), |stamps| stamps.save(&self.stamps_file))?)
     }
 
     /// The scan that has just been made, if nothing can have written since it began.

@@ -53,6 +53,8 @@ impl Snapshots {
             return Ok(());
         }
         fs_err::write(marker, "")?;
+        // Older stamps would keep the content of files that are gone.
+        self.scans.save()?;
         let mut listings = Vec::new();
         for run in fs_err::read_dir(state.join("runs"))? {
             listings.extend(kept_by(&run?.path())?);
