@@ -145,7 +145,7 @@ fn the_script_behind_a_task_is_protected_however_the_task_is_reached() {
         (
             "make",
             "Makefile",
-            ".PHONY: a\n%.o: %.c\na:\n\t./check.sh\nb:\n",
+            ".PHONY: a\n$(info c: b)\nvpath %.c a:b\n%.o: %.c\na:\n\t./check.sh\nb:\n",
         ),
         (
             "make -j 2 -C . CI=1",

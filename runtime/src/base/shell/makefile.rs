@@ -54,6 +54,12 @@ struct Rule {
     lines: Vec<String>,
 }
 
+impl Rule {
+    fn names(&self, target: &str) -> bool {
+        self.targets.iter().any(|name| name == target)
+    }
+}
+
 /// What the rules for one target add up to.
 #[derive(Default)]
 struct Recipe {
@@ -76,8 +82,7 @@ impl Makefile {
     }
 
     pub fn has_target(&self, target: &str) -> bool {
-        let mut targets = self.rules.iter().flat_map(|rule| &rule.targets);
-        targets.any(|name| name == target)
+        self.rules.iter().any(|rule| rule.names(target))
     }
 
     /// The included files, but for those that a rule makes.
@@ -143,43 +148,36 @@ impl Makefile {
     }
 
     fn recipe(&self, target: &str) -> Recipe {
+        let is_named = self.has_target(target);
+        let mut working = self.rules.iter().filter(|rule| !rule.lines.is_empty());
+        let has_commands = working.any(|rule| rule.names(target));
         let mut recipe = Recipe::default();
         for rule in &self.rules {
             let Some(stem) = rule.targets.iter().find_map(|name| stem(name, target)) else {
                 continue;
             };
-            // A pattern is only for a target that has no commands of its own. A bare `%` is for those with no rule.
-            if !stem.is_empty()
-                && (stem == target && self.has_target(target) || self.has_commands(target))
-            {
+            // A pattern is only for a target with no commands of its own, and a bare `%` for one with no rule.
+            if !stem.is_empty() && (has_commands || is_named && stem == target) {
                 continue;
             }
             let needed = rule.prerequisites.split_whitespace();
             let needed = needed.filter(|name| *name != "|");
-            recipe
-                .prerequisites
-                .extend(needed.map(|name| name.replacen('%', stem, 1)));
+            let needed: Vec<_> = needed.map(|name| name.replacen('%', stem, 1)).collect();
+            let first = needed.first().map_or("", String::as_str);
+            let fill = |text: &str| {
+                text.replace("$@", target)
+                    .replace("$*", stem)
+                    .replace("$<", first)
+            };
             for line in &rule.lines {
                 let line = self.expand(line);
-                let parts = line
-                    .trim_start_matches([' ', '\t', '@', '-', '+'])
-                    .split("$$");
-                let fill = |part: &str| {
-                    part.replace("$@", target).replace("$*", stem).replace(
-                        "$<",
-                        recipe.prerequisites.first().map_or("", String::as_str),
-                    )
-                };
-                let command = parts.map(fill).collect::<Vec<_>>().join("$");
-                recipe.commands += &(command + "\n");
+                let command = line.trim_start_matches([' ', '\t', '@', '-', '+']);
+                let parts: Vec<_> = command.split("$$").map(fill).collect();
+                recipe.commands += &(parts.join("$") + "\n");
             }
+            recipe.prerequisites.extend(needed);
         }
         recipe
-    }
-
-    fn has_commands(&self, target: &str) -> bool {
-        let mut rules = self.rules.iter().filter(|rule| !rule.lines.is_empty());
-        rules.any(|rule| rule.targets.iter().any(|name| name == target))
     }
 
     fn parse(&mut self, dir: &Path, text: &str) {
@@ -203,7 +201,7 @@ impl Makefile {
                     let name = name.trim_matches([' ', ':', '=']);
                     self.variables.insert(name.to_owned(), body.join("\n"));
                 }
-                ("ifeq" | "ifneq" | "else", _) => {}
+                ("ifeq" | "ifneq" | "else" | "vpath", _) => {}
                 _ => match ASSIGNMENT.captures(line).map(|found| found.extract()) {
                     Some((_, [name, operator, value])) => self.assign(name, operator, value),
                     None => self.add_rule(line),
@@ -226,13 +224,12 @@ impl Makefile {
     fn add_rule(&mut self, line: &str) {
         let (head, command) = line.split_once(';').unzip();
         let head = self.expand(head.unwrap_or(line));
-        let Some((targets, needed)) = head.split_once(':').filter(|_| !is_target_variable(&head))
-        else {
+        let Some((targets, needed)) = split_rule(&head) else {
             return;
         };
         self.rules.push(Rule {
             targets: targets.split_whitespace().map(str::to_owned).collect(),
-            prerequisites: needed.trim_start_matches(':').to_owned(),
+            prerequisites: needed.to_owned(),
             lines: command.map(str::to_owned).into_iter().collect(),
         });
     }
@@ -281,11 +278,12 @@ impl Makefile {
     }
 }
 
-/// Whether a rule's line only sets a variable for its target, as `test: CI = 1` does.
-fn is_target_variable(line: &str) -> bool {
-    line.split("$(")
-        .next()
-        .is_some_and(|start| start.contains('='))
+/// A rule's targets and prerequisites. Neither `$(info a: b)` nor `test: CI = 1` is a rule.
+fn split_rule(line: &str) -> Option<(&str, &str)> {
+    let (targets, needed) = line.split_once(':')?;
+    let is_in_a_call = targets.matches('(').count() > targets.matches(')').count();
+    let sets_a_variable = line.split("$(").next()?.contains('=');
+    (!is_in_a_call && !sets_a_variable).then(|| (targets, needed.trim_start_matches(':')))
 }
 
 /// What `%` stands for if a rule's target matches: nothing, for a plain name.
