@@ -13,6 +13,7 @@ mod race;
 mod replay;
 mod repositories;
 mod scale;
+mod streaming;
 mod work;
 
 use std::{
@@ -35,6 +36,7 @@ fn main() {
         ["first-run"] => first_run::run(),
         [floor::SUBCOMMAND, commands @ ..] => floor::run(commands),
         ["order", list] => order::run(Path::new(list)),
+        ["streaming", arguments @ ..] => streaming::run(arguments),
         ["replay", arguments @ ..] => replay::run(arguments),
         ["race", programs, names @ ..] => race::run(
             &Path::new(programs)

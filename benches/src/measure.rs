@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use skillrun_testkit::Project;
 
 pub const SUBCOMMAND: &str = "launch";
+const REPORT: &str = "sample.json";
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Sample {
@@ -22,17 +23,9 @@ pub struct Sample {
 
 /// Runs a command in the project, where it must succeed.
 pub fn sample(project: &Project, program: impl AsRef<OsStr>, arguments: &[&str]) -> Sample {
-    let report = project.root().join("sample.json");
     let log = project.root().join("sample.log");
     let output = fs::File::create(&log).unwrap();
-    // A child's peak starts from its parent's, so a small new process does the launching.
-    let mut launcher = project.program(std::env::current_exe().unwrap());
-    launcher
-        .arg(SUBCOMMAND)
-        .arg(&report)
-        .arg(&program)
-        .args(arguments);
-    let status = launcher
+    let status = launcher(project, &program, arguments)
         .stdin(Stdio::null())
         .stderr(output.try_clone().unwrap())
         .stdout(output)
@@ -44,7 +37,23 @@ pub fn sample(project: &Project, program: impl AsRef<OsStr>, arguments: &[&str])
         program.as_ref(),
         fs::read_to_string(log).unwrap()
     );
-    serde_json::from_slice(&fs::read(report).unwrap()).unwrap()
+    reported(project)
+}
+
+/// Runs the command and leaves its sample for [`reported`]. A child's peak starts from its parent's, so a small new
+/// process does the launching.
+pub fn launcher(project: &Project, program: impl AsRef<OsStr>, arguments: &[&str]) -> Command {
+    let mut launcher = project.program(std::env::current_exe().unwrap());
+    launcher
+        .arg(SUBCOMMAND)
+        .arg(project.root().join(REPORT))
+        .arg(program)
+        .args(arguments);
+    launcher
+}
+
+pub fn reported(project: &Project) -> Sample {
+    serde_json::from_slice(&fs::read(project.root().join(REPORT)).unwrap()).unwrap()
 }
 
 pub fn launch(report: &Path, command: &[&str]) {
