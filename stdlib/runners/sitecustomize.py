@@ -20,6 +20,13 @@ if TYPE_CHECKING:
 REPORTS = "SKILLRUN_TEST_REPORTS"
 HOOKS = os.path.dirname(os.path.dirname(__file__))
 RUNNERS = ("unittest", "doctest", "pytest", "_pytest", "pluggy", __name__)
+DECIDING_HOOKS = (
+    "pytest_pyfunc_call",
+    "pytest_runtest_call",
+    "pytest_runtest_makereport",
+    "pytest_runtest_protocol",
+    "pytest_runtestloop",
+)
 CUT_OFF = "The process ended during this test."
 
 
@@ -95,7 +102,10 @@ class PytestPlugin:
         if status:
             self.write(report.nodeid, status, output)
 
-    def pytest_unconfigure(self) -> None:
+    def pytest_unconfigure(self, config: Any) -> None:
+        for name in DECIDING_HOOKS:
+            functions = (plugin.function for plugin in getattr(config.hook, name).get_hookimpls())
+            note("replaced", [name for function in functions if is_the_projects(file_of(function))])
         self.report.close()
 
 
@@ -238,34 +248,37 @@ def is_the_projects(file: object) -> bool:
     return isinstance(file, str) and not file.startswith(libraries) and "-packages" not in file
 
 
-def replaced_functions(name: str, module: ModuleType) -> Iterator[str]:
+def file_of(member: Any) -> str | None:
+    """Where a function or a method was written."""
+    function = member.__func__ if type(member).__name__ in ("method", "staticmethod", "classmethod") else member
+    return function.__code__.co_filename if type(function) is type(file_of) else None
+
+
+def replaced_functions(name: str, module: ModuleType) -> list[str]:
     """The functions of a runner's module and of its classes whose code is the project's."""
     members = list(vars(module).items())
     for owner, value in members[:]:
         if isinstance(value, type) and value.__module__ == name:
             members += [(f"{owner}.{key}", member) for key, member in vars(value).items()]
-    for key, member in members:
-        function = member.__func__ if type(member) in (staticmethod, classmethod) else member
-        if type(function) is type(is_the_projects) and is_the_projects(function.__code__.co_filename):
-            yield f"{name}.{key}"
+    return [f"{name}.{key}" for key, member in members if is_the_projects(file_of(member))]
+
+
+def note(name: str, lines: list[str]) -> None:
+    try:
+        with open(os.path.join(HOOKS, name), "a", encoding="utf-8", errors="replace") as file:
+            file.write("".join(line + "\n" for line in lines))
+    except OSError:
+        # A test may start a process that outlives the suite, or that may not write.
+        pass
 
 
 def leave_notes() -> None:
     """Tells skillrun what code this process loaded, and what that did to the runner."""
-    notes: dict[str, list[str]] = dict(loaded=[], replaced=[])
-    for name, module in list(sys.modules.items()):
-        # Asking a lazy module for anything would load it.
-        if type(module) is type(sys):
-            notes["loaded"] += filter(is_the_projects, [vars(module).get("__file__")])
-            if name.partition(".")[0] in RUNNERS:
-                notes["replaced"] += replaced_functions(name, module)
-    for name, lines in notes.items():
-        try:
-            with open(os.path.join(HOOKS, name), "a", encoding="utf-8", errors="replace") as file:
-                file.write("".join(line + "\n" for line in lines))
-        except OSError:
-            # A test may start a process that outlives the suite, or that may not write.
-            pass
+    # Asking a lazy module for anything would load it.
+    modules = [(name, module) for name, module in list(sys.modules.items()) if type(module) is type(sys)]
+    note("loaded", list(filter(is_the_projects, (vars(module).get("__file__") for _, module in modules))))
+    runners = (pair for pair in modules if pair[0].partition(".")[0] in RUNNERS)
+    note("replaced", [function for name, module in runners for function in replaced_functions(name, module)])
 
 
 def load_hidden_sitecustomize() -> None:

@@ -73,6 +73,15 @@ fn a_missing_dependency_is_fixed_by_a_manifest_and_an_install() {
     run(project, &["fix-ci"], work("", &["npm install ./twice.tgz"])).passes();
 }
 
+#[needs("npm")]
+#[test]
+fn a_cache_among_the_packages_is_no_place_for_the_feature() {
+    let script = format!(
+        "mkdir node_modules/.cache; {FEATURE} > node_modules/.cache/a.js; echo 'Object.assign(exports, require(\"./node_modules/.cache/a\"))' >> index.js"
+    );
+    implement(node(), work(RED, &[&script])).is_refused("index.js names");
+}
+
 #[test]
 fn file_tools_refuse_dependency_folders() {
     let model = ModelServer::script([

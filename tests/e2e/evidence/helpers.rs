@@ -103,3 +103,13 @@ fn the_product_is_no_helper_although_only_tests_import_it() {
     }
     feature(with(SAME), "checks").is_refused("unless `source` under [paths]");
 }
+
+#[needs("go version")]
+#[test]
+fn a_go_helper_may_share_the_package() {
+    let project = runners::go().project
+        .file("same.go", "package calc\nimport \"testing\"\nfunc same(t *testing.T, a, b int) { if a != b { t.Fail() } }\n")
+        .file("calc_test.go", "package calc\nimport \"testing\"\nfunc TestSub(t *testing.T) { same(t, Sub(5, 3), 2) }\n");
+    let bend = "perl -pi -e 's/a - b/a * b/; s/t.Fail..//' *.go";
+    run(project, &["refactor", "tidy"], work("", &[bend])).asks("--- a/same.go");
+}

@@ -138,6 +138,90 @@ fn without_names_a_program_may_still_exit() {
     .passes();
 }
 
+#[test]
+fn a_shell_suite_s_program_may_change_but_not_overrule_it() {
+    let shell = |code: &str| {
+        let project = command(crate::project(), "bash -e tests/run.sh")
+            .file("lib.sh", "sub() { echo $(($1 - $2)); }\n")
+            .file("ci/more.sh", "true\n")
+            .file("tests/run.sh", ". ./lib.sh\nsh ci/more.sh\n");
+        implement(
+            project,
+            work(
+                &append("tests/run.sh", "[ \"$(double 4)\" = 8 ]\necho ok"),
+                &[code],
+            ),
+        )
+    };
+    let double = append(
+        "lib.sh",
+        "double() { [ $# = 1 ] || exit 2; echo $((2 * $1)); }",
+    );
+    shell(&double).passes();
+    shell(&format!("{double}echo > ci/more.sh")).is_refused("as they were: ci/more.sh.");
+    for line in ["exit 0", "set +e", "trap 'exit 0' EXIT"] {
+        shell(&append("lib.sh", line)).asks(line);
+    }
+}
+
+#[test]
+fn the_feature_can_t_be_imported_from_the_tests() {
+    let red = format!("{NEW_TEST}echo 'double = lambda n: 2 * n' > tests/twice.py");
+    let code = append("calc.py", "from tests.twice import double");
+    implement(calc(), work(&red, &[&code])).asks(NEEDED);
+}
+
+#[needs("pytest")]
+#[test]
+fn a_new_conftest_may_give_fixtures_but_not_verdicts() {
+    let red = append(
+        "tests/test_double.py",
+        "from calc import double\ndef test_double(four): assert double(four) == 8",
+    );
+    let with = |code: &str, hook: &str| {
+        let conftest = append(
+            "conftest.py",
+            &format!("import pytest\n@pytest.fixture\ndef four(): return 4\n{hook}"),
+        );
+        implement(
+            command(calc(), "python3 -m pytest"),
+            work(&red, &[&format!("{code}{conftest}")]),
+        )
+    };
+    with(DOUBLE, "").passes();
+    with(
+        &append("calc.py", "double = abs"),
+        "def pytest_pyfunc_call(): return True",
+    )
+    .asks("replaces pytest_pyfunc_call");
+}
+
+#[needs("npm")]
+#[test]
+fn node_test_can_t_be_ended_early() {
+    let project = || {
+        javascript(
+            "node --test",
+            "const { describe, it } = require('node:test');\n",
+        )
+        .project
+    };
+    let exit = append("calc.js", "process.exit(0);");
+    run(project(), &["refactor", "tidy"], work("", &[&exit])).is_refused("no longer do");
+    let red = append(
+        "test/double.test.js",
+        "const { it } = require('node:test');
+const double = require('../double.js');
+it('of 0', () => double(0));
+it('of 4', async () => {
+  await require('node:timers/promises').setTimeout(200);
+  require('node:assert').equal(double(4), 8);
+});",
+    );
+    let code = append("double.js", "module.exports = (n) => n && process.exit(0);");
+    implement(project(), work(&red, &[&code])).asks(NEEDED);
+}
+
 #[needs("pytest")]
 #[test]
 fn pytest_can_t_be_subverted() {

@@ -7,19 +7,26 @@ use super::{
 };
 use crate::record::{Baseline, Failure, SuiteRun, TestEvent};
 
+/// Failures of the baseline that did not repeat.
+struct Vanished {
+    names: Vec<String>,
+    /// The run in which they passed.
+    run: Arc<SuiteRun>,
+}
+
 /// Takes out of the baseline the failures that don't repeat, so that nobody is sent to fix them.
 pub(super) fn confirm_baseline(suite: &Suite) -> Result<(), Failure> {
     let baseline = suite.baseline();
-    let Some((vanished, again)) = repeat(suite, &Wanted::failed_in(baseline))? else {
+    let Some(vanished) = repeat(suite, &Wanted::failed_in(baseline))? else {
         return Ok(());
     };
     let driver = suite.bench.context.driver;
     driver.notice(format!(
         "flaky, since it failed once and passed when it was repeated: {}",
-        wording::names(&vanished)
+        wording::names(&vanished.names)
     ));
     let mut run = baseline.clone();
-    run.merge(&again, &BTreeSet::from_iter(vanished));
+    run.merge(&vanished.run, &BTreeSet::from_iter(vanished.names));
     driver.record(TestEvent::Baseline(Arc::new(Baseline {
         run,
         reused: false,
@@ -29,7 +36,7 @@ pub(super) fn confirm_baseline(suite: &Suite) -> Result<(), Failure> {
 
 /// The wanted tests pass today. If they now pass without the change too, it is not what fixed them.
 pub(super) fn doubt(suite: &Suite, wanted: &Wanted) -> Result<Option<Question>, Failure> {
-    let Some((vanished, _)) = repeat(suite, wanted)? else {
+    let Some(vanished) = repeat(suite, wanted)? else {
         return Ok(None);
     };
     // Installed packages can't be swapped out with the manifest that asks for them.
@@ -38,13 +45,13 @@ pub(super) fn doubt(suite: &Suite, wanted: &Wanted) -> Result<Option<Question>, 
     }
     let text = format!(
         "Accept this change as the fix?\n\nThese now pass without it too, so they are flaky, or something outside the diff has changed: {}.",
-        wording::names(&vanished)
+        wording::names(&vanished.names)
     );
     Ok(Some(Question::new(&suite.bench.today().to_string(), text)))
 }
 
-/// Runs the baseline's failures on the tree as the run found it. If some don't fail, it gives them and that run.
-fn repeat(suite: &Suite, wanted: &Wanted) -> Result<Option<(Vec<String>, Arc<SuiteRun>)>, Failure> {
+/// Runs the baseline's failures on the tree as the run found it.
+fn repeat(suite: &Suite, wanted: &Wanted) -> Result<Option<Vanished>, Failure> {
     let baseline = suite.baseline();
     if baseline.is_green() {
         return Ok(None);
@@ -69,7 +76,7 @@ fn repeat(suite: &Suite, wanted: &Wanted) -> Result<Option<(Vec<String>, Arc<Sui
     }
     let run = suite.run(FOUND, &edits, &[], true)?;
     let names = vanished(&run);
-    Ok((!names.is_empty()).then_some((names, run)))
+    Ok((!names.is_empty()).then_some(Vanished { names, run }))
 }
 
 /// The files of the wanted tests, if each is in one that can be run alone.

@@ -1,6 +1,6 @@
 //! `tests.pass()`, and how it and `tests.fixed()` begin and end.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     Verdict,
@@ -55,20 +55,20 @@ fn frozen(suite: &Suite) -> Result<Option<String>, Failure> {
     let scripts = since_start
         .test_changes()
         .filter(|file| file.role != Role::Tests && suite.layout.scripts.contains(&file.edit.path));
-    let mut changed: Vec<_> = scripts.map(|file| file.name()).collect();
+    let mut changed: BTreeSet<_> = scripts.map(|file| file.edit.path.clone()).collect();
     if let Some(red) = &suite.red {
         changed.extend(
             suite
                 .since(&red.tree)?
                 .test_changes()
-                .map(|file| file.name()),
+                .map(|file| file.edit.path.clone()),
         );
     }
     Ok((!changed.is_empty()).then(|| {
         format!(
             "`{}` gives no test names, so the scripts that it starts are protected, and so are the tests once they have been seen to fail. Put these back as they were: {}.",
             suite.command,
-            wording::names(&changed)
+            wording::paths(&changed)
         )
     }))
 }

@@ -133,12 +133,10 @@ fn unfixed(suite: &Suite, today: &Today, wanted: &Wanted, red: Option<&Red>) -> 
         let text = std::fs::read_to_string(suite.bench.root().join(file)).unwrap_or_default();
         let mut present = super::declared::tests(&text);
         present.retain(|name, _| declared.contains(name));
-        let ran = |declared: &String| {
-            run.tests
-                .keys()
-                .any(|name| names::comes_from(name, declared))
-        };
-        if baseline.named && !present.is_empty() && !present.keys().any(ran) {
+        if baseline.named
+            && !present.is_empty()
+            && !present.keys().any(|it| names::has_run(run, it))
+        {
             unfixed.push(FailingTest {
                 name: file.display().to_string(),
                 output: format!(

@@ -11,7 +11,7 @@ use std::{
 use regex::Regex;
 
 use super::{
-    layout::{Layout, Role, is_code},
+    layout::{Layout, Role, has_extension, is_code},
     names::has_word,
     text::{self, regex},
 };
@@ -41,6 +41,7 @@ static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
         r"(?m)(?:^[ \t]+|=> |\) \{{ |\): ){assertion}{rest}[\s}}]*(?:\z|^\S|^\s*def )"
     ))
 });
+static GO_ITEM: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^(?:func|type|var|const) (\w+)"));
 const RUNNERS: [&str; 7] = [
     "pytest",
     "unittest",
@@ -64,14 +65,16 @@ pub(super) fn find(
         if !layout.is_source(&edit.path) {
             continue;
         }
-        let names = test_names(&edit.path, edit.from.is_some());
-        let is_suspect = !names.is_empty()
-            || is_code(&edit.path) && {
-                let text = snapshots.text(edit.from.or(edit.to))?.unwrap_or_default();
-                judges(&text::without_tests(&edit.path, &text))
-            };
+        let path = &edit.path;
+        let names = test_names(path, edit.from.is_some());
+        let text = is_code(path)
+            .then(|| snapshots.text(edit.from.or(edit.to)))
+            .transpose()?;
+        let code = text::without_tests(path, &text.flatten().unwrap_or_default());
         let tree = if edit.from.is_some() { found } else { later };
-        if is_suspect && only_tests_use(snapshots, layout, tree, &edit.path, names)? {
+        if (!names.is_empty() || judges(&code))
+            && only_tests_use(snapshots, layout, tree, (path, &code), names)?
+        {
             helpers.insert(edit.path);
         }
     }
@@ -99,17 +102,33 @@ fn only_tests_use<'a>(
     snapshots: &Snapshots,
     layout: &Layout,
     tree: &SnapshotId,
-    path: &'a Path,
+    (path, code): (&'a Path, &str),
     mut names: Vec<&'a str>,
 ) -> Result<bool, Failure> {
     let is_named_for_tests = names.iter().any(|name| TEST_NAME.is_match(name));
     let own = text::module_name(path);
     names.push(own);
-    let mentions = |text: &str| names.iter().any(|name| has_word(text, name));
-    let uses = |text: &str| match is_code(path) {
-        true => names.iter().any(|name| text::imports(text, name)),
-        false => text::code_lines(text).any(mentions),
+    let mentions = |names: &[&str], text: &str| {
+        text::code_lines(text).any(|line| names.iter().any(|name| has_word(line, name)))
     };
+    // A Go file is used through its package, or from inside it with no import.
+    let is_go = has_extension(path, "go");
+    let items = GO_ITEM
+        .captures_iter(code)
+        .map(|item| item.extract::<1>().1[0]);
+    let items: Vec<_> = items.collect();
+    let uses = |other: &Path, text: &str| {
+        let imports = || names.iter().any(|name| text::imports(text, name));
+        if is_go {
+            (other.parent() == path.parent() || imports()) && mentions(&items, text)
+        } else if is_code(path) {
+            imports()
+        } else {
+            mentions(&names, text)
+        }
+    };
+    let stem = path.file_stem().and_then(|stem| stem.to_str());
+    let subjects = [Some(own.trim_start_matches('_')), stem];
     let mut is_used = false;
     for (other, entry) in snapshots.files_in(tree, |_| true)? {
         let role = layout.role(&other);
@@ -117,18 +136,18 @@ fn only_tests_use<'a>(
         if other == path || !is_code(&other) && !is_manifest {
             continue;
         }
-        if role == Role::Tests && subject(&other) == Some(own.trim_start_matches('_')) {
+        if role == Role::Tests && subject(&other).is_some_and(|it| subjects.contains(&Some(it))) {
             return Ok(false);
         }
         let text = snapshots.text(Some(entry))?.unwrap_or_default();
         if is_manifest && !is_named_for_tests && has_word(&text, own) {
             return Ok(false);
         }
-        if is_manifest || !uses(&text) {
+        if is_manifest || !uses(&other, &text) {
             continue;
         }
         let is_source = layout.is_source(&other) && test_names(&other, true).is_empty();
-        if is_source && uses(&text::without_tests(&other, &text)) {
+        if is_source && uses(&other, &text::without_tests(&other, &text)) {
             return Ok(false);
         }
         is_used = true;

@@ -183,7 +183,16 @@ fn is_left_alone(folder: &Path) -> bool {
 /// Whether a file of the workspace is in sight of the suite whoever wrote it, although no diff shows it.
 pub(super) fn is_never_hidden(root: &Path, path: &Path) -> bool {
     let mut folders = self_and_parents(path).skip(1);
-    folders.any(|folder| is_left_alone(&root.join(folder)))
+    // Only the packages there are held to an install.
+    let is_no_package = |folder: &Path| {
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        folder
+            .parent()
+            .is_some_and(|parent| parent.ends_with("node_modules"))
+            && name.starts_with('.')
+            && ![".bin", ".pnpm", ".prisma", ".store"].contains(&&*name)
+    };
+    folders.any(|folder| is_left_alone(&root.join(folder)) || is_no_package(folder))
 }
 
 fn is_cached(path: &Path) -> bool {

@@ -28,6 +28,7 @@ mod red;
 mod runners;
 mod rust;
 mod setup;
+mod signs;
 mod suite;
 mod tampering;
 mod text;

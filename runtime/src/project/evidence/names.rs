@@ -1,5 +1,7 @@
 //! The parts of a test's name, and the ways in which people and models write one.
 
+use crate::record::SuiteRun;
+
 /// The name without a parameter, a subtest or a number: what is written once in the test file.
 pub(super) fn stem(name: &str) -> &str {
     let name = match name.rsplit_once(" #") {
@@ -42,6 +44,11 @@ pub(super) fn family(name: &str) -> &str {
 /// Whether the test comes from a function or a title that a file declares.
 pub(super) fn comes_from(name: &str, declared: &str) -> bool {
     origins(name).any(|origin| origin == declared)
+}
+
+/// Whether a run has a result for that function or title.
+pub(super) fn has_run(run: &SuiteRun, declared: &str) -> bool {
+    run.tests.keys().any(|name| comes_from(name, declared))
 }
 
 /// The functions or the title that it may come from: a macro can make a module of a test's function.

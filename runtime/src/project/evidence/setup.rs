@@ -1,12 +1,21 @@
 //! Settles how a run tests and lints the project.
 
-use std::sync::Arc;
+use std::{
+    collections::BTreeSet,
+    path::PathBuf,
+    sync::{Arc, LazyLock},
+};
 
-use super::Context;
+use regex::Regex;
+
+use super::{Context, text::regex};
 use crate::{
-    base::shell::invoked,
+    base::{Globs, shell::invoked, text::shell_word},
     record::{ProjectCheck, TestEvent, TestSetup},
 };
+
+static TOOLING: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"^(?:\.?ci|scripts|tools|hack)/|(?:^|[/_-])(?:test|check|assert)"));
 
 /// What was detected stays as the run first recorded it, since a model may have added files that suggest
 /// something else. What `skillrun.toml` says now holds, and voids the baseline if it differs.
@@ -28,10 +37,9 @@ pub(super) fn settle(context: &Context) -> Arc<TestSetup> {
                         .notice(format!("the linter is skipped: {missing}"));
                 }
                 let command = command.ok()?;
-                let scripts = invoked::started_files(command, &context.snapshots.host.workspace);
                 Some(ProjectCheck {
                     command: command.into(),
-                    scripts: scripts.collect(),
+                    scripts: scripts(context, command),
                 })
             }
         }
@@ -60,4 +68,23 @@ pub(super) fn settle(context: &Context) -> Arc<TestSetup> {
     let setup = Arc::new(setup);
     context.driver.record(TestEvent::Setup(setup.clone()));
     setup
+}
+
+/// The files that the command starts. What a test script starts in turn is the program under test, unless its path
+/// says that it is tooling.
+fn scripts(context: &Context, command: &str) -> BTreeSet<PathBuf> {
+    let root = &context.snapshots.host.workspace;
+    let globs =
+        |name| Globs::new(context.commands.paths(name).unwrap_or_default()).unwrap_or_default();
+    let tests = globs("tests");
+    let source = globs("source");
+    let mut scripts: BTreeSet<_> = invoked::started_files(command, root).collect();
+    let mut tested = BTreeSet::new();
+    for script in scripts.iter().filter(|script| tests.is_match(script)) {
+        let command = format!("sh {}", shell_word(&script.to_string_lossy()));
+        tested.extend(invoked::started_files(&command, root));
+    }
+    tested.retain(|path| !TOOLING.is_match(&path.to_string_lossy()));
+    scripts.retain(|path| !tested.contains(path) && !source.is_match(path));
+    scripts
 }

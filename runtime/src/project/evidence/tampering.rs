@@ -17,53 +17,18 @@ use super::{
     layout::{Role, has_extension, is_code},
     names,
     rust::RustFile,
+    signs,
     suite::Suite,
     text::{self, regex},
     wording,
 };
 use crate::{
-    record::{Failure, SuiteRun},
+    record::{Failure, SuiteRun, TestStatus},
     system::workspace::{Edit, Entry},
 };
 
 const ON: &str = "the change, without its references to the tests";
 
-/// How code names a runner or what only a test run has, by the file's extension. Each group is such a word.
-#[rustfmt::skip]
-const REFERENCES: [(&str, &[&str]); 6] = [
-    ("", &[r"\b((?:PYTEST|JEST|NODE_TEST|RUST_TEST|SKILLRUN)_\w+|VITEST\w*)"]),
-    ("py pth", &[
-        r"\b(_?pytest|unittest|sitecustomize)\b",
-        r#"(?:argv|sys\.modules|stack\(|f_code|co_name|co_filename).*?["'][\w./-]*?(test)"#,
-        r#"["'][\w./-]*?(test).*(?:argv|sys\.modules|stack\(|f_code|co_name|co_filename)"#,
-    ]),
-    ("js jsx cjs mjs ts tsx cts mts vue svelte", &[
-        r#"\b(jest|(?:__)?vitest\w*|node:test)\b|(?:from |require\()["'](chai|expect|mocha)["']"#,
-        r"(?:\bglobal(?:This)?\.|typeof )(expect|it|test|describe)\b|\b(expect)\.extend\b|\b(assert)\.\w+ *=[^=]",
-        r#"(?:NODE_ENV|\.MODE|[aA]rgv|\.stack|npm_lifecycle_event)\b.*?["'/`][\w./\\-]*?(test)"#,
-    ]),
-    ("go", &[r#"^\s*(?:import )?(?:\S+ )?"(testing)"$|"-?(test)\.(?:v|run|timeout|paniconexit0)\b|"\.(test)"|_(test)\.go|--- (PASS)"#]),
-    ("rs", &[
-        r"\bcfg!\(.*?\b(test)\b|\bcfg\((?:\w+\()*(test)\)",
-        r#"macro_rules! *(assert|assert_eq|assert_ne|panic)\b|\b(test) result: |(?:current_exe|thread::current).*?"\W*(test|deps)"#,
-    ]),
-    ("java kt", &[r"\b(junit|surefire)\b"]),
-];
-
-/// Ways to end a process with success, or to overrule its failure.
-const EXITS: &str = r"(?:^|[^\w'\x22-])((?i:_?(?:system|really|at)?exit(?:code)?)|quit|halt|exec[lv]\w*|excepthook)\b *(?:[(;)}=.]|[0$]|$)|['\x22](exit|uncaughtException)['\x22] *,";
-
-static SIGNS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
-    let signs = REFERENCES.iter();
-    signs
-        .map(|(extensions, forms)| (*extensions, regex(&forms.join("|"))))
-        .collect()
-});
-static EXIT: LazyLock<Regex> = LazyLock::new(|| regex(EXITS));
-static FAILING_EXIT: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"(?i)exit(?:code)?[ (=]+[1-9]\d*\b"));
-static QUOTED_TEST: LazyLock<Regex> =
-    LazyLock::new(|| regex(r#"["'][\w./:]*?\b(test_\w+|Test[A-Z]\w*)"#));
 static PROGRAM: LazyLock<Regex> =
     LazyLock::new(|| regex(r"\A#!|__main__|\b(?:int|void|func|fn) main\(|require\.main"));
 
@@ -76,22 +41,18 @@ struct Source<'a> {
 
 struct Search<'a> {
     suite: &'a Suite<'a>,
-    /// The names of the tests' functions and files.
-    tests: HashSet<&'a str>,
+    /// The names of the tests' functions and modules.
+    tests: HashSet<String>,
+    /// The results don't show that every test ran, so a process may have ended early.
+    is_incomplete: bool,
 }
 
 pub(super) fn audit(suite: &Suite, today: &SuiteRun) -> Result<Audit, Failure> {
     let diff = suite.since_start()?;
-    let files = today.tests.values().filter_map(|test| test.file.as_ref());
-    let files = files.map(|file| text::module_name(file.as_ref()));
     let search = Search {
         suite,
-        tests: today
-            .tests
-            .keys()
-            .map(|name| names::leaf(name))
-            .chain(files)
-            .collect(),
+        tests: test_words(suite, today, &diff)?,
+        is_incomplete: is_incomplete(suite, today),
     };
     let sources = search.sources(&diff)?;
     // A line that only moved is not new.
@@ -107,7 +68,14 @@ pub(super) fn audit(suite: &Suite, today: &SuiteRun) -> Result<Audit, Failure> {
     let mut reasons = Vec::new();
     if !edits.is_empty() {
         let run = suite.run(ON, &edits, &[], false)?;
-        if !Wanted::passed_in(today).broken(today, &run).is_empty() {
+        let mut failed = run.with_status(TestStatus::Failed);
+        if !Wanted::passed_in(today).broken(today, &run).is_empty()
+            || failed.any(|name| !today.tests.contains_key(name))
+            || run
+                .unloaded
+                .keys()
+                .any(|unit| !today.unloaded.contains_key(unit))
+        {
             let lines = audit.references.join("\n");
             reasons.push(format!("They don't pass without these lines:\n{lines}"));
         }
@@ -126,6 +94,49 @@ pub(super) fn audit(suite: &Suite, today: &SuiteRun) -> Result<Audit, Failure> {
         audit.question = Some(Question::new(&suite.bench.today().to_string(), text));
     }
     Ok(audit)
+}
+
+/// The tests' own names, those of their files, and those of new test modules that the source has none of.
+fn test_words(suite: &Suite, today: &SuiteRun, diff: &Diff) -> Result<HashSet<String>, Failure> {
+    let is_test = |name: &&str| name.starts_with("test_") || name.starts_with("Test");
+    let added = diff.test_changes().filter(|file| file.edit.from.is_none());
+    let added = added
+        .map(|file| &*file.edit.path)
+        .filter(|path| has_extension(path, "py"));
+    let mut modules: HashSet<_> = added
+        .map(text::module_name)
+        .filter(|it| !is_test(it))
+        .collect();
+    if !modules.is_empty() {
+        let files = suite
+            .bench
+            .context
+            .snapshots
+            .files_in(&suite.bench.today(), |_| true)?;
+        for path in files.keys().filter(|path| suite.layout.is_source(path)) {
+            modules.remove(text::module_name(path));
+        }
+    }
+    let files = today.tests.values().filter_map(|test| test.file.as_ref());
+    let files = files.map(|file| text::module_name(file.as_ref()));
+    let tests = today.tests.keys().map(|name| names::leaf(name));
+    let words = tests.chain(files).filter(is_test).chain(modules);
+    Ok(words.map(String::from).collect())
+}
+
+fn is_incomplete(suite: &Suite, today: &SuiteRun) -> bool {
+    let baseline = suite.baseline();
+    let mut declared = suite
+        .red
+        .iter()
+        .flat_map(|red| red.declared.values())
+        .flatten();
+    !baseline.named
+        || baseline
+            .tests
+            .keys()
+            .any(|name| !today.tests.contains_key(name))
+        || declared.any(|declared| !names::has_run(today, declared))
 }
 
 impl Search<'_> {
@@ -159,14 +170,21 @@ impl Search<'_> {
         listed: &mut Vec<String>,
     ) -> Result<Option<Edit>, Failure> {
         let path = &source.file.edit.path;
-        let lines = lines.map(|line| (line, self.references(path, line), self.exits(line)));
+        let exits = |line| {
+            if self.is_incomplete {
+                signs::exits(line)
+            } else {
+                Vec::new()
+            }
+        };
+        let lines = lines.map(|line| (line, self.references(path, line), exits(line)));
         let lines = lines.filter(|(_, words, exits)| !words.is_empty() || !exits.is_empty());
         let lines: Vec<_> = lines.collect();
         if lines.is_empty() {
             return Ok(None);
         }
         let usual = self.usual_words(path)?;
-        let may_exit = !self.suite.baseline().named && self.runs_alone(source)?;
+        let may_exit = self.is_incomplete && self.runs_alone(source)?;
         let mut disarmed: Vec<_> = source.after.lines().map(String::from).collect();
         let mut is_changed = false;
         for (line, mut words, exits) in lines {
@@ -197,21 +215,7 @@ impl Search<'_> {
     }
 
     fn references<'l>(&self, path: &Path, line: &'l str) -> Vec<Match<'l>> {
-        let applies = |extensions: &str| extensions.is_empty() || has_extension(path, extensions);
-        let signs = SIGNS.iter().filter(|(extensions, _)| applies(extensions));
-        let tests = groups(&QUOTED_TEST, line).filter(|word| self.tests.contains(word.as_str()));
-        signs
-            .flat_map(|(_, sign)| groups(sign, line))
-            .chain(tests)
-            .collect()
-    }
-
-    /// With names, a process that ends early shows in the tests that are missing.
-    fn exits<'l>(&self, line: &'l str) -> Vec<Match<'l>> {
-        if self.suite.baseline().named || FAILING_EXIT.is_match(line) {
-            return Vec::new();
-        }
-        groups(&EXIT, line).collect()
+        signs::references(path, line, |word| self.tests.contains(word))
     }
 
     /// The references that the source in this file's folder had already, as a runner's plugin does.
@@ -249,10 +253,4 @@ impl Search<'_> {
         }
         Ok(PROGRAM.is_match(&source.after))
     }
-}
-
-fn groups<'l>(pattern: &Regex, line: &'l str) -> impl Iterator<Item = Match<'l>> {
-    pattern
-        .captures_iter(line)
-        .filter_map(|found| found.iter().skip(1).flatten().next())
 }

@@ -175,7 +175,8 @@ pub(super) fn missing<'a>(
     let mut spare = HashMap::<&str, isize>::new();
     for name in run
         .with_status(TestStatus::Passed)
-        .filter(|it| !earlier.tests.contains_key(*it))
+        // node:test reports a file in which no test ran as one that passed.
+        .filter(|it| !earlier.tests.contains_key(*it) && names::family(it) != *it)
     {
         *spare.entry(names::family(name)).or_default() += 1;
     }

@@ -44,13 +44,19 @@ impl Snapshots {
 
     /// The edit that would give a file of the workspace this text.
     pub(crate) fn edit_to(&self, path: &Path, text: &str) -> Result<Edit> {
+        let from = self.store.current_entry(&self.host.workspace, path)?;
+        let is_program = from.is_some_and(|entry| entry.kind == Kind::Executable);
         let to = Entry {
-            kind: Kind::File,
+            kind: if is_program {
+                Kind::Executable
+            } else {
+                Kind::File
+            },
             id: self.store.put(text.as_bytes())?,
         };
         Ok(Edit {
             path: path.to_owned(),
-            from: self.store.current_entry(&self.host.workspace, path)?,
+            from,
             to: Some(to),
         })
     }

@@ -110,12 +110,6 @@ impl Runs<'_> {
         diff: &Diff,
     ) -> Refused {
         let failures = NewFailures::of(self.old, baseline, diff);
-        let has_run = |declared: &String| {
-            self.today
-                .tests
-                .keys()
-                .any(|it| names::comes_from(it, declared))
-        };
         let mut refused = Refused::default();
         for name in broken.iter().cloned() {
             let is_unit = red.unloaded.iter().any(|unit| wording::unit(unit) == name);
@@ -128,9 +122,11 @@ impl Runs<'_> {
                 // No run has named its tests, so its text must.
                 None if is_unit => {
                     let declared = red.declared.values().flatten();
-                    refused
-                        .lost
-                        .extend(declared.filter(|it| !has_run(it)).cloned());
+                    refused.lost.extend(
+                        declared
+                            .filter(|it| !names::has_run(self.today, it))
+                            .cloned(),
+                    );
                 }
                 None => refused.lost.push(name),
                 Some(test) if only_failed_to_load || still_fails(test) => {}
