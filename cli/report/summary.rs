@@ -45,7 +45,11 @@ pub fn closing(state: &State, host: &Host, ink: Ink) -> String {
     let headline = format!("{} {}", ink.mark(sign), ink.bold(&views::headline(state)));
     let questions = state
         .pending()
-        .flat_map(|(key, pending)| question(key, pending, ink))
+        .enumerate()
+        // Steps that wait together have the same files before them.
+        .flat_map(|(index, (key, pending))| {
+            question_within(key, pending, ink, if index == 0 { DIFF_LINES } else { 0 })
+        })
         .collect();
     let paragraphs = [
         [

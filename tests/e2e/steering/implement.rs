@@ -65,7 +65,7 @@ fn a_plan_is_rejected_with_a_reason_and_the_code_is_corrected_in_mid_step() {
             it.text().matches("Approve?").count() == 2
         })
         .types("y\n")
-        .sees("✎ text.py")
+        .until("the request that waits", |_| model.count() > first_later)
         .sees("Type to advise")
         .types("Build it on words()\n")
         .sees("hears that");

@@ -82,3 +82,14 @@ fn a_pause_shows_the_diff_but_no_secret() {
         );
     }
 }
+
+#[test]
+fn items_that_wait_together_show_the_diff_once() {
+    let skill = "## Change\n```step\nrun `echo fixed > note`\n```\n\
+                 ## Ship\n```step\nfor n in [1, 2, 3] parallel 3\napprove \"Ship {{n}}?\"\nrun `true`\n```\n";
+    let project = with_skill(skill);
+    let output = project.run("run fix").exits(3).has("Ship 3?");
+    for text in [output.stderr, project.read("HANDOFF.md")] {
+        assert_eq!(text.matches("+fixed").count(), 1, "{text}");
+    }
+}

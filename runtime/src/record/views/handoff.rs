@@ -244,6 +244,7 @@ fn advice(state: &State) -> Vec<String> {
 
 fn waiting(state: &State) -> Vec<String> {
     let mut blocks = Vec::new();
+    let mut last_diff = "";
     for (key, pending) in state.pending().take(LIST_ITEMS) {
         let step = step_reference(state, key, None);
         // What follows the first paragraph, such as a diff, keeps its lines.
@@ -276,7 +277,7 @@ fn waiting(state: &State) -> Vec<String> {
                 }
                 let changes = changes.iter().map(effects::change).collect();
                 blocks.extend(introduced("The approval covers these changes:", changes));
-                if !diff.is_empty() {
+                if std::mem::replace(&mut last_diff, diff) != diff && !diff.is_empty() {
                     blocks.push(block("diff", &excerpt(diff, DIFF_LINES)));
                 }
             }

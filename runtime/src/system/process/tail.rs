@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use crate::base::{Masker, text::printable};
 
-/// How much of the output's end is at hand.
+/// At least this much of the output's end is at hand.
 const KEPT_BYTES: usize = 16 << 10;
 
 /// Is given the tail of each command that starts.
@@ -46,7 +46,10 @@ impl TailWriter {
     pub fn push(&self, bytes: &[u8]) {
         let mut buffer = self.0.lock();
         let (skipped, bytes) = bytes.split_at(bytes.len().saturating_sub(KEPT_BYTES));
-        let excess = (buffer.bytes.len() + bytes.len()).saturating_sub(KEPT_BYTES);
+        // Letting it grow to twice the size saves moving all of it for each short line.
+        let length = buffer.bytes.len() + bytes.len();
+        let must_trim = length > 2 * KEPT_BYTES || !skipped.is_empty();
+        let excess = if must_trim { length - KEPT_BYTES } else { 0 };
         buffer.bytes.drain(..excess);
         buffer.bytes.extend_from_slice(bytes);
         buffer.lost += skipped.len() + excess;
@@ -144,7 +147,7 @@ mod tests {
             let most = if rng.bool() { 20 } else { 40_000 };
             let (chunk, later) = rest.split_at(rng.usize(..most).min(rest.len()));
             writer.push(chunk);
-            assert!(tail.buffer.lock().bytes.len() <= KEPT_BYTES);
+            assert!(tail.buffer.lock().bytes.len() <= 2 * KEPT_BYTES);
             rest = later;
             if rng.bool() {
                 take();
