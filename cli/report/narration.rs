@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use skillrun_grammar::EXIT_ID;
 use skillrun_runtime::{
     base::{
         text,
@@ -180,7 +179,7 @@ pub fn by(role: &Role) -> String {
 
 /// An exit protocol that checks nothing is not worth a line, unless it fails.
 pub fn is_silent(state: &State, key: &StepKey) -> bool {
-    key.ids().last() == Some(EXIT_ID)
+    key.is_exit()
         && state.step_status(key) != StepStatus::Failed
         && state
             .info
@@ -190,7 +189,7 @@ pub fn is_silent(state: &State, key: &StepKey) -> bool {
 }
 
 pub fn indent(key: &StepKey) -> String {
-    "  ".repeat(std::iter::successors(key.parent(), StepKey::parent).count())
+    "  ".repeat(key.ancestors().skip(1).count())
 }
 
 /// `✓ Build  verified · 2 attempts · 1.2s`

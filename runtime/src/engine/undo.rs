@@ -137,7 +137,11 @@ fn context_of<'a>(
     key: &'a StepKey,
 ) -> BoxFuture<'a, Result<StepContext, Failure>> {
     async move {
-        let missing = || Failure::error(format!("the skill no longer has the step `{key}`"));
+        let missing = || {
+            Failure::error(format!(
+                "`{key}` has been reopened or removed, so its values are no longer known"
+            ))
+        };
         let index = (0..top.index).find(|&index| key.is_within(&top.frame.key(index)));
         let units = top.at(index.ok_or_else(missing)?).units();
         let unit = units

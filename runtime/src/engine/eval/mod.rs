@@ -333,7 +333,7 @@ impl<'a> Evaluation<'a> {
         let value = self.data(expr).await?;
         value
             .as_bool()
-            .ok_or_else(|| Failure::error(format!("{} is not true or false", value)))
+            .ok_or_else(|| Failure::error(format!("{value} is not true or false")))
     }
 
     async fn all(self, exprs: impl IntoIterator<Item = &'a Expr>) -> Result<Vec<Value>, Failure> {
@@ -453,17 +453,12 @@ impl<'a> Evaluation<'a> {
             ),
             Term::Ran(name, result) => (name, result),
             Term::Data(value) => {
-                return Err(Failure::error(format!("{} is not a command", value)));
+                return Err(Failure::error(format!("{value} is not a command")));
             }
         };
         let status = exit_status(&command, &result)?;
-        self.note(
-            format!(
-                "$ {command}\n{}\n(exit {status})",
-                shown_output(&result).trim_end()
-            )
-            .replace("\n\n(exit", "\n(exit"),
-        );
+        let shown = format!("$ {command}\n{}", shown_output(&result));
+        self.note(format!("{}\n(exit {status})", shown.trim_end()));
         let fail = |cause: String| {
             Err(Failure::error(format!("`{command}` {cause}")).with_output(shown_output(&result)))
         };

@@ -15,14 +15,13 @@ pub fn field(record: Value, name: &str, optional: bool) -> Result<Value, Failure
         Some(value) => Ok(value.clone()),
         None if optional => Ok(Value::Null),
         None => Err(Failure::error(format!(
-            "there is no field `{name}` in {}",
-            record
+            "there is no field `{name}` in {record}"
         ))),
     }
 }
 
 pub fn compare(comparison: Comparison, left: &Value, right: &Value) -> Result<bool, Failure> {
-    let mismatch = || Failure::error(format!("{} can't be compared with {}", left, right));
+    let mismatch = || Failure::error(format!("{left} can't be compared with {right}"));
     let order = || compare_numbers(left, right);
     let equal = || match order() {
         Some(order) => Ok(order.is_eq()),
@@ -51,7 +50,7 @@ pub fn compare(comparison: Comparison, left: &Value, right: &Value) -> Result<bo
 pub fn matches(text: &Value, pattern: &Value) -> Result<bool, Failure> {
     let text = text
         .as_str()
-        .ok_or_else(|| Failure::error(format!("{} is not text", text)))?;
+        .ok_or_else(|| Failure::error(format!("{text} is not text")))?;
     Ok(regex::Regex::new(&text_of(pattern))
         .map_err(Failure::error)?
         .is_match(text))
@@ -62,7 +61,7 @@ pub fn len(value: &Value) -> Result<usize, Failure> {
         Value::String(text) => Ok(text.chars().count()),
         Value::Array(list) => Ok(list.len()),
         Value::Object(record) => Ok(record.len()),
-        _ => Err(Failure::error(format!("{} has no length", value))),
+        _ => Err(Failure::error(format!("{value} has no length"))),
     }
 }
 
@@ -73,7 +72,7 @@ pub fn items(list: Value) -> Result<Vec<Value>, Failure> {
             "`for` takes at most {MAX_ITEMS} items, not {}",
             items.len()
         ))),
-        other => Err(Failure::error(format!("`for` needs a list, not {}", other))),
+        other => Err(Failure::error(format!("`for` needs a list, not {other}"))),
     }
 }
 

@@ -97,16 +97,12 @@ fn signatures(project: &Project) -> String {
             .graph_of(&project.catalog.find(&name).ok()?, Default::default())
             .ok()?;
         let inputs = graph.inputs.iter().map(|input| {
-            format!(
-                "{}: {}{}",
-                input.name,
-                input.ty,
-                if input.is_required() {
-                    ""
-                } else {
-                    " (optional)"
-                }
-            )
+            let note = if input.is_required() {
+                ""
+            } else {
+                " (optional)"
+            };
+            format!("{}: {}{note}", input.name, input.ty)
         });
         let inputs = inputs.reduce(|all, next| format!("{all}, {next}"))?;
         Some(format!("\nThe arguments of {name}: {inputs}"))

@@ -58,9 +58,9 @@ impl Found {
             for found in Self::at(target, project, shipped)? {
                 match all.get_mut(&found.skill) {
                     Some(known) => {
-                        known.scenarios = Vec::from_iter(BTreeSet::from_iter(
-                            [&known.scenarios[..], &found.scenarios].concat(),
-                        ))
+                        known.scenarios.extend(found.scenarios);
+                        known.scenarios.sort();
+                        known.scenarios.dedup();
                     }
                     None => drop(all.insert(found.skill.clone(), found)),
                 }

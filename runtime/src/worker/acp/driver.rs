@@ -244,15 +244,7 @@ impl Driver<'_> {
                 self.objected = true;
             }
             self.feedback.append(&mut part.context);
-            self.record(
-                &part,
-                if output.is_error {
-                    ToolOutcome::Failed
-                } else {
-                    ToolOutcome::Succeeded
-                },
-                output,
-            )?;
+            self.record(&part, output.outcome(), output)?;
             if !asked && !is_error {
                 self.check_unasked(&part)?;
             }

@@ -107,12 +107,7 @@ async fn through_gate(
         }
     };
     let output = gate.review(call, output).await?;
-    let outcome = if output.is_error {
-        ToolOutcome::Failed
-    } else {
-        ToolOutcome::Succeeded
-    };
-    Ok((outcome, output))
+    Ok((output.outcome(), output))
 }
 
 #[async_trait]

@@ -102,21 +102,19 @@ impl Verdict {
     }
 
     pub(super) fn block(&mut self, hook: String, reason: &str, broken: bool, feedback: &Feedback) {
-        let (reason, feedback) = (feedback.fit(reason), feedback.tell(reason));
+        let mut block = Blocked {
+            hook,
+            reason: feedback.fit(reason),
+            feedback: feedback.tell(reason),
+            broken,
+        };
+        if let Some(first) = self.block.take() {
+            block.hook = format!("{} and {}", first.hook, block.hook);
+            block.reason = format!("{}\n{}", first.reason, block.reason);
+            block.feedback = format!("{}\n{}", first.feedback, block.feedback);
+            block.broken |= first.broken;
+        }
+        self.block = Some(block);
         self.permission = None;
-        self.block = Some(match self.block.take() {
-            None => Blocked {
-                hook,
-                reason,
-                feedback,
-                broken,
-            },
-            Some(first) => Blocked {
-                hook: format!("{} and {hook}", first.hook),
-                reason: format!("{}\n{reason}", first.reason),
-                feedback: format!("{}\n{feedback}", first.feedback),
-                broken: first.broken || broken,
-            },
-        });
     }
 }

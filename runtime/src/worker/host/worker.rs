@@ -261,7 +261,7 @@ impl Calls {
                 told.push(reviewed.text.clone());
             }
             told.append(&mut part.context);
-            gate.record(&part, outcome(reviewed.is_error), &reviewed)?;
+            gate.record(&part, reviewed.outcome(), &reviewed)?;
         }
         Ok(told)
     }
@@ -279,7 +279,7 @@ impl Calls {
         let gate = Gate::new(&self.actor);
         let parts = self.open.shift_remove(id).unwrap_or_default();
         let mut parts = parts.iter();
-        parts.try_for_each(|part| gate.record(part, outcome(output.is_error), output))
+        parts.try_for_each(|part| gate.record(part, output.outcome(), output))
     }
 }
 
@@ -288,13 +288,5 @@ fn without_flag(refusal: &Refusal) -> Refusal {
     Refusal {
         allow: None,
         ..refusal.clone()
-    }
-}
-
-fn outcome(is_error: bool) -> ToolOutcome {
-    if is_error {
-        ToolOutcome::Failed
-    } else {
-        ToolOutcome::Succeeded
     }
 }

@@ -7,6 +7,7 @@ use super::ToolContext;
 use crate::{
     model::{Image, ToolSpec},
     policy::Access,
+    record::ToolOutcome,
 };
 
 #[async_trait]
@@ -36,6 +37,14 @@ pub struct ToolOutput {
 }
 
 impl ToolOutput {
+    /// How the record has it, if the call was made.
+    pub(crate) fn outcome(&self) -> ToolOutcome {
+        match self.is_error {
+            true => ToolOutcome::Failed,
+            false => ToolOutcome::Succeeded,
+        }
+    }
+
     pub fn ok(text: impl Into<String>) -> Self {
         let text = text.into();
         Self::with_response(text.clone(), text.into())
