@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Backup, Manifest};
+use super::{Backup, Manifest, mirror::is_untouched};
 use crate::{
     base::text::some_of,
     system::workspace::{
@@ -144,11 +144,10 @@ fn survives(copy: &Path, old: &Metadata, file: &Path) -> bool {
         return fs::read_link(copy).ok() == fs::read_link(file).ok();
     }
     let is_same_file = (old.dev(), old.ino()) == (now.dev(), now.ino());
-    let is_untouched = old.len() == now.len() && old.modified().ok() == now.modified().ok();
     let has_grown = || {
         now.is_file()
             && (old.len()..=MAX_KEPT_BYTES).contains(&now.len())
             && matches!((fs::read(copy), fs::read(file)), (Ok(old), Ok(now)) if now.starts_with(&old))
     };
-    is_same_file || is_untouched || has_grown()
+    is_same_file || is_untouched(old, &now) || has_grown()
 }
