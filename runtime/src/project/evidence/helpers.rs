@@ -36,7 +36,7 @@ static SUPPORT_NAME: LazyLock<Regex> = LazyLock::new(|| {
 static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
     let assertion =
         r"(?:assert(?:_eq!|_ne!|[!.( ])|(?:\w+\.)+assert\w*\(|raise AssertionError|expect\()";
-    let rest = r"(?:.*[(\[{,]\n(?:.*,\n)*)?.*";
+    let rest = r"(?:(?:.*[(\[{,])?\n(?:.*,\n)*)?.*";
     regex(&format!(
         r"(?m)(?:^[ \t]+|=> |\) \{{ |\): ){assertion}{rest}[\s}}]*(?:\z|^\S|^\s*def )"
     ))

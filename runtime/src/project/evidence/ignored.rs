@@ -16,7 +16,11 @@ use super::{
     layout::{is_code, is_log},
 };
 use crate::{
-    base::{file::replace_private, globs::self_and_parents, path::is_dependency_folder},
+    base::{
+        file::replace_private,
+        globs::self_and_parents,
+        path::{entries, is_dependency_folder},
+    },
     record::{Activity, Failure},
     system::workspace::Snapshots,
 };
@@ -206,11 +210,7 @@ pub(super) fn may_be_built(path: &Path) -> bool {
 }
 
 pub(super) fn children(root: &Path, folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(root.join(folder))
-        .into_iter()
-        .flatten()
-        .flatten();
-    entries
+    entries(&root.join(folder))
         .map(|entry| folder.join(entry.file_name()))
         .collect()
 }

@@ -21,7 +21,14 @@ use skillrun_stdlib::runners as scripts;
 use tempfile::TempDir;
 
 pub(super) use self::results::Results;
-use crate::{base::text::shell_word, config::Host, system::process::find_program};
+use crate::{
+    base::{
+        path::{entries, is_dependency_folder},
+        text::shell_word,
+    },
+    config::Host,
+    system::process::find_program,
+};
 
 const SHIMMED: [&str; 9] = [
     "cargo", "go", "node", "python", "python3", "pytest", "coverage", "uv", "poetry",
@@ -146,11 +153,10 @@ fn clear_bytecode(scratch: &Path, root: &Path) -> io::Result<()> {
     let cache = scratch
         .join(BYTECODE)
         .join(root.strip_prefix("/").unwrap_or(root));
-    for entry in std::fs::read_dir(cache).into_iter().flatten() {
-        let entry = entry?;
+    for entry in entries(&cache) {
         if !entry.file_type()?.is_dir() {
             fs_err::remove_file(entry.path())?;
-        } else if !crate::base::path::is_dependency_folder(&root.join(entry.file_name())) {
+        } else if !is_dependency_folder(&root.join(entry.file_name())) {
             fs_err::remove_dir_all(entry.path())?;
         }
     }
