@@ -92,12 +92,12 @@ fn every_tool(api: Api, format: &str) {
 fn a_runbook() {
     let skill = "```skill\ninput version: string\n```\n\
                  ## Build\n```step\nfor part in `echo a; echo b`.lines\nrun `echo {{part}} {{version}} >> built`\nverify exists(\"built\")\n```\n\
-                 ## Ship\n```step\nrequire passed(build)\napprove \"Ship?\"\nrun `cat ready`\n```\n";
+                 ## Ship\n```step\nrequire passed(build)\napprove \"Ship?\"\nrun `cat ../ready`\n```\n";
     let project = project().skill("ship", skill).git();
     project.run("run ship 1.0").exits(3);
     project.run("resume --approve ship").exits(1);
-    project.write("ready", "");
-    project.run("resume --approve ship").passes();
+    project.write("../ready", "");
+    project.run("resume").passes();
     for command in ["check", "list", "show", "runs"] {
         project.run(command).passes();
     }
