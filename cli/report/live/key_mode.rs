@@ -89,3 +89,28 @@ extern "C" fn on_exit() {
     IS_EXITING.store(true, SeqCst);
     leave();
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{env, io::Read, process::Command};
+
+    use skillrun_testkit::Terminal;
+
+    /// No input makes the binary panic, so the test starts itself on a terminal.
+    #[test]
+    fn the_terminal_is_restored_after_a_panic() {
+        const IS_CHILD: &str = "IS_ON_A_TERMINAL";
+        if env::var_os(IS_CHILD).is_some() {
+            assert!(super::enter());
+            println!("waiting for a key");
+            std::io::stdin().read_exact(&mut [0]).unwrap();
+            panic!("a bug");
+        }
+        let mut child = Command::new(env::current_exe().unwrap());
+        child.args(["restored_after_a_panic", "--nocapture"]);
+        child.env(IS_CHILD, "1");
+        let terminal = Terminal::sized(child, 80, 40).sees("waiting for a key");
+        assert!(!terminal.is_restored());
+        assert!(terminal.types("x").exits(101).is_restored());
+    }
+}

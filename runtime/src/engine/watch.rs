@@ -53,7 +53,7 @@ impl Watch {
         let (seal, files) = run
             .files
             .with(move |snapshots| {
-                let seal = snapshots.seal(&protection)?;
+                let seal = snapshots.seal_start(&protection)?;
                 let files = snapshots.protected_files(&seal, protection)?;
                 Ok((seal, files))
             })

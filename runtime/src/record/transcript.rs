@@ -12,12 +12,15 @@ use crate::model::{Arguments, Role};
 
 pub struct Transcript {
     run_dir: PathBuf,
+    /// The file that got the last line, and most likely gets the next.
+    open: Option<fs_err::File>,
 }
 
 impl Transcript {
     pub fn new(run_dir: &Path) -> Self {
         Self {
             run_dir: run_dir.to_owned(),
+            open: None,
         }
     }
 
@@ -37,7 +40,7 @@ impl Transcript {
     }
 
     /// Writes the entry if it is part of a conversation. Judges and summarisers are left out.
-    pub fn append(&self, entry: &Entry) -> io::Result<()> {
+    pub fn append(&mut self, entry: &Entry) -> io::Result<()> {
         let (step, role, message) = match &entry.event {
             Event::Prompted { step, role, text } => {
                 (step, role, json!({"role": "user", "content": text}))
@@ -71,13 +74,22 @@ impl Transcript {
             "sessionId": self.run_dir.file_name().unwrap_or_default().to_string_lossy(),
             "timestamp": entry.at,
         });
-        fs_err::create_dir_all(Self::dir(&self.run_dir))?;
+        let file = match &mut self.open {
+            Some(file) if file.path() == path => file,
+            open => {
+                fs_err::create_dir_all(Self::dir(&self.run_dir))?;
+                open.insert(
+                    fs_err::OpenOptions::new()
+                        .create(true)
+                        .append(true)
+                        .open(path)?,
+                )
+            }
+        };
+        let mut line = serde_json::to_vec(&line)?;
+        line.push(b'\n');
         // One write, so that a hook reading alongside never sees half a line.
-        fs_err::OpenOptions::new()
-            .create(true)
-            .append(true)
-            .open(path)?
-            .write_all(format!("{line}\n").as_bytes())
+        file.write_all(&line)
     }
 }
 

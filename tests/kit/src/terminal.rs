@@ -46,9 +46,13 @@ impl Terminal {
             .stdin(stream())
             .stdout(stream())
             .stderr(stream());
-        // SAFETY: both calls are async-signal-safe.
+        // SAFETY: these calls are async-signal-safe.
         unsafe {
             command.pre_exec(|| {
+                // Tests that were started in the background, or by `nohup`, would pass these on as ignored.
+                for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP, libc::SIGTSTP] {
+                    libc::signal(signal, libc::SIG_DFL);
+                }
                 libc::setsid();
                 libc::ioctl(0, libc::TIOCSCTTY as _, 0);
                 Ok(())

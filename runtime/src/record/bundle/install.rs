@@ -178,7 +178,7 @@ fn write_record(dir: &Path, entries: &[Entry]) -> Result<()> {
     if Transcript::dir(dir).exists() {
         fs_err::remove_dir_all(Transcript::dir(dir))?;
     }
-    let transcript = Transcript::new(dir);
+    let mut transcript = Transcript::new(dir);
     for entry in entries {
         journal.append(entry)?;
         transcript.append(entry)?;

@@ -76,7 +76,7 @@ impl Snapshots {
         self.seal_scan(self.scan()?, protection)
     }
 
-    /// As [`Self::seal`], for the start of a model's work.
+    /// As [`Self::seal`], for the start of a model's work or of checks.
     pub(crate) fn seal_start(&self, protection: &Protection) -> Result<Seal> {
         let _held = self.store.hold()?;
         self.seal_scan(self.recent_scan()?, protection)
