@@ -144,11 +144,7 @@ fn claudes_command_ends_with_an_interrupted_run() {
     project.wait_for("started");
     running.signal("INT");
     running.wait().exits(130);
-    wait_until("the command's end", || {
-        project
-            .sh("ps -o stat= -p $(cat ../id) | grep -v Z || true")
-            .is_empty()
-    });
+    project.wait_until_gone("../id");
 }
 
 #[test]

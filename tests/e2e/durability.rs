@@ -1,6 +1,6 @@
 //! Runs that are interrupted, killed, edited or crowded.
 
-use std::{fs, path::PathBuf, time::Duration};
+use std::{fs, time::Duration};
 
 use skillrun_testkit::*;
 
@@ -21,32 +21,16 @@ fn hanging(extra: &str) -> Project {
     )
 }
 
-fn is_alive(project: &Project, pid: &str) -> bool {
-    project
-        .sh(&format!(
-            "ps -o stat= -p {} | grep -v Z || true",
-            pid.trim()
-        ))
-        .trim()
-        != ""
-}
-
 fn stop_while_hanging(project: &Project, signal: &str) -> Output {
     let running = project.spawn("run s --format json");
     project.wait_for("pid");
     running.signal(signal);
     let output = running.wait();
-    let pid = project.read("pid");
     if signal == "KILL" {
-        project.sh(&format!("kill {} 2>/dev/null || true", pid.trim()));
+        project.sh("kill $(cat pid) 2>/dev/null || true");
     }
-    wait_until("the command has ended", || !is_alive(project, &pid));
+    project.wait_until_gone("pid");
     output
-}
-
-fn run_dir(project: &Project) -> PathBuf {
-    let only = |dir: PathBuf| fs::read_dir(dir).unwrap().next().unwrap().unwrap().path();
-    only(only(project.state().join("workspaces")).join("runs"))
 }
 
 #[test]
@@ -106,9 +90,10 @@ fn an_idempotent_command_is_simply_run_again() {
 
 #[test]
 fn a_command_that_timed_out_is_not_retried_blindly() {
-    let project = hanging("retry 3").config("[limits]\ncommand_time = \"2s\"");
+    let project = hanging("retry 3\ntimeout 100ms");
     project.run("run s").exits(3).stderr_has("--redo send");
-    assert_eq!(project.read("log"), "first\nsent\n");
+    // That of the first step, and this one once.
+    assert_eq!(project.events("command_started").len(), 2);
 }
 
 #[test]
@@ -177,10 +162,7 @@ fn a_journal_that_cannot_grow_stops_the_run_before_the_next_effect() {
         output.contains("journal can't be written") && output.contains(r#""status":"failed""#),
         "{output}"
     );
-    let started = fs::read_to_string(run_dir(&project).join("journal.jsonl"))
-        .unwrap()
-        .matches("command_started")
-        .count();
+    let started = project.events("command_started").len();
     assert_eq!(project.read("log").lines().count(), started);
     finish(&project, "log", "resume");
     assert_eq!(project.read("log").trim_end(), project.sh("seq 60"));
@@ -190,7 +172,7 @@ fn a_journal_that_cannot_grow_stops_the_run_before_the_next_effect() {
 fn a_damaged_or_newer_journal_is_refused_with_its_line() {
     let project = project().skill("s", &commands(&[("Only", "run `false`")]));
     project.run("run s").exits(1);
-    let path = run_dir(&project).join("journal.jsonl");
+    let path = project.journal();
     let journal = fs::read_to_string(&path).unwrap();
     fs::write(
         &path,
@@ -300,7 +282,7 @@ fn a_journal_cut_at_any_event_resumes_without_repeating_or_losing_work() {
     let model = ModelServer::always(done_with(json!({"word": "d"})));
     let project = every_kind(&model).file("gated", "");
     finish(&project, "../log", "run s");
-    let path = run_dir(&project).join("journal.jsonl");
+    let path = project.journal();
     let journal = fs::read_to_string(&path).unwrap();
     let lines: Vec<_> = journal.split_inclusive('\n').collect();
     for cut in 1..lines.len() {

@@ -176,7 +176,7 @@ fn a_killed_run_gets_one_from_its_journal() {
     let skill = "## Send\n```step\nrun `echo once >> sent; until [ -e stop ] || [ ! -e sent ]; do sleep 0.05; done`\n```\n";
     let project = project().skill("send", skill);
     let running = project.spawn("run send");
-    project.wait_for("sent");
+    project.wait_for_line("sent");
     project
         .run("show --handoff")
         .exits(2)

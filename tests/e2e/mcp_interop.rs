@@ -1,6 +1,6 @@
 //! The protocol's reference server, over both transports, and its client. `.ci/interop` installs them and runs these.
 
-use std::{net::TcpListener, path::PathBuf};
+use std::path::PathBuf;
 
 use skillrun_testkit::*;
 
@@ -52,11 +52,6 @@ fn interop_everything_over_stdio() {
     use_everything(json!({"command": "node", "args": [everything(), "stdio"]}));
 }
 
-fn free_port() -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    listener.local_addr().unwrap().port().to_string()
-}
-
 /// Starts a Node program's HTTP server. These have no option for their address, so this keeps them on loopback.
 fn serve(scratch: &Project, program: PathBuf, argument: &str, ports: &[(&str, &str)]) -> Running {
     let on_loopback = "const net = require('net'), listen = net.Server.prototype.listen;
@@ -81,7 +76,7 @@ fn serve(scratch: &Project, program: PathBuf, argument: &str, ports: &[(&str, &s
 #[test]
 #[ignore = "needs npm packages: run .ci/interop"]
 fn interop_everything_over_http() {
-    let port = free_port();
+    let port = reserved_port().to_string();
     let scratch = project();
     let _server = serve(&scratch, everything(), "streamableHttp", &[("PORT", &port)]);
     use_everything(json!({"type": "http", "url": format!("http://127.0.0.1:{port}/mcp")}));
@@ -90,7 +85,7 @@ fn interop_everything_over_http() {
 #[test]
 #[ignore = "needs npm packages: run .ci/interop"]
 fn interop_a_login_to_the_sdks_own_oauth_server() {
-    let [port, issuers_port] = [free_port(), free_port()];
+    let [port, issuers_port] = [reserved_port().to_string(), reserved_port().to_string()];
     let example = format!(
         "{PACKAGES}/@modelcontextprotocol/sdk/dist/esm/examples/server/simpleStreamableHttp.js"
     );

@@ -12,13 +12,6 @@ fn run_skill(commands: &[&str]) -> String {
     commands.iter().zip(1..).map(step).collect()
 }
 
-/// A zombie that nobody reaps counts as gone.
-#[track_caller]
-pub fn wait_until_gone(project: &Project, pid_file: &str) {
-    let script = format!("ps -o stat= -p $(cat {pid_file}) | grep -v Z || true");
-    wait_until("the process to end", || project.sh(&script).is_empty());
-}
-
 #[test]
 fn a_child_that_holds_the_output_pipe_does_not_hold_the_call() {
     let project = project();
@@ -32,7 +25,7 @@ fn a_child_that_holds_the_output_pipe_does_not_hold_the_call() {
     );
     returned.is("ok");
     alive.is("(no output)");
-    wait_until_gone(&project, "pid");
+    project.wait_until_gone("pid");
 }
 
 #[test]
@@ -70,7 +63,7 @@ fn the_models_server_serves_its_steps_check_and_the_next_model_step() {
         .skill("serve", &skill)
         .model(&model);
     project.run("run serve").passes();
-    wait_until_gone(&project, "pid");
+    project.wait_until_gone("pid");
 }
 
 #[test]
@@ -83,7 +76,7 @@ fn a_timeout_stops_the_command_and_its_children_and_keeps_the_output() {
         [call("Bash", json!({"command": command, "timeout": 2000}))],
     );
     stopped.fails_with("so far\nStopped after 2000 ms");
-    wait_until_gone(&project, "pid");
+    project.wait_until_gone("pid");
 }
 
 #[test]
@@ -96,15 +89,15 @@ fn children_die_with_the_runner() {
     for signal in signals {
         let skill = run_skill(&[
             "sleep 600 & echo $! > left",
-            "sleep 600 & echo $! > tmp; mv tmp running; wait",
+            "sleep 600 & echo $! > running; wait",
         ]);
         let project = project().skill("wait", &skill);
         let runner = project.spawn("run wait");
-        project.wait_for("running");
+        project.wait_for_line("running");
         runner.signal(signal);
         runner.wait();
-        wait_until_gone(&project, "left");
-        wait_until_gone(&project, "running");
+        project.wait_until_gone("left");
+        project.wait_until_gone("running");
     }
 }
 

@@ -65,7 +65,7 @@ fn a_passing_overload_costs_only_two_logged_waits() {
         &[status(529, "busy"), status(529, "busy"), done("ok")],
         |output, model, project| {
             output.passes().stderr_has("busy");
-            assert_eq!(project.recorded().matches("\"model_retried\"").count(), 2);
+            assert_eq!(project.events("model_retried").len(), 2);
             assert_eq!(model.request(0).body, model.request(2).body);
         },
     );

@@ -239,7 +239,7 @@ fn a_daemon_serves_its_step_and_ends_with_the_run() {
         [start, bash("kill -0 $(cat pid) && echo alive")],
     );
     assert_eq!(alive.text, "alive");
-    crate::processes::wait_until_gone(&project, "pid");
+    project.wait_until_gone("pid");
 }
 
 /// Through the library, since the swap must fall between the decision and the write.

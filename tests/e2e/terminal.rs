@@ -117,7 +117,7 @@ fn a_person_decides_an_unknown_outcome() {
         "## Send\n```step\nrun `echo once >> sent; sleep 600`\n```\n",
     );
     let running = project.spawn("run send");
-    project.wait_for("sent");
+    project.wait_for_line("sent");
     running.signal("TERM");
     running.wait().exits(143);
     Terminal::start(&project, "resume")

@@ -1,6 +1,6 @@
 //! The Kubernetes Jobs: their commands as a pod would run them, and their acceptance by a real API server.
 
-use std::{net::TcpListener, process::Command};
+use std::process::Command;
 
 use skillrun_testkit::*;
 
@@ -94,8 +94,7 @@ fn a_real_control_plane_takes_the_jobs_and_makes_a_pod_for_each_shard() {
     let remotes = [(); 3].map(|()| Remote::of(project().file("a", "")));
     let project = over_repositories(&remotes);
     project.run(format!("ci init {INIT}")).passes();
-    let ports = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-    let [store, peers, api] = ports.map(|socket| socket.local_addr().unwrap().port());
+    let [store, peers, api] = [(); 3].map(|()| reserved_port());
     project.sh(&format!(
         "openssl genrsa -out ../accounts.key 2048; echo made-up,admin,1,system:masters > ../tokens.csv
          kubectl config set-cluster here --server=https://127.0.0.1:{api} --insecure-skip-tls-verify

@@ -366,7 +366,7 @@ fn slow_site() -> Project {
 
 /// Waits for a check that outlasts the tests' usual patience.
 fn wait_for_check(host: &Host) {
-    while !host.project.recorded().contains("\"checked\"") && status(&host.project) == "running" {
+    while host.project.events("checked").is_empty() && status(&host.project) == "running" {
         std::thread::sleep(std::time::Duration::from_secs(2));
     }
 }

@@ -259,9 +259,5 @@ fn after_a_pause_an_undo_puts_back_a_secret_that_its_file_no_longer_holds() {
         .exits(1)
         .lacks(TOKEN);
     assert_eq!(project.read(".env").trim(), format!("API_KEY={TOKEN}"));
-    assert!(
-        !project
-            .sh("cat ../state/workspaces/*/runs/*/journal.jsonl")
-            .contains(TOKEN)
-    );
+    assert!(!project.read(project.journal()).contains(TOKEN));
 }

@@ -101,7 +101,7 @@ fn a_file_that_appears_beside_a_login_can_be_read_and_a_new_login_cannot() {
 fn an_earlier_runs_journal_is_closed_and_its_own_long_output_is_open() {
     let project = project();
     results_of(&project, "Bash", []);
-    let journal = project.sh("find \"$SKILLRUN_STATE_DIR\" -name journal.jsonl");
+    let journal = project.journal().display().to_string();
     let own = "python3 -c \"import glob; print(len(open(glob.glob('../state/**/output/*', recursive=True)[0]).readlines()))\"";
     let [earlier, _, whole] = results_of(
         &project,

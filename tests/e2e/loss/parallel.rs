@@ -16,8 +16,7 @@ fn interrupt(project: &Project, enough: usize) -> usize {
     wait_until("the items", || started() >= enough);
     running.signal("TERM");
     running.wait().exits(143);
-    let alive = "ps -o stat= -p \"$(paste -sd, ../pids)\" | grep -v Z || true";
-    wait_until("the items' end", || project.sh(alive).is_empty());
+    project.wait_until_gone("../pids");
     assert!(project.read("HANDOFF.md").len() < 20_000);
     started()
 }

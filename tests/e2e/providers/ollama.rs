@@ -1,7 +1,5 @@
 //! Ollama never answers a prompt that it has cut.
 
-use std::net::TcpListener;
-
 use skillrun_testkit::*;
 
 use super::services::Service;
@@ -55,10 +53,7 @@ fn a_version_that_may_cut_is_refused() {
 #[test]
 #[ignore = "needs Ollama and a model: run .ci/ollama"]
 fn the_real_server_answers_a_prompt_that_fits_and_refuses_one_that_does_not() {
-    let address = TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap();
+    let address = format!("127.0.0.1:{}", reserved_port());
     let limits = "window = 1024\nmax_output = 2";
     let project = project()
         .skill(
@@ -70,7 +65,7 @@ fn the_real_server_answers_a_prompt_that_fits_and_refuses_one_that_does_not() {
             &format!("## Work\n{}\n", "Say hello to everyone. ".repeat(500)),
         )
         .config(&format!("[providers.ollama]\n{limits}"))
-        .var("OLLAMA_HOST", address.to_string())
+        .var("OLLAMA_HOST", &address)
         .var("OLLAMA_NO_CLOUD", "1")
         .var("OLLAMA_MODELS", std::env::var_os("OLLAMA_MODELS").unwrap());
     let mut command = project.program("ollama");

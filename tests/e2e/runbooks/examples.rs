@@ -189,7 +189,7 @@ fn the_triage_killed_at_each_event() {
             3
         );
         assert_eq!(
-            project.recorded().matches("\"type\":\"reported\"").count(),
+            project.events("reported").len(),
             3,
             "killed at event {event}"
         );

@@ -33,12 +33,10 @@ fn a_deadline_passes_while_the_run_is_down() {
         )],
     );
     let expire = |waits: usize, running: Running| {
-        wait_until("the wait", || {
-            project.recorded().matches("\"wait_started\"").count() >= waits
-        });
+        project.wait_for_events("wait_started", waits);
         running.signal("KILL");
         running.wait();
-        let path = journal_path(&project);
+        let path = project.journal();
         let back_date = |line: &str| {
             let mut entry: Value = serde_json::from_str(line).unwrap();
             if entry["type"] == "wait_started" {
@@ -56,14 +54,6 @@ fn a_deadline_passes_while_the_run_is_down() {
     expire(3, project.spawn("resume"));
     project.run("resume").exits(1).has("after waiting");
     assert_eq!(logged(&project), "go");
-}
-
-fn journal_path(project: &Project) -> std::path::PathBuf {
-    let found = project.sh(&format!(
-        "find '{}' -name journal.jsonl",
-        project.state().display()
-    ));
-    found.trim().into()
 }
 
 #[test]

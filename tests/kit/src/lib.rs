@@ -28,6 +28,8 @@
 //! - Faults are turns too: [`status`], [`silence`], [`pings`], [`Turn::cut`], [`Turn::stall`],
 //!   [`Turn::then_error`], [`raw_call`]. [`Project::impatient`] shortens the waits that follow them.
 //! - `for api in Api::ALL` with [`Project::model_over`] tests each wire format.
+//! - Any process may stall at any point. Wait for the thing itself, with [`Project::wait_for_events`],
+//!   [`Project::wait_for_line`] or [`wait_until`], and give a short time limit only to what never ends.
 //! - A test that some machines can't run says so with [`macro@needs`], and never returns early.
 
 mod agent;
@@ -35,6 +37,7 @@ mod http;
 mod manual;
 mod output;
 pub mod picture;
+mod port;
 mod postgres;
 mod project;
 mod request;
@@ -42,6 +45,7 @@ mod server;
 mod terminal;
 mod traffic;
 mod turn;
+mod watch;
 mod web;
 mod wire;
 
@@ -49,6 +53,7 @@ pub use agent::{AgentTurn, ScriptedAgent};
 pub use http::Incoming;
 pub use manual::manual_pages;
 pub use output::{Output, Running, wait_until};
+pub use port::reserved_port;
 pub use postgres::Postgres;
 pub use project::{API_KEY, Args, Project, dedent};
 pub use request::{Message, Request, ToolResult};

@@ -2,7 +2,6 @@
 
 use std::{
     io::Write,
-    net::TcpListener,
     os::unix::{fs::MetadataExt, process::CommandExt},
     process::{Command, Stdio},
 };
@@ -26,11 +25,10 @@ impl Postgres {
         if is_root {
             std::os::unix::fs::chown(&folder, Some(UNPRIVILEGED), None).unwrap();
         }
-        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr();
         let server = Self {
             folder,
             is_root,
-            port: address.unwrap().port(),
+            port: crate::reserved_port(),
         };
         let options = format!("-F -h 127.0.0.1 -p {} -k ''", server.port);
         for (program, arguments) in [

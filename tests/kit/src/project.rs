@@ -172,7 +172,13 @@ impl Project {
     pub fn write_bytes(&self, path: impl AsRef<Path>, bytes: &[u8]) {
         let path = self.path(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, bytes).unwrap();
+        let mut file = fs::File::create(&path).unwrap();
+        file.write_all(bytes).unwrap();
+        // A child that another thread is starting has a copy of the descriptor, and while it does,
+        // running the file fails with ETXTBSY. The lock lasts as long as any copy.
+        file.lock().unwrap();
+        drop(file);
+        fs::File::open(&path).unwrap().lock_shared().unwrap();
     }
 
     pub fn write_skill(&self, name: &str, text: &str) {
@@ -194,16 +200,6 @@ impl Project {
 
     pub fn remove(&self, path: impl AsRef<Path>) {
         fs::remove_file(self.path(path)).unwrap();
-    }
-
-    /// The text of every file in the state folder, to look for what must or must not be recorded.
-    pub fn recorded(&self) -> String {
-        self.sh("find \"$SKILLRUN_STATE_DIR\" -type f -exec cat {} +")
-    }
-
-    #[track_caller]
-    pub fn wait_for(&self, path: &str) {
-        crate::wait_until(path, || self.exists(path));
     }
 }
 

@@ -1,15 +1,18 @@
 //! A program at a pseudo-terminal, whose output goes through a terminal emulator.
 
 use std::{
+    ffi::CStr,
     fs::File,
     io::{Read, Write},
     num::NonZeroU16,
     os::{
-        fd::{AsRawFd, FromRawFd},
-        unix::process::{CommandExt, ExitStatusExt},
+        fd::AsRawFd,
+        unix::{
+            fs::OpenOptionsExt,
+            process::{CommandExt, ExitStatusExt},
+        },
     },
     process::{Child, Command, Stdio},
-    ptr::null_mut,
     sync::{Arc, Mutex},
     thread::JoinHandle,
 };
@@ -173,21 +176,23 @@ impl Drop for Terminal {
     }
 }
 
-/// Our end and the program's.
+/// Our end and the program's. Unlike those of `openpty`, they can't leak to a child that another thread starts.
 fn open_pair() -> (File, File) {
-    let mut ours = 0;
-    let mut theirs = 0;
-    // SAFETY: `openpty` fills in two descriptors that nothing else owns.
-    unsafe {
-        assert_eq!(
-            libc::openpty(&mut ours, &mut theirs, null_mut(), null_mut(), null_mut()),
-            0
-        );
-        for descriptor in [ours, theirs] {
-            libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC);
-        }
-        (File::from_raw_fd(ours), File::from_raw_fd(theirs))
-    }
+    static NAMING: Mutex<()> = Mutex::new(());
+    let mut options = File::options();
+    options.read(true).write(true).custom_flags(libc::O_NOCTTY);
+    let ours = options.open("/dev/ptmx").unwrap();
+    let _naming = NAMING.lock().unwrap();
+    // SAFETY: the descriptor is open, and the lock keeps other threads from overwriting the name.
+    let name = unsafe {
+        assert_eq!(libc::grantpt(ours.as_raw_fd()), 0);
+        assert_eq!(libc::unlockpt(ours.as_raw_fd()), 0);
+        let name = libc::ptsname(ours.as_raw_fd());
+        assert!(!name.is_null());
+        CStr::from_ptr(name)
+    };
+    let theirs = options.open(name.to_str().unwrap()).unwrap();
+    (ours, theirs)
 }
 
 fn set_size(terminal: &File, columns: u16, rows: u16) {
