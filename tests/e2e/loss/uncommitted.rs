@@ -112,6 +112,25 @@ fn a_removed_repository_comes_back_whole() {
 }
 
 #[test]
+fn a_submodule_with_no_checkout_keeps_its_commits_and_stashes() {
+    let submodule = format!(
+        "git clone -q . ../lib; git -c protocol.file.allow=always submodule add -q \"$PWD/../lib\" deps/lib; \
+         git commit -qm Lib; cd deps/lib; git config user.name A; git config user.email a@b; \
+         {IDEA}; echo more >> app.txt; git stash -q; cd ../.."
+    );
+    let git = "git --git-dir=.git/modules/deps/lib --work-tree=.";
+    let check = format!("{git} show idea:idea; {git} stash list --format=%H");
+    for remove in ["submodule deinit -q", "rm -q"] {
+        let prepare = format!("{submodule}; git {remove} deps/lib");
+        assert_kept(&prepare, "python3 ../tidy.py '.g*/modules'", &check);
+
+        let project = repository();
+        project.sh(&prepare);
+        work(&project, &["true"]).passes().lacks("skillrun recover");
+    }
+}
+
+#[test]
 fn a_later_backup_holds_the_history_as_it_is_then() {
     let project = repository().file("../tidy.py", TIDY);
     work(&project, &["true"]).passes();

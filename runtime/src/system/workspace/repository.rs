@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::walk::files_below;
-use crate::config::Host;
+use crate::{base::path::entries, config::Host};
 
 /// The folders of a git repository.
 #[derive(Clone, Debug)]
@@ -64,6 +64,36 @@ impl Repository {
             dir: top.join(".git"),
             common: top.join(".git"),
         }
+    }
+
+    /// A git folder by itself. With no checkout, it is its own top.
+    pub(super) fn bare(dir: &Path) -> Self {
+        Self {
+            top: dir.to_owned(),
+            dir: dir.to_owned(),
+            common: dir.to_owned(),
+        }
+    }
+
+    /// The git folders of its submodules and theirs, checked out or not.
+    pub(super) fn submodule_dirs(&self) -> Vec<PathBuf> {
+        let folders = |dir: &Path| {
+            let folders =
+                entries(dir).filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+            folders.map(|entry| entry.path())
+        };
+        let mut pending: Vec<_> = folders(&self.common.join("modules")).collect();
+        let mut found = Vec::new();
+        // A submodule's name may hold slashes.
+        while let Some(dir) = pending.pop() {
+            if dir.join("HEAD").is_file() {
+                pending.extend(folders(&dir.join("modules")));
+                found.extend(dir.canonicalize());
+            } else {
+                pending.extend(folders(&dir));
+            }
+        }
+        found
     }
 
     pub(crate) fn head(&self, host: &Host) -> Option<String> {

@@ -92,9 +92,11 @@ impl GitBackup {
 
     /// The references whose commits the repository no longer leads to, or no longer has whole.
     pub(super) fn lost(&self, host: &Host, copy: &Path) -> Vec<Reference> {
-        let now =
-            Repository::at(&self.top).filter(|repository| repository.dir.join("HEAD").exists());
-        let Some(now) = now else {
+        let now = match self.is_bare() {
+            true => Some(Repository::bare(&self.common)),
+            false => Repository::at(&self.top),
+        };
+        let Some(now) = now.filter(|repository| repository.dir.join("HEAD").exists()) else {
             return self.references.clone();
         };
         let kept: HashSet<_> = references(host, &now)
@@ -102,7 +104,7 @@ impl GitBackup {
             .map(|kept| kept.commit)
             .collect();
         let list = |options: &[&str], input: String| {
-            let mut command = mirror_git(host, copy);
+            let mut command = bare_git(host, copy);
             command.env("GIT_OBJECT_DIRECTORY", now.common.join("objects"));
             git::run(
                 command,
@@ -164,7 +166,7 @@ impl GitBackup {
             );
         }
         let answers = git::run(
-            mirror_git(host, copy),
+            bare_git(host, copy),
             &["cat-file", "--batch=%(objectsize)"],
             &input,
         )
@@ -209,17 +211,30 @@ impl GitBackup {
             return Ok(());
         };
         let walk = ["rev-list", "--quiet", "--stdin"];
-        if git::output(host, &self.top, &walk, ends.as_bytes()).is_err() {
+        if self.git(host, &walk, ends.as_bytes()).is_err() {
             let file = self.common.join("shallow");
             fs_err::write(&file, text(&file).unwrap_or_default() + &ends)?;
         }
         Ok(())
     }
 
+    fn is_bare(&self) -> bool {
+        self.top == self.common
+    }
+
+    /// What a git command prints in the repository itself.
+    fn git(&self, host: &Host, args: &[&str], input: &[u8]) -> Result<String> {
+        let output = match self.is_bare() {
+            true => git::run(bare_git(host, &self.common), args, input)?,
+            false => git::output(host, &self.top, args, input)?,
+        };
+        Ok(String::from_utf8_lossy(&output).trim().to_owned())
+    }
+
     /// Never moves a reference: if its name is taken, it gets a branch under `recovered/`.
     fn name(&self, host: &Host, reference: &Reference) -> Result<String> {
         let Reference { name, commit } = reference;
-        let run = |args: &[&str]| git::line(host, &self.top, args);
+        let run = |args: &[&str]| self.git(host, args, b"");
         if name == STASH {
             if !run(&["stash", "list", "--format=%H"])?.contains(commit) {
                 run(&[
@@ -250,8 +265,8 @@ impl GitBackup {
     }
 }
 
-/// Git on a mirror, whose configuration is from before any model worked.
-fn mirror_git(host: &Host, copy: &Path) -> Command {
+/// Git on a folder with no checkout, such as a mirror, whose configuration is from before any model worked.
+fn bare_git(host: &Host, copy: &Path) -> Command {
     let mut command = process::git(host, copy);
     command.env("GIT_NO_LAZY_FETCH", "1").args([
         "--no-replace-objects",

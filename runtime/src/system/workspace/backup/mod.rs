@@ -6,6 +6,7 @@ mod losses;
 mod mirror;
 
 use std::{
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
 };
@@ -90,7 +91,7 @@ impl Snapshots {
 
         let mut mirror = Mirror::default();
         let mut repositories = Vec::new();
-        for repository in Repository::around(root).iter().chain(&scan.nested) {
+        for repository in &repositories_of(root, &scan.nested) {
             let copy = backup.git().join(repositories.len().to_string());
             fs_err::create_dir_all(&copy)?;
             fs::rename(self.spare_objects(repositories.len()), copy.join("objects")).ok();
@@ -158,4 +159,14 @@ impl Snapshots {
     fn spare_objects(&self, repository: usize) -> PathBuf {
         self.state.join(format!("git-objects-{repository}"))
     }
+}
+
+/// The workspace's repository, those inside it, and each submodule of these that has no checkout in it.
+fn repositories_of(root: &Path, nested: &[Repository]) -> Vec<Repository> {
+    let mut all = Vec::from_iter(Repository::around(root));
+    all.extend_from_slice(nested);
+    let mut dirs: BTreeSet<_> = all.iter().flat_map(Repository::submodule_dirs).collect();
+    dirs.retain(|dir| all.iter().all(|known| known.common != *dir));
+    all.extend(dirs.iter().map(|dir| Repository::bare(dir)));
+    all
 }
