@@ -36,8 +36,9 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     // The run itself now counts as failed. What matters here is whether it was taken back.
     let exit_code = |state: &State| match state.status() {
         RunStatus::Interrupted => state.exit_code(),
-        _ if state.is_undone() => exit::PASSED,
-        _ => exit::UNDO,
+        _ if !state.is_undone() => exit::UNDO,
+        _ if state.has_unfinished_cleanup() => exit::FAILED,
+        _ => exit::PASSED,
     };
     drive(
         context,

@@ -1,12 +1,14 @@
 //! The `finally` steps, which run when a skill's other steps have ended.
 
+use std::collections::BTreeSet;
+
 use futures_util::{FutureExt, future::BoxFuture};
 use skillrun_grammar::{Finally, Graph, StepIndex, Work};
 
 use super::{context::StepContext, scopes, step, watch};
 use crate::{
-    record::{Event, Failure, Reopening, StepStatus},
-    worker::run::Outcome,
+    record::{Event, Failure, Reopening, State, StepStatus},
+    worker::run::{Halt, Outcome},
 };
 
 /// Whether the skill, or one that it uses, has a `finally` step.
@@ -25,14 +27,15 @@ fn finally_steps(graph: &Graph) -> impl Iterator<Item = StepIndex> {
 pub(super) fn run(top: &StepContext) -> BoxFuture<'_, Outcome<()>> {
     async move {
         let mut outcome = Ok(());
-        // A used skill cleans up by itself, unless a signal or a limit cut it off.
+        // A used skill cleans up by itself, unless a signal or a limit cut it off, or an undo set it up again.
+        let is_undoing = top.run().recorder.read(|state| state.undoing);
         for index in (0..top.index).rev() {
             if matches!(&top.at(index).step().work, Work::Use(call) if is_needed(&call.skill)) {
                 for unit in top
                     .at(index)
                     .units()
                     .iter()
-                    .filter(|unit| !unit.status().is_settled())
+                    .filter(|unit| is_undoing || !unit.status().is_settled())
                 {
                     outcome = outcome.and(run_in_callee(unit).await);
                 }
@@ -117,11 +120,79 @@ pub(super) fn reopen(top: &StepContext) {
                 .iter()
                 .for_each(|&named| set_up_again(&top.at(named)));
         }
-        top.run().record(Event::StepsReopened {
-            steps: vec![cx.key.clone()],
-            cause: Reopening::Cleanup,
-        });
+        reopen_step(&cx, Reopening::Cleanup);
     }
+}
+
+/// Gets a skill ready to undo these steps after its `finally` steps have run: what they removed is made again if
+/// one of the steps waits for it, and they will then run again.
+pub(super) async fn set_up_for_undo(
+    top: &StepContext,
+    undone: &[StepIndex],
+) -> Result<(), Failure> {
+    let schedule = top.frame.schedule();
+    let awaited: BTreeSet<_> = undone
+        .iter()
+        .flat_map(|&index| schedule.with_prerequisites(index).split_off(1))
+        .collect();
+    let mut removed = BTreeSet::new();
+    for cx in finally_steps(top.graph()).map(|index| top.at(index)) {
+        let has_ever_started = |state: &State| {
+            state
+                .steps
+                .get(&cx.key)
+                .is_some_and(|step| step.started_at.is_some())
+        };
+        if cx.status() == StepStatus::Skipped || !cx.run().recorder.read(has_ever_started) {
+            continue;
+        }
+        let has_run = cx.progress(|progress| progress.entered);
+        let is_named = cx.step().finally == Some(Finally::AfterNamed);
+        let mut must_rerun = !is_named;
+        for &index in cx
+            .step()
+            .after
+            .iter()
+            .filter(|index| is_named && awaited.contains(index))
+        {
+            let named = top.at(index);
+            // One that is not settled was to be set up again, and the run stopped first.
+            if named.status() != StepStatus::Skipped && (has_run || !named.status().is_settled()) {
+                set_up_again(&named);
+                reopen_step(&named, Reopening::Setup);
+                removed.insert(index);
+                must_rerun = true;
+            }
+        }
+        if has_run && must_rerun {
+            reopen_step(&cx, Reopening::Cleanup);
+        }
+    }
+    // A step has more prerequisites than any that it waits for.
+    let mut removed = Vec::from_iter(removed);
+    removed.sort_by_key(|&index| schedule.with_prerequisites(index).len());
+    for cx in removed.into_iter().map(|index| top.at(index)) {
+        step::start(cx.clone()).await;
+        let message = format!("`{}` could not be set up again for the undo", cx.key);
+        match step::outcome(&cx) {
+            Ok(()) => {}
+            Err(Halt::Paused) => {
+                return Err(Failure::error(message + ", since it waits for a person"));
+            }
+            Err(Halt::Failed(cause)) => {
+                return Err(Failure {
+                    message: format!("{message}: {}", cause.message),
+                    ..cause
+                });
+            }
+        }
+    }
+    Ok(())
+}
+
+fn reopen_step(cx: &StepContext, cause: Reopening) {
+    let steps = vec![cx.key.clone()];
+    cx.run().record(Event::StepsReopened { steps, cause });
 }
 
 fn set_up_again(cx: &StepContext) {

@@ -88,7 +88,12 @@ impl LiveRun {
     /// Undoes the steps inside `caller`, or all, and ends the run as failed by `cause`.
     pub async fn undo(&self, caller: Option<&StepKey>, cause: Failure) -> State {
         self.until_interrupted(async {
-            undo::take_back(&self.top, caller).await;
+            // Only steps that are set up again need the skill's `let` lines and protection.
+            let top = match cleanup::is_needed(self.top.graph()) {
+                true => self.entered().await?,
+                false => &self.top,
+            };
+            undo::take_back(top, caller).await;
             Err(cause.into())
         })
         .await

@@ -1,10 +1,9 @@
 //! Taking steps back.
 
-use futures_util::{FutureExt, future::BoxFuture};
 use skillrun_grammar::Script;
 
 use super::{
-    checks,
+    checks, cleanup,
     commands::Effect,
     context::StepContext,
     eval::{self, Evaluator},
@@ -59,29 +58,84 @@ pub(super) fn of_half_run(cx: &StepContext) -> Vec<UndoCommand> {
         .collect()
 }
 
+/// Works out the `undo` commands of a step that has just failed, since a `goto` or a rewind may replace the values
+/// that they read. If that can't be done, the undo tries again and reports why.
+pub(super) async fn plan_early(cx: &StepContext) {
+    let recorder = &cx.run().recorder;
+    if let Some(lines) = recorder.read(|state| state.undo_lines_of_latest_work(&cx.key)) {
+        Box::pin(plan(cx, lines)).await.ok();
+    }
+}
+
+async fn plan(cx: &StepContext, lines: UndoLines) -> Result<(), Failure> {
+    let outputs = known_outputs(cx, lines).await?;
+    let commands = commands(cx, lines, &outputs).await?;
+    cx.run().record(Event::UndoPlanned {
+        step: cx.key.clone(),
+        commands,
+    });
+    Ok(())
+}
+
 /// Undoes the steps inside `caller`, or all, newest first, and stops at the first that fails.
 pub(super) async fn take_back(top: &StepContext, caller: Option<&StepKey>) {
     let run = top.run();
-    for (step, lines) in run.recorder.read(|state| state.undoable(caller)) {
+    let steps = run.recorder.read(|state| state.undoable(caller));
+    let has_cleanup = cleanup::is_needed(top.graph());
+    let mut open_skills = Vec::new();
+    for (position, (step, lines)) in steps.iter().enumerate() {
         run.record(Event::UndoStarted { step: step.clone() });
-        let failure = undo_step(top, &step, lines).await.err();
+        let undo = async {
+            if has_cleanup && (position == 0 || steps[position - 1].0.caller() != step.caller()) {
+                Box::pin(enter_skills(top, &steps[position..], &mut open_skills)).await?;
+            }
+            undo_step(top, step, *lines).await
+        };
+        let failure = undo.await.err();
         let failed = failure.is_some();
-        run.record(Event::UndoFinished { step, failure });
+        run.record(Event::UndoFinished {
+            step: step.clone(),
+            failure,
+        });
         if failed {
             return;
         }
     }
 }
 
+/// Sets up the skills around the first of the steps that are left to undo, and cleans up the `open` ones that it
+/// is not in. A used skill thus holds its lock no longer than it did in the run.
+async fn enter_skills(
+    top: &StepContext,
+    left: &[(StepKey, UndoLines)],
+    open: &mut Vec<StepContext>,
+) -> Result<(), Failure> {
+    let skills = skills_around(top, &left[0].0).await?;
+    let shared = open
+        .iter()
+        .zip(&skills)
+        .take_while(|(was, is)| was.key == is.key)
+        .count();
+    for skill in open.drain(shared..).rev() {
+        // A failure is on record, and the steps before the skill can still be undone.
+        cleanup::run(&skill).await.ok();
+    }
+    for skill in skills.into_iter().skip(shared) {
+        let undone = |&index: &usize| {
+            let outer = skill.frame.key(index);
+            left.iter().any(|(key, _)| key.is_within(&outer))
+        };
+        let undone: Vec<_> = (0..skill.index).filter(undone).collect();
+        cleanup::set_up_for_undo(&skill, &undone).await?;
+        open.push(skill);
+    }
+    Ok(())
+}
+
 async fn undo_step(top: &StepContext, key: &StepKey, lines: UndoLines) -> Result<(), Failure> {
     let recorder = &top.run().recorder;
     if recorder.read(|state| state.steps[key].undo_commands().is_empty()) {
-        let cx = context_of(top, key).await?;
-        let outputs = known_outputs(&cx, lines).await?;
-        recorder.record(Event::UndoPlanned {
-            step: key.clone(),
-            commands: commands(&cx, lines, &outputs).await?,
-        });
+        plan(&context_of(top, key).await?, lines).await?;
     }
     let left = recorder.read_unmasked(|state| {
         let step = &state.steps[key];
@@ -132,32 +186,36 @@ async fn known_outputs(cx: &StepContext, lines: UndoLines) -> Result<Values, Fai
 }
 
 /// The step or item with this key, in the skill that `top` is the top of or in one that it has called.
-fn context_of<'a>(
-    top: &'a StepContext,
-    key: &'a StepKey,
-) -> BoxFuture<'a, Result<StepContext, Failure>> {
-    async move {
-        let missing = || {
-            Failure::error(format!(
-                "`{key}` has been reopened or removed, so its values are no longer known"
-            ))
-        };
-        let index = (0..top.index).find(|&index| key.is_within(&top.frame.key(index)));
-        let units = top.at(index.ok_or_else(missing)?).units();
-        let unit = units
-            .into_iter()
-            .find(|unit| key.is_within(&unit.key))
-            .ok_or_else(missing)?;
-        if unit.key == *key {
-            return scopes::with_timeout(&unit).await;
-        }
-        context_of(
-            &scopes::entered_callee(&unit).await?.ok_or_else(missing)?,
-            key,
-        )
-        .await
+async fn context_of(top: &StepContext, key: &StepKey) -> Result<StepContext, Failure> {
+    let skills = skills_around(top, key).await?;
+    scopes::with_timeout(&unit_around(skills.last().unwrap_or(top), key)?).await
+}
+
+/// `top`, then the top of each used skill that this step is inside.
+async fn skills_around(top: &StepContext, key: &StepKey) -> Result<Vec<StepContext>, Failure> {
+    let mut skills = vec![top.clone()];
+    while let Some(skill) = skills
+        .last()
+        .filter(|skill| skill.frame.caller != key.caller())
+    {
+        let callee = scopes::entered_callee(&unit_around(skill, key)?).await?;
+        skills.push(callee.ok_or_else(|| forgotten(key))?);
     }
-    .boxed()
+    Ok(skills)
+}
+
+/// The step or item of a skill that has this key, or that calls the one which has.
+fn unit_around(top: &StepContext, key: &StepKey) -> Result<StepContext, Failure> {
+    let index = (0..top.index).find(|&index| key.is_within(&top.frame.key(index)));
+    let mut units = index.into_iter().flat_map(|index| top.at(index).units());
+    let unit = units.find(|unit| key.is_within(&unit.key));
+    unit.ok_or_else(|| forgotten(key))
+}
+
+fn forgotten(key: &StepKey) -> Failure {
+    Failure::error(format!(
+        "`{key}` has been reopened or removed, so its values are no longer known"
+    ))
 }
 
 async fn run_commands(

@@ -1,13 +1,13 @@
 //! How each event changes the state. This is pure: a live run and a journal read back agree.
 
-use std::time::Duration;
+use std::{slice, time::Duration};
 
 use jiff::Timestamp;
 
 use super::{
     CommandOutcome, CommandRun, Decision, Entry, Event, FINISH_STEP, Ledger, Need, Progress,
     Reopening, Replied, RunEnd, RunInfo, RunStatus, SignedDecision, SkillOutline, Spent, State,
-    StepEnd, StepKey, StepState, StepStatus, ToolRun,
+    StepKey, StepState, StepStatus, ToolRun,
 };
 use crate::{
     base::text::clip,
@@ -103,6 +103,7 @@ impl State {
             Event::StepStarted { step } => {
                 let step = self.step(step);
                 step.started_at.get_or_insert(at);
+                step.planned_undo.clear();
                 step.progress.pending = None;
                 step.set_status(StepStatus::Running, at);
             }
@@ -140,6 +141,7 @@ impl State {
                 progress.last_failure = Some(failure.clone());
             }
             Event::RepairStarted { step, rerun } => {
+                self.set_work_aside(slice::from_ref(step));
                 let progress = self.progress(step);
                 progress.repairs += 1;
                 progress.rebuilding = false;
@@ -153,23 +155,23 @@ impl State {
                 let step = self.step(key);
                 step.set_status(end.status, at);
                 step.finished_as = order;
+                if !step.progress.rebuilding {
+                    step.undo_order = order;
+                }
                 step.progress.pending = None;
                 step.end = Some((**end).clone());
             }
             Event::StepsReopened {
                 steps,
-                cause: Reopening::Import,
+                cause: cause @ (Reopening::Import | Reopening::Setup),
             } => {
-                steps.iter().for_each(|step| self.step(step).rebuild());
-            }
-            Event::StepsReopened {
-                steps,
-                cause: Reopening::Setup,
-            } => {
+                self.set_work_aside(steps);
                 for key in steps {
                     let step = self.step(key);
                     step.rebuild();
-                    step.progress.report = None;
+                    if matches!(cause, Reopening::Setup) {
+                        step.progress.report = None;
+                    }
                 }
             }
             Event::StepsReopened { steps, cause } => self.reopen(steps, cause),
@@ -213,6 +215,7 @@ impl State {
                 self.progress(step).outputs = Some(outputs.clone())
             }
             Event::CommandsRestarted { step } => {
+                self.set_work_aside(slice::from_ref(step));
                 let progress = self.progress(step);
                 progress.commands.clear();
                 progress.approved.clear();
@@ -278,10 +281,7 @@ impl State {
                         .filter(|step| step.status == StepStatus::Paused);
                     paused.for_each(|step| step.progress.pending = None);
                 }
-                if let Some(pass) = self.pass_to_undo(step).cloned() {
-                    self.step(step).planned_undo = pass.undo;
-                    self.progress(step).outputs = Some(pass.outputs);
-                }
+                self.bring_work_back(step);
                 self.step(step).undo_failure = None;
             }
             Event::UndoPlanned { step, commands } => {
@@ -375,6 +375,9 @@ impl State {
     fn reopen(&mut self, steps: &[StepKey], cause: &Reopening) {
         let is_rewind = matches!(cause, Reopening::Rewind { .. });
         self.delivery = None;
+        let is_reopened = |key: &&StepKey| steps.iter().any(|outer| key.is_within(outer));
+        let reopened: Vec<_> = self.steps.keys().filter(is_reopened).cloned().collect();
+        self.set_work_aside(&reopened);
         for key in steps {
             self.lets
                 .retain(|exit, _| exit == key || !exit.is_within(key));
@@ -386,7 +389,8 @@ impl State {
                     attempts: step.attempts,
                     gotos: step.gotos,
                     finished_as: step.finished_as,
-                    earlier_pass: step.take_pass().filter(|_| !is_rewind),
+                    undo_order: step.undo_order,
+                    earlier: step.earlier.take(),
                     first_snapshot: step.first_snapshot.take().filter(|_| !is_rewind),
                     ..StepState::default()
                 };
@@ -424,18 +428,11 @@ impl StepState {
 
     /// Only its commands are forgotten. Its items and called steps are reopened on their own, if at all.
     fn rebuild(&mut self) {
-        self.earlier_pass = self.take_pass();
         self.reset();
         self.progress.commands.clear();
         self.progress.attempting = false;
         self.progress.rebuilding = true;
         self.progress.deadlines.clear();
-    }
-
-    /// Its latest pass, if that has an undo.
-    fn take_pass(&mut self) -> Option<StepEnd> {
-        let is_pass = |end: &mut StepEnd| end.status == StepStatus::Passed && !end.undo.is_empty();
-        self.end.take_if(is_pass).or(self.earlier_pass.take())
     }
 
     /// Gives a step that did not finish its retries back.

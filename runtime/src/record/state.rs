@@ -12,7 +12,7 @@ use skillrun_grammar::{EXIT_ID, StepKind};
 use super::{
     CheckRun, Delivery, DeliveryFailure, Failure, FailureKind, Ledger, Need, Pending, Report,
     RunEnd, RunInfo, SignedDecision, SkillOutline, StepEnd, StepKey, StepOutline, ToolRun,
-    UndoCommand, Values, exit,
+    UndoCommand, Values, exit, undo::EarlierWork,
 };
 use crate::{
     model::Usage,
@@ -118,8 +118,10 @@ pub struct StepState {
     pub gotos: u32,
     /// The workspace when it first started.
     pub first_snapshot: Option<SnapshotId>,
-    /// How it had passed before it was reopened. What it did then is still there to undo.
-    pub earlier_pass: Option<StepEnd>,
+    /// What it had done before it was reopened, which is still there to undo.
+    pub(super) earlier: Option<Box<EarlierWork>>,
+    /// As `finished_as`, but making its products again does not move it.
+    pub(super) undo_order: u64,
     /// Its `undo` commands, if it is undone without having passed.
     pub planned_undo: Vec<UndoCommand>,
     /// How many of its `undo` commands have succeeded.

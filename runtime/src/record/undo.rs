@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 
 use skillrun_grammar::{EXIT_ID, StepKind};
 
-use super::{Failure, RunStatus, State, StepEnd, StepKey, StepState, StepStatus, UndoCommand};
+use super::{
+    Failure, Progress, RunStatus, State, StepKey, StepState, StepStatus, UndoCommand, Values,
+};
 
 /// Which of a step's `undo` lines are to run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,26 +24,80 @@ pub(crate) struct Rollback {
     pub cause: Failure,
 }
 
+/// What a step had done when that was forgotten, so that it could be done again.
+#[derive(Debug, Clone)]
+pub(super) struct EarlierWork {
+    /// None if it left nothing to undo.
+    lines: Option<UndoLines>,
+    commands: Vec<UndoCommand>,
+    order: u64,
+    progress: Progress,
+}
+
 impl State {
     /// None if an undo would leave this step alone.
     pub fn undo_lines(&self, key: &StepKey) -> Option<UndoLines> {
-        let earlier = || self.pass_to_undo(key).map(|_| UndoLines::All);
+        let earlier = || self.earlier_to_undo(key)?.lines;
         self.undo_lines_of_latest_work(key).or_else(earlier)
     }
 
-    /// The pass of a reopened step that has done nothing since which an undo would take back.
-    pub(super) fn pass_to_undo(&self, key: &StepKey) -> Option<&StepEnd> {
-        let step = self
-            .steps
-            .get(key)
-            .filter(|step| step.status != StepStatus::Undone)?;
-        let pass = step.earlier_pass.as_ref()?;
-        self.undo_lines_of_latest_work(key)
-            .is_none()
-            .then_some(pass)
+    /// The outputs with which a step passed. An undo also reads those of a step that has been reopened since.
+    pub fn step_outputs(&self, key: &StepKey) -> Option<&Values> {
+        let step = self.steps.get(key)?;
+        let earlier = step.earlier.as_ref().filter(|_| self.undoing);
+        step.passed_outputs()
+            .or_else(|| earlier?.progress.outputs.as_ref())
     }
 
-    fn undo_lines_of_latest_work(&self, key: &StepKey) -> Option<UndoLines> {
+    /// Keeps what an undo needs of these steps' work, which is about to be forgotten.
+    pub(super) fn set_work_aside(&mut self, keys: &[StepKey]) {
+        for key in keys {
+            let lines = self.undo_lines_of_latest_work(key);
+            let is_owed = self.earlier_to_undo(key).is_some();
+            let step = self.steps.get_mut(key);
+            let Some(step) = step.filter(|step| step.progress.entered && !is_owed) else {
+                continue;
+            };
+            let mut progress = step.progress.clone();
+            progress.pending = None;
+            progress.outputs = step.passed_outputs().cloned().or(progress.outputs);
+            step.earlier = Some(Box::new(EarlierWork {
+                lines,
+                commands: step.undo_commands().to_vec(),
+                order: step.order_of_latest_work(),
+                progress,
+            }));
+        }
+    }
+
+    /// Makes a step's earlier work its latest again, if that is what its undo takes back.
+    pub(super) fn bring_work_back(&mut self, key: &StepKey) {
+        let Some(work) = self.earlier_to_undo(key).cloned() else {
+            return;
+        };
+        let step = &mut self.steps[key];
+        step.planned_undo = work.commands;
+        step.progress = work.progress;
+        for outer in key.ancestors().skip(1) {
+            if let Some(outer) = self.steps.get_mut(&outer)
+                && let Some(work) = outer.earlier.as_ref().filter(|_| !outer.progress.entered)
+            {
+                outer.progress = work.progress.clone();
+            }
+        }
+    }
+
+    /// The earlier work of a step that has done nothing since which an undo would take back.
+    fn earlier_to_undo(&self, key: &StepKey) -> Option<&EarlierWork> {
+        let step = self.steps.get(key)?;
+        let work = step.earlier.as_deref()?;
+        let is_owed = work.lines.is_some()
+            && step.status != StepStatus::Undone
+            && self.undo_lines_of_latest_work(key).is_none();
+        is_owed.then_some(work)
+    }
+
+    pub(crate) fn undo_lines_of_latest_work(&self, key: &StepKey) -> Option<UndoLines> {
         let step = self.steps.get(key)?;
         let progress = &step.progress;
         match step.status {
@@ -80,14 +136,9 @@ impl State {
             .iter()
             .filter(|(key, _)| is_inside(key))
             .collect();
-        // One that never finished is newer than all that did, and than the steps that it calls.
         steps.sort_by_key(|(key, step)| {
-            let has_finished = step.end.is_some() || self.pass_to_undo(key).is_some();
-            Reverse(if has_finished {
-                step.finished_as
-            } else {
-                u64::MAX
-            })
+            let earlier = self.earlier_to_undo(key);
+            Reverse(earlier.map_or(step.order_of_latest_work(), |work| work.order))
         });
         let with_lines = |(key, _): (&StepKey, _)| Some((key.clone(), self.undo_lines(key)?));
         steps.into_iter().filter_map(with_lines).collect()
@@ -98,6 +149,18 @@ impl State {
         self.undoing
             && !self.has_failed_undo()
             && self.steps.values().all(|step| !step.undo_is_open)
+    }
+
+    /// Whether a `finally` step has failed, was cut off, or must run again.
+    pub fn has_unfinished_cleanup(&self) -> bool {
+        self.unfinished_cleanup().next().is_some()
+    }
+
+    pub(crate) fn unfinished_cleanup(&self) -> impl Iterator<Item = (&StepKey, &StepState)> {
+        self.steps.iter().filter(|(key, step)| {
+            let is_finally = || self.info.skill.step(key).is_some_and(|step| step.finally);
+            step.started_at.is_some() && !step.status.is_settled() && is_finally()
+        })
     }
 
     pub fn has_failed_undo(&self) -> bool {
@@ -142,7 +205,21 @@ impl State {
 }
 
 impl StepState {
-    /// Those worked out when it passed, or else when its undo began.
+    fn passed_outputs(&self) -> Option<&Values> {
+        let end = self.end.as_ref()?;
+        (end.status == StepStatus::Passed).then_some(&end.outputs)
+    }
+
+    /// Work that never finished is newer than all that did, and than the steps that it calls.
+    fn order_of_latest_work(&self) -> u64 {
+        if self.end.is_some() || self.progress.rebuilding {
+            self.undo_order
+        } else {
+            u64::MAX
+        }
+    }
+
+    /// Those worked out when it finished, or else when its undo began.
     pub fn undo_commands(&self) -> &[UndoCommand] {
         match &self.end {
             Some(end) if end.status == StepStatus::Passed => &end.undo,

@@ -176,3 +176,54 @@ fn a_rewind_does_not_go_back_to_a_step_that_was_only_set_up_again() {
     project.run("resume").exits(1);
     project.run("rewind --to work").passes();
 }
+
+const WORK: (&str, &str) = ("Work", "run log(\"work\")\nundo log(\"-work\")");
+
+#[test]
+fn an_undo_sets_up_again_only_for_the_steps_that_waited_for_it() {
+    for (steps, expected) in [
+        ([LOCK, WORK, UNLOCK], "lock work unlock lock -work unlock"),
+        ([WORK, LOCK, UNLOCK], "work lock unlock -work"),
+    ] {
+        let project = runbook("", &steps);
+        project.run("run s").passes();
+        project.run("undo").passes();
+        assert_eq!(logged(&project), expected);
+    }
+}
+
+#[test]
+fn an_undo_stops_if_it_cannot_set_up_and_fails_if_it_cannot_clean_up() {
+    let lock = (
+        "Lock",
+        "idempotent\nrun `[ ! -e busy ]`\nrun log(\"lock\")\nundo log(\"-lock\")",
+    );
+    let unlock = (
+        "Unlock",
+        "finally\nafter lock\nrun `[ ! -e stuck ]`\nrun log(\"unlock\")",
+    );
+    let project = runbook("", &[lock, WORK, unlock]);
+    project.run("run s").passes();
+    project.sh(": > log; touch busy stuck");
+    project
+        .run("undo")
+        .exits(6)
+        .has("could not be set up again");
+    project.sh("rm busy");
+    project.run("undo").exits(1).has("Unlock");
+    project.sh("rm stuck");
+    project.run("undo").passes();
+    assert_eq!(logged(&project), "lock -work -lock unlock");
+    project.run("undo").exits(2);
+}
+
+#[test]
+fn an_undo_sets_up_and_cleans_up_each_used_skill_in_its_turn() {
+    let steps = [
+        ("Call", "for n in [1, 2]\nuse child"),
+        ("Test", "verify `: > log; false`\non fail undo"),
+    ];
+    let project = runbook("", &steps).skill("child", &skill_text("", &[LOCK, WORK, UNLOCK]));
+    project.run("run s").exits(1);
+    assert_eq!(logged(&project), "lock -work unlock lock -work unlock");
+}

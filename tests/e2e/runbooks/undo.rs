@@ -168,3 +168,49 @@ fn a_step_that_had_passed_before_it_was_reopened_is_still_taken_back() {
     project.run("undo").passes();
     assert_eq!(logged(&project), "undone");
 }
+
+#[test]
+fn a_rewind_keeps_the_undo_of_the_steps_that_it_reopens() {
+    let build = ("Build", "idempotent\nrun `true`\noutput id: int = 7");
+    for (check, failed) in [("true", "8"), ("n < 2", "")] {
+        let deploy = format!(
+            "for n in [1, 2]\nidempotent\nrun `true`\nverify {check}\n\
+             undo log(n * build.id)\nundo verify build.id > n"
+        );
+        let test = (
+            "Test",
+            "idempotent\nrun `true`\nverify changed(\"missing\")\nundo log(8)",
+        );
+        let project = runbook("", &[build, ("Deploy", &deploy), test]).git();
+        project.run("run s").exits(1);
+        project.run("rewind --to build").passes();
+        project.run("undo").passes();
+        assert_eq!(logged(&project), format!("{failed} 14 7").trim());
+        project.run("undo").exits(2);
+    }
+}
+
+#[test]
+fn a_rewind_refuses_to_cross_an_undo_that_may_not_be_safe_to_repeat() {
+    let test = ("Test", "verify changed(\"missing\")");
+    let project = runbook("", &[("Post", "manual\nundo log(\"-post\")"), test]).git();
+    project.run("run s").exits(3);
+    project.run("resume --approve post").exits(1);
+    project
+        .run("rewind --to post")
+        .exits(2)
+        .has("only `skillrun undo` can take it back");
+    project.run("rewind --to test").passes();
+    project.run("undo").passes();
+    assert_eq!(logged(&project), "-post");
+}
+
+#[test]
+fn a_failed_step_that_a_goto_reopens_is_undone_with_the_values_that_it_had() {
+    let build = "idempotent\nrun `echo >> builds`\noutput id: int = int(`wc -l < builds`.stdout)";
+    let deploy = "idempotent\nrun log(build.id)\nverify false\nundo log(-build.id)\non fail goto build max 1";
+    let check = ("Check", "verify build.id == 1\non fail undo");
+    let project = runbook("", &[("Build", build), check, ("Deploy", deploy)]);
+    project.run("run s").exits(1);
+    assert_eq!(logged(&project), "1 -1");
+}

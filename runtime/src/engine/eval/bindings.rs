@@ -11,10 +11,9 @@ use crate::{
 /// Null unless that step passed.
 pub(super) fn output(cx: &StepContext, index: StepIndex, name: &str) -> Value {
     cx.run().recorder.read_unmasked(|state| {
-        let end = state
-            .step_end(&cx.frame.key(index))
-            .filter(|end| end.status == StepStatus::Passed);
-        end.and_then(|end| end.outputs.get(name).cloned())
+        let outputs = state.step_outputs(&cx.frame.key(index));
+        outputs
+            .and_then(|outputs| outputs.get(name).cloned())
             .unwrap_or_default()
     })
 }

@@ -76,7 +76,8 @@ async fn run_item(cx: &StepContext, takes_snapshot: bool) -> Outcome<()> {
         }
         attempt::run(cx).await
     };
-    super::finish(cx, attempts.await);
+    let outcome = attempts.await;
+    super::finish(cx, outcome).await;
     super::outcome(cx)
 }
 

@@ -35,13 +35,14 @@ pub(super) fn start(cx: StepContext) -> impl Future<Output = ()> + Send {
             let timed = scopes::with_timeout(&cx).await?;
             budget.within_time(used, Box::pin(perform(&timed))).await?
         };
-        finish(&cx, work.await);
+        let outcome = work.await;
+        finish(&cx, outcome).await;
     }
 }
 
 /// Ends a step that will not start.
 pub(super) fn skip(cx: &StepContext) {
-    finish(cx, Ok(skipped()));
+    record_end(cx, skipped());
 }
 
 fn skipped() -> StepEnd {
@@ -103,13 +104,16 @@ async fn enter(
     Ok(())
 }
 
-fn finish(cx: &StepContext, outcome: Outcome<StepEnd>) {
+async fn finish(cx: &StepContext, outcome: Outcome<StepEnd>) {
     let step = cx.key.clone();
     let end = match outcome {
         Ok(end) => end,
         Err(Halt::Paused) => return cx.run().record(Event::StepPaused { step }),
         Err(Halt::Failed(mut failure)) => {
             failure.step.get_or_insert_with(|| step.clone());
+            if failure.kind.allows_on_fail() {
+                undo::plan_early(cx).await;
+            }
             let undoing = is_being_undone(cx);
             let tolerated =
                 cx.step().on_fail == OnFail::Continue && failure.kind.allows_on_fail() && !undoing;
@@ -125,15 +129,22 @@ fn finish(cx: &StepContext, outcome: Outcome<StepEnd>) {
             }
         }
     };
+    record_end(cx, end);
+}
+
+fn record_end(cx: &StepContext, end: StepEnd) {
     cx.run().record(Event::StepFinished {
-        step,
+        step: cx.key.clone(),
         end: Box::new(end),
     });
 }
 
-/// Once an undo has started, no failure is retried or tolerated, but that of a `finally` step.
+/// Once an undo has started, no failure is retried or tolerated, but that of a `finally` step or of a
+/// step that is set up again for the undo.
 fn is_being_undone(cx: &StepContext) -> bool {
-    cx.step().finally.is_none() && cx.run().recorder.read(|state| state.undoing)
+    cx.step().finally.is_none()
+        && !cx.progress(|progress| progress.rebuilding)
+        && cx.run().recorder.read(|state| state.undoing)
 }
 
 /// How a step or item that has stopped went, as the record has it.

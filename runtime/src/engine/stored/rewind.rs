@@ -6,7 +6,7 @@ use skillrun_grammar::{StepKind, nearest};
 use super::run::StoredRun;
 use crate::{
     engine::{Runner, StartError, schedule::Schedule},
-    record::{Event, Reopening, RunStatus, State, StepKey, StepState},
+    record::{Event, Reopening, RunStatus, State, StepState},
 };
 
 impl Runner {
@@ -57,20 +57,25 @@ impl Runner {
             .into_iter()
             .map(|index| schedule.key(index).clone())
             .collect();
-        let had_effect = |(key, step): &(&StepKey, &StepState)| {
-            let is_unsafe = state
-                .info
-                .skill
-                .step(key)
-                .is_some_and(|step| step.kind == StepKind::Run && !step.idempotent);
-            is_unsafe
-                && !step.progress.commands.is_empty()
-                && steps.iter().any(|outer| key.is_within(outer))
-        };
-        if let Some((key, _)) = state.steps.iter().find(had_effect) {
-            return Err(refuse(format!(
-                "`{key}` has run a command that is not `idempotent`, and files can't take that back"
-            )));
+        let crossed = state
+            .steps
+            .iter()
+            .filter(|(key, _)| steps.iter().any(|outer| key.is_within(outer)));
+        for (key, step) in crossed {
+            let Some(outline) = state.info.skill.step(key).filter(|step| !step.idempotent) else {
+                continue;
+            };
+            if outline.kind == StepKind::Run && !step.progress.commands.is_empty() {
+                return Err(refuse(format!(
+                    "`{key}` has run a command that is not `idempotent`, and files can't take that back"
+                )));
+            }
+            // Its work would be done twice, and its undo may not be safe once the files are back.
+            if state.undo_lines(key).is_some() {
+                return Err(refuse(format!(
+                    "`{key}` has an `undo` and is not `idempotent`, so only `skillrun undo` can take it back"
+                )));
+            }
         }
 
         let saved = stored.files.blocking().take()?;

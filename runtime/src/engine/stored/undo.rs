@@ -1,6 +1,6 @@
 //! Taking a stored run back, or finishing a rollback that was cut off.
 
-use skillrun_grammar::Graph;
+use skillrun_grammar::{Finally, Graph};
 
 use super::{
     resume::{Breaches, with_claim},
@@ -11,19 +11,26 @@ use crate::{
         Reply, Runner, StartError,
         start::{launch::Launch, preflight::unset_secrets},
     },
-    record::{Failure, FailureKind, Rollback, Signature, State},
+    record::{Event, Failure, FailureKind, Reopening, Rollback, Signature, State, StepKey},
 };
 
 impl Runner {
     /// Runs the `undo` commands of a run's steps, newest first. The state tells how far it got.
-    /// `reply` says what came of an `undo` command that was cut off.
+    /// `reply` says what came of a command that was cut off.
     pub async fn undo(&self, run: Option<&str>, reply: Option<Reply>) -> Result<State, StartError> {
         let mut stored = StoredRun::open(self, run)?;
-        if let Some(settled) = Reply::settle_undo(reply.as_ref(), &stored.state)? {
-            stored.record(settled)?;
-        }
+        let is_cleanup_left = stored.state.undoing
+            && stored.state.undoable(None).is_empty()
+            && stored.state.has_unfinished_cleanup();
+        let events = match is_cleanup_left {
+            true => retry_cleanup(&stored.state, reply, &Signature::of(&self.host))?,
+            false => Vec::from_iter(Reply::settle_undo(reply.as_ref(), &stored.state)?),
+        };
+        events
+            .into_iter()
+            .try_for_each(|event| stored.record(event))?;
         let state = &stored.state;
-        if state.undoable(None).is_empty() {
+        if state.undoable(None).is_empty() && !is_cleanup_left {
             return Err(StartError::Usage(format!(
                 "run {} has no passed step with an `undo`",
                 state.info.id
@@ -99,11 +106,14 @@ impl Runner {
                 .filter(|(key, _)| stored.state.steps[key].undo_commands().is_empty());
             unplanned.any(|(key, _)| key.ids().next() == Some(id))
         };
-        let ahead = plan
-            .graph
-            .steps
-            .iter()
-            .filter(|step| is_unplanned(&step.id) || step.finally.is_some());
+        let all = &plan.graph.steps;
+        let finally = all.iter().filter(|step| step.finally.is_some());
+        let named = finally
+            .clone()
+            .filter(|step| step.finally == Some(Finally::AfterNamed));
+        let set_up = named.flat_map(|step| &step.after).map(|&index| &all[index]);
+        let unplanned = all.iter().filter(|step| is_unplanned(&step.id));
+        let ahead = unplanned.chain(finally).chain(set_up);
         let ahead =
             ahead.flat_map(|step| step.scope.secrets.iter().chain(&plan.graph.scope.secrets));
         if let Some(name) = unset_secrets(planned.chain(ahead), &self.host).first() {
@@ -113,4 +123,24 @@ impl Runner {
         }
         Launch::new(self, plan, |_| false)
     }
+}
+
+/// The events with which the `finally` steps that did not finish after an undo run again. `reply` is about one that
+/// was cut off.
+fn retry_cleanup(
+    state: &State,
+    reply: Option<Reply>,
+    signature: &Signature,
+) -> Result<Vec<Event>, StartError> {
+    if let Some(reply) = reply {
+        return reply.events(state, signature);
+    }
+    let failed = state
+        .unfinished_cleanup()
+        .filter(|(_, step)| step.end.is_some() && step.progress.cut_off_command().is_none());
+    let reopen = |(key, _): (&StepKey, _)| Event::StepsReopened {
+        steps: vec![key.clone()],
+        cause: Reopening::Cleanup,
+    };
+    Ok(failed.map(reopen).collect())
 }
