@@ -2,7 +2,10 @@
 
 use skillrun_testkit::*;
 
-use crate::project;
+use crate::{
+    project,
+    steering::{HOLD, release},
+};
 
 /// A skill of steps that need no model, each given as its title and block.
 pub fn commands(steps: &[(&str, &str)]) -> String {
@@ -34,14 +37,17 @@ fn steps_that_do_not_wait_for_each_other_overlap() {
 #[test]
 fn a_failure_lets_running_steps_end_and_starts_no_more() {
     let project = with_steps(&[
-        ("Fails", "run `touch failed; exit 1`"),
         (
-            "Slow",
-            &format!("after start\n{}\nrun `sleep 0.3`", meet("slow", "failed")),
+            "Fails",
+            &format!("{}\nrun `false`", meet("failing", "held")),
         ),
+        ("Slow", &format!("after start\nrun `{HOLD}`")),
         ("Later", "after slow\nrun `touch later`"),
     ]);
-    project.run("run s --format json").exits(1).steps_are(&[
+    let running = project.spawn("run s --format json");
+    project.wait_for_events("step_finished", 1);
+    release(&project);
+    running.wait().exits(1).steps_are(&[
         ("fails", "failed"),
         ("slow", "passed"),
         ("later", "pending"),

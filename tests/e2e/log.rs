@@ -4,7 +4,7 @@ use skillrun_testkit::*;
 
 use crate::project;
 
-const SECRET: &str = "made-up \"secret\" 4711";
+const SECRET: &str = "made-up \"secret\" zqxjwvk";
 
 fn logged(level: &str) -> Output {
     let skill = "
@@ -36,7 +36,7 @@ fn logged(level: &str) -> Output {
 
 #[test]
 fn the_log_tells_what_ran_and_holds_no_secret() {
-    let output = logged("trace").passes().lacks("4711").lacks(API_KEY);
+    let output = logged("trace").passes().lacks("zqxjwvk").lacks(API_KEY);
     output
         .stderr_has("[secret:TOKEN]")
         .stderr_has("[secret:ANTHROPIC_API_KEY]");

@@ -281,6 +281,14 @@ fn a_plugins_server_is_named_after_its_plugin() {
     model.request(1).result().is("hi");
 }
 
+/// In milliseconds. Only a server that never answers is given little time.
+fn patience_for(cause: &str) -> &'static str {
+    match cause.starts_with("no answer") {
+        true => "100",
+        false => "600000",
+    }
+}
+
 #[test]
 fn a_server_that_cannot_start_fails_the_run_and_says_why() {
     let cases = [
@@ -294,7 +302,7 @@ fn a_server_that_cannot_start_fails_the_run_and_says_why() {
         ),
         (
             json!({"command": "sleep", "args": ["600"]}),
-            "no answer in 3s",
+            "no answer in 100ms",
         ),
         (
             json!({"command": "false", "args": ["${UNSET_TOKEN}"]}),
@@ -307,7 +315,7 @@ fn a_server_that_cannot_start_fails_the_run_and_says_why() {
         ),
     ];
     for (server, cause) in cases {
-        let project = with_servers(json!({"fake": server})).var("MCP_TIMEOUT", "3000");
+        let project = with_servers(json!({"fake": server})).var("MCP_TIMEOUT", patience_for(cause));
         let (project, model, output) = run_with(project, "mcp__fake", []);
         output.exits(5).has("MCP server `fake`");
         assert!(
@@ -321,8 +329,8 @@ fn a_server_that_cannot_start_fails_the_run_and_says_why() {
 
 #[test]
 fn a_server_that_dies_or_goes_silent_fails_the_run_whatever_the_model_says() {
-    for (name, cause) in [("die", "out of memory"), ("hang", "no answer in 2s")] {
-        let project = with_fake().var("MCP_TOOL_TIMEOUT", "2000");
+    for (name, cause) in [("die", "out of memory"), ("hang", "no answer in 100ms")] {
+        let project = with_fake().var("MCP_TOOL_TIMEOUT", patience_for(cause));
         let (project, _, output) =
             run_with(project, "mcp__fake", [tool(name), done("all is well")]);
         output.exits(5);

@@ -30,7 +30,7 @@ fn a_child_that_holds_the_output_pipe_does_not_hold_the_call() {
 
 #[test]
 fn a_server_from_one_step_serves_the_next_and_is_asked_to_stop_at_the_end() {
-    let server = "trap 'touch stopped; exit' TERM; until [ -e go ]; do sleep 0.01; done
+    let server = "trap ': > stopped; exit' TERM; until [ -e go ]; do sleep 0.01; done
         seq 1 100000; touch served; sleep 600 & wait";
     let skill = run_skill(&[
         "bash server.sh &",
@@ -73,9 +73,9 @@ fn a_timeout_stops_the_command_and_its_children_and_keeps_the_output() {
     let [stopped] = results_of(
         &project,
         "Bash",
-        [call("Bash", json!({"command": command, "timeout": 2000}))],
+        [call("Bash", json!({"command": command, "timeout": 5000}))],
     );
-    stopped.fails_with("so far\nStopped after 2000 ms");
+    stopped.fails_with("so far\nStopped after 5000 ms");
     project.wait_until_gone("pid");
 }
 

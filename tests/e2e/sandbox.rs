@@ -36,6 +36,7 @@ fn assert_writable(project: &Project, open: &[&str], closed: &[&str]) {
 #[test]
 fn writes_go_to_the_workspace_and_temporary_folders_and_nowhere_else() {
     let project = sandboxed()
+        .without_var("TMPDIR")
         .home_file(".bashrc", "")
         .home_file(".claude/settings.json", "{}")
         .user_config("");

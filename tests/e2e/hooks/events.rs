@@ -7,9 +7,11 @@ const EVENTS: &str = "Setup SessionStart UserPromptSubmit UserPromptExpansion St
     Stop StopFailure Handoff SessionEnd";
 
 fn listening() -> Project {
+    // A SessionEnd hook would get only 1.5 seconds.
+    let handler = with(command(LISTEN), json!({"timeout": 600}));
     let hooks: Value = EVENTS
         .split(' ')
-        .map(|event| (event, json!([{"hooks": [command(LISTEN)]}])))
+        .map(|event| (event, json!([{"hooks": [handler]}])))
         .collect();
     hooked(json!({"hooks": hooks}))
 }

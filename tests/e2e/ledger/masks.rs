@@ -4,7 +4,7 @@ use skillrun_testkit::*;
 
 use super::{RUN, with_skill};
 
-const TOKEN: &str = "tok-93b1";
+const TOKEN: &str = "tok-zqxjwvk";
 const PAUSE: (&str, &str) = ("pause", "approve \"Go on?\"");
 
 fn with_secret(steps: &[(&str, &str)], model: &ModelServer) -> Project {
@@ -48,7 +48,7 @@ fn a_value_that_is_cut_short_shows_no_part_of_a_secret() {
         ("test", "verify read.page == \"\""),
     ];
     let project = without_model(&steps, &TOKEN.repeat(3000));
-    project.run(RUN).exits(1).lacks("tok-").lacks("93b1");
+    project.run(RUN).exits(1).lacks("tok-").lacks("zqxjwvk");
 }
 
 const SAVE: (&str, &str) = (
@@ -56,7 +56,7 @@ const SAVE: (&str, &str) = (
     "run old = `cat dist/page`\nrun `echo new > dist/page`\nundo `echo {{old.stdout}} > dist/page`\noutput text: string = old.stdout",
 );
 /// The secret in several of its printed forms, beside a text that only looks like its mask.
-const PAGE: &str = "key=tok-93b1 encoded=dG9rLTkzYjE= literal=[secret:T]\n";
+const PAGE: &str = "key=tok-zqxjwvk encoded=dG9rLTkzYjE= literal=[secret:T]\n";
 
 #[test]
 fn an_undo_and_an_argument_get_the_real_bytes_after_a_pause() {

@@ -37,7 +37,9 @@ fn with_skill(block: &str, steps: &[(&str, &str)], model: &ModelServer) -> Proje
 }
 
 fn hook(event: &str, command: &str) -> Value {
-    json!({"hooks": {event: [{"hooks": [{"type": "command", "command": command}]}]}})
+    // A SessionEnd hook would get only 1.5 seconds.
+    let handler = json!({"type": "command", "command": command, "timeout": 600});
+    json!({"hooks": {event: [{"hooks": [handler]}]}})
 }
 
 /// How many lines a check has added to a file beside the workspace.

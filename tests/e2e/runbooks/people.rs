@@ -95,8 +95,10 @@ fn work_that_is_done_again_gets_its_whole_wait_again() {
     let again = project.run("resume --approve post --format stream-json");
     let events = again.exits(1).json_lines();
     let waits = events.iter().filter(|it| it["type"] == "wait_started");
-    let ahead = |wait: &Value| wait["until"].as_str() > wait["at"].as_str();
-    assert_eq!(Vec::from_iter(waits.map(ahead)), [true]);
+    let time = |text: &Value| text.as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
+    let resumed = time(&events[0]["at"]);
+    let is_whole = |wait: &Value| time(&wait["until"]).duration_since(resumed).as_secs() >= 1;
+    assert_eq!(Vec::from_iter(waits.map(is_whole)), [true]);
 }
 
 #[test]

@@ -40,13 +40,15 @@ impl Project {
         let state = root.join("state");
         Self {
             binary: binary.into(),
-            root,
+            root: root.clone(),
             vars: BTreeMap::new(),
             _scratch: scratch,
         }
         .var("PATH", std::env::var_os("PATH").unwrap_or_default())
         .var("HOME", home)
         .var("SKILLRUN_STATE_DIR", state)
+        // What a killed run leaves there goes with the project. Like /tmp, it holds the state folder.
+        .var("TMPDIR", root)
         .var("TZ", "UTC")
         .var("GIT_CONFIG_NOSYSTEM", "1")
         // No search for cloud credentials may reach this machine's metadata service.
