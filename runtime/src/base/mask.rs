@@ -15,6 +15,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tracing::level_filters::LevelFilter;
 
+use super::text::without_colours;
+
 /// Masking anything shorter would garble ordinary text, and give the value away by doing so.
 const SHORTEST: usize = 4;
 /// One line of a longer secret, such as a private key, is masked alone from this length.
@@ -144,20 +146,17 @@ impl Masker {
         self.0.read_recursive().labels.is_empty()
     }
 
+    /// A text in which a colour code stands inside a secret, as `grep --color` can put it, also loses its colours.
+    /// Whatever dropped them later would otherwise join the secret up.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let forms = self.0.read_recursive();
-        let mut found = forms.find(text.as_bytes()).peekable();
-        if found.peek().is_none() {
-            return Cow::Borrowed(text);
+        if !forms.labels.is_empty() && text.contains('\x1b') {
+            let plain = without_colours(text);
+            if forms.covered_bytes(&plain) > forms.covered_bytes(text) {
+                return Cow::Owned(forms.replace(&plain).into_owned());
+            }
         }
-        let mut masked = String::with_capacity(text.len());
-        let mut done = 0;
-        for (start, end, label) in found {
-            masked.push_str(&text[done..start]);
-            masked.push_str(label);
-            done = end;
-        }
-        Cow::Owned(masked + &text[done..])
+        forms.replace(text)
     }
 
     pub fn mask_in_place(&self, text: &mut String) {
@@ -218,6 +217,27 @@ impl Masker {
 }
 
 impl Forms {
+    fn replace<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut found = self.find(text.as_bytes()).peekable();
+        if found.peek().is_none() {
+            return Cow::Borrowed(text);
+        }
+        let mut masked = String::with_capacity(text.len());
+        let mut done = 0;
+        for (start, end, label) in found {
+            masked.push_str(&text[done..start]);
+            masked.push_str(label);
+            done = end;
+        }
+        Cow::Owned(masked + &text[done..])
+    }
+
+    /// How much of the text is secret.
+    fn covered_bytes(&self, text: &str) -> usize {
+        let found = self.find(text.as_bytes());
+        found.map(|(start, end, _)| end - start).sum()
+    }
+
     /// The first place, from `from` on, where the rest of `bytes` is an unfinished secret.
     fn undecided_from(&self, bytes: &[u8], from: usize) -> usize {
         let starts = self.labels.keys().filter_map(|form| {

@@ -20,18 +20,27 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(is_unprintable) {
         return text.into();
     }
+    let text = without_colours(text);
     let mut shown = String::with_capacity(text.len());
     let mut chars = text.chars();
     while let Some(c) = chars.next() {
-        match (c, after_colour_code(chars.as_str())) {
-            ('\x1b', Some(rest)) => chars = rest.chars(),
-            ('\r', _) if chars.as_str().starts_with('\n') => {}
-            ('\r', _) => shown.push('\n'),
+        match c {
+            '\r' if chars.as_str().starts_with('\n') => {}
+            '\r' => shown.push('\n'),
             _ if is_unprintable(c) => shown.extend(c.escape_unicode()),
             _ => shown.push(c),
         }
     }
     shown.into()
+}
+
+pub(super) fn without_colours(text: &str) -> String {
+    let mut parts = text.split('\x1b');
+    let mut plain = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        plain.extend(after_colour_code(part).map_or(["\x1b", part], |rest| ["", rest]));
+    }
+    plain
 }
 
 fn after_colour_code(text: &str) -> Option<&str> {
