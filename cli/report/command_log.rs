@@ -63,7 +63,7 @@ impl CommandLog {
         let left_out = std::mem::take(&mut self.left_out);
         let gap = (left_out > 0).then(|| format!("… {left_out} bytes left out …"));
         gap.into_iter()
-            .chain(lines.iter().map(|line| excerpt(line, 1)))
+            .chain(lines.iter().map(|line| shown(line)))
             .collect()
     }
 
@@ -74,5 +74,13 @@ impl CommandLog {
         }
         let first_output = *self.first_output.get_or_insert_with(Instant::now);
         first_output.elapsed() >= PERIOD && self.started.elapsed() >= LONG
+    }
+}
+
+/// A script for GitHub Actions prints a secret so that it will be masked. Here that command is not obeyed.
+fn shown(line: &str) -> String {
+    match line.trim_start().starts_with("::add-mask::") {
+        true => "::add-mask::***".to_owned(),
+        false => excerpt(line, 1),
     }
 }

@@ -20,16 +20,27 @@ impl Keyboard {
         Some(Self(io::stdin().as_fd().try_clone_to_owned().ok()?.into()))
     }
 
-    /// Drops what was typed so far: it was no answer to a question that had not been asked. None if input has ended.
-    pub fn for_question() -> Option<Self> {
-        let mut keyboard = Self::open()?;
+    /// Drops what was typed so far: it was no answer to a question that had not been asked. Says whether a line
+    /// had been begun and not ended. None if input has ended.
+    pub fn discard_typed(&mut self) -> Option<bool> {
         while Self::has_input() {
-            keyboard.read()?;
+            self.read()?;
         }
-        // The terminal keeps a line that has not been ended to itself.
-        // SAFETY: it takes no pointer.
-        unsafe { libc::tcflush(libc::STDIN_FILENO, libc::TCIFLUSH) };
-        Some(keyboard)
+        // The terminal keeps a line that has not been ended to itself, except while it gives keys one by one.
+        // SAFETY: each pointer is to a `termios` that outlives the call. All zeroes is a valid one.
+        unsafe {
+            let mut lines: libc::termios = std::mem::zeroed();
+            if libc::tcgetattr(libc::STDIN_FILENO, &mut lines) != 0 {
+                return None;
+            }
+            let mut keys = lines;
+            keys.c_lflag &= !libc::ICANON;
+            keys.c_cc[libc::VMIN] = 1;
+            libc::tcsetattr(libc::STDIN_FILENO, libc::TCSANOW, &keys);
+            let was_begun = Self::has_input();
+            libc::tcsetattr(libc::STDIN_FILENO, libc::TCSAFLUSH, &lines);
+            Some(was_begun)
+        }
     }
 
     /// None for silence or the end of input.

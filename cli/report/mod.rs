@@ -238,6 +238,12 @@ impl Viewer for Reporter {
             .feed(|feed| feed.edit(step, path, hunks));
     }
 
+    fn more_edits(&self, step: &StepKey, count: usize) {
+        self.progress
+            .lock()
+            .feed(|feed| feed.more_edits(step, count));
+    }
+
     fn command(&self, step: &StepKey, tail: Tail) {
         self.progress.lock().add_command(step, tail);
         if matches!(self.view, View::Log { .. }) {

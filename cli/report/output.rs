@@ -62,9 +62,12 @@ pub fn print_json(value: &impl Serialize) -> io::Result<()> {
     io::stdout().write_all(line.as_bytes())
 }
 
-/// GitHub obeys a line that starts with `::`. It and Azure also obey `##[` and `##vso[` anywhere.
+/// GitHub obeys a line that starts with `::`. It, Azure and TeamCity also obey a tag after `##` anywhere.
 fn inert(text: &str) -> String {
-    let text = text.replace("##[", "## [").replace("##vso[", "## vso[");
+    let text = text
+        .replace("##[", "## [")
+        .replace("##vso[", "## vso[")
+        .replace("##teamcity[", "## teamcity[");
     let line = |line: &str| {
         if line.trim_start().starts_with("::") {
             line.replacen("::", ": :", 1) + "\n"

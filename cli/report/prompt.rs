@@ -25,9 +25,9 @@ pub struct Prompts {
 }
 
 /// Gives the screen back when the question ends, however it ends.
-struct Floor<'a>(&'a Mutex<Progress>);
+struct ScreenGuard<'a>(&'a Mutex<Progress>);
 
-impl Drop for Floor<'_> {
+impl Drop for ScreenGuard<'_> {
     fn drop(&mut self) {
         self.0.lock().release();
     }
@@ -126,14 +126,15 @@ impl Prompts {
         understand: impl Fn(&str) -> Result<T, String>,
     ) -> Option<T> {
         let _turn = self.turn.lock().await;
-        let _floor = Floor(&self.progress);
+        let _screen = ScreenGuard(&self.progress);
         let holding = async {
             while !self.progress.lock().try_hold() {
                 tokio::time::sleep(POLL).await;
             }
         };
         tokio::time::timeout(PATIENCE, holding).await.ok()?;
-        let mut keyboard = Keyboard::for_question()?;
+        let mut keyboard = Keyboard::open()?;
+        let mut was_begun = keyboard.discard_typed()?;
         let ink = Ink::stderr();
         output::tell(&question.join("\n"));
         loop {
@@ -145,7 +146,11 @@ impl Prompts {
             if line.is_empty() {
                 return None;
             }
-            match understand(&line) {
+            let answer = match std::mem::take(&mut was_begun) {
+                true => Err("That line was begun before the question, so it is no answer.".into()),
+                false => understand(&line),
+            };
+            match answer {
                 Ok(answer) => return Some(answer),
                 Err(why) => output::tell(&format!("  {}", ink.warning(&why))),
             }

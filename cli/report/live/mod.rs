@@ -8,7 +8,10 @@ mod typing;
 
 use std::collections::HashMap;
 
-use skillrun_runtime::record::{Event, State, StepKey, StepStatus, views};
+use skillrun_runtime::{
+    base::text,
+    record::{Event, State, StepKey, StepStatus, views},
+};
 
 pub use self::typing::Typing;
 use self::{lines::Layout, paragraph::Paragraph};
@@ -25,7 +28,7 @@ pub struct Feed {
     replies: HashMap<StepKey, Paragraph>,
     /// The step whose prose is shown as it arrives. That of steps beside it waits until their replies are whole.
     streaming: Option<StepKey>,
-    /// The call that ends next has had its diff shown.
+    /// A diff has been shown since the last event. It stands for the call of a file tool that ends next.
     has_shown_edit: bool,
 }
 
@@ -63,7 +66,7 @@ impl Feed {
                 steps.iter().flat_map(|step| self.end_reply(step)).collect()
             }
             Event::Advised { advice, .. } => self.layout(None).advice(advice),
-            Event::ToolFinished(_) if has_shown_edit => Vec::new(),
+            Event::ToolFinished(run) if has_shown_edit && run.tool != "Bash" => Vec::new(),
             _ => match lines::step_of(event) {
                 Some(step) => {
                     let lines = self.layout(Some(step)).event(event, state);
@@ -96,6 +99,12 @@ impl Feed {
     pub fn edit(&mut self, step: &StepKey, path: &str, hunks: &str) -> Vec<String> {
         self.has_shown_edit = true;
         let lines = self.layout(Some(step)).edit(path, hunks);
+        self.under_title(step, lines)
+    }
+
+    pub fn more_edits(&mut self, step: &StepKey, count: usize) -> Vec<String> {
+        let line = format!("✎ {} not shown", text::count(count, "changed file"));
+        let lines = self.layout(Some(step)).indented([self.ink.dim(&line)]);
         self.under_title(step, lines)
     }
 

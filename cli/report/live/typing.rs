@@ -6,6 +6,9 @@ use console::Style;
 use super::{draft::Draft, key_mode};
 use crate::report::{keyboard::Keyboard, output::Ink};
 
+const ESCAPE: &[u8] = b"\x1b";
+
+/// The line for advice.
 pub struct Typing {
     /// None once input has ended.
     keyboard: Option<Keyboard>,
@@ -41,7 +44,11 @@ impl Typing {
                 self.keyboard = None;
                 return self.let_go();
             };
-            for byte in bytes {
+            // Another key's sequence comes whole. After Esc itself, the parser would swallow the words that follow.
+            for &byte in bytes.strip_suffix(ESCAPE).unwrap_or(&bytes) {
+                if matches!(byte, b'\n' | b'\r') {
+                    self.parser = Parser::default();
+                }
                 self.parser.advance(&mut self.draft, byte);
             }
         }

@@ -79,6 +79,58 @@ fn an_edit_shows_no_secret() {
 }
 
 #[test]
+fn the_edits_of_a_shell_command_are_shown_after_it_within_bounds_and_without_secrets() {
+    let turns = || {
+        [
+            bash("sed -i s/broken/fixed/ note; sh ../login"),
+            bash("for n in $(seq 8); do echo made$n > file$n; done"),
+            bash("true > /dev/null; rm -f missing"),
+            done("Fixed it."),
+        ]
+    };
+    let start = |model: &ModelServer| {
+        fixing(FIX, model)
+            .file("note", &format!("{API_KEY}\nbroken\n"))
+            .file("../login", "echo PIN=swordfish > .env")
+    };
+    let model = ModelServer::script(turns());
+    let project = start(&model);
+    let text = Terminal::start(&project, "run fix").exits(0).text();
+    let shown = [
+        "$ sed",
+        "2 +fixed",
+        "1 changed file not",
+        "$ for",
+        "+made5",
+        "3 changed files not",
+        "$ true",
+    ];
+    let places = shown.map(|part| text.find(part).unwrap_or_else(|| panic!("{part}\n{text}")));
+    assert!(
+        places.is_sorted() && text.matches('✎').count() == 8,
+        "{text}"
+    );
+    assert!(
+        !text.contains(API_KEY) && !text.contains("swordfish"),
+        "{text}"
+    );
+
+    // A scan between these two commands would leave a snapshot more.
+    let snapshots = |args, at_terminal| {
+        let model = ModelServer::script([bash("echo draft > new"), bash("rm new"), mend()]);
+        let project = start(&model);
+        match at_terminal {
+            true => drop(Terminal::start(&project, args).exits(0)),
+            false => drop(project.run(args).passes()),
+        }
+        project.sh("cat ../state/workspaces/*/runs/*/snapshots/kept | grep -c .")
+    };
+    let headless = snapshots("run fix", false);
+    assert_eq!(snapshots("run fix -q", true), headless);
+    assert_ne!(snapshots("run fix", true), headless);
+}
+
+#[test]
 fn a_resize_leaves_one_board() {
     let model = ModelServer::script([bash(&format!("seq 3; {HOLD}")), mend()]);
     let project = fixing(FIX, &model);
@@ -132,6 +184,39 @@ fn a_line_begun_before_a_question_never_answers_it() {
         .exits(3)
         .sees("No model has heard: do it my way");
     assert!(!project.exists("shipped"));
+}
+
+#[test]
+fn nor_does_the_rest_of_one_where_there_is_no_line_for_advice() {
+    let skill = format!(
+        "## Wait\n```step\nrun `{HOLD}`\n```\n## Ship\n```step\napprove \"Ship it?\"\nrun `touch shipped`\n```\n"
+    );
+    let project = with_skill(&skill);
+    let terminal = Terminal::start(&project, "run fix -q").types("do it my wa");
+    let terminal = terminal.until("the echo", |terminal| terminal.written().contains("my wa"));
+    release(&project);
+    let terminal = terminal
+        .sees("Approve?")
+        .types("y\n")
+        .sees("it is no answer");
+    assert!(!project.exists("shipped"));
+    terminal.types("y\n").exits(0);
+}
+
+#[test]
+fn the_escape_key_takes_nothing_from_the_advice_after_it() {
+    let model = ModelServer::script([bash(HOLD), mend()]);
+    let project = fixing(FIX, &model);
+    let terminal = Terminal::start(&project, "run fix").sees(CUE);
+    project.wait_for("held");
+    let terminal = terminal
+        .types("No. \x1b")
+        .sees("› No.")
+        .types("Please stop\x1bP\n")
+        .sees("hears that");
+    release(&project);
+    terminal.exits(0);
+    model.request(1).latest_has("\nNo. Please stop\n");
 }
 
 #[test]

@@ -11,7 +11,9 @@ fn it_is_shown_as_it_comes_and_is_harmless() {
     let project = running(&format!("cat ../first; {HOLD}; echo LAST''LINE"))
         .file(
             "../first",
-            &format!("FIRST\n::error::\x1b[2Jforged {API_KEY}\n"),
+            &format!(
+                "FIRST\n::error::\x1b[2Jforged {API_KEY}\n::add-mask::swordfish\n##teamcity[x]\n"
+            ),
         )
         .var("ANTHROPIC_API_KEY", API_KEY)
         .var("GITHUB_ACTIONS", "true");
@@ -22,6 +24,8 @@ fn it_is_shown_as_it_comes_and_is_harmless() {
         .wait()
         .passes()
         .lacks(API_KEY)
+        .lacks("swordfish")
+        .lacks("##teamcity")
         .lacks("\x1b")
         .lacks("\n::error");
     assert!(
@@ -50,4 +54,19 @@ fn a_value_that_a_slow_command_gives_and_a_quiet_run_log_nothing() {
         .run("run work -q")
         .passes()
         .lacks("THENEWS");
+}
+
+#[test]
+fn a_secret_with_a_colour_code_inside_is_masked() {
+    let project = running("echo \"is $MY_TOKEN\" | grep --color=always abc; false")
+        .var("MY_TOKEN", "tok-abc-123456789")
+        .var("GITHUB_ACTIONS", "true");
+    project
+        .run("run work")
+        .exits(1)
+        .has("│ is [secret:MY_TOKEN]")
+        .lacks("123456789");
+    for text in [project.read("HANDOFF.md"), project.recorded()] {
+        assert!(!text.contains("-123456789"), "{text}");
+    }
 }

@@ -15,6 +15,7 @@ use crate::{
     worker::{
         Actor, evidence,
         gate::{Call, Gate},
+        live,
         run::{Halt, Outcome},
         tools::{ToolOutput, coerce},
     },
@@ -59,6 +60,9 @@ pub(super) async fn call(actor: &Actor, request: &ToolCall) -> Outcome<Called> {
     };
     let is_error = outcome != ToolOutcome::Succeeded;
     gate.record(&call, outcome, &output)?;
+    if let Some(before) = call.files_before {
+        live::show_shell_edits(actor, before).await;
+    }
     let read = match call.access {
         Access::Read(path) | Access::Write { path, .. } if !is_error => Some(path),
         _ => None,
@@ -93,6 +97,7 @@ async fn through_gate(
         let output = ToolOutput::error(refusal.to_string());
         return Ok((ToolOutcome::Refused(refusal), output));
     }
+    call.files_before = live::files_to_show(actor, &call.access).await;
     gate.announce(call)?;
     let output = match tool {
         _ if asks_for_tests => evidence::run_tests(actor).await,

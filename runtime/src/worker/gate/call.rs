@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::{
     policy::{Access, Decision, Refusal, Rights},
+    system::workspace::SnapshotId,
     worker::{agent::Callable, hooks::ToolUse, tools::ToolContext},
 };
 
@@ -23,6 +24,8 @@ pub(crate) struct Call {
     pub context: Vec<String>,
     /// The text of the file that it writes, as it was, if someone watches.
     pub(super) text_before: OnceLock<String>,
+    /// The same for a shell command, which may write any file.
+    pub files_before: Option<SnapshotId>,
 }
 
 impl Call {
@@ -37,6 +40,7 @@ impl Call {
             is_rewritten: false,
             context: Vec::new(),
             text_before: OnceLock::new(),
+            files_before: None,
         }
     }
 
