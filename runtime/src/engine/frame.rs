@@ -15,7 +15,7 @@ use super::{
     step, undo,
 };
 use crate::{
-    record::{Event, Failure, FailureKind, Reopening, State, StepEnd, StepKey},
+    record::{Decision, Event, Failure, FailureKind, Reopening, State, StepEnd, StepKey},
     worker::{
         ActiveSkill, Workers,
         run::{Halt, Outcome, Run},
@@ -152,6 +152,18 @@ fn carried_from(state: &State, from: &StepKey) -> String {
         && let Some(decision) = state.decision(failed)
     {
         text += &format!("\nThey had been asked: {}", decision.prompt);
+        // The model starts a new conversation, and would otherwise offer again what was turned down before.
+        let rejections = state
+            .decisions
+            .iter()
+            .filter(|made| made.step == *failed && made.decision == Decision::Rejected);
+        for reason in rejections
+            .rev()
+            .skip(1)
+            .filter_map(|made| made.signature.reason.as_ref())
+        {
+            text += &format!("\nThey rejected an earlier one, saying: {reason}");
+        }
     }
     if let Some(report) = state
         .steps

@@ -48,6 +48,23 @@ fn the_reason_travels_back_with_what_was_rejected_and_is_replayed() {
 }
 
 #[test]
+fn a_second_reason_does_not_replace_the_first() {
+    let model = ModelServer::script([plan("a library"), plan("a rewrite"), plan("a patch")]);
+    let project = fixing(PLAN, &model);
+    project.run("run fix").exits(3);
+    for reason in ["No dependency", "Too broad"] {
+        project
+            .run(["resume", "--reject", "go", "--reason", reason])
+            .exits(3);
+    }
+    model.request(1).lacks("an earlier one");
+    model
+        .request(2)
+        .has("Too broad")
+        .has("saying: No dependency");
+}
+
+#[test]
 fn on_reject_stops_at_a_bare_no_and_at_any_other_failure() {
     let model = ModelServer::script([plan("a patch")]);
     let project = fixing(&PLAN.replace("on fail", "on reject"), &model).file("spoilt", "");
@@ -55,7 +72,15 @@ fn on_reject_stops_at_a_bare_no_and_at_any_other_failure() {
         .run("graph fix")
         .stdout_has("on reject goto plan max 2");
     project.run("run fix").exits(3);
+    project
+        .run("resume --reason Unheard")
+        .exits(2)
+        .has("--message");
     project.run("resume --reject go").exits(1);
+    project.run("resume").exits(3);
+    project
+        .run(["resume", "--reject", "go", "--reason", " "])
+        .exits(1);
     project.run("resume").exits(3);
     project.run("resume --approve go --reason Fine").exits(1);
     assert_eq!(model.count(), 1);

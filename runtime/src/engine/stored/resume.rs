@@ -71,9 +71,20 @@ impl Runner {
         let mut stored = StoredRun::open(self, resumption.run.as_deref())?;
         let signature = Signature {
             by: resumption.by.clone(),
-            reason: resumption.reason.clone(),
+            reason: resumption
+                .reason
+                .clone()
+                .filter(|reason| !reason.trim().is_empty()),
             ..Signature::of(&self.host)
         };
+        if signature.reason.is_some()
+            && resumption.replies.is_empty()
+            && !resumption.approves_pending
+        {
+            return Err(StartError::Usage(
+                "`--reason` goes with a decision, such as `--reject ID`; to advise the model, use `--message`".into(),
+            ));
+        }
         let has_work_left = stored.state.status() != RunStatus::Passed && !stored.state.undoing;
         if resumption.message.is_some() && !has_work_left {
             return Err(StartError::Usage(format!(
