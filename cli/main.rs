@@ -4,6 +4,7 @@ mod ci;
 mod commands;
 mod context;
 mod drive;
+mod flags;
 mod host;
 mod log;
 mod lsp;

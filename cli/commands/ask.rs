@@ -2,11 +2,7 @@ use std::process::ExitCode;
 
 use skillrun_runtime::{base::text::printable, record::RunOptions};
 
-use crate::{
-    context::Context,
-    drive::{RunAndText, unless_signalled},
-    report::output,
-};
+use crate::{context::Context, drive::unless_signalled, flags::RunAndText, report::output};
 
 #[derive(clap::Args)]
 #[command(

@@ -10,7 +10,8 @@ use skillrun_runtime::{
 
 use crate::{
     context::Context,
-    drive::{DeliveryArgs, RunArgs, while_listening},
+    drive::while_listening,
+    flags::{DeliveryArgs, RunArgs},
     report::batch::Tally,
 };
 

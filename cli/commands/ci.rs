@@ -20,7 +20,7 @@ use crate::{
         pin::{self, Pin},
     },
     context::Context,
-    drive::pair,
+    flags::pair,
     report::output,
 };
 

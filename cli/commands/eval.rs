@@ -12,7 +12,8 @@ use skillrun_runtime::{
 
 use crate::{
     context::Context,
-    drive::{RunArgs, unless_signalled},
+    drive::unless_signalled,
+    flags::RunArgs,
     report::{Format, evaluation, output},
 };
 

@@ -20,7 +20,8 @@ use skillrun_runtime::{
 
 use crate::{
     context::Context,
-    drive::{RunArgs, drive},
+    drive::drive,
+    flags::RunArgs,
     report::{WatchArgs, output},
 };
 

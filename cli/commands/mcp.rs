@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use crate::{
     context::Context,
-    drive::RunArgs,
+    flags::RunArgs,
     mcp::{SkillServer, login},
 };
 

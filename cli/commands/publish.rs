@@ -13,7 +13,8 @@ use skillrun_runtime::{
 
 use crate::{
     context::Context,
-    drive::{DeliveryArgs, forward_signals, while_listening},
+    drive::{forward_signals, while_listening},
+    flags::DeliveryArgs,
     report::{self, Format, batch::Tally, output},
 };
 

@@ -8,7 +8,8 @@ use skillrun_runtime::{
 
 use crate::{
     context::Context,
-    drive::{DeliveryArgs, RunArgs, drive, pair, words},
+    drive::drive,
+    flags::{DeliveryArgs, RunArgs, pair, words},
     host,
     report::{WatchArgs, output},
 };

@@ -5,7 +5,8 @@ use skillrun_runtime::{base::text::one_line, engine::Request, manage::delivery, 
 
 use crate::{
     context::Context,
-    drive::{DeliveryArgs, RunArgs, drive, pair},
+    drive::drive,
+    flags::{DeliveryArgs, RunArgs, pair},
     report::{self, WatchArgs},
 };
 

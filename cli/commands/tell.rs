@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use skillrun_runtime::record::{Advice, Signature, Store};
 
-use crate::{context::Context, drive::RunAndText, host, report::output};
+use crate::{context::Context, flags::RunAndText, host, report::output};
 
 #[derive(clap::Args)]
 #[command(

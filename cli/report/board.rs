@@ -91,12 +91,8 @@ impl Board {
     pub fn follow(&mut self, event: &Event, state: &State) {
         let mut scene = self.scene.lock();
         if scene.clock.is_none() || matches!(event, Event::StepsReopened { .. }) {
-            let steps = &state.info.skill.steps;
-            scene.total = steps.len();
-            scene.done = steps
-                .iter()
-                .filter(|step| state.step_status(&step.id.as_str().into()).is_settled())
-                .count();
+            scene.total = state.info.skill.steps.len();
+            scene.done = state.steps_done();
             scene.clock = Some((state.elapsed, Instant::now()));
         }
         if let Some(typing) = &mut scene.typing {
@@ -169,7 +165,7 @@ impl Board {
     }
 
     /// From now on, it has a line for advice whenever it is shown.
-    pub fn take_advice(&mut self) {
+    pub fn add_advice_line(&mut self) {
         self.scene.lock().typing.get_or_insert_with(Typing::new);
     }
 

@@ -181,11 +181,7 @@ fn summary(state: &State) -> String {
         views::tally(state)
     );
     text += "| | Step | Result | Time |\n|---|---|---|---:|\n";
-    let rows: Vec<_> = state
-        .rows()
-        .into_iter()
-        .chain(views::exit_row(state))
-        .collect();
+    let rows = views::rows_with_exit(state);
     for row in rows.iter().take(SUMMARY_ROWS) {
         let sign = output::mark(row.status());
         let indent = "&emsp;".repeat(row.depth);

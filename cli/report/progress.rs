@@ -76,7 +76,7 @@ impl Progress {
         self.has_ended &= !matches!(event, Event::RunStarted(_) | Event::RunResumed { .. });
         if let Some(board) = &mut self.board {
             if self.view == (View::Live { takes_advice: true }) && has_model(event) {
-                board.take_advice();
+                board.add_advice_line();
             }
             board.follow(event, state);
         }

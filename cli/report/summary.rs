@@ -75,7 +75,7 @@ pub fn closing(state: &State, host: &Host, ink: Ink) -> String {
 /// Every step, with its summary and outputs.
 pub fn steps(state: &State, ink: Ink) -> String {
     let mut lines = Vec::new();
-    for row in state.rows().into_iter().chain(views::exit_row(state)) {
+    for row in views::rows_with_exit(state) {
         lines.push(step_line(state, &row.key, ink));
         let Some(end) = row.end() else { continue };
         let said = end

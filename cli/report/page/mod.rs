@@ -92,11 +92,7 @@ struct Step {
 
 /// `patch` is the run's changes as a unified diff, if its snapshots are still there.
 pub fn render(state: &State, entries: &[Entry], patch: Option<&str>) -> anyhow::Result<String> {
-    let rows: Vec<_> = state
-        .rows()
-        .into_iter()
-        .chain(views::exit_row(state))
-        .collect();
+    let rows = views::rows_with_exit(state);
     let mut logs = log::by_step(entries);
     let class = likeness(state.status());
     let page = Page {
@@ -163,13 +159,8 @@ fn figures(state: &State) -> Vec<Figure> {
         detail,
     };
     let steps = &state.info.skill.steps;
-    let started = || {
-        steps
-            .iter()
-            .filter_map(|step| state.steps.get(step.id.as_str()))
-    };
-    let done = started().filter(|step| step.status.is_settled()).count();
-    let verified = started().filter(|step| step.is_verified()).count();
+    let done = state.steps_done();
+    let verified = state.own_steps().filter(|step| step.is_verified()).count();
     let retries: u64 = state
         .steps
         .values()

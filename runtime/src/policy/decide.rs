@@ -11,8 +11,8 @@ use super::{
     need::{Call, Effect, Need, quoted},
     objections::{Objection, Severity, file_tool},
     paths::Place,
-    rights::each_rule,
     rule::Specifier,
+    run_rules::each_rule,
 };
 use crate::{
     base::shell::{Clarity, Script, Simple, Use},

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use super::{
     Rights, Rule,
     paths::Anchor,
-    rights::{Rules, each_rule},
     rule::{Family, Specifier, known_tools},
+    run_rules::{Rules, each_rule},
 };
 use crate::{base::shell::simple_commands, config::settings::Settings};
 

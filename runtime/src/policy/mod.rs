@@ -17,6 +17,7 @@ mod refusal;
 mod reserved;
 mod rights;
 mod rule;
+mod run_rules;
 mod script_paths;
 mod servers;
 #[cfg(test)]
@@ -29,6 +30,7 @@ pub use lint::{DeadRule, dead_rules};
 pub(crate) use matchers::misspelt_tools;
 pub use refusal::{Decision, Refusal};
 pub use reserved::DeferredCommand;
-pub use rights::{PolicyOptions, Restriction, Rights};
+pub use rights::{Restriction, Rights};
 pub use rule::{Rule, RuleError};
+pub use run_rules::PolicyOptions;
 pub use servers::ServerUse;

@@ -9,8 +9,9 @@ use super::{
     command_pattern::{AllowCandidate, CommandPattern},
     objections::{Objection, Severity},
     refusal::BY_MODE,
-    rights::{List, Rules},
+    rights::List,
     rule::{Family, Specifier},
+    run_rules::Rules,
 };
 use crate::{base::wildcard::Wildcard, config::Mode, policy::Access};
 

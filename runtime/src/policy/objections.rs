@@ -7,8 +7,8 @@ use super::{
     command_pattern::Spellings,
     need::{Call, quoted, verbatim_rule},
     paths::{Anchor, PathPattern, Place},
-    rights::{Rules, each_rule},
     rule::{Family, Specifier},
+    run_rules::{Rules, each_rule},
 };
 use crate::{
     base::shell::{Clarity, Script, Use},

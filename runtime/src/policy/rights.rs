@@ -2,40 +2,24 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, OnceLock},
+    sync::Arc,
 };
-
-use serde::{Deserialize, Serialize};
 
 use super::{
     Rule, RuleError,
-    guards::Guards,
-    logins::StoredLogins,
     paths::{Anchor, PathPattern},
     reserved::{Deferrals, DeferredCommand, Reservations},
     rule::{Family, Specifier, domain_matches},
+    run_rules::{PolicyOptions, Rules, RunRules, each_rule},
 };
 use crate::{
     base::{
         path::{is_under, resolve},
         shell::is_read_only_stem,
     },
-    config::{
-        Config, Host, Mode,
-        settings::{Layer, Settings, SettingsScope},
-    },
+    config::{Config, Host, Mode, settings::Settings},
     system::workspace::Protection,
 };
-
-/// What the command line says.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct PolicyOptions {
-    pub allow: Vec<String>,
-    pub deny: Vec<String>,
-    pub add_dirs: Vec<PathBuf>,
-    pub mode: Option<Mode>,
-}
 
 /// The tool lists with which a skill, a step or an agent narrows its rights.
 #[derive(Debug, Default, Clone)]
@@ -66,82 +50,11 @@ pub struct Rights {
     pub(super) read_only: Option<String>,
 }
 
-/// What holds for the whole run.
-pub(super) struct RunRules {
-    pub workspace: PathBuf,
-    pub home: PathBuf,
-    state_dir: PathBuf,
-    real_state_dir: OnceLock<PathBuf>,
-    pub add_dirs: Vec<PathBuf>,
-    pub mode: Mode,
-    pub never_asks: bool,
-    pub deny: Vec<Rules>,
-    pub ask: Vec<Rules>,
-    pub allow: Vec<Rules>,
-    /// From `--allow`.
-    pub flags: Rules,
-    /// An administrator has ruled out every grant but their own.
-    pub managed_only: bool,
-    pub guards: Guards,
-    pub logins: StoredLogins,
-    /// In `auto` mode, no rule spares a command the classifier.
-    pub classifies_all_commands: bool,
-}
-
-/// Rules that are written in one place.
-pub(super) struct Rules {
-    pub source: String,
-    /// Where `/path` starts, if not at the workspace.
-    pub base: Option<PathBuf>,
-    /// The folder above the workspace whose settings they are. Every relative path starts there.
-    pub outer_dir: Option<PathBuf>,
-    pub rules: Vec<Rule>,
-}
-
 /// A list of tools that every call must be on.
 pub(super) struct List {
     pub rules: Rules,
     pub grants: bool,
     pub exact: bool,
-}
-
-impl Rules {
-    fn listed(source: &str, texts: &[String]) -> Result<Self, RuleError> {
-        let mut rules = Vec::new();
-        for text in texts {
-            rules.extend(Rule::parse_list(text).map_err(|error| error.at(source))?);
-        }
-        Ok(Self {
-            source: source.into(),
-            base: None,
-            outer_dir: None,
-            rules,
-        })
-    }
-
-    fn of_layer(host: &Host, layer: &Layer, rules: Vec<Rule>) -> Self {
-        let source = layer
-            .path
-            .strip_prefix(&host.workspace)
-            .unwrap_or(&layer.path)
-            .display()
-            .to_string();
-        Self {
-            source,
-            base: (layer.scope == SettingsScope::User).then(|| host.claude_dir()),
-            outer_dir: layer
-                .project_dir()
-                .filter(|dir| *dir != host.workspace)
-                .map(Path::to_owned),
-            rules,
-        }
-    }
-}
-
-impl RunRules {
-    pub fn state_dir(&self) -> &Path {
-        self.real_state_dir.get_or_init(|| resolve(&self.state_dir))
-    }
 }
 
 impl Rights {
@@ -151,76 +64,8 @@ impl Rights {
         config: &Config,
         options: &PolicyOptions,
     ) -> Result<Self, RuleError> {
-        let mode = choose_mode(settings, options)?;
-        let managed_only = settings.managed(|layer| layer.allow_managed_permission_rules_only);
-        let mut deny = vec![Rules::listed("--deny", &options.deny)?];
-        let mut ask = Vec::new();
-        let mut allow = Vec::new();
-        let mut add_dirs = Vec::new();
-        for layer in &settings.layers {
-            let permissions = &layer.permissions;
-            for (texts, into) in [(&permissions.deny, &mut deny), (&permissions.ask, &mut ask)] {
-                let rules = texts
-                    .iter()
-                    .map(|text| Rule::parse(text))
-                    .collect::<Result<_, _>>();
-                into.push(Rules::of_layer(
-                    host,
-                    layer,
-                    rules.map_err(|error| error.at(layer.path.display()))?,
-                ));
-            }
-            if !managed_only || layer.scope == SettingsScope::Managed {
-                // An allow rule that is left out can only narrow the run. `doctor` reports it.
-                let rules = permissions
-                    .allow
-                    .iter()
-                    .filter_map(|text| Rule::parse(text).ok());
-                allow.push(Rules::of_layer(
-                    host,
-                    layer,
-                    rules.filter(Rule::counts_in_settings).collect(),
-                ));
-            }
-            let folder =
-                |dir: &String| host.locate(dir, layer.project_dir().unwrap_or(&host.workspace));
-            add_dirs.extend(
-                permissions
-                    .additional_directories
-                    .iter()
-                    .filter_map(|dir| folder(dir).canonicalize().ok()),
-            );
-        }
-        for dir in &options.add_dirs {
-            let real = host
-                .workspace
-                .join(dir)
-                .canonicalize()
-                .ok()
-                .filter(|real| real.is_dir());
-            add_dirs.push(real.ok_or_else(|| RuleError::NoFolder(dir.display().to_string()))?);
-        }
-        let run = RunRules {
-            workspace: host.workspace.clone(),
-            home: host.home.clone(),
-            state_dir: host.state_dir(),
-            real_state_dir: OnceLock::new(),
-            add_dirs,
-            mode,
-            never_asks: mode == Mode::DontAsk
-                || settings.strongest(|layer| layer.permissions.deny_instead_of_prompting)
-                    == Some(true),
-            deny,
-            ask,
-            allow,
-            flags: Rules::listed("--allow", if managed_only { &[] } else { &options.allow })?,
-            managed_only,
-            logins: StoredLogins::new(host, &config.sandbox),
-            classifies_all_commands: settings
-                .auto_modes()
-                .any(|auto| auto.classify_all_shell == Some(true)),
-            guards: Guards::new(&config.guards)?,
-        };
+        let run = RunRules::new(host, settings, config, options)?;
+        let is_planning = run.mode == Mode::Plan;
         Ok(Self {
             run: Arc::new(run),
             root: host.workspace.clone(),
@@ -230,7 +75,7 @@ impl Rights {
             reserved: Vec::new(),
             deferred: Vec::new(),
             reading: Vec::new(),
-            read_only: (mode == Mode::Plan).then(|| "the permission mode `plan`".into()),
+            read_only: is_planning.then(|| "the permission mode `plan`".into()),
         })
     }
 
@@ -471,31 +316,5 @@ impl Rights {
             Anchor::Source => rules.base.as_deref().unwrap_or(root),
             Anchor::Workspace | Anchor::Anywhere => root,
         }
-    }
-}
-
-pub(super) fn each_rule<'a>(
-    sets: impl IntoIterator<Item = &'a Rules>,
-) -> impl Iterator<Item = (&'a Rules, &'a Rule)> {
-    sets.into_iter()
-        .flat_map(|rules| rules.rules.iter().map(move |rule| (rules, rule)))
-}
-
-fn choose_mode(settings: &Settings, options: &PolicyOptions) -> Result<Mode, RuleError> {
-    let mode = options
-        .mode
-        .or_else(|| settings.strongest(|layer| layer.permissions.default_mode))
-        .unwrap_or_default();
-    let disables = |layer: &&Layer| match mode {
-        Mode::BypassPermissions => layer.permissions.disable_bypass_permissions_mode,
-        Mode::Auto => layer.permissions.disable_auto_mode || layer.disable_auto_mode,
-        _ => false,
-    };
-    match settings.layers.iter().find(disables) {
-        Some(layer) => Err(RuleError::ModeDisabled {
-            mode,
-            file: layer.path.display().to_string(),
-        }),
-        None => Ok(mode),
     }
 }

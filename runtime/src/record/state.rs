@@ -348,6 +348,19 @@ impl State {
         own.or(self.info.snapshot.clone())
     }
 
+    /// The steps of the run's own skill that have started, without their items and called steps.
+    pub fn own_steps(&self) -> impl Iterator<Item = &StepState> {
+        let outlines = self.info.skill.steps.iter();
+        outlines.filter_map(|step| self.steps.get(step.id.as_str()))
+    }
+
+    /// How many of those are settled.
+    pub fn steps_done(&self) -> usize {
+        self.own_steps()
+            .filter(|step| step.status.is_settled())
+            .count()
+    }
+
     /// The exit protocol of the run's own skill.
     pub fn exit(&self) -> Option<&StepState> {
         self.steps.get(EXIT_ID)

@@ -132,12 +132,12 @@ fn a_failed_step_s_undo_gets_a_secret_s_real_bytes_which_the_record_never_holds(
         &[("Rotate", step)],
     );
     let project = project
-        .file("config", "tok-93b1-93b1")
-        .var("TOKEN", "tok-93b1-93b1");
+        .file("config", "tok-zqxjwvk-zqxjwvk")
+        .var("TOKEN", "tok-zqxjwvk-zqxjwvk");
     project.run("run s").exits(1);
-    project.run("undo").passes().lacks("93b1");
-    assert_eq!(project.read("config"), "tok-93b1-93b1");
-    assert!(!project.recorded().contains("93b1"));
+    project.run("undo").passes().lacks("zqxjwvk");
+    assert_eq!(project.read("config"), "tok-zqxjwvk-zqxjwvk");
+    assert!(!project.recorded().contains("zqxjwvk"));
 }
 
 #[test]

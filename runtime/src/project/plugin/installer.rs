@@ -119,16 +119,7 @@ impl<'a> Installer<'a> {
             capabilities: Capabilities::of(&plugin, &self.catalog.with_plugin(plugin.clone())),
         };
         let registry = Registry::read(self.host, scope)?;
-        if let Some(other) = registry
-            .plugins()
-            .get(&plugin.name)
-            .filter(|other| *other != source)
-        {
-            return Err(PluginError::Taken {
-                name: plugin.name,
-                other: other.to_string(),
-            });
-        }
+        require_free(&plugin.name, registry.plugins().get(&plugin.name), source)?;
         let previous = registry.pin(&plugin.name).ok().cloned();
         Ok(Proposal {
             name: plugin.name,
@@ -169,16 +160,8 @@ impl<'a> Installer<'a> {
     ) -> Result<Marketplace, PluginError> {
         let (marketplace, _) = self.fetch_marketplace(location)?;
         let registry = Registry::read(self.host, scope)?;
-        if let Some(other) = registry
-            .marketplaces()
-            .get(&marketplace.name)
-            .filter(|other| *other != location)
-        {
-            return Err(PluginError::Taken {
-                name: marketplace.name,
-                other: other.to_string(),
-            });
-        }
+        let added = registry.marketplaces();
+        require_free(&marketplace.name, added.get(&marketplace.name), location)?;
         registry.add_marketplace(&marketplace.name, location)?;
         Ok(marketplace)
     }
@@ -247,4 +230,19 @@ struct Listed {
     name: Option<String>,
     version: Option<String>,
     entry: Option<serde_json::Value>,
+}
+
+/// Fails if the name has been added from another source than this one.
+fn require_free<S: PartialEq + ToString>(
+    name: &str,
+    added: Option<&S>,
+    source: &S,
+) -> Result<(), PluginError> {
+    match added.filter(|other| *other != source) {
+        Some(other) => Err(PluginError::Taken {
+            name: name.to_owned(),
+            other: other.to_string(),
+        }),
+        None => Ok(()),
+    }
 }

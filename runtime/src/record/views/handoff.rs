@@ -1,10 +1,10 @@
 //! The text of HANDOFF.md: all that a person or another agent needs to take a stopped run over.
 
 use super::{
-    Fault, Place, effects, exit_row, headline,
+    Fault, Place, effects, headline,
     markdown::{block, code, prose},
     resume::cut_off_commands,
-    resumptions, standing_refusals, tally, title, verdict,
+    resumptions, rows_with_exit, standing_refusals, tally, title, verdict,
 };
 use crate::{
     base::text::{assignment, excerpt, listed, one_line},
@@ -22,11 +22,9 @@ pub fn handoff(state: &State) -> String {
         let mut wholes = row.key.ancestors().skip(1);
         wholes.any(|whole| state.step_status(&whole) == StepStatus::Passed)
     };
-    let rows: Vec<_> = state
-        .rows()
+    let rows: Vec<_> = rows_with_exit(state)
         .into_iter()
         .filter(|row| !is_summed_up(row))
-        .chain(exit_row(state))
         .collect();
     let (done, left): (Vec<_>, Vec<_>) = rows
         .iter()

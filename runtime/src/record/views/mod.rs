@@ -20,7 +20,8 @@ pub use self::{
     handoff::handoff,
     history::{Effect, EffectKind},
     outcome::{
-        Fault, Place, RefusedCall, exit_row, headline, standing_refusals, tally, title, verdict,
+        Fault, Place, RefusedCall, headline, rows_with_exit, standing_refusals, tally, title,
+        verdict,
     },
     result::RunResult,
     resume::{ResumeCommand, resume_command, resumptions},

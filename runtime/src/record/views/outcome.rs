@@ -36,8 +36,8 @@ pub fn title(state: &State, key: &StepKey) -> String {
     }
 }
 
-/// The exit protocol as a row, if it checks something or went wrong.
-pub fn exit_row(state: &State) -> Option<Row<'_>> {
+/// [`State::rows`], then the exit protocol if it checks something or went wrong.
+pub fn rows_with_exit(state: &State) -> Vec<Row<'_>> {
     let skill = &state.info.skill;
     let row = Row {
         key: EXIT_ID.into(),
@@ -45,7 +45,11 @@ pub fn exit_row(state: &State) -> Option<Row<'_>> {
         state: state.exit(),
         depth: 0,
     };
-    (!skill.exit.checks.is_empty() || row.status() == StepStatus::Failed).then_some(row)
+    let mut rows = state.rows();
+    rows.extend(
+        (!skill.exit.checks.is_empty() || row.status() == StepStatus::Failed).then_some(row),
+    );
+    rows
 }
 
 /// A word for how a step stands.
@@ -120,15 +124,14 @@ fn is_take_back(failure: &Failure) -> bool {
 /// The run in figures, such as `3 of 5 steps done, 2 verified · 4.2s · 12.3k tokens · $0.04`.
 pub fn tally(state: &State) -> String {
     let steps = &state.info.skill.steps;
-    let started = || {
-        steps
-            .iter()
-            .filter_map(|step| state.steps.get(step.id.as_str()))
-    };
-    let done = started().filter(|step| step.status.is_settled()).count();
+    let done = state.steps_done();
     let mut progress = format!("{done} of {} done", count(steps.len(), "step"));
     for word in ["verified", "tolerated", "skipped", "undone"] {
-        match started().filter(|step| verdict(Some(step)) == word).count() {
+        match state
+            .own_steps()
+            .filter(|step| verdict(Some(step)) == word)
+            .count()
+        {
             0 => {}
             number => progress += &format!(", {number} {word}"),
         }

@@ -4,9 +4,9 @@ use serde_json::Value;
 use skillrun_grammar::text_of;
 
 use super::{
-    RunResult, exit_row, headline,
+    RunResult, headline,
     markdown::{cell, code, prose},
-    tally, test_report, title, verdict,
+    rows_with_exit, tally, test_report, title, verdict,
 };
 use crate::{
     base::text::{assignment, one_line},
@@ -113,10 +113,7 @@ fn criteria(state: &State) -> Option<String> {
         section("Criteria", list("criteria")),
         section("The tests that show them, as the review found", list("met")),
     ];
-    parts
-        .into_iter()
-        .flatten()
-        .reduce(|all, next| all + "\n" + &next)
+    joined(parts)
 }
 
 /// What the runner itself saw: the tests that went from red to green, and those that were amended or excused.
@@ -148,7 +145,11 @@ fn exceptions(state: &State) -> Option<String> {
         section("Tolerated", tolerated.collect()),
         section("Notices", notices.collect()),
     ];
-    parts
+    joined(parts)
+}
+
+fn joined(sections: [Option<String>; 2]) -> Option<String> {
+    sections
         .into_iter()
         .flatten()
         .reduce(|all, next| all + "\n" + &next)
@@ -173,7 +174,7 @@ fn steps(state: &State) -> Option<String> {
             held.join("<br>")
         )
     };
-    let rows = state.rows().into_iter().chain(exit_row(state)).map(line);
+    let rows = rows_with_exit(state).into_iter().map(line);
     let head = "| Step | Result | Checks that held |\n|---|---|---|".to_owned();
     section("Steps", std::iter::once(head).chain(rows).collect())
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{
     base::text::one_line,
-    record::{Failure, RunStatus, Spent, State, StepKey, StepStatus, views::exit_row},
+    record::{Failure, RunStatus, Spent, State, StepKey, StepStatus, views::rows_with_exit},
 };
 
 const RECURRING_FAILURES: usize = 5;
@@ -103,7 +103,7 @@ impl SkillTally {
             &state.spent,
         );
 
-        for row in state.rows().into_iter().chain(exit_row(state)) {
+        for row in rows_with_exit(state) {
             let first = || StepTally {
                 title: row.outline.title.clone(),
                 ..StepTally::default()
