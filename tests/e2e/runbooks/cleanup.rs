@@ -227,3 +227,23 @@ fn an_undo_sets_up_and_cleans_up_each_used_skill_in_its_turn() {
     project.run("run s").exits(1);
     assert_eq!(logged(&project), "lock -work unlock lock -work unlock");
 }
+
+#[test]
+fn an_undo_that_is_killed_at_any_event_still_sets_up_and_cleans_up() {
+    let child = [
+        ("Lock", "idempotent\nrun `touch locked`"),
+        ("Work", "run log(1)\nundo `[ -e locked ] && echo -1 >> log`"),
+        ("Unlock", "finally\nafter lock\nrun `rm -f locked`"),
+    ];
+    let steps = [
+        ("Call", "use child"),
+        ("Test", "verify false\non fail undo"),
+    ];
+    killing::at_each_event(|event| {
+        let project = runbook("", &steps).skill("child", &skill_text("", &child));
+        killing::kill_and_resume(&project, &["s"], event)?.exits(1);
+        assert_eq!(logged(&project), "1 -1", "killed at event {event}");
+        assert!(!project.exists("locked"), "killed at event {event}");
+        Some(())
+    });
+}
