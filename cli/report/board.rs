@@ -18,7 +18,7 @@ use skillrun_runtime::{
 
 use super::{
     keyboard::Keyboard,
-    live::Typing,
+    live::{self, Typing},
     narration::{indent, is_silent},
     output::{self, Ink},
     rows::untabbed,
@@ -256,7 +256,7 @@ impl Scene {
             let lines = self.draw(Term::stderr().size());
             let board = lines.join("\n");
             let height = lines.len();
-            output::tell_verbatim(&format!("{CLEAR_DOWN}{above}{board}\n\x1b[{height}A"));
+            live::paint(&format!("{CLEAR_DOWN}{above}{board}\n\x1b[{height}A"));
         }
     }
 

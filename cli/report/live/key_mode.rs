@@ -2,9 +2,13 @@
 //!
 //! Signal keys and output processing stay on, so Ctrl-C, Ctrl-Z and plain printing work as ever.
 
-use std::sync::{
-    OnceLock,
-    atomic::{AtomicBool, Ordering::SeqCst},
+use std::{
+    io,
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    thread,
 };
 
 use libc::{STDERR_FILENO, STDIN_FILENO, c_int, termios};
@@ -20,9 +24,55 @@ const CLEAR_AND_SHOW_CURSOR: &str = "\r\x1b[J\x1b[?25h";
 static FOUND: OnceLock<termios> = OnceLock::new();
 static IS_ON: AtomicBool = AtomicBool::new(false);
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
+/// A lock on the terminal, of a kind that a handler may take.
+static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
 /// Turns the mode on, or on again after a stop. False while the keyboard is the shell's or a pager's.
 pub fn enter() -> bool {
+    uninterrupted(turn_on)
+}
+
+/// Writes to the terminal, but never between a handler's putting it back and the end or stop of the process.
+pub fn paint(text: &str) {
+    uninterrupted(|| output::tell_verbatim(text));
+}
+
+/// Keeps the handlers waiting until `work` is done.
+fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
+    // A handler may be waiting on a thread that holds this lock, so it comes first.
+    let _stderr = io::stderr().lock();
+    // A handler on this thread would wait forever.
+    let mut mask = signal_set();
+    // SAFETY: the pointers are to sets that outlive the call.
+    unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, &signal_set(), &mut mask) };
+    let result = exclusively(work);
+    // SAFETY: as above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &mask, std::ptr::null_mut()) };
+    result
+}
+
+fn exclusively<T>(work: impl FnOnce() -> T) -> T {
+    while IS_TAKEN.swap(true, SeqCst) {
+        thread::yield_now();
+    }
+    let result = work();
+    IS_TAKEN.store(false, SeqCst);
+    result
+}
+
+fn signal_set() -> libc::sigset_t {
+    // SAFETY: the set is made empty before it is used.
+    unsafe {
+        let mut set = std::mem::zeroed();
+        libc::sigemptyset(&mut set);
+        for signal in SIGNALS {
+            libc::sigaddset(&mut set, signal);
+        }
+        set
+    }
+}
+
+fn turn_on() -> bool {
     // SAFETY: each call gets plain values, or a pointer to a `termios` that outlives it. All zeroes is a valid one.
     unsafe {
         let foreground = libc::tcgetpgrp(STDIN_FILENO);
@@ -73,15 +123,20 @@ fn catch(signal: c_int) {
         if action.sa_sigaction == libc::SIG_DFL {
             action.sa_sigaction = on_signal as *const () as usize;
             action.sa_flags = libc::SA_RESETHAND | libc::SA_NODEFER | libc::SA_RESTART;
+            // One handler must not interrupt another.
+            action.sa_mask = signal_set();
+            libc::sigdelset(&mut action.sa_mask, signal);
             libc::sigaction(signal, &action, std::ptr::null_mut());
         }
     }
 }
 
 extern "C" fn on_signal(signal: c_int) {
-    leave();
-    // SAFETY: it takes no pointer. The signal has its default action again.
-    unsafe { libc::raise(signal) };
+    exclusively(|| {
+        leave();
+        // SAFETY: it takes no pointer. The signal has its default action again.
+        unsafe { libc::raise(signal) };
+    });
 }
 
 /// A panic on the main thread ends here too.

@@ -13,7 +13,7 @@ use skillrun_runtime::{
     record::{Event, State, StepKey, StepStatus, views},
 };
 
-pub use self::typing::Typing;
+pub use self::{key_mode::paint, typing::Typing};
 use self::{lines::Layout, paragraph::Paragraph};
 use super::{narration::indent, output::Ink, rows};
 
