@@ -75,11 +75,11 @@ mod tools;
 mod web_fetch;
 mod worktrees;
 
-use skillrun_testkit::Project;
+use skillrun_testkit::{PATH_WITHOUT_SHIM, Project};
 
 /// An empty scratch project that runs the binary under test.
 fn project() -> Project {
-    Project::new(env!("CARGO_BIN_EXE_skillrun"))
+    Project::new(env!("CARGO_BIN_EXE_skillrun")).var("PATH", &*PATH_WITHOUT_SHIM)
 }
 
 #[test]
