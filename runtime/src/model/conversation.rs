@@ -1,9 +1,11 @@
 //! A conversation, in a form that every provider's API can be written from.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
+
+use super::api::History;
 
 /// Messages are only ever added, so each request extends the one before.
 #[derive(Debug, Clone)]
@@ -11,6 +13,28 @@ pub struct Conversation {
     pub system: String,
     pub tools: Arc<[ToolSpec]>,
     pub messages: Vec<Message>,
+    pub(super) history: History,
+}
+
+impl Conversation {
+    pub fn new(system: String, tools: Arc<[ToolSpec]>) -> Self {
+        Self {
+            system,
+            tools,
+            messages: Vec::new(),
+            history: History::default(),
+        }
+    }
+
+    /// One that opens with this text from the user.
+    pub fn asking(system: String, tools: Arc<[ToolSpec]>, text: String) -> Self {
+        let mut conversation = Self::new(system, tools);
+        conversation.messages.push(Message::User {
+            results: Vec::new(),
+            texts: vec![text],
+        });
+        conversation
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -74,9 +98,19 @@ pub struct ToolCall {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Arguments {
-    Object(serde_json::Map<String, Value>),
+    Object(Map<String, Value>),
     /// Not a JSON object, or cut off. Such a call is never run.
     Malformed(String),
+}
+
+impl Arguments {
+    /// Broken arguments count as none, since servers parse the history and would refuse it.
+    pub(crate) fn fields(&self) -> Cow<'_, Map<String, Value>> {
+        match self {
+            Self::Object(fields) => Cow::Borrowed(fields),
+            Self::Malformed(_) => Cow::default(),
+        }
+    }
 }
 
 #[derive(Debug, Clone)]

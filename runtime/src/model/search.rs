@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::{Block, Conversation, Message};
+use super::{Block, Conversation};
 
 const INSTRUCTIONS: &str =
     "Search the web for the user's query. Report what you find, briefly and without advice.";
@@ -22,14 +22,7 @@ impl Search {
     pub(super) const MOST_USES: u32 = 5;
 
     pub(super) fn conversation(&self) -> Conversation {
-        Conversation {
-            system: INSTRUCTIONS.into(),
-            tools: [].into(),
-            messages: vec![Message::User {
-                results: Vec::new(),
-                texts: vec![self.query.clone()],
-            }],
-        }
+        Conversation::asking(INSTRUCTIONS.into(), [].into(), self.query.clone())
     }
 }
 

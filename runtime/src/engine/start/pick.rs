@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::{
     engine::{Request, Runner, StartError},
     model,
-    model::{Arguments, Block, Conversation, Message, Models, Reply, Role},
+    model::{Arguments, Block, Conversation, Models, Reply, Role},
     project::Project,
     worker::tools::spec,
 };
@@ -28,25 +28,14 @@ impl Runner {
         let models = self.models_for(&project, &request.options);
         let properties = json!({"name": {"type": "string"}, "arguments": {"type": "array", "items": {"type": "string"}}});
         let wish = request.words.join(" ");
-        let conversation = Conversation {
-            system: format!(
-                "{}\nThe skills:\n{}{}",
-                skillrun_stdlib::prompts::PICK,
-                project.catalog.listing(|skill| skill.user_invocable),
-                signatures(&project),
-            ),
-            tools: [spec(
-                PICK,
-                "Choose the skill to run.",
-                properties,
-                &["name"],
-            )]
-            .into(),
-            messages: vec![Message::User {
-                results: Vec::new(),
-                texts: vec![wish.clone()],
-            }],
-        };
+        let system = format!(
+            "{}\nThe skills:\n{}{}",
+            skillrun_stdlib::prompts::PICK,
+            project.catalog.listing(|skill| skill.user_invocable),
+            signatures(&project),
+        );
+        let tool = spec(PICK, "Choose the skill to run.", properties, &["name"]);
+        let conversation = Conversation::asking(system, [tool].into(), wish.clone());
         let reply =
             reply_or_fall_back(&*models, model::Request::aside(&conversation, &Role::Judge))
                 .await?;

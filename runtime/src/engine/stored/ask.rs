@@ -50,14 +50,11 @@ impl Runner {
             views::handoff(&state),
             chronicle.into_text()
         );
-        let mut conversation = Conversation {
-            system: skillrun_stdlib::prompts::ASK.to_owned(),
-            tools: [].into(),
-            messages: vec![Message::User {
-                results: Vec::new(),
-                texts: vec![masker.mask(&text).into_owned()],
-            }],
-        };
+        let mut conversation = Conversation::asking(
+            skillrun_stdlib::prompts::ASK.to_owned(),
+            [].into(),
+            masker.mask(&text).into_owned(),
+        );
         for _ in 0..MOST_REPLIES {
             let request = model::Request::aside(&conversation, &Role::Judge);
             let reply = reply_or_fall_back(&*models, request).await?;

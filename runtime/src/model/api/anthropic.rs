@@ -8,11 +8,15 @@ use serde_json::{Map, Value, json};
 use super::{
     Decoder, Draft, NO_REPLY, Offered, Progress, Target, append, domain_filters,
     draft::{Call, Part, source},
+    history::{self, Json},
     list, result_text, text, wire_name,
 };
-use crate::model::{
-    Arguments, Block, Message, Request, Search, Stop, ToolResult, Usage, endpoint::Route,
-    fault::Fault,
+use crate::{
+    config::Api,
+    model::{
+        Block, Conversation, Message, Request, Search, Stop, ToolResult, Usage, endpoint::Route,
+        fault::Fault,
+    },
 };
 
 #[derive(Serialize)]
@@ -35,7 +39,7 @@ struct Body<'a> {
     tools: Vec<Offered<Tool<'a>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     system: Vec<Marked<'a>>,
-    messages: Vec<Turn<'a>>,
+    messages: Vec<Json>,
 }
 
 #[derive(Serialize)]
@@ -117,21 +121,6 @@ pub fn body(
 ) -> serde_json::Result<Vec<u8>> {
     let conversation = request.conversation;
     let effort = request.effort;
-    let mut messages: Vec<_> = conversation.messages.iter().map(turn).collect();
-    // A question with no tool but its answer's gets one reply, so nothing would read what was paid for writing.
-    let is_one_off = messages.len() == 1 && conversation.tools.len() <= 1;
-    // The last mark writes the cache. The one before is where the previous request wrote it: a mark
-    // looks back only 20 blocks, and a reply with many calls adds more than that.
-    for turn in messages
-        .iter_mut()
-        .rev()
-        .filter(|turn| turn.role == "user" && !is_one_off)
-        .take(2)
-    {
-        if let Some(last) = turn.content.last_mut() {
-            last.cache_control = Some(CacheMark {});
-        }
-    }
     let system = words(&conversation.system).map(|content| Marked {
         content,
         cache_control: Some(CacheMark {}),
@@ -170,8 +159,30 @@ pub fn body(
             .chain(search.map(search_tool))
             .collect(),
         system: system.into_iter().collect(),
-        messages,
+        messages: messages(conversation, &target.id)?,
     })
+}
+
+/// The last two user messages get a mark. The last writes the cache. The one before is where the previous request
+/// wrote it: a mark looks back only 20 blocks, and a reply with many calls adds more than that.
+fn messages(conversation: &Conversation, model: &str) -> serde_json::Result<Vec<Json>> {
+    let all = &conversation.messages;
+    // A question with no tool but its answer's gets one reply, so nothing would read what was paid for writing.
+    let is_one_off = all.len() == 1 && conversation.tools.len() <= 1;
+    let is_marked = |index: &usize| matches!(all[*index], Message::User { .. }) && !is_one_off;
+    let first_marked = (0..all.len()).rev().filter(is_marked).take(2).last();
+    let unmarked = first_marked.unwrap_or(all.len());
+
+    let write = |index: usize| Ok(vec![turn(&all[index])]);
+    let mut items = history::items(conversation, (Api::Anthropic, model), unmarked, write)?;
+    for (index, message) in all.iter().enumerate().skip(unmarked) {
+        let mut turn = turn(message);
+        if let Some(last) = turn.content.last_mut().filter(|_| is_marked(&index)) {
+            last.cache_control = Some(CacheMark {});
+        }
+        items.push(history::json(&turn)?);
+    }
+    Ok(items)
 }
 
 fn search_tool<T>(search: &Search) -> Offered<T> {
@@ -221,10 +232,7 @@ fn block(block: &Block) -> Option<Content<'_>> {
         Block::Call(call) => Some(Content::ToolUse {
             id: &call.id,
             name: wire_name(&call.name),
-            input: match &call.input {
-                Arguments::Object(input) => Cow::Borrowed(input),
-                Arguments::Malformed(_) => Cow::default(),
-            },
+            input: call.input.fields(),
         }),
     }
 }

@@ -9,13 +9,18 @@ use serde_json::{Map, Value, json};
 use super::{
     Decoder, Draft, NO_REPLY, Offered, Progress, Target,
     anthropic::CacheMark,
-    append, arguments_text, data_url, domain_filters,
+    append, data_url, domain_filters,
     draft::{Call, Part, openai_usage, source},
-    flagged_result_text, list, text, wire_name,
+    flagged_result_text,
+    history::{self, Json},
+    list, text, wire_name,
 };
-use crate::model::{
-    Block, Conversation, Message, Request, Search, Stop, ToolResult, Usage, dialect::is_gpt,
-    fault::Fault,
+use crate::{
+    config::Api,
+    model::{
+        Block, Conversation, Message, Request, Search, Stop, ToolResult, Usage, dialect::is_gpt,
+        fault::Fault,
+    },
 };
 
 /// Where Gemini signs the reasoning behind a call. It is kept as a block just before that call.
@@ -40,7 +45,7 @@ struct Body<'a> {
     thinking: Option<KeptThinking>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Offered<Function<'a, Definition<'a>>>>,
-    messages: Vec<Turn<'a>>,
+    messages: Vec<Json>,
 }
 
 #[derive(Serialize)]
@@ -124,15 +129,20 @@ pub fn body(
     let effort = request.effort;
     let id = target.id.as_str();
     let endpoint = &target.endpoint;
-    let mut messages = vec![Turn::System {
+    let all = &conversation.messages;
+    let write = |index: usize| match &all[index] {
+        Message::User { results, texts } => Ok(user(results, texts)),
+        Message::Assistant(blocks) => Ok(vec![assistant(id, blocks)?]),
+    };
+    let mut messages = vec![history::json(&Turn::System {
         content: &conversation.system,
-    }];
-    for message in &conversation.messages {
-        match message {
-            Message::User { results, texts } => user(&mut messages, results, texts),
-            Message::Assistant(blocks) => messages.push(assistant(id, blocks)?),
-        }
-    }
+    })?];
+    messages.extend(history::items(
+        conversation,
+        (Api::Chat, id),
+        all.len(),
+        write,
+    )?);
     // OpenAI's newer models refuse `max_tokens`, and Ollama reads nothing else.
     let is_openai = endpoint.is_at("api.openai.com") || is_gpt(id);
     serde_json::to_vec(&Body {
@@ -187,12 +197,12 @@ fn search_tool<T>(search: &Search) -> Offered<T> {
     Offered::Providers(json!({"type": "openrouter:web_search", "parameters": parameters}))
 }
 
-fn user<'a>(messages: &mut Vec<Turn<'a>>, results: &'a [ToolResult], texts: &[String]) {
+fn user<'a>(results: &'a [ToolResult], texts: &[String]) -> Vec<Turn<'a>> {
     let result = |result: &'a ToolResult| Turn::Tool {
         tool_call_id: &result.call_id,
         content: flagged_result_text(result),
     };
-    messages.extend(results.iter().map(result));
+    let mut messages: Vec<_> = results.iter().map(result).collect();
     // A tool's message can hold only text.
     let images = results.iter().filter_map(|result| result.image.as_ref());
     let images: Vec<_> = images
@@ -206,6 +216,7 @@ fn user<'a>(messages: &mut Vec<Turn<'a>>, results: &'a [ToolResult], texts: &[St
     messages.extend((!texts.is_empty()).then(|| Turn::User {
         content: texts.join("\n\n"),
     }));
+    messages
 }
 
 fn assistant<'a>(id: &str, blocks: &'a [Block]) -> serde_json::Result<Turn<'a>> {
@@ -225,7 +236,7 @@ fn assistant<'a>(id: &str, blocks: &'a [Block]) -> serde_json::Result<Turn<'a>> 
                 extra_content: extra_content.take(),
                 function: Invocation {
                     name: wire_name(&call.name),
-                    arguments: arguments_text(&call.input)?,
+                    arguments: serde_json::to_string(&call.input.fields())?,
                 },
             }),
         }

@@ -99,17 +99,17 @@ impl Draft {
 
     /// Some gateways give no ids, or number each reply's calls from 0. The services behind them refuse that history.
     fn make_ids_unique(&mut self, conversation: &Conversation) {
-        let earlier = conversation.messages.iter().flat_map(Message::calls);
-        let mut taken: HashSet<_> = earlier
-            .map(|call| call.id.clone())
-            .chain([String::new()])
-            .collect();
+        let mut given = HashSet::new();
+        let mut claim = |id: &str| {
+            let mut earlier = conversation.messages.iter().flat_map(Message::calls);
+            !id.is_empty() && earlier.all(|call| call.id != id) && given.insert(id.to_owned())
+        };
         let mut renamed = HashMap::new();
         for (index, part) in self.parts.iter_mut().enumerate() {
             match part {
-                Part::Call(call) if !taken.insert(call.id.clone()) => {
+                Part::Call(call) if !claim(&call.id) => {
                     let mut id = format!("call_{}_{index}", conversation.messages.len());
-                    while !taken.insert(id.clone()) {
+                    while !claim(&id) {
                         id.push('_');
                     }
                     renamed.insert(std::mem::replace(&mut call.id, id.clone()), id);

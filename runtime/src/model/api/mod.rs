@@ -6,6 +6,7 @@ mod anthropic;
 mod chat;
 mod draft;
 mod framing;
+mod history;
 mod ollama;
 mod responses;
 mod stream;
@@ -17,6 +18,7 @@ use std::borrow::Cow;
 use reqwest::header::{ACCEPT, HeaderMap, HeaderValue};
 use serde_json::Value;
 
+pub(super) use self::history::History;
 use self::stream::{Decoder, Progress};
 pub use self::{
     draft::Draft,
@@ -25,7 +27,7 @@ pub use self::{
     stream::{read, read_stream, silent},
 };
 use super::{
-    Arguments, Image, Request, Search, ToolResult,
+    Image, Request, Search, ToolResult,
     endpoint::{Endpoint, Route},
 };
 use crate::config::Api;
@@ -125,14 +127,6 @@ fn wire_name(name: &str) -> Cow<'_, str> {
         blake3::hash(name.as_bytes()).to_hex().as_str()
     )
     .into()
-}
-
-/// Broken arguments go back as none, since servers parse the history and would refuse it.
-fn arguments_text(arguments: &Arguments) -> serde_json::Result<String> {
-    match arguments {
-        Arguments::Object(input) => serde_json::to_string(input),
-        Arguments::Malformed(_) => Ok("{}".into()),
-    }
 }
 
 fn result_text(result: &ToolResult) -> &str {

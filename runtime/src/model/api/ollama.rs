@@ -1,6 +1,6 @@
 //! Ollama's own chat API. Unlike its imitations of the others, it can be told to refuse a prompt rather than cut it.
 
-use std::{borrow::Cow, collections::HashMap};
+use std::borrow::Cow;
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -9,9 +9,14 @@ use super::{
     Decoder, Draft, NO_REPLY, Progress, Target,
     chat::{Definition, Function, functions},
     draft::{Call, Part},
-    flagged_result_text, list, text, wire_name,
+    flagged_result_text,
+    history::{self, Json},
+    list, text, wire_name,
 };
-use crate::model::{Arguments, Block, Message, Request, Stop, ToolCall, Usage, fault::Fault};
+use crate::{
+    config::Api,
+    model::{Block, Message, Request, Stop, ToolCall, ToolResult, Usage, fault::Fault},
+};
 
 /// The first that has `truncate` and `shift`. Older ones pass over them.
 const LEAST_VERSION: [u32; 3] = [0, 12, 6];
@@ -26,7 +31,7 @@ struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     think: Option<&'a str>,
     tools: Vec<Function<'a, Definition<'a>>>,
-    messages: Vec<Turn<'a>>,
+    messages: Vec<Json>,
 }
 
 #[derive(Serialize)]
@@ -86,35 +91,20 @@ pub fn require_recent(answer: &str) -> Result<(), Fault> {
 
 pub fn body(target: &Target, request: Request) -> serde_json::Result<Vec<u8>> {
     let conversation = request.conversation;
-    let mut messages = vec![Turn::System {
+    let all = &conversation.messages;
+    let write = |index: usize| match &all[index] {
+        Message::User { results, texts } => Ok(user(results, texts, all[..index].last())),
+        Message::Assistant(blocks) => Ok(vec![assistant(blocks)]),
+    };
+    let mut messages = vec![history::json(&Turn::System {
         content: &conversation.system,
-    }];
-    let mut tool_names = HashMap::new();
-    for message in &conversation.messages {
-        match message {
-            Message::User { results, texts } => {
-                messages.extend(results.iter().map(|result| Turn::Tool {
-                    tool_call_id: &result.call_id,
-                    tool_name: tool_names.remove(&result.call_id).unwrap_or_default(),
-                    content: flagged_result_text(result),
-                }));
-                let images = results.iter().filter_map(|result| result.image.as_ref());
-                let images: Vec<_> = images.map(|image| image.base64.as_str()).collect();
-                if !texts.is_empty() || !images.is_empty() {
-                    let content = texts.join("\n\n");
-                    messages.push(Turn::User { content, images });
-                }
-            }
-            Message::Assistant(blocks) => {
-                tool_names.extend(
-                    message
-                        .calls()
-                        .map(|call| (&call.id, wire_name(&call.name))),
-                );
-                messages.push(assistant(blocks));
-            }
-        }
-    }
+    })?];
+    messages.extend(history::items(
+        conversation,
+        (Api::Ollama, &target.id),
+        all.len(),
+        write,
+    )?);
     serde_json::to_vec(&Body {
         model: &target.id,
         stream: true,
@@ -133,6 +123,31 @@ pub fn body(target: &Target, request: Request) -> serde_json::Result<Vec<u8>> {
     })
 }
 
+/// `reply` made the calls, and has their tools' names.
+fn user<'a>(
+    results: &'a [ToolResult],
+    texts: &[String],
+    reply: Option<&'a Message>,
+) -> Vec<Turn<'a>> {
+    let result = |result: &'a ToolResult| {
+        let mut calls = reply.into_iter().flat_map(Message::calls);
+        let call = calls.find(|call| call.id == result.call_id);
+        Turn::Tool {
+            tool_call_id: &result.call_id,
+            tool_name: call.map(|call| wire_name(&call.name)).unwrap_or_default(),
+            content: flagged_result_text(result),
+        }
+    };
+    let mut messages: Vec<_> = results.iter().map(result).collect();
+    let images = results.iter().filter_map(|result| result.image.as_ref());
+    let images: Vec<_> = images.map(|image| image.base64.as_str()).collect();
+    if !texts.is_empty() || !images.is_empty() {
+        let content = texts.join("\n\n");
+        messages.push(Turn::User { content, images });
+    }
+    messages
+}
+
 fn assistant(blocks: &[Block]) -> Turn<'_> {
     let mut content = String::new();
     let mut thinking = "";
@@ -142,11 +157,7 @@ fn assistant(blocks: &[Block]) -> Turn<'_> {
             Block::Text(text) => content += text,
             Block::Opaque(thought) => thinking = text(thought),
             Block::Call(ToolCall { id, name, input }) => {
-                let arguments = match input {
-                    Arguments::Object(_) => json!(input),
-                    Arguments::Malformed(_) => json!({}),
-                };
-                tool_calls.push(json!({"id": id, "function": {"name": wire_name(name), "arguments": arguments}}));
+                tool_calls.push(json!({"id": id, "function": {"name": wire_name(name), "arguments": input.fields()}}));
             }
         }
     }

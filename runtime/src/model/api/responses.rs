@@ -6,12 +6,15 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
-    Decoder, Draft, NO_REPLY, Offered, Progress, Target, arguments_text, data_url,
+    Decoder, Draft, NO_REPLY, Offered, Progress, Target, data_url,
     draft::{Call, Part, openai_usage, parse, source},
-    flagged_result_text, list, text, wire_name,
+    flagged_result_text,
+    history::{self, Json},
+    list, text, wire_name,
 };
-use crate::model::{
-    Arguments, Block, Message, Request, Search, Stop, ToolResult, Usage, fault::Fault,
+use crate::{
+    config::Api,
+    model::{Arguments, Block, Message, Request, Search, Stop, ToolResult, Usage, fault::Fault},
 };
 
 #[derive(Serialize)]
@@ -27,7 +30,7 @@ struct Body<'a> {
     reasoning: Option<Reasoning<'a>>,
     tools: Vec<Offered<Tool<'a>>>,
     instructions: &'a str,
-    input: Vec<Item<'a>>,
+    input: Vec<Json>,
 }
 
 #[derive(Serialize)]
@@ -83,13 +86,12 @@ pub fn body(
 ) -> serde_json::Result<Vec<u8>> {
     let conversation = request.conversation;
     let effort = request.effort;
-    let mut input = Vec::new();
-    for message in &conversation.messages {
-        match message {
-            Message::User { results, texts } => user(&mut input, results, texts),
-            Message::Assistant(blocks) => assistant(&mut input, blocks)?,
-        }
-    }
+    let all = &conversation.messages;
+    let write = |index: usize| match &all[index] {
+        Message::User { results, texts } => Ok(user(results, texts)),
+        Message::Assistant(blocks) => assistant(blocks),
+    };
+    let input = history::items(conversation, (Api::Responses, &target.id), all.len(), write)?;
     let tools = conversation.tools.iter().map(|tool| Tool {
         name: wire_name(&tool.name),
         description: &tool.description,
@@ -127,12 +129,12 @@ fn search_tool<T>(search: &Search) -> Offered<T> {
     Offered::Providers(tool)
 }
 
-fn user<'a>(input: &mut Vec<Item<'a>>, results: &'a [ToolResult], texts: &'a [String]) {
+fn user<'a>(results: &'a [ToolResult], texts: &'a [String]) -> Vec<Item<'a>> {
     let result = |result: &'a ToolResult| Item::FunctionCallOutput {
         call_id: &result.call_id,
         output: flagged_result_text(result),
     };
-    input.extend(results.iter().map(result));
+    let mut input: Vec<_> = results.iter().map(result).collect();
     let images = results.iter().filter_map(|result| result.image.as_ref());
     let images = images.map(|image| Content::Image {
         image_url: data_url(image),
@@ -144,17 +146,18 @@ fn user<'a>(input: &mut Vec<Item<'a>>, results: &'a [ToolResult], texts: &'a [St
         role: "user",
         content,
     }));
+    input
 }
 
 /// A reasoning item is valid only beside the very items that followed it, so a reply that has its
 /// original items is written from those alone.
-fn assistant<'a>(input: &mut Vec<Item<'a>>, blocks: &'a [Block]) -> serde_json::Result<()> {
+fn assistant(blocks: &[Block]) -> serde_json::Result<Vec<Item<'_>>> {
     let said = |text| Item::Message {
         role: "assistant",
         content: vec![Content::Reply { text }],
     };
     let has_originals = blocks.iter().any(|block| matches!(block, Block::Opaque(_)));
-    input.extend(blocks.is_empty().then(|| said(NO_REPLY)));
+    let mut input = Vec::from_iter(blocks.is_empty().then(|| said(NO_REPLY)));
     for block in blocks {
         input.push(match block {
             Block::Opaque(item) => Item::Opaque(item),
@@ -163,11 +166,11 @@ fn assistant<'a>(input: &mut Vec<Item<'a>>, blocks: &'a [Block]) -> serde_json::
             Block::Call(call) => Item::FunctionCall {
                 call_id: &call.id,
                 name: wire_name(&call.name),
-                arguments: arguments_text(&call.input)?,
+                arguments: serde_json::to_string(&call.input.fields())?,
             },
         });
     }
-    Ok(())
+    Ok(input)
 }
 
 #[derive(Default)]

@@ -87,11 +87,7 @@ pub async fn read(
 /// The reply in a stream that is already at hand, in any framing, if it holds a whole one. It is public for the fuzzer.
 #[doc(hidden)]
 pub async fn read_stream(api: Api, bytes: &[u8]) -> Option<Reply> {
-    let conversation = Conversation {
-        system: String::new(),
-        tools: [].into(),
-        messages: Vec::new(),
-    };
+    let conversation = Conversation::new(String::new(), [].into());
     for framing in [Framing::ServerSent, Framing::Lines, Framing::Aws] {
         let body = futures_util::stream::iter([Ok(bytes)]);
         if let Ok(draft) = read(api, framing, body, Duration::from_secs(60), None).await {

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::*;
 use crate::model::{
-    Block, Conversation, Message, Reply, Role, Stop, ToolCall, ToolSpec, Usage, auth::Credential,
-    fault::Fault,
+    Arguments, Block, Conversation, Message, Reply, Role, Stop, ToolCall, ToolSpec, Usage,
+    auth::Credential, fault::Fault,
 };
 
 const APIS: [Api; 3] = [Api::Anthropic, Api::Chat, Api::Responses];
@@ -102,11 +102,9 @@ fn conversation(tool: &str, messages: Vec<Message>) -> Conversation {
         description: String::new(),
         input_schema: json!({}),
     };
-    Conversation {
-        system: "Rules".into(),
-        tools: Arc::new([tool]),
-        messages,
-    }
+    let mut conversation = Conversation::new("Rules".into(), Arc::new([tool]));
+    conversation.messages = messages;
+    conversation
 }
 
 fn reply(api: Api, events: &[Value]) -> Reply {
@@ -467,5 +465,39 @@ proptest! {
             let next = request(api, "m", &conversation("Bash", vec![Message::Assistant(reply.blocks)]), None);
             prop_assert_eq!(&next["model"], "m");
         }
+    }
+}
+
+#[test]
+fn a_request_is_the_same_whatever_was_sent_before() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut growing = conversation("Bash", Vec::new());
+    let mut api = Api::Anthropic;
+    let mut model = "one";
+    for round in 0..60 {
+        let id = format!("c{round}");
+        let call = Block::Call(ToolCall {
+            id: id.clone(),
+            name: "Bash".into(),
+            input: Arguments::Malformed(String::new()),
+        });
+        let result = ToolResult {
+            call_id: id,
+            text: format!("result {round}"),
+            image: None,
+            is_error: random.bool(),
+        };
+        growing.messages.push(Message::Assistant(vec![call]));
+        growing.messages.push(Message::User {
+            results: vec![result],
+            texts: vec!["Go on.".into(); random.usize(..2)],
+        });
+        if random.u8(..4) == 0 {
+            let apis = [Api::Anthropic, Api::Chat, Api::Responses, Api::Ollama];
+            api = random.choice(apis).unwrap();
+            model = random.choice(["one", "deepseek-chat"]).unwrap();
+        }
+        let afresh = request(api, model, &growing.clone(), None);
+        assert_eq!(request(api, model, &growing, None), afresh, "{round}");
     }
 }

@@ -54,11 +54,7 @@ impl Thread {
             worked_outside: false,
             prefix_bytes: system.len() + tool_bytes,
             bytes: system.len() + tool_bytes,
-            conversation: Conversation {
-                system,
-                tools,
-                messages: Vec::new(),
-            },
+            conversation: Conversation::new(system, tools),
             results: Vec::new(),
             texts: Vec::new(),
             task: String::new(),
