@@ -34,7 +34,10 @@ fn main() {
         ["scale", names @ ..] => scale::run(names),
         ["counts", names @ ..] => counts::run(names),
         ["first-run"] => first_run::run(),
-        [floor::SUBCOMMAND, commands @ ..] => floor::run(commands),
+        [floor::SUBCOMMAND, title, model_url] => {
+            let mut works = work::RACED.iter();
+            floor::run(works.find(|work| work.title == *title).unwrap(), model_url)
+        }
         ["order", list] => order::run(Path::new(list)),
         ["streaming", arguments @ ..] => streaming::run(arguments),
         ["replay", arguments @ ..] => replay::run(arguments),

@@ -14,7 +14,7 @@ use crate::{
 pub enum Racer {
     /// Each command in a bash of its own, with no runner at all.
     Commands,
-    /// The same, each after a synced line in a journal: the least that a run which can be resumed must do.
+    /// The same, each after a synced line in a journal and any request that the work needs.
     Floor,
     Skillrun,
     Claude,
@@ -37,7 +37,7 @@ impl Racer {
     pub fn name(self) -> &'static str {
         match self {
             Self::Commands => "The commands alone",
-            Self::Floor => "The commands, each after a sync",
+            Self::Floor => "The floor",
             Self::Skillrun => "skillrun",
             Self::Claude => "Claude Code (`-p --bare`)",
             Self::Codex => "Codex CLI",
@@ -83,9 +83,7 @@ impl Racer {
                 timed(project, Path::new("bash"), &["-c", &script])
             }
             Self::Floor => {
-                let commands = work.commands();
-                let mut arguments = vec![floor::SUBCOMMAND];
-                arguments.extend(commands.iter().map(String::as_str));
+                let arguments = [floor::SUBCOMMAND, work.title, &model.url()];
                 timed(project, &std::env::current_exe().unwrap(), &arguments)
             }
             Self::Skillrun => timed(project.model(model), &crate::skillrun(), &["run", "work"]),

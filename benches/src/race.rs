@@ -1,6 +1,6 @@
 //! The same work for each runner, in turn, round after round.
 
-use std::path::Path;
+use std::{fs::File, path::Path};
 
 use skillrun_testkit::Traffic;
 
@@ -20,6 +20,7 @@ pub fn run(programs: &Path, names: &[&str]) {
     for racer in missing {
         eprintln!("{} is not installed, so it is skipped.", racer.name());
     }
+    forget_pages(&crate::skillrun());
     println!(
         "| Work | Runner | Wall time | Peak memory | Sent | Of which new |\n|---|---|--:|--:|--:|--:|"
     );
@@ -28,6 +29,23 @@ pub fn run(programs: &Path, names: &[&str]) {
         .filter(|work| crate::is_wanted(work.title, names))
     {
         race(work, &racers, programs);
+    }
+}
+
+/// A file that the linker has just written is cached in huge pages, and is mapped in larger pieces than an installed
+/// program's would be. So it is read from the disk again, in the round that warms up.
+fn forget_pages(program: &Path) {
+    let file = File::open(program).unwrap();
+    file.sync_all().unwrap();
+    #[cfg(target_os = "linux")]
+    // SAFETY: the descriptor is open, and the call only gives advice.
+    unsafe {
+        libc::posix_fadvise(
+            std::os::fd::AsRawFd::as_raw_fd(&file),
+            0,
+            0,
+            libc::POSIX_FADV_DONTNEED,
+        );
     }
 }
 
@@ -52,7 +70,7 @@ fn race(work: &Work, racers: &[Racer], programs: &Path) {
     for (racer, _, samples, Traffic { sent, new, .. }) in lanes {
         let sample = median(&samples);
         println!(
-            "| {} | {} | {:.0} ms | {:.0} MB | {} | {} |",
+            "| {} | {} | {:.1} ms | {:.1} MB | {} | {} |",
             std::mem::take(&mut title),
             racer.name(),
             sample.ms,

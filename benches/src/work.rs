@@ -197,7 +197,7 @@ impl Work {
         .skimming()
     }
 
-    fn commands_of(&self, step: usize) -> Vec<String> {
+    pub fn commands_of(&self, step: usize) -> Vec<String> {
         let print = if self.output_bytes > 0 {
             "cat data.txt && "
         } else {
