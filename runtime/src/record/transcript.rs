@@ -1,14 +1,17 @@
 //! The conversations of a run in Claude Code's transcript format, for hooks and later steps to read.
 
 use std::{
+    borrow::Cow,
     io::{self, Write},
     path::{Path, PathBuf},
 };
 
-use serde_json::{Value as Json, json};
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Map, Value};
 
-use super::{Entry, Event, Replied, ToolOutcome};
-use crate::model::{Arguments, Role};
+use super::{Entry, Event, Replied, StepKey, ToolOutcome};
+use crate::model::{Role, Usage};
 
 pub struct Transcript {
     run_dir: PathBuf,
@@ -42,22 +45,15 @@ impl Transcript {
     /// Writes the entry if it is part of a conversation. Judges and summarisers are left out.
     pub fn append(&mut self, entry: &Entry) -> io::Result<()> {
         let (step, role, message) = match &entry.event {
-            Event::Prompted { step, role, text } => {
-                (step, role, json!({"role": "user", "content": text}))
-            }
-            Event::Replied(reply) => (&reply.step, &reply.role, assistant_message(reply)),
+            Event::Prompted { step, role, text } => (step, role, Message::Prompt { content: text }),
+            Event::Replied(reply) => (&reply.step, &reply.role, Message::of_reply(reply)),
             Event::ToolFinished(run) => {
-                let result = json!({
-                    "type": "tool_result",
-                    "tool_use_id": run.id,
-                    "content": run.output,
-                    "is_error": run.outcome != ToolOutcome::Succeeded,
-                });
-                (
-                    &run.step,
-                    &run.role,
-                    json!({"role": "user", "content": [result]}),
-                )
+                let result = Block::ToolResult {
+                    tool_use_id: &run.id,
+                    content: &run.output,
+                    is_error: run.outcome != ToolOutcome::Succeeded,
+                };
+                (&run.step, &run.role, Message::Result { content: [result] })
             }
             _ => return Ok(()),
         };
@@ -66,14 +62,21 @@ impl Transcript {
             Role::Subagent { id, .. } => Self::subagent_path(&self.run_dir, id),
             Role::Judge | Role::Summariser => return Ok(()),
         };
-        let line = json!({
-            "type": message["role"],
-            "step": step,
-            "message": message,
-            "isSidechain": *role != Role::Worker,
-            "sessionId": self.run_dir.file_name().unwrap_or_default().to_string_lossy(),
-            "timestamp": entry.at,
-        });
+        let line = Line {
+            r#type: match message {
+                Message::Assistant { .. } => "assistant",
+                _ => "user",
+            },
+            step,
+            message,
+            is_sidechain: *role != Role::Worker,
+            session_id: &self
+                .run_dir
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy(),
+            timestamp: entry.at,
+        };
         let file = match &mut self.open {
             Some(file) if file.path() == path => file,
             open => {
@@ -93,21 +96,69 @@ impl Transcript {
     }
 }
 
-fn assistant_message(reply: &Replied) -> Json {
-    let text = (!reply.text.is_empty()).then(|| json!({"type": "text", "text": reply.text}));
-    let calls = reply.calls.iter().map(|call| {
-        let input = match &call.input {
-            Arguments::Object(input) => json!(input),
-            Arguments::Malformed(_) => json!({}),
-        };
-        json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input})
-    });
-    json!({
-        "role": "assistant",
-        "type": "message",
-        "model": reply.model,
-        "content": text.into_iter().chain(calls).collect::<Json>(),
-        "stop_reason": if reply.calls.is_empty() { "end_turn" } else { "tool_use" },
-        "usage": reply.usage,
-    })
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Line<'a> {
+    r#type: &'static str,
+    step: &'a StepKey,
+    message: Message<'a>,
+    is_sidechain: bool,
+    session_id: &'a str,
+    timestamp: Timestamp,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "role", rename_all = "snake_case")]
+enum Message<'a> {
+    #[serde(rename = "user")]
+    Prompt { content: &'a str },
+    #[serde(rename = "user")]
+    Result { content: [Block<'a>; 1] },
+    Assistant {
+        r#type: &'static str,
+        model: &'a str,
+        content: Vec<Block<'a>>,
+        stop_reason: &'static str,
+        usage: &'a Usage,
+    },
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Block<'a> {
+    Text {
+        text: &'a str,
+    },
+    ToolUse {
+        id: &'a str,
+        name: &'a str,
+        input: Cow<'a, Map<String, Value>>,
+    },
+    ToolResult {
+        tool_use_id: &'a str,
+        content: &'a str,
+        is_error: bool,
+    },
+}
+
+impl<'a> Message<'a> {
+    fn of_reply(reply: &'a Replied) -> Self {
+        let text = (!reply.text.is_empty()).then_some(Block::Text { text: &reply.text });
+        let calls = reply.calls.iter().map(|call| Block::ToolUse {
+            id: &call.id,
+            name: &call.name,
+            input: call.input.fields(),
+        });
+        Self::Assistant {
+            r#type: "message",
+            model: &reply.model,
+            content: text.into_iter().chain(calls).collect(),
+            stop_reason: if reply.calls.is_empty() {
+                "end_turn"
+            } else {
+                "tool_use"
+            },
+            usage: &reply.usage,
+        }
+    }
 }

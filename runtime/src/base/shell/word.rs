@@ -115,7 +115,8 @@ pub fn is_name(text: &str) -> bool {
 
 /// Whether a list with spaces between its names holds this one.
 pub fn is_among(list: &str, name: &str) -> bool {
-    list.split(' ').any(|listed| listed == name)
+    // The search is much quicker than the split, and rules out nearly every name.
+    list.contains(name) && list.split(' ').any(|listed| listed == name)
 }
 
 /// The words with a space between each two, without their quotes.

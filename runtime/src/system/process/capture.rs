@@ -8,6 +8,8 @@ use std::{
     time::Duration,
 };
 
+use encoding_rs::UTF_8;
+
 use super::{Exit, Finished, OnStart, Streams, job::Unmasked, tail::TailWriter};
 use crate::base::{Masker, text::gap};
 
@@ -60,12 +62,13 @@ impl Kept {
     }
 
     pub fn text(&self) -> String {
-        let head = String::from_utf8_lossy(&self.head);
+        let decode = |bytes| UTF_8.decode_without_bom_handling(bytes).0;
+        let head = decode(&self.head);
         if self.is_whole() {
             return head.into_owned();
         }
         let gap = gap(self.total - self.head.len() - self.tail.len());
-        [head, gap.into(), String::from_utf8_lossy(&self.tail)].concat()
+        [head, gap.into(), decode(&self.tail)].concat()
     }
 
     fn take(&mut self) -> String {

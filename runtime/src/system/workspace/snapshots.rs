@@ -6,6 +6,7 @@ use std::{
     io::Write,
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
+    sync::OnceLock,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
@@ -40,6 +41,7 @@ pub struct Snapshots {
     /// Held while files are put in place, so that two merges don't interleave.
     pub(super) writing: Mutex<()>,
     kept: Mutex<HashSet<ObjectId>>,
+    real_state_dir: OnceLock<PathBuf>,
 }
 
 impl Snapshots {
@@ -55,6 +57,7 @@ impl Snapshots {
             compiler: Compiler::default(),
             writing: Mutex::default(),
             kept: Mutex::default(),
+            real_state_dir: OnceLock::new(),
         }
     }
 
@@ -181,8 +184,10 @@ impl Snapshots {
     pub(super) fn left_out(&self) -> Vec<PathBuf> {
         let listed =
             std::fs::read(Self::records_dir(&self.run_dir).join(LEFT_OUT)).unwrap_or_default();
-        let state = self.host.state_dir().canonicalize().unwrap_or_default();
-        let state = state
+        let resolve = || self.host.state_dir().canonicalize().unwrap_or_default();
+        let state = self
+            .real_state_dir
+            .get_or_init(resolve)
             .strip_prefix(&self.host.workspace)
             .ok()
             .map(Path::to_owned);
