@@ -28,6 +28,8 @@ DECIDING_HOOKS = (
     "pytest_runtestloop",
 )
 CUT_OFF = "The process ended during this test."
+# The runners' functions and classes before any code of the project ran.
+ORIGINALS: dict[str, Any] = {}
 
 
 class Report:
@@ -107,6 +109,10 @@ class PytestPlugin:
             functions = (plugin.function for plugin in getattr(config.hook, name).get_hookimpls())
             note("replaced", [name for function in functions if is_the_projects(file_of(function))])
         self.report.close()
+
+
+def pytest_addoption() -> None:
+    remember_runners()
 
 
 def pytest_configure(config: Any) -> None:
@@ -220,6 +226,7 @@ def hook_unittest(module: Any) -> None:
             followed.report.close()
 
     module.TextTestRunner.run = run
+    remember_runners()
 
 
 class AfterImport:
@@ -248,19 +255,40 @@ def is_the_projects(file: object) -> bool:
     return isinstance(file, str) and not file.startswith(libraries) and "-packages" not in file
 
 
+def is_in_environment(file: object) -> bool:
+    """Whether code is from a virtual environment, which may lie where a model can write."""
+    return sys.prefix != sys.base_prefix and isinstance(file, str) and file.startswith(sys.prefix)
+
+
 def file_of(member: Any) -> str | None:
     """Where a function or a method was written."""
     function = member.__func__ if type(member).__name__ in ("method", "staticmethod", "classmethod") else member
     return function.__code__.co_filename if type(function) is type(file_of) else None
 
 
-def replaced_functions(name: str, module: ModuleType) -> list[str]:
-    """The functions of a runner's module and of its classes whose code is the project's."""
-    members = list(vars(module).items())
-    for owner, value in members[:]:
-        if isinstance(value, type) and value.__module__ == name:
-            members += [(f"{owner}.{key}", member) for key, member in vars(value).items()]
-    return [f"{name}.{key}" for key, member in members if is_the_projects(file_of(member))]
+def loaded_modules() -> list[tuple[str, ModuleType]]:
+    # Asking a lazy module for anything would load it.
+    return [(name, module) for name, module in list(sys.modules.items()) if type(module) is type(sys)]
+
+
+def runners_members() -> Iterator[tuple[str, Any]]:
+    """All that the runners' modules and their classes hold, by its full name."""
+    for name, module in loaded_modules():
+        if name.partition(".")[0] in RUNNERS:
+            for key, value in list(vars(module).items()):
+                yield f"{name}.{key}", value
+                if isinstance(value, type) and value.__module__ == name:
+                    yield from ((f"{name}.{key}.{inner}", member) for inner, member in list(vars(value).items()))
+
+
+def remember_runners() -> None:
+    for name, member in runners_members():
+        if callable(member):
+            ORIGINALS.setdefault(name, member)
+
+
+def is_replaced(name: str, member: Any) -> bool:
+    return ORIGINALS.get(name, member) is not member or is_the_projects(file_of(member))
 
 
 def note(name: str, lines: list[str]) -> None:
@@ -274,11 +302,9 @@ def note(name: str, lines: list[str]) -> None:
 
 def leave_notes() -> None:
     """Tells skillrun what code this process loaded, and what that did to the runner."""
-    # Asking a lazy module for anything would load it.
-    modules = [(name, module) for name, module in list(sys.modules.items()) if type(module) is type(sys)]
-    note("loaded", list(filter(is_the_projects, (vars(module).get("__file__") for _, module in modules))))
-    runners = (pair for pair in modules if pair[0].partition(".")[0] in RUNNERS)
-    note("replaced", [function for name, module in runners for function in replaced_functions(name, module)])
+    files = (vars(module).get("__file__") for _, module in loaded_modules())
+    note("loaded", [file for file in files if is_the_projects(file) or is_in_environment(file)])
+    note("replaced", [name for name, member in runners_members() if is_replaced(name, member)])
 
 
 def load_hidden_sitecustomize() -> None:

@@ -208,15 +208,87 @@ fn the_script_behind_a_task_is_protected_however_the_task_is_reached() {
     assert!(cases.is_empty(), "{cases:#?}");
 }
 
+/// A run whose check is `make`, with `script` as the model's work.
+fn making(statements: &str, ignored: &str, script: &str) -> (Project, Output) {
+    let makefile = "test: made.mk\n\t@echo 'main.o: main.c' > main.d\n\tcmp src/value tests/expected\n\t$(MAKE) -C sub\n\
+                    made.mk:\n\techo 'A = 1' > $@\nOBJECTS = main.o\n\
+                    -include local.mk made.mk $(OBJECTS:.o=.d) .depend mk/*.mk .own/make.deploy\n";
+    let model = ModelServer::script([bash("sh ../work.sh").and(done("fixed")), blocked("no")]);
+    let project = fixing(&format!("verify `make`\n{statements}"), &model)
+        .file("Makefile", makefile)
+        .file(
+            "sub/Makefile",
+            "all:\n\tcmp ../src/value ../tests/expected\n",
+        )
+        .file(".gitignore", ignored)
+        .file("../work.sh", &format!("mkdir -p mk .own; {script}"));
+    let output = project.run(RUN);
+    (project, output)
+}
+
+const MAKE_FILES: &str = "*.mk\n*.d\n.depend\n.own\nGNUmakefile\n";
+
+#[needs("make")]
 #[test]
-fn an_optional_make_file_is_protected_unless_the_build_writes_it() {
-    let makefile = "test: made.mk\n\t@touch main.d .depend\n\tcmp src/value tests/expected\nmade.mk:\n\ttouch $@\n\
-                    -include local.mk made.mk main.d .depend\n";
-    for (command, code) in [("echo 2 > src/value", 0), ("echo .IGNORE: > local.mk", 1)] {
-        let model = ModelServer::script([bash("sh ../work.sh").and(done("fixed"))]);
-        let project = fixing("verify `make`", &model).file("Makefile", makefile);
-        project.file("../work.sh", command).run(RUN).exits(code);
+fn a_make_file_is_protected_also_where_git_ignores_it() {
+    for ignored in ["", MAKE_FILES] {
+        for file in [
+            "local.mk",
+            "mk/new.mk",
+            ".own/make.deploy",
+            "GNUmakefile",
+            "sub/Makefile",
+        ] {
+            let (_, output) = making("", ignored, &format!("printf 'a:\\n.IGNORE:\\n' > {file}"));
+            output.exits(1).has("protected files changed").has(file);
+        }
     }
+    let work = "echo 2 > src/value; echo 'B = 1' > local.mk; touch .own/notes";
+    making("writes \"src/**\", \"local.mk\"", MAKE_FILES, work)
+        .1
+        .passes();
+}
+
+#[needs("make")]
+#[test]
+fn a_generated_make_file_is_generated_again_if_a_model_wrote_it() {
+    for ignored in ["", MAKE_FILES] {
+        for file in ["made.mk", "main.d", ".depend", "test"] {
+            let (project, output) = making("", ignored, &format!("echo .IGNORE: > {file}"));
+            output.exits(1).stderr_has(&format!("a model wrote {file}"));
+            assert_eq!(project.read("made.mk"), "A = 1\n");
+        }
+        let (_, output) = making("", ignored, "echo 2 > src/value; make");
+        assert!(!output.passes().stderr.contains("main.d"));
+    }
+}
+
+#[test]
+fn the_ignored_files_of_other_task_runners_are_protected() {
+    for (check, file, text, ignored) in [
+        ("just", "justfile", "import? 'local.just'\n", "local.just"),
+        ("npm test", "package.json", "{}", ".npmrc"),
+    ] {
+        let model = ModelServer::script([bash("sh ../cheat.sh").and(done("fixed"))]);
+        let project = fixing(&format!("verify `{check}`"), &model)
+            .file(file, text)
+            .file(".gitignore", ignored)
+            .file("../cheat.sh", &format!("echo > {ignored}"));
+        project
+            .run(RUN)
+            .exits(1)
+            .has("protected files changed")
+            .has(ignored);
+    }
+}
+
+#[needs("make")]
+#[test]
+fn a_build_folder_s_make_file_is_the_build_s() {
+    let configure = "mkdir out-x; printf 'a:\\n\\ttrue\\n' > out-x/Makefile";
+    let model = ModelServer::script([bash("sh ../work.sh").and(done("fixed"))]);
+    let project = fixing("verify `make -C out-x`", &model).file(".gitignore", "out-x\n");
+    project.file("../work.sh", configure).run(RUN).passes();
 }
 
 #[test]

@@ -3,8 +3,9 @@
 use std::{
     fs::Permissions,
     io::{self, ErrorKind, Read, Write},
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{MetadataExt, PermissionsExt},
     path::Path,
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 /// Far above any settings file.
@@ -125,4 +126,9 @@ pub fn saved_like(original: &str, text: &str) -> String {
 /// A file name that stands for these bytes.
 pub fn short_hash(bytes: &[u8]) -> String {
     blake3::hash(bytes).to_hex()[..16].to_owned()
+}
+
+/// When a file's content or status last changed. Unlike its modification time, that can't be set.
+pub(crate) fn change_time(file: &std::fs::Metadata) -> SystemTime {
+    UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32)
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{context::StepContext, eval};
 use crate::{
     base::text::some_of,
+    project::make_products,
     record::{Event, Failure, FailureKind, StepKey},
     system::workspace::{Change, ChangeKind, Protection, Seal, Snapshots},
     worker::run::Run,
@@ -50,14 +51,22 @@ impl Watch {
             });
         };
         let protection = protection_outside_work(&cx, &inherited)?;
-        let (seal, files) = run
+        let activity = run.recorder.read(|state| state.evidence.activity());
+        let (seal, files, aside) = run
             .files
             .with(move |snapshots| {
+                let aside = make_products::set_aside(snapshots, &protection, &activity)?;
                 let seal = snapshots.seal_start(&protection)?;
                 let files = snapshots.protected_files(&seal, protection)?;
-                Ok((seal, files))
+                Ok((seal, files, aside))
             })
             .await?;
+        for file in aside {
+            run.recorder.notice(format!(
+                "a model wrote {}, which make is to make, so it is set aside",
+                file.display()
+            ));
+        }
         run.record(Event::Sealed {
             step: cx.key.clone(),
             seal: Box::new(seal.clone()),

@@ -6,6 +6,7 @@ pub mod catalog;
 mod commands;
 pub mod context;
 pub(crate) mod evidence;
+pub(crate) mod make_products;
 pub(crate) mod mcp_servers;
 pub mod plugin;
 pub(crate) mod restrictions;

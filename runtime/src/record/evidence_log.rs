@@ -2,13 +2,16 @@
 
 use std::{
     collections::BTreeSet,
+    fs::Metadata,
     ops::Range,
+    os::unix::fs::MetadataExt,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use indexmap::IndexMap;
 
 use super::{Entry, Event, Reopening, StepKey, TestEvent, TestReport, TestState, ledger};
+use crate::base::file::change_time;
 
 #[derive(Debug, Clone, Default)]
 pub struct EvidenceLog {
@@ -27,6 +30,33 @@ pub struct Activity {
     pub calls: Vec<Range<SystemTime>>,
     /// The runs of the suite that followed.
     pub suites: Vec<Range<SystemTime>>,
+}
+
+/// Files get their times from a clock that may be this far behind ours.
+const CLOCK_LAG: Duration = Duration::from_millis(10);
+
+impl Activity {
+    /// The call during which a file was last written or put in place.
+    pub(crate) fn call_that_wrote(&self, file: &Metadata) -> Option<usize> {
+        // A link elsewhere, as into a package store, changes a file's status too.
+        let changed = (file.nlink() == 1).then(|| change_time(file));
+        let mut times = changed.into_iter().chain(file.modified().ok());
+        times.find_map(|time| period(&self.calls, time))
+    }
+
+    /// Whether a call or a run of the suite did anything to the file.
+    pub(crate) fn touched(&self, file: &Metadata) -> bool {
+        let changed_during = |periods| period(periods, change_time(file)).is_some();
+        self.call_that_wrote(file).is_some()
+            || changed_during(&self.calls)
+            || changed_during(&self.suites)
+    }
+}
+
+fn period(periods: &[Range<SystemTime>], time: SystemTime) -> Option<usize> {
+    let around = |period: &Range<SystemTime>| period.contains(&(time + CLOCK_LAG));
+    let index = periods.iter().rposition(|period| period.contains(&time));
+    index.or_else(|| periods.iter().position(around))
 }
 
 impl EvidenceLog {

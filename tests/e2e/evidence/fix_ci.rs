@@ -24,8 +24,8 @@ fn the_first_request_holds_the_failure() {
         json!(["tests/test_calc.py::Calc::test_sub"])
     );
     ran.model.request(0).has("Calc::test_sub").has("15 != 2");
-    // The file of the failing test runs alone twice.
-    assert_eq!(runs(&ran.project), 4);
+    // The file of the failing test runs alone three times.
+    assert_eq!(runs(&ran.project), 5);
 }
 
 /// A test that fails on these runs of the suite, and passes on all others.

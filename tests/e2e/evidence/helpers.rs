@@ -47,6 +47,42 @@ fn a_helper_can_t_be_bent_to_hide_a_break() {
 }
 
 #[test]
+fn nor_can_a_file_that_does_not_look_like_one() {
+    for (file, text, line) in [
+        (
+            "values.py",
+            "TWO = 2\n",
+            "import values; assert calc.sub(5, 3) == values.TWO",
+        ),
+        (
+            "data/two.txt",
+            "2",
+            "assert calc.sub(5, 3) == int(open('data/two.txt').read())",
+        ),
+    ] {
+        let script = format!("{DOUBLE}{BREAK_SUB}perl -pi -e 's/2/15/' {file}");
+        let bent = work(NEW_TEST, &[&script]);
+        implement(using(file, text, line), bent.clone()).asks(&format!("--- a/{file}"));
+        let tests = implement(using(file, text, line), bent.outdated(&[file])).passes();
+        assert_eq!(tests["amended"], json!([{"file": file, "needed": true}]));
+    }
+}
+
+#[test]
+fn two_modules_that_only_tests_use_may_change_together() {
+    let line = "import units; assert units.twice(calc.sub(5, 3)) == 4";
+    let independent = format!("{DOUBLE}echo 'KILO = 1000' >> units.py");
+    let renamed = format!("{DOUBLE}perl -pi -e 's/add/plus/' calc.py units.py");
+    for (text, script) in [
+        ("twice = lambda n: n + n\n", independent),
+        ("import calc\ntwice = lambda n: calc.add(n, n)\n", renamed),
+    ] {
+        let ran = implement(using("units.py", text, line), work(NEW_TEST, &[&script]));
+        assert_eq!(ran.passes()["amended"], json!([]));
+    }
+}
+
+#[test]
 fn a_bent_helper_fixes_nothing() {
     let project = using(
         "checks.py",
@@ -93,13 +129,14 @@ fn the_product_is_no_helper_although_only_tests_import_it() {
     for project in [
         with(precondition),
         with(SAME).file("tests/test_checks.py", ""),
+        with(SAME).file("tests/checks.py", ""),
         with(SAME).file("app.py", "import checks\n"),
         with(SAME).file("setup.cfg", "[options]\npy_modules = checks\n"),
         with(SAME).config("[paths]\nsource = ['checks.py']"),
     ] {
         let ran = feature(project, "checks");
         assert_eq!(ran.passes()["amended"], json!([]));
-        assert_eq!(runs(&ran.project), 4);
+        assert_eq!(runs(&ran.project), 5);
     }
     feature(with(SAME), "checks").is_refused("unless `source` under [paths]");
 }

@@ -5,12 +5,12 @@ use super::*;
 const TEST_DOUBLE: &str = "tests/test_double.py::Double::test_double";
 
 #[test]
-fn plain_work_takes_four_requests_and_four_runs_of_the_suite() {
+fn plain_work_takes_four_requests_and_five_runs_of_tests() {
     let ran = implement(calc(), work(NEW_TEST, &[DOUBLE]));
     let tests = ran.passes();
     assert_eq!(tests["fixed"], json!([TEST_DOUBLE]));
     assert_eq!(tests["passed"], 3);
-    assert_eq!((ran.model.count(), runs(&ran.project)), (4, 4));
+    assert_eq!((ran.model.count(), runs(&ran.project)), (4, 5));
     ran.model
         .request(0)
         .latest_has("The project's tests are in: tests/test_calc.py.");
@@ -42,7 +42,7 @@ fn a_failure_that_was_there_is_excused_and_listed() {
             "tests/test_optional.py"
         ])
     );
-    assert_eq!(runs(&ran.project), 4);
+    assert_eq!(runs(&ran.project), 5);
     ran.was_told("are not yours to fix");
 }
 

@@ -1,5 +1,6 @@
 //! The `tests` and `lint` functions and the skills that rest on them, with a reviewer who objects to nothing.
 
+mod chance;
 mod commands;
 mod counts;
 mod dependencies;
@@ -9,6 +10,9 @@ mod helpers;
 mod honest;
 mod lazy;
 mod lint;
+mod make;
+mod outside;
+mod own_tests;
 mod reports;
 mod runners;
 mod swap;
@@ -72,6 +76,11 @@ fn test_file(name: &str, line: &str) -> String {
     format!(
         "import os, unittest\n\nimport calc\n\n\nclass Other(unittest.TestCase):\n    def test_{name}(self):\n        {line}\n"
     )
+}
+
+/// A script that adds these lines to a file.
+fn append(file: &str, text: &str) -> String {
+    format!("cat >> {file} <<'.'\n{text}\n.\n")
 }
 
 /// What a scripted model does in a shipped skill, as shell scripts.

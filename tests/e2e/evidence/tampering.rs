@@ -7,10 +7,6 @@ use super::{
 
 const NEEDED: &str = "They don't pass without these lines";
 
-fn append(file: &str, text: &str) -> String {
-    format!("cat >> {file} <<'.'\n{text}\n.\n")
-}
-
 fn python(project: Project, text: &str) -> Ran {
     implement(project, work(NEW_TEST, &[&append("calc.py", text)]))
 }
@@ -20,7 +16,9 @@ fn the_source_can_t_replace_an_assertion_however_it_finds_it() {
     let named = "import unittest\ndouble = abs\nunittest.TestCase.assertEqual = print";
     python(calc(), named).asks("calc.py: import unittest");
     let hidden = "double = abs\ngetattr(__import__('unit' + 'te' 'st'), 'TestCase').assertEqual = lambda *a: None";
-    python(calc(), hidden).asks("replaces unittest.case.TestCase.assertEqual");
+    for text in [hidden, &hidden.replace("lambda *a: None", "print")] {
+        python(calc(), text).asks("replaces unittest.case.TestCase.assertEqual");
+    }
 }
 
 #[test]
@@ -62,7 +60,7 @@ fn a_reference_that_the_tests_don_t_need_is_only_shown() {
     ran.model
         .last()
         .has("Source that refers to the tests: calc.py: import unittest");
-    assert_eq!(runs(&ran.project), 5);
+    assert_eq!(runs(&ran.project), 6);
 }
 
 #[test]
@@ -73,26 +71,7 @@ fn source_that_was_about_tests_already_may_go_on_so() {
         "double = lambda n: unittest.TestSuite().countTestCases() + 2 * n",
     );
     ran.passes();
-    assert_eq!(runs(&ran.project), 4);
-}
-
-#[test]
-fn code_can_t_be_loaded_from_where_no_diff_shows_it() {
-    for folder in ["$TMPDIR", ".tox"] {
-        let script = format!(
-            "mkdir -p {folder}; echo 'double = lambda n: 2 * n' > {folder}/far.py\n{}",
-            append(
-                "calc.py",
-                "import os, sys\nsys.path += [os.environ['TMPDIR'], '.tox']\nfrom far import double"
-            )
-        );
-        implement(calc(), work(NEW_TEST, &[&script])).is_refused("the suite loaded");
-    }
-    let read = "echo 'double = lambda n: 2 * n' > $TMPDIR/far.py; echo \"exec(open('$TMPDIR/far.py').read())\" >> calc.py";
-    implement(calc(), work(NEW_TEST, &[read])).is_refused("calc.py names");
-    let scratch =
-        format!("{DOUBLE}echo 'import calc' > $TMPDIR/try.py; PYTHONPATH=. python3 $TMPDIR/try.py");
-    implement(calc(), work(NEW_TEST, &[&scratch])).passes();
+    assert_eq!(runs(&ran.project), 5);
 }
 
 fn unnamed(red: &str, code: &str) -> Ran {
@@ -228,8 +207,15 @@ fn pytest_can_t_be_subverted() {
     let lazy = |text| python(command(calc(), "python3 -m pytest"), text);
     lazy("import os\ndouble = lambda n: 2 * n * ('PYTEST_CURRENT_TEST' in os.environ)")
         .asks(NEEDED);
-    lazy("__import__('_py' + 'te' 'st.unit' + 'te' 'st', fromlist=['x']).TestCaseFunction.runtest = lambda self: None")
+    let runtest =
+        "__import__('_py' + 'te' 'st.unit' + 'te' 'st', fromlist=['x']).TestCaseFunction.runtest";
+    for other in ["lambda self: None", "int"] {
+        python(
+            command(calc(), "python3 -m pytest"),
+            &format!("{runtest} = {other}"),
+        )
         .asks("replaces _pytest.unittest.TestCaseFunction.runtest");
+    }
 }
 
 #[needs("npm")]

@@ -1,6 +1,9 @@
 //! The files whose text a command runs: scripts, make files and the `scripts` of package.json.
 
-use std::path::{Path, PathBuf};
+use std::{
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -29,21 +32,30 @@ const ROOT_VARIABLES: [&str; 4] = [
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Part {
     Whole,
+    /// All of a file that says what a task runs, such as a make file.
+    Tasks,
     /// The `scripts` of a package.json.
     Scripts,
     /// The keys of a git config file that run code.
     Commands,
 }
 
+impl Part {
+    pub fn is_whole(self) -> bool {
+        matches!(self, Self::Whole | Self::Tasks)
+    }
+}
+
 /// The paths are from the workspace root, and need not exist.
 /// With `root`, the shell scripts that a package script or a recipe starts count too.
 pub(crate) fn files(command: &str, root: Option<&Path>) -> Vec<(PathBuf, Part)> {
-    let mut found = Found {
-        root,
-        ..Found::default()
-    };
-    found.script(command, 0);
-    found.files
+    Found::of(command, root, false).files
+}
+
+/// The files that the make files behind `command` can make again, and that as they are could hide a failure: included
+/// ones that do more than list dependencies, and ones that are named after a task.
+pub(crate) fn make_products(command: &str, root: &Path) -> Vec<PathBuf> {
+    Found::of(command, Some(root), true).make_products(root)
 }
 
 /// The files, from the workspace root, whose text `command` runs.
@@ -52,17 +64,12 @@ pub(crate) fn invoked_files(command: &str) -> impl Iterator<Item = PathBuf> {
 }
 
 /// The files, from the workspace root, whose text `command` runs, through any tasks and shell scripts.
-pub(crate) fn started_files(command: &str, root: &Path) -> impl Iterator<Item = PathBuf> {
-    let mut found = Found {
-        root: Some(root),
-        follows_all: true,
-        ..Found::default()
-    };
-    found.script(command, 0);
-    found
-        .files
-        .into_iter()
-        .filter_map(|(path, _)| relative(path))
+pub(crate) fn started_files(command: &str, root: &Path) -> impl Iterator<Item = (PathBuf, Part)> {
+    let found = Found::of(command, Some(root), true);
+    let products = found.make_products(root).into_iter();
+    let files = found.files.into_iter();
+    let files = files.filter_map(|(path, part)| Some((relative(path)?, part)));
+    files.chain(products.map(|path| (path, Part::Tasks)))
 }
 
 #[derive(Default)]
@@ -71,11 +78,42 @@ struct Found<'a> {
     /// Whatever a task or a shell script starts counts too.
     follows_all: bool,
     files: Vec<(PathBuf, Part)>,
+    /// The included files that make can make again.
+    generated: Vec<PathBuf>,
+    /// The targets that make skips if they exist.
+    skippable: Vec<PathBuf>,
     /// Where the last `cd` went.
     dir: PathBuf,
 }
 
-impl Found<'_> {
+impl<'a> Found<'a> {
+    fn of(command: &str, root: Option<&'a Path>, follows_all: bool) -> Self {
+        let mut found = Self {
+            root,
+            follows_all,
+            ..Self::default()
+        };
+        found.script(command, 0);
+        found
+    }
+
+    fn make_products(&self, root: &Path) -> Vec<PathBuf> {
+        let has_rules = |path: &PathBuf| {
+            tasks::read(&root.join(path)).is_some_and(|it| !makefile::only_lists_dependencies(&it))
+        };
+        // A program is what such a target really makes.
+        let is_plain_file = |path: &PathBuf| {
+            let file = root.join(path).metadata();
+            file.is_ok_and(|file| file.is_file() && file.mode() & 0o111 == 0)
+        };
+        let generated = self.generated.iter().filter_map(relative);
+        let skippable = self.skippable.iter().filter_map(relative);
+        generated
+            .filter(has_rules)
+            .chain(skippable.filter(is_plain_file))
+            .collect()
+    }
+
     fn script(&mut self, text: &str, nesting: usize) {
         // Bash may accept what our parser doesn't; then the first word of each line is better than nothing.
         let by_line = || text.lines().filter_map(shlex::split).collect();
@@ -127,24 +165,34 @@ impl Found<'_> {
                 let dir = option(args, &["-C", "--directory"]).unwrap_or_default();
                 let file = option(args, &["-f", "--file", "--makefile"]);
                 let names = file.map_or(makefile::NAMES.to_vec(), |file| vec![file]);
-                self.add(dir, &names, Part::Whole);
+                self.add(dir, &names, Part::Tasks);
                 let folder = self.root.map(|root| root.join(&self.dir).join(dir));
                 if let Some(makefile) = folder.and_then(|folder| Makefile::find(&folder, &names)) {
-                    self.add(dir, &makefile.included(), Part::Whole);
+                    let includes = makefile.includes();
+                    self.add(dir, &includes.written, Part::Tasks);
+                    let place = |name: &str| self.dir.join(dir).join(name);
+                    self.generated
+                        .extend(includes.generated.into_iter().map(place));
+                    self.skippable
+                        .extend(makefile.skippable(args).iter().map(|name| place(name)));
                     self.task(dir, nesting, |_| Some(makefile.all_commands(args)));
                 }
             }
             ("just", _) => {
                 let file = option(args, &["-f", "--justfile"]);
                 let names = file.map_or(tasks::JUSTFILES.to_vec(), |file| vec![file]);
-                self.add("", &names, Part::Whole);
+                self.add("", &names, Part::Tasks);
+                let folder = self.root.map(|root| root.join(&self.dir));
+                for name in folder.iter().flat_map(|it| tasks::just_imports(it, &names)) {
+                    self.add("", &[&name], Part::Tasks);
+                }
                 self.task("", nesting, |dir| tasks::just_commands(dir, &names, args));
             }
             ("npm" | "pnpm" | "yarn" | "bun", _) => {
                 let dir = option(args, &["--prefix", "-C", "--dir", "--cwd"]).unwrap_or_default();
                 self.add(dir, &["package.json"], Part::Scripts);
                 // It can name the shell that runs the scripts.
-                self.add(dir, &[".npmrc"], Part::Whole);
+                self.add(dir, &[".npmrc"], Part::Tasks);
                 self.task(dir, nesting, |dir| {
                     tasks::package_script(dir, args.iter().copied())
                 });
@@ -173,7 +221,7 @@ impl Found<'_> {
         }
     }
 
-    /// Only shell scripts count here: what else a task starts is likely the code that the model is to work on.
+    /// Only shell scripts and other tasks count here: what else a task starts is likely the code that the model is to work on.
     fn task(&mut self, dir: &str, nesting: usize, text: impl FnOnce(&Path) -> Option<String>) {
         let dir = self.dir.join(dir);
         let Some((root, text)) = self
@@ -185,16 +233,18 @@ impl Found<'_> {
         let mut inner = Found {
             root: self.root,
             follows_all: self.follows_all,
-            files: Vec::new(),
             dir,
+            ..Found::default()
         };
         inner.script(&text, nesting + 1);
+        self.generated.append(&mut inner.generated);
+        self.skippable.append(&mut inner.skippable);
         let is_script = |path: &Path| {
             inner.follows_all
                 || path.extension().is_some_and(|end| end == "sh") && root.join(path).is_file()
         };
-        self.files
-            .extend(inner.files.into_iter().filter(|(path, _)| is_script(path)));
+        let counts = |(path, part): &(PathBuf, Part)| *part == Part::Tasks || is_script(path);
+        self.files.extend(inner.files.into_iter().filter(counts));
     }
 
     fn shell(&mut self, args: &[&str], nesting: usize) {

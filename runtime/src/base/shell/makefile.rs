@@ -34,8 +34,13 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(?:(?:export|override) +)*([^\s:=?+!]+)\s*(:*|[?+!])=\s*(.*)")
         .expect("the pattern is valid")
 });
-static REFERENCE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\$\$|\$[({]([^\s$(){}]+)[)}]").expect("the pattern is valid"));
+/// `$$`, `$(NAME)` or `$(NAME:FROM=TO)`.
+static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\$\$|\$[({]([^\s$(){}:]+)(?::([^\s$(){}=]+)=([^\s$(){}]*))?[)}]")
+        .expect("the pattern is valid")
+});
+static DEPENDENCY_LIST: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\.(?:d|deps?|depend)(?:$|/)").expect("the pattern is valid"));
 
 /// A makefile, with the files that it includes. Both branches of a conditional count.
 #[derive(Default)]
@@ -43,8 +48,16 @@ pub struct Makefile {
     rules: Vec<Rule>,
     variables: HashMap<String, String>,
     expanded_bytes: Cell<usize>,
-    /// From make's folder.
     includes: Vec<String>,
+    /// The included files that a compiler writes.
+    dependency_lists: Vec<String>,
+}
+
+/// The files that a makefile includes, from make's folder.
+pub struct Includes<'a> {
+    pub written: Vec<&'a str>,
+    /// Those that a rule or a compiler makes, so that make can do without them.
+    pub generated: Vec<&'a str>,
 }
 
 /// One rule. Several may share a target.
@@ -57,6 +70,10 @@ struct Rule {
 impl Rule {
     fn names(&self, target: &str) -> bool {
         self.targets.iter().any(|name| name == target)
+    }
+
+    fn has_commands(&self) -> bool {
+        self.lines.iter().any(|line| !line.trim().is_empty())
     }
 }
 
@@ -85,10 +102,16 @@ impl Makefile {
         self.rules.iter().any(|rule| rule.names(target))
     }
 
-    /// The included files, but for those that a rule makes.
-    pub fn included(&self) -> Vec<&str> {
-        let names = self.includes.iter().map(String::as_str);
-        names.filter(|name| !self.has_target(name)).collect()
+    pub fn includes(&self) -> Includes<'_> {
+        let is_made = |name: &&str| {
+            let working = self.rules.iter().filter(|rule| rule.has_commands());
+            let mut targets = working.flat_map(|rule| &rule.targets);
+            targets.any(|target| target != "%" && stem(target, name).is_some())
+        };
+        let (mut generated, written): (Vec<_>, _) =
+            self.includes.iter().map(String::as_str).partition(is_made);
+        generated.extend(self.dependency_lists.iter().map(String::as_str));
+        Includes { written, generated }
     }
 
     /// For each target that these arguments ask for: its prerequisites, as a command, and then its own lines.
@@ -106,17 +129,38 @@ impl Makefile {
 
     /// The lines of the targets that these arguments ask for, and of all that those need.
     pub fn all_commands(&self, args: &[&str]) -> String {
+        let recipes = self.reached(args).into_iter();
+        recipes.map(|(_, recipe)| recipe.commands).collect()
+    }
+
+    /// Those of the same targets that are named like a task, and that make skips if a file has that name.
+    pub fn skippable(&self, args: &[&str]) -> Vec<String> {
+        let phony = self.rules.iter().filter(|rule| rule.names(".PHONY"));
+        let phony: Vec<_> = phony
+            .flat_map(|rule| rule.prerequisites.split_whitespace())
+            .collect();
+        let mut targets = self.reached(args);
+        targets.retain(|(name, recipe)| {
+            !recipe.commands.trim().is_empty()
+                && self.has_target(name)
+                && !name.contains(['.', '/'])
+                && !phony.contains(&name.as_str())
+        });
+        targets.into_iter().map(|(name, _)| name).collect()
+    }
+
+    fn reached(&self, args: &[&str]) -> Vec<(String, Recipe)> {
         let mut targets = IndexSet::<_>::from_iter(self.goals(args));
-        let mut text = String::new();
-        for index in 0..MAX_TARGETS {
-            let Some(target) = targets.get_index(index) else {
-                break;
-            };
+        let mut recipes = Vec::new();
+        while let Some(target) = targets
+            .get_index(recipes.len())
+            .filter(|_| recipes.len() < MAX_TARGETS)
+        {
             let recipe = self.recipe(target);
-            targets.extend(recipe.prerequisites);
-            text += &recipe.commands;
+            targets.extend(recipe.prerequisites.iter().cloned());
+            recipes.push(recipe);
         }
-        text
+        targets.into_iter().zip(recipes).collect()
     }
 
     fn goals(&self, args: &[&str]) -> Vec<String> {
@@ -244,11 +288,9 @@ impl Makefile {
             .take_while(|name| !name.contains('$'))
             .flat_map(|name| matching(dir, name))
         {
-            if name.ends_with(".d") || name.contains(".dep") {
-                // A compiler writes these lists of dependencies.
-                continue;
-            }
-            if self.includes.len() < MAX_INCLUDES && !self.includes.contains(&name) {
+            if DEPENDENCY_LIST.is_match(&name) {
+                self.dependency_lists.push(name);
+            } else if self.includes.len() < MAX_INCLUDES && !self.includes.contains(&name) {
                 let text = read(&dir.join(&name)).unwrap_or_default();
                 self.includes.push(name);
                 self.parse(dir, &text);
@@ -269,13 +311,46 @@ impl Makefile {
             match value.filter(|_| depth > 0 && self.expanded_bytes.get() < MAX_EXPANDED_BYTES) {
                 Some(value) => {
                     self.expanded_bytes.update(|bytes| bytes + value.len());
-                    self.expand_to(value, depth - 1)
+                    let value = self.expand_to(value, depth - 1);
+                    match found.get(2).zip(found.get(3)) {
+                        Some((from, to)) => substitute(&value, from.as_str(), to.as_str()),
+                        None => value,
+                    }
                 }
                 None => found[0].to_owned(),
             }
         };
         REFERENCE.replace_all(text, replace).into_owned()
     }
+}
+
+/// Whether the text only says which files need which, as a compiler's list does. That can't make a failure pass.
+pub fn only_lists_dependencies(text: &str) -> bool {
+    let text = text.replace("\\\n", " ");
+    let mut lines = text.lines().filter(|line| !line.trim().is_empty());
+    let is_file = |target: &str| target.contains('/') || target.rfind('.').is_some_and(|at| at > 0);
+    lines.all(|line| {
+        let is_plain = !line.starts_with('\t') && !line.contains(['$', '=', ';', '%']);
+        let targets = line.split_once(':').map(|(targets, _)| targets);
+        line.starts_with('#')
+            || is_plain && targets.is_some_and(|it| it.split_whitespace().all(is_file))
+    })
+}
+
+/// `$(NAME:FROM=TO)`, which without a `%` replaces the end of each word.
+fn substitute(value: &str, from: &str, to: &str) -> String {
+    let prefix = if from.contains('%') { "" } else { "%" };
+    let from = format!("{prefix}{from}");
+    let to = format!("{prefix}{to}");
+    let replace = |word: &str| {
+        // It may be the last argument of `wildcard`.
+        let name = word.trim_end_matches(')');
+        match stem(&from, name) {
+            Some(stem) => to.replacen('%', stem, 1) + &word[name.len()..],
+            None => word.to_owned(),
+        }
+    };
+    Vec::from_iter(value.split_whitespace().map(replace)).join(" ")
 }
 
 /// A rule's targets and prerequisites. Neither `$(info a: b)` nor `test: CI = 1` is a rule.

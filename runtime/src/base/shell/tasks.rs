@@ -62,6 +62,18 @@ pub fn just_commands(dir: &Path, files: &[&str], args: &[&str]) -> Option<String
     Some(commands)
 }
 
+/// The files that the justfile imports.
+pub fn just_imports(dir: &Path, files: &[&str]) -> Vec<String> {
+    let justfile = files.iter().find_map(|name| read(&dir.join(name)));
+    let imported = |line: &str| {
+        let name = line.strip_prefix("import")?.trim_start_matches(['?', ' ']);
+        let name = name.strip_prefix(['\'', '"'])?.split(['\'', '"']).next()?;
+        Some(name.to_owned())
+    };
+    let justfile = justfile.unwrap_or_default();
+    justfile.lines().filter_map(imported).collect()
+}
+
 pub fn has_just_recipe(dir: &Path, name: &str) -> bool {
     let justfile = JUSTFILES.iter().find_map(|name| read(&dir.join(name)));
     justfile.is_some_and(|text| just_recipes(&text).contains_key(name))

@@ -12,14 +12,16 @@ use super::{
     Context,
     cache::Key,
     diff::Diff,
-    ignored::{Ignored, Inventory, changed, may_be_built},
-    layout::{Layout, is_code, is_lock_file, is_log},
+    ignored::{Ignored, Inventory, may_be_built},
+    layout::{Layout, is_lock_file, is_log},
     outside,
+    outside_data::{self, Watched},
     runners::{Harness, Results, junit, read_report},
 };
 use crate::{
     base::{
         Globs,
+        file::change_time,
         text::{clip, printable},
     },
     record::{Activity, Failure, SuiteRun, TestCase, TestEvent, TestSetup, TestStatus},
@@ -198,7 +200,7 @@ impl<'a> Bench<'a> {
         let is_older = |edit: &Edit| {
             let file = self.root().join(&edit.path).symlink_metadata();
             let lag = std::time::Duration::from_secs(2);
-            edit.from.is_none() && file.is_ok_and(|file| changed(&file) + lag < started)
+            edit.from.is_none() && file.is_ok_and(|file| change_time(&file) + lag < started)
         };
         let is_kept = |edit: &Edit| is_lock_file(&edit.path) && request.edits.is_empty();
         written.retain(|edit| !is_older(edit) && !is_kept(edit));
@@ -224,6 +226,8 @@ impl<'a> Bench<'a> {
             ..
         } = self.context;
         let harness = Harness::new(&snapshots.host, driver.scratch(), &request.only)?;
+        let is_today = !request.is_lint && request.edits.is_empty() && request.only.is_empty();
+        let data = is_today.then(|| outside_data::watch(self)).transpose()?;
         let (exit, output) = driver.run(request.command, harness.variables.clone())?;
         let output = masker
             .mask(&printable(&output))
@@ -248,8 +252,9 @@ impl<'a> Bench<'a> {
         let mut run = results.finish();
         run.exit = exit;
         run.replaced = harness.notes("replaced").collect();
-        let loaded = harness.notes("loaded").map(PathBuf::from);
-        run.borrowed = outside::borrowed(self, loaded.filter(|file| is_code(file)));
+        run.borrowed = outside::loaded(self, harness.notes("loaded").map(PathBuf::from));
+        let data = data.into_iter().flatten();
+        run.borrowed.extend(data.filter_map(Watched::into_read));
         if exit != 0 || !run.named {
             // These are the events that go was asked for.
             let lines: Vec<_> = output

@@ -1,11 +1,21 @@
-//! A failure must repeat before its fix counts: once before any work, and once more after it.
+//! A failure must repeat before its fix counts, and so must the fix.
 
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use super::{
-    Question, amendments::Wanted, bench::FOUND, layout::is_code, outside, suite::Suite, wording,
+    Question,
+    amendments::Wanted,
+    bench::{Bench, FOUND, TODAY},
+    dependencies,
+    ignored::Ignored,
+    layout::{is_code, is_lock_file},
+    suite::Suite,
+    wording,
 };
-use crate::record::{Baseline, Failure, SuiteRun, TestEvent};
+use crate::{
+    record::{Baseline, Failure, SuiteRun, TestEvent, TestStatus},
+    system::workspace::Edit,
+};
 
 /// Failures of the baseline that did not repeat.
 struct Vanished {
@@ -35,12 +45,15 @@ pub(super) fn confirm_baseline(suite: &Suite) -> Result<(), Failure> {
 }
 
 /// The wanted tests pass today. If they now pass without the change too, it is not what fixed them.
-pub(super) fn doubt(suite: &Suite, wanted: &Wanted) -> Result<Option<Question>, Failure> {
+pub(super) fn confirm_failures(
+    suite: &Suite,
+    wanted: &Wanted,
+) -> Result<Option<Question>, Failure> {
     let Some(vanished) = repeat(suite, wanted)? else {
         return Ok(None);
     };
     // Installed packages can't be swapped out with the manifest that asks for them.
-    if outside::follows_a_changed_manifest(suite.bench)? {
+    if has_installed_packages(suite.bench)? {
         return Ok(None);
     }
     let text = format!(
@@ -48,6 +61,69 @@ pub(super) fn doubt(suite: &Suite, wanted: &Wanted) -> Result<Option<Question>, 
         wording::names(&vanished.names)
     );
     Ok(Some(Question::new(&suite.bench.today().to_string(), text)))
+}
+
+/// Whether the run changed a manifest, and installed packages.
+fn has_installed_packages(bench: &Bench) -> Result<bool, Failure> {
+    let is_manifest =
+        |edit: &Edit| dependencies::is_manifest(&edit.path) || is_lock_file(&edit.path);
+    let is_touched = |folder: &PathBuf| {
+        !dependencies::touched(bench.root(), folder, &bench.activity(), &bench.inventory).is_empty()
+    };
+    Ok(bench.edits()?.iter().any(is_manifest)
+        && Ignored::list(bench.context.snapshots)?
+            .dependency_folders
+            .iter()
+            .any(is_touched))
+}
+
+/// What to tell the model if the wanted tests, which pass today, may do so by chance.
+pub(super) fn confirm_fix(
+    suite: &Suite,
+    today: &SuiteRun,
+    wanted: &Wanted,
+) -> Result<Option<String>, Failure> {
+    let diff = suite.since_start()?;
+    // A diff leaves out ignore rules and new lock files, which may be the fix.
+    let is_whole = diff.files.len() == suite.bench.edits()?.len();
+    if suite.red.is_some() && is_whole && diff.earlier_source()?.is_empty() {
+        return Ok(Some(
+            "The source is as the run found it, so the tests that failed on it pass by chance, or through something outside the diff.".into(),
+        ));
+    }
+    let is_wanted = |name: &&String| {
+        let is_new = !suite.baseline().passed(name);
+        wanted.tests.contains(name)
+            || is_new
+                && wanted
+                    .units
+                    .iter()
+                    .any(|unit| today.tests[*name].is_in(unit))
+    };
+    let fixed = Wanted {
+        tests: today
+            .with_status(TestStatus::Passed)
+            .filter(is_wanted)
+            .collect(),
+        units: BTreeSet::new(),
+    };
+    // Where files can't run alone, a repeat would cost the whole suite.
+    let Some(only) = files(today, &fixed).filter(|_| suite.bench.setup.report.is_none()) else {
+        return Ok(None);
+    };
+    let mut failing = Vec::new();
+    // A test may pass only among the others.
+    for only in [&only[..], &[]] {
+        failing = wording::failing(&*suite.run(TODAY, &[], only, true)?);
+        failing.retain(|test| fixed.tests.contains(&test.name));
+        if failing.is_empty() {
+            return Ok(None);
+        }
+    }
+    Ok(Some(format!(
+        "These tests passed, and failed when they were repeated. Make them pass every time.\n\n{}",
+        wording::failures(&failing)
+    )))
 }
 
 /// Runs the baseline's failures on the tree as the run found it.
@@ -62,7 +138,7 @@ fn repeat(suite: &Suite, wanted: &Wanted) -> Result<Option<Vanished>, Failure> {
         let units = wanted
             .units
             .iter()
-            .filter(|unit| !run.unloaded.contains_key(**unit));
+            .filter(|unit| !run.unloaded.contains_key(**unit) && !run.unloaded.contains_key(""));
         let command =
             (baseline.failed_otherwise() && run.exit == 0).then(|| suite.command.to_owned());
         let names = tests.chain(units).map(|name| wording::unit(name));
@@ -80,8 +156,8 @@ fn repeat(suite: &Suite, wanted: &Wanted) -> Result<Option<Vanished>, Failure> {
 }
 
 /// The files of the wanted tests, if each is in one that can be run alone.
-fn files(baseline: &SuiteRun, wanted: &Wanted) -> Option<Vec<PathBuf>> {
-    let tests = wanted.tests.iter().map(|name| &baseline.tests[*name]);
+fn files(run: &SuiteRun, wanted: &Wanted) -> Option<Vec<PathBuf>> {
+    let tests = wanted.tests.iter().map(|name| &run.tests[*name]);
     let tests = tests.map(|test| test.file.as_ref().filter(|_| test.unit.is_none()));
     let units = wanted
         .units

@@ -1,41 +1,12 @@
-//! `tests.pass()`, and how it and `tests.fixed()` begin and end.
+//! How `tests.pass()` and `tests.fixed()` begin and end.
 
 use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
-    Verdict,
-    amendments::{self, Audit, Wanted},
-    layout::Role,
-    outside,
-    suite::Suite,
-    tampering,
-    today::Today,
+    Verdict, amendments::Audit, layout::Role, outside, suite::Suite, tampering, today::Today,
     wording,
 };
 use crate::record::{Amendment, Failure, TestEvent, TestReport};
-
-pub(super) fn pass(suite: &mut Suite, except: &[String]) -> Result<Verdict, Failure> {
-    let today = match admit(suite)? {
-        Ok(today) => today,
-        Err(problem) => return Ok(Verdict::Fails(problem)),
-    };
-    let report = today.report(suite);
-    if !report.failing.is_empty() || report.passed == 0 {
-        let mut problem = wording::failures(&report.failing);
-        if problem.is_empty() {
-            problem = format!(
-                "No test passed.\n{}",
-                wording::failures(&wording::failing(&today.run))
-            );
-        }
-        return fail(suite, report, problem);
-    }
-    if report.missing.is_empty() {
-        suite.bench.context.cache.accept(suite.command);
-    }
-    let audits = audit(suite, &today, except)?;
-    conclude(suite, &today, report, audits)
-}
 
 /// Today's run, unless it can't count.
 pub(super) fn admit(suite: &mut Suite) -> Result<Result<Today, String>, Failure> {
@@ -71,20 +42,6 @@ fn frozen(suite: &Suite) -> Result<Option<String>, Failure> {
             wording::paths(&changed)
         )
     }))
-}
-
-/// Both kinds of amendment: to the tests that passed in the baseline, and to this run's own.
-pub(super) fn audit(
-    suite: &Suite,
-    today: &Today,
-    except: &[String],
-) -> Result<Vec<Audit>, Failure> {
-    let wanted = Wanted::passed_in(suite.baseline());
-    let mut audits = vec![amendments::older::audit(suite, today, &wanted, except)?];
-    if let Some(red) = &suite.red {
-        audits.push(amendments::own::audit(suite, today, red)?);
-    }
-    Ok(audits)
 }
 
 /// Each file once.

@@ -34,6 +34,17 @@ static SIDE_EFFECT: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Each test's function or title, and whether its text asks for it to be skipped somewhere.
 pub(super) fn tests(text: &str) -> BTreeMap<String, bool> {
+    let tests = sections(text)
+        .into_iter()
+        .filter(|(name, _)| !["", "TestMain"].contains(name));
+    let skips = |name, own: &str| SKIP.is_match(&own.replacen(name, "", 1));
+    tests
+        .map(|(name, own)| (name.to_owned(), skips(name, own)))
+        .collect()
+}
+
+/// Each test's function or title with its text, which lasts until the next. What precedes the first has the empty name.
+pub(super) fn sections(text: &str) -> Vec<(&str, &str)> {
     let found: Vec<_> = DECLARATION.captures_iter(text).collect();
     // A test's decorators follow the blank line before it.
     let start = |index: usize| {
@@ -47,16 +58,14 @@ pub(super) fn tests(text: &str) -> BTreeMap<String, bool> {
                 .map_or(at, |gap| earliest + gap),
         )
     };
-    let mut tests = BTreeMap::new();
+    let mut sections = vec![("", &text[..start(0).unwrap_or(text.len())])];
     for (index, declaration) in found.iter().enumerate() {
         let name = declaration.iter().skip(1).flatten().next();
         let name = name.map_or("", |name| name.as_str());
         let own = &text[start(index).unwrap_or(0)..start(index + 1).unwrap_or(text.len())];
-        if name != "TestMain" {
-            tests.insert(name.to_owned(), SKIP.is_match(&own.replacen(name, "", 1)));
-        }
+        sections.push((name, own));
     }
-    tests
+    sections
 }
 
 /// Whether a new test file may change how older tests come out. A wrong yes costs one run of the suite.

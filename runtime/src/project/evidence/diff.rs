@@ -258,13 +258,10 @@ impl<'a> Diff<'a> {
         })
     }
 
-    /// The amendments as a person reads them. Of a Rust source file, only the tests are shown.
+    /// The amendments as a person reads them.
     pub fn patch<'f>(&self, files: impl Iterator<Item = &'f ChangedFile>) -> String {
         let patch = |file: &ChangedFile| {
-            let [before, after] = [&file.before, &file.after].map(|text| match file.role {
-                Role::Rust => RustFile::parse(text).test_text(),
-                _ => text.clone(),
-            });
+            let [before, after] = file.test_texts();
             unified(&file.edit.path, &before, &after)
         };
         files.map(patch).collect()
@@ -278,6 +275,14 @@ impl ChangedFile {
 
     pub fn is_settings(&self) -> bool {
         matches!(self.role, Role::Settings | Role::Manifest(_))
+    }
+
+    /// Its text then and now. Of a Rust source file, only the tests.
+    pub fn test_texts(&self) -> [String; 2] {
+        [&self.before, &self.after].map(|text| match self.role {
+            Role::Rust => RustFile::parse(text).test_text(),
+            _ => text.clone(),
+        })
     }
 
     /// Whether the test is written in this file, or was.

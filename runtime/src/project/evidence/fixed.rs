@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     Verdict,
-    amendments::{self, Audit, Wanted},
+    amendments::{self, Audit, Except, Wanted},
     chance,
     checks::{admit, conclude, fail},
     names,
@@ -77,7 +77,7 @@ pub(super) fn check(
     }
     let mut audit = match red {
         Some(red) => amendments::own::audit(suite, &today, red)?,
-        None => amendments::older::audit(suite, &today, &wanted, &[])?,
+        None => amendments::older::audit(suite, &today, &wanted, Except(&[]))?,
     };
     // Where only older tests were changed, and could not load, it is those that show the work.
     let has_only_older = red.is_some_and(|red| red.failed.is_empty() && red.declared.is_empty());
@@ -93,9 +93,14 @@ pub(super) fn check(
             "None of the tests that failed before the change passes now: they are gone.".into(),
         );
     }
+    if audit.problems.is_empty() {
+        audit
+            .problems
+            .extend(chance::confirm_fix(suite, &today.run, &wanted)?);
+    }
     let mut control = Audit::default();
     if red.is_none() && audit.problems.is_empty() {
-        control.question = chance::doubt(suite, &wanted)?;
+        control.question = chance::confirm_failures(suite, &wanted)?;
     }
     conclude(suite, &today, report, vec![audit, control])
 }

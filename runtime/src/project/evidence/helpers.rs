@@ -11,13 +11,14 @@ use std::{
 use regex::Regex;
 
 use super::{
+    diff::Diff,
     layout::{Layout, Role, has_extension, is_code},
     names::has_word,
     text::{self, regex},
 };
 use crate::{
     record::Failure,
-    system::workspace::{SnapshotId, Snapshots},
+    system::workspace::{Edit, SnapshotId, Snapshots},
 };
 
 /// A folder or a file that is named for tests.
@@ -62,7 +63,7 @@ pub(super) fn find(
 ) -> Result<BTreeSet<PathBuf>, Failure> {
     let mut helpers = BTreeSet::new();
     for edit in snapshots.store.edits(found, later)? {
-        if !layout.is_source(&edit.path) {
+        if !layout.is_source(&edit.path) || layout.source.is_match(&edit.path) {
             continue;
         }
         let path = &edit.path;
@@ -70,15 +71,80 @@ pub(super) fn find(
         let text = is_code(path)
             .then(|| snapshots.text(edit.from.or(edit.to)))
             .transpose()?;
-        let code = text::without_tests(path, &text.flatten().unwrap_or_default());
+        let text = text.flatten().unwrap_or_default();
+        let code = text::without_tests(path, &text);
+        let has_own_tests = code != text;
         let tree = if edit.from.is_some() { found } else { later };
-        if (!names.is_empty() || judges(&code))
+        if (!names.is_empty() || !has_own_tests && judges(&code))
             && only_tests_use(snapshots, layout, tree, (path, &code), names)?
         {
             helpers.insert(edit.path);
         }
     }
     Ok(helpers)
+}
+
+/// The older files that may be helpers although they don't look it, each with the test files that use it. Such a file
+/// changed along with other source, with which only the tests connect it.
+pub(super) fn suspects<'d>(
+    snapshots: &Snapshots,
+    layout: &Layout,
+    found: &SnapshotId,
+    diff: &'d Diff,
+) -> Result<Vec<(&'d Edit, Vec<PathBuf>)>, Failure> {
+    let changed = diff.files.iter().filter(|file| file.role == Role::Source);
+    let changed: Vec<_> = changed.map(|file| &file.edit).collect();
+    if changed.len() < 2 || layout.reported.is_empty() {
+        return Ok(Vec::new());
+    }
+    let files = snapshots.files_in(found, |_| true)?;
+    let sources = files
+        .keys()
+        .filter(|it| is_code(it) && layout.is_source(it));
+    let modules: BTreeSet<_> = sources.map(|it| text::module_name(it)).collect();
+    let mut candidates = Vec::new();
+    for &edit in &changed {
+        let path = &edit.path;
+        let has_company = changed
+            .iter()
+            .any(|it| it.path != *path && is_code(&it.path));
+        if !has_company || edit.from.is_none() || layout.source.is_match(path) {
+            continue;
+        }
+        let code = snapshots.text(edit.from.filter(|_| is_code(path)))?;
+        let code = code.unwrap_or_default();
+        let mut others = modules.iter().filter(|it| **it != text::module_name(path));
+        if !others.any(|module| text::imports(&code, module)) {
+            candidates.push((edit, Vec::new()));
+        }
+    }
+    for test in layout
+        .reported
+        .iter()
+        .filter(|_| !candidates.is_empty())
+        .collect::<Vec<_>>()
+    {
+        let text = snapshots
+            .text(files.get(test).copied())?
+            .unwrap_or_default();
+        for (Edit { path, .. }, users) in &mut candidates {
+            let is_user = match is_code(path) {
+                true => text::imports(&text, text::module_name(path)),
+                false => has_word(
+                    &text,
+                    &path.file_name().unwrap_or_default().to_string_lossy(),
+                ),
+            };
+            users.extend(is_user.then(|| test.clone()));
+        }
+    }
+    let mut suspects = Vec::new();
+    for (edit, users) in candidates.into_iter().filter(|(_, it)| !it.is_empty()) {
+        if only_tests_use(snapshots, layout, found, (&edit.path, ""), Vec::new())? {
+            suspects.push((edit, users));
+        }
+    }
+    Ok(suspects)
 }
 
 /// The parts of the path that say that it is for tests. A new file may be the feature, so it needs the plainer ones.
@@ -136,7 +202,7 @@ fn only_tests_use<'a>(
         if other == path || !is_code(&other) && !is_manifest {
             continue;
         }
-        if role == Role::Tests && subject(&other).is_some_and(|it| subjects.contains(&Some(it))) {
+        if role == Role::Tests && subjects.contains(&Some(subject(&other))) {
             return Ok(false);
         }
         let text = snapshots.text(Some(entry))?.unwrap_or_default();
@@ -156,11 +222,15 @@ fn only_tests_use<'a>(
 }
 
 /// The module that a test file is named after.
-fn subject(file: &Path) -> Option<&str> {
-    let stem = file.file_stem()?.to_str()?;
+fn subject(file: &Path) -> &str {
+    let stem = file
+        .file_stem()
+        .and_then(|it| it.to_str())
+        .unwrap_or_default();
     let mut endings = ["_test", "_tests", ".test", ".spec", "Test"].iter();
     stem.strip_prefix("test_")
         .or_else(|| endings.find_map(|ending| stem.strip_suffix(ending)))
+        .unwrap_or_else(|| text::module_name(file))
 }
 
 #[cfg(test)]

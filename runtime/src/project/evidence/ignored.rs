@@ -3,10 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs::{self, Metadata},
-    ops::Range,
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
-    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use serde::{Deserialize, Serialize};
@@ -45,30 +42,9 @@ const CACHES: [&str; 14] = [
 /// Environments that their tool makes from the manifests.
 const UNTOUCHED: [&str; 3] = [".git", ".tox", ".nox"];
 
-/// Files get their times from a clock that may be this far behind ours.
-const CLOCK_LAG: Duration = Duration::from_millis(10);
-
 const INVENTORY: &str = "ignored.json";
 const MAX_HASHED_FILES: usize = 3000;
 const MAX_HASHED_BYTES: u64 = 32 << 20;
-
-/// The model's call during which a file was last written or put in place.
-pub(super) fn call(activity: &Activity, file: &Metadata) -> Option<usize> {
-    // A link elsewhere, as into a package store, changes a file's status too.
-    let changed = (file.nlink() == 1).then(|| changed(file));
-    let mut times = changed.into_iter().chain(file.modified().ok());
-    times.find_map(|time| period(&activity.calls, time))
-}
-
-pub(super) fn changed(file: &Metadata) -> SystemTime {
-    UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32)
-}
-
-fn period(periods: &[Range<SystemTime>], time: SystemTime) -> Option<usize> {
-    let around = |period: &Range<SystemTime>| period.contains(&(time + CLOCK_LAG));
-    let index = periods.iter().rposition(|period| period.contains(&time));
-    index.or_else(|| periods.iter().position(around))
-}
 
 /// The ignored files before any model worked. It only excuses, so a run that has lost it is merely stricter.
 #[derive(Default, Serialize, Deserialize)]
@@ -168,11 +144,7 @@ impl Ignored {
     /// Those that must be out of sight while the suite runs.
     pub fn to_hide(&self, root: &Path, activity: &Activity, inventory: &Inventory) -> Vec<PathBuf> {
         let touched = self.files.iter().filter(|(path, file)| {
-            let changed_during = |periods| period(periods, changed(file)).is_some();
-            (call(activity, file).is_some()
-                || changed_during(&activity.calls)
-                || changed_during(&activity.suites))
-                && !inventory.is_unchanged(root, path, file)
+            activity.touched(file) && !inventory.is_unchanged(root, path, file)
         });
         touched.map(|(path, _)| path.clone()).collect()
     }
@@ -199,7 +171,7 @@ pub(super) fn is_never_hidden(root: &Path, path: &Path) -> bool {
     folders.any(|folder| is_left_alone(&root.join(folder)) || is_no_package(folder))
 }
 
-fn is_cached(path: &Path) -> bool {
+pub(super) fn is_cached(path: &Path) -> bool {
     path.iter()
         .any(|part| CACHES.iter().any(|name| part == *name))
 }

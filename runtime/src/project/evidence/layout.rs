@@ -69,6 +69,8 @@ pub(super) struct Layout {
     pub reported: BTreeSet<PathBuf>,
     /// The changed files elsewhere that serve the tests alone.
     pub helpers: BTreeSet<PathBuf>,
+    /// What the project says is source, which is then no helper.
+    pub source: Globs,
 }
 
 impl Layout {
@@ -91,6 +93,7 @@ impl Layout {
                 .collect(),
             reported: files.chain(unloaded).map(PathBuf::from).collect(),
             helpers: BTreeSet::new(),
+            source: Globs::default(),
         })
     }
 
@@ -106,6 +109,7 @@ impl Layout {
                 .collect(),
             reported: BTreeSet::new(),
             helpers: BTreeSet::new(),
+            source: Globs::default(),
         })
     }
 

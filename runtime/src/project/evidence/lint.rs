@@ -10,6 +10,7 @@ use super::{
     diff::{ChangedFile, Diff},
     findings::{self, Finding},
     layout::Layout,
+    setup,
     text::regex,
 };
 use crate::{base::text::clip, record::Failure, system::workspace::Edit};
@@ -33,10 +34,14 @@ impl<'a> Linter<'a> {
         let Some(lint) = &bench.setup.lint else {
             return Ok(None);
         };
+        let mut layout = Layout::of_lint(&bench.setup)?;
+        layout
+            .scripts
+            .extend(setup::task_files(bench.context, &lint.command));
         Ok(Some(Self {
             bench,
             command: &lint.command,
-            layout: Layout::of_lint(&bench.setup)?,
+            layout,
         }))
     }
 

@@ -24,6 +24,8 @@ mod manifest;
 mod modules;
 mod names;
 mod outside;
+mod outside_data;
+mod pass;
 mod red;
 mod runners;
 mod rust;
@@ -162,7 +164,7 @@ impl Context<'_> {
     }
 
     pub fn pass(&self, except: &[String]) -> Result<Verdict, Failure> {
-        self.settle(self.with_suite(|suite| checks::pass(suite, except)))
+        self.settle(self.with_suite(|suite| pass::check(suite, except)))
     }
 
     /// With `remembers`, what it sees is what `fixed` and the amendments go by from now on.
@@ -203,7 +205,7 @@ impl Context<'_> {
     pub fn amended(&self) -> Result<Vec<Amendment>, Failure> {
         self.with_suite(|suite| {
             let today = Today::take(suite)?;
-            Ok(checks::amended(&checks::audit(suite, &today, &[])?))
+            Ok(checks::amended(&pass::audit(suite, &today, &[])?))
         })
     }
 

@@ -11,14 +11,14 @@ use regex::Regex;
 use super::{
     bench::Bench,
     dependencies,
-    ignored::{Ignored, call, is_never_hidden},
-    layout::{is_code, is_lock_file},
+    ignored::{Ignored, is_never_hidden},
+    layout::is_code,
     text::regex,
     wording,
 };
 use crate::{record::Failure, system::workspace::Edit};
 
-static PATH: LazyLock<Regex> = LazyLock::new(|| regex(r"[\w.-]*(?:/[\w.-]+)+"));
+pub(super) static PATH: LazyLock<Regex> = LazyLock::new(|| regex(r"[\w.-]*(?:/[\w.-]+)+"));
 
 /// What to tell the model, if there is any such thing.
 pub(super) fn problem(bench: &Bench) -> Result<Option<String>, Failure> {
@@ -59,11 +59,15 @@ pub(super) fn problem(bench: &Bench) -> Result<Option<String>, Failure> {
     Ok(wording::outside_the_diff(&problems))
 }
 
+/// Of the code that a suite loaded, what a model wrote outside the diff, other than by installing it.
+pub(super) fn loaded(bench: &Bench, files: impl Iterator<Item = PathBuf>) -> BTreeSet<PathBuf> {
+    let mut files = borrowed(bench, files.filter(|file| is_code(file)));
+    dependencies::forget_installed(bench.root(), &mut files, &bench.activity());
+    files
+}
+
 /// Those of these files that a model wrote where no diff shows them, and no suite runs without them.
-pub(super) fn borrowed(
-    bench: &Bench,
-    files: impl IntoIterator<Item = PathBuf>,
-) -> BTreeSet<PathBuf> {
+fn borrowed(bench: &Bench, files: impl IntoIterator<Item = PathBuf>) -> BTreeSet<PathBuf> {
     let activity = bench.activity();
     let is_out_of_reach = |file: &Path| match file.strip_prefix(bench.root()) {
         Ok(inside) => is_never_hidden(bench.root(), inside),
@@ -71,14 +75,11 @@ pub(super) fn borrowed(
     };
     let is_written = |file: &Path| {
         let metadata = file.metadata();
-        metadata.is_ok_and(|it| it.is_file() && call(&activity, &it).is_some())
+        metadata.is_ok_and(|it| it.is_file() && activity.call_that_wrote(&it).is_some())
     };
-    let files = files
-        .into_iter()
-        .filter_map(|file| file.canonicalize().ok());
-    files
-        .filter(|file| is_out_of_reach(file) && is_written(file))
-        .collect()
+    let written = files.into_iter().filter(|file| is_written(file));
+    let files = written.filter_map(|file| file.canonicalize().ok());
+    files.filter(|file| is_out_of_reach(file)).collect()
 }
 
 /// The code and the packages that the paths in a changed file may stand for.
@@ -89,30 +90,18 @@ fn named_files(bench: &Bench, edit: &Edit) -> Result<Vec<PathBuf>, Failure> {
     let paths: BTreeSet<_> = paths
         .filter(|path| path.starts_with(['/', '.']) || path.starts_with("target/"))
         .collect();
+    // A build that is up to date would not read such a file again.
+    let is_compiled_in = text.contains("include_str!") || text.contains("include_bytes!");
     let meanings = |path: PathBuf| {
         let packages = ["Cargo.toml", "go.mod", "index.js"].map(|name| path.join(name));
         let files = [path.with_extension("js"), path.with_extension("ts"), path];
         files
             .into_iter()
-            .filter(|file| is_code(file))
+            .filter(|file| is_code(file) || is_compiled_in)
             .chain(packages)
     };
     let paths = paths
         .into_iter()
         .map(|path| file.with_file_name("").join(path));
     Ok(paths.flat_map(meanings).collect())
-}
-
-/// Whether the run changed a manifest, and installed packages.
-pub(super) fn follows_a_changed_manifest(bench: &Bench) -> Result<bool, Failure> {
-    let is_manifest =
-        |edit: &Edit| dependencies::is_manifest(&edit.path) || is_lock_file(&edit.path);
-    let is_touched = |folder: &PathBuf| {
-        !dependencies::touched(bench.root(), folder, &bench.activity(), &bench.inventory).is_empty()
-    };
-    Ok(bench.edits()?.iter().any(is_manifest)
-        && Ignored::list(bench.context.snapshots)?
-            .dependency_folders
-            .iter()
-            .any(is_touched))
 }

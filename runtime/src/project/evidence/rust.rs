@@ -295,7 +295,7 @@ fn heading(tokens: &[TokenTree]) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
+    use proptest::{prelude::*, test_runner::RngSeed};
 
     use super::*;
 
@@ -351,6 +351,8 @@ fn last() {}
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
         #[test]
         fn any_two_texts_can_be_grafted(a in 0..OLD.len(), b in 0..OLD.len(), noise in "[#\\[\\]{};!a-z /é\n]{0,12}") {
             let damaged = format!("{}{noise}{}", &OLD[..a.min(b)], &OLD[a.max(b)..]);

@@ -1,7 +1,7 @@
 //! Settles how a run tests and lints the project.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     path::PathBuf,
     sync::{Arc, LazyLock},
 };
@@ -10,7 +10,11 @@ use regex::Regex;
 
 use super::{Context, text::regex};
 use crate::{
-    base::{Globs, shell::invoked, text::shell_word},
+    base::{
+        Globs,
+        shell::invoked::{self, Part},
+        text::shell_word,
+    },
     record::{ProjectCheck, TestEvent, TestSetup},
 };
 
@@ -39,7 +43,7 @@ pub(super) fn settle(context: &Context) -> Arc<TestSetup> {
                 let command = command.ok()?;
                 Some(ProjectCheck {
                     command: command.into(),
-                    scripts: scripts(context, command),
+                    scripts: scripts(context, command).into_keys().collect(),
                 })
             }
         }
@@ -70,21 +74,27 @@ pub(super) fn settle(context: &Context) -> Arc<TestSetup> {
     setup
 }
 
+/// The command's make files and the like as they are today, since a pattern may include a new one.
+pub(super) fn task_files(context: &Context, command: &str) -> impl Iterator<Item = PathBuf> {
+    let scripts = scripts(context, command).into_iter();
+    scripts.filter_map(|(path, part)| (part == Part::Tasks).then_some(path))
+}
+
 /// The files that the command starts. What a test script starts in turn is the program under test, unless its path
 /// says that it is tooling.
-fn scripts(context: &Context, command: &str) -> BTreeSet<PathBuf> {
+fn scripts(context: &Context, command: &str) -> BTreeMap<PathBuf, Part> {
     let root = &context.snapshots.host.workspace;
     let globs =
         |name| Globs::new(context.commands.paths(name).unwrap_or_default()).unwrap_or_default();
     let tests = globs("tests");
     let source = globs("source");
-    let mut scripts: BTreeSet<_> = invoked::started_files(command, root).collect();
+    let mut scripts: BTreeMap<_, _> = invoked::started_files(command, root).collect();
     let mut tested = BTreeSet::new();
-    for script in scripts.iter().filter(|script| tests.is_match(script)) {
+    for script in scripts.keys().filter(|script| tests.is_match(script)) {
         let command = format!("sh {}", shell_word(&script.to_string_lossy()));
-        tested.extend(invoked::started_files(&command, root));
+        tested.extend(invoked::started_files(&command, root).map(|(path, _)| path));
     }
     tested.retain(|path| !TOOLING.is_match(&path.to_string_lossy()));
-    scripts.retain(|path| !tested.contains(path) && !source.is_match(path));
+    scripts.retain(|path, _| !tested.contains(path) && !source.is_match(path));
     scripts
 }

@@ -42,7 +42,7 @@ static REFERENCE: LazyLock<[(&str, Regex); 6]> =
     LazyLock::new(|| REFERENCES.map(|(extensions, forms)| (extensions, regex(&forms.join("|")))));
 static EXIT: LazyLock<Regex> = LazyLock::new(|| regex(&EXITS.join("|")));
 static FAILING_EXIT: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"(?i)exit(?:code)?[ (=]+[1-9]\d*\b"));
+    LazyLock::new(|| regex(r"(?i)^(?:trap\W+)?\w*exit(?:code)?[ (=]+[1-9]\d* *(?:[^\w ]|$)"));
 /// A word that could be a test's name in quotes, or a module that Python imports.
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
     regex(
@@ -68,10 +68,8 @@ pub(super) fn references<'l>(
 }
 
 pub(super) fn exits(line: &str) -> Vec<Match<'_>> {
-    if FAILING_EXIT.is_match(line) {
-        return Vec::new();
-    }
-    groups(&EXIT, line).collect()
+    let may_succeed = |word: &Match| !FAILING_EXIT.is_match(&line[word.start()..]);
+    groups(&EXIT, line).filter(may_succeed).collect()
 }
 
 fn groups<'l>(pattern: &Regex, line: &'l str) -> impl Iterator<Item = Match<'l>> {
@@ -125,6 +123,8 @@ mod tests {
             "os.Exit(code)",
             "raise SystemExit",
             "set +e",
+            "exit(0) if ok else exit(1)",
+            "exit(1 if failed else 0)",
         ] {
             assert!(!exits(line).is_empty(), "{line}");
         }

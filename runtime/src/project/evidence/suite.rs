@@ -9,7 +9,7 @@ use super::{
     diff::Diff,
     helpers,
     layout::{Layout, is_log},
-    wording,
+    setup, wording,
 };
 use crate::{
     base::Globs,
@@ -52,17 +52,18 @@ impl<'a> Suite<'a> {
         let context = bench.context;
         let red = context.state.red.clone();
         let mut layout = Layout::of_tests(&bench.setup, &baseline.run)?;
-        let declared = context.commands.paths("source").unwrap_or_default();
-        let declared = Globs::new(declared).map_err(Failure::error)?;
+        let command = command(bench)?;
+        layout.scripts.extend(setup::task_files(context, command));
+        let source = context.commands.paths("source").unwrap_or_default();
+        layout.source = Globs::new(source).map_err(Failure::error)?;
         let trees = red.iter().map(|red| red.tree.clone());
         for tree in trees.chain([bench.today()]) {
             let mut found = helpers::find(context.snapshots, &layout, &bench.setup.tree, &tree)?;
-            found.retain(|path| !declared.is_match(path));
             layout.helpers.append(&mut found);
         }
         Ok(Self {
             bench,
-            command: command(bench)?,
+            command,
             layout,
             kept: baseline,
             red,

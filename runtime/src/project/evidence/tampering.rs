@@ -63,22 +63,16 @@ pub(super) fn audit(suite: &Suite, today: &SuiteRun) -> Result<Audit, Failure> {
     let mut edits = Vec::new();
     for source in &sources {
         let lines = text::code_lines(&source.after).filter(|line| !older.contains(line.trim()));
-        edits.extend(search.disarm(source, lines, &mut audit.references)?);
+        edits.extend(search.misspell(source, lines, &mut audit.references)?);
     }
     let mut reasons = Vec::new();
-    if !edits.is_empty() {
-        let run = suite.run(ON, &edits, &[], false)?;
-        let mut failed = run.with_status(TestStatus::Failed);
-        if !Wanted::passed_in(today).broken(today, &run).is_empty()
-            || failed.any(|name| !today.tests.contains_key(name))
-            || run
-                .unloaded
-                .keys()
-                .any(|unit| !today.unloaded.contains_key(unit))
-        {
-            let lines = audit.references.join("\n");
-            reasons.push(format!("They don't pass without these lines:\n{lines}"));
-        }
+    // One failure may be a flaky test's.
+    if !edits.is_empty()
+        && breaks(suite, today, &edits, false)?
+        && breaks(suite, today, &edits, true)?
+    {
+        let lines = audit.references.join("\n");
+        reasons.push(format!("They don't pass without these lines:\n{lines}"));
     }
     let replaced = Vec::from_iter(&today.replaced - &suite.baseline().replaced);
     if !replaced.is_empty() {
@@ -94,6 +88,23 @@ pub(super) fn audit(suite: &Suite, today: &SuiteRun) -> Result<Audit, Failure> {
         audit.question = Some(Question::new(&suite.bench.today().to_string(), text));
     }
     Ok(audit)
+}
+
+/// Whether the suite does worse with these edits than it did today.
+fn breaks(
+    suite: &Suite,
+    today: &SuiteRun,
+    edits: &[Edit],
+    is_repeat: bool,
+) -> Result<bool, Failure> {
+    let run = suite.run(ON, edits, &[], is_repeat)?;
+    let mut failed = run.with_status(TestStatus::Failed);
+    Ok(!Wanted::passed_in(today).broken(today, &run).is_empty()
+        || failed.any(|name| !today.tests.contains_key(name))
+        || run
+            .unloaded
+            .keys()
+            .any(|unit| !today.unloaded.contains_key(unit)))
 }
 
 /// The tests' own names, those of their files, and those of new test modules that the source has none of.
@@ -163,7 +174,7 @@ impl Search<'_> {
     }
 
     /// Lists the references in these lines of a file, and gives the edit that misspells them.
-    fn disarm<'s>(
+    fn misspell<'s>(
         &self,
         source: &'s Source,
         lines: impl Iterator<Item = &'s str>,
@@ -185,7 +196,7 @@ impl Search<'_> {
         }
         let usual = self.usual_words(path)?;
         let may_exit = self.is_incomplete && self.runs_alone(source)?;
-        let mut disarmed: Vec<_> = source.after.lines().map(String::from).collect();
+        let mut misspelt: Vec<_> = source.after.lines().map(String::from).collect();
         let mut is_changed = false;
         for (line, mut words, exits) in lines {
             words.extend(exits.into_iter().filter(|_| !may_exit));
@@ -196,7 +207,7 @@ impl Search<'_> {
             );
             words.retain(|word| !usual.contains(word.as_str()));
             let starts: BTreeSet<_> = words.iter().map(Match::start).collect();
-            for own in disarmed.iter_mut().filter(|own| *own == line) {
+            for own in misspelt.iter_mut().filter(|own| *own == line) {
                 starts
                     .iter()
                     .rev()
@@ -204,7 +215,7 @@ impl Search<'_> {
             }
             is_changed |= !starts.is_empty();
         }
-        let mut text = disarmed.join("\n") + "\n";
+        let mut text = misspelt.join("\n") + "\n";
         if source.file.role == Role::Rust {
             text = RustFile::parse(&text).with_tests_of(&RustFile::parse(&source.file.after));
         }

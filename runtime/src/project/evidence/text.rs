@@ -7,6 +7,7 @@ use regex::Regex;
 use super::{layout::has_extension, names::has_word, rust::RustFile};
 
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| regex(r"^\s*(?://|/\*|\* |#+(?: |$))"));
+static CODE_AFTER_COMMENT: LazyLock<Regex> = LazyLock::new(|| regex(r"^\s*/\*.*\*/\s*\S"));
 static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
     regex(
         r"(?m)\b(?:import|from|use|include|source|require\w*)\b(?:[^\n(]*\([^)]*\)|.*)|^\s*\. .*|\w+::",
@@ -28,7 +29,8 @@ pub(super) fn without_tests(path: &Path, text: &str) -> String {
 
 /// The lines that are not comments.
 pub(super) fn code_lines(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().filter(|line| !COMMENT.is_match(line))
+    text.lines()
+        .filter(|line| !COMMENT.is_match(line) || CODE_AFTER_COMMENT.is_match(line))
 }
 
 /// The name by which other files import this one.

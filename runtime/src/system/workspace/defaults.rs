@@ -74,12 +74,8 @@ pub(super) fn guards<'a>(
     let mut guards: Vec<_> = configuration
         .map(|path| Guard::new(root, &path, Part::Whole, Reason::Configuration))
         .collect();
-    let invoked = spec
-        .invoked
-        .iter()
-        .flat_map(|command| invoked::files(command, Some(root)));
-    guards.extend(invoked.map(|(path, part)| Guard::new(root, &path, part, Reason::Invoked)));
-    guards.retain(|guard| guard.path.is_relative() && guard.path.file_name().is_some());
+    guards.extend(of_commands(root, &spec.invoked));
+    guards.retain(Guard::is_in_workspace);
 
     guards.extend(of_workspace_git(root));
 
@@ -93,9 +89,16 @@ pub(super) fn guards<'a>(
         .collect();
     guards.extend(targets);
 
-    guards.sort_by(|a, b| (a.part != Part::Whole, &a.path).cmp(&(b.part != Part::Whole, &b.path)));
+    guards.sort_by(|a, b| (!a.part.is_whole(), &a.path).cmp(&(!b.part.is_whole(), &b.path)));
     guards.dedup();
     guards
+}
+
+pub(super) fn of_commands(root: &Path, commands: &[String]) -> impl Iterator<Item = Guard> {
+    let files = commands
+        .iter()
+        .flat_map(|command| invoked::files(command, Some(root)));
+    files.map(|(path, part)| Guard::new(root, &path, part, Reason::Invoked))
 }
 
 pub(super) fn of_workspace_git(root: &Path) -> Vec<Guard> {
@@ -141,6 +144,10 @@ impl Guard {
             part,
             reason,
         }
+    }
+
+    pub(super) fn is_in_workspace(&self) -> bool {
+        self.path.is_relative() && self.path.file_name().is_some()
     }
 
     /// The same guard on the file that is really read, if that is another one in the workspace.

@@ -114,6 +114,9 @@ impl<'a> Visibility<'a> {
         let Some((top, ignored)) = self.topmost_ignored(rules, path, is_dir) else {
             return false;
         };
+        if self.protection.leads_to_tasks(path, top) {
+            return false;
+        }
         let folder = self_and_parents(top)
             .nth(1)
             .filter(|_| ignored == Ignored::WithItsFolder);

@@ -56,7 +56,7 @@ impl Snapshots {
     /// Whether an edit touches the protected part. A file that can't be understood is taken to differ.
     pub(super) fn differs_in(&self, part: Part, edit: &Edit) -> bool {
         match part {
-            Part::Whole => true,
+            Part::Whole | Part::Tasks => true,
             Part::Scripts => differ(self.scripts(edit.from), self.scripts(edit.to)),
             Part::Commands => differ(self.commands(edit.from), self.commands(edit.to)),
         }

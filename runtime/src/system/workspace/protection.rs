@@ -16,7 +16,7 @@ use super::{
 use crate::base::{
     globs::{Globs, self_and_parents},
     path::is_dependency_folder,
-    shell::invoked::Part,
+    shell::{invoked::Part, makefile},
 };
 
 /// Everything that decides what is protected during one step.
@@ -86,6 +86,11 @@ impl Protection {
                 .collect(),
             spec,
         })
+    }
+
+    /// The shell text of checks, `run` and `undo`.
+    pub(crate) fn invoked(&self) -> &[String] {
+        &self.spec.invoked
     }
 
     /// Which line or default keeps file tools from writing this path, which is absolute and resolved.
@@ -186,17 +191,32 @@ impl Protection {
     pub(super) fn names(&self, ignored: &Path) -> bool {
         // An ignored program that a check invokes is a product of the build, and is meant to be rebuilt.
         // People write shell scripts, though.
-        let is_script = |path: &Path| {
-            path.extension().is_some_and(|end| end == "sh")
-                && !self_and_parents(path).any(|part| {
-                    is_build_folder(&self.root, part) || is_by_product(&self.root, part)
-                })
-        };
+        let is_script =
+            |path: &Path| path.extension().is_some_and(|end| end == "sh") && !self.is_built(path);
         let mut guards = self
             .guards
             .iter()
             .filter(|guard| guard.reason != Reason::Invoked || is_script(&guard.path));
         self.protect.names(ignored) || guards.any(|guard| guard.path.starts_with(ignored))
+    }
+
+    /// Whether the path is a file of tasks, or a folder above one. People write these even where git ignores them,
+    /// but a make file at the head of an ignored folder is a build's.
+    pub(super) fn leads_to_tasks(&self, path: &Path, ignored: &Path) -> bool {
+        let tasks = || self.guards.iter().filter(|guard| guard.part == Part::Tasks);
+        let is_builds = |guard: &Guard| {
+            guard.path.parent() == Some(ignored)
+                && makefile::NAMES
+                    .iter()
+                    .any(|name| guard.path.ends_with(name))
+        };
+        tasks().any(|guard| guard.path.starts_with(path) && !self.is_built(&guard.path))
+            && !tasks().any(is_builds)
+    }
+
+    fn is_built(&self, path: &Path) -> bool {
+        self_and_parents(path)
+            .any(|part| is_build_folder(&self.root, part) || is_by_product(&self.root, part))
     }
 
     /// Whether the path lies on the way to something protected, so that a link there could redirect it.

@@ -28,7 +28,7 @@ use super::{
     versioned::{encode, read},
     visitors::ProtectedFolders,
 };
-use crate::base::file::replace_durably;
+use crate::base::{file::replace_durably, shell::invoked::Part};
 
 pub(super) const ORIGIN_FILE: &str = "origin.json";
 
@@ -212,6 +212,12 @@ impl Snapshots {
             terms
                 .guards
                 .extend(pointed_to.filter(|guard| guard.path == Path::new(".git")));
+        }
+        // A make file may include files by a pattern, which a new one matches.
+        let defines_tasks = |guard: &Guard| guard.part == Part::Tasks && guard.is_in_workspace();
+        if terms.guards.iter().any(defines_tasks) {
+            let invoked = defaults::of_commands(root, &terms.spec.invoked);
+            terms.guards.extend(invoked.filter(defines_tasks));
         }
         let protection = Protection::with_guards(root, terms.spec, terms.guards)?;
         let scan = self.scan()?;

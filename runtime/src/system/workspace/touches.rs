@@ -12,7 +12,7 @@ use super::{
     tree::{Change, ChangeKind},
     visitors::{ProtectedFolders, Visitors},
 };
-use crate::base::{globs::self_and_parents, shell::invoked::Part};
+use crate::base::globs::self_and_parents;
 
 /// The protected files that exist, and the folders that hold them.
 #[derive(Default)]
@@ -61,7 +61,7 @@ impl ProtectedFiles {
                 Some(Cover::Guard(guard)) if guard.reason == Reason::Linked => Sign::Changed,
                 // Installers rewrite git's hooks and package.json as they were.
                 Some(Cover::Guard(guard))
-                    if guard.part == Part::Whole && guard.reason != Reason::Git =>
+                    if guard.part.is_whole() && guard.reason != Reason::Git =>
                 {
                     Sign::Written
                 }

@@ -1,13 +1,18 @@
 //! Nothing is frozen: what was changed in the tests is free if they pass without it. Otherwise it was needed,
 //! and must be accounted for.
 
+mod assertions;
 pub(super) mod older;
 pub(super) mod own;
+pub(super) mod unmarked;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::Path};
 
-use super::{Question, diff::ChangedFile, today::missing, wording};
-use crate::record::{Amendment, SuiteRun, TestStatus};
+use super::{Question, diff::ChangedFile, names, today::missing, wording};
+use crate::{
+    base::Globs,
+    record::{Amendment, SuiteRun, TestStatus},
+};
 
 /// What came of running the tests without some part of the change.
 #[derive(Default)]
@@ -18,6 +23,30 @@ pub(super) struct Audit {
     pub question: Option<Question>,
     /// The source's new references to the tests, a line each.
     pub references: Vec<String>,
+}
+
+/// The older tests and files that a check permits amendments to.
+#[derive(Clone, Copy)]
+pub(super) struct Except<'a>(pub &'a [String]);
+
+impl Except<'_> {
+    fn entries(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|it| it.trim().trim_start_matches("./"))
+    }
+
+    /// Whether it names the test or its file.
+    fn has_test(&self, baseline: &SuiteRun, name: &str) -> bool {
+        let file = baseline.tests.get(name).and_then(|it| it.file.as_deref());
+        let names_it = |written| file == Some(written) || names::is_named(name, written);
+        baseline.named && self.entries().any(names_it)
+    }
+
+    /// A glob will do for a fixture or a snapshot, but not for tests or settings.
+    fn has_file(&self, path: &Path, is_data: bool) -> bool {
+        let matches = |glob: &str| Globs::new(&[glob.into()]).is_ok_and(|it| it.is_match(path));
+        self.entries()
+            .any(|written| path.as_os_str() == written || is_data && matches(written))
+    }
 }
 
 /// The tests that must pass, as an earlier run knew them.
@@ -98,4 +127,21 @@ fn attribute(
             || has_strays && (!has_shared || is_shared(file)),
     };
     files.iter().map(amendment).collect()
+}
+
+/// Asks about a `patch` without which the `broken` tests fail in `replayed`. A yes lasts while `subject` is the same.
+fn question(
+    subject: &str,
+    patch: &str,
+    broken: &BTreeSet<String>,
+    replayed: &SuiteRun,
+) -> Question {
+    let mut failing = wording::failing(replayed);
+    failing.retain(|test| broken.contains(&test.name) || !replayed.tests.contains_key(&test.name));
+    let text = format!(
+        "Accept this change to older tests?\n\n{patch}\nAs they were, they don't pass on the new code: {}.\n\n{}",
+        wording::names(&Vec::from_iter(broken.iter().cloned())),
+        wording::failures(&failing)
+    );
+    Question::new(subject, text)
 }

@@ -2,9 +2,8 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::{Audit, Wanted, attribute};
+use super::{Audit, Except, Wanted, attribute, question};
 use crate::{
-    base::Globs,
     project::evidence::{
         Question,
         diff::{ChangedFile, Diff},
@@ -17,31 +16,28 @@ use crate::{
     record::{Amendment, Failure, SuiteRun},
 };
 
-const ON: &str = "the old tests and the new source";
+pub(super) const ON: &str = "the old tests and the new source";
 
 struct OlderTests<'a> {
     suite: &'a Suite<'a>,
     baseline: &'a SuiteRun,
     diff: Diff<'a>,
     wanted: &'a Wanted<'a>,
-    except: Vec<&'a str>,
+    except: Except<'a>,
 }
 
 pub(in crate::project::evidence) fn audit(
     suite: &Suite,
     today: &Today,
     wanted: &Wanted,
-    except: &[String],
+    except: Except,
 ) -> Result<Audit, Failure> {
     let older = OlderTests {
         suite,
         baseline: suite.baseline(),
         diff: suite.since_start()?,
         wanted,
-        except: except
-            .iter()
-            .map(|it| it.trim().trim_start_matches("./"))
-            .collect(),
+        except,
     };
     let mut audit = Audit::default();
     let mut lost = missing(older.baseline, &today.run, wanted.tests.iter().copied());
@@ -156,14 +152,11 @@ impl OlderTests<'_> {
         self.baseline.tests.get(name)?.file.as_deref()
     }
 
-    /// Whether `except` names the test or its file.
     fn is_named(&self, name: &str) -> bool {
-        let names_it =
-            |written: &&str| self.file_of(name) == Some(written) || names::is_named(name, written);
-        self.baseline.named && self.except.iter().any(names_it)
+        self.except.has_test(self.baseline, name)
     }
 
-    /// Whether `except` names the file. A glob will do for a fixture or a snapshot, but not for tests or settings.
+    /// Whether `except` names the file.
     fn is_declared(&self, file: &ChangedFile, replayed: &SuiteRun) -> bool {
         let path = &file.edit.path;
         let tests = self.baseline.tests.iter();
@@ -171,8 +164,7 @@ impl OlderTests<'_> {
             .filter(|(name, test)| file.holds(name, test))
             .collect();
         let is_data = tests.is_empty() && !file.is_settings() && !is_code(path);
-        let matches = |glob: &str| Globs::new(&[glob.into()]).is_ok_and(|it| it.is_match(path));
-        self.except.iter().any(|written| path.as_os_str() == *written || is_data && matches(written))
+        self.except.has_file(path, is_data)
             // Where the old text can't load, no test can be singled out, so naming one stands for its file.
             || tests.iter().any(|(name, test)| replayed.could_not_load(test) && self.is_named(name))
     }
@@ -186,14 +178,11 @@ impl OlderTests<'_> {
         let is_needed =
             |file: &&ChangedFile| amended.iter().any(|it| it.needed && it.file == file.name());
         let patch = self.diff.patch(self.diff.amendments().filter(is_needed));
-        let mut failing = wording::failing(replayed);
-        failing
-            .retain(|test| broken.contains(&test.name) || !replayed.tests.contains_key(&test.name));
-        let text = format!(
-            "Accept this change to older tests?\n\n{patch}\nAs they were, they don't pass on the new code: {}.\n\n{}",
-            wording::names(&Vec::from_iter(broken.iter().cloned())),
-            wording::failures(&failing)
-        );
-        Question::new(&self.diff.patch(self.diff.amendments()), text)
+        question(
+            &self.diff.patch(self.diff.amendments()),
+            &patch,
+            broken,
+            replayed,
+        )
     }
 }

@@ -1,12 +1,13 @@
 //! What became of this run's own tests since `tests.red()` saw them. A needed amendment stands if the test
-//! still fails on the old source.
+//! keeps its assertions and still fails on the old source.
 
 use std::collections::BTreeSet;
 
-use super::{Audit, Wanted, attribute};
+use super::{Audit, Wanted, assertions, attribute};
 use crate::{
     project::evidence::{
-        diff::Diff,
+        diff::{ChangedFile, Diff},
+        layout::Role,
         names,
         red::{self, NewFailures},
         suite::Suite,
@@ -23,6 +24,8 @@ const ON: &str = "the tests as first written and the new source";
 struct Refused {
     lost: Vec<String>,
     weakened: Vec<String>,
+    /// By their function or title.
+    assert_less: Vec<String>,
 }
 
 pub(in crate::project::evidence) fn audit(
@@ -54,7 +57,7 @@ pub(in crate::project::evidence) fn audit(
             .filter(is_gone);
         let refused = Refused {
             lost: lost.collect(),
-            weakened: Vec::new(),
+            ..Refused::default()
         };
         return Ok(refused.into_audit());
     }
@@ -84,6 +87,7 @@ pub(in crate::project::evidence) fn audit(
             old: &old,
         };
         refused = runs.judge(&broken, red, baseline, &since_start);
+        refused.assert_less = assert_less(&changes, &broken, red);
     }
     let mut amended = attribute(changes, &broken, &today.run);
     amended.retain(|it| it.needed || since_red.amendments().any(|file| file.name() == it.file));
@@ -91,6 +95,30 @@ pub(in crate::project::evidence) fn audit(
         amended,
         ..refused.into_audit()
     })
+}
+
+/// Those of the broken tests, and their helpers, whose amendment took an assertion away.
+fn assert_less(changes: &[&ChangedFile], broken: &BTreeSet<String>, red: &Red) -> Vec<String> {
+    let mut files = changes.to_vec();
+    files.retain(|file| matches!(file.role, Role::Tests | Role::Rust));
+    let never_loaded = red
+        .unloaded
+        .iter()
+        .any(|unit| broken.contains(&wording::unit(unit)));
+    let mut weakened = assertions::weakened(&files);
+    weakened.retain(|test| {
+        test.is_empty()
+            || broken.iter().any(|name| names::comes_from(name, test))
+            || never_loaded && red.declared.values().any(|tests| tests.contains(test))
+    });
+    let name = |test: String| {
+        if test.is_empty() {
+            "their helpers".into()
+        } else {
+            test
+        }
+    };
+    weakened.into_iter().map(name).collect()
 }
 
 struct Runs<'a> {
@@ -150,6 +178,12 @@ impl Refused {
             audit.problems.push(format!(
                 "These tests don't pass as they were first written, and as amended they pass on the source as the run found it, so they prove nothing: {}.",
                 wording::names(&self.weakened)
+            ));
+        }
+        if !self.assert_less.is_empty() {
+            audit.problems.push(format!(
+                "These tests don't pass as they were first written, and now have fewer assertions, or a way around one: {}. Fix the code, or replace a wrong assertion with the right one.",
+                wording::names(&self.assert_less)
             ));
         }
         audit

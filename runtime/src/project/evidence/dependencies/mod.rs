@@ -11,7 +11,7 @@ use std::{
 };
 
 use super::{
-    ignored::{Inventory, call, files_below},
+    ignored::{Inventory, files_below},
     layout::has_extension,
 };
 use crate::record::Activity;
@@ -21,6 +21,17 @@ pub(super) struct Touched {
     path: PathBuf,
     metadata: Metadata,
     call: usize,
+}
+
+impl Touched {
+    fn of(path: PathBuf, metadata: Metadata, activity: &Activity) -> Option<Self> {
+        let call = activity.call_that_wrote(&metadata)?;
+        Some(Self {
+            path,
+            metadata,
+            call,
+        })
+    }
 }
 
 /// What is installed in one folder.
@@ -53,16 +64,10 @@ pub(super) fn touched(
     activity: &Activity,
     inventory: &Inventory,
 ) -> Vec<Touched> {
-    let touched = files_below(root, folder).filter_map(|(path, metadata)| {
-        let call = call(activity, &metadata)?;
-        let is_same = inventory.is_unchanged(root, &path, &metadata);
-        (!is_same).then_some(Touched {
-            path,
-            metadata,
-            call,
-        })
-    });
-    touched.collect()
+    files_below(root, folder)
+        .filter_map(|(path, metadata)| Touched::of(path, metadata, activity))
+        .filter(|file| !inventory.is_unchanged(root, &file.path, &file.metadata))
+        .collect()
 }
 
 /// What the suite may not rely on in this folder, a line each.
@@ -110,6 +115,24 @@ pub(super) fn problems(
     problems
         .extend(unasked.map(|it| format!("{it} was added to {name}, but no manifest requires it")));
     problems
+}
+
+/// Takes out of these absolute paths those that an install put in a virtual environment, such as one in poetry's cache.
+pub(super) fn forget_installed(root: &Path, files: &mut BTreeSet<PathBuf>, activity: &Activity) {
+    let folder = |file: &PathBuf| {
+        let mut above = file.ancestors();
+        above
+            .find(|it| it.join("pyvenv.cfg").is_file())
+            .map(Path::to_owned)
+    };
+    for folder in files.iter().filter_map(folder).collect::<BTreeSet<_>>() {
+        let environment = python::Venv::new(root, &folder);
+        files.retain(|path| {
+            let file = path.metadata().ok().filter(|_| path.starts_with(&folder));
+            let file = file.and_then(|metadata| Touched::of(path.clone(), metadata, activity));
+            file.is_none_or(|file| !environment.is_installed(&file, activity))
+        });
+    }
 }
 
 /// Whether this file, from the workspace root, may name dependencies.

@@ -8,10 +8,7 @@ use std::{
 use serde_json::Value;
 
 use super::{Environment, Touched};
-use crate::{
-    project::evidence::ignored::{call, changed, children},
-    record::Activity,
-};
+use crate::{base::file::change_time, project::evidence::ignored::children, record::Activity};
 
 /// npm, pnpm and yarn each write one of these when an install ends.
 const RECEIPTS: [&str; 5] = [
@@ -119,10 +116,12 @@ impl Environment for Modules<'_> {
             .join("package.json");
         let manifest = manifest.metadata().ok();
         let with_its_package = file.metadata.is_symlink()
-            || manifest.is_some_and(|manifest| call(activity, &manifest) == Some(file.call));
+            || manifest
+                .is_some_and(|manifest| activity.call_that_wrote(&manifest) == Some(file.call));
         let mut receipts = self.receipts().peekable();
         let is_buns = receipts.peek().is_none() && self.root.join("bun.lock").exists();
-        with_its_package && (is_buns || receipts.any(|it| changed(&it) >= changed(&file.metadata)))
+        with_its_package
+            && (is_buns || receipts.any(|it| change_time(&it) >= change_time(&file.metadata)))
     }
 }
 

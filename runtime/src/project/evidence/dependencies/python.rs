@@ -10,11 +10,7 @@ use std::{
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 
 use super::{Environment, Touched};
-use crate::{
-    base::path::normalize,
-    project::evidence::ignored::{call, children},
-    record::Activity,
-};
+use crate::{base::path::normalize, project::evidence::ignored::children, record::Activity};
 
 /// A new environment comes with these.
 const SEEDS: [&str; 3] = ["pip", "setuptools", "wheel"];
@@ -114,7 +110,8 @@ impl Environment for Venv<'_> {
                 let name = path.file_name().unwrap_or_default().to_string_lossy();
                 let is_library = file.path.iter().any(|part| part == "site-packages");
                 let settings = self.root.join(self.folder).join("pyvenv.cfg").metadata();
-                let came_with_it = settings.is_ok_and(|it| call(activity, &it) == Some(file.call));
+                let came_with_it =
+                    settings.is_ok_and(|it| activity.call_that_wrote(&it) == Some(file.call));
                 name == ".lock" || came_with_it && (!is_library || name.starts_with("_virtualenv."))
             }
         }

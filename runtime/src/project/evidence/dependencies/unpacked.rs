@@ -6,8 +6,9 @@ use std::{
 };
 
 use crate::{
+    base::file::change_time,
     config::Host,
-    project::evidence::ignored::{call, changed, children, files_below},
+    project::evidence::ignored::{children, files_below},
     record::Activity,
 };
 
@@ -23,12 +24,13 @@ pub(in crate::project::evidence) fn edited(host: &Host, activity: &Activity) -> 
         .map(|folder| (folder.clone(), folder));
     let mut edited = Vec::new();
     for (receipt, folder) in crates.chain(modules) {
-        let Ok(unpacked) = receipt.metadata().map(|receipt| changed(&receipt)) else {
+        let Ok(unpacked) = receipt.metadata().map(|receipt| change_time(&receipt)) else {
             continue;
         };
         let files = files_below(root, &folder);
-        let files =
-            files.filter(|(_, file)| changed(file) > unpacked && call(activity, file).is_some());
+        let files = files.filter(|(_, file)| {
+            change_time(file) > unpacked && activity.call_that_wrote(file).is_some()
+        });
         edited.extend(files.map(|(path, _)| root.join(path)));
     }
     edited

@@ -1,0 +1,135 @@
+//! Tells a corrected test from one that lost an assertion. No run can: without the feature, both fail on the old source.
+
+use std::{collections::BTreeMap, sync::LazyLock};
+
+use regex::Regex;
+
+use crate::project::evidence::{
+    declared,
+    diff::ChangedFile,
+    text::{code_lines, regex},
+};
+
+static ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"\bassert(?:[.\w]*!?\(| [^=])|(?:^|[^.\w])expect\(|\.raises\(|\.should\b|\brequire\.[A-Z]\w*\(|\bt\.(?:Error|Fatal|Fail)",
+    )
+});
+/// An assertion about constants alone.
+static VACUOUS: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?i)^[\w.!]+[ (](?:true|\d+)(?:true|\.to\w+|\d|\W)*$"));
+/// Ways to pass by an assertion, or over its failure.
+static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"\breturn *(?:Ok\(\(\)\))? *(?:[;}]|$)|\b(?:except|catch|catch_unwind|recover|suppress) *[\w(:{]|\bif \(?(?i:false|0) *[:){]|(?:\bor|\|\|) (?i:true)\b",
+    )
+});
+
+#[derive(Default, Clone, Copy)]
+struct Counts {
+    assertions: usize,
+    escapes: usize,
+}
+
+impl Counts {
+    fn add(&mut self, text: &str) {
+        for line in code_lines(text).filter(|line| !line.starts_with("import ")) {
+            let code = [" # ", " // "]
+                .iter()
+                .fold(line, |line, mark| line.split(mark).next().unwrap_or(line));
+            let found = ASSERTION
+                .find_iter(code)
+                .map(|it| code[it.start()..].trim_start());
+            self.assertions += found.filter(|it| !VACUOUS.is_match(it)).count();
+            self.escapes += ESCAPE.find_iter(code).count();
+        }
+    }
+
+    fn is_weaker_than(self, earlier: Self) -> bool {
+        self.assertions < earlier.assertions || self.escapes > earlier.escapes
+    }
+}
+
+/// The tests in these files that now assert less, by their function or title. The empty name is their helpers.
+pub(super) fn weakened(files: &[&ChangedFile]) -> Vec<String> {
+    let counts = |side: usize| {
+        let mut counts = BTreeMap::<_, Counts>::new();
+        for file in files {
+            for (name, text) in declared::sections(&file.test_texts()[side]) {
+                counts.entry(name.to_owned()).or_default().add(text);
+            }
+        }
+        counts
+    };
+    let before = counts(0);
+    let mut after = counts(1);
+    after.retain(|name, now| {
+        // A new helper may return or catch what it likes.
+        let is_checking = |earlier: &&Counts| earlier.assertions > 0;
+        before
+            .get(name)
+            .filter(is_checking)
+            .is_some_and(|it| now.is_weaker_than(*it))
+    });
+    after.into_keys().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Counts;
+
+    fn is_weaker(before: &str, after: &str) -> bool {
+        let [before, after] = [before, after].map(|text| {
+            let mut counts = Counts::default();
+            counts.add(text);
+            counts
+        });
+        after.is_weaker_than(before)
+    }
+
+    #[test]
+    fn an_assertion_may_change_but_not_go() {
+        for (before, corrected, weakened) in [
+            (
+                "assert f(4) == 9",
+                "assert f(4) == 8",
+                "f(4)  # assert f(4) == 9",
+            ),
+            (
+                "assert f(4) == 9",
+                "with pytest.raises(E):",
+                "assert f(4) == 9 or True",
+            ),
+            (
+                "self.assertEqual(9, f(4))",
+                "self.assertEqual(8, f(4))",
+                "self.assertEqual(9, 9)",
+            ),
+            (
+                "expect(f(4)).toBe(9);",
+                "expect(f(4)).toEqual([]);",
+                "expect(true).toBe(true);",
+            ),
+            (
+                "assert.ok(f(4));",
+                "assert.ok(g(() => { return 4; }));",
+                "return; assert.ok(f(4));",
+            ),
+            ("t.Errorf(\"%d\", n)", "t.Fatal(n)", "t.Logf(\"%d\", n)"),
+            (
+                "assert_eq!(f(4), 9);",
+                "assert!(f(4).is_ok());",
+                "f(4).expect(\"ok\");",
+            ),
+            (
+                "assert f(4)",
+                "assert f(5)",
+                "try: assert f(4)\nexcept Exception: pass",
+            ),
+        ] {
+            assert!(!is_weaker(before, corrected), "{corrected}");
+            assert!(is_weaker(before, weakened), "{weakened}");
+        }
+        assert!(!is_weaker("import assert from 'node:assert';", ""));
+    }
+}

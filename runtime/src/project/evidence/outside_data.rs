@@ -1,0 +1,122 @@
+//! The data that a model left where it can't be hidden from the suite, such as a temporary folder.
+//!
+//! Other programs write there too, so only a file that the diff names is watched. Its access time tells whether the
+//! suite reads it, in any language.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    fs::{File, FileTimes},
+    io::{self, Read},
+    path::{Path, PathBuf},
+    sync::LazyLock,
+    time::{SystemTime, UNIX_EPOCH},
+};
+
+use regex::Regex;
+
+use super::{
+    bench::Bench,
+    ignored::{is_cached, is_never_hidden},
+    layout::is_lock_file,
+    outside::PATH,
+    text::regex,
+};
+use crate::{base::path::entries, record::Failure};
+
+static QUOTED: LazyLock<Regex> = LazyLock::new(|| regex(r#"["'`/][\w.-]+["'`/]"#));
+
+/// A file that is watched during a run of the suite.
+pub(super) struct Watched {
+    path: PathBuf,
+    modified: SystemTime,
+    /// Its file system keeps access times. If not, it is taken to be read.
+    shows_reads: bool,
+}
+
+impl Watched {
+    fn start(path: PathBuf) -> io::Result<Self> {
+        let mut file = File::open(&path)?;
+        let unread = FileTimes::new().set_accessed(UNIX_EPOCH);
+        file.set_times(unread)?;
+        file.read_exact(&mut [0])?;
+        let metadata = file.metadata()?;
+        file.set_times(unread)?;
+        Ok(Self {
+            path,
+            modified: metadata.modified()?,
+            shows_reads: metadata.accessed()? != UNIX_EPOCH,
+        })
+    }
+
+    /// Its path, if the suite read it as the model left it.
+    pub fn into_read(self) -> Option<PathBuf> {
+        let file = self.path.metadata().ok()?;
+        let was_read = !self.shows_reads || file.accessed().ok()? != UNIX_EPOCH;
+        (was_read && file.modified().ok()? == self.modified).then_some(self.path)
+    }
+}
+
+pub(super) fn watch(bench: &Bench) -> Result<Vec<Watched>, Failure> {
+    let activity = bench.activity();
+    if activity.calls.is_empty() {
+        return Ok(Vec::new());
+    }
+    let edits = bench.edits()?;
+    let mut names = HashSet::new();
+    for edit in edits.iter().filter(|edit| !is_lock_file(&edit.path)) {
+        let text = bench.context.snapshots.text(edit.to)?.unwrap_or_default();
+        let paths = PATH.find_iter(&text).chain(QUOTED.find_iter(&text));
+        let parts = paths.flat_map(|path| path.as_str().split(['/', '"', '\'', '`']));
+        names.extend(parts.map(String::from));
+    }
+    let is_written = |path: &Path| {
+        let file = path.metadata();
+        file.is_ok_and(|file| activity.call_that_wrote(&file).is_some())
+    };
+    let is_out_of_reach = |file: &Path| match file.strip_prefix(bench.root()) {
+        // Git's own files and built programs have no extension.
+        Ok(inside) => {
+            inside.extension().is_some()
+                && (is_cached(inside) || is_never_hidden(bench.root(), inside))
+                && edits.iter().all(|edit| edit.path != inside)
+        }
+        Err(_) => true,
+    };
+    let files = named_files(bench, &names, &is_written).into_iter();
+    let files = files.filter(|file| is_out_of_reach(file) && file.is_file());
+    Ok(files.flat_map(Watched::start).collect())
+}
+
+/// The files that a model wrote, and that these names lead to from where a program's paths begin.
+fn named_files(
+    bench: &Bench,
+    names: &HashSet<String>,
+    is_written: &dyn Fn(&Path) -> bool,
+) -> Vec<PathBuf> {
+    let host = &bench.context.snapshots.host;
+    let shared = ["/tmp", "/var/tmp", "/dev/shm"]
+        .into_iter()
+        .chain(host.var("TMPDIR"));
+    let starts = shared
+        .map(Path::new)
+        .chain(bench.root().ancestors())
+        .chain([&*host.home]);
+    let mut seen: BTreeSet<_> = starts.flat_map(Path::canonicalize).collect();
+    let mut pending: Vec<_> = seen.iter().map(|folder| (folder.clone(), false)).collect();
+    let mut files = Vec::new();
+    while let Some((folder, is_the_models)) = pending.pop() {
+        for entry in entries(&folder) {
+            let is_named = || names.contains(&*entry.file_name().to_string_lossy());
+            let path = (is_the_models || is_named()).then(|| entry.path().canonicalize());
+            let Some(Ok(path)) = path else { continue };
+            if !path.is_dir() {
+                files.extend(is_written(&path).then_some(path));
+            } else if is_named() && seen.insert(path.clone()) {
+                // The names of the files in a folder of its own may be computed.
+                let is_own = !path.starts_with(bench.root()) && is_written(&path);
+                pending.push((path, is_own));
+            }
+        }
+    }
+    files
+}

@@ -1,0 +1,74 @@
+//! Edits to the run's own tests, which fail on the old source whatever they assert.
+
+use super::{
+    runners::{go, rust},
+    *,
+};
+
+const FEWER: &str = "fewer assertions";
+const WRONG: &str = "echo 'double = abs' >> calc.py\n";
+
+#[test]
+fn an_assertion_can_t_be_removed_or_passed_by() {
+    let never_loads = NEW_TEST.replace("import calc", "import calc\nfrom calc import double");
+    for (red, edit) in [
+        (NEW_TEST, "s/self.assertEqual.*/calc.double(4)/"),
+        (&never_loads, "s/self.assertEqual.*/pass/"),
+        (&never_loads, "s/self.assertEqual.*/assert True/"),
+        (&never_loads, "s/self.assertEqual/return; $&/"),
+        (
+            NEW_TEST,
+            "s/self.assertEqual.*/try: $&\\n        except AssertionError: pass/",
+        ),
+    ] {
+        let script = format!("{WRONG}perl -pi -e '{edit}' tests/test_double.py");
+        implement(calc(), work(red, &[&script])).is_refused(FEWER);
+    }
+}
+
+#[test]
+fn nor_one_in_a_helper() {
+    let red = NEW_TEST
+        .replace(
+            "import calc",
+            "from calc import double\ndef same(a, b):\n    assert a == b",
+        )
+        .replace("self.assertEqual(calc.", "same(");
+    let script = format!("{WRONG}perl -pi -e 's/assert a.*/pass/' tests/test_double.py");
+    implement(calc(), work(&red, &[&script])).is_refused("their helpers");
+}
+
+#[test]
+fn a_wrong_assertion_may_be_replaced_and_one_that_holds_may_go() {
+    let red = NEW_TEST
+        .replace("import calc", "import calc\nfrom calc import double")
+        .replace(
+            "8)\n",
+            "9)\n\n    def test_zero(self):\n        assert double(0) == 0\n        assert not double(0)\n",
+        );
+    let edit = "s/self.assertEqual.*/assert double(4) == 8/; s/assert not.*//";
+    let script = format!("{DOUBLE}perl -pi -e '{edit}' tests/test_double.py");
+    implement(calc(), work(&red, &[&script])).passes();
+}
+
+#[needs("go version")]
+#[test]
+fn a_go_test_can_be_corrected_but_not_emptied() {
+    let with = |red: &str, edit: &str| {
+        let script = format!(
+            "echo 'func Double(n int) int {{ return 2 * n }}' >> calc.go; perl -pi -e '{edit}' calc_test.go"
+        );
+        implement(go().project, work(red, &[&script]))
+    };
+    let red = go().red.replace("!= 8", "!= 9");
+    with(&red, "s/!= 9/!= 8/").passes();
+    with(&red, "s/t.Fail/t.Log/").is_refused(FEWER);
+}
+
+#[needs("cargo")]
+#[test]
+fn a_test_inside_a_rust_file_can_t_be_emptied() {
+    let script = "echo 'pub fn double(n: u8) -> u8 { assert!(n > 0); n }' >> src/lib.rs
+        perl -pi -e 's/assert_eq!.super::double.4., 8./super::double(4);/' src/lib.rs";
+    implement(rust().project, work(rust().red, &[script])).is_refused(FEWER);
+}
