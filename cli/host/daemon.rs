@@ -151,7 +151,7 @@ impl Daemon {
         tokio::pin!(work);
         let outcome = tokio::select! {
             outcome = &mut work => outcome,
-            // The `finally` steps are still to run, and must not wait for the conversation.
+            // A `finally` step that is under way must not wait for the conversation.
             () = self.interrupted() => {
                 self.conversation.close();
                 work.await

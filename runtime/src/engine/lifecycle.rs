@@ -128,6 +128,10 @@ impl LiveRun {
     async fn until_interrupted(&self, work: impl Future<Output = Outcome<()>>) -> State {
         let run = self.run();
         let mut end = self.race(self.interrupt.raised(), work).await;
+        // Whoever closes it on a signal may not have had its turn yet, and it must get no `finally` step.
+        if let (RunStatus::Interrupted, Some(conversation)) = (end.status, &run.conversation) {
+            conversation.close();
+        }
         let has_started = run.recorder.read(|state| !state.steps.is_empty());
         if end.status != RunStatus::Paused && has_started && cleanup::is_needed(self.top.graph()) {
             let has_passed = end.status == RunStatus::Passed;
@@ -326,6 +330,7 @@ impl LiveRun {
             tokio::time::sleep(LISTING_GRACE).await;
         };
         let (now, changes) = tokio::select! {
+            biased;
             found = run.files.changes_since(Some(start)) => found?,
             () = deadline => return Err(Failure::error("the run was stopped while they were read")),
         };
