@@ -139,7 +139,7 @@ impl Rights {
 
     /// A skill file that lies loose in the home folder doesn't open all of it.
     pub fn reading(&self, dir: &Path) -> Self {
-        let dir = Some(resolve(dir)).filter(|dir| !resolve(&self.run.home).starts_with(dir));
+        let dir = Some(resolve(dir)).filter(|dir| !self.run.real_home().starts_with(dir));
         self.with(|rights| rights.reading.extend(dir))
     }
 

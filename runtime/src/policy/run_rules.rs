@@ -32,6 +32,7 @@ pub(super) struct RunRules {
     pub home: PathBuf,
     state_dir: PathBuf,
     real_state_dir: OnceLock<PathBuf>,
+    real_home: OnceLock<PathBuf>,
     pub add_dirs: Vec<PathBuf>,
     pub mode: Mode,
     pub never_asks: bool,
@@ -152,6 +153,7 @@ impl RunRules {
             home: host.home.clone(),
             state_dir: host.state_dir(),
             real_state_dir: OnceLock::new(),
+            real_home: OnceLock::new(),
             add_dirs,
             mode,
             never_asks: mode == Mode::DontAsk
@@ -168,6 +170,10 @@ impl RunRules {
                 .any(|auto| auto.classify_all_shell == Some(true)),
             guards: Guards::new(&config.guards)?,
         })
+    }
+
+    pub fn real_home(&self) -> &Path {
+        self.real_home.get_or_init(|| resolve(&self.home))
     }
 
     pub fn state_dir(&self) -> &Path {

@@ -110,7 +110,9 @@ pub(super) fn of_workspace_git(root: &Path) -> Vec<Guard> {
         .is_some_and(|repository| repository.top != root);
     let new_head =
         is_sub_folder.then(|| Guard::new(root, Path::new(".git/HEAD"), Part::Whole, Reason::Git));
-    let repositories = [Some(Repository::plain(root)), around];
+    let plain = Repository::plain(root);
+    let around = around.filter(|repository| *repository != plain);
+    let repositories = [Some(plain), around];
     repositories
         .iter()
         .flatten()

@@ -10,7 +10,7 @@ use super::walk::files_below;
 use crate::{base::path::entries, config::Host};
 
 /// The folders of a git repository.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Repository {
     /// The top of the checkout.
     pub top: PathBuf,
