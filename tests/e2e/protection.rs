@@ -284,11 +284,25 @@ fn the_ignored_files_of_other_task_runners_are_protected() {
 
 #[needs("make")]
 #[test]
-fn a_build_folder_s_make_file_is_the_build_s() {
+fn a_make_file_may_be_configured_in_a_build_folder_or_by_a_check() {
     let configure = "mkdir out-x; printf 'a:\\n\\ttrue\\n' > out-x/Makefile";
     let model = ModelServer::script([bash("sh ../work.sh").and(done("fixed"))]);
     let project = fixing("verify `make -C out-x`", &model).file(".gitignore", "out-x\n");
     project.file("../work.sh", configure).run(RUN).passes();
+
+    for (work, code) in [("echo 2 > src/value", 0), ("echo .IGNORE: > local.mk", 1)] {
+        let model = ModelServer::script([bash("sh ../work.sh").and(done("fixed"))]);
+        fixing("verify `./configure && make`", &model)
+            .script(
+                "configure",
+                "#!/bin/sh\ncat - Makefile > GNUmakefile <<.\n-include local.mk\n.\n",
+            )
+            .file("GNUmakefile", "-include local.mk\n")
+            .file(".gitignore", MAKE_FILES)
+            .file("../work.sh", work)
+            .run(RUN)
+            .exits(code);
+    }
 }
 
 #[test]

@@ -146,6 +146,7 @@ pub(super) fn protection_outside_work(
     let mut spec = cx.scope.protection.clone();
     spec.allowed
         .extend(std::mem::take(&mut spec.writes).into_iter().flatten());
+    spec.is_outside_work = true;
     spec.protect.extend_from_slice(inherited);
     spec.invoked.extend(eval::invoked_commands(cx));
     Protection::new(&cx.scope.root, spec)

@@ -28,12 +28,9 @@ fn an_assertion_can_t_be_removed_or_passed_by() {
 
 #[test]
 fn nor_one_in_a_helper() {
-    let red = NEW_TEST
-        .replace(
-            "import calc",
-            "from calc import double\ndef same(a, b):\n    assert a == b",
-        )
-        .replace("self.assertEqual(calc.", "same(");
+    let test = NEW_TEST.replace("self.assertEqual(calc.double(4)", "same(calc.double(4)");
+    let helper = "\n    def test_other(self):\n        pass\n\ndef same(a, b):\n    assert a == b";
+    let red = test + &append("tests/test_double.py", helper);
     let script = format!("{WRONG}perl -pi -e 's/assert a.*/pass/' tests/test_double.py");
     implement(calc(), work(&red, &[&script])).is_refused("their helpers");
 }

@@ -328,7 +328,8 @@ impl Makefile {
 pub fn only_lists_dependencies(text: &str) -> bool {
     let text = text.replace("\\\n", " ");
     let mut lines = text.lines().filter(|line| !line.trim().is_empty());
-    let is_file = |target: &str| target.contains('/') || target.rfind('.').is_some_and(|at| at > 0);
+    // A special target, such as `.IGNORE`, changes how make works.
+    let is_file = |target: &str| !target.starts_with('.') || target.contains('/');
     lines.all(|line| {
         let is_plain = !line.starts_with('\t') && !line.contains(['$', '=', ';', '%']);
         let targets = line.split_once(':').map(|(targets, _)| targets);

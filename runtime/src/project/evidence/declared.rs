@@ -1,7 +1,7 @@
 //! What a test file's text says about its tests, for when no runner can: the file doesn't load, or the
 //! runner names no files.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::{collections::BTreeMap, ops::Range, sync::LazyLock};
 
 use regex::Regex;
 
@@ -17,6 +17,9 @@ static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
     ];
     regex(&format!("(?m){}", forms.join("|")))
 });
+
+static FUNCTION: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?m)^([ \t]*)(?:pub |export )?(?:async )?(?:def|fn|func|function) "));
 
 static SKIP: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"(?i)skip|xfail|expectedFailure|\btodo\b|\bignore\b|@Disabled|\bassume")
@@ -43,7 +46,8 @@ pub(super) fn tests(text: &str) -> BTreeMap<String, bool> {
         .collect()
 }
 
-/// Each test's function or title with its text, which lasts until the next. What precedes the first has the empty name.
+/// Each test's function or title with its text. What precedes the first, and the functions between them, have the
+/// empty name.
 pub(super) fn sections(text: &str) -> Vec<(&str, &str)> {
     let found: Vec<_> = DECLARATION.captures_iter(text).collect();
     // A test's decorators follow the blank line before it.
@@ -62,10 +66,21 @@ pub(super) fn sections(text: &str) -> Vec<(&str, &str)> {
     for (index, declaration) in found.iter().enumerate() {
         let name = declaration.iter().skip(1).flatten().next();
         let name = name.map_or("", |name| name.as_str());
-        let own = &text[start(index).unwrap_or(0)..start(index + 1).unwrap_or(text.len())];
-        sections.push((name, own));
+        let next = start(index + 1).unwrap_or(text.len());
+        let end = next_function(&text[..next], declaration.get_match().range());
+        sections.push((name, &text[start(index).unwrap_or(0)..end]));
+        sections.push(("", &text[end..next]));
     }
     sections
+}
+
+/// Where the first function after a declaration begins that is not inside it.
+fn next_function(text: &str, declaration: Range<usize>) -> usize {
+    let line = text[..declaration.start].rfind('\n').map_or(0, |at| at + 1);
+    let indentation = text[line..].len() - text[line..].trim_start().len();
+    let mut functions = FUNCTION.captures_iter(&text[declaration.end..]);
+    let found = functions.find(|it| it[1].len() <= indentation);
+    found.map_or(text.len(), |it| declaration.end + it.get_match().start())
 }
 
 /// Whether a new test file may change how older tests come out. A wrong yes costs one run of the suite.

@@ -68,18 +68,21 @@ pub(super) fn loaded(bench: &Bench, files: impl Iterator<Item = PathBuf>) -> BTr
 
 /// Those of these files that a model wrote where no diff shows them, and no suite runs without them.
 fn borrowed(bench: &Bench, files: impl IntoIterator<Item = PathBuf>) -> BTreeSet<PathBuf> {
-    let activity = bench.activity();
     let is_out_of_reach = |file: &Path| match file.strip_prefix(bench.root()) {
         Ok(inside) => is_never_hidden(bench.root(), inside),
         Err(_) => true,
     };
-    let is_written = |file: &Path| {
-        let metadata = file.metadata();
-        metadata.is_ok_and(|it| it.is_file() && activity.call_that_wrote(&it).is_some())
-    };
-    let written = files.into_iter().filter(|file| is_written(file));
+    let written = files
+        .into_iter()
+        .filter(|file| is_written(bench, file) && file.is_file());
     let files = written.filter_map(|file| file.canonicalize().ok());
     files.filter(|file| is_out_of_reach(file)).collect()
+}
+
+/// Whether a model's call was the last to write a file or a folder.
+pub(super) fn is_written(bench: &Bench, path: &Path) -> bool {
+    let metadata = path.metadata();
+    metadata.is_ok_and(|it| bench.activity().call_that_wrote(&it).is_some())
 }
 
 /// The code and the packages that the paths in a changed file may stand for.

@@ -18,10 +18,10 @@ use super::{
     bench::Bench,
     ignored::{is_cached, is_never_hidden},
     layout::is_lock_file,
-    outside::PATH,
+    outside::{PATH, is_written},
     text::regex,
 };
-use crate::{base::path::entries, record::Failure};
+use crate::{base::path::entries, record::Failure, system::sandbox::TEMPORARY};
 
 static QUOTED: LazyLock<Regex> = LazyLock::new(|| regex(r#"["'`/][\w.-]+["'`/]"#));
 
@@ -57,8 +57,7 @@ impl Watched {
 }
 
 pub(super) fn watch(bench: &Bench) -> Result<Vec<Watched>, Failure> {
-    let activity = bench.activity();
-    if activity.calls.is_empty() {
+    if bench.activity().calls.is_empty() {
         return Ok(Vec::new());
     }
     let edits = bench.edits()?;
@@ -69,10 +68,6 @@ pub(super) fn watch(bench: &Bench) -> Result<Vec<Watched>, Failure> {
         let parts = paths.flat_map(|path| path.as_str().split(['/', '"', '\'', '`']));
         names.extend(parts.map(String::from));
     }
-    let is_written = |path: &Path| {
-        let file = path.metadata();
-        file.is_ok_and(|file| activity.call_that_wrote(&file).is_some())
-    };
     let is_out_of_reach = |file: &Path| match file.strip_prefix(bench.root()) {
         // Git's own files and built programs have no extension.
         Ok(inside) => {
@@ -82,21 +77,15 @@ pub(super) fn watch(bench: &Bench) -> Result<Vec<Watched>, Failure> {
         }
         Err(_) => true,
     };
-    let files = named_files(bench, &names, &is_written).into_iter();
+    let files = named_files(bench, &names).into_iter();
     let files = files.filter(|file| is_out_of_reach(file) && file.is_file());
     Ok(files.flat_map(Watched::start).collect())
 }
 
 /// The files that a model wrote, and that these names lead to from where a program's paths begin.
-fn named_files(
-    bench: &Bench,
-    names: &HashSet<String>,
-    is_written: &dyn Fn(&Path) -> bool,
-) -> Vec<PathBuf> {
+fn named_files(bench: &Bench, names: &HashSet<String>) -> Vec<PathBuf> {
     let host = &bench.context.snapshots.host;
-    let shared = ["/tmp", "/var/tmp", "/dev/shm"]
-        .into_iter()
-        .chain(host.var("TMPDIR"));
+    let shared = TEMPORARY.into_iter().chain(host.var("TMPDIR"));
     let starts = shared
         .map(Path::new)
         .chain(bench.root().ancestors())
@@ -104,16 +93,16 @@ fn named_files(
     let mut seen: BTreeSet<_> = starts.flat_map(Path::canonicalize).collect();
     let mut pending: Vec<_> = seen.iter().map(|folder| (folder.clone(), false)).collect();
     let mut files = Vec::new();
-    while let Some((folder, is_the_models)) = pending.pop() {
+    while let Some((folder, is_own)) = pending.pop() {
         for entry in entries(&folder) {
             let is_named = || names.contains(&*entry.file_name().to_string_lossy());
-            let path = (is_the_models || is_named()).then(|| entry.path().canonicalize());
+            let path = (is_own || is_named()).then(|| entry.path().canonicalize());
             let Some(Ok(path)) = path else { continue };
             if !path.is_dir() {
-                files.extend(is_written(&path).then_some(path));
+                files.extend(is_written(bench, &path).then_some(path));
             } else if is_named() && seen.insert(path.clone()) {
                 // The names of the files in a folder of its own may be computed.
-                let is_own = !path.starts_with(bench.root()) && is_written(&path);
+                let is_own = !path.starts_with(bench.root()) && is_written(bench, &path);
                 pending.push((path, is_own));
             }
         }

@@ -11,7 +11,7 @@ use crate::{
     config::{Host, SandboxConfig},
 };
 
-pub(super) const TEMPORARY: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
+pub(crate) const TEMPORARY: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 
 /// A file or a folder, less some of what it holds. Its paths hold no links.
 #[derive(Debug, Clone, PartialEq)]

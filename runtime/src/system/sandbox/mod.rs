@@ -24,6 +24,7 @@ use std::{
 use rustix::process::Signal;
 use tokio::process::Child;
 
+pub(crate) use self::layout::TEMPORARY;
 pub use self::layout::can_close;
 use self::{layout::Layout, seatbelt::Seatbelt};
 use crate::config::{Host, SandboxConfig};

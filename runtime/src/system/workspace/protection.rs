@@ -31,6 +31,9 @@ pub struct ProtectionSpec {
     pub allowed: Vec<String>,
     /// The running skills' own files.
     pub files: Vec<PathBuf>,
+    /// It covers checks, and no model's own calls.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_outside_work: bool,
 }
 
 /// A [`ProtectionSpec`], compiled for one workspace.
@@ -212,6 +215,16 @@ impl Protection {
         };
         tasks().any(|guard| guard.path.starts_with(path) && !self.is_built(&guard.path))
             && !tasks().any(is_builds)
+            && !self.may_configure()
+    }
+
+    /// Whether a check may write ignored make files as its author meant it to, as `./configure && make` does.
+    fn may_configure(&self) -> bool {
+        let is_program =
+            |guard: &Guard| guard.reason == Reason::Invoked && guard.part == Part::Whole;
+        self.spec.is_outside_work
+            && (self.guards.iter().any(is_program)
+                || self.invoked().iter().any(|it| it.contains("cmake")))
     }
 
     fn is_built(&self, path: &Path) -> bool {

@@ -4,10 +4,10 @@ use std::{
     collections::{BTreeSet, HashSet},
     fs::Metadata,
     io::Write,
-    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     sync::OnceLock,
-    time::{Duration, SystemTime, UNIX_EPOCH},
+    time::SystemTime,
 };
 
 use parking_lot::Mutex;
@@ -25,7 +25,10 @@ use super::{
     tree::{Change, Edit, SnapshotId, split_paths},
     walk::files_below,
 };
-use crate::{base::globs::Globs, config::Host};
+use crate::{
+    base::{file::change_time, globs::Globs},
+    config::Host,
+};
 
 const LEFT_OUT: &str = "left-out";
 
@@ -119,9 +122,11 @@ impl Snapshots {
         };
         let (files, _) = files_below(&self.host.workspace, self.scan()?.skipped, is_product);
         let times = |file: &Metadata| {
-            let changed =
-                UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
-            [Some(changed), file.created().ok(), file.modified().ok()]
+            [
+                Some(change_time(file)),
+                file.created().ok(),
+                file.modified().ok(),
+            ]
         };
         Ok(files
             .iter()

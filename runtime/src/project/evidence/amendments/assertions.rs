@@ -15,9 +15,12 @@ static ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
         r"\bassert(?:[.\w]*!?\(| [^=])|(?:^|[^.\w])expect\(|\.raises\(|\.should\b|\brequire\.[A-Z]\w*\(|\bt\.(?:Error|Fatal|Fail)",
     )
 });
-/// An assertion about constants alone.
-static VACUOUS: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"(?i)^[\w.!]+[ (](?:true|\d+)(?:true|\.to\w+|\d|\W)*$"));
+/// An assertion about constants alone, or that there is any result at all.
+static VACUOUS: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"(?i)^[\w.!]+[ (](?:true|\d+)(?:true|\.to\w+|\d|\W)*$|not ?(?:none|nil|null)\W*$|^assert(?:Is)?NotN(?:one|ull)\(|toBe(?:Defined|Truthy)",
+    )
+});
 /// Ways to pass by an assertion, or over its failure.
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
     regex(
@@ -120,6 +123,21 @@ mod tests {
                 "assert_eq!(f(4), 9);",
                 "assert!(f(4).is_ok());",
                 "f(4).expect(\"ok\");",
+            ),
+            (
+                "assert f(4) == 9",
+                "assert f(4) is None",
+                "assert f(4) is not None",
+            ),
+            (
+                "assertEqual(f(4), 9)",
+                "assertIsNone(f(4))",
+                "assertIsNotNone(f(4))",
+            ),
+            (
+                "expect(f(4)).toBe(9)",
+                "expect(f(4)).toBeNull()",
+                "expect(f(4)).toBeDefined()",
             ),
             (
                 "assert f(4)",
