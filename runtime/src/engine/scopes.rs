@@ -187,11 +187,10 @@ pub(super) async fn enter_step(cx: &StepContext) -> Result<StepContext, Failure>
 pub(super) fn for_worker(cx: &StepContext) -> Result<StepContext, Failure> {
     let mut scope = (*cx.scope).clone();
     scope.protection.invoked.extend(eval::invoked_commands(cx));
-    scope.rights = scope.rights.protecting(scope.protection()?);
     if let Some(dir) = cx.run().instructions().memory_dir() {
         scope.rights = scope.rights.reading(dir);
     }
-    Ok(cx.with_scope(scope))
+    Ok(cx.with_scope(scope.protecting()?))
 }
 
 /// The hooks that hear a skill stop. Those around a called skill are not stopping yet.

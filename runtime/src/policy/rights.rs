@@ -113,6 +113,10 @@ impl Rights {
         self.with(|rights| rights.protection = Some(protection))
     }
 
+    pub fn protection(&self) -> Option<&Arc<Protection>> {
+        self.protection.as_ref()
+    }
+
     /// Keeps these commands for the runner. A value that isn't known yet is written `*`.
     pub fn reserving(&self, commands: Vec<String>) -> Self {
         self.with(|rights| {

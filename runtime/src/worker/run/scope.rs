@@ -107,22 +107,31 @@ impl Scope {
         Ok(scope)
     }
 
+    /// The same, with its protection worked out from the files as they are, and binding a worker's file tools too.
+    pub fn protecting(mut self) -> Result<Self, Failure> {
+        let protection = Protection::new(&self.root, self.protection.clone());
+        let protection = Arc::new(protection.map_err(Failure::error)?);
+        self.rights = self.rights.protecting(protection);
+        Ok(self)
+    }
+
+    /// What binds the worker's file tools, so that a comparison afterwards goes by the same.
     pub fn protection(&self) -> Result<Arc<Protection>, Failure> {
-        Protection::new(&self.root, self.protection.clone())
-            .map(Arc::new)
-            .map_err(Failure::error)
+        match self.rights.protection() {
+            Some(protection) => Ok(protection.clone()),
+            None => self.clone().protecting()?.protection(),
+        }
     }
 
     /// The same limits, for work in a copy of the workspace.
     pub fn moved_to(&self, worktree: PathBuf) -> Result<Self, Failure> {
-        let mut scope = Self {
+        let scope = Self {
             rights: self.rights.rooted(&worktree),
             hooks: self.hooks.rooted(&worktree),
             root: worktree,
             ..self.clone()
         };
-        scope.rights = scope.rights.protecting(scope.protection()?);
-        Ok(scope)
+        scope.protecting()
     }
 }
 
