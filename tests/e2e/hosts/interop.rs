@@ -431,12 +431,15 @@ impl Screen {
         }
     }
 
-    /// Keys that come together are taken for pasted text.
+    /// Keys that are read together are taken for pasted text, so each waits for the effect of the one before.
     #[track_caller]
     fn answers(&mut self, text: &str, keys: &[&str]) {
         self.sees(text);
+        let mut drawn = 0;
         for key in keys {
+            wait_until("the last key's effect", || self.0.stdout().len() > drawn);
             std::thread::sleep(std::time::Duration::from_millis(1500));
+            drawn = self.0.stdout().len();
             self.0.send(key);
         }
     }
