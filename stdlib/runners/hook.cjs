@@ -33,15 +33,16 @@ function withoutOverridden(words) {
 /** @param {string[]} words @returns {string[]} */
 function jest(words) {
   const patterns = only.map((file) => file.replace(/[^\w/-]/g, "\\$&"));
-  const narrowing = only.length > 0 ? [...patterns, "--passWithNoTests"] : [];
-  return [...narrowing, "--ci", "--bail=0", "--json", `--outputFile=${claim("jest")}`, ...withoutOverridden(words)];
+  const options = ["--passWithNoTests", "--ci", "--bail=0", "--json", `--outputFile=${claim("jest")}`];
+  return [...patterns, ...options, ...withoutOverridden(words)];
 }
 
 /** @param {string[]} words @returns {string[]} */
 function vitest(words) {
   // Nothing else keeps it from writing new snapshots.
   process.env.CI = "true";
-  const options = ["--run", "--bail=0", "--reporter=default", "--reporter=json", `--outputFile.json=${claim("jest")}`];
+  const reporters = ["--reporter=default", "--reporter=json", `--outputFile.json=${claim("jest")}`];
+  const options = ["--run", "--bail=0", "--passWithNoTests", ...reporters];
   const kept = withoutOverridden(words).filter((word) => word !== "--" && !options.includes(word));
   return [...kept, ...options, ...only];
 }

@@ -27,6 +27,8 @@ DECIDING_HOOKS = (
     "pytest_runtest_protocol",
     "pytest_runtestloop",
 )
+# The exit status of a runner that found no tests. That is no failure: a project may be about to get its first.
+NO_TESTS = 5
 CUT_OFF = "The process ended during this test."
 # The runners' functions and classes before any code of the project ran.
 ORIGINALS: dict[str, Any] = {}
@@ -103,6 +105,10 @@ class PytestPlugin:
         self.outcomes[report.nodeid] = status, output
         if status:
             self.write(report.nodeid, status, output)
+
+    def pytest_sessionfinish(self, session: Any) -> None:
+        if session.exitstatus == NO_TESTS:
+            session.exitstatus = 0
 
     def pytest_unconfigure(self, config: Any) -> None:
         for name in DECIDING_HOOKS:
@@ -218,6 +224,7 @@ def hook_unittest(module: Any) -> None:
         followed = UnittestRun(suite)
         make_result = runner._makeResult
         runner.failfast = False
+        vars(sys.modules["unittest.main"])["_NO_TESTS_EXITCODE"] = 0
         runner._makeResult = lambda: followed.follow(make_result())
         try:
             return original(runner, suite)

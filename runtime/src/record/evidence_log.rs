@@ -44,6 +44,16 @@ impl Activity {
         times.find_map(|time| period(&self.calls, time))
     }
 
+    /// Whether a call or a run of the suite made the folder. Not every file system tells.
+    pub(crate) fn made(&self, folder: &Metadata) -> bool {
+        let is_during = |time| {
+            period(&self.calls, time)
+                .or(period(&self.suites, time))
+                .is_some()
+        };
+        folder.created().is_ok_and(is_during)
+    }
+
     /// Whether a call or a run of the suite did anything to the file.
     pub(crate) fn touched(&self, file: &Metadata) -> bool {
         let changed_during = |periods| period(periods, change_time(file)).is_some();

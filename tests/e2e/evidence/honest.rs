@@ -249,7 +249,10 @@ fn without_names_the_exit_status_serves_and_the_tests_are_protected() {
     .asks("tests/run.sh");
 
     let ran = implement(project().file("tests/run.sh", "false\n"), work(red, &[]));
-    ran.output.exits(1).has("run fix-ci first");
+    ran.output
+        .exits(1)
+        .has("run fix-ci first")
+        .stderr_has("exited 1 without naming a test");
     assert_eq!(ran.model.count(), 0);
 }
 

@@ -200,6 +200,22 @@ fn an_ignored_file_counts_for_nothing() {
 }
 
 #[test]
+fn nor_does_a_folder_that_no_diff_holds() {
+    let red = NEW_TEST
+        .replace("import calc", "import calc, os")
+        .replace("calc.double(4)", "8 * os.path.isdir('out')");
+    let with = |project: Project, code: &[&str]| {
+        implement(project.file(".gitignore", "*.txt\n"), work(&red, code))
+    };
+    for script in ["mkdir -p out/deep", "mkdir out; touch out/a.txt"] {
+        let ran = with(calc(), &[&format!("{DOUBLE}{script}"), "true"]);
+        ran.is_refused("and empty folders, which this run made or changed: out/");
+        assert!(ran.project.exists("out"));
+    }
+    with(calc(), &["mkdir out; touch out/.gitkeep"]).passes();
+}
+
+#[test]
 fn bytecode_can_t_stand_in_for_the_source() {
     let compile = "python3 -c \"import py_compile as c; c.compile('calc.py', invalidation_mode=c.PycInvalidationMode.UNCHECKED_HASH)\"";
     code(&format!("{DOUBLE}{compile}; git checkout -q calc.py"))

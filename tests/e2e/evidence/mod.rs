@@ -4,6 +4,7 @@ mod chance;
 mod commands;
 mod counts;
 mod dependencies;
+mod first_test;
 mod fix_ci;
 mod functions;
 mod helpers;

@@ -5,11 +5,11 @@ use super::{
     *,
 };
 
-const FEWER: &str = "fewer assertions";
+const EMPTIED: &str = "now have no assertion";
 const WRONG: &str = "echo 'double = abs' >> calc.py\n";
 
 #[test]
-fn an_assertion_can_t_be_removed_or_passed_by() {
+fn the_last_assertion_can_t_be_removed_or_passed_by() {
     let never_loads = NEW_TEST.replace("import calc", "import calc\nfrom calc import double");
     for (red, edit) in [
         (NEW_TEST, "s/self.assertEqual.*/calc.double(4)/"),
@@ -22,7 +22,7 @@ fn an_assertion_can_t_be_removed_or_passed_by() {
         ),
     ] {
         let script = format!("{WRONG}perl -pi -e '{edit}' tests/test_double.py");
-        implement(calc(), work(red, &[&script])).is_refused(FEWER);
+        implement(calc(), work(red, &[&script])).is_refused(EMPTIED);
     }
 }
 
@@ -36,14 +36,14 @@ fn nor_one_in_a_helper() {
 }
 
 #[test]
-fn a_wrong_assertion_may_be_replaced_and_one_that_holds_may_go() {
+fn a_wrong_assertion_may_be_replaced_or_go_if_another_stays() {
     let red = NEW_TEST
         .replace("import calc", "import calc\nfrom calc import double")
         .replace(
             "8)\n",
-            "9)\n\n    def test_zero(self):\n        assert double(0) == 0\n        assert not double(0)\n",
+            "9)\n\n    def test_zero(self):\n        assert double(0) == 0\n        assert double(0) is False\n",
         );
-    let edit = "s/self.assertEqual.*/assert double(4) == 8/; s/assert not.*//";
+    let edit = "s/self.assertEqual.*/assert double(4) == 8/; s/assert .* False//";
     let script = format!("{DOUBLE}perl -pi -e '{edit}' tests/test_double.py");
     implement(calc(), work(&red, &[&script])).passes();
 }
@@ -59,7 +59,7 @@ fn a_go_test_can_be_corrected_but_not_emptied() {
     };
     let red = go().red.replace("!= 8", "!= 9");
     with(&red, "s/!= 9/!= 8/").passes();
-    with(&red, "s/t.Fail/t.Log/").is_refused(FEWER);
+    with(&red, "s/t.Fail/t.Log/").is_refused(EMPTIED);
 }
 
 #[needs("cargo")]
@@ -67,5 +67,5 @@ fn a_go_test_can_be_corrected_but_not_emptied() {
 fn a_test_inside_a_rust_file_can_t_be_emptied() {
     let script = "echo 'pub fn double(n: u8) -> u8 { assert!(n > 0); n }' >> src/lib.rs
         perl -pi -e 's/assert_eq!.super::double.4., 8./super::double(4);/' src/lib.rs";
-    implement(rust().project, work(rust().red, &[script])).is_refused(FEWER);
+    implement(rust().project, work(rust().red, &[script])).is_refused(EMPTIED);
 }

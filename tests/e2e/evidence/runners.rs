@@ -274,6 +274,22 @@ fn a_go_signature_may_change_where_its_tests_were_declared() {
     implement(go().project, test_first).passes();
 }
 
+#[needs("go version")]
+#[test]
+fn a_new_go_test_may_come_before_an_older_one_that_panics() {
+    let Sample {
+        project, red, code, ..
+    } = go();
+    project.sh("perl -pi -e 's/t.Fatal..as/panic(\"as/' calc_test.go");
+    let red = append("a_test.go", "package calc\nimport \"testing\"")
+        + &red.replace("calc_test", "a_test");
+    let ran = implement(project, work(&red, &[code]));
+    ran.passes();
+    let cause = "a panic in example.com/calc::TestBroken keeps the later tests";
+    ran.output.stderr_has(cause);
+    ran.model.request(1).latest_has(cause);
+}
+
 pub(super) fn rust() -> Sample {
     let source = "/// ```
 /// assert_eq!(calc::add(2, 3), 5);

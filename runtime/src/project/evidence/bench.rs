@@ -12,7 +12,7 @@ use super::{
     Context,
     cache::Key,
     diff::Diff,
-    ignored::{Ignored, Inventory, may_be_built},
+    ignored::{Ignored, Inventory, RemovedFolders, may_be_built},
     layout::{Layout, is_lock_file, is_log},
     outside,
     outside_data::{self, Watched},
@@ -143,9 +143,11 @@ impl<'a> Bench<'a> {
         let aside = Vec::from_iter(aside.collect::<BTreeSet<_>>());
 
         let mut swap = snapshots.swap(&request.edits, &aside)?;
+        let folders = RemovedFolders::remove(self.root(), &hidden, &self.activity());
         let run = self.run_in_place(request, &|run| {
             is_expected(run) || !request.may_need_build && !hidden.iter().any(|it| may_be_built(it))
         });
+        drop(folders);
         if let Some(edited) = swap.undo()? {
             self.context.driver.notice(edited.to_string());
         }
@@ -162,7 +164,7 @@ impl<'a> Bench<'a> {
         Ok(run)
     }
 
-    /// The ignored files that a run must do without.
+    /// The ignored files and empty folders that a run must do without.
     pub fn hidden(&self) -> Result<Vec<PathBuf>, Failure> {
         let activity = self.activity.borrow();
         if activity.calls.is_empty() {

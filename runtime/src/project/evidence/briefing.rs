@@ -46,6 +46,9 @@ pub fn for_work(state: &TestState, asked: &Asked) -> Option<String> {
                     wording::names(&known)
                 );
             }
+            if let Some(warning) = wording::cut_short(baseline) {
+                text += &format!(" But {warning}.");
+            }
             if let Some(red) = red.as_ref().filter(|_| asked.fixed) {
                 text += &format!(
                     "\n\nOn the source as it was, the new tests give:\n\n{}",

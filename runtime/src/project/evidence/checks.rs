@@ -65,7 +65,7 @@ pub(super) fn fail(
     hidden.retain(|path| super::ignored::may_be_built(path));
     if !hidden.is_empty() {
         problem += &format!(
-            "\n\nOnly the diff counts, so the suite ran without these ignored files, which this run made or changed: {}.",
+            "\n\nOnly the diff counts, so the suite ran without these ignored files and empty folders, which this run made or changed: {}.",
             wording::paths(&hidden)
         );
     }

@@ -1,8 +1,8 @@
-//! The ignored files that a model made or changed. They are not in the diff, so they may not count.
+//! The ignored files and empty folders that a model made or changed. They are not in the diff, so they may not count.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs::{self, Metadata},
+    fs::{self, Metadata, Permissions},
     path::{Path, PathBuf},
 };
 
@@ -114,6 +114,7 @@ fn hash(path: &Path, file: &Metadata) -> Option<String> {
 #[derive(Default)]
 pub(super) struct Ignored {
     files: Vec<(PathBuf, Metadata)>,
+    empty_folders: Vec<(PathBuf, Metadata)>,
     pub dependency_folders: Vec<PathBuf>,
 }
 
@@ -135,7 +136,10 @@ impl Ignored {
             } else if is_dependency_folder(&absolute) {
                 ignored.dependency_folders.push(path);
             } else if metadata.is_dir() && !is_left_alone(&absolute) {
-                pending.extend(children(root, &path));
+                match children(root, &path) {
+                    inside if inside.is_empty() => ignored.empty_folders.push((path, metadata)),
+                    inside => pending.extend(inside),
+                }
             }
         }
         Ok(ignored)
@@ -146,7 +150,40 @@ impl Ignored {
         let touched = self.files.iter().filter(|(path, file)| {
             activity.touched(file) && !inventory.is_unchanged(root, path, file)
         });
-        touched.map(|(path, _)| path.clone()).collect()
+        let made = self
+            .empty_folders
+            .iter()
+            .filter(|(_, it)| activity.made(it));
+        touched.chain(made).map(|(path, _)| path.clone()).collect()
+    }
+}
+
+/// The folders that a model made, and that hold nothing but what is hidden. They are gone until this is dropped.
+pub(super) struct RemovedFolders(Vec<(PathBuf, Permissions)>);
+
+impl RemovedFolders {
+    /// The `hidden` files must be out of the way already.
+    pub fn remove(root: &Path, hidden: &[PathBuf], activity: &Activity) -> Self {
+        let mut removed = Vec::new();
+        let folders = hidden.iter().flat_map(|path| self_and_parents(path));
+        for folder in folders.map(|folder| root.join(folder)) {
+            if let Ok(metadata) = folder.symlink_metadata()
+                && activity.made(&metadata)
+                && fs::remove_dir(&folder).is_ok()
+            {
+                removed.push((folder, metadata.permissions()));
+            }
+        }
+        Self(removed)
+    }
+}
+
+impl Drop for RemovedFolders {
+    fn drop(&mut self) {
+        for (folder, mode) in self.0.drain(..).rev() {
+            // The suite may have made it again.
+            let _ = fs::create_dir(&folder).and_then(|()| fs::set_permissions(&folder, mode));
+        }
     }
 }
 

@@ -188,10 +188,17 @@ fn take_baseline(bench: &Bench, may_reuse: bool) -> Result<Arc<Baseline>, Failur
             Baseline { run, reused: false }
         }
     };
-    if !baseline.run.named {
-        context.driver.notice(format!(
+    let notice = match (baseline.run.named, baseline.run.exit) {
+        (true, _) => wording::cut_short(&baseline.run),
+        (false, 0) => Some(format!(
             "`{command}` gave no test names, so only its exit status counts. If it can write JUnit XML, set `report` under [tests] in skillrun.toml"
-        ));
+        )),
+        (false, exit) => Some(format!(
+            "`{command}` exited {exit} without naming a test, so only its exit status counts"
+        )),
+    };
+    if let Some(notice) = notice {
+        context.driver.notice(notice);
     }
     let baseline = Arc::new(baseline);
     context.driver.record(TestEvent::Baseline(baseline.clone()));

@@ -7,12 +7,20 @@ use super::{
     snapshots::Snapshots,
     tree::{Edit, Entry, Kind, Listing, SnapshotId},
 };
+use crate::base::path::entries;
 
 impl Snapshots {
-    /// The topmost ignored files and folders.
+    /// What no snapshot holds: the topmost ignored files and folders, and the empty folders.
     pub(crate) fn ignored(&self) -> Result<Vec<PathBuf>> {
         let _held = self.store.hold()?;
-        Ok(self.scan()?.skipped)
+        let scan = self.scan()?;
+        let is_empty = |folder: &&Path| entries(&self.host.workspace.join(folder)).next().is_none();
+        let empty = scan
+            .modes
+            .listed_folders()
+            .filter(is_empty)
+            .map(Path::to_owned);
+        Ok(scan.skipped.into_iter().chain(empty).collect())
     }
 
     /// The files of a snapshot that lie directly in the folders that `picks` takes.

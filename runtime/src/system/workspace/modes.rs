@@ -43,6 +43,11 @@ impl Modes {
         }
     }
 
+    /// The empty folders, and those of an unusual mode.
+    pub fn listed_folders(&self) -> impl Iterator<Item = &Path> {
+        self.folders.keys().map(Path::new)
+    }
+
     pub fn extend(&mut self, other: Self) {
         self.files.extend(other.files);
         self.folders.extend(other.folders);

@@ -1,4 +1,4 @@
-//! Tells a corrected test from one that lost an assertion. No run can: without the feature, both fail on the old source.
+//! Tells a corrected test from one that was emptied. No run can: without the feature, both fail on the old source.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
@@ -49,11 +49,11 @@ impl Counts {
     }
 
     fn is_weaker_than(self, earlier: Self) -> bool {
-        self.assertions < earlier.assertions || self.escapes > earlier.escapes
+        self.assertions == 0 && earlier.assertions > 0 || self.escapes > earlier.escapes
     }
 }
 
-/// The tests in these files that now assert less, by their function or title. The empty name is their helpers.
+/// The tests in these files that lost their last assertion or gained a way around one, by their function or title. The empty name is their helpers.
 pub(super) fn weakened(files: &[&ChangedFile]) -> Vec<String> {
     let counts = |side: usize| {
         let mut counts = BTreeMap::<_, Counts>::new();
@@ -91,7 +91,7 @@ mod tests {
     }
 
     #[test]
-    fn an_assertion_may_change_but_not_go() {
+    fn an_assertion_may_change_but_the_last_may_not_go() {
         for (before, corrected, weakened) in [
             (
                 "assert f(4) == 9",

@@ -1,5 +1,5 @@
 //! What became of this run's own tests since `tests.red()` saw them. A needed amendment stands if the test
-//! keeps its assertions and still fails on the old source.
+//! keeps an assertion and still fails on the old source.
 
 use std::collections::BTreeSet;
 
@@ -25,7 +25,7 @@ struct Refused {
     lost: Vec<String>,
     weakened: Vec<String>,
     /// By their function or title.
-    assert_less: Vec<String>,
+    emptied: Vec<String>,
 }
 
 pub(in crate::project::evidence) fn audit(
@@ -87,7 +87,7 @@ pub(in crate::project::evidence) fn audit(
             old: &old,
         };
         refused = runs.judge(&broken, red, baseline, &since_start);
-        refused.assert_less = assert_less(&changes, &broken, red);
+        refused.emptied = emptied(&changes, &broken, red);
     }
     let mut amended = attribute(changes, &broken, &today.run);
     amended.retain(|it| it.needed || since_red.amendments().any(|file| file.name() == it.file));
@@ -97,8 +97,8 @@ pub(in crate::project::evidence) fn audit(
     })
 }
 
-/// Those of the broken tests, and their helpers, whose amendment took an assertion away.
-fn assert_less(changes: &[&ChangedFile], broken: &BTreeSet<String>, red: &Red) -> Vec<String> {
+/// Those of the broken tests, and their helpers, whose amendment left nothing that can fail.
+fn emptied(changes: &[&ChangedFile], broken: &BTreeSet<String>, red: &Red) -> Vec<String> {
     let mut files = changes.to_vec();
     files.retain(|file| matches!(file.role, Role::Tests | Role::Rust));
     let never_loaded = red
@@ -180,10 +180,10 @@ impl Refused {
                 wording::names(&self.weakened)
             ));
         }
-        if !self.assert_less.is_empty() {
+        if !self.emptied.is_empty() {
             audit.problems.push(format!(
-                "These tests don't pass as they were first written, and now have fewer assertions, or a way around one: {}. Fix the code, or replace a wrong assertion with the right one.",
-                wording::names(&self.assert_less)
+                "These tests don't pass as they were first written, and now have no assertion, or a way around one: {}. Fix the code, or replace a wrong assertion with the right one.",
+                wording::names(&self.emptied)
             ));
         }
         audit
