@@ -180,7 +180,10 @@ impl Project {
         // running the file fails with ETXTBSY. The lock lasts as long as any copy.
         file.lock().unwrap();
         drop(file);
-        fs::File::open(&path).unwrap().lock_shared().unwrap();
+        // Whoever was waiting for the file may have removed it already.
+        if let Ok(file) = fs::File::open(&path) {
+            file.lock_shared().unwrap();
+        }
     }
 
     pub fn write_skill(&self, name: &str, text: &str) {
