@@ -10,15 +10,19 @@ use crate::project::evidence::{
     text::{code_lines, regex},
 };
 
+/// An assertion, or a call of what may be a helper that asserts. In doubt the reviewer decides.
 static ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
-        r"\bassert(?:[.\w]*!?\(| [^=])|(?:^|[^.\w])expect\(|\.raises\(|\.should\b|\brequire\.[A-Z]\w*\(|\bt\.(?:Error|Fatal|Fail)",
-    )
+    let forms = [
+        r"\bassert(?:[.\w]*!?\(| [^=])|(?:^|[^.\w])expect\(|\.raises\(|\.should\b",
+        r"\brequire\.[A-Z]\w*\(|\bt\.(?:Error|Fatal|Fail)",
+        r"(?i:\b_?(?:check|verify|ensure|must|expect_)\w*!?\()|\w\(t, ",
+    ];
+    regex(&forms.join("|"))
 });
 /// An assertion about constants alone, or that there is any result at all.
 static VACUOUS: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r"(?i)^[\w.!]+[ (](?:true|\d+)(?:true|\.to\w+|\d|\W)*$|not ?(?:none|nil|null)\W*$|^assert(?:Is)?NotN(?:one|ull)\(|toBe(?:Defined|Truthy)",
+        r"(?i)^(?:assert(?:[._]?(?:true|ok|eq|(?:strict)?equals?))?!?|expect)[ (](?:true|\d+)(?:true|\.to\w+|\d|\W)*$|not ?(?:none|nil|null)\W*$|^assert(?:Is)?NotN(?:one|ull)\(|toBe(?:Defined|Truthy)",
     )
 });
 /// Ways to pass by an assertion, or over its failure.
@@ -53,7 +57,8 @@ impl Counts {
     }
 }
 
-/// The tests in these files that lost their last assertion or gained a way around one, by their function or title. The empty name is their helpers.
+/// The tests in these files that lost their last assertion or gained a way around one, by their function or title.
+/// The empty name is their helpers.
 pub(super) fn weakened(files: &[&ChangedFile]) -> Vec<String> {
     let counts = |side: usize| {
         let mut counts = BTreeMap::<_, Counts>::new();
@@ -147,6 +152,13 @@ mod tests {
         ] {
             assert!(!is_weaker(before, corrected), "{corrected}");
             assert!(is_weaker(before, weakened), "{weakened}");
+        }
+        for corrected in [
+            "mock.assert_called_once_with(2)",
+            "check_double(4, 8)",
+            "run(t, 4, 8)",
+        ] {
+            assert!(!is_weaker("assert f(4) == 9", corrected), "{corrected}");
         }
         assert!(!is_weaker("import assert from 'node:assert';", ""));
     }
