@@ -172,7 +172,7 @@ fn red_needs_a_test_that_fails_on_the_old_source() {
         flaky,
         work(&format!("{empty}echo >> tests/test_other.py"), &[]),
     )
-    .is_refused("passed when it was repeated");
+    .is_refused("did not fail again");
 }
 
 #[test]

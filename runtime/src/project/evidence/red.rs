@@ -80,7 +80,7 @@ pub(super) fn check(suite: &mut Suite) -> Result<(Verdict, Option<Red>), Failure
         .retain(|unit| second.unloaded.contains_key(unit));
     if red.is_empty() {
         return fails(format!(
-            "What failed on the source as the run found it passed when it was repeated, so it proves nothing. {NOT_FOR_THIS}"
+            "What failed on the source as the run found it did not fail again, under the same name, when it was repeated, so it proves nothing. {NOT_FOR_THIS}"
         ));
     }
 
