@@ -1,6 +1,6 @@
 //! A run as it goes, on stderr: lines that stay, and at a terminal a live board under them.
 
-use skillrun_grammar::StepKind;
+use skillrun_grammar::{EXIT_ID, StepKind};
 use skillrun_runtime::{
     record::{Event, State, StepKey, StepStatus, views},
     system::process::Tail,
@@ -140,7 +140,9 @@ impl Progress {
         let mut logs = std::mem::take(&mut self.logs);
         for log in logs.iter_mut().filter(|log| wanted(log)) {
             for line in log.take() {
-                self.say_of(Some(&log.step), format!("{} {line}", self.ink.dim("│")));
+                // The baseline of the tests comes before any step, and is filed under the exit protocol.
+                let step = Some(&log.step).filter(|step| step.as_str() != EXIT_ID);
+                self.say_of(step, format!("{} {line}", self.ink.dim("│")));
             }
         }
         logs.retain(|log| !log.has_ended());

@@ -37,6 +37,19 @@ function jest(words) {
   return [...patterns, ...options, ...withoutOverridden(words)];
 }
 
+/**
+ * Puts the arguments back once `script` has read ours. Jest may run tests in this process, and they may parse them.
+ * @param {string} script
+ * @param {string[]} words
+ */
+function restoreArguments(script, words) {
+  if (require.cache[script]?.loaded) {
+    process.argv.splice(2, Infinity, ...words);
+  } else {
+    setImmediate(restoreArguments, script, words).unref();
+  }
+}
+
 /** @param {string[]} words @returns {string[]} */
 function vitest(words) {
   // Nothing else keeps it from writing new snapshots.
@@ -108,7 +121,9 @@ if (reports && require("node:worker_threads").isMainThread) {
   if (process.execArgv.includes("--test") || importsNodeTest(script)) {
     nodeTest(process.argv.slice(1));
   } else if (/\/jest(-cli)?\/bin\/jest\.js$/.test(script)) {
-    process.argv.push(...jest(process.argv.splice(2)));
+    const words = process.argv.splice(2);
+    process.argv.push(...jest(words));
+    restoreArguments(script, words);
   } else if (script.endsWith("/vitest/vitest.mjs")) {
     process.argv.push(...vitest(process.argv.splice(2)));
   } else {

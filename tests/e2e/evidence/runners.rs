@@ -211,6 +211,15 @@ fn jest_writes_no_snapshot_and_only_skips_the_rest() {
     ran.was_told("snapshot was not written");
 }
 
+#[needs("npm", "jest")]
+#[test]
+fn jest_s_tests_see_only_the_project_s_own_arguments() {
+    let Sample { project, code, .. } = javascript("jest -i", "");
+    let red = "echo \"it('doubles', () => expect([calc.double(4), process.argv.slice(2)]).toEqual([8, ['-i']]));\" \
+               >> test/calc.test.js";
+    implement(project, work(red, &[code])).passes();
+}
+
 pub(super) fn go() -> Sample {
     let tests = r#"package calc
 
