@@ -50,6 +50,7 @@ mod placeholders;
 mod plain_skills;
 mod plugins;
 mod processes;
+mod protected_tasks;
 mod protection;
 mod provider_faults;
 mod providers;

@@ -118,12 +118,10 @@ pub(super) fn suspects<'d>(
             candidates.push((edit, Vec::new()));
         }
     }
-    for test in layout
-        .reported
-        .iter()
-        .filter(|_| !candidates.is_empty())
-        .collect::<Vec<_>>()
-    {
+    if candidates.is_empty() {
+        return Ok(Vec::new());
+    }
+    for test in &layout.reported {
         let text = snapshots
             .text(files.get(test).copied())?
             .unwrap_or_default();
