@@ -64,7 +64,7 @@ impl Activity {
 }
 
 fn period(periods: &[Range<SystemTime>], time: SystemTime) -> Option<usize> {
-    let around = |period: &Range<SystemTime>| period.contains(&(time + CLOCK_LAG));
+    let around = |period: &Range<SystemTime>| time + CLOCK_LAG >= period.start && time < period.end;
     let index = periods.iter().rposition(|period| period.contains(&time));
     index.or_else(|| periods.iter().position(around))
 }
@@ -163,5 +163,18 @@ impl super::State {
             .values()
             .flat_map(|step| step.progress.approved.keys().cloned())
             .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lagging_time_falls_in_a_period_that_is_shorter_than_the_lag() {
+        let at = |ms| SystemTime::UNIX_EPOCH + Duration::from_millis(ms);
+        let periods = [at(100)..at(104), at(200)..at(300)];
+        let found = [89, 98, 102, 104, 195].map(|ms| period(&periods, at(ms)));
+        assert_eq!(found, [None, Some(0), Some(0), None, Some(1)]);
     }
 }
