@@ -3,12 +3,14 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
-use skillrun_grammar::{Builtin, Evidence, Expr, ExprKind, text_of};
+use skillrun_grammar::{Builtin, Evidence, Expr, ExprKind, Graph, text_of};
 
 use super::{commands, context::StepContext, eval, start::survey, watch::Watch};
 use crate::{
+    base::shell::invoked,
+    config::Host,
     project::evidence::{Context, Question, Verdict, briefing},
-    record::{Decision, Failure, FailureKind, Need, Pending, StepStatus},
+    record::{Decision, Failure, FailureKind, FileClocks, Need, Pending, StepStatus},
     system::process::{Finished, Job},
     worker::evidence::{Launcher, with_context},
 };
@@ -25,6 +27,21 @@ pub(super) fn is_called<'a>(
         exprs,
         |kind| matches!(kind, ExprKind::Builtin(Builtin::Evidence(function), _) if wanted(*function)),
     )
+}
+
+/// The clocks by which a run tells the files that a model wrote: none, unless it has these functions, or one of the
+/// `invoked` commands starts make.
+pub(super) fn clocks(graph: &Graph, invoked: &[String], host: &Host, run_dir: &Path) -> FileClocks {
+    let has_functions = |graph: &Graph| is_called(graph.exprs(), |_| true);
+    let starts_make = |command: &String| invoked::starts_make(command, &host.workspace);
+    if graph.skills().into_iter().any(has_functions)
+        || survey::may_use_model(graph) && invoked.iter().any(starts_make)
+    {
+        let temporary = Path::new(host.var("TMPDIR").unwrap_or("/tmp"));
+        FileClocks::of(&[run_dir, &host.workspace.join(temporary), &host.workspace])
+    } else {
+        FileClocks::default()
+    }
 }
 
 /// Takes a skill's baseline before its first step, if it will need one.

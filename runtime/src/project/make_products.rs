@@ -24,10 +24,7 @@ pub(crate) fn set_aside(
     files.retain(|path| {
         let file = root.join(path);
         let metadata = [file.symlink_metadata(), file.metadata()].into_iter();
-        !protection.opens(&file)
-            && metadata
-                .flatten()
-                .any(|it| activity.call_that_wrote(&it).is_some())
+        !protection.opens(&file) && metadata.flatten().any(|it| activity.wrote(&it))
     });
     if !files.is_empty() {
         let removal = |path: &PathBuf| Edit {

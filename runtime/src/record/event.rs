@@ -9,8 +9,8 @@ use serde_json::Value;
 use skillrun_grammar::Type;
 
 use super::{
-    Advice, Claim, Delivery, Destination, Failure, Restorable, RunOptions, RunStatus, Signature,
-    SkillOutline, StepKey, StepStatus,
+    Advice, Claim, ClockReading, Delivery, Destination, Failure, Restorable, RunOptions, RunStatus,
+    Signature, SkillOutline, StepKey, StepStatus,
 };
 use crate::{
     model::{Quota, Role, ToolCall, Usage},
@@ -34,6 +34,9 @@ pub struct Entry {
     #[serde(flatten)]
     pub event: Event,
     pub at: Timestamp,
+    /// The time by the file systems' own clocks, if the run must tell which files a model wrote before or after it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub clocks: Vec<ClockReading>,
     /// Set in the journal if masking hid a value that the run may read again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restorable: Option<Box<Restorable>>,
@@ -44,6 +47,7 @@ impl Entry {
         Self {
             event,
             at,
+            clocks: Vec::new(),
             restorable: None,
         }
     }

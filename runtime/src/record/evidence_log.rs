@@ -1,72 +1,23 @@
 //! The part of a run's state that the `tests` functions go by, folded from the journal.
 
-use std::{
-    collections::BTreeSet,
-    fs::Metadata,
-    ops::Range,
-    os::unix::fs::MetadataExt,
-    time::{Duration, SystemTime, UNIX_EPOCH},
-};
+use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
-use super::{Entry, Event, Reopening, StepKey, TestEvent, TestReport, TestState, ledger};
-use crate::base::file::change_time;
+use super::{
+    Activity, Entry, Event, Reopening, StepKey, TestEvent, TestReport, TestState,
+    activity::{Moment, Period},
+    ledger,
+};
 
 #[derive(Debug, Clone, Default)]
 pub struct EvidenceLog {
     /// For the run's own skill, and for each that a step calls.
     skills: IndexMap<Option<StepKey>, TestState>,
     activity: Activity,
-    /// The step whose model is at work, and when its latest call began.
-    working: Option<(StepKey, SystemTime)>,
+    /// The step whose model is at work, in the last of the calls.
+    working: Option<StepKey>,
     occasion: u64,
-}
-
-/// When code that a model wrote could run.
-#[derive(Debug, Clone, Default)]
-pub struct Activity {
-    /// Its work, in periods that each begin with a tool call.
-    pub calls: Vec<Range<SystemTime>>,
-    /// The runs of the suite that followed.
-    pub suites: Vec<Range<SystemTime>>,
-}
-
-/// Files get their times from a clock that may be this far behind ours.
-const CLOCK_LAG: Duration = Duration::from_millis(10);
-
-impl Activity {
-    /// The call during which a file was last written or put in place.
-    pub(crate) fn call_that_wrote(&self, file: &Metadata) -> Option<usize> {
-        // A link elsewhere, as into a package store, changes a file's status too.
-        let changed = (file.nlink() == 1).then(|| change_time(file));
-        let mut times = changed.into_iter().chain(file.modified().ok());
-        times.find_map(|time| period(&self.calls, time))
-    }
-
-    /// Whether a call or a run of the suite made the folder. Not every file system tells.
-    pub(crate) fn made(&self, folder: &Metadata) -> bool {
-        let is_during = |time| {
-            period(&self.calls, time)
-                .or(period(&self.suites, time))
-                .is_some()
-        };
-        folder.created().is_ok_and(is_during)
-    }
-
-    /// Whether a call or a run of the suite did anything to the file.
-    pub(crate) fn touched(&self, file: &Metadata) -> bool {
-        let changed_during = |periods| period(periods, change_time(file)).is_some();
-        self.call_that_wrote(file).is_some()
-            || changed_during(&self.calls)
-            || changed_during(&self.suites)
-    }
-}
-
-fn period(periods: &[Range<SystemTime>], time: SystemTime) -> Option<usize> {
-    let around = |period: &Range<SystemTime>| time + CLOCK_LAG >= period.start && time < period.end;
-    let index = periods.iter().rposition(|period| period.contains(&time));
-    index.or_else(|| periods.iter().position(around))
 }
 
 impl EvidenceLog {
@@ -87,13 +38,28 @@ impl EvidenceLog {
     }
 
     pub fn activity(&self) -> Activity {
-        let mut activity = self.activity.clone();
-        let open = self
-            .working
-            .as_ref()
-            .map(|(_, since)| *since..SystemTime::now());
-        activity.calls.extend(open);
-        activity
+        self.activity.clone()
+    }
+
+    /// Whether the event may begin or end a period of the activity.
+    pub(super) fn may_be_bound(&self, event: &Event) -> bool {
+        match event {
+            Event::Sealed { protect, .. } => protect.is_some(),
+            Event::Tests { event, .. } => {
+                matches!(event, TestEvent::Running { .. } | TestEvent::Ran { .. })
+            }
+            _ => self.ends_call(event),
+        }
+    }
+
+    fn ends_call(&self, event: &Event) -> bool {
+        self.working.as_ref().is_some_and(|own| match event {
+            Event::Reported { step, .. }
+            | Event::AttemptFailed { step, .. }
+            | Event::AttemptStarted { step } => own == step,
+            Event::ToolStarted { .. } | Event::RunFinished(_) | Event::RunResumed { .. } => true,
+            _ => false,
+        })
     }
 
     /// A number that differs whenever something may have happened that bears on how the tests come out.
@@ -101,8 +67,8 @@ impl EvidenceLog {
         self.occasion
     }
 
-    pub(super) fn apply(&mut self, Entry { event, at, .. }: &Entry) {
-        let at = UNIX_EPOCH + at.as_duration().unsigned_abs();
+    pub(super) fn apply(&mut self, entry: &Entry) {
+        let event = &entry.event;
         let is_ours = matches!(event, Event::Probed { .. });
         let is_new_occasion =
             ledger::could_write_or_wait(event) || matches!(event, Event::StepFinished { .. });
@@ -112,19 +78,14 @@ impl EvidenceLog {
                 step,
                 protect: Some(_),
                 ..
-            } => {
-                self.end_call(at);
-                self.working = Some((step.clone(), at));
+            } => self.pass_work_to(Some(step.clone()), entry),
+            Event::ToolStarted { subject, .. } => {
+                self.pass_work_to(self.working.clone(), entry);
+                if !self.skills.is_empty() {
+                    self.activity.subjects.push(subject.clone());
+                }
             }
-            Event::ToolStarted { .. } => self.working = self.end_call(at).map(|step| (step, at)),
-            Event::Reported { step, .. }
-            | Event::AttemptFailed { step, .. }
-            | Event::AttemptStarted { step }
-                if self.working.as_ref().is_some_and(|(own, _)| own == step) =>
-            {
-                self.end_call(at);
-            }
-            Event::RunFinished(_) | Event::RunResumed { .. } => drop(self.end_call(at)),
+            _ if self.ends_call(event) => self.pass_work_to(None, entry),
             Event::StepsReopened {
                 cause: Reopening::Rewind { .. },
                 ..
@@ -134,12 +95,16 @@ impl EvidenceLog {
                     .for_each(|skill| skill.report = None);
             }
             Event::Tests { step, event } => {
-                if let TestEvent::Ran { duration_ms, .. } = event
-                    && !self.activity.calls.is_empty()
-                {
-                    self.activity
-                        .suites
-                        .push(at - Duration::from_millis(duration_ms + 1)..at);
+                let activity = &mut self.activity;
+                match (event, activity.suite_start.clone()) {
+                    (TestEvent::Running { .. }, _) => {
+                        activity.suite_start = Some(Moment::of(entry))
+                    }
+                    (TestEvent::Ran { .. }, Some(start)) if activity.has_begun() => {
+                        let end = Some(Moment::of(entry));
+                        activity.suites.push(Period { start, end });
+                    }
+                    _ => {}
                 }
                 let mut skill = self.skills.shift_remove(&step.caller()).unwrap_or_default();
                 skill.apply(event);
@@ -149,10 +114,17 @@ impl EvidenceLog {
         }
     }
 
-    fn end_call(&mut self, at: SystemTime) -> Option<StepKey> {
-        let (step, since) = self.working.take()?;
-        self.activity.calls.push(since..at);
-        Some(step)
+    /// Ends the call that is under way, and begins one for `next`.
+    fn pass_work_to(&mut self, next: Option<StepKey>, entry: &Entry) {
+        let calls = &mut self.activity.calls;
+        if let Some(call) = calls.last_mut() {
+            call.end.get_or_insert_with(|| Moment::of(entry));
+        }
+        calls.extend(next.as_ref().map(|_| Period {
+            start: Moment::of(entry),
+            end: None,
+        }));
+        self.working = next;
     }
 }
 
@@ -163,18 +135,5 @@ impl super::State {
             .values()
             .flat_map(|step| step.progress.approved.keys().cloned())
             .collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_lagging_time_falls_in_a_period_that_is_shorter_than_the_lag() {
-        let at = |ms| SystemTime::UNIX_EPOCH + Duration::from_millis(ms);
-        let periods = [at(100)..at(104), at(200)..at(300)];
-        let found = [89, 98, 102, 104, 195].map(|ms| period(&periods, at(ms)));
-        assert_eq!(found, [None, Some(0), Some(0), None, Some(1)]);
     }
 }

@@ -1,5 +1,6 @@
 //! The record of a run: events, the journal that keeps them, and the state that they add up to.
 
+mod activity;
 mod advice;
 pub mod bundle;
 mod delivery;
@@ -26,11 +27,13 @@ mod transcript;
 mod undo;
 pub mod views;
 
+pub(crate) use activity::FileClocks;
+pub use activity::{Activity, ClockReading};
 pub use advice::{Advice, AdviceLog, GivenAdvice};
 pub use delivery::{Delivery, DeliveryFailure, Destination};
 pub use event::*;
 pub use evidence::*;
-pub use evidence_log::{Activity, EvidenceLog};
+pub use evidence_log::EvidenceLog;
 pub use failure::{Failure, FailureKind};
 pub use hook_run::{HookOutcome, HookRun};
 pub(crate) use inbox::Inbox;

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{
-    Entry, Event, Failure, FailureKind, Journal, JournalError, State,
+    Entry, Event, Failure, FailureKind, FileClocks, Journal, JournalError, State,
     masking::Masking,
     restorable::{Restorable, Restored, keep_replaced_secrets},
 };
@@ -36,6 +36,7 @@ pub struct Recorder {
     fault: Mutex<Option<Failure>>,
     processes: Arc<Processes>,
     observers: Vec<Arc<dyn Observer>>,
+    clocks: FileClocks,
 }
 
 impl Recorder {
@@ -53,7 +54,13 @@ impl Recorder {
             fault: Mutex::new(None),
             processes,
             observers,
+            clocks: FileClocks::default(),
         }
+    }
+
+    /// Reads these clocks wherever a model's call or a run of the suite begins or ends.
+    pub(crate) fn with_clocks(self, clocks: FileClocks) -> Self {
+        Self { clocks, ..self }
     }
 
     /// Takes up the real values of a stored run, as far as its secrets are still the same.
@@ -80,6 +87,9 @@ impl Recorder {
             self.attempt(|journal| keep_replaced_secrets(journal.run_dir(), masker));
         }
         let mut entry = Entry::new(event, Timestamp::now());
+        if self.read(|state| state.evidence.may_be_bound(&entry.event)) {
+            entry.clocks = self.clocks.read();
+        }
         entry.restorable = real
             .clone()
             .map(|real| Box::new(self.read(|state| Restorable::new(real, masker, &state.info.id))));

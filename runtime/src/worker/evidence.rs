@@ -10,7 +10,7 @@ use super::{Actor, run::Run, tools::ToolOutput};
 use crate::{
     policy::Access,
     project::evidence::{Cache, Context, Driver},
-    record::{Event, Failure, StepKey, TestEvent},
+    record::{Activity, Event, Failure, StepKey, TestEvent},
     system::{
         blocking::unblock,
         process::{Exit, Finished, Job, Program, Streams},
@@ -154,7 +154,6 @@ impl Remote {
                 run_dir: &run.dir,
                 found: found.ok_or_else(|| Failure::error("the run has no snapshot"))?,
                 state: state.evidence.of_skill(caller.as_ref()),
-                activity: state.evidence.activity(),
                 occasion: state.evidence.occasion(),
                 withheld,
                 approved: state.approvals(),
@@ -183,6 +182,10 @@ impl Driver for Remote {
 
     fn scratch(&self) -> &Path {
         &self.scratch
+    }
+
+    fn activity(&self) -> Activity {
+        self.run.recorder.read(|state| state.evidence.activity())
     }
 
     fn record(&self, event: TestEvent) {

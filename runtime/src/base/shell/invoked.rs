@@ -58,6 +58,11 @@ pub(crate) fn make_products(command: &str, root: &Path) -> Vec<PathBuf> {
     Found::of(command, Some(root), true).make_products(root)
 }
 
+/// Whether `command` starts make, directly or through tasks and shell scripts.
+pub(crate) fn starts_make(command: &str, root: &Path) -> bool {
+    Found::of(command, Some(root), true).starts_make
+}
+
 /// The files, from the workspace root, whose text `command` runs.
 pub(crate) fn invoked_files(command: &str) -> impl Iterator<Item = PathBuf> {
     files(command, None).into_iter().map(|(path, _)| path)
@@ -82,6 +87,7 @@ struct Found<'a> {
     generated: Vec<PathBuf>,
     /// The targets that make skips if they exist.
     skippable: Vec<PathBuf>,
+    starts_make: bool,
     /// Where the last `cd` went.
     dir: PathBuf,
 }
@@ -162,6 +168,7 @@ impl<'a> Found<'a> {
         match (name, args) {
             ("cd" | "pushd", [dir, ..]) => self.dir.push(dir),
             ("make" | "gmake", _) => {
+                self.starts_make = true;
                 let dir = option(args, &["-C", "--directory"]).unwrap_or_default();
                 let file = option(args, &["-f", "--file", "--makefile"]);
                 let names = file.map_or(makefile::NAMES.to_vec(), |file| vec![file]);
@@ -237,6 +244,7 @@ impl<'a> Found<'a> {
             ..Found::default()
         };
         inner.script(&text, nesting + 1);
+        self.starts_make |= inner.starts_make;
         self.generated.append(&mut inner.generated);
         self.skippable.append(&mut inner.skippable);
         let is_script = |path: &Path| {

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     config::HostAgent,
     engine::{
-        Plan, Runner, StartError, eval::Sketch, frame::Frame, lifecycle::LiveRun, scopes,
+        Plan, Runner, StartError, eval::Sketch, evidence, frame::Frame, lifecycle::LiveRun, scopes,
         stored::sources::Sources,
     },
     model::{ModelChoice, Models, Providers},
@@ -225,8 +225,10 @@ impl<'a> Launch<'a> {
         let written = files.clone();
         processes.after_each_run(move || written.blocking().note_write());
 
+        let clocks = evidence::clocks(&graph, &scope.protection.invoked, &project.host, &dir);
+        let recorder = Recorder::new(journal, state, processes.clone(), observers);
         let run = Run {
-            recorder: Recorder::new(journal, state, processes.clone(), observers).restore(&dir)?,
+            recorder: recorder.with_clocks(clocks).restore(&dir)?,
             hooks: Hooks::new(session, processes.clone()),
             toolbox: Toolbox::new(runner.tools.clone(), self.workers),
             person: runner.person.clone(),

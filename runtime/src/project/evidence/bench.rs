@@ -5,7 +5,7 @@ use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
     sync::Arc,
-    time::SystemTime,
+    time::Instant,
 };
 
 use super::{
@@ -21,7 +21,6 @@ use super::{
 use crate::{
     base::{
         Globs,
-        file::change_time,
         text::{clip, printable},
     },
     record::{Activity, Failure, SuiteRun, TestCase, TestEvent, TestSetup, TestStatus},
@@ -67,7 +66,7 @@ impl<'a> Bench<'a> {
             context,
             setup,
             today: context.snapshots.take()?.into(),
-            activity: context.activity.clone().into(),
+            activity: context.driver.activity().into(),
             inventory: Inventory::load(context.run_dir),
         })
     }
@@ -134,7 +133,7 @@ impl<'a> Bench<'a> {
             command: request.command.into(),
             on: request.on.into(),
         });
-        let started = SystemTime::now();
+        let started = Instant::now();
         let hidden = self.hidden()?;
         let aside = [hidden.clone(), self.reports()?].concat();
         let aside = aside
@@ -152,12 +151,9 @@ impl<'a> Bench<'a> {
             self.context.driver.notice(edited.to_string());
         }
         self.context.driver.record(TestEvent::Ran {
-            duration_ms: started.elapsed().unwrap_or_default().as_millis() as u64,
+            duration_ms: started.elapsed().as_millis() as u64,
         });
-        let mut activity = self.activity.borrow_mut();
-        if !activity.calls.is_empty() {
-            activity.suites.push(started..SystemTime::now());
-        }
+        self.activity.replace(self.context.driver.activity());
         let run = Arc::new(run?);
         self.today.replace(snapshots.take()?);
         cache.insert(key(), run.clone(), self.context.occasion);
@@ -167,7 +163,7 @@ impl<'a> Bench<'a> {
     /// The ignored files and empty folders that a run must do without.
     pub fn hidden(&self) -> Result<Vec<PathBuf>, Failure> {
         let activity = self.activity.borrow();
-        if activity.calls.is_empty() {
+        if !activity.has_begun() {
             return Ok(Vec::new());
         }
         let ignored = Ignored::list(self.context.snapshots)?;
@@ -181,7 +177,6 @@ impl<'a> Bench<'a> {
     ) -> Result<SuiteRun, Failure> {
         let snapshots = self.context.snapshots;
         let before = snapshots.take()?;
-        let started = SystemTime::now();
         let run = self
             .execute(request)
             .and_then(|run| match &self.setup.build {
@@ -198,11 +193,11 @@ impl<'a> Bench<'a> {
             });
 
         let mut written = snapshots.store.edits(&before, &snapshots.take()?)?;
+        let activity = self.context.driver.activity();
         // An older file comes into view when an ignore rule goes.
         let is_older = |edit: &Edit| {
             let file = self.root().join(&edit.path).symlink_metadata();
-            let lag = std::time::Duration::from_secs(2);
-            edit.from.is_none() && file.is_ok_and(|file| change_time(&file) + lag < started)
+            edit.from.is_none() && file.is_ok_and(|file| activity.precedes_suite(&file))
         };
         let is_kept = |edit: &Edit| is_lock_file(&edit.path) && request.edits.is_empty();
         written.retain(|edit| !is_older(edit) && !is_kept(edit));

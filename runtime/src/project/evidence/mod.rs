@@ -62,6 +62,8 @@ pub(crate) trait Driver {
     /// A folder outside the workspace that those commands can write to.
     fn scratch(&self) -> &Path;
 
+    fn activity(&self) -> Activity;
+
     fn record(&self, event: TestEvent);
 
     fn notice(&self, text: String);
@@ -78,7 +80,6 @@ pub(crate) struct Context<'a> {
     /// The tree as the run found it.
     pub found: SnapshotId,
     pub state: TestState,
-    pub activity: Activity,
     /// It differs whenever anything may have happened since a command last ran.
     pub occasion: u64,
     /// The variables that the suite doesn't get.
@@ -135,7 +136,7 @@ impl Context<'_> {
                 chance::confirm_baseline(&suite)?;
             }
         }
-        if self.activity.calls.is_empty() {
+        if !bench.activity().has_begun() {
             Inventory::take(self.snapshots, self.run_dir)?;
         }
         Ok(())

@@ -25,7 +25,7 @@ pub(super) fn problem(bench: &Bench) -> Result<Option<String>, Failure> {
     let activity = bench.activity();
     let snapshots = bench.context.snapshots;
     let root = bench.root();
-    if activity.calls.is_empty() {
+    if !activity.has_begun() {
         return Ok(None);
     }
     let mut problems = Vec::new();
@@ -82,7 +82,7 @@ fn borrowed(bench: &Bench, files: impl IntoIterator<Item = PathBuf>) -> BTreeSet
 /// Whether a model's call was the last to write a file or a folder.
 pub(super) fn is_written(bench: &Bench, path: &Path) -> bool {
     let metadata = path.metadata();
-    metadata.is_ok_and(|it| bench.activity().call_that_wrote(&it).is_some())
+    metadata.is_ok_and(|it| bench.activity().wrote(&it))
 }
 
 /// The code and the packages that the paths in a changed file may stand for.

@@ -57,7 +57,7 @@ impl Watched {
 }
 
 pub(super) fn watch(bench: &Bench) -> Result<Vec<Watched>, Failure> {
-    if bench.activity().calls.is_empty() {
+    if !bench.activity().has_begun() {
         return Ok(Vec::new());
     }
     let edits = bench.edits()?;

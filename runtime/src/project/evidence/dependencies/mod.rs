@@ -20,17 +20,11 @@ use crate::record::Activity;
 pub(super) struct Touched {
     path: PathBuf,
     metadata: Metadata,
-    call: usize,
 }
 
 impl Touched {
     fn of(path: PathBuf, metadata: Metadata, activity: &Activity) -> Option<Self> {
-        let call = activity.call_that_wrote(&metadata)?;
-        Some(Self {
-            path,
-            metadata,
-            call,
-        })
+        activity.wrote(&metadata).then_some(Self { path, metadata })
     }
 }
 

@@ -116,8 +116,7 @@ impl Environment for Modules<'_> {
             .join("package.json");
         let manifest = manifest.metadata().ok();
         let with_its_package = file.metadata.is_symlink()
-            || manifest
-                .is_some_and(|manifest| activity.call_that_wrote(&manifest) == Some(file.call));
+            || manifest.is_some_and(|manifest| activity.wrote_together(&manifest, &file.metadata));
         let mut receipts = self.receipts().peekable();
         let is_buns = receipts.peek().is_none() && self.root.join("bun.lock").exists();
         with_its_package

@@ -111,7 +111,7 @@ impl Environment for Venv<'_> {
                 let is_library = file.path.iter().any(|part| part == "site-packages");
                 let settings = self.root.join(self.folder).join("pyvenv.cfg").metadata();
                 let came_with_it =
-                    settings.is_ok_and(|it| activity.call_that_wrote(&it) == Some(file.call));
+                    settings.is_ok_and(|it| activity.wrote_together(&it, &file.metadata));
                 name == ".lock" || came_with_it && (!is_library || name.starts_with("_virtualenv."))
             }
         }

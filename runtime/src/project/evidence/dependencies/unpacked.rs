@@ -28,9 +28,7 @@ pub(in crate::project::evidence) fn edited(host: &Host, activity: &Activity) -> 
             continue;
         };
         let files = files_below(root, &folder);
-        let files = files.filter(|(_, file)| {
-            change_time(file) > unpacked && activity.call_that_wrote(file).is_some()
-        });
+        let files = files.filter(|(_, file)| change_time(file) > unpacked && activity.wrote(file));
         edited.extend(files.map(|(path, _)| root.join(path)));
     }
     edited
