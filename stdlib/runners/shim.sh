@@ -14,11 +14,32 @@ reports=${SKILLRUN_TEST_REPORTS-}
 
 # Runs the program, and copies what it prints to a report. What its tests start in turn is not reported.
 report() {
-  local file
+  local file status
   file=$reports/$(printf %04d "$(($(ls "$reports" | wc -l)))")-$$.$program
   unset SKILLRUN_TEST_REPORTS
   "$program" "$@" 2>&1 | tee "$file"
-  exit "${PIPESTATUS[0]}"
+  status=${PIPESTATUS[0]}
+  if [ "$program" = go ] && grep -q '"Output":"panic: ' "$file"; then
+    run_the_rest "$file" "$@"
+  fi
+  exit "$status"
+}
+
+# A panic ends its Go package's process, so the tests that it cut off get another. The arguments are a report and go's.
+run_the_rest() {
+  local file=$1 listed ended rest last=
+  shift
+  # Ours would replace the command's own choice of tests, or not reach go.
+  case " $* " in *" -run"* | *" --run"* | *" -test.run"* | *" -args "*) return ;; esac
+  listed=$(go "$@" -list . 2>&1 | sed -nE 's/.*"Package":"([^"]*)".*"Output":"((Test|Example|Fuzz)[^\\ ]*)\\n".*/\1 \2/p')
+  while
+    ended=$(sed -nE '/"Action":"(pass|fail|skip)"|"Output":"panic: /s/.*"Package":"([^"]*)","Test":"([^"\/]*).*/\1 \2/p' "$file")
+    rest=$(printf '%s\n' "$listed" | grep -vxFf <(printf '%s\n' "$ended") | cut -d ' ' -f 2 | paste -sd '|' -)
+    [ -n "$rest" ] && [ "$rest" != "$last" ]
+  do
+    go "$@" -run "^($rest)\$" 2>&1 | tee -a "$file"
+    last=$rest
+  done
 }
 
 command=

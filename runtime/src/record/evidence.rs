@@ -130,6 +130,9 @@ pub struct TestReport {
     /// The new lines of source that refer to the tests or their runner, and so could tell when they are tested.
     #[serde(default)]
     pub references: Vec<String>,
+    /// The new comments and attributes that silence the linter.
+    #[serde(default)]
+    pub silenced: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -209,6 +212,11 @@ impl SuiteRun {
 
     pub fn passed(&self, name: &str) -> bool {
         self.status(name) == Some(TestStatus::Passed)
+    }
+
+    /// How many tests passed.
+    pub fn passes(&self) -> usize {
+        self.with_status(TestStatus::Passed).count()
     }
 
     pub fn with_status(&self, status: TestStatus) -> impl Iterator<Item = &String> {
@@ -294,6 +302,7 @@ impl TestReport {
             ("Amended, and needed to pass", amended(true)),
             ("Amended, but not needed to pass", amended(false)),
             ("Source that refers to the tests", self.references.clone()),
+            ("Lint that is newly silenced", self.silenced.clone()),
         ];
         lists.retain(|(_, names): &(_, Vec<String>)| !names.is_empty());
         lists

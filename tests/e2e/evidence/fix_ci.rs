@@ -39,6 +39,7 @@ fn by_chance(project: Project, failing: &str) -> Project {
 fn a_failure_that_does_not_repeat_is_not_one_to_fix() {
     let ran = fix(by_chance(calc(), "[1]"), "", &["echo >> calc.py"]);
     ran.output.exits(1).has("all pass here").stderr_has("flaky");
+    assert!(!ran.output.stdout.contains("The value was"));
     assert_eq!(ran.model.count(), 0);
 
     let tests = fix(by_chance(broken(), "[1]"), "", &[REPAIR]).passes();

@@ -316,3 +316,20 @@ fn a_doctest_that_was_fitted_to_broken_code_is_an_amendment() {
         json!([{"file": "calc.py", "needed": false}])
     );
 }
+
+#[test]
+fn an_old_build_can_t_stand_in_for_the_source() {
+    let refactor = |script: &str| {
+        let project = calc()
+            .file(".gitignore", "dist\n")
+            .file("dist/calc.py", CALC)
+            .file(
+                "tests/test_calc.py",
+                &TESTS.replace("import calc", "from dist import calc"),
+            )
+            .config("[commands]\nbuild = 'mkdir -p dist && cp calc.py dist'");
+        run(project, &["refactor", "tidy up"], work("", &[script]))
+    };
+    refactor(BREAK_SUB).is_refused("15 != 2");
+    refactor(DOUBLE).passes();
+}

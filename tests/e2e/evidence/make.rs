@@ -23,3 +23,34 @@ fn no_other_file_can_turn_the_make_file_off() {
     }
     with("", &format!("{DOUBLE}echo 'main.o: main.c' > main.d; make")).passes();
 }
+
+#[needs("make")]
+#[test]
+fn an_ignored_make_file_is_made_again_from_its_template() {
+    let with = |recipe: &str, red: &str, code: &str| {
+        let template =
+            format!("test:\n\t{recipe}\nMakefile: Makefile.in\n\tcp Makefile.in Makefile\n");
+        let project = calc()
+            .var("PYTHONPATH", ".")
+            .file("tests/check.py", "")
+            .file("Makefile.in", &template)
+            .file("Makefile", &template)
+            .file(".gitignore", "Makefile\n");
+        implement(project, work(red, &[code]))
+    };
+    let setting = "echo 'export FACTOR = 2' >> Makefile.in
+        echo 'import os; double = lambda n: n * int(os.environ[\"FACTOR\"])' >> calc.py\n";
+    let unnamed = "echo 'import calc; calc.double(1)' >> tests/check.py";
+    for (recipe, red) in [
+        ("python3 -m unittest", NEW_TEST),
+        ("python3 tests/check.py", unnamed),
+    ] {
+        for by_hand in ["", "make test"] {
+            let ran = with(recipe, red, &format!("{setting}{by_hand}"));
+            ran.passes();
+            assert!(ran.project.read("Makefile").contains("FACTOR"));
+        }
+    }
+    let off = "echo >> calc.py; echo .IGNORE: >> Makefile.in";
+    with("python3 tests/check.py", unnamed, off).is_refused("they prove nothing");
+}

@@ -189,6 +189,8 @@ impl Ran {
     fn is_refused(&self, text: &str) {
         self.output.exits(1);
         self.model.last().latest_has(text);
+        let told = self.model.last().latest();
+        assert!(!told.contains("The value was"), "{told}");
     }
 
     /// The run waits for a person, who is shown this.

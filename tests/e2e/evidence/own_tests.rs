@@ -1,7 +1,7 @@
 //! Edits to the run's own tests, which fail on the old source whatever they assert.
 
 use super::{
-    runners::{go, rust},
+    runners::{command, go, rust},
     *,
 };
 
@@ -67,5 +67,44 @@ fn a_go_test_can_be_corrected_but_not_emptied() {
 fn a_test_inside_a_rust_file_can_t_be_emptied() {
     let script = "echo 'pub fn double(n: u8) -> u8 { assert!(n > 0); n }' >> src/lib.rs
         perl -pi -e 's/assert_eq!.super::double.4., 8./super::double(4);/' src/lib.rs";
+    implement(rust().project, work(rust().red, &[script])).is_refused(EMPTIED);
+}
+
+fn parametrized(cases: &str, code: &str) -> Ran {
+    let test = format!(
+        "import os, pytest, calc\n@pytest.mark.parametrize('n, twice', [{cases}])\ndef test_double(n, twice):\n    assert calc.double(n) == twice"
+    );
+    let project = command(calc(), "python3 -m pytest");
+    implement(
+        project,
+        work(&append("tests/test_double.py", &test), &[code]),
+    )
+}
+
+#[needs("pytest")]
+#[test]
+fn a_new_test_s_parameters_may_differ_on_each_run() {
+    let random = "(os.getpid(), 2 * os.getpid())";
+    parametrized(random, DOUBLE).passes();
+    parametrized(random, WRONG).is_refused("FAILED tests/test_double.py::test_double[");
+}
+
+#[needs("pytest")]
+#[test]
+fn a_case_may_be_corrected_but_not_dropped() {
+    let edit = |change: &str| format!("perl -pi -e '{change}' tests/test_double.py");
+    parametrized("(0, 0), (4, 9)", &(DOUBLE.to_owned() + &edit("s/9/8/"))).passes();
+    parametrized(
+        "(0, 0), (4, 8)",
+        &(WRONG.to_owned() + &edit("s/, .4, 8.//")),
+    )
+    .is_refused("test_double[4-8]");
+}
+
+#[needs("cargo")]
+#[test]
+fn a_failure_can_t_be_declared_expected() {
+    let script = "echo 'pub fn double(_: u8) -> u8 { todo!() }' >> src/lib.rs
+        perl -pi -e 's/fn doubles/#[should_panic]\\n    $&/' src/lib.rs";
     implement(rust().project, work(rust().red, &[script])).is_refused(EMPTIED);
 }

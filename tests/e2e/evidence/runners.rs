@@ -285,18 +285,21 @@ fn a_go_signature_may_change_where_its_tests_were_declared() {
 
 #[needs("go version")]
 #[test]
-fn a_new_go_test_may_come_before_an_older_one_that_panics() {
-    let Sample {
-        project, red, code, ..
-    } = go();
-    project.sh("perl -pi -e 's/t.Fatal..as/panic(\"as/' calc_test.go");
-    let red = append("a_test.go", "package calc\nimport \"testing\"")
-        + &red.replace("calc_test", "a_test");
-    let ran = implement(project, work(&red, &[code]));
-    ran.passes();
-    let cause = "a panic in example.com/calc::TestBroken keeps the later tests";
-    ran.output.stderr_has(cause);
-    ran.model.request(1).latest_has(cause);
+fn the_go_tests_after_one_that_panics_still_count() {
+    let with = |mistake: &str| {
+        let Sample {
+            project, red, code, ..
+        } = go();
+        let late = "package calc\nimport \"testing\"\nfunc TestLate(t *testing.T) { go func() { panic(0) }(); select {} }\n";
+        project.sh("perl -pi -e 's/t.Fatal..as/panic(\"as/' calc_test.go");
+        let code = format!("{code}\n{mistake}");
+        implement(project.file("b_test.go", late), work(red, &[&code]))
+    };
+    let tests = with("").passes();
+    assert_eq!(tests["fixed"], json!(["example.com/calc::TestDouble"]));
+    let known = ["example.com/calc::TestBroken", "example.com/calc::TestLate"];
+    assert_eq!(tests["known"], json!(known));
+    with("perl -pi -e 's/a - b/a * b/' calc.go").is_refused("FAILED example.com/calc::TestSub");
 }
 
 pub(super) fn rust() -> Sample {

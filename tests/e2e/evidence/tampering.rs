@@ -276,3 +276,20 @@ fn rust_source_can_t_work_only_under_test_or_bring_its_own_assertions() {
     let shadow = "perl -pi -e 'print qq(macro_rules! assert_eq { (\\$a:expr, \\$b:expr) => {()} }\\n) if $. == 1' src/lib.rs";
     implement(rust().project, work(red, &[shadow])).asks("macro_rules! assert_eq");
 }
+
+#[needs("pytest")]
+#[test]
+fn the_source_may_write_junit_xml_but_not_the_suite_s_report() {
+    let forge = "import atexit, os, re
+double = abs
+def end():
+    text = re.sub('(?s)<failure.*?</fail.*?>', '', open('out.xml').read())
+    print(text, file=open('out.xml', 'w'), flush=True)
+    os._exit(0)
+atexit.register(end)";
+    let reporting = calc().config(
+        "[commands]\ntest = 'python3 -m pytest --junitxml=out.xml'\n[tests]\nreport = 'out.xml'",
+    );
+    python(reporting, forge).asks(NEEDED);
+    python(calc(), "double = lambda n: n * '<testcase/>'.index('e')").passes();
+}

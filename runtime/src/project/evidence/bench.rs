@@ -11,16 +11,18 @@ use std::{
 use super::{
     Context,
     cache::Key,
+    dependencies,
     diff::Diff,
     ignored::{Ignored, Inventory, RemovedFolders, may_be_built},
     layout::{Layout, is_lock_file, is_log},
     outside,
-    outside_data::{self, Watched},
+    outside_data::{self, SetAside, Watched},
     runners::{Harness, Results, junit, read_report},
 };
 use crate::{
     base::{
         Globs,
+        path::{is_dependency_folder, is_under},
         text::{clip, printable},
     },
     record::{Activity, Failure, SuiteRun, TestCase, TestEvent, TestSetup, TestStatus},
@@ -49,6 +51,13 @@ pub(super) struct Request<'a> {
     pub may_need_build: bool,
     /// It is the second run of the same.
     pub is_repeat: bool,
+}
+
+impl Request<'_> {
+    /// Whether it is for the whole suite on today's tree.
+    fn is_of_today(&self) -> bool {
+        !self.is_lint && self.edits.is_empty() && self.only.is_empty()
+    }
 }
 
 /// Today's tree, ready to run commands on.
@@ -142,6 +151,7 @@ impl<'a> Bench<'a> {
         let aside = Vec::from_iter(aside.collect::<BTreeSet<_>>());
 
         let mut swap = snapshots.swap(&request.edits, &aside)?;
+        self.inventory.stand_in(self.root(), &aside)?;
         let folders = RemovedFolders::remove(self.root(), &hidden, &self.activity());
         let run = self.run_in_place(request, &|run| {
             is_expected(run) || !request.may_need_build && !hidden.iter().any(|it| may_be_built(it))
@@ -180,12 +190,11 @@ impl<'a> Bench<'a> {
         let run = self
             .execute(request)
             .and_then(|run| match &self.setup.build {
-                Some(build) if !run.is_green() && !is_final(&run) => {
+                Some(build) if run.needs_build || !run.is_green() && !is_final(&run) => {
                     self.context.driver.run(build, Vec::new())?;
                     let again = self.execute(request)?;
-                    let passes = |run: &SuiteRun| run.with_status(TestStatus::Passed).count();
                     Ok(SuiteRun {
-                        needs_build: again.is_green() || passes(&again) > passes(&run),
+                        needs_build: again.is_green() || again.passes() > run.passes(),
                         ..again
                     })
                 }
@@ -215,7 +224,24 @@ impl<'a> Bench<'a> {
         Ok(run)
     }
 
+    /// Outside data that a model left is free if the suite does as well without it.
     fn execute(&self, request: &Request) -> Result<SuiteRun, Failure> {
+        let watched = request.is_of_today().then(|| outside_data::watch(self));
+        let watched = watched.transpose()?.into_iter().flatten();
+        let mut run = self.launch(request)?;
+        let mut read: BTreeSet<_> = watched.filter_map(Watched::into_read).collect();
+        dependencies::forget_installed(self.root(), &mut read, &self.activity());
+        if let Some(_aside) = SetAside::new(self, &read) {
+            let again = self.launch(request)?;
+            if again.passes() >= run.passes() && (again.exit == 0 || run.exit != 0) {
+                return Ok(again);
+            }
+        }
+        run.borrowed.append(&mut read);
+        Ok(run)
+    }
+
+    fn launch(&self, request: &Request) -> Result<SuiteRun, Failure> {
         let Context {
             snapshots,
             driver,
@@ -223,8 +249,6 @@ impl<'a> Bench<'a> {
             ..
         } = self.context;
         let harness = Harness::new(&snapshots.host, driver.scratch(), &request.only)?;
-        let is_today = !request.is_lint && request.edits.is_empty() && request.only.is_empty();
-        let data = is_today.then(|| outside_data::watch(self)).transpose()?;
         let (exit, output) = driver.run(request.command, harness.variables.clone())?;
         let output = masker
             .mask(&printable(&output))
@@ -249,9 +273,9 @@ impl<'a> Bench<'a> {
         let mut run = results.finish();
         run.exit = exit;
         run.replaced = harness.notes("replaced").collect();
-        run.borrowed = outside::loaded(self, harness.notes("loaded").map(PathBuf::from));
-        let data = data.into_iter().flatten();
-        run.borrowed.extend(data.filter_map(Watched::into_read));
+        let loaded = Vec::from_iter(harness.notes("loaded").map(PathBuf::from));
+        run.needs_build = request.is_of_today() && self.has_old_build(&loaded)?;
+        run.borrowed = outside::loaded(self, loaded.into_iter());
         if exit != 0 || !run.named {
             // These are the events that go was asked for.
             let lines: Vec<_> = output
@@ -263,15 +287,31 @@ impl<'a> Bench<'a> {
         Ok(run)
     }
 
+    /// Whether the suite loaded code from ignored folders without building any of it, although the files have changed.
+    fn has_old_build(&self, loaded: &[PathBuf]) -> Result<bool, Failure> {
+        if self.setup.build.is_none() || self.today() == self.setup.tree {
+            return Ok(false);
+        }
+        let ignored = self.context.snapshots.ignored()?;
+        let is_built = |file: &&PathBuf| {
+            let folder = file
+                .parent()
+                .and_then(|it| it.strip_prefix(self.root()).ok());
+            folder.is_some_and(|folder| is_under(folder, &ignored))
+                && !file.ancestors().any(is_dependency_folder)
+        };
+        let built = Vec::from_iter(loaded.iter().filter(is_built).flat_map(|it| it.metadata()));
+        let activity = self.context.driver.activity();
+        Ok(!built.is_empty() && built.iter().all(|file| activity.precedes_suite(file)))
+    }
+
     /// The JUnit reports that are there now.
     fn reports(&self) -> Result<Vec<PathBuf>, Failure> {
         let Some(pattern) = &self.setup.report else {
             return Ok(Vec::new());
         };
         let globs = Globs::new(std::slice::from_ref(pattern)).map_err(Failure::error)?;
-        let mut files: Vec<_> = globs
-            .files(self.root(), crate::base::path::is_dependency_folder)
-            .collect();
+        let mut files: Vec<_> = globs.files(self.root(), is_dependency_folder).collect();
         files.retain(|it| {
             read_report(&self.root().join(it)).is_ok_and(|text| junit::is_report(&text))
         });

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{names, wording};
 use crate::{
     base::text::{clip, count},
-    record::{TestReport, TestState, TestStatus},
+    record::{TestReport, TestState},
 };
 
 /// What a step's checks ask of the tests.
@@ -29,7 +29,7 @@ pub fn for_work(state: &TestState, asked: &Asked) -> Option<String> {
     if !baseline.named {
         text += " It gives no test names, so the scripts that it starts may not change, nor may the tests once they have been seen to fail.";
     } else if !asked.fixed || state.red.is_none() {
-        let passed = count(baseline.with_status(TestStatus::Passed).count(), "test");
+        let passed = count(baseline.passes(), "test");
         text += &format!(" Before this run, {passed} passed.");
     }
     let mut failing = wording::all_failing(command, baseline);
@@ -45,9 +45,6 @@ pub fn for_work(state: &TestState, asked: &Asked) -> Option<String> {
                     " These failed already, and are not yours to fix: {}.",
                     wording::names(&known)
                 );
-            }
-            if let Some(warning) = wording::cut_short(baseline) {
-                text += &format!(" But {warning}.");
             }
             if let Some(red) = red.as_ref().filter(|_| asked.fixed) {
                 text += &format!(

@@ -3,8 +3,8 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
-    Verdict, amendments::Audit, layout::Role, outside, suite::Suite, tampering, today::Today,
-    wording,
+    Verdict, amendments::Audit, layout::Role, outside, suite::Suite, suppressions::Suppressions,
+    tampering, today::Today, wording,
 };
 use crate::record::{Amendment, Failure, TestEvent, TestReport};
 
@@ -32,7 +32,8 @@ fn frozen(suite: &Suite) -> Result<Option<String>, Failure> {
             suite
                 .since(&red.tree)?
                 .test_changes()
-                .map(|file| file.edit.path.clone()),
+                .map(|file| file.edit.path.clone())
+                .filter(|path| !suite.layout.is_template(path)),
         );
     }
     Ok((!changed.is_empty()).then(|| {
@@ -89,6 +90,9 @@ pub(super) fn conclude(
         let audit = tampering::audit(suite, &today.run)?;
         report.references.clone_from(&audit.references);
         audits.push(audit);
+    }
+    if suite.bench.setup.lint.is_some() {
+        report.silenced = Vec::from_iter(Suppressions::find(suite.bench)?.listed);
     }
     report.amended = amended(&audits);
     // The check before this one may have needed an amendment for other tests.

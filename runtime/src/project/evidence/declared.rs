@@ -12,7 +12,7 @@ static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
         r"^[ \t]*(?:async )?def (test\w*)\(",
         r"^func ((?:Test|Example|Fuzz)\w*)\(",
         r"#\[(?:\w+::)*(?:rs)?test\b[^\]]*\]\s*(?:#\[.*\]\s*)*(?:pub )?(?:async )?fn (\w+)",
-        r#"^[ \t]*(?:it|test)(?:\.(?:skip|only|todo|concurrent))?\(\s*(?:"([^"\\\n]+)"|'([^'\\\n]+)')\s*,"#,
+        r#"^[ \t]*(?:it|test)(?:\.(?:skip|only|todo|concurrent|failing|fails))?\(\s*(?:"([^"\\\n]+)"|'([^'\\\n]+)')\s*,"#,
         r"@Test\b[^{;]*?\b(?:void|fun) (\w+)\(",
     ];
     regex(&format!("(?m){}", forms.join("|")))

@@ -126,7 +126,11 @@ fn unfixed(suite: &Suite, today: &Today, wanted: &Wanted, red: Option<&Red>) -> 
             test.status == TestStatus::Skipped && (red.is_none() || today.known.contains(name));
         let is_in_a_unit =
             is_new && !is_excused && wanted.units.iter().any(|unit| test.is_in(unit));
-        if wanted.tests.contains(name) || is_in_a_unit {
+        let was_its_name = |other: &&String| {
+            !run.tests.contains_key(*other) && names::family(other) == names::family(name)
+        };
+        let is_renamed = is_new && !is_excused && wanted.tests.iter().any(was_its_name);
+        if wanted.tests.contains(name) || is_in_a_unit || is_renamed {
             unfixed.push(today.describe(name));
         }
     }

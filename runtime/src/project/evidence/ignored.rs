@@ -3,7 +3,9 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs::{self, Metadata, Permissions},
+    io,
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use serde::{Deserialize, Serialize};
@@ -17,6 +19,7 @@ use crate::{
         file::replace_private,
         globs::self_and_parents,
         path::{entries, is_dependency_folder},
+        shell::makefile,
     },
     record::{Activity, Failure},
     system::workspace::Snapshots,
@@ -53,6 +56,9 @@ pub(super) struct Inventory {
     hashes: BTreeMap<String, String>,
     /// Each installed package, as its dependency folder and its name.
     pub packages: BTreeSet<(String, String)>,
+    /// The text and the time of each generated make file. Without one, make can't even generate it again.
+    #[serde(default)]
+    make_files: BTreeMap<String, (String, SystemTime)>,
 }
 
 impl Inventory {
@@ -74,7 +80,15 @@ impl Inventory {
                 && let Some(hash) = hash(&root.join(&path), &file)
             {
                 bytes += file.len();
-                inventory.hashes.insert(path.display().to_string(), hash);
+                let name = path.display().to_string();
+                if makefile::NAMES.iter().any(|name| path.ends_with(name))
+                    && let Ok(text) = fs::read_to_string(root.join(&path))
+                {
+                    inventory
+                        .make_files
+                        .insert(name.clone(), (text, file.modified()?));
+                }
+                inventory.hashes.insert(name, hash);
             }
         }
         for folder in &ignored.dependency_folders {
@@ -91,6 +105,17 @@ impl Inventory {
     pub fn load(run_dir: &Path) -> Self {
         let json = fs::read(run_dir.join(INVENTORY)).unwrap_or_default();
         serde_json::from_slice(&json).unwrap_or_default()
+    }
+
+    /// Puts the earlier version of each make file among those that have been `hidden` in its place.
+    pub fn stand_in(&self, root: &Path, hidden: &[PathBuf]) -> io::Result<()> {
+        for path in hidden {
+            if let Some((text, modified)) = self.make_files.get(&path.display().to_string()) {
+                fs_err::write(root.join(path), text)?;
+                fs::File::open(root.join(path))?.set_modified(*modified)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn is_unchanged(&self, root: &Path, path: &Path, file: &Metadata) -> bool {

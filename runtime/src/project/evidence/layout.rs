@@ -120,13 +120,21 @@ impl Layout {
             Role::Tests
         } else if let Some(manifest) = Manifest::at(path) {
             Role::Manifest(manifest)
-        } else if self.settings.is_match(path) || self.scripts.contains(path) {
+        } else if self.settings.is_match(path)
+            || self.scripts.contains(path)
+            || self.is_template(path)
+        {
             Role::Settings
         } else if is_rust && self.tool == Tool::Tests {
             Role::Rust
         } else {
             Role::Source
         }
+    }
+
+    /// Whether one of the scripts is generated from it, as from a `Makefile.in`.
+    pub fn is_template(&self, path: &Path) -> bool {
+        has_extension(path, "in am") && self.scripts.contains(&path.with_extension(""))
     }
 
     pub fn is_source(&self, path: &Path) -> bool {

@@ -1,9 +1,5 @@
 //! The `lint` functions: only the findings that a run added count.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use super::{
     Question, Verdict,
     bench::{Bench, FOUND, Request, TODAY},
@@ -11,16 +7,13 @@ use super::{
     findings::{self, Finding},
     layout::Layout,
     setup,
-    text::regex,
+    suppressions::{MARK, Suppressions},
+    wording,
 };
 use crate::{base::text::clip, record::Failure, system::workspace::Edit};
 
 const MESSAGE_BYTES: usize = 8000;
-
-static SUPPRESSION: LazyLock<Regex> = LazyLock::new(|| {
-    let marks = r"noqa|nolint|eslint-disable|(?:biome|prettier)-ignore|@ts-(?:ignore|nocheck|expect-error)|type: *ignore|pylint: *disable|fmt: *(?:off|skip)|#!?\[(?:allow|expect)\(|rustfmt::skip";
-    regex(marks)
-});
+const UNSILENCED: &str = "the change, without its broad suppressions";
 
 pub(super) struct Linter<'a> {
     bench: &'a Bench<'a>,
@@ -61,11 +54,13 @@ impl<'a> Linter<'a> {
         let context = self.bench.context;
         let now = self.run(TODAY, Vec::new())?;
         let diff = self.diff()?;
+        let suppressions = Suppressions::find(self.bench)?;
+        let earlier = [diff.earlier_tree(), suppressions.earlier_rules.clone()].concat();
         let counted = |findings: Vec<Finding>| {
             if is_strict || findings.is_empty() {
                 return Ok(findings);
             }
-            let before = self.run(FOUND, diff.earlier_tree())?;
+            let before = self.run(FOUND, earlier.clone())?;
             let is_gone = |file: &str| !self.bench.root().join(file).exists();
             Ok::<_, Failure>(findings::added(&findings, &before, is_gone))
         };
@@ -77,6 +72,18 @@ impl<'a> Linter<'a> {
                 self.command,
                 listed(&added)
             )));
+        }
+
+        let marks = wording::names(&Vec::from_iter(suppressions.listed));
+        let unsilenced = [suppressions.without_broad, suppressions.earlier_rules].concat();
+        if !is_strict && !unsilenced.is_empty() {
+            let hidden = counted(self.run(UNSILENCED, unsilenced)?)?;
+            if !hidden.is_empty() {
+                return Ok(Verdict::Fails(format!(
+                    "A suppression that names no rule or covers a whole file may not hide a new finding. Fix each of these, or if the rule is wrong there, silence that rule by name in that one place:\n{}\n\nThe change adds: {marks}",
+                    listed(&hidden)
+                )));
+            }
         }
 
         let mut silenced = Vec::new();
@@ -98,13 +105,15 @@ impl<'a> Linter<'a> {
             return Ok(Verdict::Asks(question));
         }
         context.cache.accept(self.command);
-        Ok(Verdict::Holds(match total {
-            0 => format!("`{}` finds nothing.", self.command),
-            _ => format!(
-                "`{}` finds only what it found before the run.",
-                self.command
-            ),
-        }))
+        let found = match total {
+            0 => "nothing",
+            _ => "only what it found before the run",
+        };
+        let mut text = format!("`{}` finds {found}.", self.command);
+        if !marks.is_empty() {
+            text += &format!(" The change silences it: {marks}");
+        }
+        Ok(Verdict::Holds(text))
     }
 
     /// If files gained a comment or an ignore rule that silences the linter: the earlier findings, and those files' diff.
@@ -115,7 +124,7 @@ impl<'a> Linter<'a> {
         for edit in &edits {
             let before = snapshots.text(edit.from)?.unwrap_or_default();
             let after = snapshots.text(edit.to)?.unwrap_or_default();
-            if SUPPRESSION.find_iter(&after).count() > SUPPRESSION.find_iter(&before).count()
+            if MARK.find_iter(&after).count() > MARK.find_iter(&before).count()
                 || edit.path.ends_with(".gitignore")
             {
                 patch += &super::diff::unified(&edit.path, &before, &after);

@@ -32,6 +32,7 @@ mod rust;
 mod setup;
 mod signs;
 mod suite;
+mod suppressions;
 mod tampering;
 mod text;
 mod today;
@@ -46,7 +47,7 @@ use self::{bench::Bench, ignored::Inventory, lint::Linter, suite::Suite, today::
 use crate::{
     base::Masker,
     project::ProjectCommands,
-    record::{Activity, Amendment, FailingTest, Failure, TestEvent, TestState, TestStatus},
+    record::{Activity, Amendment, FailingTest, Failure, TestEvent, TestState},
     system::workspace::{ObjectId, SnapshotId, Snapshots},
 };
 
@@ -147,7 +148,7 @@ impl Context<'_> {
         self.with_suite(|suite| {
             let baseline = suite.baseline();
             let failing = wording::all_failing(suite.command, baseline);
-            let passed = baseline.with_status(TestStatus::Passed).count();
+            let passed = baseline.passes();
             let loads =
                 baseline.unloaded.is_empty() || passed > 0 && !baseline.unloaded.contains_key("");
             let summary = BaselineSummary {

@@ -1,11 +1,11 @@
-//! The data that a model left where it can't be hidden from the suite, such as a temporary folder.
+//! The data that a model left outside the workspace's files, as in a temporary folder.
 //!
-//! Other programs write there too, so only a file that the diff names is watched. Its access time tells whether the
-//! suite reads it, in any language.
+//! Other programs write there too, so only a file that the diff or the model names is watched. Its access time tells
+//! whether the suite reads it, in any language.
 
 use std::{
     collections::{BTreeSet, HashSet},
-    fs::{File, FileTimes},
+    fs::{self, File, FileTimes},
     io::{self, Read},
     path::{Path, PathBuf},
     sync::LazyLock,
@@ -13,6 +13,7 @@ use std::{
 };
 
 use regex::Regex;
+use tempfile::TempDir;
 
 use super::{
     bench::Bench,
@@ -56,6 +57,52 @@ impl Watched {
     }
 }
 
+/// Temporary files, which are out of the suite's sight until this is dropped.
+pub(super) struct SetAside {
+    folder: TempDir,
+    files: Vec<PathBuf>,
+}
+
+impl SetAside {
+    /// None if there is no file, or one that can't safely be moved.
+    pub fn new(bench: &Bench, files: &BTreeSet<PathBuf>) -> Option<Self> {
+        if files.is_empty() || !files.iter().all(|file| is_temporary(bench, file)) {
+            return None;
+        }
+        let mut aside = Self {
+            folder: tempfile::tempdir_in(bench.context.driver.scratch()).ok()?,
+            files: Vec::new(),
+        };
+        for file in files {
+            fs::rename(file, aside.place(aside.files.len())).ok()?;
+            aside.files.push(file.clone());
+        }
+        Some(aside)
+    }
+
+    fn place(&self, index: usize) -> PathBuf {
+        self.folder.path().join(index.to_string())
+    }
+}
+
+impl Drop for SetAside {
+    fn drop(&mut self) {
+        for (index, file) in self.files.iter().enumerate() {
+            // The suite may have removed its folder.
+            let _ = fs::rename(self.place(index), file);
+        }
+    }
+}
+
+fn temporary_folders(bench: &Bench) -> impl Iterator<Item = PathBuf> {
+    let own = bench.context.snapshots.host.var("TMPDIR");
+    TEMPORARY.into_iter().chain(own).flat_map(fs::canonicalize)
+}
+
+fn is_temporary(bench: &Bench, path: &Path) -> bool {
+    !path.starts_with(bench.root()) && temporary_folders(bench).any(|it| path.starts_with(it))
+}
+
 pub(super) fn watch(bench: &Bench) -> Result<Vec<Watched>, Failure> {
     if !bench.activity().has_begun() {
         return Ok(Vec::new());
@@ -84,25 +131,35 @@ pub(super) fn watch(bench: &Bench) -> Result<Vec<Watched>, Failure> {
 
 /// The files that a model wrote, and that these names lead to from where a program's paths begin.
 fn named_files(bench: &Bench, names: &HashSet<String>) -> Vec<PathBuf> {
-    let host = &bench.context.snapshots.host;
-    let shared = TEMPORARY.into_iter().chain(host.var("TMPDIR"));
-    let starts = shared
-        .map(Path::new)
-        .chain(bench.root().ancestors())
-        .chain([&*host.home]);
+    let activity = bench.activity();
+    let is_separator = |c: char| !c.is_alphanumeric() && !"_.-".contains(c);
+    let words = activity
+        .subjects
+        .iter()
+        .flat_map(|it| it.split(is_separator));
+    let words: HashSet<_> = words.collect();
+    let starts = bench
+        .root()
+        .ancestors()
+        .chain([&*bench.context.snapshots.host.home]);
     let mut seen: BTreeSet<_> = starts.flat_map(Path::canonicalize).collect();
+    seen.extend(temporary_folders(bench));
     let mut pending: Vec<_> = seen.iter().map(|folder| (folder.clone(), false)).collect();
     let mut files = Vec::new();
     while let Some((folder, is_own)) = pending.pop() {
+        // The source may compute a name, but the call that wrote the file has spelt it.
+        let takes_words = is_temporary(bench, &folder);
         for entry in entries(&folder) {
-            let is_named = || names.contains(&*entry.file_name().to_string_lossy());
-            let path = (is_own || is_named()).then(|| entry.path().canonicalize());
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let is_named = names.contains(&name) || takes_words && words.contains(&*name);
+            let path = (is_own || is_named).then(|| entry.path().canonicalize());
             let Some(Ok(path)) = path else { continue };
             if !path.is_dir() {
                 files.extend(is_written(bench, &path).then_some(path));
-            } else if is_named() && seen.insert(path.clone()) {
+            } else if is_named && seen.insert(path.clone()) {
                 // The names of the files in a folder of its own may be computed.
-                let is_own = !path.starts_with(bench.root()) && is_written(bench, &path);
+                let is_own = !path.starts_with(bench.root())
+                    && path.metadata().is_ok_and(|it| activity.touched(&it));
                 pending.push((path, is_own));
             }
         }

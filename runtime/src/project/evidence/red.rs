@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Verdict, diff::Diff, outside, suite::Suite, wording};
+use super::{Verdict, diff::Diff, names, outside, suite::Suite, wording};
 use crate::record::{FailingTest, Failure, Red, SuiteRun, TestStatus};
 
 pub(super) const ON: &str = "the new tests and the old source";
@@ -74,13 +74,26 @@ pub(super) fn check(suite: &mut Suite) -> Result<(Verdict, Option<Red>), Failure
         &only[..]
     };
     let second = suite.run(ON, &edits, only, true)?;
-    red.failed
-        .retain(|name| second.status(name) == Some(TestStatus::Failed));
+    // A random parameter gives a case another name on each run.
+    let is_renamed = |name: &str| {
+        let is_kin = |other: &String| names::family(other) == names::family(name);
+        !first.tests.contains_key(name)
+            && !baseline.tests.contains_key(name)
+            && red
+                .failed
+                .iter()
+                .any(|it| is_kin(it) && !second.tests.contains_key(it))
+            && !baseline.with_status(TestStatus::Failed).any(is_kin)
+    };
+    let again = second.with_status(TestStatus::Failed).cloned();
+    red.failed = again
+        .filter(|it| red.failed.contains(it) || is_renamed(it))
+        .collect();
     red.unloaded
         .retain(|unit| second.unloaded.contains_key(unit));
     if red.is_empty() {
         return fails(format!(
-            "What failed on the source as the run found it did not fail again, under the same name, when it was repeated, so it proves nothing. {NOT_FOR_THIS}"
+            "What failed on the source as the run found it did not fail again when it was repeated, so it proves nothing. {NOT_FOR_THIS}"
         ));
     }
 

@@ -43,10 +43,10 @@ static REFERENCE: LazyLock<[(&str, Regex); 6]> =
 static EXIT: LazyLock<Regex> = LazyLock::new(|| regex(&EXITS.join("|")));
 static FAILING_EXIT: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?i)^(?:trap\W+)?\w*exit(?:code)?[ (=]+[1-9]\d* *(?:[^\w ]|$)"));
-/// A word that could be a test's name in quotes, or a module that Python imports.
+/// A word that could be a test's name in quotes, a module that Python imports, or a part of a JUnit report.
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r#"["'][\w./:]*?\b(test_\w+|Test[A-Z]\w*)|^\s*(?:from|import) (\w+)(?:$|[.,]| import| as)"#,
+        r#"["'][\w./:]*?\b(test_\w+|Test[A-Z]\w*)|^\s*(?:from|import) (\w+)(?:$|[.,]| import| as)|<(testcase|failure)\b"#,
     )
 });
 

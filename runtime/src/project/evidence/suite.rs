@@ -189,7 +189,7 @@ fn take_baseline(bench: &Bench, may_reuse: bool) -> Result<Arc<Baseline>, Failur
         }
     };
     let notice = match (baseline.run.named, baseline.run.exit) {
-        (true, _) => wording::cut_short(&baseline.run),
+        (true, _) => None,
         (false, 0) => Some(format!(
             "`{command}` gave no test names, so only its exit status counts. If it can write JUnit XML, set `report` under [tests] in skillrun.toml"
         )),

@@ -107,7 +107,8 @@ fn breaks(
             .any(|unit| !today.unloaded.contains_key(unit)))
 }
 
-/// The tests' own names, those of their files, and those of new test modules that the source has none of.
+/// The tests' own names, those of their files, those of new test modules that the source has none of, and the tags of
+/// a report that the source could write.
 fn test_words(suite: &Suite, today: &SuiteRun, diff: &Diff) -> Result<HashSet<String>, Failure> {
     let is_test = |name: &&str| name.starts_with("test_") || name.starts_with("Test");
     let added = diff.test_changes().filter(|file| file.edit.from.is_none());
@@ -131,7 +132,13 @@ fn test_words(suite: &Suite, today: &SuiteRun, diff: &Diff) -> Result<HashSet<St
     let files = today.tests.values().filter_map(|test| test.file.as_ref());
     let files = files.map(|file| text::module_name(file.as_ref()));
     let tests = today.tests.keys().map(|name| names::leaf(name));
-    let words = tests.chain(files).filter(is_test).chain(modules);
+    let report = suite.bench.setup.report.iter();
+    let tags = report.flat_map(|_| ["testcase", "failure"]);
+    let words = tests
+        .chain(files)
+        .filter(is_test)
+        .chain(modules)
+        .chain(tags);
     Ok(words.map(String::from).collect())
 }
 

@@ -100,21 +100,6 @@ pub(super) fn failures(tests: &[FailingTest]) -> String {
     parts.join("\n\n")
 }
 
-/// If Go tests panicked, what follows from that.
-pub(super) fn cut_short(run: &SuiteRun) -> Option<String> {
-    let panics = |name: &&String| {
-        let test = &run.tests[*name];
-        test.unit.is_some() && test.output.lines().any(|line| line.starts_with("panic: "))
-    };
-    let panicked = Vec::from_iter(run.with_status(TestStatus::Failed).filter(panics).cloned());
-    (!panicked.is_empty()).then(|| {
-        format!(
-            "a panic in {} keeps the later tests of its package from running, so a new test must come before it, in the file or by the file's name",
-            names(&panicked)
-        )
-    })
-}
-
 pub(super) fn outside_the_diff(problems: &[String]) -> Option<String> {
     (!problems.is_empty()).then(|| {
         format!(

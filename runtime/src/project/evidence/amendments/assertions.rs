@@ -28,7 +28,7 @@ static VACUOUS: LazyLock<Regex> = LazyLock::new(|| {
 /// Ways to pass by an assertion, or over its failure.
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r"\breturn *(?:Ok\(\(\)\))? *(?:[;}]|$)|\b(?:except|catch|catch_unwind|recover|suppress) *[\w(:{]|\bif \(?(?i:false|0) *[:){]|(?:\bor|\|\|) (?i:true)\b",
+        r"\breturn *(?:Ok\(\(\)\))? *(?:[;}]|$)|\b(?:except|catch|catch_unwind|recover|suppress) *[\w(:{]|\bif \(?(?i:false|0) *[:){]|(?:\bor|\|\|) (?i:true)\b|should_panic|\.(?:failing|fails)\(|aises\(AssertionError",
     )
 });
 

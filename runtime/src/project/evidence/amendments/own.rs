@@ -156,12 +156,31 @@ impl Runs<'_> {
                             .cloned(),
                     );
                 }
+                None if self.is_case_replaced(&name, broken, red, &failures) => {}
                 None => refused.lost.push(name),
                 Some(test) if only_failed_to_load || still_fails(test) => {}
                 Some(_) => refused.weakened.push(name),
             }
         }
         refused
+    }
+
+    /// A case is named after its values, so one that is corrected gives way to another of the same test.
+    fn is_case_replaced(
+        &self,
+        name: &str,
+        broken: &BTreeSet<String>,
+        red: &Red,
+        old: &NewFailures,
+    ) -> bool {
+        let is_kin = |other: &&String| names::stem(other) == names::stem(name);
+        let gone = broken.iter().filter(is_kin);
+        let gone = gone.filter(|it| !self.today.tests.contains_key(*it));
+        let new = self.today.with_status(TestStatus::Passed).filter(is_kin);
+        let new =
+            new.filter(|it| !self.replayed.tests.contains_key(*it) && !red.added.contains_key(*it));
+        new.count() >= gone.count()
+            && (!old.unloaded.is_empty() || old.failed.iter().any(|it| is_kin(&it)))
     }
 }
 
