@@ -252,3 +252,34 @@ fn a_models_words_add_no_sections() {
         "{handoff}"
     );
 }
+
+#[test]
+fn the_handoff_leaves_a_persons_text_and_is_no_change() {
+    let skill = "## Ship\n```step\nrequire git.clean()\napprove \"Ship?\"\n```\n```exit\nverify not changed(\"**\")\n```\n";
+    for own in [None, Some("My own notes.\r\nNo final break")] {
+        let project = project().skill("fix", skill);
+        own.iter().for_each(|own| project.write("HANDOFF.md", own));
+        let project = project.git();
+        project.run("run fix").exits(3);
+        let handoff = project.read("HANDOFF.md");
+        assert!(
+            handoff.starts_with(own.unwrap_or_default()) && handoff.contains("--approve ship"),
+            "{handoff}"
+        );
+        project.run("resume --approve ship").passes();
+        assert_eq!(project.sh("git status --short"), "");
+    }
+}
+
+#[test]
+fn the_handoff_is_not_written_through_a_link() {
+    let project = project()
+        .file("../precious", "mine")
+        .skill("fix", "## Fail\n```step\nverify false\n```\n");
+    project.sh("ln -s ../precious HANDOFF.md");
+    project
+        .run("run fix")
+        .exits(1)
+        .stderr_has("handoff can't be written");
+    assert_eq!(project.read("../precious"), "mine");
+}

@@ -23,7 +23,7 @@ pub(super) fn fixing(statements: &str, model: &ModelServer) -> Project {
         .model(model)
 }
 
-const GUARDED: &str = "protect \"tests/**\"\nverify `./check.sh`";
+pub(super) const GUARDED: &str = "protect \"tests/**\"\nverify `./check.sh`";
 
 #[test]
 fn file_tools_refuse_and_the_model_can_still_do_it_right() {
@@ -287,60 +287,4 @@ fn a_run_that_needs_no_snapshot_takes_none() {
         .skill("fix", "## Go\n```step\nrun `true`\nverify `true`\n```\n");
     project.run(RUN).passes();
     assert_eq!(project.sh("find ../state -name objects"), "");
-}
-
-#[test]
-fn rewind_puts_the_files_back_and_saves_the_present_ones() {
-    let model = ModelServer::script([
-        bash("echo 3 > src/value; echo draft > notes; rm .gitignore"),
-        blocked("lost"),
-    ]);
-    let project = fixing(GUARDED, &model).file("kept.log", "ignored");
-    project.run(RUN).exits(1);
-    project.run("rewind --to fix").passes();
-    assert_eq!(
-        project.sh("git status --short; cat kept.log"),
-        "?? HANDOFF.md\nignored"
-    );
-    assert_eq!(
-        project.sh("cat ../state/workspaces/*/runs/*/saved/1/notes"),
-        "draft"
-    );
-    model.push([write("src/value", "2\n").and(done("fixed"))]);
-    project.run("resume").passes();
-    project
-        .run("rewind --to fix")
-        .exits(2)
-        .stderr_has("not `idempotent`");
-}
-
-#[test]
-fn the_handoff_leaves_a_persons_text_and_is_no_change() {
-    let skill = "## Ship\n```step\nrequire git.clean()\napprove \"Ship?\"\n```\n```exit\nverify not changed(\"**\")\n```\n";
-    for own in [None, Some("My own notes.\r\nNo final break")] {
-        let project = project().skill("fix", skill);
-        own.iter().for_each(|own| project.write("HANDOFF.md", own));
-        let project = project.git();
-        project.run(RUN).exits(3);
-        let handoff = project.read("HANDOFF.md");
-        assert!(
-            handoff.starts_with(own.unwrap_or_default()) && handoff.contains("--approve ship"),
-            "{handoff}"
-        );
-        project.run("resume --approve ship").passes();
-        assert_eq!(project.sh("git status --short"), "");
-    }
-}
-
-#[test]
-fn the_handoff_is_not_written_through_a_link() {
-    let project = project()
-        .file("../precious", "mine")
-        .skill("fix", "## Fail\n```step\nverify false\n```\n");
-    project.sh("ln -s ../precious HANDOFF.md");
-    project
-        .run(RUN)
-        .exits(1)
-        .stderr_has("handoff can't be written");
-    assert_eq!(project.read("../precious"), "mine");
 }

@@ -1,6 +1,7 @@
 //! `rewind` restores exactly, or refuses and changes nothing.
 
 use super::*;
+use crate::protection::{GUARDED, RUN, fixing};
 
 fn failing() -> Project {
     repository().file("../fail", "")
@@ -123,4 +124,29 @@ fn any_series_of_changes_is_taken_back_exactly() {
         project.run("rewind --to work").passes();
         assert_eq!(picture(&project), before, "seed {seed}");
     }
+}
+
+#[test]
+fn rewind_puts_the_files_back_and_saves_the_present_ones() {
+    let model = ModelServer::script([
+        bash("echo 3 > src/value; echo draft > notes; rm .gitignore"),
+        blocked("lost"),
+    ]);
+    let project = fixing(GUARDED, &model).file("kept.log", "ignored");
+    project.run(RUN).exits(1);
+    project.run("rewind --to fix").passes();
+    assert_eq!(
+        project.sh("git status --short; cat kept.log"),
+        "?? HANDOFF.md\nignored"
+    );
+    assert_eq!(
+        project.sh("cat ../state/workspaces/*/runs/*/saved/1/notes"),
+        "draft"
+    );
+    model.push([write("src/value", "2\n").and(done("fixed"))]);
+    project.run("resume").passes();
+    project
+        .run("rewind --to fix")
+        .exits(2)
+        .stderr_has("not `idempotent`");
 }
