@@ -9,7 +9,6 @@ use std::{
 use skillrun_runtime::{
     config::{Host, HostAgent},
     manage::attach::Installation,
-    policy::{PolicyOptions, Rights},
     record::RunStatus,
     worker::host::HostCall,
 };
@@ -219,11 +218,5 @@ impl Hook<'_> {
 
 fn only_reads(context: &Context, call: &HostCall) -> anyhow::Result<bool> {
     let project = context.project()?;
-    let rights = Rights::new(
-        &project.host,
-        &project.settings,
-        &project.config,
-        &PolicyOptions::default(),
-    )?;
-    Ok(call.only_reads(&rights))
+    Ok(call.only_reads(&project.rights()?))
 }

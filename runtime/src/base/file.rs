@@ -72,6 +72,19 @@ pub(crate) fn is_missing(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
+/// Says whether there was a file to remove.
+pub(crate) fn remove_if_present(path: &Path) -> io::Result<bool> {
+    match fs_err::remove_file(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+        removed => removed.map(|()| true),
+    }
+}
+
+/// Makes the folders that lead to a file.
+pub(crate) fn create_parent(file: &Path) -> io::Result<()> {
+    file.parent().map_or(Ok(()), fs_err::create_dir_all)
+}
+
 /// For a person's file. It keeps its mode, and a link in its place is not followed.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let permissions = path
@@ -125,7 +138,12 @@ pub fn saved_like(original: &str, text: &str) -> String {
 
 /// A file name that stands for these bytes.
 pub fn short_hash(bytes: &[u8]) -> String {
-    blake3::hash(bytes).to_hex()[..16].to_owned()
+    hex_hash(bytes, 16)
+}
+
+/// The first digits of the hash of some bytes.
+pub(crate) fn hex_hash(bytes: impl AsRef<[u8]>, digits: usize) -> String {
+    blake3::hash(bytes.as_ref()).to_hex()[..digits].to_owned()
 }
 
 /// When a file's content or status last changed. Unlike its modification time, that can't be set.

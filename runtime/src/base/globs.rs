@@ -77,14 +77,10 @@ impl Globs {
                 });
             }
         }
-        let set = |globs| {
-            GlobSet::new(globs).map_err(|error| invalid(&patterns.join(", "), error.kind()))
-        };
-        Ok(Self {
-            wild: set(wild)?,
-            named: set(named)?,
-            ..globs
-        })
+        let failed = |error: globset::Error| invalid(&patterns.join(", "), error.kind());
+        globs.wild = GlobSet::new(wild).map_err(failed)?;
+        globs.named = GlobSet::new(named).map_err(failed)?;
+        Ok(globs)
     }
 
     pub fn is_match(&self, relative: &Path) -> bool {
@@ -181,21 +177,16 @@ fn names_of<'a>(written: &str, pattern: &'a str) -> Result<Vec<&'a str>> {
         .split('/')
         .filter(|name| !matches!(*name, "" | "."))
         .collect();
-    if pattern.is_empty() {
-        Err(invalid(written, "it is empty"))
+    let fault = if pattern.is_empty() {
+        "it is empty"
     } else if pattern.starts_with('/') || pattern.starts_with("~/") || names.contains(&"..") {
-        Err(invalid(
-            written,
-            "write it from the workspace root, with no leading `/` and no `..`",
-        ))
+        "write it from the workspace root, with no leading `/` and no `..`"
     } else if pattern.starts_with('!') {
-        Err(invalid(
-            written,
-            "patterns can't be negated; list what should match",
-        ))
+        "patterns can't be negated; list what should match"
     } else {
-        Ok(names)
-    }
+        return Ok(names);
+    };
+    Err(invalid(written, fault))
 }
 
 /// Expands `{a,b}`, so that the rest can look at a pattern one name at a time.

@@ -71,3 +71,7 @@ pub fn entries(dir: &Path) -> impl Iterator<Item = DirEntry> + use<> {
 pub fn is_dependency_folder(folder: &Path) -> bool {
     folder.ends_with("node_modules") || folder.join("pyvenv.cfg").is_file()
 }
+
+pub fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|own| own == extension)
+}

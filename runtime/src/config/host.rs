@@ -133,14 +133,16 @@ impl Host {
 
     /// A path for people to read: from the workspace, or else from `~`.
     pub fn shown(&self, path: &Path) -> String {
-        match (
-            path.strip_prefix(&self.workspace),
-            path.strip_prefix(&self.home),
-        ) {
-            (Ok(inside), _) => inside.display().to_string(),
-            (_, Ok(inside)) => format!("~/{}", inside.display()),
-            _ => path.display().to_string(),
+        let path = self.relative(path);
+        match path.strip_prefix(&self.home) {
+            Ok(inside) => format!("~/{}", inside.display()),
+            Err(_) => path.display().to_string(),
         }
+    }
+
+    /// The path from the workspace, or as it is if it lies elsewhere.
+    pub fn relative<'a>(&self, path: &'a Path) -> &'a Path {
+        path.strip_prefix(&self.workspace).unwrap_or(path)
     }
 
     fn dir(&self, variable: &str) -> Option<PathBuf> {

@@ -34,9 +34,8 @@ pub struct ProviderConfig {
 impl ProviderConfig {
     /// A project may not decide where a key goes: the user's own values stand, and the project's are marked.
     pub(crate) fn defer_to(&mut self, users: Option<&Self>) {
-        let (url, key) = users
-            .map(|own| (own.base_url.clone(), own.key_variable.clone()))
-            .unwrap_or_default();
+        let url = users.and_then(|own| own.base_url.clone());
+        let key = users.and_then(|own| own.key_variable.clone());
         self.projects_url = url.is_none() && self.base_url.is_some();
         self.projects_key = key.is_none() && self.key_variable.is_some();
         self.base_url = url.or(self.base_url.take());

@@ -169,7 +169,7 @@ impl LiveRun {
     }
 
     async fn stop_commands(&self) {
-        self.run().hooks.stop_background(&self.top.actor().hooks());
+        self.run().hooks.stop_background(&self.top.actor());
         self.run().stop_processes().await;
     }
 
@@ -249,7 +249,7 @@ impl LiveRun {
     /// Decides a run whose steps have all passed. It comes after the last hook, since hooks can change files.
     async fn take_verdict(&self, top: &StepContext) -> Result<(), Failure> {
         let run = self.run();
-        run.hooks.stop_background(&top.actor().hooks());
+        run.hooks.stop_background(&top.actor());
         let watch = Watch::over_checks(top, top.scope.hooks.listens(EventName::SessionEnd)).await?;
         self.fire_session_end().await;
         watch.close().await?;

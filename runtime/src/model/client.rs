@@ -6,7 +6,7 @@ use tokio::time::sleep;
 
 use super::{
     Message, Model, ModelError, ModelErrorKind, ModelInfo, OnRetry, Reply, Request, Role, Search,
-    Stop, Usage,
+    Stop,
     api::{Draft, Target},
     dialect::Dialect,
     fault::Fault,
@@ -45,7 +45,7 @@ impl Model for Client {
     async fn search(&self, search: &Search, on_retry: OnRetry<'_>) -> Result<Reply, ModelError> {
         let mut conversation = search.conversation();
         let mut findings = Findings::default();
-        let mut total = Reply::new(Vec::new(), Stop::Finished, Usage::default());
+        let mut total = Reply::unmetered(Vec::new());
         for pauses in 0..=MOST_PAUSES {
             let request = Request {
                 on_retry,
@@ -108,7 +108,7 @@ impl Client {
             let dialect = self.dialect.lock().clone();
             if let Some(lack) = search.and_then(|search| self.target.lack_for(dialect.api, search))
             {
-                return Err(ModelError::lacks(&self.info, lack));
+                return Err(self.info.refusal(&format!("has no {lack}")));
             }
             let conversation = dialect.conversation(request.conversation);
             let sent = Request {
@@ -136,10 +136,8 @@ impl Client {
             };
             if let Some(plainer) = dialect.after(&fault, sent) {
                 if plainer.api == dialect.api {
-                    (request.on_retry)(
-                        Default::default(),
-                        &self.error(&fault, "asking again without that"),
-                    );
+                    let error = self.error(&fault, "asking again without that");
+                    (request.on_retry)(Default::default(), &error);
                 }
                 *self.dialect.lock() = plainer;
                 continue;
@@ -171,23 +169,18 @@ impl Client {
                 "no key is set for this provider".into()
             }
             (ModelErrorKind::ModelNotFound, _) => {
-                format!(
-                    "check the model's id, and the path {}",
-                    endpoint.url(api, id).path()
-                )
+                let url = endpoint.url(api, id);
+                format!("check the model's id, and the path {}", url.path())
             }
             _ => String::new(),
         }
     }
 
     fn error(&self, fault: &Fault, remark: &str) -> ModelError {
-        let mut message = format!("{}: {}", self.info.name, fault.text());
+        let mut cause = fault.text();
         if !remark.is_empty() {
-            message += &format!(" ({remark})");
+            cause += &format!(" ({remark})");
         }
-        ModelError {
-            kind: fault.kind,
-            message,
-        }
+        self.info.error(fault.kind, &cause)
     }
 }

@@ -49,17 +49,13 @@ impl Cloud {
         let written_date = id.get(plain.len() + 1..);
         let date = written_date.or(entry.and_then(|entry| entry.date.as_deref()));
         match (self, date) {
-            (Self::Bedrock, Some(date)) => {
-                format!(
-                    "{}.anthropic.{plain}-{date}-v1:0",
-                    bedrock_prefix(variables)
-                )
-            }
-            (Self::Bedrock, None) => {
-                let suffix = entry
-                    .and_then(|entry| entry.bedrock.as_deref())
-                    .unwrap_or_default();
-                format!("{}.anthropic.{id}{suffix}", bedrock_prefix(variables))
+            (Self::Bedrock, date) => {
+                let prefix = bedrock_prefix(variables);
+                let suffix = entry.and_then(|entry| entry.bedrock.as_deref());
+                match date {
+                    Some(date) => format!("{prefix}.anthropic.{plain}-{date}-v1:0"),
+                    None => format!("{prefix}.anthropic.{id}{}", suffix.unwrap_or_default()),
+                }
             }
             (Self::Mantle, _) => format!("anthropic.{plain}"),
             (Self::Vertex, Some(date)) => format!("{plain}@{date}"),
@@ -186,19 +182,10 @@ fn vertex_region(id: &str, variables: &Variables) -> Result<String, NoModel> {
 
 /// A region becomes part of a host's name, so it must not be able to end that name.
 fn checked_region(region: Option<String>, variable: &str) -> Result<String, NoModel> {
-    match region {
-        Some(region)
-            if region
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || c == '-') =>
-        {
-            Ok(region)
-        }
-        Some(region) => Err(NoModel(format!(
-            "{region:?} is not a region: correct {variable}"
-        ))),
-        None => Err(NoModel(format!(
-            "the cloud's region is not known: set {variable}"
-        ))),
-    }
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-';
+    Err(NoModel(match region {
+        Some(region) if region.chars().all(is_plain) => return Ok(region),
+        Some(region) => format!("{region:?} is not a region: correct {variable}"),
+        None => format!("the cloud's region is not known: set {variable}"),
+    }))
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     base::credential::is_credential,
     config::{AgentConfig, FILE_NAME, Host},
-    model::{Model, ModelError, ModelErrorKind, ModelInfo, NoModel, Reply, Request},
+    model::{Model, ModelError, ModelInfo, NoModel, Reply, Request},
     system::process::{Job, Processes, Program, find_program},
 };
 
@@ -56,6 +56,14 @@ const CLAUDE_TOOLS: [&str; 8] = [
     "Grep",
     "WebFetch",
     "WebSearch",
+];
+
+const CLAUDE_SWITCHES: [&str; 3] = [
+    // The gate judges each command as if it started at the root.
+    "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR",
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS",
+    // It would read any file that a prompt names after an `@`, without asking.
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS",
 ];
 
 pub struct OutsideAgent {
@@ -159,13 +167,7 @@ impl OutsideAgent {
         env.extend(self.keys.iter().cloned());
         if self.is_claude {
             // The gate judges each command as if it started at the root.
-            env.push((
-                "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR".into(),
-                "1".into(),
-            ));
-            env.push(("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS".into(), "1".into()));
-            // It would read any file that a prompt names after an `@`, without asking.
-            env.push(("CLAUDE_CODE_DISABLE_ATTACHMENTS".into(), "1".into()));
+            env.extend(CLAUDE_SWITCHES.map(|name| (name.into(), "1".into())));
         }
         let unset = self
             .overridden
@@ -206,14 +208,8 @@ impl Model for OutsideAgent {
 
     /// It may act on any prompt, so it is never asked without a gate to answer to.
     async fn reply(&self, _: Request<'_>) -> Result<Reply, ModelError> {
-        let message = format!(
-            "{} can only work on the steps of a run: name another model for this",
-            self.info.name
-        );
-        Err(ModelError {
-            kind: ModelErrorKind::InvalidRequest,
-            message,
-        })
+        let why = "can only work on the steps of a run: name another model for this";
+        Err(self.info.refusal(why))
     }
 
     fn outside(&self) -> Option<&OutsideAgent> {

@@ -1,6 +1,9 @@
 //! From the name of a model to a client for it.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use parking_lot::Mutex;
 
@@ -67,13 +70,11 @@ impl Providers {
             .as_deref()
             .or(variables.get("SKILLRUN_MODEL"))
             .or(config.model.as_deref());
+        let claudes = variables.get("ANTHROPIC_MODEL").or(settings.model());
+        let named = |name: Option<&str>| name.filter(|it| !means_default(it)).map(String::from);
         Self {
-            chosen: chosen.filter(|name| !means_default(name)).map(Into::into),
-            claudes: variables
-                .get("ANTHROPIC_MODEL")
-                .or(settings.model())
-                .filter(|name| !means_default(name))
-                .map(Into::into),
+            chosen: named(chosen),
+            claudes: named(claudes),
             fallbacks: if choice.fallback.is_empty() {
                 config.fallback_models.clone()
             } else {
@@ -90,21 +91,14 @@ impl Providers {
 
     /// Every variable that may hold a model key, or headers that do.
     pub fn key_variables(config: &Config) -> Vec<String> {
-        let built_in = PRESETS
-            .iter()
-            .flat_map(|preset| preset.key_variables.iter().chain(&preset.headers_variable))
-            .map(ToString::to_string);
-        let mut names: Vec<_> = built_in
-            .chain(
-                config
-                    .providers
-                    .values()
-                    .filter_map(|own| own.key_variable.clone()),
-            )
-            .collect();
-        names.sort();
-        names.dedup();
-        names
+        let mut names = BTreeSet::new();
+        for preset in PRESETS {
+            let variables = preset.key_variables.iter().chain(&preset.headers_variable);
+            names.extend(variables.map(ToString::to_string));
+        }
+        let configured = config.providers.values();
+        names.extend(configured.filter_map(|own| own.key_variable.clone()));
+        Vec::from_iter(names)
     }
 
     /// The variable that usually holds the key for a model, if its provider takes one.

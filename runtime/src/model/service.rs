@@ -33,7 +33,7 @@ pub trait Model: Send + Sync {
 
     /// Has the provider search the web. The reply is one text, with its sources.
     async fn search(&self, _search: &Search, _on_retry: OnRetry<'_>) -> Result<Reply, ModelError> {
-        Err(ModelError::lacks(self.info(), "web search"))
+        Err(self.info().refusal("has no web search"))
     }
 
     /// An outside agent runs its own tools, and is driven rather than asked for replies.
@@ -58,6 +58,20 @@ impl ModelInfo {
         self.name
             .split_once('/')
             .map_or("", |(provider, _)| provider)
+    }
+
+    /// A failure of this model, under its name.
+    pub(crate) fn error(&self, kind: ModelErrorKind, cause: &str) -> ModelError {
+        let message = format!("{}: {cause}", self.name);
+        ModelError { kind, message }
+    }
+
+    /// The error for a request that this model can't serve. `why` follows its name.
+    pub(super) fn refusal(&self, why: &str) -> ModelError {
+        ModelError {
+            kind: ModelErrorKind::InvalidRequest,
+            message: format!("{} {why}", self.name),
+        }
     }
 }
 
@@ -131,6 +145,11 @@ impl Reply {
         }
     }
 
+    /// A finished one that used no tokens.
+    pub(crate) fn unmetered(blocks: Vec<Block>) -> Self {
+        Self::new(blocks, Stop::Finished, Usage::default())
+    }
+
     /// What it cost in US dollars, if that is known.
     pub fn cost_on(&self, model: &ModelInfo) -> Option<f64> {
         self.cost.or_else(|| Some(model.price?.cost(&self.usage)))
@@ -163,15 +182,6 @@ pub enum Stop {
 pub struct ModelError {
     pub kind: ModelErrorKind,
     pub message: String,
-}
-
-impl ModelError {
-    pub(super) fn lacks(model: &ModelInfo, feature: &str) -> Self {
-        Self {
-            kind: ModelErrorKind::InvalidRequest,
-            message: format!("{} has no {feature}", model.name),
-        }
-    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{paths::Segment, script_paths::ScriptCall};
 use crate::base::{
-    shell::{Simple, Word, has_any, joined},
+    shell::{Script, Simple, Word, has_any, joined},
     wildcard::Wildcard,
 };
 
@@ -18,14 +18,18 @@ pub(super) struct CommandPattern {
 
 /// The ways to write one command, worked out once for all the rules.
 pub(super) struct Spellings {
-    written: String,
+    pub written: String,
     unquoted: String,
     essence: String,
     words: Vec<Word>,
 }
 
 impl Spellings {
-    pub fn of(command: &Simple) -> Self {
+    pub fn all(script: &Script) -> Vec<Self> {
+        script.commands.iter().map(Self::of).collect()
+    }
+
+    fn of(command: &Simple) -> Self {
         let words = command.normalized_words();
         Self {
             written: command.written(),

@@ -1,7 +1,8 @@
 //! Gathers every objection to a call, and turns the gravest into the answer.
 
-use std::path::Path;
+use std::{cell::LazyCell, cmp::Reverse, path::Path};
 
+use indexmap::IndexSet;
 use serde_json::Value as Json;
 
 use super::{
@@ -11,7 +12,6 @@ use super::{
     need::{Call, Effect, Need, quoted},
     objections::{Objection, Severity, file_tool},
     paths::Place,
-    rule::Specifier,
     run_rules::each_rule,
 };
 use crate::{
@@ -39,17 +39,13 @@ impl Rights {
                 self.file(call, Use::Write, &place, &mut found);
                 found.extend(self.against_installed(&place.real));
                 let change = || Change::of_call(tool, input, &place.real, text);
-                found.extend(
-                    self.run
-                        .guards
-                        .against_change(&self.root, &place.real, change),
-                );
+                let guards = &self.run.guards;
+                found.extend(guards.against_change(&self.root, &place.real, change));
             }
-            Access::Shell { command, cwd } => self.shell(
-                call,
-                &Script::parse(command, cwd, &self.run.home),
-                &mut found,
-            ),
+            Access::Shell { command, cwd } => {
+                let script = Script::parse(command, cwd, &self.run.home);
+                self.shell(call, &script, &mut found);
+            }
             Access::Delegate(_) | Access::Fetch(_) | Access::Search(_) | Access::Opaque => {
                 found.extend(self.missing_grant(call, &Need::Tool))
             }
@@ -59,28 +55,12 @@ impl Rights {
 
     /// The skill's own commands need no grant. They meet only the user's deny rules for commands.
     pub fn denies_command(&self, command: &str) -> Option<Refusal> {
-        let mut script = None;
+        let parse = || Spellings::all(&Script::parse(command, &self.root, &self.run.home));
+        let commands = LazyCell::new(parse);
         each_rule(&self.run.deny).find_map(|(rules, rule)| {
-            let Specifier::Command(pattern) = &rule.specifier else {
-                return None;
-            };
-            let commands = script.get_or_insert_with(|| {
-                let commands = Script::parse(command, &self.root, &self.run.home).commands;
-                commands
-                    .into_iter()
-                    .map(|command| (Spellings::of(&command), command))
-                    .collect::<Vec<_>>()
-            });
-            let (_, denied) = commands
-                .iter()
-                .find(|(spellings, _)| pattern.forbids(spellings))?;
-            let Objection { rule, reason, .. } =
-                Objection::of_rule(Severity::Deny, rules, rule, &quoted(&denied.written()));
-            Some(Refusal {
-                rule,
-                reason,
-                allow: None,
-            })
+            let pattern = rule.command()?;
+            let denied = commands.iter().find(|it| pattern.forbids(it))?;
+            Some(Objection::of_rule(Severity::Deny, rules, rule, &quoted(&denied.written)).refusal)
         })
     }
 
@@ -92,33 +72,16 @@ impl Rights {
 
     fn answer(&self, mut found: Vec<Objection>) -> Decision {
         // What `--allow` can't lift is what the user most needs to hear.
-        found.sort_by_key(|objection| {
-            (
-                std::cmp::Reverse(objection.severity),
-                objection.remedy.is_some(),
-            )
-        });
-        let remedies: Option<indexmap::IndexSet<_>> = found
-            .iter()
-            .map(|objection| objection.remedy.clone())
-            .collect();
+        found.sort_by_key(|it| (Reverse(it.severity), it.refusal.allow.is_some()));
+        let remedies: Option<IndexSet<_>> =
+            found.iter().map(|it| it.refusal.allow.clone()).collect();
         let allow = remedies
             .filter(|_| !self.run.managed_only)
             .map(|rules| Vec::from_iter(rules).join(", "));
-        let Some(Objection {
-            severity,
-            rule,
-            reason,
-            ..
-        }) = found.into_iter().next()
-        else {
+        let Some(Objection { severity, refusal }) = found.into_iter().next() else {
             return Decision::Allow;
         };
-        let refusal = Refusal {
-            rule,
-            reason,
-            allow,
-        };
+        let refusal = Refusal { allow, ..refusal };
         match severity {
             Severity::Ungranted if self.run.mode == Mode::Auto => Decision::Classify(refusal),
             Severity::Ungranted | Severity::Ask if !self.run.never_asks => Decision::Ask(refusal),
@@ -165,18 +128,16 @@ impl Rights {
     }
 
     fn shell(&self, call: Call, script: &Script, found: &mut Vec<Objection>) {
-        let home = &self.run.home;
-        let text = call.command().unwrap_or_default();
+        let run = &self.run;
+        let home = &run.home;
         found.extend(self.against_commands(call, script));
         found.extend(self.against_reserved(call, script));
         let mut clear = script.clarity == Clarity::Clear;
         for command in &script.commands {
-            found.extend(self.run.guards.against_command(
-                command,
-                &self.root,
-                &self.run.workspace,
-                home,
-            ));
+            found.extend(
+                run.guards
+                    .against_command(command, &self.root, &run.workspace, home),
+            );
             for Touch { purpose, place } in command.redirected(home) {
                 let Some(place) = place else {
                     clear &= command.inner;
@@ -185,75 +146,63 @@ impl Rights {
                 found.extend(self.against_typed_sql(command, purpose, &place));
                 // A search's pattern is not text that it adds.
                 if purpose == Use::Write && !matches!(command.program(), Some("grep" | "rg")) {
-                    found.extend(
-                        self.run
-                            .guards
-                            .against_text(&self.root, &place.real, "", text),
-                    );
+                    found.extend(self.against_typed_text(call, &place));
                 }
                 self.file(call, purpose, &place, found);
             }
-            let looks = command.is_read_only();
             let named = command.named_files(home);
-            for (purpose, place) in named
-                .iter()
-                .filter_map(|touch| Some((touch.purpose, touch.place.as_ref()?)))
-            {
-                if purpose == Use::Write {
-                    found.extend(self.against_path("Edit", false, purpose, place));
-                    found.extend(
-                        place
-                            .real
-                            .is_file()
-                            .then(|| self.against_change(&place.real))
-                            .flatten(),
-                    );
-                    found.extend(self.against_typed_sql(command, purpose, place));
-                    if command.program() == Some("tee") {
-                        found.extend(self.run.guards.against_text(
-                            &self.root,
-                            &place.real,
-                            "",
-                            text,
-                        ));
-                        found.extend(self.against_sensitive(&place.real));
-                    }
-                } else if looks
-                    || !place.real.is_dir()
-                    || place.real.starts_with(self.run.state_dir())
-                {
-                    // To other programs, a word such as `build` is seldom the folder of that name.
-                    found.extend(self.against_path("Read", looks, purpose, place));
-                }
-            }
+            self.arguments(call, command, &named, found);
             if !command.inner {
-                let unwrapped = command.unwrapped();
-                let inner_files = unwrapped.as_ref().map(|inner| inner.named_files(home));
-                let effect = self.effect(
-                    unwrapped.as_ref().unwrap_or(command),
-                    inner_files.as_ref().unwrap_or(&named),
-                );
-                found.extend(self.missing_grant(
-                    call,
-                    &Need::Command(AllowCandidate::on_disk(command, home), effect),
-                ));
+                let effect = match command.unwrapped() {
+                    Some(inner) => self.effect(&inner, &inner.named_files(home)),
+                    None => self.effect(command, &named),
+                };
+                let need = Need::Command(AllowCandidate::on_disk(command, home), effect);
+                found.extend(self.missing_grant(call, &need));
             }
         }
         if !clear {
             found.extend(self.missing_grant(call, &Need::Unclear));
         } else if script.commands.is_empty() {
-            found.extend(self.missing_grant(
-                call,
-                &Need::Command(AllowCandidate::new(&Simple::default()), Effect::None),
-            ));
+            let need = Need::Command(AllowCandidate::new(&Simple::default()), Effect::None);
+            found.extend(self.missing_grant(call, &need));
         }
+    }
+
+    /// The files among a command's arguments.
+    fn arguments(&self, call: Call, command: &Simple, files: &[Touch], found: &mut Vec<Objection>) {
+        let looks = command.is_read_only();
+        for Touch { purpose, place } in files {
+            let Some(place) = place else { continue };
+            if *purpose == Use::Write {
+                found.extend(self.against_path("Edit", false, Use::Write, place));
+                if place.real.is_file() {
+                    found.extend(self.against_change(&place.real));
+                }
+                found.extend(self.against_typed_sql(command, Use::Write, place));
+                if command.program() == Some("tee") {
+                    found.extend(self.against_typed_text(call, place));
+                    found.extend(self.against_sensitive(&place.real));
+                }
+            } else if looks || !place.real.is_dir() || place.real.starts_with(self.run.state_dir())
+            {
+                // To other programs, a word such as `build` is seldom the folder of that name.
+                found.extend(self.against_path("Read", looks, *purpose, place));
+            }
+        }
+    }
+
+    /// The command's own text is taken for what it adds to the file.
+    fn against_typed_text(&self, call: Call, place: &Place) -> Option<Objection> {
+        let guards = &self.run.guards;
+        guards.against_text(&self.root, &place.real, "", call.command()?)
     }
 
     fn effect(&self, command: &Simple, files: &[Touch]) -> Effect {
         let all = |test: &dyn Fn(&Path) -> bool| {
             files
                 .iter()
-                .all(|touch| touch.place.as_ref().is_some_and(|place| test(&place.real)))
+                .all(|it| it.real().is_some_and(|path| test(path)))
         };
         let program = command.words.first().map_or("", |word| word.text.as_str());
         if command.is_read_only() && (program != "git" || self.git_is_trusted(command)) {

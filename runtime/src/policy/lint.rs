@@ -20,12 +20,8 @@ pub struct DeadRule {
 }
 
 pub fn dead_rules(settings: &Settings) -> Vec<DeadRule> {
-    let denied: Vec<_> = settings
-        .layers
-        .iter()
-        .flat_map(|layer| &layer.permissions.deny)
-        .filter_map(|text| Rule::parse(text).ok())
-        .collect();
+    let denied = settings.all(|layer| &layer.permissions.deny);
+    let denied: Vec<_> = denied.flat_map(|text| Rule::parse(text)).collect();
     let mut dead = Vec::new();
     for layer in &settings.layers {
         let permissions = &layer.permissions;
@@ -38,10 +34,7 @@ pub fn dead_rules(settings: &Settings) -> Vec<DeadRule> {
             let fault = match Rule::parse(text) {
                 Ok(rule) => misspelt(&rule)
                     .or_else(|| grants.then(|| unusable_allow_rule(&rule, &denied))?),
-                Err(_) => Some((
-                    "it is not a rule".into(),
-                    "write `Tool` or `Tool(pattern)`".into(),
-                )),
+                Err(_) => flaw("it is not a rule", "write `Tool` or `Tool(pattern)`"),
             };
             dead.extend(fault.map(|(problem, fix)| DeadRule {
                 file: layer.path.clone(),
@@ -85,18 +78,22 @@ pub(super) fn nearest_tool(name: &str) -> Option<&'static str> {
         .filter(|_| !known_tools().any(|known| known == name))
 }
 
-fn misspelt(rule: &Rule) -> Option<(String, String)> {
+/// What is wrong with a rule, and the fix.
+type Flaw = (String, String);
+
+fn flaw(problem: &str, fix: &str) -> Option<Flaw> {
+    Some((problem.into(), fix.into()))
+}
+
+fn misspelt(rule: &Rule) -> Option<Flaw> {
     let tool = &rule.tool;
     match &rule.specifier {
         _ if Family::of(tool) == Family::Other
             && !tool.contains('*')
             && !known_tools().any(|known| known == tool) =>
         {
-            let near = nearest_tool(tool)?;
-            Some((
-                format!("there is no tool named `{tool}`"),
-                format!("write `{near}`"),
-            ))
+            let fix = format!("write `{}`", nearest_tool(tool)?);
+            flaw(&format!("there is no tool named `{tool}`"), &fix)
         }
         Specifier::Path(pattern) if pattern.anchor == Anchor::Source => {
             let top =
@@ -106,21 +103,21 @@ fn misspelt(rule: &Rule) -> Option<(String, String)> {
             let problem = format!(
                 "one leading `/` starts at the project or the settings folder, so this is not the system's /{top}"
             );
-            Some((problem, format!("write `{tool}(//{})`", pattern.glob)))
+            flaw(&problem, &format!("write `{tool}(//{})`", pattern.glob))
         }
-        Specifier::Domain(domain) if domain.contains('/') => Some((
-            "`domain:` takes a host, not a URL".into(),
-            "leave out the scheme and the path".into(),
-        )),
-        Specifier::Other if tool == "WebFetch" && !rule.to_string().contains("(prompt:") => Some((
-            "WebFetch rules match by host only".into(),
-            "write `WebFetch(domain:example.com)`".into(),
-        )),
+        Specifier::Domain(domain) if domain.contains('/') => flaw(
+            "`domain:` takes a host, not a URL",
+            "leave out the scheme and the path",
+        ),
+        Specifier::Other if tool == "WebFetch" && !rule.to_string().contains("(prompt:") => flaw(
+            "WebFetch rules match by host only",
+            "write `WebFetch(domain:example.com)`",
+        ),
         _ => None,
     }
 }
 
-fn unusable_allow_rule(rule: &Rule, denied: &[Rule]) -> Option<(String, String)> {
+fn unusable_allow_rule(rule: &Rule, denied: &[Rule]) -> Option<Flaw> {
     let overrules = |deny: &&Rule| match (&deny.specifier, &rule.specifier) {
         (Specifier::Any, _) => deny.governs(&rule.tool),
         (Specifier::Command(deny), Specifier::Command(allow)) if !allow.written.is_exact() => {
@@ -132,43 +129,40 @@ fn unusable_allow_rule(rule: &Rule, denied: &[Rule]) -> Option<(String, String)>
         _ => deny.to_string() == rule.to_string(),
     };
     if let Some(deny) = denied.iter().find(overrules) {
-        return Some((
-            format!("the deny rule `{deny}` always wins over it"),
-            "remove it, or narrow the deny rule".into(),
-        ));
+        let problem = format!("the deny rule `{deny}` always wins over it");
+        return flaw(&problem, "remove it, or narrow the deny rule");
     }
-    let (problem, fix) = match &rule.specifier {
-        _ if !rule.can_grant() => (
-            "a glob of tool names grants only after `mcp__server__`".into(),
-            "name the tools".into(),
+    match &rule.specifier {
+        _ if !rule.can_grant() => flaw(
+            "a glob of tool names grants only after `mcp__server__`",
+            "name the tools",
         ),
         Specifier::Path(_) if !rule.counts_in_settings() => {
-            let general = if Family::of(&rule.tool) == Family::Write {
-                "Edit"
-            } else {
-                "Read"
+            let general = match Family::of(&rule.tool) {
+                Family::Write => "Edit",
+                _ => "Read",
             };
             let text = rule.to_string();
-            (
-                format!("in settings, only `{general}` grants by path"),
-                format!("write `{general}{}`", &text[text.find('(')?..]),
+            let problem = format!("in settings, only `{general}` grants by path");
+            flaw(
+                &problem,
+                &format!("write `{general}{}`", &text[text.find('(')?..]),
             )
         }
-        Specifier::Other => (
-            "this tool's allow rule takes no pattern".into(),
-            format!("write `{}`", rule.tool),
+        Specifier::Other => flaw(
+            "this tool's allow rule takes no pattern",
+            &format!("write `{}`", rule.tool),
         ),
         Specifier::Command(pattern)
             if !pattern.written.is_exact()
                 && pattern.written.stem().contains(['|', '&', ';'])
                 && simple_commands(&format!("{}x", pattern.written.stem()))?.len() > 1 =>
         {
-            (
-                "each command of a chain is matched on its own".into(),
-                "write one rule for each command".into(),
+            flaw(
+                "each command of a chain is matched on its own",
+                "write one rule for each command",
             )
         }
-        _ => return None,
-    };
-    Some((problem, fix))
+        _ => None,
+    }
 }

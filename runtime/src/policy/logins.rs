@@ -60,23 +60,16 @@ impl Rights {
     pub fn opened_for(&self, command: &str) -> Vec<PathBuf> {
         let state = self.run.state_dir();
         let mut opened = Vec::new();
-        if logins::may_name_a_program(command) {
-            let lone = self.lone_named_command(command);
-            opened.extend(
-                lone.iter()
-                    .flat_map(|lone| logins::used_by(&self.run.logins.host, lone)),
-            );
-        }
-        if state
-            .file_name()
-            .is_some_and(|name| command.contains(&*name.to_string_lossy()))
+        if logins::may_name_a_program(command)
+            && let Some(lone) = self.lone_named_command(command)
         {
-            opened.extend(
-                self.reading
-                    .iter()
-                    .filter(|dir| dir.starts_with(state) && dir.exists())
-                    .cloned(),
-            );
+            opened.extend(logins::used_by(&self.run.logins.host, &lone));
+        }
+        if let Some(name) = state.file_name()
+            && command.contains(&*name.to_string_lossy())
+        {
+            let in_record = |dir: &&PathBuf| dir.starts_with(state) && dir.exists();
+            opened.extend(self.reading.iter().filter(in_record).cloned());
         }
         opened
     }
@@ -84,23 +77,12 @@ impl Rights {
     /// The one program that `text` runs, if a rule that grants spells it out and nothing else could read along.
     fn lone_named_command(&self, text: &str) -> Option<Simple> {
         let script = Script::parse(text, &self.root, &self.run.home);
-        let [outer] = script
-            .commands
-            .iter()
-            .filter(|command| !command.inner)
-            .collect::<Vec<_>>()[..]
-        else {
-            return None;
-        };
+        let outermost = Vec::from_iter(script.commands.iter().filter(|it| !it.inner));
+        let [outer] = outermost[..] else { return None };
         let command = outer.unwrapped().unwrap_or_else(|| outer.clone());
         let program = &command.words.first()?.text;
         let is_alone = script.clarity == Clarity::Clear
-            && script
-                .commands
-                .iter()
-                .filter(|command| !command.only_wraps())
-                .count()
-                == 1
+            && script.commands.iter().filter(|it| !it.only_wraps()).count() == 1
             && !program.contains('/')
             && command.assigns_harmlessly()
             && outer

@@ -73,13 +73,9 @@ impl Rights {
             .as_ref()
             .filter(|_| changes_something(call, need))
         {
-            return Some(Objection::absolute(
-                why,
-                format!(
-                    "{} could change something, and only reading is allowed",
-                    self.describe(call, need)
-                ),
-            ));
+            let what = self.describe(call, need);
+            let reason = format!("{what} could change something, and only reading is allowed");
+            return Some(Objection::deny(why, reason));
         }
         let free = self.is_free(call, need);
         let flagged = || self.granted_by(&self.run.flags, Author::User, call, need);
@@ -95,15 +91,10 @@ impl Rights {
             } else {
                 listed.join(", ")
             };
-            return Some(Objection {
-                severity: Severity::Deny,
-                rule: list.rules.source.clone(),
-                reason: format!(
-                    "{} is not covered by what it lists ({listed})",
-                    self.describe(call, need)
-                ),
-                remedy: self.remedy(call, need).filter(|_| !list.exact),
-            });
+            let what = self.describe(call, need);
+            let reason = format!("{what} is not covered by what it lists ({listed})");
+            let remedy = self.remedy(call, need).filter(|_| !list.exact);
+            return Some(Objection::deny(&list.rules.source, reason).lifted_by(remedy));
         }
         let by_mode = match (self.run.mode, need) {
             (Mode::AcceptEdits, Need::Write(path)) => self.works_in(path),
@@ -121,11 +112,10 @@ impl Rights {
                     .allow
                     .iter()
                     .any(|rules| self.granted_by(rules, Author::User, call, need));
-        (!granted).then(|| Objection {
-            severity: Severity::Ungranted,
-            rule: format!("{BY_MODE} `{}`", self.run.mode),
-            reason: format!("{} is not allowed by any rule", self.describe(call, need)),
-            remedy: self.remedy(call, need),
+        (!granted).then(|| {
+            let rule = format!("{BY_MODE} `{}`", self.run.mode);
+            let reason = format!("{} is not allowed by any rule", self.describe(call, need));
+            Objection::new(Severity::Ungranted, rule, reason).lifted_by(self.remedy(call, need))
         })
     }
 
@@ -143,11 +133,7 @@ impl Rights {
 
     /// Whether `--allow` gives this very command, word for word.
     pub(super) fn flagged_verbatim(&self, call: Call) -> bool {
-        self.run
-            .flags
-            .rules
-            .iter()
-            .any(|rule| is_verbatim(rule, call))
+        self.run.flags.any(|rule| is_verbatim(rule, call))
     }
 
     fn is_free(&self, call: Call, need: &Need) -> bool {
@@ -160,18 +146,16 @@ impl Rights {
     }
 
     fn admits(&self, list: &List, call: Call, need: &Need, free: bool) -> bool {
-        let mut rules = list.rules.rules.iter();
-        let has_shell = |rules: &Rules| rules.rules.iter().any(|rule| rule.names("Bash"));
         let needs_no_entry = match call.access {
             Access::Shell { .. } => {
-                has_shell(&list.rules) || !list.exact && has_shell(&self.run.flags)
+                list.rules.names("Bash") || !list.exact && self.run.flags.names("Bash")
             }
             _ => !list.exact,
         };
         // A step's or an agent's list only picks tools. Where they may go is for the grants to say.
         let picks = |rule: &Rule| list.exact && rule.is_bare() && rule.names(call.tool);
         free && needs_no_entry
-            || rules.any(|rule| {
+            || list.rules.any(|rule| {
                 picks(rule) || self.covers(&list.rules, rule, Author::Skill, call, need)
             })
     }
@@ -183,10 +167,7 @@ impl Rights {
         let counts = |rule: &Rule| {
             rule.can_grant() && !(self.run.mode == Mode::Auto && is_for_classifier(rule))
         };
-        rules
-            .rules
-            .iter()
-            .any(|rule| self.covers(rules, rule, author, call, need) && counts(rule))
+        rules.any(|rule| self.covers(rules, rule, author, call, need) && counts(rule))
     }
 
     fn covers(&self, rules: &Rules, rule: &Rule, author: Author, call: Call, need: &Need) -> bool {
@@ -236,14 +217,12 @@ impl Rights {
     fn describe(&self, call: Call, need: &Need) -> String {
         match (need, call.access) {
             (Need::Read(path), _) => format!("reading {} with {}", self.shown(path), call.tool),
-            (Need::Write(path), Access::Shell { .. }) if !self.works_in(path) => {
-                format!(
-                    "redirecting into {}, outside the workspace and any --add-dir,",
-                    self.shown(path)
-                )
-            }
             (Need::Write(path), Access::Shell { .. }) => {
-                format!("redirecting into {}", self.shown(path))
+                let remark = match self.works_in(path) {
+                    true => "",
+                    false => ", outside the workspace and any --add-dir,",
+                };
+                format!("redirecting into {}{remark}", self.shown(path))
             }
             (Need::Write(path), _) => format!("changing {} with {}", self.shown(path), call.tool),
             (Need::Command(command, _), _) => quoted(&command.written),
@@ -346,12 +325,8 @@ pub(super) fn verbatim_rule(command: &str) -> String {
 pub(super) fn quoted(command: &str) -> String {
     let line = command.lines().next().unwrap_or_default();
     let start = &line[..line.floor_char_boundary(LONG_COMMAND)];
-    format!(
-        "`{start}{}`",
-        if start.len() < command.len() {
-            " …"
-        } else {
-            ""
-        }
-    )
+    match start.len() < command.len() {
+        true => format!("`{start} …`"),
+        false => format!("`{start}`"),
+    }
 }

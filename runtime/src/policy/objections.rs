@@ -1,9 +1,12 @@
 //! What speaks against a call whatever is granted: deny and ask rules, the run's record, guards and protection.
 
-use std::path::Path;
+use std::{
+    cell::LazyCell,
+    path::{Path, PathBuf},
+};
 
 use super::{
-    Rights, Rule,
+    Refusal, Rights, Rule,
     command_pattern::Spellings,
     need::{Call, quoted, verbatim_rule},
     paths::{Anchor, PathPattern, Place},
@@ -44,36 +47,33 @@ pub(super) enum Severity {
 /// One reason not to allow a call.
 pub(super) struct Objection {
     pub severity: Severity,
-    pub rule: String,
-    pub reason: String,
-    /// The rule for `--allow` that would lift it.
-    pub remedy: Option<String>,
+    pub refusal: Refusal,
 }
 
 impl Objection {
     /// One that no `--allow` lifts.
-    pub fn absolute(rule: impl Into<String>, reason: impl Into<String>) -> Self {
-        Self {
-            severity: Severity::Deny,
-            rule: rule.into(),
-            reason: reason.into(),
-            remedy: None,
-        }
+    pub fn new(severity: Severity, rule: impl Into<String>, reason: impl Into<String>) -> Self {
+        let refusal = Refusal::new(rule, reason);
+        Self { severity, refusal }
+    }
+
+    pub fn deny(rule: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self::new(Severity::Deny, rule, reason)
+    }
+
+    /// The same, but that this rule for `--allow` would lift it.
+    pub fn lifted_by(mut self, remedy: impl Into<Option<String>>) -> Self {
+        self.refusal.allow = remedy.into();
+        self
     }
 
     pub fn of_rule(severity: Severity, rules: &Rules, rule: &Rule, what: &str) -> Self {
-        let (kind, verdict) = if severity == Severity::Deny {
-            ("deny", "is forbidden")
-        } else {
-            ("ask", "needs a person's consent")
+        let (kind, verdict) = match severity {
+            Severity::Deny => ("deny", "is forbidden"),
+            _ => ("ask", "needs a person's consent"),
         };
         let rule = format!("the {kind} rule `{rule}` ({})", rules.source);
-        Self {
-            severity,
-            rule,
-            reason: format!("{what} {verdict}"),
-            remedy: None,
-        }
+        Self::new(severity, rule, format!("{what} {verdict}"))
     }
 }
 
@@ -90,47 +90,28 @@ impl Rights {
         let (severity, rules, rule) = self
             .deny_and_ask_rules()
             .find(|(.., rule)| rule.forbids_call(call.tool, call.input, call.access))?;
-        Some(Objection::of_rule(
-            severity,
-            rules,
-            rule,
-            &format!("this call of {}", call.tool),
-        ))
+        let what = format!("this call of {}", call.tool);
+        Some(Objection::of_rule(severity, rules, rule, &what))
     }
 
     pub(super) fn against_commands(&self, call: Call, script: &Script) -> Option<Objection> {
         let text = call.command()?;
-        let mut patterns = self
-            .deny_and_ask_rules()
-            .filter_map(|(severity, rules, rule)| match &rule.specifier {
-                Specifier::Command(pattern) => Some((severity, rules, rule, pattern)),
-                _ => None,
-            })
-            .peekable();
-        patterns.peek()?;
-        let commands: Vec<_> = script
-            .commands
-            .iter()
-            .map(|command| (command, Spellings::of(command)))
-            .collect();
+        let commands = LazyCell::new(|| Spellings::all(script));
         let mut doubt = None;
-        for (severity, rules, rule, pattern) in patterns {
-            let part = commands
-                .iter()
-                .find(|(_, spellings)| pattern.forbids(spellings))
-                .map(|(command, _)| command.written());
-            if let Some(part) =
-                part.or_else(|| pattern.written.matches_words(text).then(|| text.into()))
-            {
-                return Some(Objection::of_rule(severity, rules, rule, &quoted(&part)));
+        for (severity, rules, rule) in self.deny_and_ask_rules() {
+            let Some(pattern) = rule.command() else {
+                continue;
+            };
+            let objection = |part: &str| Objection::of_rule(severity, rules, rule, &quoted(part));
+            if let Some(part) = commands.iter().find(|it| pattern.forbids(it)) {
+                return Some(objection(&part.written));
             }
-            if doubt.is_none()
-                && (script.clarity == Clarity::Unparsed
-                    || commands
-                        .iter()
-                        .any(|(_, spellings)| pattern.might_forbid(spellings)))
-            {
-                doubt = Some(Objection::of_rule(severity, rules, rule, "").rule);
+            if pattern.written.matches_words(text) {
+                return Some(objection(text));
+            }
+            let might_forbid = || commands.iter().any(|it| pattern.might_forbid(it));
+            if doubt.is_none() && (script.clarity == Clarity::Unparsed || might_forbid()) {
+                doubt = Some(objection(text).refusal.rule);
             }
         }
         self.against_unclear_command(call, doubt?)
@@ -143,12 +124,7 @@ impl Rights {
             "{} can't be checked against it before it runs; write the command out plainly",
             quoted(text)
         );
-        Some(Objection {
-            severity: Severity::Ask,
-            rule,
-            reason,
-            remedy: Some(verbatim_rule(text)),
-        })
+        Some(Objection::new(Severity::Ask, rule, reason).lifted_by(verbatim_rule(text)))
     }
 
     /// `tool` is the tool whose rules apply, and `whole_tool` whether those with no path do too.
@@ -159,32 +135,19 @@ impl Rights {
         purpose: Use,
         place: &Place,
     ) -> Option<Objection> {
-        let what = || {
-            format!(
-                "{} {}",
-                if purpose == Use::Write {
-                    "changing"
-                } else {
-                    "reading"
-                },
-                self.shown(&place.written)
-            )
+        let verb = match purpose {
+            Use::Write => "changing",
+            Use::Read | Use::List => "reading",
         };
+        let what = || format!("{verb} {}", self.shown(&place.written));
         let real = &place.real;
         let state = self.run.state_dir();
         let in_record = real.starts_with(state)
             && !(self.root.starts_with(state) && real.starts_with(&self.root));
-        if in_record
-            && (purpose == Use::Write
-                || !self
-                    .reading
-                    .iter()
-                    .any(|dir| dir.starts_with(state) && real.starts_with(dir)))
-        {
-            return Some(Objection::absolute(
-                "the protection of run records",
-                format!("{} is never allowed", what()),
-            ));
+        let is_opened = |dir: &PathBuf| dir.starts_with(state) && real.starts_with(dir);
+        if in_record && (purpose == Use::Write || !self.reading.iter().any(is_opened)) {
+            let reason = format!("{} is never allowed", what());
+            return Some(Objection::deny("the protection of run records", reason));
         }
         (purpose != Use::List).then_some(())?;
         let applies = |rules: &Rules, rule: &Rule| match &rule.specifier {
@@ -211,16 +174,12 @@ impl Rights {
                 || self.run.guards.guards_secret_files() && is_login())
                 && !self.flag_names(purpose, path, path.file_name())
         })?;
-        Some(Objection {
-            remedy: Some(self.path_rule(file_tool(purpose), secret)),
-            ..Objection::absolute(
-                "the guard `secret_files`",
-                format!(
-                    "{} could expose or destroy a secret; leave that file out, as the Grep tool does",
-                    what()
-                ),
-            )
-        })
+        let reason = format!(
+            "{} could expose or destroy a secret; leave that file out, as the Grep tool does",
+            what()
+        );
+        let remedy = self.path_rule(file_tool(purpose), secret);
+        Some(Objection::deny("the guard `secret_files`", reason).lifted_by(remedy))
     }
 
     /// A deny rule reaches further than an allow rule with the same pattern.
@@ -253,7 +212,7 @@ impl Rights {
     /// Whether an `--allow` rule covers the path and spells out `name`, which a mere `**` doesn't.
     fn flag_names(&self, purpose: Use, path: &Path, name: Option<&std::ffi::OsStr>) -> bool {
         let name = name.unwrap_or_default().to_string_lossy();
-        self.run.flags.rules.iter().any(|rule| {
+        self.run.flags.any(|rule| {
             matches!(&rule.specifier, Specifier::Path(pattern)
                 if (purpose == Use::Read || Family::of(&rule.tool) == Family::Write)
                     && pattern.spells(&name)
@@ -264,50 +223,33 @@ impl Rights {
     pub(super) fn against_change(&self, path: &Path) -> Option<Objection> {
         let protection = self.protection.as_ref()?;
         let rule = protection.refuses(path)?;
-        Some(Objection {
-            remedy: protection
-                .is_default(path)
-                .then(|| self.path_rule("Edit", path)),
-            ..Objection::absolute(
-                rule,
-                format!("{} may not be changed in this step", self.shown(path)),
-            )
-        })
+        let reason = format!("{} may not be changed in this step", self.shown(path));
+        let remedy = protection
+            .is_default(path)
+            .then(|| self.path_rule("Edit", path));
+        Some(Objection::deny(rule, reason).lifted_by(remedy))
     }
 
     /// For file tools only, since a shell must be able to remove and install packages.
     pub(super) fn against_installed(&self, path: &Path) -> Option<Objection> {
-        self.protection
-            .as_ref()?
-            .is_installed(path)
-            .then(|| Objection {
-                remedy: Some(self.path_rule("Edit", path)),
-                ..Objection::absolute(
-                    "the default for a dependency folder".to_owned(),
-                    format!(
-                        "{} is not in the diff, and only a package manager may change it",
-                        self.shown(path)
-                    ),
-                )
-            })
+        self.protection.as_ref()?.is_installed(path).then(|| {
+            let file = self.shown(path);
+            let reason =
+                format!("{file} is not in the diff, and only a package manager may change it");
+            Objection::deny("the default for a dependency folder", reason)
+                .lifted_by(self.path_rule("Edit", path))
+        })
     }
 
     pub(super) fn against_sensitive(&self, path: &Path) -> Option<Objection> {
         let name = self.sensitive_name(path)?;
         let named = self.flag_names(Use::Write, path, Some(name))
-            || self
-                .protection
-                .as_ref()
-                .is_some_and(|protection| protection.opens(path));
-        (!named && self.run.mode != Mode::BypassPermissions).then(|| Objection {
-            severity: Severity::Ask,
-            rule: format!("the protected path `{}`", name.display()),
-            reason: format!(
-                "a change to {} can make other programs run code, so only a rule that names it allows it",
-                self.shown(path)
-            ),
-            remedy: Some(self.path_rule("Edit", path)),
-        })
+            || self.protection.as_ref().is_some_and(|it| it.opens(path));
+        (!named && self.run.mode != Mode::BypassPermissions).then(|| {
+let rule = format!("the protected path `{}`", name.display());
+let reason = format!("a change to {} can make other programs run code, so only a rule that names it allows it", self.shown(path));
+Objection::new(Severity::Ask, rule, reason).lifted_by(self.path_rule("Edit", path))
+})
     }
 
     pub(super) fn sensitive_name<'a>(&self, path: &'a Path) -> Option<&'a std::ffi::OsStr> {

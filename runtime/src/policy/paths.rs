@@ -151,24 +151,16 @@ impl PathPattern {
             ("./", Anchor::Workspace),
         ];
         let bare = !text.trim_end_matches('/').contains('/') && !matches!(text, "." | "..");
-        let (anchor, glob) = (prefixes
-            .into_iter()
-            .find_map(|(prefix, anchor)| Some((anchor, text.strip_prefix(prefix)?))))
-        .unwrap_or((
-            if bare {
-                Anchor::Anywhere
-            } else {
-                Anchor::Workspace
-            },
-            text,
-        ));
+        let mut prefixes = prefixes.into_iter();
+        let (anchor, glob) = match prefixes.find(|(prefix, _)| text.starts_with(prefix)) {
+            Some((prefix, anchor)) => (anchor, &text[prefix.len()..]),
+            None if bare => (Anchor::Anywhere, text),
+            None => (Anchor::Workspace, text),
+        };
         let names: Vec<_> = glob.split('/').filter(|name| !name.is_empty()).collect();
-        let (fixed, open) = names.split_at(
-            names
-                .iter()
-                .take_while(|name| !name.contains(['*', '?', '[', '{', '\\']))
-                .count(),
-        );
+        let has_wildcard = |name: &&str| name.contains(['*', '?', '[', '{', '\\']);
+        let first_open = names.iter().position(has_wildcard);
+        let (fixed, open) = names.split_at(first_open.unwrap_or(names.len()));
         let segments = |names: &[&str]| names.iter().copied().map(Segment::new).collect();
         // As a deny rule, `src/**` floats too, which `./src/**` doesn't.
         let floats = anchor == Anchor::Anywhere

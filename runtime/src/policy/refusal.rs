@@ -30,6 +30,14 @@ pub struct Refusal {
 pub(super) const BY_MODE: &str = "the permission mode";
 
 impl Refusal {
+    /// One that no `--allow` lifts.
+    pub(crate) fn new(rule: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self {
+            rule: rule.into(),
+            reason: reason.into(),
+            allow: None,
+        }
+    }
     /// For the refusal of a [`Decision::Ask`]: whether any grant would have allowed the call.
     pub fn is_for_want_of_a_grant(&self) -> bool {
         self.rule.starts_with(BY_MODE)
@@ -38,19 +46,12 @@ impl Refusal {
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "Refused by {}: {}.",
-            self.rule,
-            self.reason.trim_end_matches('.')
-        )?;
-        match &self.allow {
-            Some(rule) => write!(
-                f,
-                " The user can permit it with --allow '{}'",
-                rule.replace('\'', r"'\''")
-            ),
-            None => Ok(()),
+        let reason = self.reason.trim_end_matches('.');
+        write!(f, "Refused by {}: {reason}.", self.rule)?;
+        if let Some(rule) = &self.allow {
+            let rule = rule.replace('\'', r"'\''");
+            write!(f, " The user can permit it with --allow '{rule}'")?;
         }
+        Ok(())
     }
 }

@@ -86,26 +86,17 @@ impl Rights {
     }
 
     pub fn restrict(&self, restriction: Restriction) -> Result<Self, RuleError> {
-        let Restriction {
-            source,
-            only,
-            denied,
-            grants,
-            exact,
-        } = restriction;
-        let only = only.map(|only| Rules::listed(&source, &only)).transpose()?;
-        let denied = Rules::listed(&source, &denied)?;
-        Ok(self.with(|rights| {
-            let grants = grants && !self.run.managed_only;
-            rights.lists.extend(only.map(|rules| {
-                Arc::new(List {
-                    rules,
-                    grants,
-                    exact,
-                })
+        let parse = |texts: &Vec<String>| Rules::listed(&restriction.source, texts);
+        let mut rights = self.clone();
+        if let Some(only) = &restriction.only {
+            rights.lists.push(Arc::new(List {
+                rules: parse(only)?,
+                grants: restriction.grants && !self.run.managed_only,
+                exact: restriction.exact,
             }));
-            rights.denied.push(Arc::new(denied));
-        }))
+        }
+        rights.denied.push(Arc::new(parse(&restriction.denied)?));
+        Ok(rights)
     }
 
     /// Replaces any earlier protection, since one `Protection` holds every scope's lines.
@@ -119,11 +110,8 @@ impl Rights {
 
     /// Keeps these commands for the runner. A value that isn't known yet is written `*`.
     pub fn reserving(&self, commands: Vec<String>) -> Self {
-        self.with(|rights| {
-            rights
-                .reserved
-                .extend((!commands.is_empty()).then(|| Arc::new(Reservations::new(commands))))
-        })
+        let reservations = (!commands.is_empty()).then(|| Arc::new(Reservations::new(commands)));
+        self.with(|rights| rights.reserved.extend(reservations))
     }
 
     /// Keeps the `later` commands that have effects until their steps, but for those that are `due` as well.
@@ -135,9 +123,8 @@ impl Rights {
     /// The workspace itself can then only be read.
     pub fn rooted(&self, worktree: &Path) -> Self {
         self.with(|rights| {
-            rights
-                .reading
-                .push(std::mem::replace(&mut rights.root, resolve(worktree)))
+            rights.reading.push(self.root.clone());
+            rights.root = resolve(worktree);
         })
     }
 
@@ -150,9 +137,9 @@ impl Rights {
     /// For a command that only reads: a list that has all of `Read` need not name it.
     pub fn reading_by_shell(&self) -> Self {
         let reads_all = |rule: &Rule| rule.is_bare() && rule.names("Read");
-        let has_shell = |list: &List| list.rules.rules.iter().any(|rule| rule.names("Bash"));
-        let is_met = |list: &List| {
-            !list.exact && !has_shell(list) || list.exact && list.rules.rules.iter().any(reads_all)
+        let is_met = |list: &List| match list.exact {
+            true => list.rules.any(reads_all),
+            false => !list.rules.names("Bash"),
         };
         self.with(|rights| rights.lists.retain(|list| !is_met(list)))
     }
@@ -168,17 +155,9 @@ impl Rights {
             .lists
             .iter()
             .map(|list| format!("the {}", list.rules.source));
-        let refusing = self
-            .run
-            .deny
-            .iter()
-            .chain(&self.run.ask)
-            .chain(self.denied.iter().map(|rules| &**rules));
-        let rules = refusing.flat_map(|set| {
-            set.rules
-                .iter()
-                .map(|rule| format!("the rule {rule} of {}", set.source))
-        });
+        let denied = self.denied.iter().map(Arc::as_ref);
+        let refusing = each_rule(self.run.deny.iter().chain(&self.run.ask).chain(denied));
+        let rules = refusing.map(|(set, rule)| format!("the rule {rule} of {}", set.source));
         let reading = self
             .read_only
             .iter()
@@ -203,10 +182,8 @@ impl Rights {
         let family = Family::of(tool);
         let free = matches!(family, Family::Read | Family::Delegate);
         let names = |rule: &Rule| rule.names(tool) || !rule.is_bare() && rule.governs(tool);
-        let widened = || self.run.flags.rules.iter().any(|rule| rule.governs(tool));
-        let listed = |list: &Arc<List>| {
-            list.rules.rules.iter().any(names) || !list.exact && (free || widened())
-        };
+        let widened = || self.run.flags.any(|rule| rule.governs(tool));
+        let listed = |list: &Arc<List>| list.rules.any(names) || !list.exact && (free || widened());
         let changes = family == Family::Write || tool.starts_with("mcp__");
         let hidden = changes && self.read_only.is_some()
             || self
@@ -231,12 +208,12 @@ impl Rights {
             (_, Family::Other) => !matches!(rule.tool.as_str(), "WebFetch" | "WebSearch"),
             _ => false,
         };
-        let widened = self.run.flags.rules.iter().any(changes);
+        let widened = self.run.flags.any(changes);
         self.read_only.is_none()
             && self
                 .lists
                 .iter()
-                .all(|list| list.rules.rules.iter().any(changes) || widened && !list.exact)
+                .all(|list| list.rules.any(changes) || widened && !list.exact)
     }
 
     /// Whether a rule that grants spells out this host.
@@ -250,16 +227,10 @@ impl Rights {
     pub fn allowed_paths(&self) -> Vec<String> {
         let glob = |rule: &Rule| match &rule.specifier {
             Specifier::Path(pattern) if Family::of(&rule.tool) == Family::Write => {
-                let absolute = self
-                    .base(&self.run.flags, pattern, &self.run.workspace)
-                    .join(&pattern.glob);
-                Some(
-                    absolute
-                        .strip_prefix(&self.run.workspace)
-                        .ok()?
-                        .to_str()?
-                        .to_owned(),
-                )
+                let workspace = &self.run.workspace;
+                let base = self.base(&self.run.flags, pattern, workspace);
+                let absolute = base.join(&pattern.glob);
+                Some(absolute.strip_prefix(workspace).ok()?.to_str()?.to_owned())
             }
             _ => None,
         };
@@ -298,12 +269,8 @@ impl Rights {
     }
 
     pub(super) fn deny_rules(&self) -> impl Iterator<Item = (&Rules, &Rule)> {
-        each_rule(
-            self.run
-                .deny
-                .iter()
-                .chain(self.denied.iter().map(Arc::as_ref)),
-        )
+        let denied = self.denied.iter().map(Arc::as_ref);
+        each_rule(self.run.deny.iter().chain(denied))
     }
 
     /// The folder that a pattern starts from.

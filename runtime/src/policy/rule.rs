@@ -200,9 +200,9 @@ impl Rule {
                 let script = Script::parse(command, cwd, root);
                 script.clarity == Clarity::Unparsed
                     || pattern.written.matches_words(command.trim())
-                    || script.commands.iter().map(Spellings::of).any(|spellings| {
-                        pattern.forbids(&spellings) || pattern.might_forbid(&spellings)
-                    })
+                    || Spellings::all(&script)
+                        .iter()
+                        .any(|it| pattern.forbids(it) || pattern.might_forbid(it))
             }
             (Specifier::Path(pattern), Access::Read(path) | Access::Write { path, .. }) => {
                 let covers = |path: &Path| match pattern.anchor {
@@ -240,6 +240,14 @@ impl Rule {
             .is_some_and(|server| !server.contains("__"))
     }
 
+    /// Its pattern, if it is about commands.
+    pub(super) fn command(&self) -> Option<&CommandPattern> {
+        match &self.specifier {
+            Specifier::Command(pattern) => Some(pattern),
+            _ => None,
+        }
+    }
+
     pub(super) fn is_bare(&self) -> bool {
         matches!(self.specifier, Specifier::Any)
     }
@@ -269,10 +277,7 @@ impl Rule {
                     .map(Word::literal)
                     .chain([Word::unknown()])
                     .collect();
-                let command = Simple {
-                    words,
-                    ..Simple::default()
-                };
+                let command = Simple::new(words);
                 let takes_code = command.is_interpreter()
                     && command
                         .arguments()

@@ -74,21 +74,21 @@ impl Rules {
     }
 
     fn of_layer(host: &Host, layer: &Layer, rules: Vec<Rule>) -> Self {
-        let source = layer
-            .path
-            .strip_prefix(&host.workspace)
-            .unwrap_or(&layer.path)
-            .display()
-            .to_string();
+        let outer_dir = layer.project_dir().filter(|dir| *dir != host.workspace);
         Self {
-            source,
+            source: host.relative(&layer.path).display().to_string(),
             base: (layer.scope == SettingsScope::User).then(|| host.claude_dir()),
-            outer_dir: layer
-                .project_dir()
-                .filter(|dir| *dir != host.workspace)
-                .map(Path::to_owned),
+            outer_dir: outer_dir.map(Path::to_owned),
             rules,
         }
+    }
+
+    pub fn any(&self, test: impl FnMut(&Rule) -> bool) -> bool {
+        self.rules.iter().any(test)
+    }
+
+    pub fn names(&self, tool: &str) -> bool {
+        self.any(|rule| rule.names(tool))
     }
 }
 
@@ -108,36 +108,20 @@ impl RunRules {
         for layer in &settings.layers {
             let permissions = &layer.permissions;
             for (texts, into) in [(&permissions.deny, &mut deny), (&permissions.ask, &mut ask)] {
-                let rules = texts
-                    .iter()
-                    .map(|text| Rule::parse(text))
-                    .collect::<Result<_, _>>();
-                into.push(Rules::of_layer(
-                    host,
-                    layer,
-                    rules.map_err(|error| error.at(layer.path.display()))?,
-                ));
+                let rules: Result<_, _> = texts.iter().map(|text| Rule::parse(text)).collect();
+                let rules = rules.map_err(|error| error.at(layer.path.display()))?;
+                into.push(Rules::of_layer(host, layer, rules));
             }
-            if !managed_only || layer.scope == SettingsScope::Managed {
+            if !managed_only || layer.is_managed() {
                 // An allow rule that is left out can only narrow the run. `doctor` reports it.
-                let rules = permissions
-                    .allow
-                    .iter()
-                    .filter_map(|text| Rule::parse(text).ok());
-                allow.push(Rules::of_layer(
-                    host,
-                    layer,
-                    rules.filter(Rule::counts_in_settings).collect(),
-                ));
+                let rules = permissions.allow.iter().flat_map(|text| Rule::parse(text));
+                let rules = rules.filter(Rule::counts_in_settings).collect();
+                allow.push(Rules::of_layer(host, layer, rules));
             }
-            let folder =
-                |dir: &String| host.locate(dir, layer.project_dir().unwrap_or(&host.workspace));
-            add_dirs.extend(
-                permissions
-                    .additional_directories
-                    .iter()
-                    .filter_map(|dir| folder(dir).canonicalize().ok()),
-            );
+            let base = layer.project_dir().unwrap_or(&host.workspace);
+            for dir in &permissions.additional_directories {
+                add_dirs.extend(host.locate(dir, base).canonicalize());
+            }
         }
         for dir in &options.add_dirs {
             let real = host
@@ -157,8 +141,7 @@ impl RunRules {
             add_dirs,
             mode,
             never_asks: mode == Mode::DontAsk
-                || settings.strongest(|layer| layer.permissions.deny_instead_of_prompting)
-                    == Some(true),
+                || settings.is_on(|layer| layer.permissions.deny_instead_of_prompting),
             deny,
             ask,
             allow,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::restrictions::{CLAUDE_CODE, is_claude_code};
 use crate::{
-    config::settings::{Settings, SettingsScope},
+    config::settings::Settings,
     model::{Model, Models, NoModel},
 };
 
@@ -20,16 +20,7 @@ pub(crate) struct AllowedModels {
 
 impl AllowedModels {
     pub fn new(models: Arc<dyn Models>, settings: &Settings) -> Self {
-        let lists = || {
-            settings
-                .layers
-                .iter()
-                .filter(|layer| layer.available_models.is_some())
-        };
-        let is_managed = lists().any(|layer| layer.scope == SettingsScope::Managed);
-        let entries = settings
-            .layers_that_count(is_managed)
-            .flat_map(|layer| layer.available_models.iter().flatten());
+        let managed = settings.allowlist(true, |layer| &layer.available_models);
         let forced_login = settings.layers_that_count(true).find_map(|layer| {
             let keys = [
                 ("forceLoginMethod", &layer.force_login_method),
@@ -40,8 +31,8 @@ impl AllowedModels {
         });
         Self {
             models,
-            available: lists().next().map(|_| entries.cloned().collect()),
-            is_managed,
+            available: settings.strictest_allowlist(|layer| &layer.available_models),
+            is_managed: managed.is_some(),
             forced_login,
         }
     }
@@ -59,12 +50,9 @@ impl AllowedModels {
             .filter(|_| self.is_managed || name.contains("claude"))?;
         let is_named =
             |entry: &String| name.contains(entry.to_ascii_lowercase().trim_end_matches("[1m]"));
-        (!available.iter().any(is_named)).then(|| {
-            format!(
-                "`availableModels` in the settings allows only [{}]",
-                available.join(", ")
-            )
-        })
+        let listed = available.join(", ");
+        (!available.iter().any(is_named))
+            .then(|| format!("`availableModels` in the settings allows only [{listed}]"))
     }
 }
 

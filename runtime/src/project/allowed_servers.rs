@@ -35,17 +35,10 @@ impl AllowedServers {
             ServerPattern::Url(url) => ServerPattern::Url(expand(url)),
         };
         let managed_only = settings.managed(|layer| layer.allow_managed_mcp_servers_only);
-        let lists: Vec<_> = settings
-            .layers_that_count(managed_only)
-            .filter_map(|layer| layer.allowed_mcp_servers.as_ref())
-            .collect();
-        let denied = settings
-            .layers
-            .iter()
-            .flat_map(|layer| &layer.denied_mcp_servers);
+        let allowed = settings.allowlist(managed_only, |layer| &layer.allowed_mcp_servers);
+        let denied = settings.all(|layer| &layer.denied_mcp_servers);
         Self {
-            allowed: (!lists.is_empty())
-                .then(|| lists.into_iter().flatten().map(expanded).collect()),
+            allowed: allowed.map(|list| list.iter().map(expanded).collect()),
             denied: denied.map(expanded).collect(),
         }
     }

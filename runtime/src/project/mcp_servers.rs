@@ -142,15 +142,10 @@ pub(crate) fn find(
         add(read_servers(&managed_path)?, Origin::Managed);
     }
     add(local.mcp_servers, Origin::User);
-    let is_disabled = |name: &String| {
-        settings
-            .layers
-            .iter()
-            .any(|layer| layer.disabled_mcpjson_servers.contains(name))
-    };
+    let disabled: Vec<_> = settings.all(|it| &it.disabled_mcpjson_servers).collect();
     for dir in host.project_dirs() {
         let mut entries = read_servers(&dir.join(PROJECT_FILE))?;
-        entries.retain(|name, _| !is_disabled(name));
+        entries.retain(|name, _| !disabled.contains(&name));
         add(entries, Origin::Project(dir));
     }
     add(user.mcp_servers, Origin::User);
@@ -191,13 +186,7 @@ pub fn faults_in(plugin: &Plugin, processes: &Processes) -> Vec<String> {
             .err()
             .map(|cause| format!("the server `{name}`: {cause}"))
     };
-    plugin
-        .mcp_servers
-        .iter()
-        .filter_map(Json::as_object)
-        .flatten()
-        .filter_map(fault)
-        .collect()
+    plugin.servers().filter_map(fault).collect()
 }
 
 fn read<T: DeserializeOwned + Default>(path: &Path) -> Result<T, ServerFileError> {
@@ -223,27 +212,21 @@ impl Configured {
             serde_path_to_error::deserialize(&self.entry).map_err(|cause| cause.to_string())?;
         let unset = RefCell::new(BTreeSet::new());
         let value = |placeholder: &str| {
-            let (name, default) = placeholder
-                .split_once(":-")
-                .map_or((placeholder, None), |(name, default)| (name, Some(default)));
-            let written = format!("${{{name}}}");
-            let value = (self
-                .plugin
-                .as_ref()
-                .map(|plugin| plugin.expand(&written))
-                .filter(|text| *text != written))
-            .or_else(|| {
-                (name == "CLAUDE_PROJECT_DIR").then(|| self.project_dir.display().to_string())
-            })
-            .or_else(|| {
-                processes
-                    .var(name)
-                    .filter(|value| !value.is_empty() || default.is_none())
-            })
-            .or(default.map(String::from));
-            unset
-                .borrow_mut()
-                .extend(value.is_none().then(|| name.to_owned()));
+            let (name, default) = placeholder.split_once(":-").unzip();
+            let name = name.unwrap_or(placeholder);
+            let own = self.plugin.as_ref().and_then(|it| it.value(name));
+            let project_dir = || self.project_dir.display().to_string();
+            let value = own
+                .or_else(|| (name == "CLAUDE_PROJECT_DIR").then(project_dir))
+                .or_else(|| {
+                    processes
+                        .var(name)
+                        .filter(|it| !it.is_empty() || default.is_none())
+                })
+                .or(default.map(String::from));
+            if value.is_none() {
+                unset.borrow_mut().insert(name.to_owned());
+            }
             value
         };
         let expand = |text: &String| replace_placeholders(text, value);

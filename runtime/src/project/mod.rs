@@ -19,7 +19,9 @@ use crate::{
         Config, ConfigError, Host,
         settings::{Settings, SettingsError},
     },
+    policy::{PolicyOptions, Rights, RuleError},
     project::catalog::{Catalog, CatalogError, CatalogOptions},
+    system::process::Processes,
 };
 
 pub struct Project {
@@ -60,5 +62,16 @@ impl Project {
             settings,
             catalog,
         }
+    }
+
+    /// What the settings alone allow, with no flag and no skill.
+    pub fn rights(&self) -> Result<Rights, RuleError> {
+        let options = PolicyOptions::default();
+        Rights::new(&self.host, &self.settings, &self.config, &options)
+    }
+
+    /// For commands outside a run, from which no model key or declared secret is withheld.
+    pub(crate) fn processes(&self) -> Processes {
+        Processes::new(&self.host, &self.config.sandbox, &[])
     }
 }

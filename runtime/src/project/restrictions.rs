@@ -6,7 +6,7 @@ use super::Project;
 use crate::{
     config::{
         FILE_NAME, HostAgent,
-        settings::{Denial, DenyList, Layer, SandboxSettings, SettingsScope},
+        settings::{Denial, DenyList, Layer, SandboxSettings},
     },
     system::sandbox::{Sandbox, can_close},
 };
@@ -36,7 +36,7 @@ impl Unenforced {
             key,
             file: layer.path.clone(),
             why: why.into(),
-            is_managed: layer.scope == SettingsScope::Managed,
+            is_managed: layer.is_managed(),
         }
     }
 
@@ -114,16 +114,12 @@ pub fn unenforced(project: &Project, models: Option<ModelUse>) -> Vec<Unenforced
 /// What the settings lead a user to expect, but is no reason to stop.
 pub fn warnings(project: &Project) -> Vec<String> {
     let mut warnings = Vec::from_iter(unloaded_plugins(project));
-    let Project {
-        host,
-        settings,
-        config,
-        ..
-    } = project;
+    let host = &project.host;
+    let settings = &project.settings;
     if settings.sandbox_switch().is_none() {
         return warnings;
     }
-    if config.sandbox.network && settings.allowed_domains().is_none() {
+    if project.config.sandbox.network && settings.allowed_domains().is_none() {
         warnings.push(format!(
             "Claude Code's sandbox asks before a command reaches a new host, and skillrun's doesn't; \
              `network = false` under [sandbox] in {FILE_NAME} closes the network"
@@ -146,28 +142,15 @@ pub fn warnings(project: &Project) -> Vec<String> {
     warnings
 }
 
-fn unloaded_plugins(
-    Project {
-        settings, catalog, ..
-    }: &Project,
-) -> Option<String> {
-    let named = settings
-        .layers
-        .iter()
-        .flat_map(|layer| layer.enabled_plugins.keys());
-    let is_on =
-        |id: &&String| settings.strongest(|layer| layer.enabled_plugins.get(*id)) == Some(&true);
-    let is_loaded = |id: &str| {
-        catalog
-            .plugins()
-            .iter()
-            .any(|plugin| id.split('@').next() == Some(&plugin.name))
+fn unloaded_plugins(project: &Project) -> Option<String> {
+    let settings = &project.settings;
+    let named = settings.all(|layer| layer.enabled_plugins.keys().map(String::as_str));
+    let is_on = |id: &&str| settings.is_on(|layer| layer.enabled_plugins.get(*id).copied());
+    let is_missing = |id: &&str| {
+        let mut loaded = project.catalog.plugins().iter();
+        loaded.all(|plugin| id.split('@').next() != Some(&plugin.name))
     };
-    let missing: indexmap::IndexSet<_> = named
-        .filter(is_on)
-        .map(String::as_str)
-        .filter(|id| !is_loaded(id))
-        .collect();
+    let missing: indexmap::IndexSet<_> = named.filter(is_on).filter(is_missing).collect();
     let first = *missing.first()?;
     Some(format!(
         "`enabledPlugins` turns on plugins that skillrun has not loaded, so their hooks don't run: {}. \
@@ -181,18 +164,12 @@ fn unread_policies(project: &Project) -> Vec<Unenforced> {
     let mut found = Vec::new();
     for layer in project.settings.layers_that_count(true) {
         if layer.policy_helper.is_some() {
-            found.push(Unenforced::new(
-                "policyHelper",
-                layer,
-                "skillrun doesn't run that program for its rules",
-            ));
+            let why = "skillrun doesn't run that program for its rules";
+            found.push(Unenforced::new("policyHelper", layer, why));
         }
         if layer.force_remote_settings_refresh == Some(true) {
-            found.push(Unenforced::new(
-                "forceRemoteSettingsRefresh",
-                layer,
-                "only Claude Code can fetch those settings",
-            ));
+            let why = "only Claude Code can fetch those settings";
+            found.push(Unenforced::new("forceRemoteSettingsRefresh", layer, why));
         }
     }
     found
@@ -200,26 +177,18 @@ fn unread_policies(project: &Project) -> Vec<Unenforced> {
 
 /// What needs a sandbox, if this machine has none.
 fn without_sandbox(project: &Project) -> Vec<Unenforced> {
-    let Project {
-        host,
-        config,
-        settings,
-        ..
-    } = project;
-    if settings.sandbox_switch().is_none() && config.sandbox.network {
+    let switch = project.settings.sandbox_switch();
+    let config = &project.config.sandbox;
+    if switch.is_none() && config.network {
         return Vec::new();
     }
-    let Err(unavailable) = Sandbox::new(host, &config.sandbox, &[]) else {
+    let Err(unavailable) = Sandbox::new(&project.host, config, &[]) else {
         return Vec::new();
     };
     let why = unavailable.to_string();
-    let switch = settings
-        .sandbox_switch()
-        .map(|layer| Unenforced::new("sandbox.enabled", layer, &why));
-    switch
-        .into_iter()
-        .chain(closed_network(project, &why))
-        .collect()
+    let mut found = Vec::from_iter(switch.map(|it| Unenforced::new("sandbox.enabled", it, &why)));
+    found.extend(closed_network(project, &why));
+    found
 }
 
 fn beyond_an_agent(project: &Project, agent: &str) -> Vec<Unenforced> {
@@ -240,13 +209,8 @@ fn beyond_an_agent(project: &Project, agent: &str) -> Vec<Unenforced> {
 }
 
 /// `network = false`, unless Claude Code's settings are what closed it.
-fn closed_network(
-    Project {
-        config, settings, ..
-    }: &Project,
-    why: &str,
-) -> Option<Unenforced> {
-    (!config.sandbox.network && !settings.closes_network()).then(|| Unenforced {
+fn closed_network(project: &Project, why: &str) -> Option<Unenforced> {
+    (!project.config.sandbox.network && !project.settings.closes_network()).then(|| Unenforced {
         key: "network",
         file: FILE_NAME.into(),
         why: why.into(),
@@ -293,30 +257,26 @@ fn hosts(project: &Project) -> Vec<Unenforced> {
     );
     let picks_hosts = settings
         .allowed_domains()
-        .is_some_and(|hosts| !hosts.contains(&"*"));
+        .is_some_and(|hosts| hosts.iter().all(|host| host != "*"));
     let mut found = Vec::new();
     for layer in &settings.layers {
         let network = &layer.sandbox.network;
-        let keys = [
-            (
-                "sandbox.network.allowedDomains",
-                picks_hosts && network.allowed_domains.is_some(),
-            ),
-            (
-                "sandbox.network.deniedDomains",
-                !network.denied_domains.is_empty(),
-            ),
-            (
-                "sandbox.network.httpProxyPort",
-                network.http_proxy_port.is_some(),
-            ),
-            (
-                "sandbox.network.socksProxyPort",
-                network.socks_proxy_port.is_some(),
-            ),
-        ];
-        let set = keys.into_iter().filter(|(_, is_set)| *is_set);
-        found.extend(set.map(|(key, _)| Unenforced::new(key, layer, &why)));
+        let mut refuse =
+            |key, is_set: bool| found.extend(is_set.then(|| Unenforced::new(key, layer, &why)));
+        let allows_some = picks_hosts && network.allowed_domains.is_some();
+        refuse("sandbox.network.allowedDomains", allows_some);
+        refuse(
+            "sandbox.network.deniedDomains",
+            !network.denied_domains.is_empty(),
+        );
+        refuse(
+            "sandbox.network.httpProxyPort",
+            network.http_proxy_port.is_some(),
+        );
+        refuse(
+            "sandbox.network.socksProxyPort",
+            network.socks_proxy_port.is_some(),
+        );
     }
     found
 }

@@ -1,19 +1,15 @@
-//! Firing hooks for an actor, and lending them a model and the MCP servers.
+//! Firing hooks for an actor, and what their verdict means for its work.
 
 use std::path::Path;
 
-use async_trait::async_trait;
-use serde_json::Value;
-use skillrun_stdlib::prompts;
-
 use super::{
     Actor,
-    agent::judge,
-    hooks::{HookEvent, HookServices, HookSet, Verdict},
+    hooks::{Blocked, HookEvent, HookSet, Verdict},
 };
 use crate::{
     base::shell::invoked_files,
-    record::{Event, Failure, FailureKind, HookRun},
+    record::{Failure, FailureKind},
+    system::workspace::Change,
 };
 
 /// How often in a row a Stop hook may send a model back to work, unless the variable says otherwise.
@@ -38,7 +34,7 @@ impl<'a> Dispatcher<'a> {
         if self.hooks.listens(event.name()) {
             run.end_leftovers(&self.actor.step);
         }
-        let mut verdict = run.hooks.fire(self.hooks, event, self).await;
+        let mut verdict = run.hooks.fire(self.hooks, event, self.actor).await;
         for message in verdict.messages.drain(..) {
             run.recorder.notice(message);
         }
@@ -62,7 +58,11 @@ impl<'a> Dispatcher<'a> {
         event: HookEvent<'_>,
         kind: FailureKind,
     ) -> Result<Vec<String>, Failure> {
-        unless_blocked(self.fire(event).await?, kind)
+        let verdict = self.fire(event).await?;
+        match verdict.block {
+            Some(block) => Err(failure_of(&block, kind)),
+            None => Ok(verdict.context),
+        }
     }
 
     /// Fires Stop or SubagentStop, and gives what a hook wants repaired. It has blocked `earlier` times running;
@@ -73,29 +73,25 @@ impl<'a> Dispatcher<'a> {
         earlier: u32,
         at_cap: FailureKind,
     ) -> Result<Option<Failure>, Failure> {
-        let verdict = self.fire(event).await?;
-        let feedback = verdict
-            .block
-            .as_ref()
-            .map(|block| block.feedback.clone())
-            .unwrap_or_default();
-        let block = match unless_blocked(verdict, FailureKind::Refused) {
-            Ok(_) => return Ok(None),
-            Err(block) if block.kind == FailureKind::Refused => block,
-            Err(broken) => return Err(broken),
+        let Some(block) = self.fire(event).await?.block else {
+            return Ok(None);
         };
+        let failure = failure_of(&block, FailureKind::Refused);
+        if block.broken {
+            return Err(failure);
+        }
         let configured = self.actor.run.processes.var(MAX_STOP_BLOCKS_VARIABLE);
         let cap = configured
             .and_then(|cap| cap.trim().parse().ok())
             .unwrap_or(MAX_STOP_BLOCKS);
         if cap != 0 && earlier >= cap {
             return Err(Failure {
-                message: format!("{block}, {earlier} times running"),
+                message: format!("{failure}, {earlier} times running"),
                 kind: at_cap,
-                ..block
+                ..failure
             });
         }
-        Ok(Some(block.with_output(feedback)))
+        Ok(Some(failure.with_output(block.feedback)))
     }
 
     /// Hooks run outside the sandbox and before the step's files are compared with its seal. One whose script
@@ -111,84 +107,33 @@ impl<'a> Dispatcher<'a> {
             return Ok(());
         }
         // A script may load the files beside it.
-        let is_loaded = |path: &Path, script: &Path| {
-            script == path
-                || script
-                    .parent()
-                    .is_some_and(|dir| dir != Path::new("") && path.starts_with(dir))
+        let is_loaded = |change: &Change| {
+            let path = Path::new(&change.path);
+            let is_beside = |dir: &Path| dir != Path::new("") && path.starts_with(dir);
+            scripts
+                .iter()
+                .any(|it| it == path || it.parent().is_some_and(is_beside))
         };
         for (_, seal) in run.recorder.read(|state| state.ledger.open_seals()) {
-            let mut changed = run.files.compare(&seal).await?.breaches;
-            changed.retain(|change| {
-                scripts
-                    .iter()
-                    .any(|script| is_loaded(change.path.as_ref(), script))
-            });
+            let breaches = run.files.compare(&seal).await?.breaches.into_iter();
+            let changed: Vec<_> = breaches
+                .filter(is_loaded)
+                .map(|it| it.to_string())
+                .collect();
             if !changed.is_empty() {
-                let list: Vec<_> = changed.iter().map(ToString::to_string).collect();
-                return Err(
-                    Failure::new(FailureKind::Protection, "the files of a hook changed")
-                        .with_output(list.join("\n")),
-                );
+                let failure = Failure::new(FailureKind::Protection, "the files of a hook changed");
+                return Err(failure.with_output(changed.join("\n")));
             }
         }
         Ok(())
     }
 }
 
-fn unless_blocked(verdict: Verdict, kind: FailureKind) -> Result<Vec<String>, Failure> {
-    let Some(block) = verdict.block else {
-        return Ok(verdict.context);
+fn failure_of(block: &Blocked, kind: FailureKind) -> Failure {
+    let hook = &block.hook;
+    let failure = match block.broken {
+        true => Failure::new(FailureKind::Halted, format!("the hook {hook} is broken")),
+        false => Failure::new(kind, format!("blocked by the hook {hook}")),
     };
-    let failure = if block.broken {
-        Failure::new(
-            FailureKind::Halted,
-            format!("the hook {} is broken", block.hook),
-        )
-    } else {
-        Failure::new(kind, format!("blocked by the hook {}", block.hook))
-    };
-    Err(failure.with_output(block.reason))
-}
-
-#[async_trait]
-impl HookServices for Dispatcher<'_> {
-    async fn judge(
-        &self,
-        prompt: &str,
-        model: Option<&str>,
-        with_tools: bool,
-    ) -> Result<(bool, String), String> {
-        if self.actor.for_hook {
-            return Ok((true, String::new()));
-        }
-        let mut actor = self.actor.clone();
-        actor.for_hook = true;
-        let judgement =
-            judge::decide(&actor, prompts::HOOK, prompt.to_owned(), model, with_tools).await;
-        judgement
-            .map(|judgement| (judgement.holds, judgement.reason))
-            .map_err(|failure| failure.message)
-    }
-
-    async fn mcp(&self, server: &str, tool: &str, input: Value) -> Result<String, String> {
-        let run = &self.actor.run;
-        let output = run
-            .mcp
-            .call(server, tool, input, &run.processes)
-            .await
-            .map_err(|error| error.to_string())?;
-        if output.is_error {
-            Err(output.text)
-        } else {
-            Ok(output.text)
-        }
-    }
-
-    fn record(&self, hook: HookRun) {
-        self.actor.run.record(Event::HookRan {
-            step: Some(self.actor.step.clone()),
-            hook,
-        });
-    }
+    failure.with_output(block.reason.clone())
 }

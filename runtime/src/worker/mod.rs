@@ -11,7 +11,7 @@ mod brief;
 pub(crate) mod dispatch;
 pub(crate) mod evidence;
 mod gate;
-pub mod hooks;
+pub(crate) mod hooks;
 pub mod host;
 pub mod live;
 mod manual;

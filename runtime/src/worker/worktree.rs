@@ -20,10 +20,8 @@ pub(crate) async fn isolate(actor: &Actor, name: &str) -> Result<(Actor, Worktre
         .files
         .with(move |snapshots| Worktree::create(&host, snapshots, &name))
         .await?;
-    let mut moved = actor.helper(
-        actor.role.clone(),
-        actor.scope.moved_to(worktree.path().to_owned())?,
-    );
+    let scope = actor.scope.moved_to(worktree.path().to_owned())?;
+    let mut moved = actor.helper(actor.role.clone(), scope);
     moved.seats = Seats::default();
     Ok((moved, worktree))
 }

@@ -1,8 +1,6 @@
 //! Finds the failures that `set -e` overlooks before bash 4.1: those of `[[ ]]`, `(( ))`, `( )`, and of a
 //! pipeline that ends in a compound command.
 
-use std::path::Path;
-
 use brush_parser::ast::{self, Command, CompoundCommand as Compound};
 
 use super::{
@@ -18,10 +16,10 @@ pub fn old_bash_may_miss_a_failure(script: &str) -> bool {
         return false;
     }
     // The walk below recurses, so it gets only what has passed the limits on nesting.
-    let root = Path::new("/");
-    let lexemes =
-        lex(script).filter(|_| Script::parse(script, root, root).clarity != Clarity::Unparsed);
-    let Some(lexemes) = lexemes else { return true };
+    let is_parsed = Script::parse_anywhere(script).clarity != Clarity::Unparsed;
+    let Some(lexemes) = lex(script).filter(|_| is_parsed) else {
+        return true;
+    };
     let Some(program) = lexeme::parse(&lexemes) else {
         return true;
     };

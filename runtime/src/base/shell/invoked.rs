@@ -12,7 +12,7 @@ use super::{
     makefile::{self, Makefile},
     simple_commands, tasks,
 };
-use crate::base::path::relative;
+use crate::base::path::{has_extension, relative};
 
 const MAX_NESTING: usize = 4;
 /// After these, an interpreter takes its program from the command line or from a library.
@@ -248,8 +248,7 @@ impl<'a> Found<'a> {
         self.generated.append(&mut inner.generated);
         self.skippable.append(&mut inner.skippable);
         let is_script = |path: &Path| {
-            inner.follows_all
-                || path.extension().is_some_and(|end| end == "sh") && root.join(path).is_file()
+            inner.follows_all || has_extension(path, "sh") && root.join(path).is_file()
         };
         let counts = |(path, part): &(PathBuf, Part)| *part == Part::Tasks || is_script(path);
         self.files.extend(inner.files.into_iter().filter(counts));

@@ -72,9 +72,20 @@ impl Script {
     pub fn parse(text: &str, cwd: &Path, home: &Path) -> Self {
         syntax::parse(text, cwd, home)
     }
+
+    /// For a question that doesn't depend on the folder that it runs in.
+    pub fn parse_anywhere(text: &str) -> Self {
+        Self::parse(text, Path::new("/"), Path::new("/"))
+    }
 }
 
 impl Simple {
+    pub fn new(words: Vec<Word>) -> Self {
+        Self {
+            words,
+            ..Self::default()
+        }
+    }
     /// The program's name without its folder, if it is known.
     pub fn program(&self) -> Option<&str> {
         self.words.first()?.file_name()
@@ -135,7 +146,7 @@ impl Simple {
 
 /// Whether a command is known to change nothing.
 pub fn only_reads(command: &str) -> bool {
-    let script = Script::parse(command, Path::new("/"), Path::new("/"));
+    let script = Script::parse_anywhere(command);
     let writes = |(how, file): &(Use, Word)| *how != Use::Read && file.text != "/dev/null";
     script.clarity == Clarity::Clear
         && script
@@ -147,18 +158,15 @@ pub fn only_reads(command: &str) -> bool {
 /// The words of each simple command, without wrappers such as `timeout`, `env` and `sh -c`.
 /// `None` if the text can't be parsed.
 pub fn simple_commands(command: &str) -> Option<Vec<Vec<String>>> {
-    let script = Script::parse(command, Path::new("/"), Path::new("/"));
-    let commands = script
-        .commands
-        .iter()
-        .filter(|command| !command.words.is_empty() && !command.only_wraps());
-    let words = |command: &Simple| {
+    let script = Script::parse_anywhere(command);
+    let commands = script.commands.iter().filter(|it| !it.only_wraps());
+    let words = |command: &Simple| -> Vec<_> {
         let known = command
             .words
             .iter()
             .filter(|word| **word != Word::unknown());
-        Some(known.map(|word| word.text.clone()).collect::<Vec<_>>())
-            .filter(|words| !words.is_empty())
+        known.map(|word| word.text.clone()).collect()
     };
-    (script.clarity != Clarity::Unparsed).then(|| commands.filter_map(words).collect())
+    let commands = commands.map(words).filter(|words| !words.is_empty());
+    (script.clarity != Clarity::Unparsed).then(|| commands.collect())
 }

@@ -78,10 +78,7 @@ impl Walker<'_> {
                 inner: true,
                 ..At::default()
             };
-            self.push(Simple {
-                words,
-                ..Simple::default()
-            });
+            self.push(Simple::new(words));
         }
     }
 
@@ -107,12 +104,17 @@ impl Walker<'_> {
             && self.at.compounds <= MAX_COMPOUNDS
             && count(&["case"]) <= MAX_CASES;
         let program = bounded.then(|| lexeme::parse(lexemes))??;
-        program
-            .complete_commands
-            .iter()
-            .try_for_each(|list| self.list(list, lexemes))?;
+        self.lists(&program.complete_commands, lexemes)?;
         self.at = outer;
         Some(())
+    }
+
+    fn lists<'a>(
+        &mut self,
+        lists: impl IntoIterator<Item = &'a ast::CompoundList>,
+        lexemes: &[Lexeme],
+    ) -> Option<()> {
+        lists.into_iter().try_for_each(|it| self.list(it, lexemes))
     }
 
     fn list(&mut self, list: &ast::CompoundList, lexemes: &[Lexeme]) -> Option<()> {
@@ -170,10 +172,9 @@ impl Walker<'_> {
         };
         if let Some(redirections) = redirections {
             let mut simple = Simple::default();
-            redirections
-                .0
-                .iter()
-                .try_for_each(|redirection| self.redirection(redirection, &mut simple, lexemes))?;
+            for redirection in &redirections.0 {
+                self.redirection(redirection, &mut simple, lexemes)?;
+            }
             self.push(simple)?;
         }
         self.compound(compound, lexemes)
@@ -187,11 +188,9 @@ impl Walker<'_> {
                 .list(&subshell.list, lexemes)
                 .map(|()| self.dirs = before),
             Compound::ForClause(clause) => {
-                clause
-                    .values
-                    .iter()
-                    .flatten()
-                    .try_for_each(|value| self.word(value, lexemes).map(drop))?;
+                for value in clause.values.iter().flatten() {
+                    self.word(value, lexemes)?;
+                }
                 let assignment = Word::literal(&format!("{}=", clause.variable_name));
                 self.push(Simple {
                     assignments: vec![assignment],
@@ -205,25 +204,19 @@ impl Walker<'_> {
             Compound::CaseClause(clause) => {
                 self.word(&clause.value, lexemes)?;
                 for case in &clause.cases {
-                    case.patterns
-                        .iter()
-                        .try_for_each(|pattern| self.word(pattern, lexemes).map(drop))?;
-                    case.cmd
-                        .iter()
-                        .try_for_each(|list| self.list(list, lexemes))?;
+                    for pattern in &case.patterns {
+                        self.word(pattern, lexemes)?;
+                    }
+                    self.lists(&case.cmd, lexemes)?;
                 }
                 Some(())
             }
             Compound::IfClause(clause) => {
-                let elses = clause
-                    .elses
-                    .iter()
-                    .flatten()
-                    .flat_map(|other| other.condition.iter().chain([&other.body]));
-                [&clause.condition, &clause.then]
-                    .into_iter()
-                    .chain(elses)
-                    .try_for_each(|list| self.list(list, lexemes))
+                self.lists([&clause.condition, &clause.then], lexemes)?;
+                for other in clause.elses.iter().flatten() {
+                    self.lists(other.condition.iter().chain([&other.body]), lexemes)?;
+                }
+                Some(())
             }
             Compound::Coprocess(coprocess) => {
                 self.evaluates();
@@ -237,7 +230,7 @@ impl Walker<'_> {
     fn repeated(&mut self, lists: &[&ast::CompoundList], lexemes: &[Lexeme]) -> Option<()> {
         let first = self.script.commands.len();
         let before = self.dirs.clone();
-        lists.iter().try_for_each(|list| self.list(list, lexemes))?;
+        self.lists(lists.iter().copied(), lexemes)?;
         if self.dirs != before {
             merge(&mut self.dirs, &[None]);
             self.script.commands[first..]
@@ -333,18 +326,10 @@ impl Walker<'_> {
     }
 
     /// Records a command, then those that it starts.
-    fn push(&mut self, simple: Simple) -> Option<()> {
-        let At {
-            inner,
-            fed_by_download,
-            ..
-        } = self.at;
-        let simple = Simple {
-            dirs: self.dirs.clone(),
-            inner,
-            fed_by_download,
-            ..simple
-        };
+    fn push(&mut self, mut simple: Simple) -> Option<()> {
+        simple.dirs = self.dirs.clone();
+        simple.inner = self.at.inner;
+        simple.fed_by_download = self.at.fed_by_download;
         let targets = simple.redirections.iter().map(|(_, target)| target);
         let size = simple
             .words
@@ -386,18 +371,15 @@ impl Walker<'_> {
                 .filter(|_| !word.glob)
                 .map(|path| normalize(&path))
         };
-        Some(
-            match (simple.words.first()?.text.as_str(), simple.arguments()) {
-                ("cd", []) => vec![Some(self.home.to_owned())],
-                ("cd" | "pushd", [word]) if !word.text.starts_with(['-', '+']) => self
-                    .dirs
-                    .iter()
-                    .map(|dir| to(word, dir.as_deref()))
-                    .collect(),
-                ("cd" | "pushd" | "popd", _) => vec![None],
-                _ => return None,
-            },
-        )
+        let program = simple.words.first()?.text.as_str();
+        Some(match (program, simple.arguments()) {
+            ("cd", []) => vec![Some(self.home.to_owned())],
+            ("cd" | "pushd", [word]) if !word.text.starts_with(['-', '+']) => {
+                self.dirs.iter().map(|it| to(word, it.as_deref())).collect()
+            }
+            ("cd" | "pushd" | "popd", _) => vec![None],
+            _ => return None,
+        })
     }
 }
 

@@ -13,29 +13,14 @@ const MAX_FILE_BYTES: u64 = 256 * 1024;
 /// The first of these names that is a script of the package in `dir`, between its `pre` and `post` scripts.
 pub fn package_script<'a>(dir: &Path, names: impl Iterator<Item = &'a str>) -> Option<String> {
     let package: Json = serde_json::from_str(&read(&dir.join("package.json"))?).ok()?;
-    let name = names
-        .flat_map(|name| {
-            [
-                name,
-                if matches!(name, "t" | "tst") {
-                    "test"
-                } else {
-                    name
-                },
-            ]
-        })
-        .find(|name| package["scripts"][name].is_string())?;
-    let text = |name: String| {
-        package["scripts"][name]
-            .as_str()
-            .unwrap_or_default()
-            .to_owned()
+    let script = |name: &str| package["scripts"][name].as_str();
+    let with_alias = |name| match name {
+        "t" | "tst" => vec![name, "test"],
+        _ => vec![name],
     };
-    Some(
-        [format!("pre{name}"), name.into(), format!("post{name}")]
-            .map(text)
-            .join("\n"),
-    )
+    let name = names.flat_map(with_alias).find(|it| script(it).is_some())?;
+    let texts = ["pre", "", "post"].map(|when| script(&format!("{when}{name}")));
+    Some(texts.map(Option::unwrap_or_default).join("\n"))
 }
 
 /// The lines of the recipes that `args` name, or else of the first, and of all that those depend on.

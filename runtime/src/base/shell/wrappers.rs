@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{
-    Simple, Use, Word, interpreters,
+    Simple, Use, Word, interpreters, is_among,
     word::{after_options, has_any, joined},
 };
 
@@ -245,16 +245,8 @@ impl Simple {
         };
         let mut rest = after_options(self.arguments(), valued);
         while shell && rest.first().is_some_and(|word| word.text.starts_with('+')) {
-            rest = after_options(
-                rest.get(
-                    if rest[0].text.ends_with(['o', 'O']) {
-                        2
-                    } else {
-                        1
-                    }..,
-                )?,
-                valued,
-            );
+            let takes_value = rest[0].text.ends_with(['o', 'O']);
+            rest = after_options(rest.get(1 + usize::from(takes_value)..)?, valued);
         }
         let options = &self.arguments()[..self.arguments().len() - rest.len()];
         let inline: &[&str] = if shell {
@@ -328,6 +320,9 @@ impl Simple {
                 .position(|word| options.iter().any(|option| word.has_option(option)))
                 .map(|at| &arguments[at + 1..])
         };
+        let is_command_option = |word: &Word| is_among("-c -qc --command", &word.text);
+        let leading = || arguments.iter().take_while(|word| word.is_option());
+        let splits = |word: &Word| word.has_option("-S") || word.has_option("--split-string");
         match (self.program().unwrap_or_default(), self.code()) {
             (_, Some(Code::Inline(word))) if self.is_shell() => code(std::slice::from_ref(word)),
             (_, Some(Code::Piped)) if self.is_shell() => vec![unknown()],
@@ -336,10 +331,7 @@ impl Simple {
                 if !words[0].text.contains('/') && words[0].is_known() {
                     words[0] = Word::literal(&format!("./{}", words[0].text));
                 }
-                vec![Inner::Command(Self {
-                    words,
-                    ..Self::default()
-                })]
+                vec![Inner::Command(Self::new(words))]
             }
             ("eval", _) => code(after_options(arguments, &[])),
             ("watch", _) => code(after_options(arguments, &["-n", "--interval"])),
@@ -349,23 +341,12 @@ impl Simple {
                 .filter_map(|word| Some(Inner::Code(word.text.split_once('=')?.1.into())))
                 .collect(),
             ("su" | "script" | "flock" | "npx", _)
-                if arguments
-                    .iter()
-                    .take(3)
-                    .any(|word| matches!(word.text.as_str(), "-c" | "-qc" | "--command")) =>
+                if arguments.iter().take(3).any(is_command_option) =>
             {
-                code(
-                    after(&["-c", "--command"])
-                        .and_then(|rest| rest.get(..1))
-                        .unwrap_or_default(),
-                )
+                let rest = after(&["-c", "--command"]).unwrap_or_default();
+                code(rest.get(..1).unwrap_or_default())
             }
-            ("env", _)
-                if arguments
-                    .iter()
-                    .take_while(|word| word.is_option())
-                    .any(|word| has_any(std::slice::from_ref(word), &["-S", "--split-string"])) =>
-            {
+            ("env", _) if leading().any(splits) => {
                 let mut started: Vec<_> =
                     code(after(&["-S", "--split-string"]).unwrap_or_default());
                 started.push(unknown());
@@ -385,25 +366,15 @@ impl Simple {
                         .iter_mut()
                         .filter(|word| word.text.contains("{}"))
                         .for_each(mark_unknown);
-                    Inner::Command(Self {
-                        words,
-                        ..Self::default()
-                    })
+                    Inner::Command(Self::new(words))
                 };
                 actions.map(command).collect()
             }
-            ("git", _) => self
-                .git_options()
-                .iter()
-                .any(|word| word.text.to_lowercase().contains("alias."))
-                .then(unknown)
-                .into_iter()
-                .collect(),
-            _ => self
-                .wrapped()
-                .map(|(_, inner)| Inner::Command(inner))
-                .into_iter()
-                .collect(),
+            ("git", _) => {
+                let sets_alias = |word: &Word| word.text.to_lowercase().contains("alias.");
+                Vec::from_iter(self.git_options().iter().any(sets_alias).then(unknown))
+            }
+            _ => Vec::from_iter(self.wrapped().map(|(_, inner)| Inner::Command(inner))),
         }
     }
 }

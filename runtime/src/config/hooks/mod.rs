@@ -127,28 +127,22 @@ pub(crate) fn read<Rule: FromStr<Err: Display>>(
         Json::Null => return Ok(Vec::new()),
         Json::Array(none) if none.is_empty() => return Ok(Vec::new()),
         _ => {
-            return Err(error(
-                "",
-                "expected an object whose keys are events, such as `PreToolUse`".into(),
-            ));
+            let cause = "expected an object whose keys are events, such as `PreToolUse`";
+            return Err(error("", cause.into()));
         }
     };
     let mut declarations = Vec::new();
     for (name, groups) in events {
+        let at = format!(".{name}");
         let Some(event) = EventName::parse(name) else {
-            let warning =
-                unknown_event(name, groups).map_err(|cause| error(&format!(".{name}"), cause))?;
+            let warning = unknown_event(name, groups).map_err(|cause| error(&at, cause))?;
             warnings.extend(warning.map(|warning| format!("{source}: {warning}")));
             continue;
         };
-        let groups = Option::<Vec<Json>>::deserialize(groups).map_err(|_| {
-            error(
-                &format!(".{name}"),
-                "expected a list of {matcher, hooks} objects".into(),
-            )
-        })?;
+        let groups = Option::<Vec<Json>>::deserialize(groups)
+            .map_err(|_| error(&at, "expected a list of {matcher, hooks} objects".into()))?;
         for (index, group) in groups.iter().flatten().enumerate() {
-            let at = format!(".{name}[{index}]");
+            let at = format!("{at}[{index}]");
             let group = Group::deserialize(group).map_err(|cause| error(&at, cause.to_string()))?;
             let matcher =
                 Matcher::parse(group.matcher.as_deref()).map_err(|cause| error(&at, cause))?;
@@ -164,10 +158,9 @@ pub(crate) fn read<Rule: FromStr<Err: Display>>(
             // Those that `attach` installed are for a host to run.
             let handlers = group.hooks.iter().enumerate();
             for (index, entry) in handlers.filter(|(_, entry)| !is_attached_hook(entry)) {
+                let at = format!("{at}.hooks[{index}]");
                 let declaration = declare(event, matcher.clone(), entry);
-                declarations.push(
-                    declaration.map_err(|cause| error(&format!("{at}.hooks[{index}]"), cause))?,
-                );
+                declarations.push(declaration.map_err(|cause| error(&at, cause))?);
             }
         }
     }
@@ -182,17 +175,13 @@ fn unknown_event(name: &str, groups: &Json) -> Result<Option<String>, String> {
     if NEVER_FIRED.contains(&name) || groups.is_string() {
         return Ok(None);
     }
-    match EventName::nearest(name) {
+    Ok(Some(match EventName::nearest(name) {
         Some(event) if event.can_block() => {
-            Err(format!("there is no such event; did you mean `{event}`?"))
+            return Err(format!("there is no such event; did you mean `{event}`?"));
         }
-        Some(event) => Ok(Some(format!(
-            "there is no event `{name}`; did you mean `{event}`?"
-        ))),
-        None => Ok(Some(format!(
-            "there is no event `{name}`, so its hooks never run"
-        ))),
-    }
+        Some(event) => format!("there is no event `{name}`; did you mean `{event}`?"),
+        None => format!("there is no event `{name}`, so its hooks never run"),
+    }))
 }
 
 fn declare<Rule: FromStr<Err: Display>>(

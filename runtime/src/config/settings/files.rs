@@ -8,7 +8,10 @@ use std::{
 
 use super::SettingsScope;
 use crate::{
-    base::file::{is_missing, read_optional},
+    base::{
+        file::{is_missing, read_optional},
+        path::has_extension,
+    },
     config::Host,
 };
 
@@ -22,18 +25,13 @@ pub(super) fn all(host: &Host) -> io::Result<Vec<(SettingsScope, PathBuf)>> {
         (SettingsScope::Project, ".claude/settings.json"),
         (SettingsScope::Local, ".claude/settings.local.json"),
     ] {
-        files.extend(
-            host.project_dirs()
-                .into_iter()
-                .rev()
-                .map(|dir| (scope, dir.join(name))),
-        );
+        for dir in host.project_dirs().into_iter().rev() {
+            files.push((scope, dir.join(name)));
+        }
     }
-    files.extend(
-        managed(host)?
-            .into_iter()
-            .map(|path| (SettingsScope::Managed, path)),
-    );
+    for path in managed(host)? {
+        files.push((SettingsScope::Managed, path));
+    }
     Ok(files)
 }
 
@@ -61,10 +59,7 @@ fn managed(host: &Host) -> io::Result<Vec<PathBuf>> {
             .map(|entry| Ok(entry?.path()))
             .collect::<io::Result<_>>()?,
     };
-    files.retain(|path| {
-        path.extension()
-            .is_some_and(|extension| extension == "json")
-    });
+    files.retain(|path| has_extension(path, "json"));
     files.sort();
     files.insert(0, host.managed_dir().join("managed-settings.json"));
     // Claude Code's copy of what the organization's server sends it. The user can edit it, so it ranks lowest.

@@ -10,7 +10,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value as Json;
 
 pub use self::{
@@ -26,7 +26,8 @@ pub struct Settings {
     pub warnings: Vec<String>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum SettingsScope {
     User,
     #[default]
@@ -37,12 +38,7 @@ pub enum SettingsScope {
 
 impl fmt::Display for SettingsScope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::User => "user",
-            Self::Project => "project",
-            Self::Local => "local",
-            Self::Managed => "managed",
-        })
+        self.serialize(f)
     }
 }
 
@@ -186,28 +182,56 @@ impl Settings {
         self.layers.iter().rev().find_map(field)
     }
 
+    /// Whether the strongest layer that sets this switch turns it on.
+    pub fn is_on(&self, switch: impl Fn(&Layer) -> Option<bool>) -> bool {
+        self.strongest(switch) == Some(true)
+    }
+
     /// Whether a managed file turns this switch on.
     pub fn managed(&self, switch: impl Fn(&Layer) -> Option<bool>) -> bool {
-        self.strongest(|layer| switch(layer).filter(|_| layer.scope == SettingsScope::Managed))
-            == Some(true)
+        self.is_on(|layer| switch(layer).filter(|_| layer.is_managed()))
+    }
+
+    /// The entries of a list in every layer, weakest first.
+    pub fn all<'a, L: IntoIterator>(
+        &'a self,
+        list: impl Fn(&'a Layer) -> L,
+    ) -> impl Iterator<Item = L::Item> {
+        self.layers.iter().flat_map(list)
+    }
+
+    /// An allowlist, added up over the layers that count. None if none of them has one.
+    pub fn allowlist<'a, T: Clone + 'a>(
+        &'a self,
+        managed_only: bool,
+        list: impl Fn(&'a Layer) -> &'a Option<Vec<T>>,
+    ) -> Option<Vec<T>> {
+        let layers = self.layers_that_count(managed_only);
+        let lists = layers.filter_map(|layer| list(layer).clone());
+        lists.reduce(|all, more| [all, more].concat())
+    }
+
+    /// As [`Self::allowlist`], where nobody widens the administrator's.
+    pub fn strictest_allowlist<T: Clone>(
+        &self,
+        list: fn(&Layer) -> &Option<Vec<T>>,
+    ) -> Option<Vec<T>> {
+        let managed = self.allowlist(true, list);
+        managed.or_else(|| self.allowlist(false, list))
     }
 
     /// Every layer, or only the managed ones.
     pub fn layers_that_count(&self, managed_only: bool) -> impl Iterator<Item = &Layer> {
         self.layers
             .iter()
-            .filter(move |layer| !managed_only || layer.scope == SettingsScope::Managed)
+            .filter(move |layer| !managed_only || layer.is_managed())
     }
 
     /// Whether users and projects are barred from bringing their own of this kind.
     pub fn is_plugin_only(&self, kind: Customization) -> bool {
         self.managed(|layer| {
-            Some(
-                layer
-                    .strict_plugin_only_customization
-                    .as_ref()?
-                    .covers(kind),
-            )
+            let setting = layer.strict_plugin_only_customization.as_ref()?;
+            Some(setting.covers(kind))
         })
     }
 
@@ -222,10 +246,7 @@ impl Settings {
     }
 
     pub fn env(&self) -> BTreeMap<String, String> {
-        self.layers
-            .iter()
-            .flat_map(|layer| layer.env.clone())
-            .collect()
+        self.all(|layer| layer.env.clone()).collect()
     }
 }
 
@@ -246,6 +267,10 @@ impl Layer {
     /// Whether it lies in the checkout, where it may not decide what only the user and the administrator may.
     pub fn is_projects(&self) -> bool {
         matches!(self.scope, SettingsScope::Project | SettingsScope::Local)
+    }
+
+    pub fn is_managed(&self) -> bool {
+        self.scope == SettingsScope::Managed
     }
 
     /// The folder that holds its `.claude`, if it is a project's. That may lie above the workspace.

@@ -99,16 +99,11 @@ impl Settings {
     }
 
     /// The only hosts that commands may reach, if the settings limit them.
-    pub fn allowed_domains(&self) -> Option<Vec<&str>> {
+    pub fn allowed_domains(&self) -> Option<Vec<String>> {
         let managed_only = self.managed(|layer| layer.sandbox.network.allow_managed_domains_only);
-        let is_strict =
-            self.strongest(|layer| layer.sandbox.network.strict_allowlist) == Some(true);
-        let lists: Vec<_> = self
-            .layers_that_count(managed_only)
-            .filter_map(|layer| layer.sandbox.network.allowed_domains.as_ref())
-            .collect();
-        let is_limited = managed_only || is_strict || !lists.is_empty();
-        is_limited.then(|| lists.into_iter().flatten().map(String::as_str).collect())
+        let is_strict = self.is_on(|layer| layer.sandbox.network.strict_allowlist);
+        let listed = self.allowlist(managed_only, |layer| &layer.sandbox.network.allowed_domains);
+        listed.or((managed_only || is_strict).then(Vec::new))
     }
 
     pub fn closes_network(&self) -> bool {
@@ -119,41 +114,27 @@ impl Settings {
     pub fn denials(&self, host: &Host) -> Vec<Denial<'_>> {
         let mut denials = Vec::new();
         for layer in &self.layers {
-            let SandboxSettings {
-                filesystem,
-                credentials,
-                ..
-            } = &layer.sandbox;
-            let reads = filesystem
-                .deny_read
-                .iter()
-                .map(|written| (DenyList::Read, written));
-            let writes = filesystem
-                .deny_write
-                .iter()
-                .map(|written| (DenyList::Write, written));
-            let files = credentials
-                .files
-                .iter()
-                .map(|file| (DenyList::Credentials, &file.path));
-            denials.extend(
-                reads
-                    .chain(writes)
-                    .chain(files)
-                    .map(|(list, written)| Denial {
-                        layer,
-                        list,
-                        written,
-                        path: locate(written, layer, host),
-                    }),
-            );
-            denials.extend(
-                layer
-                    .permissions
-                    .deny
-                    .iter()
-                    .filter_map(|rule| denial_of_rule(rule, layer, host)),
-            );
+            let sandbox = &layer.sandbox;
+            let mut add = |list, written| {
+                denials.push(Denial {
+                    layer,
+                    list,
+                    written,
+                    path: locate(written, layer, host),
+                });
+            };
+            for written in &sandbox.filesystem.deny_read {
+                add(DenyList::Read, written);
+            }
+            for written in &sandbox.filesystem.deny_write {
+                add(DenyList::Write, written);
+            }
+            for file in &sandbox.credentials.files {
+                add(DenyList::Credentials, &file.path);
+            }
+            for rule in &layer.permissions.deny {
+                denials.extend(denial_of_rule(rule, layer, host));
+            }
         }
         denials
     }
@@ -184,28 +165,14 @@ impl Settings {
                 .reads_except
                 .extend(located(layer, &layer.sandbox.filesystem.allow_read));
         }
-        let mut sockets = Vec::new();
-        for layer in &self.layers {
-            let SandboxSettings {
-                filesystem,
-                network,
-                credentials,
-                ..
-            } = &layer.sandbox;
-            denied.variables.extend(
-                credentials
-                    .env_vars
-                    .iter()
-                    .map(|variable| variable.name.clone()),
-            );
-            sockets.extend(located(layer, &network.allow_unix_sockets));
-            let writable = located(layer, &filesystem.allow_write);
-            config
-                .writable
-                .extend(writable.iter().map(|path| path.display().to_string()));
+        let variables = self.all(|layer| &layer.sandbox.credentials.env_vars);
+        denied.variables.extend(variables.map(|it| it.name.clone()));
+        for path in self.all(|layer| located(layer, &layer.sandbox.filesystem.allow_write)) {
+            config.writable.push(path.display().to_string());
         }
-        if self.strongest(|layer| layer.sandbox.network.allow_all_unix_sockets) != Some(true) {
-            denied.unix_sockets_except = Some(sockets);
+        if !self.is_on(|layer| layer.sandbox.network.allow_all_unix_sockets) {
+            let sockets = self.all(|it| located(it, &it.sandbox.network.allow_unix_sockets));
+            denied.unix_sockets_except = Some(sockets.collect());
         }
         config.network &= !self.closes_network();
     }

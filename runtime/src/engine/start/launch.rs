@@ -36,7 +36,7 @@ use crate::{
     worker::{
         ActiveSkill,
         agent::Toolbox,
-        hooks::{HookSet, Hooks, Owner, Session, fill_variable},
+        hooks::{HookSet, Hooks, Session, fill_variable},
         host::OrHostChild,
         mcp::McpServers,
         run::{Budget, Files, Router, Run, Scope, Shared},
@@ -294,12 +294,7 @@ fn outermost_scope(plan: &Plan) -> Result<Scope, StartError> {
             hooks.with_plugin(plugin)
         })?;
     if let Some(guards) = config.guards.hooks() {
-        hooks = hooks.with_frontmatter(
-            Owner::Guard {
-                name: "verify_after_edit",
-            },
-            &guards,
-        )?;
+        hooks = hooks.with_guard("verify_after_edit", guards)?;
     }
     let default_turns = (!plan.graph.has_own_turn_limit).then_some(config.limits.turns);
     let limits = Limits {

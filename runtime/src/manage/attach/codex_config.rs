@@ -7,10 +7,10 @@ use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
 use super::{
     Edit, Launcher,
     entries::{SERVER, TAKEN, WAIT_SECONDS},
-    json_file::invalid,
+    json_file::{invalid, read_or_empty},
 };
 use crate::{
-    base::file::{CONFIG_MIB, read_text, saved_like},
+    base::file::{CONFIG_MIB, saved_like},
     config::host_agent::SERVER_ARGUMENTS,
 };
 
@@ -18,10 +18,7 @@ const SERVERS: &str = "mcp_servers";
 
 /// The change that puts the server in, or with None takes it out.
 pub(super) fn set_server(path: &Path, launcher: Option<&Launcher>) -> io::Result<Option<Edit>> {
-    let before = match read_text(path, CONFIG_MIB) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
-        text => text?,
-    };
+    let before = read_or_empty(path, CONFIG_MIB)?;
     let plain = before.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let mut config: DocumentMut = plain.parse().map_err(|error| invalid(path, error))?;
     let unchanged = config.to_string();
@@ -68,12 +65,7 @@ fn add(servers: &mut dyn TableLike, launcher: &Launcher) {
         // Called from a script, the tool would yield to the model in the middle of a check.
         ("omit_tools_from", list(&["deferred", "code_mode"])),
     ];
-    if !servers.contains_key(SERVER) {
-        servers.insert(SERVER, Table::new().into());
-    }
-    let Some(server) = servers.get_mut(SERVER) else {
-        return;
-    };
+    let server = servers.entry(SERVER).or_insert(Table::new().into());
     for (key, item) in keys {
         let is_stale = |old: &Item| key == "command" && old.as_str() != item.as_str();
         if server.get(key).is_none_or(is_stale) {

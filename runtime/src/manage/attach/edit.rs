@@ -5,7 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::base::{file, path::resolve};
+use crate::base::{
+    file,
+    path::{has_extension, resolve},
+};
 
 #[derive(Debug, Clone)]
 pub struct Edit {
@@ -35,14 +38,11 @@ impl Edit {
         let real = resolve(&self.path);
         match &self.text {
             Some(text) => {
-                real.parent().map_or(Ok(()), fs_err::create_dir_all)?;
+                file::create_parent(&real)?;
                 file::replace(&real, text.as_bytes())
             }
             None if self.path.is_symlink() => {
-                let is_json = self
-                    .path
-                    .extension()
-                    .is_some_and(|extension| extension == "json");
+                let is_json = has_extension(&self.path, "json");
                 file::replace(&real, if is_json { b"{}\n" } else { b"" })
             }
             None => {

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{Installation, Launcher, json_file::JsonFile};
 use crate::{
@@ -38,13 +38,10 @@ pub(super) struct Entries<'a> {
 }
 
 impl Entries<'_> {
-    /// Each event with its group of hooks.
-    fn hooks(&self) -> impl Iterator<Item = (&'static str, Value)> {
-        let own = CLAUDE_EVENTS
-            .into_iter()
-            .filter(|_| self.agent == HostAgent::Claude);
-        let events = EVENTS.into_iter().chain(own);
-        events.map(|event| (event, json!({"hooks": [self.handler(event)]})))
+    /// Its group of hooks for this event, if the host has the event.
+    fn group(&self, event: &str) -> Option<Value> {
+        let is_fired = self.agent == HostAgent::Claude || EVENTS.contains(&event);
+        is_fired.then(|| json!({"hooks": [self.handler(event)]}))
     }
 
     fn claude_server(&self) -> Value {
@@ -96,14 +93,8 @@ pub(super) fn launcher_in(settings: &Value, agent: HostAgent) -> Option<Launcher
 /// Codex remembers its trust in a hook by position, so ours is appended once and then stays where it is.
 pub(super) fn set_hooks(file: &mut JsonFile, entries: Option<&Entries>) -> io::Result<()> {
     for event in EVENTS.into_iter().chain(CLAUDE_EVENTS) {
-        let mut hooks = entries.into_iter().flat_map(Entries::hooks);
-        let mut wanted = hooks
-            .find(|(name, _)| *name == event)
-            .map(|(_, group)| group);
-        file.edit(&["hooks", event], json!([]), |groups| {
-            let Some(groups) = groups.as_array_mut() else {
-                return;
-            };
+        let mut wanted = entries.and_then(|entries| entries.group(event));
+        file.edit(&["hooks", event], |groups: &mut Vec<Value>| {
             groups.retain_mut(|group| {
                 let Some(handlers) = group.get_mut("hooks").and_then(Value::as_array_mut) else {
                     return true;
@@ -123,10 +114,7 @@ pub(super) fn set_hooks(file: &mut JsonFile, entries: Option<&Entries>) -> io::R
 
 /// A value that the person has given the variable stays.
 pub(super) fn set_claude_settings(file: &mut JsonFile, is_wanted: bool) -> io::Result<()> {
-    file.edit(&["permissions", "allow"], json!([]), |rules| {
-        let Some(rules) = rules.as_array_mut() else {
-            return;
-        };
+    file.edit(&["permissions", "allow"], |rules: &mut Vec<Value>| {
         if !is_wanted {
             rules.retain(|rule| rule != FINISH_RULE);
         } else if !rules.iter().any(|rule| rule == FINISH_RULE) {
@@ -134,10 +122,7 @@ pub(super) fn set_claude_settings(file: &mut JsonFile, is_wanted: bool) -> io::R
         }
     })?;
     let ours = Value::from((WAIT_SECONDS * 1000).to_string());
-    file.edit(&["env"], json!({}), |variables| {
-        let Some(variables) = variables.as_object_mut() else {
-            return;
-        };
+    file.edit(&["env"], |variables: &mut Map<_, _>| {
         if is_wanted {
             variables.entry(BACKGROUND_VARIABLE).or_insert(ours);
         } else if variables.get(BACKGROUND_VARIABLE) == Some(&ours) {
@@ -157,10 +142,7 @@ pub(super) fn set_claude_server(
         None => vec!["mcpServers"],
     };
     let mut is_taken = false;
-    file.edit(&keys, json!({}), |servers| {
-        let Some(servers) = servers.as_object_mut() else {
-            return;
-        };
+    file.edit(&keys, |servers: &mut Map<_, _>| {
         is_taken = servers
             .get(SERVER)
             .is_some_and(|server| !is_attached_server(server));

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::Serialize;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Serializer, Value, ser::PrettyFormatter};
 
 use super::Edit;
@@ -24,10 +24,7 @@ pub(super) struct JsonFile {
 impl JsonFile {
     /// A missing or empty file is an empty object.
     pub fn read(path: &Path) -> io::Result<Self> {
-        let text = match read_text(path, MOST_MIB) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
-            text => text?,
-        };
+        let text = read_or_empty(path, MOST_MIB)?;
         let json = text.trim_start_matches('\u{feff}');
         let root = match json.trim() {
             "" => Map::new(),
@@ -41,35 +38,31 @@ impl JsonFile {
         })
     }
 
-    /// Lets `change` edit the list or object under `keys`, which is `empty` if it is missing. If the change
+    /// Lets `change` edit the list or object under `keys`, which is empty if it is missing. If the change
     /// empties it, it goes, with the objects that held nothing else.
-    pub fn edit(
-        &mut self,
-        keys: &[&str],
-        empty: Value,
-        change: impl FnOnce(&mut Value),
-    ) -> io::Result<()> {
+    pub fn edit<T>(&mut self, keys: &[&str], change: impl FnOnce(&mut T)) -> io::Result<()>
+    where
+        T: Default + DeserializeOwned + Into<Value>,
+    {
+        let empty: Value = T::default().into();
         let mut old = Some(&self.root);
         for (depth, key) in keys.iter().enumerate() {
             old = old
                 .and_then(|outer| outer.get(key))
                 .filter(|inner| !inner.is_null());
-            let is_list = depth + 1 == keys.len() && empty.is_array();
-            if old.is_some_and(|old| {
-                if is_list {
-                    !old.is_array()
-                } else {
-                    !old.is_object()
-                }
-            }) {
-                let kind = if is_list { "a list" } else { "an object" };
+            let (kind, fits) = match depth + 1 == keys.len() && empty.is_array() {
+                true => ("a list", old.is_none_or(Value::is_array)),
+                false => ("an object", old.is_none_or(Value::is_object)),
+            };
+            if !fits {
                 let place = keys[..=depth].join(".");
                 return Err(invalid(&self.path, format!("`{place}` is not {kind}")));
             }
         }
         let old = old.unwrap_or(&empty);
-        let mut new = old.clone();
-        change(&mut new);
+        let mut typed = T::deserialize(old)?;
+        change(&mut typed);
+        let new = typed.into();
         if new == *old {
             return Ok(());
         }
@@ -126,4 +119,12 @@ fn remove(object: &mut Value, keys: &[&str]) {
 
 pub(super) fn invalid(path: &Path, cause: impl std::fmt::Display) -> io::Error {
     io::Error::other(format!("{}: {cause}. No file was changed", path.display()))
+}
+
+/// The file exactly as it is, since it will be saved in the same way.
+pub(super) fn read_or_empty(path: &Path, most_mib: u64) -> io::Result<String> {
+    match read_text(path, most_mib) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+        text => text,
+    }
 }

@@ -152,8 +152,7 @@ impl<'a> Attachment<'a> {
     }
 
     fn project_dir(&self) -> Option<&Path> {
-        let dir = self.host.repository_root().unwrap_or(&self.host.workspace);
-        (self.installation == Installation::Project).then_some(dir)
+        (self.installation == Installation::Project).then(|| self.host.project_root())
     }
 
     fn codex_dir(&self) -> PathBuf {
@@ -173,12 +172,10 @@ impl<'a> Attachment<'a> {
         for file in created.filter_map(|edit| edit.path.strip_prefix(dir).ok()) {
             let lines = format!("{}\n/{}\n", self.ignore_comment(), file.display());
             if !text.contains(&lines) {
-                let line_end = if text.is_empty() || text.ends_with('\n') {
-                    ""
-                } else {
-                    "\n"
-                };
-                text.extend([line_end, &lines]);
+                if !text.is_empty() && !text.ends_with('\n') {
+                    text.push('\n');
+                }
+                text += &lines;
             }
         }
         Ok((text != before).then(|| Edit::write(path, text)))

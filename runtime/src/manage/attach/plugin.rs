@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Edit;
 use crate::{
-    base::file::read_optional,
+    base::{file::read_optional, path::entries},
     config::Host,
     project::catalog::{Listed, Origin},
 };
@@ -40,12 +40,9 @@ pub(super) fn add_stubs(host: &Host, skills: &[Listed]) -> io::Result<Vec<Edit>>
 
 pub(super) fn remove_stubs(host: &Host) -> io::Result<Vec<Edit>> {
     let dir = stubs_dir(host);
-    let folders = std::fs::read_dir(dir.join("skills"))
-        .into_iter()
-        .flatten()
-        .flatten();
+
     let mut edits = Vec::new();
-    for path in folders.map(|folder| folder.path().join("SKILL.md")) {
+    for path in entries(&dir.join("skills")).map(|folder| folder.path().join("SKILL.md")) {
         if read_optional(&path)?.is_some_and(|text| text.ends_with(STUB_BODY)) {
             edits.push(Edit { path, text: None });
         }

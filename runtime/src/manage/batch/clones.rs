@@ -19,10 +19,10 @@ pub struct Clones(PathBuf);
 
 impl Clones {
     pub fn new(host: &Host, dir: Option<&Path>) -> Self {
-        Self(dir.map_or_else(
-            || host.data_dir().join("clones"),
-            |dir| host.workspace.join(dir),
-        ))
+        match dir {
+            Some(dir) => Self(host.workspace.join(dir)),
+            None => Self(host.data_dir().join("clones")),
+        }
     }
 
     /// Clones `url` into a new folder for the item.
@@ -93,12 +93,7 @@ pub(super) async fn is_spare(host: &Host, state: &State, is_exported: bool) -> b
     let mut safe = Vec::from_iter(state.info.base_commit.clone());
     if is_sent {
         safe.extend(repository.head(host));
-        safe.extend(
-            state
-                .delivery
-                .iter()
-                .filter_map(|delivery| delivery.commit.clone()),
-        );
+        safe.extend(state.delivery.as_ref().and_then(|it| it.commit.clone()));
     }
     // The run may have left another branch, a tag or a stash.
     let has_more = repository.tips(host).iter().any(|tip| !safe.contains(tip));

@@ -54,14 +54,11 @@ impl Results {
         }
 
         let mut lines = HashMap::<_, Vec<_>>::new();
-        each_line(
-            path,
-            "one that `skillrun batch` prints",
-            |Line { item, mut line }, text| {
-                line.text = text.to_owned();
-                lines.entry(item.key()).or_default().push(line);
-            },
-        )?;
+        let example = "one that `skillrun batch` prints";
+        each_line(path, example, |Line { item, mut line }, text| {
+            line.text = text.to_owned();
+            lines.entry(item.key()).or_default().push(line);
+        })?;
         Ok(Self(lines))
     }
 
@@ -135,13 +132,9 @@ impl Next {
         };
         let is_local = |delivery: &Delivery| delivery.commit.is_some() && !delivery.pushed;
         let is_unpushed = pushes && line.delivery.as_ref().is_some_and(is_local);
-        let reprint = || {
-            Self::Report(Outcome::Earlier(
-                serde_json::from_str(&line.text).unwrap_or_default(),
-            ))
-        };
+        let as_printed = || Outcome::Earlier(serde_json::from_str(&line.text).unwrap_or_default());
         if line.status == "passed" && !line.is_error && !is_unpushed {
-            return reprint();
+            return Self::Report(as_printed());
         }
         let refuse = |why: &str| {
             Self::Report(Outcome::Failed {
@@ -157,7 +150,7 @@ impl Next {
             Ok((state, _)) if matches!(state.status(), RunStatus::Passed | RunStatus::Paused) => {
                 Self::Report(Outcome::Ran(Box::new(state)))
             }
-            Err(_) if line.status == "paused" => reprint(),
+            Err(_) if line.status == "paused" => Self::Report(as_printed()),
             _ if restarts => Self::Start,
             Ok((_, false)) => Self::Start,
             Ok((state, true)) if state.undoing => {

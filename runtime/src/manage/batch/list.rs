@@ -10,7 +10,10 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::json;
 
 use crate::{
-    base::{csv, file::read_text},
+    base::{
+        csv,
+        file::{hex_hash, read_text},
+    },
     manage::delivery::without_logins,
     record::Values,
 };
@@ -96,10 +99,8 @@ impl Item {
             .filter(|c| c.is_ascii_alphanumeric() || *c == '-')
             .take(40)
             .collect();
-        let hash = blake3::hash(json!(item).to_string().as_bytes()).to_hex();
-        format!("{name}-{}", &hash[..12])
-            .trim_start_matches('-')
-            .to_owned()
+        let hash = hex_hash(json!(item).to_string(), 12);
+        format!("{name}-{hash}").trim_start_matches('-').to_owned()
     }
 }
 
@@ -165,6 +166,7 @@ fn each_row(path: &Path, mut visit: impl FnMut(Item)) -> io::Result<()> {
     Ok(())
 }
 
+/// Each line of a file of JSON lines, with its text.
 pub(super) fn each_line<T: DeserializeOwned>(
     path: &Path,
     example: &str,
@@ -175,22 +177,16 @@ pub(super) fn each_line<T: DeserializeOwned>(
     if text.trim().is_empty() {
         return Err(empty(path));
     }
-    for (index, line) in text
+    for (line, number) in text
         .lines()
-        .enumerate()
-        .filter(|(_, line)| !line.trim().is_empty())
+        .zip(1..)
+        .filter(|(it, _)| !it.trim().is_empty())
     {
         let value = serde_json::from_str(line).map_err(|error| {
             let cause = error.to_string();
-            let cause = cause
-                .rsplit_once(" at line ")
-                .map_or(cause.as_str(), |(cause, _)| cause);
-            io::Error::other(format!(
-                "{}:{}:{}: {cause}; a line is like {example}",
-                path.display(),
-                index + 1,
-                error.column().max(1)
-            ))
+            let (cause, _) = cause.rsplit_once(" at line ").unwrap_or((&cause, ""));
+            let place = format!("{}:{number}:{}", path.display(), error.column().max(1));
+            io::Error::other(format!("{place}: {cause}; a line is like {example}"))
         })?;
         visit(value, line);
     }

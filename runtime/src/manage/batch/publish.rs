@@ -32,19 +32,15 @@ pub fn publish(
             }
         } else {
             let bundle = bundle_path(bundles, &item);
-            Outcome::of(
-                publish_item(runner, &clones, &item, &bundle, publication).await,
-                None,
-            )
+            let published = publish_item(runner, &clones, &item, &bundle, publication).await;
+            Outcome::of(published, None)
         };
-        reporter.report(
-            Line {
-                item: &item,
-                outcome,
-                clone: None,
-            },
-            0.0,
-        );
+        let line = Line {
+            item: &item,
+            outcome,
+            clone: None,
+        };
+        reporter.report(line, 0.0);
     })
 }
 

@@ -8,7 +8,10 @@ use super::{
     commit::may_replace,
     error::{DeliveryError, Result},
 };
-use crate::record::{Destination, Values};
+use crate::{
+    base::file::hex_hash,
+    record::{Destination, Values},
+};
 
 const SLUG_CHARS: usize = 40;
 
@@ -50,10 +53,7 @@ pub(super) async fn with_flags(
     let Some(name) = &flags.branch else {
         return Ok(destination);
     };
-    let checked = checkout
-        .git(&["check-ref-format", "--branch", name])
-        .text()
-        .await;
+    let checked = checkout.run(&["check-ref-format", "--branch", name]).await;
     if !checked.is_ok_and(|checked| checked == *name) {
         return Err(DeliveryError::Refused(format!(
             "git can't have a branch named `{name}`"
@@ -78,14 +78,14 @@ fn default_name(checkout: &Checkout, purpose: &Purpose, base: Option<&str>) -> S
         .ok();
     let folder = folder.map(|folder| folder.to_string_lossy());
     let request = json!([purpose.skill, inputs, purpose.arguments, base, folder]);
-    let hash = blake3::hash(request.to_string().as_bytes()).to_hex();
+    let hash = hex_hash(request.to_string(), 8);
     let words = purpose.skill.split(|c: char| !c.is_alphanumeric());
     let slug = words
         .filter(|word| !word.is_empty())
         .collect::<Vec<_>>()
         .join("-");
     let slug: String = slug.chars().take(SLUG_CHARS).collect();
-    format!("{BRANCH_PREFIX}{slug}-{}", &hash[..8])
+    format!("{BRANCH_PREFIX}{slug}-{hash}")
 }
 
 /// Refuses a local branch that is not a run's, or that would lose a person's commit by moving to `commit`.
@@ -129,21 +129,18 @@ pub(super) async fn update(
     if !(is_current && is_checked_out) {
         // Unlike `update-ref`, this refuses a branch that some worktree has checked out.
         checkout
-            .git(&["branch", "--force", "--", branch, commit])
-            .run()
+            .run(&["branch", "--force", "--", branch, commit])
             .await?;
     }
     if is_checked_out {
-        checkout.git(&["symbolic-ref", "HEAD", &name]).run().await?;
+        checkout.run(&["symbolic-ref", "HEAD", &name]).await?;
         checkout
-            .git(&["reset", "--quiet", "--mixed", commit, "--"])
-            .run()
+            .run(&["reset", "--quiet", "--mixed", commit, "--"])
             .await?;
     }
     let base = destination.base.as_deref().unwrap_or_default();
     checkout
-        .git(&["config", "--", &base_key(branch), base])
-        .run()
+        .run(&["config", "--", &base_key(branch), base])
         .await?;
     Ok(())
 }

@@ -1,6 +1,9 @@
 //! The git checkout that a change is delivered from.
 
-use std::{collections::HashMap, path::Path};
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::Path,
+};
 
 use super::{
     DEFAULT_EMAIL, DEFAULT_NAME,
@@ -39,7 +42,7 @@ impl Checkout {
             repository,
             config: HashMap::new(),
         };
-        let listed = checkout.git(&["config", "--list", "-z"]).text().await?;
+        let listed = checkout.run(&["config", "--list", "-z"]).await?;
         // A key that stands alone is true.
         let entries = listed
             .split('\0')
@@ -53,32 +56,18 @@ impl Checkout {
 
     /// Makes a shallow clone in the workspace of `host`, which is empty. A relative path counts from `cwd`.
     pub async fn fetch(host: &Host, url: &str, cwd: &Path) -> Result<()> {
-        let mut git = process::git(host, cwd);
         // Git takes a plain path as a call for a whole copy.
-        git.args([
-            "clone",
-            "--quiet",
-            "--depth=1",
-            "--no-tags",
-            "--no-local",
-            "--template=",
-            "--origin",
-            REMOTE,
-        ])
-        .args(["--", url])
-        .arg(&host.workspace);
+        let options = ["--depth=1", "--no-tags", "--no-local", "--template="];
+        let mut git = process::git(host, cwd);
+        git.args(["clone", "--quiet"]).args(options);
+        git.args(["--origin", REMOTE, "--", url])
+            .arg(&host.workspace);
         Call::new("git clone".into(), git).remote().run().await?;
         // `--recurse-submodules` would start some twenty processes for a repository that has none.
         if host.workspace.join(".gitmodules").exists() {
             let mut git = process::git(host, &host.workspace);
-            git.args([
-                "submodule",
-                "update",
-                "--quiet",
-                "--init",
-                "--recursive",
-                "--depth=1",
-            ]);
+            git.args(["submodule", "update", "--quiet"]);
+            git.args(["--init", "--recursive", "--depth=1"]);
             Call::new("git submodule update".into(), git)
                 .remote()
                 .run()
@@ -95,6 +84,11 @@ impl Checkout {
         Call::new(format!("git {}", args[0]), git)
     }
 
+    /// Runs one, and gives what it printed.
+    pub async fn run(&self, args: &[&str]) -> Result<String> {
+        self.git(args).text().await
+    }
+
     pub fn setting(&self, key: &str) -> Option<&str> {
         self.config.get(key).map(String::as_str)
     }
@@ -107,8 +101,8 @@ impl Checkout {
 
     /// The commit or tag that a full name stands for, if it exists.
     pub async fn resolve(&self, name: &str) -> Option<String> {
-        let found = self.git(&["rev-parse", "--quiet", "--verify", name]);
-        found.text().await.ok()
+        let found = self.run(&["rev-parse", "--quiet", "--verify", name]).await;
+        found.ok()
     }
 
     pub async fn is_ancestor(&self, earlier: &str, later: &str) -> bool {
@@ -149,23 +143,10 @@ impl Checkout {
             return Ok(());
         }
         let since = self.git(&["diff", "--name-only", "--no-renames", "-z", base, "--"]);
-        let mut changed = self.uncommitted().await?;
-        changed.extend(
-            since
-                .text()
-                .await?
-                .split_terminator('\0')
-                .map(str::to_owned),
-        );
-        changed.sort();
-        changed.dedup();
-        changed.retain(|path| {
-            !self
-                .repository
-                .top
-                .join(path)
-                .starts_with(&self.host.workspace)
-        });
+        let mut changed = BTreeSet::from_iter(self.uncommitted().await?);
+        changed.extend(since.text().await?.split_terminator('\0').map(Into::into));
+        let top = &self.repository.top;
+        changed.retain(|path| !top.join(path).starts_with(&self.host.workspace));
         refuse_paths(
             changed,
             "these changes are outside the workspace; run from a folder that holds them",

@@ -11,6 +11,7 @@ use super::{
     own::ends,
 };
 use crate::{
+    base::globs::self_and_parents,
     record::{State, views},
     system::workspace::{Edit, Snapshots},
 };
@@ -42,7 +43,7 @@ impl Change<'_> {
         }
         let tree = self.write_tree(checkout).await?;
         let [base, head] = [self.base, self.head].map(|commit| format!("{commit}^{{tree}}"));
-        let trees = checkout.git(&["rev-parse", &base, &head]).text().await?;
+        let trees = checkout.run(&["rev-parse", &base, &head]).await?;
         match trees.lines().position(|known| known == tree) {
             Some(0) => return Ok(None),
             Some(_) => return Ok(Some(self.head.to_owned())),
@@ -90,13 +91,8 @@ impl Change<'_> {
     /// It still passes through git's index, which converts line endings and large files as the repository asks.
     async fn write_tree(&self, checkout: &Checkout) -> Result<String> {
         let workspace = &checkout.host.workspace;
-        let is_nested = |edit: &&Edit| {
-            let mut folders = edit
-                .path
-                .ancestors()
-                .filter(|folder| *folder != Path::new(""));
-            folders.any(|folder| workspace.join(folder).join(".git").exists())
-        };
+        let is_repository = |folder: &Path| workspace.join(folder).join(".git").exists();
+        let is_nested = |edit: &&Edit| self_and_parents(&edit.path).any(is_repository);
         refuse_paths(
             self.edits
                 .iter()
@@ -154,11 +150,7 @@ pub(super) async fn may_replace(checkout: &Checkout, tip: &str, commit: &str) ->
 
 /// If a run made this commit, the one before that run's work. A commit that was amended or rebased is a person's.
 async fn start_of_run(checkout: &Checkout, commit: &str) -> Option<String> {
-    let text = checkout
-        .git(&["cat-file", "commit", commit])
-        .text()
-        .await
-        .ok()?;
+    let text = checkout.run(&["cat-file", "commit", commit]).await.ok()?;
     let (header, message) = text.split_once("\n\n")?;
     let field = |name: &str| header.lines().find_map(|line| line.strip_prefix(name));
     let trailer = |name: &str| {

@@ -8,6 +8,7 @@ use std::{
 
 use serde::Deserialize;
 use tempfile::TempDir;
+use tokio::time::sleep;
 use url::Url;
 
 use super::{
@@ -156,16 +157,14 @@ impl Forge {
             .text
             .replace("\\n", "\\\u{200b}n")
             .replace('\n', "\\n");
-        let target = proposal.destination.base.iter();
-        [
-            "create".to_owned(),
-            format!("title={}", proposal.title),
-            format!("description={text}"),
-        ]
-        .into_iter()
-        .chain(target.map(|base| format!("target={base}")))
-        .map(|option| format!("merge_request.{option}"))
-        .collect()
+        let mut options = vec![
+            "merge_request.create".to_owned(),
+            format!("merge_request.title={}", proposal.title),
+            format!("merge_request.description={text}"),
+        ];
+        let base = proposal.destination.base.as_ref();
+        options.extend(base.map(|base| format!("merge_request.target={base}")));
+        options
     }
 
     /// Opens a request for the branch, which is at `commit`, or updates the one that is open. Returns its address.
@@ -182,41 +181,22 @@ impl Forge {
             return Ok(request_url(pushed));
         };
         let folder = self.empty_repository(host).await?;
+        let cwd = folder.as_ref().map_or(&*host.workspace, TempDir::path);
         let run = async |args: &[&str], input: &str| {
-            let mut waits = BACKOFF.into_iter();
-            loop {
-                let call = self.call(host, program, args).input(input);
-                let call = call.with(|command| {
-                    command.current_dir(folder.as_ref().map_or(&*host.workspace, TempDir::path))
-                });
-                match (call.text().await, waits.next()) {
-                    (Err(error), Some(seconds)) if is_throttled(&error) => {
-                        tokio::time::sleep(Duration::from_secs(seconds)).await;
-                    }
-                    (outcome, _) => return outcome,
-                }
-            }
+            let call = || self.call(host, program, args).input(input);
+            patiently(|| call().with(|it| it.current_dir(cwd))).await
         };
-        let Proposal {
-            destination,
-            title,
-            text,
-        } = proposal;
+        let destination = proposal.destination;
         let branch = destination.branch.as_str();
         let fields = "number,url,state,headRefOid,isCrossRepository";
-        let listed = match self.kind {
-            Kind::GitHub => {
-                run(
-                    &[
-                        "pr", "list", "--head", branch, "--state", "all", "--json", fields,
-                    ],
-                    "",
-                )
-                .await?
-            }
-            Kind::GitLab => run(&["mr", "list", "-s", branch, "--all", "-F", "json"], "").await?,
+        let list = match self.kind {
+            Kind::GitHub => [
+                "pr", "list", "--head", branch, "--state", "all", "--json", fields,
+            ]
+            .to_vec(),
+            Kind::GitLab => ["mr", "list", "-s", branch, "--all", "-F", "json"].to_vec(),
         };
-        let mut listed = self.parse(&listed)?;
+        let mut listed = self.parse(&run(&list, "").await?)?;
         listed.retain(|one| !one.is_from_fork && one.source_project_id == one.target_project_id);
         let open = listed.iter().find(|one| one.is_open());
         // A person has turned down this very commit.
@@ -238,10 +218,10 @@ impl Forge {
             args.extend([flag, base]);
         }
         args.extend(match self.kind {
-            Kind::GitHub => ["--title", title, "--body-file", "-"],
-            Kind::GitLab => ["-t", title, "-d", text],
+            Kind::GitHub => ["--title", &proposal.title, "--body-file", "-"],
+            Kind::GitLab => ["-t", &proposal.title, "-d", &proposal.text],
         });
-        let printed = run(&args, text).await?;
+        let printed = run(&args, &proposal.text).await?;
         Ok(open
             .and_then(|one| one.url.clone())
             .or_else(|| request_url(&printed)))
@@ -284,11 +264,8 @@ impl Forge {
                 ("GIT_CONFIG_GLOBAL", "/dev/null"),
             ]);
         }
-        Call::new(
-            format!("{} {}", self.kind.program(), args[..2].join(" ")),
-            command,
-        )
-        .remote()
+        let name = format!("{} {}", self.kind.program(), args[..2].join(" "));
+        Call::new(name, command).remote()
     }
 
     fn parse(&self, listed: &str) -> Result<Vec<Listed>> {
@@ -328,6 +305,17 @@ fn request_url(printed: &str) -> Option<String> {
         .split_whitespace()
         .rfind(is_request)
         .map(str::to_owned)
+}
+
+/// Makes the call again for as long as the forge says that calls come too quickly.
+async fn patiently(call: impl Fn() -> Call) -> Result<String> {
+    for seconds in BACKOFF {
+        match call().text().await {
+            Err(error) if is_throttled(&error) => sleep(Duration::from_secs(seconds)).await,
+            outcome => return outcome,
+        }
+    }
+    call().text().await
 }
 
 fn is_throttled(error: &DeliveryError) -> bool {

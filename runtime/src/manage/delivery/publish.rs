@@ -66,10 +66,7 @@ impl PassedBundle {
         if runner.host.is_scratch && checkout.head()? != base {
             let fetch = checkout.git(&["fetch", "--quiet", "--depth=1", REMOTE, base]);
             unless_interrupted(&runner.interrupt, fetch.remote().run()).await?;
-            checkout
-                .git(&["reset", "--quiet", "--hard", base])
-                .run()
-                .await?;
+            checkout.run(&["reset", "--quiet", "--hard", base]).await?;
         }
         checkout.remote_url()?;
         let info = &self.state.info;

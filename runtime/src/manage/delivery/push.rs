@@ -26,33 +26,18 @@ pub(super) async fn push(
     checkout.remote_url()?;
     // Git LFS uploads from a hook, and no hook runs.
     if checkout.repository.common.join("lfs/objects").is_dir() {
-        checkout
-            .git(&["lfs", "push", REMOTE, commit])
-            .remote()
-            .run()
-            .await?;
+        let upload = checkout.git(&["lfs", "push", REMOTE, commit]);
+        upload.remote().run().await?;
     }
     let name = full_name(branch);
     let over = async |expected: &str| -> Result<Pushed> {
         let lease = format!("--force-with-lease={name}:{expected}");
-        let push = checkout.git(&[
-            "push",
-            "--porcelain",
-            "--no-follow-tags",
-            "--recurse-submodules=no",
-            &lease,
-        ]);
-        let push = push.with(|git| {
-            git.args(
-                options
-                    .iter()
-                    .map(|option| format!("--push-option={option}")),
-            )
-            .args([REMOTE, &format!("{commit}:{name}")])
-        });
+        let mut args = vec!["--recurse-submodules=no".to_owned(), lease];
+        args.extend(options.iter().map(|it| format!("--push-option={it}")));
+        args.extend([REMOTE.into(), format!("{commit}:{name}")]);
         Ok(Pushed {
             commit: commit.to_owned(),
-            messages: push.remote().run().await?.stderr,
+            messages: git_push(checkout, &args).await?,
         })
     };
     // Most branches are new, and then this is the only request.
@@ -61,7 +46,10 @@ pub(super) async fn push(
         outcome => return outcome,
     }
 
-    let tip = fetch_tip(checkout, &name).await?;
+    fetch(checkout, &[REMOTE, &name]).await?;
+    let tip = checkout
+        .run(&["rev-parse", "--verify", "FETCH_HEAD"])
+        .await?;
     let [theirs, ours] = [tip.as_str(), commit].map(|commit| format!("{commit}^{{tree}}"));
     if checkout.resolve(&theirs).await == checkout.resolve(&ours).await {
         return Ok(Pushed {
@@ -81,17 +69,15 @@ pub(super) async fn push_tags(checkout: &Checkout, tags: &[(String, String)]) ->
     if tags.is_empty() {
         return Ok(());
     }
-    let push = checkout.git(&["push", "--porcelain", "--no-follow-tags", REMOTE]);
-    let push = push.with(|git| git.args(tags.iter().map(|(name, id)| format!("{id}:{name}"))));
-    push.remote().run().await.map(drop)
+    let mut args = vec![REMOTE.to_owned()];
+    args.extend(tags.iter().map(|(name, id)| format!("{id}:{name}")));
+    git_push(checkout, &args).await.map(drop)
 }
 
-async fn fetch_tip(checkout: &Checkout, name: &str) -> Result<String> {
-    fetch(checkout, &[REMOTE, name]).await?;
-    checkout
-        .git(&["rev-parse", "--verify", "FETCH_HEAD"])
-        .text()
-        .await
+/// Gives what the server said.
+async fn git_push(checkout: &Checkout, args: &[String]) -> Result<String> {
+    let push = checkout.git(&["push", "--porcelain", "--no-follow-tags"]);
+    Ok(push.with(|git| git.args(args)).remote().run().await?.stderr)
 }
 
 async fn may_move(checkout: &Checkout, branch: &str, tip: &str, commit: &str) -> Result<bool> {

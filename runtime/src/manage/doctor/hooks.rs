@@ -13,32 +13,30 @@ use crate::{
     config::hooks::HookError,
     project::Project,
     system::process::find_program,
-    worker::hooks::{HookSet, Owner},
+    worker::hooks::HookSet,
 };
 
 const BUILTINS: &str = ". : [ [[ alias break builtin cd command continue declare echo eval exec exit export false hash \
     kill let local mapfile popd printf pushd pwd read readonly return set shift shopt source test time trap true type \
     typeset ulimit umask unset wait";
 
+const TESTS: &str = "[ [[ command hash test type which";
+
 pub fn examine(project: &Project) -> Vec<Finding> {
     let mut findings = Vec::new();
     let set = all_hooks(project, &mut findings);
-    findings.extend(
-        set.warnings()
-            .iter()
-            .map(|warning| Topic::Hooks.warning(warning, "correct or remove that hook")),
-    );
+    for warning in set.warnings() {
+        findings.push(Topic::Hooks.warning(warning, "correct or remove that hook"));
+    }
     let commands = set.named_commands(&project.host.workspace);
     // One script often serves several events.
     let mut faults = BTreeMap::new();
     for (name, text) in &commands {
         let script = Script::parse(text, &project.host.workspace, &project.host.home);
-        for (fault, fix) in script
-            .commands
-            .iter()
-            .filter_map(|command| fault(project, &script, command))
-        {
-            faults.entry(fault).or_insert((name, fix));
+        for command in &script.commands {
+            if let Some((fault, fix)) = fault(project, &script, command) {
+                faults.entry(fault).or_insert((name, fix));
+            }
         }
     }
     findings.extend(faults.into_iter().map(|(fault, (name, fix))| {
@@ -54,68 +52,38 @@ pub fn examine(project: &Project) -> Vec<Finding> {
 }
 
 /// Those of the settings, the plugins, the skills and the agents.
-fn all_hooks(
-    Project {
-        settings, catalog, ..
-    }: &Project,
-    findings: &mut Vec<Finding>,
-) -> HookSet {
+fn all_hooks(project: &Project, findings: &mut Vec<Finding>) -> HookSet {
+    let catalog = &project.catalog;
     let mut set = HookSet::default();
     let mut add = |with: &dyn Fn(&HookSet) -> Result<HookSet, HookError>| match with(&set) {
         Ok(larger) => set = larger,
         Err(error) => findings
             .push(Topic::Hooks.error(error, "correct it; until then no run that uses it starts")),
     };
-    add(&|_| HookSet::from_settings(settings));
+    add(&|_| HookSet::from_settings(&project.settings));
     for plugin in catalog.plugins() {
         add(&|set| set.with_plugin(plugin));
     }
-    for skill in catalog
-        .skills()
-        .iter()
-        .filter_map(|listed| catalog.find(&listed.name).ok())
-    {
-        let Some(hooks) = Frontmatter::read(&skill.source)
-            .ok()
-            .and_then(|front| front.hooks)
-        else {
-            continue;
-        };
-        let owner = Owner::Skill {
-            name: skill.name,
-            plugin: skill.plugin.map(Box::new),
-            dir: skill.dir,
-        };
-        add(&|set| set.with_frontmatter(owner.clone(), &hooks));
+    for listed in catalog.skills() {
+        if let Ok(skill) = catalog.find(&listed.name)
+            && let Ok(front) = Frontmatter::read(&skill.source)
+        {
+            add(&|set| set.with_skill(&skill.name, &skill, &front));
+        }
     }
     for agent in catalog.agents() {
-        let Some(hooks) = &agent.hooks else { continue };
-        add(&|set| {
-            set.with_frontmatter(
-                Owner::Agent {
-                    name: agent.name.clone(),
-                },
-                hooks,
-            )
-        });
+        add(&|set| set.with_agent(&agent));
     }
     set
 }
 
 /// What is wrong with one command of a hook, and the fix.
-fn fault(
-    Project { host, settings, .. }: &Project,
-    script: &Script,
-    command: &Simple,
-) -> Option<(String, String)> {
+fn fault(project: &Project, script: &Script, command: &Simple) -> Option<(String, String)> {
+    let Project { host, settings, .. } = project;
     // A hook that first tests for a file or a program is meant to work without it.
+    let is_test = |it: &&Simple| it.program().is_some_and(|name| is_among(TESTS, name));
     let tested = |word: &Word| {
-        let mut tests = script.commands.iter().filter(|test| {
-            matches!(
-                test.program(),
-                Some("[" | "[[" | "test" | "command" | "which" | "type" | "hash")
-            )
-        });
+        let mut tests = script.commands.iter().filter(is_test);
         tests.any(|test| test.arguments().contains(word))
     };
     let file = |word: &Word| {
@@ -130,10 +98,8 @@ fn fault(
     };
     let missing = |word: &Word| {
         let path = file(word).filter(|path| !path.exists())?;
-        Some((
-            format!("{} doesn't exist", host.shown(&path)),
-            "restore that file, or correct or remove the hook".to_owned(),
-        ))
+        let fix = "restore that file, or correct or remove the hook";
+        Some((format!("{} doesn't exist", host.shown(&path)), fix.into()))
     };
     let program = command.words.first().filter(|_| !command.inner)?;
     if program.text.contains('/') {
@@ -142,17 +108,12 @@ fn fault(
             .metadata()
             .is_ok_and(|metadata| metadata.permissions().mode() & 0o111 != 0);
         let path = host.shown(&path);
-        let locked = || {
-            (
-                format!("{path} is not executable"),
-                format!(
-                    "run `chmod +x {}`",
-                    path.strip_prefix("~/")
-                        .map_or(shell_word(&path), |rest| format!("~/{}", shell_word(rest)))
-                ),
-            )
+        let word = match path.strip_prefix("~/") {
+            Some(rest) => format!("~/{}", shell_word(rest)),
+            None => shell_word(&path),
         };
-        return missing(program).or_else(|| (!runs).then(locked));
+        let fix = format!("run `chmod +x {word}`");
+        return missing(program).or((!runs).then(|| (format!("{path} is not executable"), fix)));
     }
     let path = settings
         .env()

@@ -10,7 +10,7 @@ use crate::{
     config::HostAgent,
     manage::attach::{Attachment, Installation},
     project::Project,
-    system::process::{Job, Processes, Program, Server, find_program},
+    system::process::{Job, Program, find_program},
 };
 
 const CODEX_TIMEOUT: Duration = Duration::from_secs(60);
@@ -36,10 +36,8 @@ async fn examine_one(project: &Project, attachment: Attachment<'_>) -> Finding {
     };
     let again = format!("run `skillrun attach {}{flag}` again", agent.program());
     let unenforced = |cause: &str, fix: &str| {
-        Topic::Hosts.error(
-            format!("skills typed in {agent} are not enforced: {cause}"),
-            fix,
-        )
+        let message = format!("skills typed in {agent} are not enforced: {cause}");
+        Topic::Hosts.error(message, fix)
     };
     let launcher = attachment.launcher();
     let is_whole = attachment
@@ -55,7 +53,7 @@ async fn examine_one(project: &Project, attachment: Attachment<'_>) -> Finding {
         return unenforced(&format!("{} is gone", launcher.program), &again);
     }
     match agent {
-        HostAgent::Claude if settings.strongest(|layer| layer.disable_all_hooks) == Some(true) => {
+        HostAgent::Claude if settings.is_on(|layer| layer.disable_all_hooks) => {
             return unenforced("the settings have `disableAllHooks`", "remove that setting");
         }
         HostAgent::Claude if settings.managed(|layer| layer.allow_managed_hooks_only) => {
@@ -98,29 +96,22 @@ fn are_trusted(hooks: &[Value], installation: Installation) -> bool {
 }
 
 /// The hooks that Codex would load in the workspace. Only it can tell, since it keeps a hash of each that is trusted.
-async fn codex_hooks(Project { host, config, .. }: &Project) -> Option<Vec<Value>> {
-    let program = Program::Exec(
-        find_program("codex", host.var("PATH"))?,
-        vec!["app-server".into()],
-    );
-    let processes = Processes::new(host, &config.sandbox, &[]);
-    let Server {
-        mut stdin,
-        stdout,
-        handle: _handle,
-    } = processes.spawn(Job::new(program, &host.workspace)).ok()?;
+async fn codex_hooks(project: &Project) -> Option<Vec<Value>> {
+    let host = &project.host;
+    let codex = find_program("codex", host.var("PATH"))?;
+    let program = Program::Exec(codex, vec!["app-server".into()]);
+    let processes = project.processes();
+    let mut server = processes.spawn(Job::new(program, &host.workspace)).ok()?;
     let client = json!({"name": "skillrun", "version": env!("CARGO_PKG_VERSION")});
     let requests = [
         json!({"id": 1, "method": "initialize", "params": {"clientInfo": client}}),
         json!({"id": 2, "method": "hooks/list", "params": {"cwds": [host.workspace.to_str()?]}}),
     ];
-    let mut lines = BufReader::new(stdout).lines();
+    let mut lines = BufReader::new(server.stdout).lines();
     let mut response = Value::Null;
     for request in requests {
-        stdin
-            .write_all(format!("{request}\n").as_bytes())
-            .await
-            .ok()?;
+        let line = format!("{request}\n");
+        server.stdin.write_all(line.as_bytes()).await.ok()?;
         while response["id"] != request["id"] {
             response = serde_json::from_str(&lines.next_line().await.ok()??).ok()?;
         }

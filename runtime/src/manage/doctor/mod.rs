@@ -14,7 +14,7 @@ use crate::{
     base::text::count,
     config::{Config, FILE_NAME, Host, settings::Settings},
     model::ModelChoice,
-    policy::{PolicyOptions, Rights, dead_rules},
+    policy::{Rights, RuleError, dead_rules},
     project::{
         Project,
         catalog::{Catalog, CatalogOptions},
@@ -84,14 +84,15 @@ impl Topic {
 pub async fn examine(host: &Host, options: CatalogOptions, choice: ModelChoice) -> Vec<Finding> {
     let mut findings = Vec::new();
     let project = load(host, options, &mut findings);
-    let rights = permissions(&project, &mut findings);
+    let rights = project.rights();
+    findings.extend(permissions(&project, &rights));
     findings.extend(model::examine(&project, choice));
     findings.push(sandbox::examine(&project).await);
     findings.extend(sandbox::restrictions(&project));
     findings.extend(hooks::examine(&project));
     findings.extend(hosts::examine(&project).await);
     findings.extend(skills(&project));
-    findings.extend(weight::examine(&project, rights));
+    findings.extend(weight::examine(&project, rights.ok()));
     findings.sort_by_key(|finding| finding.topic);
     findings
 }
@@ -108,13 +109,10 @@ fn load(host: &Host, options: CatalogOptions, findings: &mut Vec<Finding>) -> Pr
     let settings = Settings::load(host)
         .inspect_err(|error| broken(error, mend))
         .unwrap_or_default();
-    let catalog = Catalog::new(host, &settings, &config, options.clone()).unwrap_or_else(|error| {
-        broken(
-            &error,
-            "run `skillrun plugin install`, or remove the plugin",
-        );
-        Catalog::without_plugins(host, &settings, options)
-    });
+    let install = "run `skillrun plugin install`, or remove the plugin";
+    let catalog = Catalog::new(host, &settings, &config, options.clone())
+        .inspect_err(|error| broken(error, install))
+        .unwrap_or_else(|_| Catalog::without_plugins(host, &settings, options));
     if let Err(error) = McpServers::load(host, &settings, catalog.plugins()) {
         broken(&error, "correct or remove that MCP server's entry");
     }
@@ -133,105 +131,75 @@ fn load(host: &Host, options: CatalogOptions, findings: &mut Vec<Finding>) -> Pr
             files.join(", ")
         }));
     }
-    findings.extend(
-        settings
-            .warnings
-            .iter()
-            .map(|warning| Topic::Config.warning(warning, "move, rename or remove that key")),
-    );
+    for warning in &settings.warnings {
+        findings.push(Topic::Config.warning(warning, "move, rename or remove that key"));
+    }
     Project::new(host.clone(), config, settings, catalog)
 }
 
-fn permissions(
-    Project {
-        host,
-        settings,
-        config,
-        ..
-    }: &Project,
-    findings: &mut Vec<Finding>,
-) -> Option<Rights> {
-    let rights = Rights::new(host, settings, config, &PolicyOptions::default());
-    let lists = settings.layers.iter().flat_map(|layer| {
-        [
-            &layer.permissions.allow,
-            &layer.permissions.ask,
-            &layer.permissions.deny,
-        ]
-    });
-    let rules = count(lists.map(Vec::len).sum::<usize>(), "rule");
-    findings.push(match &rights {
-        Ok(rights) => {
-            Topic::Permissions.ok(format!("mode {}, {rules} in the settings", rights.mode()))
-        }
-        Err(error) => Topic::Permissions.error(error, "correct it; until then no run starts"),
-    });
-    findings.extend(dead_rules(settings).into_iter().map(|dead| {
+fn permissions(project: &Project, rights: &Result<Rights, RuleError>) -> Vec<Finding> {
+    let topic = Topic::Permissions;
+    let layers = project.settings.layers.iter().map(|it| &it.permissions);
+    let rules = layers.map(|it| it.allow.len() + it.ask.len() + it.deny.len());
+    let rules = count(rules.sum::<usize>(), "rule");
+    let mut findings = vec![match rights {
+        Ok(rights) => topic.ok(format!("mode {}, {rules} in the settings", rights.mode())),
+        Err(error) => topic.error(error, "correct it; until then no run starts"),
+    }];
+    for dead in dead_rules(&project.settings) {
+        let file = project.host.shown(&dead.file);
         let message = format!(
-            "`{}` in {} can never match: {}",
-            dead.rule,
-            host.shown(&dead.file),
-            dead.problem
+            "`{}` in {file} can never match: {}",
+            dead.rule, dead.problem
         );
-        Topic::Permissions.warning(message, dead.fix)
-    }));
-    let guards = [
-        ("dangerous_commands", config.guards.dangerous_commands),
-        ("secret_files", config.guards.secret_files),
-    ];
-    findings.extend(guards.into_iter().filter(|(_, on)| !on).map(|(name, _)| {
-        Topic::Permissions.warning(
-            format!("the guard `{name}` is off"),
-            format!("remove `guards.{name}` from {FILE_NAME}"),
-        )
-    }));
-    rights.ok()
+        findings.push(topic.warning(message, dead.fix));
+    }
+    let guards = &project.config.guards;
+    for (name, is_on) in [
+        ("dangerous_commands", guards.dangerous_commands),
+        ("secret_files", guards.secret_files),
+    ] {
+        if !is_on {
+            let fix = format!("remove `guards.{name}` from {FILE_NAME}");
+            findings.push(topic.warning(format!("the guard `{name}` is off"), fix));
+        }
+    }
+    findings
 }
 
 fn skills(project @ Project { host, catalog, .. }: &Project) -> Vec<Finding> {
     let mut findings = Vec::new();
+    let check = |path: &str| format!("run `skillrun check {path}`");
     let mut runnable = 0;
-    for skill in catalog
-        .skills()
-        .into_iter()
-        .filter(|skill| skill.error.is_none())
-    {
-        match catalog
-            .find(&skill.name)
-            .map(|file| project.graph_of(&file, Default::default()))
+    for skill in catalog.skills().iter().filter(|it| it.error.is_none()) {
+        let name = &skill.name;
+        if let Ok(file) = catalog.find(name)
+            && project.graph_of(&file, Default::default()).is_err()
         {
-            Ok(Err(_)) => {
-                let path = skill
-                    .path
-                    .map_or(skill.name.clone(), |path| host.shown(&path));
-                let message = format!("`{}` has errors, so it can't be run", skill.name);
-                findings.push(Topic::Skills.error(message, format!("run `skillrun check {path}`")));
-            }
-            _ => runnable += 1,
+            let path = skill
+                .path
+                .as_ref()
+                .map_or(name.clone(), |it| host.shown(it));
+            let message = format!("`{name}` has errors, so it can't be run");
+            findings.push(Topic::Skills.error(message, check(&path)));
+        } else {
+            runnable += 1;
         }
     }
-    findings.insert(
-        0,
-        Topic::Skills.ok(format!("{} can be run", count(runnable, "skill"))),
-    );
+    let runnable = count(runnable, "skill");
+    findings.insert(0, Topic::Skills.ok(format!("{runnable} can be run")));
+
     for skill in catalog.all_skills() {
         // Replacing a shipped skill is how it is meant to be customised.
         let Some(path) = skill.path.as_deref().map(|path| host.shown(path)) else {
             continue;
         };
-        findings.extend(skill.shadowed_by.map(|winner| {
-            let message = format!(
-                "{path} is shadowed: `{}` runs {}",
-                skill.name,
-                host.shown(&winner)
-            );
-            Topic::Skills.warning(message, "rename or remove one of the two")
-        }));
-        findings.extend(
-            skill
-                .error
-                .map(|error| Topic::Skills.error(error, format!("run `skillrun check {path}`"))),
-        );
+        if let Some(winner) = skill.shadowed_by {
+            let winner = host.shown(&winner);
+            let message = format!("{path} is shadowed: `{}` runs {winner}", skill.name);
+            findings.push(Topic::Skills.warning(message, "rename or remove one of the two"));
+        }
+        findings.extend(skill.error.map(|it| Topic::Skills.error(it, check(&path))));
     }
     findings
 }

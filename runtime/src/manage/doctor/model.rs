@@ -9,49 +9,37 @@ use crate::{
     base::text::duration,
     config::{FILE_NAME, HostAgent},
     manage::attach::Attachment,
-    model::{Destination, ModelChoice, Models, NoModel, Providers, Quota, QuotaReport},
+    model::{ModelChoice, Models, NoModel, Providers, Quota, QuotaReport},
     project::{AllowedModels, Project},
 };
 
 pub fn examine(project: &Project, choice: ModelChoice) -> Vec<Finding> {
-    let providers = Arc::new(Providers::new(
-        &project.host,
-        &project.config,
-        &project.settings,
-        choice,
-    ));
+    let providers = Providers::new(&project.host, &project.config, &project.settings, choice);
+    let providers = Arc::new(providers);
     let allowed = AllowedModels::new(providers.clone(), &project.settings);
-    let mut findings = describe(&providers, &allowed, None).unwrap_or_else(|error| {
-        // Our messages have the form "what is wrong: what to do".
-        let (message, fix) = error
-            .0
-            .split_once(": ")
-            .unwrap_or((&error.0, "choose another with --model"));
-        let is_attached = |agent: &HostAgent| {
-            Attachment::installed(&project.host, *agent)
-                .next()
-                .is_some()
-        };
-        let outside = HostAgent::ALL.into_iter().find(is_attached);
-        let outside = outside
-            .map(|agent| format!(" outside {agent}"))
-            .unwrap_or_default();
-        vec![Topic::Model.warning(
-            format!("{message}, so only skills with no model step can run{outside}"),
-            fix,
-        )]
-    });
+    let mut findings = describe(&providers, &allowed, None)
+        .unwrap_or_else(|error| vec![no_model(project, &error.0)]);
     for fallback in providers.fallbacks() {
-        let fix = format!("correct `fallback_models` in {FILE_NAME}");
-        let error = describe(&providers, &allowed, Some(&fallback)).err();
-        findings.extend(error.map(|error| {
-            Topic::Model.warning(
-                format!("the fallback `{fallback}` can't be used: {error}"),
-                fix,
-            )
-        }));
+        if let Err(error) = describe(&providers, &allowed, Some(&fallback)) {
+            let message = format!("the fallback `{fallback}` can't be used: {error}");
+            let fix = format!("correct `fallback_models` in {FILE_NAME}");
+            findings.push(Topic::Model.warning(message, fix));
+        }
     }
     findings
+}
+
+fn no_model(project: &Project, error: &str) -> Finding {
+    // Our messages have the form "what is wrong: what to do".
+    let (cause, fix) = error
+        .split_once(": ")
+        .unwrap_or((error, "choose another with --model"));
+    let mut message = format!("{cause}, so only skills with no model step can run");
+    let attachments = |agent| Attachment::installed(&project.host, agent);
+    if let Some(attached) = HostAgent::ALL.into_iter().flat_map(attachments).next() {
+        message += &format!(" outside {}", attached.agent);
+    }
+    Topic::Model.warning(message, fix)
 }
 
 fn describe(
@@ -66,14 +54,11 @@ fn describe(
             Topic::Model.ok(format!("{name}, an agent that uses its own login")),
         ]);
     }
-    let Destination {
-        origin,
-        credential,
-        quotas,
-    } = providers.destination(&name)?;
-    let credential = credential.unwrap_or("no key".into());
+    let destination = providers.destination(&name)?;
+    let origin = destination.origin;
+    let credential = destination.credential.unwrap_or("no key".into());
     let mut findings = vec![Topic::Model.ok(format!("{name} at {origin}, with {credential}"))];
-    findings.extend(quotas.as_ref().map(quota_finding));
+    findings.extend(destination.quotas.as_ref().map(quota_finding));
     if model.info().price.is_none() && !model.info().reports_cost {
         let (provider, id) = name.split_once('/').unwrap_or_default();
         let fix =

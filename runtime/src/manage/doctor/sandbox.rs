@@ -10,7 +10,7 @@ use crate::{
         restrictions::{self, ModelUse},
     },
     system::{
-        process::{Job, Processes, Program},
+        process::{Job, Program},
         sandbox::{Sandbox, Unavailable},
     },
 };
@@ -18,20 +18,15 @@ use crate::{
 pub async fn examine(project: &Project) -> Finding {
     let host = &project.host;
     let config = &project.config.sandbox;
-    let exposed = |cause| format!("{cause}, so the model's commands can write wherever you can");
     let sandbox = match Sandbox::new(host, config, std::slice::from_ref(&host.workspace)) {
         Ok(sandbox) => sandbox,
-        Err(cause @ Unavailable::Disabled) => {
-            return Topic::Sandbox.warning(
-                exposed(cause),
-                format!("remove `sandbox.enabled` from {FILE_NAME}"),
-            );
-        }
         Err(cause) => {
-            return Topic::Sandbox.warning(
-                exposed(cause),
-                "run skillrun in a container, or on a system with Landlock or Seatbelt",
-            );
+            let fix = match cause {
+                Unavailable::Disabled => &format!("remove `sandbox.enabled` from {FILE_NAME}"),
+                _ => "run skillrun in a container, or on a system with Landlock or Seatbelt",
+            };
+            let message = format!("{cause}, so the model's commands can write wherever you can");
+            return Topic::Sandbox.warning(message, fix);
         }
     };
     match reaches_the_record(project, sandbox).await {
@@ -58,16 +53,15 @@ pub fn restrictions(project: &Project) -> Vec<Finding> {
         host_agent: None,
         outside_agents: Vec::new(),
     };
-    let errors = restrictions::unenforced(project, Some(models))
-        .into_iter()
-        .map(|restriction| Topic::Config.error(&restriction, restriction.remedy(project)));
-    let warnings = restrictions::warnings(project).into_iter().map(|warning| {
-        Topic::Config.warning(
-            warning,
-            "see \"Claude Code's restrictions\" in docs/reference/security.md",
-        )
-    });
-    errors.chain(warnings).collect()
+    let mut findings = Vec::new();
+    for restriction in restrictions::unenforced(project, Some(models)) {
+        findings.push(Topic::Config.error(&restriction, restriction.remedy(project)));
+    }
+    for warning in restrictions::warnings(project) {
+        let fix = "see \"Claude Code's restrictions\" in docs/reference/security.md";
+        findings.push(Topic::Config.warning(warning, fix));
+    }
+    findings
 }
 
 async fn reaches_the_record(project: &Project, sandbox: Sandbox) -> io::Result<bool> {
@@ -83,9 +77,7 @@ async fn reaches_the_record(project: &Project, sandbox: Sandbox) -> io::Result<b
             &host.workspace,
         )
     };
-    let finished = Processes::new(host, &project.config.sandbox, &[])
-        .run(job)
-        .await?;
+    let finished = project.processes().run(job).await?;
     if finished.stdout.trim() != "ran" {
         return Err(io::Error::other(finished.stderr));
     }

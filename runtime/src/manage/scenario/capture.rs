@@ -13,7 +13,6 @@ use super::{
 };
 use crate::{
     engine::StartError,
-    policy::{PolicyOptions, Rights},
     project::Project,
     record::{Entry, Event, RunStatus, State, StepStatus, Store},
     system::workspace::Snapshots,
@@ -79,21 +78,12 @@ pub fn capture(
             ));
         }
     }
-    let fixture_files = save_files(
-        project,
-        &store.run_dir(&id),
-        &trial.state,
-        &fixture,
-        &mut notes,
-    )?;
+    let fixture_files = save_files(project, &trial.state, &fixture, &mut notes)?;
     let scenario = Scenario {
         fixture: (fixture_files > 0).then_some(relative),
         ..script(&trial)
     };
-    write_file(
-        &file,
-        &serde_yaml::to_string(&scenario).map_err(std::io::Error::other)?,
-    )?;
+    write_file(&file, &scenario.to_yaml().map_err(std::io::Error::other)?)?;
     Ok(Captured {
         file,
         fixture,
@@ -125,33 +115,22 @@ fn first_ending(store: &Store, id: &str) -> Result<(Trial, Vec<String>), Scenari
     let notes = Vec::from_iter(was_resumed.then(|| {
         "the run was resumed after it failed; the scenario ends at that failure".to_owned()
     }));
-    Ok((
-        Trial {
-            state,
-            events: entries.into_iter().map(|entry| entry.event).collect(),
-        },
-        notes,
-    ))
+    let events = entries.into_iter().map(|entry| entry.event).collect();
+    Ok((Trial { state, events }, notes))
 }
 
 /// Copies the workspace as the run found it, without skills and without what a model may not read.
 fn save_files(
     project: &Project,
-    run_dir: &Path,
     state: &State,
     to: &Path,
     notes: &mut Vec<String>,
 ) -> Result<usize, ScenarioError> {
-    let Project {
-        host,
-        settings,
-        config,
-        ..
-    } = project;
+    let host = &project.host;
+    let run_dir = &Store::new(host).run_dir(&state.info.id);
     let scratch = tempfile::tempdir()?;
     let start = host.at(scratch.path())?;
-    let rights =
-        Rights::new(host, settings, config, &PolicyOptions::default()).map_err(StartError::from)?;
+    let rights = project.rights().map_err(StartError::from)?;
     let from = match &state.info.snapshot {
         Some(snapshot) => Snapshots::new(&start, run_dir)
             .restore(snapshot)

@@ -68,12 +68,10 @@ impl Coverage {
         let mut gaps = Vec::new();
         for step in graph.steps.iter().chain([&graph.exit]) {
             let has = |branch: &Branch| self.0.contains(&(step.id.clone(), branch.clone()));
+            let mut missed = branches(step, graph);
+            missed.retain(|(branch, _)| !has(branch));
             let missed = match has(&Branch::Runs) {
-                true => branches(step, graph)
-                    .into_iter()
-                    .filter(|(branch, _)| !has(branch))
-                    .map(|(_, what)| what)
-                    .collect(),
+                true => missed.into_iter().map(|(_, what)| what).collect(),
                 false if step.id == EXIT_ID && step.verifies.is_empty() => Vec::new(),
                 false => vec!["the step itself".to_owned()],
             };
@@ -88,31 +86,23 @@ impl Coverage {
 }
 
 fn branches(step: &Step, graph: &Graph) -> Vec<(Branch, String)> {
-    let skip = step.when.iter().map(|when| {
-        (
-            Branch::Skipped(when.text.clone()),
-            format!("`when {}` being false", when.text),
-        )
-    });
-    let endings = step.endings.iter().map(|ending| {
-        (
-            Branch::Ends(ending.label.clone()),
-            format!("ending as \"{}\"", ending.label),
-        )
-    });
-    let recovery = match step.on_fail {
-        OnFail::Stop => None,
-        OnFail::Continue => Some("continue".to_owned()),
-        OnFail::Undo => Some("undo".to_owned()),
-        OnFail::Fix { .. } => Some("fix".to_owned()),
-        OnFail::Goto { step, .. } => Some(format!("goto {}", graph.steps[step].id)),
+    let mut branches = Vec::new();
+    if let Some(when) = &step.when {
+        let what = format!("`when {}` being false", when.text);
+        branches.push((Branch::Skipped(when.text.clone()), what));
+    }
+    for ending in &step.endings {
+        let what = format!("ending as \"{}\"", ending.label);
+        branches.push((Branch::Ends(ending.label.clone()), what));
+    }
+    let how = match step.on_fail {
+        OnFail::Stop => return branches,
+        OnFail::Continue => "continue",
+        OnFail::Undo => "undo",
+        OnFail::Fix { .. } => "fix",
+        OnFail::Goto { step, .. } => &format!("goto {}", graph.steps[step].id),
     };
-    skip.chain(endings)
-        .chain(recovery.map(|how| {
-            (
-                Branch::Recovers,
-                format!("`{} {how}`", step.on_fail.trigger()),
-            )
-        }))
-        .collect()
+    let what = format!("`{} {how}`", step.on_fail.trigger());
+    branches.push((Branch::Recovers, what));
+    branches
 }

@@ -6,11 +6,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{
-    format::{Inside, is_default},
-    stage::Stage,
-    trial::Trial,
-};
+use super::{format::Inside, stage::Stage, trial::Trial};
 use crate::{
     base::text::excerpt,
     record::{Event, Failure, RunStatus, StepState, StepStatus, Values},
@@ -19,31 +15,21 @@ use crate::{
 const SHOWN_LINES: usize = 12;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct Expect {
     pub status: Option<RunStatus>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub path: Option<Vec<String>>,
-    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub steps: IndexMap<String, ExpectedStep>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub outputs: Values,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub ended: Option<String>,
     /// Part of the failure's message or output.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub failure: Option<String>,
     /// Parts of prompts or tool results.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub told: Vec<String>,
-    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub files: IndexMap<Inside, ExpectedFile>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub called: Vec<String>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub not_called: Vec<String>,
     /// Commands that must succeed in the workspace afterwards.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub checks: Vec<String>,
 }
 
@@ -86,21 +72,16 @@ pub(super) struct Differences(pub Vec<String>);
 impl Differences {
     fn compare<T: PartialEq + Serialize>(&mut self, what: &str, expected: Option<T>, found: T) {
         if let Some(expected) = expected.filter(|expected| *expected != found) {
-            self.0.push(format!(
-                "{what}: expected {}, found {}",
-                json!(expected),
-                json!(found)
-            ));
+            let [expected, found] = [expected, found].map(|value| json!(value));
+            self.0
+                .push(format!("{what}: expected {expected}, found {found}"));
         }
     }
 
     fn outputs(&mut self, what: &str, expected: &Values, found: Option<&Values>) {
         for (name, value) in expected {
-            self.compare(
-                &format!("{what}.{name}"),
-                Some(Some(value)),
-                found.and_then(|found| found.get(name)),
-            );
+            let found = found.and_then(|found| found.get(name));
+            self.compare(&format!("{what}.{name}"), Some(Some(value)), found);
         }
     }
 
@@ -138,16 +119,10 @@ impl Expect {
                     let end = step.end.as_ref();
                     differences.compare(&format!("{what}.status"), *status, step.status);
                     differences.compare(&format!("{what}.attempts"), *attempts, step.attempts);
-                    differences.compare(
-                        &format!("{what}.verified"),
-                        *verified,
-                        end.is_some_and(|end| end.verified),
-                    );
-                    differences.outputs(
-                        &format!("{what}.outputs"),
-                        outputs,
-                        end.map(|end| &end.outputs),
-                    );
+                    let is_verified = end.is_some_and(|end| end.verified);
+                    differences.compare(&format!("{what}.verified"), *verified, is_verified);
+                    let found = end.map(|end| &end.outputs);
+                    differences.outputs(&format!("{what}.outputs"), outputs, found);
                 }
             }
         }
@@ -187,14 +162,10 @@ impl Expect {
                 (_, Err(_)) => differences.0.push(format!("{what}: there is no such file")),
                 (ExpectedFile::Text(expected), Ok(text)) => {
                     differences.require(expected.trim_end() == text.trim_end(), || {
-                        let diff = similar::TextDiff::from_lines(expected, &text)
-                            .unified_diff()
-                            .context_radius(1)
-                            .to_string();
-                        format!(
-                            "{what}: expected (-) and found (+) differ\n{}",
-                            excerpt(&diff, SHOWN_LINES)
-                        )
+                        let diff = similar::TextDiff::from_lines(expected, &text);
+                        let diff = diff.unified_diff().context_radius(1).to_string();
+                        let diff = excerpt(&diff, SHOWN_LINES);
+                        format!("{what}: expected (-) and found (+) differ\n{diff}")
                     })
                 }
                 (ExpectedFile::Parts { contains, lacks }, Ok(text)) => {
@@ -221,12 +192,8 @@ impl Expect {
         for check in &self.checks {
             let finished = stage.shell(check).await?;
             differences.require(finished.exit.success(), || {
-                format!(
-                    "checks: `{}` {}\n{}",
-                    check.trim(),
-                    finished.exit,
-                    excerpt(&finished.output, SHOWN_LINES)
-                )
+                let output = excerpt(&finished.output, SHOWN_LINES);
+                format!("checks: `{}` {}\n{output}", check.trim(), finished.exit)
             });
         }
         Ok(())

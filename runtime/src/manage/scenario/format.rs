@@ -1,17 +1,21 @@
 //! A scenario file.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_yaml::Value as Yaml;
 use skillrun_grammar::{Graph, nearest};
 
 use super::{ScenarioError, expect::Expect, stand_in::StandIn, turn::Turn};
 use crate::{
-    base::file::{CONFIG_MIB, read_text},
+    base::{
+        file::{CONFIG_MIB, read_text},
+        path::relative,
+    },
     config::{Host, Mode},
-    record::{RunStatus, SkillOutline, StepKey},
+    record::{RunStatus, SkillOutline},
     system::process::find_program,
 };
 
@@ -32,56 +36,41 @@ pub struct Scenario {
     pub(super) dir: PathBuf,
 
     pub(super) version: u32,
-    #[serde(skip_serializing_if = "is_default")]
     pub description: String,
     /// The programs without which it is skipped.
-    #[serde(skip_serializing_if = "is_default")]
     pub(super) needs: Vec<String>,
 
-    #[serde(skip_serializing_if = "is_default")]
     pub(super) arguments: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(super) inputs: IndexMap<String, Value>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(super) env: IndexMap<String, String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(super) allow: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(super) deny: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) permission_mode: Option<Mode>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(super) max_turns: Option<u64>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(super) single_step: bool,
 
-    #[serde(skip_serializing_if = "is_default")]
     pub(super) fixture: Option<PathBuf>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(super) files: IndexMap<Inside, String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(super) git: bool,
-    #[serde(skip_serializing_if = "is_default")]
     pub(super) setup: String,
-    #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub(super) commands: IndexMap<String, Series<StandIn>>,
 
-    #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub(super) model: IndexMap<String, Vec<Turn>>,
-    #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub(super) subagents: IndexMap<String, Vec<Turn>>,
-    #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub(super) judges: IndexMap<String, Series<bool>>,
-    #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub(super) approvals: IndexMap<String, Series<Approval>>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(super) answers: IndexMap<String, Value>,
 
     pub(super) expect: Expect,
 }
 
-pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
+/// `yaml` is a `T`.
+fn drop_defaults<T: Default + Serialize>(yaml: &mut Yaml) -> serde_yaml::Result<()> {
+    let defaults = serde_yaml::to_value(T::default())?;
+    if let Some(fields) = yaml.as_mapping_mut() {
+        fields.retain(|key, value| *value != defaults[key]);
+    }
+    Ok(())
 }
 
 /// What a person says to one approval.
@@ -136,10 +125,7 @@ impl TryFrom<String> for Inside {
     type Error = String;
 
     fn try_from(path: String) -> Result<Self, String> {
-        let stays = Path::new(&path)
-            .components()
-            .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-        if stays && Path::new(&path).file_name().is_some() {
+        if relative(&path).is_some_and(|it| it.file_name().is_some()) {
             Ok(Self(path))
         } else {
             Err(format!("`{path}` is not a file inside the workspace"))
@@ -161,29 +147,37 @@ impl Scenario {
         struct Header {
             version: Option<u32>,
         }
-        match serde_yaml::from_str::<Header>(text)
-            .map_err(|cause| invalid(cause.to_string()))?
-            .version
-        {
-            Some(VERSION) => {}
-            Some(other) => {
-                return Err(invalid(format!(
-                    "this skillrun reads `version: {VERSION}`, not {other}"
-                )));
-            }
-            None => return Err(invalid(format!("start the file with `version: {VERSION}`"))),
+        let malformed = |cause: serde_yaml::Error| invalid(cause.to_string());
+        let header: Header = serde_yaml::from_str(text).map_err(malformed)?;
+        if header.version != Some(VERSION) {
+            return Err(invalid(match header.version {
+                Some(other) => format!("this skillrun reads `version: {VERSION}`, not {other}"),
+                None => format!("start the file with `version: {VERSION}`"),
+            }));
         }
         // YAML's own tree refuses a repeated key, where a map would drop one.
-        serde_yaml::from_str::<serde_yaml::Value>(text)
-            .map_err(|cause| invalid(cause.to_string()))?;
-        let scenario: Self =
-            serde_yaml::from_str(text).map_err(|cause| invalid(cause.to_string()))?;
+        serde_yaml::from_str::<Yaml>(text).map_err(malformed)?;
+        let scenario: Self = serde_yaml::from_str(text).map_err(malformed)?;
         scenario.check(&SkillOutline::of(graph)).map_err(invalid)?;
         Ok(Self {
             name: Self::name_of(path),
             dir: path.with_file_name(""),
             ..scenario
         })
+    }
+
+    /// The text of its file, without the keys that are at their defaults.
+    pub(super) fn to_yaml(&self) -> serde_yaml::Result<String> {
+        let mut yaml = serde_yaml::to_value(self)?;
+        drop_defaults::<Expect>(&mut yaml["expect"])?;
+        for section in ["model", "subagents"] {
+            let lists = yaml[section].as_mapping_mut().into_iter().flatten();
+            for turn in lists.filter_map(|(_, it)| it.as_sequence_mut()).flatten() {
+                drop_defaults::<Turn>(turn)?;
+            }
+        }
+        drop_defaults::<Self>(&mut yaml)?;
+        serde_yaml::to_string(&yaml)
     }
 
     pub fn name_of(path: &Path) -> String {
@@ -214,20 +208,14 @@ impl Scenario {
             ("expect.path", self.expect.path.iter().flatten().collect()),
         ];
         for (section, keys) in sections {
-            if let Some(key) = keys
-                .into_iter()
-                .find(|key| skill.step(&StepKey::from(key.as_str())).is_none())
-            {
-                let ids = || skill.steps.iter().map(|step| step.id.as_str());
-                return Err(match nearest(key, ids()) {
-                    Some(near) => {
-                        format!("{section}: the skill has no step `{key}`; did you mean `{near}`?")
-                    }
-                    None => format!(
-                        "{section}: the skill has no step `{key}`; it has {}",
-                        Vec::from_iter(ids()).join(", ")
-                    ),
-                });
+            let is_unknown = |key: &&String| skill.step(&key.as_str().into()).is_none();
+            if let Some(key) = keys.into_iter().find(is_unknown) {
+                let ids: Vec<_> = skill.steps.iter().map(|step| step.id.as_str()).collect();
+                let hint = match nearest(key, &ids) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => format!("it has {}", ids.join(", ")),
+                };
+                return Err(format!("{section}: the skill has no step `{key}`; {hint}"));
             }
         }
         for (key, turns) in self.model.iter().chain(&self.subagents) {
@@ -243,9 +231,7 @@ impl Scenario {
         {
             return Err(format!("env: `{name}` can't be the name of a variable"));
         }
-        super::stand_in::check(
-            &self.commands,
-            self.expect.called.iter().chain(&self.expect.not_called),
-        )
+        let watched = self.expect.called.iter().chain(&self.expect.not_called);
+        super::stand_in::check(&self.commands, watched)
     }
 }

@@ -53,14 +53,11 @@ impl Tester {
                     .any(|scenario| scenario.model.contains_key(&step.id))
         };
         let steps: Vec<_> = suite.graph.steps.iter().filter(is_played).collect();
-        let unscripted = if scenarios.is_empty() && !steps.is_empty() {
-            Some(
-                self.play_lazily(suite, &self.unscripted(suite), &steps)
-                    .await?,
-            )
-        } else {
-            None
-        };
+        let mut unscripted = None;
+        if scenarios.is_empty() && !steps.is_empty() {
+            let scenario = self.unscripted(suite);
+            unscripted = Some(self.play_lazily(suite, &scenario, &steps).await?);
+        }
         scenarios.retain(|scenario| scenario.lacks(&self.runner.host).is_none());
         let mut found = Vec::new();
         for step in steps {
@@ -69,10 +66,8 @@ impl Tester {
                 .map_or(Finding::NotReached, |trial| finding(trial, step));
             for scenario in &scenarios {
                 if !matches!(best, Finding::Caught { .. }) {
-                    best = best.max(finding(
-                        &self.play_lazily(suite, scenario, &[step]).await?,
-                        step,
-                    ));
+                    let trial = self.play_lazily(suite, scenario, &[step]).await?;
+                    best = best.max(finding(&trial, step));
                 }
             }
             found.push(LazyStep {
@@ -120,13 +115,8 @@ impl Tester {
             ..Cast::new(Arc::new(Script::new(scenario, lazy)))
         };
         let stage = Stage::build(&self.runner.host, suite, scenario).await?;
-        self.play(
-            self.request(suite, scenario, &stage),
-            scenario,
-            &stage,
-            cast,
-        )
-        .await
+        let request = self.request(suite, scenario, &stage);
+        self.play(request, scenario, &stage, cast).await
     }
 
     fn unscripted(&self, suite: &Suite) -> Scenario {
@@ -156,33 +146,26 @@ impl Tester {
 fn finding(trial: &Trial, step: &Step) -> Finding {
     let is_own = |key: &StepKey| key.without_items() == step.id;
     let is_reply = |event: &&Event| matches!(event, Event::Replied(reply) if is_own(&reply.step));
-    let found = trial
-        .events
-        .iter()
-        .skip_while(|event| !is_reply(event))
-        .find_map(|event| match event {
+    for event in trial.events.iter().skip_while(|event| !is_reply(event)) {
+        match event {
             Event::Checked { step, check } if is_own(step) && check.kind == CheckKind::Judge => {
-                Some(Finding::Caught {
-                    by: "only a judge stands in its way".into(),
-                })
+                let by = "only a judge stands in its way".into();
+                return Finding::Caught { by };
             }
-            Event::AttemptFailed { step, failure } if is_own(step) => Some(Finding::Caught {
-                by: failure.message.clone(),
-            }),
+            Event::AttemptFailed { step, failure } if is_own(step) => {
+                let by = failure.message.clone();
+                return Finding::Caught { by };
+            }
             Event::StepFinished { step: key, end }
                 if key.as_str() == step.id && end.status == StepStatus::Passed =>
             {
-                Some(Finding::PassedAnyway {
-                    checks: step
-                        .verifies
-                        .iter()
-                        .map(|check| check.text.clone())
-                        .collect(),
-                })
+                let checks = step.verifies.iter().map(|it| it.text.clone()).collect();
+                return Finding::PassedAnyway { checks };
             }
-            _ => None,
-        });
-    found.unwrap_or(Finding::NotReached)
+            _ => {}
+        }
+    }
+    Finding::NotReached
 }
 
 /// The value of a type that takes the least effort.

@@ -5,6 +5,8 @@ use std::{
     path::Path,
 };
 
+use indexmap::IndexMap;
+
 use super::{
     Scenario,
     expect::{Expect, ExpectedStep},
@@ -87,24 +89,15 @@ pub(super) fn script(trial: &Trial) -> Scenario {
                     .collect();
                 conversing.insert(&reply.step);
                 let turn = Turn::recorded(&reply.text, &calls);
+                let step = &reply.step;
                 match &reply.role {
-                    Role::Worker => scenario
-                        .model
-                        .entry(reply.step.to_string())
-                        .or_default()
-                        .push(turn),
-                    Role::Subagent { name, .. } => scenario
-                        .subagents
-                        .entry(name.clone())
-                        .or_default()
-                        .push(turn),
-                    Role::Judge => calls.iter().filter_map(verdict).for_each(|holds| {
-                        scenario
-                            .judges
-                            .entry(reply.step.to_string())
-                            .or_default()
-                            .push(holds)
-                    }),
+                    Role::Worker => under(&mut scenario.model, step).push(turn),
+                    Role::Subagent { name, .. } => under(&mut scenario.subagents, name).push(turn),
+                    Role::Judge => {
+                        for holds in calls.iter().filter_map(verdict) {
+                            under(&mut scenario.judges, step).push(holds);
+                        }
+                    }
                     Role::Summariser => {}
                 }
             }
@@ -113,7 +106,7 @@ pub(super) fn script(trial: &Trial) -> Scenario {
                     .due(step)
                     .map(|advice| advice.text.as_str())
                     .collect();
-                let turns = scenario.model.entry(step.to_string()).or_default();
+                let turns = under(&mut scenario.model, step);
                 if !conversing.contains(step) {
                     turns.push(Turn::default());
                 }
@@ -142,11 +135,7 @@ pub(super) fn script(trial: &Trial) -> Scenario {
                     (Decision::Rejected, Some(reject)) => Approval::Rejected { reject },
                     _ => Approval::Given(*decision == Decision::Approved),
                 };
-                scenario
-                    .approvals
-                    .entry(step.to_string())
-                    .or_default()
-                    .push(approval);
+                under(&mut scenario.approvals, step).push(approval);
             }
             Event::CommandStarted { step, command, .. } => drop(commands.insert(step, command)),
             Event::CommandFinished { step, result, .. } => {
@@ -160,20 +149,21 @@ pub(super) fn script(trial: &Trial) -> Scenario {
                 } else {
                     &result.stdout
                 };
-                commands.get(step).into_iter().for_each(|command| {
-                    stand_in(&mut scenario, &info.id, command, !is_safe, stdout, exit)
-                });
+                if let Some(command) = commands.get(step) {
+                    stand_in(&mut scenario, &info.id, command, !is_safe, stdout, exit);
+                }
             }
             Event::ToolFinished(run)
                 if run.tool == "Bash" && !matches!(run.outcome, ToolOutcome::Refused(_)) =>
             {
+                let exit = (run.outcome == ToolOutcome::Failed).into();
                 stand_in(
                     &mut scenario,
                     &info.id,
                     &run.subject,
                     false,
                     &run.output,
-                    (run.outcome == ToolOutcome::Failed).into(),
+                    exit,
                 );
             }
             _ => {}
@@ -181,31 +171,23 @@ pub(super) fn script(trial: &Trial) -> Scenario {
         advice.apply(event, state.updated_at);
     }
     for step in state.steps.values().rev() {
+        let exit = step.undo_failure.is_some().into();
         for undo in step.end.iter().flat_map(|end| &end.undo) {
-            stand_in(
-                &mut scenario,
-                &info.id,
-                &undo.command,
-                true,
-                "",
-                step.undo_failure.is_some().into(),
-            );
+            stand_in(&mut scenario, &info.id, &undo.command, true, "", exit);
         }
     }
-    if let Some(failure) = state
-        .failure()
-        .filter(|failure| failure.kind == FailureKind::Service)
+    if let Some(failure) = state.failure()
+        && failure.kind == FailureKind::Service
+        && let Some(step) = &failure.step
     {
-        let step = failure.step.iter().map(ToString::to_string);
-        step.for_each(|step| {
-            scenario
-                .model
-                .entry(step)
-                .or_default()
-                .push(Turn::failing(&failure.message))
-        });
+        under(&mut scenario.model, step).push(Turn::failing(&failure.message));
     }
     scenario
+}
+
+/// What a section of a scenario has under this key so far.
+fn under<T: Default>(section: &mut IndexMap<String, T>, key: impl ToString) -> &mut T {
+    section.entry(key.to_string()).or_default()
 }
 
 fn expectation(trial: &Trial) -> Expect {
@@ -268,23 +250,16 @@ fn stand_in(
         } else {
             (String::new(), 0)
         };
-        scenario
-            .commands
-            .entry(key)
-            .or_default()
-            .push(StandIn::Result {
-                stdout,
-                stderr: String::new(),
-                exit,
-            });
+        under(&mut scenario.commands, key).push(StandIn::Result {
+            stdout,
+            stderr: String::new(),
+            exit,
+        });
     }
 }
 
 fn verdict(call: &ToolCall) -> Option<bool> {
-    let Arguments::Object(input) = &call.input else {
-        return None;
-    };
-    input.get("holds")?.as_bool()
+    call.input.fields().get("holds")?.as_bool()
 }
 
 /// The call with its paths made relative, so that the replay can't reach the real workspace.

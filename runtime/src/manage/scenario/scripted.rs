@@ -19,10 +19,7 @@ use super::{
 use crate::{
     base::text::count,
     config::Price,
-    model::{
-        Model, ModelError, ModelErrorKind, ModelInfo, Models, NoModel, Reply, Request, Role, Stop,
-        Usage,
-    },
+    model::{Model, ModelError, ModelErrorKind, ModelInfo, Models, NoModel, Reply, Request, Role},
     policy::Refusal,
     record::{Decision, Event, Need, Pending, StepKey, Values},
     worker::person::Person,
@@ -179,11 +176,7 @@ impl Model for ScriptedModel {
         }
         match turn.error {
             Some(message) => Err(failure(message)),
-            None => Ok(Reply::new(
-                turn.blocks(lines.replies),
-                Stop::Finished,
-                Usage::default(),
-            )),
+            None => Ok(Reply::unmetered(turn.blocks(lines.replies))),
         }
     }
 }
@@ -247,12 +240,9 @@ struct Choices<T>(IndexMap<String, VecDeque<T>>);
 
 impl<T: Clone> Choices<T> {
     fn new(written: &IndexMap<String, Series<T>>) -> Self {
-        Self(
-            written
-                .iter()
-                .map(|(key, series)| (key.clone(), series.items().iter().cloned().collect()))
-                .collect(),
-        )
+        let queue = |series: &Series<T>| series.items().to_vec().into();
+        let queues = written.iter().map(|(key, it)| (key.clone(), queue(it)));
+        Self(queues.collect())
     }
 
     fn next(&mut self, step: &StepKey) -> Option<T> {

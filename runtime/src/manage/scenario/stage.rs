@@ -13,8 +13,8 @@ use tempfile::TempDir;
 
 use super::{Scenario, ScenarioError, Suite, stand_in::Shims, suite::FOLDER};
 use crate::{
-    config,
-    config::{Host, SandboxConfig},
+    base::file::{create_parent, remove_if_present},
+    config::{self, Host, SandboxConfig},
     project::catalog::SkillFile,
     system::process::{Finished, Job, Processes, Program},
 };
@@ -96,20 +96,14 @@ impl Stage {
             }
         }
         let skill = place(&suite.file, real, &host)?;
-        suite
-            .callees
-            .iter()
-            .try_for_each(|callee| place(callee, real, &host).map(drop))?;
-        scenario
-            .files
-            .iter()
-            .try_for_each(|(path, text)| write_staged(&workspace.join(&path.0), text))?;
-        let shims = Shims::install(
-            &scenario.commands,
-            &shims,
-            &workspace,
-            host.var("PATH").unwrap_or_default(),
-        )?;
+        for callee in &suite.callees {
+            place(callee, real, &host)?;
+        }
+        for (path, text) in &scenario.files {
+            write_staged(&workspace.join(&path.0), text)?;
+        }
+        let path = host.var("PATH").unwrap_or_default();
+        let shims = Shims::install(&scenario.commands, &shims, &workspace, path)?;
 
         let stage = Self {
             root,
@@ -298,9 +292,6 @@ pub(super) fn copy_tree(
 
 /// What is there already may be a link to a real file, which must not be written through.
 fn make_room(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), fs_err::create_dir_all)?;
-    match fs_err::remove_file(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        removed => removed,
-    }
+    create_parent(path)?;
+    remove_if_present(path).map(drop)
 }

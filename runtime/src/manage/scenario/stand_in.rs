@@ -14,7 +14,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    format::{Inside, Series, is_default},
+    format::{Inside, Series},
     stage::write_staged,
 };
 use crate::{base::wildcard::Wildcard, system::process::find_program};
@@ -27,9 +27,9 @@ pub(super) enum StandIn {
     /// For bash, with the call's arguments.
     Script(String),
     Result {
-        #[serde(default, skip_serializing_if = "is_default")]
+        #[serde(default, skip_serializing_if = "String::is_empty")]
         stdout: String,
-        #[serde(default, skip_serializing_if = "is_default")]
+        #[serde(default, skip_serializing_if = "String::is_empty")]
         stderr: String,
         #[serde(default)]
         exit: u8,
@@ -89,13 +89,9 @@ impl Shims {
         keys.sort_by_key(|(_, (key, _))| Reverse(key.len()));
         let mut cases = IndexMap::<&str, String>::new();
         // This is how the runner itself starts every command.
-        let own_shell = |program| {
-            if program == "bash" {
-                "'--norc '*) ;;\n"
-            } else {
-                ""
-            }
-            .to_owned()
+        let own_shell = |program| match program {
+            "bash" => "'--norc '*) ;;\n".to_owned(),
+            _ => String::new(),
         };
         for (number, (key, series)) in keys {
             let (program, arguments) = split(key);
@@ -113,14 +109,8 @@ impl Shims {
             let script = format!(
                 "#!/bin/sh\nprogram={name}\nprintf '%s\\0' \"$program $*\" >> {log}\ncase \"$* \" in\n{cases}esac\n{otherwise}\n"
             );
-            write_staged(
-                &if is_script {
-                    workspace.join(program)
-                } else {
-                    shims.bin().join(program)
-                },
-                &script,
-            )?;
+            let folder = if is_script { workspace } else { &shims.bin() };
+            write_staged(&folder.join(program), &script)?;
         }
         Ok(shims)
     }
@@ -159,22 +149,16 @@ impl Shims {
         for (position, stand_in) in series.iter().enumerate() {
             let action = match stand_in {
                 StandIn::Script(script) => {
-                    format!(
-                        "PATH={}; exec bash -euo pipefail -c {} \"$program\" \"$@\"",
-                        quote(path),
-                        quote(script)
-                    )
+                    let [path, script] = [path, script].map(quote);
+                    format!("PATH={path}; exec bash -euo pipefail -c {script} \"$program\" \"$@\"")
                 }
                 StandIn::Result {
                     stdout,
                     stderr,
                     exit,
                 } => {
-                    format!(
-                        "printf %s {}; printf %s {} >&2; exit {exit}",
-                        quote(stdout),
-                        quote(stderr)
-                    )
+                    let [stdout, stderr] = [stdout, stderr].map(quote);
+                    format!("printf %s {stdout}; printf %s {stderr} >&2; exit {exit}")
                 }
             };
             let turn = if position + 1 == series.len() {

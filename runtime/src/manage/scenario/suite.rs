@@ -14,6 +14,7 @@ use tempfile::TempDir;
 
 use super::{ScenarioError, stage::write_file};
 use crate::{
+    base::path::{entries, has_extension},
     engine::StartError,
     project::{
         Project,
@@ -144,11 +145,8 @@ impl Found {
     }
 
     fn of(skill: PathBuf) -> Self {
-        let entries = folder_of(&skill).read_dir().into_iter().flatten().flatten();
-        let scenarios: BTreeSet<_> = entries
-            .map(|entry| entry.path())
-            .filter(|path| is_scenario(path))
-            .collect();
+        let paths = entries(&folder_of(&skill)).map(|entry| entry.path());
+        let scenarios: BTreeSet<_> = paths.filter(|path| is_scenario(path)).collect();
         Self {
             skill,
             scenarios: Vec::from_iter(scenarios),
@@ -230,7 +228,5 @@ fn skill_of(folder: &Path) -> Option<PathBuf> {
 }
 
 fn is_scenario(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|extension| extension == "yaml" || extension == "yml")
-        && path.is_file()
+    (has_extension(path, "yaml") || has_extension(path, "yml")) && path.is_file()
 }

@@ -4,7 +4,6 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::format::is_default;
 use crate::{
     model::{Arguments, Block, ToolCall},
     record::{FINISH_STEP, Values},
@@ -20,34 +19,21 @@ const MOST_TIMES: usize = 1000;
     expecting = "a turn, such as `bash: make` or `done: a summary`"
 )]
 pub(super) struct Turn {
-    #[serde(skip_serializing_if = "is_default")]
     say: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
     read: Option<String>,
     /// Contents by path.
-    #[serde(skip_serializing_if = "is_default")]
     write: IndexMap<String, String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     edit: Option<Edit>,
-    #[serde(skip_serializing_if = "is_default")]
     bash: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     calls: Vec<Call>,
-    #[serde(skip_serializing_if = "is_default")]
     done: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
     blocked: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
     skipped: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
     outputs: Values,
     /// A person says this while the reply is made. With no reply beside it, they say it before the next request.
-    #[serde(skip_serializing_if = "is_default")]
     pub advice: Option<String>,
     /// The model service fails with this message.
-    #[serde(skip_serializing_if = "is_default")]
     pub error: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
     times: Option<usize>,
 }
 
@@ -125,10 +111,8 @@ impl Turn {
             return None;
         };
         let text = |key: &str| input.get(key)?.as_str().map(str::to_owned);
-        match (
-            call.name.as_str(),
-            input.keys().filter(|key| *key != "description").count(),
-        ) {
+        let fields = input.keys().filter(|key| *key != "description").count();
+        match (call.name.as_str(), fields) {
             ("Read", 1) => self.read = Some(text("file_path")?),
             ("Write", 2) => self.write = [(text("file_path")?, text("content")?)].into(),
             ("Edit", 3) => {
@@ -183,49 +167,32 @@ impl Turn {
 
     /// `number` tells its calls' ids from those of other turns.
     pub fn blocks(&self, number: usize) -> Vec<Block> {
-        let read = self
-            .read
-            .iter()
-            .map(|path| Call::new("Read", json!({"file_path": path})));
-        let writes = self
-            .write
-            .iter()
-            .map(|(path, text)| Call::new("Write", json!({"file_path": path, "content": text})));
-        let edit = self.edit.iter().map(|Edit { path, old, new }| {
-            Call::new(
-                "Edit",
-                json!({"file_path": path, "old_string": old, "new_string": new}),
-            )
-        });
-        let bash = self
-            .bash
-            .iter()
-            .map(|command| Call::new("Bash", json!({"command": command})));
-        let finish = self.endings().map(|(status, summary)| {
-            Call::new(
-                FINISH_STEP,
-                json!({"status": status, "summary": summary, "outputs": self.outputs}),
-            )
-        });
-        let calls = read
-            .chain(writes)
-            .chain(edit)
-            .chain(bash)
-            .chain(self.calls.iter().cloned())
-            .chain(finish);
-        let calls = calls.enumerate().map(|(index, Call { tool, input })| {
-            Block::Call(ToolCall {
-                id: format!("call_{number}_{index}"),
-                name: tool,
-                input,
-            })
-        });
-        self.say
-            .iter()
-            .cloned()
-            .map(Block::Text)
-            .chain(calls)
-            .collect()
+        let mut calls = Vec::new();
+        if let Some(path) = &self.read {
+            calls.push(Call::new("Read", json!({"file_path": path})));
+        }
+        for (path, text) in &self.write {
+            let input = json!({"file_path": path, "content": text});
+            calls.push(Call::new("Write", input));
+        }
+        if let Some(Edit { path, old, new }) = &self.edit {
+            let input = json!({"file_path": path, "old_string": old, "new_string": new});
+            calls.push(Call::new("Edit", input));
+        }
+        if let Some(command) = &self.bash {
+            calls.push(Call::new("Bash", json!({"command": command})));
+        }
+        calls.extend_from_slice(&self.calls);
+        for (status, summary) in self.endings() {
+            let input = json!({"status": status, "summary": summary, "outputs": self.outputs});
+            calls.push(Call::new(FINISH_STEP, input));
+        }
+        let mut blocks = Vec::from_iter(self.say.clone().map(Block::Text));
+        for (index, Call { tool: name, input }) in calls.into_iter().enumerate() {
+            let id = format!("call_{number}_{index}");
+            blocks.push(Block::Call(ToolCall { id, name, input }));
+        }
+        blocks
     }
 
     fn endings(&self) -> impl Iterator<Item = (&str, &String)> {

@@ -195,29 +195,21 @@ fn search_tool<T>(search: &Search) -> Offered<T> {
 
 fn turn(message: &Message) -> Turn<'_> {
     let (role, mut content): (_, Vec<_>) = match message {
-        Message::User { results, texts } => (
-            "user",
-            results
-                .iter()
-                .map(result)
-                .chain(texts.iter().filter_map(|text| words(text)))
-                .collect(),
-        ),
+        Message::User { results, texts } => {
+            let texts = texts.iter().filter_map(|text| words(text));
+            ("user", results.iter().map(result).chain(texts).collect())
+        }
         Message::Assistant(blocks) => ("assistant", blocks.iter().filter_map(block).collect()),
     };
     if content.is_empty() {
         content.push(Content::Text { text: NO_REPLY });
     }
-    Turn {
-        role,
-        content: content
-            .into_iter()
-            .map(|content| Marked {
-                content,
-                cache_control: None,
-            })
-            .collect(),
-    }
+    let unmarked = |content| Marked {
+        content,
+        cache_control: None,
+    };
+    let content = content.into_iter().map(unmarked).collect();
+    Turn { role, content }
 }
 
 /// The API refuses a text block that is blank.
@@ -355,25 +347,25 @@ impl Events {
 
     /// The counts are totals so far, and each may be missing.
     fn count(&mut self, usage: &Value) {
+        let total = &mut self.usage;
         let update = |count: &mut u64, name| {
             *count = usage[name]
                 .as_u64()
                 .filter(|new| *new > 0)
                 .unwrap_or(*count)
         };
-        update(&mut self.usage.input_tokens, "input_tokens");
-        update(&mut self.usage.output_tokens, "output_tokens");
-        self.searches = usage["server_tool_use"]["web_search_requests"]
-            .as_u64()
-            .unwrap_or(self.searches);
+        update(&mut total.input_tokens, "input_tokens");
+        update(&mut total.output_tokens, "output_tokens");
         update(
-            &mut self.usage.cache_read_input_tokens,
+            &mut total.cache_read_input_tokens,
             "cache_read_input_tokens",
         );
         update(
-            &mut self.usage.cache_creation_input_tokens,
+            &mut total.cache_creation_input_tokens,
             "cache_creation_input_tokens",
         );
+        let searches = usage["server_tool_use"]["web_search_requests"].as_u64();
+        self.searches = searches.unwrap_or(self.searches);
     }
 }
 

@@ -7,18 +7,18 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Decoder, Draft, NO_REPLY, Offered, Progress, Target,
+    Decoder, Draft, Offered, Progress, Target,
     anthropic::CacheMark,
     append, data_url, domain_filters,
     draft::{Call, Part, openai_usage, source},
     flagged_result_text,
     history::{self, Json},
-    list, text, wire_name,
+    list, reply_text, text, wire_name,
 };
 use crate::{
     config::Api,
     model::{
-        Block, Conversation, Message, Request, Search, Stop, ToolResult, Usage, dialect::is_gpt,
+        Block, Message, Request, Search, Stop, ToolResult, ToolSpec, Usage, dialect::is_gpt,
         fault::Fault,
     },
 };
@@ -74,6 +74,16 @@ pub(super) struct Definition<'a> {
     name: Cow<'a, str>,
     description: &'a str,
     parameters: &'a Value,
+}
+
+impl<'a> Definition<'a> {
+    pub fn of(tool: &'a ToolSpec) -> Self {
+        Self {
+            name: wire_name(&tool.name),
+            description: &tool.description,
+            parameters: &tool.input_schema,
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -145,6 +155,7 @@ pub fn body(
     )?);
     // OpenAI's newer models refuse `max_tokens`, and Ollama reads nothing else.
     let is_openai = endpoint.is_at("api.openai.com") || is_gpt(id);
+    let tools = conversation.tools.iter().map(function).map(Offered::Ours);
     serde_json::to_vec(&Body {
         model: id,
         stream: true,
@@ -169,27 +180,18 @@ pub fn body(
         thinking: endpoint.is_at("z.ai").then_some(KeptThinking {
             clear_thinking: false,
         }),
-        tools: functions(conversation)
-            .map(Offered::Ours)
-            .chain(search.map(search_tool))
-            .collect(),
+        tools: tools.chain(search.map(search_tool)).collect(),
         messages,
     })
 }
 
 /// The tools on offer. Ollama takes them in this form too.
-pub(super) fn functions(
-    conversation: &Conversation,
-) -> impl Iterator<Item = Function<'_, Definition<'_>>> {
-    conversation.tools.iter().map(|tool| Function {
+pub(super) fn function(tool: &ToolSpec) -> Function<'_, Definition<'_>> {
+    Function {
         id: None,
         extra_content: None,
-        function: Definition {
-            name: wire_name(&tool.name),
-            description: &tool.description,
-            parameters: &tool.input_schema,
-        },
-    })
+        function: Definition::of(tool),
+    }
 }
 
 fn search_tool<T>(search: &Search) -> Offered<T> {
@@ -220,13 +222,12 @@ fn user<'a>(results: &'a [ToolResult], texts: &[String]) -> Vec<Turn<'a>> {
 }
 
 fn assistant<'a>(id: &str, blocks: &'a [Block]) -> serde_json::Result<Turn<'a>> {
-    let mut content = String::new();
     let mut reasoning = None;
     let mut tool_calls = Vec::new();
     let mut extra_content = None;
     for block in blocks {
         match block {
-            Block::Text(text) => content += text,
+            Block::Text(_) => {}
             Block::Opaque(fields) if fields.get(EXTRA).is_some() => {
                 extra_content = fields.get(EXTRA)
             }
@@ -241,15 +242,13 @@ fn assistant<'a>(id: &str, blocks: &'a [Block]) -> serde_json::Result<Turn<'a>> 
             }),
         }
     }
-    if content.is_empty() && tool_calls.is_empty() {
-        content = NO_REPLY.into();
-    }
+
     // DeepSeek refuses a history that lacks the field.
     if reasoning.is_none() && id.contains("deepseek") {
         reasoning = Some(Cow::Owned(json!({"reasoning_content": ""})));
     }
     Ok(Turn::Assistant {
-        content,
+        content: reply_text(blocks),
         reasoning,
         tool_calls,
     })
@@ -341,20 +340,12 @@ impl Decoder for Chunks {
                 .insert("reasoning_details".into(), self.details.into());
         }
         let reasoning = (!self.reasoning.is_empty()).then(|| Part::Opaque(self.reasoning.into()));
-        let calls = self
-            .calls
-            .into_iter()
-            .flat_map(|OpenCall { call, extra, .. }| {
-                extra
-                    .map(|extra| Part::Opaque(json!({EXTRA: extra})))
-                    .into_iter()
-                    .chain([Part::Call(call)])
-            });
-        let parts = reasoning
-            .into_iter()
-            .chain([Part::Text(self.text)])
-            .chain(calls)
-            .collect();
+        let mut parts = Vec::from_iter(reasoning);
+        parts.push(Part::Text(self.text));
+        for OpenCall { call, extra, .. } in self.calls {
+            parts.extend(extra.map(|extra| Part::Opaque(json!({EXTRA: extra}))));
+            parts.push(Part::Call(call));
+        }
         let stop = if self.refused { Stop::Refused } else { stop };
         Some(Draft {
             cost: self.cost,
@@ -394,22 +385,16 @@ impl Chunks {
         };
         let progress = !arguments.is_empty();
         let extra = piece.get(EXTRA).filter(|extra| !extra.is_null()).cloned();
-        match self
-            .calls
-            .iter_mut()
-            .rev()
-            .find(|open| index.is_none() || open.index == index)
-        {
-            Some(OpenCall {
-                call, extra: known, ..
-            }) if !starts_another(call) => {
-                *known = extra.or(known.take());
-                for (field, value) in [(&mut call.id, id), (&mut call.name, name)] {
+        let mut newest_first = self.calls.iter_mut().rev();
+        match newest_first.find(|open| index.is_none() || open.index == index) {
+            Some(open) if !starts_another(&open.call) => {
+                open.extra = extra.or(open.extra.take());
+                for (field, value) in [(&mut open.call.id, id), (&mut open.call.name, name)] {
                     if field.is_empty() {
                         *field = value.into();
                     }
                 }
-                call.arguments += &arguments;
+                open.call.arguments += &arguments;
             }
             _ => self.calls.push(OpenCall {
                 index,

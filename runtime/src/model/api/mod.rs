@@ -27,10 +27,10 @@ pub use self::{
     stream::{read, read_stream, silent},
 };
 use super::{
-    Image, Request, Search, ToolResult,
+    Block, Image, Request, Search, ToolResult,
     endpoint::{Endpoint, Route},
 };
-use crate::config::Api;
+use crate::{base::file::hex_hash, config::Api};
 
 /// Stands in for an empty reply, which no API takes back.
 const NO_REPLY: &str = "(no reply)";
@@ -122,11 +122,14 @@ fn wire_name(name: &str) -> Cow<'_, str> {
         return name.into();
     }
     let start: String = name.chars().filter(allowed).take(55).collect();
-    format!(
-        "{start}_{:.8}",
-        blake3::hash(name.as_bytes()).to_hex().as_str()
-    )
-    .into()
+    format!("{start}_{}", hex_hash(name, 8)).into()
+}
+
+/// A reply's words, for the APIs that take them as one text.
+fn reply_text(blocks: &[Block]) -> String {
+    let text: String = blocks.iter().filter_map(Block::as_text).collect();
+    let is_empty = text.is_empty() && blocks.iter().all(|block| block.as_call().is_none());
+    if is_empty { NO_REPLY.into() } else { text }
 }
 
 fn result_text(result: &ToolResult) -> &str {

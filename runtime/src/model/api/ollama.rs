@@ -6,12 +6,12 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
-    Decoder, Draft, NO_REPLY, Progress, Target,
-    chat::{Definition, Function, functions},
+    Decoder, Draft, Progress, Target,
+    chat::{Definition, Function, function},
     draft::{Call, Part},
     flagged_result_text,
     history::{self, Json},
-    list, text, wire_name,
+    list, reply_text, text, wire_name,
 };
 use crate::{
     config::Api,
@@ -118,7 +118,7 @@ pub fn body(target: &Target, request: Request) -> serde_json::Result<Vec<u8>> {
             "low" | "medium" => effort,
             _ => "high",
         }),
-        tools: functions(conversation).collect(),
+        tools: conversation.tools.iter().map(function).collect(),
         messages,
     })
 }
@@ -149,23 +149,20 @@ fn user<'a>(
 }
 
 fn assistant(blocks: &[Block]) -> Turn<'_> {
-    let mut content = String::new();
     let mut thinking = "";
     let mut tool_calls = Vec::new();
     for block in blocks {
         match block {
-            Block::Text(text) => content += text,
+            Block::Text(_) => {}
             Block::Opaque(thought) => thinking = text(thought),
             Block::Call(ToolCall { id, name, input }) => {
                 tool_calls.push(json!({"id": id, "function": {"name": wire_name(name), "arguments": input.fields()}}));
             }
         }
     }
-    if content.is_empty() && tool_calls.is_empty() {
-        content = NO_REPLY.into();
-    }
+
     Turn::Assistant {
-        content,
+        content: reply_text(blocks),
         thinking,
         tool_calls,
     }

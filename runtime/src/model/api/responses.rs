@@ -6,13 +6,16 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
-    Decoder, Draft, NO_REPLY, Offered, Progress, Target, data_url,
+    Decoder, Draft, NO_REPLY, Offered, Progress, Target,
+    chat::Definition,
+    data_url,
     draft::{Call, Part, openai_usage, parse, source},
     flagged_result_text,
     history::{self, Json},
     list, text, wire_name,
 };
 use crate::{
+    base::file::hex_hash,
     config::Api,
     model::{Arguments, Block, Message, Request, Search, Stop, ToolResult, Usage, fault::Fault},
 };
@@ -41,9 +44,8 @@ struct Reasoning<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
 struct Tool<'a> {
-    name: Cow<'a, str>,
-    description: &'a str,
-    parameters: &'a Value,
+    #[serde(flatten)]
+    definition: Definition<'a>,
     /// On by default here, which would make every optional field required.
     strict: bool,
 }
@@ -93,9 +95,7 @@ pub fn body(
     };
     let input = history::items(conversation, (Api::Responses, &target.id), all.len(), write)?;
     let tools = conversation.tools.iter().map(|tool| Tool {
-        name: wire_name(&tool.name),
-        description: &tool.description,
-        parameters: &tool.input_schema,
+        definition: Definition::of(tool),
         strict: false,
     });
     let reasons = !target.id.starts_with("gpt-4");
@@ -109,7 +109,7 @@ pub fn body(
             &[]
         },
         // Requests with one key go to the machine that has their prefix.
-        prompt_cache_key: &blake3::hash(conversation.system.as_bytes()).to_hex()[..32],
+        prompt_cache_key: &hex_hash(&conversation.system, 32),
         max_output_tokens: target.max_output,
         reasoning: effort.map(|effort| Reasoning { effort }),
         tools: tools
@@ -211,14 +211,9 @@ impl Decoder for Events {
             _ => return Ok(Progress::of(!text(&event["delta"]).is_empty())),
         };
         let usage = &response["usage"];
-        self.end = Some((
-            stop,
-            openai_usage(
-                &usage["input_tokens"],
-                &usage["input_tokens_details"],
-                &usage["output_tokens"],
-            ),
-        ));
+        let details = &usage["input_tokens_details"];
+        let usage = openai_usage(&usage["input_tokens"], details, &usage["output_tokens"]);
+        self.end = Some((stop, usage));
         // Some servers list the items only here, and some only as they go.
         if list(&response["output"]).len() > self.items.len() {
             self.items = list(&response["output"]).to_vec();

@@ -21,7 +21,7 @@ const DRAIN_TIME: Duration = Duration::from_millis(100);
 /// A thought may show nothing but keep-alives for this many times the idle limit.
 const THOUGHT_FACTOR: u32 = 12;
 
-pub(super) trait Decoder: Send {
+pub(super) trait Decoder: Default + Send {
     fn event(&mut self, event: Value) -> Result<Progress, Fault>;
 
     /// What the event adds to the words that are meant for a reader.
@@ -59,28 +59,10 @@ pub async fn read(
 ) -> Result<Draft, Fault> {
     let events = framing::events(framing, body);
     match api {
-        Api::Anthropic => {
-            decode(
-                anthropic::Events::default(),
-                events,
-                framing,
-                idle,
-                on_prose,
-            )
-            .await
-        }
-        Api::Chat => decode(chat::Chunks::default(), events, framing, idle, on_prose).await,
-        Api::Responses => {
-            decode(
-                responses::Events::default(),
-                events,
-                framing,
-                idle,
-                on_prose,
-            )
-            .await
-        }
-        Api::Ollama => decode(ollama::Lines::default(), events, framing, idle, on_prose).await,
+        Api::Anthropic => decode::<anthropic::Events>(events, framing, idle, on_prose).await,
+        Api::Chat => decode::<chat::Chunks>(events, framing, idle, on_prose).await,
+        Api::Responses => decode::<responses::Events>(events, framing, idle, on_prose).await,
+        Api::Ollama => decode::<ollama::Lines>(events, framing, idle, on_prose).await,
     }
 }
 
@@ -105,12 +87,12 @@ pub fn silent(idle: Duration) -> Fault {
 }
 
 async fn decode<D: Decoder>(
-    mut decoder: D,
     events: impl Stream<Item = Result<Event, Fault>>,
     framing: Framing,
     idle: Duration,
     on_prose: Option<OnProse<'_>>,
 ) -> Result<Draft, Fault> {
+    let mut decoder = D::default();
     let mut events = pin!(events);
     let mut last_progress = Instant::now();
     let done = loop {
@@ -127,11 +109,8 @@ async fn decode<D: Decoder>(
         } else {
             left.min(idle)
         };
-        let progress = match timeout(wait, events.next())
-            .await
-            .map_err(|_| silent(idle))?
-            .transpose()?
-        {
+        let next = timeout(wait, events.next()).await;
+        let progress = match next.map_err(|_| silent(idle))?.transpose()? {
             None => break false,
             Some(Event::Done) => break true,
             Some(Event::KeepAlive) => Progress::None,

@@ -73,36 +73,36 @@ impl Login {
                 .map_err(|error| self.fault(&error))?,
         };
         self.has_worked.store(true, Ordering::Relaxed);
-        match (current.insert(grant), &self.source) {
+        let signed = match (current.insert(grant), &self.source) {
             (Grant::Printed { key, .. }, _) => {
                 add_key(head, Some("x-api-key"), key)?;
-                add_key(head, None, key)
+                return add_key(head, None, key);
+            }
+            (Grant::Entra(reqsign_azure_storage::Credential::BearerToken { token, .. }), _) => {
+                return add_key(head, None, token);
             }
             (Grant::Aws(credential), Source::Aws { service, region }) => {
                 let signer = RequestSigner::new(service, region)
                     .with_percent_encoding_mode(PercentEncodingMode::Double);
-                let hash = PayloadHash::new(context::sha256_hex(body))
-                    .map_err(|error| self.fault(&error))?;
-                head.extensions.insert(hash);
-                let signed = signer
+                let hash = PayloadHash::new(context::sha256_hex(body));
+                head.extensions.insert(hash.map_err(|it| self.fault(&it))?);
+                signer
                     .sign_request(&context, head, Some(credential), None)
-                    .await;
-                signed.map_err(|error| self.fault(&error))
+                    .await
             }
             (Grant::Google(credential), _) => {
                 let signer = reqsign_google::RequestSigner::new("aiplatform");
-                let signed = signer
+                signer
                     .sign_request(&context, head, Some(credential), None)
-                    .await;
-                signed.map_err(|error| self.fault(&error))
+                    .await
             }
-            (Grant::Entra(reqsign_azure_storage::Credential::BearerToken { token, .. }), _) => {
-                add_key(head, None, token)
+            _ => {
+                return Err(Fault::unauthenticated(
+                    "the credential is of a kind that this service doesn't take",
+                ));
             }
-            _ => Err(Fault::unauthenticated(
-                "the credential is of a kind that this service doesn't take",
-            )),
-        }
+        };
+        signed.map_err(|error| self.fault(&error))
     }
 
     /// Says whether it has ever worked, so that a fresh one may.

@@ -1,6 +1,9 @@
 //! Reads `dangerous-commands.toml` and tests a command against it.
 
-use std::{path::Path, sync::LazyLock};
+use std::{
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
 
 use serde::Deserialize;
 
@@ -119,39 +122,30 @@ fn reaches_default_branch(command: &Simple, home: &Path) -> bool {
     let arguments = git_arguments(command.arguments());
     let dir = command.git_dir(command.dirs.last().cloned().flatten(), home);
     let repository = dir.as_deref().and_then(Repository::around);
-    let branch = |file: &str, prefix: &str| {
-        let folder = repository.as_ref().map(|found| {
-            if file == "HEAD" {
-                &found.dir
-            } else {
-                &found.common
-            }
-        })?;
-        let text = fs_err::read_to_string(folder.join(file)).ok()?;
+    let branch = |file: PathBuf, prefix: &str| {
+        let text = fs_err::read_to_string(file).ok()?;
         Some(text.trim().strip_prefix(prefix)?.to_owned())
     };
-    let default = branch("refs/remotes/origin/HEAD", "ref: refs/remotes/origin/");
+    let origin = repository
+        .as_ref()
+        .map(|it| it.common.join("refs/remotes/origin/HEAD"));
+    let default = origin.and_then(|file| branch(file, "ref: refs/remotes/origin/"));
+    let current = repository.and_then(|it| branch(it.dir.join("HEAD"), "ref: refs/heads/"));
     let is_default = |name: &str| {
         matches!(name, "main" | "master") || name.contains('*') || default.as_deref() == Some(name)
     };
     // A repository that keeps its refs in a reftable has `.invalid` there.
-    let on_default = || {
-        branch("HEAD", "ref: refs/heads/")
-            .is_none_or(|name| name == ".invalid" || is_default(&name))
-    };
-    let reaches = |refspec: &&Word| match refspec
-        .text
-        .rsplit(':')
-        .next()
-        .unwrap_or_default()
-        .trim_start_matches('+')
-    {
-        _ if !refspec.holes.is_empty() => on_default(),
-        "HEAD" | "@" => on_default(),
-        name => is_default(
-            name.trim_start_matches("refs/")
-                .trim_start_matches("heads/"),
-        ),
+    let on_default = current.is_none_or(|name| name == ".invalid" || is_default(&name));
+    let reaches = |refspec: &&Word| {
+        let target = refspec.text.rsplit(':').next().unwrap_or_default();
+        match target.trim_start_matches('+') {
+            _ if !refspec.holes.is_empty() => on_default,
+            "HEAD" | "@" => on_default,
+            name => is_default(
+                name.trim_start_matches("refs/")
+                    .trim_start_matches("heads/"),
+            ),
+        }
     };
     let refspecs: Vec<_> = operands(arguments, &["-o", "--push-option", "--repo"])
         .into_iter()
@@ -159,5 +153,5 @@ fn reaches_default_branch(command: &Simple, home: &Path) -> bool {
         .collect();
     has_any(arguments, &["--all", "--mirror", "--branches"])
         || refspecs.iter().any(reaches)
-        || refspecs.is_empty() && on_default()
+        || refspecs.is_empty() && on_default
 }

@@ -98,10 +98,7 @@ impl Guards {
             .dangerous_commands
             .then(|| dangerous::danger(command, &[root, workspace, home], home))??;
         let reason = format!("{} {reason}", super::need::quoted(&command.written()));
-        Some(Objection::absolute(
-            "the guard `dangerous_commands`",
-            reason,
-        ))
+        Some(Objection::deny("the guard `dangerous_commands`", reason))
     }
 
     pub fn guards_secret_files(&self) -> bool {
@@ -140,7 +137,7 @@ impl Guards {
                 && regex.find_iter(after).count() > regex.find_iter(before).count()
         };
         let ForbiddenText { regex, reason, .. } = self.forbidden.iter().find(is_added)?;
-        Some(Objection::absolute(
+        Some(Objection::deny(
             format!("the guard `forbid` (/{regex}/ in skillrun.toml)"),
             reason,
         ))

@@ -83,14 +83,14 @@ impl SqlGuard {
             }
             Err(cause) => format!("The migrations can't be read: {cause}"),
         };
-        Some(Objection::absolute(RULE, reason))
+        Some(Objection::deny(RULE, reason))
     }
 
     /// A command's text is not the file's, so it can't be checked beforehand.
     pub(in crate::policy) fn against_shell_write(root: &Path, file: &Path) -> Option<Objection> {
         let path = guarded_path(root, file)?;
         let reason = format!("Change {path} with Write or Edit, so that its names can be checked");
-        Some(Objection::absolute(RULE, reason))
+        Some(Objection::deny(RULE, reason))
     }
 
     fn added_findings(
@@ -110,12 +110,9 @@ impl SqlGuard {
         for other in earlier {
             schema.apply(forward_part(&other, &read(root, &other)?));
         }
-        let check = |text| {
-            schema.check(if is_migration {
-                forward_part(path, text)
-            } else {
-                text
-            })
+        let check = |text| match is_migration {
+            true => schema.check(forward_part(path, text)),
+            false => schema.check(text),
         };
         let mut added = check(after);
         // A template, or an edit on the way to something whole, need not parse.

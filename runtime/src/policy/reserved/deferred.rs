@@ -10,7 +10,7 @@ use fancy_regex::Regex;
 use super::{Action, Program, Signature, has_effect, marks_of, similar_signature};
 use crate::{
     base::{
-        shell::{Script, Simple, has_any, is_among},
+        shell::{Script, Simple, has_any, is_among, joined},
         wildcard::Wildcard,
     },
     policy::{Rights, need::quoted, objections::Objection},
@@ -93,41 +93,40 @@ impl Deferrals {
     }
 }
 
+impl Parsed {
+    /// Which of the later commands this one is, unless it is due.
+    fn owner_of(&self, command: &Simple, action: &Action, home: &Path) -> Option<usize> {
+        let is_it = |named: &Simple| is_as_named(named, command, action, home);
+        if has_any(command.arguments(), &["--help"]) || self.due.iter().any(is_it) {
+            return None;
+        }
+        let same = self
+            .signatures
+            .iter()
+            .find(|it| it.is(command, action, home));
+        match same.or_else(|| similar_signature(&self.signatures, command, action, home)) {
+            Some(signature) => Some(signature.owner),
+            None => Some(self.exact.iter().find(|(_, named)| is_it(named))?.0),
+        }
+    }
+}
+
 impl Rights {
     pub(super) fn against_deferred(&self, script: &Script) -> Option<Objection> {
         let home = &self.run.home;
         let workspace = &self.run.workspace;
         self.deferred.iter().find_map(|deferrals| {
-            let Parsed {
-                due,
-                signatures,
-                exact,
-            } = deferrals
+            let parsed = deferrals
                 .parsed
                 .get_or_init(|| deferrals.parse(workspace, home));
-            script.commands.iter().find_map(|command| {
+            let owner = script.commands.iter().find_map(|command| {
                 let action = Action::of(command, home).moved(&self.root, workspace);
-                let is_it = |named: &Simple| is_as_named(named, command, &action, home);
-                if has_any(command.arguments(), &["--help"]) || due.iter().any(is_it) {
-                    return None;
-                }
-                let signature = signatures
-                    .iter()
-                    .find(|signature| signature.is(command, &action, home));
-                let signature =
-                    signature.or_else(|| similar_signature(signatures, command, &action, home));
-                let owner = signature
-                    .map(|signature| signature.owner)
-                    .or_else(|| Some(exact.iter().find(|(_, named)| is_it(named))?.0))?;
-                let DeferredCommand { text, step } = &deferrals.later[owner];
-                Some(Objection::absolute(
-                    "the order of the steps",
-                    format!(
-                        "{} belongs to {step}; finish the steps before it first",
-                        quoted(text)
-                    ),
-                ))
-            })
+                parsed.owner_of(command, &action, home)
+            })?;
+            let DeferredCommand { text, step } = &deferrals.later[owner];
+            let text = quoted(text);
+            let reason = format!("{text} belongs to {step}; finish the steps before it first");
+            Some(Objection::deny("the order of the steps", reason))
         })
     }
 }
@@ -139,14 +138,7 @@ fn is_as_named(named: &Simple, command: &Simple, action: &Action, home: &Path) -
         let options = command.arguments().iter().filter(|word| word.is_option());
         options.map(|word| word.text.clone()).collect()
     };
-    let operands = |action: &Action| {
-        let texts: Vec<_> = action
-            .operands
-            .iter()
-            .map(|word| word.text.as_str())
-            .collect();
-        texts.join(" ")
-    };
+    let operands = |action: &Action| joined(&action.operands);
     wanted.program == action.program
         && options(named) == options(command)
         && Wildcard::new(&operands(&wanted)).matches(&operands(action))

@@ -14,7 +14,6 @@ use super::{
     command_pattern::AllowCandidate,
     need::{Call, quoted, verbatim_rule},
     objections::Objection,
-    rule::Specifier,
 };
 use crate::base::{
     path::resolve,
@@ -136,7 +135,7 @@ impl Rights {
                     "{} does what the skill keeps for a step of its own, which the runner carries out",
                     quoted(&command.written())
                 );
-                Objection::absolute(rule(signature), reason)
+                Objection::deny(rule(signature), reason)
             };
             let writes: Vec<_> = script
                 .commands
@@ -154,10 +153,8 @@ impl Rights {
                 if let Some(signature) = similar_signature(signatures, command, &action, home)
                     .filter(|_| !self.flagged_verbatim(call) && !self.is_named_by_flag(command))
                 {
-                    related.get_or_insert_with(|| Objection {
-                        remedy: call.command().map(verbatim_rule),
-                        ..refuse(signature, command)
-                    });
+                    let remedy = call.command().map(verbatim_rule);
+                    related.get_or_insert_with(|| refuse(signature, command).lifted_by(remedy));
                 }
                 let unknown = script.clarity == Clarity::Unparsed
                     || action.program == Program::Unknown && !command.words.is_empty();
@@ -181,10 +178,9 @@ impl Rights {
 
     fn is_named_by_flag(&self, command: &Simple) -> bool {
         let command = AllowCandidate::new(command);
-        self.run.flags.rules.iter().any(|rule| {
-            !rule.is_blanket()
-                && matches!(&rule.specifier, Specifier::Command(pattern) if command.matches(pattern))
-        })
+        self.run
+            .flags
+            .any(|rule| !rule.is_blanket() && rule.command().is_some_and(|it| command.matches(it)))
     }
 }
 
@@ -209,46 +205,39 @@ fn similar_signature<'a>(
     let near = |signature: &&Signature| match &signature.action.program {
         Program::File(file) => {
             matches!(&action.program, Program::File(run) if run == file || same_content(run, file))
-                || files.iter().any(|touch| {
-                    touch
-                        .place
-                        .as_ref()
-                        .is_some_and(|place| place.real == *file)
-                })
+                || files.iter().any(|touch| touch.real() == Some(file))
                 || signature.action.is_mentioned(inline)
         }
         _ => !signature.action.operands.is_empty() && signature.action.is_mentioned(inline),
     };
-    signatures.iter().find(near).or_else(|| {
-        let mut bodies: Vec<_> = action
-            .body(command, home)
-            .map(|body| (1, body))
-            .into_iter()
-            .collect();
-        for _ in 0..MAX_BODIES {
-            let (depth, body) = bodies.pop()?;
-            for inner in &body.commands {
-                let action = Action::of(inner, home);
-                let same_file = |signature: &Signature| {
-                    matches!(action.program, Program::File(_))
-                        && action.program == signature.action.program
-                };
-                if let Some(signature) = signatures
-                    .iter()
-                    .find(|signature| signature.is(inner, &action, home) || same_file(signature))
-                {
-                    return Some(signature);
-                }
-                bodies.extend(
-                    (depth < MAX_DEPTH)
-                        .then(|| action.body(inner, home))
-                        .flatten()
-                        .map(|body| (depth + 1, body)),
-                );
+    let found = signatures.iter().find(near);
+    found.or_else(|| signature_inside(signatures, action.body(command, home)?, home))
+}
+
+/// The mark of a command that a script runs, itself or through other scripts.
+fn signature_inside<'a>(
+    signatures: &'a [Signature],
+    body: Script,
+    home: &Path,
+) -> Option<&'a Signature> {
+    let mut bodies = vec![(1, body)];
+    for _ in 0..MAX_BODIES {
+        let (depth, body) = bodies.pop()?;
+        for inner in &body.commands {
+            let action = Action::of(inner, home);
+            let is_file = matches!(action.program, Program::File(_));
+            let is_it = |it: &&Signature| {
+                it.is(inner, &action, home) || is_file && action.program == it.action.program
+            };
+            if let Some(signature) = signatures.iter().find(is_it) {
+                return Some(signature);
+            }
+            if depth < MAX_DEPTH {
+                bodies.extend(action.body(inner, home).map(|body| (depth + 1, body)));
             }
         }
-        None
-    })
+    }
+    None
 }
 
 impl Signature {
@@ -396,18 +385,10 @@ impl Action {
         {
             Some(url) => self.operands = vec![url.clone()],
             None => {
-                let is_verb = |word: &&Word| {
-                    word.text
-                        .chars()
-                        .all(|c| c.is_alphanumeric() || matches!(c, '-' | ':' | '_'))
-                };
-                self.operands.truncate(
-                    self.operands
-                        .iter()
-                        .take_while(is_verb)
-                        .count()
-                        .clamp(1, kept),
-                );
+                let is_in_verb = |c: char| c.is_alphanumeric() || matches!(c, '-' | ':' | '_');
+                let is_verb = |word: &&Word| word.text.chars().all(is_in_verb);
+                let verbs = self.operands.iter().take_while(is_verb).count();
+                self.operands.truncate(verbs.clamp(1, kept));
             }
         }
         self
@@ -457,15 +438,12 @@ fn has_effect(command: &Simple, home: &Path) -> bool {
 }
 
 fn written(command: &Simple, home: &Path) -> Vec<PathBuf> {
-    let touches = command
-        .redirected(home)
-        .into_iter()
-        .chain(if command.is_read_only() {
-            Vec::new()
-        } else {
-            command.named_files(home)
-        });
+    let mut touches = command.redirected(home);
+    if !command.is_read_only() {
+        touches.extend(command.named_files(home));
+    }
     touches
+        .into_iter()
         .filter(|touch| touch.purpose == Use::Write)
         .filter_map(|touch| Some(touch.place?.real))
         .collect()

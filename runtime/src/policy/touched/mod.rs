@@ -21,6 +21,12 @@ pub struct Touch {
 const WORDY: &str = ": basename command date dirname echo exit export false id printf pwd seq set sleep tr true type which";
 const LISTERS: &str = "[ [[ cd df du find ls readlink realpath stat test tree";
 
+impl Touch {
+    pub fn real(&self) -> Option<&PathBuf> {
+        self.place.as_ref().map(|place| &place.real)
+    }
+}
+
 impl Simple {
     pub fn redirected(&self, home: &Path) -> Vec<Touch> {
         self.redirections
@@ -53,7 +59,7 @@ impl Simple {
         let purpose = if lists { Use::List } else { Use::Read };
         let existing = |word: &Word| {
             let touches = self.touches(purpose, word, home).into_iter();
-            touches.filter(|touch| touch.place.as_ref().is_none_or(|place| place.real.exists()))
+            touches.filter(|touch| touch.real().is_none_or(|path| path.exists()))
         };
         let words = arguments
             .iter()
@@ -67,12 +73,8 @@ impl Simple {
             seen.extend(existing(&Word::literal(".")));
         }
         for touch in seen {
-            if let Some(place) = touch
-                .place
-                .as_ref()
-                .filter(|place| recursive && place.real.is_dir())
-            {
-                touches.extend(self.searched(&place.real));
+            if let Some(dir) = touch.real().filter(|path| recursive && path.is_dir()) {
+                touches.extend(self.searched(dir));
             }
             touches.push(touch);
         }

@@ -1,6 +1,9 @@
 //! Subagents: Markdown files whose frontmatter limits them and whose body is their prompt.
 
-use std::path::{Path, PathBuf};
+use std::{
+    ffi::OsStr,
+    path::{Path, PathBuf},
+};
 
 use serde_json::Value as Json;
 use skillrun_grammar::{Code, Diagnostic, Fields, Source};
@@ -93,52 +96,44 @@ impl Catalog {
                 .iter()
                 .find(|file| file.name.eq_ignore_ascii_case(written))
         };
-        match own.or_else(exact).or_else(in_any_case) {
-            Some(file) => Ok(file),
-            None => only(
-                written,
-                files.iter().filter(is_short_name).collect(),
-                |file| file.name.clone(),
-            )?
-            .ok_or_else(|| CatalogError::UnknownAgent {
-                name: written.to_owned(),
-                known: self.agent_names(),
-            }),
+        if let Some(file) = own.or_else(exact).or_else(in_any_case) {
+            return Ok(file);
         }
+        let short = files.iter().filter(is_short_name).collect();
+        only(written, short, |file| file.name.clone())?.ok_or_else(|| CatalogError::UnknownAgent {
+            name: written.to_owned(),
+            known: self.agent_names(),
+        })
     }
 
     fn agent_files(&self) -> &[AgentFile] {
         self.agent_files.get_or_init(|| {
-            let project = self
-                .project_dirs()
-                .into_iter()
-                .map(|dir| (dir.join(".claude"), Origin::Project));
-            let dirs = [(self.host.managed_dir().join(".claude"), Origin::Managed)]
-                .into_iter()
-                .chain(project);
-            let local = dirs
-                .chain([(self.host.claude_dir(), Origin::User)])
-                .flat_map(|(dir, origin)| {
-                    markdown_files(&dir.join("agents"))
-                        .into_iter()
-                        .filter_map(move |path| self.identify(&path, origin))
-                });
-            let built_in = skillrun_stdlib::agents::ALL
-                .iter()
-                .map(|(name, text)| AgentFile {
-                    name: name.to_string(),
-                    origin: Origin::Shipped,
-                    plugin: None,
-                    source: Ok(Source::new(format!("<stdlib>/{name}.md"), text)),
-                });
-            local
-                .chain(
-                    self.plugins
-                        .iter()
-                        .flat_map(|plugin| self.plugin_agent_files(plugin)),
-                )
-                .chain(built_in)
-                .collect()
+            let mut files = Vec::new();
+            let mut add = |claude: PathBuf, origin| {
+                let paths = markdown_files(&claude.join("agents"));
+                files.extend(paths.iter().filter_map(|path| self.identify(path, origin)));
+            };
+            add(self.host.managed_dir().join(".claude"), Origin::Managed);
+            for dir in self.project_dirs() {
+                add(dir.join(".claude"), Origin::Project);
+            }
+            add(self.host.claude_dir(), Origin::User);
+            files.extend(
+                self.plugins
+                    .iter()
+                    .flat_map(|it| self.plugin_agent_files(it)),
+            );
+            files.extend(
+                skillrun_stdlib::agents::ALL
+                    .iter()
+                    .map(|(name, text)| AgentFile {
+                        name: name.to_string(),
+                        origin: Origin::Shipped,
+                        plugin: None,
+                        source: Ok(Source::new(format!("<stdlib>/{name}.md"), text)),
+                    }),
+            );
+            files
         })
     }
 
@@ -146,15 +141,9 @@ impl Catalog {
         plugin.agents.iter().flat_map(move |dir| {
             markdown_files(dir).into_iter().filter_map(move |path| {
                 let file = self.identify(&path, Origin::Plugin)?;
-                let folders = path
-                    .strip_prefix(dir)
-                    .ok()
-                    .and_then(Path::parent)
-                    .into_iter()
-                    .flatten();
-                let folders: String = folders
-                    .map(|folder| format!("{}:", folder.display()))
-                    .collect();
+                let folders = path.strip_prefix(dir).ok().and_then(Path::parent);
+                let prefix = |folder: &OsStr| format!("{}:", folder.display());
+                let folders: String = folders.into_iter().flatten().map(prefix).collect();
                 let name = format!("{}:{folders}{}", plugin.name, file.name);
                 Some(AgentFile {
                     name,
@@ -209,6 +198,7 @@ impl Catalog {
                 .find(|key| names.contains(&key.replace(['-', '_'], "").to_lowercase().as_str()))
         };
         let text = |name| fields.text(key(&[name])?);
+        let list = |names| fields.list(key(names)?);
         let max_turns = key(&["maxturns"]).map(|key| {
             let message = format!("`{key}` must be a whole number");
             let invalid =
@@ -222,10 +212,8 @@ impl Catalog {
             name: file.name.clone(),
             description: fields.text("description").unwrap_or_default(),
             prompt: self.prompt(file, &fields, plugin),
-            tools: key(&["tools", "allowedtools"]).and_then(|key| fields.list(key)),
-            disallowed_tools: key(&["disallowedtools"])
-                .and_then(|key| fields.list(key))
-                .unwrap_or_default(),
+            tools: list(&["tools", "allowedtools"]),
+            disallowed_tools: list(&["disallowedtools"]).unwrap_or_default(),
             model: fields.text("model").filter(|model| model != "inherit"),
             effort: fields.text("effort"),
             hooks: key(&["hooks"])
@@ -241,49 +229,38 @@ impl Catalog {
     }
 
     fn prompt(&self, file: &AgentFile, fields: &Fields, plugin: Option<&Plugin>) -> String {
-        let mut parts = vec![replace_placeholders(
-            fields.body().trim(),
-            |name| match plugin {
-                Some(plugin) => plugin.public_value(name),
-                None => (name == "CLAUDE_PROJECT_DIR")
-                    .then(|| self.host.workspace.display().to_string()),
-            },
-        )];
-        for name in fields
-            .list("skills")
-            .unwrap_or_default()
-            .iter()
-            .take(MAX_PRELOADED)
-        {
-            let own = plugin
-                .and_then(|plugin| self.find_for_model(&format!("{}:{name}", plugin.name)).ok());
-            let Some(skill) = own.or_else(|| self.find_for_model(name).ok()) else {
-                continue;
-            };
-            let expansion = Expansion {
-                skill: &skill,
-                arguments: &[],
-                run_id: "",
-                workspace: &self.host.workspace,
-            };
-            let body =
-                Fields::read(&skill.source).map(|fields| expansion.variables(fields.body().trim()));
-            let folder = skill
-                .dir
-                .as_ref()
-                .map(|dir| format!(" folder=\"{}\"", dir.display()))
-                .unwrap_or_default();
-            parts.extend(
-                body.map(|body| {
-                    format!("<skill name=\"{}\"{folder}>\n{body}\n</skill>", skill.name)
-                }),
-            );
-        }
+        let workspace = &self.host.workspace;
+        let value = |name: &str| match plugin {
+            Some(plugin) => plugin.public_value(name),
+            None => (name == "CLAUDE_PROJECT_DIR").then(|| workspace.display().to_string()),
+        };
+        let mut parts = vec![replace_placeholders(fields.body().trim(), value)];
+        let skills = fields.list("skills").unwrap_or_default();
+        let skills = skills.iter().take(MAX_PRELOADED);
+        parts.extend(skills.filter_map(|name| self.preloaded(name, plugin)));
         let memory = fields
             .text("memory")
             .and_then(|scope| self.agent_memory(&scope, &file.name));
         parts.extend(memory.map(|text| format!("<memory>\n{text}\n</memory>")));
         parts.join("\n\n")
+    }
+
+    /// A skill as a part of an agent's prompt. A plugin's agent gets that plugin's own first.
+    fn preloaded(&self, name: &str, plugin: Option<&Plugin>) -> Option<String> {
+        let own = plugin.and_then(|it| self.find_for_model(&format!("{}:{name}", it.name)).ok());
+        let skill = own.or_else(|| self.find_for_model(name).ok())?;
+        let fields = Fields::read(&skill.source).ok()?;
+        let body =
+            Expansion::outside_a_run(&skill, &self.host.workspace).variables(fields.body().trim());
+        let folder = skill
+            .dir
+            .iter()
+            .map(|dir| format!(" folder=\"{}\"", dir.display()));
+        let folder: String = folder.collect();
+        Some(format!(
+            "<skill name=\"{}\"{folder}>\n{body}\n</skill>",
+            skill.name
+        ))
     }
 
     fn agent_memory(&self, scope: &str, name: &str) -> Option<String> {
@@ -293,13 +270,9 @@ impl Catalog {
             "local" => (self.host.workspace.join(".claude"), "agent-memory-local"),
             _ => return None,
         };
-        let file = top
-            .join(folder)
-            .join(name.replace([':', '/'], "-"))
-            .join("MEMORY.md")
-            .canonicalize()
-            .ok()?;
-        file.starts_with(top.join(folder))
-            .then(|| memory_index(&file))?
+        let memories = top.join(folder);
+        let own = memories.join(name.replace([':', '/'], "-"));
+        let file = own.join("MEMORY.md").canonicalize().ok()?;
+        file.starts_with(memories).then(|| memory_index(&file))?
     }
 }

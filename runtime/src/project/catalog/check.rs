@@ -2,22 +2,21 @@
 
 use std::{
     collections::HashSet,
+    panic::resume_unwind,
     path::{Path, PathBuf},
     thread,
 };
 
-use serde_json::Value as Json;
-use skillrun_grammar::{Code, Diagnostic, Fields, Graph, Options, Source, Span};
+use skillrun_grammar::{Diagnostic, Fields, Options, Source};
 
 use super::{
-    Catalog, CatalogError, Origin, SkillFile,
+    Catalog, CatalogError, Origin, SkillFile, faults,
     places::{Entry, is_document, is_skill_file},
     read_source,
 };
 use crate::{
-    config::hooks,
-    policy::{Rule, misspelt_tools},
-    project::{plugin, plugin::Finding},
+    base::path::{has_extension, is_under},
+    project::plugin::{self, Finding},
 };
 
 /// Folders that hold nobody's skills, and can be huge.
@@ -55,12 +54,8 @@ impl Role {
         if is_skill_file(path) {
             return Some(Role::Skill);
         }
-        let folders = path
-            .extension()
-            .filter(|extension| *extension == "md")
-            .and(path.parent())?
-            .iter()
-            .rev();
+        let parent = path.parent().filter(|_| has_extension(path, "md"))?;
+        let folders = parent.iter().rev();
         folders
             .enumerate()
             .find_map(|(depth, folder)| match folder.to_str()? {
@@ -79,31 +74,33 @@ enum Job<'a> {
     File(Role, PathBuf),
 }
 
+impl Job<'_> {
+    fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Listed(entry) => entry.path(),
+            Self::Opened(skill) => skill.path.as_deref(),
+            Self::File(_, path) => Some(path),
+        }
+    }
+}
+
 impl Catalog {
     /// The project's own skills and agents, shadowed ones too.
     pub fn check_project(&self) -> Checked {
+        let mut jobs = Vec::new();
+        let mut findings = Vec::new();
         if plugin::is_plugin(&self.host.workspace) {
-            return self.check_jobs(|jobs, findings| {
-                self.collect_jobs(&self.host.workspace, jobs, findings)
-            });
+            self.collect_jobs(&self.host.workspace, &mut jobs, &mut findings);
+        } else {
+            let entries = self.all_entries().into_iter();
+            let own = entries.filter(|entry| entry.origin == Origin::Project);
+            jobs.extend(own.map(Job::Listed));
+            for dir in self.project_dirs() {
+                let agents = super::markdown_files(&dir.join(".claude/agents"));
+                jobs.extend(agents.into_iter().map(|path| Job::File(Role::Agent, path)));
+            }
         }
-        self.check_jobs(|jobs, _| {
-            let nested = self
-                .nested_places()
-                .into_iter()
-                .flat_map(|place| place.entries());
-            let entries = self.entries().into_iter().chain(nested);
-            jobs.extend(
-                entries
-                    .filter(|entry| entry.origin == Origin::Project)
-                    .map(Job::Listed),
-            );
-            let agents = self
-                .project_dirs()
-                .into_iter()
-                .flat_map(|dir| super::markdown_files(&dir.join(".claude/agents")));
-            jobs.extend(agents.map(|path| Job::File(Role::Agent, path)));
-        })
+        self.check_jobs(&jobs, findings)
     }
 
     /// Each is a file, a folder, or a skill's name.
@@ -111,22 +108,21 @@ impl Catalog {
         let (paths, names): (Vec<_>, Vec<_>) = paths
             .iter()
             .partition(|path| self.host.workspace.join(path).exists());
-        let named = names
-            .iter()
-            .map(|name| self.find(&name.to_string_lossy()))
-            .collect::<Result<Vec<_>, _>>()?;
-        Ok(self.check_jobs(|jobs, findings| {
-            jobs.extend(named.into_iter().map(|skill| Job::Opened(skill.into())));
-            for path in paths {
-                let path: PathBuf = self.host.workspace.join(path).components().collect();
-                if path.is_dir() {
-                    self.collect_jobs(&path, jobs, findings);
-                } else {
-                    let inside = path.strip_prefix(&self.host.workspace).unwrap_or(&path);
-                    jobs.push(Job::File(Role::of(inside).unwrap_or(Role::Skill), path));
-                }
+        let mut jobs = Vec::new();
+        let mut findings = Vec::new();
+        for name in names {
+            jobs.push(Job::Opened(self.find(&name.to_string_lossy())?.into()));
+        }
+        for path in paths {
+            let path: PathBuf = self.host.workspace.join(path).components().collect();
+            if path.is_dir() {
+                self.collect_jobs(&path, &mut jobs, &mut findings);
+            } else {
+                let role = Role::of(self.host.relative(&path)).unwrap_or(Role::Skill);
+                jobs.push(Job::File(role, path));
             }
-        }))
+        }
+        Ok(self.check_jobs(&jobs, findings))
     }
 
     fn collect_jobs(&self, dir: &Path, jobs: &mut Vec<Job<'_>>, findings: &mut Vec<Finding>) {
@@ -140,40 +136,27 @@ impl Catalog {
         let mut files = Vec::new();
         for entry in walk.build().flatten() {
             let path = entry.path();
-            if let Some(root) = path
-                .parent()
-                .filter(|_| entry.file_name() == ".claude-plugin" && path.is_dir())
+            if let Some(root) = path.parent()
+                && entry.file_name() == ".claude-plugin"
+                && path.is_dir()
             {
-                plugins.extend(
-                    (!plugins.iter().any(|outer| root.starts_with(outer))).then(|| root.to_owned()),
-                );
-            } else if path.extension().is_some_and(|extension| extension == "md")
-                && is_document(path)
-            {
-                let role = Role::of(
-                    path.strip_prefix(dir.parent().unwrap_or(dir))
-                        .unwrap_or(path),
-                );
-                let role = role.or_else(|| {
-                    (entry.depth() == 1 && self.reads_as_skill(path)).then_some(Role::Skill)
-                });
+                if !is_under(root, &plugins) {
+                    plugins.push(root.to_owned());
+                }
+            } else if has_extension(path, "md") && is_document(path) {
+                let inside = path.strip_prefix(dir.parent().unwrap_or(dir));
+                let is_loose_skill = || entry.depth() == 1 && self.reads_as_skill(path);
+                let role = Role::of(inside.unwrap_or(path));
+                let role = role.or_else(|| is_loose_skill().then_some(Role::Skill));
                 files.extend(role.map(|role| (role, entry.into_path())));
             }
         }
         for root in plugins {
             let found = plugin::validate(&self.host, self, &root);
-            in_plugins.extend(
-                found
-                    .skills
-                    .iter()
-                    .filter_map(|skill| skill.path.as_ref()?.canonicalize().ok()),
-            );
-            jobs.extend(
-                found
-                    .skills
-                    .into_iter()
-                    .map(|skill| Job::Opened(skill.into())),
-            );
+            for skill in found.skills {
+                in_plugins.extend(skill.path.iter().flat_map(|path| path.canonicalize()));
+                jobs.push(Job::Opened(skill.into()));
+            }
             findings.extend(found.findings);
         }
         files.retain(|(_, path)| {
@@ -190,60 +173,33 @@ impl Catalog {
         read_source(path, &self.host.workspace).is_ok_and(|source| looks_like_skill(&source))
     }
 
-    fn check_jobs<'a>(
-        &'a self,
-        gather: impl FnOnce(&mut Vec<Job<'a>>, &mut Vec<Finding>),
-    ) -> Checked {
-        let mut jobs = Vec::new();
-        let mut checked = Checked::default();
-        gather(&mut jobs, &mut checked.findings);
+    fn check_jobs(&self, jobs: &[Job<'_>], mut findings: Vec<Finding>) -> Checked {
         let threads = thread::available_parallelism().map_or(1, usize::from);
+        let chunks = jobs.chunks(jobs.len().div_ceil(threads).max(FILES_PER_THREAD));
+        let check = |jobs: &[Job<'_>]| Vec::from_iter(jobs.iter().map(|job| self.check_job(job)));
         let outcomes: Vec<_> = thread::scope(|scope| {
-            let chunks = jobs.chunks(jobs.len().div_ceil(threads).max(FILES_PER_THREAD));
-            let workers: Vec<_> = chunks
-                .map(|jobs| {
-                    scope.spawn(|| {
-                        jobs.iter()
-                            .map(|job| self.check_job(job))
-                            .collect::<Vec<_>>()
-                    })
-                })
-                .collect();
-            workers
-                .into_iter()
-                .flat_map(|worker| {
-                    worker
-                        .join()
-                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                })
+            let workers: Vec<_> = chunks.map(|jobs| scope.spawn(|| check(jobs))).collect();
+            let ended = workers.into_iter().map(|worker| worker.join());
+            ended
+                .flat_map(|it| it.unwrap_or_else(|panic| resume_unwind(panic)))
                 .collect()
         });
+        let mut files = Vec::new();
         for (job, outcome) in jobs.iter().zip(outcomes) {
             match outcome {
-                Ok(file) => checked.files.extend(file),
+                Ok(file) => files.extend(file),
                 Err(error) => {
-                    let path = match job {
-                        Job::Listed(entry) => entry.path(),
-                        Job::Opened(skill) => skill.path.as_deref(),
-                        Job::File(_, path) => Some(path.as_path()),
-                    };
-                    let path = path.unwrap_or(&self.host.workspace);
-                    let message = error
-                        .to_string()
-                        .replace(&format!("{}: ", path.display()), "");
-                    let path = path
-                        .strip_prefix(&self.host.workspace)
-                        .unwrap_or(path)
-                        .to_owned();
-                    checked.findings.push(Finding {
-                        path,
-                        message,
+                    let path = job.path().unwrap_or(&self.host.workspace);
+                    let named = format!("{}: ", path.display());
+                    findings.push(Finding {
+                        path: self.host.relative(path).to_owned(),
+                        message: error.to_string().replace(&named, ""),
                         error: true,
                     });
                 }
             }
         }
-        checked
+        Checked { files, findings }
     }
 
     fn check_job(&self, job: &Job<'_>) -> Result<Option<CheckedFile>, CatalogError> {
@@ -258,9 +214,8 @@ impl Catalog {
 
     fn check_skill(&self, skill: &SkillFile) -> Result<CheckedFile, CatalogError> {
         let mut compiled = self.compile(skill, Options::default())?;
-        compiled
-            .diagnostics
-            .extend(compiled.graph.iter().flat_map(faults_in_skill));
+        let faults = compiled.graph.iter().flat_map(faults::in_skill);
+        compiled.diagnostics.extend(faults);
         Ok(CheckedFile {
             role: Role::Skill,
             plain: compiled.graph.is_some_and(|graph| graph.plain),
@@ -276,25 +231,7 @@ impl Catalog {
             Some(agent) => {
                 let agent = agent?;
                 let source = read_source(path, &self.host.workspace)?;
-                let fields = Fields::read(&source)?;
-                let rules = faults_in_rules(
-                    agent.tools.iter().flatten().chain(&agent.disallowed_tools),
-                    &source,
-                    fields.span("tools"),
-                );
-                let hooks = faults_in_hooks(
-                    &format!("agent {}", agent.name),
-                    agent.hooks.as_ref(),
-                    &source,
-                    &fields,
-                );
-                fields
-                    .warnings()
-                    .iter()
-                    .cloned()
-                    .chain(rules)
-                    .chain(hooks)
-                    .collect()
+                faults::in_agent(&agent, &source, &Fields::read(&source)?)
             }
         };
         Ok(Some(CheckedFile {
@@ -319,93 +256,4 @@ pub fn looks_like_skill(source: &Source) -> bool {
     has_block
         || Fields::read(source)
             .map_or_else(|_| source.text().contains("\ndescription:"), is_described)
-}
-
-/// What the grammar leaves to the runtime: permission rules and the frontmatter's hooks.
-fn faults_in_skill(graph: &Graph) -> Vec<Diagnostic> {
-    let front = &graph.frontmatter;
-    let source = &graph.source;
-    let owner = &format!("skill {}", graph.name);
-    let of_steps = graph.steps.iter().flat_map(|step| {
-        faults_in_rules(
-            step.worker.tools.iter().flatten(),
-            source,
-            source.line_at(step.span.start),
-        )
-    });
-    faults_in_rules(
-        front.allowed_tools.iter().flatten(),
-        source,
-        front.fields.span("allowed-tools"),
-    )
-    .into_iter()
-    .chain(faults_in_rules(
-        &front.disallowed_tools,
-        source,
-        front.fields.span("disallowed-tools"),
-    ))
-    .chain(faults_in_hooks(
-        owner,
-        front.hooks.as_ref(),
-        source,
-        &front.fields,
-    ))
-    .chain(of_steps)
-    .chain(faults_in_hook_statements(graph))
-    .collect()
-}
-
-fn faults_in_hook_statements(graph: &Graph) -> Vec<Diagnostic> {
-    let scopes = graph
-        .steps
-        .iter()
-        .map(|step| &step.scope)
-        .chain([&graph.scope]);
-    let mut faults = Vec::new();
-    for hook in scopes.flat_map(|scope| &scope.hooks) {
-        let event = hooks::EventName::parse(&hook.event);
-        let matcher = hooks::Matcher::parse(hook.matcher.as_deref());
-        let (Some(event), Ok(matcher)) = (event, matcher) else {
-            continue;
-        };
-        let at = graph.source.line_at(hook.check.expr.span.start);
-        for warning in misspelt_tools("hook", event, &matcher) {
-            let fault = Diagnostic::new(Code::NoEffect, &graph.source, at, warning);
-            faults.push(fault.with_hint("correct the tool's name"));
-        }
-    }
-    faults
-}
-
-fn faults_in_rules<'a>(
-    rules: impl IntoIterator<Item = &'a String>,
-    source: &Source,
-    at: Span,
-) -> Vec<Diagnostic> {
-    let errors = rules.into_iter().filter_map(|rule| Rule::parse(rule).err());
-    errors
-        .map(|error| Diagnostic::new(Code::InvalidValue, source, at, error.to_string()))
-        .collect()
-}
-
-fn faults_in_hooks(
-    owner: &str,
-    declared: Option<&Json>,
-    source: &Source,
-    fields: &Fields,
-) -> Vec<Diagnostic> {
-    let at_key = |code, message: String| {
-        Diagnostic::new(code, source, fields.span("hooks"), message)
-            .with_hint("docs/reference/hooks.md shows how hooks are written")
-    };
-    let mut warnings = Vec::new();
-    match hooks::read::<Rule>(owner, declared.unwrap_or(&Json::Null), &mut warnings) {
-        Ok(declarations) => declarations
-            .iter()
-            .flat_map(|hook| misspelt_tools(owner, hook.event, &hook.matcher))
-            .chain(warnings)
-            .map(|warning| at_key(Code::IgnoredField, warning))
-            .collect(),
-        Err(error) => vec![at_key(Code::BrokenFrontmatter, error.to_string())],
-    }
 }

@@ -74,12 +74,7 @@ impl Catalog {
 
     /// Also those that are shadowed or turned off, and those of the workspace's sub-folders.
     pub fn all_skills(&self) -> Vec<Listed> {
-        let mut entries = self.entries();
-        entries.extend(
-            self.nested_places()
-                .iter()
-                .flat_map(|place| place.entries()),
-        );
+        let mut entries = self.all_entries();
         entries.sort_by_key(|entry| entry.origin);
         self.listed(&entries)
             .into_iter()
@@ -90,22 +85,15 @@ impl Catalog {
     /// One line for each skill that a model may choose, of those that are `wanted`.
     pub fn listing(&self, wanted: impl Fn(&Listed) -> bool) -> String {
         let mut text = String::new();
-        for skill in self
-            .skills()
-            .iter()
-            .filter(|skill| skill.model_invocable && wanted(skill) && self.has_files_for(skill))
-        {
+        let is_offered = |it: &&Listed| it.model_invocable && wanted(it) && self.has_files_for(it);
+        for skill in self.skills().iter().filter(is_offered) {
             text += &format!("- {}", skill.name);
             if text.len() < LISTING_BYTES
                 && self.override_of(&skill.name, skill.scope) != SkillOverride::NameOnly
             {
-                let about = [Some(&skill.description), skill.when_to_use.as_ref()]
-                    .into_iter()
-                    .flatten();
-                let about = about
-                    .flat_map(|text| text.split_whitespace())
-                    .collect::<Vec<_>>()
-                    .join(" ");
+                let about = [&skill.description].into_iter().chain(&skill.when_to_use);
+                let words: Vec<_> = about.flat_map(|text| text.split_whitespace()).collect();
+                let about = words.join(" ");
                 text.extend(skill.argument_hint.iter().map(|hint| format!(" {hint}")));
                 text.extend(": ".chars().chain(about.chars().take(DESCRIPTION_CHARS)));
             }

@@ -4,6 +4,7 @@
 mod agents;
 mod check;
 mod error;
+mod faults;
 mod invocation;
 mod listing;
 mod overlays;
@@ -168,13 +169,8 @@ impl Catalog {
             skill_dirs: options.skill_dirs,
             plugins: Vec::new(),
             own_plugin: None,
-            overrides: settings
-                .layers
-                .iter()
-                .flat_map(|layer| layer.skill_overrides.clone())
-                .collect(),
-            shell_disabled: settings.strongest(|layer| layer.disable_skill_shell_execution)
-                == Some(true),
+            overrides: settings.all(|it| it.skill_overrides.clone()).collect(),
+            shell_disabled: settings.is_on(|layer| layer.disable_skill_shell_execution),
             bars_own_skills: settings.is_plugin_only(Customization::Skills),
             bars_own_agents: settings.is_plugin_only(Customization::Agents),
             agent_files: OnceLock::new(),

@@ -9,7 +9,10 @@ use skillrun_grammar::{Source, limits};
 
 use super::{Catalog, Origin};
 use crate::{
-    base::{file::read_text, path::entries},
+    base::{
+        file::read_text,
+        path::{entries, has_extension},
+    },
     project::plugin::Plugin,
 };
 
@@ -64,26 +67,23 @@ impl Catalog {
 
     /// The places outside plugins, strongest first.
     pub(super) fn local_places(&self) -> Vec<Place<'_>> {
-        let mut places = vec![Place::new(
-            self.host.managed_dir().join(".claude/skills"),
-            Layout::Skills,
-            Origin::Managed,
-        )];
-        let project = self
-            .project_dirs()
-            .into_iter()
-            .map(|dir| (dir.join(".claude"), dir, Origin::Project));
-        for (claude, dir, origin) in project.chain([(
-            self.host.claude_dir(),
-            self.host.home.as_path(),
-            Origin::User,
-        )]) {
-            for place in Place::usual_places(&claude, dir, origin) {
-                if places.iter().all(|known| known.dir != place.dir) {
-                    places.push(place);
+        let managed = self.host.managed_dir().join(".claude/skills");
+        let mut places = vec![Place::new(managed, Layout::Skills, Origin::Managed)];
+        let mut add = |claude: PathBuf, dir: &Path, origin| {
+            for (dir, layout) in [
+                (claude.join("skills"), Layout::Skills),
+                (claude.join("commands"), Layout::Commands),
+                (dir.join(".agents/skills"), Layout::Skills),
+            ] {
+                if places.iter().all(|known| known.dir != dir) {
+                    places.push(Place::new(dir, layout, origin));
                 }
             }
+        };
+        for dir in self.project_dirs() {
+            add(dir.join(".claude"), dir, Origin::Project);
         }
+        add(self.host.claude_dir(), &self.host.home, Origin::User);
         places
     }
 
@@ -108,15 +108,8 @@ impl Catalog {
             })
             .sort_by_file_name(Ord::cmp)
             .build();
-        let place = |entry: ignore::DirEntry| {
-            self.nested_place(
-                entry
-                    .path()
-                    .strip_prefix(&self.host.workspace)
-                    .ok()?
-                    .to_str()?,
-            )
-        };
+        let place =
+            |it: ignore::DirEntry| self.nested_place(self.host.relative(it.path()).to_str()?);
         walk.flatten().filter_map(place).collect()
     }
 
@@ -145,14 +138,6 @@ impl<'a> Place<'a> {
             plugin: None,
             subfolder: None,
         }
-    }
-
-    fn usual_places(claude: &Path, dir: &Path, origin: Origin) -> [Self; 3] {
-        [
-            Self::new(claude.join("skills"), Layout::Skills, origin),
-            Self::new(claude.join("commands"), Layout::Commands, origin),
-            Self::new(dir.join(".agents/skills"), Layout::Skills, origin),
-        ]
     }
 
     pub fn of_plugin(plugin: &'a Plugin) -> impl Iterator<Item = Self> {
@@ -185,12 +170,8 @@ impl<'a> Place<'a> {
             return vec![only];
         }
         let name_of = |path: &Path| {
-            Some(
-                path.strip_prefix(&self.dir)
-                    .ok()?
-                    .to_str()?
-                    .replace('/', ":"),
-            )
+            let inside = path.strip_prefix(&self.dir).ok()?;
+            Some(inside.to_str()?.replace('/', ":"))
         };
         let entry = |path: PathBuf| match (self.layout, skill_file(&path)) {
             (Layout::Skills, Some(file)) => Some(self.entry(&name_of(&path)?, file)),
@@ -200,11 +181,7 @@ impl<'a> Place<'a> {
         let paths = match self.layout {
             Layout::Skills => {
                 let mut paths: Vec<_> = entries(&self.dir).map(|item| item.path()).collect();
-                paths.retain(|path| {
-                    path.file_name()
-                        .and_then(|name| name.to_str())
-                        .is_some_and(is_plain_name)
-                });
+                paths.retain(|path| name_of(path).is_some_and(|name| is_plain_name(&name)));
                 paths.sort();
                 paths
             }
@@ -290,9 +267,7 @@ pub(crate) fn markdown_files(path: &Path) -> Vec<PathBuf> {
         .sort_by_file_name(Ord::cmp);
     let files = walk.build().flatten().map(ignore::DirEntry::into_path);
     files
-        .filter(|path| {
-            path.extension().is_some_and(|extension| extension == "md") && path.is_file()
-        })
+        .filter(|path| has_extension(path, "md") && path.is_file())
         .collect()
 }
 
@@ -300,11 +275,6 @@ pub(crate) fn markdown_files(path: &Path) -> Vec<PathBuf> {
 pub(crate) fn read_source(path: &Path, workspace: &Path) -> io::Result<Source> {
     // The checker reports the exact limit, which holds once line endings are made plain.
     let text = &read_text(path, 2 * (limits::FILE_BYTES as u64 >> 20))?;
-    Ok(Source::new(
-        path.strip_prefix(workspace)
-            .unwrap_or(path)
-            .display()
-            .to_string(),
-        text,
-    ))
+    let name = path.strip_prefix(workspace).unwrap_or(path);
+    Ok(Source::new(name.display().to_string(), text))
 }

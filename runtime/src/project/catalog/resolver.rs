@@ -10,12 +10,8 @@ impl Catalog {
     /// Checks a skill. One from a plugin finds that plugin's skills and agents before any others.
     pub fn compile(&self, skill: &SkillFile, options: Options) -> Result<Compiled, CatalogError> {
         let own_view = skill.plugin.clone().map(|plugin| self.with_plugin(plugin));
-        let compiled = compile(
-            &skill.name,
-            skill.source.clone(),
-            own_view.as_ref().unwrap_or(self),
-            options,
-        );
+        let resolver = own_view.as_ref().unwrap_or(self);
+        let compiled = compile(&skill.name, skill.source.clone(), resolver, options);
         if compiled.graph.is_none() {
             // To the checker, what an altered plugin offers is merely unknown.
             self.plugins.iter().try_for_each(Plugin::verify)?;
@@ -34,15 +30,9 @@ impl Catalog {
             [] => None,
             [one] => Some(one.clone()),
             several => {
-                let text = several
-                    .iter()
-                    .map(Source::text)
-                    .collect::<Vec<_>>()
-                    .join("\n\n");
-                Some(Source::new(
-                    plugin.root.join("lib/*.skill").display().to_string(),
-                    &text,
-                ))
+                let texts: Vec<_> = several.iter().map(Source::text).collect();
+                let name = plugin.root.join("lib/*.skill").display().to_string();
+                Some(Source::new(name, &texts.join("\n\n")))
             }
         })
     }
@@ -53,13 +43,10 @@ impl Resolver for Catalog {
     fn library(&self, namespace: &str) -> Option<Source> {
         match libraries::ALL.iter().find(|(name, _)| *name == namespace) {
             Some((name, text)) => Some(Source::new(format!("<stdlib>/{name}.skill"), text)),
-            None => self
-                .library_of(
-                    self.plugins
-                        .iter()
-                        .find(|plugin| plugin.namespace() == namespace)?,
-                )
-                .ok()?,
+            None => {
+                let plugin = self.plugins.iter().find(|it| it.namespace() == namespace)?;
+                self.library_of(plugin).ok()?
+            }
         }
     }
 

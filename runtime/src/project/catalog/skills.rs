@@ -9,6 +9,7 @@ use super::{
     places::{Entry, Place, Text, is_skill_file, key_of, read_source, skill_file},
 };
 use crate::{
+    base::path::has_extension,
     config::settings::SkillOverride,
     project::plugin::{Listing, MANIFEST, Plugin},
 };
@@ -97,19 +98,13 @@ impl Catalog {
             return Ok(Some(entry));
         }
         let in_plugin = |plugin, name| Place::of_plugin(plugin).find_map(|place| place.probe(name));
+        let local = || self.local_places().iter().find_map(|it| it.probe(name));
+        let qualified = name.split_once(':');
         let found = (self.own_plugin().and_then(|plugin| in_plugin(plugin, name)))
+            .or_else(|| qualified.and_then(|(plugin, name)| in_plugin(self.plugin(plugin)?, name)))
+            .or_else(local)
             .or_else(|| {
-                name.split_once(':')
-                    .and_then(|(plugin, name)| in_plugin(self.plugin(plugin)?, name))
-            })
-            .or_else(|| {
-                self.local_places()
-                    .iter()
-                    .find_map(|place| place.probe(name))
-            })
-            .or_else(|| {
-                name.split_once(':')
-                    .and_then(|(subfolder, name)| self.nested_place(subfolder)?.probe(name))
+                qualified.and_then(|(folder, name)| self.nested_place(folder)?.probe(name))
             });
         if found.is_some() {
             return Ok(found);
@@ -125,8 +120,7 @@ impl Catalog {
 
     fn at_path(&self, written: &str) -> Option<PathBuf> {
         let path: PathBuf = self.host.workspace.join(written).components().collect();
-        let is_markdown =
-            written.contains('/') || path.extension().is_some_and(|extension| extension == "md");
+        let is_markdown = written.contains('/') || has_extension(&path, "md");
         let file = if is_markdown && path.is_file() {
             path
         } else {
@@ -170,6 +164,13 @@ impl Catalog {
             .flat_map(|place| place.entries())
             .chain(self.shipped_entries())
             .collect()
+    }
+
+    /// With those of the workspace's sub-folders.
+    pub(super) fn all_entries(&self) -> Vec<Entry<'_>> {
+        let mut entries = self.entries();
+        entries.extend(self.nested_places().iter().flat_map(Place::entries));
+        entries
     }
 
     pub(super) fn override_of(&self, name: &str, origin: Origin) -> SkillOverride {
@@ -246,10 +247,10 @@ impl Entry<'_> {
     }
 
     fn qualified(&self, name: &str) -> String {
-        self.plugin.map_or_else(
-            || name.to_owned(),
-            |plugin| format!("{}:{name}", plugin.name),
-        )
+        match self.plugin {
+            Some(plugin) => format!("{}:{name}", plugin.name),
+            None => name.to_owned(),
+        }
     }
 }
 

@@ -20,6 +20,13 @@ const MANAGERS: [(&str, &str); 4] = [
     ("pdm.lock", "pdm"),
     ("Pipfile.lock", "pipenv"),
 ];
+/// The files that show that a project uses a linter, each with what it must hold.
+const RUFF_SIGNS: &[(&str, &str)] = &[
+    ("ruff.toml", ""),
+    (".ruff.toml", ""),
+    ("pyproject.toml", "[tool.ruff"),
+];
+const FLAKE8_SIGNS: &[(&str, &str)] = &[(".flake8", ""), ("setup.cfg", "[flake8]")];
 
 /// The project's virtual environment, from the workspace root.
 pub(super) fn virtual_environment(host: &Host) -> Option<String> {
@@ -50,51 +57,29 @@ pub(super) fn commands(host: &Host) -> Vec<(&'static str, Candidate)> {
         let uses_unittest = tests.iter().any(|file| read(file).contains("unittest"))
             && !manifests.iter().chain(&tests).any(needs_pytest)
             && !root.join("pytest.ini").exists();
-        let command = match tests
-            .first()
-            .and_then(|file| file.parent())
-            .filter(|_| uses_unittest)
-        {
+        let folder = tests.first().and_then(|file| file.parent());
+        let command = match folder.filter(|_| uses_unittest) {
             None => in_environment(host, marker, "pytest", "", "python3 -m pytest"),
             Some(folder) => {
-                let is_package = folder == root || folder.join("__init__.py").exists();
-                let name = folder.file_name().unwrap_or_default().to_string_lossy();
-                let start = if is_package {
-                    String::new()
-                } else {
-                    format!(" discover -s {name}")
-                };
-                in_environment(
-                    host,
-                    marker,
-                    "python",
-                    &format!(" -m unittest{start}"),
-                    "python3",
-                )
+                let mut arguments = " -m unittest".to_owned();
+                if folder != root && !folder.join("__init__.py").exists() {
+                    let name = folder.file_name().unwrap_or_default();
+                    arguments += &format!(" discover -s {}", name.display());
+                }
+                in_environment(host, marker, "python", &arguments, "python3")
             }
         };
         commands.push(("test", command));
     }
-    let linters = [
-        (
-            "ruff",
-            " check --no-fix .",
-            &[
-                ("ruff.toml", ""),
-                (".ruff.toml", ""),
-                ("pyproject.toml", "[tool.ruff"),
-            ][..],
-        ),
-        ("flake8", "", &[(".flake8", ""), ("setup.cfg", "[flake8]")]),
-    ];
-    for (linter, arguments, signs) in linters {
+    for (linter, arguments, signs) in [
+        ("ruff", " check --no-fix .", RUFF_SIGNS),
+        ("flake8", "", FLAKE8_SIGNS),
+    ] {
         let files = signs.iter().map(|(name, text)| (root.join(name), text));
         let mut files = files.filter(|(file, text)| file.exists() && read(file).contains(*text));
         if let Some((marker, _)) = files.next() {
-            commands.push((
-                "lint",
-                in_environment(host, &marker, linter, arguments, linter),
-            ));
+            let command = in_environment(host, &marker, linter, arguments, linter);
+            commands.push(("lint", command));
         }
     }
     commands

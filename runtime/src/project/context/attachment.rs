@@ -44,11 +44,8 @@ pub(super) fn is_inside(real: &Path, dir: &Path) -> bool {
 pub(super) fn contents(path: &Path) -> io::Result<String> {
     if path.is_dir() {
         let name = |entry: fs_err::DirEntry| {
-            format!(
-                "{}{}",
-                entry.file_name().display(),
-                if entry.path().is_dir() { "/" } else { "" }
-            )
+            let slash = if entry.path().is_dir() { "/" } else { "" };
+            format!("{}{slash}", entry.file_name().display())
         };
         let mut names: Vec<_> = fs_err::read_dir(path)?.flatten().map(name).collect();
         names.sort();
@@ -59,10 +56,6 @@ pub(super) fn contents(path: &Path) -> io::Result<String> {
         return Ok(names.join("\n"));
     }
     let text = read_start(path, MAX_BYTES)?;
-    let cut = if fs_err::metadata(path)?.len() > MAX_BYTES {
-        CUT
-    } else {
-        ""
-    };
-    Ok(format!("{}{cut}", text.trim_end()))
+    let is_cut = fs_err::metadata(path)?.len() > MAX_BYTES;
+    Ok(text.trim_end().to_owned() + if is_cut { CUT } else { "" })
 }

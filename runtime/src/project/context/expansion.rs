@@ -27,7 +27,16 @@ pub struct Expansion<'a> {
     pub workspace: &'a Path,
 }
 
-impl Expansion<'_> {
+impl<'a> Expansion<'a> {
+    /// With no arguments and no run's id.
+    pub(crate) fn outside_a_run(skill: &'a SkillFile, workspace: &'a Path) -> Self {
+        Self {
+            skill,
+            arguments: &[],
+            run_id: "",
+            workspace,
+        }
+    }
     /// The text for the model, followed by the files that it mentions.
     pub async fn text(
         &self,
@@ -51,11 +60,9 @@ impl Expansion<'_> {
                 attached.entry(real).or_insert(path);
             }
         }
-        text.extend(
-            attached
-                .iter()
-                .map(|(real, path)| self.attachment(path, real, services)),
-        );
+        for (real, path) in &attached {
+            text += &self.attachment(path, real, services);
+        }
         Ok(text)
     }
 

@@ -26,14 +26,13 @@ pub type Denied = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
 
 pub struct Instructions {
     reader: Reader,
-    text: String,
-    /// Where the memory index starts in `text`.
+    /// What is given at the start.
+    opening: Output,
+    /// Where the memory index starts in its text.
     memory_start: usize,
     memory_dir: Option<PathBuf>,
-    /// The files that are in `text`.
-    given: HashSet<PathBuf>,
+    /// The rules that apply only to some files.
     path_rules: Vec<(Globs, File)>,
-    warnings: Vec<String>,
 }
 
 struct Reader {
@@ -49,18 +48,17 @@ struct File {
     boundary: Option<PathBuf>,
 }
 
-struct Output<'a> {
+#[derive(Default)]
+struct Output {
     text: String,
-    given: &'a mut HashSet<PathBuf>,
+    /// The files that are in `text`, or that its reader has had before.
+    given: HashSet<PathBuf>,
     warnings: Vec<String>,
 }
 
 impl Instructions {
     pub fn load(host: &Host, settings: &Settings, denied: Denied) -> Self {
-        let patterns = settings
-            .layers
-            .iter()
-            .flat_map(|layer| &layer.claude_md_excludes);
+        let patterns = settings.all(|layer| &layer.claude_md_excludes);
         let excluded = GlobSet::new(patterns.filter_map(|pattern| Glob::new(pattern).ok()))
             .unwrap_or_default();
         let reader = Reader {
@@ -68,12 +66,7 @@ impl Instructions {
             denied,
             excluded,
         };
-        let mut given = HashSet::new();
-        let mut output = Output {
-            text: String::new(),
-            given: &mut given,
-            warnings: Vec::new(),
-        };
+        let mut output = Output::default();
 
         for layer in settings.layers_that_count(true) {
             if let Some(text) = &layer.claude_md {
@@ -98,38 +91,30 @@ impl Instructions {
                 .into_iter()
                 .filter(|_| host.project_config);
             let own = own.map(|name| File::within(&host.workspace, name));
-            for file in own.chain([File {
-                path: dir.join("MEMORY.md"),
-                boundary: None,
-            }]) {
-                if let Some(index) = reader
-                    .admit(&file, &mut output)
-                    .and_then(|real| memory_index(&real))
-                {
+            for file in own.chain([File::unbounded(dir.join("MEMORY.md"))]) {
+                let real = reader.admit(&file, &mut output);
+                if let Some(index) = real.and_then(|real| memory_index(&real)) {
                     output.text += &reader.section("memory", &file.path, &index);
                 }
             }
         }
-        let Output { text, warnings, .. } = output;
         Self {
             reader,
-            text,
+            opening: output,
             memory_start,
             memory_dir: memory_dir.filter(|dir| dir.is_dir()),
-            given,
             path_rules,
-            warnings,
         }
     }
 
     /// The same for the whole run.
     pub fn text(&self) -> &str {
-        self.text.trim_end()
+        self.opening.text.trim_end()
     }
 
     /// Without the memory index.
     pub fn for_subagents(&self) -> &str {
-        self.text[..self.memory_start].trim_end()
+        self.opening.text[..self.memory_start].trim_end()
     }
 
     /// Holds the files that the memory index points to.
@@ -139,7 +124,7 @@ impl Instructions {
 
     /// The files that were left out, and why.
     pub fn warnings(&self) -> &[String] {
-        &self.warnings
+        &self.opening.warnings
     }
 
     /// The sub-folder files and path rules that apply to `path` and are not yet in `seen`.
@@ -161,15 +146,13 @@ impl Instructions {
             .filter(|(globs, _)| globs.is_match(relative))
             .map(|(_, file)| file.clone());
 
-        seen.extend(self.given.iter().cloned());
-        let mut output = Output {
-            text: String::new(),
-            given: seen,
-            warnings: Vec::new(),
-        };
-        in_dirs
-            .chain(rules)
-            .for_each(|file| self.reader.add(&file, 0, &mut output));
+        seen.extend(self.opening.given.iter().cloned());
+        let mut output = Output::default();
+        std::mem::swap(seen, &mut output.given);
+        for file in in_dirs.chain(rules) {
+            self.reader.add(&file, 0, &mut output);
+        }
+        *seen = output.given;
         Some(output.text.trim_end().to_owned()).filter(|text| !text.is_empty())
     }
 }
@@ -182,6 +165,13 @@ impl File {
         }
     }
 
+    fn unbounded(path: PathBuf) -> Self {
+        Self {
+            path,
+            boundary: None,
+        }
+    }
+
     fn is_rule(&self) -> bool {
         self.path.ancestors().any(|dir| dir.ends_with("rules"))
     }
@@ -189,7 +179,7 @@ impl File {
 
 impl Reader {
     /// The real path of a file that exists, may be read and has not been given yet.
-    fn admit(&self, file: &File, output: &mut Output<'_>) -> Option<PathBuf> {
+    fn admit(&self, file: &File, output: &mut Output) -> Option<PathBuf> {
         let real = file
             .path
             .canonicalize()
@@ -214,7 +204,7 @@ impl Reader {
         None
     }
 
-    fn add(&self, file: &File, hops: usize, output: &mut Output<'_>) {
+    fn add(&self, file: &File, hops: usize, output: &mut Output) {
         let Some(real) = self.admit(file, output) else {
             return;
         };
@@ -236,14 +226,8 @@ impl Reader {
         let dir = real.parent().unwrap_or(&real);
         for mention in parsed.mentions.iter().filter(|_| hops < MAX_HOPS) {
             if let Some((path, _)) = resolve(mention, dir, Some(&self.host.home)) {
-                self.add(
-                    &File {
-                        path,
-                        boundary: file.boundary.clone(),
-                    },
-                    hops + 1,
-                    output,
-                );
+                let boundary = file.boundary.clone();
+                self.add(&File { path, boundary }, hops + 1, output);
             }
         }
     }
@@ -260,10 +244,7 @@ impl Reader {
     }
 
     fn section(&self, tag: &str, path: &Path, text: &str) -> String {
-        let shown = path
-            .strip_prefix(&self.host.workspace)
-            .unwrap_or(path)
-            .display();
+        let shown = self.host.relative(path).display();
         format!("<{tag} file=\"{shown}\">\n{text}\n</{tag}>\n\n")
     }
 }
@@ -277,12 +258,7 @@ fn launch_files(host: &Host) -> Vec<File> {
     let own = own
         .into_iter()
         .chain(markdown_files(&host.claude_dir().join("rules")));
-    let mut files: Vec<_> = own
-        .map(|path| File {
-            path,
-            boundary: None,
-        })
-        .collect();
+    let mut files: Vec<_> = own.map(File::unbounded).collect();
     let top = host.project_root();
     let dirs: Vec<_> = host
         .workspace
@@ -290,17 +266,11 @@ fn launch_files(host: &Host) -> Vec<File> {
         .filter(|_| host.project_config)
         .collect();
     for dir in dirs.into_iter().rev() {
-        let rules = if dir.starts_with(top) {
-            markdown_files(&dir.join(".claude/rules"))
-        } else {
-            Vec::new()
-        };
-        files.extend(
-            folder_files(dir)
-                .into_iter()
-                .chain(rules)
-                .map(|path| File::within(dir, path)),
-        );
+        let mut paths = folder_files(dir);
+        if dir.starts_with(top) {
+            paths.extend(markdown_files(&dir.join(".claude/rules")));
+        }
+        files.extend(paths.iter().map(|path| File::within(dir, path)));
     }
     files
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     base::{
-        file::{replace_private, short_hash},
+        file::{hex_hash, remove_if_present, replace_private, short_hash},
         path::entries,
         text::clip,
     },
@@ -57,17 +57,11 @@ impl Memory {
     }
 
     pub fn record_failure(&self, skill: &str, step: &str, text: &str) -> io::Result<()> {
-        self.add(
-            MemoryKind::Failure,
-            skill,
-            Some(step),
-            text,
-            FAILURES_PER_STEP,
-        )
+        self.add(skill, Some(step), text)
     }
 
     pub fn add_note(&self, skill: &str, text: &str) -> io::Result<()> {
-        self.add(MemoryKind::Note, skill, None, text, NOTES_PER_SKILL)
+        self.add(skill, None, text)
     }
 
     /// The step's recent failures and the skill's notes, ready for the prompt.
@@ -89,14 +83,8 @@ impl Memory {
                 None,
             ),
         ];
-        Some(
-            sections
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>()
-                .join("\n\n"),
-        )
-        .filter(|text| !text.is_empty())
+        let sections = sections.into_iter().flatten();
+        sections.reduce(|first, second| first + "\n\n" + &second)
     }
 
     /// Oldest first. Memory is only advice, so an entry that can't be read is passed over.
@@ -108,10 +96,7 @@ impl Memory {
     }
 
     pub fn remove(&self, entry: &MemoryEntry) -> io::Result<()> {
-        match fs_err::remove_file(self.file(&entry.id)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            other => other,
-        }
+        remove_if_present(&self.file(&entry.id)).map(drop)
     }
 
     fn earlier(&self) -> &[MemoryEntry] {
@@ -130,30 +115,19 @@ impl Memory {
         entries
     }
 
-    fn add(
-        &self,
-        kind: MemoryKind,
-        skill: &str,
-        step: Option<&str>,
-        text: &str,
-        kept: usize,
-    ) -> io::Result<()> {
+    fn add(&self, skill: &str, step: Option<&str>, text: &str) -> io::Result<()> {
         self.earlier();
+        let (kind, kept) = match step {
+            Some(_) => (MemoryKind::Failure, FAILURES_PER_STEP),
+            None => (MemoryKind::Note, NOTES_PER_SKILL),
+        };
         let text = clip(text.trim(), TEXT_BYTES).into_owned();
-        let id = blake3::hash(
-            [skill, step.unwrap_or_default(), &text]
-                .join("\0")
-                .as_bytes(),
-        )
-        .to_hex()[..8]
-            .to_owned();
-        let step = step.map(str::to_owned);
         let entry = MemoryEntry {
             version: VERSION,
-            id,
+            id: hex_hash([skill, step.unwrap_or_default(), &text].join("\0"), 8),
             kind,
             skill: skill.to_owned(),
-            step,
+            step: step.map(str::to_owned),
             text,
             time: Timestamp::now(),
         };

@@ -25,19 +25,12 @@ pub(super) fn check_source(
     settings: &Settings,
     location: &Location,
 ) -> Result<(), PluginError> {
-    let is_in = |patterns: &[MarketplacePattern]| {
-        patterns
-            .iter()
-            .any(|pattern| matches(pattern, location, host))
-    };
+    let is_in = |list: &Vec<MarketplacePattern>| list.iter().any(|it| matches(it, location, host));
     for layer in settings.layers_that_count(true) {
+        let known = layer.strict_known_marketplaces.as_ref();
         let key = if is_in(&layer.blocked_marketplaces) {
             "blockedMarketplaces"
-        } else if layer
-            .strict_known_marketplaces
-            .as_deref()
-            .is_some_and(|known| !is_in(known))
-        {
+        } else if !known.is_none_or(is_in) {
             "strictKnownMarketplaces"
         } else {
             continue;

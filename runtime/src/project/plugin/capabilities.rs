@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use CapabilityKind::{Agents, Commands, Hooks, Programs, Secrets, Servers, Skills, Tools};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use skillrun_grammar::{
@@ -42,40 +43,28 @@ impl Capabilities {
             found.add_skill(&skill, catalog);
         }
         for agent in catalog.agents_of(plugin).into_iter().flatten() {
-            found.add(CapabilityKind::Agents, agent.name);
+            found.add(Agents, agent.name);
         }
         for hooks in &plugin.hooks {
             found.add_hooks(hooks, "");
         }
-        for (name, server) in plugin
-            .mcp_servers
-            .iter()
-            .filter_map(Json::as_object)
-            .flatten()
-        {
-            found.add(
-                CapabilityKind::Servers,
-                format!("{name}: {}", describe(server)),
-            );
+        for (name, server) in plugin.servers() {
+            found.add(Servers, format!("{name}: {}", describe(server)));
             found.add_variables(&server.to_string());
         }
         for (key, _) in plugin.options.iter().filter(|(_, option)| option.sensitive) {
-            found.add(CapabilityKind::Secrets, format!("user_config.{key}"));
+            found.add(Secrets, format!("user_config.{key}"));
         }
         for program in plugin.bin().as_deref().into_iter().flat_map(entries) {
-            found.add(
-                CapabilityKind::Programs,
-                program.file_name().display().to_string(),
-            );
+            found.add(Programs, program.file_name().display().to_string());
         }
         // Other skills can run a library's commands, so each of its lines counts.
         if let Ok(Some(library)) = catalog.library_of(plugin) {
-            let lines = library
-                .text()
-                .lines()
-                .map(str::trim)
-                .filter(|line| !line.is_empty() && !line.starts_with('#'));
-            lines.for_each(|line| found.add(CapabilityKind::Commands, line));
+            let lines = library.text().lines().map(str::trim);
+            found.add_all(
+                Commands,
+                lines.filter(|it| !it.is_empty() && !it.starts_with('#')),
+            );
         }
         found
     }
@@ -92,55 +81,42 @@ impl Capabilities {
     pub fn beyond(&self, other: &Self) -> Self {
         let mut more = Self::default();
         for (kind, items) in self.iter() {
-            let new = items.iter().filter(|item| {
-                !other
-                    .0
-                    .get(&kind)
-                    .is_some_and(|known| known.contains(*item))
-            });
-            new.for_each(|item| more.add(kind, item));
+            let is_new = |item: &&String| other.0.get(&kind).is_none_or(|it| !it.contains(*item));
+            more.add_all(kind, items.iter().filter(is_new));
         }
         more
     }
 
     pub(super) fn affect_every_run(&self) -> bool {
-        [
-            CapabilityKind::Hooks,
-            CapabilityKind::Servers,
-            CapabilityKind::Programs,
-        ]
-        .iter()
-        .any(|kind| self.0.contains_key(kind))
+        [Hooks, Servers, Programs]
+            .iter()
+            .any(|kind| self.0.contains_key(kind))
     }
 
     fn add(&mut self, kind: CapabilityKind, item: impl Into<String>) {
         self.0.entry(kind).or_default().insert(item.into());
     }
 
+    fn add_all(&mut self, kind: CapabilityKind, items: impl Iterator<Item = impl Into<String>>) {
+        items.for_each(|item| self.add(kind, item));
+    }
+
     fn add_skill(&mut self, skill: &SkillFile, catalog: &Catalog) {
-        self.add(CapabilityKind::Skills, &skill.name);
+        self.add(Skills, &skill.name);
         if let Ok(front) = Frontmatter::read(&skill.source) {
-            front
-                .allowed_tools
-                .iter()
-                .flatten()
-                .for_each(|rule| self.add(CapabilityKind::Tools, rule));
-            front
-                .hooks
-                .iter()
-                .for_each(|hooks| self.add_hooks(hooks, &format!("during {}, ", skill.name)));
+            self.add_all(Tools, front.allowed_tools.iter().flatten());
+            if let Some(hooks) = &front.hooks {
+                self.add_hooks(hooks, &format!("during {}, ", skill.name));
+            }
         }
-        match catalog
-            .compile(skill, Options::default())
-            .ok()
-            .and_then(|compiled| compiled.graph)
-        {
+        let compiled = catalog.compile(skill, Options::default());
+        match compiled.ok().and_then(|compiled| compiled.graph) {
             Some(graph) => self.add_graph(&graph),
             // It may check in another project, so any change to it needs consent again.
             None => {
                 let hash = short_hash(skill.source.text().as_bytes());
                 self.add(
-                    CapabilityKind::Commands,
+                    Commands,
                     format!("unknown: {} has errors here (text {hash})", skill.name),
                 );
             }
@@ -152,24 +128,18 @@ impl Capabilities {
             .exprs()
             .for_each(|expr| expr.walk(&mut |inner| self.add_expr(inner, graph)));
         for secret in graph.secrets() {
-            self.add(CapabilityKind::Secrets, &secret.name);
+            self.add(Secrets, &secret.name);
         }
         for step in graph.steps.iter().chain([&graph.exit]) {
-            step.worker
-                .tools
-                .iter()
-                .flatten()
-                .for_each(|rule| self.add(CapabilityKind::Tools, rule));
+            self.add_all(Tools, step.worker.tools.iter().flatten());
             if let Work::Use(call) = &step.work {
-                self.add(CapabilityKind::Commands, format!("use {}", call.skill.name));
+                self.add(Commands, format!("use {}", call.skill.name));
             }
         }
         for fragment in graph.placeholders() {
             if let Fragment::Command(pieces) = fragment {
-                self.add(
-                    CapabilityKind::Commands,
-                    pieces.iter().map(as_written).collect::<String>().trim(),
-                );
+                let command: String = pieces.iter().map(as_written).collect();
+                self.add(Commands, command.trim());
             }
         }
     }
@@ -181,14 +151,14 @@ impl Capabilities {
                     Piece::Shell(text) => text.as_str(),
                     Piece::Slot(..) => "{{…}}",
                 });
-                self.add(CapabilityKind::Commands, text.collect::<String>().trim());
+                self.add(Commands, text.collect::<String>().trim());
             }
             ExprKind::Builtin(Builtin::ProjectCommand, arguments) => {
                 let name = match arguments.first().map(|argument| &argument.kind) {
                     Some(ExprKind::Literal(name)) => name.to_string(),
                     _ => format!("any that {} names", graph.name),
                 };
-                self.add(CapabilityKind::Commands, format!("project.command({name})"));
+                self.add(Commands, format!("project.command({name})"));
             }
             _ => {}
         }
@@ -202,12 +172,10 @@ impl Capabilities {
                     .map(|matcher| format!(" {matcher}"))
                     .unwrap_or_default();
                 for handler in one_or_many(group.get("hooks").unwrap_or(group)) {
-                    self.add(
-                        CapabilityKind::Hooks,
-                        format!("{prefix}{event}{matcher}: {}", describe(handler)),
-                    );
+                    let hook = format!("{prefix}{event}{matcher}: {}", describe(handler));
+                    self.add(Hooks, hook);
                     let passed = handler["allowedEnvVars"].as_array().into_iter().flatten();
-                    passed.for_each(|name| self.add(CapabilityKind::Secrets, text_of(name)));
+                    self.add_all(Secrets, passed.map(text_of));
                 }
             }
         }
@@ -220,9 +188,7 @@ impl Capabilities {
             .skip(1)
             .filter_map(|rest| rest.split([':', '}']).next());
         let is_own = |name: &&str| name.starts_with("CLAUDE_P") || name.starts_with("user_config.");
-        names
-            .filter(|name| !is_own(name))
-            .for_each(|name| self.add(CapabilityKind::Secrets, name));
+        self.add_all(Secrets, names.filter(|name| !is_own(name)));
     }
 }
 

@@ -12,7 +12,10 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::PluginError;
-use crate::{base::path::entries, config::Host};
+use crate::{
+    base::{file::create_parent, path::entries},
+    config::Host,
+};
 
 pub(super) const MAX_BYTES: u64 = 256 << 20;
 pub(super) const MAX_FILES: usize = 50_000;
@@ -87,22 +90,20 @@ pub(super) fn scratch(host: &Host) -> io::Result<TempDir> {
 
 /// Removes what an installer left when it was killed. Only for the holder of the installers' lock.
 pub(super) fn sweep(host: &Host) -> io::Result<()> {
-    let mut left = entries(&cache(host)).filter(|entry| {
-        entry
-            .file_name()
-            .as_bytes()
-            .starts_with(SCRATCH_PREFIX.as_bytes())
-    });
-    left.try_for_each(|entry| fs_err::remove_dir_all(entry.path()))
+    for entry in entries(&cache(host)) {
+        let name = entry.file_name();
+        if name.as_bytes().starts_with(SCRATCH_PREFIX.as_bytes()) {
+            fs_err::remove_dir_all(entry.path())?;
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn write_file(path: &Path, bytes: &[u8], executable: bool) -> io::Result<()> {
-    fs_err::create_dir_all(path.parent().unwrap_or(path))?;
+    create_parent(path)?;
     fs_err::write(path, bytes)?;
-    fs_err::set_permissions(
-        path,
-        Permissions::from_mode(if executable { 0o755 } else { 0o644 }),
-    )
+    let mode = if executable { 0o755 } else { 0o644 };
+    fs_err::set_permissions(path, Permissions::from_mode(mode))
 }
 
 struct File {
@@ -114,8 +115,6 @@ struct File {
 pub(super) struct Content {
     dir: PathBuf,
     files: Vec<File>,
-    entries: usize,
-    bytes: u64,
 }
 
 impl Content {
@@ -130,19 +129,15 @@ impl Content {
         let mut content = Self {
             dir: dir.to_owned(),
             files: Vec::new(),
-            entries: 0,
-            bytes: 0,
         };
+        let mut count = 0;
+        let mut bytes = 0;
         let mut folders = vec![PathBuf::new()];
         while let Some(folder) = folders.pop() {
             for entry in fs_err::read_dir(dir.join(&folder))? {
                 let entry = entry?;
                 let name = entry.file_name();
-                if LEFT_OUT
-                    .into_iter()
-                    .chain(skipped)
-                    .any(|left_out| name == left_out)
-                {
+                if LEFT_OUT.into_iter().chain(skipped).any(|it| name == it) {
                     continue;
                 }
                 let relative = folder.join(name);
@@ -160,12 +155,9 @@ impl Content {
                         continue;
                     }
                 }
-                content.entries += 1;
-                content.bytes += metadata.len();
-                if content.entries > MAX_FILES
-                    || content.bytes > MAX_BYTES
-                    || relative.iter().count() > MAX_DEPTH
-                {
+                count += 1;
+                bytes += metadata.len();
+                if count > MAX_FILES || bytes > MAX_BYTES || relative.iter().count() > MAX_DEPTH {
                     return Err(PluginError::TooLarge);
                 }
                 if metadata.is_dir() {

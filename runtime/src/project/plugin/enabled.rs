@@ -64,14 +64,9 @@ pub enum Status {
 
 impl Registry {
     pub fn status(&self, name: &str, host: &Host, settings: &Settings) -> Status {
+        let source = self.plugins().get(name);
         match self.pin(name) {
-            _ if self
-                .plugins()
-                .get(name)
-                .is_some_and(|source| is_disabled(name, source, settings)) =>
-            {
-                Status::Disabled
-            }
+            _ if source.is_some_and(|it| is_disabled(name, it, settings)) => Status::Disabled,
             Err(_) => Status::Unlocked,
             Ok(pin) if !pin.hash.folder(host).exists() => Status::Missing,
             Ok(pin) if !pin.hash.matches(&pin.hash.folder(host)) => Status::Altered,
@@ -105,23 +100,23 @@ pub fn enabled(
         let registries = Registry::in_force(host)?;
         for registry in &registries {
             for (name, source) in registry.plugins() {
-                if !is_disabled(name, source, settings)
-                    && plugins.iter().all(|plugin| plugin.name != *name)
+                if is_disabled(name, source, settings) || plugins.iter().any(|it| it.name == *name)
                 {
-                    if limits_sources(settings) {
-                        let location = match source {
-                            Source::At(location) => location.clone(),
-                            Source::Listed { marketplace, .. } => {
-                                marketplace_location(marketplace, &registries, settings)?
-                            }
-                        };
-                        check_source(host, settings, &location)?;
-                    }
-                    let plugin = registry
-                        .pin(name)
-                        .and_then(|pin| installed(host, name, pin));
-                    plugins.push(plugin.map_err(|error| registry.locate(error, host))?);
+                    continue;
                 }
+                if limits_sources(settings) {
+                    let location = match source {
+                        Source::At(location) => location.clone(),
+                        Source::Listed { marketplace, .. } => {
+                            marketplace_location(marketplace, &registries, settings)?
+                        }
+                    };
+                    check_source(host, settings, &location)?;
+                }
+                let plugin = registry
+                    .pin(name)
+                    .and_then(|pin| installed(host, name, pin));
+                plugins.push(plugin.map_err(|error| registry.locate(error, host))?);
             }
         }
     }
@@ -147,15 +142,7 @@ fn installed(host: &Host, name: &str, pin: &Pin) -> Result<Plugin, PluginError> 
         return Err(PluginError::NotInstalled(name.to_owned()));
     }
     let entry = pin.entry()?;
-    let mut plugin = match Plugin::load(
-        host,
-        &dir,
-        Listing {
-            name: Some(name),
-            entry: entry.as_ref(),
-            ..Listing::default()
-        },
-    ) {
+    let mut plugin = match Plugin::load(host, &dir, Listing::named(name, entry.as_ref())) {
         Err(_) if !pin.hash.matches(&dir) => {
             return Err(PluginError::Altered {
                 name: name.to_owned(),

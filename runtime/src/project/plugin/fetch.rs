@@ -16,7 +16,10 @@ use super::{
     content::{Content, MAX_BYTES, MAX_FILES, Staged},
 };
 use crate::{
-    base::path::relative,
+    base::{
+        file::{create_parent, hex_hash},
+        path::relative,
+    },
     config::{Base, Host, Location, SourceError},
     system::process,
 };
@@ -30,31 +33,22 @@ pub(super) struct Fetched {
 
 impl Fetched {
     pub fn new(host: &Host, location: &Location) -> Result<Self, PluginError> {
-        let fetched = match &location.base {
-            Base::Folder(path) => Self {
-                location: location.clone(),
-                top: host.workspace.join(path),
-                _scratch: None,
-            },
+        let mut exact = location.clone();
+        let (top, scratch) = match &mut exact.base {
+            Base::Folder(path) => (host.workspace.join(path), None),
             Base::Git { url, reference } => {
                 let mirror = Mirror::open(host, url)?;
                 let commit = mirror.commit(reference.as_deref().unwrap_or("HEAD"))?;
                 let scratch = content::scratch(host)?;
                 mirror.export(&commit, &location.subfolder, scratch.path())?;
-                let base = Base::Git {
-                    url: url.clone(),
-                    reference: Some(commit),
-                };
-                let location = Location {
-                    base,
-                    subfolder: location.subfolder.clone(),
-                };
-                Self {
-                    location,
-                    top: scratch.path().to_owned(),
-                    _scratch: Some(scratch),
-                }
+                *reference = Some(commit);
+                (scratch.path().to_owned(), Some(scratch))
             }
+        };
+        let fetched = Self {
+            location: exact,
+            top,
+            _scratch: scratch,
         };
         if !fetched.path().is_dir() {
             return Err(SourceError::new(location, "there is no such folder").into());
@@ -89,10 +83,7 @@ const LINK_MODE: &str = "120000";
 
 impl<'a> Mirror<'a> {
     fn open(host: &'a Host, url: &'a str) -> Result<Self, PluginError> {
-        let dir = host
-            .cache_dir()
-            .join("git")
-            .join(&blake3::hash(url.as_bytes()).to_hex()[..32]);
+        let dir = host.cache_dir().join("git").join(hex_hash(url, 32));
         let mirror = Self { host, url, dir };
         if !mirror.dir.join("HEAD").exists() {
             fs_err::create_dir_all(&mirror.dir)?;
@@ -104,21 +95,8 @@ impl<'a> Mirror<'a> {
     /// A commit that was fetched before needs no network.
     fn commit(&self, reference: &str) -> Result<String, PluginError> {
         let fetch = |depth, refspecs: &[&str]| {
-            self.run(
-                &[
-                    &[
-                        "fetch",
-                        "--quiet",
-                        "--no-tags",
-                        "--no-recurse-submodules",
-                        depth,
-                        "--",
-                        self.url,
-                    ],
-                    refspecs,
-                ]
-                .concat(),
-            )
+            let fetch = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
+            self.run(&[&fetch[..], &[depth, "--", self.url], refspecs].concat())
         };
         let is_commit = reference.len() >= 7 && reference.chars().all(|c| c.is_ascii_hexdigit());
         if is_commit && let Ok(commit) = self.resolve(reference) {
@@ -251,7 +229,7 @@ fn write_blobs(
         replies.skip_until(b'\n')?;
         let path = to.join(&blob.path);
         if blob.mode == LINK_MODE {
-            fs_err::create_dir_all(path.parent().unwrap_or(to))?;
+            create_parent(&path)?;
             links.push((bytes, path));
         } else {
             content::write_file(&path, &bytes, blob.mode == "100755")?;

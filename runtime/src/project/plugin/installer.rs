@@ -1,10 +1,9 @@
 //! Adding, updating and installing. None of it runs a plugin's code.
 
 use super::{
-    Capabilities, Listing, Marketplace, Pin, Plugin, PluginError, Registry, Scope,
+    Capabilities, Entry, Listing, Marketplace, Pin, Plugin, PluginError, Registry, Scope,
     allowed::check_source,
-    content,
-    content::Staged,
+    content::{self, Staged},
     fetch::Fetched,
     manifest::has_components,
     marketplace::{MARKETPLACE, known_location},
@@ -66,23 +65,23 @@ impl<'a> Installer<'a> {
         source: &Source,
         name: Option<&str>,
     ) -> Result<Proposal, PluginError> {
-        let listed = match source {
+        let (location, entry) = match source {
             Source::At(location) => {
                 check_source(self.host, self.settings, location)?;
-                Listed {
-                    location: location.clone(),
-                    name: None,
-                    version: None,
-                    entry: None,
-                }
+                (location.clone(), None)
             }
             Source::Listed {
                 plugin,
                 marketplace,
-            } => self.look_up(plugin, marketplace)?,
+            } => {
+                let (marketplace, own_location) = self.marketplace(marketplace)?;
+                let entry = marketplace.entry(plugin)?;
+                let location = marketplace.locate(entry, &own_location)?;
+                (location, Some(entry.clone()))
+            }
         };
-        let fetched = Fetched::new(self.host, &listed.location)?;
-        if listed.name.is_none() && !has_components(&fetched.path()) {
+        let fetched = Fetched::new(self.host, &location)?;
+        if entry.is_none() && !has_components(&fetched.path()) {
             return Err(match Marketplace::read(&fetched.path())? {
                 Some(marketplace) => PluginError::IsMarketplace {
                     text: source.to_string(),
@@ -92,18 +91,15 @@ impl<'a> Installer<'a> {
             });
         }
         let staged = fetched.stage(self.host)?;
+        let fields = entry.as_ref().and_then(Entry::loaded_fields);
         let listing = Listing {
-            name: name.or(listed.name.as_deref()),
-            fallback_name: listed.location.last_name(),
-            entry: listed.entry.as_ref(),
+            name: name.or(entry.as_ref().map(|entry| entry.name.as_str())),
+            fallback_name: location.last_name(),
+            entry: fields.as_ref(),
         };
-        let plugin = Plugin::load(self.host, staged.path(), listing)
-            .map_err(|error| error.within(staged.path(), source))?;
-
-        plugin
-            .check_hooks()
-            .map_err(|error| error.within(staged.path(), source))?;
-
+        let located = |error: PluginError| error.within(staged.path(), source);
+        let plugin = Plugin::load(self.host, staged.path(), listing).map_err(located)?;
+        plugin.check_hooks().map_err(located)?;
         let mut location = fetched.location.clone();
         let commit = match &mut location.base {
             Base::Git { reference, .. } => reference.take(),
@@ -111,11 +107,11 @@ impl<'a> Installer<'a> {
         };
         let pin = Pin {
             source: source.clone(),
-            version: plugin.version.clone().or(listed.version),
+            version: plugin.version.clone().or_else(|| entry?.version),
             location,
             commit,
             hash: staged.hash,
-            entry: listed.entry.map(|entry| entry.to_string()),
+            entry: fields.map(|fields| fields.to_string()),
             capabilities: Capabilities::of(&plugin, &self.catalog.with_plugin(plugin.clone())),
         };
         let registry = Registry::read(self.host, scope)?;
@@ -185,17 +181,6 @@ impl<'a> Installer<'a> {
             None => Err(SourceError::new(location, format!("it has no {MARKETPLACE}")).into()),
         }
     }
-
-    fn look_up(&self, plugin: &str, marketplace: &str) -> Result<Listed, PluginError> {
-        let (marketplace, own_location) = self.marketplace(marketplace)?;
-        let entry = marketplace.entry(plugin)?;
-        Ok(Listed {
-            location: marketplace.locate(entry, &own_location)?,
-            name: Some(entry.name.clone()),
-            version: entry.version.clone(),
-            entry: entry.loaded_fields(),
-        })
-    }
 }
 
 /// Where the marketplace of that name is, by `skillrun.toml` or else by the settings.
@@ -222,14 +207,6 @@ pub(super) fn marketplace_location(
             })
         }
     }
-}
-
-/// Where a source leads, and what its marketplace says of it.
-struct Listed {
-    location: Location,
-    name: Option<String>,
-    version: Option<String>,
-    entry: Option<serde_json::Value>,
 }
 
 /// Fails if the name has been added from another source than this one.

@@ -66,6 +66,16 @@ pub struct Listing<'a> {
     pub entry: Option<&'a Json>,
 }
 
+impl<'a> Listing<'a> {
+    pub(super) fn named(name: &'a str, entry: Option<&'a Json>) -> Self {
+        Self {
+            name: Some(name),
+            fallback_name: None,
+            entry,
+        }
+    }
+}
+
 /// Whether the folder has a manifest or anything that a plugin can bring.
 pub(super) fn has_components(dir: &Path) -> bool {
     [
@@ -110,8 +120,8 @@ impl Plugin {
         check_name(&name)?;
 
         let both = [&manifest, &entry];
-        let folder = Folder { root: &root };
-        let mut skills = folder.declared(both.map(|manifest| &manifest.skills))?;
+        let folder = Folder { root: &root, both };
+        let mut skills = folder.declared(|it| &it.skills)?;
         // Several entries of a marketplace may share one folder and each pick some of its skills.
         if entry.strict != Some(false) || skills.is_empty() {
             skills.extend(folder.present("skills"));
@@ -127,15 +137,11 @@ impl Plugin {
                 .iter()
                 .find_map(|manifest| manifest.description.clone()),
             workspace: host.workspace.clone(),
-            hooks: folder.configs(HOOKS, "hooks", both.map(|manifest| &manifest.hooks))?,
-            mcp_servers: folder.configs(
-                SERVERS,
-                "mcpServers",
-                both.map(|manifest| &manifest.mcp_servers),
-            )?,
+            hooks: folder.configs(HOOKS, "hooks", |it| &it.hooks)?,
+            mcp_servers: folder.configs(SERVERS, "mcpServers", |it| &it.mcp_servers)?,
             skills,
-            commands: folder.declared_or("commands", both.map(|manifest| &manifest.commands))?,
-            agents: folder.declared_or("agents", both.map(|manifest| &manifest.agents))?,
+            commands: folder.declared_or("commands", |it| &it.commands)?,
+            agents: folder.declared_or("agents", |it| &it.agents)?,
             options: both
                 .iter()
                 .flat_map(|manifest| &manifest.user_config)
@@ -158,13 +164,9 @@ impl Manifest {
 }
 
 fn option((key, spec): (&String, &OptionSpec)) -> (String, PluginOption) {
-    (
-        key.clone(),
-        PluginOption {
-            value: spec.default.as_ref().map(option_text),
-            sensitive: spec.sensitive,
-        },
-    )
+    let value = spec.default.as_ref().map(option_text);
+    let sensitive = spec.sensitive;
+    (key.clone(), PluginOption { value, sensitive })
 }
 
 pub(super) fn option_text(value: &Json) -> String {
@@ -181,7 +183,12 @@ pub(super) fn one_or_many(value: &Json) -> &[Json] {
 
 struct Folder<'a> {
     root: &'a Path,
+    /// Its manifest, and its entry in a marketplace.
+    both: [&'a Manifest; 2],
 }
+
+/// One field of a manifest.
+type Field<T> = fn(&Manifest) -> &Option<T>;
 
 impl Folder<'_> {
     fn present(&self, name: &str) -> Option<PathBuf> {
@@ -189,32 +196,25 @@ impl Folder<'_> {
     }
 
     fn inside(&self, written: &str) -> Result<PathBuf, PluginError> {
-        let path = relative(written).ok_or_else(|| {
-            PluginError::invalid(
-                self.root.join(MANIFEST),
-                format!("`{written}` is not a path inside the plugin"),
-            )
-        })?;
-        Ok(self.root.join(path))
+        let cause = format!("`{written}` is not a path inside the plugin");
+        let outside = || PluginError::invalid(self.root.join(MANIFEST), cause);
+        Ok(self.root.join(relative(written).ok_or_else(outside)?))
     }
 
-    fn declared(&self, lists: [&Option<Paths>; 2]) -> Result<Vec<PathBuf>, PluginError> {
-        let written = lists.into_iter().flatten().flat_map(|paths| match paths {
+    fn declared(&self, field: Field<Paths>) -> Result<Vec<PathBuf>, PluginError> {
+        let lists = self.both.into_iter().flat_map(field);
+        let written = lists.flat_map(|paths| match paths {
             Paths::One(path) => std::slice::from_ref(path),
             Paths::Many(paths) => paths,
         });
         written.map(|path| self.inside(path)).collect()
     }
 
-    fn declared_or(
-        &self,
-        default: &str,
-        lists: [&Option<Paths>; 2],
-    ) -> Result<Vec<PathBuf>, PluginError> {
-        if lists.iter().all(|list| list.is_none()) {
+    fn declared_or(&self, default: &str, field: Field<Paths>) -> Result<Vec<PathBuf>, PluginError> {
+        if self.both.iter().all(|manifest| field(manifest).is_none()) {
             return Ok(self.present(default).into_iter().collect());
         }
-        self.declared(lists)
+        self.declared(field)
     }
 
     /// The default file, and each file or inline object that is declared, without the `wrapper` key.
@@ -222,12 +222,11 @@ impl Folder<'_> {
         &self,
         default: &str,
         wrapper: &str,
-        declared: [&Option<Json>; 2],
+        field: Field<Json>,
     ) -> Result<Vec<Json>, PluginError> {
         let mut files = Vec::from_iter(self.present(default));
         let mut inline = Vec::new();
-        let items = declared.into_iter().flatten().flat_map(one_or_many);
-        for item in items {
+        for item in self.both.into_iter().flat_map(field).flat_map(one_or_many) {
             match item {
                 Json::String(written) => {
                     let file = self.inside(written)?;
@@ -235,27 +234,24 @@ impl Folder<'_> {
                         files.push(file);
                     }
                 }
-                other => inline.push((self.root.join(MANIFEST), other.clone())),
+                other => inline.push(other),
             }
         }
-        let read = files.into_iter().map(|file| match read_json(&file)? {
-            Some(value) => Ok((file, value)),
-            None => Err(PluginError::invalid(
+        let unwrap = |file: &Path, value: &Json| match value.get(wrapper).unwrap_or(value) {
+            map @ Json::Object(_) => Ok(map.clone()),
+            _ => Err(PluginError::invalid(
                 file,
-                format!("the manifest's `{wrapper}` names this file, but it is missing"),
+                format!("`{wrapper}` must be an object"),
             )),
-        });
-        let unwrap = |found: Result<(PathBuf, Json), PluginError>| {
-            let (file, value) = found?;
-            match value.get(wrapper).unwrap_or(&value) {
-                map @ Json::Object(_) => Ok(map.clone()),
-                _ => Err(PluginError::invalid(
-                    file,
-                    format!("`{wrapper}` must be an object"),
-                )),
-            }
         };
-        read.chain(inline.into_iter().map(Ok)).map(unwrap).collect()
+        let missing = format!("the manifest's `{wrapper}` names this file, but it is missing");
+        let read = files.iter().map(|file| match read_json(file)? {
+            Some(value) => unwrap(file, &value),
+            None => Err(PluginError::invalid(file, &missing)),
+        });
+        let manifest = self.root.join(MANIFEST);
+        read.chain(inline.into_iter().map(|it| unwrap(&manifest, it)))
+            .collect()
     }
 }
 

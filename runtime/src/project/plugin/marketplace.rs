@@ -40,7 +40,7 @@ struct Metadata {
     plugin_root: Option<String>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 pub struct Entry {
     pub name: String,
     pub version: Option<String>,

@@ -33,7 +33,7 @@ pub use self::{
     registry::{LOCK_FILE, Pin, Registry, Scope},
     validate::{Finding, Validation, validate},
 };
-use crate::base::path::entries;
+use crate::base::path::{entries, has_extension};
 
 /// A plugin whose folder has been read. All its paths are absolute and inside `root`.
 #[derive(Debug, Clone, Default)]
@@ -75,23 +75,29 @@ impl Plugin {
             .folders()
             .map(|(name, dir)| (name.to_owned(), dir.display().to_string()));
         let options = self.options.iter().filter_map(|(key, option)| {
-            Some((
-                format!("CLAUDE_PLUGIN_OPTION_{}", key.to_uppercase()),
-                option.value.clone()?,
-            ))
+            let name = format!("CLAUDE_PLUGIN_OPTION_{}", key.to_uppercase());
+            Some((name, option.value.clone()?))
         });
         folders.into_iter().chain(options).collect()
     }
 
-    /// Replaces `${CLAUDE_PLUGIN_ROOT}`, `${CLAUDE_PLUGIN_DATA}`, `${CLAUDE_PROJECT_DIR}` and
-    /// `${user_config.KEY}`. The result is not quoted, so give a shell [`Self::variables`] instead.
-    pub fn expand(&self, text: &str) -> String {
-        replace_placeholders(text, |name| self.value(name, |_| true))
+    /// The value of `${CLAUDE_PLUGIN_ROOT}`, `${CLAUDE_PLUGIN_DATA}`, `${CLAUDE_PROJECT_DIR}` or
+    /// `${user_config.KEY}`. It is not quoted, so give a shell [`Self::variables`] instead.
+    pub(crate) fn value(&self, name: &str) -> Option<String> {
+        self.value_if(name, |_| true)
     }
 
-    /// The value of a placeholder in text that a model will read.
+    /// The same, in text that a model will read.
     pub fn public_value(&self, name: &str) -> Option<String> {
-        self.value(name, |option| !option.sensitive)
+        self.value_if(name, |option| !option.sensitive)
+    }
+
+    /// Each of its MCP servers by name, as it is written.
+    pub(crate) fn servers(&self) -> impl Iterator<Item = (&String, &Json)> {
+        self.mcp_servers
+            .iter()
+            .filter_map(Json::as_object)
+            .flatten()
     }
 
     /// The folder that the plugin adds to `PATH`.
@@ -106,12 +112,7 @@ impl Plugin {
 
     pub(crate) fn library_files(&self) -> Vec<PathBuf> {
         let files = entries(&self.root.join("lib")).map(|entry| entry.path());
-        let mut files: Vec<_> = files
-            .filter(|path| {
-                path.extension()
-                    .is_some_and(|extension| extension == "skill")
-            })
-            .collect();
+        let mut files: Vec<_> = files.filter(|path| has_extension(path, "skill")).collect();
         files.sort();
         files
     }
@@ -124,7 +125,7 @@ impl Plugin {
         ]
     }
 
-    fn value(&self, name: &str, may_show: fn(&&PluginOption) -> bool) -> Option<String> {
+    fn value_if(&self, name: &str, may_show: fn(&&PluginOption) -> bool) -> Option<String> {
         if let Some(key) = name.strip_prefix("user_config.") {
             return self.options.get(key).filter(may_show)?.value.clone();
         }

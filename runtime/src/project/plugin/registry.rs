@@ -11,9 +11,8 @@ use serde_json::Value as Json;
 
 use super::{Capabilities, ContentHash, PluginError};
 use crate::{
-    base::file::{CONFIG_MIB, read_optional, read_text, replace, saved_like},
-    config,
-    config::{Base, Host, Location, Source},
+    base::file::{CONFIG_MIB, create_parent, read_optional, read_text, replace, saved_like},
+    config::{self, Base, Host, Location, Source},
 };
 
 pub const LOCK_FILE: &str = "skillrun.lock";
@@ -209,10 +208,8 @@ impl Registry {
         };
         let text =
             toml::to_string_pretty(&lock).map_err(|cause| PluginError::invalid(&path, cause))?;
-        Ok(replace_file(
-            &path,
-            &format!("# Written by `skillrun plugin`. Don't edit it.\n{text}"),
-        )?)
+        let text = format!("# Written by `skillrun plugin`. Don't edit it.\n{text}");
+        Ok(replace_file(&path, &text)?)
     }
 }
 
@@ -236,7 +233,7 @@ fn read_lock(path: &Path) -> Result<BTreeMap<String, Pin>, PluginError> {
 /// In one step, keeping the file's mode and line ends, and its link if it is one.
 fn replace_file(path: &Path, text: &str) -> io::Result<()> {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    fs_err::create_dir_all(path.parent().unwrap_or(&path))?;
+    create_parent(&path)?;
     let original = read_text(&path, CONFIG_MIB).unwrap_or_default();
     replace(&path, saved_like(&original, text).as_bytes())
 }

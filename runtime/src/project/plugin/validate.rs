@@ -92,11 +92,7 @@ impl Validator<'_> {
             }
             lists_itself |= subfolder.as_os_str().is_empty();
             let fields = entry.loaded_fields();
-            let listing = Listing {
-                name: Some(&entry.name),
-                entry: fields.as_ref(),
-                ..Listing::default()
-            };
+            let listing = Listing::named(&entry.name, fields.as_ref());
             self.plugin(&dir.join(subfolder), dir, listing);
         }
         if !lists_itself && dir.join(MANIFEST).exists() {
@@ -116,42 +112,15 @@ impl Validator<'_> {
         if let Err(error) = Content::list(dir, boundary, None) {
             self.failed(dir, error);
         }
-        for missing in [&plugin.skills, &plugin.commands, &plugin.agents]
-            .into_iter()
-            .flatten()
-            .filter(|path| !path.exists())
-        {
-            let path = missing
-                .strip_prefix(&plugin.root)
-                .unwrap_or(missing)
-                .display();
-            self.report(
-                &manifest,
-                format!("it names ./{path}, which is missing"),
-                true,
-            );
-        }
-        for misplaced in ["skills", "commands", "agents", "hooks"]
-            .map(|name| dir.join(".claude-plugin").join(name))
-        {
-            if misplaced.exists() {
-                self.report(
-                    &misplaced,
-                    "nothing is loaded from here; move it up to the plugin's own folder",
-                    false,
-                );
-            }
-        }
+        self.layout(dir, &plugin);
         match plugin.check_hooks() {
             Ok(warnings) => warnings
                 .iter()
                 .for_each(|warning| self.report(dir, warning, false)),
             Err(error) => self.failed(dir, error),
         }
-        for fault in mcp_servers::faults_in(
-            &plugin,
-            &Processes::new(self.host, &SandboxConfig::default(), &[]),
-        ) {
+        let processes = Processes::new(self.host, &SandboxConfig::default(), &[]);
+        for fault in mcp_servers::faults_in(&plugin, &processes) {
             self.report(dir, fault, true);
         }
         let own_view = self.catalog.with_plugin(plugin.clone());
@@ -164,16 +133,34 @@ impl Validator<'_> {
         }
         for fault in check_library(&plugin.namespace(), &own_view) {
             let message = format!("line {}: {fault}", fault.line());
-            self.report(
-                Path::new(fault.source_file.name()),
-                message,
-                fault.is_error(),
-            );
+            let file = Path::new(fault.source_file.name());
+            self.report(file, message, fault.is_error());
         }
         for skill in self.catalog.files_of(&plugin) {
             match skill {
                 Ok(skill) => self.found.skills.push(skill),
                 Err(error) => self.report(dir, error, true),
+            }
+        }
+    }
+
+    /// Folders that are named and missing, and those that are where nothing looks for them.
+    fn layout(&mut self, dir: &Path, plugin: &Plugin) {
+        let named = plugin
+            .skills
+            .iter()
+            .chain(&plugin.commands)
+            .chain(&plugin.agents);
+        for missing in named.filter(|path| !path.exists()) {
+            let path = missing.strip_prefix(&plugin.root).unwrap_or(missing);
+            let message = format!("it names ./{}, which is missing", path.display());
+            self.report(&dir.join(MANIFEST), message, true);
+        }
+        for name in ["skills", "commands", "agents", "hooks"] {
+            let misplaced = dir.join(".claude-plugin").join(name);
+            if misplaced.exists() {
+                let message = "nothing is loaded from here; move it up to the plugin's own folder";
+                self.report(&misplaced, message, false);
             }
         }
     }
@@ -186,12 +173,8 @@ impl Validator<'_> {
     }
 
     fn report(&mut self, path: &Path, message: impl fmt::Display, error: bool) {
-        let path = path
-            .strip_prefix(&self.host.workspace)
-            .unwrap_or(path)
-            .to_owned();
         self.found.findings.push(Finding {
-            path,
+            path: self.host.relative(path).to_owned(),
             message: message.to_string(),
             error,
         });

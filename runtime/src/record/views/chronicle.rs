@@ -13,6 +13,7 @@ const OUTPUT_BYTES: usize = 1500;
 const WORDS_BYTES: usize = 4000;
 
 /// The latest events that fit in a given size, oldest first.
+#[derive(Default)]
 pub(crate) struct Chronicle {
     lines: VecDeque<String>,
     bytes: usize,
@@ -23,10 +24,8 @@ pub(crate) struct Chronicle {
 impl Chronicle {
     pub fn new(room: usize) -> Self {
         Self {
-            lines: VecDeque::new(),
-            bytes: 0,
             room,
-            dropped: 0,
+            ..Self::default()
         }
     }
 
@@ -104,13 +103,10 @@ fn describe(event: &Event) -> Option<(&StepKey, String)> {
                 CheckOutcome::Failed => "did not hold",
                 CheckOutcome::Error => "gave an error",
             };
+            let shown = output(&check.output);
             (
                 step,
-                format!(
-                    "The check `{}` {outcome}. {}",
-                    check.text,
-                    output(&check.output)
-                ),
+                format!("The check `{}` {outcome}. {shown}", check.text),
             )
         }
         Event::AttemptFailed { step, failure } => (

@@ -86,15 +86,15 @@ fn opening(state: &State) -> Vec<String> {
 }
 
 /// The step's title, id and place.
-fn step_reference(state: &State, key: &StepKey, place: Option<Place>) -> String {
-    let place = place
-        .map(|place| format!(", at {}", code(&place.to_string())))
-        .unwrap_or_default();
-    format!(
-        "**{}** (step {}{place})",
-        prose(&title(state, key)),
-        code(key.as_str())
-    )
+fn step_at(state: &State, key: &StepKey, place: Option<Place>) -> String {
+    let title = prose(&title(state, key));
+    let place = place.map(|place| format!(", at {}", code(&place.to_string())));
+    let place = place.unwrap_or_default();
+    format!("**{title}** (step {}{place})", code(key.as_str()))
+}
+
+fn step_reference(state: &State, key: &StepKey) -> String {
+    step_at(state, key, None)
 }
 
 fn stuck(state: &State) -> Vec<String> {
@@ -109,66 +109,47 @@ fn stuck(state: &State) -> Vec<String> {
     }
     for (key, step) in state.steps.iter().filter(|(_, step)| step.was_cut_off()) {
         if let Some(deadline) = step.progress.deadlines.values().max() {
-            let step = step_reference(state, key, None);
-            blocks.push(format!(
-                "{step} had a wait that ends at {}.",
-                deadline.strftime(TIME_FORMAT)
-            ));
+            let step = step_reference(state, key);
+            let time = deadline.strftime(TIME_FORMAT);
+            blocks.push(format!("{step} had a wait that ends at {time}."));
         }
     }
     for (key, failure) in other_failures(state).take(OTHER_FAILURES) {
-        blocks.push(format!(
-            "{} failed:",
-            step_reference(state, key, Place::of(state, key, failure.line))
-        ));
+        let step = step_at(state, key, Place::of(state, key, failure.line));
+        blocks.push(format!("{step} failed:"));
         blocks.extend(explain(failure, None));
     }
-    for (key, failure) in state
-        .steps
-        .iter()
-        .filter_map(|(key, step)| Some((key, step.undo_failure.as_ref()?)))
-    {
-        blocks.push(format!(
-            "The undo of {} failed, so nothing earlier was undone:",
-            step_reference(state, key, None)
-        ));
-        blocks.extend(explain(failure, None));
+    for (key, step) in &state.steps {
+        if let Some(failure) = &step.undo_failure {
+            let step = step_reference(state, key);
+            blocks.push(format!(
+                "The undo of {step} failed, so nothing earlier was undone:"
+            ));
+            blocks.extend(explain(failure, None));
+        }
     }
     blocks
 }
 
 fn cause(state: &State, fault: Fault) -> Vec<String> {
     let mut blocks = explain(fault.failure, fault.check.map(|check| check.text.as_str()));
-    let Some((key, step)) = fault
-        .failure
-        .step
-        .as_ref()
-        .and_then(|key| state.steps.get_key_value(key))
-    else {
+    let key = fault.failure.step.as_ref();
+    let Some((key, step)) = key.and_then(|key| state.steps.get_key_value(key)) else {
         return blocks;
     };
-    let tries = if step.attempts > 1 {
-        format!(" after {} attempts", step.attempts)
-    } else {
-        String::new()
+    let tries = match step.attempts {
+        0 | 1 => String::new(),
+        attempts => format!(" after {attempts} attempts"),
     };
-    blocks.insert(
-        0,
-        format!("{} failed{tries}:", step_reference(state, key, fault.place)),
-    );
-    if let Some(report) = step
-        .progress
-        .report
-        .as_ref()
-        .filter(|report| !report.summary.trim().is_empty())
+    let reference = step_at(state, key, fault.place);
+    blocks.insert(0, format!("{reference} failed{tries}:"));
+    if let Some(report) = &step.progress.report
+        && !report.summary.trim().is_empty()
     {
         blocks.push(format!("The model had said: {}", prose(&report.summary)));
     }
-    if let Some(earlier) = step
-        .progress
-        .last_failure
-        .as_ref()
-        .filter(|earlier| earlier.kind != fault.failure.kind)
+    if let Some(earlier) = &step.progress.last_failure
+        && earlier.kind != fault.failure.kind
     {
         blocks.push("An earlier attempt failed too:".to_owned());
         blocks.extend(explain(earlier, None));
@@ -244,85 +225,69 @@ fn waiting(state: &State) -> Vec<String> {
     let mut blocks = Vec::new();
     let mut last_diff = "";
     for (key, pending) in state.pending().take(LIST_ITEMS) {
-        let step = step_reference(state, key, None);
-        // What follows the first paragraph, such as a diff, keeps its lines.
-        let prompt = match pending.prompt.trim().split_once("\n\n") {
-            Some((first, rest)) => format!("{}\n\n{}", quoted(first), block("text", rest)),
-            None => quoted(&pending.prompt),
+        let step = step_reference(state, key);
+        let request = match &pending.need {
+            Need::Approval { manual: true, .. } => "is yours to do. Approve it once it is done",
+            Need::Approval { expires, .. } => match expires {
+                Some(time) => &format!("needs approval by {}", time.strftime(TIME_FORMAT)),
+                None => "needs approval",
+            },
+            Need::Answer { name, ty, .. } => &format!("needs {}", code(&format!("{name}: {ty}"))),
+            Need::UnknownOutcome { .. } => continue,
         };
-        match &pending.need {
-            Need::Approval { manual: true, .. } => blocks.extend([
-                format!("{step} is yours to do. Approve it once it is done:"),
-                prompt,
-            ]),
-            Need::Approval {
-                commands,
-                changes,
-                diff,
-                expires,
-                ..
-            } => {
-                let deadline = expires.map(|time| format!(" by {}", time.strftime(TIME_FORMAT)));
-                blocks.extend([
-                    format!("{step} needs approval{}:", deadline.unwrap_or_default()),
-                    prompt,
-                ]);
-                if !commands.is_empty() {
-                    blocks.extend([
-                        "It will run:".to_owned(),
-                        block("text", &commands.join("\n")),
-                    ]);
-                }
-                let changes = changes.iter().map(effects::change).collect();
-                blocks.extend(introduced("The approval covers these changes:", changes));
-                if std::mem::replace(&mut last_diff, diff) != diff && !diff.is_empty() {
-                    blocks.push(block("diff", &excerpt(diff, DIFF_LINES)));
-                }
+        blocks.push(format!("{step} {request}:"));
+        // What follows the first paragraph, such as a diff, keeps its lines.
+        match pending.prompt.trim().split_once("\n\n") {
+            Some((first, rest)) => blocks.extend([quoted(first), block("text", rest)]),
+            None => blocks.push(quoted(&pending.prompt)),
+        }
+        if let Need::Approval {
+            commands,
+            changes,
+            diff,
+            manual: false,
+            ..
+        } = &pending.need
+        {
+            if !commands.is_empty() {
+                blocks.push("It will run:".to_owned());
+                blocks.push(block("text", &commands.join("\n")));
             }
-            Need::Answer { name, ty, .. } => blocks.extend([
-                format!("{step} needs {}:", code(&format!("{name}: {ty}"))),
-                prompt,
-            ]),
-            Need::UnknownOutcome { .. } => {}
+            let changes = changes.iter().map(effects::change).collect();
+            blocks.extend(introduced("The approval covers these changes:", changes));
+            if std::mem::replace(&mut last_diff, diff) != diff && !diff.is_empty() {
+                blocks.push(block("diff", &excerpt(diff, DIFF_LINES)));
+            }
         }
     }
     blocks.extend(more(state.pending().count(), "wait for you"));
+    let cut_off = |what: String, command| {
+        let line = format!("{what} was cut off. Find out whether this took effect:");
+        [line, block("text", command)]
+    };
     for (key, command) in cut_off_commands(state).take(LIST_ITEMS) {
-        blocks.push(format!(
-            "{} was cut off. Find out whether this took effect:",
-            step_reference(state, key, None)
-        ));
-        blocks.push(block("text", command));
+        blocks.extend(cut_off(step_reference(state, key), command));
     }
     blocks.extend(more(cut_off_commands(state).count(), "were cut off"));
-    for (key, undo) in state
-        .steps
-        .iter()
-        .filter_map(|(key, step)| Some((key, step.cut_off_undo()?)))
-    {
-        blocks.push(format!(
-            "The undo of {} was cut off. Find out whether this took effect:",
-            step_reference(state, key, None)
-        ));
-        blocks.push(block("text", &undo.command));
+    for (key, step) in &state.steps {
+        if let Some(undo) = step.cut_off_undo() {
+            let what = format!("The undo of {}", step_reference(state, key));
+            blocks.extend(cut_off(what, &undo.command));
+        }
     }
     blocks
 }
 
 fn refused(state: &State) -> Vec<String> {
     let items = standing_refusals(state).into_iter().map(|call| {
-        let times = if call.times > 1 {
-            format!(", {} times", call.times)
-        } else {
-            String::new()
+        let times = match call.times {
+            0 | 1 => String::new(),
+            times => format!(", {times} times"),
         };
+        let what = format!("{} {}", prose(&call.tool), code(&call.subject));
         let rule = prose(&call.refusal.rule);
         let reason = prose(&call.refusal.reason);
-        format!(
-            "{} {}{times}. Refused by {rule}: {reason}",
-            prose(&call.tool),
-            code(&call.subject)
-        )
+        format!("{what}{times}. Refused by {rule}: {reason}")
     });
     list(items.collect())
 }
@@ -373,19 +338,17 @@ fn effects_made(state: &State) -> Vec<String> {
                 continue;
             }
             let commands: Vec<_> = end.undo.iter().map(|undo| undo.command.as_str()).collect();
+            let step = step_reference(state, key);
             blocks.push(format!(
-                "{} ran only in part, so its undo is left to you:",
-                step_reference(state, key, None)
+                "{step} ran only in part, so its undo is left to you:"
             ));
             blocks.push(block("sh", &commands.join("\n")));
         }
     }
     blocks.extend(more(partial, "ran only in part"));
     if !state.undoable(None).is_empty() {
-        blocks.push(format!(
-            "{} takes back the steps that have an undo.",
-            code(&format!("skillrun undo {}", state.info.id))
-        ));
+        let command = code(&format!("skillrun undo {}", state.info.id));
+        blocks.push(format!("{command} takes back the steps that have an undo."));
     }
     blocks
 }
@@ -406,12 +369,8 @@ fn resume(state: &State) -> Vec<String> {
 
 /// Tells of the steps past the first [`LIST_ITEMS`].
 fn more(count: usize, what: &str) -> Option<String> {
-    (count > LIST_ITEMS).then(|| {
-        format!(
-            "{} more {what}; `skillrun show` lists every step.",
-            count - LIST_ITEMS
-        )
-    })
+    let more = count.saturating_sub(LIST_ITEMS);
+    (more > 0).then(|| format!("{more} more {what}; `skillrun show` lists every step."))
 }
 
 /// A line and the list that it leads to, or nothing if there are no items.

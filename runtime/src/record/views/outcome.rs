@@ -74,35 +74,21 @@ pub fn headline(state: &State) -> String {
         key.map(|key| format!(" at \"{}\"", title(state, key)))
             .unwrap_or_default()
     };
-    let cut_off = || {
-        state
-            .steps
-            .iter()
-            .rev()
-            .find(|(_, step)| step.was_cut_off())
-            .map(|(key, _)| key)
-    };
+    let cut_off = state.steps.iter().rfind(|(_, step)| step.was_cut_off());
+    let failure = state.failure();
     let what = match (state.status(), state.pending().next()) {
         (RunStatus::Running, _) => "is running".to_owned(),
         (RunStatus::Passed, _) if state.undoing => "passed, and then an undo ran".to_owned(),
-        (RunStatus::Failed, _) if state.failure().is_some_and(is_take_back) => if state.is_undone()
-        {
-            "was undone"
-        } else {
-            "could not be fully undone"
-        }
-        .to_owned(),
         (RunStatus::Passed, _) => match state.ended() {
             Some(label) => format!("passed, ending early as \"{}\"", one_line(label, 60)),
             None => "passed".to_owned(),
         },
-        (RunStatus::Failed, _) => {
-            format!(
-                "failed{}",
-                at(state.failure().and_then(|failure| failure.step.as_ref()))
-            )
-        }
-        (RunStatus::Interrupted, _) => format!("was interrupted{}", at(cut_off())),
+        (RunStatus::Failed, _) if failure.is_some_and(is_take_back) => match state.is_undone() {
+            true => "was undone".to_owned(),
+            false => "could not be fully undone".to_owned(),
+        },
+        (RunStatus::Failed, _) => format!("failed{}", at(failure.and_then(|it| it.step.as_ref()))),
+        (RunStatus::Interrupted, _) => format!("was interrupted{}", at(cut_off.unzip().0)),
         (RunStatus::Paused, None) => "is paused".to_owned(),
         (RunStatus::Paused, Some((key, pending))) => {
             let need = match pending.need {
@@ -136,11 +122,9 @@ pub fn tally(state: &State) -> String {
             number => progress += &format!(", {number} {word}"),
         }
     }
-    [progress, duration(state.elapsed)]
-        .into_iter()
-        .chain(spending(&state.spent))
-        .collect::<Vec<_>>()
-        .join(" · ")
+    let mut figures = vec![progress, duration(state.elapsed)];
+    figures.extend(spending(&state.spent));
+    figures.join(" · ")
 }
 
 /// A line of a skill's file.
@@ -182,20 +166,17 @@ impl<'a> Fault<'a> {
     /// What stopped the run.
     pub fn of(state: &'a State) -> Option<Self> {
         let failure = state.failure().filter(|failure| !is_take_back(failure))?;
-        let step = failure.step.as_ref().and_then(|key| state.steps.get(key));
-        let check = step.and_then(|step| {
-            step.progress.checks.iter().rev().find(|check| {
-                check.outcome != CheckOutcome::Held
-                    && check.kind != CheckKind::Judge
-                    && Some(check.line) == failure.line
-            })
-        });
+        let key = failure.step.as_ref();
+        let step = key.and_then(|key| state.steps.get(key));
+        let is_cause = |check: &&CheckRun| {
+            check.outcome != CheckOutcome::Held
+                && check.kind != CheckKind::Judge
+                && Some(check.line) == failure.line
+        };
+        let check = step.and_then(|step| step.progress.checks.iter().rfind(is_cause));
         Some(Self {
             failure,
-            place: failure
-                .step
-                .as_ref()
-                .and_then(|key| Place::of(state, key, failure.line)),
+            place: key.and_then(|key| Place::of(state, key, failure.line)),
             check: check.filter(|check| !failure.message.contains(&check.text)),
         })
     }

@@ -156,16 +156,9 @@ impl RunResult {
             .steps
             .values()
             .filter(|step| step.status == StepStatus::Passed);
-        let reports = passed.filter_map(|step| {
-            Some((
-                step.finished_as,
-                step.progress.report.as_ref()?.summary.as_str(),
-            ))
-        });
-        reports
-            .filter(|(_, summary)| !summary.is_empty())
-            .max()
-            .map(|(_, summary)| summary)
+        let reports = passed.filter_map(|it| Some((it.finished_as, it.progress.report.as_ref()?)));
+        let summaries = reports.map(|(order, report)| (order, report.summary.as_str()));
+        Some(summaries.filter(|(_, text)| !text.is_empty()).max()?.1)
     }
 }
 
@@ -184,15 +177,14 @@ impl StepResult {
 
 impl PendingResult {
     fn of(key: &StepKey, pending: &Pending) -> Self {
-        let (kind, name, ty) = match &pending.need {
-            Need::Approval { .. } => (PendingKind::Approval, None, None),
-            Need::Answer { name, ty, .. } => (
-                PendingKind::Answer,
-                Some(name.clone()),
-                Some(ty.to_string()),
-            ),
-            Need::UnknownOutcome { .. } => (PendingKind::UnknownOutcome, None, None),
+        let (kind, asked) = match &pending.need {
+            Need::Approval { .. } => (PendingKind::Approval, None),
+            Need::Answer { name, ty, .. } => {
+                (PendingKind::Answer, Some((name.clone(), ty.to_string())))
+            }
+            Need::UnknownOutcome { .. } => (PendingKind::UnknownOutcome, None),
         };
+        let (name, ty) = asked.unzip();
         Self {
             id: key.clone(),
             kind,

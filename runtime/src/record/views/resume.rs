@@ -31,90 +31,57 @@ pub fn resume_command(state: &State) -> Option<String> {
 
 /// The command that answers all that the run waits for, then one for each choice that could go the other way.
 pub fn resumptions(state: &State) -> Vec<ResumeCommand> {
+    let resume = |purpose: &str, flags: String| ResumeCommand {
+        purpose: purpose.to_owned(),
+        command: format!("skillrun resume {}{flags}", shell_word(&state.info.id)),
+    };
     if state.awaits_delivery() {
-        return vec![ResumeCommand {
-            purpose: "To try the delivery again".to_owned(),
-            command: format!("skillrun resume {}", shell_word(&state.info.id)),
-        }];
+        return vec![resume("To try the delivery again", String::new())];
     }
     if state.undoing && state.unfinished_rollback().is_none()
         || matches!(state.status(), RunStatus::Passed | RunStatus::Running)
     {
         return Vec::new();
     }
-    let choices: Vec<_> = [
-        protection(state),
-        answers(state),
-        approvals(state),
-        permissions(state),
-        budget(state),
-    ]
-    .into_iter()
-    .flatten()
-    .chain(unknown_outcomes(state))
-    .collect();
-    let command = |other: Option<usize>| {
-        let flags = choices
-            .iter()
-            .enumerate()
-            .map(|(index, choice)| match &choice.other {
-                Some(way) if other == Some(index) => way.flags.as_str(),
-                _ => choice.usual.flags.as_str(),
-            });
-        format!(
-            "skillrun resume {}{}",
-            shell_word(&state.info.id),
-            flags.collect::<String>()
-        )
-    };
+    let kinds = [protection, answers, approvals, permissions, budget];
+    let mut choices: Vec<_> = kinds.iter().filter_map(|choice| choice(state)).collect();
+    choices.extend(unknown_outcomes(state));
 
-    let aims: Vec<_> = choices
-        .iter()
-        .map(|choice| choice.usual.aim.as_str())
-        .collect();
+    let usual: Vec<_> = choices.iter().map(|it| it.usual.flags.as_str()).collect();
+    let aims: Vec<_> = choices.iter().map(|it| it.usual.aim.as_str()).collect();
     let purpose = match (aims.is_empty(), state.status()) {
-        (false, _) => format!("To {}", aims.join(", and ")),
-        (true, RunStatus::Failed) => "Once the cause is fixed".to_owned(),
-        (true, _) => "To go on".to_owned(),
+        (false, _) => &format!("To {}", aims.join(", and ")),
+        (true, RunStatus::Failed) => "Once the cause is fixed",
+        (true, _) => "To go on",
     };
-    let others = choices.iter().enumerate().filter_map(|(index, choice)| {
-        let purpose = format!("Or, to {}", choice.other.as_ref()?.aim);
-        Some(ResumeCommand {
-            purpose,
-            command: command(Some(index)),
-        })
-    });
-    let checked = state
+    let mut ways = vec![resume(purpose, usual.concat())];
+    for (index, choice) in choices.iter().enumerate() {
+        if let Some(other) = &choice.other {
+            let mut flags = usual.clone();
+            flags[index] = &other.flags;
+            ways.push(resume(&format!("Or, to {}", other.aim), flags.concat()));
+        }
+    }
+
+    let Some((kind, key)) = state
         .failure()
-        .filter(|failure| matches!(failure.kind, FailureKind::Check | FailureKind::Error));
-    let redo = checked
-        .and_then(|failure| failure.step.as_ref())
-        .filter(|key| {
-            state
-                .steps
-                .get(*key)
-                .is_some_and(StepState::failed_after_commands)
-        });
-    let redo = redo.map(|key| ResumeCommand {
-        purpose: "That repeats only the step's checks. To run its commands again too".to_owned(),
-        command: format!("{} --redo {}", command(None), shell_word(key.as_str())),
-    });
-    let is_model_stuck = state.failure().is_some_and(|failure| {
-        (failure.kind.allows_retry() || failure.kind == FailureKind::Blocked)
-            && failure.step.iter().any(|step| state.is_model_step(step))
-    });
-    let advise = is_model_stuck.then(|| ResumeCommand {
-        purpose: "Or, to advise the model (fill in TEXT)".to_owned(),
-        command: format!("{} --message TEXT", command(None)),
-    });
-    std::iter::once(ResumeCommand {
-        purpose,
-        command: command(None),
-    })
-    .chain(others)
-    .chain(redo)
-    .chain(advise)
-    .collect()
+        .and_then(|it| Some((it.kind, it.step.as_ref()?)))
+    else {
+        return ways;
+    };
+    let step = state.steps.get(key);
+    if matches!(kind, FailureKind::Check | FailureKind::Error)
+        && step.is_some_and(StepState::failed_after_commands)
+    {
+        let purpose = "That repeats only the step's checks. To run its commands again too";
+        let flag = format!(" --redo {}", shell_word(key.as_str()));
+        ways.push(resume(purpose, usual.concat() + &flag));
+    }
+    if (kind.allows_retry() || kind == FailureKind::Blocked) && state.is_model_step(key) {
+        let purpose = "Or, to advise the model (fill in TEXT)";
+        ways.push(resume(purpose, usual.concat() + " --message TEXT"));
+    }
+    ways
 }
 
 struct Choice {
@@ -159,34 +126,26 @@ fn protection(state: &State) -> Option<Choice> {
 }
 
 fn answers(state: &State) -> Option<Choice> {
-    let names = state
-        .pending()
-        .flat_map(|(_, pending)| match &pending.need {
-            Need::Answer { name, later, .. } => [name]
-                .into_iter()
-                .chain(later.iter().map(|(name, _)| name))
-                .collect(),
-            _ => Vec::new(),
-        });
-    let answers = names.map(|name| format!("{name}=VALUE"));
-    let usual = Flags::each(
-        "answer (fill in VALUE)",
-        "--answer",
-        answers.collect::<IndexSet<_>>(),
-    )?;
+    let mut names = IndexSet::new();
+    for (_, pending) in state.pending() {
+        if let Need::Answer { name, later, .. } = &pending.need {
+            names.insert(name);
+            names.extend(later.iter().map(|(name, _)| name));
+        }
+    }
+    let answers = names.iter().map(|name| format!("{name}=VALUE"));
+    let usual = Flags::each("answer (fill in VALUE)", "--answer", answers)?;
     Some(Choice { usual, other: None })
 }
 
 fn approvals(state: &State) -> Option<Choice> {
-    let waiting = || {
-        state
-            .pending()
-            .filter(|(_, pending)| matches!(pending.need, Need::Approval { .. }))
-    };
-    let keys = || waiting().map(|(key, _)| key.as_str());
+    let waiting = state
+        .pending()
+        .filter(|(_, it)| matches!(it.need, Need::Approval { .. }));
+    let keys: Vec<_> = waiting.map(|(key, _)| key.as_str()).collect();
     Some(Choice {
-        usual: Flags::each("approve", "--approve", keys())?,
-        other: Flags::each("reject", "--reject", keys()),
+        usual: Flags::each("approve", "--approve", &keys)?,
+        other: Flags::each("reject", "--reject", &keys),
     })
 }
 

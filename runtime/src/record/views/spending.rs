@@ -7,16 +7,11 @@ use crate::{
 
 /// "12.3k tokens · $0.42", or None if no model was asked.
 pub fn spending(spent: &Spent) -> Option<String> {
-    // A host tells of no tokens, which is not to say that it used none.
-    if spent.turns > 0 && spent.usage.total() == 0 && spent.cost().is_none() {
-        return Some("cost unknown".into());
-    }
-    let label = if spent.cost().is_none() { "cost " } else { "" };
-    (spent.turns > 0).then(|| {
-        format!(
-            "{} tokens · {label}{}",
-            tokens(spent.usage.total()),
-            dollars(spent.cost())
-        )
+    let total = spent.usage.total();
+    (spent.turns > 0).then(|| match spent.cost() {
+        // A host tells of no tokens, which is not to say that it used none.
+        None if total == 0 => "cost unknown".into(),
+        None => format!("{} tokens · cost unknown", tokens(total)),
+        cost => format!("{} tokens · {}", tokens(total), dollars(cost)),
     })
 }

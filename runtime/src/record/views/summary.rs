@@ -4,7 +4,7 @@ use serde_json::Value;
 use skillrun_grammar::text_of;
 
 use super::{
-    RunResult, headline,
+    RunResult, effects, headline,
     markdown::{cell, code, prose},
     rows_with_exit, tally, test_report, title, verdict,
 };
@@ -79,47 +79,37 @@ fn request(state: &State) -> Option<String> {
 }
 
 fn outcome(state: &State) -> Option<String> {
-    let mut lines = vec![format!("- {}", prose(&headline(state)))];
-    lines.extend(
-        state
-            .failure()
-            .map(|failure| format!("- {}", prose(&failure.message))),
-    );
+    let mut items = vec![prose(&headline(state))];
+    items.extend(state.failure().map(|failure| prose(&failure.message)));
     let outputs = state.outputs().into_iter().flatten();
-    let outputs = outputs.filter(|(name, _)| *name != "criteria");
-    lines.extend(
-        outputs.map(|(name, value)| format!("- {}: {}", code(name), prose(&text_of(value)))),
-    );
-    lines.extend(
-        RunResult::last_summary(state)
-            .map(|said| format!("- The model's last words: {}", prose(said))),
-    );
-    section("Result", lines)
+    for (name, value) in outputs.filter(|(name, _)| *name != "criteria") {
+        items.push(format!("{}: {}", code(name), prose(&text_of(value))));
+    }
+    if let Some(said) = RunResult::last_summary(state) {
+        items.push(format!("The model's last words: {}", prose(said)));
+    }
+    list("Result", items)
 }
 
 /// The outputs `criteria` and `met`, by the names that the shipped skills give them.
 fn criteria(state: &State) -> Option<String> {
-    let list = |name: &str| {
-        let ends = state.steps.values().filter_map(|step| step.end.as_ref());
-        let items = ends
-            .filter_map(|end| end.outputs.get(name)?.as_array())
-            .next_back();
-        let lines = items.into_iter().flatten();
-        lines
-            .map(|item| format!("- {}", prose(&text_of(item))))
-            .collect::<Vec<_>>()
+    let output = |name: &str| {
+        let mut ends = state.steps.values().rev().filter_map(|it| it.end.as_ref());
+        let items = ends.find_map(|end| end.outputs.get(name)?.as_array());
+        items.into_iter().flatten().map(|it| prose(&text_of(it)))
     };
-    let parts = [
-        section("Criteria", list("criteria")),
-        section("The tests that show them, as the review found", list("met")),
-    ];
-    joined(parts)
+    joined([
+        list("Criteria", output("criteria")),
+        list(
+            "The tests that show them, as the review found",
+            output("met"),
+        ),
+    ])
 }
 
 /// What the runner itself saw: the tests that went from red to green, and those that were amended or excused.
 fn tests(state: &State) -> Option<String> {
-    let items = test_report::items(state).into_iter();
-    section("Tests", items.map(|item| format!("- {item}")).collect())
+    list("Tests", test_report::items(state))
 }
 
 /// What passed on less than full proof.
@@ -131,21 +121,10 @@ fn exceptions(state: &State) -> Option<String> {
         .map(|row| {
             let failure = row.end().and_then(|end| end.failure.as_ref());
             let why = failure.map(|failure| format!(": {}", prose(&failure.message)));
-            format!(
-                "- {}{}",
-                prose(&title(state, &row.key)),
-                why.unwrap_or_default()
-            )
+            prose(&title(state, &row.key)) + &why.unwrap_or_default()
         });
-    let notices = state
-        .notices
-        .iter()
-        .map(|notice| format!("- {}", prose(notice)));
-    let parts = [
-        section("Tolerated", tolerated.collect()),
-        section("Notices", notices.collect()),
-    ];
-    joined(parts)
+    let notices = state.notices.iter().map(|notice| prose(notice));
+    joined([list("Tolerated", tolerated), list("Notices", notices)])
 }
 
 fn joined(sections: [Option<String>; 2]) -> Option<String> {
@@ -157,8 +136,7 @@ fn joined(sections: [Option<String>; 2]) -> Option<String> {
 
 fn changes(state: &State) -> Option<String> {
     let changes = state.end.iter().flat_map(|end| &end.changes);
-    let lines = changes.map(|change| format!("- {} ({})", code(&change.path), change.kind));
-    section("Changed files", lines.collect())
+    list("Changed files", changes.map(effects::change))
 }
 
 fn steps(state: &State) -> Option<String> {
@@ -177,6 +155,11 @@ fn steps(state: &State) -> Option<String> {
     let rows = rows_with_exit(state).into_iter().map(line);
     let head = "| Step | Result | Checks that held |\n|---|---|---|".to_owned();
     section("Steps", std::iter::once(head).chain(rows).collect())
+}
+
+fn list(heading: &str, items: impl IntoIterator<Item = String>) -> Option<String> {
+    let lines = items.into_iter().map(|item| format!("- {item}"));
+    section(heading, lines.collect())
 }
 
 /// A heading over as many whole lines as fit. None if there are none.

@@ -6,21 +6,15 @@ use agent_client_protocol::v1::schema::{
     ContentBlock, ToolCall, ToolCallContent, ToolCallStatus, ToolCallUpdate, ToolKind,
 };
 use serde_json::{Value, json};
+use url::Url;
 
-use crate::policy::Access;
+use crate::{base::shell::is_among, policy::Access, worker::gate::Call};
 
 /// All that the agent has said of one call so far.
 pub struct AgentCall {
     fields: ToolCall,
     /// What a command has printed, from agents that send it piece by piece.
     printed: String,
-}
-
-/// One thing that a call does, as the call of ours that would do the same.
-pub struct Intent {
-    pub tool: String,
-    pub input: Value,
-    pub access: Access,
 }
 
 impl AgentCall {
@@ -76,60 +70,46 @@ impl AgentCall {
         }
     }
 
-    /// Never empty. What can't be made out is opaque, and allowed only by a rule that names it.
-    pub fn intents(&self, root: &Path) -> Vec<Intent> {
-        let ToolCall {
-            kind,
-            name,
-            title,
-            raw_input,
-            ..
-        } = &self.fields;
-        let raw = raw_input
+    /// Each thing that it does, as the call of ours that would do the same. Never empty. What can't be made out is
+    /// opaque, and allowed only by a rule that names it.
+    pub fn parts(&self, root: &Path) -> Vec<Call> {
+        let name = self.fields.name.as_deref();
+        let title = &self.fields.title;
+        let raw = self
+            .fields
+            .raw_input
             .clone()
             .filter(Value::is_object)
             .unwrap_or(json!({}));
-        // Claude's names are ours already, and so are its inputs.
-        let named = |names: &[&str]| {
-            name.as_deref()
-                .filter(|name| names.contains(name))
-                .unwrap_or(names[0])
-                .to_owned()
-        };
-        let intent = |tool, field: &str, value: &str, access| {
+        let id = self.fields.tool_call_id.to_string();
+        let part = |tool: &str, field: &str, value: &str, access| {
             let mut input = raw.clone();
             input[field] = value.into();
-            Intent {
-                tool,
-                input,
-                access,
-            }
+            Call::new(tool.into(), &id, input, access)
         };
-        let files =
-            |names: &[&str], field, paths: Vec<PathBuf>, access: &dyn Fn(PathBuf) -> Access| {
-                paths
-                    .into_iter()
-                    .map(|path| {
-                        intent(
-                            named(names),
-                            field,
-                            &path.to_string_lossy(),
-                            access(path.clone()),
-                        )
-                    })
-                    .collect()
-            };
-        let paths = self.paths(root, &raw);
-        let intents: Vec<_> = match (kind, command_of(&raw["command"])) {
-            _ if name.as_ref().is_some_and(|name| name.starts_with("mcp")) => Vec::new(),
-            (ToolKind::Execute | ToolKind::Read | ToolKind::Search, Some(command)) => {
+        let mut paths = self.paths(root, &raw);
+        if paths.is_empty() && self.fields.kind == ToolKind::Search {
+            paths.push(root.to_owned());
+        }
+        let files = |tools: &[&str], field, access: &dyn Fn(PathBuf) -> Access| {
+            // Claude's names are ours already, and so are its inputs.
+            let tool = name.filter(|name| tools.contains(name)).unwrap_or(tools[0]);
+            let each =
+                |path: &PathBuf| part(tool, field, &path.to_string_lossy(), access(path.clone()));
+            paths.iter().map(each).collect()
+        };
+
+        let parts: Vec<_> = match (self.fields.kind, command_of(&raw["command"])) {
+            _ if name.is_some_and(|name| name.starts_with("mcp")) => Vec::new(),
+            (ToolKind::Execute | ToolKind::Read | ToolKind::Search, Some(text)) => {
                 let cwd = raw["cwd"]
                     .as_str()
-                    .map_or_else(|| root.to_owned(), |cwd| root.join(cwd));
-                vec![intent(
-                    "Bash".into(),
+                    .map_or(root.into(), |cwd| root.join(cwd));
+                let command = text.clone();
+                vec![part(
+                    "Bash",
                     "command",
-                    &command.clone(),
+                    &text,
                     Access::Shell { command, cwd },
                 )]
             }
@@ -138,47 +118,30 @@ impl AgentCall {
                     text: self.written(root, &path, &raw),
                     path,
                 };
-                files(&["Edit", "Write"], "file_path", paths, &write)
+                files(&["Edit", "Write"], "file_path", &write)
             }
-            (ToolKind::Read, _) => files(&["Read"], "file_path", paths, &Access::Read),
-            (ToolKind::Search, _) => {
-                let paths = if paths.is_empty() {
-                    vec![root.to_owned()]
-                } else {
-                    paths
-                };
-                files(&["Grep", "Glob"], "path", paths, &Access::Read)
-            }
-            (ToolKind::Think, _) => {
-                vec![intent("Think".into(), "description", title, Access::Inert)]
-            }
+            (ToolKind::Read, _) => files(&["Read"], "file_path", &Access::Read),
+            (ToolKind::Search, _) => files(&["Grep", "Glob"], "path", &Access::Read),
+            (ToolKind::Think, _) => vec![part("Think", "description", title, Access::Inert)],
             (ToolKind::Fetch, _) => {
-                let url = raw["url"]
-                    .as_str()
-                    .and_then(|url| url::Url::parse(url).ok());
-                Vec::from_iter(url.map(|url| {
-                    intent(
-                        "WebFetch".into(),
-                        "url",
-                        url.clone().as_str(),
-                        Access::Fetch(url),
-                    )
-                }))
+                let fetch =
+                    |url: Url| part("WebFetch", "url", url.as_str(), Access::Fetch(url.clone()));
+                Vec::from_iter(
+                    raw["url"]
+                        .as_str()
+                        .and_then(|url| url.parse().ok())
+                        .map(fetch),
+                )
             }
             _ => Vec::new(),
         };
-        if !intents.is_empty() {
-            return intents;
+        if !parts.is_empty() {
+            return parts;
         }
         // Under one of our names, a rule that is meant for our tool would allow it unseen.
-        let is_ours = |name: &&String| {
-            ["Bash", "Read", "Write", "Edit", "Glob", "Grep", "WebFetch"].contains(&name.as_str())
-        };
-        let tool = name
-            .as_ref()
-            .filter(|name| !is_ours(name))
-            .map_or("OtherTool", String::as_str);
-        vec![intent(tool.into(), "description", title, Access::Opaque)]
+        let tool = name.filter(|name| !is_among("Bash Edit Glob Grep Read WebFetch Write", name));
+        let tool = tool.unwrap_or("OtherTool");
+        vec![part(tool, "description", title, Access::Opaque)]
     }
 
     fn paths(&self, root: &Path, raw: &Value) -> Vec<PathBuf> {

@@ -62,26 +62,16 @@ pub(crate) async fn take_turn(
             run.tell_unenforced();
             prompt.push(thread.conversation.system.clone());
             prompt.extend(closer.map(how_to_close));
-            match Session::open(
-                agent,
-                &run.processes,
-                &actor.scope.root,
-                run.project.config.requests.idle,
-            )
-            .await
-            {
+            let idle = run.project.config.requests.idle;
+            match Session::open(agent, &run.processes, &actor.scope.root, idle).await {
                 Ok(session) => session,
                 Err(error) => return Ok(Err(error)),
             }
         }
     };
     if let Some(Message::User { results, texts }) = thread.conversation.messages.last() {
-        prompt.extend(
-            results
-                .iter()
-                .filter(|result| result.is_error)
-                .map(|result| result.text.clone()),
-        );
+        let errors = results.iter().filter(|result| result.is_error);
+        prompt.extend(errors.map(|error| error.text.clone()));
         prompt.extend(texts.iter().cloned());
     }
     session.prompt(prompt.join("\n\n"));
@@ -117,26 +107,17 @@ pub(crate) async fn take_turn(
         driver.end(index).await?;
     }
 
-    let Driver {
-        message,
-        feedback,
-        objected,
-        calls,
-        ..
-    } = driver;
     let (prose, closing) = closer
-        .filter(|_| !objected)
-        .and_then(|tool| closing_call(&message, &tool.name))
+        .filter(|_| !driver.objected)
+        .and_then(|tool| closing_call(&driver.message, &tool.name))
         .unzip();
     if closing.is_none() {
-        thread.texts.extend(feedback);
+        driver.thread.texts.extend(driver.feedback);
     }
-    thread.session = Some(session);
-    thread.worked_outside = !calls.is_empty();
-    let blocks = [Block::Text(prose.unwrap_or(&message).to_owned())]
-        .into_iter()
-        .chain(closing.map(Block::Call))
-        .collect();
+    driver.thread.session = Some(session);
+    driver.thread.worked_outside = !driver.calls.is_empty();
+    let mut blocks = vec![Block::Text(prose.unwrap_or(&driver.message).to_owned())];
+    blocks.extend(closing.map(Block::Call));
     Ok(Ok(Reply::new(blocks, stop, usage)))
 }
 
@@ -177,13 +158,7 @@ impl Driver<'_> {
 
     /// Counts the call as a turn, so that a turn limit stops an agent that never ends its own.
     fn prepare(&mut self, index: usize) -> Result<Vec<Call>, Failure> {
-        let Some((id, (call, _))) = self.calls.get_index(index) else {
-            return Ok(Vec::new());
-        };
-        let intents = call.intents(&self.gate.tools.root).into_iter();
-        let parts: Vec<_> = intents
-            .map(|intent| Call::new(intent.tool, id, intent.input, intent.access))
-            .collect();
+        let parts = self.calls[index].0.parts(&self.gate.tools.root);
         self.actor.meter().count_calls(self.agent.info(), &parts)?;
         Ok(parts)
     }
@@ -195,21 +170,13 @@ impl Driver<'_> {
             let verdict = if permission.can_allow() {
                 self.gate.admit(part).await?
             } else {
-                let reason = "the agent offers no way to allow just this one call".into();
-                Err(Refusal {
-                    rule: "the runner".into(),
-                    reason,
-                    allow: None,
-                })
+                let reason = "the agent offers no way to allow just this one call";
+                Err(Refusal::new("the runner", reason))
             };
             if let Err(refusal) = verdict {
                 let output = ToolOutput::error(refusal.to_string());
-                self.feedback.push(format!(
-                    "{} {}: {}",
-                    part.name,
-                    self.gate.subject(part),
-                    output.text
-                ));
+                let what = self.describe(part);
+                self.feedback.push(format!("{what}: {}", output.text));
 
                 self.calls[index].1 = Stage::Ended;
                 permission.answer(false);
@@ -252,6 +219,10 @@ impl Driver<'_> {
         Ok(())
     }
 
+    fn describe(&self, call: &Call) -> String {
+        format!("{} {}", call.name, self.gate.subject(call))
+    }
+
     fn check_unasked(&self, call: &Call) -> Result<(), Failure> {
         let Decision::Deny(refusal) = call.decide(&self.actor.scope.rights) else {
             return Ok(());
@@ -276,10 +247,8 @@ impl Driver<'_> {
         outcome: ToolOutcome,
         output: ToolOutput,
     ) -> Result<(), Failure> {
-        let subject = self.gate.subject(call);
-        self.thread
-            .inherited
-            .push(Past::Called(format!("{} {subject}", call.name)));
+        let called = Past::Called(self.describe(call));
+        self.thread.inherited.push(called);
         self.thread.inherited.push(Past::Result {
             text: output.text.clone(),
             is_error: output.is_error,

@@ -28,8 +28,9 @@ use tokio::{
 use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 
 use crate::{
-    model::{Model, ModelError, ModelErrorKind, OutsideAgent, Stop, Usage},
-    system::process::{Processes, Server, ServerHandle},
+    base::text::clip,
+    model::{Model, ModelError, ModelErrorKind, ModelInfo, OutsideAgent, Stop, Usage},
+    system::process::{Processes, ServerHandle},
 };
 
 /// All that one session may send.
@@ -47,7 +48,9 @@ pub struct Session {
 }
 
 struct Link {
-    name: String,
+    model: ModelInfo,
+    /// How long the agent may take over each answer but a turn's.
+    idle: Duration,
     agent: ConnectionTo<acp::Agent>,
     process: ServerHandle,
 }
@@ -111,16 +114,9 @@ impl Session {
         cwd: &Path,
         idle: Duration,
     ) -> Result<Self, ModelError> {
-        let name = agent.info().name.clone();
-        let failed = |cause: String| ModelError {
-            kind: ModelErrorKind::ServerError,
-            message: format!("{name}: {cause}"),
-        };
-        let Server {
-            stdin,
-            stdout,
-            handle,
-        } = processes
+        let model = agent.info();
+        let failed = |cause: String| model.error(ModelErrorKind::ServerError, &cause);
+        let server = processes
             .spawn(agent.job(cwd, processes))
             .map_err(|cause| failed(format!("it did not start: {cause}")))?;
         let (notices, updates) = mpsc::unbounded_channel();
@@ -141,17 +137,16 @@ impl Session {
                         options: request.options,
                         responder,
                     };
+                    let call = Box::new(request.tool_call);
                     requests
-                        .send(Update::Call(
-                            Box::new(request.tool_call),
-                            Some(Box::new(permission)),
-                        ))
+                        .send(Update::Call(call, Some(permission.into())))
                         .ok();
                     Ok(())
                 },
                 acp::on_receive_request!(),
             );
-        let streams = ByteStreams::new(stdin.compat_write(), stdout.take(SESSION_BYTES).compat());
+        let stdout = server.stdout.take(SESSION_BYTES);
+        let streams = ByteStreams::new(server.stdin.compat_write(), stdout.compat());
         let mut connection = JoinSet::new();
         connection.spawn(client.connect_with(
             streams,
@@ -163,48 +158,16 @@ impl Session {
         ));
         let peer = peer
             .await
-            .map_err(|_| failed(format!("it ended at once: {}", handle.stderr())))?;
+            .map_err(|_| failed(format!("it ended at once: {}", server.handle.stderr())))?;
         let link = Link {
-            name,
+            model: model.clone(),
+            idle,
             agent: peer,
-            process: handle,
+            process: server.handle,
         };
-
-        let us = Implementation::new("skillrun", env!("CARGO_PKG_VERSION"));
-        let version = link
-            .ask(
-                InitializeRequest::new(ProtocolVersion::V1).client_info(us),
-                idle,
-            )
-            .await?
-            .protocol_version;
-        if version != ProtocolVersion::V1 {
-            return Err(link.error(
-                ModelErrorKind::Unknown,
-                &format!("it speaks version {version} of the protocol, not 1"),
-            ));
-        }
-        let id = link
-            .ask(
-                NewSessionRequest::new(cwd).meta(agent.session_options()),
-                idle,
-            )
-            .await?
-            .session_id;
-        if let Some(model) = &agent.model {
-            link.ask(
-                SetSessionConfigOptionRequest::new(id.clone(), "model", model.as_str()),
-                idle,
-            )
-            .await?;
-        }
-        if let Some(mode) = &agent.mode {
-            link.ask(SetSessionModeRequest::new(id.clone(), mode.clone()), idle)
-                .await?;
-        }
         Ok(Self {
+            id: link.begin(agent, cwd).await?,
             link,
-            id,
             updates,
             turn: Default::default(),
             _connection: connection,
@@ -269,13 +232,31 @@ impl Drop for Session {
 }
 
 impl Link {
-    async fn ask<R: JsonRpcRequest>(
-        &self,
-        request: R,
-        idle: Duration,
-    ) -> Result<R::Response, ModelError> {
-        let answer = timeout(idle, self.agent.send_request(request).block_task()).await;
-        match answer.map_err(|_| self.silent(idle))? {
+    /// The handshake, as far as a session with the agent's model and mode.
+    async fn begin(&self, agent: &OutsideAgent, cwd: &Path) -> Result<SessionId, ModelError> {
+        let us = Implementation::new("skillrun", env!("CARGO_PKG_VERSION"));
+        let greeting = InitializeRequest::new(ProtocolVersion::V1).client_info(us);
+        let version = self.ask(greeting).await?.protocol_version;
+        if version != ProtocolVersion::V1 {
+            let cause = format!("it speaks version {version} of the protocol, not 1");
+            return Err(self.error(ModelErrorKind::Unknown, &cause));
+        }
+        let session = NewSessionRequest::new(cwd).meta(agent.session_options());
+        let id = self.ask(session).await?.session_id;
+        if let Some(model) = &agent.model {
+            let choice = SetSessionConfigOptionRequest::new(id.clone(), "model", model.as_str());
+            self.ask(choice).await?;
+        }
+        if let Some(mode) = &agent.mode {
+            self.ask(SetSessionModeRequest::new(id.clone(), mode.clone()))
+                .await?;
+        }
+        Ok(id)
+    }
+
+    async fn ask<R: JsonRpcRequest>(&self, request: R) -> Result<R::Response, ModelError> {
+        let answer = timeout(self.idle, self.agent.send_request(request).block_task()).await;
+        match answer.map_err(|_| self.silent(self.idle))? {
             Ok(answer) => Ok(answer),
             Err(error) => Err(self.explain(error).await),
         }
@@ -291,12 +272,8 @@ impl Link {
             return self.error(ModelErrorKind::AuthenticationFailed, &message);
         }
         let is_gone = self.agent.is_incoming_closed() || self.agent.termination().is_some();
-        let cause = match timeout(
-            if is_gone { LAST_WORDS } else { Duration::ZERO },
-            self.process.ended(),
-        )
-        .await
-        {
+        let grace = if is_gone { LAST_WORDS } else { Duration::ZERO };
+        let cause = match timeout(grace, self.process.ended()).await {
             Ok(Some(exit)) => format!("it {exit}. {}", self.process.stderr()),
             _ => error.to_string(),
         };
@@ -305,24 +282,13 @@ impl Link {
 
     fn silent(&self, idle: Duration) -> ModelError {
         let idle = humantime::format_duration(idle);
-        self.error(
-            ModelErrorKind::ServerError,
-            &format!(
-                "timed out: it said nothing for {idle}. {}",
-                self.process.stderr()
-            ),
-        )
+        let said = self.process.stderr();
+        let cause = format!("timed out: it said nothing for {idle}. {said}");
+        self.error(ModelErrorKind::ServerError, &cause)
     }
 
     fn error(&self, kind: ModelErrorKind, cause: &str) -> ModelError {
-        ModelError {
-            kind,
-            message: format!(
-                "{}: {}",
-                self.name,
-                crate::base::text::clip(cause.trim(), 4000)
-            ),
-        }
+        self.model.error(kind, &clip(cause.trim(), 4000))
     }
 }
 

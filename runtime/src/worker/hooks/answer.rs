@@ -129,10 +129,8 @@ impl Answer {
             Self::default()
         };
         if status == 2 && !is_missing_script(stderr) {
-            let reason = answer
-                .block
-                .filter(|reason| reason != NO_REASON)
-                .or_else(|| said(Some(stderr.into())));
+            let reason = answer.block.filter(|reason| reason != NO_REASON);
+            let reason = reason.or_else(|| said(Some(stderr.into())));
             let reason = reason.or_else(|| (!stdout.contains('{')).then(|| stdout.to_owned()));
             return Self {
                 halt: answer.halt,
@@ -157,11 +155,8 @@ impl Answer {
     fn take(&mut self, event: EventName, output: Output) {
         let reason = said(output.permission_decision_reason).or(said(output.reason));
         if output.r#continue == Some(false) {
-            self.halt = Some(
-                said(output.stop_reason)
-                    .or(reason.clone())
-                    .unwrap_or_else(|| NO_REASON.into()),
-            );
+            let reason = said(output.stop_reason).or(reason.clone());
+            self.halt = reason.or_else(|| Some(NO_REASON.into()));
         }
         let mut updated_input = output.updated_input;
         match output.decision {
@@ -230,20 +225,10 @@ impl Answer {
                 self.updated_input.as_ref().map(|_| "changed the input"),
                 self.updated_output.as_ref().map(|_| "changed the output"),
             ];
-            let texts = self
-                .messages
-                .iter()
-                .chain(&self.context)
-                .map(String::as_str);
-            (
-                HookOutcome::Advised,
-                effects
-                    .into_iter()
-                    .flatten()
-                    .chain(texts)
-                    .collect::<Vec<_>>()
-                    .join("\n"),
-            )
+            let mut lines = Vec::from_iter(effects.into_iter().flatten());
+            let texts = self.messages.iter().chain(&self.context);
+            lines.extend(texts.map(String::as_str));
+            (HookOutcome::Advised, lines.join("\n"))
         }
     }
 }

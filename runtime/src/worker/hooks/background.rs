@@ -5,8 +5,8 @@ use std::{sync::Arc, time::Instant};
 use futures_util::FutureExt;
 use tokio::task::JoinHandle;
 
-use super::{HookServices, Verdict, answer::Answer, feedback::Feedback, hook::Hook, run::Ran};
-use crate::config::hooks::EventName;
+use super::{Verdict, answer::Answer, feedback::Feedback, hook::Hook, run::Ran};
+use crate::{config::hooks::EventName, worker::Actor};
 
 #[derive(Default)]
 pub(super) struct Background {
@@ -42,7 +42,7 @@ impl Background {
     }
 
     /// Records the hooks that have finished. With `ending`, it stops and records the rest too.
-    pub fn collect(&mut self, ending: bool, services: &dyn HookServices) {
+    pub fn collect(&mut self, ending: bool, actor: &Actor) {
         let over = |running: &mut Running| running.task.is_finished() || ending;
         for mut running in self.running.extract_if(.., over) {
             let finished = tokio::task::unconstrained(&mut running.task)
@@ -53,7 +53,7 @@ impl Background {
                 answer: Answer::broken("it was still running when the run ended"),
                 duration: running.started.elapsed(),
             });
-            services.record(ran.record());
+            ran.record(actor);
             self.unheard.push(ran);
         }
     }

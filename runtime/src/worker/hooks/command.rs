@@ -3,6 +3,7 @@
 use std::{
     io,
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
@@ -10,13 +11,13 @@ use serde_json::Value as Json;
 use skillrun_grammar::{Script, ShellPiece, bind_shell};
 
 use super::{
-    Owner, Session,
+    Session,
     answer::Answer,
     hook::{Hook, Scope},
 };
 use crate::{
     config::hooks::{Command, Handler},
-    project::plugin::{Plugin, replace_placeholders},
+    project::plugin::replace_placeholders,
     system::{
         process::{Exit, Job, Processes, Program},
         workspace::HookState,
@@ -25,28 +26,25 @@ use crate::{
 
 /// Owns what it needs, since an `async` hook outlives its event.
 pub(super) struct Launch {
+    pub hook: Arc<Hook>,
+    pub session: Arc<Session>,
+    pub processes: Arc<Processes>,
     pub command: Command,
     pub cwd: PathBuf,
     pub input: Json,
 }
 
 impl Launch {
-    pub async fn run(self, hook: &Hook, session: &Session, processes: &Processes) -> Answer {
-        let started = self.try_run(hook, session, processes).await;
+    pub async fn run(self) -> Answer {
+        let started = self.try_run().await;
         started.unwrap_or_else(|cause| Answer::broken(format!("it could not be run: {cause}")))
     }
 
-    async fn try_run(
-        self,
-        hook: &Hook,
-        session: &Session,
-        processes: &Processes,
-    ) -> io::Result<Answer> {
-        if let Some(shell) = self
-            .command
-            .shell
-            .as_deref()
-            .filter(|shell| !matches!(*shell, "bash" | "sh"))
+    async fn try_run(self) -> io::Result<Answer> {
+        let hook = &self.hook;
+        let session = &self.session;
+        if let Some(shell) = &self.command.shell
+            && !matches!(shell.as_str(), "bash" | "sh")
         {
             return Err(io::Error::other(format!("hooks run in bash, not {shell}")));
         }
@@ -66,20 +64,18 @@ impl Launch {
             .is_start()
             .then(tempfile::NamedTempFile::new)
             .transpose()?;
-        env.extend(
-            env_file
-                .iter()
-                .map(|file| ("CLAUDE_ENV_FILE".into(), file.path().display().to_string())),
-        );
+        if let Some(file) = &env_file {
+            env.push(variable("CLAUDE_ENV_FILE", file.path()));
+        }
         job.env = env;
         job.stdin = Some(format!("{}\n", self.input).into_bytes());
         job.timeout = hook.timeout;
 
         let state = HookState::read(&session.workspace);
-        let finished = processes.run(job).await?;
+        let finished = self.processes.run(job).await?;
         state.note_changes(&session.run_dir)?;
         if let Some(file) = env_file {
-            adopt_exports(file.path(), cwd, processes).await?;
+            adopt_exports(file.path(), cwd, &self.processes).await?;
         }
         Ok(match finished.exit {
             Exit::Code(status) => {
@@ -102,25 +98,18 @@ pub(super) fn shell_text(hook: &Hook, workspace: &Path) -> Option<String> {
         None => command.command.clone(),
     };
     let outer_dir = scope.outer_dir(workspace);
-    let folders: Vec<_> = variables(scope, workspace)
-        .into_iter()
-        .filter_map(|(name, value)| {
-            let inside = Path::new(".").join(
-                Path::new(&value)
-                    .strip_prefix(outer_dir.unwrap_or(workspace))
-                    .ok()?,
-            );
-            Some((name, inside.to_string_lossy().trim_end_matches('/').into()))
-        })
-        .collect();
-    let text = spell_out(&text, &folders);
-    Some(match outer_dir {
-        Some(dir) => format!(
-            "cd {} && {{ {text}\n}}",
-            shlex::try_quote(dir.to_str()?).ok()?
-        ),
-        None => text,
-    })
+    let from_here = |(name, value): (String, String)| {
+        let inside = Path::new(&value).strip_prefix(outer_dir.unwrap_or(workspace));
+        let path = Path::new(".").join(inside.ok()?);
+        Some((name, path.to_string_lossy().trim_end_matches('/').into()))
+    };
+    let folders = variables(scope, workspace).into_iter();
+    let text = spell_out(&text, &Vec::from_iter(folders.filter_map(from_here)));
+    let Some(dir) = outer_dir else {
+        return Some(text);
+    };
+    let dir = shlex::try_quote(dir.to_str()?).ok()?;
+    Some(format!("cd {dir} && {{ {text}\n}}"))
 }
 
 /// As `shell_text`, with the folders outside the workspace too.
@@ -175,18 +164,17 @@ pub(crate) fn fill_variable(text: &str, name: &str, value: &str) -> String {
         .replace(&format!("${name}"), value)
 }
 
+fn variable(name: &str, path: &Path) -> (String, String) {
+    (name.to_owned(), path.display().to_string())
+}
+
 fn variables(scope: &Scope, workspace: &Path) -> Vec<(String, String)> {
-    let variable = |name: &str, folder: &Path| (name.to_owned(), folder.display().to_string());
-    let mut variables = scope.plugin().map_or_else(
-        || {
-            vec![variable(
-                "CLAUDE_PROJECT_DIR",
-                scope.outer_dir(workspace).unwrap_or(workspace),
-            )]
-        },
-        Plugin::variables,
-    );
-    if let Scope::Frontmatter(Owner::Skill { dir: Some(dir), .. }) = scope {
+    let project_dir = scope.outer_dir(workspace).unwrap_or(workspace);
+    let mut variables = match scope.plugin() {
+        Some(plugin) => plugin.variables(),
+        None => vec![variable("CLAUDE_PROJECT_DIR", project_dir)],
+    };
+    if let Scope::Skill { dir: Some(dir), .. } = scope {
         variables.push(variable("CLAUDE_SKILL_DIR", dir));
     }
     variables
@@ -194,10 +182,8 @@ fn variables(scope: &Scope, workspace: &Path) -> Vec<(String, String)> {
 
 fn program(command: &Command, scope: &Scope, variables: &[(String, String)]) -> Program {
     let value = |name: &str| {
-        variables
-            .iter()
-            .find(|(known, _)| known == name)
-            .map(|(_, value)| value.clone())
+        let (_, value) = variables.iter().find(|(known, _)| known == name)?;
+        Some(value.clone())
     };
     let Some(args) = &command.args else {
         // Pasting makes a placeholder work inside single quotes too.
@@ -206,16 +192,7 @@ fn program(command: &Command, scope: &Scope, variables: &[(String, String)]) -> 
         });
         return Program::Bash(bind(&text, variables).map_or(text, |script| script.text));
     };
-    let value = |name: &str| {
-        value(name).or_else(|| {
-            scope
-                .plugin()?
-                .options
-                .get(name.strip_prefix("user_config.")?)?
-                .value
-                .clone()
-        })
-    };
+    let value = |name: &str| value(name).or_else(|| scope.plugin()?.value(name));
     let expand = |text: &String| replace_placeholders(text, value);
     Program::Exec(
         expand(&command.command).into(),
@@ -232,7 +209,7 @@ async fn adopt_exports(file: &Path, cwd: &Path, processes: &Processes) -> io::Re
         return Ok(());
     }
     let mut job = Job::new(Program::Bash(SCRIPT.into()), cwd);
-    job.env = vec![("CLAUDE_ENV_FILE".into(), file.display().to_string())];
+    job.env = vec![variable("CLAUDE_ENV_FILE", file)];
     job.timeout = Duration::from_secs(60);
     let finished = processes.run(job).await?;
     let (before, after) = finished.stdout.split_once("\0\0").unwrap_or_default();

@@ -10,7 +10,10 @@ use std::{
 use parking_lot::Mutex;
 
 use crate::{
-    base::text::{clip, one_line},
+    base::{
+        file::hex_hash,
+        text::{clip, one_line},
+    },
     system::process::Processes,
 };
 
@@ -40,10 +43,8 @@ impl Feedback {
         if text.chars().count() <= LONGEST {
             return text.into_owned();
         }
-        let file = self.folder.join(format!(
-            "hook-{}.txt",
-            &blake3::hash(text.as_bytes()).to_hex()[..12]
-        ));
+        let name = format!("hook-{}.txt", hex_hash(&*text, 12));
+        let file = self.folder.join(name);
         match fs_err::create_dir_all(&self.folder).and_then(|()| fs_err::write(&file, &*text)) {
             Ok(()) => format!(
                 "{}\nThe whole text is in {}",

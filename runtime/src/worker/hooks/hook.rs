@@ -28,27 +28,17 @@ pub trait HookCheck: Send + Sync {
     async fn holds(&self, event: &Json) -> Result<Option<String>, String>;
 }
 
-/// Whose frontmatter declares some hooks.
-#[derive(Debug, Clone)]
-pub enum Owner {
+pub(super) enum Scope {
+    /// With the folder of a project's settings.
+    Settings(SettingsScope, Option<PathBuf>),
+    Plugin(Box<Plugin>),
     Skill {
         name: String,
         plugin: Option<Box<Plugin>>,
         dir: Option<PathBuf>,
     },
-    Agent {
-        name: String,
-    },
-    Guard {
-        name: &'static str,
-    },
-}
-
-pub(super) enum Scope {
-    /// With the folder of a project's settings.
-    Settings(SettingsScope, Option<PathBuf>),
-    Plugin(Box<Plugin>),
-    Frontmatter(Owner),
+    Agent(String),
+    Guard(&'static str),
     Statement,
 }
 
@@ -73,31 +63,18 @@ pub(super) enum Action {
 }
 
 impl Hook {
-    pub fn declared(declaration: Declaration<Rule>, scope: Arc<Scope>) -> Self {
-        let Declaration {
-            event,
-            matcher,
-            condition,
-            handler,
-            timeout,
-            once,
-            on_failure,
-        } = declaration;
-        let (event, once) = match &*scope {
-            Scope::Frontmatter(Owner::Skill { .. }) => (event, once),
-            Scope::Frontmatter(Owner::Agent { .. }) if event == EventName::Stop => {
-                (EventName::SubagentStop, false)
-            }
-            _ => (event, false),
-        };
+    pub fn declared(declared: Declaration<Rule>, scope: Arc<Scope>) -> Self {
         Self {
-            event,
-            matcher,
-            condition,
-            action: Action::Handler(handler),
-            timeout,
-            once,
-            on_failure,
+            event: match (&*scope, declared.event) {
+                (Scope::Agent(_), EventName::Stop) => EventName::SubagentStop,
+                (_, event) => event,
+            },
+            matcher: declared.matcher,
+            condition: declared.condition,
+            action: Action::Handler(declared.handler),
+            timeout: declared.timeout,
+            once: declared.once && matches!(*scope, Scope::Skill { .. }),
+            on_failure: declared.on_failure,
             scope,
         }
     }
@@ -154,7 +131,7 @@ impl Hook {
     }
 
     pub fn label(&self) -> String {
-        if let Scope::Frontmatter(Owner::Guard { name }) = *self.scope {
+        if let Scope::Guard(name) = *self.scope {
             return name.into();
         }
         let label = match &self.action {
@@ -189,11 +166,8 @@ impl Scope {
 
     pub fn plugin(&self) -> Option<&Plugin> {
         match self {
-            Self::Plugin(plugin)
-            | Self::Frontmatter(Owner::Skill {
-                plugin: Some(plugin),
-                ..
-            }) => Some(plugin),
+            Self::Plugin(plugin) => Some(plugin),
+            Self::Skill { plugin, .. } => plugin.as_deref(),
             _ => None,
         }
     }
@@ -204,9 +178,9 @@ impl fmt::Display for Scope {
         match self {
             Self::Settings(scope, _) => write!(f, "{scope} settings"),
             Self::Plugin(plugin) => write!(f, "plugin {}", plugin.name),
-            Self::Frontmatter(Owner::Skill { name, .. }) => write!(f, "skill {name}"),
-            Self::Frontmatter(Owner::Agent { name }) => write!(f, "agent {name}"),
-            Self::Frontmatter(Owner::Guard { .. }) => f.write_str("guard"),
+            Self::Skill { name, .. } => write!(f, "skill {name}"),
+            Self::Agent(name) => write!(f, "agent {name}"),
+            Self::Guard(_) => f.write_str("guard"),
             Self::Statement => f.write_str("hook statement"),
         }
     }

@@ -11,7 +11,7 @@ use crate::{
     base::wildcard::Wildcard,
     config::{
         hooks::{EventName, Http},
-        settings::{Layer, Settings, SettingsScope},
+        settings::Settings,
     },
     system::{net, process::Processes},
 };
@@ -27,22 +27,9 @@ pub(super) struct HttpLimits {
 
 impl HttpLimits {
     pub fn new(settings: &Settings) -> Self {
-        // The lists add up, but nobody widens the administrator's.
-        let list = |field: fn(&Layer) -> &Option<Vec<String>>| {
-            let merged = |managed: bool| {
-                let layers = settings
-                    .layers
-                    .iter()
-                    .filter(|layer| (layer.scope == SettingsScope::Managed) == managed);
-                layers
-                    .filter_map(|layer| field(layer).clone())
-                    .reduce(|all, more| [all, more].concat())
-            };
-            merged(true).or_else(|| merged(false))
-        };
         Self {
-            urls: list(|layer| &layer.allowed_http_hook_urls),
-            variables: list(|layer| &layer.http_hook_allowed_env_vars),
+            urls: settings.strictest_allowlist(|layer| &layer.allowed_http_hook_urls),
+            variables: settings.strictest_allowlist(|layer| &layer.http_hook_allowed_env_vars),
         }
     }
 
@@ -117,10 +104,8 @@ pub(super) async fn post(
             return Err("its answer is longer than 1 MB".into());
         }
     }
-    Ok(Answer::from_output(
-        event,
-        &processes.masker().mask(&String::from_utf8_lossy(&body)),
-    ))
+    let body = String::from_utf8_lossy(&body);
+    Ok(Answer::from_output(event, &processes.masker().mask(&body)))
 }
 
 /// Replaces `$NAME` and `${NAME}`. A variable without a value becomes empty.

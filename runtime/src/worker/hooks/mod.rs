@@ -18,8 +18,8 @@ mod verdict;
 
 pub(crate) use command::fill_variable;
 pub use event::{HookEvent, ToolUse};
-pub use hook::{HookCheck, Owner};
+pub use hook::HookCheck;
 pub use runner::{Hooks, Session};
-pub use services::HookServices;
+
 pub use set::HookSet;
 pub use verdict::{Blocked, Permission, Verdict};

@@ -8,7 +8,8 @@ use std::{
 use super::{answer::Answer, hook::Hook};
 use crate::{
     base::text::clip,
-    record::{HookOutcome, HookRun},
+    record::{Event, HookOutcome, HookRun},
+    worker::Actor,
 };
 
 /// A hook with its answer.
@@ -31,20 +32,22 @@ impl Ran {
         }
     }
 
-    pub fn record(&self) -> HookRun {
+    pub fn record(&self, actor: &Actor) {
         let (mut outcome, message) = self.answer.summary();
         if outcome == HookOutcome::Blocked
             && (self.hook.background().is_some() || !self.hook.event.can_block())
         {
             outcome = HookOutcome::Advised;
         }
-        HookRun {
+        let hook = HookRun {
             event: self.hook.event.to_string(),
             hook: self.hook.label(),
             scope: self.hook.scope.to_string(),
             outcome,
             message: clip(&message, 4000).into_owned(),
             duration_ms: self.duration.as_millis() as u64,
-        }
+        };
+        let step = Some(actor.step.clone());
+        actor.run.record(Event::HookRan { step, hook });
     }
 }

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use serde_json::{Value as Json, json};
 
 use super::{
-    HookEvent, HookServices, HookSet, Verdict,
+    HookEvent, HookSet, Verdict,
     answer::Answer,
     background::Background,
     command::Launch,
@@ -19,13 +19,14 @@ use super::{
     hook::{Action, Hook},
     http,
     run::Ran,
-    services::{ask_model, fill},
+    services::{ask_model, call_tool, fill},
 };
 use crate::{
     config::hooks::{Command, EventName, Handler},
     policy::Access,
     record::Transcript,
     system::process::Processes,
+    worker::Actor,
 };
 
 /// The run, as hooks are told of it.
@@ -51,17 +52,7 @@ struct Firing<'a> {
     set: &'a HookSet,
     root: &'a Path,
     input: Json,
-    services: &'a dyn HookServices,
-}
-
-impl Firing<'_> {
-    fn launch(&self, command: &Command) -> Launch {
-        Launch {
-            command: command.clone(),
-            cwd: self.root.into(),
-            input: self.input.clone(),
-        }
-    }
+    actor: &'a Actor,
 }
 
 impl Hooks {
@@ -76,12 +67,7 @@ impl Hooks {
     }
 
     /// Costs next to nothing if no hook listens.
-    pub async fn fire(
-        &self,
-        set: &HookSet,
-        event: HookEvent<'_>,
-        services: &dyn HookServices,
-    ) -> Verdict {
+    pub async fn fire(&self, set: &HookSet, event: HookEvent<'_>, actor: &Actor) -> Verdict {
         let name = event.name();
         if name.changes_reader() {
             self.feedback.forget();
@@ -96,13 +82,13 @@ impl Hooks {
                 set,
                 root,
                 input: self.input(set, &event, root),
-                services,
+                actor,
             };
             let runs = hooks
                 .into_iter()
                 .filter_map(|hook| self.start(hook, &firing));
             for ran in join_all(runs.collect::<Vec<_>>()).await {
-                services.record(ran.record());
+                ran.record(actor);
                 if ran.answer.failure.is_none() && ran.answer.block.is_none() {
                     self.spend(&ran.hook);
                 }
@@ -110,14 +96,14 @@ impl Hooks {
             }
         }
         let mut background = self.background.lock();
-        background.collect(false, services);
+        background.collect(false, actor);
         background.deliver(name, &mut verdict, &self.feedback);
         verdict
     }
 
     /// Stops the `async` hooks that still run, since the run is over.
-    pub fn stop_background(&self, services: &dyn HookServices) {
-        self.background.lock().collect(true, services);
+    pub fn stop_background(&self, actor: &Actor) {
+        self.background.lock().collect(true, actor);
     }
 
     /// Gives the run to wait for, unless the hook goes to the background.
@@ -130,18 +116,23 @@ impl Hooks {
             return Some(Ran::timed(hook.clone(), self.answer(hook, firing)));
         };
         self.spend(hook);
-        let launch = firing.launch(command);
-        let own = hook.clone();
-        let session = self.session.clone();
-        let processes = self.processes.clone();
-        self.background.lock().start(
-            hook,
-            async move { launch.run(&own, &session, &processes).await },
-        );
+        let running = self.launch(hook, command, firing).run();
+        self.background.lock().start(hook, running);
         None
     }
 
-    async fn answer(&self, hook: &Hook, firing: &Firing<'_>) -> Answer {
+    fn launch(&self, hook: &Arc<Hook>, command: &Command, firing: &Firing<'_>) -> Launch {
+        Launch {
+            hook: hook.clone(),
+            command: command.clone(),
+            cwd: firing.root.into(),
+            input: firing.input.clone(),
+            session: self.session.clone(),
+            processes: self.processes.clone(),
+        }
+    }
+
+    async fn answer(&self, hook: &Arc<Hook>, firing: &Firing<'_>) -> Answer {
         let answer = match &hook.action {
             Action::Check { check, .. } => check
                 .holds(&firing.input)
@@ -162,34 +153,24 @@ impl Hooks {
 
     async fn handle(
         &self,
-        hook: &Hook,
+        hook: &Arc<Hook>,
         handler: &Handler,
         firing: &Firing<'_>,
     ) -> Result<Answer, String> {
         let input = &firing.input;
-        let services = firing.services;
+        let actor = firing.actor;
         match handler {
-            Handler::Command(command) => {
-                let launch = firing.launch(command);
-                Ok(launch.run(hook, &self.session, &self.processes).await)
-            }
+            Handler::Command(command) => Ok(self.launch(hook, command, firing).run().await),
             Handler::Http(request) => {
-                http::post(
-                    request,
-                    hook.event,
-                    input,
-                    &firing.set.http,
-                    &self.processes,
-                )
-                .await
+                let limits = &firing.set.http;
+                http::post(request, hook.event, input, limits, &self.processes).await
             }
             Handler::Prompt {
                 prompt,
                 model,
                 continue_on_block,
             } => {
-                let mut answer =
-                    ask_model(services, prompt, model.as_deref(), false, input).await?;
+                let mut answer = ask_model(actor, prompt, model.as_deref(), false, input).await?;
                 if !continue_on_block
                     && matches!(hook.event, EventName::PreToolUse | EventName::PostToolUse)
                 {
@@ -198,16 +179,15 @@ impl Hooks {
                 Ok(answer)
             }
             Handler::Agent { prompt, model } => {
-                ask_model(services, prompt, model.as_deref(), true, input).await
+                ask_model(actor, prompt, model.as_deref(), true, input).await
             }
             Handler::McpTool {
                 server,
                 tool,
                 input: template,
             } => {
-                let text = services
-                    .mcp(server, tool, fill(&template.clone().into(), input))
-                    .await?;
+                let input = fill(&template.clone().into(), input);
+                let text = call_tool(&actor.run, server, tool, input).await?;
                 Ok(Answer::from_output(hook.event, &text))
             }
         }

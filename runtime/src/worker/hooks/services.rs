@@ -1,57 +1,62 @@
 //! Hooks that are answered by the run's models or MCP servers.
 
-use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 use serde_json::Value as Json;
 use skillrun_grammar::text_of;
+use skillrun_stdlib::prompts;
 
 use super::answer::Answer;
-use crate::{project::plugin::replace_placeholders, record::HookRun};
+use crate::{
+    project::plugin::replace_placeholders,
+    worker::{Actor, agent::judge, run::Run},
+};
 
-/// What hooks need from the run around them.
-#[async_trait]
-pub trait HookServices: Send + Sync {
-    /// Whether a model agrees, and its reason. With tools it may read the workspace.
-    async fn judge(
-        &self,
-        prompt: &str,
-        model: Option<&str>,
-        with_tools: bool,
-    ) -> Result<(bool, String), String>;
-
-    async fn mcp(&self, server: &str, tool: &str, input: Json) -> Result<String, String>;
-
-    fn record(&self, run: HookRun);
-}
-
+/// With tools, the model may read the workspace.
 pub(super) async fn ask_model(
-    services: &dyn HookServices,
+    actor: &Actor,
     prompt: &str,
     model: Option<&str>,
     with_tools: bool,
     input: &Json,
 ) -> Result<Answer, String> {
+    if actor.for_hook {
+        return Ok(Answer::default());
+    }
     let prompt = if prompt.contains("$ARGUMENTS") {
         prompt.replace("$ARGUMENTS", &input.to_string())
     } else {
         format!("{prompt}\n\n{input}")
     };
-    let (agrees, reason) = services.judge(&prompt, model, with_tools).await?;
-    Ok(if agrees {
-        Answer::default()
-    } else {
-        Answer::blocking(reason)
+    let mut actor = actor.clone();
+    actor.for_hook = true;
+    match judge::decide(&actor, prompts::HOOK, prompt, model, with_tools).await {
+        Ok(judgement) if judgement.holds => Ok(Answer::default()),
+        Ok(judgement) => Ok(Answer::blocking(judgement.reason)),
+        Err(failure) => Err(failure.message),
+    }
+}
+
+/// Gives the tool's text. Boxed, so that the future of every event doesn't hold a server's whole start.
+pub(super) fn call_tool<'a>(
+    run: &'a Run,
+    server: &'a str,
+    tool: &'a str,
+    input: Json,
+) -> BoxFuture<'a, Result<String, String>> {
+    Box::pin(async move {
+        match run.mcp.call(server, tool, input, &run.processes).await {
+            Ok(output) if output.is_error => Err(output.text),
+            Ok(output) => Ok(output.text),
+            Err(error) => Err(error.to_string()),
+        }
     })
 }
 
 /// Fills `${tool_input.file_path}` and the like, in every string of `template`, from the hook's input.
 pub(super) fn fill(template: &Json, input: &Json) -> Json {
     let field = |path: &str| {
-        Some(
-            path.split('.')
-                .try_fold(input, Json::get)
-                .map(text_of)
-                .unwrap_or_default(),
-        )
+        let value = path.split('.').try_fold(input, Json::get);
+        Some(value.map(text_of).unwrap_or_default())
     };
     match template {
         Json::String(text) => replace_placeholders(text, field).into(),

@@ -6,20 +6,23 @@ use std::{
 };
 
 use serde_json::Value as Json;
+use skillrun_grammar::Frontmatter;
 
 use super::{
-    HookCheck, HookEvent, Owner, command,
+    HookCheck, HookEvent, command,
     hook::{Action, Hook, Scope},
     http::HttpLimits,
 };
 use crate::{
     config::{
-        hooks,
-        hooks::{EventName, Handler, HookError, Matcher, OnFailure},
-        settings::{Customization, Settings, SettingsScope},
+        hooks::{self, EventName, Handler, HookError, Matcher, OnFailure},
+        settings::{Customization, Settings},
     },
     policy::misspelt_tools,
-    project::plugin::Plugin,
+    project::{
+        catalog::{Agent, SkillFile},
+        plugin::Plugin,
+    },
 };
 
 /// Each builder returns a larger copy, so a scope's hooks end when its copy is dropped.
@@ -43,25 +46,20 @@ impl HookSet {
         };
         if settings.managed(|layer| layer.allow_managed_hooks_only) {
             set.switched_off = Some("allowManagedHooksOnly");
-        } else if settings.strongest(|layer| layer.disable_all_hooks) == Some(true) {
+        } else if settings.is_on(|layer| layer.disable_all_hooks) {
             set.switched_off = Some("disableAllHooks");
         }
         let keeps_managed = !settings.managed(|layer| layer.disable_all_hooks);
         for layer in &settings.layers {
-            let wanted = if layer.scope == SettingsScope::Managed {
+            let wanted = if layer.is_managed() {
                 keeps_managed
             } else {
                 set.switched_off.is_none() && !settings.is_plugin_only(Customization::Hooks)
             };
             if let Some(hooks) = layer.hooks.as_ref().filter(|_| wanted) {
-                set.add(
-                    &layer.path.display().to_string(),
-                    &Arc::new(Scope::Settings(
-                        layer.scope,
-                        layer.project_dir().map(Path::to_owned),
-                    )),
-                    hooks,
-                )?;
+                let dir = layer.project_dir().map(Path::to_owned);
+                let scope = Arc::new(Scope::Settings(layer.scope, dir));
+                set.add(&layer.path.display().to_string(), &scope, hooks)?;
             }
         }
         Ok(set)
@@ -71,8 +69,28 @@ impl HookSet {
         self.with_scope(Scope::Plugin(Box::new(plugin.clone())), &plugin.hooks)
     }
 
-    pub fn with_frontmatter(&self, owner: Owner, hooks: &Json) -> Result<Self, HookError> {
-        self.with_scope(Scope::Frontmatter(owner), std::slice::from_ref(hooks))
+    /// Adds the hooks in the frontmatter of the skill that goes by this name.
+    pub fn with_skill(
+        &self,
+        name: &str,
+        file: &SkillFile,
+        front: &Frontmatter,
+    ) -> Result<Self, HookError> {
+        let scope = Scope::Skill {
+            name: name.to_owned(),
+            plugin: file.plugin.clone().map(Box::new),
+            dir: file.dir.clone(),
+        };
+        self.with_scope(scope, front.hooks.as_slice())
+    }
+
+    pub fn with_agent(&self, agent: &Agent) -> Result<Self, HookError> {
+        self.with_scope(Scope::Agent(agent.name.clone()), agent.hooks.as_slice())
+    }
+
+    /// Adds a guard that works as a hook.
+    pub fn with_guard(&self, name: &'static str, hooks: Json) -> Result<Self, HookError> {
+        self.with_scope(Scope::Guard(name), &[hooks])
     }
 
     /// Adds a `hook` statement. It is one of the skill's checks, so no setting turns it off.
@@ -139,7 +157,7 @@ impl HookSet {
     pub fn without_claudes_call_hooks(&self, loaded: Option<&str>) -> Self {
         self.without(|hook| match &*hook.scope {
             Scope::Settings(..) => true,
-            Scope::Frontmatter(Owner::Skill { name, .. }) => Some(name.as_str()) == loaded,
+            Scope::Skill { name, .. } => Some(name.as_str()) == loaded,
             _ => false,
         })
     }
@@ -248,16 +266,12 @@ impl HookSet {
     }
 
     fn add(&mut self, source: &str, scope: &Arc<Scope>, hooks: &Json) -> Result<(), HookError> {
-        let declarations = hooks::read(source, hooks, &mut self.warnings)?;
-        for declared in &declarations {
+        for declared in hooks::read(source, hooks, &mut self.warnings)? {
             let misspelt = misspelt_tools(source, declared.event, &declared.matcher);
             self.warnings.extend(misspelt);
+            let hook = Hook::declared(declared, scope.clone());
+            self.hooks.push(Arc::new(hook));
         }
-        self.hooks.extend(
-            declarations
-                .into_iter()
-                .map(|declared| Arc::new(Hook::declared(declared, scope.clone()))),
-        );
         Ok(())
     }
 }
@@ -267,7 +281,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::config::settings::Layer;
+    use crate::config::settings::{Layer, SettingsScope};
 
     /// The scopes whose hooks run, when the managed and the project's settings add these keys.
     fn scopes(mut managed: Json, mut project: Json) -> Vec<String> {

@@ -52,6 +52,7 @@ impl Verdict {
     pub(super) fn add(&mut self, hook: &Hook, mut answer: Answer, feedback: &Feedback) {
         let name = hook.name();
         let event = hook.event;
+        let notice = |what: String| feedback.fit(&format!("the {event} hook {name} {what}"));
         match answer.failure {
             Some(cause) if hook.fails_closed() => {
                 let opt_out = match *hook.scope {
@@ -62,34 +63,23 @@ impl Verdict {
                 };
                 return self.block(name, &(cause + opt_out), true, feedback);
             }
-            Some(cause) => self
-                .messages
-                .push(feedback.fit(&format!("the {event} hook {name} is broken: {cause}"))),
+            Some(cause) => self.messages.push(notice(format!("is broken: {cause}"))),
             None => {}
         }
         // Context can only reach a model that goes on.
         if event.is_stop() && !answer.context.is_empty() {
-            answer.block = Some(
-                answer
-                    .block
-                    .into_iter()
-                    .chain(answer.context.drain(..))
-                    .collect::<Vec<_>>()
-                    .join("\n"),
-            );
+            let mut texts = Vec::from_iter(answer.block);
+            texts.append(&mut answer.context);
+            answer.block = Some(texts.join("\n"));
         }
         match answer.block {
             Some(reason) if event.can_block() => self.block(name.clone(), &reason, false, feedback),
-            Some(reason) => self
-                .messages
-                .push(feedback.fit(&format!("the {event} hook {name} says: {reason}"))),
+            Some(reason) => self.messages.push(notice(format!("says: {reason}"))),
             None => {}
         }
         if let Some(reason) = answer.halt.filter(|_| !event.is_end()) {
-            self.halt.get_or_insert(format!(
-                "{} (from {name}, on {event})",
-                feedback.fit(&reason)
-            ));
+            let reason = format!("{} (from {name}, on {event})", feedback.fit(&reason));
+            self.halt.get_or_insert(reason);
         }
         if self.block.is_none() {
             self.permission = self.permission.max(answer.permission);

@@ -72,11 +72,8 @@ impl HostCall {
             command.program() == Some("skillrun")
                 && arguments.any(|word| is_among(FOR_PEOPLE, &word.text))
         });
-        is_for_people.then(|| Refusal {
-            rule: "skillrun".into(),
-            reason: "only the user can run that, in a terminal of their own".into(),
-            allow: None,
-        })
+        let reason = "only the user can run that, in a terminal of their own";
+        is_for_people.then(|| Refusal::new("skillrun", reason))
     }
 
     fn known_parts(&self) -> Option<Vec<Call>> {

@@ -58,7 +58,7 @@ impl OrHostChild {
         project: &Project,
         is_free: bool,
     ) -> Self {
-        let Project { host, config, .. } = project;
+        let host = &project.host;
         let own_path = host
             .var("CLAUDE_CODE_EXECPATH")
             .filter(|_| agent == HostAgent::Claude);
@@ -72,7 +72,7 @@ impl OrHostChild {
                 .or(own_path.map(PathBuf::from)),
             alias: None,
             // It needs the variables that the host itself signs in with.
-            processes: Arc::new(Processes::new(host, &config.sandbox, &[])),
+            processes: Arc::new(project.processes()),
         };
         Self { configured, child }
     }
@@ -168,15 +168,10 @@ impl Model for HostChild {
 
     async fn reply(&self, request: Request<'_>) -> Result<Reply, ModelError> {
         let answer = self.ask(as_text(request.conversation)).await;
-        let (text, usage) = answer.map_err(|cause| ModelError {
-            kind: ModelErrorKind::ServerError,
-            message: format!("{}: {cause}", self.info.name),
-        })?;
-        Ok(Reply::new(
-            blocks(&text, request.conversation),
-            Stop::Finished,
-            usage,
-        ))
+        let (text, usage) =
+            answer.map_err(|it| self.info.error(ModelErrorKind::ServerError, &it))?;
+        let blocks = blocks(&text, request.conversation);
+        Ok(Reply::new(blocks, Stop::Finished, usage))
     }
 }
 

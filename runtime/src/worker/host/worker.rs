@@ -236,7 +236,9 @@ impl Calls {
                     Ruling::Ask(format!("{}: {}", refusal.rule, refusal.reason))
                 }
                 Screening::NeedsConsent(refusal) | Screening::Refused(refusal) => {
-                    let output = ToolOutput::error(without_flag(&refusal).to_string());
+                    // A conversation has no command line to put `--allow` on.
+                    let without_flag = Refusal::new(&refusal.rule, &refusal.reason);
+                    let output = ToolOutput::error(without_flag.to_string());
                     gate.record(part, ToolOutcome::Refused(refusal), &output)?;
                     return Ok(Ruling::Deny(output.text));
                 }
@@ -280,13 +282,5 @@ impl Calls {
         let parts = self.open.shift_remove(id).unwrap_or_default();
         let mut parts = parts.iter();
         parts.try_for_each(|part| gate.record(part, output.outcome(), output))
-    }
-}
-
-/// A conversation has no command line to put `--allow` on.
-fn without_flag(refusal: &Refusal) -> Refusal {
-    Refusal {
-        allow: None,
-        ..refusal.clone()
     }
 }

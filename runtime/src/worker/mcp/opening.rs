@@ -30,10 +30,10 @@ use super::{
 };
 use crate::{
     config::{Host, mcp::Transport},
-    project::{mcp_servers::Configured, plugin::Plugin},
+    project::mcp_servers::Configured,
     system::{
         net,
-        process::{Job, Processes, Program, Server, ServerHandle},
+        process::{Job, Processes, Program, ServerHandle},
     },
 };
 
@@ -100,13 +100,10 @@ impl Opening<'_> {
             Transport::Stdio { command, args, env } => {
                 let mut job = self.job(Program::Exec(command.clone(), args.clone()))?;
                 job.env.extend(env.iter().cloned());
-                let Server {
-                    stdin,
-                    stdout,
-                    handle,
-                } = self.processes.spawn(job)?;
-                let process = self.process.lock().insert(Arc::new(handle)).clone();
-                let connecting = Client::default().serve_with_lifecycle((stdout, stdin), lifecycle);
+                let server = self.processes.spawn(job)?;
+                let process = self.process.lock().insert(Arc::new(server.handle)).clone();
+                let streams = (server.stdout, server.stdin);
+                let connecting = Client::default().serve_with_lifecycle(streams, lifecycle);
                 Ok(unless_ended(Some(&process), connecting)
                     .await
                     .ok_or("it ended")??)
@@ -183,18 +180,14 @@ impl Opening<'_> {
     }
 
     fn job(&self, program: Program) -> std::io::Result<Job> {
-        let mut env = vec![(
-            "CLAUDE_PROJECT_DIR".into(),
-            self.server.project_dir.display().to_string(),
-        )];
+        let dir = &self.server.project_dir;
+        let mut job = Job::new(program, dir);
+        job.env = vec![("CLAUDE_PROJECT_DIR".into(), dir.display().to_string())];
         if let Some(plugin) = &self.server.plugin {
             fs_err::create_dir_all(&plugin.data)?;
-            env.extend(Plugin::variables(plugin));
+            job.env.extend(plugin.variables());
         }
-        Ok(Job {
-            env,
-            ..Job::new(program, &self.server.project_dir)
-        })
+        Ok(job)
     }
 }
 

@@ -3,7 +3,6 @@
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use rmcp::model::CallToolResult;
 use serde_json::Value as Json;
 use tokio::sync::OnceCell;
 use url::Url;
@@ -91,12 +90,8 @@ impl McpServers {
                 failure: OnceLock::new(),
             })
         };
-        Ok(Self(
-            mcp_servers::find(host, settings, plugins)?
-                .into_iter()
-                .map(server)
-                .collect(),
-        ))
+        let configured = mcp_servers::find(host, settings, plugins)?;
+        Ok(Self(configured.into_iter().map(server).collect()))
     }
 
     /// As they are written in `mcp__NAME__tool`.
@@ -167,10 +162,7 @@ impl McpServers {
         input: Json,
         processes: &Processes,
     ) -> Result<ToolOutput, McpError> {
-        Ok(output_of(
-            self.server(server)?.call(tool, input, processes).await?,
-            processes.masker(),
-        ))
+        self.server(server)?.call(tool, input, processes).await
     }
 
     /// Set once a server has failed one of the model's calls, by not starting, dying or going silent.
@@ -201,14 +193,11 @@ impl Server {
                 connection,
                 tools: Mutex::new(Description::all(name, tools).into()),
             }),
-            Err(cause) => {
-                let cause = processes.masker().mask(&cause).into_owned();
-                Err(McpError::Start {
-                    server: name.clone(),
-                    origin: origin.clone(),
-                    cause,
-                })
-            }
+            Err(cause) => Err(McpError::Start {
+                server: name.clone(),
+                origin: origin.clone(),
+                cause: processes.masker().mask(&cause).into_owned(),
+            }),
         };
         self.started
             .get_or_init(start)
@@ -222,18 +211,16 @@ impl Server {
         tool: &str,
         input: Json,
         processes: &Processes,
-    ) -> Result<CallToolResult, McpError> {
-        let result = self
-            .start(processes)
-            .await?
-            .connection
-            .call(tool, input)
-            .await;
-        result.map_err(|cause| McpError::Call {
-            server: self.configured.name.clone(),
-            tool: tool.into(),
-            cause,
-        })
+    ) -> Result<ToolOutput, McpError> {
+        let started = self.start(processes).await?;
+        match started.connection.call(tool, input).await {
+            Ok(result) => Ok(output_of(result, processes.masker())),
+            Err(cause) => Err(McpError::Call {
+                server: self.configured.name.clone(),
+                tool: tool.into(),
+                cause,
+            }),
+        }
     }
 
     /// The tool of this full name. A server need not announce that it has new ones.

@@ -15,7 +15,7 @@ use url::Url;
 
 use super::fault::Fault;
 use crate::{
-    base::file::{read_optional, replace_private},
+    base::file::{hex_hash, read_optional, remove_if_present, replace_private},
     config::Host,
     system::net,
 };
@@ -42,11 +42,11 @@ pub(super) struct Login {
 impl TokenFile {
     pub fn new(host: &Host, url: &Url) -> Self {
         let dir = host.state_dir().join("mcp-logins");
-        let name = blake3::hash(url.as_str().as_bytes()).to_hex();
+        let name = hex_hash(url.as_str(), 32);
         Self {
             host: host.clone(),
             url: url.clone(),
-            path: dir.join(format!("{name:.32}.json")),
+            path: dir.join(format!("{name}.json")),
             dir,
         }
     }
@@ -87,10 +87,7 @@ impl TokenFile {
 
     /// Says whether there was a login.
     pub fn remove(&self) -> io::Result<bool> {
-        match fs_err::remove_file(&self.path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
-            removed => removed.map(|()| true),
-        }
+        remove_if_present(&self.path)
     }
 
     /// A damaged file is no login.

@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 
 use super::{McpError, schema::portable, servers::Server};
 use crate::{
-    base::{Masker, text::clip},
+    base::{Masker, file::hex_hash, text::clip},
     model::{Image, ToolSpec},
     policy::Access,
     project::mcp_servers::sanitize,
@@ -39,14 +39,10 @@ impl Description {
             while !taken.insert(name.clone()) {
                 name.push('_');
             }
-            let description = clip(
-                tool.description.as_deref().unwrap_or_default(),
-                LONGEST_DESCRIPTION,
-            )
-            .into();
+            let description = tool.description.as_deref().unwrap_or_default();
             let spec = ToolSpec {
                 name: tool_name(&name),
-                description,
+                description: clip(description, LONGEST_DESCRIPTION).into(),
                 input_schema: portable(&tool.input_schema),
             };
             Self {
@@ -81,12 +77,10 @@ impl McpTool {
         };
         // The gate had no schema to go by if this call is what started the server.
         coerce(&mut input, &tool.spec.input_schema);
-        let output = output_of(
-            self.server
-                .call(&tool.original, input, &cx.processes)
-                .await?,
-            cx.processes.masker(),
-        );
+        let output = self
+            .server
+            .call(&tool.original, input, &cx.processes)
+            .await?;
         let mut text = cx.fit(&output.text);
         let added = self.server.new_tools().await;
         if !added.is_empty() {
@@ -135,11 +129,8 @@ pub fn tool_name(name: &str) -> String {
     if name.is_ascii() && plain.len() <= LONGEST_NAME {
         return plain;
     }
-    format!(
-        "{}_{}",
-        &plain[..plain.len().min(LONGEST_NAME - 9)],
-        &blake3::hash(name.as_bytes()).to_hex()[..8]
-    )
+    let start = &plain[..plain.len().min(LONGEST_NAME - 9)];
+    format!("{start}_{}", hex_hash(name, 8))
 }
 
 pub(super) fn output_of(result: CallToolResult, masker: &Masker) -> ToolOutput {

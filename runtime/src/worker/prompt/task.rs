@@ -15,14 +15,10 @@ pub(crate) async fn task(brief: &Brief<'_>) -> Result<String, Failure> {
         actor, skill, step, ..
     } = *brief;
     let total = skill.graph.steps.len();
-    let heading = if brief.index == total {
-        "# The closing checks".to_owned()
-    } else {
-        format!(
-            "# Step {} of {total}: {}",
-            brief.index + 1,
-            skill.expansion(actor).title(&step.title)
-        )
+    let title = skill.expansion(actor).title(&step.title);
+    let heading = match brief.index == total {
+        true => "# The closing checks".to_owned(),
+        false => format!("# Step {} of {total}: {title}", brief.index + 1),
     };
     let item = step
         .each
@@ -155,21 +151,12 @@ fn terms(brief: &Brief<'_>) -> String {
 
 fn limits(brief: &Brief<'_>) -> String {
     let protection = &brief.actor.scope.protection;
+    let tools = brief.step.worker.tools.as_ref().filter(|it| !it.is_empty());
+    let protected = Some(&protection.protect).filter(|globs| !globs.is_empty());
     let lines = [
-        (
-            "Tools for this step",
-            brief
-                .step
-                .worker
-                .tools
-                .as_ref()
-                .filter(|tools| !tools.is_empty()),
-        ),
+        ("Tools for this step", tools),
         ("Change only", protection.writes.last()),
-        (
-            "Don't change",
-            Some(&protection.protect).filter(|globs| !globs.is_empty()),
-        ),
+        ("Don't change", protected),
     ];
     lines
         .iter()

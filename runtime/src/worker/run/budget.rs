@@ -6,7 +6,7 @@ use skillrun_grammar::Limits;
 
 use crate::{
     model::ModelInfo,
-    record::{Failure, FailureKind, Spent, State, StepKey},
+    record::{Failure, FailureKind, State, StepKey},
 };
 
 #[derive(Debug, Clone)]
@@ -52,12 +52,8 @@ impl Budget {
         let Some(limit) = self.limits.time else {
             return Ok(work.await);
         };
-        let spent = || {
-            self.spent(format_args!(
-                "time limit of {}",
-                humantime::format_duration(limit)
-            ))
-        };
+        let in_words = humantime::format_duration(limit);
+        let spent = || self.spent(&format!("time limit of {in_words}"));
         let left = limit
             .checked_sub(used)
             .filter(|left| !left.is_zero())
@@ -66,40 +62,28 @@ impl Budget {
     }
 
     fn compare(&self, state: &State, is_over: impl Fn(f64, f64) -> bool) -> Result<(), Failure> {
-        let Spent {
-            usage,
-            turns,
-            known_cost,
-            ..
-        } = match &self.step {
-            Some(step) => state
-                .steps
-                .get(step)
-                .map(|step| step.spent)
-                .unwrap_or_default(),
+        let spent = match &self.step {
+            Some(step) => state.steps.get(step).map(|it| it.spent).unwrap_or_default(),
             None => state.spent,
         };
+        let tokens = spent.usage.total();
+        let cost = spent.known_cost;
         let over = |spent: u64, limit: Option<u64>| {
             limit.filter(|&limit| is_over(spent as f64, limit as f64))
         };
-        if let Some(limit) = over(turns, self.limits.turns) {
-            return Err(self.spent(format_args!("limit of {limit} turns")));
-        }
-        if let Some(limit) = over(usage.total(), self.limits.tokens) {
-            return Err(self.spent(format_args!(
-                "limit of {limit} tokens, with {} used",
-                usage.total()
-            )));
-        }
-        match self.limits.cost.filter(|&limit| is_over(known_cost, limit)) {
-            Some(limit) => Err(self.spent(format_args!(
-                "cost limit of ${limit}, with ${known_cost:.4} spent"
-            ))),
-            None => Ok(()),
-        }
+        let reached = if let Some(limit) = over(spent.turns, self.limits.turns) {
+            format!("limit of {limit} turns")
+        } else if let Some(limit) = over(tokens, self.limits.tokens) {
+            format!("limit of {limit} tokens, with {tokens} used")
+        } else if let Some(limit) = self.limits.cost.filter(|&limit| is_over(cost, limit)) {
+            format!("cost limit of ${limit}, with ${cost:.4} spent")
+        } else {
+            return Ok(());
+        };
+        Err(self.spent(&reached))
     }
 
-    fn spent(&self, limit: std::fmt::Arguments) -> Failure {
+    fn spent(&self, limit: &str) -> Failure {
         let owner = self
             .step
             .as_ref()

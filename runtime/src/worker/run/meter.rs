@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Budget;
 use crate::{
-    model::{Arguments, Block, ModelInfo, Reply, Role, Stop, ToolCall, Usage},
+    model::{Arguments, Block, ModelInfo, Reply, Role, ToolCall},
     record::{Event, Failure, Recorder, Replied, State, StepKey},
     worker::gate::Call,
 };
@@ -67,11 +67,7 @@ impl Meter<'_> {
                 input: Arguments::Object(call.input.as_object().cloned().unwrap_or_default()),
             })
         };
-        let reply = Reply::new(
-            calls.iter().map(block).collect(),
-            Stop::Finished,
-            Usage::default(),
-        );
+        let reply = Reply::unmetered(calls.iter().map(block).collect());
         self.require_room()?;
         self.count(model, &reply, Duration::ZERO)
     }

@@ -250,11 +250,8 @@ impl Run {
 
     /// None where it is turned off or the system has none.
     pub fn sandbox(&self, writable: Vec<PathBuf>) -> Option<Arc<Sandbox>> {
-        let build = |writable: &Vec<PathBuf>| match Sandbox::new(
-            &self.project.host,
-            &self.project.config.sandbox,
-            writable,
-        ) {
+        let Project { host, config, .. } = &self.project;
+        let build = |writable: &Vec<PathBuf>| match Sandbox::new(host, &config.sandbox, writable) {
             Ok(sandbox) => Some(Arc::new(sandbox)),
             Err(Unavailable::Disabled) => None,
             Err(reason) => {

@@ -13,7 +13,7 @@ use crate::{
     },
     record::{Failure, StepKey},
     system::workspace::{Protection, ProtectionSpec},
-    worker::hooks::{HookSet, Owner},
+    worker::hooks::HookSet,
 };
 
 #[derive(Clone)]
@@ -45,12 +45,7 @@ impl Scope {
         grants: bool,
     ) -> Result<Self, Failure> {
         let front = &graph.frontmatter;
-        let expansion = Expansion {
-            skill: file,
-            arguments: &[],
-            run_id: "",
-            workspace: &self.root,
-        };
+        let expansion = Expansion::outside_a_run(file, &self.root);
         let expand =
             |rules: &Vec<String>| rules.iter().map(|rule| expansion.variables(rule)).collect();
         let restriction = Restriction {
@@ -93,15 +88,7 @@ impl Scope {
     pub fn for_agent(&self, agent: &Agent) -> Result<Self, Failure> {
         let mut scope = self.clone();
         scope.rights = agent_rights(&self.rights, agent).map_err(Failure::error)?;
-        if let Some(hooks) = &agent.hooks {
-            let owner = Owner::Agent {
-                name: agent.name.clone(),
-            };
-            scope.hooks = scope
-                .hooks
-                .with_frontmatter(owner, hooks)
-                .map_err(Failure::error)?;
-        }
+        scope.hooks = self.hooks.with_agent(agent).map_err(Failure::error)?;
         scope.model = agent.model.clone().or(scope.model);
         scope.effort = agent.effort.clone().or(scope.effort);
         Ok(scope)
@@ -109,9 +96,7 @@ impl Scope {
 
     /// The same, with its protection worked out from the files as they are, and binding a worker's file tools too.
     pub fn protecting(mut self) -> Result<Self, Failure> {
-        let protection = Protection::new(&self.root, self.protection.clone());
-        let protection = Arc::new(protection.map_err(Failure::error)?);
-        self.rights = self.rights.protecting(protection);
+        self.rights = self.rights.protecting(self.protection_now()?);
         Ok(self)
     }
 
@@ -119,8 +104,13 @@ impl Scope {
     pub fn protection(&self) -> Result<Arc<Protection>, Failure> {
         match self.rights.protection() {
             Some(protection) => Ok(protection.clone()),
-            None => self.clone().protecting()?.protection(),
+            None => self.protection_now(),
         }
+    }
+
+    fn protection_now(&self) -> Result<Arc<Protection>, Failure> {
+        let protection = Protection::new(&self.root, self.protection.clone());
+        Ok(Arc::new(protection.map_err(Failure::error)?))
     }
 
     /// The same limits, for work in a copy of the workspace.
@@ -140,16 +130,8 @@ pub(crate) fn frontmatter_hooks(
     file: &SkillFile,
     graph: &Graph,
 ) -> Result<HookSet, Failure> {
-    let Some(hooks) = &graph.frontmatter.hooks else {
-        return Ok(base.clone());
-    };
-    let plugin = file.plugin.clone().map(Box::new);
-    let owner = Owner::Skill {
-        name: graph.name.clone(),
-        plugin,
-        dir: file.dir.clone(),
-    };
-    base.with_frontmatter(owner, hooks).map_err(Failure::error)
+    base.with_skill(&graph.name, file, &graph.frontmatter)
+        .map_err(Failure::error)
 }
 
 fn agent_rights(outer: &Rights, agent: &Agent) -> Result<Rights, RuleError> {

@@ -129,35 +129,21 @@ async fn report(input: &Json, stop: bool, cx: &ToolContext) -> Result<ToolOutput
     let mut state = job.state.lock().await;
     let mut last = None;
     if let State::Running(task) = &mut *state {
+        let mut wait = input.timeout.unwrap_or(0).min(LONGEST_WAIT_MS);
         if stop {
             task.abort();
+            wait = LONGEST_WAIT_MS;
         }
-        let wait = if stop {
-            LONGEST_WAIT_MS
-        } else {
-            input.timeout.unwrap_or(0).min(LONGEST_WAIT_MS)
-        };
-        match tokio::time::timeout(Duration::from_millis(wait), task).await {
-            Ok(Ok(Ok(finished))) => {
-                *state = State::Ended {
-                    how: finished.exit.to_string(),
-                    failed: !finished.exit.success(),
-                };
-                last = Some((finished.output, finished.spilled));
-            }
-            Ok(Ok(Err(cause))) => {
-                *state = State::Ended {
-                    how: format!("was lost: {cause}"),
-                    failed: true,
+        if let Ok(joined) = tokio::time::timeout(Duration::from_millis(wait), task).await {
+            let (how, failed) = match joined {
+                Ok(Ok(finished)) => {
+                    last = Some((finished.output, finished.spilled));
+                    (finished.exit.to_string(), !finished.exit.success())
                 }
-            }
-            Ok(Err(_aborted)) => {
-                *state = State::Ended {
-                    how: "was stopped".into(),
-                    failed: false,
-                }
-            }
-            Err(_elapsed) => {}
+                Ok(Err(cause)) => (format!("was lost: {cause}"), true),
+                Err(_aborted) => ("was stopped".into(), false),
+            };
+            *state = State::Ended { how, failed };
         }
     }
     let (status, failed) = match &*state {

@@ -50,17 +50,13 @@ impl Tool for Edit {
     }
 
     fn prepare(&self, input: &mut Json, cx: &ToolContext) -> Result<Access, String> {
-        let Input {
-            old_string,
-            new_string,
-            ..
-        } = parse_input(input)?;
-        if old_string == new_string {
+        let edit: Input = parse_input(input)?;
+        if edit.old_string == edit.new_string {
             return Err(
                 "`old_string` and `new_string` are the same, so there is nothing to change.".into(),
             );
         }
-        let text = new_string.to_owned();
+        let text = edit.new_string.to_owned();
         Ok(Access::Write {
             path: settle_path(input, "file_path", cx)?,
             text,
@@ -153,14 +149,8 @@ fn substitute(content: &[u8], places: &[Range<usize>], text: &str) -> Vec<u8> {
     let mut done = 0;
     for place in places {
         edited.extend_from_slice(&content[done..place.start]);
-        edited.extend_from_slice(
-            if crlf != lf && is_crlf(place.start) {
-                &crlf
-            } else {
-                &lf
-            }
-            .as_bytes(),
-        );
+        let takes_crlf = crlf != lf && is_crlf(place.start);
+        edited.extend(if takes_crlf { &crlf } else { &lf }.bytes());
         done = place.end;
     }
     edited.extend_from_slice(&content[done..]);

@@ -119,11 +119,8 @@ async fn get(url: &Url, cx: &ToolContext) -> Result<Response, ToolError> {
             .map_err(|cause| format!("Can't find {name}: {cause}"))?;
         if let Some(private) = addresses.iter().find(|address| !is_public(address.ip())) {
             let remedy = format!("The user can permit it with --allow 'WebFetch(domain:{name})'.");
-            return Err(format!(
-                "Refused: {name} is at a private address, {}. {remedy}",
-                private.ip()
-            )
-            .into());
+            let ip = private.ip();
+            return Err(format!("Refused: {name} is at a private address, {ip}. {remedy}").into());
         }
         // A second look-up could give another answer.
         client = client.resolve_to_addrs(name, &addresses);
@@ -167,11 +164,8 @@ async fn read_text(mut response: Response) -> Result<(usize, String), ToolError>
     let label = kind
         .split_once("charset=")
         .map_or("", |(_, label)| label.trim_matches('"'));
-    let mut text = Encoding::for_label(label.as_bytes())
-        .unwrap_or(UTF_8)
-        .decode(&body)
-        .0
-        .into_owned();
+    let encoding = Encoding::for_label(label.as_bytes()).unwrap_or(UTF_8);
+    let mut text = encoding.decode(&body).0.into_owned();
     if kind.contains("html") {
         text = tokio::task::spawn_blocking(move || {
             nanohtml2text::html2text(&text).replace("\r\n", "\n")

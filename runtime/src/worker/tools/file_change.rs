@@ -17,6 +17,7 @@ use super::{
     read::{LARGEST_FILE, regular_size},
     tool::ToolError,
 };
+use crate::base::path::resolve;
 
 /// Held from reading a file to replacing it, so that of two agents' edits neither is lost.
 static CHANGING: Mutex<()> = Mutex::new(());
@@ -38,15 +39,12 @@ pub(super) fn change_file(
     change: impl FnOnce(Option<&[u8]>, Charset) -> Result<Vec<u8>, ToolError>,
 ) -> Result<Changed, ToolError> {
     let _changing = CHANGING.lock();
+    let shown = cx.show(path);
     let stored = match path.symlink_metadata() {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
         _ if regular_size(path, cx)? > LARGEST_FILE => {
-            return Err(format!(
-                "{} is over {} MB, too large for this tool.",
-                cx.show(path),
-                LARGEST_FILE >> 20
-            )
-            .into());
+            let most = LARGEST_FILE >> 20;
+            return Err(format!("{shown} is over {most} MB, too large for this tool.").into());
         }
         _ => Some(fs_err::read(path)?),
     };
@@ -54,11 +52,8 @@ pub(super) fn change_file(
         .as_ref()
         .is_some_and(|stored| cx.shell.seen.is_stale(path, stored));
     if is_stale && extent == Extent::Whole {
-        return Err(format!(
-            "{} has changed since you read or wrote it. Read it again, and keep the change.",
-            cx.show(path)
-        )
-        .into());
+        let advice = "Read it again, and keep the change.";
+        return Err(format!("{shown} has changed since you read or wrote it. {advice}").into());
     }
     let (charset, before) = stored.as_deref().map(Charset::decode).unzip();
     let charset = charset.unwrap_or(Charset::Utf8);
@@ -68,15 +63,12 @@ pub(super) fn change_file(
         .is_some_and(|before| loses_secret(before, &after, cx))
     {
         let advice = "Edit the text around the `[secret:…]` marker, and leave the marker out.";
-        return Err(format!(
-            "{} holds a secret, which this would overwrite with its marker. {advice}",
-            cx.show(path)
-        )
-        .into());
+        let fault = "holds a secret, which this would overwrite with its marker";
+        return Err(format!("{shown} {fault}. {advice}").into());
     }
     let encoded = Vec::from(charset.encode(&after));
     replace_safely(path, encoded.clone(), before.is_some(), cx)
-        .map_err(|cause| format!("Can't write {}: {cause}", cx.show(path)))?;
+        .map_err(|cause| format!("Can't write {shown}: {cause}"))?;
     if !is_stale {
         cx.shell.seen.note(path, &encoded);
     }
@@ -89,31 +81,26 @@ pub(super) fn change_file(
 /// The model saw the file masked, and is writing back what it saw.
 fn loses_secret(before: &[u8], after: &[u8], cx: &ToolContext) -> bool {
     let markers = |bytes| memchr::memmem::find_iter(bytes, b"[secret:").count();
-    markers(after) > markers(before)
-        && matches!(
-            cx.processes.masker().mask(&String::from_utf8_lossy(before)),
-            Cow::Owned(_)
-        )
+    let holds_secret = |text: &str| matches!(cx.processes.masker().mask(text), Cow::Owned(_));
+    markers(after) > markers(before) && holds_secret(&String::from_utf8_lossy(before))
 }
 
 /// A command in the background may have swapped a link since the call was allowed.
 fn replace_safely(path: &Path, content: Vec<u8>, exists: bool, cx: &ToolContext) -> io::Result<()> {
     let owned = path.to_owned();
     let write = move || replace(&owned, &content, exists);
-    match &cx.sandbox {
-        Some(sandbox) => {
-            sandbox
-                .writing(path, write)
-                .map_err(|cause| match crate::base::path::resolve(path) {
-                    real if real == path => cause,
-                    real => io::Error::other(format!(
-                        "{cause}; the path holds a link, so try {}",
-                        real.display()
-                    )),
-                })
+    let Some(sandbox) = &cx.sandbox else {
+        return write();
+    };
+    sandbox.writing(path, write).map_err(|cause| {
+        let real = resolve(path);
+        let remark = format!("{cause}; the path holds a link, so try {}", real.display());
+        if real == path {
+            cause
+        } else {
+            io::Error::other(remark)
         }
-        None => write(),
-    }
+    })
 }
 
 fn replace(path: &Path, content: &[u8], exists: bool) -> io::Result<()> {
