@@ -11,6 +11,13 @@ pub struct Expr {
     pub span: Span,
 }
 
+impl Expr {
+    pub(crate) fn literal(value: impl Into<serde_json::Value>, span: Span) -> Self {
+        let kind = ExprKind::Literal(value.into());
+        Self { kind, span }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub enum ExprKind {
     Literal(serde_json::Value),

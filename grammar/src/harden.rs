@@ -95,14 +95,12 @@ fn place(
         (Some(step), _) if step.form == Form::WholeFile && step.block.is_none() => {
             return Err(AdditionError::WholeFile);
         }
-        (Some(step), _) => {
-            let indent = if let Form::Item { indent } = step.form {
-                indent
-            } else {
-                0
-            };
-            (BlockKind::Step, step.block.as_ref(), step.span, indent)
-        }
+        (Some(step), _) => (
+            BlockKind::Step,
+            step.block.as_ref(),
+            step.span,
+            step.form.indent(),
+        ),
         (None, _) => return Err(AdditionError::UnknownStep(target.to_owned())),
     };
     let indented = |indent: usize, lines: &[&str]| {
@@ -154,7 +152,7 @@ fn template_braces(document: &Document) -> impl Iterator<Item = usize> {
         let is_quoted = document
             .outline
             .fence_at(body.start + at)
-            .is_some_and(|fence| source.slice(fence.info).trim() != "!");
+            .is_some_and(|fence| !fence.is_command(source));
         !is_quoted && !matches!(classify(&text[..at], &text[at + 2..]), Braces::Foreign)
     };
     text.match_indices("{{")

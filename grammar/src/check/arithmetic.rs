@@ -48,10 +48,7 @@ impl Checker<'_> {
             self.mismatch(operand.span, &ty, "a number or a duration", false);
             return None;
         }
-        let zero = Expr {
-            kind: ExprKind::Literal(0.into()),
-            span,
-        };
+        let zero = Expr::literal(0, span);
         let subtract = Function::Arithmetic(Arithmetic::Subtract);
         Some(from_number(
             ExprKind::Apply(subtract, vec![zero, as_number(expr, &ty)]),
@@ -129,10 +126,10 @@ impl Durations {
     }
 
     fn convert(&self, function: Function, expr: Expr) -> ExprKind {
-        let fields = self.0.is_object().then(|| Expr {
-            kind: ExprKind::Literal(self.0.clone()),
-            span: expr.span,
-        });
+        let fields = self
+            .0
+            .is_object()
+            .then(|| Expr::literal(self.0.clone(), expr.span));
         ExprKind::Apply(function, [expr].into_iter().chain(fields).collect())
     }
 }

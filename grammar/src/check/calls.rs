@@ -69,6 +69,11 @@ pub(super) fn find_builtin(name: &str) -> Option<&'static BuiltinSpec> {
     BUILTINS.iter().find(|spec| spec.name == name)
 }
 
+/// A function's name, after that of its library.
+pub(super) fn qualified(library: Option<&str>, name: &str) -> String {
+    library.map_or_else(|| name.to_owned(), |library| format!("{library}.{name}"))
+}
+
 pub(super) const PASSED: &str = "passed";
 pub(super) const PASSED_DOC: &str =
     "Whether the step passed, and its checks still hold for the files as they are now.";
@@ -117,10 +122,7 @@ impl Checker<'_> {
             (None, Place::Def { library }) if find_builtin(&name.text).is_none() => library.clone(),
             (None, _) => None,
         };
-        let full = library.as_ref().map_or_else(
-            || name.text.clone(),
-            |library| format!("{library}.{}", name.text),
-        );
+        let full = qualified(library.as_deref(), &name.text);
         // A plugin's library may have had the name first.
         let yields = |spec: &&BuiltinSpec| matches!(spec.builtin, Builtin::Evidence(_));
         let is_shadowed = find_builtin(&full).filter(yields).is_some()
@@ -160,10 +162,7 @@ impl Checker<'_> {
             .zip(given)
             .map(|(((_, ty), default), given)| match given {
                 Some(term) => self.expect(term, ty, env),
-                None => Expr {
-                    kind: ExprKind::Literal(default.clone().unwrap_or_default()),
-                    span,
-                },
+                None => Expr::literal(default.clone(), span),
             });
         Some((
             ExprKind::Call(def.def.clone(), values.collect()),
@@ -250,10 +249,7 @@ impl Checker<'_> {
                 span,
             },
             (Some(term), _) if takes_names => self.expect(term, &Type::String.list(), env),
-            (None, _) => Expr {
-                kind: ExprKind::Literal("**".into()),
-                span,
-            },
+            (None, _) => Expr::literal("**", span),
             (Some(term), Builtin::Exists | Builtin::Changed | Builtin::SqlCheck) => {
                 self.globs(term, env)
             }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     Checker,
-    calls::{PASSED, find_builtin},
+    calls::{PASSED, find_builtin, qualified},
     names::{Binding, Env, Place},
 };
 use crate::{
@@ -199,9 +199,9 @@ impl Checker<'_> {
         if size(&body) > limits::EXPRESSION_NODES {
             return self.too_large(definition.name.span, State::Failed);
         }
-        let name = &definition.name.text;
+
         let def = Def {
-            name: library.map_or_else(|| name.clone(), |library| format!("{library}.{name}")),
+            name: qualified(library, &definition.name.text),
             params: definition
                 .params
                 .iter()

@@ -38,10 +38,7 @@ impl Checker<'_> {
 
     pub(super) fn expect(&mut self, term: &Term, wanted: &Type, env: &mut Env) -> Expr {
         if let Some(value) = term.constant().filter(|_| *wanted != Type::Command) {
-            return Expr {
-                kind: ExprKind::Literal(self.admit(value, wanted, term.span)),
-                span: term.span,
-            };
+            return Expr::literal(self.admit(value, wanted, term.span), term.span);
         }
         let (expr, ty) = self.infer(term, env);
         if ty == Type::Command && *wanted.required() == Type::Bool {
@@ -253,10 +250,7 @@ impl Checker<'_> {
     fn text_with_values(&mut self, parts: &Interpolated, span: Span, env: &mut Env) -> ExprKind {
         let mut joined = Vec::new();
         for (index, text) in parts.texts.iter().enumerate() {
-            joined.extend((!text.is_empty()).then(|| Expr {
-                kind: ExprKind::Literal(text.as_str().into()),
-                span,
-            }));
+            joined.extend((!text.is_empty()).then(|| Expr::literal(text.as_str(), span)));
             joined.extend(
                 parts
                     .slots

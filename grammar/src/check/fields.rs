@@ -6,7 +6,7 @@ use super::{
     names::{Binding, Env, join_names},
 };
 use crate::{
-    Code, CommandPart, ExprKind, Span, Type,
+    Code, CommandPart, ExprKind, Type,
     syntax::{Name, Term, TermKind},
 };
 
@@ -53,15 +53,7 @@ impl Checker<'_> {
                     .hint(format!("it has: {}", join_names(parts)));
                 return None;
             };
-            self.index_value(
-                name.span,
-                &name.text,
-                &Binding {
-                    ty: part_type(part),
-                    span: Span::default(),
-                    doc: None,
-                },
-            );
+            self.index_value(name.span, &name.text, &Binding::unplaced(part_type(part)));
             return Some((
                 ExprKind::Read {
                     command: Box::new(of),
@@ -114,15 +106,7 @@ impl Checker<'_> {
         } else {
             field
         };
-        self.index_value(
-            name.span,
-            &name.text,
-            &Binding {
-                ty: ty.clone(),
-                span: Span::default(),
-                doc: None,
-            },
-        );
+        self.index_value(name.span, &name.text, &Binding::unplaced(ty.clone()));
         Some(ty)
     }
 }

@@ -25,6 +25,15 @@ impl Binding {
         }
     }
 
+    /// For what is declared nowhere in the file, such as a field.
+    pub fn unplaced(ty: Type) -> Binding {
+        Binding {
+            ty,
+            span: Span::default(),
+            doc: None,
+        }
+    }
+
     pub fn named(name: &Name, ty: Type) -> Binding {
         Binding {
             ty,
@@ -113,14 +122,9 @@ impl Checker<'_> {
 
     pub(super) fn find_value(&self, name: &str, env: &Env) -> Option<(Var, Binding)> {
         let builtin = |var, ty, doc: &str| {
-            Some((
-                var,
-                Binding {
-                    ty,
-                    span: Span::default(),
-                    doc: Some(doc.to_owned()),
-                },
-            ))
+            let mut binding = Binding::unplaced(ty);
+            binding.doc = Some(doc.to_owned());
+            Some((var, binding))
         };
         if let Some(depth) = env.items.iter().rposition(|(item, _)| item == name) {
             return Some((Var::Item(depth), env.items[depth].1.clone()));

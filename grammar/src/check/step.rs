@@ -192,11 +192,7 @@ impl Checker<'_> {
 
     fn step_prose(&mut self, section: &Section, env: &Env) -> Prose {
         let below = Span::new(section.head.end, section.span.end);
-        let indent = if let Form::Item { indent } = section.form {
-            indent
-        } else {
-            0
-        };
+        let indent = section.form.indent();
         // The title is left out, unless it is running text, holds placeholders, or is all there is.
         let is_running_text = section.block.is_none() && matches!(section.form, Form::Item { .. });
         let keeps_title = is_running_text
@@ -411,10 +407,7 @@ impl Checker<'_> {
             let claim = format!(
                 "The run meets this part of the skill's \"{heading}\", as far as it applies to the run:\n{text}"
             );
-            let claim = Expr {
-                kind: ExprKind::Literal(claim.into()),
-                span,
-            };
+            let claim = Expr::literal(claim, span);
             let expr = Expr {
                 kind: ExprKind::Builtin(Builtin::Judge, vec![claim]),
                 span,

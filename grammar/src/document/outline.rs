@@ -48,6 +48,13 @@ pub(crate) struct Fence {
     pub quoted: bool,
 }
 
+impl Fence {
+    /// Whether it is marked `!`, and so holds a command.
+    pub fn is_command(&self, source: &Source) -> bool {
+        source.slice(self.info).trim() == "!"
+    }
+}
+
 impl List {
     pub fn span(&self) -> Span {
         self.items

@@ -31,6 +31,15 @@ pub(crate) enum Form {
     WholeFile,
 }
 
+impl Form {
+    pub fn indent(self) -> usize {
+        match self {
+            Form::Item { indent } => indent,
+            Form::Heading { .. } | Form::WholeFile => 0,
+        }
+    }
+}
+
 impl Section {
     pub(super) fn of_heading(heading: &Heading) -> Section {
         let form = Form::Heading {

@@ -42,7 +42,7 @@ impl Positionals {
             }
             let fence = outline
                 .fence_at(offset)
-                .filter(|fence| source.slice(fence.info).trim() != "!");
+                .filter(|fence| !fence.is_command(source));
             if !line.1 && !is_in_awk_program(&body[..at]) {
                 candidates.push((offset, digit, fence));
             }

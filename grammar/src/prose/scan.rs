@@ -200,7 +200,7 @@ impl<'a> Scanner<'a> {
         let (span, shell, indent) = match self.outline.fence_at(rest.start) {
             Some(fence) => {
                 let is_command = fence.info.contains(rest.start)
-                    && self.source.slice(fence.info).trim() == "!"
+                    && fence.is_command(self.source)
                     && !fence.quoted;
                 let shell = self.source.slice(fence.content);
                 let start =

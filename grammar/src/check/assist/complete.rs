@@ -5,7 +5,7 @@ use crate::{
     HOOK_EVENTS, Resolver, Source, Span, StepIndex, Type,
     check::{
         Checker,
-        calls::{PASSED, PASSED_DOC, find_builtin},
+        calls::{PASSED, PASSED_DOC, find_builtin, qualified},
         fields::{COMMAND_PARTS, part_type},
         lists::{FunctionSpec, ITEMS, ITEMS_DOC},
         names::{Binding, Env, Place},
@@ -259,8 +259,7 @@ impl Checker<'_> {
         let names = self.function_names(library);
         let library = Some(library).filter(|library| !library.is_empty());
         let function = |label: String| {
-            let full =
-                library.map_or_else(|| label.clone(), |library| format!("{library}.{label}"));
+            let full = qualified(library, &label);
             let (detail, doc) = match find_builtin(&full) {
                 Some(spec) => (spec.signature(), Some(spec.doc.to_owned())),
                 None if full == PASSED => {
