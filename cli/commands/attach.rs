@@ -118,10 +118,7 @@ fn apply(edits: &[Edit], host: &Host) -> anyhow::Result<()> {
         } else {
             "removed"
         };
-        let path = edit
-            .path
-            .strip_prefix(&host.workspace)
-            .unwrap_or(&edit.path);
+        let path = host.relative(&edit.path);
         output::tell(&format!("{verb} {}", path.display()));
     }
     Ok(())

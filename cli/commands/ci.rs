@@ -11,7 +11,7 @@ use skillrun_runtime::{
     engine,
     manage::batch::list::{self, Shard},
     model::{ModelChoice, Providers},
-    project::{Project, catalog::Origin},
+    project::{Project, catalog::Origin, plugin::LOCK_FILE},
 };
 
 use crate::{
@@ -141,10 +141,7 @@ pub fn run(
                 .all(|(_, field)| variable(field).is_ok()),
         "on GitLab, --event-input takes a variable's name, such as CI_MERGE_REQUEST_TITLE"
     );
-    let top = context
-        .host
-        .repository_root()
-        .unwrap_or(&context.host.workspace);
+    let top = context.host.project_root();
     ensure!(
         args.target == Target::Github || !args.no_reviewers,
         "--no-reviewers is for GitHub"
@@ -196,7 +193,7 @@ pub fn run(
             model: args.model.as_deref(),
             secrets: args.secrets(&project, &graph),
             event_inputs: &args.event_input,
-            has_plugins: context.host.workspace.join("skillrun.lock").exists(),
+            has_plugins: context.host.workspace.join(LOCK_FILE).exists(),
             batch: args.batch.as_deref().map(|list| Batch {
                 list,
                 shards: args.shards as u32,

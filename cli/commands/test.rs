@@ -123,12 +123,7 @@ async fn test_skill(tester: &Tester, suite: &Suite, args: &Args) -> SkillReport 
 
 fn write_scenario(project: &Project, run: Option<&str>, args: &Args) -> anyhow::Result<ExitCode> {
     let captured = capture(project, run, args.name.as_deref(), args.output.as_deref())?;
-    let relative = |path: &PathBuf| {
-        path.strip_prefix(&project.host.workspace)
-            .unwrap_or(path)
-            .display()
-            .to_string()
-    };
+    let relative = |path: &PathBuf| project.host.relative(path).display().to_string();
     captured.notes.iter().for_each(|note| output::warn(note));
     if captured.fixture_files > 0 {
         let files = count(captured.fixture_files, "file");

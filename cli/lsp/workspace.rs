@@ -61,7 +61,7 @@ impl Workspace {
     pub fn update(&mut self, uri: lsp::Uri, text: &str, version: i32) -> PublishDiagnosticsParams {
         let path = convert::path(&uri).unwrap_or_else(|| PathBuf::from(uri.as_str()));
         let path = path.canonicalize().unwrap_or(path);
-        let relative = path.strip_prefix(&self.host.workspace).unwrap_or(&path);
+        let relative = self.host.relative(&path);
         let source = Source::new(relative.display().to_string(), text);
         if !Role::of(relative).map_or_else(|| looks_like_skill(&source), |role| role == Role::Skill)
         {

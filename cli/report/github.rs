@@ -59,7 +59,7 @@ pub fn annotate(annotation: &Annotation, host: &Host) {
         // GitHub counts paths from the top of the repository. A shipped or personal skill is not in it.
         let file = host.workspace.join(place.path).canonicalize().ok()?;
         let file = file
-            .strip_prefix(host.repository_root().unwrap_or(&host.workspace))
+            .strip_prefix(host.project_root())
             .ok()
             .map(Path::to_string_lossy)?;
         Some(format!(

@@ -44,7 +44,7 @@ struct Case {
 
 impl SkillReport {
     pub fn broken(path: &Path, host: &Host, error: &ScenarioError) -> Self {
-        let path = path.strip_prefix(&host.workspace).unwrap_or(path);
+        let path = host.relative(path);
         let skill = Scenario::name_of(if path.ends_with("SKILL.md") {
             path.parent().unwrap_or(path)
         } else {
