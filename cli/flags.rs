@@ -95,7 +95,7 @@ impl DeliveryArgs {
     }
 }
 
-/// The arguments `[RUN] TEXT`.
+// The arguments `[RUN] TEXT`.
 #[derive(clap::Args)]
 pub struct RunAndText {
     /// A run's id or the start of one [default: the run that is under way, or else the latest]; then the text, in quotes

@@ -72,7 +72,7 @@ fn the_list_of_diagnostics_is_current() {
 
 #[test]
 fn every_command_has_a_description_and_examples() {
-    for (name, command) in commands("skillrun", &Cli::command()) {
+    for (name, command) in commands("skillrun", &built()) {
         assert!(command.get_about().is_some(), "`{name}` has no description");
         let shows_itself = examples(command).is_some_and(|examples| examples.contains(&name));
         assert!(
@@ -206,11 +206,28 @@ fn library() -> String {
     page
 }
 
+/// With the flags of every command, which clap otherwise adds only to the one that is chosen.
+fn built() -> Command {
+    let mut cli = Cli::command().disable_help_subcommand(true);
+    cli.build();
+    hide_inherited(cli)
+}
+
+fn hide_inherited(parent: Command) -> Command {
+    let globals = parent.get_arguments().filter(|flag| flag.is_global_set());
+    let globals: Vec<_> = globals.map(|flag| flag.get_id().clone()).collect();
+    let hide = |flag: Arg| match globals.contains(flag.get_id()) {
+        true => flag.hide(true),
+        false => flag,
+    };
+    parent.mut_subcommands(|command| hide_inherited(command).mut_args(hide))
+}
+
 /// A flag that this many commands share is described once.
 const SHARED_BY: usize = 3;
 
 fn manual() -> String {
-    let cli = Cli::command();
+    let cli = built();
     let commands = commands("skillrun", &cli);
     let entries: Vec<_> = commands
         .iter()
@@ -241,7 +258,7 @@ fn manual() -> String {
         ## Shared flags\n\nEvery command takes these:\n\n{}\nSeveral take these:\n\n{}",
         links.join(", "),
         result_fields(),
-        String::from_iter(arguments(&cli).map(entry)),
+        String::from_iter(Cli::command().get_arguments().map(entry)),
         String::from_iter(shared),
     );
     for (name, command) in &commands {
@@ -274,7 +291,7 @@ fn manual() -> String {
 fn arguments(command: &Command) -> impl Iterator<Item = &Arg> {
     command
         .get_arguments()
-        .filter(|argument| !argument.is_hide_set())
+        .filter(|argument| !argument.is_hide_set() && argument.get_id() != "help")
 }
 
 /// An argument as an item of a list.
@@ -290,7 +307,7 @@ fn entry(argument: &Arg) -> String {
     if let Some(default) = argument
         .get_default_values()
         .first()
-        .filter(|_| !argument.is_hide_default_value_set())
+        .filter(|_| argument.get_action().takes_values() && !argument.is_hide_default_value_set())
     {
         item += &format!(" [default: {}]", default.to_string_lossy());
     }

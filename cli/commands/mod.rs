@@ -34,7 +34,9 @@ use std::process::ExitCode;
 
 use crate::context::Context;
 
+// Only the chosen command's flags are built. A doc comment on a type of flags would then replace its description.
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Run a skill
     Run(run::Args),

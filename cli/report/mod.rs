@@ -59,7 +59,7 @@ pub struct ReportArgs {
     pub junit: Option<PathBuf>,
 }
 
-/// The flags of the commands that show a run as it goes.
+// The flags of the commands that show a run as it goes.
 #[derive(Debug, Clone, clap::Args)]
 pub struct WatchArgs {
     #[command(flatten)]
