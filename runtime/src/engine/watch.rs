@@ -85,10 +85,7 @@ impl Watch {
         protection: Arc<Protection>,
         holds_leftovers: bool,
     ) -> Result<Self, Failure> {
-        let prepare = move |snapshots: &Snapshots| {
-            let seal = snapshots.seal_start(&protection)?;
-            Ok((seal, snapshots.back_up()?))
-        };
+        let prepare = move |snapshots: &Snapshots| snapshots.prepare_for_model(&protection);
         let (seal, missed) = cx.run().files.with(prepare).await?;
         if !missed.is_empty() {
             let missed: Vec<_> = missed.iter().map(|path| path.to_string_lossy()).collect();

@@ -154,6 +154,20 @@ fn a_later_backup_holds_the_history_as_it_is_then() {
 }
 
 #[test]
+fn a_later_backup_holds_the_branches_as_they_are_then() {
+    let project = repository().file("../tidy.py", TIDY);
+    project.sh("git branch idea/one; git branch moved; git branch gone");
+    work(&project, &["true"]).passes();
+    project.sh("git branch -qD idea/one gone; git commit -q --allow-empty -m Later; git branch idea; git branch -f moved");
+    let branches = "git for-each-ref; git reflog show idea";
+    let before = project.sh(branches);
+
+    let run = work(&project, &["python3 ../tidy.py '.g*/'"]).passes();
+    recover(&project, &run);
+    assert_eq!(project.sh(branches), before);
+}
+
+#[test]
 fn a_repository_inside_the_workspace_is_kept() {
     let prepare = "git clone -q . inner; cd inner; git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m Inner";
     assert_kept(

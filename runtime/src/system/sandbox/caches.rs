@@ -2,6 +2,7 @@
 //! among these.
 
 use std::{
+    cell::LazyCell,
     fs,
     path::{Path, PathBuf},
 };
@@ -89,10 +90,12 @@ pub(super) fn package_caches(host: &Host) -> Vec<PathBuf> {
         let Some(folder) = cache.locate(host) else {
             continue;
         };
-        let in_use = || folder.is_dir() || find_program(cache.program, host.var("PATH")).is_some();
+        let in_use = LazyCell::new(|| {
+            folder.is_dir() || find_program(cache.program, host.var("PATH")).is_some()
+        });
         let parts = cache.parts.iter().map(|part| folder.join(part));
         found.extend(
-            parts.filter(|part| part.is_dir() || (in_use() && fs::create_dir_all(part).is_ok())),
+            parts.filter(|part| part.is_dir() || (*in_use && fs::create_dir_all(part).is_ok())),
         );
     }
     let locks = CARGO

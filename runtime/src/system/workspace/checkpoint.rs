@@ -1,7 +1,5 @@
 //! All that a rewind puts back: a snapshot, and beside it the modes and what git had checked out.
 
-use std::path::PathBuf;
-
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -12,7 +10,7 @@ use super::{
     snapshots::Snapshots,
     store::ObjectId,
     tree::SnapshotId,
-    versioned::{encode, read},
+    versioned::{decode, encode, read},
 };
 use crate::config::Host;
 
@@ -25,8 +23,13 @@ const OPERATIONS: [&str; 5] = [
     "rebase-apply",
 ];
 
+/// Holds a run's checkpoints, one a line. The last of each name counts.
+const LIST: &str = "checkpoints";
+
 #[derive(Serialize, Deserialize)]
 struct Checkpoint {
+    #[serde(default)]
+    name: String,
     snapshot: SnapshotId,
     modes: Modes,
     checkout: Option<Checkout>,
@@ -48,19 +51,19 @@ impl Snapshots {
         self.sync()?;
         let repository = Repository::around(&self.host.workspace);
         let checkpoint = Checkpoint {
+            name: name.to_owned(),
             snapshot: scan.snapshot,
             modes: scan.modes,
             checkout: repository.map(|repository| Checkout::of(&self.host, &repository)),
         };
-        fs_err::write(self.checkpoint_file(name), encode(&checkpoint)?)?;
+        self.append_line(LIST, &encode(&checkpoint)?)?;
         Ok(checkpoint.snapshot)
     }
 
     /// Puts back the files, their modes and the branch, or refuses and changes nothing. If the branch moves, its
     /// later commits stay under the ref that is returned.
     pub fn rewind(&self, name: &str, snapshot: &SnapshotId) -> Result<Option<String>> {
-        let file = self.checkpoint_file(name);
-        let checkpoint: Option<Checkpoint> = file.exists().then(|| read(&file)).transpose()?;
+        let checkpoint = self.find_checkpoint(name)?;
         // A run from a bundle, or from release 0.1.0, has only the snapshot.
         let Some(checkpoint) = checkpoint.filter(|checkpoint| checkpoint.snapshot == *snapshot)
         else {
@@ -81,9 +84,20 @@ impl Snapshots {
             .transpose()
     }
 
-    fn checkpoint_file(&self, name: &str) -> PathBuf {
-        Self::records_dir(&self.run_dir)
-            .join(format!("{}.checkpoint", ObjectId::of(name.as_bytes())))
+    fn find_checkpoint(&self, name: &str) -> Result<Option<Checkpoint>> {
+        let dir = Self::records_dir(&self.run_dir);
+        let list = dir.join(LIST);
+        let lines = list.exists().then(|| fs_err::read(&list)).transpose()?;
+        let mut listed = lines
+            .iter()
+            .flat_map(|lines| lines.rsplit(|&byte| byte == b'\n'))
+            .filter_map(|line| decode::<Checkpoint>(line, &list).ok());
+        if let Some(checkpoint) = listed.find(|checkpoint| checkpoint.name == name) {
+            return Ok(Some(checkpoint));
+        }
+        // Stored runs may have a file for each.
+        let file = dir.join(format!("{}.checkpoint", ObjectId::of(name.as_bytes())));
+        file.exists().then(|| read(&file)).transpose()
     }
 }
 

@@ -20,13 +20,13 @@ impl Lock {
         }
         let mut handle = fs_err::OpenOptions::new()
             .create(true)
-            .append(true)
+            .write(true)
             .open(file)?;
         for _ in 0..TRIES {
             match handle.file().try_lock() {
                 Ok(()) => {
-                    handle.set_len(0)?;
-                    write!(handle, "{}", process::id())?;
+                    // Padding covers the last holder's id, and is quicker than emptying the file.
+                    handle.write_all(format!("{:<10}", process::id()).as_bytes())?;
                     return Ok(Self(handle));
                 }
                 Err(TryLockError::WouldBlock) => thread::sleep(PAUSE),
@@ -35,7 +35,7 @@ impl Lock {
         }
         let pid = fs_err::read_to_string(file)
             .ok()
-            .and_then(|text| text.parse::<u32>().ok());
+            .and_then(|text| text.trim().parse::<u32>().ok());
         let holder = pid.map_or_else(
             || "another process".to_owned(),
             |pid| format!("process {pid}"),

@@ -174,7 +174,10 @@ impl Repository {
 
 /// The value that one of git's config files gives a key, such as `core.excludesFile`.
 pub(super) fn setting(config: &Path, key: &str) -> Option<String> {
-    let config: gix_config::File = text(config)?.parse().ok()?;
+    let name = key.rsplit('.').next()?.to_ascii_lowercase();
+    // This is asked before each command, and the key is seldom there.
+    let text = text(config).filter(|text| text.to_ascii_lowercase().contains(&name))?;
+    let config: gix_config::File = text.parse().ok()?;
     Some(config.string(key)?.to_string())
 }
 

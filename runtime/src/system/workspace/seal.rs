@@ -73,20 +73,20 @@ struct Origin {
 impl Snapshots {
     pub fn seal(&self, protection: &Protection) -> Result<Seal> {
         let _held = self.store.hold()?;
-        self.seal_scan(self.scan()?, protection)
+        self.seal_scan(&self.scan()?, protection)
     }
 
-    /// As [`Self::seal`], for the start of a model's work or of checks.
+    /// As [`Self::seal`], for the start of checks.
     pub(crate) fn seal_start(&self, protection: &Protection) -> Result<Seal> {
         let _held = self.store.hold()?;
-        self.seal_scan(self.recent_scan()?, protection)
+        self.seal_scan(&self.recent_scan()?, protection)
     }
 
-    fn seal_scan(&self, scan: Scan, protection: &Protection) -> Result<Seal> {
-        let terms = encode(&self.terms(protection, &scan, &scan.ignore_files)?)?;
+    pub(super) fn seal_scan(&self, scan: &Scan, protection: &Protection) -> Result<Seal> {
+        let terms = encode(&self.terms(protection, scan, &scan.ignore_files)?)?;
         self.sync()?;
         let seal = Seal {
-            snapshot: scan.snapshot,
+            snapshot: scan.snapshot.clone(),
             terms: ObjectId::of(&terms),
         };
         if !self.terms_file(&seal).exists() {

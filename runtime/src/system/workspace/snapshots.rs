@@ -170,8 +170,7 @@ impl Snapshots {
     /// Tells sweeps that this run uses the listing, and all that it leads to.
     pub(crate) fn keep(&self, listing: ObjectId) -> Result<()> {
         if self.kept.lock().insert(listing) {
-            // The break comes first, so that a line torn by a crash doesn't spoil the next.
-            self.append(sweep::KEPT, format!("\n{listing}").as_bytes())?;
+            self.append_line(sweep::KEPT, listing.to_string().as_bytes())?;
         }
         Ok(())
     }
@@ -197,6 +196,11 @@ impl Snapshots {
             .ok()
             .map(Path::to_owned);
         split_paths(&listed).chain(state).collect()
+    }
+
+    /// The break comes first, so that a line torn by a crash doesn't spoil the next.
+    pub(super) fn append_line(&self, name: &str, line: &[u8]) -> Result<()> {
+        self.append(name, &[b"\n", line].concat())
     }
 
     fn append(&self, name: &str, bytes: &[u8]) -> Result<()> {

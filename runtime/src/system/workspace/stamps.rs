@@ -8,11 +8,11 @@ use std::{
     io,
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
-    time::{Duration, SystemTime, UNIX_EPOCH},
+    time::{Duration, SystemTime},
 };
 
 use super::store::ObjectId;
-use crate::base::file::replace_private;
+use crate::base::file::{change_time, replace_private};
 
 const HEADER: &[u8] = b"skillrun stamps 1\n";
 
@@ -34,8 +34,7 @@ impl Stamp {
         } else {
             FINE_TICK
         };
-        let changed = Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
-        if changed + tick >= scan_start.duration_since(UNIX_EPOCH).unwrap_or_default() {
+        if change_time(file) + tick >= scan_start {
             return Self::UNTRUSTED;
         }
         let mut hasher = DefaultHasher::new();
@@ -44,7 +43,7 @@ impl Stamp {
             file.size(),
             file.mode(),
             file.ino(),
-            changed,
+            change_time(file),
             file.mtime(),
             file.mtime_nsec(),
         )

@@ -52,7 +52,7 @@ const STASH: &str = "refs/stash";
 const OWN: [&str; 4] = ["refs/heads/", "refs/tags/", STASH, "HEAD"];
 
 impl GitBackup {
-    /// `copy` may hold an earlier mirror's objects.
+    /// `copy` may hold parts of an earlier mirror.
     pub(super) fn back_up(
         host: &Host,
         repository: &Repository,

@@ -11,7 +11,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::system::workspace::walk::files_below;
+use crate::{base::globs::self_and_parents, system::workspace::walk::files_below};
 
 /// The most that one backup copies. Hard links cost nothing, and don't count.
 const MAX_COPIED_BYTES: u64 = 200_000_000;
@@ -93,8 +93,13 @@ pub(super) fn reconcile(mirror: &Path, files: &mut Vec<(PathBuf, Metadata)>) -> 
         }
         !is_held
     });
-    let mut outdated = held.into_keys();
-    outdated.try_for_each(|path| fs_err::remove_file(mirror.join(path)))
+    for outdated in held.into_keys() {
+        fs_err::remove_file(mirror.join(&outdated))?;
+        // A branch may now have the name of a folder that this has emptied.
+        let mut folders = self_and_parents(&outdated).skip(1);
+        folders.all(|folder| fs::remove_dir(mirror.join(folder)).is_ok());
+    }
+    Ok(())
 }
 
 pub(super) fn is_untouched(copy: &Metadata, file: &Metadata) -> bool {

@@ -7,8 +7,9 @@ mod mirror;
 
 use std::{
     collections::BTreeSet,
-    fs,
+    fs, panic,
     path::{Path, PathBuf},
+    thread,
 };
 
 use serde::{Deserialize, Serialize};
@@ -20,7 +21,10 @@ use super::{
     error::Result,
     ignores::{is_build_folder, is_by_product},
     modes::Modes,
+    protection::Protection,
     repository::Repository,
+    scan::Scan,
+    seal::Seal,
     snapshots::Snapshots,
     tree::SnapshotId,
     versioned::{encode, read},
@@ -30,6 +34,9 @@ use crate::base::file::replace_private;
 
 /// Of ignored files that a build makes again.
 const BUILD_EXTENSIONS: [&str; 4] = ["class", "o", "pyc", "tsbuildinfo"];
+
+/// The folders of git's that may hold thousands of files, few of which change from one run to the next.
+const REUSED: [&str; 3] = ["objects", "refs", "logs"];
 
 /// What a run's `backup` folder holds, besides the files that it mirrors.
 #[derive(Serialize, Deserialize)]
@@ -76,9 +83,30 @@ impl Snapshots {
         Backup::of(run_dir).manifest().exists()
     }
 
-    /// Backs up the workspace and its history, unless that is done. Returns what was past the limits.
-    pub(crate) fn back_up(&self) -> Result<Vec<PathBuf>> {
+    /// Seals the files for a model's work, and backs them up unless that is done. Also gives what was past the
+    /// backup's limits.
+    pub(crate) fn prepare_for_model(
+        &self,
+        protection: &Protection,
+    ) -> Result<(Seal, Vec<PathBuf>)> {
         let _held = self.store.hold()?;
+        let scan = self.recent_scan()?;
+        if Self::has_backup(&self.run_dir) {
+            return Ok((self.seal_scan(&scan, protection)?, Vec::new()));
+        }
+        // The seal mostly waits for the disk.
+        thread::scope(|scope| {
+            let backup = thread::Builder::new().spawn_scoped(scope, || self.back_up(&scan))?;
+            let seal = self.seal_scan(&scan, protection)?;
+            let missed = backup
+                .join()
+                .unwrap_or_else(|payload| panic::resume_unwind(payload))?;
+            Ok((seal, missed))
+        })
+    }
+
+    /// The caller holds the store.
+    fn back_up(&self, scan: &Scan) -> Result<Vec<PathBuf>> {
         let _writing = self.writing.lock();
         if Self::has_backup(&self.run_dir) {
             return Ok(Vec::new());
@@ -87,14 +115,15 @@ impl Snapshots {
         backup.remove()?;
         fs_err::create_dir_all(&backup.0)?;
         let root = &self.host.workspace;
-        let scan = self.recent_scan()?;
 
         let mut mirror = Mirror::default();
         let mut repositories = Vec::new();
         for repository in &repositories_of(root, &scan.nested) {
             let copy = backup.git().join(repositories.len().to_string());
             fs_err::create_dir_all(&copy)?;
-            fs::rename(self.spare_objects(repositories.len()), copy.join("objects")).ok();
+            for name in REUSED {
+                fs::rename(self.spare(name, repositories.len()), copy.join(name)).ok();
+            }
             repositories.push(GitBackup::back_up(
                 &self.host,
                 repository,
@@ -123,8 +152,8 @@ impl Snapshots {
         missed.extend(incomplete.map(|backup| backup.top.join(".git")));
 
         let manifest = Manifest {
-            snapshot: scan.snapshot,
-            modes: scan.modes,
+            snapshot: scan.snapshot.clone(),
+            modes: scan.modes.clone(),
             repositories,
         };
         replace_private(&backup.manifest(), &encode(&manifest)?)?;
@@ -148,16 +177,18 @@ impl Snapshots {
         let losses = losses::save(self, &backup, manifest)?;
         fs::remove_file(backup.manifest())?;
         for index in 0..repositories {
-            let objects = backup.git().join(index.to_string()).join("objects");
-            fs::rename(objects, self.spare_objects(index)).ok();
+            let copy = backup.git().join(index.to_string());
+            for name in REUSED {
+                fs::rename(copy.join(name), self.spare(name, index)).ok();
+            }
         }
         backup.remove()?;
         Ok(losses)
     }
 
-    /// Where a mirror's objects wait for the next backup, which then need not link thousands of them again.
-    fn spare_objects(&self, repository: usize) -> PathBuf {
-        self.state.join(format!("git-objects-{repository}"))
+    /// Where one of a mirror's [`REUSED`] folders waits for the next backup.
+    fn spare(&self, name: &str, repository: usize) -> PathBuf {
+        self.state.join(format!("git-{name}-{repository}"))
     }
 }
 
