@@ -77,7 +77,7 @@ impl CommandLog {
     }
 }
 
-/// A script for GitHub Actions prints a secret so that it will be masked. Here that command is not obeyed.
+/// A script for GitHub Actions prints a secret so that it will be masked. The runtime obeys that, but not in a model's code.
 fn shown(line: &str) -> String {
     match line.trim_start().starts_with("::add-mask::") {
         true => "::add-mask::***".to_owned(),

@@ -62,6 +62,49 @@ fn a_credential_that_a_command_prints_is_masked_everywhere() {
 }
 
 #[test]
+fn a_token_that_a_script_declares_is_masked_from_then_on() {
+    let skill = r#"
+        ## Log in
+        ```step
+        run login = `echo "::add-mask::$(cat ../token)"; cat ../token`
+        verify login.lines[-1] matches /^made-up/
+        ```
+        ## Deploy
+        ```step
+        run `echo "refused $(cat ../token)"; false`
+        on fail fix max 1
+        ```
+    "#;
+    let model = ModelServer::always(done("tried"));
+    let project = project()
+        .skill("work", skill)
+        .file("../token", TOKEN)
+        .model(&model);
+    let output = project.run("run work").exits(1);
+    for text in [
+        model.last().text(),
+        project.recorded(),
+        project.read("HANDOFF.md"),
+        output.stderr,
+    ] {
+        assert!(
+            text.contains("refused [secret:add-mask]") && !text.contains(TOKEN),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn a_model_cannot_hide_text_by_declaring_it_secret() {
+    let model = ModelServer::script([bash("echo ::add-mask::FAILED"), done("hidden")]);
+    let lines = "verify `echo ::add-mask::FAILED; echo 3 FAIL''ED; false`\nretry 0";
+    let project = project()
+        .skill("work", &model_step("Bash", lines))
+        .model(&model);
+    project.run("run work").exits(1).stderr_has("3 FAILED");
+}
+
+#[test]
 fn only_credentials_are_withheld_or_masked() {
     let ordinary = [
         ("TOKENIZERS_PARALLELISM", "true"),

@@ -10,7 +10,7 @@ use std::{
 
 use encoding_rs::UTF_8;
 
-use super::{Exit, Finished, OnStart, Streams, job::Unmasked, tail::TailWriter};
+use super::{Exit, Finished, Job, Streams, add_mask, job::Unmasked, tail::TailWriter};
 use crate::base::{Masker, text::gap};
 
 /// Output up to this size is kept whole in memory.
@@ -84,6 +84,8 @@ pub(super) enum Stream {
 
 pub(super) struct Capture {
     masker: Arc<Masker>,
+    /// Whether the output may declare secrets. A model could hide its work that way.
+    may_add_masks: bool,
     streams: Streams,
     /// For each stream, the bytes that may yet turn out to be a secret.
     pending: [Vec<u8>; 2],
@@ -96,11 +98,15 @@ pub(super) struct Capture {
 }
 
 impl Capture {
-    pub fn new(masker: Arc<Masker>, streams: Streams, spill: Option<PathBuf>) -> Self {
-        let may_be_parsed = streams == Streams::Apart && !masker.is_empty();
+    pub fn new(masker: Arc<Masker>, job: &Job) -> Self {
+        let streams = job.streams;
+        let may_be_parsed = streams == Streams::Apart;
+        let watch = |on_start| TailWriter::new(masker.clone(), on_start);
         Self {
             unmasked: may_be_parsed.then(|| [Kept::new(KEPT_BYTES), Kept::new(KEPT_BYTES)]),
+            watched: job.on_start.as_ref().map(watch),
             masker,
+            may_add_masks: !job.withholds_credentials(),
             streams,
             pending: Default::default(),
             apart: [Kept::new(KEPT_BYTES), Kept::new(KEPT_BYTES)],
@@ -110,16 +116,7 @@ impl Capture {
             } else {
                 2 * END_BYTES
             }),
-            spill: spill.map_or(Spill::Off, Spill::Waiting),
-            watched: None,
-        }
-    }
-
-    /// Also shows the output to someone who watches.
-    pub fn watched(self, on_start: Option<&OnStart>) -> Self {
-        Self {
-            watched: on_start.map(|on_start| TailWriter::new(self.masker.clone(), on_start)),
-            ..self
+            spill: job.spill.clone().map_or(Spill::Off, Spill::Waiting),
         }
     }
 
@@ -140,17 +137,22 @@ impl Capture {
             (Streams::Aside, Stream::Err) => (true, false),
             (Streams::Aside | Streams::Merged, _) => (false, true),
         };
-        self.masker
-            .drain(&mut self.pending[stream as usize], end, |bytes| {
-                if apart {
-                    self.apart[stream as usize].push(bytes);
-                }
-                if together {
-                    self.spill.push(&self.output.head, bytes);
-                    self.output.push(bytes);
-                    self.watched.iter().for_each(|tail| tail.push(bytes));
-                }
-            });
+        let pending = &mut self.pending[stream as usize];
+        let declaration = match self.may_add_masks {
+            true => pending.split_off(add_mask::learn(&self.masker, pending, end)),
+            false => Vec::new(),
+        };
+        self.masker.drain(pending, end, |bytes| {
+            if apart {
+                self.apart[stream as usize].push(bytes);
+            }
+            if together {
+                self.spill.push(&self.output.head, bytes);
+                self.output.push(bytes);
+                self.watched.iter().for_each(|tail| tail.push(bytes));
+            }
+        });
+        pending.extend(declaration);
     }
 
     /// The output since the last call, and the file that holds it if it is long.
@@ -255,7 +257,7 @@ pub(crate) fn create_in(folder: &Path) -> io::Result<(File, PathBuf)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::text::clip;
+    use crate::{base::text::clip, system::process::Program};
 
     #[test]
     fn clipping_keeps_both_ends_within_the_limit() {
@@ -264,6 +266,24 @@ mod tests {
             let clipped = clip(&text, limit);
             assert!(clipped.len() <= limit);
             assert!(limit < 60 || (clipped.starts_with("start") && clipped.ends_with("end")));
+        }
+    }
+
+    #[test]
+    fn a_declared_secret_is_masked_wherever_the_output_is_cut() {
+        let printed = "a:\n  ::add-mask::swordfish\r\nit is swordfish\n::add-mask::last-one";
+        let masked = printed
+            .replace("swordfish", "[secret:add-mask]")
+            .replace("last-one", "[secret:add-mask]");
+        for size in 1..=printed.len() {
+            let job = Job::new(Program::Bash(String::new()), "/");
+            let mut capture = Capture::new(Arc::default(), &job);
+            for chunk in printed.as_bytes().chunks(size) {
+                capture.push(Stream::Out, chunk);
+            }
+            let finished = capture.finish(Exit::Code(0), Duration::ZERO);
+            assert_eq!(finished.stdout, masked, "{size}");
+            assert_eq!(finished.unmask().stdout, printed);
         }
     }
 

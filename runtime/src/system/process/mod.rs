@@ -1,6 +1,7 @@
 //! The one module that starts processes: each in its own group, with a deadline, bounded output and
 //! secrets masked.
 
+mod add_mask;
 mod bash;
 mod capture;
 pub(super) mod conceal;

@@ -184,8 +184,7 @@ impl Processes {
             pipe::Receiver::from_owned_fd_unchecked(OwnedFd::from(reader))
         };
         let pipes = [Some(receiver(out)?), err.map(receiver).transpose()?];
-        let capture = Capture::new(self.masker.clone(), job.streams, job.spill)
-            .watched(job.on_start.as_ref());
+        let capture = Capture::new(self.masker.clone(), &job);
         // A step in a worktree of its own runs beside others, whose holds are not meant for it.
         let is_watched = job.untrusted && job.cwd.starts_with(&self.host.workspace);
         let awaited = is_watched.then(|| self.leftovers.watch(job.sandbox.as_ref()));
