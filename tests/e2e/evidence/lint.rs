@@ -187,3 +187,21 @@ fn clippy_can_be_silenced_for_an_item_but_not_for_the_crate() {
     with(r"s/pub fn double/#[allow(warnings)]\n$&/").is_refused("unneeded `return`");
     with(r"s/pub fn double/#[allow(clippy::needless_return)]\n$&/").passes();
 }
+
+#[test]
+fn removing_the_linter_is_no_way_round_it() {
+    let with = |script: &str| {
+        let project = calc()
+            .file(".gitignore", "node_modules\n")
+            .file("node_modules/.bin/other", "")
+            .file(
+                "node_modules/.bin/tidy",
+                "#!/bin/sh\n! grep -Hn print calc.py\n",
+            )
+            .config("[commands]\nlint = 'node_modules/.bin/tidy'");
+        project.sh("chmod +x node_modules/.bin/tidy");
+        run(project, &["refactor", "tidy"], work("", &[script]))
+    };
+    with("echo 'print(1)' >> calc.py; rm node_modules/.bin/tidy").is_refused("this run removed");
+    with(&format!("{DOUBLE}rm node_modules/.bin/other")).passes();
+}

@@ -49,13 +49,16 @@ const INVENTORY: &str = "ignored.json";
 const MAX_HASHED_FILES: usize = 3000;
 const MAX_HASHED_BYTES: u64 = 32 << 20;
 
-/// The ignored files before any model worked. It only excuses, so a run that has lost it is merely stricter.
+/// The ignored files before any model worked. A run that has lost it excuses none of them.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Inventory {
     /// The hashes of the first so many, to know a file that was written again as it was.
     hashes: BTreeMap<String, String>,
     /// Each installed package, as its dependency folder and its name.
     pub packages: BTreeSet<(String, String)>,
+    /// The programs that those packages installed.
+    #[serde(default)]
+    programs: Vec<PathBuf>,
     /// The text and the time of each generated make file. Without one, make can't even generate it again.
     #[serde(default)]
     make_files: BTreeMap<String, (String, SystemTime)>,
@@ -92,6 +95,12 @@ impl Inventory {
             }
         }
         for folder in &ignored.dependency_folders {
+            let programs = ["bin", ".bin"].map(|bin| children(root, &folder.join(bin)));
+            let works =
+                |program: &&PathBuf| root.join(program).exists() && program.to_str().is_some();
+            inventory
+                .programs
+                .extend(programs.iter().flatten().filter(works).cloned());
             let names = dependencies::installed(root, folder);
             let folder = folder.display().to_string();
             inventory
@@ -116,6 +125,10 @@ impl Inventory {
             }
         }
         Ok(())
+    }
+
+    pub fn removed_programs(&self, root: &Path) -> impl Iterator<Item = &PathBuf> {
+        self.programs.iter().filter(|it| !root.join(it).exists())
     }
 
     pub fn is_unchanged(&self, root: &Path, path: &Path, file: &Metadata) -> bool {

@@ -1,5 +1,9 @@
 //! The `lint` functions: only the findings that a run added count.
 
+use std::{path::PathBuf, sync::LazyLock};
+
+use regex::Regex;
+
 use super::{
     Question, Verdict,
     bench::{Bench, FOUND, Request, TODAY},
@@ -8,12 +12,17 @@ use super::{
     layout::Layout,
     setup,
     suppressions::{MARK, Suppressions},
+    text::regex,
     wording,
 };
 use crate::{base::text::clip, record::Failure, system::workspace::Edit};
 
 const MESSAGE_BYTES: usize = 8000;
 const UNSILENCED: &str = "the change, without its broad suppressions";
+
+/// A line in which a shell or a launcher says that it can't start something.
+static MISSING: LazyLock<Regex> =
+    LazyLock::new(|| regex(r".*(?:not found|No such file|No module named|ENOENT).*"));
 
 pub(super) struct Linter<'a> {
     bench: &'a Bench<'a>,
@@ -52,6 +61,13 @@ impl<'a> Linter<'a> {
     /// With `is_strict`, the findings that were there before count too.
     pub fn check(&self, is_strict: bool) -> Result<Verdict, Failure> {
         let context = self.bench.context;
+        if let Some(program) = self.removed_program()? {
+            return Ok(Verdict::Fails(format!(
+                "`{}` needs {}, which this run removed. Install it again.",
+                self.command,
+                program.display()
+            )));
+        }
         let now = self.run(TODAY, Vec::new())?;
         let diff = self.diff()?;
         let suppressions = Suppressions::find(self.bench)?;
@@ -135,6 +151,23 @@ impl<'a> Linter<'a> {
         }
         let edits = edits.into_iter().map(Edit::reversed).collect();
         Ok((self.run(FOUND, edits)?, patch))
+    }
+
+    /// One that the linter misses. No diff shows its loss, so the earlier files would fail alike and excuse it.
+    fn removed_program(&self) -> Result<Option<&PathBuf>, Failure> {
+        let run = self
+            .bench
+            .run(&self.request(TODAY, Vec::new()), &|_| false)?;
+        let complaints = MISSING.find_iter(&run.output).filter(|_| run.exit != 0);
+        let is_name = |it: char| it.is_alphanumeric() || "-_".contains(it);
+        let words =
+            Vec::from_iter(complaints.flat_map(|line| line.as_str().split(|it| !is_name(it))));
+        let mut removed = self.bench.inventory.removed_programs(self.bench.root());
+        Ok(removed.find(|program| {
+            words
+                .iter()
+                .any(|word| program.ends_with(word) && !word.is_empty())
+        }))
     }
 
     fn is_missing_from_the_start(&self) -> Result<bool, Failure> {
