@@ -133,10 +133,9 @@ impl Host {
 
     /// A path for people to read: from the workspace, or else from `~`.
     pub fn shown(&self, path: &Path) -> String {
-        let path = self.relative(path);
         match path.strip_prefix(&self.home) {
-            Ok(inside) => format!("~/{}", inside.display()),
-            Err(_) => path.display().to_string(),
+            Ok(inside) if !path.starts_with(&self.workspace) => format!("~/{}", inside.display()),
+            _ => self.relative(path).display().to_string(),
         }
     }
 

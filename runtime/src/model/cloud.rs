@@ -183,9 +183,11 @@ fn vertex_region(id: &str, variables: &Variables) -> Result<String, NoModel> {
 /// A region becomes part of a host's name, so it must not be able to end that name.
 fn checked_region(region: Option<String>, variable: &str) -> Result<String, NoModel> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-';
-    Err(NoModel(match region {
-        Some(region) if region.chars().all(is_plain) => return Ok(region),
-        Some(region) => format!("{region:?} is not a region: correct {variable}"),
-        None => format!("the cloud's region is not known: set {variable}"),
-    }))
+    let unknown = || NoModel(format!("the cloud's region is not known: set {variable}"));
+    let region = region.ok_or_else(unknown)?;
+    if !region.chars().all(is_plain) {
+        let fault = format!("{region:?} is not a region: correct {variable}");
+        return Err(NoModel(fault));
+    }
+    Ok(region)
 }

@@ -166,7 +166,6 @@ impl OutsideAgent {
             .collect();
         env.extend(self.keys.iter().cloned());
         if self.is_claude {
-            // The gate judges each command as if it started at the root.
             env.extend(CLAUDE_SWITCHES.map(|name| (name.into(), "1".into())));
         }
         let unset = self

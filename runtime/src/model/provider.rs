@@ -117,19 +117,21 @@ impl Provider<'_> {
 
     /// The address that the user has set, or else the project.
     fn address(&self) -> Option<Address> {
-        let first_set = |is_set: &dyn Fn(&str) -> bool| {
-            let mut names = self.preset.url_variables.iter().copied();
-            let name = names.find(|name| is_set(name))?;
-            Some((name, url_in(name, self.variables.get(name)?.trim())))
+        let in_variables = |get: &dyn Fn(&str) -> Option<String>| {
+            let mut names = self.preset.url_variables.iter();
+            names.find_map(|name| Some((*name, url_in(name, get(name)?.trim()))))
         };
-        let users = first_set(&|name| self.variables.users.var(name).is_some());
+        let users = in_variables(&|name| self.variables.users.var(name).map(Into::into));
+        let projects = in_variables(&|name| self.variables.of_project(name).map(Into::into));
         let (url, project_file) = match (users, self.config.base_url.clone()) {
             (Some((_, url)), _) => (url, None),
             (None, Some(url)) => (url, self.config.projects_url.then(|| FILE_NAME.to_owned())),
             (None, None) => {
-                let (name, url) = first_set(&|name| self.variables.of_project(name).is_some())?;
-                let file = self.variables.project_file(name)?;
-                (url, Some(file.display().to_string()))
+                let (name, url) = projects?;
+                (
+                    url,
+                    Some(self.variables.project_file(name)?.display().to_string()),
+                )
             }
         };
         (!same_url(&url, self.preset.base_url)).then_some(Address { url, project_file })
@@ -258,14 +260,18 @@ fn url_in(variable: &str, value: &str) -> String {
     match variable {
         "ANTHROPIC_FOUNDRY_RESOURCE" => format!("https://{value}.services.ai.azure.com/anthropic"),
         "OLLAMA_HOST" if !value.contains("://") => {
-            let port = value.rsplit_once(':').map(|(_, port)| port.parse::<u16>());
-            let port = if let Some(Ok(_)) = port { "" } else { ":11434" };
+            let has_port = value
+                .rsplit_once(':')
+                .is_some_and(|(_, port)| port.parse::<u16>().is_ok());
             let host = if value.starts_with(':') {
                 "127.0.0.1"
             } else {
                 ""
             };
-            format!("http://{host}{value}{port}/v1")
+            format!(
+                "http://{host}{value}{}/v1",
+                if has_port { "" } else { ":11434" }
+            )
         }
         _ => value.into(),
     }

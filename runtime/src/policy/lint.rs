@@ -21,7 +21,7 @@ pub struct DeadRule {
 
 pub fn dead_rules(settings: &Settings) -> Vec<DeadRule> {
     let denied = settings.all(|layer| &layer.permissions.deny);
-    let denied: Vec<_> = denied.flat_map(|text| Rule::parse(text)).collect();
+    let denied: Vec<_> = denied.filter_map(|text| Rule::parse(text).ok()).collect();
     let mut dead = Vec::new();
     for layer in &settings.layers {
         let permissions = &layer.permissions;

@@ -61,7 +61,7 @@ impl Objection {
         Self::new(Severity::Deny, rule, reason)
     }
 
-    /// The same, but that this rule for `--allow` would lift it.
+    /// Names the rule for `--allow` that would lift it.
     pub fn lifted_by(mut self, remedy: impl Into<Option<String>>) -> Self {
         self.refusal.allow = remedy.into();
         self
@@ -245,11 +245,15 @@ impl Rights {
         let name = self.sensitive_name(path)?;
         let named = self.flag_names(Use::Write, path, Some(name))
             || self.protection.as_ref().is_some_and(|it| it.opens(path));
-        (!named && self.run.mode != Mode::BypassPermissions).then(|| {
-let rule = format!("the protected path `{}`", name.display());
-let reason = format!("a change to {} can make other programs run code, so only a rule that names it allows it", self.shown(path));
-Objection::new(Severity::Ask, rule, reason).lifted_by(self.path_rule("Edit", path))
-})
+        if named || self.run.mode == Mode::BypassPermissions {
+            return None;
+        }
+        let rule = format!("the protected path `{}`", name.display());
+        let reason = format!(
+            "a change to {} can make other programs run code, so only a rule that names it allows it",
+            self.shown(path)
+        );
+        Some(Objection::new(Severity::Ask, rule, reason).lifted_by(self.path_rule("Edit", path)))
     }
 
     pub(super) fn sensitive_name<'a>(&self, path: &'a Path) -> Option<&'a std::ffi::OsStr> {

@@ -38,6 +38,7 @@ impl Refusal {
             allow: None,
         }
     }
+
     /// For the refusal of a [`Decision::Ask`]: whether any grant would have allowed the call.
     pub fn is_for_want_of_a_grant(&self) -> bool {
         self.rule.starts_with(BY_MODE)

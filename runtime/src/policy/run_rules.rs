@@ -114,13 +114,16 @@ impl RunRules {
             }
             if !managed_only || layer.is_managed() {
                 // An allow rule that is left out can only narrow the run. `doctor` reports it.
-                let rules = permissions.allow.iter().flat_map(|text| Rule::parse(text));
-                let rules = rules.filter(Rule::counts_in_settings).collect();
+                let rules = permissions.allow.iter().map(|text| Rule::parse(text));
+                let rules = rules
+                    .filter_map(Result::ok)
+                    .filter(Rule::counts_in_settings)
+                    .collect();
                 allow.push(Rules::of_layer(host, layer, rules));
             }
             let base = layer.project_dir().unwrap_or(&host.workspace);
             for dir in &permissions.additional_directories {
-                add_dirs.extend(host.locate(dir, base).canonicalize());
+                add_dirs.extend(host.locate(dir, base).canonicalize().ok());
             }
         }
         for dir in &options.add_dirs {

@@ -261,19 +261,19 @@ fn hosts(project: &Project) -> Vec<Unenforced> {
     let mut found = Vec::new();
     for layer in &settings.layers {
         let network = &layer.sandbox.network;
-        let mut refuse =
+        let mut note =
             |key, is_set: bool| found.extend(is_set.then(|| Unenforced::new(key, layer, &why)));
         let allows_some = picks_hosts && network.allowed_domains.is_some();
-        refuse("sandbox.network.allowedDomains", allows_some);
-        refuse(
+        note("sandbox.network.allowedDomains", allows_some);
+        note(
             "sandbox.network.deniedDomains",
             !network.denied_domains.is_empty(),
         );
-        refuse(
+        note(
             "sandbox.network.httpProxyPort",
             network.http_proxy_port.is_some(),
         );
-        refuse(
+        note(
             "sandbox.network.socksProxyPort",
             network.socks_proxy_port.is_some(),
         );

@@ -86,6 +86,7 @@ impl Simple {
             ..Self::default()
         }
     }
+
     /// The program's name without its folder, if it is known.
     pub fn program(&self) -> Option<&str> {
         self.words.first()?.file_name()

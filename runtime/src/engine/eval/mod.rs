@@ -148,12 +148,6 @@ impl<'a> Evaluator<'a> {
         if self.start().truth(&check.expr).await.map_err(explain)? {
             return Ok(Tested::Held);
         }
-        if check.message.is_some() {
-            // Beside the author's own words, this tells nothing.
-            self.evidence
-                .lock()
-                .retain(|note| note != "The value was []");
-        }
         let output = self.evidence();
         let mut message = format!("{} did not hold", check.text);
         if let Some(reason) = &check.message {

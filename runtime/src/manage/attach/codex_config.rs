@@ -65,7 +65,12 @@ fn add(servers: &mut dyn TableLike, launcher: &Launcher) {
         // Called from a script, the tool would yield to the model in the middle of a check.
         ("omit_tools_from", list(&["deferred", "code_mode"])),
     ];
-    let server = servers.entry(SERVER).or_insert(Table::new().into());
+    if !servers.contains_key(SERVER) {
+        servers.insert(SERVER, Table::new().into());
+    }
+    let Some(server) = servers.get_mut(SERVER) else {
+        return;
+    };
     for (key, item) in keys {
         let is_stale = |old: &Item| key == "command" && old.as_str() != item.as_str();
         if server.get(key).is_none_or(is_stale) {

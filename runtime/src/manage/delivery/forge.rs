@@ -307,7 +307,7 @@ fn request_url(printed: &str) -> Option<String> {
         .map(str::to_owned)
 }
 
-/// Makes the call again for as long as the forge says that calls come too quickly.
+/// Makes the call again after each wait in `BACKOFF`, while the forge says that calls come too quickly.
 async fn patiently(call: impl Fn() -> Call) -> Result<String> {
     for seconds in BACKOFF {
         match call().text().await {

@@ -78,7 +78,8 @@ pub fn capture(
             ));
         }
     }
-    let fixture_files = save_files(project, &trial.state, &fixture, &mut notes)?;
+    let run_dir = store.run_dir(&id);
+    let fixture_files = save_files(project, &run_dir, &trial.state, &fixture, &mut notes)?;
     let scenario = Scenario {
         fixture: (fixture_files > 0).then_some(relative),
         ..script(&trial)
@@ -122,12 +123,12 @@ fn first_ending(store: &Store, id: &str) -> Result<(Trial, Vec<String>), Scenari
 /// Copies the workspace as the run found it, without skills and without what a model may not read.
 fn save_files(
     project: &Project,
+    run_dir: &Path,
     state: &State,
     to: &Path,
     notes: &mut Vec<String>,
 ) -> Result<usize, ScenarioError> {
     let host = &project.host;
-    let run_dir = &Store::new(host).run_dir(&state.info.id);
     let scratch = tempfile::tempdir()?;
     let start = host.at(scratch.path())?;
     let rights = project.rights().map_err(StartError::from)?;

@@ -64,7 +64,7 @@ pub struct Scenario {
     pub(super) expect: Expect,
 }
 
-/// `yaml` is a `T`.
+/// Removes the keys that are at `T`'s defaults.
 fn drop_defaults<T: Default + Serialize>(yaml: &mut Yaml) -> serde_yaml::Result<()> {
     let defaults = serde_yaml::to_value(T::default())?;
     if let Some(fields) = yaml.as_mapping_mut() {

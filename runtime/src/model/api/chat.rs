@@ -185,7 +185,7 @@ pub fn body(
     })
 }
 
-/// The tools on offer. Ollama takes them in this form too.
+/// A tool on offer. Ollama takes this form too.
 pub(super) fn function(tool: &ToolSpec) -> Function<'_, Definition<'_>> {
     Function {
         id: None,

@@ -73,36 +73,36 @@ impl Login {
                 .map_err(|error| self.fault(&error))?,
         };
         self.has_worked.store(true, Ordering::Relaxed);
-        let signed = match (current.insert(grant), &self.source) {
+        match (current.insert(grant), &self.source) {
             (Grant::Printed { key, .. }, _) => {
                 add_key(head, Some("x-api-key"), key)?;
-                return add_key(head, None, key);
-            }
-            (Grant::Entra(reqsign_azure_storage::Credential::BearerToken { token, .. }), _) => {
-                return add_key(head, None, token);
+                add_key(head, None, key)
             }
             (Grant::Aws(credential), Source::Aws { service, region }) => {
                 let signer = RequestSigner::new(service, region)
                     .with_percent_encoding_mode(PercentEncodingMode::Double);
-                let hash = PayloadHash::new(context::sha256_hex(body));
-                head.extensions.insert(hash.map_err(|it| self.fault(&it))?);
-                signer
+                let hash = PayloadHash::new(context::sha256_hex(body))
+                    .map_err(|error| self.fault(&error))?;
+                head.extensions.insert(hash);
+                let signed = signer
                     .sign_request(&context, head, Some(credential), None)
-                    .await
+                    .await;
+                signed.map_err(|error| self.fault(&error))
             }
             (Grant::Google(credential), _) => {
                 let signer = reqsign_google::RequestSigner::new("aiplatform");
-                signer
+                let signed = signer
                     .sign_request(&context, head, Some(credential), None)
-                    .await
+                    .await;
+                signed.map_err(|error| self.fault(&error))
             }
-            _ => {
-                return Err(Fault::unauthenticated(
-                    "the credential is of a kind that this service doesn't take",
-                ));
+            (Grant::Entra(reqsign_azure_storage::Credential::BearerToken { token, .. }), _) => {
+                add_key(head, None, token)
             }
-        };
-        signed.map_err(|error| self.fault(&error))
+            _ => Err(Fault::unauthenticated(
+                "the credential is of a kind that this service doesn't take",
+            )),
+        }
     }
 
     /// Says whether it has ever worked, so that a fresh one may.

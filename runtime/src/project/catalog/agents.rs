@@ -252,11 +252,10 @@ impl Catalog {
         let fields = Fields::read(&skill.source).ok()?;
         let body =
             Expansion::outside_a_run(&skill, &self.host.workspace).variables(fields.body().trim());
-        let folder = skill
-            .dir
-            .iter()
-            .map(|dir| format!(" folder=\"{}\"", dir.display()));
-        let folder: String = folder.collect();
+        let folder = match &skill.dir {
+            Some(dir) => format!(" folder=\"{}\"", dir.display()),
+            None => String::new(),
+        };
         Some(format!(
             "<skill name=\"{}\"{folder}>\n{body}\n</skill>",
             skill.name

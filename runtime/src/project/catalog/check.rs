@@ -154,7 +154,12 @@ impl Catalog {
         for root in plugins {
             let found = plugin::validate(&self.host, self, &root);
             for skill in found.skills {
-                in_plugins.extend(skill.path.iter().flat_map(|path| path.canonicalize()));
+                in_plugins.extend(
+                    skill
+                        .path
+                        .as_ref()
+                        .and_then(|path| path.canonicalize().ok()),
+                );
                 jobs.push(Job::Opened(skill.into()));
             }
             findings.extend(found.findings);

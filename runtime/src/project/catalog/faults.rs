@@ -31,7 +31,7 @@ pub(super) fn in_skill(graph: &Graph) -> Vec<Diagnostic> {
 pub(super) fn in_agent(agent: &Agent, source: &Source, fields: &Fields) -> Vec<Diagnostic> {
     let mut faults = Faults::new(source);
     faults.rules(agent.tools.iter().flatten(), fields.span("tools"));
-    faults.rules(&agent.disallowed_tools, fields.span("tools"));
+    faults.rules(&agent.disallowed_tools, fields.span("disallowedtools"));
     faults.hooks(&format!("agent {}", agent.name), &agent.hooks, fields);
     [fields.warnings(), &faults.found].concat()
 }
@@ -66,9 +66,9 @@ impl<'a> Faults<'a> {
         let declarations = match hooks::read::<Rule>(owner, declared, &mut warnings) {
             Ok(declarations) => declarations,
             Err(error) => {
-                return self
-                    .found
-                    .push(at_key(Code::BrokenFrontmatter, error.to_string()));
+                let fault = at_key(Code::BrokenFrontmatter, error.to_string());
+                self.found.push(fault);
+                return;
             }
         };
         let misspelt = declarations

@@ -37,6 +37,7 @@ impl<'a> Expansion<'a> {
             workspace,
         }
     }
+
     /// The text for the model, followed by the files that it mentions.
     pub async fn text(
         &self,

@@ -147,8 +147,10 @@ impl Instructions {
             .map(|(_, file)| file.clone());
 
         seen.extend(self.opening.given.iter().cloned());
-        let mut output = Output::default();
-        std::mem::swap(seen, &mut output.given);
+        let mut output = Output {
+            given: std::mem::take(seen),
+            ..Output::default()
+        };
         for file in in_dirs.chain(rules) {
             self.reader.add(&file, 0, &mut output);
         }

@@ -30,7 +30,7 @@ pub(super) fn check_source(
         let known = layer.strict_known_marketplaces.as_ref();
         let key = if is_in(&layer.blocked_marketplaces) {
             "blockedMarketplaces"
-        } else if !known.is_none_or(is_in) {
+        } else if known.is_some_and(|list| !is_in(list)) {
             "strictKnownMarketplaces"
         } else {
             continue;

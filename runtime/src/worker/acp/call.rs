@@ -101,17 +101,15 @@ impl AgentCall {
 
         let parts: Vec<_> = match (self.fields.kind, command_of(&raw["command"])) {
             _ if name.is_some_and(|name| name.starts_with("mcp")) => Vec::new(),
-            (ToolKind::Execute | ToolKind::Read | ToolKind::Search, Some(text)) => {
+            (ToolKind::Execute | ToolKind::Read | ToolKind::Search, Some(command)) => {
                 let cwd = raw["cwd"]
                     .as_str()
                     .map_or(root.into(), |cwd| root.join(cwd));
-                let command = text.clone();
-                vec![part(
-                    "Bash",
-                    "command",
-                    &text,
-                    Access::Shell { command, cwd },
-                )]
+                let access = Access::Shell {
+                    command: command.clone(),
+                    cwd,
+                };
+                vec![part("Bash", "command", &command, access)]
             }
             (ToolKind::Edit | ToolKind::Delete | ToolKind::Move, _) => {
                 let write = |path: PathBuf| Access::Write {
