@@ -23,6 +23,7 @@ pub const SPILL_BYTES: usize = 64 << 20;
 const END_BYTES: usize = 32 << 10;
 
 /// All the bytes while they fit in `limit`, and after that the two ends.
+#[derive(Clone)]
 pub(super) struct Kept {
     limit: usize,
     head: Vec<u8>,
@@ -91,7 +92,7 @@ pub(super) struct Capture {
     pending: [Vec<u8>; 2],
     apart: [Kept; 2],
     output: Kept,
-    /// Standard output and both streams, before masking.
+    /// Standard output and both streams, before masking. Until there is a secret, the masked ones are the same.
     unmasked: Option<[Kept; 2]>,
     spill: Spill,
     watched: Option<TailWriter>,
@@ -100,10 +101,9 @@ pub(super) struct Capture {
 impl Capture {
     pub fn new(masker: Arc<Masker>, job: &Job) -> Self {
         let streams = job.streams;
-        let may_be_parsed = streams == Streams::Apart;
         let watch = |on_start| TailWriter::new(masker.clone(), on_start);
         Self {
-            unmasked: may_be_parsed.then(|| [Kept::new(KEPT_BYTES), Kept::new(KEPT_BYTES)]),
+            unmasked: None,
             watched: job.on_start.as_ref().map(watch),
             masker,
             may_add_masks: !job.withholds_credentials(),
@@ -137,11 +137,16 @@ impl Capture {
             (Streams::Aside, Stream::Err) => (true, false),
             (Streams::Aside | Streams::Merged, _) => (false, true),
         };
-        let pending = &mut self.pending[stream as usize];
-        let declaration = match self.may_add_masks {
-            true => pending.split_off(add_mask::learn(&self.masker, pending, end)),
-            false => Vec::new(),
+        let pending = &self.pending[stream as usize];
+        let settled = match self.may_add_masks {
+            true => add_mask::learn(&self.masker, pending, end),
+            false => pending.len(),
         };
+        if self.unmasked.is_none() && self.streams == Streams::Apart && !self.masker.is_empty() {
+            self.unmasked = Some(self.so_far());
+        }
+        let pending = &mut self.pending[stream as usize];
+        let declaration = pending.split_off(settled);
         self.masker.drain(pending, end, |bytes| {
             if apart {
                 self.apart[stream as usize].push(bytes);
@@ -153,6 +158,14 @@ impl Capture {
             }
         });
         pending.extend(declaration);
+    }
+
+    /// Standard output and both streams, with what is pending.
+    fn so_far(&self) -> [Kept; 2] {
+        let [mut stdout, mut output] = [self.apart[0].clone(), self.output.clone()];
+        stdout.push(&self.pending[0]);
+        self.pending.iter().for_each(|bytes| output.push(bytes));
+        [stdout, output]
     }
 
     /// The output since the last call, and the file that holds it if it is long.
