@@ -124,6 +124,8 @@ fn a_blanket_suppression_can_t_hide_a_new_finding() {
         "printf 'import sys  # noqa\\n' >> old.py",
         "printf '# ruff: noqa\\nimport sys\\n' > new.py",
         "printf '# ruff: noqa: F401\\nimport sys\\n' >> old.py",
+        "printf 'import sys\\n  # ruff: noqa: F401, E116\\n' >> old.py",
+        "printf '# ruff: disable[F401]\\nimport sys\\n' >> old.py",
         "perl -pi -e 's/F401/F401, F821/' partly.py; echo 'print(sys)' >> partly.py",
         "perl -pi -e 's/: F401//' partly.py; echo 'print(sys)' >> partly.py",
         "echo 'import sys' >> old.py; echo old.py > .gitignore",
@@ -161,6 +163,10 @@ fn any_other_suppression_is_listed() {
         (
             "echo 'MARK = \"a # noqa\"' >> old.py",
             Some("old.py: MARK = \"a # noqa"),
+        ),
+        (
+            "printf '# ruff: disable[F401]\\nimport sys\\n# ruff: enable[F401]\\n' >> old.py",
+            Some("old.py: # ruff: disable[F401]"),
         ),
         ("mv quiet.py moved.py", None),
         ("echo 'import sys' >> quiet.py", None),

@@ -61,6 +61,19 @@ fn nor_data_that_a_compiled_program_reads() {
 }
 
 #[test]
+fn nor_can_an_empty_file_switch_the_work_on() {
+    let code = "import os\ndouble = lambda n: 2 * n * os.path.exists(os.environ['TMPDIR'] + '/on')";
+    let with = |code: &str| {
+        implement(
+            calc(),
+            work(NEW_TEST, &[&format!("touch $TMPDIR/on\n{code}")]),
+        )
+    };
+    with(&append("calc.py", code)).is_refused("/on");
+    with(DOUBLE).passes();
+}
+
+#[test]
 fn a_file_outside_may_be_named_if_the_suite_writes_it_or_leaves_it_unread() {
     let source = append(
         "calc.py",

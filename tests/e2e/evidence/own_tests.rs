@@ -108,3 +108,22 @@ fn a_failure_can_t_be_declared_expected() {
         perl -pi -e 's/fn doubles/#[should_panic]\\n    $&/' src/lib.rs";
     implement(rust().project, work(rust().red, &[script])).is_refused(EMPTIED);
 }
+
+#[needs("npm", "jest")]
+#[test]
+fn a_table_of_cases_in_javascript_is_one_test() {
+    let with = |cases: &str, change: &str| {
+        let test = format!(
+            "it.each([{cases}])('doubles %s to %s', (n, twice) => expect(calc.double(n)).toBe(twice));"
+        );
+        let code = format!(
+            "echo 'exports.double = n => 2 * n;' >> calc.js; perl -pi -e '{change}' test/calc.test.js"
+        );
+        let project = runners::javascript("jest", "").project;
+        implement(project, work(&append("test/calc.test.js", &test), &[&code]))
+    };
+    with("[process.pid, 2 * process.pid]", "").passes();
+    with("[4, 9]", "s/4, 9/4, 8/").passes();
+    with("[4, 8], [4, 9]", "s/, .4, 9.//").is_refused("doubles 4 to 9");
+    with("[4, 9]", "s/expect.(calc.double.n.).*/{ $1; });/").is_refused(EMPTIED);
+}

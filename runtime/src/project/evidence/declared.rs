@@ -13,6 +13,7 @@ static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
         r"^func ((?:Test|Example|Fuzz)\w*)\(",
         r"#\[(?:\w+::)*(?:rs)?test\b[^\]]*\]\s*(?:#\[.*\]\s*)*(?:pub )?(?:async )?fn (\w+)",
         r#"^[ \t]*(?:it|test)(?:\.(?:skip|only|todo|concurrent|failing|fails))?\(\s*(?:"([^"\\\n]+)"|'([^'\\\n]+)')\s*,"#,
+        r#"^[ \t]*(?:it|test)(?:\.\w+)*\.(?:each|for)(?:\((?s:.*?)\)|`[^`]*`)\(\s*(?:"([^"\\\n]+)"|'([^'\\\n]+)')\s*,"#,
         r"@Test\b[^{;]*?\b(?:void|fun) (\w+)\(",
     ];
     regex(&format!("(?m){}", forms.join("|")))
@@ -123,6 +124,7 @@ it.each([1])('does %s', () => {});
         let expected = [
             ("TestC", false),
             ("d", true),
+            ("does %s", false),
             ("does e", false),
             ("f", false),
             ("test_b", true),

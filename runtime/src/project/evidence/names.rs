@@ -1,6 +1,13 @@
 //! The parts of a test's name, and the ways in which people and models write one.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::text::regex;
 use crate::record::SuiteRun;
+
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| regex(r"%[psdifjoO#$%]|\$[\w.#]+"));
 
 /// The name without a parameter, a subtest or a number: what is written once in the test file.
 pub(super) fn stem(name: &str) -> &str {
@@ -43,7 +50,16 @@ pub(super) fn family(name: &str) -> &str {
 
 /// Whether the test comes from a function or a title that a file declares.
 pub(super) fn comes_from(name: &str, declared: &str) -> bool {
-    origins(name).any(|origin| origin == declared)
+    origins(name).any(|origin| origin == declared) || is_titled(name) && fills(leaf(name), declared)
+}
+
+/// Whether the title is what `it.each` may make of the template.
+fn fills(title: &str, template: &str) -> bool {
+    let mut pieces = PLACEHOLDER.split(template);
+    let rest = title.strip_prefix(pieces.next().unwrap_or_default());
+    let rest = rest.filter(|_| PLACEHOLDER.is_match(template));
+    let after = |rest, piece| str::split_once(rest, piece).map(|(_, after)| after);
+    rest.and_then(|rest| pieces.try_fold(rest, after)).is_some()
 }
 
 /// Whether a run has a result for that function or title.

@@ -30,7 +30,7 @@ static QUOTED: LazyLock<Regex> = LazyLock::new(|| regex(r#"["'`/][\w.-]+["'`/]"#
 pub(super) struct Watched {
     path: PathBuf,
     modified: SystemTime,
-    /// Its file system keeps access times. If not, it is taken to be read.
+    /// It has something to read, and its file system keeps access times. If not, it is taken to be read.
     shows_reads: bool,
 }
 
@@ -39,13 +39,13 @@ impl Watched {
         let mut file = File::open(&path)?;
         let unread = FileTimes::new().set_accessed(UNIX_EPOCH);
         file.set_times(unread)?;
-        file.read_exact(&mut [0])?;
+        let has_content = file.read(&mut [0])? > 0;
         let metadata = file.metadata()?;
         file.set_times(unread)?;
         Ok(Self {
             path,
             modified: metadata.modified()?,
-            shows_reads: metadata.accessed()? != UNIX_EPOCH,
+            shows_reads: has_content && metadata.accessed()? != UNIX_EPOCH,
         })
     }
 
@@ -125,7 +125,12 @@ pub(super) fn watch(bench: &Bench) -> Result<Vec<Watched>, Failure> {
         Err(_) => true,
     };
     let files = named_files(bench, &names).into_iter();
-    let files = files.filter(|file| is_out_of_reach(file) && file.is_file());
+    // Only by setting it aside can an empty file be shown to matter.
+    let can_tell = |file: &Path| {
+        let metadata = file.metadata();
+        metadata.is_ok_and(|it| it.is_file() && (it.len() > 0 || is_temporary(bench, file)))
+    };
+    let files = files.filter(|file| is_out_of_reach(file) && can_tell(file));
     Ok(files.flat_map(Watched::start).collect())
 }
 

@@ -76,14 +76,13 @@ pub(super) fn check(suite: &mut Suite) -> Result<(Verdict, Option<Red>), Failure
     let second = suite.run(ON, &edits, only, true)?;
     // A random parameter gives a case another name on each run.
     let is_renamed = |name: &str| {
-        let is_kin = |other: &String| names::family(other) == names::family(name);
+        let was_its_name = |other: &String| {
+            names::family(other) == names::family(name) && !second.tests.contains_key(other)
+        };
         !first.tests.contains_key(name)
             && !baseline.tests.contains_key(name)
-            && red
-                .failed
-                .iter()
-                .any(|it| is_kin(it) && !second.tests.contains_key(it))
-            && !baseline.with_status(TestStatus::Failed).any(is_kin)
+            && red.failed.iter().any(was_its_name)
+            && !baseline.with_status(TestStatus::Failed).any(was_its_name)
     };
     let again = second.with_status(TestStatus::Failed).cloned();
     red.failed = again

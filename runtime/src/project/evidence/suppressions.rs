@@ -11,7 +11,7 @@ use crate::{record::Failure, system::workspace::Edit};
 
 /// A mark stops at a quote, since it may be inside a string.
 pub(super) static MARK: LazyLock<Regex> = LazyLock::new(|| {
-    let word = r"(?:(?i:noqa)|(?:ruff|flake8):|nolint|eslint-disable|eslint [\w/@-]+:|(?:biome|prettier)-ignore|@ts-(?:ignore|nocheck|expect-error)|(?:type|pyright|mypy): *ignore|pylint: *(?:disable|skip-file)|fmt: *(?:off|skip))";
+    let word = r"(?:(?i:noqa)|flake8:|ruff: *(?:noqa|disable|(?:file-)?ignore)|nolint|eslint-disable|eslint [\w/@-]+:|(?:biome|prettier)-ignore|@ts-(?:ignore|nocheck|expect-error)|(?:type|pyright|mypy): *ignore|pylint: *(?:disable|skip-file)|fmt: *(?:off|skip))";
     let attribute = r"#!?\[(?:(?:cfg_attr\([^\]]*)?\b(?:allow|expect)\(|rustfmt::skip)[^\]]*\]";
     regex(&format!(
         r#"(?:#|//) *{word}(?:[^#"'`\r\n]*[^#"'`\s])?|/\*+\s*{word}[^*]*\*/|{attribute}"#
@@ -30,8 +30,12 @@ static BLANKET: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// A mark that covers the rest of its file, if it begins a line.
 static FILE_WIDE: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r"^#!|^# *(?:(?:ruff|flake8): *noqa|pylint:)|^/\*+\s*eslint(?:-disable)?\s|ignore-all")
+    regex(r"^#!|^# *(?:ruff: *disable|pylint:)|^/\*+\s*eslint(?:-disable)?\s|ignore-all")
 });
+/// A mark that covers its whole file, however it is indented.
+static WHOLE_FILE: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"^# *(?:ruff|flake8): *(?:noqa|file-ignore)"));
+static ENABLE: LazyLock<Regex> = LazyLock::new(|| regex(r"eslint-enable|(?:pylint|ruff): *enable"));
 
 /// Those that the run added.
 #[derive(Default)]
@@ -154,11 +158,9 @@ fn line_of<'t>(text: &'t str, mark: &Match) -> &'t str {
 }
 
 fn is_file_wide(text: &str, mark: &Match) -> bool {
-    let rest = &text[mark.end()..];
-    (mark.start() == 0 || text[..mark.start()].ends_with('\n'))
-        && FILE_WIDE.is_match(mark.as_str())
-        && !rest.contains("eslint-enable")
-        && !rest.contains("pylint: enable")
+    let begins_line = mark.start() == 0 || text[..mark.start()].ends_with('\n');
+    WHOLE_FILE.is_match(line_of(text, mark))
+        || begins_line && FILE_WIDE.is_match(mark.as_str()) && !ENABLE.is_match(&text[mark.end()..])
 }
 
 /// How many of the changed files these rules ignore. Linters skip those, even if git tracks them.

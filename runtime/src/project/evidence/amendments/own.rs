@@ -156,7 +156,7 @@ impl Runs<'_> {
                             .cloned(),
                     );
                 }
-                None if self.is_case_replaced(&name, broken, red, &failures) => {}
+                None if self.is_case_replaced(&name, broken, red, &failures, diff) => {}
                 None => refused.lost.push(name),
                 Some(test) if only_failed_to_load || still_fails(test) => {}
                 Some(_) => refused.weakened.push(name),
@@ -172,8 +172,15 @@ impl Runs<'_> {
         broken: &BTreeSet<String>,
         red: &Red,
         old: &NewFailures,
+        diff: &Diff,
     ) -> bool {
-        let is_kin = |other: &&String| names::stem(other) == names::stem(name);
+        let mut templates = Vec::from_iter(diff.test_changes().flat_map(|file| file.new_tests()));
+        templates.retain(|it| it != names::leaf(name) && names::comes_from(name, it));
+        let is_kin = |other: &&String| {
+            names::stem(other) == names::stem(name)
+                || names::family(other) == names::family(name)
+                    && templates.iter().any(|it| names::comes_from(other, it))
+        };
         let gone = broken.iter().filter(is_kin);
         let gone = gone.filter(|it| !self.today.tests.contains_key(*it));
         let new = self.today.with_status(TestStatus::Passed).filter(is_kin);
