@@ -94,6 +94,8 @@ impl Masking<'_> {
                 self.text(&mut result.stdout);
                 self.text(&mut result.output);
             }
+            // What the tests print is masked as it is read.
+            Event::Tests { .. } => {}
             // A run refuses inputs that hold a secret.
             Event::RunStarted(_)
             | Event::RunResumed { .. }
@@ -107,8 +109,6 @@ impl Masking<'_> {
             | Event::WaitStarted { .. }
             | Event::WorkspaceRecorded { .. }
             | Event::Probed { .. }
-// What the tests print is masked as it is read.
-| Event::Tests { .. }
             | Event::Claimed { .. }
             | Event::SentBack { .. }
             | Event::Sealed { .. }

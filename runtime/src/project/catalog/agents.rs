@@ -189,14 +189,7 @@ impl Catalog {
             .clone()
             .or_else(|path| read_source(&path, &self.host.workspace))?;
         let fields = Fields::read(&source)?;
-        // A limit counts however it is spelt, since to ignore it would widen the agent.
-        let key = |names: &[&str]| {
-            let is_set = |key: &&str| fields.get(key).is_some_and(|value| !value.is_null());
-            fields
-                .keys()
-                .filter(is_set)
-                .find(|key| names.contains(&key.replace(['-', '_'], "").to_lowercase().as_str()))
-        };
+        let key = |names: &[&str]| key_as_written(&fields, names);
         let text = |name| fields.text(key(&[name])?);
         let list = |names| fields.list(key(names)?);
         let max_turns = key(&["maxturns"]).map(|key| {
@@ -274,4 +267,13 @@ impl Catalog {
         let file = own.join("MEMORY.md").canonicalize().ok()?;
         file.starts_with(memories).then(|| memory_index(&file))?
     }
+}
+
+/// A limit counts however it is spelt, since to ignore it would widen the agent.
+pub(super) fn key_as_written<'a>(fields: &'a Fields, names: &[&str]) -> Option<&'a str> {
+    let is_set = |key: &&str| fields.get(key).is_some_and(|value| !value.is_null());
+    fields
+        .keys()
+        .filter(is_set)
+        .find(|key| names.contains(&key.replace(['-', '_'], "").to_lowercase().as_str()))
 }

@@ -30,8 +30,13 @@ pub(super) fn in_skill(graph: &Graph) -> Vec<Diagnostic> {
 
 pub(super) fn in_agent(agent: &Agent, source: &Source, fields: &Fields) -> Vec<Diagnostic> {
     let mut faults = Faults::new(source);
-    faults.rules(agent.tools.iter().flatten(), fields.span("tools"));
-    faults.rules(&agent.disallowed_tools, fields.span("disallowedtools"));
+    let span =
+        |names| fields.span(super::agents::key_as_written(fields, names).unwrap_or_default());
+    faults.rules(
+        agent.tools.iter().flatten(),
+        span(&["tools", "allowedtools"]),
+    );
+    faults.rules(&agent.disallowed_tools, span(&["disallowedtools"]));
     faults.hooks(&format!("agent {}", agent.name), &agent.hooks, fields);
     [fields.warnings(), &faults.found].concat()
 }
