@@ -14,7 +14,7 @@ use crate::{
 pub enum Racer {
     /// Each command in a bash of its own, with no runner at all.
     Commands,
-    /// The same, each after a synced line in a journal and any request that the work needs.
+    /// The same, with the least that a runner must add.
     Floor,
     Skillrun,
     Claude,
@@ -55,9 +55,20 @@ impl Racer {
         }
     }
 
-    /// Only Conductor may be missing: it comes from GitHub, not from a registry.
+    /// The name of a peer's program.
+    fn program(self) -> Option<&'static str> {
+        match self {
+            Self::Commands | Self::Floor | Self::Skillrun => None,
+            Self::Claude => Some("claude"),
+            Self::Codex => Some("codex"),
+            Self::Pi => Some("pi"),
+            Self::Conductor => Some("conductor"),
+        }
+    }
+
     pub fn is_installed(self, programs: &Path) -> bool {
-        self != Self::Conductor || programs.join("conductor").exists()
+        self.program()
+            .is_none_or(|name| programs.join(name).exists())
     }
 
     /// skillrun keeps its defaults. The others get their quickest settings: no sandbox, no questions.
@@ -69,6 +80,7 @@ impl Racer {
         programs: &Path,
     ) -> (Project, Sample) {
         let prompt = format!("Follow this procedure.\n\n{}", work.prompt());
+        let peer = programs.join(self.program().unwrap_or_default());
         let timed = |project: Project, program: &Path, arguments: &[&str]| {
             let sample = sample(&project, program, arguments);
             (project, sample)
@@ -94,7 +106,7 @@ impl Racer {
                     .var("DISABLE_AUTOUPDATER", "1");
                 timed(
                     project,
-                    &programs.join("claude"),
+                    &peer,
                     &["-p", &prompt, "--bare", "--allowedTools", "Bash"],
                 )
             }
@@ -109,7 +121,7 @@ impl Racer {
                     .var("SCRIPTED_KEY", API_KEY);
                 timed(
                     project,
-                    &programs.join("codex"),
+                    &peer,
                     &[
                         "exec",
                         "--dangerously-bypass-approvals-and-sandbox",
@@ -122,11 +134,7 @@ impl Racer {
                     .model(model)
                     .file("work.yaml", &work.workflow().to_string())
                     .var("CONDUCTOR_NO_UPDATE_CHECK", "1");
-                timed(
-                    project,
-                    &programs.join("conductor"),
-                    &["--silent", "run", "work.yaml"],
-                )
+                timed(project, &peer, &["--silent", "run", "work.yaml"])
             }
             Self::Pi => {
                 let models = [json!({"id": "scripted", "contextWindow": 1_000_000})];
@@ -137,7 +145,7 @@ impl Racer {
                     .var("PI_OFFLINE", "1");
                 timed(
                     project,
-                    &programs.join("pi"),
+                    &peer,
                     &[
                         "--provider",
                         "scripted",
