@@ -12,6 +12,7 @@ use crate::{
     model::{Model, Role},
     policy::Rights,
     record::{Failure, StepKey},
+    system::{blocking::unblock, sandbox::Sandbox},
 };
 
 /// A step, a subagent or a judge, with the limits that hold for it.
@@ -97,6 +98,20 @@ impl Actor {
         }
     }
 
+    fn sandbox(&self) -> Option<Arc<Sandbox>> {
+        let rights = &self.scope.rights;
+        let writable = rights.can_write().then(|| rights.writable_dirs());
+        self.run.sandbox(writable.unwrap_or_default())
+    }
+
+    /// Sets up the sandbox for its shell, if it has one.
+    pub(super) async fn prepare_shell(&self) {
+        let sandbox = self.scope.rights.offers("Bash").then(|| self.sandbox());
+        if let Some(sandbox) = sandbox.flatten() {
+            unblock(move || sandbox.prepare()).await.ok();
+        }
+    }
+
     pub(super) fn tool_context(&self) -> ToolContext {
         let rights = &self.scope.rights;
         let readable = rights.clone();
@@ -106,11 +121,7 @@ impl Actor {
             root: self.scope.root.clone(),
             shell: self.shell.clone(),
             processes: self.run.processes.clone(),
-            sandbox: self.run.sandbox(if rights.can_write() {
-                rights.writable_dirs()
-            } else {
-                Vec::new()
-            }),
+            sandbox: self.sandbox(),
             spill: self.run.spill_dir(),
             show_output: self.run.show_output(&self.step),
             may_read: Arc::new(move |path| readable.may_read(path)),

@@ -98,6 +98,31 @@ fn a_file_that_appears_beside_a_login_can_be_read_and_a_new_login_cannot() {
 
 #[needs(sandbox)]
 #[test]
+fn a_login_that_a_step_makes_in_an_open_folder_is_closed_from_then_on() {
+    let step = "Do it.\n```step\nverify `true`\n```\n";
+    let skill = format!(
+        "---\nallowed-tools: Bash\n---\n## One\n{step}\
+         ## Log in\n```step\nrun `echo login > ~/.docker/config.json`\n```\n## Two\n{step}"
+    );
+    let model = ModelServer::script([
+        bash("true"),
+        done(""),
+        print_file("~/.docker/daemon.json"),
+        print_file("~/.docker/config.json"),
+        done(""),
+    ]);
+    project()
+        .home_file(".docker/daemon.json", "#open")
+        .skill("work", &skill)
+        .model(&model)
+        .run("run work")
+        .passes();
+    model.request(3).result().is("#open");
+    model.request(4).result().fails_with("PermissionError");
+}
+
+#[needs(sandbox)]
+#[test]
 fn an_earlier_runs_journal_is_closed_and_its_own_long_output_is_open() {
     let project = project();
     results_of(&project, "Bash", []);

@@ -9,7 +9,7 @@ use std::{
     io,
     path::{Path, PathBuf},
     process::Command,
-    sync::{OnceLock, mpsc},
+    sync::{Arc, OnceLock, mpsc},
     thread,
 };
 
@@ -59,13 +59,15 @@ struct Domain {
     /// Stands in for a temporary folder that could not be granted whole.
     private_temp: Option<TempDir>,
     /// By the paths that were opened for the command.
-    readers: Mutex<HashMap<Vec<PathBuf>, Reader>>,
+    readers: Mutex<HashMap<Vec<PathBuf>, Arc<Reader>>>,
 }
 
 /// Starts the commands that may read the same paths.
 struct Reader {
     thread: BoundThread,
     readable: Pieces,
+    /// Those that there were when it started.
+    logins: Vec<PathBuf>,
 }
 
 /// A thread that has restricted itself, and does what it is sent. It ends when this is dropped.
@@ -112,6 +114,12 @@ impl Landlock {
 }
 
 impl Backend for Landlock {
+    fn prepare(&self) {
+        if let Ok(domain) = self.domain() {
+            domain.reader(&self.layout, &[]).ok();
+        }
+    }
+
     fn command(&self, program: &Path, _: &[PathBuf]) -> Command {
         Command::new(program)
     }
@@ -121,15 +129,8 @@ impl Backend for Landlock {
         if let Some(temp) = &domain.private_temp {
             command.env("TMPDIR", temp.path());
         }
-        let mut readers = domain.readers.lock();
-        if readers
-            .get(opened)
-            .is_none_or(|reader| reader.readable.are_outdated())
-        {
-            readers.insert(opened.to_vec(), domain.start_reader(&self.layout, opened)?);
-        }
         let runtime = Handle::current();
-        let child = readers[opened].thread.run(move || {
+        let child = domain.reader(&self.layout, opened)?.thread.run(move || {
             let _runtime = runtime.enter();
             // The command is dropped here, and with it the child's ends of the pipes, so that the output can end.
             tokio::process::Command::from(command).spawn()
@@ -195,15 +196,38 @@ impl Domain {
             .is_some_and(|dir| is_under(dir, &self.writable))
     }
 
-    fn start_reader(&self, layout: &Layout, opened: &[PathBuf]) -> io::Result<Reader> {
+    /// The one that is kept for these paths, or a new one if its rules are out of date.
+    fn reader(&self, layout: &Layout, opened: &[PathBuf]) -> io::Result<Arc<Reader>> {
+        let logins = layout.logins();
+        let mut readers = self.readers.lock();
+        if readers
+            .get(opened)
+            .is_none_or(|reader| reader.logins != logins || reader.readable.are_outdated())
+        {
+            readers.insert(
+                opened.to_vec(),
+                self.start_reader(layout, logins, opened)?.into(),
+            );
+        }
+        Ok(readers[opened].clone())
+    }
+
+    fn start_reader(
+        &self,
+        layout: &Layout,
+        logins: Vec<PathBuf>,
+        opened: &[PathBuf],
+    ) -> io::Result<Reader> {
         // In a folder that is taken apart, a command could not read the files that it makes.
-        let mut readable = Pieces::of(&layout.readable(opened, |login| !self.can_replace(login)));
+        let mut readable =
+            Pieces::of(&layout.readable(&logins, opened, |login| !self.can_replace(login)));
         let mut paths = std::mem::take(&mut readable.paths);
         paths.extend(self.private_temp.as_ref().map(|dir| dir.path().to_owned()));
         let start = || BoundThread::start(move || restrict_reading(&paths));
         Ok(Reader {
             thread: self.thread.run(start)??,
             readable,
+            logins,
         })
     }
 }

@@ -111,15 +111,25 @@ impl Layout {
         regions
     }
 
-    /// What may be read, by a command that is also given `opened`. A login for which `is_closable` is false
-    /// stays readable.
-    pub fn readable(&self, opened: &[PathBuf], is_closable: impl Fn(&Path) -> bool) -> Vec<Region> {
+    /// Where the logins are now. A step may make one.
+    pub fn logins(&self) -> Vec<PathBuf> {
+        resolve_all(&logins::stored(&self.host))
+    }
+
+    /// What may be read, by a command that is also given `opened`. One of `logins` for which `is_closable` is
+    /// false stays readable.
+    pub fn readable(
+        &self,
+        logins: &[PathBuf],
+        opened: &[PathBuf],
+        is_closable: impl Fn(&Path) -> bool,
+    ) -> Vec<Region> {
         let host = &self.host;
         let denied = self.closable(&self.config.denied.reads);
         let mut open = self.configured(&self.config.readable);
         open.extend(resolve_all(opened));
 
-        let mut closed = resolve_all(&logins::stored(host));
+        let mut closed = logins.to_vec();
         closed.push(resolve(&host.state_dir()));
         closed.retain(|path| is_closable(path) && !is_under(path, &open));
         open.extend(resolve_all(&logins::public_parts(host)));

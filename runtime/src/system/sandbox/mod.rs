@@ -44,6 +44,7 @@ pub struct Sandbox(Box<dyn Backend>);
 
 /// A system's means of enforcing a [`Layout`]. `opened` lists closed paths that one command may read all the same.
 trait Backend: Send + Sync {
+    fn prepare(&self) {}
     /// A command that starts `program`, to be given its arguments and passed to [`Backend::spawn`].
     fn command(&self, program: &Path, opened: &[PathBuf]) -> Command;
     fn spawn(&self, command: Command, opened: &[PathBuf]) -> io::Result<Child>;
@@ -55,7 +56,7 @@ type FileWrite = Box<dyn FnOnce() -> io::Result<()> + Send>;
 
 impl Sandbox {
     /// `writable` is the workspace or worktree and any added folders, or nothing for a step that only reads.
-    /// Nothing is set up until the first command starts.
+    /// Nothing is set up until [`Self::prepare`] or the first command.
     pub fn new(
         host: &Host,
         config: &SandboxConfig,
@@ -73,6 +74,11 @@ impl Sandbox {
         return Ok(Self(Box::new(landlock::Landlock::new(layout)?)));
         #[cfg(not(target_os = "linux"))]
         Err(Unavailable::Unsupported)
+    }
+
+    /// Does now what the first command would wait for. If that fails, the command says why.
+    pub(crate) fn prepare(&self) {
+        self.0.prepare();
     }
 
     pub(in crate::system) fn command(&self, program: &Path, opened: &[PathBuf]) -> Command {

@@ -36,6 +36,32 @@ impl ModelWorker {
         }
     }
 
+    async fn converse(&mut self, brief: &Brief<'_>) -> Outcome<Report> {
+        let mut thread = if let Some(mut thread) = self.thread.take() {
+            thread
+                .texts
+                .extend(brief.task.failure().map(prompt::feedback));
+            thread
+        } else {
+            let background = prompt::background(brief);
+            let mut thread = self.open_thread(brief, &background).await?;
+            assign(&mut thread, brief, background).await?;
+            thread
+        };
+        let report = finish::work(&mut thread, brief).await;
+        // A conversation that broke off may hold calls with no results.
+        let is_whole = matches!(
+            &report,
+            Ok(_)
+                | Err(Halt::Failed(Failure {
+                    kind: FailureKind::Stalled | FailureKind::Blocked,
+                    ..
+                }))
+        );
+        self.thread = is_whole.then_some(thread);
+        report
+    }
+
     /// The shared conversation if this step may go on in it, else a new one.
     async fn open_thread(
         &mut self,
@@ -77,28 +103,7 @@ impl ModelWorker {
 #[async_trait]
 impl Worker for ModelWorker {
     async fn work(&mut self, brief: &Brief<'_>) -> Outcome<Report> {
-        let mut thread = if let Some(mut thread) = self.thread.take() {
-            thread
-                .texts
-                .extend(brief.task.failure().map(prompt::feedback));
-            thread
-        } else {
-            let background = prompt::background(brief);
-            let mut thread = self.open_thread(brief, &background).await?;
-            assign(&mut thread, brief, background).await?;
-            thread
-        };
-        let report = finish::work(&mut thread, brief).await;
-        // A conversation that broke off may hold calls with no results.
-        let is_whole = matches!(
-            &report,
-            Ok(_)
-                | Err(Halt::Failed(Failure {
-                    kind: FailureKind::Stalled | FailureKind::Blocked,
-                    ..
-                }))
-        );
-        self.thread = is_whole.then_some(thread);
+        let ((), report) = tokio::join!(biased; brief.actor.prepare_shell(), self.converse(brief));
         report
     }
 

@@ -38,6 +38,8 @@ const UNATTENDED: [(&str, &str); 9] = [
     ("AWS_PAGER", ""),
 ];
 
+const REFUSALS: [&str; 2] = ["Permission denied", "Operation not permitted"];
+
 pub struct Bash;
 
 #[derive(Deserialize)]
@@ -131,10 +133,8 @@ async fn run(input: &Json, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
         )),
     }
     let hints = if is_error { finished.hints } else { Vec::new() };
-    let was_refused = ["Permission denied", "Operation not permitted"]
-        .iter()
-        .any(|words| finished.output.contains(words));
-    if is_error && hints.is_empty() && cx.sandbox.is_some() && was_refused {
+    let was_refused = || REFUSALS.iter().any(|words| finished.output.contains(words));
+    if is_error && hints.is_empty() && cx.sandbox.is_some() && was_refused() {
         notices.push(
             "This shell is sandboxed. It may write in $TMPDIR, and in the workspace if the step may. \
              The user can name more folders in `writable`, under [sandbox] in skillrun.toml.".into(),

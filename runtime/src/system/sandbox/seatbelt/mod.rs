@@ -53,7 +53,9 @@ impl Seatbelt {
 
 impl Backend for Seatbelt {
     fn command(&self, program: &Path, opened: &[PathBuf]) -> Command {
-        let readable = self.layout.readable(opened, |_| true);
+        let readable = self
+            .layout
+            .readable(&self.layout.logins(), opened, |_| true);
         let profile = Profile::new(self.writable(), &readable, &self.layout.config);
         let mut command = Command::new(SANDBOX_EXEC);
         command.args(profile.arguments()).arg(program);
