@@ -11,7 +11,6 @@ use super::{
 use crate::{
     base::text::clip,
     policy::{Access, Refusal},
-    project::secret_files,
     record::{Event, Failure, FailureKind},
     system::process::{Exit, Finished, Job, Program, SHELL_NAME},
     worker::hooks::{HookEvent, Permission, ToolUse},
@@ -75,11 +74,7 @@ impl<'a> Effect<'a> {
         self.cx.run().record(started);
         self.cx.run().recorder.sync()?;
         let result = execute(self.cx, &self.script.shown, job(self.cx, &self.script)).await;
-        let run = self.cx.run();
-        run.processes.mask(secret_files::find_fresh(
-            &self.cx.scope.root,
-            &run.project.config,
-        ));
+        self.cx.run().mask_fresh_secrets(&self.cx.scope.root);
         result
     }
 

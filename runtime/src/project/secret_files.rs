@@ -34,8 +34,8 @@ const REGISTRY_LOGINS: [&str; 12] = [
     ".gradle/gradle.properties",
     ".m2/settings.xml",
 ];
-/// What a command that fetches a project's settings writes.
-const USUAL_ENV_FILES: [&str; 2] = [".env", ".env.local"];
+/// What a command that fetches a project's settings, or logs it in, writes in the workspace.
+const OFTEN_WRITTEN: [&str; 4] = [".env", ".env.local", ".npmrc", ".yarnrc.yml"];
 const DEPENDENCY_FOLDERS: &str = "__pycache__ build dist node_modules target vendor venv";
 /// The search goes level by level, and ends here.
 const MOST_FOLDERS: usize = 500;
@@ -43,9 +43,7 @@ const MOST_FOLDERS: usize = 500;
 /// Those of the registries, and of the folders from the repository's root to the workspace. With `searches`, also
 /// of the folders below.
 pub(crate) fn find(host: &Host, config: &Config, searches: bool) -> Vec<Secret> {
-    let mut files = Vec::from(REGISTRY_LOGINS.map(|name| host.home.join(name)));
-    // CI systems leave their token there, in a remote's URL or in a header.
-    files.extend(Repository::around(&host.workspace).map(|it| it.common.join("config")));
+    let mut files = logins(host);
     if config.guards.secret_files {
         files.extend(search(
             &host.workspace,
@@ -59,12 +57,20 @@ pub(crate) fn find(host: &Host, config: &Config, searches: bool) -> Vec<Secret> 
     files.iter().flat_map(|file| secrets_in(file)).collect()
 }
 
-/// A quick look for what one of the skill's commands may just have written in `dir`.
-pub(crate) fn find_fresh(dir: &Path, config: &Config) -> Vec<Secret> {
-    let names = USUAL_ENV_FILES
-        .iter()
-        .filter(|_| config.guards.secret_files);
-    names.flat_map(|name| secrets_in(&dir.join(name))).collect()
+/// A quick look at the logins, and at the files in `dir` that a run may well have written since it began.
+pub(crate) fn find_fresh(host: &Host, config: &Config, dir: &Path) -> Vec<Secret> {
+    let mut files = logins(host);
+    if config.guards.secret_files {
+        files.extend(OFTEN_WRITTEN.map(|name| dir.join(name)));
+    }
+    files.iter().flat_map(|file| secrets_in(file)).collect()
+}
+
+fn logins(host: &Host) -> Vec<PathBuf> {
+    let mut files = Vec::from(REGISTRY_LOGINS.map(|name| host.home.join(name)));
+    // CI systems leave their token there, in a remote's URL or in a header.
+    files.extend(Repository::around(&host.workspace).map(|it| it.common.join("config")));
+    files
 }
 
 fn search(root: &Path, most_folders: usize) -> Vec<PathBuf> {

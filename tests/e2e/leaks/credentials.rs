@@ -257,6 +257,41 @@ fn so_is_one_in_the_config_of_a_repository_that_lies_elsewhere() {
 }
 
 #[test]
+fn a_token_that_a_step_gets_by_logging_in_is_masked_for_a_later_model() {
+    let npm = "sed 's,^,//registry.example.invalid/:_authToken=,' ../vault";
+    let logins = [
+        (format!("{npm} > ~/.npmrc"), "~/.npmrc"),
+        (format!("{npm} > .npmrc"), ".npmrc"),
+        (
+            "git remote add origin https://ci:$(cat ../vault)@example.invalid/a.git".into(),
+            ".git/config",
+        ),
+    ];
+    for (log_in, file) in logins {
+        let skill = format!(
+            "---\nallowed-tools: Bash\n---\n## Log in\n```step\nrun `{log_in}`\n```\n\
+             ## Work\nDo it.\n```step\nverify `true`\n```\n"
+        );
+        let model = ModelServer::script([print_file(file), done("")]);
+        let project = project().skill("work", &skill).file("../vault", TOKEN);
+        let project = project.git().model(&model);
+        project.run("run work").passes();
+        model.request(1).result().has("[secret:");
+        assert!(!project.read(project.journal()).contains(TOKEN), "{file}");
+    }
+}
+
+#[test]
+fn so_is_one_that_a_hook_fetches() {
+    let fetch = json!({"type": "command", "command": "cp ../vault .env"});
+    let project = project()
+        .file("../vault", &format!("API_KEY={TOKEN}"))
+        .settings(json!({"hooks": {"SessionStart": [{"hooks": [fetch]}]}}));
+    let [env] = results_of(&project, "Bash", [print_file(".env")]);
+    env.is("API_KEY=[secret:API_KEY]");
+}
+
+#[test]
 fn credentials_that_appear_during_the_run_are_masked_too() {
     let export = json!({"type": "command", "command": "sh export.sh >> \"$CLAUDE_ENV_FILE\""});
     let skill =

@@ -54,6 +54,7 @@ impl Assignee {
             rights: step_text::rights_in_turn(cx),
             ..(*cx.scope).clone()
         }))?;
+        cx.run().mask_fresh_secrets(&cx.scope.root);
         let agent = scopes::agent(cx)?;
         let actor = cx.actor();
         if agent.as_ref().is_some_and(|agent| agent.worktree) {

@@ -27,6 +27,7 @@ use crate::{
     project::{
         Project, ProjectCommands,
         context::{Instructions, Memory},
+        secret_files,
     },
     record::{
         Decision, Event, Failure, FailureKind, Pending, Progress, Recorder, Signature, StepKey,
@@ -246,6 +247,13 @@ impl Run {
         for sandbox in self.shared.sandboxes.lock().values().flatten() {
             sandbox.signal_all(Some(rustix::process::Signal::KILL));
         }
+    }
+
+    /// Learns those that a command, a hook or a person may just have written in `dir`, or got by logging in.
+    pub fn mask_fresh_secrets(&self, dir: &Path) {
+        let Project { host, config, .. } = &self.project;
+        self.processes
+            .mask(secret_files::find_fresh(host, config, dir));
     }
 
     /// None where it is turned off or the system has none.
