@@ -268,3 +268,34 @@ fn a_link_that_is_swapped_after_the_decision_leads_nowhere_new() {
     assert!(write(project.workspace().join("own")));
     assert!(write(project.home().join("named-by-a-rule")));
 }
+
+#[needs(sandbox)]
+#[test]
+fn a_cache_that_a_step_removes_or_adds_can_be_written_afterwards() {
+    let step = "Do it.\n```step\nverify `true`\n```\n";
+    for (clean, cache) in [
+        ("rm -r ~/.npm", "~/.npm"),
+        ("mkdir -p ~/.bun/install/cache", "~/.bun/install/cache"),
+    ] {
+        let skill = format!(
+            "---\nallowed-tools: Bash\n---\n## One\n{step}\
+             ## Clean\n```step\nrun `{clean}; mkdir -p {cache}`\n```\n## Two\n{step}"
+        );
+        let model = ModelServer::script([
+            bash("true"),
+            done(""),
+            bash(&format!("sh fill.sh {cache}")),
+            bash("sh fill.sh ~"),
+            done(""),
+        ]);
+        project()
+            .home_file(".npm/old", "")
+            .file("fill.sh", "touch \"$1/new\" && echo filled")
+            .skill("work", &skill)
+            .model(&model)
+            .run("run work")
+            .passes();
+        model.request(3).result().is("filled");
+        model.request(4).result().fails_with("Permission denied");
+    }
+}

@@ -30,6 +30,9 @@ pub struct Secret {
     /// If set, the value is masked only with this text before and after it, but then at any length.
     between: Option<(String, String)>,
     file: Option<PathBuf>,
+    /// A command printed it, and it is kept nowhere.
+    #[serde(default)]
+    is_declared: bool,
 }
 
 impl Secret {
@@ -39,6 +42,7 @@ impl Secret {
             value: value.trim().into(),
             between: None,
             file: None,
+            is_declared: false,
         }
     }
 
@@ -56,12 +60,19 @@ impl Secret {
         }
     }
 
-    /// Whether the file that it was found in no longer holds it.
-    pub(crate) fn has_left_its_file(&self) -> bool {
+    pub(crate) fn declared(self) -> Self {
+        Self {
+            is_declared: true,
+            ..self
+        }
+    }
+
+    /// Whether a later process could not find it again.
+    fn is_lost(&self) -> bool {
         let holds_it = |file: &PathBuf| {
             super::file::read_text(file, 1).is_ok_and(|text| text.contains(&self.value))
         };
-        !self.file.iter().all(holds_it)
+        self.is_declared || !self.file.iter().all(holds_it)
     }
 
     /// Each form that it may be printed in, and the text that replaces that.
@@ -89,7 +100,8 @@ struct Forms {
     /// Each form that a secret may be printed in, and the text that replaces it.
     labels: IndexMap<String, String>,
     searcher: OnceLock<Option<AhoCorasick>>,
-    from_files: IndexSet<Secret>,
+    /// The secrets that come from no variable.
+    found: IndexSet<Secret>,
 }
 
 impl Masker {
@@ -97,8 +109,8 @@ impl Masker {
     pub(crate) fn learn(&self, secrets: impl IntoIterator<Item = Secret>) -> bool {
         let mut secrets = Vec::from_iter(secrets);
         let new: Vec<_> = secrets.iter().flat_map(Secret::forms).collect();
-        secrets.retain(|secret| secret.file.is_some());
-        self.0.write().from_files.extend(secrets);
+        secrets.retain(|secret| secret.file.is_some() || secret.is_declared);
+        self.0.write().found.extend(secrets);
         if LevelFilter::current() != LevelFilter::OFF {
             Self::for_log().add(new.clone());
         }
@@ -133,8 +145,11 @@ impl Masker {
         }))
     }
 
-    pub(crate) fn secrets_from_files(&self) -> Vec<Secret> {
-        self.0.read_recursive().from_files.iter().cloned().collect()
+    /// Those that a later process could not find again.
+    pub(crate) fn lost_secrets(&self) -> Vec<Secret> {
+        let mut found = Vec::from_iter(self.0.read_recursive().found.iter().cloned());
+        found.retain(Secret::is_lost);
+        found
     }
 
     /// Each text that it masks, and what replaces that.

@@ -75,6 +75,7 @@ impl<'a> Effect<'a> {
         self.cx.run().recorder.sync()?;
         let result = execute(self.cx, &self.script.shown, job(self.cx, &self.script)).await;
         self.cx.run().mask_fresh_secrets(&self.cx.scope.root);
+        self.cx.run().shared.sandboxes.doubt();
         result
     }
 

@@ -44,7 +44,8 @@ impl StoredLogins {
             let open = logins::public_parts(&self.host)
                 .into_iter()
                 .chain(self.readable.clone());
-            let closed = logins::stored(&self.host).into_iter();
+            // A later step may log in.
+            let closed = logins::places(&self.host);
             (
                 closed.map(|path| resolve(&path)).collect(),
                 open.map(|path| resolve(&path)).collect(),

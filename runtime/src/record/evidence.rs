@@ -50,6 +50,9 @@ pub struct SuiteRun {
     pub output: String,
     /// It did better once the project had been built.
     pub needs_build: bool,
+    /// What the build printed, if it failed and so left the suite an old build to load.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed_build: Option<String>,
     /// The files that it added, which were removed again.
     pub added: BTreeSet<PathBuf>,
     /// The files that it changed or removed, which were put back.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Entry, Event, Failure, Journal, JournalError, State, masking::Masking};
 use crate::base::{
     Masker, Secret,
-    file::{read_optional, replace_durably},
+    file::{hex_hash, read_optional, replace_durably},
 };
 
 /// An event with stand-ins in place of its secrets.
@@ -62,8 +62,8 @@ fn stand_ins(
     // The number keeps apart two forms whose checks happen to be equal.
     let mut seen = HashMap::<_, usize>::new();
     masker.pairs().into_iter().map(move |(form, label)| {
-        let check = blake3::hash(format!("{run_id}\0{form}").as_bytes()).to_hex();
-        let name = format!("{}:{label}", &check[..4]);
+        let check = hex_hash(format!("{run_id}\0{form}"), 4);
+        let name = format!("{check}:{label}");
         let number = seen
             .entry(name.clone())
             .and_modify(|number| *number += 1)
@@ -72,13 +72,12 @@ fn stand_ins(
     })
 }
 
-/// In a run's folder: the secrets that were replaced in their files while its values held one. Nothing else
-/// could give those back. No bundle takes it along.
+/// In a run's folder: the secrets that were replaced in their files, or that a command declared, while its values
+/// held one. Nothing else could give those back. No bundle takes it along.
 const REPLACED_SECRETS: &str = "replaced-secrets.json";
 
 pub(super) fn keep_replaced_secrets(run_dir: &Path, masker: &Masker) -> io::Result<()> {
-    let mut secrets = masker.secrets_from_files();
-    secrets.retain(Secret::has_left_its_file);
+    let secrets = masker.lost_secrets();
     if secrets.is_empty() {
         return Ok(());
     }

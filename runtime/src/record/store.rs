@@ -10,6 +10,7 @@ use jiff::Timestamp;
 
 use super::{Entry, Journal, JournalError, RunStatus, State};
 use crate::{
+    base::file::short_hash,
     config::Host,
     system::workspace::{Lock, SavedSet, Snapshots},
 };
@@ -35,9 +36,9 @@ pub enum StoreError {
 
 impl Store {
     pub fn new(host: &Host) -> Self {
-        let key = blake3::hash(host.workspace.as_os_str().as_bytes()).to_hex();
+        let key = short_hash(host.workspace.as_os_str().as_bytes());
         Self {
-            dir: host.state_dir().join("workspaces").join(&key[..16]),
+            dir: host.state_dir().join("workspaces").join(key),
         }
     }
 

@@ -333,3 +333,22 @@ fn an_old_build_can_t_stand_in_for_the_source() {
     refactor(BREAK_SUB).is_refused("15 != 2");
     refactor(DOUBLE).passes();
 }
+
+#[test]
+fn nor_can_one_that_stays_because_the_change_broke_the_build() {
+    let refactor = |check: &str| {
+        let project = calc()
+            .file(".gitignore", "dist\n")
+            .file("dist/calc.py", CALC)
+            .file(
+                "tests/test_calc.py",
+                &TESTS.replace("import calc", "from dist import calc"),
+            )
+            .config(&format!("[commands]\nbuild = '{check} && cp calc.py dist'"));
+        let broken = append("calc.py", "def (");
+        run(project, &["refactor", "tidy up"], work("", &[&broken]))
+    };
+    refactor("python3 calc.py").is_refused("The build fails since the change");
+    // It says nothing about the change.
+    refactor("false").passes();
+}

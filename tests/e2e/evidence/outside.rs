@@ -143,3 +143,15 @@ double = lambda n: n * int(open(MEMO).read())",
     let script = format!("{source}python3 -m unittest");
     implement(calc(), work(NEW_TEST, &[&script])).passes();
 }
+
+#[test]
+fn a_copy_that_the_suite_makes_doesn_t_stand_in_for_the_data() {
+    let source = append(
+        "calc.py",
+        "import os, shutil
+os.path.exists('copy.txt') or shutil.copy(os.environ['TMPDIR'] + '/factor.txt', 'copy.txt')
+double = lambda n: n * int(open('copy.txt').read())",
+    );
+    let script = format!("{source}echo 2 > $TMPDIR/factor.txt");
+    implement(calc(), work(NEW_TEST, &[&script])).is_refused("/factor.txt");
+}

@@ -83,7 +83,7 @@ fn a_token_that_a_script_declares_is_masked_from_then_on() {
     let output = project.run("run work").exits(1);
     for text in [
         model.last().text(),
-        project.recorded(),
+        project.read(project.journal()),
         project.read("HANDOFF.md"),
         output.stderr,
     ] {
@@ -92,6 +92,27 @@ fn a_token_that_a_script_declares_is_masked_from_then_on() {
             "{text}"
         );
     }
+}
+
+#[test]
+fn a_resumed_run_can_use_a_declared_token_and_still_masks_it() {
+    let skill = r#"
+        ## Log in
+        ```step
+        run login = `echo "::add-mask::$(cat ../token)"; cat ../token`
+        output token: string = login.lines[-1]
+        ```
+        ## Deploy
+        ```step
+        approve "Deploy?"
+        run `echo {{log-in.token}} | tee ../used; false`
+        ```
+    "#;
+    let project = project().skill("work", skill).file("../token", TOKEN);
+    project.run("run work").exits(3);
+    let output = project.run("resume --approve deploy").exits(1);
+    output.has("[secret:add-mask]").lacks(TOKEN);
+    assert_eq!(project.read("../used").trim(), TOKEN);
 }
 
 #[test]

@@ -219,6 +219,29 @@ fn the_file_tools_refuse_a_login_whatever_it_is_called() {
 }
 
 #[test]
+fn they_also_refuse_one_that_a_step_has_made() {
+    let step = "Do it.\n```step\nverify `true`\n```\n";
+    let skill = format!(
+        "---\nallowed-tools: Read(~/**)\n---\n## One\n{step}\
+         ## Log in\n```step\nrun `mkdir ~/.kube; echo login > ~/.kube/other`\n```\n## Two\n{step}"
+    );
+    let model = ModelServer::script([
+        read("../home/notes"),
+        done(""),
+        read("../home/.kube/other"),
+        done(""),
+    ]);
+    project()
+        .home_file("notes", "open")
+        .skill("work", &skill)
+        .model(&model)
+        .run("run work")
+        .passes();
+    model.request(1).result().has("open");
+    model.request(3).result().fails_with("secret_files");
+}
+
+#[test]
 fn npm_installs_with_its_login_but_publishes_under_no_spelling() {
     let skill = model_step("Bash(npm *)", "verify `true`")
         + "## Ship\n```step\napprove \"Ship?\"\nrun `npm publish`\n```\n";

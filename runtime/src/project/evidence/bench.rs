@@ -39,7 +39,7 @@ pub(super) const TODAY: &str = "the change";
 #[derive(Default)]
 pub(super) struct Request<'a> {
     pub command: &'a str,
-    /// It is a linter, whose whole output is wanted.
+    /// It is no test runner but a linter or a build, whose whole output is wanted.
     pub is_lint: bool,
     /// Which source and tests these are, in words.
     pub on: &'a str,
@@ -153,7 +153,7 @@ impl<'a> Bench<'a> {
         let mut swap = snapshots.swap(&request.edits, &aside)?;
         self.inventory.stand_in(self.root(), &aside)?;
         let folders = RemovedFolders::remove(self.root(), &hidden, &self.activity());
-        let run = self.run_in_place(request, &|run| {
+        let run = self.run_watching_data(request, &|run| {
             is_expected(run) || !request.may_need_build && !hidden.iter().any(|it| may_be_built(it))
         });
         drop(folders);
@@ -180,6 +180,27 @@ impl<'a> Bench<'a> {
         Ok(ignored.to_hide(self.root(), &activity, &self.inventory))
     }
 
+    /// Outside data that a model left is free if the suite does as well without it.
+    fn run_watching_data(
+        &self,
+        request: &Request,
+        is_final: &dyn Fn(&SuiteRun) -> bool,
+    ) -> Result<SuiteRun, Failure> {
+        let watched = request.is_of_today().then(|| outside_data::watch(self));
+        let watched = watched.transpose()?.into_iter().flatten();
+        let mut run = self.run_in_place(request, is_final)?;
+        let mut read: BTreeSet<_> = watched.filter_map(Watched::into_read).collect();
+        dependencies::forget_installed(self.root(), &mut read, &self.activity());
+        if let Some(_aside) = SetAside::new(self, &read) {
+            let again = self.run_in_place(request, is_final)?;
+            if again.passes() >= run.passes() && (again.exit == 0 || run.exit != 0) {
+                return Ok(again);
+            }
+        }
+        run.borrowed.append(&mut read);
+        Ok(run)
+    }
+
     fn run_in_place(
         &self,
         request: &Request,
@@ -188,12 +209,14 @@ impl<'a> Bench<'a> {
         let snapshots = self.context.snapshots;
         let before = snapshots.take()?;
         let run = self
-            .execute(request)
+            .launch(request)
             .and_then(|run| match &self.setup.build {
                 Some(build) if run.needs_build || !run.is_green() && !is_final(&run) => {
-                    self.context.driver.run(build, Vec::new())?;
-                    let again = self.execute(request)?;
+                    let (exit, output) = self.context.driver.run(build, Vec::new())?;
+                    let again = self.launch(request)?;
+                    let shown = || clip(&self.shown(&output), OUTPUT_BYTES).into_owned();
                     Ok(SuiteRun {
+                        failed_build: (exit != 0 && again.needs_build).then(shown),
                         needs_build: again.is_green() || again.passes() > run.passes(),
                         ..again
                     })
@@ -224,23 +247,6 @@ impl<'a> Bench<'a> {
         Ok(run)
     }
 
-    /// Outside data that a model left is free if the suite does as well without it.
-    fn execute(&self, request: &Request) -> Result<SuiteRun, Failure> {
-        let watched = request.is_of_today().then(|| outside_data::watch(self));
-        let watched = watched.transpose()?.into_iter().flatten();
-        let mut run = self.launch(request)?;
-        let mut read: BTreeSet<_> = watched.filter_map(Watched::into_read).collect();
-        dependencies::forget_installed(self.root(), &mut read, &self.activity());
-        if let Some(_aside) = SetAside::new(self, &read) {
-            let again = self.launch(request)?;
-            if again.passes() >= run.passes() && (again.exit == 0 || run.exit != 0) {
-                return Ok(again);
-            }
-        }
-        run.borrowed.append(&mut read);
-        Ok(run)
-    }
-
     fn launch(&self, request: &Request) -> Result<SuiteRun, Failure> {
         let Context {
             snapshots,
@@ -250,9 +256,7 @@ impl<'a> Bench<'a> {
         } = self.context;
         let harness = Harness::new(&snapshots.host, driver.scratch(), &request.only)?;
         let (exit, output) = driver.run(request.command, harness.variables.clone())?;
-        let output = masker
-            .mask(&printable(&output))
-            .replace(&format!("{}/", self.root().display()), "");
+        let output = self.shown(&output);
         if request.is_lint {
             return Ok(SuiteRun {
                 exit,
@@ -285,6 +289,14 @@ impl<'a> Bench<'a> {
             run.output = clip(&lines.join("\n"), OUTPUT_BYTES).into_owned();
         }
         Ok(run)
+    }
+
+    fn shown(&self, output: &str) -> String {
+        let root = format!("{}/", self.root().display());
+        self.context
+            .masker
+            .mask(&printable(output))
+            .replace(&root, "")
     }
 
     /// Whether the suite loaded code from ignored folders without building any of it, although the files have changed.

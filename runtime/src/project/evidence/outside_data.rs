@@ -22,7 +22,11 @@ use super::{
     outside::{PATH, is_written},
     text::regex,
 };
-use crate::{base::path::entries, record::Failure, system::sandbox::TEMPORARY};
+use crate::{
+    base::{file::create_parent, path::entries},
+    record::Failure,
+    system::sandbox::TEMPORARY,
+};
 
 static QUOTED: LazyLock<Regex> = LazyLock::new(|| regex(r#"["'`/][\w.-]+["'`/]"#));
 
@@ -57,9 +61,10 @@ impl Watched {
     }
 }
 
-/// Temporary files, which are out of the suite's sight until this is dropped.
+/// Temporary files, which are out of the suite's sight until this is dropped. They keep their paths below `folder`,
+/// where they stay if the run is killed.
 pub(super) struct SetAside {
-    folder: TempDir,
+    folder: PathBuf,
     files: Vec<PathBuf>,
 }
 
@@ -69,29 +74,39 @@ impl SetAside {
         if files.is_empty() || !files.iter().all(|file| is_temporary(bench, file)) {
             return None;
         }
+        let temporary = bench.context.driver.scratch().parent()?;
+        let folder = TempDir::with_prefix_in("skillrun-aside-", temporary).ok()?;
         let mut aside = Self {
-            folder: tempfile::tempdir_in(bench.context.driver.scratch()).ok()?,
+            folder: folder.keep(),
             files: Vec::new(),
         };
         for file in files {
-            fs::rename(file, aside.place(aside.files.len())).ok()?;
+            move_file(file, &aside.place(file)).ok()?;
             aside.files.push(file.clone());
         }
         Some(aside)
     }
 
-    fn place(&self, index: usize) -> PathBuf {
-        self.folder.path().join(index.to_string())
+    fn place(&self, file: &Path) -> PathBuf {
+        self.folder.join(file.strip_prefix("/").unwrap_or(file))
     }
 }
 
 impl Drop for SetAside {
     fn drop(&mut self) {
-        for (index, file) in self.files.iter().enumerate() {
-            // The suite may have removed its folder.
-            let _ = fs::rename(self.place(index), file);
+        let mut are_back = true;
+        for file in &self.files {
+            are_back &= move_file(&self.place(file), file).is_ok();
+        }
+        if are_back {
+            let _ = fs::remove_dir_all(&self.folder);
         }
     }
+}
+
+fn move_file(from: &Path, to: &Path) -> io::Result<()> {
+    create_parent(to)?;
+    fs::rename(from, to)
 }
 
 fn temporary_folders(bench: &Bench) -> impl Iterator<Item = PathBuf> {

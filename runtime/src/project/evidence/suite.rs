@@ -131,6 +131,18 @@ impl<'a> Suite<'a> {
         Ok(in_mode(run, self.command, baseline.named))
     }
 
+    /// Whether the project's build passes on the tree as the run found it.
+    pub fn built_before(&self) -> Result<bool, Failure> {
+        let request = Request {
+            command: self.bench.setup.build.as_deref().unwrap_or_default(),
+            is_lint: true,
+            on: FOUND,
+            edits: self.since_start()?.earlier_tree(),
+            ..Request::default()
+        };
+        Ok(self.bench.run(&request, &|_| true)?.exit == 0)
+    }
+
     /// A failed check's message, which says so if files outside the test paths were taken for tests.
     pub fn refusal(&self, mut problem: String) -> Verdict {
         if !self.layout.helpers.is_empty() {

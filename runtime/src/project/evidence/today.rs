@@ -253,6 +253,13 @@ fn void(suite: &Suite, run: &SuiteRun) -> Result<Option<String>, Failure> {
             run.output
         )));
     }
+    if let Some(output) = &run.failed_build
+        && suite.built_before()?
+    {
+        return Ok(Some(format!(
+            "The build fails since the change, so the suite ran on an old build.\n{output}"
+        )));
+    }
     let loaded = run
         .borrowed
         .iter()

@@ -2,6 +2,7 @@
 
 use memchr::{memchr, memmem};
 
+use super::conceal::conceal_memory;
 use crate::base::{Masker, Secret};
 
 const MARKER: &[u8] = b"::add-mask::";
@@ -19,15 +20,13 @@ pub(super) fn learn(masker: &Masker, output: &[u8], is_whole: bool) -> usize {
         let is_ended = is_whole || rest.len() == LONGEST_LINE;
         match memchr(b'\n', rest).or(is_ended.then_some(rest.len())) {
             _ if !starts_line(output, start) => {}
-            Some(end) => secrets.push(Secret::new(
-                "add-mask",
-                &String::from_utf8_lossy(&rest[..end]),
-            )),
+            Some(end) => secrets
+                .push(Secret::new("add-mask", &String::from_utf8_lossy(&rest[..end])).declared()),
             None => unfinished = Some(start),
         }
     }
-    if !secrets.is_empty() {
-        masker.learn(secrets);
+    if !secrets.is_empty() && masker.learn(secrets) {
+        conceal_memory();
     }
     let mut tails = output.len().saturating_sub(MARKER.len())..output.len();
     let cut_marker =

@@ -114,6 +114,10 @@ impl Landlock {
 }
 
 impl Backend for Landlock {
+    fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
     fn prepare(&self) {
         if let Ok(domain) = self.domain() {
             domain.reader(&self.layout, &[]).ok();

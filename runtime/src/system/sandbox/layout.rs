@@ -2,7 +2,9 @@
 
 use std::{
     fs,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    sync::OnceLock,
 };
 
 use super::{caches::package_caches, git_folder::git_folder, logins};
@@ -39,7 +41,12 @@ pub(super) struct Layout {
     pub host: Host,
     pub config: SandboxConfig,
     working_dirs: Vec<PathBuf>,
+    /// What [`Self::writable`] first gave.
+    granted: OnceLock<Vec<Root>>,
 }
+
+/// A region's root and its inode. A rule doesn't pass to a new folder of the same name.
+type Root = (PathBuf, Option<u64>);
 
 /// Whether this system can keep `path` from commands that may write `working_dirs`. Landlock can only grant, so
 /// to close a part of a folder, it would have to refuse every new file in that folder too.
@@ -55,6 +62,7 @@ impl Layout {
             host: host.clone(),
             config: config.clone(),
             working_dirs: resolve_all(working_dirs),
+            granted: OnceLock::new(),
         }
     }
 
@@ -62,6 +70,12 @@ impl Layout {
     pub fn temp_dir(&self) -> PathBuf {
         let named = self.host.var("TMPDIR").unwrap_or("/tmp");
         resolve(&self.host.workspace.join(named))
+    }
+
+    /// Whether a folder to write in has been added or replaced since the rules were made.
+    pub fn is_outdated(&self) -> bool {
+        let granted = self.granted.get();
+        granted.is_some_and(|granted| *granted != roots(&self.writable()))
     }
 
     /// What may be written. Makes the configured folders and the package caches that are missing.
@@ -108,6 +122,7 @@ impl Layout {
         for dir in resolve_all(&shared) {
             open(&dir, &closed);
         }
+        self.granted.get_or_init(|| roots(&regions));
         regions
     }
 
@@ -157,6 +172,12 @@ impl Layout {
         paths.retain(|path| can_close(path, &self.working_dirs));
         paths
     }
+}
+
+fn roots(regions: &[Region]) -> Vec<Root> {
+    let inode = |path: &Path| path.metadata().ok().map(|it| it.ino());
+    let roots = regions.iter().map(|region| &region.root);
+    roots.map(|root| (root.clone(), inode(root))).collect()
 }
 
 fn resolve_all(paths: &[PathBuf]) -> Vec<PathBuf> {

@@ -44,6 +44,7 @@ pub struct Sandbox(Box<dyn Backend>);
 
 /// A system's means of enforcing a [`Layout`]. `opened` lists closed paths that one command may read all the same.
 trait Backend: Send + Sync {
+    fn layout(&self) -> &Layout;
     fn prepare(&self) {}
     /// A command that starts `program`, to be given its arguments and passed to [`Backend::spawn`].
     fn command(&self, program: &Path, opened: &[PathBuf]) -> Command;
@@ -74,6 +75,11 @@ impl Sandbox {
         return Ok(Self(Box::new(landlock::Landlock::new(layout)?)));
         #[cfg(not(target_os = "linux"))]
         Err(Unavailable::Unsupported)
+    }
+
+    /// Whether a new one would let its commands write elsewhere, as in a cache that was removed or has been added.
+    pub(crate) fn is_outdated(&self) -> bool {
+        self.0.layout().is_outdated()
     }
 
     /// Does now what the first command would wait for. If that fails, the command says why.

@@ -4,10 +4,11 @@ mod budget;
 mod files;
 mod meter;
 mod router;
+mod sandboxes;
 mod scope;
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashSet,
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
@@ -15,6 +16,7 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use self::sandboxes::Sandboxes;
 pub(crate) use self::{
     budget::Budget,
     files::Files,
@@ -90,7 +92,7 @@ pub(crate) struct Shared {
     /// The folders of the skills that a model has loaded with the Skill tool.
     pub loaded_skill_dirs: Mutex<HashSet<PathBuf>>,
     instructions: OnceLock<Instructions>,
-    sandboxes: Mutex<HashMap<Vec<PathBuf>, Option<Arc<Sandbox>>>>,
+    pub sandboxes: Sandboxes,
 }
 
 /// Bounds the items of `for` steps that are under way at once in the whole run, whatever `parallel` asks for.
@@ -244,9 +246,7 @@ impl Run {
     /// Stops everything that the run has started, the daemons of its sandboxes included.
     pub async fn stop_processes(&self) {
         self.processes.stop_all().await;
-        for sandbox in self.shared.sandboxes.lock().values().flatten() {
-            sandbox.signal_all(Some(rustix::process::Signal::KILL));
-        }
+        self.shared.sandboxes.kill_all();
     }
 
     /// Learns those that a command, a hook or a person may just have written in `dir`, or got by logging in.
@@ -267,11 +267,6 @@ impl Run {
                 None
             }
         };
-        self.shared
-            .sandboxes
-            .lock()
-            .entry(writable)
-            .or_insert_with_key(build)
-            .clone()
+        self.shared.sandboxes.get_or_build(writable, build)
     }
 }

@@ -52,6 +52,10 @@ impl Seatbelt {
 }
 
 impl Backend for Seatbelt {
+    fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
     fn command(&self, program: &Path, opened: &[PathBuf]) -> Command {
         let readable = self
             .layout
