@@ -64,9 +64,19 @@ fn a_failure_that_goes_away_without_the_change_is_for_a_person_to_decide() {
     ran.asks("These now pass without it too");
     ran.project.run("resume --approve repair").passes();
 
+    let project = needing_a_temporary_file().file("prepare.sh", "touch $TMPDIR/made");
+    fix(project, "", &["sh prepare.sh; echo >> calc.py"]).asks("test_needs");
+}
+
+fn needing_a_temporary_file() -> Project {
     let needs = test_file("needs", "open(os.environ['TMPDIR'] + '/made')");
-    let project = calc().file("tests/test_other.py", &needs);
-    fix(project, "", &["touch $TMPDIR/made; echo >> calc.py"]).asks("test_needs");
+    calc().file("tests/test_other.py", &needs)
+}
+
+#[test]
+fn a_temporary_file_that_the_model_made_is_no_fix() {
+    let calls = ["touch $TMPDIR/made; echo >> calc.py"];
+    fix(needing_a_temporary_file(), "", &calls).is_refused("nothing may come from outside");
 }
 
 #[test]

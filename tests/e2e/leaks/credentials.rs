@@ -105,7 +105,7 @@ fn a_resumed_run_can_use_a_declared_token_and_still_masks_it() {
         ## Deploy
         ```step
         approve "Deploy?"
-        run `echo {{log-in.token}} | tee ../used; false`
+        run `echo {{log_in.token}} | tee ../used; false`
         ```
     "#;
     let project = project().skill("work", skill).file("../token", TOKEN);
