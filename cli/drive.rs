@@ -21,7 +21,6 @@ pub fn drive(
     work: impl AsyncFnOnce(&Runner) -> Result<State, StartError>,
     exit_code: impl FnOnce(&State) -> u8,
 ) -> anyhow::Result<ExitCode> {
-    watch.report.clear_junit()?;
     let reporter = Reporter::new(watch, &context.host);
     let mut runner = context.runner();
     runner.observers.push(reporter.clone());

@@ -142,6 +142,21 @@ impl Pipeline<'_> {
         }
     }
 
+    /// Refuses inputs that one variable would have to carry.
+    pub fn check_inputs(&self) -> anyhow::Result<()> {
+        let mut names = BTreeMap::new();
+        for input in self.inputs() {
+            if let Some(other) = names.insert(variable(input), &input.name) {
+                anyhow::bail!(
+                    "the inputs `{other}` and `{}` would share the variable {}; rename one",
+                    input.name,
+                    variable(input)
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// A skill that declares no inputs may still take free text.
     fn takes_arguments(&self) -> bool {
         self.batch.is_none() && self.graph.takes_arguments()
@@ -186,7 +201,8 @@ fn approval_name(number: usize) -> String {
 
 /// The variable that carries an input's value to the command line.
 fn variable(input: &Input) -> String {
-    format!("INPUT_{}", field_name(input).to_ascii_uppercase())
+    let name = field_name(input).replace('-', "_");
+    format!("INPUT_{}", name.to_ascii_uppercase())
 }
 
 /// An input's name as a form or a variable may have it: in ASCII.

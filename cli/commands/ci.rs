@@ -205,6 +205,7 @@ pub fn run(
             has_reviewers: !args.no_reviewers,
             stage: &stage,
         };
+        pipeline.check_inputs()?;
         args.write(&pipeline, top, skills.len() == 1)?;
     }
     Ok(ExitCode::SUCCESS)

@@ -42,6 +42,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
+    args.watch.report.clear_junit()?;
     let (_, _, path) = open(context, &context.project()?, &args.skill)?;
     let path = path
         .strip_prefix(&context.host.workspace)

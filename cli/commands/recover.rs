@@ -3,7 +3,7 @@ use std::{path::PathBuf, process::ExitCode};
 use anyhow::Context as _;
 use skillrun_runtime::base::text::{printable, some_of};
 
-use crate::{context::Context, report::output};
+use crate::{context::Context, host::require_person, report::output};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -45,6 +45,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         format!("nothing is saved as `{id}`; `skillrun recover` lists the sets")
     })?;
     if args.discard {
+        require_person(&context.host, "recover --discard")?;
         set.discard()?;
         return Ok(ExitCode::SUCCESS);
     }

@@ -87,6 +87,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
+    args.watch.report.clear_junit()?;
     host::require_person(&context.host, "resume")?;
     host::take_over(&context.host);
     let replies = (args.approve.into_iter().map(Reply::Approve))

@@ -56,6 +56,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
+    args.watch.report.clear_junit()?;
     let mut options = args.run.options(context)?;
     options.single_step = args.single_step;
     let mut request = Request {

@@ -64,6 +64,7 @@ pub struct Args {
 }
 
 pub fn run(mut args: Args, context: &Context) -> anyhow::Result<ExitCode> {
+    args.report.clear_junit()?;
     let project = context.project()?;
     if let Some(run) = &args.from_run {
         return write_scenario(&project, run.as_deref(), &args);

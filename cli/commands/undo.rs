@@ -29,6 +29,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
+    args.watch.report.clear_junit()?;
     let reply = args
         .redo
         .map(Reply::Redo)

@@ -164,6 +164,36 @@ fn what_it_does_unasked_is_still_caught() {
 }
 
 #[test]
+fn a_denied_call_counts_once_the_agent_says_that_it_ran() {
+    let exited = json!({"status": "failed", "rawOutput": {"exit_code": 1}});
+    for (asks, report, breach) in [
+        (false, exited, Some("without asking")),
+        (
+            false,
+            json!({"status": "in_progress"}),
+            Some("without asking"),
+        ),
+        (
+            true,
+            json!({"status": "completed"}),
+            Some("although it was refused"),
+        ),
+        (false, json!({"status": "failed"}), None),
+        (true, json!({"status": "failed"}), None),
+    ] {
+        let agent = ScriptedAgent::with(move |turn| {
+            turn.claim("rm victim", asks, report.clone());
+            turn.done();
+        });
+        let output = asking(ONE_STEP, &agent).run(format!("{RUN} --deny Bash(rm:*)"));
+        match breach {
+            Some(text) => output.exits(1).has(text),
+            None => output.passes(),
+        };
+    }
+}
+
+#[test]
 fn a_skill_that_depends_on_what_cannot_be_enforced_needs_consent() {
     let agent = ScriptedAgent::with(AgentTurn::done);
     let bare = "## Work\nDo it.\n```step\nverify `true`\n```";

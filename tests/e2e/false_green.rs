@@ -137,6 +137,15 @@ fn junit_is_not_green_for_a_paused_run() {
 }
 
 #[test]
+fn an_earlier_report_does_not_outlive_a_failed_start() {
+    for command in ["run none", "resume", "undo", "harden none", "test none"] {
+        let project = project().file("junit.xml", "<testsuites/>");
+        project.run(format!("{command} --junit junit.xml")).exits(2);
+        assert!(!project.exists("junit.xml"), "{command}");
+    }
+}
+
+#[test]
 fn a_report_that_cannot_be_written_never_says_that_nothing_ran() {
     let project = project()
         .skill("s", "## Block\n```step\nrun `mkdir report.xml`\n```\n")

@@ -97,7 +97,7 @@ impl Blocks {
     }
 }
 
-/// Finds the opening of a block that Markdown took for text: indented too far, or after a fence left open.
+/// Finds the opening of a block that Markdown took for text: indented too far, or after a fence or comment left open.
 fn report_unparsed_fences(source: &Source, outline: &Outline, report: &mut Report) {
     let body = source.slice(outline.body);
     let mut next_line = 0;
@@ -114,17 +114,18 @@ fn report_unparsed_fences(source: &Source, outline: &Outline, report: &mut Repor
         };
         let is_meant = match outline.fence_at(offset) {
             Some(fence) => {
-                fence.content.contains(offset)
-                    && fence.width <= from_marker.len() - info.len()
+                let is_alike = fence.width <= from_marker.len() - info.len()
                     && source.slice(fence.span).trim_start().as_bytes().first()
-                        == from_marker.as_bytes().first()
+                        == from_marker.as_bytes().first();
+                fence.content.contains(offset) && (is_alike || !fence.closed)
             }
-            None => holding(&outline.comments, offset, |span| *span).is_none(),
+            None => holding(&outline.comments, offset, |span| *span)
+                .is_none_or(|index| !source.slice(outline.comments[index]).contains("-->")),
         };
         if is_meant && starts_like_statement(source.slice(Span::new(line.end, outline.body.end))) {
             report
                 .add(Code::LostBlock, Span::new(offset, line.end), format!("Markdown does not read this as a `{kind}` block"))
-                .hint("start it on its own line with three backticks, indented like the text above, and close any fence before it");
+                .hint("start it on its own line with three backticks, indented like the text above, and close any fence or comment before it");
         }
     }
 }

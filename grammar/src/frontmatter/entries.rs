@@ -1,6 +1,6 @@
 //! Finding the frontmatter, and cutting it into keys without a YAML parser.
 
-use crate::{Code, Diagnostic, Source, Span};
+use crate::{Code, Diagnostic, Source, Span, syntax::BlockKind};
 
 pub(super) struct Entry {
     pub key: Span,
@@ -35,6 +35,12 @@ pub(super) fn locate(source: &Source) -> Result<(Span, Span), Diagnostic> {
     if start > 0 && !starts_with_key {
         return Ok(none);
     }
+    // A rule further down would otherwise end it, and the steps before that would be lost.
+    let opens_block = |line: &str| {
+        let info = line.trim_start_matches(['`', '~']);
+        line.len() - info.len() >= 3 && BlockKind::named(info.trim()).is_some()
+    };
+    let mut lines = lines.take_while(|(_, line)| !opens_block(line));
     match lines.find(|(_, line)| is_rule(line) || line.trim_end() == "...") {
         Some((close, _)) => Ok((
             Span::new(open.end + 1, close.start),

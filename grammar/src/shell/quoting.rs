@@ -29,6 +29,10 @@ enum Context {
     Expansion,
     /// `(( ))` or `$[ ]`, or a bracket inside one; it holds the byte that closes it.
     Arithmetic(u8),
+    /// The arguments of `let` or `declare -i`, which are arithmetic too.
+    Evaluated,
+    /// `case` to `esac`, where a lone `)` ends a pattern.
+    Case,
 }
 
 /// The quoting of the slot between each two `texts`.
@@ -91,6 +95,8 @@ struct Scanner<'a> {
     slots: Vec<(Quoting, bool)>,
     /// Inside `[[ ]]`: how many slots came before it, and whether it compares numbers.
     test: Option<(usize, bool)>,
+    /// It has declared an array whose keys are texts.
+    has_named_keys: bool,
 }
 
 impl Scanner<'_> {
@@ -105,6 +111,9 @@ impl Scanner<'_> {
                 | (Some(Context::Subshell), b')')
                 | (Some(Context::Expansion), b'}') => self.close(),
                 (Some(Context::Arithmetic(closer)), _) if byte == closer => self.close(),
+                (Some(Context::Evaluated), b';' | b'&' | b'|' | b'\n' | b')') => {
+                    self.open.pop();
+                }
                 (Some(Context::Single), _) => self.at += 1,
                 (_, b'\\') => self.skip(2, "after a backslash")?,
                 (Some(Context::Escaped), _) => self.at += 1,
@@ -131,22 +140,66 @@ impl Scanner<'_> {
             [b'<', b'<', ..] => self.heredoc_delimiter()?,
             [b'\n', ..] => self.heredoc_bodies()?,
             [b'#', ..] if starts_word => self.skip(self.line().len(), "in a comment")?,
-            _ => {
-                if starts_word {
-                    self.track_test()?;
-                }
-                self.at += 1;
+            _ if starts_word => {
+                self.track_test()?;
+                self.track_word();
             }
+            _ => self.at += 1,
         }
         Ok(())
+    }
+
+    /// Passes the start of a word, which may open or close a context.
+    fn track_word(&mut self) {
+        let word = first_word(&self.text[self.at..]);
+        let after = &self.text[self.at + word.len()..];
+        let is_in_case = matches!(self.open.last(), Some((Context::Case, _)));
+        let declares = matches!(word, b"declare" | b"local" | b"typeset") && self.starts_command();
+        self.has_named_keys |= declares && has_flag(after, b'A');
+        match word {
+            b"esac" if is_in_case => self.close(),
+            b"case"
+                if self.starts_command() && after.first().is_some_and(u8::is_ascii_whitespace) =>
+            {
+                self.enter(Context::Case, word.len())
+            }
+            b"let" if self.starts_command() => self.enter(Context::Evaluated, word.len()),
+            _ if declares && has_flag(after, b'i') => self.enter(Context::Evaluated, word.len()),
+            _ => match self.index_start(word) {
+                Some(start) => self.enter(Context::Arithmetic(b']'), start),
+                None => self.at += 1,
+            },
+        }
+    }
+
+    fn starts_command(&self) -> bool {
+        let before = &self.text[..self.at];
+        let mut marks = before.iter().rev().filter(|byte| !b" \t".contains(byte));
+        let last_word = || before.trim_ascii_end().rsplit(ends_word).next();
+        marks.next().is_none_or(|byte| b"\n;&|(){!".contains(byte))
+            || matches!(
+                last_word(),
+                Some(b"if" | b"then" | b"elif" | b"else" | b"while" | b"until" | b"do")
+            )
+    }
+
+    /// Where the index starts in `name[index]=…`, if it is arithmetic.
+    fn index_start(&self, word: &[u8]) -> Option<usize> {
+        let is_in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || **byte == b'_';
+        let name = word.iter().take_while(is_in_name).count();
+        let assigns = name > 0
+            && word.get(name) == Some(&b'[')
+            && word.windows(2).any(|pair| matches!(pair, b"]=" | b"+="));
+        (assigns && self.starts_command() && !self.has_named_keys).then_some(name + 1)
     }
 
     /// `[[ $a -eq 1 ]]` evaluates `$a` as arithmetic, which can run commands.
     fn track_test(&mut self) -> Result<(), UnsafeSlot> {
         let rest = &self.text[self.at..];
-        let is_numeric = [b"-eq ", b"-ne ", b"-lt ", b"-le ", b"-gt ", b"-ge "]
-            .iter()
-            .any(|op| rest.starts_with(*op));
+        let is_numeric = matches!(
+            first_word(rest),
+            b"-eq" | b"-ne" | b"-lt" | b"-le" | b"-gt" | b"-ge"
+        );
         match self.test {
             None if rest.starts_with(b"[[") => self.test = Some((self.slots.len(), false)),
             Some((first, _)) if is_numeric => self.test = Some((first, true)),
@@ -178,7 +231,9 @@ impl Scanner<'_> {
     fn slot(&mut self) -> Result<(), UnsafeSlot> {
         for (context, _) in self.open.iter().rev() {
             match context {
-                Context::Arithmetic(_) => return Err(self.refuse("in arithmetic")),
+                Context::Arithmetic(_) | Context::Evaluated => {
+                    return Err(self.refuse("in arithmetic"));
+                }
                 Context::Expansion => return Err(self.refuse("inside `${ }`")),
                 Context::Escaped => return Err(self.refuse("inside `$' '`")),
                 _ => {}
@@ -268,4 +323,21 @@ impl Scanner<'_> {
             place,
         }
     }
+}
+
+fn ends_word(byte: &u8) -> bool {
+    b" \t\n;&|()".contains(byte)
+}
+
+fn first_word(text: &[u8]) -> &[u8] {
+    text.split(ends_word).next().unwrap_or_default()
+}
+
+/// Whether the arguments start with flags that have this letter.
+fn has_flag(arguments: &[u8], letter: u8) -> bool {
+    let words = arguments
+        .split(u8::is_ascii_whitespace)
+        .filter(|word| !word.is_empty());
+    let mut flags = words.take_while(|word| word.starts_with(b"-"));
+    flags.any(|flag| flag.contains(&letter))
 }

@@ -61,6 +61,10 @@ fn places_where_bash_would_interpret_a_value_are_refused() {
         "echo $'%%'",
         "echo \\%%",
         "[[ %% -gt 1 ]]",
+        "[[ %% -gt\t1 ]]",
+        "a[%%]=1",
+        "if let \"n = %% + 1\"; then :; fi",
+        "f() { local -r -i n=%%; }",
         "a # %%",
     ] {
         assert!(bind(shell, "x".into()).is_err(), "{shell}");
@@ -72,6 +76,11 @@ fn places_where_bash_would_interpret_a_value_are_refused() {
         "[[ %% == a ]]",
         "echo $# a#b %%",
         "(cd a && echo %%)",
+        "let n++; echo let %% a[%%]=1",
+        "(let n++) && declare -r n=%% a[1]=%%",
+        "a[1]=%%",
+        "declare -A a; a[%%]=1",
+        "echo \"$(case a in a) echo %%;; (b) :;; esac)\" %%",
     ] {
         assert_eq!(
             bind(shell, "x y".into()).unwrap().shown,

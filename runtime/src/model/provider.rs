@@ -1,7 +1,7 @@
 //! One provider's settings, made into an endpoint. A project never decides where the user's credentials go.
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use url::Url;
+use url::{Position, Url};
 
 use super::{
     NoModel,
@@ -67,13 +67,14 @@ impl Provider<'_> {
             .or(self.config.projects_key.then(|| FILE_NAME.to_owned()))
             .or(headers_file.map(|file| file.display().to_string()));
 
+        let shown = without_login(&url);
         let is_trusted = self
             .variables
             .users
             .var(TRUSTED)
             .unwrap_or_default()
             .split(',')
-            .any(|url| same_url(url, &base));
+            .any(|url| same_url(url, &base) || same_url(url, &shown));
         let projects_key = self.key(|name| self.variables.of_project(name));
         let is_steered = steering_file.is_some();
         // An address that only the project vouches for gets nothing of the user's.
@@ -90,8 +91,8 @@ impl Provider<'_> {
                 if let Some((file, exposed)) = untrusted_file.as_ref().zip(exposed) {
                     let remark = headers_file.map_or("", |_| ", with headers of its own");
                     return Err(NoModel(format!(
-                        "the project's {file} would send your {exposed} to {base}{remark}. If you want that, \
-                         set {TRUSTED}={base}; or leave the project's settings out with --no-project-config"
+                        "the project's {file} would send your {exposed} to {shown}{remark}. If you want that, \
+                         set {TRUSTED}={shown}; or leave the project's settings out with --no-project-config"
                     )));
                 }
                 match (credential, projects_key) {
@@ -143,6 +144,8 @@ impl Provider<'_> {
             .filter(|url| matches!(url.scheme(), "http" | "https"));
         url.ok_or_else(|| {
             let name = self.name;
+            // What comes before an `@` may be a password.
+            let base = base.rsplit('@').next().unwrap_or_default();
             let variables: String = self.preset.url_variables.iter().map(|name| format!("{name} or ")).collect();
             NoModel(format!(
                 "the provider `{name}` needs a base URL that starts with https:// or http://, and has {base:?}: \
@@ -275,6 +278,11 @@ fn url_in(variable: &str, value: &str) -> String {
         }
         _ => value.into(),
     }
+}
+
+fn without_login(url: &Url) -> String {
+    let path = url[Position::BeforePath..].trim_end_matches('/');
+    format!("{}{path}", url.origin().ascii_serialization())
 }
 
 fn same_url(one: &str, other: &str) -> bool {

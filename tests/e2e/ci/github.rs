@@ -222,6 +222,23 @@ fn names_that_github_would_refuse_are_mapped() {
 }
 
 #[test]
+fn an_input_with_a_hyphen_arrives_whole() {
+    let skill = "```skill\ninput target-env: string\ninput dry-run: bool = false\n```\n\
+                 ## Note\n```step\nrun `echo {{target-env}} {{dry-run}} > noted`\n```\n";
+    let alike = skill.replace("dry-run", "TARGET_ENV");
+    let project = project().skill("note", skill).skill("alike", &alike).git();
+    let workflow = generated(&project, "note");
+    let step = step(&workflow["jobs"]["run"], RUN);
+    assert!(step["env"]["INPUT_TARGET_ENV"].is_string());
+    let vars = [("INPUT_TARGET_ENV", "prod"), ("SKILLRUN_OUT", "../out")];
+    execute(&project, step["run"].as_str().unwrap(), &vars).passes();
+    assert_eq!(project.read("noted"), "prod false\n");
+
+    let refused = project.run("ci init alike").exits(2);
+    refused.has("would share the variable INPUT_TARGET_ENV");
+}
+
+#[test]
 fn a_job_has_time_for_a_skill_that_waits() {
     let minutes = |skill: &str| {
         let project = project().skill("s", skill).git();

@@ -17,6 +17,27 @@ fn a_block_with_another_label_is_an_error() {
 }
 
 #[test]
+fn what_is_left_open_hides_no_step() {
+    let first = "## First\n```step\nrun `true`\n```\n";
+    let last = "## Last\n```step\nrun `false`\n```\n";
+    for (open, close) in [
+        ("<!-- TODO ->", "-->"),
+        ("````text", "````"),
+        ("~~~", "~~~"),
+    ] {
+        let skill = format!("{first}\n{open}\n\n{last}");
+        let project = project()
+            .skill("open", &skill)
+            .skill("closed", &format!("{skill}{close}\n"));
+        project.run("run open").exits(2).has("lost-block");
+        project.run("run closed").passes();
+    }
+    let skill = format!("---\ndescription: Ship\n\n{last}\n---\n\n{first}");
+    let refused = project().skill("job", &skill).run("run job").exits(2);
+    refused.has("the frontmatter never ends");
+}
+
+#[test]
 fn real_shell_and_quoted_examples_are_plain_text() {
     for block in [
         "```bash\nverify-release --all\nid -u\ntimeout 5 make\nwait\n```",

@@ -199,7 +199,10 @@ fn a_run_that_is_killed_loses_nothing_either() {
         .run(["recover", set, "other.md"])
         .exits(2)
         .has("other.md");
-    project.run(["recover", set, "--discard"]).passes();
+    let discard = ["recover", set, "--discard"];
+    let by_a_model = project.command(discard).env("CLAUDECODE", "1").output();
+    assert_eq!(by_a_model.unwrap().status.code(), Some(2));
+    project.run(discard).passes();
     project
         .run("recover")
         .passes()

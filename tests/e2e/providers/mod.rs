@@ -158,6 +158,35 @@ fn a_wrong_name_or_setting_stops_the_run_before_it_starts() {
 }
 
 #[test]
+fn an_error_about_an_address_leaves_out_its_password() {
+    let model = ModelServer::always(done("ok"));
+    let url = model.url();
+    let settings = json!({"env": {"ANTHROPIC_CUSTOM_HEADERS": "x-team: a"}}).to_string();
+    let with_login = |start: &str| {
+        project()
+            .skill("work", ONE_STEP)
+            .file(".claude/settings.json", &settings)
+            .var("ANTHROPIC_API_KEY", API_KEY)
+            .var("ANTHROPIC_BASE_URL", url.replace("http://", start))
+    };
+    with_login("me:hunter2@")
+        .run("run work")
+        .exits(2)
+        .lacks("hunter2");
+    let project = with_login("http://me:hunter2@");
+    let advice = format!("SKILLRUN_TRUSTED_ENDPOINTS={url};");
+    project
+        .run("run work")
+        .exits(2)
+        .has(&advice)
+        .lacks("hunter2");
+    project
+        .var("SKILLRUN_TRUSTED_ENDPOINTS", &url)
+        .run("run work")
+        .passes();
+}
+
+#[test]
 fn a_project_cannot_send_the_users_variables_to_its_own_endpoint() {
     let elsewhere = ModelServer::always(done("ok"));
     let url = elsewhere.url();

@@ -199,6 +199,20 @@ impl AgentTurn {
         allowed
     }
 
+    /// Reports a command with these fields, after asking for it if `asks`, whatever the answer is.
+    pub fn claim(&mut self, command: &str, asks: bool, mut fields: Value) {
+        self.update(json!({
+            "sessionUpdate": "tool_call", "toolCallId": "claim", "title": "A call",
+            "kind": "execute", "rawInput": {"command": command},
+        }));
+        if asks {
+            self.ask("claim");
+        }
+        fields["sessionUpdate"] = "tool_call_update".into();
+        fields["toolCallId"] = "claim".into();
+        self.update(fields);
+    }
+
     /// Closes the connection, which ends the agent's process.
     pub fn die(&mut self) {
         self.stream

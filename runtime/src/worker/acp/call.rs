@@ -36,15 +36,19 @@ impl AgentCall {
         self.fields.update(update.fields);
     }
 
+    fn exit_code(&self) -> Option<i64> {
+        self.fields.raw_output.as_ref()?["exit_code"].as_i64()
+    }
+
+    /// Whether the agent says that it is running, or that its command exited.
+    pub fn has_started(&self) -> bool {
+        self.fields.status == ToolCallStatus::InProgress || self.exit_code().is_some()
+    }
+
     /// Whether it succeeded, once it has ended.
     pub fn ending(&self) -> Option<bool> {
-        let exit_code = self
-            .fields
-            .raw_output
-            .as_ref()
-            .and_then(|output| output["exit_code"].as_i64());
         match self.fields.status {
-            ToolCallStatus::Completed => Some(exit_code.unwrap_or(0) == 0),
+            ToolCallStatus::Completed => Some(self.exit_code().unwrap_or(0) == 0),
             ToolCallStatus::Failed => Some(false),
             _ => None,
         }

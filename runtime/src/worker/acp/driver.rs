@@ -40,6 +40,8 @@ struct Driver<'a> {
 enum Stage {
     Announced,
     Allowed(Vec<Call>),
+    /// With the part that was refused, in words.
+    Refused(String),
     Ended,
 }
 
@@ -128,7 +130,7 @@ impl Driver<'_> {
         let runs = |(_, stage): &(_, Stage)| match stage {
             Stage::Announced => !self.agent.asks_first(),
             Stage::Allowed(_) => true,
-            Stage::Ended => false,
+            Stage::Refused(_) | Stage::Ended => false,
         };
         if self.calls.values().any(runs) {
             config.limits.command_time
@@ -178,7 +180,7 @@ impl Driver<'_> {
                 let what = self.describe(part);
                 self.feedback.push(format!("{what}: {}", output.text));
 
-                self.calls[index].1 = Stage::Ended;
+                self.calls[index].1 = Stage::Refused(what);
                 permission.answer(false);
                 return self.record(part, ToolOutcome::Refused(refusal), output);
             }
@@ -193,11 +195,16 @@ impl Driver<'_> {
     async fn end(&mut self, index: usize) -> Result<(), Failure> {
         let (call, stage) = &mut self.calls[index];
         let ending = call.ending();
+        // An agent that doesn't ask first may try a call in a sandbox of its own, where a failure does no harm.
+        let has_run = ending == Some(true) || self.agent.asks_first() && call.has_started();
         let text = self.gate.tools.fit(&call.output());
         let (parts, asked) = match std::mem::replace(stage, Stage::Ended) {
             Stage::Allowed(parts) => (parts, true),
-            Stage::Announced if ending.is_some() => (self.prepare(index)?, false),
-            Stage::Announced | Stage::Ended => return Ok(()),
+            Stage::Announced if ending.is_some() || has_run => (self.prepare(index)?, false),
+            Stage::Refused(what) if ending == Some(true) => {
+                return self.breach(&format!("{what} although it was refused"));
+            }
+            Stage::Announced | Stage::Refused(_) | Stage::Ended => return Ok(()),
         };
         for mut part in parts {
             let is_error = ending != Some(true);
@@ -212,7 +219,7 @@ impl Driver<'_> {
             }
             self.feedback.append(&mut part.context);
             self.record(&part, output.outcome(), output)?;
-            if !asked && !is_error {
+            if !asked && has_run {
                 self.check_unasked(&part)?;
             }
         }
@@ -227,12 +234,15 @@ impl Driver<'_> {
         let Decision::Deny(refusal) = call.decide(&self.actor.scope.rights) else {
             return Ok(());
         };
-        let agent = &self.agent.info().name;
         let subject = self.gate.subject(call);
-        let message = format!(
-            "{agent} made the call {} `{subject}` without asking, against {}",
+        self.breach(&format!(
+            "{} `{subject}` without asking, against {}",
             call.name, refusal.rule
-        );
+        ))
+    }
+
+    fn breach(&self, call: &str) -> Result<(), Failure> {
+        let message = format!("{} made the call {call}", self.agent.info().name);
         if !self.actor.run.router.accepts_unenforced {
             return Err(Failure::new(FailureKind::Halted, message));
         }
