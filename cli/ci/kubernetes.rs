@@ -23,12 +23,10 @@ pub fn jobs(pipeline: &Pipeline) -> anyhow::Result<String> {
     let name = pipeline.slug();
 
     // On the volume, a clone and its record outlive the pod.
-    let clones = pipeline
-        .first_repo()
-        .map(|_| format!("--clones \"${OUT}/clones\""));
+    let clones = [format!("--clones \"${OUT}/clones\"")];
     let script = git_settings(pipeline, &format!("${READ_TOKEN}"))
         + "shard=$((JOB_COMPLETION_INDEX + 1))\n"
-        + &pipeline.batch_script(batch, "$shard", clones.as_slice());
+        + &pipeline.batch_script(batch, "$shard", &clones);
     let read_token = pipeline.first_repo().map(|_| (READ_TOKEN, true));
     let secrets = pipeline
         .secrets

@@ -60,7 +60,9 @@ impl Pipeline<'_> {
         let inputs = self.inputs().iter().map(|input| {
             let variable = variable(input);
             let flag = format!("--input \"{}=${variable}\"", input.name);
-            if input.is_required() {
+            // An event's text may be empty. A field that a person left blank is missing.
+            let sources = self.sources(input, |field| Some(field.1));
+            if input.is_required() && sources.is_ok_and(|sources| !sources.is_empty()) {
                 flag
             } else {
                 format!("${{{variable}:+{flag}}}")

@@ -66,9 +66,10 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     let items = list::read(&args.list, args.shard)?;
-    let results = args.failed.as_deref().map(Results::read).transpose()?;
     let project = context.project()?;
     let (file, graph) = context.checked_skill(&project, &args.skill)?;
+    let read_results = |path| Results::read(path, &graph.name);
+    let results = args.failed.as_deref().map(read_results).transpose()?;
     // Each folder must get this very skill, whatever it calls its own.
     let path = file.path.filter(|_| file.plugin.is_none());
     let skill = path.map_or(args.skill, |path| {

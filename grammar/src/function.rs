@@ -43,6 +43,8 @@ pub enum Function {
     /// For records, a second argument is a record of the fields that hold durations, nested as they are.
     ToMillis,
     FromMillis,
+    /// The value, unless it is null. The checker puts this around JSON that is used, with its text as a second argument.
+    Present,
 }
 
 impl Function {
@@ -52,6 +54,11 @@ impl Function {
         match self {
             Self::Arithmetic(operator) => operator.apply(first, second),
             Self::Index { optional } => index(first, second, optional),
+            Self::Present if first.is_null() => Err(format!(
+                "`{}` is null; give it a default with `??`",
+                text_of(second)
+            )),
+            Self::Present => Ok(first.clone()),
             Self::Sum => list(first)?
                 .iter()
                 .try_fold(0.into(), |sum, item| Arithmetic::Add.apply(&sum, item)),
@@ -224,7 +231,7 @@ fn index(of: &Value, key: &Value, optional: bool) -> Result<Value, String> {
         }
         (Value::Object(fields), Value::String(name)) => fields
             .get(name)
-            .ok_or_else(|| format!("there is no field {key} in {of}")),
+            .ok_or_else(|| format!("there is no field `{name}` in {of}")),
         (Value::Null, _) => Err(format!("there is no {key} in null")),
         (_, Value::String(_)) => return Err(is_not(of, "a record")),
         _ => return Err(is_not(of, "a list")),

@@ -246,3 +246,19 @@ fn the_run_of_a_killed_batch_is_found_without_its_line() {
     assert_eq!(statuses(&again(&project, &first, "")), ["passed"; 2]);
     assert_eq!(project.sh("cat ../repos/*/log"), "sent\nsent");
 }
+
+#[test]
+fn an_earlier_pass_counts_only_for_what_it_did() {
+    let project = folders(MARK, 1).skill("other", "## Fail\n```step\nverify `false`\n```\n");
+    let first = project.run("batch mark list.jsonl").passes();
+    again(&project, &first, "--pr")
+        .exits(1)
+        .has("passed without --branch or --pr");
+    again(&project, &first, "--export ../bundles").passes();
+    assert_eq!(project.sh("ls ../bundles | grep -c bundle"), "1");
+    assert_eq!(project.read("../repos/0/marks"), "plain\n");
+    project
+        .run("batch other list.jsonl --failed results.jsonl")
+        .exits(2)
+        .has("has the results of `mark`");
+}

@@ -32,6 +32,36 @@ fn these_hold() {
 }
 
 #[test]
+fn json_is_held_to_the_shape_that_its_use_needs() {
+    let json = r#"{"none": null, "up": "../x", "word": "b", "list": [{"error": 1}], "n": 2}"#;
+    let run = |statement: &str| {
+        let skill = format!(
+            "```skill\ninput j: json\ndef at(file: path) = `true {{{{file}}}}`\n\
+             def of(kind: \"a\" | \"b\") = true\n```\n## Use\n```step\n{statement}\n```\n"
+        );
+        let project = project().skill("s", &skill);
+        project.run(["run", "s", "--input", &format!("j={json}")])
+    };
+    for (statement, cause) in [
+        ("run `echo out/{{j.none}}`", "`j.none` is null"),
+        ("verify \"a{{j.none}}\" == \"a\"", "`j.none` is null"),
+        ("verify \"abc\" matches j.none", "`j.none` is null"),
+        ("verify not exists(j.none)", "`j.none` is null"),
+        ("protect j.none\nrun `true`", "`j.none` is null"),
+        ("verify at(j.up)", "outside the workspace"),
+        ("verify of(j.up)", "`kind`: "),
+        ("verify j.list.error == null", "is not a record"),
+    ] {
+        let output = run(statement);
+        assert_ne!(output.code, 0, "{statement}");
+        output.has(cause);
+    }
+    run("run `echo {{j.none ?? \"x\"}} {{j.n}}`\n\
+         verify at(j.word) and of(j.word) and j.none.more == null and j.other == null")
+    .passes();
+}
+
+#[test]
 fn an_error_fails_the_step_even_negated_or_in_when() {
     for (condition, cause) in [
         ("`no-such-program`", "exited 127"),

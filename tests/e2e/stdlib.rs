@@ -51,6 +51,12 @@ fn git_checks_follow_the_repository() {
         value(&project, "[string]", r#"git.changed_files("main")"#),
         json!(["b é.txt", "c.txt"])
     );
+
+    project.sh("git mv a.txt moved.txt && git tag v2 && git config column.ui always");
+    assert!(holds(
+        &project,
+        r#""a.txt" in git.changed_files() and git.has_tag("v1")"#
+    ));
 }
 
 #[test]
@@ -94,6 +100,12 @@ fn file_checks_find_what_they_name() {
     ));
     project.write(".gitignore", "deep/\n");
     assert!(holds(&project, "file.no_secrets()"));
+
+    project.sh("git init -q && mv merge.txt deep");
+    let both = "[file.no_conflict_markers(), file.no_secrets()]";
+    assert_eq!(value(&project, "[bool]", both), json!([true, true]));
+    project.sh("git add --force deep");
+    assert_eq!(value(&project, "[bool]", both), json!([false, false]));
 }
 
 #[test]

@@ -318,7 +318,7 @@ impl Checker<'_> {
                 is_accepted(ty.required()),
             );
         }
-        expr
+        self.not_null(expr, &ty)
     }
 
     /// The step that a function's only argument names, and where it does.

@@ -7,7 +7,7 @@ use super::{
     names::{Env, Fact},
 };
 use crate::{
-    Check, Code, Command, Expr, ExprKind, Piece, Span, Type, parse_duration,
+    Check, Code, Command, Expr, ExprKind, Function, Piece, Span, Type, parse_duration,
     shell::{leaves_quote_open, place_slots},
     syntax::{Interpolated, Name, Term, TermKind},
 };
@@ -56,7 +56,21 @@ impl Checker<'_> {
                 ty.required().is_assignable_to(wanted),
             );
         }
-        expr
+        if wanted.is_optional() || *wanted == Type::Json {
+            return expr;
+        }
+        self.not_null(expr, &ty)
+    }
+
+    /// Only when the skill runs does it show whether JSON is null, which would pass for an empty text or list.
+    pub(super) fn not_null(&self, expr: Expr, ty: &Type) -> Expr {
+        if *ty != Type::Json {
+            return expr;
+        }
+        let span = expr.span;
+        let written = Expr::literal(self.text(span), span);
+        let kind = ExprKind::Apply(Function::Present, vec![expr, written]);
+        Expr { kind, span }
     }
 
     pub(super) fn admit(&mut self, value: Value, wanted: &Type, span: Span) -> Value {
@@ -222,6 +236,11 @@ impl Checker<'_> {
         (expr, ty)
     }
 
+    fn slot(&mut self, term: &Term, env: &mut Env) -> Expr {
+        let (expr, ty) = self.present_value(term, env);
+        self.not_null(expr, &ty)
+    }
+
     fn conditional(&mut self, [test, then, otherwise]: &[Term; 3], env: &mut Env) -> Typed {
         let checked = self.expect_condition(test, env);
         let (first, first_type) =
@@ -251,12 +270,7 @@ impl Checker<'_> {
         let mut joined = Vec::new();
         for (index, text) in parts.texts.iter().enumerate() {
             joined.extend((!text.is_empty()).then(|| Expr::literal(text.as_str(), span)));
-            joined.extend(
-                parts
-                    .slots
-                    .get(index)
-                    .map(|slot| self.present_value(slot, env).0),
-            );
+            joined.extend(parts.slots.get(index).map(|slot| self.slot(slot, env)));
         }
         ExprKind::Text(joined)
     }
@@ -265,7 +279,7 @@ impl Checker<'_> {
         let values: Vec<_> = parts
             .slots
             .iter()
-            .map(|slot| self.present_value(slot, env).0)
+            .map(|slot| self.slot(slot, env))
             .collect();
         if leaves_quote_open(&parts.texts) {
             self.report

@@ -4,6 +4,7 @@ use handlebars::{
     Path, Template,
     template::{BlockParam, HelperTemplate, Parameter, TemplateElement},
 };
+use serde_json::Value;
 
 use super::{
     Checker,
@@ -102,7 +103,9 @@ impl Walk<'_, '_> {
             .iter()
             .find(|(helper, _)| *helper == name)
             .map(|(_, least)| *least);
-        if name != FRAGMENT_HELPER && least.is_none_or(|least| call.params.len() < least) {
+        let takes_more = matches!(name.as_str(), "and" | "or");
+        let fits = |least| call.params.len() == least || takes_more && call.params.len() > least;
+        if name != FRAGMENT_HELPER && !least.is_some_and(fits) {
             let message = least.map_or_else(
                 || format!("`{name}` is not a helper"),
                 |least| format!("`{name}` needs {least} values"),
@@ -111,9 +114,18 @@ impl Walk<'_, '_> {
             self.checker.report.add(Code::Template, span, message);
             return Type::Never;
         }
-        call.params
-            .iter_mut()
-            .for_each(|param| _ = self.parameter(param, name == FRAGMENT_HELPER));
+        let params = call.params.iter_mut();
+        let types: Vec<_> = params
+            .map(|param| self.parameter(param, name == FRAGMENT_HELPER))
+            .collect();
+        // A misspelt choice would silently drop a paragraph.
+        if let ("eq" | "ne", [ty, _], [_, Parameter::Literal(Value::String(choice))]) =
+            (name.as_str(), types.as_slice(), call.params.as_slice())
+            && matches!(ty.required(), Type::OneOf(_))
+        {
+            let span = self.locate(choice);
+            self.checker.admit(choice.as_str().into(), ty, span);
+        }
         Type::Json
     }
 

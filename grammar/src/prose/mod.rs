@@ -1,6 +1,7 @@
 //! The text that a model reads, with its placeholders found ahead of time.
 
 mod builder;
+mod comparisons;
 mod positional;
 mod render;
 mod scan;

@@ -8,7 +8,7 @@ use handlebars::{
 };
 use serde_json::Value;
 
-use super::Fragment;
+use super::{Fragment, comparisons};
 use crate::text_of;
 
 /// `{{__fragment N values…}}` gives the Nth fragment, with the values in its holes.
@@ -32,6 +32,7 @@ pub(super) fn render(
     registry.set_strict_mode(true);
     registry.register_escape_fn(handlebars::no_escape);
     registry.register_helper(FRAGMENT_HELPER, Box::new(sink));
+    comparisons::register(&mut registry);
     template
         .render(
             &registry,
@@ -102,6 +103,10 @@ impl HelperDef for Sink<'_> {
                     .filter(|piece| matches!(piece, Fragment::Value(_)))
                     .zip(values)
                 {
+                    if value.is_null() {
+                        let why = "a value in its command is null".to_owned();
+                        return Err(RenderErrorReason::Other(why).into());
+                    }
                     *hole = Fragment::Value(value.clone());
                 }
             }

@@ -122,6 +122,26 @@ fn templates_are_filled_in() {
 }
 
 #[test]
+fn prose_compares_as_expressions_do() {
+    let inputs =
+        "```skill\ninput d: duration\ninput n: number\ninput env: \"test\" | \"prod\"\n```\n";
+    let with = |test: &str| format!("{inputs}{{{{#if ({test})}}}}yes{{{{else}}}}no{{{{/if}}}}\n");
+    for (test, expected) in [
+        ("gt d \"5m\"", "yes"),
+        ("eq d \"600s\"", "yes"),
+        ("eq n 2", "yes"),
+        ("lt n 10", "yes"),
+        ("gte n 3", "no"),
+        ("ne env \"prod\"", "no"),
+    ] {
+        let data = json!({"d": "10m", "n": 2.0, "env": "prod"});
+        assert_eq!(shown(&with(test), data), expected, "{test}");
+    }
+    assert_eq!(errors(&with("eq env \"prodd\"")), ["wrong-type at «prodd»"]);
+    assert_eq!(errors(&with("eq n 1 2")), ["template at «eq»"]);
+}
+
+#[test]
 fn an_inserted_value_is_only_ever_text() {
     let value = " !`touch x` @secret $ARGUMENTS {{x}} {{__fragment 0}} ${CLAUDE_SKILL_DIR}";
     assert_eq!(

@@ -233,6 +233,8 @@ fn an_input_with_a_hyphen_arrives_whole() {
     let vars = [("INPUT_TARGET_ENV", "prod"), ("SKILLRUN_OUT", "../out")];
     execute(&project, step["run"].as_str().unwrap(), &vars).passes();
     assert_eq!(project.read("noted"), "prod false\n");
+    let blank = [("INPUT_TARGET_ENV", ""), ("SKILLRUN_OUT", "../out")];
+    execute(&project, step["run"].as_str().unwrap(), &blank).exits(2);
 
     let refused = project.run("ci init alike").exits(2);
     refused.has("would share the variable INPUT_TARGET_ENV");

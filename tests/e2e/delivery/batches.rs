@@ -270,3 +270,24 @@ fn a_clone_stays_if_it_has_files_that_no_bundle_holds() {
         assert_eq!(output.json()["clone"].is_string(), stays, "{skill} {flag}");
     }
 }
+
+#[test]
+fn two_changes_never_meet_on_one_branch() {
+    let remote = Remote::of(project().file("a", ""));
+    let skill = "```skill\ninput name: string\n```\n## Add\n```step\nrun `touch {{name}}`\n```\n";
+    let machine = project()
+        .skill("s", skill)
+        .file(
+            "repos.csv",
+            &format!("repo,name\n{0},one\n{0},two\n", remote.url),
+        )
+        .file("dirs.csv", "dir,name\n.,one\n./,two\n");
+    for rest in ["repos.csv --pr --branch=up", "dirs.csv --pr"] {
+        machine
+            .run(format!("batch s {rest}"))
+            .exits(2)
+            .has("is listed twice");
+    }
+    machine.run("batch s repos.csv --pr").passes();
+    assert_eq!(remote.branches().len(), 2);
+}

@@ -96,3 +96,16 @@ fn an_update_asks_again_only_if_the_plugin_can_do_more() {
     user.run("plugin update --yes").passes();
     assert_eq!(stamp(&user), "two");
 }
+
+#[test]
+fn a_new_input_of_a_command_needs_consent() {
+    let path = "skills/feed/SKILL.md";
+    let skill = "## Feed\n```step\nrun `bash`.stdin(\"echo first\")\n```\n";
+    let origin = origin().file(path, skill);
+    origin.commit("Feed");
+    let user = project();
+    user.run(["plugin", "add", &url(&origin), "--yes"]).passes();
+    origin.write(path, &skill.replace("first", "second"));
+    origin.commit("Change");
+    user.run("plugin update").exits(2).has("echo second");
+}

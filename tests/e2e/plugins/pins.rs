@@ -230,3 +230,17 @@ fn a_plugins_commands_find_its_files_and_the_model_cannot_alter_them() {
         "word"
     );
 }
+
+#[test]
+fn a_lock_file_cannot_lead_away_from_the_source() {
+    let origin = origin();
+    let user = project();
+    user.run(["plugin", "add", &url(&origin), "--yes"]).passes();
+    let lock = user.read("skillrun.lock");
+    let elsewhere = lock.replace("location = \"", "location = \"./elsewhere/");
+    assert_ne!(lock, elsewhere);
+    user.write("skillrun.lock", &elsewhere);
+    for command in ["plugin install", "run ops:stamp"] {
+        user.run(command).exits(2).has("skillrun plugin update ops");
+    }
+}

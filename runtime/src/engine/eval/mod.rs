@@ -228,7 +228,10 @@ impl<'a> Evaluation<'a> {
                     command => return Ok(command),
                 },
                 ExprKind::Field { of, name, optional } => {
-                    values::field(self.data(of).await?, name, *optional)?
+                    let optional = *optional;
+                    Function::Index { optional }
+                        .apply(&[self.data(of).await?, name.as_str().into()])
+                        .map_err(Failure::error)?
                 }
                 ExprKind::Command(command) => {
                     return Ok(Term::Command(
@@ -243,8 +246,13 @@ impl<'a> Evaluation<'a> {
                 }
                 ExprKind::Call(def, arguments) => {
                     let mut params = Vec::new();
-                    for argument in arguments {
-                        params.push(self.term(argument).await?);
+                    for (argument, (name, ty)) in arguments.iter().zip(&def.params) {
+                        let term = self.term(argument).await?;
+                        if let Term::Data(value) = &term {
+                            values::check_argument(ty, value, &self.cx.scope.root)
+                                .map_err(|why| Failure::error(format!("`{name}`: {why}")))?;
+                        }
+                        params.push(term);
                     }
                     return Evaluation {
                         params: &params,

@@ -10,16 +10,6 @@ use crate::record::Failure;
 /// The most items that a `for` takes.
 const MAX_ITEMS: usize = 100_000;
 
-pub fn field(record: Value, name: &str, optional: bool) -> Result<Value, Failure> {
-    match record.get(name) {
-        Some(value) => Ok(value.clone()),
-        None if optional => Ok(Value::Null),
-        None => Err(Failure::error(format!(
-            "there is no field `{name}` in {record}"
-        ))),
-    }
-}
-
 pub fn compare(comparison: Comparison, left: &Value, right: &Value) -> Result<bool, Failure> {
     let mismatch = || Failure::error(format!("{left} can't be compared with {right}"));
     let order = || compare_numbers(left, right);
@@ -90,6 +80,15 @@ pub fn admit(ty: &Type, value: Value, root: &Path) -> Result<Value, String> {
     let value = ty.admit(value).map_err(|mismatch| mismatch.to_string())?;
     stays_inside(ty, &value, root)?;
     Ok(value)
+}
+
+/// Holds an argument to its parameter's type. Any value has a text, and a path may be absolute.
+pub fn check_argument(ty: &Type, value: &Value, root: &Path) -> Result<(), String> {
+    match (ty.required(), value) {
+        (Type::String | Type::Json, _) => Ok(()),
+        (Type::Path, Value::String(_)) => stays_inside(ty, value, root),
+        _ => admit(ty, value.clone(), root).map(drop),
+    }
 }
 
 fn stays_inside(ty: &Type, value: &Value, root: &Path) -> Result<(), String> {

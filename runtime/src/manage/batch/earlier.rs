@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Clones, Outcome, Task,
+    Batch, Clones, Outcome, Task,
     list::{Item, Source, each_line},
 };
 use crate::{
@@ -24,6 +24,7 @@ pub struct Results(HashMap<String, Vec<EarlierLine>>);
 /// What one of those lines says of its item's run.
 #[derive(Default, Deserialize)]
 pub struct EarlierLine {
+    skill: Option<String>,
     status: String,
     run: Option<String>,
     #[serde(default)]
@@ -45,7 +46,7 @@ pub(super) enum Next {
 }
 
 impl Results {
-    pub fn read(path: &Path) -> io::Result<Self> {
+    pub fn read(path: &Path, skill: &str) -> io::Result<Self> {
         #[derive(Deserialize)]
         struct Line {
             item: Item,
@@ -53,12 +54,18 @@ impl Results {
             line: EarlierLine,
         }
 
-        let mut lines = HashMap::<_, Vec<_>>::new();
+        let mut lines = HashMap::<_, Vec<EarlierLine>>::new();
         let example = "one that `skillrun batch` prints";
         each_line(path, example, |Line { item, mut line }, text| {
             line.text = text.to_owned();
             lines.entry(item.key()).or_default().push(line);
         })?;
+        let mut skills = lines.values().flatten().flat_map(|line| &line.skill);
+        if let Some(other) = skills.find(|name| *name != skill) {
+            let path = path.display();
+            let why = format!("{path} has the results of `{other}`, not of `{skill}`");
+            return Err(io::Error::other(why));
+        }
         Ok(Self(lines))
     }
 
@@ -118,22 +125,19 @@ fn unlisted_run(host: &Host, item: &Item, skill: &str) -> Option<String> {
 }
 
 impl Next {
-    /// `line` is the item's earlier result. With `restarts`, effects may be repeated. With `pushes`, a branch that
-    /// was only committed is not done.
-    pub fn after(
-        line: EarlierLine,
-        host: &Host,
-        item: &Item,
-        restarts: bool,
-        pushes: bool,
-    ) -> Self {
+    /// `line` is the item's earlier result.
+    pub fn after(line: EarlierLine, item: &Item, batch: &Batch) -> Self {
+        let (host, restarts) = (&batch.runner.host, batch.restarts);
+        let pushes = batch.delivery.as_ref().is_some_and(|flags| flags.pr);
         let Some(run) = line.run.clone() else {
             return Self::Start;
         };
         let is_local = |delivery: &Delivery| delivery.commit.is_some() && !delivery.pushed;
         let is_unpushed = pushes && line.delivery.as_ref().is_some_and(is_local);
         let as_printed = || Outcome::Earlier(serde_json::from_str(&line.text).unwrap_or_default());
-        if line.status == "passed" && !line.is_error && !is_unpushed {
+        let has_passed = line.status == "passed" && !line.is_error && !is_unpushed;
+        let is_undelivered = has_passed && batch.delivery.is_some() && line.delivery.is_none();
+        if has_passed && !is_undelivered && !batch.lacks_bundle(item) {
             return Self::Report(as_printed());
         }
         let refuse = |why: &str| {
@@ -143,6 +147,8 @@ impl Next {
             })
         };
         match load(host, folder(item, Some(&line)), &run) {
+            _ if is_undelivered && restarts => Self::Start,
+            _ if is_undelivered => refuse("passed without --branch or --pr"),
             Ok((state, _)) if !restarts && (is_unpushed || state.awaits_delivery()) => {
                 Self::Resume(Box::new(state))
             }
@@ -150,7 +156,7 @@ impl Next {
             Ok((state, _)) if matches!(state.status(), RunStatus::Passed | RunStatus::Paused) => {
                 Self::Report(Outcome::Ran(Box::new(state)))
             }
-            Err(_) if line.status == "paused" => Self::Report(as_printed()),
+            Err(_) if has_passed || line.status == "paused" => Self::Report(as_printed()),
             _ if restarts => Self::Start,
             Ok((_, false)) => Self::Start,
             Ok((state, true)) if state.undoing => {

@@ -7,6 +7,7 @@ mod pool;
 mod publish;
 
 use std::{
+    collections::HashSet,
     io,
     path::{Path, PathBuf},
     sync::Arc,
@@ -103,6 +104,7 @@ impl Outcome {
 impl Batch<'_> {
     /// Blocks until every item has been reported.
     pub fn run(&self, tasks: Vec<Task>) -> io::Result<()> {
+        self.check_destinations(&tasks)?;
         let groups = if self.jobs == 1 {
             vec![tasks]
         } else {
@@ -113,6 +115,23 @@ impl Batch<'_> {
             let cost = *self.cost.lock();
             self.reporter.report(line, cost);
         })
+    }
+
+    /// A second change would start from the first one's branch in a folder, and replace it on a named branch.
+    fn check_destinations(&self, tasks: &[Task]) -> io::Result<()> {
+        let Some(flags) = &self.delivery else {
+            return Ok(());
+        };
+        let mut seen = HashSet::new();
+        let mut items = tasks.iter().map(|(item, _)| item);
+        let can_clash = |item: &Item| item.repo().is_none() || flags.branch.is_some();
+        match items.find(|item| can_clash(item) && !seen.insert(place(item))) {
+            Some(item) => Err(io::Error::other(format!(
+                "{} is listed twice, and its changes would meet on one branch; list it as a `repo`, and name no branch",
+                item.source
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// The signal that stopped the batch, unless it was the budget.
@@ -132,11 +151,8 @@ impl Batch<'_> {
 
     async fn line<'i>(&self, item: &'i Item, earlier: Option<EarlierLine>) -> Line<'i> {
         let folder = earlier::folder(item, earlier.as_ref());
-        let pushes = self.delivery.as_ref().is_some_and(|flags| flags.pr);
         let host = &self.runner.host;
-        let next = earlier.map_or(Next::Start, |line| {
-            Next::after(line, host, item, self.restarts, pushes)
-        });
+        let next = earlier.map_or(Next::Start, |line| Next::after(line, item, self));
         let (outcome, folder) = self.take_up(item, folder, next).await;
         let host = folder.and_then(|folder| host.at(&folder).ok());
         let (outcome, is_removed) = match (outcome, &host) {
@@ -220,6 +236,11 @@ impl Batch<'_> {
         (Outcome::Ran(Box::new(state)), is_removed)
     }
 
+    fn lacks_bundle(&self, item: &Item) -> bool {
+        let mut folders = self.bundles.iter();
+        folders.any(|dir| !bundle_path(dir, item).exists())
+    }
+
     /// Returns whether a bundle now holds all of the run's work.
     fn export(&self, item: &Item, host: &Host, state: &State) -> Result<bool, StartError> {
         let Some(dir) = &self.bundles else {
@@ -296,11 +317,17 @@ fn bundle_path(dir: &Path, item: &Item) -> PathBuf {
 fn by_source(tasks: Vec<Task>) -> Vec<Vec<Task>> {
     let mut groups = IndexMap::<_, Vec<_>>::new();
     for (item, earlier) in tasks {
-        let source = match &item.source {
-            Source::Dir(dir) => dir.canonicalize().unwrap_or_else(|_| dir.clone()),
-            Source::Repo(url) => url.into(),
-        };
-        groups.entry(source).or_default().push((item, earlier));
+        groups
+            .entry(place(&item))
+            .or_default()
+            .push((item, earlier));
     }
     groups.into_values().collect()
+}
+
+fn place(item: &Item) -> PathBuf {
+    match &item.source {
+        Source::Dir(dir) => dir.canonicalize().unwrap_or_else(|_| dir.clone()),
+        Source::Repo(url) => url.into(),
+    }
 }

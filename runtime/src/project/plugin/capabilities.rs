@@ -153,6 +153,18 @@ impl Capabilities {
                 });
                 self.add(Commands, text.collect::<String>().trim());
             }
+            // A shell runs its input.
+            ExprKind::Stdin { input, .. } => {
+                let mut texts = Vec::new();
+                input.walk(&mut |part| {
+                    if let ExprKind::Literal(text) = &part.kind {
+                        texts.push(text_of(text));
+                    }
+                });
+                if !texts.is_empty() {
+                    self.add(Commands, format!("as input: {}", texts.join(" … ")));
+                }
+            }
             ExprKind::Builtin(Builtin::ProjectCommand, arguments) => {
                 let name = match arguments.first().map(|argument| &argument.kind) {
                     Some(ExprKind::Literal(name)) => name.to_string(),

@@ -48,6 +48,17 @@ pub struct Pin {
 }
 
 impl Pin {
+    /// An edited lock file must not lead elsewhere than the source that people see and settings limit.
+    fn is_from_source(&self) -> bool {
+        let Source::At(mut source) = self.source.clone() else {
+            return true;
+        };
+        if let Base::Git { reference, .. } = &mut source.base {
+            *reference = None;
+        }
+        source == self.location
+    }
+
     /// The location at the pinned commit.
     pub(super) fn exact_location(&self) -> Result<Location, PluginError> {
         match &self.location.base {
@@ -146,7 +157,7 @@ impl Registry {
         let pin = self
             .pins
             .get(name)
-            .filter(|pin| self.plugins().get(name) == Some(&pin.source));
+            .filter(|pin| self.plugins().get(name) == Some(&pin.source) && pin.is_from_source());
         pin.ok_or_else(|| PluginError::NotLocked(name.to_owned()))
     }
 

@@ -176,8 +176,8 @@ fn section(heading: &str, lines: Vec<String>) -> Option<String> {
     (!lines.is_empty()).then_some(text)
 }
 
-/// Puts a zero-width space into each mention, and each reference to an issue or request. Code spans are no
-/// protection: GitLab closes issues from inside them, and a commit's message has none.
+/// Puts a zero-width space into each mention, reference to an issue or request, and mark that turns CI off. Code spans
+/// are no protection: GitLab closes issues from inside them, and a commit's message has none.
 fn inert(text: &str) -> String {
     const BEFORE_NUMBER: [&str; 9] = [
         "#",
@@ -190,6 +190,14 @@ fn inert(text: &str) -> String {
         "/merge_requests/",
         "/work_items/",
     ];
+    const SKIP_MARKS: [&str; 6] = [
+        "[skip ci]",
+        "[ci skip]",
+        "[no ci]",
+        "[skip actions]",
+        "[actions skip]",
+        "skip-checks:",
+    ];
     let lower = text.to_ascii_lowercase();
     let mut safe = String::with_capacity(text.len());
     for (at, c) in text.char_indices() {
@@ -201,7 +209,11 @@ fn inert(text: &str) -> String {
             && before
                 .strip_suffix('@')
                 .is_some_and(|before| !before.ends_with(|c: char| c.is_ascii_alphanumeric()));
-        if is_reference || is_mention {
+        let skips_ci = at
+            .checked_sub(1)
+            .and_then(|start| lower.get(start..))
+            .is_some_and(|rest| SKIP_MARKS.iter().any(|mark| rest.starts_with(mark)));
+        if is_reference || is_mention || skips_ci {
             safe.push('\u{200b}');
         }
         safe.push(c);
@@ -220,6 +232,11 @@ mod tests {
     fn ordinary_text_is_left_alone() {
         let text = "Upgrade left-pad@2 for a@example.com, in C# and high-speed mode!";
         assert_eq!(inert(text), text);
+    }
+
+    #[test]
+    fn a_request_cannot_turn_ci_off() {
+        assert_eq!(inert("Fix é[Skip CI]"), "Fix é[\u{200b}Skip CI]");
     }
 
     proptest! {
