@@ -44,7 +44,9 @@ pub enum Function {
     ToMillis,
     FromMillis,
     /// The value, unless it is null. The checker puts this around JSON that is used, with its text as a second argument.
-    Present,
+    Present {
+        in_items: bool,
+    },
 }
 
 impl Function {
@@ -54,11 +56,18 @@ impl Function {
         match self {
             Self::Arithmetic(operator) => operator.apply(first, second),
             Self::Index { optional } => index(first, second, optional),
-            Self::Present if first.is_null() => Err(format!(
-                "`{}` is null; give it a default with `??`",
-                text_of(second)
-            )),
-            Self::Present => Ok(first.clone()),
+            Self::Present { in_items } => {
+                let has_null = || first.as_array().is_some_and(|it| it.contains(&Value::Null));
+                let fault = match first {
+                    Value::Null => "is null",
+                    _ if in_items && has_null() => "has an item that is null",
+                    _ => return Ok(first.clone()),
+                };
+                Err(format!(
+                    "`{}` {fault}; give it a default with `??`",
+                    text_of(second)
+                ))
+            }
             Self::Sum => list(first)?
                 .iter()
                 .try_fold(0.into(), |sum, item| Arithmetic::Add.apply(&sum, item)),

@@ -33,11 +33,11 @@ fn these_hold() {
 
 #[test]
 fn json_is_held_to_the_shape_that_its_use_needs() {
-    let json = r#"{"none": null, "up": "../x", "word": "b", "list": [{"error": 1}], "n": 2}"#;
+    let json = r#"{"none": null, "up": "../x", "word": "b", "list": [{"error": 1}], "n": 2, "holes": [null]}"#;
     let run = |statement: &str| {
         let skill = format!(
             "```skill\ninput j: json\ndef at(file: path) = `true {{{{file}}}}`\n\
-             def of(kind: \"a\" | \"b\") = true\n```\n## Use\n```step\n{statement}\n```\n"
+             def late(by: duration) = by > 0s\ndef of(kind: \"a\" | \"b\") = true\n```\n## Use\n```step\n{statement}\n```\n"
         );
         let project = project().skill("s", &skill);
         project.run(["run", "s", "--input", &format!("j={json}")])
@@ -48,7 +48,13 @@ fn json_is_held_to_the_shape_that_its_use_needs() {
         ("verify \"abc\" matches j.none", "`j.none` is null"),
         ("verify not exists(j.none)", "`j.none` is null"),
         ("protect j.none\nrun `true`", "`j.none` is null"),
-        ("verify at(j.up)", "outside the workspace"),
+        (
+            "run `echo out/{{[it for it in j.holes]}}`",
+            "has an item that is null",
+        ),
+        ("verify not exists(j.holes)", "has an item that is null"),
+        ("verify false else \"a{{j.none}}\"", "false did not hold"),
+        ("verify at(j.up)", "`file`: "),
         ("verify of(j.up)", "`kind`: "),
         ("verify j.list.error == null", "is not a record"),
     ] {
@@ -57,6 +63,7 @@ fn json_is_held_to_the_shape_that_its_use_needs() {
         output.has(cause);
     }
     run("run `echo {{j.none ?? \"x\"}} {{j.n}}`\n\
+         verify len(j.holes) == 1 and not late(1m - 2m) and at(`echo \"$PWD/a\"`.stdout)\n\
          verify at(j.word) and of(j.word) and j.none.more == null and j.other == null")
     .passes();
 }

@@ -347,3 +347,41 @@ fn a_used_skill_gets_no_secret_of_its_caller() {
         .run("run s")
         .passes();
 }
+
+#[test]
+fn a_sibling_that_ends_the_run_excuses_no_failed_check() {
+    let skill = r#"
+        ## Code
+        ```step
+        idempotent
+        run `echo >> ../tries`
+        ```
+        ## Test
+        ```step
+        verify `touch ../tested; test $(wc -l < ../tries) -ge NEEDED`
+        on fail goto code max 1
+        ```
+        ## Docs
+        ```step
+        after start
+        wait until `test -e ../tested` every 10ms max 30s
+        end when true as "no-docs"
+        ```
+    "#;
+    for (needed, code) in [("2", 0), ("3", 1)] {
+        let project = project().skill("s", &skill.replace("NEEDED", needed));
+        project.run("run s").exits(code);
+    }
+}
+
+#[test]
+fn an_item_ends_the_run_although_another_is_tolerated() {
+    let skill = "## Each\n```step\nfor x in [1, 2]\nverify x == 1\nend when x == 1 as \"stop\"\n\
+                 on fail continue\n```\n## Next\n```step\nrun `touch next`\n```\n";
+    let project = project().skill("s", skill);
+    assert_eq!(
+        project.run("run s --format json").passes().json()["ended"],
+        "stop"
+    );
+    assert!(!project.exists("next"));
+}

@@ -318,7 +318,7 @@ impl Checker<'_> {
                 is_accepted(ty.required()),
             );
         }
-        self.not_null(expr, &ty)
+        self.not_null(expr, &ty, *item == Type::String)
     }
 
     /// The step that a function's only argument names, and where it does.

@@ -59,17 +59,19 @@ impl Checker<'_> {
         if wanted.is_optional() || *wanted == Type::Json {
             return expr;
         }
-        self.not_null(expr, &ty)
+        self.not_null(expr, &ty, false)
     }
 
     /// Only when the skill runs does it show whether JSON is null, which would pass for an empty text or list.
-    pub(super) fn not_null(&self, expr: Expr, ty: &Type) -> Expr {
-        if *ty != Type::Json {
+    /// `in_items` says that a list's items are used as words.
+    pub(super) fn not_null(&self, expr: Expr, ty: &Type, in_items: bool) -> Expr {
+        let used = ty.item().filter(|_| in_items).unwrap_or(ty);
+        if *used != Type::Json {
             return expr;
         }
         let span = expr.span;
         let written = Expr::literal(self.text(span), span);
-        let kind = ExprKind::Apply(Function::Present, vec![expr, written]);
+        let kind = ExprKind::Apply(Function::Present { in_items }, vec![expr, written]);
         Expr { kind, span }
     }
 
@@ -236,9 +238,9 @@ impl Checker<'_> {
         (expr, ty)
     }
 
-    fn slot(&mut self, term: &Term, env: &mut Env) -> Expr {
+    fn slot(&mut self, term: &Term, is_in_command: bool, env: &mut Env) -> Expr {
         let (expr, ty) = self.present_value(term, env);
-        self.not_null(expr, &ty)
+        self.not_null(expr, &ty, is_in_command)
     }
 
     fn conditional(&mut self, [test, then, otherwise]: &[Term; 3], env: &mut Env) -> Typed {
@@ -270,7 +272,12 @@ impl Checker<'_> {
         let mut joined = Vec::new();
         for (index, text) in parts.texts.iter().enumerate() {
             joined.extend((!text.is_empty()).then(|| Expr::literal(text.as_str(), span)));
-            joined.extend(parts.slots.get(index).map(|slot| self.slot(slot, env)));
+            joined.extend(
+                parts
+                    .slots
+                    .get(index)
+                    .map(|slot| self.slot(slot, false, env)),
+            );
         }
         ExprKind::Text(joined)
     }
@@ -279,7 +286,7 @@ impl Checker<'_> {
         let values: Vec<_> = parts
             .slots
             .iter()
-            .map(|slot| self.slot(slot, env))
+            .map(|slot| self.slot(slot, true, env))
             .collect();
         if leaves_quote_open(&parts.texts) {
             self.report

@@ -250,7 +250,7 @@ fn result_type(function: Function, argument: &Type) -> Result<Type, &'static str
         Function::Number => parsed(Type::Number).ok_or("a string or a number"),
         Function::Arithmetic(_)
         | Function::Index { .. }
-        | Function::Present
+        | Function::Present { .. }
         | Function::ToMillis
         | Function::FromMillis => Ok(Type::Json),
     }

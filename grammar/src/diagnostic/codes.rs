@@ -167,7 +167,7 @@ codes! {
     example: "## Build\n```step\nrun `make`\n```\n## Ship\n```step\nrequire passed(build)\nrun `make ship`\n```\n"
 
     UnsafeValue Error "unsafe-value" "A value cannot be passed safely to the shell here"
-    hint: "assign it first, as in `value={{name}}`, and use `\"$value\"` there"
+    hint: "compute or compare numbers outside the shell, as in `{{n + 1}}`; for text, assign `value={{name}}` and use `\"$value\"`"
     why: "A value reaches a command as data, bare or in quotes. In a heredoc, in arithmetic or inside `${ }`, bash \
           would not take it byte for byte."
     example: "```skill\ninput n: string\n```\n## Count\n```step\nrun `echo $(( {{n}} + 1 ))`\n```\n"

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use handlebars::{Handlebars, handlebars_helper};
 use serde_json::Value;
 
-use crate::{canonical, compare_numbers, duration::to_millis};
+use crate::{canonical, compare_numbers, duration::to_millis, parse_duration};
 
 handlebars_helper!(eq: |a: Json, b: Json| are_equal(a, b));
 handlebars_helper!(ne: |a: Json, b: Json| !are_equal(a, b));
@@ -24,7 +24,8 @@ pub(super) fn register(registry: &mut Handlebars) {
 }
 
 fn are_equal(a: &Value, b: &Value) -> bool {
-    order_of_durations(a, b).map_or_else(|| canonical(a) == canonical(b), Ordering::is_eq)
+    let duration = |value: &Value| parse_duration(value.as_str()?);
+    canonical(a) == canonical(b) || duration(a).is_some_and(|it| Some(it) == duration(b))
 }
 
 fn order(a: &Value, b: &Value) -> Option<Ordering> {
@@ -33,13 +34,10 @@ fn order(a: &Value, b: &Value) -> Option<Ordering> {
         other => Some(other.clone()),
     };
     match (a, b) {
-        (Value::String(one), Value::String(other)) => {
-            order_of_durations(a, b).or(Some(one.cmp(other)))
+        (Value::String(a), Value::String(b)) => {
+            let durations = to_millis(a).zip(to_millis(b));
+            Some(durations.map_or_else(|| a.cmp(b), |(a, b)| a.cmp(&b)))
         }
         _ => compare_numbers(&number(a)?, &number(b)?),
     }
-}
-
-fn order_of_durations(a: &Value, b: &Value) -> Option<Ordering> {
-    Some(to_millis(a.as_str()?)?.cmp(&to_millis(b.as_str()?)?))
 }

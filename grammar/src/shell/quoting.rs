@@ -153,11 +153,10 @@ impl Scanner<'_> {
     fn track_word(&mut self) {
         let word = first_word(&self.text[self.at..]);
         let after = &self.text[self.at + word.len()..];
-        let is_in_case = matches!(self.open.last(), Some((Context::Case, _)));
         let declares = matches!(word, b"declare" | b"local" | b"typeset") && self.starts_command();
         self.has_named_keys |= declares && has_flag(after, b'A');
         match word {
-            b"esac" if is_in_case => self.close(),
+            b"esac" if self.is_in_case() => self.close(),
             b"case"
                 if self.starts_command() && after.first().is_some_and(u8::is_ascii_whitespace) =>
             {
@@ -172,11 +171,17 @@ impl Scanner<'_> {
         }
     }
 
+    fn is_in_case(&self) -> bool {
+        matches!(self.open.last(), Some((Context::Case, _)))
+    }
+
     fn starts_command(&self) -> bool {
         let before = &self.text[..self.at];
         let mut marks = before.iter().rev().filter(|byte| !b" \t".contains(byte));
         let last_word = || before.trim_ascii_end().rsplit(ends_word).next();
-        marks.next().is_none_or(|byte| b"\n;&|(){!".contains(byte))
+        marks
+            .next()
+            .is_none_or(|&byte| b"\n;&|({!".contains(&byte) || byte == b')' && self.is_in_case())
             || matches!(
                 last_word(),
                 Some(b"if" | b"then" | b"elif" | b"else" | b"while" | b"until" | b"do")
@@ -229,8 +234,11 @@ impl Scanner<'_> {
     }
 
     fn slot(&mut self) -> Result<(), UnsafeSlot> {
+        let mut is_in_own_command = false;
         for (context, _) in self.open.iter().rev() {
             match context {
+                Context::Subshell | Context::Backticks => is_in_own_command = true,
+                Context::Evaluated if is_in_own_command => {}
                 Context::Arithmetic(_) | Context::Evaluated => {
                     return Err(self.refuse("in arithmetic"));
                 }

@@ -79,6 +79,8 @@ fn places_where_bash_would_interpret_a_value_are_refused() {
         "let n++; echo let %% a[%%]=1",
         "(let n++) && declare -r n=%% a[1]=%%",
         "a[1]=%%",
+        "declare -i n=$(grep -c %% a)",
+        "echo $(echo a) let %%",
         "declare -A a; a[%%]=1",
         "echo \"$(case a in a) echo %%;; (b) :;; esac)\" %%",
     ] {

@@ -281,7 +281,8 @@ fn two_changes_never_meet_on_one_branch() {
             "repos.csv",
             &format!("repo,name\n{0},one\n{0},two\n", remote.url),
         )
-        .file("dirs.csv", "dir,name\n.,one\n./,two\n");
+        .file("dirs.csv", "dir,name\n.,one\n.claude,two\n")
+        .git();
     for rest in ["repos.csv --pr --branch=up", "dirs.csv --pr"] {
         machine
             .run(format!("batch s {rest}"))

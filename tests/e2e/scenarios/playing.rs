@@ -397,3 +397,12 @@ fn a_signal_stops_the_tests_and_removes_their_folders() {
     running.wait().exits(130);
     assert_eq!(scratch.read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn a_null_expects_that_the_run_did_not_end_early() {
+    for (condition, code) in [("false", 0), ("true", 1)] {
+        let skill = format!("## Look\n```step\nend when `{condition}` as \"early\"\n```\n");
+        let project = with_scenario(&skill, &["expect: {ended: null}"]);
+        project.run("test").exits(code);
+    }
+}

@@ -151,10 +151,15 @@ impl<'a> Evaluator<'a> {
         let output = self.evidence();
         let mut message = format!("{} did not hold", check.text);
         if let Some(reason) = &check.message {
-            message = format!(
-                "{message}: {}",
-                text_of(&self.start().data(reason).await.map_err(explain)?)
-            );
+            // A message that has no value must not hide that the check failed.
+            let reason = match self.start().data(reason).await {
+                Ok(value) => text_of(&value),
+                Err(failure) if failure.kind == FailureKind::Error => {
+                    self.explain(reason, failure).message
+                }
+                Err(failure) => return Err(explain(failure)),
+            };
+            message = format!("{message}: {reason}");
         }
         let failure = Failure::new(FailureKind::Check, message).with_output(output);
         Ok(Tested::Unmet(

@@ -3,7 +3,7 @@
 use std::{cmp::Ordering, mem::discriminant, path::Path};
 
 use serde_json::Value;
-use skillrun_grammar::{Comparison, Type, canonical, compare_numbers, text_of};
+use skillrun_grammar::{Comparison, Type, TypeMismatch, canonical, compare_numbers, text_of};
 
 use crate::record::Failure;
 
@@ -82,12 +82,23 @@ pub fn admit(ty: &Type, value: Value, root: &Path) -> Result<Value, String> {
     Ok(value)
 }
 
-/// Holds an argument to its parameter's type. Any value has a text, and a path may be absolute.
-pub fn check_argument(ty: &Type, value: &Value, root: &Path) -> Result<(), String> {
+/// Holds an argument to its parameter's shape. Any value has a text, a computed duration may be negative, and a path
+/// may be absolute or lead through a link.
+pub fn check_argument(ty: &Type, value: &Value, root: &Path) -> Result<(), TypeMismatch> {
     match (ty.required(), value) {
-        (Type::String | Type::Json, _) => Ok(()),
-        (Type::Path, Value::String(_)) => stays_inside(ty, value, root),
-        _ => admit(ty, value.clone(), root).map(drop),
+        (Type::String | Type::Json, _) | (Type::Duration, Value::String(_)) => Ok(()),
+        (Type::Path, Value::String(path))
+            if let Ok(inside) = Path::new(path).strip_prefix(root) =>
+        {
+            ty.admit(format!("./{}", inside.display()).into()).map(drop)
+        }
+        (Type::List(item), Value::Array(list)) => list
+            .iter()
+            .try_for_each(|value| check_argument(item, value, root)),
+        (Type::Record(fields), Value::Object(_)) => fields
+            .iter()
+            .try_for_each(|(name, ty)| check_argument(ty, &value[name], root)),
+        _ => ty.admit(value.clone()).map(drop),
     }
 }
 

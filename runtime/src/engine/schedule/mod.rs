@@ -1,6 +1,6 @@
 //! What runs next: a pure function of the graph and the state.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use skillrun_grammar::{Graph, OnFail, Step, StepIndex};
 
@@ -124,15 +124,22 @@ impl<'a> Schedule<'a> {
                 Next::Wait
             };
         }
-        if steps
-            .iter()
-            .flatten()
-            .any(|step| step.end.as_ref().is_some_and(|end| end.ended.is_some()))
-        {
-            let untouched = |&index: &StepIndex| {
-                index != exit && steps[index].is_none_or(|step| !step.progress.entered)
+        let has_ended = |index: StepIndex| {
+            steps[index].is_some_and(|step| step.end.as_ref().is_some_and(|it| it.ended.is_some()))
+        };
+        if (0..steps.len()).any(has_ended) {
+            // A step that failed and went back has yet to pass. Only a step that it waits for can excuse it.
+            let owed: HashSet<_> = those(StepStatus::Pending)
+                .filter(|&index| steps[index].is_some_and(|step| step.gotos > 0))
+                .map(|index| self.with_prerequisites(index))
+                .filter(|needed| !needed.iter().copied().any(has_ended))
+                .flatten()
+                .collect();
+            let is_spare = |&index: &StepIndex| {
+                let is_untouched = steps[index].is_none_or(|step| !step.progress.entered);
+                index != exit && is_untouched && !owed.contains(&index)
             };
-            let rest: Vec<_> = those(StepStatus::Pending).filter(untouched).collect();
+            let rest: Vec<_> = those(StepStatus::Pending).filter(is_spare).collect();
             if !rest.is_empty() {
                 return Next::Skip(rest);
             }

@@ -83,6 +83,7 @@ async fn run_item(cx: &StepContext, takes_snapshot: bool) -> Outcome<()> {
 
 /// The end of a `for` step, from those of its items.
 fn combine(step: &Step, items: Vec<StepEnd>) -> StepEnd {
+    let ended = items.iter().find_map(|item| item.ended.clone());
     if let Some(tolerated) = items
         .iter()
         .find(|item| item.status == StepStatus::Tolerated)
@@ -90,6 +91,7 @@ fn combine(step: &Step, items: Vec<StepEnd>) -> StepEnd {
         return StepEnd {
             status: StepStatus::Tolerated,
             failure: tolerated.failure.clone(),
+            ended,
             ..StepEnd::default()
         };
     }
@@ -111,7 +113,7 @@ fn combine(step: &Step, items: Vec<StepEnd>) -> StepEnd {
         outputs: survey::output_names(step)
             .map(|name| (name.to_owned(), column(name)))
             .collect(),
-        ended: items.iter().find_map(|item| item.ended.clone()),
+        ended,
         ..StepEnd::default()
     }
 }

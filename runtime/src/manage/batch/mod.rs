@@ -125,9 +125,15 @@ impl Batch<'_> {
         let mut seen = HashSet::new();
         let mut items = tasks.iter().map(|(item, _)| item);
         let can_clash = |item: &Item| item.repo().is_none() || flags.branch.is_some();
-        match items.find(|item| can_clash(item) && !seen.insert(place(item))) {
+        let checkout = |item: &Item| match &item.source {
+            Source::Dir(dir) if let Ok(host) = self.runner.host.at(dir) => {
+                host.project_root().to_owned()
+            }
+            _ => place(item),
+        };
+        match items.find(|item| can_clash(item) && !seen.insert(checkout(item))) {
             Some(item) => Err(io::Error::other(format!(
-                "{} is listed twice, and its changes would meet on one branch; list it as a `repo`, and name no branch",
+                "the repository of {} is listed twice, and its changes would meet on one branch; list it as a `repo`, and name no branch",
                 item.source
             ))),
             None => Ok(()),

@@ -21,7 +21,9 @@ pub(super) struct Expect {
     pub path: Option<Vec<String>>,
     pub steps: IndexMap<String, ExpectedStep>,
     pub outputs: Values,
-    pub ended: Option<String>,
+    /// The inner None, written `null`, says that no `end when` held.
+    #[serde(deserialize_with = "given")]
+    pub ended: Option<Option<String>>,
     /// Part of the failure's message or output.
     pub failure: Option<String>,
     /// Parts of prompts or tool results.
@@ -31,6 +33,10 @@ pub(super) struct Expect {
     pub not_called: Vec<String>,
     /// Commands that must succeed in the workspace afterwards.
     pub checks: Vec<String>,
+}
+
+fn given<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Option<String>>, D::Error> {
+    Option::deserialize(from).map(Some)
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -100,7 +106,11 @@ impl Expect {
         let state = &trial.state;
         differences.compare("status", Some(self.status()), state.status());
         differences.compare("path", self.path.clone(), trial.path());
-        differences.compare("ended", self.ended.as_deref().map(Some), state.ended());
+        differences.compare(
+            "ended",
+            self.ended.as_ref().map(Option::as_deref),
+            state.ended(),
+        );
         differences.outputs("outputs", &self.outputs, state.outputs());
         let unstarted = StepState::default();
         for (key, expected) in &self.steps {

@@ -206,7 +206,7 @@ fn expectation(trial: &Trial) -> Expect {
             .map(|(key, step)| (key.to_string(), ExpectedStep::Status(step.status)))
             .collect(),
         outputs,
-        ended: state.ended().map(str::to_owned),
+        ended: state.ended().map(|label| Some(label.to_owned())),
         ..Expect::default()
     }
 }
