@@ -138,6 +138,32 @@ fn plugins_come_only_from_the_sources_that_they_allow() {
         .has("blockedMarketplaces");
 }
 
+#[test]
+fn a_lock_file_cannot_lead_past_the_marketplace_that_they_allow() {
+    let listing = |source: &str| {
+        json!({"name": "team", "plugins": [{"name": "ops", "source": source}]}).to_string()
+    };
+    let project = project()
+        .file("team/ops/skills/stamp/SKILL.md", &stamp_skill("one"))
+        .file("other/skills/stamp/SKILL.md", &stamp_skill("one"))
+        .file("team/.claude-plugin/marketplace.json", &listing("./ops"));
+    let team = json!([{"source": "directory", "path": project.path("team")}]);
+    let project = managed(project, json!({"strictKnownMarketplaces": team}));
+    project.run("plugin marketplace add ./team").passes();
+    project.run("plugin add ops@team --yes").passes();
+    let install_afresh = || {
+        std::fs::remove_dir_all(project.home().join(".cache/skillrun")).unwrap();
+        project.run("plugin install")
+    };
+    install_afresh().passes();
+
+    let lock = project.read("skillrun.lock");
+    project.write("skillrun.lock", &lock.replace("./team#:ops", "./other"));
+    install_afresh()
+        .exits(2)
+        .has("not where its marketplace has it");
+}
+
 /// In a mount namespace, with an /etc of its own.
 #[needs("unshare -Urm mount -t tmpfs none /etc")]
 #[test]

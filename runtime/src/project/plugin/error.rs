@@ -60,6 +60,10 @@ pub enum PluginError {
         "the files at {location} don't match the hash that skillrun.lock has for `{name}`, so they were not installed. To review and take them, run `skillrun plugin update {name}`"
     )]
     Mismatch { name: String, location: String },
+    #[error(
+        "skillrun.lock has `{name}` from {pinned}, which is not where its marketplace has it, and managed settings limit where plugins come from. Run `skillrun plugin update {name}`"
+    )]
+    Moved { name: String, pinned: String },
 }
 
 impl PluginError {

@@ -2,7 +2,7 @@
 
 use super::{
     Capabilities, Entry, Listing, Marketplace, Pin, Plugin, PluginError, Registry, Scope,
-    allowed::check_source,
+    allowed::{check_source, limits_sources},
     content::{self, Staged},
     fetch::Fetched,
     manifest::has_components,
@@ -65,21 +65,7 @@ impl<'a> Installer<'a> {
         source: &Source,
         name: Option<&str>,
     ) -> Result<Proposal, PluginError> {
-        let (location, entry) = match source {
-            Source::At(location) => {
-                check_source(self.host, self.settings, location)?;
-                (location.clone(), None)
-            }
-            Source::Listed {
-                plugin,
-                marketplace,
-            } => {
-                let (marketplace, own_location) = self.marketplace(marketplace)?;
-                let entry = marketplace.entry(plugin)?;
-                let location = marketplace.locate(entry, &own_location)?;
-                (location, Some(entry.clone()))
-            }
-        };
+        let (location, entry) = self.locate(source)?;
         let fetched = Fetched::new(self.host, &location)?;
         if entry.is_none() && !has_components(&fetched.path()) {
             return Err(match Marketplace::read(&fetched.path())? {
@@ -137,6 +123,7 @@ impl<'a> Installer<'a> {
         if pin.hash.matches(&pin.hash.folder(self.host)) {
             return Ok(Installed::AlreadyThere);
         }
+        self.check_allowed(name, pin)?;
         let location = pin.exact_location()?;
         let staged = Fetched::new(self.host, &location)?.stage(self.host)?;
         if staged.hash != pin.hash {
@@ -147,6 +134,40 @@ impl<'a> Installer<'a> {
         }
         staged.install(self.host)?;
         Ok(Installed::Fetched)
+    }
+
+    /// An edited lock file must not lead past the sources that an administrator allows.
+    fn check_allowed(&self, name: &str, pin: &Pin) -> Result<(), PluginError> {
+        if !limits_sources(self.settings) {
+            return Ok(());
+        }
+        let (location, _) = self.locate(&pin.source)?;
+        match pin.is_at(&location) {
+            true => Ok(()),
+            false => Err(PluginError::Moved {
+                name: name.to_owned(),
+                pinned: pin.location.to_string(),
+            }),
+        }
+    }
+
+    /// Where an allowed source leads now, and its entry if a marketplace lists it.
+    fn locate(&self, source: &Source) -> Result<(Location, Option<Entry>), PluginError> {
+        match source {
+            Source::At(location) => {
+                check_source(self.host, self.settings, location)?;
+                Ok((location.clone(), None))
+            }
+            Source::Listed {
+                plugin,
+                marketplace,
+            } => {
+                let (marketplace, own_location) = self.marketplace(marketplace)?;
+                let entry = marketplace.entry(plugin)?;
+                let location = marketplace.locate(entry, &own_location)?;
+                Ok((location, Some(entry.clone())))
+            }
+        }
     }
 
     pub fn add_marketplace(

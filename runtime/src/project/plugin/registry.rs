@@ -50,13 +50,19 @@ pub struct Pin {
 impl Pin {
     /// An edited lock file must not lead elsewhere than the source that people see and settings limit.
     fn is_from_source(&self) -> bool {
-        let Source::At(mut source) = self.source.clone() else {
-            return true;
-        };
-        if let Base::Git { reference, .. } = &mut source.base {
+        match &self.source {
+            Source::At(location) => self.is_at(location),
+            Source::Listed { .. } => true,
+        }
+    }
+
+    /// Whether it pins some version of what is at `location`.
+    pub(super) fn is_at(&self, location: &Location) -> bool {
+        let mut location = location.clone();
+        if let Base::Git { reference, .. } = &mut location.base {
             *reference = None;
         }
-        source == self.location
+        location == self.location
     }
 
     /// The location at the pinned commit.
