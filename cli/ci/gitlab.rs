@@ -16,6 +16,7 @@ const OUT_DIR: &str = "skillrun-out";
 const DEFAULT_IMAGE: &str = "rust:1";
 const DEFAULT_STAGE: &str = "test";
 const ON_PATH: &str = "export PATH=\"$PATH:$HOME/.skillrun/bin\"\n";
+const BY_HAND: &str = r#"$CI_PIPELINE_SOURCE == "web" || $CI_PIPELINE_SOURCE == "api""#;
 /// The time that `after_script` and the upload have, once the script has used up its own.
 const CLOSING_MINUTES: u64 = 10;
 
@@ -36,18 +37,16 @@ pub fn jobs(pipeline: &Pipeline) -> anyhow::Result<String> {
         jobs.push(publish_job(pipeline));
     }
 
-    let by_hand = r#"$CI_PIPELINE_SOURCE == "web" || $CI_PIPELINE_SOURCE == "api""#;
-    for (index, job) in jobs.iter_mut().enumerate() {
-        let mut rules: Vec<_> = conditions.iter().map(|rule| json!({"if": rule})).collect();
-        rules.push(match index {
-            // A pipeline that someone starts for another purpose must not wait for this job.
-            0 => json!({"if": by_hand, "when": "manual", "allow_failure": true}),
-            _ => json!({"if": by_hand}),
-        });
-        job["rules"] = rules.into();
-        job["needs"] = json!(names[index.saturating_sub(1)..index]);
+    let rules = conditions.iter().map(String::as_str).chain([BY_HAND]);
+    let rules: Value = rules.map(|rule| json!({"if": rule})).collect();
+    let start = format!("{}:start", names[0]);
+    let mut needed = json!({"job": start, "optional": true});
+    let mut content = Map::from_iter([(start, start_job(pipeline))]);
+    for (name, mut job) in names.into_iter().zip(jobs) {
+        job["rules"] = rules.clone();
+        job["needs"] = json!([std::mem::replace(&mut needed, json!(name))]);
+        content.insert(name, job);
     }
-    let mut content: Map<_, _> = names.into_iter().zip(jobs).collect();
     let form = Form::of(pipeline);
     let mut documents = Vec::new();
     if !form.0.is_empty() {
@@ -62,7 +61,7 @@ pub fn jobs(pipeline: &Pipeline) -> anyhow::Result<String> {
 pub fn notes(pipeline: &Pipeline) -> Vec<String> {
     let slug = pipeline.slug();
     let mut notes = vec![format!(
-        "To start it by hand, run a new pipeline, and then its job skillrun:{slug}."
+        "To start it by hand, run a new pipeline, and then its job skillrun:{slug}:start."
     )];
     let schedule =
         |cron| format!("Add a pipeline schedule `{cron}` with the description `{slug}`.");
@@ -196,6 +195,27 @@ fn fill(variable: &str, source: &str) -> String {
     format!("{variable}=\"${{{variable}:-${source}}}\"\n")
 }
 
+/// A pipeline that someone starts for another purpose must not wait for a manual job, so that job must be allowed to
+/// fail. It therefore does nothing, and a failed run fails the next.
+fn start_job(pipeline: &Pipeline) -> Value {
+    let mut job = json!({
+        "stage": pipeline.stage,
+        "image": pipeline.image.unwrap_or(DEFAULT_IMAGE),
+        "variables": {"GIT_STRATEGY": "none"},
+        "script": [format!("echo Starting {}.", pipeline.slug())],
+        "rules": [{"if": BY_HAND, "when": "manual", "allow_failure": true}],
+        "needs": [],
+    });
+    inherit_nothing(&mut job);
+    job
+}
+
+fn inherit_nothing(job: &mut Value) {
+    for inherited in ["cache", "before_script", "after_script"] {
+        job[inherited] = json!([]);
+    }
+}
+
 fn run_job(pipeline: &Pipeline) -> anyhow::Result<Value> {
     if let Some(batch) = &pipeline.batch {
         let sign_in = pipeline
@@ -252,12 +272,15 @@ esac
 {}"#,
         script::sign_in("$CI_SERVER_URL", "GITLAB_TOKEN")
     );
-    let mut job = job(pipeline, [sign_in, pipeline.publish_script()]);
+    // A batch's job runs always, so also where nobody started the batch.
+    let unless_unstarted = pipeline.batch.as_ref().map(|_| {
+        format!("[ -n \"$(ls \"${OUT}\")\" ] || {{ echo \"The batch has not run.\"; exit 0; }}\n")
+    });
+    let work = [sign_in, pipeline.publish_script()];
+    let mut job = job(pipeline, unless_unstarted.into_iter().chain(work));
     job["variables"]["GIT_STRATEGY"] = "clone".into();
     job["environment"] = format!("{}-publish", pipeline.slug()).into();
-    for inherited in ["cache", "before_script", "after_script"] {
-        job[inherited] = json!([]);
-    }
+    inherit_nothing(&mut job);
     if pipeline.batch.is_some() {
         // One bad repository fails its shard.
         job["when"] = "always".into();

@@ -115,8 +115,9 @@ fn the_jobs_take_a_stage_that_the_pipeline_has() {
         ("include: other.yml", "--stage lint", "lint"),
     ] {
         let project = repository().file(".gitlab-ci.yml", file);
-        let job =
-            &generated(&project, &format!("deploy --target gitlab {flag}"))["skillrun:deploy"];
+        let jobs = generated(&project, &format!("deploy --target gitlab {flag}"));
+        assert_eq!(jobs["skillrun:deploy"]["stage"], stage);
+        let job = &jobs["skillrun:deploy:start"];
         assert_eq!((&job["stage"], &job["needs"]), (&json!(stage), &json!([])));
     }
 }
@@ -177,6 +178,19 @@ fn the_publishing_job_signs_in_with_its_own_token() {
     );
 }
 
+#[test]
+fn a_batch_that_nobody_started_fails_no_pipeline() {
+    let project = repository().file("list.jsonl", "{}\n");
+    let jobs = generated(&project, "deploy --target gitlab --batch list.jsonl");
+    let script = lines(&jobs["skillrun:deploy:publish"]["script"]);
+    let vars = [("SKILLRUN_OUT", "skillrun-out")];
+    execute(&project, &script, &vars)
+        .passes()
+        .stdout_has("has not run");
+    project.write("skillrun-out/results-1.jsonl", "");
+    execute(&project, &script, &vars).exits(1);
+}
+
 /// A repository whose pipeline is `own`, which includes the skill's jobs.
 fn hosted(files: Project, own: &str, skill: &str) -> Remote {
     let files = files
@@ -223,7 +237,7 @@ fn a_failing_test_on_main_ends_in_one_merge_request() {
             "--variable",
             "CI_PIPELINE_SOURCE=web",
             "--manual",
-            "skillrun:fix-ci",
+            "skillrun:fix-ci:start",
         ],
     )
     .passes();
@@ -232,6 +246,18 @@ fn a_failing_test_on_main_ends_in_one_merge_request() {
         remote.git(&format!("diff --name-only main {}", remote.only_branch())),
         "pages.py"
     );
+}
+
+#[test]
+#[ignore = "needs gitlab-ci-local and glab"]
+fn a_run_that_is_started_by_hand_and_fails_fails_its_pipeline() {
+    let skill = "## Check\n```step\nverify `false`\n```\n";
+    let remote = hosted(project().skill("s", skill), "include: .gitlab/s.yml\n", "s");
+    let runner = remote.checkout();
+    let by_hand = ["--variable", "CI_PIPELINE_SOURCE=web"];
+    pipeline(&runner, &by_hand).passes();
+    let started = [&by_hand[..], &["--manual", "skillrun:s:start"]].concat();
+    pipeline(&runner, &started).exits(1).has("`false`");
 }
 
 #[test]
