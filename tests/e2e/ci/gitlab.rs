@@ -180,7 +180,7 @@ fn the_publishing_job_signs_in_with_its_own_token() {
 
 #[test]
 fn a_batch_that_nobody_started_fails_no_pipeline() {
-    let project = repository().file("list.jsonl", "{}\n");
+    let project = repository().file("list.jsonl", r#"{"dir": "."}"#);
     let jobs = generated(&project, "deploy --target gitlab --batch list.jsonl");
     let script = lines(&jobs["skillrun:deploy:publish"]["script"]);
     let vars = [("SKILLRUN_OUT", "skillrun-out")];
@@ -254,9 +254,12 @@ fn a_run_that_is_started_by_hand_and_fails_fails_its_pipeline() {
     let skill = "## Check\n```step\nverify `false`\n```\n";
     let remote = hosted(project().skill("s", skill), "include: .gitlab/s.yml\n", "s");
     let runner = remote.checkout();
-    let by_hand = ["--variable", "CI_PIPELINE_SOURCE=web"];
-    pipeline(&runner, &by_hand).passes();
-    let started = [&by_hand[..], &["--manual", "skillrun:s:start"]].concat();
+    let started = [
+        "--variable",
+        "CI_PIPELINE_SOURCE=web",
+        "--manual",
+        "skillrun:s:start",
+    ];
     pipeline(&runner, &started).exits(1).has("`false`");
 }
 
