@@ -96,26 +96,31 @@ impl Answer {
     pub fn from_output(event: EventName, output: &str) -> Self {
         let output = output.trim_start_matches('\u{feff}').trim();
         let mut answer = Self::default();
-        if output.starts_with('{') {
-            match serde_json::from_str(output) {
-                Ok(output) => answer.take(event, output),
-                Err(cause) => answer.failure = Some(format!("its answer is not valid: {cause}")),
+        match output
+            .starts_with('{')
+            .then(|| serde_json::from_str(output))
+        {
+            Some(Ok(output)) => answer.take(event, output),
+            _ if let Some(objection) = Self::among_other_text(event, output) => return objection,
+            Some(Err(cause)) => answer.failure = Some(format!("its answer is not valid: {cause}")),
+            None if event.takes_plain_context() => {
+                answer.context.extend(said(Some(output.to_owned())))
             }
-        } else if let Some(objection) = Self::after_other_lines(event, output) {
-            return objection;
-        } else if event.takes_plain_context() {
-            answer.context.extend(said(Some(output.to_owned())));
+            None => {}
         }
         answer
     }
 
-    /// A guard that logs before it answers must not fail open. Only an objection counts there.
-    fn after_other_lines(event: EventName, output: &str) -> Option<Self> {
-        let answer = Self::from_output(event, &output[output.find("\n{")?..]);
-        let objects = answer.block.is_some()
-            || answer.halt.is_some()
-            || answer.permission == Some(Permission::Ask);
-        objects.then_some(answer)
+    /// A guard that logs around its answer must not fail open. Only an objection counts there.
+    fn among_other_text(event: EventName, output: &str) -> Option<Self> {
+        objects_ending_lines(output).find_map(|object| {
+            let mut answer = Self::default();
+            answer.take(event, serde_json::from_value(object).ok()?);
+            let objects = answer.block.is_some()
+                || answer.halt.is_some()
+                || answer.permission == Some(Permission::Ask);
+            objects.then_some(answer)
+        })
     }
 
     pub fn from_exit(event: EventName, status: i32, stdout: &str, stderr: &str) -> Self {
@@ -126,7 +131,7 @@ impl Answer {
         let answer = if stdout.trim_start().starts_with('{') {
             Self::from_output(event, stdout)
         } else {
-            Self::default()
+            Self::among_other_text(event, stdout).unwrap_or_default()
         };
         if status == 2 && !is_missing_script(stderr) {
             let reason = answer.block.filter(|reason| reason != NO_REASON);
@@ -231,6 +236,22 @@ impl Answer {
             (HookOutcome::Advised, lines.join("\n"))
         }
     }
+}
+
+/// The outermost JSON objects in a text that have nothing after them on their last line.
+fn objects_ending_lines(mut text: &str) -> impl Iterator<Item = Json> {
+    std::iter::from_fn(move || {
+        loop {
+            text = &text[text.find('{')?..];
+            let mut values = serde_json::Deserializer::from_str(text).into_iter();
+            let object = values.next().and_then(Result::ok);
+            text = &text[object.as_ref().map_or(1, |_| values.byte_offset())..];
+            let rest = text.trim_start_matches([' ', '\t', '\r']);
+            if object.is_some() && (rest.is_empty() || rest.starts_with('\n')) {
+                return object;
+            }
+        }
+    })
 }
 
 fn said(text: Option<String>) -> Option<String> {
