@@ -314,3 +314,33 @@ fn a_byte_order_mark_is_no_part_of_a_commands_output() {
         .file("data.json", "\u{feff}{\"n\": 1}");
     project.skill("check", &skill).run("run check").passes();
 }
+
+#[test]
+fn grep_finds_what_git_would_however_the_glob_starts() {
+    let project = project().file("src/app/a.py", "needle").git();
+    project.write("../.gitignore", "*\n");
+    let grep = |input: Value| call("Grep", input);
+    let results = results_of(
+        &project,
+        "Grep",
+        [
+            grep(json!({"pattern": "needle"})),
+            grep(json!({"pattern": "needle", "glob": "./src/app/*.py"})),
+            grep(json!({"pattern": "needle", "path": "src", "glob": "src/**/*.py"})),
+            grep(json!({"pattern": "needle", "path": "src", "glob": "app/*.py"})),
+        ],
+    );
+    results.iter().for_each(|result| result.is("src/app/a.py"));
+}
+
+#[needs(
+    "python3 -c 'import os, tempfile; f = tempfile.TemporaryFile(); os.setxattr(f.fileno(), \"user.a\", b\"\")'"
+)]
+#[test]
+fn an_edit_keeps_extended_attributes() {
+    let project = project().file("a", "old");
+    project.sh(r#"python3 -c 'import os; os.setxattr("a", "user.owner", b"ops")'"#);
+    let [edited] = results_of(&project, "Edit", [edit("a", "old", "new")]);
+    edited.is("Edited a.");
+    project.sh(r#"python3 -c 'import os; assert os.getxattr("a", "user.owner") == b"ops"'"#);
+}

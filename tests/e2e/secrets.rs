@@ -147,6 +147,28 @@ fn a_key_in_a_file_is_masked_by_every_tool_and_survives_a_rewrite() {
 }
 
 #[test]
+fn a_secret_of_short_lines_is_masked_by_the_tools_that_show_lines() {
+    let login = "user=deploy\npass=Tr0ub4dor";
+    let project = project()
+        .var("DEPLOY_SECRET", login)
+        .file("login.cfg", &format!("first\n{login}\nlast\n"));
+    let pattern = json!({"pattern": "first", "output_mode": "content", "-C": 3});
+    let [whole, part, found] = results_of(
+        &project,
+        "Read, Grep",
+        [
+            read("login.cfg"),
+            call("Read", json!({"file_path": "login.cfg", "offset": 3})),
+            call("Grep", pattern),
+        ],
+    );
+    for result in [whole, part] {
+        result.has("3\t[secret:DEPLOY_SECRET]\n4\tlast");
+    }
+    found.has("login.cfg-3-[secret:DEPLOY_SECRET]\nlogin.cfg-4-last");
+}
+
+#[test]
 fn a_model_key_kept_in_the_settings_is_withheld_and_masked_too() {
     let settings = json!({"env": {"OPENAI_API_KEY": SECRET, "THEME": "vi"}});
     let project = project()

@@ -2,13 +2,14 @@
 
 use std::{
     borrow::Cow,
-    fs::Permissions,
+    fs::{File, Permissions},
     io::{self, Write},
     os::unix::fs::{MetadataExt, PermissionsExt, fchown},
     path::Path,
 };
 
 use parking_lot::Mutex;
+use rustix::fs::{XattrFlags, fsetxattr, getxattr, listxattr};
 
 use super::{
     ToolContext,
@@ -18,6 +19,9 @@ use super::{
     tool::ToolError,
 };
 use crate::base::path::resolve;
+
+/// Linux allows no more for an extended attribute, or for the list of their names.
+const LARGEST_ATTRIBUTE: usize = 64 << 10;
 
 /// Held from reading a file to replacing it, so that of two agents' edits neither is lost.
 static CHANGING: Mutex<()> = Mutex::new(());
@@ -130,8 +134,23 @@ fn replace(path: &Path, content: &[u8], exists: bool) -> io::Result<()> {
         }
         // Only root may give a file away, and only root needs to.
         let _ = fchown(file.as_file(), Some(old.uid()), Some(old.gid()));
+        copy_attributes(&path, file.as_file());
         file.as_file().set_permissions(old.permissions())?;
     }
     file.persist(&path)?;
     Ok(())
+}
+
+/// An access list is one of them on Linux, and without it the file's group would get the list's widest rights.
+fn copy_attributes(from: &Path, to: &File) {
+    let mut names = vec![0; LARGEST_ATTRIBUTE];
+    let mut value = names.clone();
+    let length = listxattr(from, &mut names).unwrap_or_default();
+    // A program's capabilities must not outlast a change to it.
+    let is_kept = |name: &&[u8]| !name.is_empty() && *name != b"security.capability";
+    for name in names[..length].split(|&byte| byte == 0).filter(is_kept) {
+        // Some are only root's to set.
+        let _ = getxattr(from, name, &mut value)
+            .and_then(|length| fsetxattr(to, name, &value[..length], XattrFlags::empty()));
+    }
 }

@@ -1,6 +1,6 @@
 //! The Grep tool, on ripgrep's own libraries.
 
-use std::{io, path::PathBuf};
+use std::{fs::File, io, path::PathBuf};
 
 use async_trait::async_trait;
 use grep_matcher::Matcher;
@@ -144,7 +144,16 @@ impl Input {
         let mut walker = walker(start)?;
         let mut globs = OverrideBuilder::new(start);
         for glob in self.glob.iter().flat_map(|written| listed_globs(written)) {
-            for reading in readings(glob) {
+            // A glob may also start where `path` does: at the workspace.
+            let glob = glob.trim_start_matches("./");
+            let below = glob.strip_prefix(&format!("{}/", cx.show(start)));
+            let below = below.map(|rest| format!("/{rest}"));
+            for reading in below
+                .as_deref()
+                .into_iter()
+                .chain([glob])
+                .flat_map(readings)
+            {
                 globs.add(&reading)?;
             }
         }
@@ -194,7 +203,11 @@ fn search(input: &Input, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
             page: &mut page,
             matches: 0,
         };
-        if let Err(cause) = searcher.search_path(&matcher, entry.path(), &mut sink) {
+        let searched = File::open(entry.path()).and_then(|file| {
+            let text = cx.processes.masker().across_lines(file);
+            searcher.search_reader(&matcher, text, &mut sink)
+        });
+        if let Err(cause) = searched {
             unsearched.push(format!("{name} ({cause})"));
         }
         match (sink.matches, input.mode()) {

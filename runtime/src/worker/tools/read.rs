@@ -100,7 +100,7 @@ fn read(input: &Input, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
         .utf8_passthru(true)
         .strip_bom(true)
         .build(file);
-    let mut text = BufReader::new(decoded);
+    let mut text = BufReader::new(cx.processes.masker().across_lines(decoded));
     let start = text.fill_buf()?;
     if start.contains(&0) || start.starts_with(b"%PDF-") {
         return Err(format!("{shown} is neither text nor a PNG, JPEG, GIF or WebP image.").into());

@@ -16,10 +16,12 @@ pub(super) fn walker(start: &Path) -> Result<WalkBuilder, ToolError> {
     start
         .metadata()
         .map_err(|cause| format!("Can't search {}: {cause}", start.display()))?;
+    // In a repository, the ignore files above its top don't count.
+    let is_in_repository = start.ancestors().any(|dir| dir.join(".git").exists());
     let mut walker = WalkBuilder::new(start);
     walker
         .hidden(false)
-        .require_git(false)
+        .require_git(is_in_repository)
         .git_global(false)
         .sort_by_file_name(Ord::cmp);
     walker.filter_entry(|entry| entry.file_name() != ".git");

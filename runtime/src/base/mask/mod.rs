@@ -1,5 +1,7 @@
 //! Replaces secrets with their names, in whole texts and in streams.
 
+mod lines;
+
 use std::{
     borrow::Cow,
     fmt,
@@ -205,6 +207,18 @@ impl Masker {
     /// Passes on the masked front of `pending`, and leaves in it what may be the start of a secret.
     /// At the `end` of the stream nothing is left.
     pub(crate) fn drain(&self, pending: &mut Vec<u8>, end: bool, mut emit: impl FnMut(&[u8])) {
+        self.drain_pieces(pending, end, |text, label| {
+            emit(label.map_or(text, str::as_bytes))
+        });
+    }
+
+    /// Gives each piece as it is, with its label if it is a secret.
+    fn drain_pieces(
+        &self,
+        pending: &mut Vec<u8>,
+        end: bool,
+        mut emit: impl FnMut(&[u8], Option<&str>),
+    ) {
         let forms = self.0.read_recursive();
         let undecided = |from| {
             if end {
@@ -219,14 +233,14 @@ impl Masker {
             if start >= held {
                 break;
             }
-            emit(&pending[done..start]);
-            emit(label.as_bytes());
+            emit(&pending[done..start], None);
+            emit(&pending[start..stop], Some(label));
             done = stop;
             if done > held {
                 held = undecided(done);
             }
         }
-        emit(&pending[done..held]);
+        emit(&pending[done..held], None);
         pending.drain(..held);
     }
 }
