@@ -61,7 +61,8 @@ fn each_request_extends_the_one_before_byte_for_byte() {
             done("too soon"),
             reasoning("second thoughts")
                 .and(bash("touch changed"))
-                .and(done("changed")),
+                .and(done("before hearing the hook")),
+            done("changed"),
             call("ToolSearch", json!({"query": "select:TodoWrite"})),
             call(
                 "CallTool",

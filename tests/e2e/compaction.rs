@@ -264,3 +264,25 @@ fn a_step_that_can_never_fit_fails_without_going_round() {
         assert_eq!(model.count(), 1);
     }
 }
+
+#[test]
+fn a_refusal_is_no_summary_and_the_shell_stays_where_it_was() {
+    let model = two_steps_done();
+    let talk = |command| text(&"A long train of thought. ".repeat(1000)).and(bash(command));
+    model.push([
+        talk("cd web"),
+        talk("true"),
+        talk("true"),
+        refusal().and(text("I cannot help.")),
+        bash("ls"),
+        done("ok"),
+    ]);
+    let project = small_window(&model, Api::ALL[0]).file("web/page", "");
+    project.run("run three").passes();
+    model
+        .request(6)
+        .has("A long train of thought.")
+        .has("/web.")
+        .lacks("I cannot help.");
+    assert_eq!(model.last().result().text, "page");
+}

@@ -127,12 +127,20 @@ fn a_claim_that_the_model_took_back_does_not_pass_on_resume() {
     project.run("resume").exits(1).stderr_has("still stuck");
 }
 
+fn in_background(command: &str) -> Turn {
+    call(
+        "Bash",
+        json!({"command": command, "run_in_background": true}),
+    )
+}
+
 #[test]
 fn a_finish_is_void_beside_a_result_that_may_be_a_failure() {
     let subagent = call("Agent", json!({"prompt": "Try it."}));
     for (unread, replies) in [
         (bash("test -e app"), None),
         (subagent, Some(text("I could not."))),
+        (in_background("test -e app"), None),
     ] {
         let model = ModelServer::script([unread.and(done("fine"))]);
         model.push(replies.into_iter().chain([blocked("it was not fine")]));
@@ -148,10 +156,7 @@ fn a_finish_is_void_beside_a_result_that_may_be_a_failure() {
 
 #[test]
 fn a_named_command_that_was_only_started_or_said_no_goes_to_a_judge() {
-    let start = call(
-        "Bash",
-        json!({"command": "make check", "run_in_background": true}),
-    );
+    let start = in_background("make check");
     let compare = "git diff --quiet";
     for (command, reply, fact) in [
         ("make check", start, "make check &"),
@@ -282,6 +287,7 @@ fn a_judge_decides_when_the_record_is_not_clean() {
         bash("sh check.sh"),
         bash("sh check.sh || true"),
         bash("echo skipping the check"),
+        bash("exit 0 && sh check.sh"),
     ] {
         let model = ModelServer::with(move |request| match request.turn() {
             _ if request.is_judge() => verdict(false, "the check never succeeded"),
@@ -303,6 +309,88 @@ fn a_judge_decides_when_the_record_is_not_clean() {
                 .all(|request| !request.latest().contains("Step 2 of 2"))
         );
     }
+}
+
+#[test]
+fn a_judge_decides_on_work_that_ran_in_the_background() {
+    for (holds, code) in [(false, 1), (true, 0)] {
+        let model = ModelServer::with(move |request| match request.turn() {
+            _ if request.is_judge() => verdict(holds, "I looked."),
+            0 => in_background("true"),
+            _ => done("Migrated."),
+        });
+        let skill = "---\nallowed-tools: Bash\n---\nMigrate the database.";
+        let project = project().skill("s", skill).model(&model);
+        project.run("run s").exits(code);
+    }
+}
+
+#[test]
+fn a_judge_is_told_what_the_worker_was_asked() {
+    let skill = r#"
+        Coverage must be 90%.
+        ```skill
+        let want = "licence"
+        ```
+        ## Check
+        Make sure that {{file}} mentions the {{want}}.
+        ```step
+        for file in ["a.md"]
+        ```
+    "#;
+    let model = ModelServer::script([done("It does."), verdict(true, "It does.")]);
+    let project = project().skill("s", skill).model(&model);
+    project.run("run s").passes();
+    let asked = model.last();
+    assert!(asked.is_judge());
+    asked
+        .has("Coverage must be 90%.")
+        .has("Make sure that a.md mentions the licence.");
+}
+
+#[test]
+fn a_cd_lasts_only_where_the_model_knows_of_it() {
+    let skill = "
+        ---
+        allowed-tools: Bash
+        ---
+        ## Look
+        Look at the app.
+        ```step
+        ```
+        ## Go on
+        The version is !`cat VERSION`.
+        ```step
+        ```
+        ## Start over
+        Look again.
+        ```step
+        context fresh
+        ```
+    ";
+    let version = || [bash("cat VERSION"), done("Read it.")];
+    let model = ModelServer::script([bash("cd web").and(done("Looked."))]);
+    model.push(version().into_iter().chain(version()));
+    let project = project()
+        .skill("s", skill)
+        .file("VERSION", "of-the-top")
+        .file("web/VERSION", "of-the-app");
+    project.model(&model).run("run s").passes();
+    model.request(1).latest_has("is of-the-top");
+    assert_eq!(model.request(2).result().text, "of-the-app");
+    assert_eq!(model.request(4).result().text, "of-the-top");
+}
+
+#[test]
+fn a_reply_of_nothing_but_thinking_goes_back_with_a_text() {
+    let model = ModelServer::script([reasoning("Hm."), done("Done.")]);
+    let project = project().skill("s", "Tidy up.").model(&model);
+    project.run("run s").passes();
+    let sent_back = &model.last().json["messages"][1]["content"];
+    assert_eq!(
+        [&sent_back[0]["type"], &sent_back[1]["type"]],
+        ["thinking", "text"]
+    );
 }
 
 #[test]

@@ -325,3 +325,10 @@ fn one_file_is_never_written_by_two_agents() {
     refused[0].lacks(&format!("You are {}.", project.read("one.txt")));
     assert!(project.exists("left.txt") && project.exists("right.txt"));
 }
+
+#[test]
+fn a_conclusion_that_was_cut_off_arrives_whole() {
+    let model = delegating("Explore", [text("The first half. ").at_limit()]);
+    caller("Read").model(&model).run("run go").passes();
+    model.last().latest_has("The first half. The conclusion.");
+}

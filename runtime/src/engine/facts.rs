@@ -1,6 +1,8 @@
 //! What a judge is shown: the journal's account of the work, not the worker's.
 
-use super::{context::StepContext, watch};
+use skillrun_grammar::{Prose, text_of};
+
+use super::{context::StepContext, eval, watch};
 use crate::{
     base::text::clip,
     model::Role,
@@ -20,10 +22,11 @@ const PROSE_BYTES: usize = 16_000;
 /// Asks a judge whether a claim holds of this step. `more` follows the facts.
 pub(super) async fn judge(cx: &StepContext, claim: &str, more: &str) -> Result<Judgement, Failure> {
     let changes = changes(cx).await?.unwrap_or_default();
+    let asked = Asked::of(cx);
     let facts = cx
         .run()
         .recorder
-        .read(|state| describe(cx, state, &changes));
+        .read(|state| describe(cx, state, asked, &changes));
     judge::claim(&cx.actor(), claim, &(facts + more)).await
 }
 
@@ -47,7 +50,46 @@ pub(super) async fn changes(cx: &StepContext) -> Result<Option<Vec<Change>>, Fai
     Ok(Some(changes))
 }
 
-fn describe(cx: &StepContext, state: &State, changes: &[Change]) -> String {
+/// The skill's text as the model got it, less what its commands and files added.
+pub(super) fn prose(cx: &StepContext, prose: &Prose) -> Result<String, Failure> {
+    let fragments = prose
+        .render(&eval::template_values(cx))
+        .map_err(Failure::error)?;
+    Ok(cx.frame.skill.expansion(&cx.actor()).inert(&fragments))
+}
+
+/// What the worker was asked to do.
+struct Asked {
+    /// The text that all steps share.
+    shared: String,
+    /// Empty in the exit protocol.
+    step: String,
+}
+
+impl Asked {
+    fn of(cx: &StepContext) -> Self {
+        // A `when` is asked before the step has all its values.
+        let text = |written: &Prose| prose(cx, written).unwrap_or_else(|_| written.text().into());
+        let step = cx.step();
+        let item = step.each.iter().zip(&cx.item);
+        let item =
+            item.map(|(each, item)| format!("\nThis time, {} is: {}", each.name, text_of(item)));
+        let current = (!cx.is_exit()).then(|| {
+            let item: String = item.collect();
+            format!(
+                "The current step: {}\n{}{item}",
+                step.title,
+                text(&step.prose)
+            )
+        });
+        Self {
+            shared: clip(text(&cx.graph().shared).trim(), PROSE_BYTES).into_owned(),
+            step: current.unwrap_or_default(),
+        }
+    }
+}
+
+fn describe(cx: &StepContext, state: &State, asked: Asked, changes: &[Change]) -> String {
     let skill = &cx.frame.skill;
     let earlier = cx.frame.earlier_keys(cx.index);
     let is_concerned = |key: &StepKey| {
@@ -81,13 +123,6 @@ fn describe(cx: &StepContext, state: &State, changes: &[Change]) -> String {
             };
             format!("\n- `{}`: {outcome}", run.command)
         });
-    let current = (!cx.is_exit()).then(|| {
-        format!(
-            "The current step: {}\n{}",
-            cx.step().title,
-            cx.step().prose.text()
-        )
-    });
     let report = state
         .steps
         .get(&cx.key)
@@ -109,10 +144,11 @@ fn describe(cx: &StepContext, state: &State, changes: &[Change]) -> String {
             "Procedure: {}. {}",
             skill.graph.name, skill.graph.description
         ),
+        headed("What it says for all steps:\n", asked.shared),
         prompt::inputs(&skill.inputs),
         headed("Arguments: ", skill.arguments.join(" ")),
         prompt::earlier_steps(state, &earlier),
-        current.unwrap_or_default(),
+        asked.step,
         headed("Commands that the runner ran:", commands.collect()),
         format!("Tool calls:\n{calls}"),
         headed("Files changed:\n", watch::list(changes)),

@@ -6,7 +6,7 @@ use super::{
     agent::Seats,
     dispatch::Dispatcher,
     run::{Meter, Run, Scope},
-    tools::{ShellState, ToolContext},
+    tools::{ShellDirectory, ShellState, ToolContext},
 };
 use crate::{
     model::{Model, Role},
@@ -28,6 +28,7 @@ pub(crate) struct Actor {
     pub(super) for_hook: bool,
     pub(super) seats: Seats,
     shell: Arc<ShellState>,
+    pub(super) directory: ShellDirectory,
 }
 
 impl Actor {
@@ -42,6 +43,7 @@ impl Actor {
             for_hook: false,
             seats: Seats::default(),
             shell,
+            directory: ShellDirectory::default(),
         }
     }
 
@@ -120,6 +122,7 @@ impl Actor {
         ToolContext {
             root: self.scope.root.clone(),
             shell: self.shell.clone(),
+            directory: self.directory.clone(),
             processes: self.run.processes.clone(),
             sandbox: self.sandbox(),
             spill: self.run.spill_dir(),

@@ -16,6 +16,9 @@ fn each_form_of_refusal_keeps_the_call_from_running_and_tells_the_model() {
     for handler in [
         command("echo 'use the wrapper' >&2; exit 2"),
         command(r#"echo checking; echo '{"decision": "deny", "reason": "use the wrapper"}'"#),
+        command(
+            r#"printf '{ a: 1 }\nfailed'; echo '{"decision": "deny", "reason": "use the wrapper"}'; echo bye"#,
+        ),
         printing(json!({"decision": "block", "reason": "use the wrapper"})),
         printing(json!({"decision": "deny", "reason": "use the wrapper"})),
         specific(
@@ -245,4 +248,23 @@ fn a_hook_gets_neither_the_model_key_nor_a_secret() {
         seen.contains("CLAUDECODE=1") && !seen.contains("hunter2") && !seen.contains(API_KEY),
         "{seen}"
     );
+}
+
+#[test]
+fn an_objection_that_a_log_only_quotes_blocks_nothing() {
+    let log =
+        r#"echo 'the rule {"decision": "deny"} is off'; echo '{"got": {"decision": "deny"}}'"#;
+    let model = ModelServer::script([bash("touch made"), done("done")]);
+    let project = hooked(on("PreToolUse", [command(log)])).model(&model);
+    project.run("run work").passes();
+    assert!(project.exists("made"));
+}
+
+#[test]
+fn a_step_cannot_end_before_the_model_has_heard_what_a_hook_added() {
+    let model = ModelServer::script([write("a", "").and(done("done")), blocked("it has errors")]);
+    let lint = printing(json!({"additionalContext": "3 errors"}));
+    let project = hooked(on("PostToolUse", [lint])).model(&model);
+    project.run("run work").exits(1);
+    model.last().latest_has("3 errors");
 }

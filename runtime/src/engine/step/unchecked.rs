@@ -1,13 +1,8 @@
 //! A model step with no `verify`: it passes on its word only if the record bears that out.
 
 use crate::{
-    engine::{
-        checks::TimedCheck,
-        context::StepContext,
-        eval::{self, Tested},
-        facts,
-        step_text::StepText,
-    },
+    base::shell::is_among,
+    engine::{checks::TimedCheck, context::StepContext, eval::Tested, facts, step_text::StepText},
     model::Role,
     record::{CheckKind, Failure, FailureKind, Report, ToolOutcome, ToolRun},
 };
@@ -20,14 +15,7 @@ const CONDITION_CLAIM: &str = "Whatever the step says must be so is so, by the r
 /// Fails unless the record, or else a judge, bears the report out.
 pub(super) async fn check_report(cx: &StepContext, report: &Report) -> Result<(), Failure> {
     let step = cx.step();
-    let actor = cx.actor();
-    // The step's text as the model got it, less what its commands and files added.
-    let fragments = step
-        .prose
-        .render(&eval::template_values(cx))
-        .map_err(Failure::error)?;
-    let prose = cx.frame.skill.expansion(&actor).inert(&fragments);
-    let text = StepText::of(cx, &prose);
+    let text = StepText::of(cx, &facts::prose(cx, &step.prose)?);
     let claim = if text.asks_for_more() {
         format!("{DONE_CLAIM} {CONDITION_CLAIM}")
     } else {
@@ -82,6 +70,9 @@ fn doubt(calls: &[ToolRun], named: &[String]) -> Option<String> {
             ToolOutcome::Failed if !calls[position..].iter().any(mends) => {
                 return Some(format!("a {} call was left failing", call.tool));
             }
+            _ if call.tool == "Bash" && call.subject.trim_end().ends_with('&') => {
+                return Some("a command ran in the background".into());
+            }
             _ => {}
         }
     }
@@ -106,10 +97,10 @@ fn ran_as_written(named: &str, ran: &str) -> bool {
             .collect::<Vec<_>>()
             .join(" ")
     };
-    let is_chain = !ran
-        .replace("&&", "")
-        .replace("2>&1", "")
-        .contains([';', '|', '&', '\n', '#', '\'', '"']);
+    let rest = ran.replace("&&", " ").replace("2>&1", "");
+    let is_plain = |c: char| c.is_alphanumeric() || " \t-_./=:,+@%*~>".contains(c);
+    let skips_the_rest = |word| is_among("eval exec exit logout return set", word);
+    let is_chain = rest.chars().all(is_plain) && !rest.split_whitespace().any(skips_the_rest);
     words(named) == words(ran)
         || (is_chain
             && format!("&& {} &&", words(ran)).contains(&format!("&& {} &&", words(named))))
@@ -135,6 +126,10 @@ mod tests {
             "make test | tail",
             "make tests",
             "true # && make test",
+            "exit 0 && make test",
+            "true&&exec true && make test",
+            "echo $( cd . && make test && echo passed )",
+            "! ( true && make test && true )",
         ] {
             assert!(!ran_as_written("make test", ran), "{ran}");
         }

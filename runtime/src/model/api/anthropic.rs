@@ -201,7 +201,14 @@ fn turn(message: &Message) -> Turn<'_> {
         }
         Message::Assistant(blocks) => ("assistant", blocks.iter().filter_map(block).collect()),
     };
-    if content.is_empty() {
+    // A message may be neither empty nor end in thinking.
+    let is_thinking = |last: &Content| match last {
+        Content::Opaque(block) => {
+            block["type"] == "thinking" || block["type"] == "redacted_thinking"
+        }
+        _ => false,
+    };
+    if content.last().is_none_or(is_thinking) {
         content.push(Content::Text { text: NO_REPLY });
     }
     let unmarked = |content| Marked {

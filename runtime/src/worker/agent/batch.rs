@@ -23,7 +23,9 @@ pub(super) async fn run(
     thread: &mut Thread,
     calls: &[&ToolCall],
 ) -> Outcome<Vec<Called>> {
-    let called = call_all(actor, calls).await?;
+    let mut in_its_shell = actor.clone();
+    in_its_shell.directory = thread.directory.clone();
+    let called = call_all(&in_its_shell, calls).await?;
     add_context(actor, thread, calls, &called).await?;
     Ok(called)
 }

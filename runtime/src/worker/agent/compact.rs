@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     base::text::clip,
-    model::Role,
+    model::{Role, Stop},
     record::{Event, Failure, FailureKind},
     worker::{Actor, hooks::HookEvent, prompt},
 };
@@ -94,6 +94,7 @@ async fn summarise(actor: &Actor, thread: &Thread, work: &str) -> Result<Option<
     ));
     let reply = request::send(&summariser, &mut question).await?.ok();
     Ok(reply
+        .filter(|reply| reply.stop != Stop::Refused)
         .map(|reply| reply.text())
         .filter(|text| !text.trim().is_empty()))
 }

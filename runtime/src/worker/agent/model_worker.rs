@@ -78,12 +78,12 @@ impl ModelWorker {
         let shared = shared.filter(|thread| {
             !worker.fresh_context && thread.model.info().name == model.info().name
         });
-        let recap = match shared {
+        let (recap, directory) = match shared {
             Some(thread) if carry::goes_on(&thread, brief, background) => {
                 return Ok(thread);
             }
-            Some(thread) => history::recap(&thread),
-            None => Vec::new(),
+            Some(thread) => (history::recap(&thread), thread.directory),
+            None => Default::default(),
         };
         let tools = match worker.has_no_tools() {
             true if brief.is_isolated() => [finish::item_spec()].into(),
@@ -96,6 +96,7 @@ impl ModelWorker {
         };
         let mut thread = Thread::new(model, prompt::system(brief), tools);
         thread.recap = recap;
+        thread.directory = directory;
         Ok(thread)
     }
 }
@@ -127,7 +128,7 @@ async fn assign(thread: &mut Thread, brief: &Brief<'_>, background: String) -> R
     let in_full = prompt::paragraphs([background.clone(), task.clone()]);
     let news = prompt::unheard_steps(brief, &mut thread.known_steps);
     let text = if thread.is_new() {
-        let recap = history::quote(
+        let recap = thread.quote(
             "This is the latest of your work on those steps.",
             &thread.recap,
         );

@@ -130,16 +130,21 @@ async fn converse(actor: &Actor, agent: &Agent, id: &str, task: String) -> Outco
         .await?;
 
     let mut blocks = 0;
+    let mut unfinished = String::new();
     for _ in 0..agent.max_turns.unwrap_or(u64::MAX) {
         let turn = turn::take(actor, &mut thread, None::<&Closer<()>>).await?;
+        let text = std::mem::take(&mut unfinished) + &turn.text;
         if !turn.at_rest {
+            if turn.is_cut_off {
+                unfinished = text;
+            }
             continue;
         }
         let stop = HookEvent::SubagentStop {
             id,
             name,
             active: blocks > 0,
-            last_message: &turn.text,
+            last_message: &text,
         };
         match actor
             .hooks()
@@ -147,7 +152,7 @@ async fn converse(actor: &Actor, agent: &Agent, id: &str, task: String) -> Outco
             .await?
         {
             Some(objection) => thread.say(objection.full_text()),
-            None => return Ok(turn.text),
+            None => return Ok(text),
         }
         blocks += 1;
     }

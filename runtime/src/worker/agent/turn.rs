@@ -49,6 +49,8 @@ pub(super) struct Turn<T> {
     pub text: String,
     /// The model ended its turn with nothing left to answer.
     pub at_rest: bool,
+    /// Its prose stopped at the output limit, so the next reply goes on with it.
+    pub is_cut_off: bool,
     pub worked: bool,
     pub closing: Option<T>,
 }
@@ -108,10 +110,12 @@ pub(super) async fn take<T>(
 
     let closes = |call: &ToolCall| closer.is_some_and(|closer| addressee(call).0 == closer.tool);
     let work: Vec<_> = calls.iter().filter(|call| !closes(call)).collect();
+    let waiting = thread.texts.len();
     let called = batch::run(actor, thread, &work).await?;
+    let has_news = thread.texts.len() > waiting;
     let worked =
         std::mem::take(&mut thread.worked_outside) || called.iter().any(|call| call.was_work);
-    let objection = why_not_close(actor, &called, calls.len() - work.len());
+    let objection = why_not_close(actor, &called, has_news, calls.len() - work.len());
 
     let mut results = called.into_iter().map(|called| called.result);
     let mut closing = None;
@@ -143,18 +147,25 @@ pub(super) async fn take<T>(
     Ok(Turn {
         text,
         at_rest: calls.is_empty() && stop == Stop::Finished,
+        is_cut_off: calls.is_empty() && stop == Stop::Length,
         worked,
         closing,
     })
 }
 
-/// Why a reply with these other calls and this many closing ones can't end the task.
-fn why_not_close(actor: &Actor, called: &[Called], closing_calls: usize) -> Option<&'static str> {
+/// Why a reply with these other calls and this many closing ones can't end the task. It `has_news` if hooks or
+/// instruction files had something to add.
+fn why_not_close(
+    actor: &Actor,
+    called: &[Called],
+    has_news: bool,
+    closing_calls: usize,
+) -> Option<&'static str> {
     if closing_calls == 0 {
         None
     } else if called.iter().any(|call| call.result.is_error) {
         Some("This is void, because another call in the same reply failed.")
-    } else if called.iter().any(|call| call.is_inconclusive) {
+    } else if has_news || called.iter().any(|call| call.is_inconclusive) {
         Some(
             "This is void, because you had not seen the other results. Call it again if they bear it out.",
         )

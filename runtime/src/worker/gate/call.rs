@@ -113,7 +113,8 @@ impl Call {
                 _,
             ) => text.clone(),
             (Access::Fetch(url), _) => url.to_string(),
-            (Access::Inert | Access::Opaque, _) => String::new(),
+            (Access::Inert, _) => self.input["bash_id"].as_str().unwrap_or_default().into(),
+            (Access::Opaque, _) => String::new(),
         }
     }
 }

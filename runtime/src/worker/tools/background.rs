@@ -45,7 +45,10 @@ pub(super) fn start(job: Job, cx: &ToolContext) -> Result<ToolOutput, ToolError>
          and KillShell {{\"shell_id\": \"{id}\"}} stops it."
     );
     let response = json!({"stdout": "", "stderr": "", "interrupted": false, "isImage": false, "backgroundTaskId": id});
-    Ok(ToolOutput::with_response(text, response))
+    Ok(ToolOutput {
+        is_inconclusive: true,
+        ..ToolOutput::with_response(text, response)
+    })
 }
 
 #[derive(Deserialize)]

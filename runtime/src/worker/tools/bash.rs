@@ -136,7 +136,7 @@ async fn run(input: &Json, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
     let was_refused = || REFUSALS.iter().any(|words| finished.output.contains(words));
     if is_error && hints.is_empty() && cx.sandbox.is_some() && was_refused() {
         notices.push(
-            "This shell is sandboxed. It may write in $TMPDIR, and in the workspace if the step may. \
+            "This shell is sandboxed. It may write in ${TMPDIR:-/tmp}, and in the workspace if the step may. \
              The user can name more folders in `writable`, under [sandbox] in skillrun.toml.".into(),
         );
     }
@@ -168,14 +168,14 @@ async fn run(input: &Json, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
 }
 
 fn current_dir(cx: &ToolContext) -> PathBuf {
-    let kept = cx.shell.cwd.lock().clone();
+    let kept = cx.directory.0.lock().clone();
     kept.filter(|dir| dir.starts_with(&cx.root) && dir.is_dir())
         .unwrap_or_else(|| cx.root.clone())
 }
 
 /// Returns a notice if the shell can't stay there.
 fn change_directory(dir: &Path, cx: &ToolContext) -> Option<String> {
-    let mut cwd = cx.shell.cwd.lock();
+    let mut cwd = cx.directory.0.lock();
     *cwd = dir
         .canonicalize()
         .ok()

@@ -23,6 +23,7 @@ pub struct ToolContext {
     /// The workspace, or the worktree of an isolated step.
     pub root: PathBuf,
     pub shell: Arc<ShellState>,
+    pub(crate) directory: ShellDirectory,
     pub processes: Arc<Processes>,
     pub sandbox: Option<Arc<Sandbox>>,
     /// The folder that keeps long outputs whole.
@@ -42,9 +43,22 @@ type OpenedFor = Arc<dyn Fn(&str) -> Vec<PathBuf> + Send + Sync>;
 /// What lasts from one tool call to the next.
 #[derive(Default)]
 pub struct ShellState {
-    pub(super) cwd: Mutex<Option<PathBuf>>,
     pub(super) seen: SeenFiles,
     pub(super) jobs: Mutex<Vec<Arc<BackgroundJob>>>,
+}
+
+/// Where a conversation's last `cd` led. None stands for the root.
+#[derive(Clone, Default)]
+pub(crate) struct ShellDirectory(pub(super) Arc<Mutex<Option<PathBuf>>>);
+
+impl ShellDirectory {
+    /// For a conversation that takes the shell over.
+    pub fn describe(&self) -> String {
+        match &*self.0.lock() {
+            Some(dir) => format!("Your shell is in {}.", dir.display()),
+            None => "Your shell is in the workspace's top folder.".into(),
+        }
+    }
 }
 
 impl ToolContext {

@@ -25,6 +25,7 @@ mod write;
 use std::sync::Arc;
 
 pub(crate) use coerce::coerce;
+pub(crate) use context::ShellDirectory;
 pub use context::{ShellState, ToolContext};
 pub(crate) use image::image_from;
 pub use input::{parse_input, spec};
