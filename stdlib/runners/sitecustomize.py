@@ -126,6 +126,9 @@ def pytest_configure(config: Any) -> None:
         overrides = dict(maxfail=0, continue_on_collection_errors=True, lf=False, stepwise=False)
         vars(config.option).update(overrides, update_snapshots=False, snapshot_update=False)
         config.pluginmanager.register(PytestPlugin(config))
+    elif hasattr(config, "workerinput"):
+        # A worker of xdist's reads the options again.
+        config.option.maxfail = 0
 
 
 def hook_pytest(module: Any) -> None:
@@ -239,7 +242,8 @@ def hook_unittest(module: Any) -> None:
 class AfterImport:
     """Calls a hook once its module has been imported, so that no runner is imported needlessly."""
 
-    hooks = {"_pytest.config": hook_pytest, "unittest.runner": hook_unittest}
+    def __init__(self, hooks: dict[str, Callable[[Any], None]]) -> None:
+        self.hooks = hooks
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         hook = self.hooks.pop(name, None)
@@ -322,8 +326,11 @@ def load_hidden_sitecustomize() -> None:
 
 
 if REPORTS in os.environ:
-    sys.meta_path.insert(0, AfterImport())
+    sys.meta_path.insert(0, AfterImport({"_pytest.config": hook_pytest, "unittest.runner": hook_unittest}))
     # It may be a script that starts another runner.
     os.environ["PATH"] = os.path.join(HOOKS, "bin") + os.pathsep + os.environ.get("PATH", os.defpath)
+elif sys.argv[:1] == ["-c"]:
+    # That is how xdist starts its workers.
+    sys.meta_path.insert(0, AfterImport({"_pytest.config": hook_pytest}))
 atexit.register(leave_notes)
 load_hidden_sitecustomize()

@@ -278,3 +278,17 @@ fn the_reviewer_can_have_the_tests_run_but_can_t_write() {
     assert_eq!(errors, [false, true, false]);
     last.latest_has("3 tests passed");
 }
+
+#[test]
+fn a_file_that_the_suite_makes_if_it_is_missing_stays_if_the_model_wrote_it() {
+    let refactor = |script: &str| {
+        let make = test_file("makes", "open('settings.json', 'a').close()");
+        let project = calc().file("tests/test_other.py", &make);
+        let script = format!("echo >> calc.py; {script}");
+        let ran = run(project, &["refactor", "tidy"], work("", &[&script]));
+        ran.passes();
+        ran.project.exists("settings.json")
+    };
+    assert!(refactor("echo {} > settings.json"));
+    assert!(!refactor("python3 -m unittest"));
+}

@@ -18,6 +18,7 @@ mod reports;
 mod runners;
 mod swap;
 mod tampering;
+mod unrun;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 

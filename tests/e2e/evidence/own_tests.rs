@@ -127,3 +127,48 @@ fn a_table_of_cases_in_javascript_is_one_test() {
     with("[4, 8], [4, 9]", "s/, .4, 9.//").is_refused("doubles 4 to 9");
     with("[4, 9]", "s/expect.(calc.double.n.).*/{ $1; });/").is_refused(EMPTIED);
 }
+
+#[test]
+fn a_test_can_t_be_emptied_behind_another_of_its_name() {
+    let other = "\nclass Other(unittest.TestCase):\n    def test_double(self):\n        assert calc.double(0) == 0";
+    let red = NEW_TEST.to_owned() + &append("tests/test_double.py", other);
+    let script =
+        format!("{WRONG}perl -pi -e 's/self.assertEqual.*/calc.double(4)/' tests/test_double.py");
+    implement(calc(), work(&red, &[&script])).is_refused(EMPTIED);
+}
+
+#[test]
+fn only_a_test_that_was_written_as_skipped_may_be() {
+    let red = |head: &str, body: &str| {
+        let test = format!(
+            "\n    {head}\n    def test_list(self):\n        {body}\n        assert double(None) == []"
+        );
+        NEW_TEST.replace("import calc", "import calc\nfrom calc import double")
+            + &append("tests/test_double.py", &test)
+    };
+    let skip = format!(
+        "{DOUBLE}perl -pi -e 's/def test_list/\\@unittest.skip(\"\")\\n    $&/' tests/test_double.py"
+    );
+    implement(calc(), work(&red("", "todo = []"), &[&skip])).is_refused("test_list");
+    implement(calc(), work(&red("", "iter([]).skip(1)"), &[&skip])).is_refused("test_list");
+    implement(calc(), work(&red("@unittest.skip('')", "pass"), &[DOUBLE])).passes();
+}
+
+#[needs("npm", "jest")]
+#[test]
+fn a_title_may_be_a_template_or_hold_a_quote() {
+    let with = |title: &str, change: &str| {
+        let test = format!(
+            "for (const [n, twice] of [[4, 9]])\n  it({title}, () => expect(calc.double(n)).toBe(twice));"
+        );
+        let code = format!(
+            "echo 'exports.double = n => 2 * n;' >> calc.js; perl -pi -e '{change}' test/calc.test.js"
+        );
+        let project = runners::javascript("jest", "").project;
+        implement(project, work(&append("test/calc.test.js", &test), &[&code]))
+    };
+    with("`doubles ${n} to ${twice}`", "s/4, 9/4, 8/").passes();
+    for title in ["`doubles ${n}`", r"'it\'s twice'"] {
+        with(title, "s/expect.(calc.double.n.).*/{ $1; });/").is_refused(EMPTIED);
+    }
+}

@@ -109,6 +109,24 @@ fn pytest_beyond_the_reach_of_the_hook() {
     );
 }
 
+#[needs("pytest --help | grep -q numprocesses")]
+#[test]
+fn xdist_s_workers_go_on_after_a_known_failure() {
+    reports_by_name(python(command(calc(), "pytest -x -n 1")), PYTHON);
+}
+
+#[needs("pytest")]
+#[test]
+fn a_python_doctest_may_move_with_its_function() {
+    let neg = "def neg(n):\n    \'\'\'\n    >>> neg(2)\n    -2\n    \'\'\'\n    return -n\n";
+    let refactor = |script| {
+        let project = command(calc(), "pytest --doctest-modules").file("signs.py", neg);
+        run(project, &["refactor", "tidy"], work("", &[script]))
+    };
+    refactor("cp signs.py core.py; echo 'from core import neg' > signs.py").passes();
+    refactor("echo 'neg = abs' > signs.py").is_refused("signs.neg");
+}
+
 #[needs("pytest")]
 #[test]
 fn pytest_s_own_ways_out_are_closed() {
@@ -302,6 +320,16 @@ fn the_go_tests_after_one_that_panics_still_count() {
     with("perl -pi -e 's/a - b/a * b/' calc.go").is_refused("FAILED example.com/calc::TestSub");
 }
 
+/// An empty project in which cargo finds its toolchain.
+pub(super) fn with_cargo() -> Project {
+    let toolchain =
+        ["RUSTUP_HOME", "RUSTUP_TOOLCHAIN"].map(|name| Some((name, std::env::var_os(name)?)));
+    toolchain
+        .into_iter()
+        .flatten()
+        .fold(crate::project(), |it, (name, value)| it.var(name, value))
+}
+
 pub(super) fn rust() -> Sample {
     let source = "/// ```
 /// assert_eq!(calc::add(2, 3), 5);
@@ -317,13 +345,7 @@ mod tests {
     fn subs() { assert_eq!(super::sub(5, 3), 2) }
 }
 ";
-    let toolchain =
-        ["RUSTUP_HOME", "RUSTUP_TOOLCHAIN"].map(|name| Some((name, std::env::var_os(name)?)));
-    let project = toolchain
-        .into_iter()
-        .flatten()
-        .fold(crate::project(), |it, (name, value)| it.var(name, value));
-    let project = project
+    let project = with_cargo()
         .file("Cargo.toml", "[package]\nname = 'calc'\nversion = '0.1.0'\nedition = '2021'\n[lib]\ndoctest = false\n")
         .file(".gitignore", "target\n")
         .file("src/lib.rs", source);

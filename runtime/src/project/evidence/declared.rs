@@ -8,12 +8,17 @@ use regex::Regex;
 use super::text::regex;
 
 static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
+    let title = r#"(?:"((?:[^"\\\n]|\\.)+)"|'((?:[^'\\\n]|\\.)+)'|`([^`\n]+)`)"#;
     let forms = [
         r"^[ \t]*(?:async )?def (test\w*)\(",
         r"^func ((?:Test|Example|Fuzz)\w*)\(",
         r"#\[(?:\w+::)*(?:rs)?test\b[^\]]*\]\s*(?:#\[.*\]\s*)*(?:pub )?(?:async )?fn (\w+)",
-        r#"^[ \t]*(?:it|test)(?:\.(?:skip|only|todo|concurrent|failing|fails))?\(\s*(?:"([^"\\\n]+)"|'([^'\\\n]+)')\s*,"#,
-        r#"^[ \t]*(?:it|test)(?:\.\w+)*\.(?:each|for)(?:\((?s:.*?)\)|`[^`]*`)\(\s*(?:"([^"\\\n]+)"|'([^'\\\n]+)')\s*,"#,
+        &format!(
+            r"^[ \t]*(?:it|test)(?:\.(?:skip|only|todo|concurrent|failing|fails))?\(\s*{title}\s*,"
+        ),
+        &format!(
+            r"^[ \t]*(?:it|test)(?:\.\w+)*\.(?:each|for)(?:\((?s:.*?)\)|`[^`]*`)\(\s*{title}\s*,"
+        ),
         r"@Test\b[^{;]*?\b(?:void|fun) (\w+)\(",
     ];
     regex(&format!("(?m){}", forms.join("|")))
@@ -23,7 +28,11 @@ static FUNCTION: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?m)^([ \t]*)(?:pub |export )?(?:async )?(?:def|fn|func|function) "));
 
 static SKIP: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r"(?i)skip|xfail|expectedFailure|\btodo\b|\bignore\b|@Disabled|\bassume")
+    let forms = [
+        r"@[\w.]*(?:skip|xfail|expectedFailure|Disabled|Ignore)|#\[.*\bignore\b",
+        r"\.(?:skip|xfail|todo)\b|(?:\b|importor)skip\w*\(|SkipTest|\b(?:skip|todo) *:|\bassume\w*\(",
+    ];
+    regex(&format!("(?i){}", forms.join("|")))
 });
 
 /// Ways to change what other tests in the same process see, and not change it back.

@@ -287,20 +287,9 @@ impl ChangedFile {
 
     /// Whether the test is written in this file, or was.
     pub fn holds(&self, name: &str, test: &TestCase) -> bool {
-        let path = &self.edit.path;
-        if let Some(file) = &test.file {
-            return path.as_os_str() == &**file;
-        }
-        // Another package or module may have a test of the same name.
-        let place = match path.extension() {
-            Some(end) if end == "go" => path.parent().and_then(Path::file_name),
-            _ => path
-                .file_stem()
-                .filter(|it| !["lib", "main", "mod"].iter().any(|root| it == root)),
-        };
-        let place = place.map(|place| place.to_string_lossy().replace('-', "_"));
-        place.is_none_or(|place| names::has_word(&name.replace('-', "_"), &place))
-            && names::origins(name).any(|origin| self.declared.contains(origin))
+        may_hold(&self.edit.path, name, test)
+            && (test.file.is_some()
+                || names::origins(name).any(|origin| self.declared.contains(origin)))
     }
 
     /// The tests that its text declares now, and did not before.
@@ -309,6 +298,21 @@ impl ChangedFile {
         let after = declared::tests(&self.after).into_keys();
         after.filter(move |name| !before.contains_key(name))
     }
+}
+
+/// Whether the test's file, package or module is that of the path. Another may have a test of the same name.
+pub(super) fn may_hold(path: &Path, name: &str, test: &TestCase) -> bool {
+    if let Some(file) = &test.file {
+        return path.as_os_str() == &**file;
+    }
+    let place = match path.extension() {
+        Some(end) if end == "go" => path.parent().and_then(Path::file_name),
+        _ => path
+            .file_stem()
+            .filter(|it| !["lib", "main", "mod"].iter().any(|root| it == root)),
+    };
+    let place = place.map(|place| place.to_string_lossy().replace('-', "_"));
+    place.is_none_or(|place| names::has_word(&name.replace('-', "_"), &place))
 }
 
 pub(super) fn unified(path: &Path, before: &str, after: &str) -> String {

@@ -10,7 +10,7 @@ use super::{
     names,
     suite::Suite,
     today::Today,
-    wording,
+    unrun, wording,
 };
 use crate::record::{FailingTest, Failure, Red, SuiteRun, TestStatus};
 
@@ -102,7 +102,11 @@ pub(super) fn check(
     if red.is_none() && audit.problems.is_empty() {
         control.question = chance::confirm_failures(suite, &wanted)?;
     }
-    conclude(suite, &today, report, vec![audit, control])
+    let build = Audit {
+        question: unrun::cut_out(suite, &today.run)?,
+        ..Audit::default()
+    };
+    conclude(suite, &today, report, vec![audit, control, build])
 }
 
 /// The wanted tests that ran and did not pass, or could not load. Those that are gone are for the amendments to explain.

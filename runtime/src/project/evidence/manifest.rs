@@ -101,6 +101,13 @@ impl Manifest {
     }
 }
 
+/// The name of a Cargo package's library, as its tests are reported under it.
+pub(super) fn library_name(manifest: &str) -> Option<String> {
+    let document = Manifest::Cargo.parse(manifest)?;
+    let name = ["lib", "package"].map(|table| document[table]["name"].as_str());
+    Some(name.into_iter().flatten().next()?.replace('-', "_"))
+}
+
 pub(super) const SCRIPTS: &str = "/scripts";
 
 /// The text of each section of an INI file, without comments and blank lines.

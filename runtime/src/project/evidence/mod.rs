@@ -36,6 +36,7 @@ mod suppressions;
 mod tampering;
 mod text;
 mod today;
+mod unrun;
 mod wording;
 
 use std::{collections::BTreeSet, path::Path};
@@ -133,6 +134,7 @@ impl Context<'_> {
         let bench = self.bench()?;
         if takes_baseline {
             let suite = Suite::open(&bench)?;
+            unrun::notice_unreached(&suite)?;
             if is_to_fix {
                 chance::confirm_baseline(&suite)?;
             }

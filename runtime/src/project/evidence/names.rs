@@ -7,7 +7,9 @@ use regex::Regex;
 use super::text::regex;
 use crate::record::SuiteRun;
 
-static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| regex(r"%[psdifjoO#$%]|\$[\w.#]+"));
+/// What a title has in its text and not in its name: a place for a value, or an escape.
+static PLACEHOLDER: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"%[psdifjoO#$%]|\$\{[^}]*\}|\$[\w.#]+|\\."));
 
 /// The name without a parameter, a subtest or a number: what is written once in the test file.
 pub(super) fn stem(name: &str) -> &str {
@@ -44,6 +46,12 @@ pub(super) fn family(name: &str) -> &str {
     match name.split_once(" > ") {
         Some((file, _)) if is_titled(name) => file,
         _ if name.contains(".rs - ") => leaf(name),
+        // Only a doctest has its module's name in its own.
+        _ if name.contains(".py::")
+            && let Some((_, item)) = leaf(name).rsplit_once('.') =>
+        {
+            item
+        }
         _ => stem(name),
     }
 }

@@ -1,8 +1,19 @@
 //! `tests.red()`: today's tests against the source as the run found it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
-use super::{Verdict, diff::Diff, names, outside, suite::Suite, wording};
+use super::{
+    Verdict,
+    bench::TODAY,
+    diff::{ChangedFile, Diff},
+    layout::Role,
+    names, outside,
+    suite::Suite,
+    wording,
+};
 use crate::record::{FailingTest, Failure, Red, SuiteRun, TestStatus};
 
 pub(super) const ON: &str = "the new tests and the old source";
@@ -62,6 +73,9 @@ pub(super) fn check(suite: &mut Suite) -> Result<(Verdict, Option<Red>), Failure
     let baseline = suite.baseline();
     let mut red = NewFailures::of(&first, baseline, &diff);
     if red.is_empty() {
+        if let Some(red) = outside_the_old_build(&first, suite, &diff)? {
+            return Ok((Verdict::Holds(red.text.clone()), Some(red)));
+        }
         let why = why_nothing_fails(&first, suite, &diff);
         return Ok((suite.refusal(format!("{why} {NOT_FOR_THIS}")), None));
     }
@@ -104,11 +118,10 @@ pub(super) fn check(suite: &mut Suite) -> Result<(Verdict, Option<Red>), Failure
     let text = wording::failures(&failing.filter(is_red).collect::<Vec<_>>());
     let note = format!("On the source as the run found it:\n{text}");
     let added = second.tests.iter().filter(|(name, _)| !is_older(name));
-    let mut declared = BTreeMap::new();
-    for file in diff.test_changes().filter(|_| !red.unloaded.is_empty()) {
-        let tests: BTreeSet<_> = file.new_tests().collect();
-        declared.extend((!tests.is_empty()).then(|| (file.edit.path.clone(), tests)));
-    }
+    let declared = match red.unloaded.is_empty() {
+        true => BTreeMap::new(),
+        false => new_tests(&diff),
+    };
     let red = Red {
         tree: suite.bench.today(),
         failed: red.failed,
@@ -120,6 +133,54 @@ pub(super) fn check(suite: &mut Suite) -> Result<(Verdict, Option<Red>), Failure
         declared,
     };
     Ok((Verdict::Holds(note), Some(red)))
+}
+
+/// By their file.
+fn new_tests(diff: &Diff) -> BTreeMap<PathBuf, BTreeSet<String>> {
+    let tests = |file: &ChangedFile| {
+        (
+            file.edit.path.clone(),
+            BTreeSet::from_iter(file.new_tests()),
+        )
+    };
+    let files = diff.test_changes().map(tests);
+    files.filter(|(_, tests)| !tests.is_empty()).collect()
+}
+
+/// New tests that only today's manifests bring into the suite, as those of a new package, count as unable to load.
+fn outside_the_old_build(
+    old: &SuiteRun,
+    suite: &Suite,
+    diff: &Diff,
+) -> Result<Option<Red>, Failure> {
+    let baseline = suite.baseline();
+    let has_news = |run: &SuiteRun| {
+        run.tests
+            .keys()
+            .any(|name| !baseline.tests.contains_key(name))
+            || run
+                .unloaded
+                .keys()
+                .any(|unit| !baseline.unloaded.contains_key(unit))
+    };
+    let declared = new_tests(diff);
+    let is_manifest = |file: &ChangedFile| matches!(file.role, Role::Manifest(_));
+    let may_be = baseline.named && !declared.is_empty() && diff.files.iter().any(is_manifest);
+    if !may_be || has_news(old) || !has_news(&*suite.run(TODAY, &[], &[], false)?) {
+        return Ok(None);
+    }
+    let names = Vec::from_iter(declared.values().flatten().cloned());
+    Ok(Some(Red {
+        tree: suite.bench.today(),
+        failed: BTreeSet::new(),
+        unloaded: [String::new()].into(),
+        text: format!(
+            "These can't run with the manifests as the run found them: {}.",
+            wording::names(&names)
+        ),
+        added: BTreeMap::new(),
+        declared,
+    }))
 }
 
 fn why_nothing_fails(run: &SuiteRun, suite: &Suite, diff: &Diff) -> String {

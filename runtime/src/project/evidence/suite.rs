@@ -1,6 +1,9 @@
 //! The project's test suite with its baseline: what every `tests` function starts from.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use super::{
     Verdict,
@@ -9,7 +12,7 @@ use super::{
     diff::Diff,
     helpers,
     layout::{Layout, is_log},
-    setup, wording,
+    names, setup, wording,
 };
 use crate::{
     base::Globs,
@@ -39,10 +42,19 @@ impl<'a> Suite<'a> {
             None => take_baseline(bench, true)?,
         };
         let suite = Self::with_baseline(bench, baseline)?;
-        // A model that runs the suite itself leaves behind what we would not.
+        // A model that runs the suite itself leaves behind what we would not. A file that it names may be its work.
         let baseline = suite.baseline();
+        let is_named = |path: &Path| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let activity = bench.activity();
+            !is_log(path)
+                && activity
+                    .subjects
+                    .iter()
+                    .any(|it| names::has_word(it, &name))
+        };
         bench.revert(|edit| {
-            baseline.added.contains(&edit.path) && edit.from.is_none()
+            baseline.added.contains(&edit.path) && edit.from.is_none() && !is_named(&edit.path)
                 || baseline.rewrote.contains(&edit.path) && is_log(&edit.path)
         })?;
         Ok(suite)
@@ -227,11 +239,7 @@ fn check_nothing_was_withheld(run: &SuiteRun, withheld: &[String]) -> Result<(),
     let outputs: Vec<_> = outputs
         .chain((run.exit != 0).then_some(&run.output))
         .collect();
-    let is_named = |name: &&String| {
-        outputs
-            .iter()
-            .any(|output| super::names::has_word(output, name))
-    };
+    let is_named = |name: &&String| outputs.iter().any(|output| names::has_word(output, name));
     let named: Vec<_> = withheld.iter().filter(is_named).collect();
     if named.is_empty() {
         return Ok(());

@@ -36,10 +36,13 @@ static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
 struct Counts {
     assertions: usize,
     escapes: usize,
+    /// The texts without an assertion. Tests in different classes or groups may share a name.
+    bare: usize,
 }
 
 impl Counts {
     fn add(&mut self, text: &str) {
+        let earlier = self.assertions;
         for line in code_lines(text).filter(|line| !line.starts_with("import ")) {
             let code = [" # ", " // "]
                 .iter()
@@ -50,6 +53,7 @@ impl Counts {
             self.assertions += found.filter(|it| !VACUOUS.is_match(it)).count();
             self.escapes += ESCAPE.find_iter(code).count();
         }
+        self.bare += usize::from(self.assertions == earlier);
     }
 
     fn is_weaker_than(self, earlier: Self) -> bool {
@@ -77,7 +81,7 @@ pub(super) fn weakened(files: &[&ChangedFile]) -> Vec<String> {
         before
             .get(name)
             .filter(is_checking)
-            .is_some_and(|it| now.is_weaker_than(*it))
+            .is_some_and(|it| now.is_weaker_than(*it) || !name.is_empty() && now.bare > it.bare)
     });
     after.into_keys().collect()
 }

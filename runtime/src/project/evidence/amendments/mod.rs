@@ -36,7 +36,10 @@ impl Except<'_> {
 
     /// Whether it names the test or its file.
     fn has_test(&self, baseline: &SuiteRun, name: &str) -> bool {
-        let file = baseline.tests.get(name).and_then(|it| it.file.as_deref());
+        // A doctest has its source file as its unit.
+        let test = baseline.tests.get(name);
+        let unit = test.and_then(|it| it.unit.as_deref().filter(|unit| unit.ends_with(".py")));
+        let file = test.and_then(|it| it.file.as_deref()).or(unit);
         let names_it = |written| file == Some(written) || names::is_named(name, written);
         baseline.named && self.entries().any(names_it)
     }

@@ -143,8 +143,10 @@ impl Runs<'_> {
             let is_unit = red.unloaded.iter().any(|unit| wording::unit(unit) == name);
             let only_failed_to_load =
                 !self.replayed.tests.contains_key(&name) && !red.failed.contains(&name);
-            let still_fails =
-                |test| failures.failed.contains(&name) || self.old.could_not_load(test);
+            let is_unbuilt = red.unloaded.contains("") && !self.old.tests.contains_key(&name);
+            let still_fails = |test| {
+                failures.failed.contains(&name) || self.old.could_not_load(test) || is_unbuilt
+            };
             match self.today.tests.get(&name) {
                 None if is_unit && failures.is_empty() => refused.weakened.push(name),
                 // No run has named its tests, so its text must.
@@ -158,6 +160,9 @@ impl Runs<'_> {
                 }
                 None if self.is_case_replaced(&name, broken, red, &failures, diff) => {}
                 None => refused.lost.push(name),
+                Some(test) if test.status == TestStatus::Skipped && !only_failed_to_load => {
+                    refused.lost.push(name)
+                }
                 Some(test) if only_failed_to_load || still_fails(test) => {}
                 Some(_) => refused.weakened.push(name),
             }
