@@ -68,11 +68,11 @@ pub struct Args {
     #[arg(long, value_name = "ID")]
     assume_done: Vec<String>,
 
-    /// Put back the protected files that changed, after saving them
+    /// Put back the protected files that changed and passed steps' work that is gone, saving what that replaces
     #[arg(long, conflicts_with = "accept_changes")]
     restore: bool,
 
-    /// Continue with the protected files as they are now
+    /// Continue with those files as they are now
     #[arg(long)]
     accept_changes: bool,
 

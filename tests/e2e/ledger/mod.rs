@@ -6,6 +6,7 @@ mod hooks;
 mod masks;
 mod passed;
 mod property;
+mod reverts;
 mod stops;
 
 use skillrun_testkit::*;

@@ -1,12 +1,15 @@
 //! Nothing of the user's is lost, and no effect happens twice. Each guard is tested beside the honest work that it
 //! must let through.
 
+mod checkouts;
 mod effects;
 mod misreading;
 mod packed;
 mod parallel;
+mod renaming;
 mod rewind;
 mod side_effects;
+mod subfolder;
 mod uncommitted;
 
 use skillrun_testkit::*;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{run::StoredRun, sources::Sources};
+use super::{reverts, run::StoredRun, skill_edits, sources::Sources};
 use crate::{
     engine::{
         Plan, Reply, Runner, StartError,
@@ -11,7 +11,7 @@ use crate::{
     },
     record::{
         Advice, Event, Need, Pending, RunOptions, RunStatus, Signature, SkillOutline, State,
-        StepKey, StepStatus, bundle::Claim,
+        bundle::Claim,
     },
     system::{blocking::unblock, workspace::handoff_file},
 };
@@ -33,7 +33,7 @@ pub struct Resumption {
     pub breaches: Breaches,
 }
 
-/// What to do about protected files that have changed.
+/// What to do about protected files that have changed, and about passed steps' work that was taken back.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Breaches {
     #[default]
@@ -118,19 +118,28 @@ impl Runner {
         if stored.state.status() == RunStatus::Passed {
             return Ok(stored.state);
         }
-        if let Some(breach) = self
+        let breach = self
             .interrupt
             .unless_raised(stored.settle_breaches(resumption.breaches))
-            .await??
-        {
-            return stored.finish(self, RunStatus::Failed, Some(breach));
+            .await??;
+        let reverted = self
+            .interrupt
+            .unless_raised(reverts::settle(&mut stored, resumption.breaches))
+            .await??;
+        // Nothing is recorded, or the files as they are now would count as the run's own.
+        if let Some(reverted) = reverted {
+            let breach = breach.map(|breach| format!("{}\nAlso, ", breach.full_text()));
+            return Err(StartError::Usage(breach.unwrap_or_default() + &reverted));
+        }
+        if breach.is_some() {
+            return stored.finish(self, RunStatus::Failed, breach);
         }
 
         let mut options = stored.state.info.options.clone();
         options.merge(resumption.options);
         let plan = stored.plan(self, options.clone(), false)?;
         let skill = SkillOutline::of(&plan.graph);
-        check_unedited(&stored.state, &skill)?;
+        skill_edits::check(&stored.state, &skill)?;
         let file = plan.file.clone();
         let graph = plan.graph.clone();
         let pins = plan.project.catalog.pins();
@@ -206,40 +215,4 @@ pub(super) async fn with_claim(
         tracing::debug!(%error, "the claim was not given back");
     }
     state
-}
-
-/// The steps that passed must be as they were, or the record would vouch for text that never ran.
-fn check_unedited(state: &State, now: &SkillOutline) -> Result<(), StartError> {
-    let before = &state.info.skill;
-    if before == now {
-        return Ok(());
-    }
-    let differs = |key: &&StepKey| {
-        let old = before.step(key);
-        let new = now.step(key);
-        let is_settled = |id: &String| {
-            state
-                .step_status(&StepKey::new(key.caller().as_ref(), id))
-                .is_settled()
-        };
-        old.map(|step| &step.fingerprint) != new.map(|step| &step.fingerprint)
-            || new.is_some_and(|step| !step.after.iter().all(is_settled))
-    };
-    let passed = state
-        .steps
-        .iter()
-        .filter(|(key, step)| step.status == StepStatus::Passed && !key.is_exit());
-    let edited: Vec<_> = passed
-        .map(|(key, _)| key)
-        .filter(differs)
-        .map(StepKey::as_str)
-        .collect();
-    if edited.is_empty() {
-        return Ok(());
-    }
-    let advice = "put them back as they were, go back before them with `skillrun rewind --to ID`, or start a new run";
-    Err(StartError::Usage(format!(
-        "the skill was edited, and these passed steps differ or now wait for a new step: {}; {advice}",
-        edited.join(", ")
-    )))
 }

@@ -79,12 +79,11 @@ impl Runner {
         }
 
         let saved = stored.files.blocking().take()?;
-        let commits = stored.files.blocking().rewind(to, &snapshot)?;
-        let commits = commits.map(|name| format!(", and the later commits under {name}"));
+        let kept = stored.files.blocking().rewind(to, &snapshot)?;
+        let kept: String = kept.iter().map(|kept| format!(", and {kept}")).collect();
         let text = format!(
-            "rewound to `{to}`; the files that this replaced are in {}{}",
-            stored.files.blocking().saved_dir().display(),
-            commits.unwrap_or_default()
+            "rewound to `{to}`; the files that this replaced are in {}{kept}",
+            stored.files.blocking().saved_dir().display()
         );
         stored.record(Event::StepsReopened {
             steps,

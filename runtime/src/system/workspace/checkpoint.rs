@@ -1,27 +1,20 @@
 //! All that a rewind puts back: a snapshot, and beside it the modes and what git had checked out.
 
+use std::{collections::BTreeMap, path::Path};
+
 use serde::{Deserialize, Serialize};
 
 use super::{
-    error::{Result, WorkspaceError},
-    git,
+    checkout::Checkout,
+    error::Result,
     modes::Modes,
     repository::Repository,
+    restore::Displaced,
     snapshots::Snapshots,
     store::ObjectId,
     tree::SnapshotId,
     versioned::{decode, encode, read},
 };
-use crate::config::Host;
-
-/// The files in git's folder that tell of an operation under way.
-const OPERATIONS: [&str; 5] = [
-    "MERGE_HEAD",
-    "CHERRY_PICK_HEAD",
-    "REVERT_HEAD",
-    "rebase-merge",
-    "rebase-apply",
-];
 
 /// Holds a run's checkpoints, one a line. The last of each name counts.
 const LIST: &str = "checkpoints";
@@ -32,15 +25,11 @@ struct Checkpoint {
     name: String,
     snapshot: SnapshotId,
     modes: Modes,
+    /// Of the repository that holds the workspace.
     checkout: Option<Checkout>,
-}
-
-#[derive(PartialEq, Serialize, Deserialize)]
-struct Checkout {
-    /// None if HEAD is detached.
-    branch: Option<String>,
-    /// None before the first commit.
-    commit: Option<String>,
+    /// Of those inside the workspace, by their folder. None in the checkpoints of earlier releases.
+    #[serde(default)]
+    nested: Option<BTreeMap<String, Checkout>>,
 }
 
 impl Snapshots {
@@ -49,39 +38,78 @@ impl Snapshots {
         let _held = self.store.hold()?;
         let scan = self.recent_scan()?;
         self.sync()?;
-        let repository = Repository::around(&self.host.workspace);
+        let records = Self::records_dir(&self.run_dir);
+        let record = |repository: &Repository| Checkout::record(&self.host, repository, &records);
+        let nested = scan.nested.iter().filter_map(|repository| {
+            Some((self.folder_of(repository)?.to_owned(), record(repository)))
+        });
         let checkpoint = Checkpoint {
             name: name.to_owned(),
+            nested: Some(nested.collect()),
+            checkout: Repository::around(&self.host.workspace)
+                .as_ref()
+                .map(record),
             snapshot: scan.snapshot,
             modes: scan.modes,
-            checkout: repository.map(|repository| Checkout::of(&self.host, &repository)),
         };
         self.append_line(LIST, &encode(&checkpoint)?)?;
         Ok(checkpoint.snapshot)
     }
 
-    /// Puts back the files, their modes and the branch, or refuses and changes nothing. If the branch moves, its
-    /// later commits stay under the ref that is returned.
-    pub fn rewind(&self, name: &str, snapshot: &SnapshotId) -> Result<Option<String>> {
+    /// Puts back the files, their modes, and each repository's HEAD and index, or refuses and changes nothing.
+    /// Returns a phrase for each ref that keeps what git no longer leads to.
+    pub fn rewind(&self, name: &str, snapshot: &SnapshotId) -> Result<Vec<String>> {
         let checkpoint = self.find_checkpoint(name)?;
         // A run from a bundle, or from release 0.1.0, has only the snapshot.
         let Some(checkpoint) = checkpoint.filter(|checkpoint| checkpoint.snapshot == *snapshot)
         else {
-            return self.restore(snapshot).map(|()| None);
+            return self.restore(snapshot).map(|()| Vec::new());
         };
-        let reset = checkpoint
-            .checkout
-            .map(|then| then.way_back(&self.host))
-            .transpose()?
-            .flatten();
-        self.restore(snapshot)?;
+        let records = Self::records_dir(&self.run_dir);
+        let own = checkpoint.checkout.iter().map(|then| (None, then));
+        let nested = checkpoint.nested.iter().flatten();
+        let nested = nested.map(|(top, then)| (Some(Path::new(top)), then));
+        let resets = own
+            .chain(nested)
+            .map(|(top, then)| then.way_back(&self.host, top, &records))
+            .collect::<Result<Vec<_>>>()?;
+        self.check_restorable(snapshot)?;
+
+        // Git goes first. Otherwise an ignored file that was added by force would be removed as new.
+        let mut kept = Vec::new();
+        for reset in resets {
+            kept.extend(reset.apply()?);
+        }
+        let displaced = Displaced::saved_in(&self.saved_dir());
+        self.put_back(snapshot, &displaced)?;
         let _held = self.store.hold()?;
-        checkpoint
-            .modes
-            .apply(&self.host.workspace, &self.scan()?.modes)?;
-        reset
-            .map(|(from, to)| reset_branch(&self.host, &from, &to))
-            .transpose()
+        if let Some(known) = &checkpoint.nested {
+            self.remove_new_repositories(known, &displaced)?;
+        }
+        let modes = self.scan()?.modes;
+        checkpoint.modes.apply(&self.host.workspace, &modes)?;
+        Ok(kept)
+    }
+
+    /// A `.git` that stayed without its files would keep the step from cloning or checking them out again.
+    fn remove_new_repositories(
+        &self,
+        known: &BTreeMap<String, Checkout>,
+        displaced: &Displaced,
+    ) -> Result<()> {
+        for repository in self.scan()?.nested {
+            if let Some(top) = self
+                .folder_of(&repository)
+                .filter(|top| !known.contains_key(*top))
+            {
+                displaced.take(&self.host.workspace, &Path::new(top).join(".git"))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn folder_of<'a>(&self, nested: &'a Repository) -> Option<&'a str> {
+        nested.top.strip_prefix(&self.host.workspace).ok()?.to_str()
     }
 
     fn find_checkpoint(&self, name: &str) -> Result<Option<Checkpoint>> {
@@ -99,56 +127,4 @@ impl Snapshots {
         let file = dir.join(format!("{}.checkpoint", ObjectId::of(name.as_bytes())));
         file.exists().then(|| read(&file)).transpose()
     }
-}
-
-impl Checkout {
-    fn of(host: &Host, repository: &Repository) -> Self {
-        Self {
-            branch: repository.branch(host),
-            commit: repository.head(host),
-        }
-    }
-
-    /// The commits between which the branch has to move for git to be as it was, if it has to.
-    fn way_back(self, host: &Host) -> Result<Option<(String, String)>> {
-        let refuse = |why: String| Err(WorkspaceError::CheckoutChanged(why));
-        let Some(repository) = Repository::around(&host.workspace) else {
-            return refuse(
-                "the repository is gone; `skillrun recover` lists what was saved".into(),
-            );
-        };
-        let now = Self::of(host, &repository);
-        if OPERATIONS
-            .iter()
-            .any(|name| repository.dir.join(name).exists())
-        {
-            return refuse(
-                "git is in the middle of a merge, a rebase or the like; finish or abort that first"
-                    .into(),
-            );
-        }
-        match (self.branch, self.commit, now.commit) {
-            (Some(branch), ..) if now.branch.as_ref() != Some(&branch) => refuse(format!(
-                "the step started on the branch {branch}; go back to it first, with `git switch {branch}`"
-            )),
-            (None, Some(commit), _) if now.branch.is_some() => refuse(format!(
-                "the step started on no branch; go back first, with `git switch --detach {commit}`"
-            )),
-            (_, then, now) if then == now => Ok(None),
-            (_, Some(then), Some(now))
-                if git::line(host, &repository.top, &["cat-file", "-e", &then]).is_ok() =>
-            {
-                Ok(Some((now, then)))
-            }
-            _ => refuse("the branch can't be put back where it was when the step started".into()),
-        }
-    }
-}
-
-/// Moves the branch and the index, but no file. Returns the ref that keeps the commits.
-fn reset_branch(host: &Host, from: &str, to: &str) -> Result<String> {
-    let keeper = format!("refs/skillrun/rewound/{}", &from[..12]);
-    git::line(host, &host.workspace, &["update-ref", &keeper, from])?;
-    git::line(host, &host.workspace, &["reset", "--quiet", "--mixed", to])?;
-    Ok(keeper)
 }

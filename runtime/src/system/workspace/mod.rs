@@ -5,6 +5,7 @@
 
 mod backup;
 mod borrowed;
+mod checkout;
 mod checkpoint;
 mod contents;
 mod defaults;

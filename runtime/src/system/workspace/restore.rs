@@ -15,10 +15,11 @@ use tempfile::TempPath;
 
 use super::{
     error::{Result, WorkspaceError},
+    saved::next_numbered,
     snapshots::Snapshots,
     tree::{Edit, Entry, Kind},
 };
-use crate::base::{globs::self_and_parents, path::entries};
+use crate::base::globs::self_and_parents;
 
 /// What becomes of the things that are replaced or removed.
 pub(super) enum Displaced {
@@ -30,10 +31,7 @@ pub(super) enum Displaced {
 impl Displaced {
     /// The next numbered folder in `saved`. It is made when first needed.
     pub(super) fn saved_in(saved: &Path) -> Self {
-        let last = entries(saved)
-            .filter_map(|dir| dir.file_name().to_str()?.parse::<u32>().ok())
-            .max();
-        Self::SavedIn(saved.join((u64::from(last.unwrap_or(0)) + 1).to_string()))
+        Self::SavedIn(next_numbered(saved))
     }
 
     /// Clears the place for a file, and makes the folders above it.
@@ -52,7 +50,7 @@ impl Displaced {
         Ok(())
     }
 
-    fn take(&self, root: &Path, path: &Path) -> io::Result<()> {
+    pub(super) fn take(&self, root: &Path, path: &Path) -> io::Result<()> {
         let source = root.join(path);
         let Ok(metadata) = source.symlink_metadata() else {
             return Ok(());

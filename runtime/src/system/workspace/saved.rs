@@ -23,10 +23,22 @@ use crate::{
 /// A run's folder of sets, and the workspace's folder to which those of pruned runs move.
 pub(super) const FOLDER: &str = "saved";
 
-/// What was saved at one time: a folder of files by their path in the workspace, and beside it any repositories.
+/// `lost.up2` holds the files of the set `lost` whose paths start two folders above the workspace.
+const ABOVE: &str = "up";
+
+/// What was saved at one time: a folder of files by their path in the workspace, and beside it any repositories and
+/// any files from outside the workspace.
 pub struct SavedSet {
     run: String,
     dir: PathBuf,
+}
+
+/// One file of a set.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct SavedFile {
+    /// How many folders above the workspace its path starts.
+    levels: usize,
+    path: PathBuf,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -49,13 +61,14 @@ impl SavedSet {
         let of_kept_runs = folders(&state.join("runs")).map(|(run, dir)| (run, dir.join(FOLDER)));
         let mut sets = Vec::new();
         for (run, saved) in of_kept_runs.chain(folders(&state.join(FOLDER))) {
-            let own = folders(&saved).filter(|(name, _)| !name.contains('.'));
+            let own = folders(&saved).filter(|(_, dir)| levels_above(dir).is_some());
             sets.extend(own.map(|(_, dir)| Self {
                 run: run.clone(),
-                dir,
+                dir: dir.with_extension(""),
             }));
         }
         sets.sort_by_key(Self::id);
+        sets.dedup_by_key(|set| set.id());
         sets
     }
 
@@ -73,17 +86,17 @@ impl SavedSet {
     /// A new set. Its folder is made when first needed.
     pub(super) fn for_losses(run_dir: &Path) -> Self {
         let saved = run_dir.join(FOLDER);
-        let mut dir = saved.join("lost");
+        let mut set = Self {
+            run: name_of(run_dir),
+            dir: saved.join("lost"),
+        };
         for number in 2.. {
-            if !dir.exists() {
+            if set.file_folders().is_empty() {
                 break;
             }
-            dir = saved.join(format!("lost-{number}"));
+            set.dir = saved.join(format!("lost-{number}"));
         }
-        Self {
-            run: name_of(run_dir),
-            dir,
-        }
+        set
     }
 
     /// As `skillrun recover` takes it.
@@ -95,12 +108,20 @@ impl SavedSet {
         &self.dir
     }
 
+    /// The folder for the files whose paths start this many levels above the workspace.
+    pub(super) fn folder_above(&self, levels: usize) -> PathBuf {
+        match levels {
+            0 => self.dir.clone(),
+            _ => self.dir.with_extension(format!("{ABOVE}{levels}")),
+        }
+    }
+
     /// Its files, then its branches and stashes.
     pub fn contents(&self) -> Result<Vec<String>> {
         let files = self
             .files()
             .into_iter()
-            .map(|path| path.display().to_string());
+            .map(|file| file.name().display().to_string());
         let references = self
             .repositories()?
             .into_iter()
@@ -113,8 +134,9 @@ impl SavedSet {
     /// Copies everything back, or only the files at or below `paths`. What that replaces becomes a new set.
     pub fn recover(&self, host: &Host, paths: &[PathBuf]) -> Result<Recovery> {
         let mut files = self.files();
-        let is_in = |file: &PathBuf, path: &PathBuf| {
-            file.starts_with(path.strip_prefix(".").unwrap_or(path))
+        let is_in = |file: &SavedFile, path: &PathBuf| {
+            file.name()
+                .starts_with(path.strip_prefix(".").unwrap_or(path))
         };
         if let Some(path) = paths
             .iter()
@@ -124,33 +146,29 @@ impl SavedSet {
         }
         files.retain(|file| paths.is_empty() || paths.iter().any(|path| is_in(file, path)));
 
-        let displaced = Displaced::saved_in(self.dir.parent().unwrap_or(&self.dir));
+        let replaced = Self {
+            run: self.run.clone(),
+            dir: next_numbered(self.dir.parent().unwrap_or(&self.dir)),
+        };
         let mut restored = Vec::new();
         for file in files {
-            let source = self.dir.join(&file);
-            let target = host.workspace.join(&file);
-            displaced.make_way(&host.workspace, &file)?;
+            let root = host.workspace.ancestors().nth(file.levels);
+            let root = root.ok_or_else(|| WorkspaceError::NotSaved(file.name()))?;
+            let source = self.folder_above(file.levels).join(&file.path);
+            let target = root.join(&file.path);
+            Displaced::SavedIn(replaced.folder_above(file.levels)).make_way(root, &file.path)?;
             match fs::read_link(&source) {
                 Ok(link) => symlink(link, target)?,
                 Err(_) => drop(fs_err::copy(source, target)?),
             }
-            restored.push(file.display().to_string());
+            restored.push(file.name().display().to_string());
         }
         if paths.is_empty() {
             for (index, repository) in self.repositories()?.iter().enumerate() {
                 restored.extend(repository.recover(host, &self.git().join(index.to_string()))?);
             }
         }
-        let replaced = match displaced {
-            Displaced::SavedIn(dir) if dir.exists() => Some(
-                Self {
-                    run: self.run.clone(),
-                    dir,
-                }
-                .id(),
-            ),
-            _ => None,
-        };
+        let replaced = (!replaced.file_folders().is_empty()).then(|| replaced.id());
         Ok(Recovery { restored, replaced })
     }
 
@@ -158,7 +176,8 @@ impl SavedSet {
         if self.git().exists() {
             fs_err::remove_dir_all(self.git())?;
         }
-        fs_err::remove_dir_all(self.dir)
+        let mut folders = self.file_folders().into_iter();
+        folders.try_for_each(|(_, dir)| fs_err::remove_dir_all(dir))
     }
 
     /// Takes over the mirrors of repositories that have lost commits.
@@ -177,13 +196,27 @@ impl SavedSet {
         Ok(())
     }
 
-    fn files(&self) -> Vec<PathBuf> {
+    /// The folders of files that exist, each with its levels above the workspace.
+    fn file_folders(&self) -> Vec<(usize, PathBuf)> {
+        folders(self.dir.parent().unwrap_or(&self.dir))
+            .filter(|(_, dir)| dir.with_extension("") == self.dir)
+            .filter_map(|(_, dir)| Some((levels_above(&dir)?, dir)))
+            .collect()
+    }
+
+    fn files(&self) -> Vec<SavedFile> {
         let mut files = Vec::new();
-        let mut pending = vec![PathBuf::new()];
-        while !pending.is_empty() {
-            let (found, unlisted) = files_below(&self.dir, pending, |_| true);
-            files.extend(found.into_iter().map(|(path, _)| path));
-            pending = unlisted;
+        for (levels, dir) in self.file_folders() {
+            let mut pending = vec![PathBuf::new()];
+            while !pending.is_empty() {
+                let (found, unlisted) = files_below(&dir, pending, |_| true);
+                files.extend(
+                    found
+                        .into_iter()
+                        .map(|(path, _)| SavedFile { levels, path }),
+                );
+                pending = unlisted;
+            }
         }
         files.sort();
         files
@@ -203,6 +236,28 @@ impl SavedSet {
 
     fn list(&self) -> PathBuf {
         self.git().join("repositories.json")
+    }
+}
+
+impl SavedFile {
+    /// Its path from the workspace.
+    fn name(&self) -> PathBuf {
+        PathBuf::from("../".repeat(self.levels)).join(&self.path)
+    }
+}
+
+/// The folder of the next numbered set in `saved`.
+pub(super) fn next_numbered(saved: &Path) -> PathBuf {
+    let numbers =
+        folders(saved).filter_map(|(_, dir)| dir.file_stem()?.to_str()?.parse::<u32>().ok());
+    saved.join((u64::from(numbers.max().unwrap_or(0)) + 1).to_string())
+}
+
+/// How far above the workspace the paths in a set's folder start. None if it is no folder of files.
+fn levels_above(dir: &Path) -> Option<usize> {
+    match dir.extension() {
+        Some(end) => end.to_str()?.strip_prefix(ABOVE)?.parse().ok(),
+        None => Some(0),
     }
 }
 

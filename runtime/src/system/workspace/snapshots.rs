@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 
 use super::{
     error::Result,
-    ignores,
+    git, ignores,
     ignores::Compiler,
     restore::Displaced,
     saved,
@@ -95,6 +95,23 @@ impl Snapshots {
             .collect())
     }
 
+    /// The content that each of the workspace's paths has in a commit.
+    pub(crate) fn committed<'a>(
+        &self,
+        commit: Option<&str>,
+        paths: impl Iterator<Item = &'a Path>,
+    ) -> Vec<Option<ObjectId>> {
+        let paths: Vec<_> = paths.map(|path| Path::new(".").join(path)).collect();
+        match commit {
+            Some(commit) => git::committed(
+                git::offline(&self.host, &self.host.workspace),
+                commit,
+                &paths,
+            ),
+            None => vec![None; paths.len()],
+        }
+    }
+
     /// Whether files match, but none that a snapshot holds.
     pub fn misses_all(&self, globs: &Globs) -> Result<bool> {
         for (folder, entry) in self.store.listing(self.take()?.0)? {
@@ -137,14 +154,21 @@ impl Snapshots {
 
     /// Puts the files back. Whatever that replaces or removes is moved to [`Self::saved_dir`] first.
     pub fn restore(&self, to: &SnapshotId) -> Result<()> {
-        let _writing = self.writing.lock();
-        let displaced = &Displaced::saved_in(&self.saved_dir());
-        let mut edits = self.store.edits(&self.take()?, to)?;
+        self.check_restorable(to)?;
+        self.put_back(to, &Displaced::saved_in(&self.saved_dir()))
+    }
+
+    /// Damage must show before the first file is changed.
+    pub(super) fn check_restorable(&self, to: &SnapshotId) -> Result<()> {
+        let edits = self.store.edits(&self.take()?, to)?;
         self.check_kept(&edits)?;
-        // Damage must show before the first file is changed.
-        for entry in edits.iter().filter_map(|edit| edit.to) {
-            self.store.get(entry.id)?;
-        }
+        let mut entries = edits.iter().filter_map(|edit| edit.to);
+        entries.try_for_each(|entry| self.store.get(entry.id).map(drop))
+    }
+
+    pub(super) fn put_back(&self, to: &SnapshotId, displaced: &Displaced) -> Result<()> {
+        let _writing = self.writing.lock();
+        let mut edits = self.store.edits(&self.take()?, to)?;
         // The ignore rules go first. Otherwise a file that was ignored then, and isn't now, would be removed as new.
         let is_rules = |edit: &&Edit| edit.path.ends_with(ignores::FILE_NAME);
         let rules: Vec<_> = edits.iter().filter(is_rules).cloned().collect();

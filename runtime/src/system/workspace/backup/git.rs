@@ -2,7 +2,6 @@
 
 use std::{
     collections::HashSet,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -13,16 +12,13 @@ use serde::{Deserialize, Serialize};
 use super::mirror::{self, Method, Mirror};
 use crate::{
     config::Host,
-    system::{
-        process,
-        workspace::{
-            error::Result,
-            git,
-            repository::{Repository, text},
-            restore::copy_whole,
-            store::ObjectId,
-            walk::files_below,
-        },
+    system::workspace::{
+        error::Result,
+        git,
+        repository::{Repository, text},
+        restore::copy_whole,
+        store::ObjectId,
+        walk::files_below,
     },
 };
 
@@ -146,40 +142,10 @@ impl GitBackup {
         copy: &Path,
         paths: &[PathBuf],
     ) -> Vec<Option<ObjectId>> {
-        let mut input = Vec::new();
-        for path in paths {
-            let path = path
-                .strip_prefix(&self.top)
-                .unwrap_or(path)
-                .as_os_str()
-                .as_bytes();
-            // Git would take it for two names, so it counts as missing.
-            let path = if path.contains(&b'\n') { b"/" } else { path };
-            input.extend(
-                [
-                    self.head.as_deref().unwrap_or("HEAD").as_bytes(),
-                    b":",
-                    path,
-                    b"\n",
-                ]
-                .concat(),
-            );
-        }
-        let answers = git::run(
-            bare_git(host, copy),
-            &["cat-file", "--batch=%(objectsize)"],
-            &input,
-        )
-        .ok();
-        let mut rest = answers.as_deref().unwrap_or_default();
-        let mut next = || {
-            let (header, tail) = rest.split_at(memchr::memchr(b'\n', rest)? + 1);
-            rest = tail;
-            let size: usize = str::from_utf8(header).ok()?.trim().parse().ok()?;
-            rest = tail.get(size + 1..)?;
-            Some(ObjectId::of(&tail[..size]))
-        };
-        paths.iter().map(|_| next()).collect()
+        let from_top = |path: &PathBuf| path.strip_prefix(&self.top).unwrap_or(path).to_owned();
+        let paths: Vec<_> = paths.iter().map(from_top).collect();
+        let head = self.head.as_deref().unwrap_or("HEAD");
+        git::committed(bare_git(host, copy), head, &paths)
     }
 
     /// Puts back the files that git's folder lacks, then gives each reference a name. Returns those names.
@@ -228,7 +194,7 @@ impl GitBackup {
             true => git::run(bare_git(host, &self.common), args, input)?,
             false => git::output(host, &self.top, args, input)?,
         };
-        Ok(String::from_utf8_lossy(&output).trim().to_owned())
+        Ok(git::trimmed(output))
     }
 
     /// Never moves a reference: if its name is taken, it gets a branch under `recovered/`.
@@ -267,12 +233,8 @@ impl GitBackup {
 
 /// Git on a folder with no checkout, such as a mirror, whose configuration is from before any model worked.
 fn bare_git(host: &Host, copy: &Path) -> Command {
-    let mut command = process::git(host, copy);
-    command.env("GIT_NO_LAZY_FETCH", "1").args([
-        "--no-replace-objects",
-        "--git-dir=.",
-        "--work-tree=.",
-    ]);
+    let mut command = git::offline(host, copy);
+    command.args(["--git-dir=.", "--work-tree=."]);
     command
 }
 

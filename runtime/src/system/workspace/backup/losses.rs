@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Backup, Manifest, mirror::is_untouched};
+use super::{Backup, Manifest, mirror::is_untouched, outside::Outside};
 use crate::{
     base::text::some_of,
     system::workspace::{
@@ -53,6 +53,9 @@ pub(super) fn save(
         &backup.files(),
         set.dir(),
     )?);
+    if let Some(outside) = Outside::of(&snapshots.host, &manifest.repositories, backup) {
+        files.extend(outside.save_losses(&backup.git().join("0"), &set)?);
+    }
     let mut names: Vec<_> = files
         .iter()
         .map(|path| path.display().to_string())
@@ -89,7 +92,7 @@ fn save_from_snapshot(
     let own = manifest
         .repositories
         .first()
-        .filter(|own| root.starts_with(&own.top) && !paths.is_empty());
+        .filter(|own| root.starts_with(&own.top));
     let committed = own.map(|own| own.committed(&snapshots.host, &backup.git().join("0"), &paths));
 
     let mut discarded = Vec::new();
@@ -122,7 +125,7 @@ fn save_from_snapshot(
     Ok(discarded)
 }
 
-fn save_from_mirror(root: &Path, mirror: &Path, set: &Path) -> Result<Vec<PathBuf>> {
+pub(super) fn save_from_mirror(root: &Path, mirror: &Path, set: &Path) -> Result<Vec<PathBuf>> {
     let (files, _) = files_below(mirror, vec![PathBuf::new()], |_| true);
     let mut lost = Vec::new();
     for (path, old) in files {
@@ -137,17 +140,22 @@ fn save_from_mirror(root: &Path, mirror: &Path, set: &Path) -> Result<Vec<PathBu
 
 /// Whether the file in the workspace is as its copy is, or has only grown, as a log does.
 fn survives(copy: &Path, old: &Metadata, file: &Path) -> bool {
+    let has_grown = |now: Metadata| {
+        old.is_file()
+            && now.is_file()
+            && (old.len()..=MAX_KEPT_BYTES).contains(&now.len())
+            && matches!((fs::read(copy), fs::read(file)), (Ok(old), Ok(now)) if now.starts_with(&old))
+    };
+    is_unchanged(copy, old, file) || file.symlink_metadata().is_ok_and(has_grown)
+}
+
+/// Whether the file is as its copy is, as far as that shows without reading them.
+pub(super) fn is_unchanged(copy: &Path, old: &Metadata, file: &Path) -> bool {
     let Ok(now) = file.symlink_metadata() else {
         return false;
     };
     if old.is_symlink() {
         return fs::read_link(copy).ok() == fs::read_link(file).ok();
     }
-    let is_same_file = (old.dev(), old.ino()) == (now.dev(), now.ino());
-    let has_grown = || {
-        now.is_file()
-            && (old.len()..=MAX_KEPT_BYTES).contains(&now.len())
-            && matches!((fs::read(copy), fs::read(file)), (Ok(old), Ok(now)) if now.starts_with(&old))
-    };
-    is_same_file || is_untouched(old, &now) || has_grown()
+    (old.dev(), old.ino()) == (now.dev(), now.ino()) || is_untouched(old, &now)
 }

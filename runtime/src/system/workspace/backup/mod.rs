@@ -4,6 +4,7 @@
 mod git;
 mod losses;
 mod mirror;
+mod outside;
 
 use std::{
     collections::BTreeSet,
@@ -16,7 +17,10 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use self::git::GitBackup;
 pub use self::losses::Losses;
-use self::mirror::{Method, Mirror};
+use self::{
+    mirror::{Method, Mirror},
+    outside::Outside,
+};
 use super::{
     error::Result,
     ignores::{is_build_folder, is_by_product},
@@ -133,12 +137,7 @@ impl Snapshots {
         }
         let left_out = self.left_out();
         let is_wanted = |path: &Path| {
-            let is_compiled = path
-                .extension()
-                .is_some_and(|end| BUILD_EXTENSIONS.iter().any(|known| end == *known));
-            !is_compiled
-                && !is_by_product(root, path)
-                && !left_out.iter().any(|other| other == path)
+            is_worth_keeping(root, path) && !left_out.iter().any(|other| other == path)
         };
         let ignored = scan
             .skipped
@@ -148,6 +147,9 @@ impl Snapshots {
         let (files, unlisted) = files_below(root, starts, is_wanted);
         let mut missed = mirror.add(root, &backup.files(), files, |_| Method::Copy);
         missed.extend(unlisted);
+        if let Some(outside) = Outside::of(&self.host, &repositories, &backup) {
+            missed.extend(outside.back_up(&mut mirror));
+        }
         let incomplete = repositories.iter().filter(|backup| !backup.is_whole);
         missed.extend(incomplete.map(|backup| backup.top.join(".git")));
 
@@ -190,6 +192,14 @@ impl Snapshots {
     fn spare(&self, name: &str, repository: usize) -> PathBuf {
         self.state.join(format!("git-{name}-{repository}"))
     }
+}
+
+/// False for what a build or an install makes again.
+fn is_worth_keeping(root: &Path, path: &Path) -> bool {
+    let is_compiled = path
+        .extension()
+        .is_some_and(|end| BUILD_EXTENSIONS.iter().any(|known| end == *known));
+    !is_compiled && !is_by_product(root, path)
 }
 
 /// The workspace's repository, those inside it, and each submodule of these that has no checkout in it.
