@@ -32,7 +32,10 @@ pub fn drive(
     })??;
     let code = exit_code(&state);
     // Passed up, this error would exit 2, which says that nothing ran.
-    if let Err(error) = reporter.finish(&state) {
+    let reported = reporter.finish(&state);
+    let junit = watch.report.junit.as_ref();
+    let left_out = junit.map_or(Ok(()), |path| runner.leave_out(&state, path));
+    if let Err(error) = reported.and(left_out.map_err(Into::into)) {
         output::error(&format!("a report can't be written: {error}"));
         return Ok(code.max(exit::FAILED).into());
     }

@@ -68,6 +68,10 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     if let Some(path) = &args.html {
         html(&state, &entries, context, path)?;
     }
+    for path in args.report.junit.iter().chain(&args.html) {
+        // Whoever may only read the run's record can still have its reports.
+        context.runner().leave_out(&state, path).ok();
+    }
     match args.report.format {
         _ if args.handoff => handoff(&state, &store, &context.host)?,
         _ if args.patch => patch(&state, context)?,

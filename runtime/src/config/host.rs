@@ -110,6 +110,12 @@ impl Host {
             .find(|dir| dir.join(".git").exists())
     }
 
+    /// The workspace, from the top of its repository.
+    pub(crate) fn path_in_repository(&self) -> &Path {
+        let inside = self.workspace.strip_prefix(self.project_root());
+        inside.unwrap_or(Path::new(""))
+    }
+
     /// The top of the checkout, or the workspace if it is in none.
     pub fn project_root(&self) -> &Path {
         self.repository_root().unwrap_or(&self.workspace)

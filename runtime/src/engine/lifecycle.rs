@@ -22,7 +22,7 @@ use crate::{
     config::hooks::EventName,
     project::restrictions,
     record::{Event, Failure, FailureKind, RunEnd, RunStatus, State, StepKey, Store, views},
-    system::workspace::{Snapshots, handoff_file},
+    system::workspace::{Snapshots, handoff_file, head_commit},
     worker::{
         advice,
         hooks::HookEvent,
@@ -175,7 +175,10 @@ impl LiveRun {
 
     async fn clean_up(&self, has_passed: bool) -> Outcome<()> {
         let top = self.entered().await?;
+        // The clean-up runs even if that can't be recorded.
+        let recorded = self.record_files_before_clean_up(top).await;
         cleanup::run(top).await?;
+        recorded?;
         // The author's own commands may take down what the checks saw. A model's work comes before the verdict.
         let mut steps = top.graph().steps.iter();
         if has_passed && steps.any(|step| step.finally.is_some() && survey::may_give_to_model(step))
@@ -183,6 +186,23 @@ impl LiveRun {
             self.take_verdict(top).await?;
         }
         Ok(self.run().recorder.healthy()?)
+    }
+
+    /// Delivery must know what the `finally` steps changed, which the exit checks' tree tells where there is one.
+    async fn record_files_before_clean_up(&self, top: &StepContext) -> Result<(), Failure> {
+        let run = self.run();
+        let is_needed = run.recorder.read(|state| {
+            let info = &state.info;
+            info.base_commit.is_some()
+                && info.snapshot.is_some()
+                && !state.undoing
+                && state.ledger.tree(&top.key).is_none()
+        });
+        if is_needed && top.graph().steps.iter().any(|step| step.finally.is_some()) {
+            let snapshot = run.files.snapshot().await?;
+            run.record(Event::CleanUpStarted { snapshot });
+        }
+        Ok(())
     }
 
     async fn open(&self, start: Start) -> Result<(), Failure> {
@@ -319,6 +339,7 @@ impl LiveRun {
         let Some(start) = run.recorder.read(|state| state.info.snapshot.clone()) else {
             return Ok(());
         };
+        end.head = head_commit(&run.project.host);
         let is_out_of_budget = end
             .failure
             .as_ref()

@@ -67,6 +67,10 @@ pub enum Event {
     WorkspaceRecorded {
         snapshot: SnapshotId,
     },
+    /// The files before the `finally` steps, if no exit check has seen them.
+    CleanUpStarted {
+        snapshot: SnapshotId,
+    },
     RunFinished(RunEnd),
     /// An attempt to deliver a passed run's change has ended.
     Delivered {
@@ -307,6 +311,9 @@ pub struct RunEnd {
     pub signal: Option<i32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot: Option<SnapshotId>,
+    /// The commit that the run left checked out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub head: Option<String>,
     /// The files changed since the start, if this run takes snapshots.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<Change>,
@@ -319,6 +326,7 @@ impl RunEnd {
             failure,
             signal: None,
             snapshot: None,
+            head: None,
             changes: Vec::new(),
         }
     }

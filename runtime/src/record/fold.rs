@@ -5,9 +5,9 @@ use std::{slice, time::Duration};
 use jiff::Timestamp;
 
 use super::{
-    CommandOutcome, CommandRun, Decision, Entry, Event, FINISH_STEP, Ledger, Need, Progress,
-    Reopening, Replied, RunEnd, RunInfo, RunStatus, SignedDecision, SkillOutline, Spent, State,
-    StepKey, StepState, StepStatus, ToolRun,
+    CleanUp, CommandOutcome, CommandRun, Decision, Entry, Event, FINISH_STEP, Ledger, Need,
+    Progress, Reopening, Replied, RunEnd, RunInfo, RunStatus, SignedDecision, SkillOutline, Spent,
+    State, StepKey, StepState, StepStatus, ToolRun,
 };
 use crate::{
     base::text::clip,
@@ -27,6 +27,7 @@ impl State {
             elapsed: Duration::ZERO,
             end: None,
             delivery: None,
+            clean_ups: Vec::new(),
             steps: Default::default(),
             spent: Spent::default(),
             undoing: false,
@@ -89,6 +90,10 @@ impl State {
                 self.info.options = (**options).clone();
                 self.info.workspace = workspace.clone();
             }
+            Event::CleanUpStarted { snapshot } => self.clean_ups.push(CleanUp {
+                before: snapshot.clone(),
+                after: None,
+            }),
             Event::RunFinished(end) => {
                 self.told_notices = self.notices.len();
                 self.finish(end.clone());
@@ -335,7 +340,12 @@ impl State {
     }
 
     /// A step that still runs was cut off.
-    fn finish(&mut self, end: RunEnd) {
+    fn finish(&mut self, mut end: RunEnd) {
+        // A rewind ends a stopped run again, and makes no commit the run's.
+        end.head = end.head.or_else(|| self.end.take()?.head);
+        for clean_up in self.clean_ups.iter_mut().filter(|it| it.after.is_none()) {
+            clean_up.after.clone_from(&end.snapshot);
+        }
         for step in self
             .steps
             .values_mut()

@@ -108,6 +108,7 @@ impl Masking<'_> {
             | Event::StepsReopened { .. }
             | Event::WaitStarted { .. }
             | Event::WorkspaceRecorded { .. }
+            | Event::CleanUpStarted { .. }
             | Event::Probed { .. }
             | Event::Claimed { .. }
             | Event::SentBack { .. }

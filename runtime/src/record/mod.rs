@@ -30,7 +30,7 @@ pub mod views;
 pub(crate) use activity::FileClocks;
 pub use activity::{Activity, ClockReading};
 pub use advice::{Advice, AdviceLog, GivenAdvice};
-pub use delivery::{Delivery, DeliveryFailure, Destination};
+pub use delivery::{CleanUp, Delivery, DeliveryFailure, Destination};
 pub use event::*;
 pub use evidence::*;
 pub use evidence_log::EvidenceLog;

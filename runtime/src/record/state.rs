@@ -10,8 +10,8 @@ use serde_json::Value;
 use skillrun_grammar::{EXIT_ID, StepKind};
 
 use super::{
-    CheckRun, Delivery, DeliveryFailure, Failure, FailureKind, Ledger, Need, Pending, Report,
-    RunEnd, RunInfo, SignedDecision, SkillOutline, StepEnd, StepKey, StepOutline, ToolRun,
+    CheckRun, CleanUp, Delivery, DeliveryFailure, Failure, FailureKind, Ledger, Need, Pending,
+    Report, RunEnd, RunInfo, SignedDecision, SkillOutline, StepEnd, StepKey, StepOutline, ToolRun,
     UndoCommand, Values, exit, undo::EarlierWork,
 };
 use crate::{
@@ -31,6 +31,7 @@ pub struct State {
     pub end: Option<RunEnd>,
     /// The latest attempt to deliver its change.
     pub delivery: Option<Delivery>,
+    pub clean_ups: Vec<CleanUp>,
     /// The steps that have started, in the order that they first did.
     pub steps: IndexMap<StepKey, StepState>,
     pub ledger: Ledger,

@@ -2,7 +2,7 @@
 
 use skillrun_testkit::*;
 
-use super::{NOTE, Remote, doing, tree_of};
+use super::{NOTE, Remote, doing, export, tree_of};
 use crate::project;
 
 #[test]
@@ -196,22 +196,39 @@ fn a_resume_remembers_the_flags() {
 
 #[test]
 fn a_clean_up_may_take_files_back_but_may_not_bring_unverified_ones() {
-    for (clean_up, code) in [("rm scratch", 0), ("rm scratch; echo bad > note", 1)] {
+    for exit in ["```exit\nverify `grep good note`\n```\n", ""] {
+        for (clean_up, code) in [("rm scratch", 0), ("rm scratch; echo bad > note", 1)] {
+            let skill = format!(
+                "{}## Tidy\n```step\nfinally\nrun `{clean_up}`\n```\n{exit}",
+                doing("echo good > note; touch scratch")
+            );
+            let remote = Remote::with(&skill);
+            let clone = remote.checkout();
+            let output = clone.run("run s --branch=work").exits(code);
+            let published = remote.checkout().run(export(&clone)).exits(code * 2);
+            if code == 0 {
+                assert_eq!(clone.sh("git diff --name-only main work"), "note");
+            } else {
+                output.has("a `finally` step changed");
+                published.has("a `finally` step changed");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_clean_up_after_an_earlier_failure_is_held_to_the_same_rule() {
+    for (clean_up, code) in [("rm -f scratch", 0), ("echo bad > note", 1)] {
         let skill = format!(
-            "{}## Tidy\n```step\nfinally\nrun `{clean_up}`\n```\n```exit\nverify `grep good note`\n```\n",
+            "{}## Gate\n```step\nrequire `test -f ../ok`\n```\n## Tidy\n```step\nfinally\nrun `{clean_up}`\n```\n",
             doing("echo good > note; touch scratch")
         );
-        let remote = Remote::with(&skill);
-        let clone = remote.checkout();
-        let output = clone.run("run s --branch=work").exits(code);
-        clone.run("export -o ../run.bundle").passes();
-        let publish = format!("publish --from {}/run.bundle", clone.root().display());
-        let published = remote.checkout().run(publish).exits(code * 2);
-        if code == 0 {
-            assert_eq!(clone.sh("git diff --name-only main work"), "note");
-        } else {
+        let clone = Remote::with(&skill).checkout();
+        clone.run("run s --branch=work").exits(1);
+        clone.write("../ok", "");
+        let output = clone.run("resume").exits(code);
+        if code == 1 {
             output.has("a `finally` step changed");
-            published.has("a `finally` step changed");
         }
     }
 }

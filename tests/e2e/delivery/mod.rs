@@ -2,8 +2,10 @@
 
 mod batches;
 mod branches;
+mod contents;
 pub(crate) mod forge;
 mod forges;
+mod private_work;
 mod publishing;
 mod pushes;
 mod views;
@@ -32,6 +34,18 @@ const NOTE: &str = r#"
 /// A skill of one command.
 fn doing(command: &str) -> String {
     format!("## Work\n```step\nrun `{command}`\n```\n")
+}
+
+/// Exports the latest run, and returns the command that publishes it.
+fn export(clone: &Project) -> String {
+    export_from(clone, ".")
+}
+
+/// The same for a run in a folder of the checkout.
+fn export_from(clone: &Project, folder: &str) -> String {
+    let bundle = clone.root().join("run.bundle").display().to_string();
+    clone.run(["-C", folder, "export", "-o", &bundle]).passes();
+    format!("publish --from {bundle}")
 }
 
 /// A bare repository whose `main` holds a project's files.
@@ -78,6 +92,13 @@ impl Remote {
     pub fn checkout(&self) -> Project {
         let clone = self.machine();
         clone.sh(&format!("git clone -q '{}' .", self.url));
+        clone
+    }
+
+    /// One in which git knows who commits, and may clone a folder as a submodule.
+    fn workplace(&self) -> Project {
+        let clone = self.checkout();
+        clone.sh("git config --global user.name A; git config --global user.email a@example.com; git config --global protocol.file.allow always");
         clone
     }
 

@@ -2,13 +2,7 @@
 
 use skillrun_testkit::*;
 
-use super::{NOTE, Remote, doing, tree_of};
-
-/// Exports the latest run, and returns the command that publishes it.
-fn export(clone: &Project) -> String {
-    clone.run("export -o ../run.bundle").passes();
-    format!("publish --from {}/run.bundle", clone.root().display())
-}
+use super::{NOTE, Remote, doing, export, tree_of};
 
 /// Rewrites a member of the bundle with a sed script.
 fn tamper(clone: &Project, member: &str, script: &str) {
@@ -139,6 +133,32 @@ fn any_tree_but_the_verified_one_is_refused() {
         .exits(2)
         .stderr_has("check out commit");
     assert!(remote.branches().is_empty());
+}
+
+#[test]
+fn a_bundle_that_does_not_say_what_to_commit_is_refused_until_it_is_exported_again() {
+    let remote = Remote::with(NOTE);
+    let worker = remote.checkout();
+    worker.run("run s").passes();
+    let publish = export(&worker);
+    tamper(
+        &worker,
+        "manifest.json",
+        r#"s/,"change":.*/}/; s/,"folder":"","converts_line_endings":false//"#,
+    );
+    let publisher = remote.checkout();
+    publisher
+        .run(publish.as_str())
+        .exits(2)
+        .stderr_has("export the run again");
+
+    let clone = remote.checkout();
+    clone.run(publish.replace("publish", "resume")).passes();
+    publisher.run(export(&clone)).passes();
+    assert_eq!(
+        remote.git(&format!("show {}:note", remote.only_branch())),
+        "hello"
+    );
 }
 
 #[test]

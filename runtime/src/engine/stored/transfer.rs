@@ -49,6 +49,16 @@ impl Runner {
         Ok((stored.state.info.id.clone(), warnings))
     }
 
+    /// Keeps a report on a stopped run out of that run's change.
+    pub fn leave_out(&self, state: &State, report: &Path) -> Result<(), StartError> {
+        // A model at work must not be able to hide a file so. A device or a pipe is in no snapshot.
+        if state.end.is_none() || !report.is_file() {
+            return Ok(());
+        }
+        let dir = Store::new(&self.host).run_dir(&state.info.id);
+        Ok(Snapshots::new(&self.host, &dir).leave_out(report)?)
+    }
+
     /// What a run changed, as a diff that is fit to publish. None if it changed nothing or took no snapshots.
     pub fn patch(&self, state: &State) -> Result<Option<String>, StartError> {
         let last = state

@@ -1,9 +1,6 @@
 //! The git checkout that a change is delivered from.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    path::Path,
-};
+use std::{collections::HashMap, path::Path};
 
 use super::{
     DEFAULT_EMAIL, DEFAULT_NAME,
@@ -12,11 +9,11 @@ use super::{
     forge::Forge,
 };
 use crate::{
-    base::text::some_of,
     config::Host,
+    record::bundle::refuse,
     system::{
         process,
-        workspace::{Repository, handoff_file},
+        workspace::{Repository, git, git_view::Status, handoff_file},
     },
 };
 
@@ -78,7 +75,13 @@ impl Checkout {
 
     /// A git command at the top of the checkout. It runs no hook.
     pub fn git(&self, args: &[&str]) -> Call {
+        self.git_with(&[], args)
+    }
+
+    /// The same with some settings, each as `key=value`.
+    pub fn git_with(&self, settings: &[&str], args: &[&str]) -> Call {
         let mut git = process::git(&self.host, &self.repository.top);
+        git.args(settings.iter().flat_map(|setting| ["-c", setting]));
         git.args(["--no-replace-objects", "--literal-pathspecs"])
             .args(args);
         Call::new(format!("git {}", args[0]), git)
@@ -125,47 +128,29 @@ impl Checkout {
     }
 
     /// Refuses uncommitted work, which would be mixed into the run's commit.
-    pub async fn check_clean(&self) -> Result<()> {
-        let handoff = self.host.workspace.join(handoff_file::NAME);
-        let dirty = self.uncommitted().await?;
-        let dirty = dirty
-            .into_iter()
-            .filter(|path| self.repository.top.join(path) != handoff);
-        refuse_paths(
-            dirty,
-            "a branch needs a clean checkout; commit or stash these first",
-        )
-    }
-
-    /// Refuses changes beside the workspace. The run's record doesn't hold them, and its checks may have needed them.
-    pub async fn check_nothing_outside(&self, base: &str) -> Result<()> {
-        if self.host.workspace == self.repository.top {
-            return Ok(());
-        }
-        let since = self.git(&["diff", "--name-only", "--no-renames", "-z", base, "--"]);
-        let mut changed = BTreeSet::from_iter(self.uncommitted().await?);
-        changed.extend(since.text().await?.split_terminator('\0').map(Into::into));
+    pub fn check_clean(&self) -> Result<()> {
         let top = &self.repository.top;
-        changed.retain(|path| !top.join(path).starts_with(&self.host.workspace));
-        refuse_paths(
-            changed,
-            "these changes are outside the workspace; run from a folder that holds them",
-        )
+        let handoff = self.host.workspace.join(handoff_file::NAME);
+        let mut status = Status::read(&self.host, top)?;
+        status.untracked.remove(&handoff);
+        if status.changed.contains(&handoff) && self.has_committed_notes(&handoff) {
+            status.changed.remove(&handoff);
+        }
+        let dirty = status.uncommitted();
+        Ok(refuse(
+            dirty.filter_map(|path| path.strip_prefix(top).ok()),
+            "a branch needs a clean checkout; commit or stash these first",
+        )?)
     }
 
-    async fn uncommitted(&self) -> Result<Vec<String>> {
-        let status = self.git(&[
-            "status",
-            "--porcelain",
-            "--no-renames",
-            "--untracked-files=all",
-            "-z",
-        ]);
-        let status = status.run().await?.stdout;
-        let paths = status
-            .split_terminator('\0')
-            .filter_map(|entry| entry.get("XY ".len()..));
-        Ok(paths.map(str::to_owned).collect())
+    /// Whether a tracked HANDOFF.md differs from HEAD's only in what runs wrote.
+    fn has_committed_notes(&self, handoff: &Path) -> bool {
+        let name = format!("HEAD:./{}", handoff_file::NAME);
+        let args = ["cat-file", "--filters", &name];
+        let committed = git::output(&self.host, &self.host.workspace, &args, b"");
+        let [committed, present] = [committed.ok(), fs_err::read(handoff).ok()]
+            .map(|content| handoff_file::personal(&content?));
+        committed == present
     }
 
     /// Git refuses to commit for nobody, which is who a fresh CI machine has.
@@ -183,16 +168,4 @@ impl Checkout {
             }
         }
     }
-}
-
-/// An error that names these paths, if there are any.
-pub(super) fn refuse_paths(paths: impl IntoIterator<Item = String>, why: &str) -> Result<()> {
-    let paths: Vec<_> = paths.into_iter().collect();
-    if paths.is_empty() {
-        return Ok(());
-    }
-    Err(DeliveryError::Refused(format!(
-        "{why}: {}",
-        some_of(&paths)
-    )))
 }

@@ -1,18 +1,12 @@
 //! Makes the commit of a verified tree, and tells such commits from a person's.
 
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
 
 use skillrun_grammar::EXIT_ID;
 
-use super::{
-    DEFAULT_EMAIL,
-    checkout::{Checkout, refuse_paths},
-    error::Result,
-    own::ends,
-};
+use super::{DEFAULT_EMAIL, checkout::Checkout, error::Result};
 use crate::{
-    base::globs::self_and_parents,
-    record::{State, views},
+    record::{State, bundle::refuse, views},
     system::workspace::{Edit, Snapshots},
 };
 
@@ -25,9 +19,10 @@ pub(super) struct Change<'a> {
     pub state: &'a State,
     /// Holds the edits' content.
     pub snapshots: &'a Snapshots,
+    /// They apply to `head`.
     pub edits: &'a [Edit],
-    /// The commit that the edits apply to.
-    pub onto: &'a str,
+    /// Git's settings in which the run's checkout may differ from this one, each as `key=value`.
+    pub settings: &'a [&'a str],
     /// The commit that the run started from.
     pub base: &'a str,
     /// The run's last commit.
@@ -38,7 +33,7 @@ impl Change<'_> {
     /// A commit after the run's own whose tree is the verified one. None if that is the tree that the run began with.
     pub async fn commit(&self, checkout: &Checkout) -> Result<Option<String>> {
         self.check_clean_up()?;
-        if self.edits.is_empty() && self.onto == self.base {
+        if self.edits.is_empty() && self.head == self.base {
             return Ok(None);
         }
         let tree = self.write_tree(checkout).await?;
@@ -62,58 +57,55 @@ impl Change<'_> {
         commit.input(message).text().await.map(Some)
     }
 
-    /// A `finally` step comes after the exit protocol's checks, so it may only put files back as the run found them.
+    /// A `finally` step comes after every check, so it may only put files back as the run found them.
     fn check_clean_up(&self) -> Result<()> {
-        let has_finally = self.state.info.skill.steps.iter().any(|step| step.finally);
-        let Some(seen) = self
-            .state
-            .ledger
-            .tree(&EXIT_ID.into())
-            .filter(|_| has_finally)
-        else {
+        if !self.state.info.skill.steps.iter().any(|step| step.finally) {
             return Ok(());
+        }
+        let (first, last) = self.state.ends()?;
+        // With no exit check, nothing has seen what they left when the run stopped earlier, either.
+        let passes: Vec<_> = match self.state.ledger.tree(&EXIT_ID.into()) {
+            Some(seen) => vec![(&seen.snapshot, last)],
+            None => (self.state.clean_ups.iter())
+                .map(|pass| (&pass.before, pass.after.as_ref().unwrap_or(last)))
+                .collect(),
         };
-        let (first, last) = ends(self.state)?;
-        let changed_since = |snapshot| -> Result<BTreeSet<_>> {
-            let edits = self.snapshots.store.edits(snapshot, last)?;
-            Ok(edits
-                .iter()
-                .map(|it| it.path.display().to_string())
-                .collect())
+        let changed = |from, to| -> Result<BTreeSet<_>> {
+            let edits = self.snapshots.store.edits(from, to)?;
+            Ok(edits.into_iter().map(|edit| edit.path).collect())
         };
-        refuse_paths(
-            &changed_since(&seen.snapshot)? & &changed_since(first)?,
+        let mut unverified = BTreeSet::new();
+        for (before, after) in passes {
+            unverified.extend(&changed(before, after)? - &changed(after, last)?);
+        }
+        Ok(refuse(
+            &unverified & &changed(first, last)?,
             "a `finally` step changed these files after the run had verified them; have git ignore them, or change them in an earlier step",
-        )
+        )?)
     }
 
     /// The content comes from the snapshot and not from the workspace, so nothing can change it in between.
     /// It still passes through git's index, which converts line endings and large files as the repository asks.
     async fn write_tree(&self, checkout: &Checkout) -> Result<String> {
-        let workspace = &checkout.host.workspace;
-        let is_repository = |folder: &Path| workspace.join(folder).join(".git").exists();
-        let is_nested = |edit: &&Edit| self_and_parents(&edit.path).any(is_repository);
-        refuse_paths(
-            self.edits
-                .iter()
-                .filter(is_nested)
-                .map(|edit| edit.path.display().to_string()),
-            "these files are in a submodule or another repository, so a commit here can't hold them",
-        )?;
-
         let scratch = tempfile::tempdir()?;
         let files = scratch.path().join("files");
-        let prefix = self.snapshots.path_in_repository();
+        let prefix = checkout.host.path_in_repository();
         self.snapshots.extract(self.edits, &files.join(prefix))?;
+        // The edits have the modes to commit, and the folder is nobody's checkout.
+        let settings = [
+            &["core.fileMode=true", "core.sparseCheckout=false"],
+            self.settings,
+        ]
+        .concat();
         let git = |args: &[&str]| {
-            checkout.git(args).with(|git| {
+            checkout.git_with(&settings, args).with(|git| {
                 git.current_dir(&files)
                     .env("GIT_DIR", &checkout.repository.dir)
                     .env("GIT_WORK_TREE", &files)
                     .env("GIT_INDEX_FILE", scratch.path().join("index"))
             })
         };
-        git(&["read-tree", self.onto]).run().await?;
+        git(&["read-tree", self.head]).run().await?;
         for (action, is_present) in [("--force-remove", false), ("--add", true)] {
             let mut paths = Vec::new();
             for edit in self

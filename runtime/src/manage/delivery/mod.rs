@@ -12,6 +12,7 @@ mod forge;
 mod own;
 mod publish;
 mod push;
+mod stopped;
 
 pub(super) use self::{call::unless_interrupted, checkout::Checkout};
 pub use self::{

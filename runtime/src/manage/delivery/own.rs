@@ -4,22 +4,31 @@ use super::{
     Flags,
     branch::{self, Purpose},
     call::unless_interrupted,
-    checkout::{Checkout, refuse_paths},
+    checkout::Checkout,
     commit::Change,
-    error::{DeliveryError, Result},
-    send,
+    error::Result,
+    send, stopped,
 };
 use crate::{
     engine::{Plan, Resumption, Runner, StartError, StoredRun},
-    record::{Delivery, Destination, Entry, Event, RunStatus, State, Store},
-    system::workspace::{Edit, SnapshotId, Snapshots, handoff_file},
+    record::{
+        Delivery, Destination, Entry, Event, RunStatus, State, Store,
+        bundle::{Overlay, refuse},
+    },
+    system::{
+        blocking::unblock,
+        workspace::{Edit, Snapshots, git_view, handoff_file},
+    },
 };
 
 /// A run's change, for `git apply`.
 pub fn patch(runner: &Runner, state: &State) -> Result<Vec<u8>> {
     let dir = Store::new(&runner.host).run_dir(&state.info.id);
     let snapshots = Snapshots::new(&runner.host, &dir);
-    let edits = edits(state, &snapshots)?;
+    let mut edits = edits(state, &snapshots)?;
+    edits.retain(|edit| {
+        edit.path.as_os_str() != handoff_file::NAME || tracks_handoff(runner, state)
+    });
     // A patch shows the old lines too.
     let reversed = edits.iter().cloned().map(Edit::reversed);
     let sides = edits.iter().cloned().chain(reversed);
@@ -48,7 +57,7 @@ pub async fn start(
     check_forge(&checkout, &destination)?;
     // A batch's fresh clone holds nobody's work.
     if !runner.host.is_scratch {
-        checkout.check_clean().await?;
+        checkout.check_clean()?;
         branch::check_free(&checkout, &destination.branch, &head).await?;
     }
     plan.options.destination = Some(destination.clone());
@@ -64,7 +73,8 @@ pub async fn resume(
 ) -> std::result::Result<State, StartError> {
     let store = Store::new(&runner.host);
     let id = store.find(resumption.run.as_deref())?;
-    let Some(earlier) = store.load(&id)?.info.options.destination else {
+    let stopped = store.load(&id)?;
+    let Some(earlier) = stopped.info.options.destination.clone() else {
         if flags.is_some() {
             return Err(StartError::Usage(format!(
                 "run {id} began without --branch or --pr, perhaps among uncommitted work; once it has passed, use `skillrun export` and `skillrun publish`"
@@ -75,6 +85,7 @@ pub async fn resume(
     let checkout = Checkout::open(&runner.host).await?;
     let flags = flags.cloned().unwrap_or_default();
     let destination = branch::with_flags(&checkout, earlier.clone(), &flags).await?;
+    stopped::check_nothing_added(&checkout, &stopped, &destination).await?;
     resumption.options.destination = Some(destination.clone());
     let state = runner.resume(resumption).await?;
     if !state.awaits_delivery() && destination == earlier {
@@ -140,14 +151,14 @@ struct Attempt<'a> {
 impl Attempt<'_> {
     async fn run(&self, delivery: &mut Delivery) -> Result<()> {
         let state = &self.stored.state;
-        let (_, verified) = ends(state)?;
+        let (_, verified) = state.ends()?;
         let scan = self.stored.files.changes_since(Some(verified.clone()));
         let (_, later) = scan.await.map_err(StartError::from)?;
         let commit = match delivery.commit.clone() {
             Some(commit) => commit,
             None => {
-                refuse_paths(
-                    later.iter().map(|change| change.path.clone()),
+                refuse(
+                    later.iter().map(|change| &change.path),
                     "these files changed after the run had verified them; put them back, or start a new run",
                 )?;
                 let Some(commit) = self.commit().await? else {
@@ -175,42 +186,49 @@ impl Attempt<'_> {
     async fn commit(&self) -> Result<Option<String>> {
         let StoredRun { state, dir, .. } = self.stored;
         let snapshots = self.stored.files.blocking();
-        let head = self.checkout.head()?;
+        let head = match state.last_commit() {
+            Some(head) => head.to_owned(),
+            None => self.checkout.head()?,
+        };
         let base = state.info.base_commit.as_deref().unwrap_or(&head);
-        let edits = edits(state, snapshots)?;
-        self.checkout.check_nothing_outside(base).await?;
-        if !edits.is_empty() {
+        let overlay = self.overlay(base.to_owned(), head.clone()).await?;
+        let paths = overlay.paths();
+        let mut own_edits = edits(state, snapshots)?;
+        own_edits.retain(|edit| paths.contains(&edit.path));
+        if !own_edits.is_empty() || head != base {
             self.runner.screening(dir, state, |screen| {
-                screen.check_edits(snapshots, &edits)?;
+                screen.check_edits(snapshots, &own_edits)?;
                 screen.check_commits(&self.checkout.host, base, &head)
             })?;
         }
+        let (_, verified) = state.ends()?;
         let change = Change {
             state,
             snapshots,
-            edits: &edits,
-            onto: base,
+            edits: &overlay.edits(snapshots, verified)?,
+            settings: &[],
             base,
             head: &head,
         };
         change.commit(self.checkout).await
     }
-}
 
-/// The files as the run found them, and as it left them.
-pub(super) fn ends(state: &State) -> Result<(&SnapshotId, &SnapshotId)> {
-    let last = state.end.as_ref().and_then(|end| end.snapshot.as_ref());
-    state.info.snapshot.as_ref().zip(last).ok_or_else(|| {
-        DeliveryError::Refused(format!(
-            "run {} has no record of its files: it is under way, was killed, or took no snapshots",
-            state.info.id
-        ))
-    })
+    async fn overlay(&self, base: String, head: String) -> Result<Overlay> {
+        let state = self.stored.state.clone();
+        let files = self.stored.files.clone();
+        Ok(unblock(move || Overlay::of(&state, files.blocking(), &base, &head)).await??)
+    }
 }
 
 fn edits(state: &State, snapshots: &Snapshots) -> Result<Vec<Edit>> {
-    let (first, last) = ends(state)?;
-    let mut edits = snapshots.store.edits(first, last)?;
-    edits.retain(|edit| edit.path.as_os_str() != handoff_file::NAME);
-    Ok(edits)
+    let (first, last) = state.ends()?;
+    Ok(snapshots.store.edits(first, last)?)
+}
+
+/// An untracked HANDOFF.md is a person's notes, and no part of a change.
+fn tracks_handoff(runner: &Runner, state: &State) -> bool {
+    state.info.base_commit.as_ref().is_some_and(|base| {
+        let args = ["ls-files", "-z", "--with-tree", base, handoff_file::NAME];
+        git_view::listed_paths(&runner.host, &args).is_ok_and(|found| !found.is_empty())
+    })
 }

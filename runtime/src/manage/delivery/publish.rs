@@ -12,7 +12,6 @@ use super::{
     checkout::{Checkout, REMOTE},
     commit::Change,
     error::{DeliveryError, Result},
-    own::ends,
     push::push_tags,
     send,
 };
@@ -48,7 +47,7 @@ impl PassedBundle {
                 views::headline(&state)
             )));
         }
-        ends(&state)?;
+        state.ends()?;
         Ok(Self { bundle, state })
     }
 
@@ -92,13 +91,14 @@ impl PassedBundle {
         let mut host = checkout.host.clone();
         host.is_scratch = true;
         let snapshots = Snapshots::new(&host, &scratch.path().join("runs/published"));
-        let (_, verified) = ends(&self.state)?;
+        let (_, verified) = self.state.ends()?;
         let unpacked = self.bundle.unpack(verified, &snapshots)?;
+        let line_endings = format!("core.autocrlf={}", unpacked.converts_line_endings);
         let change = Change {
             state: &self.state,
             snapshots: &snapshots,
             edits: &unpacked.edits,
-            onto: &checkout.head()?,
+            settings: &[&line_endings],
             base,
             head: &unpacked.head,
         };

@@ -1,33 +1,49 @@
 //! What the run did in git: its commits and tags, the branch that it is on, and what it staged.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::{BundleError, Result, Screen, damaged};
 use crate::{
     config::Host,
-    system::workspace::{git, head_commit, split_paths},
+    system::workspace::{
+        git,
+        git_view::{self, listed_paths},
+        head_commit,
+    },
 };
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Commits {
-    base: String,
+    pub base: String,
     pub head: String,
     /// In full, as in `refs/heads/main`. None if HEAD is detached.
     branch: Option<String>,
     /// The tags from the base on, by full name.
     pub tags: BTreeMap<String, String>,
     staged: Vec<String>,
+    /// The workspace, from the top of the repository. Older bundles don't say.
+    #[serde(default)]
+    folder: Option<String>,
+    /// `core.autocrlf` was on, so the files may have line endings that no commit should.
+    #[serde(default)]
+    pub converts_line_endings: bool,
 }
 
 impl Commits {
-    pub(super) fn pack(host: &Host, base: &str, screen: &Screen) -> Result<(Self, Vec<u8>)> {
+    /// Packs up to `last`, or else up to HEAD.
+    pub(super) fn pack(
+        host: &Host,
+        base: &str,
+        last: Option<&str>,
+        screen: &Screen,
+    ) -> Result<(Self, Vec<u8>)> {
         let line = |args: &[&str]| git::line(host, &host.workspace, args);
-        let head = line(&["rev-parse", "--verify", "HEAD"])?;
+        let current = line(&["rev-parse", "--verify", "HEAD"])?;
+        let head = last.unwrap_or(&current).to_owned();
+        // Otherwise the branch and the index are those of later work.
+        let is_current = head == current;
         let format = "--format=%(refname) %(objectname)";
         let tags = line(&[
             "for-each-ref",
@@ -55,12 +71,17 @@ impl Commits {
         )?;
         let commits = Self {
             base: base.to_owned(),
-            branch: line(&["symbolic-ref", "--quiet", "HEAD"]).ok(),
+            branch: line(&["symbolic-ref", "--quiet", "HEAD"])
+                .ok()
+                .filter(|_| is_current),
             tags: tags.collect(),
             staged: staged
                 .iter()
+                .filter(|_| is_current)
                 .filter_map(|path| Some(path.to_str()?.to_owned()))
                 .collect(),
+            folder: Some(folder_of(host)),
+            converts_line_endings: converts_line_endings(host),
             head,
         };
         let wanted: String = commits
@@ -107,6 +128,12 @@ impl Commits {
                     self.base
                 )));
             }
+        }
+        if let Some(folder) = self.folder.as_ref().filter(|it| **it != folder_of(host)) {
+            return Err(BundleError::OtherBase(format!(
+                "its run was in `./{folder}` of the repository, and this workspace is `./{}`",
+                folder_of(host)
+            )));
         }
         for (name, id) in self
             .tags
@@ -181,26 +208,12 @@ impl Commits {
     }
 }
 
-/// The files, and the folders of other repositories, in which the workspace differs from a commit.
-pub(super) fn uncommitted(host: &Host, commit: &str) -> Result<BTreeSet<PathBuf>> {
-    let mut found = listed_paths(
-        host,
-        &[
-            "diff",
-            "--name-only",
-            "--no-renames",
-            "--no-ext-diff",
-            "--relative",
-            "-z",
-            commit,
-            "--",
-        ],
-    )?;
-    found.extend(listed_paths(
-        host,
-        &["ls-files", "--others", "--exclude-standard", "-z"],
-    )?);
-    Ok(found)
+fn folder_of(host: &Host) -> String {
+    host.path_in_repository().to_string_lossy().into_owned()
+}
+
+pub(super) fn converts_line_endings(host: &Host) -> bool {
+    git_view::is_set(host, "core.autocrlf") == Some(true)
 }
 
 /// What git knows of and a bundle can't carry.
@@ -215,10 +228,7 @@ pub(super) fn left_behind(host: &Host) -> Result<Vec<String>> {
             .concat(),
         )
     };
-    let inside = host
-        .repository_root()
-        .and_then(|top| host.workspace.strip_prefix(top).ok())
-        .unwrap_or("".as_ref());
+    let inside = host.path_in_repository();
     let staged = changed(&["--cached"])?;
     let unstaged = changed(&[])?;
     let outside = staged
@@ -238,10 +248,6 @@ pub(super) fn left_behind(host: &Host) -> Result<Vec<String>> {
     Ok(lists
         .map(|(what, paths)| format!("{what}: {}", super::files::name(&paths)))
         .collect())
-}
-
-fn listed_paths(host: &Host, args: &[&str]) -> Result<BTreeSet<PathBuf>> {
-    Ok(split_paths(&git::output(host, &host.workspace, args, b"")?).collect())
 }
 
 /// A commit can't be left out as a file can, so a secret in one stops the export.

@@ -5,11 +5,18 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Bundle, BundleError, Result, Screen, archive::MAX_BYTES, commits::uncommitted};
+use super::{
+    Bundle, BundleError, Result, Screen, archive::MAX_BYTES, commits::converts_line_endings, refuse,
+};
 use crate::{
     base::text::some_of,
+    config::Host,
     record::State,
-    system::workspace::{Edit, KeptFiles, ObjectId, SnapshotId, Snapshots},
+    system::workspace::{
+        Edit, KeptFiles, ObjectId, SnapshotId, Snapshots,
+        git_view::{Index, uncommitted},
+        handoff_file,
+    },
 };
 
 pub(super) struct Packed {
@@ -22,7 +29,13 @@ pub(super) struct Packed {
 
 /// In a repository, all that differs from the base commit travels, also what was uncommitted before the run.
 /// Elsewhere, what the run changed does; or everything, if it took no snapshot to tell by.
-pub(super) fn pack(state: &State, snapshots: &Snapshots, screen: &Screen) -> Result<Packed> {
+/// `to_commit` travels in any case.
+pub(super) fn pack(
+    state: &State,
+    snapshots: &Snapshots,
+    screen: &Screen,
+    to_commit: BTreeSet<PathBuf>,
+) -> Result<Packed> {
     let host = &snapshots.host;
     let store = &snapshots.store;
     let now = snapshots.take()?;
@@ -38,10 +51,15 @@ pub(super) fn pack(state: &State, snapshots: &Snapshots, screen: &Screen) -> Res
         (None, Some(_)) => BTreeSet::new(),
         (None, None) => paths(&files),
     };
+    let mut index = Index::default();
     if let Some(base) = &state.info.base_commit {
+        index = Index::read(host)?;
         changed.extend(uncommitted(host, base)?);
         // Git has compared the present files, which says nothing about these.
         changed.extend(paths(&later));
+        changed.extend(to_commit);
+        // They would arrive as removals.
+        changed.retain(|path| !index.sparse.contains(path));
     }
 
     let mut contents = Vec::new();
@@ -55,6 +73,7 @@ pub(super) fn pack(state: &State, snapshots: &Snapshots, screen: &Screen) -> Res
         screen.check_complete()?;
         let id = file.to.map(|entry| entry.id).filter(|id| store.has(*id));
         let id = id.filter(|_| (screen.may_read)(&host.workspace.join(&file.path)));
+        let id = id.filter(|_| !index.hidden.contains(&file.path));
         match id
             .map(|id| store.get(id))
             .transpose()?
@@ -83,7 +102,7 @@ pub(super) fn pack(state: &State, snapshots: &Snapshots, screen: &Screen) -> Res
     let warnings = [
         (
             withheld,
-            "are left out, as they hold a secret, may not be read, or are over 100 MB",
+            "are left out, as they hold a secret, may not be read, are hidden from git, or are over 100 MB",
         ),
         (
             paths(&later),
@@ -141,14 +160,36 @@ impl Bundle {
             let since_start = paths(&store.edits(start, &now)?);
             replaced.retain(|edit| since_start.contains(&edit.path));
         }
+        let mut own = BTreeSet::new();
         if is_git {
-            let own = uncommitted(&snapshots.host, "HEAD")?;
+            own = uncommitted(&snapshots.host, "HEAD")?;
             replaced.retain(|edit| is_within(&edit.path, &own));
         }
         if !replaced.is_empty() && (is_git || state.info.snapshot.is_some()) {
             return Err(BundleError::LocalChanges(name(&paths(&replaced))));
         }
+        if state.info.options.destination.is_some() && !is_return {
+            let mut strays = &paths(&others) | &paths(&missing);
+            strays.retain(|path| is_within(path, &own) && path.as_os_str() != handoff_file::NAME);
+            self.check_fit_to_deliver(&snapshots.host, strays)?;
+        }
         Ok((edits, paths(&missing)))
+    }
+
+    /// `strays` are the clone's own uncommitted files.
+    fn check_fit_to_deliver(&self, host: &Host, strays: BTreeSet<PathBuf>) -> Result<()> {
+        refuse(
+            strays,
+            "the run delivers its change, so it needs a clean checkout; commit or stash these first",
+        )?;
+        let commits = self.manifest.commits.as_ref();
+        if commits.is_some_and(|it| it.converts_line_endings) && !converts_line_endings(host) {
+            return Err(BundleError::Undeliverable(
+                "the run's checkout converted line endings, and this one would commit them as they are; \
+                 clone with `-c core.autocrlf=true`".into(),
+            ));
+        }
+        Ok(())
     }
 }
 
@@ -158,10 +199,10 @@ pub(super) fn name(paths: &BTreeSet<PathBuf>) -> String {
     ))
 }
 
-fn paths(edits: &[Edit]) -> BTreeSet<PathBuf> {
+pub(super) fn paths(edits: &[Edit]) -> BTreeSet<PathBuf> {
     edits.iter().map(|edit| edit.path.clone()).collect()
 }
 
-fn is_within(path: &Path, places: &BTreeSet<PathBuf>) -> bool {
+pub(super) fn is_within(path: &Path, places: &BTreeSet<PathBuf>) -> bool {
     path.ancestors().any(|place| places.contains(place))
 }

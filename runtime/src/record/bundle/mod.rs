@@ -7,7 +7,10 @@ mod claim;
 mod commits;
 mod files;
 mod install;
+mod left;
+mod overlay;
 mod rebuild;
+mod submodules;
 mod verified;
 
 use std::{
@@ -18,11 +21,11 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::claim::Claim;
 use self::commits::Commits;
+pub(crate) use self::{claim::Claim, overlay::Overlay};
 use crate::{
     base::{Masker, text::shell_word},
-    record::{Journal, State, StepKey, StoreError},
+    record::{Journal, RunStatus, State, StepKey, StoreError},
     system::workspace::{KeptFiles, ObjectId, SnapshotId, Snapshots, WorkspaceError},
 };
 
@@ -56,6 +59,17 @@ struct Manifest {
     undecided: Option<Vec<StepKey>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     kept: Option<KeptFiles>,
+    /// None unless the run passed in a repository. Older bundles don't say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    change: Option<PassedChange>,
+}
+
+/// What `publish` is to do with a passed run.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum PassedChange {
+    Commit(Overlay),
+    Refuse(String),
 }
 
 /// Tells what must not leave the machine.
@@ -91,14 +105,15 @@ pub enum BundleError {
         "the change can't leave this machine, as these files hold a secret or may not be read: {0}"
     )]
     Withheld(String),
-    #[error(
-        "the bundle lacks these files of the verified tree, which `export` left out or this checkout has otherwise: {0}"
-    )]
+    #[error("the bundle lacks these files of the verified tree, which `export` left out: {0}")]
     Incomplete(String),
     #[error(
         "the run keeps these files, which can't travel as they hold a secret, may not be read, or are over 100 MB: {0}"
     )]
     Unkept(String),
+    /// Says what stands in the way, and how to get past it.
+    #[error("{0}")]
+    Undeliverable(String),
     #[error("the bundle starts from another base: {0}")]
     OtherBase(String),
     #[error(
@@ -132,12 +147,24 @@ impl Bundle {
         screen: &Screen,
     ) -> Result<(Self, Vec<String>)> {
         let _held = snapshots.store.hold()?;
+        let has_passed = state.status() == RunStatus::Passed && !state.undoing;
+        // What was committed after a run passed is no part of it.
+        let last_commit = state.last_commit().filter(|_| has_passed);
         let (commits, pack) = match &state.info.base_commit {
-            Some(base) => Commits::pack(&snapshots.host, base, screen)
+            Some(base) => Commits::pack(&snapshots.host, base, last_commit, screen)
                 .map(|(commits, pack)| (Some(commits), pack))?,
             None => (None, Vec::new()),
         };
-        let files = files::pack(state, snapshots, screen)?;
+        let change = commits
+            .as_ref()
+            .filter(|_| has_passed && state.ends().is_ok())
+            .map(|commits| PassedChange::of(state, snapshots, commits))
+            .transpose()?;
+        let to_commit = match &change {
+            Some(PassedChange::Commit(overlay)) => overlay.paths(),
+            _ => BTreeSet::new(),
+        };
+        let files = files::pack(state, snapshots, screen, to_commit)?;
         let (kept, listings) = snapshots.listings()?;
         for listing in &listings {
             if screen.finds_secret(&snapshots.store.get(*listing)?) {
@@ -147,7 +174,13 @@ impl Bundle {
         if screen.finds_secret(&serde_json::to_vec(&commits).map_err(io::Error::from)?) {
             return Err(BundleError::Secret("the name of a branch or a tag"));
         }
+        if screen.finds_secret(&serde_json::to_vec(&change).map_err(io::Error::from)?) {
+            return Err(BundleError::Secret("the name of a file"));
+        }
         let mut warnings = files.warnings;
+        if let Some(PassedChange::Refuse(why)) = &change {
+            warnings.push(format!("`publish` will refuse this bundle: {why}"));
+        }
         if commits.is_some() {
             warnings.extend(commits::left_behind(&snapshots.host)?);
         }
@@ -168,6 +201,7 @@ impl Bundle {
                 commits,
                 undecided: Some(undecided),
                 kept: files.kept,
+                change,
             },
             journal: fs_err::read(Journal::path(run_dir))?,
             skills: fs_err::read(run_dir.join(SKILLS_FILE))?,
@@ -185,6 +219,17 @@ impl Bundle {
             return Err(BundleError::Secret("the skill's text, or a command in it,"));
         }
         Ok((bundle, warnings))
+    }
+}
+
+impl PassedChange {
+    fn of(state: &State, snapshots: &Snapshots, commits: &Commits) -> Result<Self> {
+        match Overlay::of(state, snapshots, &commits.base, &commits.head) {
+            Ok(overlay) => Ok(Self::Commit(overlay)),
+            // The bundle is still good for an undo.
+            Err(BundleError::Undeliverable(why)) => Ok(Self::Refuse(why)),
+            Err(error) => Err(error),
+        }
     }
 }
 
@@ -219,6 +264,16 @@ impl Screen<'_> {
             Err(BundleError::UnsetSecrets(self.unset.clone()))
         }
     }
+}
+
+/// An error that names these paths, if there are any.
+pub(crate) fn refuse(paths: impl IntoIterator<Item = impl Into<PathBuf>>, why: &str) -> Result<()> {
+    let paths: BTreeSet<_> = paths.into_iter().map(Into::into).collect();
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let message = format!("{why}: {}", files::name(&paths));
+    Err(BundleError::Undeliverable(message))
 }
 
 fn damaged(cause: impl ToString) -> BundleError {

@@ -5,8 +5,9 @@ use std::{
     path::PathBuf,
 };
 
-use super::{Bundle, BundleError, Result, Screen, commits, damaged, files};
+use super::{Bundle, BundleError, PassedChange, Result, Screen, commits, damaged, files};
 use crate::{
+    base::text::printable,
     config::Host,
     system::workspace::{Edit, SnapshotId, Snapshots},
 };
@@ -15,8 +16,10 @@ use crate::{
 pub(crate) struct Unpacked {
     /// The run's last commit, which the repository now has.
     pub head: String,
-    /// What turns the checkout's own commit into the verified tree.
+    /// What turns that commit into the verified tree.
     pub edits: Vec<Edit>,
+    /// The run's checkout had `core.autocrlf` on.
+    pub converts_line_endings: bool,
     /// The tags from the base on, by full name.
     pub tags: BTreeMap<String, String>,
 }
@@ -34,25 +37,20 @@ impl Bundle {
             return Err(damaged("its files are not the ones that the run verified"));
         }
         commits.check(host)?;
+        let overlay = match &self.manifest.change {
+            Some(PassedChange::Commit(overlay)) => overlay,
+            Some(PassedChange::Refuse(why)) => {
+                return Err(BundleError::Undeliverable(printable(why).into_owned()));
+            }
+            None => {
+                return Err(BundleError::Undeliverable(
+                    "an older skillrun made this bundle, which doesn't say what to commit; export the run again with this one".into(),
+                ));
+            }
+        };
         let _held = store.hold()?;
         store.put_all(&self.objects)?;
-        let wanted: BTreeMap<_, _> = snapshots
-            .files(verified)
-            .map_err(damaged)?
-            .into_iter()
-            .map(|file| (file.path, file.to))
-            .collect();
-
-        // Every other file is the same in the checkout's commit, in its folder and in the verified tree.
-        let mut differing = commits::uncommitted(host, "HEAD")?;
-        let from_here = store.edits(&snapshots.take()?, verified)?;
-        differing.extend(from_here.into_iter().map(|edit| edit.path));
-        let edit = |path: PathBuf| Edit {
-            from: None,
-            to: wanted.get(&path).copied().flatten(),
-            path,
-        };
-        let edits: Vec<_> = differing.into_iter().map(edit).collect();
+        let edits = overlay.edits(snapshots, verified).map_err(damaged)?;
         let missing = paths_where(&edits, |edit| {
             Ok(edit.to.is_some_and(|to| !store.has(to.id)))
         })?;
@@ -63,6 +61,7 @@ impl Bundle {
         Ok(Unpacked {
             head: commits.head.clone(),
             edits,
+            converts_line_endings: commits.converts_line_endings,
             tags: commits.tags.clone(),
         })
     }

@@ -49,7 +49,7 @@ impl Snapshots {
     /// The edits as `git apply` takes them, binary files included. Paths count from the top of the repository.
     pub(crate) fn exact_patch(&self, edits: &[Edit]) -> Result<Vec<u8>> {
         let scratch = tempfile::tempdir()?;
-        let prefix = self.path_in_repository();
+        let prefix = self.host.path_in_repository();
         let reversed: Vec<_> = edits.iter().cloned().map(Edit::reversed).collect();
         // A repository of its own, so that none of the user's settings or attributes shapes the text.
         let mut host = self.host.clone();
@@ -78,12 +78,5 @@ impl Snapshots {
         let old = tree("old", &reversed)?;
         let new = tree("new", edits)?;
         run(&["diff-tree", "--patch", "--binary", &old, &new])
-    }
-
-    /// The workspace, from the top of its repository.
-    pub(crate) fn path_in_repository(&self) -> &Path {
-        let top = self.host.repository_root();
-        top.and_then(|top| self.host.workspace.strip_prefix(top).ok())
-            .unwrap_or(Path::new(""))
     }
 }

@@ -45,7 +45,7 @@ pub fn clear(root: &Path, skill: &str) -> io::Result<()> {
 }
 
 /// What a person wrote, if anything.
-pub(super) fn personal(content: &[u8]) -> Option<Vec<u8>> {
+pub(crate) fn personal(content: &[u8]) -> Option<Vec<u8>> {
     Some(without(content, BEGIN)).filter(|rest| !rest.trim_ascii().is_empty())
 }
 

@@ -4,14 +4,14 @@ use std::{
     collections::HashMap,
     ffi::OsStr,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::{repository, repository::Repository};
+use super::{git, repository, repository::Repository};
 use crate::{base::globs::self_and_parents, config::Host};
 
 pub(super) const FILE_NAME: &str = ".gitignore";
@@ -31,6 +31,14 @@ const BY_PRODUCTS: [&str; 12] = [
     "node_modules",
     ".gradle",
     ".DS_Store",
+];
+
+/// What npm, Yarn and pnpm leave in a `node_modules` that they have filled.
+const INSTALL_MARKS: [&str; 4] = [
+    ".package-lock.json",
+    ".yarn-integrity",
+    ".yarn-state.yml",
+    ".modules.yaml",
 ];
 
 /// If they are ignored, these hold what a build or an install makes again.
@@ -69,9 +77,14 @@ pub(super) struct IgnoreFile {
     pub text: String,
 }
 
-/// A cache of compiled ignore files, by their text.
+/// Finds and compiles the ignore files of one workspace.
 #[derive(Default)]
-pub(super) struct Compiler(Mutex<HashMap<String, Arc<Gitignore>>>);
+pub(super) struct Compiler {
+    /// By their text.
+    compiled: Mutex<HashMap<String, Arc<Gitignore>>>,
+    /// `core.excludesFile`, if git had to be asked for it.
+    asked: OnceLock<Option<String>>,
+}
 
 /// The compiled ignore files that apply in one folder.
 #[derive(Clone, Default)]
@@ -124,7 +137,7 @@ impl Compiler {
         above.reverse();
         let top = repository.top.as_path();
         let sources = [
-            (top, users_file(host, repository)),
+            (top, self.users_file(host, repository)),
             (top, repository.common.join("info/exclude")),
         ];
         let sources = sources
@@ -153,13 +166,48 @@ impl Compiler {
         }
     }
 
+    fn users_file(&self, host: &Host, repository: &Repository) -> PathBuf {
+        const KEY: &str = "core.excludesFile";
+        let dir = host.config_dir().with_file_name("git");
+        let [local, worktree] = repository.config_files();
+        let mut configs = vec![
+            worktree,
+            local,
+            host.home.join(".gitconfig"),
+            dir.join("config"),
+        ];
+        if host.var("GIT_CONFIG_NOSYSTEM").is_none() {
+            configs.push("/etc/gitconfig".into());
+        }
+        // Only git knows all the ways in which one configuration leads to another.
+        let mut texts = configs.iter().filter_map(|config| repository::text(config));
+        let is_indirect = texts.any(|text| text.to_ascii_lowercase().contains("[include"))
+            || ["GLOBAL", "SYSTEM", "COUNT", "PARAMETERS"]
+                .iter()
+                .any(|name| host.var(&format!("GIT_CONFIG_{name}")).is_some());
+        let setting = if is_indirect {
+            let ask = || git::line(host, &repository.top, &["config", "--get", KEY]).ok();
+            self.asked.get_or_init(ask).clone()
+        } else {
+            configs
+                .iter()
+                .find_map(|config| repository::setting(config, KEY))
+        };
+        match setting {
+            Some(file) => file
+                .strip_prefix("~/")
+                .map_or_else(|| repository.top.join(&file), |file| host.home.join(file)),
+            None => dir.join("ignore"),
+        }
+    }
+
     fn compile(&self, file: &IgnoreFile) -> (PathBuf, Arc<Gitignore>) {
-        let mut compiled = self.0.lock();
+        let mut compiled = self.compiled.lock();
         let rules = compiled.entry(file.text.clone()).or_insert_with(|| {
             let mut builder = GitignoreBuilder::new(".");
             for line in file.text.trim_start_matches('\u{feff}').lines() {
                 // Git, too, passes over a line that it can't use.
-                let _ = builder.add_line(None, line);
+                let _ = builder.add_line(None, &with_literal_braces(line));
             }
             Arc::new(builder.build().unwrap_or_else(|_| Gitignore::empty()))
         });
@@ -214,6 +262,15 @@ pub(super) fn is_by_product(root: &Path, path: &Path) -> bool {
     BY_PRODUCTS.contains(&name) || name == "target" && is_cargos(root.join(path))
 }
 
+/// Whether an absolute path is in a by-product that a tool made. A `node_modules` may be a fixture instead.
+pub(crate) fn is_generated(root: &Path, path: &Path) -> bool {
+    let is_installed = |dir: &Path| INSTALL_MARKS.iter().any(|mark| dir.join(mark).exists());
+    let mut parts = path.ancestors().take_while(|part| !root.starts_with(part));
+    parts.any(|part| {
+        is_by_product(root, part) && (!part.ends_with("node_modules") || is_installed(part))
+    })
+}
+
 /// Whether an ignored path is a folder that a build or an install fills.
 pub(super) fn is_build_folder(root: &Path, path: &Path) -> bool {
     let folder = root.join(path);
@@ -223,20 +280,16 @@ pub(super) fn is_build_folder(root: &Path, path: &Path) -> bool {
     is_marked || BUILD_FOLDERS.iter().any(|name| path.ends_with(name)) && !folder.is_file()
 }
 
-fn users_file(host: &Host, repository: &Repository) -> PathBuf {
-    let dir = host.config_dir().with_file_name("git");
-    let configs = [
-        repository.common.join("config"),
-        host.home.join(".gitconfig"),
-        dir.join("config"),
-    ];
-    match configs
-        .iter()
-        .find_map(|config| repository::setting(config, "core.excludesFile"))
-    {
-        Some(file) => file
-            .strip_prefix("~/")
-            .map_or_else(|| repository.top.join(&file), |file| host.home.join(file)),
-        None => dir.join("ignore"),
+/// Git has no `{a,b}`, but the matcher does.
+fn with_literal_braces(line: &str) -> String {
+    let mut escaped = String::with_capacity(line.len());
+    let mut is_escaped = false;
+    for c in line.chars() {
+        if matches!(c, '{' | '}') && !is_escaped {
+            escaped.push('\\');
+        }
+        is_escaped = c == '\\' && !is_escaped;
+        escaped.push(c);
     }
+    escaped
 }

@@ -14,6 +14,7 @@ mod error;
 mod extract;
 mod extras;
 pub(crate) mod git;
+pub(crate) mod git_view;
 pub mod handoff_file;
 mod history;
 mod hook_state;
@@ -63,8 +64,9 @@ pub use self::{
     worktree::{Merge, Worktree},
 };
 pub(crate) use self::{
+    ignores::is_generated,
     kept::KeptFiles,
     repository::Repository,
     store::ObjectId,
-    tree::{Edit, Entry, split_paths},
+    tree::{Edit, Entry, Kind, split_paths},
 };

@@ -39,7 +39,7 @@ impl Repository {
     }
 
     /// The repository whose top is this folder.
-    pub(super) fn at(top: &Path) -> Option<Self> {
+    pub(crate) fn at(top: &Path) -> Option<Self> {
         let dot_git = top.join(".git");
         if dot_git.metadata().ok()?.is_dir() {
             return Some(Self::plain(top));

@@ -202,14 +202,16 @@ impl Snapshots {
     /// Keeps a file that the user had us write or read, such as a bundle, out of this run's later snapshots.
     pub(crate) fn leave_out(&self, file: &Path) -> Result<()> {
         let file = fs_err::canonicalize(file)?;
-        let Ok(relative) = file.strip_prefix(&self.host.workspace) else {
+        if !file.starts_with(self.host.project_root()) {
             return Ok(());
-        };
-        self.append(LEFT_OUT, &[relative.as_os_str().as_bytes(), b"\0"].concat())
+        }
+        // One beside the workspace is in no snapshot, but delivery would take it for a change there.
+        let path = file.strip_prefix(&self.host.workspace).unwrap_or(&file);
+        self.append(LEFT_OUT, &[path.as_os_str().as_bytes(), b"\0"].concat())
     }
 
     /// What `leave_out` was given, and the state folder, which is inside the workspace if that is the home folder.
-    pub(super) fn left_out(&self) -> Vec<PathBuf> {
+    pub(crate) fn left_out(&self) -> Vec<PathBuf> {
         let listed =
             std::fs::read(Self::records_dir(&self.run_dir).join(LEFT_OUT)).unwrap_or_default();
         let resolve = || self.host.state_dir().canonicalize().unwrap_or_default();

@@ -1,0 +1,82 @@
+//! What a passed run left in its checkout, by its snapshots and by git. Paths count from the workspace.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
+
+use super::{Result, files::paths};
+use crate::{
+    config::Host,
+    record::State,
+    system::workspace::{
+        Entry, SnapshotId, Snapshots,
+        git_view::{self, GitTree, Index, Status},
+        head_commit,
+    },
+};
+
+pub(super) struct Left<'a> {
+    pub host: &'a Host,
+    /// The verified files.
+    pub files: BTreeMap<PathBuf, Entry>,
+    /// The paths that the run changed.
+    pub edited: BTreeSet<PathBuf>,
+    /// Those that have changed since.
+    pub later: BTreeSet<PathBuf>,
+    /// The reports and bundles that the user had us write. These paths are absolute.
+    pub left_out: BTreeSet<PathBuf>,
+    /// The commit that the run started from.
+    pub base: GitTree,
+    /// Its last commit.
+    pub head: GitTree,
+    pub index: Index,
+    pub status: Status,
+    /// `core.fileMode`.
+    pub trusts_modes: bool,
+    is_at_head: bool,
+}
+
+impl<'a> Left<'a> {
+    pub fn read(state: &State, snapshots: &'a Snapshots, base: &str, head: &str) -> Result<Self> {
+        let host = &snapshots.host;
+        let (first, verified) = state.ends()?;
+        let left_out = snapshots.left_out().into_iter();
+        Ok(Self {
+            host,
+            files: entries(snapshots, verified)?,
+            edited: paths(&snapshots.store.edits(first, verified)?),
+            later: paths(&snapshots.store.edits(verified, &snapshots.take()?)?),
+            left_out: left_out.map(|path| host.workspace.join(path)).collect(),
+            base: git_view::tree(host, base)?,
+            head: git_view::tree(host, head)?,
+            index: Index::read(host)?,
+            status: Status::read(host, host.project_root())?,
+            trusts_modes: git_view::is_set(host, "core.fileMode") != Some(false),
+            is_at_head: head_commit(host).as_deref() == Some(head),
+        })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.host.workspace
+    }
+
+    /// The index as the run left it. Once HEAD has moved on, the run's last commit stands in.
+    pub fn staged(&self) -> &GitTree {
+        if self.is_at_head {
+            &self.index.entries
+        } else {
+            &self.head
+        }
+    }
+}
+
+pub(super) fn entries(
+    snapshots: &Snapshots,
+    snapshot: &SnapshotId,
+) -> Result<BTreeMap<PathBuf, Entry>> {
+    let files = snapshots.files(snapshot)?.into_iter();
+    Ok(files
+        .filter_map(|file| Some((file.path, file.to?)))
+        .collect())
+}
