@@ -126,8 +126,11 @@ fn what_a_sparse_checkout_leaves_out_is_not_removed() {
     worker.run("run s --pr --branch=b").exits(3);
     let clone = remote.checkout();
     clone
-        .run(export(&worker).replace("publish", "resume") + " --approve ship")
-        .exits(3);
+        .run(export(&worker).replace("publish", "resume"))
+        .exits(2)
+        .stderr_has("web/w");
+    // A bundle doesn't carry the patterns that the step set.
+    clone.run("resume --accept-changes --approve ship").exits(3);
     clone.run("resume --approve ship").passes();
     assert_eq!(remote.git("diff --name-status main b"), "M\tapi/v\nD\tlock");
 }
