@@ -1,6 +1,6 @@
 //! What a judge is shown: the journal's account of the work, not the worker's.
 
-use skillrun_grammar::{Prose, text_of};
+use skillrun_grammar::Prose;
 
 use super::{context::StepContext, eval, watch};
 use crate::{
@@ -71,11 +71,8 @@ impl Asked {
         // A `when` is asked before the step has all its values.
         let text = |written: &Prose| prose(cx, written).unwrap_or_else(|_| written.text().into());
         let step = cx.step();
-        let item = step.each.iter().zip(&cx.item);
-        let item =
-            item.map(|(each, item)| format!("\nThis time, {} is: {}", each.name, text_of(item)));
+        let item = headed("\n", prompt::item(step, cx.item.as_ref()));
         let current = (!cx.is_exit()).then(|| {
-            let item: String = item.collect();
             format!(
                 "The current step: {}\n{}{item}",
                 step.title,

@@ -42,14 +42,19 @@ impl<'a> Left<'a> {
         let host = &snapshots.host;
         let (first, verified) = state.ends()?;
         let left_out = snapshots.left_out().into_iter();
+        let base_tree = git_view::tree(host, base)?;
+        let head_tree = match head == base {
+            true => base_tree.clone(),
+            false => git_view::tree(host, head)?,
+        };
         Ok(Self {
             host,
             files: entries(snapshots, verified)?,
             edited: paths(&snapshots.store.edits(first, verified)?),
             later: paths(&snapshots.store.edits(verified, &snapshots.take()?)?),
             left_out: left_out.map(|path| host.workspace.join(path)).collect(),
-            base: git_view::tree(host, base)?,
-            head: git_view::tree(host, head)?,
+            base: base_tree,
+            head: head_tree,
             index: Index::read(host)?,
             status: Status::read(host, host.project_root())?,
             trusts_modes: git_view::is_set(host, "core.fileMode") != Some(false),

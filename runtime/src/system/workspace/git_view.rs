@@ -36,7 +36,7 @@ pub(crate) struct Index {
     pub hidden: BTreeSet<PathBuf>,
 }
 
-/// What `git status` lists, in the whole repository. These paths are absolute.
+/// What `git status` lists, in the whole repository.
 #[derive(Default)]
 pub(crate) struct Status {
     pub changed: BTreeSet<PathBuf>,
@@ -118,17 +118,18 @@ impl Index {
 }
 
 impl Status {
-    /// `top` is the top of a checkout.
+    /// The command whose output [`Self::parse`] reads. More options may follow.
+    pub(super) const COMMAND: [&str; 4] = ["status", "--porcelain", "--no-renames", "-z"];
+    pub(super) const WITH_UNTRACKED: [&str; 2] = ["--untracked-files=all", "--ignored=matching"];
+
+    /// `top` is the top of a checkout. The paths are absolute.
     pub(crate) fn read(host: &Host, top: &Path) -> Result<Self> {
-        let args = [
-            "status",
-            "--porcelain",
-            "--no-renames",
-            "--untracked-files=all",
-            "--ignored=matching",
-            "-z",
-        ];
-        let listed = git::output(host, top, &args, b"")?;
+        let args = [&Self::COMMAND[..], &Self::WITH_UNTRACKED].concat();
+        Ok(Self::parse(&git::output(host, top, &args, b"")?, top))
+    }
+
+    /// Each path is joined to `top`.
+    pub(super) fn parse(listed: &[u8], top: &Path) -> Self {
         let mut status = Self::default();
         let entries = listed.split(|&byte| byte == 0);
         for (state, path) in entries.filter_map(|entry| entry.split_at_checked("XY ".len())) {
@@ -139,7 +140,7 @@ impl Status {
             };
             paths.insert(top.join(OsStr::from_bytes(path)));
         }
-        Ok(status)
+        status
     }
 
     pub(crate) fn uncommitted(&self) -> impl Iterator<Item = &PathBuf> {

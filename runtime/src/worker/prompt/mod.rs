@@ -14,7 +14,7 @@ pub(super) use self::{
 };
 pub(crate) use self::{
     past::{call_log, earlier_steps},
-    task::render,
+    task::{item, render},
 };
 use crate::record::Values;
 

@@ -1,7 +1,7 @@
 //! One step in words: its prose, how it must end, and what has been tried.
 
 use serde_json::Value;
-use skillrun_grammar::{Prose, text_of};
+use skillrun_grammar::{Prose, Step, text_of};
 
 use super::{MOST_LISTED_STEPS, call_log, headed, paragraphs, past::answers};
 use crate::{
@@ -20,11 +20,6 @@ pub(crate) async fn task(brief: &Brief<'_>) -> Result<String, Failure> {
         true => "# The closing checks".to_owned(),
         false => format!("# Step {} of {total}: {title}", brief.index + 1),
     };
-    let item = step
-        .each
-        .iter()
-        .zip(brief.item)
-        .map(|(each, item)| format!("This time, {} is: {}", each.name, text_of(item)));
     let is_recalled = actor.run.shared.recall.has(&actor.step);
     let history = actor
         .run
@@ -32,7 +27,7 @@ pub(crate) async fn task(brief: &Brief<'_>) -> Result<String, Failure> {
     Ok(paragraphs([
         heading,
         render(skill, actor, &step.prose, &brief.template_values).await?,
-        item.collect(),
+        item(step, brief.item),
         next_step(brief).unwrap_or_default(),
         brief.tests.clone().unwrap_or_default(),
         match brief.task {
@@ -161,6 +156,13 @@ fn limits(brief: &Brief<'_>) -> String {
     lines
         .iter()
         .filter_map(|(label, list)| Some(format!("{label}: {}\n", (*list)?.join(", "))))
+        .collect()
+}
+
+/// Which item of its `for` the step is at. Nothing if it has none.
+pub(crate) fn item(step: &Step, value: Option<&Value>) -> String {
+    let item = step.each.iter().zip(value);
+    item.map(|(each, value)| format!("This time, {} is: {}", each.name, text_of(value)))
         .collect()
 }
 

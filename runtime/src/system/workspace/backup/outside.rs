@@ -13,8 +13,8 @@ use super::{
 use crate::{
     config::Host,
     system::workspace::{
-        error::Result, git, ignores::is_build_folder, restore::relocate, saved::SavedSet,
-        store::ObjectId, tree::split_paths, walk::files_below,
+        error::Result, git, git_view::Status, ignores::is_build_folder, restore::relocate,
+        saved::SavedSet, store::ObjectId, walk::files_below,
     },
 };
 
@@ -26,13 +26,6 @@ pub(super) struct Outside<'a> {
     subfolder: &'a Path,
     uncommitted: PathBuf,
     ignored: PathBuf,
-}
-
-/// What `git status` lists, by path from the top.
-#[derive(Default)]
-struct Status {
-    uncommitted: Vec<PathBuf>,
-    ignored: Vec<PathBuf>,
 }
 
 impl<'a> Outside<'a> {
@@ -63,8 +56,8 @@ impl<'a> Outside<'a> {
         };
         let mut missed = Vec::new();
         for (starts, copy) in [
-            (status.uncommitted, &self.uncommitted),
-            (status.ignored, &self.ignored),
+            (status.uncommitted().cloned().collect(), &self.uncommitted),
+            (Vec::from_iter(status.ignored), &self.ignored),
         ] {
             let (files, unlisted) = files_below(top, starts, is_wanted);
             missed.extend(mirror.add(top, copy, files, |_| Method::Copy));
@@ -100,34 +93,20 @@ impl<'a> Outside<'a> {
         Ok(self.seen_from_workspace(lost))
     }
 
+    /// The paths count from the top.
     fn status(&self) -> Result<Status> {
         let top = &self.repository.top;
         // In a repository of dotfiles, the untracked files are the whole home folder.
         let home = self.host.home.canonicalize().unwrap_or_default();
         let others: &[&str] = match home.starts_with(top) {
             true => &["--untracked-files=no"],
-            false => &["--untracked-files=all", "--ignored=matching"],
+            false => &Status::WITH_UNTRACKED,
         };
         let rest = format!(":(exclude,literal){}", self.subfolder.display());
-        let status = [
-            "status",
-            "--porcelain",
-            "-z",
-            "--no-renames",
-            "--ignore-submodules=all",
-        ];
-        let args = [&status[..], others, &["--", &rest]].concat();
+        let scope = ["--ignore-submodules=all", "--", &rest];
+        let args = [&Status::COMMAND[..], others, &scope].concat();
         let listed = git::run(git::offline(self.host, top), &args, b"")?;
-
-        let mut status = Status::default();
-        for entry in listed.split(|&byte| byte == 0) {
-            match entry.split_at_checked(3) {
-                Some((b"!! ", path)) => status.ignored.extend(split_paths(path)),
-                Some((_, path)) => status.uncommitted.extend(split_paths(path)),
-                None => {}
-            }
-        }
-        Ok(status)
+        Ok(Status::parse(&listed, Path::new("")))
     }
 
     fn way_up(&self) -> PathBuf {
