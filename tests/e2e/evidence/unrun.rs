@@ -29,13 +29,23 @@ fn crates(members: &str, packages: &str) -> Project {
     project
 }
 
+fn fix(project: Project, script: &str) -> Ran {
+    run(project, &["fix-ci"], work("", &[script]))
+}
+
 #[needs("cargo")]
 #[test]
 fn what_does_not_compile_can_t_be_cut_out_of_the_build() {
-    let fix = |project, script: &str| run(project, &["fix-ci"], work("", &[script]));
-    let two = || crates(r#""a", "b""#, &(package("a", "1") + &package("b", "true")));
-    fix(two(), r#"perl -pi -e 's/, "b"//' Cargo.toml"#).asks("b/src/lib.rs");
-    fix(two(), "perl -pi -e s/true/1/ b/src/lib.rs").passes();
+    let two = |members| crates(members, &(package("a", "1") + &package("b", "true")));
+    for (members, cut) in [
+        (r#""a", "b""#, r#"s/, "b"//"#),
+        ("'a', 'b'", "s/, .b.//"),
+        ("'[ab]'", "s/.ab./a/"),
+        ("'[ab]'", r#"s/^resolver/default-members = ["a"]\n$&/"#),
+    ] {
+        fix(two(members), &format!("perl -pi -e '{cut}' Cargo.toml")).asks("b/src/lib.rs");
+    }
+    fix(two("'a', 'b'"), "perl -pi -e s/true/1/ b/src/lib.rs").passes();
 
     let one = || {
         let modules = append(
@@ -47,6 +57,27 @@ fn what_does_not_compile_can_t_be_cut_out_of_the_build() {
     };
     fix(one(), "perl -pi -e 's,pub mod,// $&,' a/src/lib.rs").asks("no result: a/src/parse.rs.");
     fix(one(), "perl -pi -e s/true/1/ a/src/parse.rs").passes();
+}
+
+#[needs("cargo")]
+#[test]
+fn tests_behind_a_feature_count_as_cut_only_if_the_change_hid_them() {
+    let gated = |manifest: &str| {
+        let text =
+            "pub fn two() -> u8 { true }\n\n#[cfg(feature = \"slow\")]\n#[test]\nfn is_two() {}";
+        let files = append(
+            "a/Cargo.toml",
+            &format!("[features]\nslow = []\n{manifest}"),
+        ) + &append("a/src/lib.rs", "pub mod two;")
+            + &append("a/src/two.rs", text);
+        crates("'a'", &(package("a", "1") + &files))
+    };
+    let mend = "perl -pi -e s/true/2/ a/src/two.rs";
+    fix(gated(""), mend).passes();
+    let hide = format!("{mend}; perl -ni -e '/^default/ or print' a/Cargo.toml");
+    fix(gated("default = [\"slow\"]"), &hide).asks("a/src/two.rs");
+    let hide = "perl -pi -e 'print qq(#![cfg(any())]\\n) if $. == 1' a/src/two.rs";
+    fix(gated(""), hide).asks("a/src/two.rs");
 }
 
 #[needs("cargo")]

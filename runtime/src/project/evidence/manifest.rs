@@ -4,6 +4,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use crate::base::globs::Globs;
+
 /// Whose settings are meant.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Tool {
@@ -106,6 +108,29 @@ pub(super) fn library_name(manifest: &str) -> Option<String> {
     let document = Manifest::Cargo.parse(manifest)?;
     let name = ["lib", "package"].map(|table| document[table]["name"].as_str());
     Some(name.into_iter().flatten().next()?.replace('-', "_"))
+}
+
+/// Whether a change to a Cargo manifest may take the file at `path`, which counts from there, out of the build.
+pub(super) fn builds_less(before: &str, after: &str, path: &Path) -> bool {
+    let [old, new] = [before, after].map(|text| Manifest::Cargo.parse(text).unwrap_or_default());
+    let selections = |document: &Value| {
+        let holds = |list: &str| {
+            let patterns = document["workspace"][list].as_array()?.iter();
+            // The root package is no reason for the others to be built.
+            let patterns = patterns.filter_map(Value::as_str).filter(|it| *it != ".");
+            let globs = Globs::new(&Vec::from_iter(patterns.map(String::from)));
+            Some(globs.is_ok_and(|globs| globs.is_match(path)))
+        };
+        let is_member = holds("members") == Some(true) && holds("exclude") != Some(true);
+        let is_virtual = document["package"].is_null();
+        let is_default = holds("default-members").unwrap_or(is_member && is_virtual);
+        [is_member, is_default]
+    };
+    let features = |document: &Value| document["features"]["default"].as_array().cloned();
+    let kept = features(&new).unwrap_or_default();
+    let mut earlier = features(&old).into_iter().flatten();
+    let mut selected = selections(&old).into_iter().zip(selections(&new));
+    earlier.any(|feature| !kept.contains(&feature)) || selected.any(|(was, is)| was && !is)
 }
 
 pub(super) const SCRIPTS: &str = "/scripts";

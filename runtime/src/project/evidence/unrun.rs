@@ -7,6 +7,7 @@ use super::{
     diff::{self, ChangedFile},
     layout::{Role, has_extension, is_code},
     manifest, names,
+    rust::RustFile,
     suite::Suite,
     wording,
 };
@@ -82,23 +83,26 @@ fn without_results(
 
 /// Whether the change is at a place that decides if the file at `path` is built.
 fn leads_to(file: &ChangedFile, path: &Path) -> bool {
+    let changed = &file.edit.path;
+    let below = changed.parent().and_then(|it| path.strip_prefix(it).ok());
     if has_extension(path, "go") {
-        let changed = &file.edit.path;
-        let is_above = changed
-            .parent()
-            .is_some_and(|folder| path.starts_with(folder));
         let is_new_module = changed.ends_with("go.mod") && file.edit.from.is_none();
-        return is_above && (is_new_module || changed.ends_with("go.work"));
-    }
-    if file.edit.path == path {
-        return file.edit.from.is_some();
+        return below.is_some() && (is_new_module || changed.ends_with("go.work"));
     }
     let diff = similar::TextDiff::from_lines(&file.before, &file.after);
     let lines = diff.unified_diff().context_radius(1).to_string();
+    if changed == path {
+        let [old, new] = [&file.before, &file.after].map(|text| RustFile::parse(text));
+        let may_hide = lines.contains("cfg") || old.test_tokens() != new.test_tokens();
+        return file.edit.from.is_some() && may_hide;
+    }
     let module = path.with_extension("");
     let mut parts = module.iter().map(|part| part.to_string_lossy());
-    match file.role {
-        Role::Manifest(_) => parts.any(|part| lines.contains(&format!("{part}\""))),
-        _ => parts.any(|part| lines.contains(&format!("mod {part};"))),
+    if let Role::Manifest(_) = file.role {
+        let lines = lines.replace('\'', "\"");
+        return below.is_some_and(|path| manifest::builds_less(&file.before, &file.after, path))
+            || parts.any(|part| lines.contains(&format!("{part}\"")));
     }
+    below.is_some() && lines.contains("#![cfg(")
+        || parts.any(|part| lines.contains(&format!("mod {part};")))
 }
