@@ -30,15 +30,15 @@ impl Script {
         script.shell("exec < <(printf %s ");
         script.word(input, Quoting::Bare);
         script.shell("); ");
-        let gap = if self.shown.contains('\n') {
-            "\n"
-        } else {
-            "  "
-        };
         Script {
             text: script.finish().text + &self.text,
-            shown: format!("{}{gap}# input: {preview}", self.shown),
+            shown: Self::shown_with_input(&self.shown, preview),
         }
+    }
+
+    pub fn shown_with_input(shown: &str, input: &str) -> String {
+        let gap = if shown.contains('\n') { "\n" } else { "  " };
+        format!("{shown}{gap}# input: {input}")
     }
 }
 

@@ -118,3 +118,19 @@ fn items_that_wait_together_show_the_diff_once() {
         assert_eq!(text.matches("+fixed").count(), 1, "{text}");
     }
 }
+
+#[test]
+fn an_approval_shows_what_a_command_is_fed() {
+    let model = ModelServer::script([plan("DROP TABLE users")]);
+    let skill = PLAN.replace(
+        "\"Go on with {{plan.plan}}?\"",
+        "\"Go?\"\n    run `cat >fed`.stdin(plan.plan)",
+    );
+    let project = fixing(&skill.replace("on fail goto plan max 2", ""), &model);
+    project
+        .run("run fix -q")
+        .exits(3)
+        .has("cat >fed  # input: DROP TABLE users");
+    project.run("resume --approve go").passes();
+    assert_eq!(project.read("fed"), "DROP TABLE users");
+}

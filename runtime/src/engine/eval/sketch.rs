@@ -1,7 +1,7 @@
 //! What commands will look like, worked out without running anything.
 
 use serde_json::Value;
-use skillrun_grammar::{Builtin, Check, Expr, ExprKind, Graph, Var, Work, text_of};
+use skillrun_grammar::{Builtin, Check, Expr, ExprKind, Graph, Script, Var, Work, text_of};
 
 use super::bindings;
 use crate::{engine::context::StepContext, project::ProjectCommands};
@@ -54,7 +54,7 @@ impl<'a> Sketch<'a> {
         match work {
             Work::Run(actions) => actions
                 .iter()
-                .map(|action| self.or_as_written(&action.command, graph))
+                .map(|action| self.with_input(&action.command, graph))
                 .collect(),
             Work::Use(call) => {
                 let argument = |var: &Var| {
@@ -90,6 +90,44 @@ impl<'a> Sketch<'a> {
             .unwrap_or_else(|| graph.source.slice(expr.span).to_owned())
     }
 
+    /// What a command is fed may matter more than its words, as with `psql`.
+    fn with_input(&self, expr: &Expr, graph: &Graph) -> String {
+        let command = self.or_as_written(expr, graph);
+        match self.input(expr, &[]) {
+            Some(input) => Script::shown_with_input(&command, &input),
+            None => command,
+        }
+    }
+
+    fn input(&self, expr: &Expr, params: &[Option<Value>]) -> Option<String> {
+        if let ExprKind::Stdin { input, .. } = &expr.kind {
+            let input = self.value(input, params);
+            return Some(input.map_or_else(|| self.unknown.into(), |input| text_of(&input)));
+        }
+        let (inner, params) = self.inner(expr, params)?;
+        self.input(inner, &params)
+    }
+
+    /// What an `if` or a call of a `def` comes to, and the parameters there.
+    fn inner<'e>(
+        &self,
+        expr: &'e Expr,
+        params: &[Option<Value>],
+    ) -> Option<(&'e Expr, Vec<Option<Value>>)> {
+        match &expr.kind {
+            ExprKind::If {
+                test,
+                then,
+                otherwise,
+            } => {
+                let holds = self.value(test, params)?.as_bool()?;
+                Some((if holds { then } else { otherwise }, params.to_vec()))
+            }
+            ExprKind::Call(def, arguments) => Some((&def.body, self.values(arguments, params))),
+            _ => None,
+        }
+    }
+
     fn command_with(&self, expr: &Expr, params: &[Option<Value>]) -> Option<String> {
         match &expr.kind {
             ExprKind::Command(command) => {
@@ -100,27 +138,15 @@ impl<'a> Sketch<'a> {
                 Some(command.render(&values).shown)
             }
             ExprKind::Stdin { command, .. } => self.command_with(command, params),
-            ExprKind::If {
-                test,
-                then,
-                otherwise,
-            } => self.command_with(
-                if self.value(test, params)?.as_bool()? {
-                    then
-                } else {
-                    otherwise
-                },
-                params,
-            ),
-            ExprKind::Call(def, arguments) => {
-                self.command_with(&def.body, &self.values(arguments, params))
-            }
             ExprKind::Builtin(Builtin::ProjectCommand, arguments) => self
                 .commands
                 .command(&text_of(&self.value(arguments.first()?, params)?))
                 .ok()
                 .map(str::to_owned),
-            _ => None,
+            _ => {
+                let (inner, params) = self.inner(expr, params)?;
+                self.command_with(inner, &params)
+            }
         }
     }
 
