@@ -1,6 +1,7 @@
 //! Paths as the system will resolve them, also where they don't exist yet.
 
 use std::{
+    collections::HashMap,
     fs::DirEntry,
     path::{Component, Path, PathBuf},
 };
@@ -44,6 +45,26 @@ pub fn resolve(path: &Path) -> PathBuf {
     }
     path.canonicalize()
         .unwrap_or_else(|_| follow(PathBuf::new(), path, &mut 0))
+}
+
+/// As [`resolve`] for each, but quicker where many are missing from the same folders.
+pub fn resolve_all(paths: &[PathBuf]) -> Vec<PathBuf> {
+    fn real<'a>(path: &'a Path, known: &mut HashMap<&'a Path, PathBuf>) -> PathBuf {
+        if let Some(found) = known.get(path) {
+            return found.clone();
+        }
+        let goes_up = path.components().any(|part| part == Component::ParentDir);
+        let found = match path.parent().zip(path.file_name()) {
+            Some((folder, name)) if !goes_up && path.symlink_metadata().is_err() => {
+                real(folder, known).join(name)
+            }
+            _ => resolve(path),
+        };
+        known.insert(path, found.clone());
+        found
+    }
+    let mut known = HashMap::new();
+    paths.iter().map(|path| real(path, &mut known)).collect()
 }
 
 /// The path without its `.` parts, unless it is absolute or goes up.

@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 use super::{Access, Rights, command_pattern::AllowCandidate, need::Call, rule::Specifier};
 use crate::{
     base::{
-        path::{is_under, resolve},
+        path::{is_under, resolve_all},
         shell::{Clarity, Script, Simple, Use},
     },
     config::{Host, SandboxConfig},
@@ -41,15 +41,10 @@ impl StoredLogins {
     /// `path` holds no link.
     pub fn contain(&self, path: &Path) -> bool {
         let (closed, open) = self.found.get_or_init(|| {
-            let open = logins::public_parts(&self.host)
-                .into_iter()
-                .chain(self.readable.clone());
+            let open = [logins::public_parts(&self.host), self.readable.clone()].concat();
             // A later step may log in.
-            let closed = logins::places(&self.host);
-            (
-                closed.map(|path| resolve(&path)).collect(),
-                open.map(|path| resolve(&path)).collect(),
-            )
+            let closed = Vec::from_iter(logins::places(&self.host));
+            (resolve_all(&closed), resolve_all(&open))
         });
         is_under(path, closed) && !is_under(path, open)
     }

@@ -9,7 +9,7 @@ use std::{
 
 use super::{caches::package_caches, git_folder::git_folder, logins};
 use crate::{
-    base::path::{is_under, resolve},
+    base::path::{is_under, resolve, resolve_all},
     config::{Host, SandboxConfig},
 };
 
@@ -178,8 +178,4 @@ fn roots(regions: &[Region]) -> Vec<Root> {
     let inode = |path: &Path| path.metadata().ok().map(|it| it.ino());
     let roots = regions.iter().map(|region| &region.root);
     roots.map(|root| (root.clone(), inode(root))).collect()
-}
-
-fn resolve_all(paths: &[PathBuf]) -> Vec<PathBuf> {
-    paths.iter().map(|path| resolve(path)).collect()
 }

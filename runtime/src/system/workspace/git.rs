@@ -3,15 +3,11 @@
 use std::{
     ffi::OsStr,
     io::{Seek, Write},
-    os::unix::ffi::OsStrExt,
-    path::{Path, PathBuf},
+    path::Path,
     process::Command,
 };
 
-use super::{
-    error::{Result, WorkspaceError},
-    store::ObjectId,
-};
+use super::error::{Result, WorkspaceError};
 use crate::{config::Host, system::process};
 
 /// The standard output of a git command that must succeed.
@@ -67,28 +63,4 @@ pub(super) fn offline(host: &Host, cwd: &Path) -> Command {
     git.env("GIT_NO_LAZY_FETCH", "1")
         .arg("--no-replace-objects");
     git
-}
-
-/// The content that each path has in a commit. Paths count from the top, or from where git runs if they start with `./`.
-pub(super) fn committed(git: Command, commit: &str, paths: &[PathBuf]) -> Vec<Option<ObjectId>> {
-    if paths.is_empty() {
-        return Vec::new();
-    }
-    let mut input = Vec::new();
-    for path in paths {
-        let path = path.as_os_str().as_bytes();
-        // Git would take it for two names, so it counts as missing.
-        let path = if path.contains(&b'\n') { b"/" } else { path };
-        input.extend([commit.as_bytes(), b":", path, b"\n"].concat());
-    }
-    let answers = run(git, &["cat-file", "--batch=%(objectsize)"], &input).ok();
-    let mut rest = answers.as_deref().unwrap_or_default();
-    let mut next = || {
-        let (header, tail) = rest.split_at(memchr::memchr(b'\n', rest)? + 1);
-        rest = tail;
-        let size: usize = str::from_utf8(header).ok()?.trim().parse().ok()?;
-        rest = tail.get(size + 1..)?;
-        Some(ObjectId::of(&tail[..size]))
-    };
-    paths.iter().map(|_| next()).collect()
 }

@@ -7,6 +7,7 @@ mod backup;
 mod borrowed;
 mod checkout;
 mod checkpoint;
+mod committed;
 mod contents;
 mod defaults;
 mod entry;

@@ -13,9 +13,11 @@ use std::{
 use parking_lot::Mutex;
 
 use super::{
+    committed::committed,
     error::Result,
-    git, ignores,
+    ignores,
     ignores::Compiler,
+    repository::Repository,
     restore::Displaced,
     saved,
     scan_cache::ScanCache,
@@ -101,13 +103,10 @@ impl Snapshots {
         commit: Option<&str>,
         paths: impl Iterator<Item = &'a Path>,
     ) -> Vec<Option<ObjectId>> {
-        let paths: Vec<_> = paths.map(|path| Path::new(".").join(path)).collect();
-        match commit {
-            Some(commit) => git::committed(
-                git::offline(&self.host, &self.host.workspace),
-                commit,
-                &paths,
-            ),
+        let inside = self.host.path_in_repository();
+        let paths: Vec<_> = paths.map(|path| inside.join(path)).collect();
+        match Repository::around(&self.host.workspace).zip(commit) {
+            Some((repository, commit)) => committed(&repository.common, commit, &paths),
             None => vec![None; paths.len()],
         }
     }

@@ -116,11 +116,11 @@ impl Store {
 
     /// Holds off a sweep until the returned file is dropped, so that new objects live to be recorded.
     pub(crate) fn hold(&self) -> Result<fs_err::File> {
-        std::fs::DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&self.dir)?;
-        let dir = fs_err::File::open(&self.dir)?;
+        let dir = fs_err::File::open(&self.dir).or_else(|_| {
+            let mut builder = std::fs::DirBuilder::new();
+            builder.recursive(true).mode(0o700).create(&self.dir)?;
+            fs_err::File::open(&self.dir)
+        })?;
         dir.file().lock_shared()?;
         Ok(dir)
     }

@@ -69,7 +69,7 @@ pub(in crate::worker) fn background(brief: &Brief<'_>) -> String {
         .recorder
         .read(|state| earlier_steps(state, &brief.earlier));
     let has_transcript = !earlier.is_empty() && run.recorder.read(|state| state.spent.turns > 0);
-    let transcript = transcript(brief.actor).filter(|_| has_transcript);
+    let transcript = has_transcript.then(|| transcript(brief.actor)).flatten();
     paragraphs([
         surroundings(&brief.actor.scope.root),
         opening,

@@ -13,6 +13,7 @@ use super::mirror::{self, Method, Mirror};
 use crate::{
     config::Host,
     system::workspace::{
+        committed::committed,
         error::Result,
         git,
         repository::{Repository, text},
@@ -136,16 +137,10 @@ impl GitBackup {
     }
 
     /// The content that each of these absolute paths has in the commit that was checked out.
-    pub(super) fn committed(
-        &self,
-        host: &Host,
-        copy: &Path,
-        paths: &[PathBuf],
-    ) -> Vec<Option<ObjectId>> {
+    pub(super) fn committed(&self, copy: &Path, paths: &[PathBuf]) -> Vec<Option<ObjectId>> {
         let from_top = |path: &PathBuf| path.strip_prefix(&self.top).unwrap_or(path).to_owned();
         let paths: Vec<_> = paths.iter().map(from_top).collect();
-        let head = self.head.as_deref().unwrap_or("HEAD");
-        git::committed(bare_git(host, copy), head, &paths)
+        committed(copy, self.head.as_deref().unwrap_or_default(), &paths)
     }
 
     /// Puts back the files that git's folder lacks, then gives each reference a name. Returns those names.

@@ -93,7 +93,7 @@ fn save_from_snapshot(
         .repositories
         .first()
         .filter(|own| root.starts_with(&own.top));
-    let committed = own.map(|own| own.committed(&snapshots.host, &backup.git().join("0"), &paths));
+    let committed = own.map(|own| own.committed(&backup.git().join("0"), &paths));
 
     let mut discarded = Vec::new();
     for (index, edit) in edits.into_iter().enumerate() {

@@ -77,7 +77,7 @@ impl<'a> Outside<'a> {
         });
         changed.sort_by(|a, b| a.0.cmp(&b.0));
         let files: Vec<_> = changed.iter().map(|(path, _)| top.join(path)).collect();
-        let committed = self.repository.committed(self.host, git, &files);
+        let committed = self.repository.committed(git, &files);
 
         let mut lost = Vec::new();
         for ((path, _), committed) in changed.into_iter().zip(committed) {
