@@ -71,6 +71,7 @@ impl Context {
     pub fn runner(&self) -> Runner {
         Runner {
             shipped: files(&SHIPPED),
+            logs: redirections(),
             ..Runner::new(self.host.clone())
         }
     }
@@ -85,6 +86,13 @@ impl Context {
         runtime.shutdown_background();
         Ok(result)
     }
+}
+
+/// The files that stdout and stderr go to.
+fn redirections() -> Vec<PathBuf> {
+    let paths = ["/dev/fd/1", "/dev/fd/2"].map(std::fs::canonicalize);
+    let paths = paths.into_iter().flatten();
+    paths.filter(|path| path.is_file()).collect()
 }
 
 fn files(dir: &'static Dir) -> Vec<(String, &'static str)> {

@@ -198,3 +198,29 @@ fn the_runners_own_variables_cannot_be_read_through_proc() {
         assert!(!copy.contains(API_KEY) && !copy.contains(SECRET), "{copy}");
     }
 }
+
+#[test]
+fn a_rule_that_holds_a_secret_is_refused_and_not_recorded() {
+    let project = project()
+        .skill(
+            "s",
+            "```skill\nsecret TOKEN\n```\n## Go\n```step\napprove \"Go?\"\n```\n",
+        )
+        .var("TOKEN", "tok-planted-value");
+    let rule = "Bash(curl -u tok-planted-value *)";
+    project
+        .run(["run", "s", "--allow", rule])
+        .exits(2)
+        .has("value of a secret");
+    project
+        .run(["run", "s", "--allow", "Bash(curl *)"])
+        .exits(3);
+    project
+        .run(["resume", "--allow", rule])
+        .exits(2)
+        .lacks("tok-planted-value");
+    project.sh(&format!(
+        "! grep -r tok-planted-value {}",
+        project.state().display()
+    ));
+}

@@ -1,6 +1,9 @@
 //! The way in, for the command line and for programs that embed the runtime.
 
-use std::sync::Arc;
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use tokio::sync::watch;
 
@@ -29,6 +32,8 @@ pub struct Runner {
     pub tools: Vec<Arc<dyn Tool>>,
     /// Takes the place of the configured providers.
     pub models: Option<Arc<dyn Models>>,
+    /// The files that the program itself writes during a run, such as its log. They are no part of the run's change.
+    pub logs: Vec<PathBuf>,
     /// Whether waits take real time. A scenario simulates them.
     pub waits: bool,
     pub interrupt: Interrupt,
@@ -91,6 +96,7 @@ impl Runner {
             conversation: None,
             tools: Vec::new(),
             models: None,
+            logs: Vec::new(),
             waits: true,
             interrupt: Interrupt::default(),
         }
@@ -125,6 +131,15 @@ impl Runner {
             skill_dirs: options.skill_dirs.clone(),
         };
         Ok(Project::load(host, options)?)
+    }
+
+    /// The snapshots of a run that is about to start or go on.
+    pub(crate) fn snapshots(&self, run_dir: &Path) -> Result<Snapshots, StartError> {
+        let snapshots = Snapshots::new(&self.host, run_dir);
+        for log in self.logs.iter().filter(|log| log.exists()) {
+            snapshots.leave_out(log)?;
+        }
+        Ok(snapshots)
     }
 
     /// Also puts back the files that a killed run had swapped, which the next swap would lose.

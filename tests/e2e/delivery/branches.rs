@@ -232,3 +232,22 @@ fn a_clean_up_after_an_earlier_failure_is_held_to_the_same_rule() {
         }
     }
 }
+
+#[test]
+fn a_file_that_the_output_is_redirected_to_is_no_part_of_the_change() {
+    let clone =
+        Remote::with("## Work\n```step\napprove \"Go?\"\nrun `touch new`\n```\n").checkout();
+    let logging = |args: &str, log: &str| {
+        let log = std::fs::File::create(clone.path(log)).unwrap();
+        let mut command = clone.command(args);
+        command.stdout(log.try_clone().unwrap()).stderr(log);
+        command.status().unwrap().code()
+    };
+    assert_eq!(
+        logging("run s --branch --format stream-json", "first.log"),
+        Some(3)
+    );
+    assert_eq!(logging("resume --approve work", "second.log"), Some(0));
+    assert_eq!(clone.sh("git diff --name-only main"), "new");
+    clone.run("run s --branch").exits(2).has("first.log");
+}

@@ -31,7 +31,7 @@ use crate::{
     },
     system::{
         process::Processes,
-        workspace::{Lock, ProtectionSpec, Snapshots, head_commit},
+        workspace::{Lock, ProtectionSpec, head_commit},
     },
     worker::{
         ActiveSkill,
@@ -170,7 +170,7 @@ impl<'a> Launch<'a> {
         let lock = Lock::acquire(&store.run_lock(&id), "this run")?;
         Sources::save(&dir, &plan.file, &plan.graph, plan.project.catalog.pins())?;
         crate::system::workspace::handoff_file::clear(&host.workspace, &plan.graph.name)?;
-        let files = Files::new(Snapshots::new(host, &dir));
+        let files = Files::new(self.runner.snapshots(&dir)?);
         let info = RunInfo {
             version: FORMAT_VERSION,
             id,
@@ -437,6 +437,8 @@ fn processes(plan: &Plan, steps: &[SurveyedStep]) -> Result<Arc<Processes>, Star
     let given = Value::from_iter([
         Value::Object(plan.inputs.clone()),
         plan.arguments.clone().into(),
+        plan.options.policy.allow.clone().into(),
+        plan.options.policy.deny.clone().into(),
     ]);
     let mut masked = given.clone();
     processes.masker().mask_json(&mut masked);

@@ -9,7 +9,7 @@ use crate::{
         Breaches, Plan, Runner, StartError, lifecycle::LiveRun, start::launch::Launch, watch,
     },
     record::{Entry, Event, Failure, Journal, RunEnd, RunOptions, RunStatus, State, Store, views},
-    system::workspace::{Lock, Snapshots, handoff_file},
+    system::workspace::{Lock, handoff_file},
     worker::run::Files,
 };
 
@@ -33,7 +33,7 @@ impl StoredRun {
         let (journal, mut state) = Journal::reopen(&dir)?;
         state.abandon();
         Ok(Self {
-            files: Files::new(Snapshots::new(&runner.host, &dir)),
+            files: Files::new(runner.snapshots(&dir)?),
             dir,
             state,
             journal,

@@ -101,7 +101,7 @@ pub(super) async fn is_spare(host: &Host, state: &State, is_exported: bool) -> b
         return false;
     }
     is_sent
-        || async { Checkout::open(host).await?.check_clean() }
+        || async { Checkout::open(host).await?.check_clean(&[]) }
             .await
             .is_ok()
 }

@@ -1,6 +1,9 @@
 //! The git checkout that a change is delivered from.
 
-use std::{collections::HashMap, path::Path};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
 
 use super::{
     DEFAULT_EMAIL, DEFAULT_NAME,
@@ -128,11 +131,13 @@ impl Checkout {
     }
 
     /// Refuses uncommitted work, which would be mixed into the run's commit.
-    pub fn check_clean(&self) -> Result<()> {
+    pub fn check_clean(&self, logs: &[PathBuf]) -> Result<()> {
         let top = &self.repository.top;
         let handoff = self.host.workspace.join(handoff_file::NAME);
         let mut status = Status::read(&self.host, top)?;
-        status.untracked.remove(&handoff);
+        status
+            .untracked
+            .retain(|path| *path != handoff && !logs.contains(path));
         if status.changed.contains(&handoff) && self.has_committed_notes(&handoff) {
             status.changed.remove(&handoff);
         }

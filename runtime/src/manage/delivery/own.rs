@@ -57,7 +57,7 @@ pub async fn start(
     check_forge(&checkout, &destination)?;
     // A batch's fresh clone holds nobody's work.
     if !runner.host.is_scratch {
-        checkout.check_clean()?;
+        checkout.check_clean(&runner.logs)?;
         branch::check_free(&checkout, &destination.branch, &head).await?;
     }
     plan.options.destination = Some(destination.clone());
@@ -85,7 +85,7 @@ pub async fn resume(
     let checkout = Checkout::open(&runner.host).await?;
     let flags = flags.cloned().unwrap_or_default();
     let destination = branch::with_flags(&checkout, earlier.clone(), &flags).await?;
-    stopped::check_nothing_added(&checkout, &stopped, &destination).await?;
+    stopped::check_nothing_added(runner, &checkout, &stopped, &destination).await?;
     resumption.options.destination = Some(destination.clone());
     let state = runner.resume(resumption).await?;
     if !state.awaits_delivery() && destination == earlier {

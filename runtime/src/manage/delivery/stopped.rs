@@ -9,12 +9,14 @@ use super::{
     error::{DeliveryError, Result},
 };
 use crate::{
+    engine::Runner,
     record::{Destination, RunStatus, State, Store, bundle::refuse},
-    system::workspace::{SnapshotId, Snapshots, git_view, handoff_file},
+    system::workspace::{SnapshotId, git_view, handoff_file},
 };
 
 /// A run that was killed has not said where it stopped, and so is not checked.
 pub(super) async fn check_nothing_added(
+    runner: &Runner,
     checkout: &Checkout,
     state: &State,
     destination: &Destination,
@@ -27,7 +29,7 @@ pub(super) async fn check_nothing_added(
         check_commits(checkout, state, destination, left_at).await?;
     }
     match &end.snapshot {
-        Some(left) => check_files(checkout, state, left),
+        Some(left) => check_files(runner, state, left),
         None => Ok(()),
     }
 }
@@ -58,14 +60,14 @@ async fn check_commits(
     )))
 }
 
-fn check_files(checkout: &Checkout, state: &State, left: &SnapshotId) -> Result<()> {
-    let host = &checkout.host;
+fn check_files(runner: &Runner, state: &State, left: &SnapshotId) -> Result<()> {
+    let host = &runner.host;
     let mut untracked = git_view::untracked(host)?;
     untracked.remove(Path::new(handoff_file::NAME));
     if untracked.is_empty() {
         return Ok(());
     }
-    let snapshots = Snapshots::new(host, &Store::new(host).run_dir(&state.info.id));
+    let snapshots = runner.snapshots(&Store::new(host).run_dir(&state.info.id))?;
     let edits = snapshots.store.edits(left, &snapshots.take()?)?;
     let added = edits.into_iter().filter(|edit| edit.from.is_none());
     // Git lists another repository by its folder.
