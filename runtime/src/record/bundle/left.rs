@@ -1,8 +1,9 @@
 //! What a passed run left in its checkout, by its snapshots and by git. Paths count from the workspace.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     path::{Path, PathBuf},
+    rc::Rc,
 };
 
 use super::{Result, files::paths};
@@ -10,7 +11,7 @@ use crate::{
     config::Host,
     record::State,
     system::workspace::{
-        Entry, SnapshotId, Snapshots,
+        SnapshotId, Snapshots,
         git_view::{self, GitTree, Index, Status},
         head_commit,
     },
@@ -18,8 +19,8 @@ use crate::{
 
 pub(super) struct Left<'a> {
     pub host: &'a Host,
-    /// The verified files.
-    pub files: BTreeMap<PathBuf, Entry>,
+    snapshots: &'a Snapshots,
+    verified: SnapshotId,
     /// The paths that the run changed.
     pub edited: BTreeSet<PathBuf>,
     /// Those that have changed since.
@@ -27,9 +28,9 @@ pub(super) struct Left<'a> {
     /// The reports and bundles that the user had us write. These paths are absolute.
     pub left_out: BTreeSet<PathBuf>,
     /// The commit that the run started from.
-    pub base: GitTree,
+    pub base: Rc<GitTree>,
     /// Its last commit.
-    pub head: GitTree,
+    pub head: Rc<GitTree>,
     pub index: Index,
     pub status: Status,
     /// `core.fileMode`.
@@ -42,14 +43,15 @@ impl<'a> Left<'a> {
         let host = &snapshots.host;
         let (first, verified) = state.ends()?;
         let left_out = snapshots.left_out().into_iter();
-        let base_tree = git_view::tree(host, base)?;
+        let base_tree = Rc::new(git_view::tree(host, base)?);
         let head_tree = match head == base {
             true => base_tree.clone(),
-            false => git_view::tree(host, head)?,
+            false => Rc::new(git_view::tree(host, head)?),
         };
         Ok(Self {
             host,
-            files: entries(snapshots, verified)?,
+            snapshots,
+            verified: verified.clone(),
             edited: paths(&snapshots.store.edits(first, verified)?),
             later: paths(&snapshots.store.edits(verified, &snapshots.take()?)?),
             left_out: left_out.map(|path| host.workspace.join(path)).collect(),
@@ -66,6 +68,20 @@ impl<'a> Left<'a> {
         &self.host.workspace
     }
 
+    /// Those of these paths that are among the verified files.
+    pub fn verified(&self, paths: &BTreeSet<PathBuf>) -> Result<BTreeSet<PathBuf>> {
+        let files = self.snapshots.files_beside(&self.verified, paths)?;
+        Ok(files.into_keys().filter(|it| paths.contains(it)).collect())
+    }
+
+    pub fn has_verified_files_in(&self, top: &Path) -> Result<bool> {
+        let is_inside = |folder: &Path| folder.starts_with(top);
+        Ok(!self
+            .snapshots
+            .files_in(&self.verified, is_inside)?
+            .is_empty())
+    }
+
     /// The index as the run left it. Once HEAD has moved on, the run's last commit stands in.
     pub fn staged(&self) -> &GitTree {
         if self.is_at_head {
@@ -74,14 +90,4 @@ impl<'a> Left<'a> {
             &self.head
         }
     }
-}
-
-pub(super) fn entries(
-    snapshots: &Snapshots,
-    snapshot: &SnapshotId,
-) -> Result<BTreeMap<PathBuf, Entry>> {
-    let files = snapshots.files(snapshot)?.into_iter();
-    Ok(files
-        .filter_map(|file| Some((file.path, file.to?)))
-        .collect())
 }

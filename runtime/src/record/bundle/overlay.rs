@@ -10,18 +10,13 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Result,
-    files::is_within,
-    left::{Left, entries},
-    refuse, submodules,
-};
+use super::{Result, files::is_within, left::Left, refuse, submodules};
 use crate::{
     base::globs::self_and_parents,
     record::State,
     system::workspace::{
         Edit, Entry, Kind, SnapshotId, Snapshots,
-        git_view::{self, Mode, differing},
+        git_view::{self, Mode},
         handoff_file, is_generated,
     },
 };
@@ -56,9 +51,9 @@ impl Overlay {
         submodules::settle(&left, &mut changed)?;
         let is_repository = |folder: &Path| left.root().join(folder).join(".git").exists();
         refuse(
-            changed.iter().filter(|path| {
-                left.files.contains_key(*path) && self_and_parents(path).any(is_repository)
-            }),
+            left.verified(&changed)?
+                .iter()
+                .filter(|path| self_and_parents(path).any(is_repository)),
             "these files are in another repository, so a commit here can't hold them",
         )?;
         refuse(
@@ -84,7 +79,7 @@ impl Overlay {
 
     /// The edits to the run's last commit. They have no old side.
     pub(crate) fn edits(&self, snapshots: &Snapshots, verified: &SnapshotId) -> Result<Vec<Edit>> {
-        let files = entries(snapshots, verified)?;
+        let files = snapshots.files_beside(verified, &self.paths())?;
         let edit = |file: &File| {
             let path = file.path.to_path();
             let to = files.get(&path).map(|entry| {
@@ -107,18 +102,18 @@ impl Overlay {
 
 /// The paths at which the verified files may differ from the run's last commit.
 fn candidates(left: &Left, state: &State, head: &str) -> Result<BTreeSet<PathBuf>> {
-    let mut found = differing(&left.base, &left.head);
+    let mut found = left.base.differing(&left.head);
     // With a destination the run began in a clean checkout. Without, its checks also saw what was uncommitted.
     if state.info.options.destination.is_none() {
         found.extend(git_view::uncommitted(left.host, head)?);
         found.extend(left.later.iter().cloned());
     }
     if !left.trusts_modes {
-        let restaged = differing(&left.head, left.staged()).into_iter();
-        found.extend(restaged.filter(|path| left.files.contains_key(path)));
+        found.extend(left.verified(&left.head.differing(left.staged()))?);
     }
     // What has only appeared since, as when a sparse checkout is widened, is nothing that the run removed.
-    found.retain(|path| left.files.contains_key(path) || !left.later.contains(path));
+    let verified = left.verified(&left.later)?;
+    found.retain(|path| verified.contains(path) || !left.later.contains(path));
     found.remove(Path::new(handoff_file::NAME));
     // Git's word alone won't do for these, since a model can edit the index.
     found.extend(left.edited.iter().cloned());
@@ -128,8 +123,8 @@ fn candidates(left: &Left, state: &State, head: &str) -> Result<BTreeSet<PathBuf
 /// Whether it is a report of ours, or else untracked and either ignored or a person's HANDOFF.md.
 fn is_private(left: &Left, path: &Path) -> bool {
     let absolute = left.root().join(path);
-    let trees = [&left.base, &left.head, left.staged()];
-    let is_tracked = trees.iter().any(|tree| tree.contains_key(path));
+    let trees = [&*left.base, &left.head, left.staged()];
+    let is_tracked = trees.iter().any(|tree| tree.get(path).is_some());
     let is_ignored = is_within(&absolute, &left.status.ignored);
     is_within(&absolute, &left.left_out)
         || !is_tracked && (is_ignored || path == Path::new(handoff_file::NAME))
@@ -153,9 +148,10 @@ fn check_recorded(left: &Left) -> Result<()> {
     let new_files = untracked
         .filter(|path| !path.is_dir())
         .filter_map(|path| path.strip_prefix(root).ok())
-        .filter(|path| *path != Path::new(handoff_file::NAME));
+        .filter(|path| *path != Path::new(handoff_file::NAME) && !left.later.contains(*path));
+    let new_files = BTreeSet::from_iter(new_files.map(Path::to_owned));
     refuse(
-        new_files.filter(|path| !left.files.contains_key(*path) && !left.later.contains(*path)),
+        &new_files - &left.verified(&new_files)?,
         "git doesn't ignore these files, but the run kept no record of them; have git ignore them, or `git add` them in a step",
     )
 }

@@ -8,24 +8,25 @@ use std::{
 use super::{Result, left::Left, refuse};
 use crate::system::workspace::{
     Repository,
-    git_view::{GitTree, Mode, Status, differing},
+    git_view::{GitTree, Mode, Status},
     is_generated,
 };
 
 /// Takes the submodules' paths out of `changed`, and puts in those that were removed. Refuses any other change.
 pub(super) fn settle(left: &Left, changed: &mut BTreeSet<PathBuf>) -> Result<()> {
-    let mut refused = differing(&left.head, left.staged());
+    let mut refused = left.head.differing(left.staged());
     refused.retain(|path| is_submodule(left.staged(), path));
-    for path in left.head.keys().filter(|it| is_submodule(&left.head, it)) {
+    let submodules = left.head.entries().filter(|it| it.mode == Mode::Submodule);
+    for path in submodules.map(|it| it.path) {
         let is_gone = !left.root().join(path).is_dir()
             && !left.index.sparse.contains(path)
             && !is_any_within(&left.later, path);
         if is_gone || !is_submodule(left.staged(), path) {
-            changed.insert(path.clone());
+            changed.insert(path.into());
         } else if is_any_within(changed, path) {
             changed.retain(|inner| !inner.starts_with(path));
             if !is_as_recorded(left, path)? {
-                refused.insert(path.clone());
+                refused.insert(path.into());
             }
         }
     }
@@ -41,7 +42,7 @@ fn is_as_recorded(left: &Left, path: &Path) -> Result<bool> {
     }
     let folder = left.root().join(path);
     let Some(repository) = Repository::at(&folder) else {
-        return Ok(!left.files.keys().any(|file| file.starts_with(path)));
+        return Ok(!left.has_verified_files_in(path)?);
     };
     // A pull moves what is recorded, and leaves the checkout where it was.
     let recorded = [left.head.get(path), left.base.get(path)];
@@ -50,7 +51,7 @@ fn is_as_recorded(left: &Left, path: &Path) -> Result<bool> {
     Ok(recorded
         .iter()
         .flatten()
-        .any(|entry| Some(&entry.id) == commit.as_ref())
+        .any(|entry| Some(entry.id) == commit.as_deref())
         && status.changed.is_empty()
         && status.untracked.iter().all(|it| is_generated(&folder, it)))
 }

@@ -1,6 +1,9 @@
 //! Single files of a snapshot, and the ignored ones that it leaves out.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
 use super::{
     error::Result,
@@ -37,6 +40,16 @@ impl Snapshots {
             }
         }
         Ok(files)
+    }
+
+    /// The files of a snapshot in the folders that hold these paths.
+    pub(crate) fn files_beside<'a>(
+        &self,
+        snapshot: &SnapshotId,
+        paths: impl IntoIterator<Item = &'a PathBuf>,
+    ) -> Result<Listing> {
+        let folders: HashSet<_> = paths.into_iter().filter_map(|path| path.parent()).collect();
+        self.files_in(snapshot, |folder| folders.contains(folder))
     }
 
     /// A file's text in a snapshot, if it is there and is text.

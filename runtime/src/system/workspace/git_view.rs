@@ -1,31 +1,15 @@
 //! The workspace as git has it: in a commit, in the index, and in its status. Paths count from the workspace.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     ffi::OsStr,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
+pub(crate) use super::git_tree::{GitTree, Mode};
 use super::{error::Result, git};
 use crate::config::Host;
-
-/// A file or a submodule, in a commit or in the index.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct GitEntry {
-    pub mode: Mode,
-    pub id: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Mode {
-    File,
-    Executable,
-    Link,
-    Submodule,
-}
-
-pub(crate) type GitTree = BTreeMap<PathBuf, GitEntry>;
 
 #[derive(Default)]
 pub(crate) struct Index {
@@ -47,15 +31,7 @@ pub(crate) struct Status {
 
 pub(crate) fn tree(host: &Host, commit: &str) -> Result<GitTree> {
     let listed = git::output(host, &host.workspace, &["ls-tree", "-r", "-z", commit], b"")?;
-    let entries = records(&listed).map(|([mode, _, id], path)| (path, GitEntry::new(mode, id)));
-    Ok(entries.collect())
-}
-
-pub(crate) fn differing(one: &GitTree, other: &GitTree) -> BTreeSet<PathBuf> {
-    let all = one.keys().chain(other.keys());
-    all.filter(|path| one.get(*path) != other.get(*path))
-        .cloned()
-        .collect()
+    Ok(GitTree::parse(listed))
 }
 
 /// Whether a setting is on, if it is given. A word that is no boolean, such as `input`, is on.
@@ -83,37 +59,26 @@ pub(crate) fn listed_paths(host: &Host, args: &[&str]) -> Result<BTreeSet<PathBu
     Ok(super::split_paths(&git::output(host, &host.workspace, args, b"")?).collect())
 }
 
-impl GitEntry {
-    fn new(mode: &str, id: &str) -> Self {
-        let mode = match mode {
-            "100755" => Mode::Executable,
-            "120000" => Mode::Link,
-            "160000" => Mode::Submodule,
-            _ => Mode::File,
-        };
-        Self {
-            mode,
-            id: id.to_owned(),
-        }
-    }
-}
-
 impl Index {
     pub(crate) fn read(host: &Host) -> Result<Self> {
         let args = ["ls-files", "--stage", "-v", "-z"];
         let listed = git::output(host, &host.workspace, &args, b"")?;
         let is_sparse = is_set(host, "core.sparseCheckout") == Some(true);
-        let mut index = Self::default();
-        for ([tag, mode, id], path) in records(&listed) {
-            let is_absent = || host.workspace.join(&path).symlink_metadata().is_err();
-            match tag {
-                "S" | "s" if is_sparse && is_absent() => index.sparse.insert(path.clone()),
-                "S" | "s" | "h" => index.hidden.insert(path.clone()),
+        let entries = GitTree::parse(listed);
+        let (mut sparse, mut hidden) = (BTreeSet::new(), BTreeSet::new());
+        for entry in entries.entries() {
+            let is_absent = || host.workspace.join(entry.path).symlink_metadata().is_err();
+            match entry.tag {
+                "S" | "s" if is_sparse && is_absent() => sparse.insert(entry.path.into()),
+                "S" | "s" | "h" => hidden.insert(entry.path.into()),
                 _ => false,
             };
-            index.entries.insert(path, GitEntry::new(mode, id));
         }
-        Ok(index)
+        Ok(Self {
+            entries,
+            sparse,
+            hidden,
+        })
     }
 }
 
@@ -146,14 +111,4 @@ impl Status {
     pub(crate) fn uncommitted(&self) -> impl Iterator<Item = &PathBuf> {
         self.changed.union(&self.untracked)
     }
-}
-
-/// Of each record, the first three words and the path after its tab.
-fn records(listed: &[u8]) -> impl Iterator<Item = ([&str; 3], PathBuf)> {
-    listed.split(|&byte| byte == 0).filter_map(|record| {
-        let tab = record.iter().position(|&byte| byte == b'\t')?;
-        let mut words = str::from_utf8(&record[..tab]).ok()?.split(' ');
-        let words = [words.next()?, words.next()?, words.next()?];
-        Some((words, OsStr::from_bytes(&record[tab + 1..]).into()))
-    })
 }

@@ -15,6 +15,7 @@ mod error;
 mod extract;
 mod extras;
 pub(crate) mod git;
+mod git_tree;
 pub(crate) mod git_view;
 pub mod handoff_file;
 mod history;
