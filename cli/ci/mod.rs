@@ -6,6 +6,7 @@ pub mod gitlab;
 pub mod kubernetes;
 pub mod pin;
 mod script;
+mod yaml;
 
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -183,7 +184,7 @@ fn document(notes: &[String], documents: &[serde_json::Value]) -> anyhow::Result
         .collect();
     let documents = documents
         .iter()
-        .map(serde_yaml::to_string)
+        .map(yaml::text)
         .collect::<Result<Vec<_>, _>>()?;
     Ok(format!(
         "{HEADER}, and yours to edit.\n{notes}{}",

@@ -202,3 +202,16 @@ fn only_a_skill_that_can_change_files_gets_a_job_that_writes() {
             .contains("--tags")
     );
 }
+
+#[test]
+fn text_that_older_yaml_takes_for_something_else_is_quoted() {
+    let skill = format!("```skill\ninput no: \"on\" | \"12:30\" | \"none\"\n```\n{MARK}");
+    let project = project().skill("s", &skill).git();
+    let workflow = project.run("ci init s -o -").passes();
+    workflow
+        .has("\non:")
+        .has("- 'on'")
+        .has("- '12:30'")
+        .has("- none");
+    project.run("ci init s --target gitlab -o -").has("'no':");
+}
