@@ -96,6 +96,108 @@ fn a_file_that_cannot_be_merged_is_named_and_nothing_changes() {
 }
 
 #[test]
+fn values_that_are_not_ours_keep_their_text() {
+    let values = r#"[911.9999999999999, 12345678901234567890123, 1e2, "\u00e9", "cut \ud83d"]"#;
+    let text = format!(
+        "{{\n  \"cost\": 0.41245949999999995,\n  \"projects\": {{\n    \"/other\": {values}\n  }}\n}}\n"
+    );
+    let project = project().home_file(".claude.json", &text);
+    project.run("attach claude").passes();
+    let attached = project.read("../home/.claude.json");
+    assert!(attached.contains(values) && attached.contains("alwaysLoad"));
+    project.run("attach claude --user").passes();
+    project.run("detach claude").passes();
+    assert!(project.exists("../home/.claude/skills/skillrun"));
+    project.run("detach claude --user").passes();
+    assert_eq!(project.read("../home/.claude.json"), text);
+}
+
+#[test]
+fn codexs_comments_stay_in_their_tables() {
+    let file = ".codex/config.toml";
+    for text in [
+        "model = 'm'\n# off = 1\n",
+        "# off = 1\n\n",
+        "[mcp_servers.db]\ncommand = 'db'\n# off = 1\n\n[tui]\n# off = 1\n",
+        "mcp_servers.db.command = 'db'\n# off = 1\n",
+        "mcp_servers = { db = { command = 'db' } }\n# off = 1\n",
+    ] {
+        let project = project().file(file, text);
+        project.run("attach codex").passes();
+        project.run("detach codex").passes();
+        assert_eq!(project.read(file).replace(' ', ""), text.replace(' ', ""));
+        project.run("attach codex").passes();
+        project.write(
+            file,
+            &(project.read(file).replace("# off", "off") + "\n[later]\n"),
+        );
+        project.run("detach codex").passes();
+        let expected = text.replace("# off", "off") + "\n[later]\n";
+        assert_eq!(
+            project.read(file).replace(' ', ""),
+            expected.replace(' ', "")
+        );
+    }
+}
+
+#[test]
+fn a_file_is_ignored_for_as_long_as_a_worktree_has_it() {
+    let project = project().file("a", "").git();
+    project.sh("git worktree add -q ../other");
+    for args in [
+        "attach codex",
+        "-C ../other attach codex",
+        "-C ../other detach codex",
+        "attach claude",
+    ] {
+        project.run(args).passes();
+    }
+    let file = ".claude/settings.local.json";
+    project.write(
+        file,
+        &project.read(file).replacen('{', r#"{"model": "mine","#, 1),
+    );
+    project.run("detach claude").passes();
+    assert!(project.read(file).contains("mine"));
+    assert_eq!(project.sh("git status --porcelain"), "");
+    project.run("detach codex").passes();
+    assert!(!project.read(".git/info/exclude").contains("codex"));
+}
+
+#[test]
+fn a_tracked_file_stays_although_it_is_empty() {
+    let project = project()
+        .file(".claude/settings.local.json", "{}\n")
+        .file(".codex/config.toml", "")
+        .git();
+    for args in [
+        "attach claude",
+        "attach codex",
+        "detach claude",
+        "detach codex",
+    ] {
+        project.run(args).passes();
+    }
+    assert_eq!(project.sh("git status --porcelain --ignored"), "");
+}
+
+#[test]
+fn in_the_home_folder_the_users_installation_is_not_taken_for_a_projects() {
+    let project = project();
+    project.run("-C ../home attach codex --user").passes();
+    project.run("attach claude --user").passes();
+    let before = files(&project);
+    for verb in ["attach", "detach"] {
+        project
+            .run(["-C", "../home", verb, "codex"])
+            .exits(2)
+            .has("add --user");
+        project.run(["-C", "../home", verb, "claude"]).passes();
+    }
+    assert_eq!(files(&project), before);
+}
+
+#[test]
 fn a_linked_settings_file_stays_a_link() {
     let project = project().home_file("dotfiles/claude.json", "{}\n");
     project.sh("mkdir ~/.claude && ln -s ../dotfiles/claude.json ~/.claude/settings.json");

@@ -2,7 +2,7 @@
 
 use std::{io, path::Path};
 
-use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
+use toml_edit::{Array, Document, DocumentMut, Item, Table, TableLike, value};
 
 use super::{
     Edit, Launcher,
@@ -29,16 +29,58 @@ pub(super) fn set_server(path: &Path, launcher: Option<&Launcher>) -> io::Result
         .or_insert(implicit.into())
         .as_table_like_mut();
     let servers = servers.ok_or_else(|| invalid(path, format!("`{SERVERS}` is not a table")))?;
-    let is_ours = servers.get(SERVER).map(is_ours);
-    match (launcher, is_ours) {
+    let text = match (launcher, servers.get(SERVER).map(is_ours)) {
         (Some(_), Some(false)) => return Err(invalid(path, TAKEN)),
-        (Some(launcher), _) => add(servers, launcher),
-        (None, Some(true)) => _ = servers.remove(SERVER),
-        (None, _) => {}
+        (Some(launcher), existing) => {
+            add(servers, launcher);
+            if existing.is_none() && !plain.is_empty() {
+                move_to_end(&mut config);
+            }
+            config.to_string()
+        }
+        (None, Some(true)) => without_server(config),
+        (None, _) => return Ok(None),
+    };
+    Ok((text != unchanged).then(|| Edit::write(path.to_owned(), saved_like(&before, &text))))
+}
+
+/// Anywhere else, our table would take in a setting that is commented out below it.
+fn move_to_end(config: &mut DocumentMut) {
+    let trailing = config.trailing().as_str().unwrap_or_default();
+    let above: String = trailing
+        .lines()
+        .chain([""])
+        .flat_map(|line| [line, "\n"])
+        .collect();
+    if let Some(server) = config[SERVERS][SERVER].as_table_mut() {
+        server.set_position(Some(isize::MAX));
+        server.decor_mut().set_prefix(above);
+        config.set_trailing("");
+    }
+}
+
+/// The comments above a table would be removed with it, so its header is cut from the text instead.
+fn without_server(mut config: DocumentMut) -> String {
+    match &mut config[SERVERS][SERVER] {
+        Item::Table(server) if !server.is_dotted() => server.clear(),
+        _ => {
+            _ = config[SERVERS]
+                .as_table_like_mut()
+                .and_then(|servers| servers.remove(SERVER))
+        }
     }
     let text = config.to_string();
-    Ok((text != unchanged)
-        .then(|| Edit::write_or_remove(path.to_owned(), saved_like(&before, &text))))
+    let parsed = Document::parse(&text).ok();
+    let header = parsed.and_then(|config| config.get(SERVERS)?.get(SERVER)?.span());
+    let Some(header) = header else {
+        return text;
+    };
+    let (above, rest) = text.split_at(header.start);
+    let below = rest.split_once('\n').map_or("", |(_, below)| below);
+    let without_gap = above
+        .strip_suffix('\n')
+        .filter(|above| above.ends_with('\n'));
+    without_gap.unwrap_or(above).to_owned() + below
 }
 
 fn is_ours(server: &Item) -> bool {

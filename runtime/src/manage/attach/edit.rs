@@ -33,6 +33,12 @@ impl Edit {
         }
     }
 
+    /// Whether it leaves a file with no settings in it.
+    pub(super) fn empties(&self) -> bool {
+        let text = self.text.as_deref();
+        text.is_some_and(|text| matches!(text.trim_start_matches('\u{feff}').trim(), "" | "{}"))
+    }
+
     /// Settings are often links into a folder of dotfiles, so a link is written through and never removed.
     pub fn apply(&self) -> io::Result<()> {
         let real = resolve(&self.path);

@@ -11,6 +11,7 @@ use crate::{
         HostAgent,
         host_agent::{SERVER_ARGUMENTS, is_attached_hook, is_attached_server},
     },
+    worker::host::parse_host_json,
 };
 
 pub(super) const SERVER: &str = "skillrun";
@@ -160,7 +161,7 @@ pub(super) fn set_claude_server(
 
 /// Whether Claude Code's user file has skillrun's server, for the user or for any project.
 pub(super) fn has_any_server(user_file: &str) -> bool {
-    let root: Value = serde_json::from_str(user_file).unwrap_or_default();
+    let root: Value = parse_host_json(user_file.as_bytes()).unwrap_or_default();
     let projects = root["projects"]
         .as_object()
         .into_iter()

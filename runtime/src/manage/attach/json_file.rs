@@ -5,11 +5,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use indexmap::IndexMap;
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::{Map, Serializer, Value, ser::PrettyFormatter};
+use serde_json::{Map, Serializer, Value, ser::PrettyFormatter, value::RawValue};
 
 use super::Edit;
-use crate::base::file::{read_text, saved_like};
+use crate::{
+    base::file::{read_text, saved_like},
+    worker::host::parse_host_json,
+};
 
 /// Claude Code's file of projects can grow large.
 const MOST_MIB: u64 = 256;
@@ -28,7 +32,7 @@ impl JsonFile {
         let json = text.trim_start_matches('\u{feff}');
         let root = match json.trim() {
             "" => Map::new(),
-            _ => serde_json::from_str(json).map_err(|error| invalid(path, error))?,
+            _ => parse_host_json(json.as_bytes()).map_err(|error| invalid(path, error))?,
         };
         Ok(Self {
             path: path.to_owned(),
@@ -85,15 +89,17 @@ impl JsonFile {
         if self.root == self.before {
             return None;
         }
-        if self.root.as_object().is_some_and(Map::is_empty) {
-            return Some(Edit::write_or_remove(self.path, String::new()));
-        }
+        let plain = self
+            .text
+            .trim_start_matches('\u{feff}')
+            .replace("\r\n", "\n");
+        let written = serde_json::from_str(&plain).ok();
         let second_line = self.text.lines().nth(1).unwrap_or_default();
         let indent = &second_line[..second_line.len() - second_line.trim_start().len()];
         let indent = if indent.is_empty() { "  " } else { indent };
         let mut bytes = Vec::new();
         let formatter = PrettyFormatter::with_indent(indent.as_bytes());
-        self.root
+        Saved::of(&self.root, &self.before, written)
             .serialize(&mut Serializer::with_formatter(&mut bytes, formatter))
             .expect("JSON values can be written to memory");
         let mut text = String::from_utf8_lossy(&bytes).into_owned();
@@ -101,6 +107,36 @@ impl JsonFile {
             text.push('\n');
         }
         Some(Edit::write(self.path, saved_like(&self.text, &text)))
+    }
+}
+
+/// A value in which what has not changed keeps its text. Reading and writing could alter a number or a string.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Saved<'a> {
+    Unchanged(&'a RawValue),
+    Object(IndexMap<&'a str, Saved<'a>>),
+    New(&'a Value),
+}
+
+impl<'a> Saved<'a> {
+    /// `written` is the text of `old`.
+    fn of(new: &'a Value, old: &Value, written: Option<&'a RawValue>) -> Self {
+        match (new, written) {
+            (_, Some(written)) if new == old => Self::Unchanged(written),
+            (Value::Object(fields), Some(written)) => {
+                let texts: IndexMap<String, &RawValue> =
+                    serde_json::from_str(written.get()).unwrap_or_default();
+                let saved = fields.iter().map(|(key, new)| {
+                    (
+                        key.as_str(),
+                        Self::of(new, &old[key], texts.get(key).copied()),
+                    )
+                });
+                Self::Object(saved.collect())
+            }
+            _ => Self::New(new),
+        }
     }
 }
 

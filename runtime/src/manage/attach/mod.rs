@@ -3,6 +3,7 @@
 mod codex_config;
 mod edit;
 mod entries;
+mod git_files;
 mod json_file;
 mod plugin;
 
@@ -14,13 +15,12 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-pub use self::edit::Edit;
-use self::{entries::Entries, json_file::JsonFile};
+pub use self::{edit::Edit, plugin::needs_stub};
+use self::{entries::Entries, git_files::Excludes, json_file::JsonFile};
 use crate::{
-    base::file::read_optional,
+    base::{file::read_optional, path::resolve},
     config::{Host, HostAgent},
     project::catalog::Listed,
-    system::workspace::git,
 };
 
 /// Where skillrun's hooks were installed, strongest first. Only the strongest installation starts runs.
@@ -83,17 +83,26 @@ impl<'a> Attachment<'a> {
 
     /// The changes that attach it, which are none if it is attached already. `skills` are those that can be started.
     pub fn attach(&self, launcher: &Launcher, skills: &[Listed]) -> io::Result<Vec<Edit>> {
+        self.check_place()?;
         let mut edits = self.settings_edits(Some(launcher))?;
         if self.agent == HostAgent::Claude {
             edits.extend(plugin::add_stubs(self.host, skills)?);
         }
-        edits.extend(self.ignore_edit(&edits)?);
+        if let Some(excludes) = self.excludes() {
+            edits.extend(excludes.add_created(&edits)?);
+        }
         Ok(edits)
     }
 
     /// The changes that take it out.
     pub fn detach(&self) -> io::Result<Vec<Edit>> {
+        self.check_place()?;
         let mut edits = self.settings_edits(None)?;
+        for edit in &mut edits {
+            if edit.empties() && !git_files::is_tracked(self.host, &edit.path) {
+                edit.text = None;
+            }
+        }
         if self.agent == HostAgent::Claude {
             let user_file = self.host.claude_user_file();
             let edited = edits.iter().find(|edit| edit.path == user_file);
@@ -103,7 +112,9 @@ impl<'a> Attachment<'a> {
                 edits.extend(plugin::remove_stubs(self.host)?);
             }
         }
-        edits.extend(self.unignore_edit()?);
+        if let Some(excludes) = self.excludes() {
+            edits.extend(excludes.remove_gone(&edits)?);
+        }
         Ok(edits)
     }
 
@@ -160,52 +171,21 @@ impl<'a> Attachment<'a> {
             .map_or_else(|| self.host.codex_dir(), |dir| dir.join(".codex"))
     }
 
-    /// Has git ignore the project files that `edits` create. They name a path on this machine, and would keep
-    /// the working tree from being clean.
-    fn ignore_edit(&self, edits: &[Edit]) -> io::Result<Option<Edit>> {
-        let Some((dir, path)) = self.project_dir().zip(self.exclude_file()) else {
-            return Ok(None);
+    /// In the home folder, a project's files would be the user's.
+    fn check_place(&self) -> io::Result<()> {
+        let for_user = Self {
+            installation: Installation::User,
+            ..*self
         };
-        let before = read_optional(&path)?.unwrap_or_default();
-        let mut text = before.clone();
-        let created = edits.iter().filter(|edit| !edit.path.exists());
-        for file in created.filter_map(|edit| edit.path.strip_prefix(dir).ok()) {
-            let lines = format!("{}\n/{}\n", self.ignore_comment(), file.display());
-            if !text.contains(&lines) {
-                if !text.is_empty() && !text.ends_with('\n') {
-                    text.push('\n');
-                }
-                text += &lines;
-            }
+        let file = self.hooks_file();
+        if self.project_dir().is_some() && resolve(&file) == resolve(&for_user.hooks_file()) {
+            let cause = "it is for all your projects; add --user, or go to a project's folder";
+            return Err(json_file::invalid(&file, cause));
         }
-        Ok((text != before).then(|| Edit::write(path, text)))
+        Ok(())
     }
 
-    fn unignore_edit(&self) -> io::Result<Option<Edit>> {
-        let Some(path) = self.exclude_file() else {
-            return Ok(None);
-        };
-        let before = read_optional(&path)?.unwrap_or_default();
-        let mut text = String::new();
-        let mut lines = before.split_inclusive('\n');
-        while let Some(line) = lines.next() {
-            if line.trim_end() == self.ignore_comment() {
-                lines.next();
-            } else {
-                text += line;
-            }
-        }
-        Ok((text != before).then(|| Edit::write_or_remove(path, text)))
-    }
-
-    fn ignore_comment(&self) -> String {
-        format!("# skillrun attach {}", self.agent.program())
-    }
-
-    /// The repository's own list of ignored files, which its linked worktrees share.
-    fn exclude_file(&self) -> Option<PathBuf> {
-        let dir = self.project_dir().filter(|dir| dir.join(".git").exists())?;
-        let path = git::line(self.host, dir, &["rev-parse", "--git-path", "info/exclude"]);
-        Some(dir.join(path.ok()?))
+    fn excludes(&self) -> Option<Excludes<'_>> {
+        Excludes::of(self.host, self.project_dir()?, self.agent)
     }
 }

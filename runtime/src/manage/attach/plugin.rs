@@ -1,7 +1,10 @@
 //! skillrun as a Claude Code plugin. Claude Code passes on only the names that it knows, so each skill that it
 //! can't see gets a stub there.
 
-use std::{io, path::PathBuf};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 use serde_json::{Value, json};
 
@@ -60,18 +63,19 @@ fn stubs_dir(host: &Host) -> PathBuf {
     host.claude_dir().join("skills/skillrun")
 }
 
-/// The manifest, and a stub for each skill that Claude Code doesn't find itself.
+/// Whether Claude Code doesn't find this skill itself.
+pub fn needs_stub(scope: Origin, path: Option<&Path>) -> bool {
+    let mut folders = path.into_iter().flatten();
+    matches!(scope, Origin::Plugin | Origin::Shipped) || folders.any(|name| name == ".agents")
+}
+
+/// The manifest, and a stub for each skill that needs one.
 fn stubs(skills: &[Listed]) -> Vec<(PathBuf, String)> {
-    let is_unseen = |skill: &&Listed| {
-        let mut folders = skill.path.iter().flatten();
-        matches!(skill.scope, Origin::Plugin | Origin::Shipped)
-            || folders.any(|name| name == ".agents")
-    };
     let mut files = vec![manifest()];
     for skill in skills
         .iter()
         .filter(|skill| skill.user_invocable)
-        .filter(is_unseen)
+        .filter(|skill| needs_stub(skill.scope, skill.path.as_deref()))
     {
         let name = skill.name.rsplit(':').next().unwrap_or_default();
         let path = PathBuf::from(format!("skills/{name}/SKILL.md"));

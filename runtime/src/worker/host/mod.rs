@@ -5,6 +5,7 @@
 mod call;
 mod child;
 mod conversation;
+mod json;
 mod patch;
 mod worker;
 
@@ -13,6 +14,7 @@ pub(super) use self::worker::{Heard, HostWorker};
 pub use self::{
     call::HostCall,
     conversation::{Cue, HostConversation, Question, Ruling},
+    json::parse_host_json,
 };
 use super::agent::finish::finish_spec;
 use crate::model::ToolSpec;
