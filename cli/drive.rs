@@ -7,11 +7,11 @@ use skillrun_runtime::{
     engine::{Interrupt, Runner, StartError},
     record::{State, exit},
 };
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
     context::Context,
     report::{Reporter, WatchArgs, output},
+    signals::forward_signals,
 };
 
 /// Does `work` with a runner that reports, asks at the terminal and stops on a signal.
@@ -72,22 +72,4 @@ pub fn while_listening(
             Ok(interrupt.raised().now_or_never())
         })?
     })
-}
-
-/// Must be called inside the async runtime.
-pub fn forward_signals(interrupt: &Interrupt) -> std::io::Result<()> {
-    for kind in [
-        SignalKind::interrupt(),
-        SignalKind::terminate(),
-        SignalKind::hangup(),
-    ] {
-        let mut signals = signal(kind)?;
-        let interrupt = interrupt.clone();
-        tokio::spawn(async move {
-            while signals.recv().await.is_some() {
-                interrupt.raise(kind.as_raw_value());
-            }
-        });
-    }
-    Ok(())
 }

@@ -12,6 +12,7 @@ mod mcp;
 #[cfg(test)]
 mod reference;
 mod report;
+mod signals;
 
 use std::{io, path::PathBuf, process::ExitCode};
 

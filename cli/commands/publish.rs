@@ -13,9 +13,10 @@ use skillrun_runtime::{
 
 use crate::{
     context::Context,
-    drive::{forward_signals, while_listening},
+    drive::while_listening,
     flags::DeliveryArgs,
     report::{self, Format, batch::Tally, output},
+    signals::forward_signals,
 };
 
 #[derive(clap::Args)]

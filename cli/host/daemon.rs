@@ -36,7 +36,7 @@ use super::{
     start::{Opening, Work},
     wire::{Connection, Request, Response},
 };
-use crate::{context::Context, drive::forward_signals, report::diagnostics};
+use crate::{context::Context, report::diagnostics, signals::forward_signals};
 
 /// Hosts cut off a hook's text after about this many characters. A longer step is fetched with FinishStep.
 const MOST_HOOK_CHARS: usize = 9000;

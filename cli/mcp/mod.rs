@@ -24,7 +24,7 @@ use skillrun_runtime::{
 use tokio::sync::{Mutex, mpsc};
 
 use self::skill_tool::{SkillTool, skill_tools};
-use crate::{context::Context, drive::forward_signals, report::output::warn};
+use crate::{context::Context, report::output::warn, signals::forward_signals};
 
 const INSTRUCTIONS: &str = "Each tool runs one of this project's procedures from start to end, and checks every step. \
     If a run pauses for an approval or an answer, show the user its question and its resume command. \

@@ -19,6 +19,7 @@ mod progress;
 mod prompt;
 mod rows;
 pub mod scenarios;
+mod stream;
 pub mod summary;
 pub mod table;
 

@@ -1,9 +1,6 @@
 //! The way out to stdout and stderr. What passes here can't be taken for a command by a CI runner.
 
-use std::{
-    io::{self, Write},
-    path::Path,
-};
+use std::{io, path::Path};
 
 use console::Style;
 use serde::Serialize;
@@ -12,9 +9,11 @@ use skillrun_runtime::{
     record::StepStatus,
 };
 
+use super::stream;
+
 /// Prints lines of data.
 pub fn print(text: &str) -> io::Result<()> {
-    io::stdout().write_all(inert(text).as_bytes())
+    stream::to_stdout(&inert(text))
 }
 
 /// Prints lines of progress. A closed stderr must not stop a run.
@@ -45,7 +44,7 @@ pub fn write_file(path: &Path, text: &str) -> io::Result<()> {
 }
 
 pub(super) fn tell_verbatim(text: &str) {
-    let _ = io::stderr().write_all(text.as_bytes());
+    let _ = stream::to_stderr(text);
 }
 
 /// Prints a value as one line of JSON, with escapes for all that a terminal or a CI runner would act on.
@@ -59,7 +58,7 @@ pub fn print_json(value: &impl Serialize) -> io::Result<()> {
         }
     }
     line.push('\n');
-    io::stdout().write_all(line.as_bytes())
+    stream::to_stdout(&line)
 }
 
 /// GitHub obeys a line that starts with `::`. It, Azure and TeamCity also obey a tag after `##` anywhere.

@@ -1,5 +1,7 @@
 //! What `run` prints and writes: text, JSON, JUnit and GitHub Actions.
 
+use std::io::Read;
+
 use skillrun_testkit::*;
 
 use crate::project;
@@ -179,6 +181,59 @@ fn a_reader_that_leaves_does_not_change_the_exit_code() {
         Some(1)
     );
     assert!(project.exists("HANDOFF.md"));
+}
+
+/// Starts a run whose first event is larger than a pipe holds, and reads only a byte of it.
+fn with_a_stalled_reader(project: &Project) -> (std::process::Child, std::io::PipeReader) {
+    let step = "## Work\n```step\nrun `test ! -e hold || sleep 600`\n```\n";
+    project.write_skill(
+        "long",
+        &format!("```skill\ninput a: string\ninput b: string\n```\n{step}"),
+    );
+    let (mut reader, writer) = std::io::pipe().unwrap();
+    let mut command = project.command("run long --format stream-json");
+    for name in ["a", "b"] {
+        command.args(["--input", &format!("{name}={}", "x".repeat(100_000))]);
+    }
+    let child = command
+        .stdout(writer.try_clone().unwrap())
+        .stderr(writer)
+        .spawn()
+        .unwrap();
+    let mut byte = [0];
+    while byte != *b"{" {
+        reader.read_exact(&mut byte).unwrap();
+    }
+    (child, reader)
+}
+
+#[test]
+fn a_signal_lands_although_the_reader_has_stopped() {
+    let project = project().file("hold", "");
+    let (mut child, _reader) = with_a_stalled_reader(&project);
+    project.sh(&format!("kill -TERM {}", child.id()));
+    wait_until("its end", || child.try_wait().unwrap().is_some());
+    assert_eq!(child.wait().unwrap().code(), Some(143));
+    assert!(project.read("HANDOFF.md").contains("interrupted"));
+}
+
+#[test]
+fn a_reader_that_falls_behind_loses_no_event() {
+    let project = project();
+    let (mut child, mut reader) = with_a_stalled_reader(&project);
+    // Longer than a reader is waited for after a signal.
+    std::thread::sleep(std::time::Duration::from_secs(4));
+    let mut text = String::from("{");
+    reader.read_to_string(&mut text).unwrap();
+    assert!(child.wait().unwrap().success());
+    let lines = text.lines().filter(|line| line.starts_with('{'));
+    let messages: Vec<Value> = lines
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
+    assert_eq!(
+        messages.len(),
+        project.read(project.journal()).lines().count() + 1
+    );
 }
 
 #[test]
