@@ -27,6 +27,16 @@ fn report(state: &State) -> Report {
         .map(|row| step_case(state, row))
         .chain(exit_cases(state))
         .collect();
+    if let Some(failure) = state.delivery_failure() {
+        let status = unsuccessful(NonSuccessKind::Error, &failure.message, &failure.message);
+        cases.push(case(
+            state,
+            "delivery",
+            "The change is delivered",
+            status,
+            Duration::ZERO,
+        ));
+    }
     // A run can stop with no step to blame. Its report must not be green.
     let is_green = !cases
         .iter()

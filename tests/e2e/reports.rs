@@ -237,6 +237,23 @@ fn a_reader_that_falls_behind_loses_no_event() {
 }
 
 #[test]
+fn junit_is_red_until_the_change_is_delivered() {
+    let files = project().skill("s", "## Work\n```step\nrun `touch made`\n```\n");
+    let remote = crate::delivery::Remote::of(files);
+    let clone = remote.checkout();
+    clone.sh("git remote set-url --push origin ../missing.git");
+    clone.run("run s --pr --junit ../junit.xml").exits(5);
+    let junit = clone.read("../junit.xml");
+    assert!(
+        junit.contains(r#"errors="1""#) && junit.contains("git push"),
+        "{junit}"
+    );
+    clone.sh("git config --unset remote.origin.pushurl");
+    clone.run("resume --junit ../junit.xml").passes();
+    assert!(!clone.read("../junit.xml").contains("<error"));
+}
+
+#[test]
 fn junit_has_a_case_for_each_step_and_exit_check() {
     let project = release().file("fixed", "");
     project
