@@ -3,15 +3,17 @@
 use std::{borrow::Cow, process::ExitCode};
 
 use rmcp::{
-    ErrorData, RoleServer, ServerHandler, ServiceExt,
+    ErrorData, RoleServer, ServerHandler,
     model::{
         CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, CustomRequest,
         Implementation, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam,
         ProtocolVersion, ServerCapabilities, ServerConfig, ServerRequest, Tool,
     },
-    service::{RequestContext, ServerInitializeError},
+    service::RequestContext,
 };
-use skillrun_runtime::{config::Host, record::Values, worker::host::finish_tool};
+use skillrun_runtime::{
+    config::Host, engine::Interrupt, record::Values, worker::host::finish_tool,
+};
 use tokio::net::UnixStream;
 
 use super::{
@@ -19,7 +21,7 @@ use super::{
     record::{Address, Record},
     wire::{Connection, Request, Response},
 };
-use crate::context::Context;
+use crate::{context::Context, mcp::stdio};
 
 /// Where Claude Code and Codex put the id that their hook was told.
 const CALL_ID_KEYS: [&str; 2] = ["claudecode/toolUseId", "callId"];
@@ -27,20 +29,19 @@ const NO_RUN: &str = "No skillrun run is under way in this conversation, so noth
     If the user started a skill, skillrun's hooks are off or not trusted: tell them to run `skillrun doctor`, and stop.";
 
 pub fn run(context: &Context) -> anyhow::Result<ExitCode> {
+    let closed = Interrupt::default();
     let server = FinishServer {
         host: context.host.clone(),
+        closed: closed.clone(),
     };
-    context.block_on(async {
-        match server.serve(rmcp::transport::stdio()).await {
-            Err(ServerInitializeError::ConnectionClosed(_)) => {}
-            started => _ = started?.waiting().await?,
-        }
-        Ok(ExitCode::SUCCESS)
-    })?
+    context.block_on(stdio::serve(server, closed))??;
+    Ok(ExitCode::SUCCESS)
 }
 
 struct FinishServer {
     host: Host,
+    /// Raised when the host closes the connection.
+    closed: Interrupt,
 }
 
 impl FinishServer {
@@ -152,13 +153,12 @@ impl ServerHandler for FinishServer {
             ));
         }
         // Closing the connection tells the daemon of the cancellation.
-        let finished = call
-            .ct
-            .run_until_cancelled(self.finish(params.arguments.unwrap_or_default(), &call));
-        let reply = finished
-            .await
-            .flatten()
-            .unwrap_or_else(|| Err(NO_RUN.into()));
+        let finished = tokio::select! {
+            finished = self.finish(params.arguments.unwrap_or_default(), &call) => finished,
+            () = call.ct.cancelled() => None,
+            _ = self.closed.raised() => None,
+        };
+        let reply = finished.unwrap_or_else(|| Err(NO_RUN.into()));
         Ok(match reply {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
             Err(text) => CallToolResult::error(vec![ContentBlock::text(text)]),

@@ -3,18 +3,19 @@
 
 pub mod login;
 mod skill_tool;
+pub mod stdio;
 
 use std::{process::ExitCode, sync::Arc};
 
 use libc::SIGINT;
 use rmcp::{
-    ErrorData, RoleServer, ServerHandler, ServiceExt,
+    ErrorData, RoleServer, ServerHandler,
     model::{
         CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
         ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities,
         ServerConfig,
     },
-    service::{RequestContext, ServerInitializeError},
+    service::RequestContext,
 };
 use skillrun_runtime::{
     engine::{Interrupt, Request, Runner, StartError},
@@ -39,6 +40,8 @@ pub struct SkillServer {
     options: RunOptions,
     /// A workspace has one run at a time, so calls take turns.
     turn: Arc<Mutex<()>>,
+    /// Raised when the caller closes the connection.
+    closed: Interrupt,
 }
 
 impl SkillServer {
@@ -53,6 +56,7 @@ impl SkillServer {
             chosen,
             options,
             turn: Arc::default(),
+            closed: Interrupt::default(),
         };
         let (tools, left_out) = server.tools()?;
         anyhow::ensure!(
@@ -71,14 +75,9 @@ impl SkillServer {
         let stop = self.runner.interrupt.clone();
         let turn = self.turn.clone();
         forward_signals(&stop)?;
-        let serve = async {
-            match self.serve(rmcp::transport::stdio()).await {
-                Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-                started => anyhow::Ok(started?.waiting().await.map(drop)?),
-            }
-        };
+        let closed = self.closed.clone();
         let code = tokio::select! {
-            served = serve => served.map(|()| 0),
+            served = stdio::serve(self, closed) => served.map(|()| 0),
             signal = stop.raised() => Ok(exit::of_signal(signal)),
         };
         stop.raise(SIGINT);
@@ -137,11 +136,12 @@ impl SkillServer {
         work.await
     }
 
-    /// The signal that ends a call's run. A cancelled call ends it as Ctrl-C would.
+    /// The signal that ends a call's run. A cancelled call or a closed connection ends it as Ctrl-C would.
     async fn stopped(&self, call: &RequestContext<RoleServer>) -> i32 {
         tokio::select! {
             biased;
             signal = self.runner.interrupt.raised() => signal,
+            signal = self.closed.raised() => signal,
             () = call.ct.cancelled() => SIGINT,
         }
     }

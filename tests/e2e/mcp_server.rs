@@ -1,6 +1,6 @@
 //! `skillrun mcp`, with rmcp's client. `mcp_interop.rs` tries the TypeScript one.
 
-use std::process::Stdio;
+use std::{io::Write, process::Stdio};
 
 use rmcp::{
     RoleClient, ServiceError,
@@ -276,4 +276,35 @@ async fn a_cancelled_call_or_a_closed_connection_interrupts_the_run() {
         }
         assert!(project.read("HANDOFF.md").contains("interrupted"));
     }
+}
+
+#[test]
+fn the_end_of_input_interrupts_the_run_while_its_call_can_still_be_answered() {
+    let skill = "## Wait\n```step\nrun `touch waiting; sleep 600`\n```\n\
+        ## Ship\n```step\nrun `touch shipped`\n```\n";
+    let project = project().skill("job", skill);
+    let mut command = project.command("mcp");
+    let mut server = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let client = json!({"name": "test", "version": "1"});
+    let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
+    let mut input = server.stdin.take().unwrap();
+    for mut message in [
+        json!({"id": 1, "method": "initialize", "params": hello}),
+        json!({"method": "notifications/initialized"}),
+        json!({"id": 2, "method": "tools/call", "params": {"name": "job"}}),
+    ] {
+        message["jsonrpc"] = "2.0".into();
+        writeln!(input, "{message}").unwrap();
+    }
+    project.wait_for("waiting");
+    drop(input);
+    // A server that let the call go on would close its output without a reply.
+    let output = server.wait_with_output().unwrap();
+    assert!(output.status.success());
+    assert!(String::from_utf8_lossy(&output.stdout).contains("interrupted"));
+    assert!(project.exists("HANDOFF.md") && !project.exists("shipped"));
 }
