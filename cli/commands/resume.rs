@@ -89,7 +89,6 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     args.watch.report.clear_junit()?;
     host::require_person(&context.host, "resume")?;
-    host::take_over(&context.host);
     let replies = (args.approve.into_iter().map(Reply::Approve))
         .chain(args.reject.into_iter().map(Reply::Reject))
         .chain(
@@ -119,6 +118,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
         reason: args.reason,
         breaches,
     };
+    host::take_over(&context.host, resumption.run.as_deref());
     let began = jiff::Timestamp::now();
     drive(
         context,

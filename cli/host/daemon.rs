@@ -168,14 +168,17 @@ impl Daemon {
             }
             Err(error) => End::unstarted(&error.to_string()),
         };
-        let record = Record {
-            end: Some(end.clone()),
-            ..self.record.clone()
+        let record = match opening.undecided {
+            Some(earlier) if end.run.is_none() => earlier,
+            _ => Record {
+                end: Some(end.clone()),
+                ..self.record.clone()
+            },
         };
         // A record that can't be written keeps saying that the run has not passed.
         let _ = record.write(&opening.address);
         let _ = std::fs::remove_file(opening.address.socket());
-        if !end.is_undecided() && self.is_host_gone() {
+        if !record.is_undecided() && self.is_host_gone() {
             opening.address.clear();
         }
         self.end.send_replace(Some(end));

@@ -61,11 +61,16 @@ pub enum Event {
 }
 
 impl Input {
-    /// Hosts also submit text as prompts: a notification in tags, or a subagent's task.
+    /// The main conversation's prompt. A subagent's task is submitted as one too.
+    pub fn submitted_prompt(&self) -> Option<&str> {
+        let is_prompt = self.hook_event_name == "UserPromptSubmit" && self.agent_id.is_none();
+        is_prompt.then(|| self.prompt.trim())
+    }
+
+    /// A prompt that is surely the person's. One in tags may be the host's own notification.
     pub fn typed_prompt(&self) -> Option<&str> {
-        let prompt = self.prompt.trim();
-        let is_typed = self.agent_id.is_none() && !prompt.starts_with('<');
-        (is_typed && self.hook_event_name == "UserPromptSubmit").then_some(prompt)
+        self.submitted_prompt()
+            .filter(|prompt| !prompt.starts_with('<'))
     }
 
     /// None for what a run has no use for.

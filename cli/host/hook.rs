@@ -10,7 +10,7 @@ use skillrun_runtime::{
     config::{Host, HostAgent},
     manage::attach::Installation,
     record::RunStatus,
-    worker::host::HostCall,
+    worker::host::{HostCall, parse_host_json},
 };
 
 use super::{
@@ -40,7 +40,7 @@ pub struct Args {
 pub fn run(args: &Args, context: &Context) -> anyhow::Result<ExitCode> {
     let mut bytes = Vec::new();
     io::stdin().read_to_end(&mut bytes)?;
-    let input: Input = match serde_json::from_slice(&bytes) {
+    let input: Input = match parse_host_json(&bytes) {
         Ok(input) => input,
         // An error exit blocks the call, which is right only in a conversation that has a run.
         Err(error) if has_run(&context.host, &bytes) => {
@@ -73,7 +73,7 @@ fn has_run(host: &Host, input: &[u8]) -> bool {
     struct Session {
         session_id: String,
     }
-    let session = serde_json::from_slice::<Session>(input);
+    let session = parse_host_json::<Session>(input);
     session.is_ok_and(|session| Record::read(&Address::of(host, &session.session_id)).is_some())
 }
 
@@ -157,7 +157,7 @@ impl Hook<'_> {
                 ),
             };
         }
-        let answer = start::start(&context, self.args, &self.address, work)?;
+        let answer = start::start(&context, self.args, &self.address, work, record)?;
         let end = Record::read(&self.address).and_then(|record| record.end);
         // The prompt is refused with the report, so no model follows that could go on regardless.
         if !is_by_model && end.is_some_and(|end| !end.is_undecided()) {
@@ -179,7 +179,7 @@ impl Hook<'_> {
         let end = record.end.as_ref();
         let report = end.map_or(KILLED, |end| &end.report).to_owned();
         let has_passed = end.is_some_and(|end| end.status == RunStatus::Passed);
-        let is_undecided = end.is_some_and(|end| end.is_undecided());
+        let is_undecided = record.is_undecided();
         Ok(match event {
             Event::Prompt if is_undecided => Answer::message(format!(
                 "skillrun: the run is not over, so the model can only read. Type `{CONTINUE}` or `{STOP}`."

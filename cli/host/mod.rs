@@ -16,6 +16,7 @@ mod wire;
 
 use skillrun_runtime::{
     config::{Host, HostAgent},
+    record::{RunStatus, Store},
     system::process::Process,
 };
 
@@ -48,9 +49,17 @@ pub fn require_person(host: &Host, command: &str) -> anyhow::Result<()> {
     }
 }
 
-/// Has a conversation let go of this workspace's run, if the run only waits for its model.
-pub fn take_over(host: &Host) {
-    for (address, _) in Record::all(host).filter(|(_, record)| record.workspace == host.workspace) {
-        wire::ask(&address, &Request::Release { if_idle: true });
+/// Has a conversation let go of `run`, or else of the workspace's latest, if that only waits for its model.
+pub fn take_over(host: &Host, run: Option<&str>) {
+    let store = Store::new(host);
+    // A workspace has one run at a time, so one that is running is the conversation's.
+    let is_running = || {
+        let state = store.find(run).and_then(|id| store.load(&id));
+        state.is_ok_and(|state| state.status() == RunStatus::Running)
+    };
+    for (address, record) in Record::all(host) {
+        if record.workspace == host.workspace && record.end.is_none() && is_running() {
+            wire::ask(&address, &Request::Release { if_idle: true });
+        }
     }
 }

@@ -113,6 +113,10 @@ impl Record {
         serde_json::from_slice(&std::fs::read(address.record()).ok()?).ok()
     }
 
+    pub fn is_undecided(&self) -> bool {
+        self.end.as_ref().is_some_and(End::is_undecided)
+    }
+
     /// Every conversation that has a run.
     pub fn all(host: &Host) -> impl Iterator<Item = (Address, Self)> {
         let files = std::fs::read_dir(folder(host))

@@ -12,7 +12,7 @@ use anyhow::Context as _;
 use serde::{Deserialize, Serialize};
 use skillrun_runtime::{
     config::{Host, HostAgent},
-    manage::attach::Attachment,
+    manage::attach::{Attachment, needs_stub},
     project::{
         Project,
         catalog::{CatalogError, SHIPPED_PREFIX, SkillFile},
@@ -36,6 +36,8 @@ pub struct Opening {
     pub address: Address,
     pub work: Work,
     pub accepts_unenforced: bool,
+    /// The record of the conversation's paused run, which comes back if this work can't start.
+    pub undecided: Option<Record>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -57,8 +59,8 @@ pub enum Mention<'a> {
         name: &'a str,
         arguments: &'a str,
     },
-    /// Codex loads a skill that is named anywhere in a prompt.
-    Inside(Vec<&'a str>),
+    /// Codex loads a skill that is named anywhere in a prompt. Only one at its start can be run.
+    InCodexPrompt(&'a str),
     Continue,
 }
 
@@ -75,31 +77,15 @@ impl<'a> Mention<'a> {
                 name: field("skill")?,
                 arguments: field("args").unwrap_or_default(),
             }),
-            _ => match input.typed_prompt()? {
+            _ => match input.submitted_prompt()? {
                 CONTINUE => Some(Self::Continue),
-                prompt if agent == HostAgent::Codex => Self::in_codex_prompt(prompt),
+                prompt if agent == HostAgent::Codex => {
+                    let has_name = leading_name(prompt).is_some() || names(prompt).next().is_some();
+                    has_name.then_some(Self::InCodexPrompt(prompt))
+                }
                 _ => None,
             },
         }
-    }
-
-    fn in_codex_prompt(prompt: &'a str) -> Option<Self> {
-        let name_in = |text: &'a str| {
-            let mut words = text.split(|c: char| !c.is_alphanumeric() && !"-_:".contains(c));
-            words.next().unwrap_or_default().trim_end_matches(':')
-        };
-        if let Some(text) = prompt
-            .strip_prefix('$')
-            .filter(|text| !name_in(text).is_empty())
-        {
-            let (name, arguments) = text.split_at(name_in(text).len());
-            return Some(Self::Typed { name, arguments });
-        }
-        let names = prompt.split('$').skip(1).map(name_in);
-        let names: Vec<_> = names
-            .filter(|name| name.starts_with(char::is_lowercase))
-            .collect();
-        (!names.is_empty()).then_some(Self::Inside(names))
     }
 
     /// What is to run, or None if no skill of ours is meant. An error refuses the prompt or the call.
@@ -119,7 +105,10 @@ impl<'a> Mention<'a> {
         match *self {
             Self::Typed { name, arguments } => {
                 // A stub has the prefix of shipped skills, whatever skill it stands for.
-                let name = name.strip_prefix(SHIPPED_PREFIX).unwrap_or(name);
+                let name = match name.strip_prefix(SHIPPED_PREFIX) {
+                    Some(bare) if find(&project, bare)?.is_some_and(has_stub) => bare,
+                    _ => name,
+                };
                 Ok(find(&project, name)?.map(|_| run(name, arguments)))
             }
             // A plain skill that a model loads is more often knowledge than a procedure.
@@ -131,8 +120,13 @@ impl<'a> Mention<'a> {
                 }
                 _ => Ok(None),
             },
-            Self::Inside(ref names) => {
-                for skill in names.iter().filter_map(|name| find(&project, name).ok()?) {
+            Self::InCodexPrompt(prompt) => {
+                if let Some((name, arguments)) = leading_name(prompt)
+                    && find(&project, name)?.is_some()
+                {
+                    return Ok(Some(run(name, arguments)));
+                }
+                for skill in names(prompt).filter_map(|name| find(&project, name).ok()?) {
                     let is_loaded = skill
                         .path
                         .iter()
@@ -149,6 +143,27 @@ impl<'a> Mention<'a> {
             Self::Continue => Ok(None),
         }
     }
+}
+
+/// The `$NAME` that starts a prompt, and the rest.
+fn leading_name(prompt: &str) -> Option<(&str, &str)> {
+    let text = prompt.strip_prefix('$')?;
+    let mut words = text.split(|c: char| !c.is_alphanumeric() && !"-_:".contains(c));
+    let name = words.next()?.trim_end_matches(':');
+    (!name.is_empty()).then(|| text.split_at(name.len()))
+}
+
+/// Each `$NAME` in a prompt, except variables and amounts such as `$HOME` and `$5`.
+fn names(prompt: &str) -> impl Iterator<Item = &str> {
+    let is_in_variable = |c: char| matches!(c, 'A'..='Z' | '0'..='9' | '_');
+    let starts = prompt.match_indices('$');
+    starts
+        .filter_map(|(at, _)| Some(leading_name(&prompt[at..])?.0))
+        .filter(move |name| !name.chars().all(is_in_variable))
+}
+
+fn has_stub(skill: SkillFile) -> bool {
+    needs_stub(skill.scope, skill.path.as_deref())
 }
 
 fn find(project: &Project, name: &str) -> Result<Option<SkillFile>, CatalogError> {
@@ -176,8 +191,9 @@ pub fn start(
     args: &Args,
     address: &Address,
     work: Work,
+    earlier: Option<&Record>,
 ) -> anyhow::Result<Answer> {
-    address.clear();
+    let undecided = earlier.filter(|record| record.is_undecided());
     let record = Record {
         agent: args.agent,
         installation: args.from,
@@ -186,24 +202,30 @@ pub fn start(
         end: None,
     };
     record.write(address)?;
-    let spawned = spawn(context, address);
-    spawned.inspect_err(|_| address.clear())?;
     let opening = Opening {
         address: address.clone(),
         work,
         accepts_unenforced: args.accept_unenforced,
+        undecided: undecided.cloned(),
     };
-    match wire::ask(address, &Request::Open(opening)) {
+    let spawned = spawn(context, address).inspect_err(|_| address.clear());
+    let answer = spawned.and_then(|()| match wire::ask(address, &Request::Open(opening)) {
         Some(Response::Hook(answer)) => Ok(answer),
         _ => anyhow::bail!(
             "the run's process ended unexpectedly; `skillrun show` says how far it got"
         ),
+    });
+    if let (Err(_), Some(record)) = (&answer, undecided) {
+        record.write(address)?;
     }
+    answer
 }
 
 /// The daemon gets its socket as standard input, so that it can be called before it is up.
 fn spawn(context: &Context, address: &Address) -> anyhow::Result<()> {
     let socket = address.socket();
+    // A daemon that was killed leaves its socket behind.
+    let _ = std::fs::remove_file(socket);
     let listener = UnixListener::bind(socket).map_err(|error| {
         anyhow::anyhow!("can't listen at {}: {error}; set SKILLRUN_STATE_DIR to a short path that you can write", socket.display())
     })?;

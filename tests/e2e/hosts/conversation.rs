@@ -362,8 +362,7 @@ fn an_event_that_cannot_be_read_blocks_only_a_conversation_with_a_run() {
     let host = FakeHost::start(&project, "claude", "one");
     host.types("/ship");
     for (session, code) in [("one", 2), ("two", 0)] {
-        let input =
-            format!(r#"{{"session_id": "{session}", "tool_input": {{"command": "\ud800"}}}}"#);
+        let input = format!(r#"{{"session_id": "{session}", "tool_name": 1}}"#);
         project
             .run_with_input("host hook claude --from project", &input)
             .exits(code);
@@ -387,4 +386,35 @@ fn advice_comes_with_the_next_result_or_holds_the_step_open() {
         assert!(!project.exists("deployed"));
         has(&host.done(), "ship passed");
     }
+}
+
+#[test]
+fn a_host_that_closes_the_connection_interrupts_the_checks() {
+    let project = site().skill(
+        "slow",
+        &SHIP.replace("sh test.sh", "touch checking; sleep 600"),
+    );
+    let host = FakeHost::start(&project, "claude", "one");
+    host.types("/slow");
+    host.hangs_up_at("checking");
+    wait_until("the run's end", || status(&project) == "interrupted");
+}
+
+#[test]
+fn a_rule_added_during_a_run_fails_it_until_a_person_accepts_that() {
+    let project = site();
+    let host = FakeHost::start(&project, "claude", "one");
+    host.types("/ship");
+    host.bash(FIX).unwrap();
+    let file = ".claude/settings.local.json";
+    let rule = r#""allow": ["Bash(make *)","#;
+    project.write(file, &project.read(file).replace(r#""allow": ["#, rule));
+    has(&host.done(), "--accept-changes");
+    assert!(!project.exists("deployed"));
+    let model = ModelServer::always(done("It is fixed."));
+    drop(host);
+    project
+        .model(&model)
+        .run("resume --accept-changes")
+        .passes();
 }

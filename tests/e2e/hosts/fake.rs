@@ -149,17 +149,28 @@ impl<'a> FakeHost<'a> {
 
     /// Calls FinishStep without telling a hook.
     pub fn done_as(&self, id: &str) -> String {
+        let result = self.request("tools/call", self.finish_params(id));
+        result["content"][0]["text"].as_str().unwrap().to_owned()
+    }
+
+    fn finish_params(&self, id: &str) -> Value {
         let key = if self.is_codex {
             "callId"
         } else {
             "claudecode/toolUseId"
         };
         let arguments = json!({"status": "done", "summary": "Done."});
-        let result = self.request(
-            "tools/call",
-            json!({"name": "FinishStep", "arguments": arguments, "_meta": {key: id}}),
-        );
-        result["content"][0]["text"].as_str().unwrap().to_owned()
+        json!({"name": "FinishStep", "arguments": arguments, "_meta": {key: id}})
+    }
+
+    /// Calls FinishStep, and closes the connection once its checks have made this file.
+    pub fn hangs_up_at(&self, file: &str) {
+        let call = self.new_call("mcp__skillrun__FinishStep", json!({}));
+        self.hook("PreToolUse", call.clone());
+        let params = self.finish_params(call["tool_use_id"].as_str().unwrap());
+        self.send(json!({"id": "last", "method": "tools/call", "params": params}));
+        self.project.wait_for(file);
+        drop(self.server.borrow_mut().0.stdin.take());
     }
 
     /// Ends the model's turn. Gives the reason if it is sent back.

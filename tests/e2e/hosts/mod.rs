@@ -5,6 +5,7 @@ mod conversation;
 mod fake;
 mod interop;
 mod runbooks;
+mod starting;
 
 use skillrun_testkit::*;
 
