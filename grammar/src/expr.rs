@@ -175,6 +175,8 @@ pub enum Piece {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Quoting {
     Bare,
+    /// None, but in a place where a list must stay one word.
+    OneWord,
     Single,
     Double,
 }

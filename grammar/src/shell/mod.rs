@@ -129,8 +129,12 @@ impl Builder {
                 .chars()
                 .all(|c| c.is_alphanumeric() || "_-./:@%+,".contains(c));
         let (reference, shown) = match quoting {
-            Quoting::Bare if is_plain => (format!("\"${{{name}}}\""), text.to_owned()),
-            Quoting::Bare => (format!("\"${{{name}}}\""), format!("'{in_single_quotes}'")),
+            Quoting::Bare | Quoting::OneWord if is_plain => {
+                (format!("\"${{{name}}}\""), text.to_owned())
+            }
+            Quoting::Bare | Quoting::OneWord => {
+                (format!("\"${{{name}}}\""), format!("'{in_single_quotes}'"))
+            }
             Quoting::Single => (format!("'\"${{{name}}}\"'"), in_single_quotes),
             Quoting::Double => (format!("${{{name}}}"), escape_in_double_quotes(text)),
         };

@@ -36,7 +36,7 @@ enum Context {
 }
 
 /// The quoting of the slot between each two `texts`.
-/// Quotes around nothing but a slot are removed, so that a list in them is still one argument an item.
+/// Quotes around nothing but a slot are removed, so that a list in them can still be one argument an item.
 pub(crate) fn place_slots(texts: &mut [String]) -> Result<Vec<Quoting>, UnsafeSlot> {
     if texts.len() < 2 {
         return Ok(Vec::new());
@@ -56,12 +56,11 @@ pub(crate) fn place_slots(texts: &mut [String]) -> Result<Vec<Quoting>, UnsafeSl
         .into_iter()
         .enumerate()
         .map(|(index, (quoting, alone))| {
-            if !alone {
-                return quoting;
+            if alone {
+                texts[index].pop();
+                texts[index + 1].remove(0);
             }
-            texts[index].pop();
-            texts[index + 1].remove(0);
-            Quoting::Bare
+            quoting
         });
     Ok(placed.collect())
 }
@@ -80,15 +79,17 @@ pub(crate) fn leaves_quote_open(texts: &[String]) -> bool {
         && scanner
             .open
             .iter()
-            .any(|(context, _)| matches!(context, Context::Single | Context::Double))
+            .any(|(context, ..)| matches!(context, Context::Single | Context::Double))
 }
 
 #[derive(Default)]
 struct Scanner<'a> {
     text: &'a [u8],
     at: usize,
-    /// Each with the offset just after its opening.
-    open: Vec<(Context, usize)>,
+    /// Where the word that is being read starts.
+    word: usize,
+    /// Each with the offset just after its opening, and that of the word which it is in.
+    open: Vec<(Context, usize, usize)>,
     /// The delimiters of heredocs that start on the next line.
     heredocs: VecDeque<Vec<u8>>,
     /// Each slot's quoting, and whether it is alone in its quotes.
@@ -102,7 +103,7 @@ struct Scanner<'a> {
 impl Scanner<'_> {
     fn scan(&mut self) -> Result<(), UnsafeSlot> {
         while let Some(&byte) = self.text.get(self.at) {
-            let context = self.open.last().map(|(context, _)| *context);
+            let context = self.open.last().map(|(context, ..)| *context);
             match (context, byte) {
                 (_, SLOT) => self.slot()?,
                 (Some(Context::Single | Context::Escaped), b'\'')
@@ -125,7 +126,12 @@ impl Scanner<'_> {
                 (Some(Context::Arithmetic(_)), b'(') => self.enter(Context::Arithmetic(b')'), 1),
                 (Some(Context::Arithmetic(_)), b'[') => self.enter(Context::Arithmetic(b']'), 1),
                 (Some(Context::Arithmetic(_) | Context::Expansion), _) => self.at += 1,
-                _ => self.unquoted()?,
+                _ => {
+                    self.unquoted()?;
+                    if separates_words(&byte) {
+                        self.word = self.at;
+                    }
+                }
             }
         }
         Ok(())
@@ -172,7 +178,7 @@ impl Scanner<'_> {
     }
 
     fn is_in_case(&self) -> bool {
-        matches!(self.open.last(), Some((Context::Case, _)))
+        matches!(self.open.last(), Some((Context::Case, ..)))
     }
 
     fn starts_command(&self) -> bool {
@@ -235,7 +241,7 @@ impl Scanner<'_> {
 
     fn slot(&mut self) -> Result<(), UnsafeSlot> {
         let mut is_in_own_command = false;
-        for (context, _) in self.open.iter().rev() {
+        for (context, ..) in self.open.iter().rev() {
             match context {
                 Context::Subshell | Context::Backticks => is_in_own_command = true,
                 Context::Evaluated if is_in_own_command => {}
@@ -248,17 +254,39 @@ impl Scanner<'_> {
             }
         }
         let next = self.text.get(self.at + 1).copied();
-        self.slots.push(match self.open.last() {
-            Some(&(Context::Single, start)) => {
-                (Quoting::Single, start == self.at && next == Some(b'\''))
+        self.slots.push(match (self.open.last(), next) {
+            (Some(&(Context::Single, start, _)), Some(b'\''))
+            | (Some(&(Context::Double, start, _)), Some(b'"'))
+                if start == self.at =>
+            {
+                (self.unquoted_as(true), true)
             }
-            Some(&(Context::Double, start)) => {
-                (Quoting::Double, start == self.at && next == Some(b'"'))
-            }
-            _ => (Quoting::Bare, false),
+            (Some((Context::Single, ..)), _) => (Quoting::Single, false),
+            (Some((Context::Double, ..)), _) => (Quoting::Double, false),
+            _ => (self.unquoted_as(false), false),
         });
         self.at += 1;
         Ok(())
+    }
+
+    /// For a slot that is bare, or alone in its quotes. Where bash takes one word, a list's second item would
+    /// become a command, or an argument of one.
+    fn unquoted_as(&self, has_quotes: bool) -> Quoting {
+        let (before, head) = self.text[..self.at].split_at(self.word);
+        let end = before.iter().rposition(|byte| !b" \t\\\n".contains(byte));
+        let is_target = matches!(
+            before[..end.map_or(0, |last| last + 1)],
+            [.., b'<' | b'>'] | [.., b'<' | b'>', b'&' | b'|']
+        );
+        let is_in_longer_word = has_quotes && {
+            let after = without_line_break(&self.text[self.at + 2..]).first();
+            without_line_break(head).len() > 1
+                || after.is_some_and(|byte| !separates_words(byte) && *byte != b'`')
+        };
+        match is_target || is_in_longer_word || head.contains(&b'=') || self.test.is_some() {
+            true => Quoting::OneWord,
+            false => Quoting::Bare,
+        }
     }
 
     fn heredoc_delimiter(&mut self) -> Result<(), UnsafeSlot> {
@@ -317,12 +345,17 @@ impl Scanner<'_> {
 
     fn enter(&mut self, context: Context, length: usize) {
         self.at += length;
-        self.open.push((context, self.at));
+        self.open.push((context, self.at, self.word));
+        if matches!(context, Context::Subshell | Context::Backticks) {
+            self.word = self.at;
+        }
     }
 
     fn close(&mut self) {
         self.at += 1;
-        self.open.pop();
+        if let Some((.., word)) = self.open.pop() {
+            self.word = word;
+        }
     }
 
     fn refuse(&self, place: &'static str) -> UnsafeSlot {
@@ -335,6 +368,14 @@ impl Scanner<'_> {
 
 fn ends_word(byte: &u8) -> bool {
     b" \t\n;&|()".contains(byte)
+}
+
+fn separates_words(byte: &u8) -> bool {
+    ends_word(byte) || b"<>".contains(byte)
+}
+
+fn without_line_break(text: &[u8]) -> &[u8] {
+    text.strip_prefix(b"\\\n").unwrap_or(text)
 }
 
 fn first_word(text: &[u8]) -> &[u8] {

@@ -51,6 +51,24 @@ fn a_list_is_one_argument_an_item_unless_it_is_part_of_a_string() {
 }
 
 #[test]
+fn a_list_is_split_only_among_arguments() {
+    let shown = |shell: &str| bind(shell, json!(["a", "b"])).unwrap().shown;
+    for (shell, expected) in [
+        (r#"X="%%" Y=%% c"#, "X='a, b' Y='a, b' c"),
+        (r#"X=$(c d)"e f"%% c"#, r#"X=$(c d)"e f"'a, b' c"#),
+        ("c >%% 2> '%%' >| d/%%", "c >'a, b' 2> 'a, b' >| d/'a, b'"),
+        ("c <<< %% %%", "c <<< 'a, b' a b"),
+        (r#"c d/"%%" '%%'.e"#, "c d/'a, b' 'a, b'.e"),
+        ("[[ -n %% ]] && c %%", "[[ -n 'a, b' ]] && c a b"),
+        (r#"X=1 c "%%">f ./%%"#, "X=1 c a b>f ./a b"),
+        (r#"X=("%%") Y=$(c "%%")"#, "X=(a b) Y=$(c a b)"),
+        ("c <(d %%) \\\n'%%'", "c <(d a b) \\\na b"),
+    ] {
+        assert_eq!(shown(shell), expected);
+    }
+}
+
+#[test]
 fn places_where_bash_would_interpret_a_value_are_refused() {
     for shell in [
         "cat <<E\n%%\nE",
