@@ -27,6 +27,8 @@ pub struct Row {
 struct Line {
     number: usize,
     cells: Vec<String>,
+    /// A quote is left open, so that a cell has taken in the lines below.
+    has_open_quote: bool,
 }
 
 /// The rows of a file. An error starts with the path, and the line if there is one.
@@ -51,12 +53,8 @@ fn parse(text: &str) -> Result<Vec<Row>, (usize, String)> {
         _ => (separator_of(&text), text.as_str()),
     };
     let lines = split(text, separator);
-    if let Some(last) = lines.last() {
-        let rest = text.split('\n').skip(last.number - 1);
-        let quotes: usize = rest.map(|line| line.matches('"').count()).sum();
-        if quotes % 2 == 1 && last.cells.iter().any(|cell| cell.contains('\n')) {
-            return Err((last.number, "a quote is never closed".to_owned()));
-        }
+    if let Some(line) = lines.iter().find(|line| line.has_open_quote) {
+        return Err((line.number, "a quote is never closed".to_owned()));
     }
     let columns: BTreeSet<_> = lines.iter().flat_map(Line::filled).collect();
     let is_title = |line: &&Line| columns.len() > 1 && line.filled().eq(columns.first().copied());
@@ -99,28 +97,37 @@ fn separator_of(text: &str) -> u8 {
 }
 
 fn split(text: &str, separator: u8) -> Vec<Line> {
-    let mut reader = ::csv::ReaderBuilder::new();
-    reader
+    let mut reader = ::csv::ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
-        .flexible(true);
-    let line = |record: ::csv::StringRecord| {
-        // A record's position is before the blank lines that lead up to it.
-        let position = record.position()?;
-        let before = text.as_bytes()[position.byte() as usize..].iter();
-        let line = Line {
-            number: position.line() as usize + before.take_while(|&&byte| byte == b'\n').count(),
+        .flexible(true)
+        .from_reader(text.as_bytes());
+    let mut lines = Vec::new();
+    let mut record = ::csv::StringRecord::new();
+    let mut start = reader.position().clone();
+    while reader.read_record(&mut record).unwrap_or_default() {
+        let end = reader.position().clone();
+        let written = &text[start.byte() as usize..end.byte() as usize];
+        // A record starts before the blank lines that lead up to it.
+        let blank = written.bytes().take_while(|&byte| byte == b'\n').count();
+        lines.push(Line {
+            number: start.line() as usize + blank,
             cells: record.iter().map(|cell| cell.trim().to_owned()).collect(),
-        };
-        let is_filled = line.filled().next().is_some();
-        is_filled.then_some(line)
-    };
-    reader
-        .from_reader(text.as_bytes())
-        .into_records()
-        .flatten()
-        .filter_map(line)
-        .collect()
+            has_open_quote: record
+                .iter()
+                .any(|cell| cell.contains('\n') && !is_quoted_whole(cell, written)),
+        });
+        start = end;
+    }
+    lines.retain(|line| line.filled().next().is_some());
+    lines
+}
+
+/// The reader forgives text after a closing quote, so it takes a later cell's opening quote to close an open one.
+fn is_quoted_whole(cell: &str, record: &str) -> bool {
+    let opened = format!("\"{}", cell.trim_end().replace('"', "\"\""));
+    let mut rests = record.split(&opened).skip(1);
+    opened == "\"" || rests.any(|rest| rest.trim_start().starts_with('"'))
 }
 
 impl Line {
@@ -157,24 +164,19 @@ fn row(line: &Line, names: &[(usize, &String)], header: usize) -> Result<Row, (u
         );
         return Err((line.number, cause));
     }
-    if line.cells.len() == 1 && names.len() > 1 {
-        return Err((
+    // Nothing tells which cell of a short row is the missing one.
+    let cell = |&(column, name): &(usize, &String)| match line.cells.get(column) {
+        Some(text) => Ok((name.clone(), text.clone())),
+        None => Err((
             line.number,
             format!(
-                "this line has one cell, where the header has {}",
-                names.len()
+                "this line ends before the column `{name}`; an empty cell needs its separator too"
             ),
-        ));
-    }
-    let cell = |(column, name): &(usize, &String)| {
-        (
-            (*name).clone(),
-            line.cells.get(*column).cloned().unwrap_or_default(),
-        )
+        )),
     };
     Ok(Row {
         line: line.number,
-        cells: names.iter().map(cell).collect(),
+        cells: names.iter().map(cell).collect::<Result<_, _>>()?,
     })
 }
 
@@ -247,9 +249,11 @@ mod tests {
         for (text, line, cause) in [
             ("a,b\n\n1,2,3\n4,5\n", 3, "column 3 has no name"),
             (",b,c\n1,2,3\n", 2, "column 1 has no name"),
-            ("a,b\n1,2\n3,4\nTotal\n", 4, "one cell"),
+            ("a,b\n1,2\n3,4\nTotal\n", 4, "ends before the column `b`"),
             ("a,a\n1,2\n", 1, "two columns"),
             ("a,b\n1,\"x\n2,y\n", 2, "never closed"),
+            ("a,b\n1,\"x\n2,\"\"\n3,y\n", 2, "never closed"),
+            ("a;b\n1;\"x\n2;\"y\"\n3;z\n", 2, "never closed"),
             ("\n", 1, "no header"),
         ] {
             let (found, message) = parse(text).unwrap_err();
