@@ -20,7 +20,7 @@ pub struct Args {
     #[arg(long, value_name = "ID")]
     redo: Option<String>,
 
-    /// Take this step's cut-off undo command to have had its effect
+    /// Take this step's cut-off or failed undo command to have had its effect
     #[arg(long, value_name = "ID", conflicts_with = "redo")]
     assume_done: Option<String>,
 

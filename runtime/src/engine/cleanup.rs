@@ -7,6 +7,7 @@ use skillrun_grammar::{Finally, Graph, StepIndex, Work};
 
 use super::{context::StepContext, scopes, step, watch};
 use crate::{
+    config::hooks::EventName,
     record::{Event, Failure, Reopening, State, StepStatus},
     worker::run::{Halt, Outcome},
 };
@@ -76,19 +77,18 @@ async fn run_step(cx: StepContext) -> Outcome<()> {
     step::outcome(&cx)
 }
 
-/// Whether a step that it cleans up after has started.
+/// Whether there is anything to clean up. A named step that its gates stopped has made nothing, and a lock that it
+/// found is somebody else's.
 fn is_due(cx: &StepContext) -> bool {
-    let graph = cx.graph();
-    let watched = match cx.step().finally {
-        Some(Finally::AfterNamed) => cx.step().after.clone(),
-        _ => (0..graph.steps.len())
-            .filter(|&index| graph.steps[index].finally.is_none())
-            .collect(),
-    };
+    let steps = &cx.graph().steps;
     cx.run().recorder.read(|state| {
-        let mut started = watched
-            .iter()
-            .filter_map(|&index| state.steps.get(&cx.frame.key(index)));
+        if cx.step().finally == Some(Finally::AfterNamed) {
+            let mut named = cx.step().after.iter();
+            return named.any(|&index| state.has_worked_since(&cx.frame.key(index), &cx.key));
+        }
+        let mut started = (0..steps.len())
+            .filter(|&index| steps[index].finally.is_none())
+            .filter_map(|index| state.steps.get(&cx.frame.key(index)));
         started.any(|step| step.started_at.is_some() && step.status != StepStatus::Skipped)
     })
 }
@@ -101,20 +101,49 @@ async fn require_no_breach(cx: &StepContext) -> Result<(), Failure> {
     Ok(())
 }
 
+/// Whether the run has had its verdict. A session's hooks could change the files, and so need a new one.
+pub(super) fn is_all_that_is_left(top: &StepContext) -> bool {
+    let hooks = &top.scope.hooks;
+    top.run().recorder.read(|state| state.has_verdict)
+        && !hooks.listens(EventName::SessionStart)
+        && !hooks.listens(EventName::SessionEnd)
+}
+
+/// Takes a `finally` step to its end before it is reopened, which would forget a command that was cut off. Only that
+/// command's question stops the caller: if the step fails, it has another turn later.
+async fn finish(cx: &StepContext) -> Outcome<()> {
+    match Box::pin(run_step(cx.clone())).await {
+        Err(Halt::Paused) => Err(Halt::Paused),
+        _ => Ok(()),
+    }
+}
+
 /// Gets a skill ready to go on after its `finally` steps have run: what they removed is made again, and they
 /// will run again.
-pub(super) fn reopen(top: &StepContext) {
+pub(super) async fn reopen(top: &StepContext) -> Outcome<()> {
+    let is_named = |cx: &StepContext| cx.step().finally == Some(Finally::AfterNamed);
     let has_passed = top.status() == StepStatus::Passed;
-    for index in finally_steps(top.graph()) {
-        let cx = top.at(index);
-        let is_named = cx.step().finally == Some(Finally::AfterNamed);
+    // Once the exit protocol has passed, only its checks can still need anything, and only the verdict repeats them.
+    let will_check =
+        top.frame.caller.is_none() && !top.step().verifies.is_empty() && !is_all_that_is_left(top);
+    let needed: Vec<_> = finally_steps(top.graph())
+        .map(|index| top.at(index))
+        .filter(|cx| !has_passed || will_check && is_named(cx))
+        .collect();
+    if needed
+        .iter()
+        .any(|cx| cx.progress(|it| it.entered && !it.rebuilding))
+    {
+        for cx in &needed {
+            finish(cx).await?;
+        }
+    }
+    for cx in needed {
         let has_run = cx.progress(|progress| progress.entered);
-        // Once the exit protocol has passed, only its checks can still need anything.
-        let is_needed = !has_passed || is_named && !top.step().verifies.is_empty();
-        if !is_needed || !has_run && cx.end().is_none() {
+        if !has_run && cx.end().is_none() {
             continue;
         }
-        if has_run && is_named {
+        if has_run && is_named(&cx) {
             cx.step()
                 .after
                 .iter()
@@ -122,6 +151,7 @@ pub(super) fn reopen(top: &StepContext) {
         }
         reopen_step(&cx, Reopening::Cleanup);
     }
+    Ok(())
 }
 
 /// Gets a skill ready to undo these steps after its `finally` steps have run: what they removed is made again if
@@ -143,28 +173,34 @@ pub(super) async fn set_up_for_undo(
                 .get(&cx.key)
                 .is_some_and(|step| step.started_at.is_some())
         };
-        if cx.status() == StepStatus::Skipped || !cx.run().recorder.read(has_ever_started) {
+        if !cx.run().recorder.read(has_ever_started) {
             continue;
         }
         let has_run = cx.progress(|progress| progress.entered);
         let is_named = cx.step().finally == Some(Finally::AfterNamed);
-        let mut must_rerun = !is_named;
-        for &index in cx
-            .step()
-            .after
-            .iter()
+        let needed: Vec<_> = (cx.step().after.iter())
             .filter(|index| is_named && awaited.contains(index))
-        {
-            let named = top.at(index);
+            .map(|&index| top.at(index))
             // One that is not settled was to be set up again, and the run stopped first.
-            if named.status() != StepStatus::Skipped && (has_run || !named.status().is_settled()) {
-                set_up_again(&named);
-                reopen_step(&named, Reopening::Setup);
-                removed.insert(index);
-                must_rerun = true;
-            }
+            .filter(|named| {
+                named.status() != StepStatus::Skipped && (has_run || !named.status().is_settled())
+            })
+            .collect();
+        if needed.is_empty() && (is_named || !has_run) {
+            continue;
         }
-        if has_run && must_rerun {
+        if has_run && finish(&cx).await.is_err() {
+            return Err(Failure::error(format!(
+                "a command of `{}` was cut off; say what came of it with `--assume-done ID` or `--redo ID`",
+                cx.key
+            )));
+        }
+        for named in needed {
+            set_up_again(&named);
+            reopen_step(&named, Reopening::Setup);
+            removed.insert(named.index);
+        }
+        if cx.end().is_some() || has_run {
             reopen_step(&cx, Reopening::Cleanup);
         }
     }

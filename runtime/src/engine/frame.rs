@@ -76,7 +76,7 @@ pub(super) fn run_skill(top: &StepContext) -> BoxFuture<'_, Outcome<StepEnd>> {
 async fn run_steps(top: &StepContext) -> Outcome<StepEnd> {
     let run = top.run();
     super::evidence::prepare(top).await?;
-    cleanup::reopen(top);
+    cleanup::reopen(top).await?;
     let schedule = top.frame.schedule();
     let alone = |index: StepIndex| {
         survey::runs_alone(

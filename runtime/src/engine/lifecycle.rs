@@ -65,7 +65,8 @@ impl LiveRun {
 
     /// Runs the skill until it ends or is interrupted.
     pub async fn drive(&self, start: Start) -> State {
-        let used = self.run().recorder.read(|state| state.elapsed);
+        let recorder = &self.run().recorder;
+        let used = recorder.read(|state| state.elapsed);
         let budget = Budget {
             step: None,
             limits: self.top.graph().scope.limits,
@@ -78,10 +79,15 @@ impl LiveRun {
             }
             // A time limit that is a name is known only now.
             let named = scopes::budget(top, &top.graph().scope, None).await?;
-            named.within_time(used, frame::run_skill(top)).await??;
-            Ok(self.take_verdict(top).await?)
+            named
+                .within_time(recorder, used, frame::run_skill(top))
+                .await??;
+            if !cleanup::is_all_that_is_left(top) {
+                self.take_verdict(top).await?;
+            }
+            Ok(())
         });
-        self.until_interrupted(async { budget.within_time(used, work).await? })
+        self.until_interrupted(async { budget.within_time(recorder, used, work).await? })
             .await
     }
 
@@ -175,14 +181,17 @@ impl LiveRun {
 
     async fn clean_up(&self, has_passed: bool) -> Outcome<()> {
         let top = self.entered().await?;
+        // The author's own commands may take down what the checks saw. A model's work comes before the verdict.
+        let mut steps = top.graph().steps.iter();
+        let has_model = steps.any(|step| step.finally.is_some() && survey::may_give_to_model(step));
+        if has_passed && !has_model {
+            self.run().record(Event::VerdictTaken);
+        }
         // The clean-up runs even if that can't be recorded.
         let recorded = self.record_files_before_clean_up(top).await;
         cleanup::run(top).await?;
         recorded?;
-        // The author's own commands may take down what the checks saw. A model's work comes before the verdict.
-        let mut steps = top.graph().steps.iter();
-        if has_passed && steps.any(|step| step.finally.is_some() && survey::may_give_to_model(step))
-        {
+        if has_passed && has_model {
             self.take_verdict(top).await?;
         }
         Ok(self.run().recorder.healthy()?)

@@ -207,9 +207,19 @@ async fn skills_around(top: &StepContext, key: &StepKey) -> Result<Vec<StepConte
 /// The step or item of a skill that has this key, or that calls the one which has.
 fn unit_around(top: &StepContext, key: &StepKey) -> Result<StepContext, Failure> {
     let index = (0..top.index).find(|&index| key.is_within(&top.frame.key(index)));
-    let mut units = index.into_iter().flat_map(|index| top.at(index).units());
-    let unit = units.find(|unit| key.is_within(&unit.key));
-    unit.ok_or_else(|| forgotten(key))
+    let step = top.at(index.ok_or_else(|| forgotten(key))?);
+    let Some(item) = key.item_of(&step.key) else {
+        return Ok(step);
+    };
+    let value = top
+        .run()
+        .recorder
+        .read_unmasked(|state| state.item(&item).cloned());
+    Ok(StepContext {
+        key: item,
+        item: Some(value.ok_or_else(|| forgotten(key))?),
+        ..step
+    })
 }
 
 fn forgotten(key: &StepKey) -> Failure {
@@ -252,6 +262,7 @@ async fn run_commands(
             cx.run().record(Event::UndoCommandFinished {
                 step: step.clone(),
                 succeeded: result.exit.success(),
+                assumed_by: None,
             });
         }
         effect.review(&result).await?;

@@ -67,6 +67,8 @@ pub enum Event {
     WorkspaceRecorded {
         snapshot: SnapshotId,
     },
+    /// The run has passed, but for its `finally` steps.
+    VerdictTaken,
     /// The files before the `finally` steps, if no exit check has seen them.
     CleanUpStarted {
         snapshot: SnapshotId,
@@ -273,6 +275,9 @@ pub enum Event {
     UndoCommandFinished {
         step: StepKey,
         succeeded: bool,
+        /// Who said to take it as done, though it failed or was cut off.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        assumed_by: Option<Signature>,
     },
     UndoFinished {
         step: StepKey,
@@ -283,6 +288,33 @@ pub enum Event {
     Notice {
         text: String,
     },
+}
+
+impl Event {
+    /// The step that this shows to be past its gates.
+    pub(super) fn working_step(&self) -> Option<&StepKey> {
+        match self {
+            Self::CommandStarted { step, .. }
+            | Self::SkillCalled { step, .. }
+            | Self::WaitStarted { step, .. }
+            | Self::Prompted {
+                step,
+                role: Role::Worker,
+                ..
+            } => Some(step),
+            Self::Asked { step, pending } if pending.need.is_manual() => Some(step),
+            Self::Checked { step, check } if check.kind == CheckKind::Verify => Some(step),
+            Self::StepFinished { step, end } if end.status == StepStatus::Passed => Some(step),
+            _ => None,
+        }
+    }
+}
+
+impl Need {
+    /// A person is asked to do the step.
+    pub(super) fn is_manual(&self) -> bool {
+        matches!(self, Self::Approval { manual: true, .. })
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

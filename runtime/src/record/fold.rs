@@ -31,6 +31,7 @@ impl State {
             steps: Default::default(),
             spent: Spent::default(),
             undoing: false,
+            has_verdict: false,
             ledger: Ledger::default(),
             evidence: Default::default(),
             lets: Default::default(),
@@ -90,6 +91,7 @@ impl State {
                 self.info.options = (**options).clone();
                 self.info.workspace = workspace.clone();
             }
+            Event::VerdictTaken => self.has_verdict = true,
             Event::CleanUpStarted { snapshot } => self.clean_ups.push(CleanUp {
                 before: snapshot.clone(),
                 after: None,
@@ -113,12 +115,17 @@ impl State {
                 step.set_status(StepStatus::Running, at);
             }
             Event::StepEntered {
-                step,
+                step: key,
                 items,
                 snapshot,
             } => {
-                let step = self.step(step);
+                if let Some(items) = items {
+                    self.match_earlier_items(key, items);
+                }
+                let item = self.item(key).cloned();
+                let step = self.step(key);
                 step.progress.entered = true;
+                step.progress.item = item;
                 step.progress.items = items.clone();
                 step.first_snapshot = step.first_snapshot.take().or(snapshot.clone());
             }
@@ -160,6 +167,9 @@ impl State {
                 let step = self.step(key);
                 step.set_status(end.status, at);
                 step.finished_as = order;
+                if end.status == StepStatus::Passed {
+                    step.passed_as = order;
+                }
                 if !step.progress.rebuilding {
                     step.undo_order = order;
                 }
@@ -176,14 +186,14 @@ impl State {
                     step.rebuild();
                     if matches!(cause, Reopening::Setup) {
                         step.progress.report = None;
+                        step.progress.needs_gates = true;
                     }
                 }
             }
             Event::StepsReopened { steps, cause } => self.reopen(steps, cause),
             Event::Asked { step, pending } => {
                 let progress = self.progress(step);
-                progress.is_handed_over |=
-                    matches!(pending.need, Need::Approval { manual: true, .. });
+                progress.is_handed_over |= pending.need.is_manual();
                 progress.pending = Some((**pending).clone());
             }
             Event::StepPaused { step } => self.step(step).set_status(StepStatus::Paused, at),
@@ -224,6 +234,7 @@ impl State {
                 let progress = self.progress(step);
                 progress.commands.clear();
                 progress.approved.clear();
+                progress.needs_gates = progress.rebuilding;
                 progress.deadlines.clear();
             }
             Event::CommandStarted {
@@ -287,15 +298,37 @@ impl State {
                     paused.for_each(|step| step.progress.pending = None);
                 }
                 self.bring_work_back(step);
-                self.step(step).undo_failure = None;
+                for key in step.ancestors() {
+                    self.step(&key).is_in_undo = true;
+                }
+                let step = self.step(step);
+                step.undo_has_failed = false;
+                step.undo_failure = None;
             }
             Event::UndoPlanned { step, commands } => {
                 self.step(step).planned_undo = commands.clone()
             }
             Event::UndoCommandStarted { step } => self.step(step).undo_is_open = true,
-            Event::UndoCommandFinished { step, succeeded } => {
+            Event::UndoCommandFinished {
+                step,
+                succeeded,
+                assumed_by,
+            } => {
+                if let Some(signature) = assumed_by
+                    && let Some(undo) = self.step(step).next_undo()
+                {
+                    let prompt = format!("Has the undo `{}` had its effect?", undo.command);
+                    self.decisions.push(SignedDecision {
+                        step: step.clone(),
+                        prompt,
+                        decision: Decision::AssumedDone,
+                        signature: signature.clone(),
+                        at,
+                    });
+                }
                 let step = self.step(step);
                 step.undo_is_open = false;
+                step.undo_has_failed = !succeeded;
                 step.undone_commands += usize::from(*succeeded);
             }
             Event::UndoFinished { step, failure } => {
@@ -322,9 +355,20 @@ impl State {
             | Event::ToolStarted { .. }
             | Event::HookRan { .. } => {}
         }
+        let finishes = self.finishes;
+        for key in entry
+            .event
+            .working_step()
+            .into_iter()
+            .flat_map(StepKey::ancestors)
+        {
+            let step = self.step(&key);
+            step.worked_after = Some(finishes);
+            step.progress.needs_gates = false;
+        }
     }
 
-    fn step(&mut self, key: &StepKey) -> &mut StepState {
+    pub(super) fn step(&mut self, key: &StepKey) -> &mut StepState {
         self.steps.entry(key.clone()).or_default()
     }
 
@@ -367,6 +411,7 @@ impl State {
         self.notices.drain(..std::mem::take(&mut self.told_notices));
         let before = std::mem::replace(&mut self.info.skill, skill.clone());
         let edited = before != *skill;
+        self.has_verdict &= !edited;
         for (key, step) in &mut self.steps {
             if matches!(step.status, StepStatus::Failed | StepStatus::Paused) {
                 step.reset();
@@ -385,6 +430,7 @@ impl State {
     fn reopen(&mut self, steps: &[StepKey], cause: &Reopening) {
         let is_rewind = matches!(cause, Reopening::Rewind { .. });
         self.delivery = None;
+        self.has_verdict = false;
         let is_reopened = |key: &&StepKey| steps.iter().any(|outer| key.is_within(outer));
         let reopened: Vec<_> = self.steps.keys().filter(is_reopened).cloned().collect();
         self.set_work_aside(&reopened);
@@ -400,6 +446,8 @@ impl State {
                     gotos: step.gotos,
                     finished_as: step.finished_as,
                     undo_order: step.undo_order,
+                    passed_as: step.passed_as,
+                    worked_after: step.worked_after,
                     earlier: step.earlier.take(),
                     first_snapshot: step.first_snapshot.take().filter(|_| !is_rewind),
                     ..StepState::default()
@@ -498,7 +546,10 @@ impl Progress {
                     .filter(|run| matches!(run.outcome, CommandOutcome::Unknown));
                 cut_off.for_each(|run| run.outcome = CommandOutcome::Assumed);
             }
-            _ => self.rejected = true,
+            (need, _) => {
+                self.rejected = true;
+                self.needs_gates |= need.is_manual();
+            }
         }
     }
 }

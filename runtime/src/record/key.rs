@@ -33,6 +33,18 @@ impl StepKey {
         number.parse::<usize>().ok()?.checked_sub(1)
     }
 
+    /// The item of the `for` step `whole` that this is, or is inside.
+    pub(crate) fn item_of(&self, whole: &StepKey) -> Option<Self> {
+        let rest = self.0.strip_prefix(whole.as_str())?.strip_prefix('[')?;
+        let (number, _) = rest.split_once(']')?;
+        Some(Self(format!("{whole}[{number}]").into()))
+    }
+
+    /// This key, which is within `from`, at the same place within `to`.
+    pub(super) fn moved(&self, from: &StepKey, to: &StepKey) -> Self {
+        Self(self.0.replacen(from.as_str(), to.as_str(), 1).into())
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

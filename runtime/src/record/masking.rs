@@ -116,6 +116,7 @@ impl Masking<'_> {
             | Event::Unsealed { .. }
             | Event::Compacted { .. }
             | Event::CommandsRestarted { .. }
+            | Event::VerdictTaken
             | Event::UndoStarted { .. }
             | Event::UndoCommandStarted { .. }
             | Event::UndoCommandFinished { .. }

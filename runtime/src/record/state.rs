@@ -43,6 +43,8 @@ pub struct State {
     pub spent: Spent,
     /// An undo has started, so no work can go on.
     pub undoing: bool,
+    /// The run had passed before its `finally` steps, and no step has been edited or reopened since.
+    pub(crate) has_verdict: bool,
     pub notices: Vec<String>,
     /// What the model noted for later runs.
     pub notes: Vec<String>,
@@ -123,12 +125,20 @@ pub struct StepState {
     pub(super) earlier: Option<Box<EarlierWork>>,
     /// As `finished_as`, but making its products again does not move it.
     pub(super) undo_order: u64,
+    /// As `finished_as`, for the last time that it passed.
+    pub(super) passed_as: u64,
+    /// How many times a step had finished when it last did work.
+    pub(super) worked_after: Option<u64>,
+    /// An undo has reached it, or a step inside it.
+    pub(crate) is_in_undo: bool,
     /// Its `undo` commands, if it is undone without having passed.
     pub planned_undo: Vec<UndoCommand>,
     /// How many of its `undo` commands have succeeded.
     pub undone_commands: usize,
     /// The next one has started and not ended.
     pub undo_is_open: bool,
+    /// The next one has run and failed.
+    pub(super) undo_has_failed: bool,
     pub undo_failure: Option<Failure>,
     pub progress: Progress,
 }
@@ -138,6 +148,8 @@ pub struct StepState {
 pub struct Progress {
     pub entered: bool,
     pub items: Option<Vec<Value>>,
+    /// Its value, if it is an item.
+    pub item: Option<Value>,
     /// The inputs of the skill that it uses.
     pub callee_inputs: Option<Values>,
     /// Why a `goto` came back to it.
@@ -157,8 +169,11 @@ pub struct Progress {
     /// Its outputs before its checks, if it has an `undo`.
     pub outputs: Option<Values>,
     pub rejected: bool,
-    /// It had passed, gates and all, and runs again because its products did not travel in a bundle.
+    /// It had passed, gates and all, and runs again because a bundle left its products behind or a `finally` step
+    /// removed them.
     pub rebuilding: bool,
+    /// It must pass its gates again: it is to be set up anew, or a person has declined to do it.
+    pub needs_gates: bool,
     /// By `run` line.
     pub commands: IndexMap<String, CommandRun>,
     /// The calls of models, with their output cut short.
@@ -340,6 +355,25 @@ impl State {
 
     pub fn step_end(&self, key: &StepKey) -> Option<&StepEnd> {
         self.steps.get(key)?.end.as_ref()
+    }
+
+    /// The value of an item of a `for`.
+    pub(crate) fn item(&self, key: &StepKey) -> Option<&Value> {
+        let listed = || {
+            let position = key.position()?;
+            let whole = self.steps.get(&key.parent()?)?;
+            whole.progress.items.as_ref()?.get(position)
+        };
+        // One that an undo has brought back may be of an earlier list.
+        let own = self.steps.get(key).and_then(|it| it.progress.item.as_ref());
+        own.or_else(listed)
+    }
+
+    /// Whether `step` has got past its gates and worked since `other` last passed, if that ever did.
+    pub(crate) fn has_worked_since(&self, step: &StepKey, other: &StepKey) -> bool {
+        let passed = self.steps.get(other).map_or(0, |other| other.passed_as);
+        let worked = self.steps.get(step).and_then(|step| step.worked_after);
+        worked.is_some_and(|worked| worked >= passed)
     }
 
     /// The files as this step first found them. One without a snapshot goes by the step around it, or by the run.

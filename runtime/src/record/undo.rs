@@ -1,7 +1,9 @@
 //! Which steps an undo takes back, and how far it has got.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::HashMap};
 
+use indexmap::IndexMap;
+use serde_json::Value;
 use skillrun_grammar::{EXIT_ID, StepKind};
 
 use super::{
@@ -67,6 +69,44 @@ impl State {
                 order: step.order_of_latest_work(),
                 progress,
             }));
+        }
+    }
+
+    /// Moves each item's earlier work to where the new list has its value, since only work on the same value replaces
+    /// it. Items that are no longer listed go after the list's end.
+    pub(super) fn match_earlier_items(&mut self, whole: &StepKey, items: &[Value]) {
+        if self.step(whole).earlier.is_none() {
+            return;
+        }
+        let mut by_item = IndexMap::<_, Vec<_>>::new();
+        for (key, step) in &mut self.steps {
+            if let Some(item) = key.item_of(whole)
+                && let Some(work) = step.earlier.take()
+            {
+                by_item.entry(item).or_default().push((key.clone(), work));
+            }
+        }
+        let mut positions = HashMap::<_, Vec<_>>::new();
+        for (position, value) in items.iter().enumerate().rev() {
+            positions
+                .entry(value.to_string())
+                .or_default()
+                .push(position);
+        }
+        let mut unlisted = items.len()..;
+        for (item, works) in by_item {
+            if works.iter().all(|(_, work)| work.lines.is_none()) {
+                continue;
+            }
+            let value = works
+                .iter()
+                .find(|(key, _)| *key == item)
+                .and_then(|(_, work)| work.progress.item.as_ref());
+            let listed = value.and_then(|value| positions.get_mut(&value.to_string())?.pop());
+            let to = whole.item(listed.or_else(|| unlisted.next()).unwrap_or_default());
+            for (key, work) in works {
+                self.step(&key.moved(&item, &to)).earlier = Some(work);
+            }
         }
     }
 
@@ -227,10 +267,17 @@ impl StepState {
         }
     }
 
+    pub(super) fn next_undo(&self) -> Option<&UndoCommand> {
+        self.undo_commands().get(self.undone_commands)
+    }
+
     /// The `undo` command that may or may not have taken effect.
     pub fn cut_off_undo(&self) -> Option<&UndoCommand> {
-        self.undo_commands()
-            .get(self.undone_commands)
-            .filter(|_| self.undo_is_open)
+        self.next_undo().filter(|_| self.undo_is_open)
+    }
+
+    /// The `undo` command whose failure stopped the undo.
+    pub fn failed_undo(&self) -> Option<&UndoCommand> {
+        self.next_undo().filter(|_| self.undo_has_failed)
     }
 }

@@ -247,3 +247,131 @@ fn an_undo_that_is_killed_at_any_event_still_sets_up_and_cleans_up() {
         Some(())
     });
 }
+
+/// The lock is a file, and the work fails until `mended` exists.
+fn locking(gate: &str) -> Project {
+    let lock = format!(
+        "idempotent\nrequire not exists(\"lock\")\n{gate}\nrun `echo lock | tee lock >> log`"
+    );
+    let unlock = (
+        "Unlock",
+        "finally\nafter lock\nrun `[ ! -e stuck ]`\nrun `rm lock`",
+    );
+    let work = ("Work", "run `test -e mended`\nrun log(\"work\")");
+    runbook("", &[("Lock", &lock), WORK_TO_UNDO, work, unlock])
+}
+
+const WORK_TO_UNDO: (&str, &str) = ("Stage", "run `true`\nundo log(\"-stage\")");
+
+#[test]
+fn it_leaves_alone_what_a_step_that_its_gates_stopped_did_not_make() {
+    let project = locking("approve \"Go?\"").file("lock", "theirs");
+    project.run("run s").exits(1);
+    assert!(project.exists("lock"));
+    project.remove("lock");
+    project.run("resume").exits(3);
+    project.write("lock", "theirs");
+    project.run("resume --reject lock").exits(1);
+    assert!(project.exists("lock"));
+    project.remove("lock");
+    project.run("resume").exits(3);
+    project.run("resume --approve lock").exits(1);
+    assert_eq!(
+        (logged(&project), project.exists("lock")),
+        ("lock".into(), false)
+    );
+}
+
+#[test]
+fn a_step_that_is_set_up_again_must_meet_its_requirements_again() {
+    for (command, code, expected) in [
+        ("resume", 1, "lock lock work"),
+        ("undo", 6, "lock lock -stage"),
+    ] {
+        let project = locking("");
+        project.run("run s").exits(1);
+        project.sh("touch mended; echo theirs > lock");
+        project.run(command).exits(code);
+        assert_eq!(project.read("lock"), "theirs\n");
+        project.remove("lock");
+        project.run(command).passes();
+        assert_eq!(logged(&project), expected);
+        assert!(!project.exists("lock"));
+    }
+}
+
+#[test]
+fn a_resume_finishes_a_failed_clean_up_before_it_sets_up_again() {
+    let project = locking("").file("stuck", "");
+    project.run("run s").exits(1);
+    project.sh("touch mended; rm stuck");
+    project.run("resume").passes();
+    assert_eq!(logged(&project), "lock lock work");
+}
+
+#[test]
+fn a_step_that_is_set_up_again_asks_again_only_if_its_approval_has_expired() {
+    for has_expired in [false, true] {
+        let project = locking("approve \"Go?\" within 1h");
+        project.run("run s").exits(3);
+        project.run("resume --approve lock").exits(1);
+        project.write("mended", "");
+        if has_expired {
+            let back_date = r#"s/"expires":"[^"]*"/"expires":"2001-01-01T00:00:00Z"/"#;
+            project.sh(&format!(
+                "sed -i.old '{back_date}' '{}'",
+                project.journal().display()
+            ));
+            project.run("resume").exits(3);
+            assert_eq!(logged(&project), "lock");
+            project.run("resume --approve lock").passes();
+        } else {
+            project.run("resume").passes();
+        }
+        assert_eq!(logged(&project), "lock lock work");
+    }
+}
+
+#[test]
+fn its_command_that_was_cut_off_waits_for_a_person() {
+    let end = (
+        "End",
+        "finally\nafter lock\nrun log(\"page\")\nrun `echo pay >> log; [ -e paid ] || { touch paid; exec sleep 600; }`",
+    );
+    for (exit, command, code, flag, expected) in [
+        ("true", "resume", 3, "--assume-done", ""),
+        ("true", "resume", 3, "--redo", " pay"),
+        (
+            "exists(\"paid\")",
+            "resume",
+            3,
+            "--assume-done",
+            " lock page pay",
+        ),
+        ("true", "undo", 6, "--assume-done", " lock -work page pay"),
+    ] {
+        let project = runbook("", &[LOCK, WORK, end, ("exit", &format!("verify {exit}"))]);
+        let running = project.spawn("run s");
+        project.wait_for("paid");
+        running.signal("KILL");
+        running.wait();
+        project.run(command).exits(code).has("cut off");
+        assert_eq!(logged(&project), "lock work page pay");
+        project.run([command, flag, "end"]).passes();
+        assert_eq!(logged(&project), format!("lock work page pay{expected}"));
+    }
+}
+
+#[test]
+fn a_used_skill_with_only_its_clean_up_left_is_not_set_up_again() {
+    let unlock = (
+        "Unlock",
+        "finally\nafter lock\nrun log(\"page\")\nrun `test -e mended`",
+    );
+    let child = skill_text("", &[LOCK, unlock, ("exit", "verify `true`")]);
+    let project = runbook("", &[("Call", "use child")]).skill("child", &child);
+    project.run("run s").exits(1);
+    project.write("mended", "");
+    project.run("resume").passes();
+    assert_eq!(logged(&project), "lock page");
+}

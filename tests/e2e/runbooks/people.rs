@@ -132,3 +132,16 @@ fn a_run_that_was_undone_waits_for_nobody() {
     let result = project.run("undo --format json").passes().json();
     assert_eq!(result["pending"], json!([]));
 }
+
+#[test]
+fn a_manual_step_that_was_rejected_must_meet_its_requirements_again() {
+    let project = runbook("", &[("Wipe", "manual\nrequire exists(\"backup\")")]).file("backup", "");
+    project.run("run s").exits(3);
+    project.run("resume --reject wipe").exits(1);
+    project.remove("backup");
+    project.run("resume").exits(1).has("backup");
+    project.write("backup", "");
+    project.run("resume").exits(3);
+    project.remove("backup");
+    project.run("resume --approve wipe").passes();
+}

@@ -21,7 +21,7 @@ fn work_that_broke_off_gets_only_its_always_lines() {
         ("run log(\"b\")\nrun `false`", "a b -any -a"),
         ("require false\nrun log(\"b\")", "a -a"),
         (
-            "run log(\"b\")\nwait until false max 1ms",
+            "run log(\"b\")\nwait until `false` max 1ms",
             "a b -whole -any -a",
         ),
     ] {
@@ -213,4 +213,62 @@ fn a_failed_step_that_a_goto_reopens_is_undone_with_the_values_that_it_had() {
     let project = runbook("", &[("Build", build), check, ("Deploy", deploy)]);
     project.run("run s").exits(1);
     assert_eq!(logged(&project), "1 -1");
+}
+
+#[test]
+fn a_time_limit_does_not_cut_a_rollback_off() {
+    let slow = (
+        "Slow",
+        "run `true`\nverify false\nundo `sleep 3; echo -b >> log`\non fail undo",
+    );
+    let child = skill_text("limit time 2500ms", &[FIRST, slow]);
+    let call = ("Call", "use child\nlimit time 2500ms");
+    let project = runbook("limit time 2500ms", &[call]).skill("child", &child);
+    project.run("run s").exits(1);
+    assert_eq!(logged(&project), "a -b -a");
+
+    let tidy = ("Tidy", "finally\nlimit time 20ms\nwait 1h");
+    runbook("", &[FIRST, ("Test", "verify false\non fail undo"), tidy])
+        .run("run s --format json")
+        .exits(1)
+        .steps_are(&[("first", "undone"), ("test", "failed"), ("tidy", "failed")]);
+}
+
+#[test]
+fn newer_work_replaces_the_undo_of_an_item_only_for_the_same_value() {
+    let work = "idempotent\nrun `true`\nundo log(h)\nundo verify h != \"\"";
+    let child = skill_text("input h: string", &[("Work", work)]);
+    for work in [work, "idempotent\nuse child(h)"] {
+        for (second, expected) in [("c", "c b a"), ("b c a", "a c b"), ("b", "b a")] {
+            let each = format!("for h in `cat hosts`.lines\n{work}");
+            let check = format!(
+                "idempotent\nrun `[ -e once ] || {{ touch once; printf '%s\\n' {second} > hosts; false; }}`\non fail goto each max 1"
+            );
+            let steps = [
+                ("Each", &*each),
+                ("Check", &*check),
+                ("Last", "verify false\non fail undo"),
+            ];
+            let project = runbook("", &steps)
+                .skill("child", &child)
+                .file("hosts", "a\nb\n");
+            project.run("run s").exits(1);
+            assert_eq!(logged(&project), expected, "{work}");
+        }
+    }
+}
+
+#[test]
+fn a_person_can_take_an_undo_command_that_failed_as_done() {
+    let (_, project) = fail(
+        "run `touch two`\nverify false\nundo `rm twoo`\nundo log(\"-b\")\nundo verify not exists(\"two\")",
+    );
+    assert!(project.read("HANDOFF.md").contains("--assume-done second"));
+    project.run("undo --assume-done first").exits(2);
+    project.run("undo --assume-done second").exits(6);
+    assert!(project.read("HANDOFF.md").contains("Taken as done"));
+    project.run("undo --assume-done second").exits(2);
+    project.remove("two");
+    project.run("undo").passes();
+    assert_eq!(logged(&project), "a -b -a");
 }

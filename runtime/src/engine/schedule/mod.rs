@@ -109,9 +109,16 @@ impl<'a> Schedule<'a> {
                 Next::Wait
             };
         }
-        // What a bundle left behind is made again before anything else, in the order that it first was.
+        // What a bundle left behind, or a clean-up removed, is made again before anything else, in the order that it first was.
         let is_rebuilding =
             |&index: &StepIndex| steps[index].is_some_and(|step| step.progress.rebuilding);
+        if those(StepStatus::Paused).any(|index| is_rebuilding(&index)) {
+            return if running.is_empty() {
+                Next::Paused
+            } else {
+                Next::Wait
+            };
+        }
         let rebuilding = those(StepStatus::Pending)
             .chain(running.iter().copied())
             .filter(is_rebuilding);

@@ -300,7 +300,10 @@ async fn use_skill(cx: &StepContext, call: &Use) -> Outcome<StepEnd> {
     let used = run.recorder.read(|state| state.steps[&cx.key].elapsed);
     let top = scopes::enter_callee(cx, call, inputs).await?;
     let budget = scopes::budget(&top, &call.skill.scope, Some(cx.key.clone())).await?;
-    let outcome = match budget.within_time(used, frame::run_skill(&top)).await? {
+    let outcome = match budget
+        .within_time(&run.recorder, used, frame::run_skill(&top))
+        .await?
+    {
         Err(Halt::Paused) => return Err(Halt::Paused),
         outcome => outcome,
     };

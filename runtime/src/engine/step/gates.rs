@@ -29,7 +29,7 @@ pub(super) async fn pass(cx: &StepContext) -> Outcome<()> {
     if cx.progress(|progress| progress.rejected) {
         return Err(cx.run().rejection(&cx.key, "this step").into());
     }
-    if cx.progress(|progress| progress.rebuilding || progress.is_handed_over) {
+    if cx.progress(|it| (it.rebuilding || it.is_handed_over) && !it.needs_gates) {
         return Ok(());
     }
     if let Work::Run(actions) = &step.work {
@@ -48,7 +48,11 @@ pub(super) async fn pass(cx: &StepContext) -> Outcome<()> {
         step.approvals.len() > 1 && step.approvals.iter().any(|it| it.within.is_some());
     loop {
         let mut asked = false;
-        for approval in &step.approvals {
+        for approval in step
+            .approvals
+            .iter()
+            .filter(|it| !stands_for_set_up(cx, it))
+        {
             asked |= approve(cx, approval).await?;
         }
         waited |= asked;
@@ -73,8 +77,20 @@ pub(super) async fn settle_unknown_outcome(cx: &StepContext) -> Outcome<()> {
     }
 }
 
+/// A step that is set up again is doing what was approved, so only time voids that. An undo can't wait for an answer.
+fn stands_for_set_up(cx: &StepContext, approval: &Approval) -> bool {
+    let is_undoing = cx.run().recorder.read(|state| state.undoing);
+    cx.progress(|progress| {
+        let first_expiry = progress.approved.values().flatten().min();
+        let is_in_time = first_expiry.is_some_and(|time| Timestamp::now() <= *time);
+        progress.rebuilding && (approval.within.is_none() || is_in_time || is_undoing)
+    })
+}
+
 fn has_begun(cx: &StepContext) -> bool {
     cx.progress(|progress| match cx.step().work {
+        Work::Manual => progress.report.is_some(),
+        _ if progress.needs_gates => false,
         Work::Run(_) => progress.commands.values().any(CommandRun::is_done),
         Work::None => false,
         _ => progress.has_begun(cx.step().kind()),

@@ -33,7 +33,9 @@ pub(super) fn start(cx: StepContext) -> impl Future<Output = ()> + Send {
         let work = async {
             let budget = scopes::budget(&cx, &cx.step().scope, Some(cx.key.clone())).await?;
             let timed = scopes::with_timeout(&cx).await?;
-            budget.within_time(used, Box::pin(perform(&timed))).await?
+            budget
+                .within_time(&cx.run().recorder, used, Box::pin(perform(&timed)))
+                .await?
         };
         let outcome = work.await;
         finish(&cx, outcome).await;

@@ -51,28 +51,35 @@ impl Reply {
     }
 
     /// Settles the `undo` command that was cut off, if there is one. Only a person can, unless it is safe to repeat.
+    /// A person may also take one that failed as done.
     pub(crate) fn settle_undo(
         reply: Option<&Self>,
         state: &State,
+        signature: &Signature,
     ) -> Result<Option<Event>, StartError> {
         let open = state
             .steps
             .iter()
             .find_map(|(key, step)| Some((key, step.cut_off_undo()?)));
-        let settled = |step: &StepKey, succeeded| {
+        let failed = || {
+            let mut steps = state.steps.iter().filter(|_| reply.is_some());
+            steps.find_map(|(key, step)| Some((key, step.failed_undo()?)))
+        };
+        let settled = |step: &StepKey, succeeded: bool| {
             Ok(Some(Event::UndoCommandFinished {
                 step: step.clone(),
                 succeeded,
+                assumed_by: succeeded.then(|| signature.clone()),
             }))
         };
-        match (open, reply) {
+        match (open.or_else(failed), reply) {
             (None, None) => Ok(None),
             (Some((step, _)), Some(Self::Redo(id))) if step.as_str() == id => settled(step, false),
             (Some((step, _)), Some(Self::AssumeDone(id))) if step.as_str() == id => {
                 settled(step, true)
             }
             (_, Some(reply)) => Err(StartError::Usage(format!(
-                "{reply}: no undo command of that step was cut off"
+                "{reply}: no undo command of that step was cut off or has failed"
             ))),
             (Some((step, _)), None)
                 if state
@@ -89,6 +96,19 @@ impl Reply {
                 undo.command
             ))),
         }
+    }
+
+    /// Whether it settles a command of a `finally` step.
+    pub(super) fn is_about_cleanup(&self, state: &State) -> bool {
+        let (Self::Redo(id) | Self::AssumeDone(id)) = self else {
+            return false;
+        };
+        let key = StepKey::from(id.as_str());
+        let is_cut_off = |step: &StepState| step.progress.cut_off_command().is_some();
+        state.steps.get(&key).is_some_and(is_cut_off)
+            && state
+                .unfinished_cleanup()
+                .any(|(outer, _)| key.is_within(outer))
     }
 
     fn decide(&self, state: &State) -> Result<(StepKey, Pending, Decision), StartError> {

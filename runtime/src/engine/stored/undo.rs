@@ -16,15 +16,21 @@ use crate::{
 
 impl Runner {
     /// Runs the `undo` commands of a run's steps, newest first. The state tells how far it got.
-    /// `reply` says what came of a command that was cut off.
+    /// `reply` says what came of a command that was cut off, or of an `undo` command that failed.
     pub async fn undo(&self, run: Option<&str>, reply: Option<Reply>) -> Result<State, StartError> {
         let mut stored = StoredRun::open(self, run)?;
         let is_cleanup_left = stored.state.undoing
             && stored.state.undoable(None).is_empty()
             && stored.state.has_unfinished_cleanup();
-        let events = match is_cleanup_left {
-            true => retry_cleanup(&stored.state, reply, &Signature::of(&self.host))?,
-            false => Vec::from_iter(Reply::settle_undo(reply.as_ref(), &stored.state)?),
+        let signature = Signature::of(&self.host);
+        let is_about_cleanup = |reply: &Reply| reply.is_about_cleanup(&stored.state);
+        let events = match is_cleanup_left || reply.as_ref().is_some_and(is_about_cleanup) {
+            true => retry_cleanup(&stored.state, reply, &signature)?,
+            false => Vec::from_iter(Reply::settle_undo(
+                reply.as_ref(),
+                &stored.state,
+                &signature,
+            )?),
         };
         events
             .into_iter()
@@ -58,7 +64,7 @@ impl Runner {
         let state = &stored.state;
         let mut events = Vec::new();
         if state.steps.values().any(|step| step.undo_is_open) {
-            events.extend(Reply::settle_undo(replies.first(), state)?);
+            events.extend(Reply::settle_undo(replies.first(), state, signature)?);
         } else {
             for reply in replies {
                 events.extend(reply.events(state, signature)?);

@@ -7,7 +7,7 @@ use super::{
     resumptions, rows_with_exit, standing_refusals, tally, title, verdict,
 };
 use crate::{
-    base::text::{assignment, excerpt, listed, one_line},
+    base::text::{assignment, excerpt, listed, one_line, shell_word},
     record::{Failure, Need, Row, RunStatus, State, StepKey, StepStatus},
 };
 
@@ -121,11 +121,20 @@ fn stuck(state: &State) -> Vec<String> {
     }
     for (key, step) in &state.steps {
         if let Some(failure) = &step.undo_failure {
-            let step = step_reference(state, key);
+            let reference = step_reference(state, key);
             blocks.push(format!(
-                "The undo of {step} failed, so nothing earlier was undone:"
+                "The undo of {reference} failed, so nothing earlier was undone:"
             ));
             blocks.extend(explain(failure, None));
+            if step.failed_undo().is_some() {
+                let id = shell_word(key.as_str());
+                let command = format!("skillrun undo {} --assume-done {id}", state.info.id);
+                blocks.push(
+                    "If that command can't succeed, do its work by hand, and go past it:"
+                        .to_owned(),
+                );
+                blocks.push(block("sh", &command));
+            }
         }
     }
     blocks

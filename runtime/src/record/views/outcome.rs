@@ -23,11 +23,7 @@ pub fn title(state: &State, key: &StepKey) -> String {
         Some(step) => one_line(&step.title, 100),
         None => one_line(key.as_str(), 100),
     };
-    let item = || {
-        let whole = state.steps.get(&key.parent()?)?;
-        whole.progress.items.as_ref()?.get(key.position()?)
-    };
-    match item() {
+    match state.item(key) {
         Some(item) => format!(
             "{title}: {}",
             one_line(&skillrun_grammar::text_of(item), 60)

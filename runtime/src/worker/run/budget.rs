@@ -6,7 +6,7 @@ use skillrun_grammar::Limits;
 
 use crate::{
     model::ModelInfo,
-    record::{Failure, FailureKind, State, StepKey},
+    record::{Failure, FailureKind, Recorder, State, StepKey},
 };
 
 #[derive(Debug, Clone)]
@@ -43,9 +43,10 @@ impl Budget {
         ))
     }
 
-    /// Cuts `work` off when the time is up.
+    /// Cuts `work` off when the time is up, unless that would leave a rollback half done.
     pub async fn within_time<T>(
         &self,
+        recorder: &Recorder,
         used: Duration,
         work: impl Future<Output = T>,
     ) -> Result<T, Failure> {
@@ -58,7 +59,19 @@ impl Budget {
             .checked_sub(used)
             .filter(|left| !left.is_zero())
             .ok_or_else(spent)?;
-        tokio::time::timeout(left, work).await.map_err(|_| spent())
+        let mut work = Box::pin(work);
+        match tokio::time::timeout(left, &mut work).await {
+            Ok(done) => Ok(done),
+            Err(_) if recorder.read(|state| self.covers_an_undo(state)) => Ok(work.await),
+            Err(_) => Err(spent()),
+        }
+    }
+
+    fn covers_an_undo(&self, state: &State) -> bool {
+        match &self.step {
+            Some(step) => state.steps.get(step).is_some_and(|step| step.is_in_undo),
+            None => state.undoing,
+        }
     }
 
     fn compare(&self, state: &State, is_over: impl Fn(f64, f64) -> bool) -> Result<(), Failure> {
