@@ -89,7 +89,7 @@ impl Checker<'_> {
                 .next()
                 .map(|fence| fence.span)
         };
-        Step {
+        let step = Step {
             id: self.id(index).to_owned(),
             title: self.signatures[index].title.clone(),
             prose,
@@ -127,7 +127,9 @@ impl Checker<'_> {
             endings,
             idempotent: block.find(Keyword::Idempotent).is_some(),
             scope,
-        }
+        };
+        self.check_polls(&step);
+        step
     }
 
     /// A condition that the rest of the step can rely on.

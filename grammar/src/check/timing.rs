@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Checker, names::Env};
 use crate::{
-    Check, Code, Expr, ExprKind, Poll, Type, Wait, parse_duration,
+    Builtin, Check, Code, Expr, ExprKind, Poll, Step, Type, Wait, parse_duration,
     syntax::{Condition, PollClause, Term, WaitStatement},
 };
 
@@ -44,10 +44,55 @@ impl Checker<'_> {
         }
     }
 
+    /// A condition that is asked again and again must be able to give another answer.
+    pub(super) fn check_polls(&mut self, step: &Step) {
+        // An expression with an error stands as a constant.
+        if self.report.has_errors() {
+            return;
+        }
+        let watched = (step
+            .requires
+            .iter()
+            .chain(&step.verifies)
+            .chain(&step.undo_verifies))
+        .filter(|check| check.throughout.is_some());
+        let awaited = step.waits.iter().flat_map(|wait| &wait.until);
+        for check in watched
+            .chain(awaited)
+            .filter(|check| is_frozen(step, check))
+        {
+            self.report.add(
+                Code::FrozenCondition,
+                check.expr.span,
+                "this runs no command and reads no file, so every poll gives the same answer",
+            );
+        }
+    }
+
     fn poll(&mut self, clause: &PollClause, env: &mut Env) -> Poll {
         Poll {
             length: self.duration(&clause.length, env),
             every: clause.every.as_ref().map(|every| self.duration(every, env)),
         }
+    }
+}
+
+fn is_frozen(step: &Step, check: &Check) -> bool {
+    let read = step.names_read_by(check);
+    let outputs = step.outputs.iter().filter(|it| read.contains(&it.name));
+    let mut can_change = false;
+    for expr in outputs.flat_map(|it| &it.value).chain([&check.expr]) {
+        expr.walk(&mut |inner| can_change |= looks_outside(&inner.kind));
+    }
+    !can_change
+}
+
+fn looks_outside(kind: &ExprKind) -> bool {
+    match kind {
+        ExprKind::Builtin(builtin, _) => !matches!(
+            builtin,
+            Builtin::Len | Builtin::CsvText | Builtin::ProjectHas | Builtin::ProjectPaths
+        ),
+        kind => matches!(kind, ExprKind::Command(_) | ExprKind::Passed(_)),
     }
 }

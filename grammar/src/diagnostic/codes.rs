@@ -208,6 +208,12 @@ codes! {
     why: "A skill is checked together with every skill that it calls."
     example: "## Deploy\n```step\nuse broken-skill\n```\n"
 
+    FrozenCondition Error "frozen-condition" "`wait until` or `throughout` asks about something that can't change"
+    hint: "put the command or the file in the condition itself, or in an `output` of this step"
+    why: "A `run` result, a `let`, an input and another step's output keep their values. A condition that reads only \
+          those gives the same answer at every poll, whatever happens meanwhile."
+    example: "## Soak\n```step\nrun probe = `cat health`\nverify probe.stdout == \"ok\" throughout 5m\n```\n"
+
     LooseFrontmatter Warning "loose-frontmatter" "A value is not valid YAML, and was read as text"
     hint: "put the value in quotes, so that every agent reads it alike"
     why: "A value such as a description with `: ` in it breaks strict YAML. skillrun keeps every field, but other \

@@ -215,7 +215,7 @@ fn the_plan_shows_waits_undo_and_clean_up() {
     let steps = [
         (
             "Go",
-            "timeout 2h\nrun log(n + 1)\nwait until true max 5m\nverify true throughout 1m\nundo log(-n)",
+            "timeout 2h\nrun log(n + 1)\nwait until `true` max 5m\nverify `true` throughout 1m\nundo log(-n)",
         ),
         ("Tell", "manual"),
         ("Tidy", "finally\nrun log(0)"),
@@ -224,8 +224,8 @@ fn the_plan_shows_waits_undo_and_clean_up() {
     let plan = project.run("run s --dry-run").passes();
     for text in [
         "run echo 5",
-        "wait until true max 5m",
-        "verify true throughout 1m",
+        "wait until `true` max 5m",
+        "verify `true` throughout 1m",
         "undo echo -4",
         "by a person",
         "however the run ends",
@@ -245,4 +245,44 @@ fn a_long_expression_is_evaluated() {
     evaluate("", &["1"; 64].join(" + "))
         .passes()
         .stdout_has("\"it\":64");
+}
+
+#[test]
+fn an_item_of_a_list_never_becomes_a_command() {
+    let step = "run `HOSTS=\"{{hosts}}\" sh -c 'echo $HOSTS >> log'`\nrun `HOSTS={{hosts}} true`\n\
+                run `cat <<< {{hosts}} >> log`\nrun `printf '<%s>' \"{{hosts}}\" >> log`";
+    let project = runbook("let hosts = [\"a\", \"touch\", \"ran\"]", &[("Go", step)]);
+    project.run("run s").passes();
+    assert_eq!(
+        logged(&project),
+        "a, touch, ran a, touch, ran <a><touch><ran>"
+    );
+    assert!(!project.exists("ran"));
+}
+
+#[test]
+fn a_csv_file_that_would_lose_rows_or_cells_is_refused_with_its_line() {
+    let project = runbook(
+        "",
+        &[("Go", "for row in csv.read(\"u.csv\")\nrun log(row.user)")],
+    );
+    for (rows, cause) in [
+        (
+            "ann,1,\"left\nbob,2,\"moved\"\n",
+            "u.csv:2: a quote is never closed",
+        ),
+        (
+            "ann,1,left\nbob,2\n",
+            "u.csv:3: this line ends before the column `note`",
+        ),
+    ] {
+        project.write("u.csv", &format!("user,id,note\n{rows}"));
+        project.run("run s").exits(1).has(cause);
+    }
+    project.write(
+        "u.csv",
+        "user,id,note,\nann,1,\"a \"\"b\"\"\nc\" \nbob,2,\ncat,3,5\" disk\n",
+    );
+    project.run("run s").passes();
+    assert_eq!(logged(&project), "ann bob cat");
 }

@@ -138,3 +138,28 @@ fn an_approval_that_has_expired_is_asked_again() {
     project.run("run s 1h").exits(3);
     project.run("resume --approve go").passes();
 }
+
+#[test]
+fn a_condition_that_no_poll_can_change_is_an_error() {
+    let declarations = "let before = read(\"log\")\ndef now() = read(\"log\")";
+    for (lines, is_frozen) in [
+        ("verify probe.stdout == \"\" throughout 1m", true),
+        ("wait until before == \"\" max 1m", true),
+        (
+            "output n: int = len(probe.lines)\nwait until n > 0 max 1m",
+            true,
+        ),
+        ("verify now() == probe.stdout throughout 1m", false),
+        (
+            "output n: int = len(now())\nwait until n > len(before) max 1m",
+            false,
+        ),
+    ] {
+        let step = format!("run probe = `cat log`\n{lines}");
+        let output = runbook(declarations, &[("Go", &step)]).run("check s");
+        match is_frozen {
+            true => output.exits(1).has("frozen-condition"),
+            false => output.passes(),
+        };
+    }
+}
