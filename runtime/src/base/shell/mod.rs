@@ -1,6 +1,7 @@
 //! What a shell command would run, read from its syntax.
 
 mod errexit;
+mod expansion;
 pub(crate) mod interpreters;
 pub(crate) mod invoked;
 mod lexeme;
@@ -8,6 +9,7 @@ mod lexer;
 pub(crate) mod makefile;
 mod npm;
 mod read_only;
+mod sed;
 mod syntax;
 pub(crate) mod tasks;
 mod word;
@@ -16,10 +18,11 @@ mod wrappers;
 use std::path::{Path, PathBuf};
 
 pub(crate) use errexit::old_bash_may_miss_a_failure;
+pub use expansion::brace_alternatives;
 pub(crate) use invoked::invoked_files;
 pub(crate) use lexer::PIPE;
 pub use read_only::is_read_only_stem;
-pub use word::{Word, has_any, is_among, joined, operands};
+pub use word::{Word, after_options, has_any, is_among, joined, operands};
 pub use wrappers::{Code, git_arguments};
 
 /// A shell command line, as the simple commands that it would run.
@@ -28,6 +31,8 @@ pub struct Script {
     /// Those in substitutions, and those that a wrapper such as `env` or `sh -c` starts, are here too.
     pub commands: Vec<Simple>,
     pub clarity: Clarity,
+    /// The commands of `for` loops again, with each listed value in place of the variable.
+    pub unrolled: Vec<Simple>,
 }
 
 /// How fully a script's commands tell what it does.
@@ -55,6 +60,8 @@ pub struct Simple {
     pub inner: bool,
     /// A pipe or a substitution brings it the output of `curl` or `wget`.
     pub fed_by_download: bool,
+    /// It runs only if the script's command at this index succeeded, as after `&&`.
+    pub after: Option<usize>,
 }
 
 /// What a command does with a file.

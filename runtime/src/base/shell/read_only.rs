@@ -55,12 +55,9 @@ impl Simple {
                 "-exec", "-execdir", "-ok", "-okdir", "-delete", "-fprint", "-fprint0", "-fprintf",
                 "-fls",
             ]),
-            // A filter can read other files as modules.
-            "jq" => arguments.iter().all(|word| {
-                word.holes.is_empty()
-                    && !word.text.contains("import")
-                    && !word.text.contains("include")
-            }),
+            "jq" => arguments
+                .iter()
+                .all(|word| word.holes.is_empty() && !loads_a_module(&word.text)),
             "rg" => without(&["--pre", "--hostname-bin", "-z", "--search-zip"]),
             "sort" => without(&[
                 "-o",
@@ -71,54 +68,22 @@ impl Simple {
             ]),
             "tree" => without(&["-o", "-R"]),
             "uniq" => known && operands(arguments, &["-f", "-s", "-w"]).len() < 2,
-            "sed" => self.is_plain_sed(&["-n", "-E", "-r"]),
+            "sed" => self.is_plain_sed(&["-n", "-E", "-r", "-e", "-ne", "-nE", "-En"]),
             "git" => known && git_only_looks(arguments),
             _ => false,
         }
     }
+}
 
-    /// One script that prints, deletes or substitutes. Others can write files and run commands.
-    pub fn is_plain_sed(&self, options: &[&str]) -> bool {
-        let arguments = self.arguments();
-        let plain = |word: &Word| {
-            word.is_known() && (!word.is_option() || options.contains(&word.text.as_str()))
-        };
-        let Some(script) = arguments
-            .iter()
-            .find(|word| !word.is_option() && !word.text.is_empty())
-        else {
-            return false;
-        };
-        let is_address = |c| matches!(c, '0'..='9' | ',' | '$');
-        let substitutes = |command: &str| {
-            let mut chars = command.strip_prefix('s')?.chars();
-            let mark = chars
-                .next()
-                .filter(|mark| matches!(mark, '/' | '|' | '#' | ',' | '@'))?;
-            let parts: Vec<_> = chars.as_str().split(mark).collect();
-            let [pattern, replacement, flags] = parts[..] else {
-                return None;
-            };
-            // A mark that is escaped, or inside brackets, would move the flags.
-            let closed = !pattern.ends_with('\\')
-                && !replacement.ends_with('\\')
-                && pattern.rfind('[') <= pattern.rfind(']');
-            (closed
-                && !command.contains('\n')
-                && flags
-                    .chars()
-                    .all(|c| matches!(c, 'g' | 'p' | 'I' | '0'..='9')))
-            .then_some(())
-        };
-        let prints = script.text.split(';').all(|command| {
-            matches!(
-                command.trim().trim_start_matches(is_address),
-                "p" | "d" | "q"
-            )
-        });
-        arguments.iter().all(plain)
-            && (prints || substitutes(script.text.trim_start_matches(is_address)).is_some())
-    }
+/// Whether a jq filter has `import "…"` or `include "…"`, which read other files.
+fn loads_a_module(filter: &str) -> bool {
+    let mut keywords = filter
+        .match_indices("import")
+        .chain(filter.match_indices("include"));
+    keywords.any(|(at, keyword)| {
+        let after = filter[at + keyword.len()..].trim_start();
+        !filter[..at].ends_with('"') && after.starts_with(['"', '#', '@'])
+    })
 }
 
 fn git_only_looks(arguments: &[Word]) -> bool {
@@ -150,7 +115,15 @@ fn git_only_looks(arguments: &[Word]) -> bool {
             "--no-merged",
             "--points-at",
         ];
-        only(&[allowed, &filters, &["--sort", "--format"]].concat())
+        let layout = [
+            "--sort",
+            "--format",
+            "--color",
+            "--no-color",
+            "--column",
+            "--no-column",
+        ];
+        only(&[allowed, &filters, &layout].concat())
             && (arguments.iter().all(Word::is_option)
                 || first.is_some_and(|first| filters.contains(&first)))
     };
@@ -175,6 +148,9 @@ fn git_only_looks(arguments: &[Word]) -> bool {
                     && operands(arguments, &[])
                         .first()
                         .is_none_or(|word| word.text == "get-url")
+            }
+            "symbolic-ref" => {
+                only(&["--short", "-q", "--quiet"]) && operands(arguments, &[]).len() == 1
             }
             "stash" => matches!(first, Some("list" | "show")),
             "worktree" => first == Some("list"),

@@ -9,6 +9,7 @@ use brush_parser::ast::{
 
 use super::{
     Clarity, Dirs, Script, Simple, Use, Word,
+    expansion::{MAX_EXPANDED, without_braces},
     lexeme::{self, Lexeme, is_keyword, spellings, term_of},
     lexer::lex,
     wrappers::Inner,
@@ -58,6 +59,7 @@ struct At {
     compounds: usize,
     inner: bool,
     fed_by_download: bool,
+    after: Option<usize>,
 }
 
 impl Walker<'_> {
@@ -121,6 +123,7 @@ impl Walker<'_> {
         for ast::CompoundListItem(chain, _) in &list.0 {
             // After `cd x &&` the folder is x. After `;` or `||` the `cd` may have failed.
             let mut possible = self.dirs.clone();
+            let after = self.at.after;
             let rest = chain.additional.iter().map(|link| match link {
                 ast::AndOr::And(pipeline) => (true, pipeline),
                 ast::AndOr::Or(pipeline) => (false, pipeline),
@@ -128,14 +131,19 @@ impl Walker<'_> {
             for (certain, pipeline) in [(true, &chain.first)].into_iter().chain(rest) {
                 if !certain {
                     self.dirs = possible.clone();
+                    self.at.after = after;
                 }
                 let before = self.dirs.clone();
                 self.pipeline(pipeline, lexemes)?;
                 if !certain || pipeline.bang || pipeline.seq.len() > 1 {
                     merge(&mut self.dirs, &before);
+                } else if let [ast::Command::Simple(_)] = pipeline.seq[..] {
+                    let mut commands = self.script.commands.iter();
+                    self.at.after = commands.rposition(|it| it.inner == self.at.inner);
                 }
                 merge(&mut possible, &self.dirs);
             }
+            self.at.after = after;
             self.dirs = possible;
         }
         Some(())
@@ -188,15 +196,23 @@ impl Walker<'_> {
                 .list(&subshell.list, lexemes)
                 .map(|()| self.dirs = before),
             Compound::ForClause(clause) => {
+                let mut values = Vec::new();
                 for value in clause.values.iter().flatten() {
-                    self.word(value, lexemes)?;
+                    values.push(self.word(value, lexemes)?);
                 }
                 let assignment = Word::literal(&format!("{}=", clause.variable_name));
                 self.push(Simple {
                     assignments: vec![assignment],
                     ..Simple::default()
                 })?;
-                self.repeated(&[&clause.body.list], lexemes)
+                let first = self.script.commands.len();
+                self.repeated(&[&clause.body.list], lexemes)?;
+                self.unroll(
+                    first,
+                    &clause.variable_name,
+                    without_braces(&values).unwrap_or(values),
+                );
+                Some(())
             }
             Compound::WhileClause(clause) | Compound::UntilClause(clause) => {
                 self.repeated(&[&clause.0, &clause.1.list], lexemes)
@@ -238,6 +254,18 @@ impl Walker<'_> {
                 .for_each(|command| merge(&mut command.dirs, &[None]));
         }
         Some(())
+    }
+
+    /// The loop's body is the commands from `first` on.
+    fn unroll(&mut self, first: usize, variable: &str, values: Vec<Word>) {
+        let Script {
+            commands, unrolled, ..
+        } = &mut self.script;
+        let rounds = values.iter().take(MAX_EXPANDED).flat_map(|value| {
+            let body = commands[first..].iter();
+            body.filter_map(move |command| command.with_value(variable, value))
+        });
+        unrolled.extend(rounds.take(MAX_EXPANDED - unrolled.len()));
     }
 
     fn simple(&mut self, command: &ast::SimpleCommand, lexemes: &[Lexeme]) -> Option<()> {
@@ -329,6 +357,7 @@ impl Walker<'_> {
     fn push(&mut self, mut simple: Simple) -> Option<()> {
         simple.dirs = self.dirs.clone();
         simple.inner = self.at.inner;
+        simple.after = self.at.after;
         simple.fed_by_download = self.at.fed_by_download;
         let targets = simple.redirections.iter().map(|(_, target)| target);
         let size = simple

@@ -47,8 +47,9 @@ impl Word {
         self.holes.is_empty() && !self.glob
     }
 
+    /// A message that starts a list, as `- fix` does, is none.
     pub fn is_option(&self) -> bool {
-        self.text.len() > 1 && self.text.starts_with('-')
+        self.text.len() > 1 && self.text.starts_with('-') && !self.text.starts_with("- ")
     }
 
     /// The text before the first expansion.

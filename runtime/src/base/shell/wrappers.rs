@@ -150,9 +150,7 @@ impl Simple {
     /// What a pattern with `*` can't vouch for, because it runs or removes whatever it is told to.
     pub fn needs_exact_rule(&self) -> bool {
         match self.program() {
-            Some("find") => {
-                has_any(self.arguments(), &FIND_ACTIONS) || has_any(self.arguments(), &["-delete"])
-            }
+            Some("find") => self.use_of_found() != Use::List,
             Some("git") => {
                 has_any(self.arguments(), &["--output", "--open-files-in-pager"])
                     && self
@@ -163,6 +161,24 @@ impl Simple {
             Some(program) => matches!(program, "watch" | "setsid" | "ionice" | "flock"),
             None => false,
         }
+    }
+
+    /// What `find` does with the files that it finds.
+    pub fn use_of_found(&self) -> Use {
+        if has_any(self.arguments(), &["-delete"]) {
+            Use::Write
+        } else if has_any(self.arguments(), &FIND_ACTIONS) {
+            Use::Read
+        } else {
+            Use::List
+        }
+    }
+
+    /// The arguments after git's subcommand, if it is git with this one.
+    pub fn git_action(&self, action: &str) -> Option<&[Word]> {
+        (self.program()? == "git").then_some(())?;
+        let (given, rest) = git_arguments(self.arguments()).split_first()?;
+        (given.text == action).then_some(rest)
     }
 
     /// The command inside wrappers that add no power.
