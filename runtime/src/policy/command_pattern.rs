@@ -14,6 +14,8 @@ pub(super) struct CommandPattern {
     pub written: Wildcard,
     /// The same with the program's folder left out, which is how a deny rule compares.
     essence: Wildcard,
+    /// The words of the essence, if it ends with `*`. Otherwise none.
+    words: Vec<Wildcard>,
 }
 
 /// The ways to write one command, worked out once for all the rules.
@@ -47,9 +49,16 @@ impl CommandPattern {
             .rfind('/')
             .filter(|_| !program.contains(['*', '=']))
             .map_or(0, |slash| slash + 1);
+        let essence = &pattern[start..];
+        let is_open = essence.ends_with('*') && !essence.ends_with(r"\*");
+        let words = essence
+            .strip_suffix(" *")
+            .unwrap_or(essence)
+            .split_whitespace();
         Self {
             written: Wildcard::new(pattern),
-            essence: Wildcard::new(&pattern[start..]),
+            essence: Wildcard::new(essence),
+            words: words.filter(|_| is_open).map(Wildcard::new).collect(),
         }
     }
 
@@ -58,29 +67,23 @@ impl CommandPattern {
             && (self.essence.matches_words(&command.essence)
                 || self.written.matches_words(&command.unquoted)
                 || self.written.matches_words(&command.written)
-                || self.has_its_options(&command.words))
+                || self.has_its_words(&command.words))
     }
 
-    /// `git push --force *` is meant for `git push origin --force` too, and `rm -rf *` for `rm -f -r`.
-    fn has_its_options(&self, words: &[Word]) -> bool {
-        let Some(stem) = self.essence.open_stem().filter(|stem| stem.contains(" -")) else {
-            return false;
-        };
-        let mut plain = words.iter().filter(|word| !word.is_option());
-        stem.split_whitespace()
-            .all(|wanted| match wanted.strip_prefix('-') {
-                None => plain.next().is_some_and(|word| word.text == wanted),
-                Some(letters)
-                    if (1..=3).contains(&letters.len())
-                        && letters.chars().all(|c| c.is_ascii_alphabetic()) =>
-                {
-                    letters
-                        .chars()
-                        .all(|letter| has_any(words, &[&format!("-{letter}")]))
+    /// The rule's options may stand anywhere, and other options between its other words. So `rm -rf *` is
+    /// meant for `rm a -f -r` too, and `kubectl delete *` for `kubectl -n prod delete`.
+    fn has_its_words(&self, words: &[Word]) -> bool {
+        let mut rest = words
+            .iter()
+            .enumerate()
+            .filter(|(_, word)| !word.is_option());
+        !self.words.is_empty()
+            && self.words.iter().all(|wanted| {
+                if wanted.stem().starts_with('-') {
+                    return has_option(words, wanted);
                 }
-                Some(_) => words
-                    .iter()
-                    .any(|word| word.text.split('=').next() == Some(wanted)),
+                rest.find(|(at, word)| is_word(word, wanted) || !may_be_a_setting(words, *at))
+                    .is_some_and(|(_, word)| is_word(word, wanted))
             })
     }
 
@@ -101,6 +104,42 @@ impl CommandPattern {
                 }
         })
     }
+}
+
+/// `prisma@latest` is `prisma` too.
+fn is_word(word: &Word, wanted: &Wildcard) -> bool {
+    wanted.matches(&word.text)
+        || word
+            .text
+            .rsplit_once('@')
+            .is_some_and(|(name, _)| wanted.matches(name))
+}
+
+fn has_option(words: &[Word], wanted: &Wildcard) -> bool {
+    let letters = &wanted.stem()[1..];
+    let is_bundle = wanted.is_exact()
+        && (1..=3).contains(&letters.len())
+        && letters.chars().all(|c| c.is_ascii_alphabetic());
+    if is_bundle {
+        return letters
+            .chars()
+            .all(|letter| has_any(words, &[&format!("-{letter}")]));
+    }
+    words.iter().any(|word| {
+        let name = word.text.split('=').next().unwrap_or_default();
+        wanted.matches(name) || wanted.matches(&word.text)
+    })
+}
+
+/// Whether the argument could be an option's value, make's `NAME=value` or cargo's `+toolchain`.
+/// Which options take a value is not known, so any might.
+fn may_be_a_setting(words: &[Word], at: usize) -> bool {
+    let [.., before, word] = &words[..=at] else {
+        return false;
+    };
+    before.is_option() && before.text != "--" && !before.text.contains('=')
+        || word.assigned().is_some()
+        || word.text.starts_with('+')
 }
 
 /// A command with the spellings that an allow rule may match, worked out once for all the rules.

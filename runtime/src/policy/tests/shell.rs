@@ -370,3 +370,75 @@ fn deep_and_long_commands_are_refused_without_harm() {
         ],
     );
 }
+
+#[test]
+fn options_between_its_words_hide_no_command_from_a_deny() {
+    let rules = "Bash(kubectl delete *), Bash(git push origin main:*), Bash(terraform apply*), Bash(make deploy *), \
+        Bash(docker compose down *), Bash(prisma migrate reset *), Bash(cargo publish *), Bash(git commit -n *)";
+    let hidden = [
+        "kubectl -n prod delete pod x",
+        "git push -u origin main",
+        "terraform -chdir=infra apply",
+        "make -s deploy",
+        "make ENV=prod deploy",
+        "docker compose -f a.yml down",
+        "npx prisma@latest migrate reset",
+        "cargo +nightly publish",
+        "git commit -am x -n",
+    ];
+    let scene = Scene::new().allow("Bash").deny(rules);
+    scene.commands(Deny, &hidden).commands(
+        Allow,
+        &[
+            "kubectl -n prod get pod delete",
+            "git push -u origin topic",
+            "terraform -chdir=infra plan apply",
+            "docker compose -f a.yml logs down",
+            "npx prisma@latest migrate dev",
+            "echo -n make deploy",
+            "git commit -m '- new thing'",
+        ],
+    );
+    Scene::new().allow(rules).commands(Ask, &hidden);
+}
+
+#[test]
+fn everyday_ways_to_look_need_no_rule() {
+    let scene = Scene::new().file(".env", "");
+    scene.commands(
+        Allow,
+        &[
+            "sed -n '/def/,/pass/p' README.md",
+            "sed -n -e 1,2p -e '$p' README.md",
+            r"sed '/^[[:space:]]*#/d; s/a\/b/c/g' README.md",
+            "jq .imports package.json",
+            "jq . import.json",
+            "jq '.[\"include\"]' a.json",
+            "git symbolic-ref --short HEAD",
+            "git branch -a --no-color",
+            "cat src/{a,b}.rs",
+            "grep -rln KEY .",
+            "grep -r -l KEY .",
+        ],
+    );
+    scene.commands(
+        Ask,
+        &[
+            "sed -n '/a/w x' README.md",
+            "sed -n -e 1p -e 'w x' README.md",
+            "sed 's/a/b/;e id' README.md",
+            "sed 's/[]/]/g;s/w x/p' README.md",
+            "sed 's/[[:alpha:]/]/g;s/w x/p' README.md",
+            "sed 'w x' -e p",
+            "jq -n 'include\"x\"; .'",
+            "git symbolic-ref HEAD refs/heads/x",
+            "git symbolic-ref -d HEAD",
+            "git branch --no-color new",
+            "sort {-o,x}",
+            "timeout {5,cat,.env}",
+            "{cd,src}",
+            "cat {src/{a,b},../outside/x}",
+        ],
+    );
+    scene.commands(Deny, &["grep -r -e -l .", "grep -rn KEY ."]);
+}
