@@ -17,12 +17,17 @@ pub(super) fn inherited(mut table: Table, sub_folder: &Path) -> Table {
             (!path.starts_with(['/', '~'])).then(|| format!("{up}{path}"))
         });
     }
-    // A bare name holds in every folder.
-    edit(&mut table, &["guards", "forbid", "paths"], &|glob| {
-        let is_relative = glob.trim_end_matches('/').contains('/')
-            && !glob.starts_with("//")
-            && !glob.starts_with('~');
-        is_relative.then(|| format!("{up}{}", glob.trim_start_matches('/')))
+    edit(&mut table, &["guards", "forbid", "paths"], &|written| {
+        let glob = written.trim_start_matches('!');
+        let sign = &written[..written.len() - glob.len()];
+        // A bare name holds at any depth, and so may be that of a folder above the workspace.
+        let depth = if glob.trim_end_matches('/').contains('/') || glob == "." {
+            ""
+        } else {
+            "**/"
+        };
+        (!glob.starts_with("//") && !glob.starts_with('~'))
+            .then(|| format!("{sign}{up}{depth}{}", glob.trim_start_matches('/')))
     });
     edit(&mut table, &["guards", "verify_after_edit"], &|command| {
         Some(format!("cd {up}; {command}"))

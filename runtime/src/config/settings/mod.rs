@@ -2,7 +2,9 @@
 
 mod files;
 mod limits;
+mod rule_text;
 mod sandbox;
+mod stray_keys;
 
 use std::{
     collections::BTreeMap,
@@ -10,11 +12,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
 use serde_json::Value as Json;
 
 pub use self::{
     limits::{AutoMode, Customization, MarketplacePattern, PluginOnly, ServerPattern},
+    rule_text::restriction_as_meant,
     sandbox::{Denial, DenyList, SandboxSettings},
 };
 use crate::config::{Host, Mode};
@@ -106,11 +109,8 @@ pub struct Layer {
     pub force_remote_settings_refresh: Option<bool>,
     pub policy_helper: Option<Json>,
 
-    /// Rule lists one level too high, where they would do nothing.
-    #[serde(rename = "deny")]
-    stray_deny: Option<Json>,
-    #[serde(rename = "allow")]
-    stray_allow: Option<Json>,
+    #[serde(flatten)]
+    unknown: BTreeMap<String, IgnoredAny>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -252,11 +252,19 @@ impl Settings {
 
 impl Layer {
     pub fn parse(scope: SettingsScope, path: &Path, text: &str) -> Result<Self, SettingsError> {
-        let layer = serde_json::from_str(if text.trim().is_empty() { "{}" } else { text })
-            .map_err(|cause| SettingsError::Invalid {
-                path: path.into(),
-                cause,
-            })?;
+        let mut layer: Self =
+            serde_json::from_str(if text.trim().is_empty() { "{}" } else { text }).map_err(
+                |cause| SettingsError::Invalid {
+                    path: path.into(),
+                    cause,
+                },
+            )?;
+        for rules in [&mut layer.permissions.deny, &mut layer.permissions.ask] {
+            *rules = rules
+                .iter()
+                .flat_map(|rule| restriction_as_meant(rule))
+                .collect();
+        }
         Ok(Self {
             scope,
             path: path.into(),
@@ -279,10 +287,10 @@ impl Layer {
     }
 
     fn warnings(&self) -> impl Iterator<Item = String> {
-        let stray = [("deny", &self.stray_deny), ("allow", &self.stray_allow)]
-            .into_iter()
-            .filter(|(_, value)| value.is_some())
-            .map(|(key, _)| format!("`{key}` does nothing here; move it into `permissions`"));
+        let stray = self
+            .unknown
+            .keys()
+            .filter_map(|key| stray_keys::warning(key));
         let unknown = self.permissions.unknown.keys().map(|key| {
             format!(
                 "`permissions.{key}` is not a known key; rules go under `allow`, `ask` and `deny`"

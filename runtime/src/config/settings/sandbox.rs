@@ -196,6 +196,7 @@ fn locate(written: &str, layer: &Layer, host: &Host) -> Option<PathBuf> {
 /// In a rule, `//` starts an absolute path and `/` a relative one, and a bare name holds at any depth.
 fn denial_of_rule<'a>(rule: &'a str, layer: &'a Layer, host: &Host) -> Option<Denial<'a>> {
     let (list, pattern) = match rule.strip_suffix(')')?.split_once('(')? {
+        (_, pattern) if pattern.starts_with('!') => return None,
         ("Read", pattern) => (DenyList::ReadRules, pattern),
         ("Edit", pattern) => (DenyList::EditRules, pattern),
         _ => return None,
