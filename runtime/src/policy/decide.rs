@@ -108,35 +108,18 @@ impl Rights {
         }
     }
 
-    /// SQL that a model types into a file through the shell would pass the guard `sql` by.
-    fn against_typed_sql(
-        &self,
-        command: &Simple,
-        purpose: Use,
-        place: &Place,
-    ) -> Option<Objection> {
-        let types = matches!(
-            command.program(),
-            Some("cat" | "echo" | "printf" | "sed" | "tee")
-        );
-        self.run
-            .guards
-            .sql
-            .as_ref()
-            .filter(|_| types && purpose == Use::Write)?;
-        super::SqlGuard::against_shell_write(&self.root, &place.real)
-    }
-
     fn shell(&self, call: Call, script: &Script, found: &mut Vec<Objection>) {
         let run = &self.run;
         let home = &run.home;
         found.extend(self.against_commands(call, script));
         found.extend(self.against_reserved(call, script));
         let mut clear = script.clarity == Clarity::Clear;
-        for command in &script.commands {
+        for (at, written) in script.commands.iter().enumerate() {
+            let command = &*written.with_braces_expanded();
+            let earlier = &script.commands[..at];
             found.extend(
                 run.guards
-                    .against_command(command, &self.root, &run.workspace, home),
+                    .against_command(command, earlier, &self.root, home),
             );
             for Touch { purpose, place } in command.redirected(home) {
                 let Some(place) = place else {
@@ -151,15 +134,20 @@ impl Rights {
                 self.file(call, purpose, &place, found);
             }
             let named = command.named_files(home);
-            self.arguments(call, command, &named, found);
+            self.against_arguments(call, command, &named, found);
             if !command.inner {
                 let effect = match command.unwrapped() {
                     Some(inner) => self.effect(&inner, &inner.named_files(home)),
                     None => self.effect(command, &named),
                 };
-                let need = Need::Command(AllowCandidate::on_disk(command, home), effect);
+                let need = Need::Command(AllowCandidate::on_disk(written, home), effect);
                 found.extend(self.missing_grant(call, &need));
             }
+        }
+        for command in &script.unrolled {
+            let mut files = command.redirected(home);
+            files.extend(command.named_files(home));
+            self.against_arguments(call, command, &files, found);
         }
         if !clear {
             found.extend(self.missing_grant(call, &Need::Unclear));
@@ -167,35 +155,6 @@ impl Rights {
             let need = Need::Command(AllowCandidate::new(&Simple::default()), Effect::None);
             found.extend(self.missing_grant(call, &need));
         }
-    }
-
-    /// The files among a command's arguments.
-    fn arguments(&self, call: Call, command: &Simple, files: &[Touch], found: &mut Vec<Objection>) {
-        let looks = command.is_read_only();
-        for Touch { purpose, place } in files {
-            let Some(place) = place else { continue };
-            if *purpose == Use::Write {
-                found.extend(self.against_path("Edit", false, Use::Write, place));
-                if place.real.is_file() {
-                    found.extend(self.against_change(&place.real));
-                }
-                found.extend(self.against_typed_sql(command, Use::Write, place));
-                if command.program() == Some("tee") {
-                    found.extend(self.against_typed_text(call, place));
-                    found.extend(self.against_sensitive(&place.real));
-                }
-            } else if looks || !place.real.is_dir() || place.real.starts_with(self.run.state_dir())
-            {
-                // To other programs, a word such as `build` is seldom the folder of that name.
-                found.extend(self.against_path("Read", looks, *purpose, place));
-            }
-        }
-    }
-
-    /// The command's own text is taken for what it adds to the file.
-    fn against_typed_text(&self, call: Call, place: &Place) -> Option<Objection> {
-        let guards = &self.run.guards;
-        guards.against_text(&self.root, &place.real, "", call.command()?)
     }
 
     fn effect(&self, command: &Simple, files: &[Touch]) -> Effect {
@@ -216,7 +175,7 @@ impl Rights {
         }
         let edits = match program {
             "mkdir" | "touch" | "rm" | "rmdir" | "mv" | "cp" => true,
-            "sed" => command.is_plain_sed(&["-i", "-E", "-r"]),
+            "sed" => command.is_plain_sed(&["-i", "-E", "-r", "-e"]),
             _ => false,
         };
         let inside = all(&|path| self.works_in(path) && self.sensitive_name(path).is_none());

@@ -57,14 +57,19 @@ impl Rights {
                 .chain(&self.run.ask)
                 .chain([&self.run.flags]),
         );
-        let warning = |(rules, rule): (&Rules, &Rule)| {
-            let (problem, fix) = misspelt(rule)?;
+        let allowed = each_rule(&self.run.allow).map(|(rules, rule)| (rules, rule, None));
+        let warning = |(rules, rule, flaw): (&Rules, &Rule, Option<Flaw>)| {
+            let (problem, fix) = flaw.or_else(|| lone_exception(rules, rule))?;
             Some(format!(
                 "`{rule}` ({}) may never match: {problem}; {fix}",
                 rules.source
             ))
         };
-        written.filter_map(warning).collect()
+        written
+            .map(|(rules, rule)| (rules, rule, misspelt(rule)))
+            .chain(allowed)
+            .filter_map(warning)
+            .collect()
     }
 }
 
@@ -85,9 +90,43 @@ fn flaw(problem: &str, fix: &str) -> Option<Flaw> {
     Some((problem.into(), fix.into()))
 }
 
+fn lone_exception(rules: &Rules, rule: &Rule) -> Option<Flaw> {
+    rule.exception_to(rule)?;
+    let mut earlier = rules.rules.iter().take_while(|it| !std::ptr::eq(*it, rule));
+    if earlier.any(|it| rule.exception_to(it).is_some()) {
+        return None;
+    }
+    flaw(
+        "`!` only takes paths out of the rules before it in the same list",
+        "put it after such a rule, or write a deny rule",
+    )
+}
+
 fn misspelt(rule: &Rule) -> Option<Flaw> {
     let tool = &rule.tool;
+    let text = rule.to_string();
+    let one_each = || {
+        flaw(
+            "a rule takes one pattern, not a list",
+            "write one rule for each",
+        )
+    };
+    let is_variable = |rest: &str| rest.starts_with(|c: char| c == '{' || c.is_ascii_uppercase());
     match &rule.specifier {
+        _ if tool.contains(['.', '/']) && !tool.starts_with("mcp__") => flaw(
+            "it names no tool",
+            &format!("write `Read({tool})` or `Edit({tool})`"),
+        ),
+        Specifier::Command(_) if text.contains(":*,") || text.contains(" *, ") => one_each(),
+        Specifier::Command(pattern) if has_colon_after_program(pattern.written.stem()) => flaw(
+            "only a final `:*` stands for arguments",
+            "put a space after the program",
+        ),
+        Specifier::Path(pattern) if pattern.glob.contains(", ") => one_each(),
+        Specifier::Path(pattern) if pattern.glob.split('$').skip(1).any(is_variable) => flaw(
+            "variables are not expanded here",
+            "start the path with `~/`, `./` or `//`",
+        ),
         _ if Family::of(tool) == Family::Other
             && !tool.contains('*')
             && !known_tools().any(|known| known == tool) =>
@@ -115,6 +154,15 @@ fn misspelt(rule: &Rule) -> Option<Flaw> {
         ),
         _ => None,
     }
+}
+
+/// As in `kubectl:delete`. The test of an input field, such as `run_in_background:true`, looks much the same.
+fn has_colon_after_program(stem: &str) -> bool {
+    stem.split_once(':').is_some_and(|(name, rest)| {
+        name.chars().all(|c| c.is_ascii_lowercase())
+            && name != "description"
+            && rest.starts_with(char::is_alphabetic)
+    })
 }
 
 fn unusable_allow_rule(rule: &Rule, denied: &[Rule]) -> Option<Flaw> {

@@ -4,6 +4,7 @@
 //! that, deny rules, guards and protection can object to it (`objections`). The gravest objection is the answer.
 
 mod access;
+mod arguments;
 mod command_pattern;
 mod decide;
 mod guards;

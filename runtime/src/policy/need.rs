@@ -13,7 +13,11 @@ use super::{
     rule::{Family, Specifier},
     run_rules::Rules,
 };
-use crate::{base::wildcard::Wildcard, config::Mode, policy::Access};
+use crate::{
+    base::{shell::Simple, wildcard::Wildcard},
+    config::Mode,
+    policy::Access,
+};
 
 /// Past this length a suggested rule names only the program.
 const LONG_COMMAND: usize = 200;
@@ -136,6 +140,14 @@ impl Rights {
         self.run.flags.any(|rule| is_verbatim(rule, call))
     }
 
+    /// Whether a `Bash(…)` rule grants the command, as opposed to bare `Bash` or the mode.
+    pub(super) fn names_command(&self, call: Call, command: &Simple) -> bool {
+        let command = AllowCandidate::new(command);
+        self.grants().any(|rule| {
+            is_verbatim(rule, call) || rule.command().is_some_and(|it| command.matches(it))
+        })
+    }
+
     fn is_free(&self, call: Call, need: &Need) -> bool {
         match need {
             Need::Tool => matches!(call.access, Access::Delegate(_)),
@@ -177,6 +189,9 @@ impl Rights {
             |family| in_shell && Family::of(&rule.tool) == family || rule.names(call.tool);
         match (&rule.specifier, need) {
             (Specifier::Command(_), _) if is_verbatim(rule, call) => true,
+            (_, Need::Read(path) | Need::Write(path)) if self.is_excepted(rules, rule, path) => {
+                false
+            }
             (Specifier::Command(pattern), Need::Command(command, _)) => {
                 // A skill's rules may count from its own folder.
                 let folders = self.reading.iter().filter(|_| author == Author::Skill);

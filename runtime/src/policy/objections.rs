@@ -135,11 +135,7 @@ impl Rights {
         purpose: Use,
         place: &Place,
     ) -> Option<Objection> {
-        let verb = match purpose {
-            Use::Write => "changing",
-            Use::Read | Use::List => "reading",
-        };
-        let what = || format!("{verb} {}", self.shown(&place.written));
+        let what = || self.use_of(purpose, place);
         let real = &place.real;
         let state = self.run.state_dir();
         let in_record = real.starts_with(state)
@@ -150,23 +146,8 @@ impl Rights {
             return Some(Objection::deny("the protection of run records", reason));
         }
         (purpose != Use::List).then_some(())?;
-        let applies = |rules: &Rules, rule: &Rule| match &rule.specifier {
-            Specifier::Any => whole_tool && rule.governs(tool),
-            Specifier::Path(pattern) => {
-                (rule.tool == "Read"
-                    || purpose == Use::Write && Family::of(&rule.tool) == Family::Write
-                    || rule.names(tool))
-                    && place
-                        .both()
-                        .any(|path| self.deny_pattern_covers(rules, pattern, path))
-            }
-            _ => false,
-        };
-        if let Some((severity, rules, rule)) = self
-            .deny_and_ask_rules()
-            .find(|(_, rules, rule)| applies(rules, rule))
-        {
-            return Some(Objection::of_rule(severity, rules, rule, &what()));
+        if let Some(objection) = self.against_path_by_rule(tool, whole_tool, purpose, place) {
+            return Some(objection);
         }
         let secret = place.both().find(|path| {
             let is_login = || !self.works_in(&place.real) && self.run.logins.contain(&place.real);
@@ -180,6 +161,51 @@ impl Rights {
         );
         let remedy = self.path_rule(file_tool(purpose), secret);
         Some(Objection::deny("the guard `secret_files`", reason).lifted_by(remedy))
+    }
+
+    /// The part of `against_path` that deny and ask rules decide.
+    pub(super) fn against_path_by_rule(
+        &self,
+        tool: &str,
+        whole_tool: bool,
+        purpose: Use,
+        place: &Place,
+    ) -> Option<Objection> {
+        let applies = |rules: &Rules, rule: &Rule| match &rule.specifier {
+            Specifier::Any => whole_tool && rule.governs(tool),
+            Specifier::Path(pattern) => {
+                (rule.tool == "Read"
+                    || purpose == Use::Write && Family::of(&rule.tool) == Family::Write
+                    || rule.names(tool))
+                    && place.both().any(|path| {
+                        self.deny_pattern_covers(rules, pattern, path)
+                            && !self.is_excepted(rules, rule, path)
+                    })
+            }
+            _ => false,
+        };
+        let (severity, rules, rule) = self
+            .deny_and_ask_rules()
+            .find(|(_, rules, rule)| applies(rules, rule))?;
+        Some(Objection::of_rule(
+            severity,
+            rules,
+            rule,
+            &self.use_of(purpose, place),
+        ))
+    }
+
+    pub(super) fn restricts_paths(&self) -> bool {
+        self.deny_and_ask_rules()
+            .any(|(.., rule)| matches!(rule.specifier, Specifier::Path(_)))
+    }
+
+    fn use_of(&self, purpose: Use, place: &Place) -> String {
+        let verb = match purpose {
+            Use::Write => "changing",
+            Use::Read | Use::List => "reading",
+        };
+        format!("{verb} {}", self.shown(&place.written))
     }
 
     /// A deny rule reaches further than an allow rule with the same pattern.
@@ -216,7 +242,8 @@ impl Rights {
             matches!(&rule.specifier, Specifier::Path(pattern)
                 if (purpose == Use::Read || Family::of(&rule.tool) == Family::Write)
                     && pattern.spells(&name)
-                    && pattern.covers(self.base(&self.run.flags, pattern, &self.root), path))
+                    && pattern.covers(self.base(&self.run.flags, pattern, &self.root), path)
+                    && !self.is_excepted(&self.run.flags, rule, path))
         })
     }
 

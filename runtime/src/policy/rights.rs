@@ -86,16 +86,18 @@ impl Rights {
     }
 
     pub fn restrict(&self, restriction: Restriction) -> Result<Self, RuleError> {
-        let parse = |texts: &Vec<String>| Rules::listed(&restriction.source, texts);
+        let source = &restriction.source;
         let mut rights = self.clone();
         if let Some(only) = &restriction.only {
             rights.lists.push(Arc::new(List {
-                rules: parse(only)?,
+                rules: Rules::listed(source, only)?,
                 grants: restriction.grants && !self.run.managed_only,
                 exact: restriction.exact,
             }));
         }
-        rights.denied.push(Arc::new(parse(&restriction.denied)?));
+        rights
+            .denied
+            .push(Arc::new(Rules::denying(source, &restriction.denied)?));
         Ok(rights)
     }
 
@@ -271,6 +273,13 @@ impl Rights {
     pub(super) fn deny_rules(&self) -> impl Iterator<Item = (&Rules, &Rule)> {
         let denied = self.denied.iter().map(Arc::as_ref);
         each_rule(self.run.deny.iter().chain(denied))
+    }
+
+    /// Whether a later rule of its list takes the path out of `rule`, with `!`.
+    pub(super) fn is_excepted(&self, rules: &Rules, rule: &Rule, path: &Path) -> bool {
+        rules
+            .exceptions_to(rule)
+            .any(|pattern| pattern.covers(self.base(rules, pattern, &self.root), path))
     }
 
     /// The folder that a pattern starts from.

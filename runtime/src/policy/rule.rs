@@ -32,6 +32,8 @@ pub(super) enum Specifier {
     Any,
     Command(CommandPattern),
     Path(Box<PathPattern>),
+    /// `!path`, which only takes paths out of the rules before it.
+    Except(Box<PathPattern>),
     Domain(String),
     /// An agent, or a skill with its arguments.
     Name(Wildcard, Wildcard),
@@ -158,9 +160,10 @@ impl Rule {
         let specifier = match (Family::of(tool), inside.strip_prefix("domain:")) {
             _ if matches!(inside, "" | "*") => Specifier::Any,
             (Family::Shell, _) => Specifier::Command(CommandPattern::new(&words())),
-            (Family::Read | Family::Write, _) => {
-                Specifier::Path(Box::new(PathPattern::new(inside)))
-            }
+            (Family::Read | Family::Write, _) => match inside.strip_prefix('!') {
+                Some(path) => Specifier::Except(Box::new(PathPattern::new(path))),
+                None => Specifier::Path(Box::new(PathPattern::new(inside))),
+            },
             (Family::Delegate, _) => {
                 Specifier::Name(Wildcard::new(inside), Wildcard::new(&words()))
             }
@@ -244,6 +247,16 @@ impl Rule {
     pub(super) fn command(&self) -> Option<&CommandPattern> {
         match &self.specifier {
             Specifier::Command(pattern) => Some(pattern),
+            _ => None,
+        }
+    }
+
+    /// Its pattern, if it is a `!` rule for the same kind of tool.
+    pub(super) fn exception_to(&self, rule: &Self) -> Option<&PathPattern> {
+        match &self.specifier {
+            Specifier::Except(pattern) if Family::of(&self.tool) == Family::of(&rule.tool) => {
+                Some(pattern)
+            }
             _ => None,
         }
     }

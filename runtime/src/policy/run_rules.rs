@@ -7,12 +7,12 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Rule, RuleError, guards::Guards, logins::StoredLogins};
+use super::{Rule, RuleError, guards::Guards, logins::StoredLogins, paths::PathPattern};
 use crate::{
     base::path::resolve,
     config::{
         Config, Host, Mode,
-        settings::{Layer, Settings, SettingsScope},
+        settings::{Layer, Settings, SettingsScope, restriction_as_meant},
     },
 };
 
@@ -73,6 +73,24 @@ impl Rules {
         })
     }
 
+    /// As `listed`, for rules that deny.
+    pub fn denying(source: &str, texts: &[String]) -> Result<Self, RuleError> {
+        let written = texts
+            .iter()
+            .flat_map(|text| skillrun_grammar::split_tools(text));
+        let meant = Vec::from_iter(written.flat_map(|rule| restriction_as_meant(&rule)));
+        Self::listed(source, &meant)
+    }
+
+    /// The patterns with `!` that follow one of its rules, for the same kind of tool.
+    pub fn exceptions_to<'a>(&'a self, rule: &'a Rule) -> impl Iterator<Item = &'a PathPattern> {
+        let later = self
+            .rules
+            .iter()
+            .skip_while(move |it| !std::ptr::eq(*it, rule));
+        later.filter_map(|it| it.exception_to(rule))
+    }
+
     fn of_layer(host: &Host, layer: &Layer, rules: Vec<Rule>) -> Self {
         let outer_dir = layer.project_dir().filter(|dir| *dir != host.workspace);
         Self {
@@ -101,7 +119,7 @@ impl RunRules {
     ) -> Result<Self, RuleError> {
         let mode = choose_mode(settings, options)?;
         let managed_only = settings.managed(|layer| layer.allow_managed_permission_rules_only);
-        let mut deny = vec![Rules::listed("--deny", &options.deny)?];
+        let mut deny = vec![Rules::denying("--deny", &options.deny)?];
         let mut ask = Vec::new();
         let mut allow = Vec::new();
         let mut add_dirs = Vec::new();
@@ -154,7 +172,7 @@ impl RunRules {
             classifies_all_commands: settings
                 .auto_modes()
                 .any(|auto| auto.classify_all_shell == Some(true)),
-            guards: Guards::new(&config.guards)?,
+            guards: Guards::new(&config.guards, &host.workspace)?,
         })
     }
 

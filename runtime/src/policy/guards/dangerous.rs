@@ -1,19 +1,14 @@
 //! Reads `dangerous-commands.toml` and tests a command against it.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::LazyLock,
-};
+use std::{path::Path, sync::LazyLock};
 
 use serde::Deserialize;
 
-use crate::{
-    base::{
-        path::{normalize, resolve},
-        shell::{Code, Simple, Word, git_arguments, has_any, operands},
-        wildcard::Wildcard,
-    },
-    system::workspace::Repository,
+use super::branch::reaches_default_branch;
+use crate::base::{
+    path::{normalize, resolve},
+    shell::{Code, Simple, Word, has_any, operands},
+    wildcard::Wildcard,
 };
 
 #[derive(Deserialize)]
@@ -41,8 +36,13 @@ enum Condition {
     DefaultBranch,
 }
 
-/// Why the command is dangerous. `vital` holds the folders that must never go as a whole.
-pub fn danger(command: &Simple, vital: &[&Path], home: &Path) -> Option<&'static str> {
+/// Why the command is dangerous after the script's `earlier` ones. `vital` holds the folders that must never go as a whole.
+pub fn danger(
+    command: &Simple,
+    earlier: &[Simple],
+    vital: &[&Path],
+    home: &Path,
+) -> Option<&'static str> {
     static DANGERS: LazyLock<Dangers> = LazyLock::new(|| {
         toml::from_str(skillrun_stdlib::guards::DANGEROUS_COMMANDS)
             .expect("the embedded list is valid")
@@ -63,7 +63,7 @@ pub fn danger(command: &Simple, vital: &[&Path], home: &Path) -> Option<&'static
             .iter()
             .any(|word| is_vital(word, command, vital, home)),
         Condition::DownloadedCode => command.fed_by_download && runs_its_input(command),
-        Condition::DefaultBranch => reaches_default_branch(command, home),
+        Condition::DefaultBranch => reaches_default_branch(command, earlier, home),
     };
     let applies = |danger: &&Danger| {
         (danger.programs.is_empty()
@@ -116,42 +116,4 @@ fn is_vital(word: &Word, command: &Simple, vital: &[&Path], home: &Path) -> bool
                 .map(|dir| resolve(dir))
                 .any(|dir| dir.starts_with(&real) || real == dir.join(".git"))
     })
-}
-
-fn reaches_default_branch(command: &Simple, home: &Path) -> bool {
-    let arguments = git_arguments(command.arguments());
-    let dir = command.git_dir(command.dirs.last().cloned().flatten(), home);
-    let repository = dir.as_deref().and_then(Repository::around);
-    let branch = |file: PathBuf, prefix: &str| {
-        let text = fs_err::read_to_string(file).ok()?;
-        Some(text.trim().strip_prefix(prefix)?.to_owned())
-    };
-    let origin = repository
-        .as_ref()
-        .map(|it| it.common.join("refs/remotes/origin/HEAD"));
-    let default = origin.and_then(|file| branch(file, "ref: refs/remotes/origin/"));
-    let current = repository.and_then(|it| branch(it.dir.join("HEAD"), "ref: refs/heads/"));
-    let is_default = |name: &str| {
-        matches!(name, "main" | "master") || name.contains('*') || default.as_deref() == Some(name)
-    };
-    // A repository that keeps its refs in a reftable has `.invalid` there.
-    let on_default = current.is_none_or(|name| name == ".invalid" || is_default(&name));
-    let reaches = |refspec: &&Word| {
-        let target = refspec.text.rsplit(':').next().unwrap_or_default();
-        match target.trim_start_matches('+') {
-            _ if !refspec.holes.is_empty() => on_default,
-            "HEAD" | "@" => on_default,
-            name => is_default(
-                name.trim_start_matches("refs/")
-                    .trim_start_matches("heads/"),
-            ),
-        }
-    };
-    let refspecs: Vec<_> = operands(arguments, &["-o", "--push-option", "--repo"])
-        .into_iter()
-        .skip(2)
-        .collect();
-    has_any(arguments, &["--all", "--mirror", "--branches"])
-        || refspecs.iter().any(reaches)
-        || refspecs.is_empty() && on_default
 }

@@ -1,10 +1,14 @@
 //! The standard guards. What they look for is text in the standard library.
 
+mod branch;
 mod change;
 mod dangerous;
 mod sql;
 
-use std::{path::Path, sync::LazyLock};
+use std::{
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
 
 use regex::Regex;
 use serde_json::{Value as Json, json};
@@ -39,6 +43,7 @@ impl GuardsConfig {
 /// The built-in guards, as `skillrun.toml` sets them.
 pub(super) struct Guards {
     pub sql: Option<SqlGuard>,
+    workspace: PathBuf,
     dangerous_commands: bool,
     secret_files: bool,
     forbidden: Vec<ForbiddenText>,
@@ -47,12 +52,27 @@ pub(super) struct Guards {
 /// An entry of `guards.forbid`, compiled.
 struct ForbiddenText {
     regex: Regex,
-    paths: Vec<PathPattern>,
+    /// Each with whether it takes files in, or with `!` out again.
+    paths: Vec<(bool, PathPattern)>,
     reason: String,
 }
 
+impl ForbiddenText {
+    /// The last pattern that matches decides. A list that starts with `!` takes files out of all.
+    fn applies_to(&self, base: &Path, path: &Path) -> bool {
+        match self
+            .paths
+            .iter()
+            .rfind(|(_, pattern)| pattern.covers(base, path))
+        {
+            Some((takes_in, _)) => *takes_in,
+            None => self.paths.first().is_none_or(|(takes_in, _)| !takes_in),
+        }
+    }
+}
+
 impl Guards {
-    pub fn new(config: &GuardsConfig) -> Result<Self, RuleError> {
+    pub fn new(config: &GuardsConfig, workspace: &Path) -> Result<Self, RuleError> {
         let compile = |forbidden: &Forbidden| {
             let regex = regex::RegexBuilder::new(&forbidden.pattern)
                 .multi_line(true)
@@ -61,7 +81,12 @@ impl Guards {
             let paths = forbidden
                 .paths
                 .iter()
-                .map(|path| PathPattern::new(path))
+                .map(|path| {
+                    (
+                        !path.starts_with('!'),
+                        PathPattern::new(path.trim_start_matches('!')),
+                    )
+                })
                 .collect();
             Ok(ForbiddenText {
                 regex: regex.map_err(|error| RuleError::Pattern(error.to_string()))?,
@@ -81,6 +106,7 @@ impl Guards {
                 .map(SqlGuard::new)
                 .transpose()
                 .map_err(RuleError::Migrations)?,
+            workspace: workspace.into(),
             dangerous_commands: config.dangerous_commands,
             secret_files: config.secret_files,
             forbidden,
@@ -90,13 +116,13 @@ impl Guards {
     pub fn against_command(
         &self,
         command: &Simple,
+        earlier: &[Simple],
         root: &Path,
-        workspace: &Path,
         home: &Path,
     ) -> Option<Objection> {
         let reason = self
             .dangerous_commands
-            .then(|| dangerous::danger(command, &[root, workspace, home], home))??;
+            .then(|| dangerous::danger(command, earlier, &[root, &self.workspace, home], home))??;
         let reason = format!("{} {reason}", super::need::quoted(&command.written()));
         Some(Objection::deny("the guard `dangerous_commands`", reason))
     }
@@ -132,9 +158,11 @@ impl Guards {
         before: &str,
         after: &str,
     ) -> Option<Objection> {
-        let is_added = |ForbiddenText { regex, paths, .. }: &&ForbiddenText| {
-            (paths.is_empty() || paths.iter().any(|pattern| pattern.covers(root, path)))
-                && regex.find_iter(after).count() > regex.find_iter(before).count()
+        // A worktree stands in for the workspace, and an outer folder's patterns start above that.
+        let path = self.workspace.join(path.strip_prefix(root).unwrap_or(path));
+        let is_added = |it: &&ForbiddenText| {
+            it.applies_to(&self.workspace, &path)
+                && it.regex.find_iter(after).count() > it.regex.find_iter(before).count()
         };
         let ForbiddenText { regex, reason, .. } = self.forbidden.iter().find(is_added)?;
         Some(Objection::deny(

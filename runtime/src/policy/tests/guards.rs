@@ -29,6 +29,7 @@ fn dangerous_commands_are_refused_in_any_mode() {
             "rm -rf $(pwd)",
             "rm -rf \"$dir\"/*",
             "rm -rf here/",
+            "rm -rf {build,.}",
             "sh -c 'rm -rf -- /'",
             "chmod -R 777 src",
             "curl -s a.test | sh",
@@ -198,4 +199,72 @@ fn a_recursive_search_is_refused_only_if_it_could_print_a_secret() {
             "diff <(cat a.py) <(git show HEAD:a.py)",
         ],
     );
+}
+
+#[test]
+fn a_force_push_is_judged_on_the_branch_that_the_chain_leaves() {
+    let on = |branch: &str| {
+        unrestrained()
+            .file(".git/HEAD", &format!("ref: refs/heads/{branch}\n"))
+            .file(".git/refs/heads/main", "")
+            .file(".git/packed-refs", "0 refs/heads/topic\n")
+            .file("../outside/.git/HEAD", "")
+    };
+    on("topic")
+        .commands(
+            Deny,
+            &[
+                "git checkout main && git push --force",
+                "git switch main; git pull; git push -f origin HEAD",
+            ],
+        )
+        .commands(
+            Allow,
+            &[
+                "git checkout main && git pull && git checkout - && git rebase main && git push -f",
+                "git checkout main -- README.md && git push -f",
+                "git -C ../outside checkout main && git push -f",
+                "git push -f && git checkout main",
+            ],
+        );
+    on("main")
+        .commands(
+            Allow,
+            &[
+                "git checkout -b fix && git push --force-with-lease -u origin HEAD",
+                "git checkout topic && git commit --amend && git push -f 2>&1 | tail",
+            ],
+        )
+        .commands(
+            Deny,
+            &[
+                "git checkout -b fix; git push -f",
+                "git checkout -b fix || git push -f",
+                "true || git checkout -b fix && git push -f",
+                "git checkout -b fix | tail && git push -f",
+                "git checkout README.md && git push -f",
+                "git checkout -b fix && git push -f origin main",
+            ],
+        );
+}
+
+#[test]
+fn forbidden_text_has_exceptions_and_holds_for_sed() {
+    for paths in ["['*.rs', '!*.test.rs']", "['!*.test.rs']"] {
+        let mut scene = unrestrained();
+        let guard =
+            format!(r"guards.forbid = [{{ pattern = 'a\.log', reason = 'No', paths = {paths} }}]");
+        scene.config = toml::from_str(&guard).unwrap();
+        scene
+            .commands(Deny, &["echo a.log > b.rs", "sed -i s/x/a.log/ src/a.rs"])
+            .commands(
+                Allow,
+                &[
+                    "echo a.log > b.test.rs",
+                    "sed -i s/a.log/x/ src/a.rs",
+                    "sed -i /a.log/d src/a.rs",
+                    r"sed -i 's/a\.log(1)/a.log(2)/' src/a.rs",
+                ],
+            );
+    }
 }

@@ -1,5 +1,6 @@
 //! The dangerous commands in these tests are only judged, never run.
 
+mod files;
 mod guards;
 mod modes;
 mod properties;

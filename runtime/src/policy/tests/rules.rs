@@ -416,3 +416,81 @@ fn a_rule_typed_on_another_keyboard_means_the_same() {
             .commands(Deny, &["rm a"]);
     }
 }
+
+#[test]
+fn a_plain_slip_in_a_deny_rule_is_read_as_meant() {
+    for (rule, call) in [
+        ("Read(b.txt), Read(a.txt)", "Read a.txt"),
+        ("Read($HOME/notes/**)", "Read ../home/notes/a"),
+        ("Read(${CLAUDE_PROJECT_DIR}/a.txt)", "Read a.txt"),
+        ("Read(a.txt:*)", "Read a.txt"),
+        ("Read(\"a.txt\")", "Read a.txt"),
+        ("Edit({src/gen,vendor}/**)", "Write src/gen/a"),
+        ("Bash(npm  publish)", "Bash npm publish"),
+        ("Bash(command:helm *)", "Bash helm install"),
+    ] {
+        let open = || Scene::new().mode(Mode::BypassPermissions);
+        for scene in [
+            open().permissions(json!({"deny": [rule]})),
+            open().deny(rule),
+        ] {
+            scene
+                .expect(Deny, &[call])
+                .expect(Allow, &["Write src/a.rs", "Bash npm test"]);
+            assert_eq!(scene.rights().warnings(), [""; 0]);
+        }
+    }
+    Scene::new()
+        .allow("Bash(command:helm *), Edit(\"a\")")
+        .expect(Ask, &["Bash helm install", "Write a"]);
+}
+
+#[test]
+fn any_other_slip_gets_a_warning() {
+    let warnings = |rule: &str| {
+        Scene::new()
+            .permissions(json!({"deny": [rule]}))
+            .rights()
+            .warnings()
+            .len()
+    };
+    for rule in [
+        "Bash(terraform apply:*, terraform destroy:*)",
+        "Bash(kubectl:delete*)",
+        "Read(a.txt, b.txt)",
+        "Read($SECRETS/**)",
+        "a.txt",
+        "Read(!a.txt)",
+    ] {
+        assert_eq!(warnings(rule), 1, "{rule}");
+    }
+    for rule in [
+        "Bash(npm run db:drop:*)",
+        "Bash(run_in_background:true)",
+        "Bash(command:*)",
+        "Edit(routes/$id.tsx)",
+        "Read(*.{a,b})",
+        "mcp__a.b__c",
+    ] {
+        assert_eq!(warnings(rule), 0, "{rule}");
+    }
+}
+
+#[test]
+fn an_exception_narrows_the_rules_before_it_in_its_own_list() {
+    let scene = Scene::new().permissions(json!({
+        "allow": ["Edit(src/**)", "Edit(!src/gen/**)", "Edit(src/gen/own)"],
+        "deny": ["Read(conf/*)", "Read(!conf/pub*)"],
+    }));
+    scene
+        .expect(
+            Allow,
+            &["Write src/a.rs", "Write src/gen/own", "Read conf/pub"],
+        )
+        .expect(Ask, &["Write src/gen/a", "Write conf/pub"])
+        .expect(Deny, &["Read conf/key"]);
+    assert_eq!(scene.rights().warnings(), [""; 0]);
+    scene
+        .deny("Read(conf/pub)")
+        .expect(Deny, &["Read conf/pub"]);
+}

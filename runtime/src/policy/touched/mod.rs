@@ -1,11 +1,13 @@
 //! The files that a command names. What a program opens by itself is out of sight.
 
+mod folders;
 mod search;
+mod written;
 
 use std::path::{Path, PathBuf};
 
 use crate::{
-    base::shell::{Simple, Use, Word, git_arguments, has_any, is_among, operands},
+    base::shell::{Simple, Use, Word, git_arguments, has_any, is_among},
     policy::paths::{Place, expand},
 };
 
@@ -54,7 +56,7 @@ impl Simple {
         let pattern = self.search_pattern();
         let mut touches: Vec<_> = written
             .iter()
-            .flat_map(|word| self.touches(Use::Write, word, home))
+            .flat_map(|word| self.operand_touches(Use::Write, word, home))
             .collect();
         let purpose = if lists { Use::List } else { Use::Read };
         let existing = |word: &Word| {
@@ -94,8 +96,26 @@ impl Simple {
     }
 
     fn touches(&self, purpose: Use, word: &Word, home: &Path) -> Vec<Touch> {
+        Self::touches_from(&self.dirs, purpose, word, home)
+    }
+
+    /// As `touches`, from the folder that git's `-C` leads to.
+    fn operand_touches(&self, purpose: Use, word: &Word, home: &Path) -> Vec<Touch> {
+        if self.program() != Some("git") {
+            return self.touches(purpose, word, home);
+        }
+        let dirs = Vec::from_iter(self.dirs.iter().map(|dir| self.git_dir(dir.clone(), home)));
+        Self::touches_from(&dirs, purpose, word, home)
+    }
+
+    fn touches_from(
+        dirs: &[Option<PathBuf>],
+        purpose: Use,
+        word: &Word,
+        home: &Path,
+    ) -> Vec<Touch> {
         let mut paths: Vec<Option<PathBuf>> = Vec::new();
-        for dir in &self.dirs {
+        for dir in dirs {
             match word.path(dir.as_deref(), home) {
                 Some(path) if word.glob => match expand(&path) {
                     Some(matches) => paths.extend(matches.into_iter().chain([path]).map(Some)),
@@ -113,39 +133,6 @@ impl Simple {
                 place: path.as_deref().map(Place::of),
             })
             .collect()
-    }
-
-    /// What well-known programs change.
-    fn written_files(&self) -> Vec<Word> {
-        let arguments = self.arguments();
-        let all = |valued: &[&str]| {
-            operands(arguments, valued)
-                .into_iter()
-                .cloned()
-                .collect::<Vec<_>>()
-        };
-        let value = |prefix: &str| {
-            arguments
-                .iter()
-                .filter_map(|word| word.known_start().strip_prefix(prefix))
-                .map(Word::literal)
-                .collect()
-        };
-        match self.program().unwrap_or_default() {
-            "rm" | "rmdir" | "unlink" | "shred" | "tee" | "mv" => all(&[]),
-            "touch" => all(&["-d", "-r", "-t"]),
-            "mkdir" => all(&["-m"]),
-            "truncate" => all(&["-s", "-r"]),
-            "cp" | "ln" | "install" | "rsync" => all(&[]).pop().into_iter().collect(),
-            "sed" if has_any(arguments, &["-i", "--in-place"]) => all(&["-e", "-f"])
-                .into_iter()
-                .filter(|word| !word.text.is_empty())
-                .skip(usize::from(!has_any(arguments, &["-e", "-f"])))
-                .collect(),
-            "dd" => value("of="),
-            "git" => value("--output="),
-            _ => Vec::new(),
-        }
     }
 
     /// The first word that is no option. It is the pattern or an option's value, but never a file to print.

@@ -4,15 +4,15 @@ use std::path::Path;
 
 use super::Touch;
 use crate::{
-    base::shell::{Simple, Use, has_any},
+    base::shell::{Simple, Use, Word, has_any},
     policy::paths::{Place, Segment},
 };
 
 /// How much of a folder is looked through.
 const DEPTH: usize = 4;
-const ENTRIES: usize = 10_000;
+pub(super) const ENTRIES: usize = 10_000;
 /// Large, and not where people keep their keys.
-const PASSED_OVER: [&str; 4] = [".git", "node_modules", "target", ".venv"];
+pub(super) const PASSED_OVER: [&str; 4] = [".git", "node_modules", "target", ".venv"];
 
 impl Simple {
     pub(super) fn searches_folders(&self) -> bool {
@@ -28,12 +28,7 @@ impl Simple {
     pub(super) fn searched(&self, dir: &Path) -> Vec<Touch> {
         let has = |options: &[&str]| has_any(self.arguments(), options);
         let is_rg = self.program() == Some("rg");
-        // A bundle such as `-rl` comes first, since further on it could be the value of another option.
-        let only_names = self.program() != Some("diff")
-            && self.arguments().first().is_some_and(|word| {
-                matches!(word.text.as_str(), "-l" | "-rl" | "-ril" | "-rli" | "-lr")
-            });
-        if only_names {
+        if self.prints_only_names() {
             return Vec::new();
         }
         let mut included = self.values("--include");
@@ -48,12 +43,35 @@ impl Simple {
                 None => included.push(glob),
             }
         }
+        let mut closed = [self.values("--exclude-dir"), PASSED_OVER.into()].concat();
+        let git_grep = self.git_action("grep");
+        let pathspecs = git_grep
+            .unwrap_or_default()
+            .iter()
+            .skip_while(|word| word.text != "--")
+            .skip(1);
+        for pathspec in pathspecs.map(|word| word.text.as_str()) {
+            let marks = [":!", ":^", ":(exclude)"];
+            match marks.iter().find_map(|mark| pathspec.strip_prefix(mark)) {
+                Some(name) => {
+                    excluded.push(name);
+                    closed.push(name.trim_end_matches('/'));
+                }
+                // A folder takes in every name.
+                None => included.push(if pathspec.contains('*') {
+                    pathspec
+                } else {
+                    "*"
+                }),
+            }
+        }
         let is_picky = is_rg && included.is_empty() && !has(&["-u", "--iglob"]);
-        let heeds_rules = is_picky
-            && !self
-                .arguments()
-                .iter()
-                .any(|word| word.text.starts_with("--no-ignore"));
+        let heeds_rules = git_grep.is_some() && !has(&["--no-index", "--no-exclude-standard"])
+            || is_picky
+                && !self
+                    .arguments()
+                    .iter()
+                    .any(|word| word.text.starts_with("--no-ignore"));
         // Such a glob is beyond the matcher, so it may take in anything.
         if included.iter().any(|glob| glob.contains(['/', '{'])) || has(&["--iglob"]) {
             included.clear();
@@ -61,7 +79,7 @@ impl Simple {
         let segments = |globs: Vec<&str>| globs.into_iter().map(Segment::new).collect::<Vec<_>>();
         let included = segments(included);
         let excluded = segments(excluded);
-        let closed = segments([self.values("--exclude-dir"), PASSED_OVER.into()].concat());
+        let closed = segments(closed);
 
         let mut walk = ignore::WalkBuilder::new(dir);
         walk.standard_filters(false)
@@ -83,6 +101,24 @@ impl Simple {
                 place: Some(Place::resolved(entry.into_path())),
             })
             .collect()
+    }
+
+    /// Whether it has `-l`. After any but these options, that could be a value.
+    fn prints_only_names(&self) -> bool {
+        let (arguments, flags) = match self.program().unwrap_or_default() {
+            "diff" => return false,
+            "rg" => (self.arguments(), "FHSilnsuvwx"),
+            _ => (
+                self.git_action("grep").unwrap_or(self.arguments()),
+                "EFHIPRilnrsvwx",
+            ),
+        };
+        let is_bundle =
+            |word: &&Word| word.is_option() && word.text[1..].chars().all(|c| flags.contains(c));
+        arguments
+            .iter()
+            .take_while(is_bundle)
+            .any(|word| word.text.contains('l'))
     }
 
     /// Those of `--option=VALUE` and `--option VALUE`.

@@ -48,15 +48,21 @@ impl Scope {
         let expansion = Expansion::outside_a_run(file, &self.root);
         let expand =
             |rules: &Vec<String>| rules.iter().map(|rule| expansion.variables(rule)).collect();
-        let restriction = Restriction {
+        let allowed = Restriction {
             source: format!("allowed-tools of {}", graph.name),
             only: front.allowed_tools.as_ref().map(expand),
-            denied: expand(&front.disallowed_tools),
             grants,
-            exact: false,
+            ..Restriction::default()
+        };
+        let disallowed = Restriction {
+            source: format!("disallowed-tools of {}", graph.name),
+            denied: expand(&front.disallowed_tools),
+            ..Restriction::default()
         };
         let mut scope = self.clone();
-        scope.rights = scope.rights.restrict(restriction).map_err(Failure::error)?;
+        for restriction in [allowed, disallowed] {
+            scope.rights = scope.rights.restrict(restriction).map_err(Failure::error)?;
+        }
         scope.skill = graph.name.clone();
         for dir in file.folders() {
             scope.rights = scope.rights.reading(dir);
