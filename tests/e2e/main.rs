@@ -45,6 +45,7 @@ mod model_budgets;
 mod overlays;
 mod page;
 mod people;
+mod permission_rules;
 mod permissions;
 mod placeholders;
 mod plain_skills;
