@@ -80,6 +80,23 @@ fn a_rejection_fails_the_step_and_a_resume_asks_again() {
 }
 
 #[test]
+fn a_rejection_outweighs_an_earlier_approval() {
+    let project = gated();
+    project.run("run s staging").exits(3);
+    project
+        .run("resume --reject deploy --approve deploy")
+        .exits(2)
+        .has("not both");
+    project.write("surprise.txt", "new");
+    project.run("resume --approve deploy").exits(3);
+    project.run("resume --reject deploy").exits(1);
+    project.remove("surprise.txt");
+    project.run("resume").exits(3);
+    assert!(!project.exists("deployed.log"));
+    project.run("resume --approve deploy").passes();
+}
+
+#[test]
 fn an_approval_is_for_the_files_and_commands_as_shown() {
     let project = gated();
     project.run("run s staging").exits(3);

@@ -548,6 +548,8 @@ impl Progress {
             }
             (need, _) => {
                 self.rejected = true;
+                // An earlier yes would hold again if the files were put back.
+                self.approved.clear();
                 self.needs_gates |= need.is_manual();
             }
         }

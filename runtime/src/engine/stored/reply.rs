@@ -6,7 +6,7 @@ use crate::{
 };
 
 /// A person's reply to something that the run waits for. Each names a step, but for an answer.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Reply {
     Approve(String),
     Reject(String),
@@ -20,6 +20,23 @@ pub enum Reply {
 }
 
 impl Reply {
+    /// Refuses two replies that say the opposite about one step.
+    pub(crate) fn check_agreement(replies: &[Self]) -> Result<(), StartError> {
+        for reply in replies {
+            let opposite = match reply {
+                Self::Approve(id) => Self::Reject(id.clone()),
+                Self::Redo(id) => Self::AssumeDone(id.clone()),
+                _ => continue,
+            };
+            if replies.contains(&opposite) {
+                return Err(StartError::Usage(format!(
+                    "give {reply} or {opposite}, not both"
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// To be recorded once the run has resumed.
     pub(crate) fn events(
         &self,

@@ -85,6 +85,7 @@ impl Runner {
                 "`--reason` goes with a decision, such as `--reject ID`; to advise the model, use `--message`".into(),
             ));
         }
+        Reply::check_agreement(&resumption.replies)?;
         let has_work_left = stored.state.status() != RunStatus::Passed && !stored.state.undoing;
         if resumption.message.is_some() && !has_work_left {
             return Err(StartError::Usage(format!(
