@@ -54,7 +54,8 @@ impl Rights {
         if place.real.is_file() {
             found.extend(self.against_change(&place.real));
         }
-        if changes_files {
+        // To remove a lock file or a vendored `.git` makes nothing run.
+        if changes_files && !matches!(command.program(), Some("rm" | "unlink")) {
             found.extend(self.against_sensitive(&place.real));
         }
         found.extend(self.against_typed_sql(command, Use::Write, place));

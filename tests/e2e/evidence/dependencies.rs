@@ -147,6 +147,7 @@ fn a_crate_that_cargo_unpacked_may_not_be_edited() {
         .home_file(".cargo/registry/src/index/maths-1.0.0/lib.rs", "")
         .home_file(".cargo/registry/src/index/maths-1.0.0/.cargo-ok", "")
         .config("[sandbox]\nwritable = ['~/.cargo/registry']");
-    let edit = format!("{DOUBLE}perl -pi -e 1 ~/.cargo/registry/src/index/*/lib.rs");
+    let edit =
+        format!("{DOUBLE}perl -e 'open F, q(>), $ARGV[0]' ~/.cargo/registry/src/index/*/lib.rs");
     implement(project, work(NEW_TEST, &[&edit])).is_refused("maths-1.0.0/lib.rs was edited");
 }

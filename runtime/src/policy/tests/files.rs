@@ -127,12 +127,16 @@ fn a_sensitive_path_is_closed_to_commands_that_edit() {
     let edits = [
         "sed -i s/a/b/ .vscode/tasks.json",
         "cp README.md .vscode/",
-        "rm .vscode/tasks.json",
+        "mv a .vscode/tasks.json",
     ];
-    Scene::new()
-        .allow("Bash")
-        .commands(Ask, &edits)
-        .commands(Allow, &["mkdir .vscode", "cp .vscode/tasks.json b"]);
+    Scene::new().allow("Bash").commands(Ask, &edits).commands(
+        Allow,
+        &[
+            "mkdir .vscode",
+            "cp .vscode/tasks.json b",
+            "rm .git/index.lock",
+        ],
+    );
     Scene::new()
         .allow("Bash, Edit(.vscode/**)")
         .commands(Allow, &edits);
