@@ -109,7 +109,7 @@ impl Actor {
     /// Sets up the sandbox for its shell, if it has one.
     pub(super) async fn prepare_shell(&self) {
         let sandbox = self.scope.rights.offers("Bash").then(|| self.sandbox());
-        if let Some(sandbox) = sandbox.flatten() {
+        if let Some(sandbox) = sandbox.flatten().filter(|it| !it.is_prepared()) {
             unblock(move || sandbox.prepare()).await.ok();
         }
     }

@@ -118,6 +118,10 @@ impl Backend for Landlock {
         &self.layout
     }
 
+    fn is_prepared(&self) -> bool {
+        self.domain.get().is_some()
+    }
+
     fn prepare(&self) {
         if let Ok(domain) = self.domain() {
             domain.reader(&self.layout, &[]).ok();

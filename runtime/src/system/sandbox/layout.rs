@@ -43,6 +43,7 @@ pub(super) struct Layout {
     working_dirs: Vec<PathBuf>,
     /// What [`Self::writable`] first gave.
     granted: OnceLock<Vec<Root>>,
+    login_places: OnceLock<Vec<PathBuf>>,
 }
 
 /// A region's root and its inode. A rule doesn't pass to a new folder of the same name.
@@ -63,6 +64,7 @@ impl Layout {
             config: config.clone(),
             working_dirs: resolve_all(working_dirs),
             granted: OnceLock::new(),
+            login_places: OnceLock::new(),
         }
     }
 
@@ -128,7 +130,11 @@ impl Layout {
 
     /// Where the logins are now. A step may make one.
     pub fn logins(&self) -> Vec<PathBuf> {
-        resolve_all(&logins::stored(&self.host))
+        let places = self
+            .login_places
+            .get_or_init(|| logins::places(&self.host).collect());
+        let stored = places.iter().filter(|path| path.exists());
+        stored.map(|path| resolve(path)).collect()
     }
 
     /// What may be read, by a command that is also given `opened`. One of `logins` for which `is_closable` is

@@ -123,12 +123,7 @@ const LOGINS: [Login; 31] = [
     login("pi", ".pi/agent/auth.json"),
 ];
 
-/// Where the logins on this machine are.
-pub fn stored(host: &Host) -> Vec<PathBuf> {
-    existing(host, LOGINS.iter())
-}
-
-/// Where any could be.
+/// Where a login could be.
 pub fn places(host: &Host) -> impl Iterator<Item = PathBuf> {
     LOGINS.iter().flat_map(|login| login.places(host))
 }

@@ -45,6 +45,9 @@ pub struct Sandbox(Box<dyn Backend>);
 /// A system's means of enforcing a [`Layout`]. `opened` lists closed paths that one command may read all the same.
 trait Backend: Send + Sync {
     fn layout(&self) -> &Layout;
+    fn is_prepared(&self) -> bool {
+        true
+    }
     fn prepare(&self) {}
     /// A command that starts `program`, to be given its arguments and passed to [`Backend::spawn`].
     fn command(&self, program: &Path, opened: &[PathBuf]) -> Command;
@@ -80,6 +83,10 @@ impl Sandbox {
     /// Whether a new one would let its commands write elsewhere, as in a cache that was removed or has been added.
     pub(crate) fn is_outdated(&self) -> bool {
         self.0.layout().is_outdated()
+    }
+
+    pub(crate) fn is_prepared(&self) -> bool {
+        self.0.is_prepared()
     }
 
     /// Does now what the first command would wait for. If that fails, the command says why.
