@@ -1,7 +1,7 @@
 //! What speaks against the files that a shell command names, and against the text that it types into them.
 
 use super::{
-    Rights,
+    Rights, Rule,
     need::Call,
     objections::{Objection, file_tool},
     paths::Place,
@@ -33,7 +33,9 @@ impl Rights {
         if self.restricts_paths() {
             let reached = command.reached_through_folders(&self.run.home);
             let objections = reached.iter().filter_map(|(purpose, place)| {
-                self.against_path_by_rule(file_tool(*purpose), false, *purpose, place)
+                // A `Read` rule for `*.pem` is no reason to keep a virtual environment.
+                let counts = |rule: &Rule| rule.tool != "Read" || *purpose == Use::Read;
+                self.against_path_by_rule(file_tool(*purpose), false, *purpose, place, counts)
             });
             found.extend(objections.min_by_key(|it| std::cmp::Reverse(it.severity)));
         }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{paths::Segment, script_paths::ScriptCall};
 use crate::base::{
-    shell::{Script, Simple, Word, has_any, joined},
+    shell::{Script, Simple, Word, has_any, is_among, joined},
     wildcard::Wildcard,
 };
 
@@ -137,7 +137,12 @@ fn may_be_a_setting(words: &[Word], at: usize) -> bool {
     let [.., before, word] = &words[..=at] else {
         return false;
     };
-    before.is_option() && before.text != "--" && !before.text.contains('=')
+    // What follows the name of a new branch is where it starts, and is not checked out.
+    let names_a_new_branch = at >= 2
+        && is_among("checkout switch", &words[at - 2].text)
+        && is_among("-b -B -c -C", &before.text);
+    let takes_none = is_among("-- -q --quiet --silent", &before.text) || before.text.contains('=');
+    before.is_option() && !takes_none && !names_a_new_branch
         || word.assigned().is_some()
         || word.text.starts_with('+')
 }

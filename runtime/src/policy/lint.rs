@@ -111,7 +111,10 @@ fn misspelt(rule: &Rule) -> Option<Flaw> {
             "write one rule for each",
         )
     };
-    let is_variable = |rest: &str| rest.starts_with(|c: char| c == '{' || c.is_ascii_uppercase());
+    let starts_with_variable = || {
+        let name = text.split_once("($").map(|(_, name)| name);
+        name.is_some_and(|name| name.starts_with(|c: char| c.is_ascii_uppercase()))
+    };
     match &rule.specifier {
         _ if tool.contains(['.', '/']) && !tool.starts_with("mcp__") => flaw(
             "it names no tool",
@@ -123,7 +126,7 @@ fn misspelt(rule: &Rule) -> Option<Flaw> {
             "put a space after the program",
         ),
         Specifier::Path(pattern) if pattern.glob.contains(", ") => one_each(),
-        Specifier::Path(pattern) if pattern.glob.split('$').skip(1).any(is_variable) => flaw(
+        Specifier::Path(pattern) if pattern.glob.contains("${") || starts_with_variable() => flaw(
             "variables are not expanded here",
             "start the path with `~/`, `./` or `//`",
         ),

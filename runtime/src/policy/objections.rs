@@ -146,7 +146,9 @@ impl Rights {
             return Some(Objection::deny("the protection of run records", reason));
         }
         (purpose != Use::List).then_some(())?;
-        if let Some(objection) = self.against_path_by_rule(tool, whole_tool, purpose, place) {
+        if let Some(objection) =
+            self.against_path_by_rule(tool, whole_tool, purpose, place, |_| true)
+        {
             return Some(objection);
         }
         let secret = place.both().find(|path| {
@@ -170,6 +172,7 @@ impl Rights {
         whole_tool: bool,
         purpose: Use,
         place: &Place,
+        counts: impl Fn(&Rule) -> bool,
     ) -> Option<Objection> {
         let applies = |rules: &Rules, rule: &Rule| match &rule.specifier {
             Specifier::Any => whole_tool && rule.governs(tool),
@@ -186,7 +189,7 @@ impl Rights {
         };
         let (severity, rules, rule) = self
             .deny_and_ask_rules()
-            .find(|(_, rules, rule)| applies(rules, rule))?;
+            .find(|(_, rules, rule)| counts(rule) && applies(rules, rule))?;
         Some(Objection::of_rule(
             severity,
             rules,

@@ -261,6 +261,13 @@ impl Walker<'_> {
         let Script {
             commands, unrolled, ..
         } = &mut self.script;
+        // Which values it skips can't be told.
+        if commands[first..]
+            .iter()
+            .any(|it| it.program() == Some("continue"))
+        {
+            return;
+        }
         let rounds = values.iter().take(MAX_EXPANDED).flat_map(|value| {
             let body = commands[first..].iter();
             body.filter_map(move |command| command.with_value(variable, value))

@@ -17,11 +17,15 @@ pub fn reaches_default_branch(push: &Simple, earlier: &[Simple], home: &Path) ->
     let is_default = |name: &str| {
         matches!(name, "main" | "master") || name.contains('*') || default.as_deref() == Some(name)
     };
-    let on_default = repository.is_none_or(|it| may_be_on(&is_default, &it, push, earlier, home));
+    let may_be_on_after = |earlier| {
+        let repository = repository.as_ref();
+        repository.is_none_or(|it| may_be_on(&is_default, it, push, earlier, home))
+    };
+    let on_default = may_be_on_after(earlier);
     let reaches = |refspec: &&Word| {
         let target = refspec.text.rsplit(':').next().unwrap_or_default();
         match target.trim_start_matches('+') {
-            _ if !refspec.holes.is_empty() => on_default,
+            _ if !refspec.holes.is_empty() => on_default || may_be_on_after(&[]),
             "HEAD" | "@" => on_default,
             name => is_default(
                 name.trim_start_matches("refs/")
@@ -61,12 +65,15 @@ fn may_be_on(
             continue;
         }
         let next = match switch.name {
-            "-" | "@{-1}" => before,
-            name => is_default(name),
+            None => true,
+            Some("-" | "@{-1}") => before,
+            Some(name) => is_default(name),
         };
         let is_sure = place.is_some()
             && succeeded.contains(&at)
-            && (!switch.may_name_a_file || has_branch(repository, switch.name));
+            && command.git_action("branch").is_none()
+            && (!switch.is_in_doubt
+                || switch.name.is_some_and(|name| has_branch(repository, name)));
         (before, now) = match is_sure {
             true => (now, next),
             false => (before || now, now || next),
@@ -75,26 +82,37 @@ fn may_be_on(
     now
 }
 
-/// A `git switch` or `git checkout` that may change the branch.
+/// A git command that may change the branch that is checked out, or its name.
 struct Switch<'a> {
-    name: &'a str,
-    may_name_a_file: bool,
+    /// None if the text doesn't tell.
+    name: Option<&'a str>,
+    /// The name may be a file's or a commit's, so it proves a switch only if there is such a branch.
+    is_in_doubt: bool,
 }
 
 impl<'a> Switch<'a> {
     fn of(command: &'a Simple) -> Option<Self> {
+        let to = |name: &'a Word, is_in_doubt| Self {
+            name: name.is_known().then_some(name.text.as_str()),
+            is_in_doubt,
+        };
+        if let Some(arguments) = command.git_action("branch") {
+            let name = operands(arguments, &[]).pop()?;
+            return has_any(arguments, &["-m", "-M", "--move"]).then(|| to(name, true));
+        }
+        if let Some(arguments) = command.git_action("rebase") {
+            let valued = ["--onto", "-x", "--exec", "-s", "-X"];
+            return Some(to(operands(arguments, &valued).get(1)?, true));
+        }
         let checkout = command.git_action("checkout");
         let arguments = checkout.or_else(|| command.git_action("switch"))?;
         let creates = has_any(arguments, &["-b", "-B", "-c", "-C", "--orphan"]);
         let names = operands(arguments, &[]);
-        let name = names.first().filter(|name| name.is_known())?.text.as_str();
+        let name = names.first()?;
         let restores_files = names.len() > 1 && !creates
             || has_any(arguments, &["-p", "--patch"])
             || arguments.iter().rev().skip(1).any(|word| word.text == "--");
-        (!restores_files).then_some(Self {
-            name,
-            may_name_a_file: checkout.is_some() && !creates && name != "-",
-        })
+        (!restores_files).then(|| to(name, checkout.is_some() && !creates && name.text != "-"))
     }
 }
 

@@ -70,9 +70,9 @@ fn a_read_rule_holds_through_braces_loops_and_folders() {
             "find secrets -type f -exec cat {} +",
             "cp -r secrets backup",
             "cp -r . ../copy",
-            "git grep KEY",
-            "git grep -n src",
-            "git grep -e KEY -- '*.txt'",
+            "mv . ../moved",
+            "rsync -a --exclude=src ./ ../copy",
+            "git grep --no-index KEY",
         ],
     );
     scene.commands(
@@ -85,6 +85,38 @@ fn a_read_rule_holds_through_braces_loops_and_folders() {
             "find secrets -type f",
             "find src -exec cat {} +",
             "cp -r src backup",
+            "rsync -a --exclude=secrets/ ./ ../copy",
+            "for f in .env; do [ $f = .env ] && continue; cat $f; done",
+        ],
+    );
+}
+
+#[test]
+fn git_grep_reads_only_what_git_tracks() {
+    let scene = Scene::new()
+        .file("secrets/a.txt", "")
+        .deny("Read(secrets/**)");
+    let git = |arguments: &[&str]| {
+        let mut git = std::process::Command::new("git");
+        git.env_clear().env("PATH", env!("PATH")).args(arguments);
+        assert!(
+            git.current_dir(&scene.host.workspace)
+                .status()
+                .unwrap()
+                .success()
+        );
+    };
+    let searches = [
+        "git grep KEY",
+        "git grep -n src",
+        "git grep -e KEY -- '*.txt'",
+    ];
+    git(&["init", "--quiet"]);
+    scene.commands(Allow, &searches);
+    git(&["add", "."]);
+    scene.commands(Deny, &searches).commands(
+        Allow,
+        &[
             "git grep KEY src",
             "git grep -l KEY",
             "git grep KEY -- '*.rs'",
@@ -94,13 +126,13 @@ fn a_read_rule_holds_through_braces_loops_and_folders() {
 }
 
 #[test]
-fn git_grep_reads_no_ignored_file() {
+fn a_read_rule_keeps_no_folder_from_being_removed() {
     Scene::new()
-        .file(".git/HEAD", "")
-        .file(".gitignore", ".env")
-        .file(".env", "")
-        .deny("Read(.env)")
-        .commands(Allow, &["git grep KEY"]);
+        .file("venv/lib/cacert.pem", "")
+        .allow("Bash")
+        .deny("Read(**/*.pem)")
+        .commands(Allow, &["rm -rf venv"])
+        .commands(Deny, &["mv venv other"]);
 }
 
 #[test]

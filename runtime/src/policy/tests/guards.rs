@@ -239,6 +239,10 @@ fn a_force_push_is_judged_on_the_branch_that_the_chain_leaves() {
             Deny,
             &[
                 "git checkout -b fix; git push -f",
+                "git checkout --orphan fresh && git branch -M main && git push -f origin HEAD",
+                "git checkout topic && git checkout \"$b\" && git push -f",
+                "git checkout topic && git push -f origin $b",
+                "git checkout topic && git rebase topic main && git push -f",
                 "git checkout -b fix || git push -f",
                 "true || git checkout -b fix && git push -f",
                 "git checkout -b fix | tail && git push -f",

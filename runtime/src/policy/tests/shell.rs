@@ -396,10 +396,16 @@ fn options_between_its_words_hide_no_command_from_a_deny() {
             "docker compose -f a.yml logs down",
             "npx prisma@latest migrate dev",
             "echo -n make deploy",
+            "cargo -q test publish",
             "git commit -m '- new thing'",
         ],
     );
     Scene::new().allow(rules).commands(Ask, &hidden);
+    Scene::new()
+        .allow("Bash")
+        .deny("Bash(git checkout main *)")
+        .commands(Deny, &["git checkout -q main", "git checkout -B main"])
+        .commands(Allow, &["git checkout -b fix main"]);
 }
 
 #[test]

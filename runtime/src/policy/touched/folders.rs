@@ -10,8 +10,10 @@ use crate::{
     base::{
         path::entries,
         shell::{Simple, Use, Word, has_any, operands},
+        wildcard::Wildcard,
     },
     policy::paths::Place,
+    system::workspace::{Repository, Tracked},
 };
 
 impl Simple {
@@ -44,7 +46,13 @@ impl Simple {
                 starts.extend(places(&Word::literal(".")));
             }
             let files = starts.iter().flat_map(|start| self.searched(&start.real));
-            reached.extend(files.filter_map(|touch| Some((touch.purpose, touch.place?))));
+            let repository = starts.first().and_then(|it| Repository::around(&it.real));
+            let only_tracked = !has_any(arguments, &["--no-index", "--untracked"]);
+            let tracked = repository.filter(|_| only_tracked).map(Tracked::new);
+            let files = files.filter_map(|touch| Some((touch.purpose, touch.place?)));
+            reached.extend(
+                files.filter(|(_, file)| tracked.as_ref().is_none_or(|it| it.holds(&file.written))),
+            );
         } else if self.program() == Some("find") && self.use_of_found() != Use::List {
             // Its tests decide which files it takes, so only the folders that it starts at are sure.
             let is_link_option = |word: &&Word| matches!(word.text.as_str(), "-H" | "-L" | "-P");
@@ -75,21 +83,36 @@ impl Simple {
             }
             _ => target.clone(),
         };
-        let taking = if transfer.moves {
-            Use::Write
-        } else {
-            Use::Read
+        let is_excluded = |path: &PathBuf| {
+            let mut patterns = excluded(self.arguments());
+            patterns.any(|pattern| {
+                path.iter()
+                    .any(|name| pattern.matches(&name.to_string_lossy()))
+            })
         };
         let mut reached = Vec::new();
         if transfer.moves || is_recursive(self.arguments()) {
-            for path in contents(&source.real) {
-                reached.push((taking, inside(source, &path)));
+            for path in contents(&source.real).filter(|path| !is_excluded(path)) {
+                reached.push((Use::Read, inside(source, &path)));
+                reached.extend(transfer.moves.then(|| (Use::Write, inside(source, &path))));
                 reached.push((Use::Write, inside(&landing, &path)));
             }
         }
         reached.push((Use::Write, landing));
         reached
     }
+}
+
+/// The names that rsync is told to leave out.
+fn excluded(arguments: &[Word]) -> impl Iterator<Item = Wildcard> {
+    let apart = arguments
+        .windows(2)
+        .filter(|pair| pair[0].text == "--exclude");
+    let joined = arguments
+        .iter()
+        .filter_map(|word| word.text.strip_prefix("--exclude="));
+    let patterns = apart.map(|pair| pair[1].text.as_str()).chain(joined);
+    patterns.map(|pattern| Wildcard::new(pattern.trim_end_matches('/')))
 }
 
 fn is_recursive(arguments: &[Word]) -> bool {

@@ -17,14 +17,14 @@ const STAT_BYTES: usize = 40;
 const EXTENDED_FLAG: u16 = 0x4000;
 
 /// The paths in a repository's index.
-pub(super) struct Tracked {
+pub(crate) struct Tracked {
     repository: Repository,
     /// Read when the first ignored path is met.
     names: OnceLock<Vec<Vec<u8>>>,
 }
 
 impl Tracked {
-    pub(super) fn new(repository: Repository) -> Self {
+    pub(crate) fn new(repository: Repository) -> Self {
         Self {
             repository,
             names: OnceLock::new(),
@@ -32,7 +32,7 @@ impl Tracked {
     }
 
     /// Whether this absolute path is tracked, or is a folder with something tracked in it.
-    pub(super) fn holds(&self, path: &Path) -> bool {
+    pub(crate) fn holds(&self, path: &Path) -> bool {
         let Ok(path) = path.strip_prefix(&self.repository.top) else {
             return false;
         };

@@ -67,6 +67,7 @@ pub use self::{
 };
 pub(crate) use self::{
     ignores::is_generated,
+    index::Tracked,
     kept::KeptFiles,
     repository::Repository,
     store::ObjectId,
