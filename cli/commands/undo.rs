@@ -16,7 +16,7 @@ pub struct Args {
     /// A run's id, or the start of one [default: the latest]
     run: Option<String>,
 
-    /// Run this step's cut-off undo command again
+    /// Run this step's cut-off undo command again, or set the step up again despite its `require` lines
     #[arg(long, value_name = "ID")]
     redo: Option<String>,
 

@@ -7,8 +7,7 @@ use skillrun_grammar::{Finally, Graph, StepIndex, Work};
 
 use super::{context::StepContext, scopes, step, watch};
 use crate::{
-    config::hooks::EventName,
-    record::{Event, Failure, Reopening, State, StepStatus},
+    record::{Event, Failure, Reopening, State, StepKey, StepState, StepStatus},
     worker::run::{Halt, Outcome},
 };
 
@@ -32,9 +31,7 @@ pub(super) fn run(top: &StepContext) -> BoxFuture<'_, Outcome<()>> {
         let is_undoing = top.run().recorder.read(|state| state.undoing);
         for index in (0..top.index).rev() {
             if matches!(&top.at(index).step().work, Work::Use(call) if is_needed(&call.skill)) {
-                for unit in top
-                    .at(index)
-                    .units()
+                for unit in recorded_units(top.at(index))
                     .iter()
                     .filter(|unit| is_undoing || !unit.status().is_settled())
                 {
@@ -48,6 +45,25 @@ pub(super) fn run(top: &StepContext) -> BoxFuture<'_, Outcome<()>> {
         outcome
     }
     .boxed()
+}
+
+/// The step, or its items. Those include the ones of an earlier list that an undo has brought back.
+fn recorded_units(cx: StepContext) -> Vec<StepContext> {
+    if cx.step().each.is_none() {
+        return vec![cx];
+    }
+    cx.run().recorder.read_unmasked(|state| {
+        let items = state.steps.keys();
+        let items = items.filter(|key| key.item_of(&cx.key).as_ref() == Some(key));
+        let unit = |key: &StepKey| {
+            Some(StepContext {
+                key: key.clone(),
+                item: Some(state.item(key)?.clone()),
+                ..cx.clone()
+            })
+        };
+        items.filter_map(unit).collect()
+    })
 }
 
 async fn run_in_callee(cx: &StepContext) -> Outcome<()> {
@@ -101,14 +117,6 @@ async fn require_no_breach(cx: &StepContext) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Whether the run has had its verdict. A session's hooks could change the files, and so need a new one.
-pub(super) fn is_all_that_is_left(top: &StepContext) -> bool {
-    let hooks = &top.scope.hooks;
-    top.run().recorder.read(|state| state.has_verdict)
-        && !hooks.listens(EventName::SessionStart)
-        && !hooks.listens(EventName::SessionEnd)
-}
-
 /// Takes a `finally` step to its end before it is reopened, which would forget a command that was cut off. Only that
 /// command's question stops the caller: if the step fails, it has another turn later.
 async fn finish(cx: &StepContext) -> Outcome<()> {
@@ -124,8 +132,7 @@ pub(super) async fn reopen(top: &StepContext) -> Outcome<()> {
     let is_named = |cx: &StepContext| cx.step().finally == Some(Finally::AfterNamed);
     let has_passed = top.status() == StepStatus::Passed;
     // Once the exit protocol has passed, only its checks can still need anything, and only the verdict repeats them.
-    let will_check =
-        top.frame.caller.is_none() && !top.step().verifies.is_empty() && !is_all_that_is_left(top);
+    let will_check = top.frame.caller.is_none() && !top.step().verifies.is_empty();
     let needed: Vec<_> = finally_steps(top.graph())
         .map(|index| top.at(index))
         .filter(|cx| !has_passed || will_check && is_named(cx))
@@ -171,7 +178,7 @@ pub(super) async fn set_up_for_undo(
             state
                 .steps
                 .get(&cx.key)
-                .is_some_and(|step| step.started_at.is_some())
+                .is_some_and(StepState::has_ever_started)
         };
         if !cx.run().recorder.read(has_ever_started) {
             continue;
@@ -216,8 +223,14 @@ pub(super) async fn set_up_for_undo(
                 return Err(Failure::error(message + ", since it waits for a person"));
             }
             Err(Halt::Failed(cause)) => {
+                let gated = cx
+                    .run()
+                    .recorder
+                    .read(|state| state.gated_set_up().cloned());
+                let way_on = gated
+                    .map(|step| format!("; `skillrun undo --redo {step}` sets it up all the same"));
                 return Err(Failure {
-                    message: format!("{message}: {}", cause.message),
+                    message: format!("{message}: {}{}", cause.message, way_on.unwrap_or_default()),
                     ..cause
                 });
             }

@@ -82,10 +82,7 @@ impl LiveRun {
             named
                 .within_time(recorder, used, frame::run_skill(top))
                 .await??;
-            if !cleanup::is_all_that_is_left(top) {
-                self.take_verdict(top).await?;
-            }
-            Ok(())
+            Ok(self.take_verdict(top).await?)
         });
         self.until_interrupted(async { budget.within_time(recorder, used, work).await? })
             .await
@@ -95,7 +92,7 @@ impl LiveRun {
     pub async fn undo(&self, caller: Option<&StepKey>, cause: Failure) -> State {
         self.until_interrupted(async {
             // Only steps that are set up again need the skill's `let` lines and protection.
-            let top = match cleanup::is_needed(self.top.graph()) {
+            let top = match self.run().has_cleanup {
                 true => self.entered().await?,
                 false => &self.top,
             };
@@ -139,7 +136,7 @@ impl LiveRun {
             conversation.close();
         }
         let has_started = run.recorder.read(|state| !state.steps.is_empty());
-        if end.status != RunStatus::Paused && has_started && cleanup::is_needed(self.top.graph()) {
+        if end.status != RunStatus::Paused && has_started && run.has_cleanup {
             let has_passed = end.status == RunStatus::Passed;
             let cleaned = self
                 .race(self.interrupt.raised_again(), self.clean_up(has_passed))
@@ -181,17 +178,14 @@ impl LiveRun {
 
     async fn clean_up(&self, has_passed: bool) -> Outcome<()> {
         let top = self.entered().await?;
-        // The author's own commands may take down what the checks saw. A model's work comes before the verdict.
-        let mut steps = top.graph().steps.iter();
-        let has_model = steps.any(|step| step.finally.is_some() && survey::may_give_to_model(step));
-        if has_passed && !has_model {
-            self.run().record(Event::VerdictTaken);
-        }
         // The clean-up runs even if that can't be recorded.
         let recorded = self.record_files_before_clean_up(top).await;
         cleanup::run(top).await?;
         recorded?;
-        if has_passed && has_model {
+        // The author's own commands may take down what the checks saw. A model's work comes before the verdict.
+        let mut steps = top.graph().steps.iter();
+        if has_passed && steps.any(|step| step.finally.is_some() && survey::may_give_to_model(step))
+        {
             self.take_verdict(top).await?;
         }
         Ok(self.run().recorder.healthy()?)

@@ -81,12 +81,12 @@ async fn plan(cx: &StepContext, lines: UndoLines) -> Result<(), Failure> {
 pub(super) async fn take_back(top: &StepContext, caller: Option<&StepKey>) {
     let run = top.run();
     let steps = run.recorder.read(|state| state.undoable(caller));
-    let has_cleanup = cleanup::is_needed(top.graph());
     let mut open_skills = Vec::new();
     for (position, (step, lines)) in steps.iter().enumerate() {
         run.record(Event::UndoStarted { step: step.clone() });
         let undo = async {
-            if has_cleanup && (position == 0 || steps[position - 1].0.caller() != step.caller()) {
+            if run.has_cleanup && (position == 0 || steps[position - 1].0.caller() != step.caller())
+            {
                 Box::pin(enter_skills(top, &steps[position..], &mut open_skills)).await?;
             }
             undo_step(top, step, *lines).await

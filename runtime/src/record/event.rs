@@ -67,8 +67,15 @@ pub enum Event {
     WorkspaceRecorded {
         snapshot: SnapshotId,
     },
-    /// The run has passed, but for its `finally` steps.
-    VerdictTaken,
+    /// The step is past its gates. It is recorded only where a `finally` step or a later attempt must know.
+    WorkStarted {
+        step: StepKey,
+    },
+    /// A person has an undo set the step up again, whatever its `require` lines say.
+    RequirementsWaived {
+        step: StepKey,
+        signature: Signature,
+    },
     /// The files before the `finally` steps, if no exit check has seen them.
     CleanUpStarted {
         snapshot: SnapshotId,
@@ -288,26 +295,6 @@ pub enum Event {
     Notice {
         text: String,
     },
-}
-
-impl Event {
-    /// The step that this shows to be past its gates.
-    pub(super) fn working_step(&self) -> Option<&StepKey> {
-        match self {
-            Self::CommandStarted { step, .. }
-            | Self::SkillCalled { step, .. }
-            | Self::WaitStarted { step, .. }
-            | Self::Prompted {
-                step,
-                role: Role::Worker,
-                ..
-            } => Some(step),
-            Self::Asked { step, pending } if pending.need.is_manual() => Some(step),
-            Self::Checked { step, check } if check.kind == CheckKind::Verify => Some(step),
-            Self::StepFinished { step, end } if end.status == StepStatus::Passed => Some(step),
-            _ => None,
-        }
-    }
 }
 
 impl Need {

@@ -31,7 +31,6 @@ impl State {
             steps: Default::default(),
             spent: Spent::default(),
             undoing: false,
-            has_verdict: false,
             ledger: Ledger::default(),
             evidence: Default::default(),
             lets: Default::default(),
@@ -91,7 +90,17 @@ impl State {
                 self.info.options = (**options).clone();
                 self.info.workspace = workspace.clone();
             }
-            Event::VerdictTaken => self.has_verdict = true,
+            Event::WorkStarted { step } => self.note_work(step),
+            Event::RequirementsWaived { step, signature } => {
+                self.progress(step).is_waived = true;
+                self.decisions.push(SignedDecision {
+                    step: step.clone(),
+                    prompt: "Set it up for the undo, although a requirement is not met?".into(),
+                    decision: Decision::Redo,
+                    signature: signature.clone(),
+                    at,
+                });
+            }
             Event::CleanUpStarted { snapshot } => self.clean_ups.push(CleanUp {
                 before: snapshot.clone(),
                 after: None,
@@ -167,7 +176,7 @@ impl State {
                 let step = self.step(key);
                 step.set_status(end.status, at);
                 step.finished_as = order;
-                if end.status == StepStatus::Passed {
+                if matches!(end.status, StepStatus::Passed | StepStatus::Tolerated) {
                     step.passed_as = order;
                 }
                 if !step.progress.rebuilding {
@@ -298,10 +307,8 @@ impl State {
                     paused.for_each(|step| step.progress.pending = None);
                 }
                 self.bring_work_back(step);
-                for key in step.ancestors() {
-                    self.step(&key).is_in_undo = true;
-                }
                 let step = self.step(step);
+                step.is_in_undo = true;
                 step.undo_has_failed = false;
                 step.undo_failure = None;
             }
@@ -333,6 +340,7 @@ impl State {
             }
             Event::UndoFinished { step, failure } => {
                 let step = self.step(step);
+                step.is_in_undo = false;
                 step.undo_failure = failure.clone();
                 if failure.is_none() {
                     step.status = StepStatus::Undone;
@@ -355,16 +363,15 @@ impl State {
             | Event::ToolStarted { .. }
             | Event::HookRan { .. } => {}
         }
+    }
+
+    fn note_work(&mut self, key: &StepKey) {
         let finishes = self.finishes;
-        for key in entry
-            .event
-            .working_step()
-            .into_iter()
-            .flat_map(StepKey::ancestors)
-        {
+        for key in key.ancestors() {
             let step = self.step(&key);
             step.worked_after = Some(finishes);
             step.progress.needs_gates = false;
+            step.progress.is_waived = false;
         }
     }
 
@@ -411,7 +418,6 @@ impl State {
         self.notices.drain(..std::mem::take(&mut self.told_notices));
         let before = std::mem::replace(&mut self.info.skill, skill.clone());
         let edited = before != *skill;
-        self.has_verdict &= !edited;
         for (key, step) in &mut self.steps {
             if matches!(step.status, StepStatus::Failed | StepStatus::Paused) {
                 step.reset();
@@ -430,7 +436,6 @@ impl State {
     fn reopen(&mut self, steps: &[StepKey], cause: &Reopening) {
         let is_rewind = matches!(cause, Reopening::Rewind { .. });
         self.delivery = None;
-        self.has_verdict = false;
         let is_reopened = |key: &&StepKey| steps.iter().any(|outer| key.is_within(outer));
         let reopened: Vec<_> = self.steps.keys().filter(is_reopened).cloned().collect();
         self.set_work_aside(&reopened);

@@ -116,7 +116,8 @@ impl Masking<'_> {
             | Event::Unsealed { .. }
             | Event::Compacted { .. }
             | Event::CommandsRestarted { .. }
-            | Event::VerdictTaken
+            | Event::WorkStarted { .. }
+            | Event::RequirementsWaived { .. }
             | Event::UndoStarted { .. }
             | Event::UndoCommandStarted { .. }
             | Event::UndoCommandFinished { .. }

@@ -43,8 +43,6 @@ pub struct State {
     pub spent: Spent,
     /// An undo has started, so no work can go on.
     pub undoing: bool,
-    /// The run had passed before its `finally` steps, and no step has been edited or reopened since.
-    pub(crate) has_verdict: bool,
     pub notices: Vec<String>,
     /// What the model noted for later runs.
     pub notes: Vec<String>,
@@ -125,12 +123,12 @@ pub struct StepState {
     pub(super) earlier: Option<Box<EarlierWork>>,
     /// As `finished_as`, but making its products again does not move it.
     pub(super) undo_order: u64,
-    /// As `finished_as`, for the last time that it passed.
+    /// As `finished_as`, for the last time that it passed or was tolerated.
     pub(super) passed_as: u64,
     /// How many times a step had finished when it last did work.
     pub(super) worked_after: Option<u64>,
-    /// An undo has reached it, or a step inside it.
-    pub(crate) is_in_undo: bool,
+    /// It is being undone.
+    pub(super) is_in_undo: bool,
     /// Its `undo` commands, if it is undone without having passed.
     pub planned_undo: Vec<UndoCommand>,
     /// How many of its `undo` commands have succeeded.
@@ -174,6 +172,8 @@ pub struct Progress {
     pub rebuilding: bool,
     /// It must pass its gates again: it is to be set up anew, or a person has declined to do it.
     pub needs_gates: bool,
+    /// A person has said to set it up for an undo without them.
+    pub is_waived: bool,
     /// By `run` line.
     pub commands: IndexMap<String, CommandRun>,
     /// The calls of models, with their output cut short.
@@ -372,8 +372,11 @@ impl State {
     /// Whether `step` has got past its gates and worked since `other` last passed, if that ever did.
     pub(crate) fn has_worked_since(&self, step: &StepKey, other: &StepKey) -> bool {
         let passed = self.steps.get(other).map_or(0, |other| other.passed_as);
-        let worked = self.steps.get(step).and_then(|step| step.worked_after);
-        worked.is_some_and(|worked| worked >= passed)
+        self.steps.get(step).is_some_and(|step| {
+            // A `for` step with no items has passed without any.
+            let has_passed = step.status == StepStatus::Passed && step.passed_as > passed;
+            has_passed || step.worked_after.is_some_and(|worked| worked >= passed)
+        })
     }
 
     /// The files as this step first found them. One without a snapshot goes by the step around it, or by the run.

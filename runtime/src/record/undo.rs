@@ -169,12 +169,10 @@ impl State {
 
     /// The steps inside `caller` that an undo would take back, newest first.
     pub fn undoable(&self, caller: Option<&StepKey>) -> Vec<(StepKey, UndoLines)> {
-        let is_inside =
-            |key: &StepKey| caller.is_none_or(|caller| key != caller && key.is_within(caller));
         let mut steps: Vec<_> = self
             .steps
             .iter()
-            .filter(|(key, _)| is_inside(key))
+            .filter(|(key, _)| is_inside(key, caller))
             .collect();
         steps.sort_by_key(|(key, step)| {
             let earlier = self.earlier_to_undo(key);
@@ -201,6 +199,30 @@ impl State {
             let is_finally = || self.info.skill.step(key).is_some_and(|step| step.finally);
             step.started_at.is_some() && !step.status.is_settled() && is_finally()
         })
+    }
+
+    /// Whether steps inside `caller`, or any, are being undone or cleaned up after an undo.
+    pub(crate) fn is_rolling_back(&self, caller: Option<&StepKey>) -> bool {
+        if !self.undoing {
+            return false;
+        }
+        let undone = self.steps.iter().filter(|(_, step)| step.is_in_undo);
+        let cleaning = self.unfinished_cleanup();
+        let cleaning = cleaning.filter(|(_, step)| step.status == StepStatus::Running);
+        undone
+            .chain(cleaning)
+            .any(|(key, _)| is_inside(key, caller))
+    }
+
+    /// The step that an undo could not set up again, since a requirement was not met.
+    pub(crate) fn gated_set_up(&self) -> Option<&StepKey> {
+        let is_gated = |(key, step): &(&StepKey, &StepState)| {
+            let failure = step.end.as_ref().and_then(|end| end.failure.as_ref());
+            self.undoing
+                && step.progress.needs_gates
+                && failure.is_some_and(|it| it.step.as_ref() == Some(key))
+        };
+        Some(self.steps.iter().find(is_gated)?.0)
     }
 
     pub fn has_failed_undo(&self) -> bool {
@@ -244,7 +266,16 @@ impl State {
     }
 }
 
+fn is_inside(key: &StepKey, caller: Option<&StepKey>) -> bool {
+    caller.is_none_or(|caller| key != caller && key.is_within(caller))
+}
+
 impl StepState {
+    /// Also if that was under another number, as an item of an earlier list.
+    pub(crate) fn has_ever_started(&self) -> bool {
+        self.started_at.is_some() || self.earlier.is_some()
+    }
+
     fn passed_outputs(&self) -> Option<&Values> {
         let end = self.end.as_ref()?;
         (end.status == StepStatus::Passed).then_some(&end.outputs)

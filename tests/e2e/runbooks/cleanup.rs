@@ -339,18 +339,20 @@ fn its_command_that_was_cut_off_waits_for_a_person() {
         "finally\nafter lock\nrun log(\"page\")\nrun `echo pay >> log; [ -e paid ] || { touch paid; exec sleep 600; }`",
     );
     for (exit, command, code, flag, expected) in [
-        ("true", "resume", 3, "--assume-done", ""),
-        ("true", "resume", 3, "--redo", " pay"),
+        ("", "resume", 3, "--assume-done", ""),
+        ("", "resume", 3, "--redo", " pay"),
         (
-            "exists(\"paid\")",
+            "verify exists(\"paid\")",
             "resume",
             3,
             "--assume-done",
             " lock page pay",
         ),
-        ("true", "undo", 6, "--assume-done", " lock -work page pay"),
+        ("", "undo", 6, "--assume-done", " lock -work page pay"),
     ] {
-        let project = runbook("", &[LOCK, WORK, end, ("exit", &format!("verify {exit}"))]);
+        let mut steps = vec![LOCK, WORK, end];
+        steps.extend((!exit.is_empty()).then_some(("exit", exit)));
+        let project = runbook("", &steps);
         let running = project.spawn("run s");
         project.wait_for("paid");
         running.signal("KILL");
@@ -374,4 +376,114 @@ fn a_used_skill_with_only_its_clean_up_left_is_not_set_up_again() {
     project.write("mended", "");
     project.run("resume").passes();
     assert_eq!(logged(&project), "lock page");
+}
+
+#[test]
+fn a_resume_with_only_the_clean_up_left_takes_the_verdict_again() {
+    let exit = ("exit", "verify `grep -q good out`");
+    for (out, code) in [("bad", 1), ("good", 0)] {
+        let steps = [
+            ("Make", "run `echo good > out`"),
+            ("Tidy", "finally\nrun `test -e ok`"),
+            exit,
+        ];
+        let project = runbook("", &steps);
+        project.run("run s").exits(1);
+        project.sh(&format!("touch ok; echo {out} > out"));
+        project.run("resume").exits(code);
+    }
+}
+
+#[test]
+fn a_person_can_have_an_undo_set_up_despite_a_requirement() {
+    let lock = (
+        "Lock",
+        "idempotent\nrequire exists(\"healthy\")\nrun log(\"lock\")",
+    );
+    let deploy = (
+        "Deploy",
+        "run `rm healthy`\nverify false\nundo `touch healthy`",
+    );
+    let project = runbook("", &[lock, deploy, UNLOCK]).file("healthy", "");
+    project.run("run s").exits(1);
+    project.run("undo --redo lock").exits(2);
+    project.run("undo").exits(6).has("undo --redo lock");
+    project.run("undo --redo lock").passes();
+    assert_eq!(logged(&project), "lock unlock lock unlock");
+    assert!(project.exists("healthy"));
+}
+
+#[test]
+fn an_item_that_is_no_longer_listed_is_set_up_and_cleaned_up_for_its_undo() {
+    let child = skill_text(
+        "input h: string",
+        &[
+            ("Open", "idempotent\nrun `touch open-{{h}}`"),
+            (
+                "Work",
+                "idempotent\nrun `true`\nundo `cat open-{{h}} && echo {{h}} >> log`",
+            ),
+            ("Close", "finally\nafter open\nrun `rm open-{{h}}`"),
+        ],
+    );
+    for (second, expected) in [("b", "b a"), ("c", "c b a")] {
+        let check = format!(
+            "run `[ -e once ] || {{ touch once; echo {second} > hosts; false; }}`\nidempotent\non fail goto each max 1"
+        );
+        let each = (
+            "Each",
+            "idempotent\nfor h in `cat hosts`.lines\nuse child(h)",
+        );
+        let project = runbook(
+            "",
+            &[
+                each,
+                ("Check", &check),
+                ("Last", "verify false\non fail undo"),
+            ],
+        );
+        let project = project.skill("child", &child).file("hosts", "a\nb\n");
+        project.run("run s").exits(1);
+        assert_eq!(logged(&project), expected);
+        project.sh("! ls open-*");
+    }
+}
+
+#[test]
+fn it_follows_work_that_is_done_in_an_output_but_not_a_used_skill_s_gates() {
+    let lock = (
+        "Lock",
+        "idempotent\noutput id: string = `touch held; sleep 600`.stdout",
+    );
+    let project = runbook("", &[lock, UNLOCK]);
+    let running = project.spawn("run s");
+    project.wait_for("held");
+    running.signal("TERM");
+    running.wait();
+    assert_eq!(logged(&project), "unlock");
+
+    let child = skill_text(
+        "",
+        &[("Take", "idempotent\nrequire exists(\"free\")\nrun `true`")],
+    );
+    let project = runbook("", &[("Lock", "idempotent\nuse child"), UNLOCK]).skill("child", &child);
+    project.run("run s").exits(1);
+    assert_eq!(logged(&project), "");
+    project.write("free", "");
+    project.run("resume").passes();
+    assert_eq!(logged(&project), "unlock");
+}
+
+#[test]
+fn one_whose_failure_was_tolerated_has_had_its_turn() {
+    let lock = (
+        "Lock",
+        "idempotent\nrequire not exists(\"theirs\")\nrun log(\"lock\")",
+    );
+    let unlock = format!("{}\nrun `false`\non fail continue", UNLOCK.1);
+    let project = runbook("", &[lock, ("Work", "run `false`"), ("Unlock", &unlock)]);
+    project.run("run s").exits(1);
+    project.write("theirs", "");
+    project.run("resume").exits(1);
+    assert_eq!(logged(&project), "lock unlock");
 }

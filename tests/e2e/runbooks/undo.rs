@@ -227,6 +227,15 @@ fn a_time_limit_does_not_cut_a_rollback_off() {
     project.run("run s").exits(1);
     assert_eq!(logged(&project), "a -b -a");
 
+    // The limit holds again once the rollback is over.
+    let child = skill_text("", &[FIRST, ("Test", "verify false\non fail undo")]);
+    let beside = [
+        ("Call", "after start\nuse child"),
+        ("Wait", "after start\nwait 1h"),
+    ];
+    let project = runbook("limit time 1s", &beside).skill("child", &child);
+    project.run("run s").exits(4);
+
     let tidy = ("Tidy", "finally\nlimit time 20ms\nwait 1h");
     runbook("", &[FIRST, ("Test", "verify false\non fail undo"), tidy])
         .run("run s --format json")

@@ -247,6 +247,7 @@ impl<'a> Launch<'a> {
             files,
             takes_snapshots: self.takes_snapshots,
             may_be_delivered: self.may_be_delivered,
+            has_cleanup: crate::engine::cleanup::is_needed(&graph),
             commands: self.commands,
         };
         *run.shared.unenforced.lock() = self.unenforced;

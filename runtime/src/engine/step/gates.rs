@@ -16,7 +16,7 @@ use crate::{
         start::survey,
     },
     project::evidence::briefing::fit_patch,
-    record::{CheckKind, CommandRun, Decision, Failure, Need, Pending, Progress, Values},
+    record::{CheckKind, CommandRun, Decision, Event, Failure, Need, Pending, Progress, Values},
     system::workspace::SnapshotId,
     worker::run::Outcome,
 };
@@ -25,11 +25,22 @@ use crate::{
 const DIFF_BYTES: usize = 100_000;
 
 pub(super) async fn pass(cx: &StepContext) -> Outcome<()> {
+    pass_each(cx).await?;
+    let is_noted = cx.run().has_cleanup || cx.progress(|progress| progress.needs_gates);
+    // A used skill's steps have gates of their own.
+    if is_noted && !matches!(cx.step().work, Work::Use(_)) {
+        let step = cx.key.clone();
+        cx.run().record(Event::WorkStarted { step });
+    }
+    Ok(())
+}
+
+async fn pass_each(cx: &StepContext) -> Outcome<()> {
     let step = cx.step();
     if cx.progress(|progress| progress.rejected) {
         return Err(cx.run().rejection(&cx.key, "this step").into());
     }
-    if cx.progress(|it| (it.rebuilding || it.is_handed_over) && !it.needs_gates) {
+    if cx.progress(|it| (it.rebuilding || it.is_handed_over) && !it.needs_gates || it.is_waived) {
         return Ok(());
     }
     if let Work::Run(actions) = &step.work {

@@ -68,12 +68,18 @@ impl Reply {
     }
 
     /// Settles the `undo` command that was cut off, if there is one. Only a person can, unless it is safe to repeat.
-    /// A person may also take one that failed as done.
+    /// A person may also take one that failed as done, or waive the requirements of a step that is to be set up again.
     pub(crate) fn settle_undo(
         reply: Option<&Self>,
         state: &State,
         signature: &Signature,
     ) -> Result<Option<Event>, StartError> {
+        if let Some(Self::Redo(id)) = reply
+            && let Some(step) = state.gated_set_up().filter(|step| step.as_str() == id)
+        {
+            let (step, signature) = (step.clone(), signature.clone());
+            return Ok(Some(Event::RequirementsWaived { step, signature }));
+        }
         let open = state
             .steps
             .iter()

@@ -1,6 +1,6 @@
 //! Limits on what a run or a step may spend, counted across resumes.
 
-use std::time::Duration;
+use std::{task::Poll, time::Duration};
 
 use skillrun_grammar::Limits;
 
@@ -60,18 +60,19 @@ impl Budget {
             .filter(|left| !left.is_zero())
             .ok_or_else(spent)?;
         let mut work = Box::pin(work);
-        match tokio::time::timeout(left, &mut work).await {
-            Ok(done) => Ok(done),
-            Err(_) if recorder.read(|state| self.covers_an_undo(state)) => Ok(work.await),
-            Err(_) => Err(spent()),
+        if let Ok(done) = tokio::time::timeout(left, &mut work).await {
+            return Ok(done);
         }
-    }
-
-    fn covers_an_undo(&self, state: &State) -> bool {
-        match &self.step {
-            Some(step) => state.steps.get(step).is_some_and(|step| step.is_in_undo),
-            None => state.undoing,
+        // Half a rollback is worse than a late one.
+        let is_rolling_back = || recorder.read(|state| state.is_rolling_back(self.step.as_ref()));
+        if !is_rolling_back() {
+            return Err(spent());
         }
+        std::future::poll_fn(|cx| match work.as_mut().poll(cx) {
+            Poll::Pending if !is_rolling_back() => Poll::Ready(Err(spent())),
+            polled => polled.map(Ok),
+        })
+        .await
     }
 
     fn compare(&self, state: &State, is_over: impl Fn(f64, f64) -> bool) -> Result<(), Failure> {

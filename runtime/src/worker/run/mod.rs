@@ -69,6 +69,8 @@ pub(crate) struct Run {
     pub takes_snapshots: bool,
     /// Whether its change could be delivered, for which the files at its two ends are enough.
     pub may_be_delivered: bool,
+    /// Whether its skill, or one that it uses, has a `finally` step.
+    pub has_cleanup: bool,
     pub commands: ProjectCommands,
     pub memory: Memory,
     /// The rights that the settings and flags give, before any skill narrows them.
