@@ -5,15 +5,11 @@ use std::{slice, time::Duration};
 use jiff::Timestamp;
 
 use super::{
-    CleanUp, CommandOutcome, CommandRun, Decision, Entry, Event, FINISH_STEP, Ledger, Need,
-    Progress, Reopening, Replied, RunEnd, RunInfo, RunStatus, SignedDecision, SkillOutline, Spent,
-    State, StepKey, StepState, StepStatus, ToolRun,
+    CleanUp, CommandOutcome, CommandRun, Decision, Entry, Event, Ledger, Progress, Reopening,
+    Replied, RunEnd, RunInfo, RunStatus, SignedDecision, SkillOutline, Spent, State, StepKey,
+    StepState, StepStatus, ToolRun, step_state::between,
 };
-use crate::{
-    base::text::clip,
-    model::{Role, ToolCall},
-    system::process::Exit,
-};
+use crate::{base::text::clip, model::Role, system::process::Exit};
 
 /// How much of a call's output the state keeps, for judges and the handoff.
 const KEPT_CALL_OUTPUT: usize = 1200;
@@ -477,91 +473,4 @@ impl State {
             add(&mut self.step(&key).spent);
         }
     }
-}
-
-impl StepState {
-    fn set_status(&mut self, status: StepStatus, at: Timestamp) {
-        if let Some(since) = self.running_since.take() {
-            self.elapsed = self.elapsed.saturating_add(between(since, at));
-            self.stopped_at = Some(at);
-        }
-        self.running_since = (status == StepStatus::Running).then_some(at);
-        self.status = status;
-    }
-
-    /// Only its commands are forgotten. Its items and called steps are reopened on their own, if at all.
-    fn rebuild(&mut self) {
-        self.reset();
-        self.progress.commands.clear();
-        self.progress.attempting = false;
-        self.progress.rebuilding = true;
-        self.progress.deadlines.clear();
-    }
-
-    /// Gives a step that did not finish its retries back.
-    fn reset(&mut self) {
-        // A rejection that has failed the step is spent; one that has not yet been acted on still stands.
-        self.progress.rejected &= self.end.is_none();
-        self.status = StepStatus::Pending;
-        self.end = None;
-        self.progress.tries = 0;
-        self.progress.repairs = 0;
-    }
-}
-
-impl Progress {
-    fn hear(&mut self, reply: &Replied) {
-        self.has_replied = true;
-        let finishes = |call: &ToolCall| call.name == FINISH_STEP;
-        let has_worked = !reply.calls.iter().all(finishes);
-        if has_worked {
-            self.closing_prose.clear();
-        }
-        if (!has_worked || reply.calls.iter().any(finishes)) && !reply.text.trim().is_empty() {
-            self.closing_prose += &format!("{}\n\n", reply.text.trim_end());
-        }
-    }
-
-    fn decide(&mut self, decision: &Decision) {
-        let Some(pending) = self.pending.take() else {
-            return;
-        };
-        match (pending.need, decision) {
-            (Need::Approval { manual: true, .. }, Decision::Approved) => self.is_confirmed = true,
-            (
-                Need::Approval {
-                    digest, expires, ..
-                },
-                Decision::Approved,
-            ) => {
-                self.approved.insert(digest, expires);
-            }
-            (Need::Answer { name, .. }, Decision::Answered { value }) => {
-                self.answers.insert(name, value.clone());
-                self.answered.push((pending.prompt, value.clone()));
-            }
-            (Need::UnknownOutcome { .. }, Decision::Redo) => {
-                self.commands
-                    .retain(|_, run| !matches!(run.outcome, CommandOutcome::Unknown));
-            }
-            (Need::UnknownOutcome { .. }, Decision::AssumedDone) => {
-                let cut_off = self
-                    .commands
-                    .values_mut()
-                    .filter(|run| matches!(run.outcome, CommandOutcome::Unknown));
-                cut_off.for_each(|run| run.outcome = CommandOutcome::Assumed);
-            }
-            (need, _) => {
-                self.rejected = true;
-                // An earlier yes would hold again if the files were put back.
-                self.approved.clear();
-                self.needs_gates |= need.is_manual();
-            }
-        }
-    }
-}
-
-/// Zero if the clock was set back.
-fn between(earlier: Timestamp, later: Timestamp) -> Duration {
-    later.duration_since(earlier).try_into().unwrap_or_default()
 }

@@ -7,17 +7,13 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use skillrun_grammar::{EXIT_ID, StepKind};
+use skillrun_grammar::EXIT_ID;
 
 use super::{
-    CheckRun, CleanUp, Delivery, DeliveryFailure, Failure, FailureKind, Ledger, Need, Pending,
-    Report, RunEnd, RunInfo, SignedDecision, SkillOutline, StepEnd, StepKey, StepOutline, ToolRun,
-    UndoCommand, Values, exit, undo::EarlierWork,
+    CleanUp, Delivery, DeliveryFailure, Failure, FailureKind, Ledger, Pending, RunEnd, RunInfo,
+    SignedDecision, SkillOutline, StepEnd, StepKey, StepOutline, StepState, Values, exit,
 };
-use crate::{
-    model::Usage,
-    system::{process::Finished, workspace::SnapshotId},
-};
+use crate::{model::Usage, system::workspace::SnapshotId};
 
 #[derive(Debug, Clone)]
 pub struct State {
@@ -95,175 +91,6 @@ impl StepStatus {
     /// Whether the steps that wait for this one may start.
     pub fn is_settled(self) -> bool {
         matches!(self, Self::Passed | Self::Tolerated | Self::Skipped)
-    }
-}
-
-#[derive(Debug, Clone, Default)]
-pub struct StepState {
-    pub status: StepStatus,
-    /// How it last finished. None while it is open.
-    pub end: Option<StepEnd>,
-    /// Its place in the order of finishing, from 1.
-    pub finished_as: u64,
-    pub started_at: Option<Timestamp>,
-    pub stopped_at: Option<Timestamp>,
-    /// Time spent running, up to its latest stop.
-    pub elapsed: Duration,
-    /// When it started or resumed, while it runs.
-    pub running_since: Option<Timestamp>,
-    /// Over the whole run, with its items and called steps.
-    pub spent: Spent,
-    /// Over the whole run.
-    pub attempts: u32,
-    /// How often its failure has sent the run back.
-    pub gotos: u32,
-    /// The workspace when it first started.
-    pub first_snapshot: Option<SnapshotId>,
-    /// What it had done before it was reopened, which is still there to undo.
-    pub(super) earlier: Option<Box<EarlierWork>>,
-    /// As `finished_as`, but making its products again does not move it.
-    pub(super) undo_order: u64,
-    /// As `finished_as`, for the last time that it passed or was tolerated.
-    pub(super) passed_as: u64,
-    /// How many times a step had finished when it last did work.
-    pub(super) worked_after: Option<u64>,
-    /// It is being undone.
-    pub(super) is_in_undo: bool,
-    /// Its `undo` commands, if it is undone without having passed.
-    pub planned_undo: Vec<UndoCommand>,
-    /// How many of its `undo` commands have succeeded.
-    pub undone_commands: usize,
-    /// The next one has started and not ended.
-    pub undo_is_open: bool,
-    /// The next one has run and failed.
-    pub(super) undo_has_failed: bool,
-    pub undo_failure: Option<Failure>,
-    pub progress: Progress,
-}
-
-/// What a step has done so far. Resuming keeps this; reopening clears it.
-#[derive(Debug, Clone, Default)]
-pub struct Progress {
-    pub entered: bool,
-    pub items: Option<Vec<Value>>,
-    /// Its value, if it is an item.
-    pub item: Option<Value>,
-    /// The inputs of the skill that it uses.
-    pub callee_inputs: Option<Values>,
-    /// Why a `goto` came back to it.
-    pub carried: Option<String>,
-    pub pending: Option<Pending>,
-    pub answers: Values,
-    /// The questions behind the answers, for a model that takes the step up again.
-    pub answered: Vec<(String, Value)>,
-    /// The digests of what was approved, each with the time by which the work must begin.
-    pub approved: HashMap<String, Option<Timestamp>>,
-    /// A person has been asked to do the step.
-    pub is_handed_over: bool,
-    /// They have said that it is done, and that has not yet been checked.
-    pub is_confirmed: bool,
-    /// By `wait` line, since its latest work.
-    pub deadlines: HashMap<String, Timestamp>,
-    /// Its outputs before its checks, if it has an `undo`.
-    pub outputs: Option<Values>,
-    pub rejected: bool,
-    /// It had passed, gates and all, and runs again because a bundle left its products behind or a `finally` step
-    /// removed them.
-    pub rebuilding: bool,
-    /// It must pass its gates again: it is to be set up anew, or a person has declined to do it.
-    pub needs_gates: bool,
-    /// A person has said to set it up for an undo without them.
-    pub is_waived: bool,
-    /// By `run` line.
-    pub commands: IndexMap<String, CommandRun>,
-    /// The calls of models, with their output cut short.
-    pub calls: Vec<ToolRun>,
-    /// Its own model has replied, so it has a conversation.
-    pub has_replied: bool,
-    /// What that model has said in this attempt since its last call for work.
-    pub closing_prose: String,
-    pub report: Option<Report>,
-    /// The checks of the latest attempt.
-    pub checks: Vec<CheckRun>,
-    pub attempting: bool,
-    /// Failed attempts since the step started or the run resumed.
-    pub tries: u32,
-    pub repairs: u32,
-    pub last_failure: Option<Failure>,
-}
-
-#[derive(Debug, Clone)]
-pub struct CommandRun {
-    pub command: String,
-    pub outcome: CommandOutcome,
-}
-
-#[derive(Debug, Clone)]
-pub enum CommandOutcome {
-    /// It is running, or it was cut off.
-    Unknown,
-    Succeeded(Finished),
-    Failed(Finished),
-    /// It was cut off, and a person said that it took effect.
-    Assumed,
-}
-
-impl StepState {
-    /// It passed, and a check held.
-    pub fn is_verified(&self) -> bool {
-        self.status == StepStatus::Passed && self.end.as_ref().is_some_and(|end| end.verified)
-    }
-
-    /// The run ended while it was at work.
-    pub fn was_cut_off(&self) -> bool {
-        self.status == StepStatus::Failed && self.end.is_none()
-    }
-
-    /// It failed after its commands had succeeded, so a plain resume would only repeat its checks.
-    pub fn failed_after_commands(&self) -> bool {
-        let commands = &self.progress.commands;
-        self.status == StepStatus::Failed
-            && !commands.is_empty()
-            && commands.values().all(CommandRun::is_done)
-    }
-}
-
-impl Progress {
-    /// Whether the work of a step of this kind may have had an effect.
-    pub fn has_begun(&self, kind: StepKind) -> bool {
-        match kind {
-            StepKind::Run => !self.commands.is_empty(),
-            StepKind::Use => self.callee_inputs.is_some(),
-            StepKind::Manual => self.is_handed_over,
-            StepKind::Model | StepKind::Check => !self.calls.is_empty(),
-        }
-    }
-
-    /// The command that may or may not have taken effect.
-    pub fn cut_off_command(&self) -> Option<&str> {
-        let mut runs = self.commands.values();
-        let run = runs.find(|run| matches!(run.outcome, CommandOutcome::Unknown))?;
-        Some(&run.command)
-    }
-
-    /// The question to put about that command.
-    pub fn unknown_outcome(&self) -> Option<Pending> {
-        let command = self.cut_off_command()?.to_owned();
-        let prompt =
-            format!("`{command}` was cut off, so its outcome is unknown. Did it take effect?");
-        Some(Pending {
-            prompt,
-            need: Need::UnknownOutcome { command },
-        })
-    }
-}
-
-impl CommandRun {
-    pub fn is_done(&self) -> bool {
-        matches!(
-            self.outcome,
-            CommandOutcome::Succeeded(_) | CommandOutcome::Assumed
-        )
     }
 }
 
